@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(PATH):$(CURDIR)/.swipl/bin
+
+.PHONY: demo test lint swipl
+
+demo: swipl .venv/demo
+	$(BIN)/pyrulex extract experiments/cases/votes.json --order given --verify
+
+test: swipl lint
+	swipl --on-error=status --on-warning=status -p library=prolog \
+		-g "expand_file_name('tests/prolog/*.plt', Files), load_files(Files, []), run_tests" -t halt
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+swipl:
+	@command -v swipl >/dev/null || sh .ci/install-swipl
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/demo: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e ".[verify]"
+	@touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e ".[dev]"
+	@touch $@ .venv/demo

@@ -1,0 +1,1 @@
+"""The paper's statistics and the benchmarks. Run each as `python -m experiments.NAME`."""

@@ -1,0 +1,69 @@
+"""Exact extraction beside CUDD: same order, one core, wall time with the engine started."""
+
+import argparse
+import gc
+import json
+import tempfile
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+import pyrulex
+from experiments import cudd_baseline
+from experiments.measure import on_one_core, peak_megabytes, print_header, print_row, timed
+from experiments.threshold_cases import benchmark_cases
+
+
+def run_ours(path: Path, order: str) -> tuple[float, int, list[int], float]:
+    pyrulex.extract_bdd(pyrulex.Network.from_layers([[[1]]], [[0]]))
+    diagram, seconds = timed(pyrulex.extract_bdd, pyrulex.load_network(path), order=order)
+    memory = peak_megabytes()
+    return seconds, diagram.node_count, list(map(diagram.count, diagram.outputs)), memory
+
+
+def run_cudd(case: dict[str, Any]) -> tuple[float, int, list[int], float]:
+    (_manager, roots), seconds = timed(cudd_baseline.compile_case, case)
+    memory = peak_megabytes()
+    nodes, counts = cudd_baseline.measure(roots, len(case["weights"][0]))
+    roots.clear()  # CUDD's nodes must go before their manager
+    gc.collect()
+    return seconds, nodes, counts, memory
+
+
+def compare(folder: Path) -> None:
+    print_header(
+        ["case", "nodes", "CUDD s", "ours s", "ratio", "CUDD MB", "ours MB", "auto nodes", "auto s"]
+    )
+    ratios: dict[str, list[float]] = {"unconstrained": [], "constrained": []}
+    for path in sorted(folder.glob("*.json")):
+        case = json.loads(path.read_bytes())
+        theirs, nodes, counts, their_memory = on_one_core(run_cudd, case)
+        ours, our_nodes, our_counts, memory = on_one_core(run_ours, path, "given")
+        auto, auto_nodes, auto_counts, _ = on_one_core(run_ours, path, "auto")
+        if (our_nodes, our_counts, auto_counts) != (nodes, counts, counts):
+            raise SystemExit(f"{path.stem}: pyrulex and CUDD disagree")
+        print_row(
+            [path.stem, nodes, theirs, ours, theirs / ours, their_memory, memory, auto_nodes, auto]
+        )
+        if "inputs" not in case:  # a network with names was trained, not drawn at random
+            ratios["constrained" if case["constraint"] else "unconstrained"].append(theirs / ours)
+    for kind, values in ratios.items():
+        if values:
+            print(f"\nGeometric mean, {kind} random cases: {geometric_mean(values):.1f}x")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=Path, help="a folder with threshold/*.json")
+    parser.add_argument("--seed", type=int, default=0, help="for the cases made without --cases")
+    options = parser.parse_args()
+    if options.cases:
+        return compare(options.cases / "threshold")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, case in benchmark_cases(options.seed).items():
+            Path(folder, f"{name}.json").write_text(json.dumps(case))
+        compare(Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""What the benchmarks share: fresh processes on one core, memory, and tables."""
+
+import multiprocessing
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+
+def timed(function: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    result = function(*args, **options)
+    return result, time.perf_counter() - start
+
+
+def peak_megabytes() -> float:
+    """The peak resident memory of this process plus that of its living children. Linux only."""
+    children = [
+        c for f in Path("/proc/self/task").glob("*/children") for c in f.read_text().split()
+    ]
+    statuses = [Path("/proc", pid, "status").read_text() for pid in ["self", *children]]
+    return sum(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
+
+
+def _pin() -> None:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def on_one_core(function: Callable[..., Any], *args: Any) -> Any:
+    """Call a function in a new process that, with its children, has one core."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _pin) as pool:
+        return pool.submit(function, *args).result()
+
+
+def print_row(cells: Iterable[Any]) -> None:
+    def text(cell: Any) -> str:
+        if isinstance(cell, float):
+            return f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}"
+        return f"{cell:,}" if isinstance(cell, int) else str(cell)
+
+    print("| " + " | ".join(map(text, cells)) + " |", flush=True)
+
+
+def print_header(names: Sequence[str]) -> None:
+    print_row(names)
+    print_row(["---"] * len(names))

@@ -1,0 +1,159 @@
+:- module(pyrulex_bridge,
+          [ serve/2,
+            check_load/1
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(lists)).
+:- use_module(library(solution_sequences)).
+:- use_module(constraint).
+:- use_module(diagram).
+:- use_module(errors).
+:- use_module(extract).
+:- use_module(layout).
+:- use_module(network).
+:- use_module(network_file).
+:- use_module(rules).
+:- use_module(sifting).
+:- set_prolog_flag(optimise, true).
+
+/** <module> The requests that Python may make
+
+A request is the text of a term. It is read and matched against request/2, and
+never called. A reply is JSON, in which a compound term is {"functor": [args]}.
+*/
+
+%!  check_load(?Unused) is semidet.
+%
+%   The library loaded without errors, which loading itself only prints.
+
+check_load(_) :-
+    statistics(errors, 0).
+
+%!  serve(+Request:text, -Reply:string) is det.
+%
+%   Reply is ok(Result), or error(Kind, Message) where Kind is `input`, `limit`,
+%   `missing` or `engine`.
+
+serve(Text, Reply) :-
+    catch(( term_string(Request, Text),
+            (   with_limits([], ( request(Request, Result), phrase(json(ok(Result)), Parts) ))
+            ->  true
+            ;   throw(error(goal_failed(request), _))
+            ) ),
+          Error,
+          ( error_kind(Error, Kind),
+            error_text(Error, Message),
+            phrase(json(error(Kind, Message)), Parts) )),
+    atomics_to_string(Parts, Reply).
+
+error_kind(error(pyrulex_input(_), _), Kind) => Kind = input.
+error_kind(error(syntax_error(_), _), Kind) => Kind = input.
+error_kind(error(pyrulex_limit(_), _), Kind) => Kind = limit.
+error_kind(error(existence_error(diagram, _), _), Kind) => Kind = missing.
+error_kind(_, Kind) => Kind = engine.
+
+request(parse(Text), Constraint) :-
+    atom_string(Text, String),
+    normal_constraint(String, Constraint).
+request(read_network(File), network(Inputs, Units, Outputs, Constraint)) :-
+    load_network(File, Network),
+    network_inputs(Network, Inputs),
+    network_units(Network, Units),
+    network_outputs(Network, Outputs),
+    network_constraint(Network, Written),
+    normal_constraint(Written, Constraint).
+request(extract(Facts, Options), Result) :-
+    make_network(Facts, Network),
+    extract_bdd(Network, Diagram, Options),
+    flat_diagram(Diagram, Result).
+request(keep_and_ask(Key, Flat, Question), Answer) :-
+    flat_diagram(Diagram, Flat),
+    keep(Key, Diagram),
+    question(Question, Diagram, Answer).
+request(ask(Key, Question), Answer) :-
+    kept(Key, Diagram),
+    question(Question, Diagram, Answer).
+
+question(count(Output), Diagram, Count) :-
+    bdd_count(Diagram, Output, Count).
+question(valid, Diagram, Count) :-
+    bdd_property(Diagram, valid(Count)).
+question(rules(Output, Skip, Max), Diagram, Rules) :-
+    findall(Rule, limit(Max, offset(Skip, bdd_rule(Diagram, Output, Rule))), Plain),
+    maplist(maplist(normal_constraint), Plain, Rules).
+question(preview(Output, Max), Diagram, Rules-Total) :-
+    rule_preview(Diagram, Output, Max, Plain, Total),
+    maplist(maplist(normal_constraint), Plain, Rules).
+question(sift, Diagram, Result) :-
+    bdd_sift(Diagram, Smaller),
+    flat_diagram(Smaller, Result).
+
+%   Python names this in progress/1. The worker defines send_progress/2.
+
+:- public report/2.
+
+report(What, Count) :-
+    user:send_progress(What, Count).
+
+%   flat(Features, Nodes, Valid, Outputs, Properties), where Nodes is the graph's
+%   array. It converts either way.
+
+flat_diagram(Diagram, flat(Features, Nodes, Valid, Outputs, Properties)) :-
+    Diagram = diagram(graph(Array), Layout, Valid, Outputs, Properties),
+    (   var(Layout)
+    ->  make_layout(Features, Layout),
+        Array = Nodes
+    ;   layout_features(Layout, Features),
+        compound_name_arguments(Array, _, Packed),
+        Nodes = bulk(Packed)
+    ).
+
+%   Python owns its diagrams and sends one again if it has been forgotten here.
+
+keep(Key, Diagram) :-
+    ( nb_current(pyrulex_kept, Keys0) -> true ; Keys0 = [] ),
+    (   Keys0 = [A, B, C, Oldest]
+    ->  nb_delete(Oldest), Keys = [A, B, C]
+    ;   Keys = Keys0
+    ),
+    nb_setval(pyrulex_kept, [Key|Keys]),
+    nb_setval(Key, Diagram).
+
+kept(Key, Diagram) :-
+    (   nb_current(Key, Found)
+    ->  Diagram = Found
+    ;   throw(error(existence_error(diagram, Key), _))
+    ).
+
+json(Term) -->
+    (   { integer(Term), abs(Term) >= 1 << 63 }
+    ->  { format(atom(Hex), '{"hex":["~16r"]}', [Term]) }, [Hex]
+    ;   { number(Term) }
+    ->  [Term]
+    ;   { is_list(Term) }
+    ->  ['['], json_items(Term), [']']
+    ;   { Term = bulk(Integers) }
+    ->  ['"'], spaced(Integers), ['"']
+    ;   { atomic(Term) }
+    ->  json_text(Term)
+    ;   { compound_name_arguments(Term, Name, Arguments) },
+        ['{'], json_text(Name), [':'], json(Arguments), ['}']
+    ).
+
+spaced([]) --> [].
+spaced([Integer|Integers]) --> [Integer, ' '], spaced(Integers).
+
+json_items([]) --> [].
+json_items([Item|Items]) -->
+    json(Item),
+    ( { Items == [] } -> [] ; [','], json_items(Items) ).
+
+json_text(Text) -->
+    { atom_codes(Text, Codes), foldl(json_code, Codes, Escaped, []), atom_codes(Atom, Escaped) },
+    ['"', Atom, '"'].
+
+json_code(Code, Codes, Tail) :-
+    (   ( Code < 32 ; Code == 0'" ; Code == 0'\\ )
+    ->  format(codes(Codes, Tail), '\\u~|~`0t~16r~4+', [Code])
+    ;   Codes = [Code|Tail]
+    ).

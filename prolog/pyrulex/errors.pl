@@ -1,0 +1,96 @@
+:- module(pyrulex_errors,
+          [ input_error/1,
+            limit_error/1,
+            error_text/2
+          ]).
+
+/** <module> The library's errors and their wording
+
+Bad input raises error(pyrulex_input(Cause), _). Work that passes a limit
+raises error(pyrulex_limit(Cause), _).
+*/
+
+:- multifile prolog:error_message//1.
+
+%!  input_error(+Cause) is det.
+%
+%   Raise the error for bad input.
+
+input_error(Cause) :-
+    throw(error(pyrulex_input(Cause), _)).
+
+%!  limit_error(+Cause) is det.
+%
+%   Raise the error for work that passes a limit.
+
+limit_error(Cause) :-
+    throw(error(pyrulex_limit(Cause), _)).
+
+%!  error_text(+Error, -Text:string) is det.
+%
+%   Text is the message that the top level prints for Error.
+
+error_text(Error, Text) :-
+    phrase(prolog:translate_message(Error), Lines),
+    with_output_to(string(Raw), print_message_lines(current_output, '', Lines)),
+    normalize_space(string(Text), Raw).
+
+prolog:error_message(pyrulex_input(Cause)) -->
+    input(Cause).
+prolog:error_message(pyrulex_limit(Cause)) -->
+    limit(Cause).
+
+input(unknown(What, Name, Known)) -->
+    [ 'unknown ~w '-[What] ], brief(Name), [ '; the choices are ' ], brief(Known).
+input(unknown_value(Name, Value, Known)) -->
+    brief(Name), [ ' has no value ' ], brief(Value), [ '; its values are ' ], brief(Known).
+input(needs_value(Name, Known)) -->
+    brief(Name), [ ' is not a boolean; compare it with one of ' ], brief(Known).
+input(unordered(Name)) -->
+    brief(Name), [ ' has no order; use =, != or in' ].
+input(expected(What, Term)) -->
+    [ 'expected ~w, found '-[What] ], brief(Term).
+input(twice(What, Name)) -->
+    [ 'the ~w '-[What] ], brief(Name), [ ' is given twice' ].
+input(syntax(Text, Offset)) -->
+    { sub_string(Text, Offset, _, 0, Rest), Column is Offset + 1 },
+    (   { Rest == "" }
+    ->  [ 'the constraint ends too early' ]
+    ;   { string_length(Rest, Length), Shown is min(Length, 30),
+          sub_string(Rest, 0, Shown, _, Near) },
+        [ 'cannot read the constraint at character ~d: ~q'-[Column, Near] ]
+    ).
+input(unsatisfiable) -->
+    [ 'the constraint is unsatisfiable: no input is valid' ].
+input(cycle(Name)) -->
+    [ 'the network has a cycle through unit ' ], brief(Name).
+input(no(What)) -->
+    [ 'the network has no ~w'-[What] ].
+input(shape(Layer, Problem)) -->
+    [ 'layer ~d: ~w'-[Layer, Problem] ].
+input(order_lacks(Names)) -->
+    [ 'the order must name every input; it lacks ' ], brief(Names).
+input(row_lacks(Name)) -->
+    [ 'the row has no value for ' ], brief(Name).
+input(invalid_row) -->
+    [ 'the row violates the constraint' ].
+input(different_inputs(Name)) -->
+    [ 'the two diagrams differ in the input ' ], brief(Name).
+
+limit(nodes(Max)) -->
+    [ 'the diagram needs more than ~D nodes. '-[Max] ], advice.
+limit(states(Max)) -->
+    [ 'the extraction needs more than ~D partial sums. '-[Max] ], advice.
+limit(memory) -->
+    [ 'the extraction ran out of memory. ' ], advice.
+limit(time(Seconds)) -->
+    [ 'no result within ~w s. '-[Seconds] ], advice.
+limit(more_than(Max, What)) -->
+    [ 'more than ~D ~w'-[Max, What] ].
+
+advice -->
+    [ 'Try a constraint that admits fewer inputs, such as at_most or within, ',
+      'or a smaller network.' ].
+
+brief(Term) -->
+    [ '~W'-[Term, [quoted(true), portray(true), max_depth(14), spacing(next_argument)]] ].

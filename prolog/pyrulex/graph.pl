@@ -1,0 +1,133 @@
+:- module(pyrulex_graph,
+          [ fold_graph/6,
+            graph_size/3,
+            compact_graph/4,
+            model_counts/4,
+            transfer/5,
+            graph_is_sound/1
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(lists)).
+:- use_module(layout).
+:- use_module(store).
+:- set_prolog_flag(optimise, true).
+
+/** <module> Passes that visit each node of a BDD once
+*/
+
+:- meta_predicate
+    fold_graph(+, 4, +, +, +, -),
+    transfer(+, +, 2, +, -).
+
+%!  fold_graph(+Nodes, :Step, +False, +True, +Roots, -Results) is det.
+%
+%   Give each node below Roots a value, low side first: False or True for the
+%   sinks, else call(Step, Level, LowValue, HighValue, Value).
+
+fold_graph(Nodes, Step, False, True, Roots, Results) :-
+    max_list([1|Roots], Last),
+    compound_name_arity(Values, values, Last),
+    arg(1, Values, True),
+    maplist(fold(Nodes, Step, False, Values), Roots, Results).
+
+fold(Nodes, Step, False, Values, Node, Value) :-
+    (   arg(Node, Values, Value)
+    ->  (   nonvar(Value)
+        ->  true
+        ;   node(Nodes, Node, Level, Low, High),
+            fold(Nodes, Step, False, Values, Low, LowValue),
+            fold(Nodes, Step, False, Values, High, HighValue),
+            call(Step, Level, LowValue, HighValue, Value)
+        )
+    ;   Value = False
+    ).
+
+%!  graph_size(+Nodes, +Roots, -Size) is det.
+%
+%   Size nodes can be reached from Roots, sinks included.
+
+graph_size(Nodes, Roots, Size) :-
+    max_list([1|Roots], Last),
+    Room is Last + 1,
+    compound_name_arity(Seen, seen, Room),
+    foldl(mark(Nodes, Seen), Roots, 0, Size).
+
+mark(Nodes, Seen, Node, Size0, Size) :-
+    Slot is Node + 1,
+    arg(Slot, Seen, Mark),
+    (   nonvar(Mark)
+    ->  Size = Size0
+    ;   Mark = true,
+        Size1 is Size0 + 1,
+        (   Node < 2
+        ->  Size = Size1
+        ;   node(Nodes, Node, _, Low, High),
+            mark(Nodes, Seen, Low, Size1, Size2),
+            mark(Nodes, Seen, High, Size2, Size)
+        )
+    ).
+
+%!  compact_graph(+Nodes, +Roots, -Graph, -NewRoots) is det.
+%
+%   Graph holds only what Roots reach. Its numbering is canonical: equal
+%   functions in the same order give identical terms.
+
+compact_graph(Nodes, Roots, Graph, NewRoots) :-
+    with_store([], Store,
+               ( fold_graph(Nodes, add_node(Store), 0, 1, Roots, NewRoots),
+                 store_graph(Store, Graph) )).
+
+%!  model_counts(+Nodes, +Layout, +Roots, -Counts) is det.
+%
+%   Counts are the numbers of inputs on which Roots hold.
+
+model_counts(Nodes, Layout, Roots, Counts) :-
+    fold_graph(Nodes, count_step(Layout), 0/1, 1/1, Roots, Shares),
+    level_size(Layout, 1, Total),
+    maplist(share_of(Total), Shares, Counts).
+
+%   A node's value is Models/Assignments, counted from its own level on.
+
+count_step(Layout, Level, LowModels/LowSize, HighModels/HighSize, Models/Size) :-
+    level_size(Layout, Level, Size),
+    Next is Level + 1,
+    level_size(Layout, Next, Below),
+    Models is LowModels * (Below // LowSize) + HighModels * ((Size - Below) // HighSize).
+
+share_of(Total, Models/Size, Count) :-
+    Count is Models * (Total // Size).
+
+%!  transfer(+Nodes, +Store, :Test, +Roots, -NewRoots) is det.
+%
+%   Rebuild Roots in Store, with the variable of each Level replaced by the
+%   function Node of call(Test, Level, Node).
+
+transfer(Nodes, Store, Test, Roots, NewRoots) :-
+    compound_name_arity(Tests, tests, 10_000),
+    fold_graph(Nodes, substitute(Store, Test, Tests), 0, 1, Roots, NewRoots).
+
+substitute(Store, Test, Tests, Level, Low, High, Node) :-
+    arg(Level, Tests, If),
+    (   var(If)
+    ->  call(Test, Level, If)
+    ;   true
+    ),
+    ite(Store, If, High, Low, Node).
+
+%!  graph_is_sound(+Graph) is semidet.
+%
+%   Graph is ordered and reduced: the invariants of store.pl hold.
+
+graph_is_sound(Graph) :-
+    Graph = graph(Array),
+    compound_name_arguments(Array, _, Keys),
+    sort(Keys, Distinct),
+    same_length(Keys, Distinct),
+    length(Keys, Last),
+    forall(between(2, Last, Node),
+           ( node(Graph, Node, Level, Low, High),
+             Low \== High,
+             forall(member(Child, [Low, High]),
+                    ( Child < Node,
+                      node_level(Graph, Child, Below),
+                      Below > Level )) )).

@@ -1,0 +1,145 @@
+:- module(pyrulex_order,
+          [ candidate_orders/3
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(assoc)).
+:- use_module(library(lists)).
+:- use_module(library(ordsets)).
+:- use_module(library(pairs)).
+:- use_module(constraint).
+:- use_module(network).
+:- set_prolog_flag(optimise, true).
+
+/** <module> Choosing a variable order from the weights
+
+Heavy inputs come first, because they decide units early. Inputs whose weights
+point the same way, up to sign, come together, because their partial sums
+merge. Inputs that a part of the constraint ties together stay adjacent.
+*/
+
+%!  candidate_orders(+Network, +Constraint, -Orders:list(list)) is det.
+%
+%   Orders are worth trying, the most promising first. The given order is one.
+
+candidate_orders(Network, Constraint, Orders) :-
+    network_inputs(Network, Inputs),
+    input_vectors(Network, Vectors),
+    greedy_order(Inputs, Vectors, Greedy),
+    constraint_clusters(Constraint, Clusters),
+    gather(Greedy, Inputs, Clusters, Order),
+    list_to_set([Order, Inputs], Orders).
+
+%   An input's vector has its weight in each unit that reads an input. Units have
+%   length 1, times the square root of their share in the outputs.
+
+input_vectors(Network, Vectors) :-
+    network_inputs(Network, Inputs),
+    network_outputs(Network, Outputs),
+    network_units(Network, Units),
+    findall(Output-1, member(Output, Outputs), Pairs),
+    list_to_assoc(Pairs, Shares),
+    reverse(Units, Backward),
+    foldl(unit_column(Inputs), Backward, AllColumns, Shares, _),
+    exclude(maplist(=:=(0)), AllColumns, Columns),
+    foldl(next_row, Inputs, Vectors, Columns, _).
+
+unit_column(Inputs, Name-perceptron(_, Weights), Column, Shares0, Shares) :-
+    get_assoc(Name, Shares0, Share),
+    pairs_values(Weights, Values),
+    dot(Values, Values, Square),
+    findall(Source-Part,
+            ( member(Source-Weight, Weights),
+              Part is sign(Weight) * sqrt(Share * float(Weight * Weight rdiv max(1, Square))) ),
+            Parts),
+    foldl(add_share, Parts, Shares0, Shares),
+    list_to_assoc(Parts, BySource),
+    maplist(number_of(BySource), Inputs, Column).
+
+add_share(Source-Part, Shares0, Shares) :-
+    number_of(Shares0, Source, Old),
+    New is Old + Part * Part,
+    put_assoc(Source, Shares0, New, Shares).
+
+number_of(Assoc, Key, Number) :-
+    ( get_assoc(Key, Assoc, Found) -> Number = Found ; Number = 0 ).
+
+next_row(_, Row, Columns, Rest) :-
+    maplist(first_and_rest, Columns, Row, Rest).
+
+first_and_rest([First|Rest], First, Rest).
+
+dot(Xs, Ys, Product) :-
+    dot(Xs, Ys, 0, Product).
+
+dot([], [], Sum, Sum).
+dot([X|Xs], [Y|Ys], Sum0, Sum) :-
+    Sum1 is Sum0 + X * Y,
+    dot(Xs, Ys, Sum1, Sum).
+
+%   The next input has the largest weight times the share of its kin that is
+%   already placed. Kinship is the fourth power of the cosine. It costs a product
+%   for each pair of inputs, so very wide networks go by weight alone.
+
+greedy_order(Inputs, Vectors, Order) :-
+    maplist(dot, Vectors, Vectors, Weights),
+    length(Inputs, Width),
+    Vectors = [Vector|_],
+    length(Vector, Units),
+    (   Units > 1, Width * Width * Units =< 3_000_000
+    ->  pairs_keys_values(Weighted, Vectors, Weights),
+        findall(Index, between(1, Width, Index), Indices),
+        maplist(candidate(Weighted), Inputs, Indices, Weighted, Candidates),
+        place(Candidates, Order)
+    ;   pairs_keys_values(Pairs, Weights, Inputs),
+        sort(1, @>=, Pairs, Sorted),
+        pairs_values(Sorted, Order)
+    ).
+
+candidate(Weighted, Name, Index, Own, candidate(Score, Name, Index, Pull, Kin)) :-
+    maplist(kinship(Own), Weighted, Row),
+    sum_list(Row, Total),
+    Own = _-Weight,
+    Score is Weight * (0.1 + 1.0e-6 * Total),       % among equals, start with most kin
+    Pull is Weight / max(Total, 1),
+    compound_name_arguments(Kin, kin, Row).
+
+kinship(Xs-WeightX, Ys-WeightY, Kinship) :-
+    dot(Xs, Ys, Product),
+    Kinship is (Product * Product / max(WeightX * WeightY, 1.0e-300)) ** 2.
+
+place([], []).
+place([First|Others], [Name|Order]) :-
+    sort(1, @>=, [First|Others], [candidate(_, Name, Index, _, _)|Rest]),
+    maplist(attract(Index), Rest, Attracted),
+    place(Attracted, Order).
+
+attract(Placed, candidate(Score0, Name, Index, Pull, Kin), candidate(Score, Name, Index, Pull, Kin)) :-
+    arg(Placed, Kin, Kinship),
+    Score is Score0 + Pull * Kinship.
+
+%   Each connected group of clusters moves up to its first member. Within a group
+%   of several clusters the given order stays, for it likely follows their chain.
+
+gather(Greedy, Inputs, Clusters, Order) :-
+    exclude(same_length(Inputs), Clusters, Proper),
+    maplist(sort, Proper, Sets),
+    foldl(join_cluster, Sets, [], Groups),
+    maplist(with_group(Groups, Greedy, Inputs), Greedy, Blocks),
+    append(Blocks, Repeated),
+    list_to_set(Repeated, Order).
+
+join_cluster(Set, Groups0, [Union-Joined|Apart]) :-
+    partition(overlaps(Set), Groups0, Touching, Apart),
+    pairs_keys(Touching, Sets),
+    ord_union([Set|Sets], Union),
+    ( Touching == [] -> Joined = false ; Joined = true ).
+
+overlaps(Set, Group-_) :-
+    ord_intersect(Set, Group).
+
+with_group(Groups, Greedy, Inputs, Name, Block) :-
+    (   member(Group-Joined, Groups), memberchk(Name, Group)
+    ->  ( Joined == true -> From = Inputs ; From = Greedy ),
+        intersection(From, Group, Block)
+    ;   Block = [Name]
+    ).

@@ -1,0 +1,16 @@
+"""Turn a trained neural network into rules that a person can read and trust."""
+
+from pyrulex.bdd import Diagram, extract_bdd
+from pyrulex.errors import EngineError, Error, InputError, LimitError
+from pyrulex.network import Network, load_network
+
+__all__ = [
+    "Diagram",
+    "EngineError",
+    "Error",
+    "InputError",
+    "LimitError",
+    "Network",
+    "extract_bdd",
+    "load_network",
+]

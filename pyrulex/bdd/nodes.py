@@ -1,0 +1,84 @@
+"""A diagram's nodes as arrays, and their trips to the engine and back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from pyrulex import engine
+from pyrulex.constraints import Constraint, var
+from pyrulex.engine import Term
+from pyrulex.graph import Graph
+from pyrulex.schema import Array, Feature, Schema
+
+
+def feature_term(feature: Feature) -> Term:
+    values = map(str, feature.values) if feature.kind == "category" else feature.values
+    return Term("feature", feature.name, feature.kind, list(values))
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """`packed` is the array of prolog/pyrulex/store.pl, laid out as in layout.pl.
+
+    Its entry i is node i + 1. `valid` is the root of the constraint, and `roots` are the outputs'.
+    """
+
+    schema: Schema
+    order: tuple[str, ...]
+    packed: Array
+    valid: int
+    roots: tuple[int, ...]
+    constructed: int | None = None
+
+    @classmethod
+    def from_term(cls, flat: Term, schema: Schema) -> Nodes:
+        features, packed, valid, outputs, properties = flat.args
+        return cls(
+            schema,
+            tuple(feature.args[0] for feature in features),
+            np.fromstring(packed, np.int64, sep=" "),
+            valid,
+            tuple(output.args[1] for output in outputs),
+            {term.name: term.args[0] for term in properties}.get("constructed"),
+        )
+
+    def term(self) -> Term:
+        """In the engine, an output goes by its position."""
+        features = [feature_term(self.schema[name]) for name in self.order]
+        outputs = [Term("-", i, root) for i, root in enumerate(self.roots)]
+        properties = [Term("inputs", self.schema.names)]
+        return Term("flat", features, self.packed, self.valid, outputs, properties)
+
+    @cached_property
+    def _key(self) -> str:
+        return uuid4().hex
+
+    def ask(self, question: Term | str) -> Any:
+        """Put a question of prolog/pyrulex/bridge.pl to this diagram."""
+        try:
+            return engine.call(Term("ask", self._key, question))
+        except engine.Forgotten:
+            return engine.call(Term("keep_and_ask", self._key, self.term(), question))
+
+    @cached_property
+    def levels(self) -> list[tuple[Feature, int]]:
+        """For each level, the feature and the position of the value that it asks for."""
+        features = [self.schema[name] for name in self.order]
+        return [(f, value) for f in features for value in range(len(f.values) - 1, 0, -1)]
+
+    @cached_property
+    def graph(self) -> Graph:
+        tests: list[Constraint] = [
+            var(f.name) if f.kind == "boolean" else var(f.name) == f.values[value]
+            for f, value in self.levels
+        ]
+        packed = np.concatenate([[0], self.packed])
+        test = (packed >> 48).astype(np.int32) - 1
+        test[:2] = len(tests)
+        low, high = ((packed >> shift & 0xFFFFFF).astype(np.int32) for shift in (24, 0))
+        return Graph(tests, test, low, high, leaves=2)

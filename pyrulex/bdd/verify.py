@@ -1,0 +1,147 @@
+"""The cross-check with pyeda, which shares no code with the Prolog side.
+
+The model and the constraint are evaluated in NumPy on each input of a sub-cube. pyeda builds its
+own reduced diagram from those values, and another from our nodes. Its diagrams are canonical, so
+the two agree iff they are the same object.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from pyrulex.bdd.nodes import Nodes
+from pyrulex.constraints import Constraint
+from pyrulex.errors import require
+from pyrulex.schema import Array, Rows
+
+# pyeda builds some thousands of nodes a second, which sets these sizes.
+WHOLE_INPUTS = 1 << 20
+WHOLE_NODES = 12_000
+CUBE_INPUTS = 1 << 11
+CUBES = 24
+
+
+@dataclass(frozen=True)
+class Verification:
+    """True if pyeda agrees. Unless the check is `complete`, it covered sub-cubes only."""
+
+    agrees: bool
+    complete: bool
+    inputs: int
+
+    def __bool__(self) -> bool:
+        return self.agrees
+
+    def __str__(self) -> str:
+        if not self.agrees:
+            return "pyeda DISAGREES with the diagram."
+        if self.complete:
+            return f"pyeda agrees on all {self.inputs:,} inputs, and on the number of nodes."
+        return (
+            f"pyeda agrees on {CUBES} random sub-cubes with {self.inputs:,} inputs in all; "
+            "the whole diagram is too large for it."
+        )
+
+
+def verify(nodes: Nodes, constraint: Constraint, truth: Callable[[Array], Array]) -> Verification:
+    """`truth` gives the model's outputs, (rows, outputs), for rows of codes."""
+    pyeda = require("pyeda.boolalg.bdd", "verify")
+    schema = nodes.schema
+    complete = schema.size <= WHOLE_INPUTS and len(nodes.graph) <= WHOLE_NODES
+    checked = 0
+    for fixed in [{}] if complete else _sub_cubes(nodes):
+        codes = _cube(nodes, fixed)
+        valid = constraint.holds(Rows(schema, codes))
+        wanted = np.zeros((len(codes), 1 + len(nodes.roots)), bool)
+        wanted[:, 0] = valid
+        wanted[valid, 1:] = truth(codes[valid])
+        theirs = [_from_values(pyeda, nodes, fixed, column) for column in wanted.T]
+        ours = _from_nodes(pyeda, nodes, fixed)
+        checked += len(codes)
+        if any(a is not b for a, b in zip(ours, theirs, strict=True)):
+            return Verification(False, complete, checked)
+    if complete:
+        size = len({node for function in theirs[1:] for node in function.dfs_preorder()})
+        return Verification(size == int(nodes.graph.reachable(nodes.roots).sum()), True, checked)
+    return Verification(True, False, checked)
+
+
+def _sub_cubes(nodes: Nodes) -> Iterator[dict[str, int]]:
+    """Each fixes most features to their value, by position, in a random valid input."""
+    random = np.random.default_rng(0)
+    graph, schema = nodes.graph, nodes.schema
+    for _ in range(CUBES):
+        fixed = {f.name: int(random.integers(len(f.values))) for f in schema.features}
+        node = nodes.valid
+        while node > 1:
+            feature, value = nodes.levels[graph.test[node]]
+            low, high = graph.low[node], graph.high[node]
+            if high and (not low or random.random() < 1 / (value + 1)):
+                fixed[feature.name], node = value, high
+            else:
+                fixed[feature.name], node = int(random.integers(value)), low
+        size = 1
+        for index in random.permutation(len(schema)):
+            feature = schema.features[index]
+            if size * len(feature.values) <= CUBE_INPUTS:
+                size *= len(feature.values)
+                del fixed[feature.name]
+        yield fixed
+
+
+def _cube(nodes: Nodes, fixed: dict[str, int]) -> Array:
+    """All inputs of the sub-cube, with the diagram's last feature changing fastest."""
+    schema = nodes.schema
+    stride = count = prod(len(f.values) for f in schema.features if f.name not in fixed)
+    codes = np.empty((count, len(schema)), order="F")
+    for name in nodes.order:
+        own = schema[name].codes
+        if name in fixed:
+            codes[:, schema.index[name]] = own[fixed[name]]
+        else:
+            stride //= len(own)
+            codes[:, schema.index[name]] = own[np.arange(count) // stride % len(own)]
+    return codes
+
+
+def _variables(pyeda: Any, nodes: Nodes) -> list[Any]:
+    # pyeda orders variables by their first creation, so they are always made from the top.
+    return [pyeda.bddvar("pyrulex", level) for level in range(len(nodes.levels))]
+
+
+def _from_values(pyeda: Any, nodes: Nodes, fixed: dict[str, int], values: Array) -> Any:
+    variables = dict(zip(nodes.levels, _variables(pyeda, nodes), strict=True))
+    free = [nodes.schema[name] for name in nodes.order if name not in fixed]
+
+    @cache
+    def build(depth: int, table: bytes) -> Any:
+        if len(table) == 1:
+            return pyeda.BDDONE if table[0] else pyeda.BDDZERO
+        step = len(table) // len(free[depth].values)
+        function = build(depth + 1, table[:step])
+        for value in range(1, len(free[depth].values)):
+            branch = build(depth + 1, table[value * step : (value + 1) * step])
+            function = pyeda.ite(variables[free[depth], value], branch, function)
+        return function
+
+    return build(0, values.tobytes())
+
+
+def _from_nodes(pyeda: Any, nodes: Nodes, fixed: dict[str, int]) -> list[Any]:
+    graph, variables = nodes.graph, _variables(pyeda, nodes)
+
+    @cache
+    def build(node: int) -> Any:
+        while node > 1:
+            feature, value = nodes.levels[graph.test[node]]
+            low, high = int(graph.low[node]), int(graph.high[node])
+            if feature.name not in fixed:
+                return pyeda.ite(variables[graph.test[node]], build(high), build(low))
+            node = high if fixed[feature.name] == value else low
+        return pyeda.BDDONE if node else pyeda.BDDZERO
+
+    return [build(root) for root in (nodes.valid, *nodes.roots)]

@@ -1,0 +1,163 @@
+"""Calls into the worker. One runs at a time, and an interrupted one takes the worker with it."""
+
+import atexit
+import os
+import select
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pyrulex.engine import terms
+from pyrulex.errors import EngineError, InputError, LimitError
+
+Progress = Callable[[str, int], None]
+
+
+class Forgotten(EngineError):
+    """The worker no longer holds a diagram that it was asked about."""
+
+
+_ERRORS = {"input": InputError, "limit": LimitError, "missing": Forgotten, "engine": EngineError}
+
+
+def library_path() -> Path:
+    """The folder of library(pyrulex): inside a wheel's package, and beside it in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    inside = package / "prolog"
+    return inside if inside.is_dir() else package.parent / "prolog"
+
+
+def swipl_path() -> str:
+    """SWI-Prolog on the PATH, or else the one that `make` installed in a checkout."""
+    local = library_path().parent / ".swipl" / "bin"
+    found = shutil.which("swipl") or shutil.which("swipl", path=local)
+    if found is None:
+        raise EngineError(
+            "SWI-Prolog (swipl) is not on the PATH. Install it with "
+            "`sudo apt-get install swi-prolog-nox`, `brew install swi-prolog` "
+            "or `conda install -c conda-forge swi-prolog`."
+        )
+    return found
+
+
+class _Worker:
+    def __init__(self) -> None:
+        environment = os.environ | {
+            "PATH": os.pathsep.join([os.path.dirname(swipl_path()), os.environ.get("PATH", "")]),
+            "LC_ALL": "C.UTF-8",
+            "XDG_CONFIG_HOME": os.devnull,  # keeps the user's init.pl out
+        }
+        script = Path(__file__).with_name("worker.py")
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115
+        self.process: Any = subprocess.Popen(
+            [sys.executable, "-P", script, library_path() / "pyrulex" / "bridge.pl"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            bufsize=0,
+            env=environment,
+        )
+        self.unread = bytearray()
+
+    def exchange(self, request: bytes, timeout: float | None, progress: Progress | None) -> Any:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        unsent = memoryview(request)
+        try:
+            while unsent:
+                unsent = unsent[self.process.stdin.write(unsent) :]
+        except BrokenPipeError:
+            raise self._died() from None
+        while line := self._line(deadline):
+            reply = terms.read(line)
+            if reply.name != "progress":
+                return reply
+            if progress:
+                progress(*reply.args)
+        raise LimitError(
+            f"no result within {timeout} s. Try a constraint that admits fewer inputs, "
+            "such as at_most or within, or a smaller network."
+        )
+
+    def _line(self, deadline: float | None) -> bytes | None:
+        poller = select.poll()
+        poller.register(self.process.stdout, select.POLLIN)
+        searched = 0
+        while (end := self.unread.find(b"\n", searched)) < 0:
+            searched = len(self.unread)
+            wait = None if deadline is None else min(max(0, deadline - time.monotonic()), 1e6) * 1e3
+            if not poller.poll(wait):
+                return None
+            chunk = self.process.stdout.read(1 << 16)
+            if not chunk:
+                raise self._died()
+            self.unread += chunk
+        line = bytes(self.unread[:end])
+        del self.unread[: end + 1]
+        return line
+
+    def _died(self) -> EngineError:
+        status = self.process.wait()
+        self.log.seek(0)
+        last_words = " ".join(self.log.read()[-600:].decode(errors="replace").split())
+        return EngineError(f"the Prolog process ended with status {status}. {last_words}".strip())
+
+    def close(self) -> None:
+        for stream in (self.process.stdin, self.process.stdout, self.log):
+            stream.close()
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self.close()
+
+
+_lock = threading.Lock()
+_worker: _Worker | None = None
+
+
+def call(
+    request: terms.Term, timeout: float | None = None, progress: Progress | None = None
+) -> Any:
+    """Send one request of prolog/pyrulex/bridge.pl, and return its result."""
+    global _worker
+    text = terms.write(request).encode() + b"\n"
+    with _lock:
+        if _worker is not None and _worker.process.poll() is not None:
+            _stop()
+        if _worker is None:
+            _worker = _Worker()
+        try:
+            reply = _worker.exchange(text, timeout, progress)
+        except BaseException:
+            _stop()
+            raise
+    if reply.name == "error":
+        kind, message = reply.args
+        raise _ERRORS[kind](message)
+    return reply.args[0]
+
+
+@atexit.register
+def _stop() -> None:
+    global _worker
+    worker, _worker = _worker, None
+    if worker is not None:
+        worker.kill()
+
+
+def _disown() -> None:
+    """A forked child must neither talk to its parent's worker nor keep it alive."""
+    global _lock, _worker
+    if _worker is not None:
+        _worker.close()
+        _worker.process.returncode = 0  # not this process's child to wait for
+    _lock, _worker = threading.Lock(), None
+
+
+os.register_at_fork(after_in_child=_disown)

@@ -1,0 +1,48 @@
+"""Python values as Prolog text, and the engine's JSON replies as Python values."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+
+_UNSAFE = re.compile(r"[^ -&(-\[\]-~]")
+
+
+class Term:
+    """A compound term. Strings are atoms, and an integer array is the compound nodes(...)."""
+
+    def __init__(self, name: str, *args: Any) -> None:
+        self.name = name
+        self.args = args
+
+
+def atom(text: str) -> str:
+    """Any text as a quoted atom in ASCII."""
+    return "'" + _UNSAFE.sub(lambda match: f"\\x{ord(match[0]):x}\\", text) + "'"
+
+
+def write(value: Any) -> str:
+    match value:
+        case str():
+            return atom(value)
+        case bool():
+            return "true" if value else "false"
+        case int():
+            return repr(value) if value.bit_length() < 64 else hex(value)
+        case float():
+            return repr(float(value))
+        case np.ndarray():
+            return f"nodes({repr(value.tolist())[1:-1]})"
+        case Term():
+            return f"{atom(value.name)}({','.join(map(write, value.args))})"
+    return f"[{','.join(map(write, value))}]"
+
+
+def read(reply: bytes) -> Any:
+    return json.loads(reply, object_hook=_term)
+
+
+def _term(pairs: dict[str, list[Any]]) -> Term | int:
+    ((name, args),) = pairs.items()
+    return int(args[0], 16) if name == "hex" else Term(name, *args)

@@ -1,0 +1,39 @@
+"""The exceptions that pyrulex raises."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from itertools import islice
+from types import ModuleType
+
+
+class Error(Exception):
+    """The base of every error that pyrulex raises."""
+
+
+class InputError(Error, ValueError):
+    """A model, file, table, constraint or option cannot be used."""
+
+
+class LimitError(Error):
+    """The work would pass a limit on size, time or memory."""
+
+
+class EngineError(Error):
+    """SWI-Prolog is missing, or its process failed."""
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    """The first few items, for a message."""
+    shown = [repr(item) for item in islice(items, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which extra brings it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise Error(
+            f"this needs {module.partition('.')[0]}; in pyrulex's folder, run: "
+            f'pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,20 @@
+"""Checks of the options that several entry points share."""
+
+from collections.abc import Collection
+from math import inf
+from numbers import Real
+from typing import Any
+
+from pyrulex.errors import InputError, listing
+
+
+def positive(name: str, value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < inf:
+        raise InputError(f"{name} must be a positive number, found {value!r}")
+    return value
+
+
+def choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"unknown {name} {value!r}; the choices are {listing(choices)}")
+    return value

@@ -1,0 +1,270 @@
+"""Features by name, and raw rows as numbers.
+
+Everything inside pyrulex computes on *codes*: a float matrix with a column for each feature.
+A boolean is 0 or 1, a category is its position among the feature's values, and a number is itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyrulex.errors import InputError, listing
+
+Array = NDArray[Any]
+Kind = Literal["boolean", "category", "ordinal", "integer", "real"]
+
+_TRUTH = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
+_TRUTH_WORDS = {"true": True, "false": False}
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python value that it stands for."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _number(value: Any) -> float:
+    with suppress(TypeError, ValueError, OverflowError):
+        return float(value)
+    return np.nan
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One raw column. Booleans, categories and ordinals list their `values`; numbers do not."""
+
+    name: str
+    kind: Kind = "real"
+    values: tuple[Any, ...] = ()
+
+    @classmethod
+    def boolean(cls, name: str) -> Feature:
+        return cls(name, "boolean", (False, True))
+
+    @property
+    def discrete(self) -> bool:
+        return bool(self.values)
+
+    @cached_property
+    def codes(self) -> Array:
+        """The code of each value."""
+        return np.array(self.values if self.kind == "ordinal" else range(len(self.values)), float)
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        by_text = {str(value): i for i, value in enumerate(self.values)}
+        return by_text | {value: i for i, value in enumerate(self.values)}
+
+    def code(self, value: Any) -> float:
+        """The code of a raw value, or of its text; NaN if the feature does not have it."""
+        number = _number(value)
+        if not self.discrete:
+            return number
+        if self.kind == "boolean":
+            if number in (-1, 0, 1):
+                return float(number > 0)
+            return _TRUTH.get(str(value).lower(), np.nan)
+        with suppress(TypeError):  # unhashable
+            for key in (value, str(value), number, _TRUTH_WORDS.get(str(value).lower(), number)):
+                if key in self._positions:
+                    return float(self.codes[self._positions[key]])
+        return np.nan
+
+    def value(self, code: float) -> Any:
+        """The raw value of one code."""
+        if self.kind in ("boolean", "category"):
+            return self.values[int(code)]
+        return float(code) if self.kind == "real" or code % 1 else int(code)
+
+    def encode(self, column: Array) -> Array:
+        if column.dtype.kind in "biuf" and self.kind != "category":
+            if not self.discrete:
+                return column
+            known = np.isin(column, (-1, 0, 1) if self.kind == "boolean" else self.codes)
+            return np.where(known, column > 0 if self.kind == "boolean" else column, np.nan)
+        cells = column.tolist()
+        try:
+            codes = {cell: self.code(cell) for cell in set(cells)}
+        except TypeError as error:
+            raise InputError(f"column {self.name!r} must hold single values") from error
+        return np.array([codes.get(cell, np.nan) for cell in cells], float)
+
+    def decode(self, codes: Array) -> Array:
+        if self.kind == "category":
+            return label_array(self.values)[codes.astype(np.intp)]
+        if self.kind == "boolean":
+            return codes > 0
+        return codes if self.kind == "real" or (codes % 1).any() else codes.astype(np.int64)
+
+
+def label_array(values: Sequence[Any]) -> Array:
+    """Values as an array, without turning numbers into text or the reverse."""
+    uniform = len({type(value) for value in values}) == 1 and not isinstance(values[0], str)
+    return np.array(values, dtype=None if uniform else object)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The features of a model. Unless they are `named`, a table's columns go by position."""
+
+    features: tuple[Feature, ...]
+    named: bool = True
+
+    def __post_init__(self) -> None:
+        if len(self.index) < len(self.features):
+            twice = next(name for i, name in enumerate(self.names) if self.index[name] != i)
+            raise InputError(f"the name {twice!r} is given twice")
+
+    @classmethod
+    def numeric(cls, width: int) -> Schema:
+        return cls(tuple(Feature(name) for name in default_names("x", width)), named=False)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.names)}
+
+    @property
+    def discrete(self) -> bool:
+        return all(feature.discrete for feature in self.features)
+
+    @property
+    def size(self) -> int:
+        """The number of possible inputs, if all features are discrete."""
+        return prod(len(feature.values) for feature in self.features)
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, name: str) -> Feature:
+        if name not in self.index:
+            raise InputError(f"unknown input {name!r}; the choices are {listing(self.names)}")
+        return self.features[self.index[name]]
+
+    def encode(self, X: Any) -> Array:
+        """Raw rows as codes. `X` is a DataFrame, an array, a list of rows or dicts, or one row."""
+        table = as_table(X)
+        if isinstance(table, np.ndarray) and table.dtype.kind in "iuf" and self._all_numbers:
+            self._check_width(table.shape[1])
+            codes, columns = table.astype(float, copy=False), list(table.T)
+        else:
+            columns = self._columns(table)
+            codes = np.empty((len(columns[0]), len(self)), order="F")
+            for i, (feature, column) in enumerate(zip(self.features, columns, strict=True)):
+                codes[:, i] = feature.encode(column)
+            self._check_signs(columns)
+        with np.errstate(all="ignore"):
+            suspect = not np.isfinite(codes.sum())
+        if suspect:
+            for row, i in np.argwhere(~np.isfinite(codes))[:1]:
+                raise InputError(_complaint(row, self.features[i], plain(columns[i][row])))
+        return codes
+
+    def encode_one(self, row: Any) -> Array:
+        codes = self.encode(row)
+        if len(codes) != 1:
+            raise InputError(f"expected one row, found {len(codes)}")
+        return codes
+
+    def row(self, codes: Iterable[float]) -> dict[str, Any]:
+        """One row of codes as raw values by name."""
+        return {f.name: f.value(code) for f, code in zip(self.features, codes, strict=True)}
+
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return not any(feature.discrete for feature in self.features)
+
+    def _columns(self, table: Array | dict[str, Array]) -> list[Array]:
+        if isinstance(table, np.ndarray):
+            self._check_width(table.shape[1])
+            return list(table.T)
+        missing = [name for name in self.names if name not in table]
+        if not missing:
+            return [table[name] for name in self.names]
+        if self.named:
+            raise InputError(f"the rows lack the column {listing(missing)}; found {listing(table)}")
+        self._check_width(len(table))
+        return list(table.values())
+
+    def _check_width(self, width: int) -> None:
+        if width != len(self):
+            raise InputError(f"the rows have {width} columns, but there are {len(self)} features")
+
+    def _check_signs(self, columns: list[Array]) -> None:
+        """Either -1 or 0 may stand for false. With both, one of them means something else."""
+        for feature, column in zip(self.features, columns, strict=True):
+            if feature.kind == "boolean" and column.dtype.kind not in "bu":
+                if column.dtype.kind not in "if":
+                    column = np.array([_number(cell) for cell in set(column.tolist())])
+                if (column == -1).any() and (column == 0).any():
+                    raise InputError(f"the boolean column {feature.name!r} holds both -1 and 0")
+
+
+def _complaint(row: int, feature: Feature, cell: Any) -> str:
+    place = f"row {row}, column {feature.name!r}"
+    if cell is None or str(cell) in ("", "nan", "<NA>", "NaT"):
+        return f"{place}: the value is missing"
+    if feature.discrete:
+        return f"{place}: {cell!r} is not one of {listing(feature.values)}"
+    return f"{place}: {cell!r} is not a finite number"
+
+
+def default_names(prefix: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{prefix}{i}" for i in range(count))
+
+
+def as_table(X: Any) -> Array | dict[str, Array]:
+    """Rows in any accepted form, as a matrix or as columns by name."""
+    if hasattr(X, "columns"):
+        table = {str(name): np.asarray(X[name]) for name in X.columns}
+        if len(table) < len(X.columns):
+            raise InputError(f"the table has a column name twice: {listing(X.columns)}")
+        return table
+    if hasattr(X, "keys"):  # a dict or Series: one row, or columns
+        return {str(name): np.atleast_1d(_array(X[name])) for name in X.keys()}  # noqa: SIM118
+    if isinstance(X, Sequence) and len(X) and isinstance(X[0], Mapping):
+        return {str(name): _array([row.get(name) for row in X]) for name in X[0]}
+    matrix = _array(X.toarray() if hasattr(X, "toarray") else X)
+    if matrix.ndim == 0:
+        raise InputError(f"expected rows of data, found {X!r}")
+    if matrix.ndim == 1:
+        return matrix[None]
+    return matrix.reshape(len(matrix), prod(matrix.shape[1:]))
+
+
+def _array(cells: Any) -> Array:
+    try:
+        array = np.asarray(cells)
+    except ValueError as error:
+        raise InputError("the rows differ in length") from error
+    # NumPy would turn the numbers in mixed rows into text.
+    return np.asarray(cells, dtype=object) if array.dtype.kind in "US" else array
+
+
+class Rows:
+    """Some rows of a code matrix, read one column at a time."""
+
+    def __init__(self, schema: Schema, codes: Array, chosen: Array | None = None) -> None:
+        self.schema = schema
+        self.codes = codes
+        self.chosen = chosen
+
+    def __len__(self) -> int:
+        return len(self.codes if self.chosen is None else self.chosen)
+
+    def column(self, name: str) -> Array:
+        column = self.codes[:, self.schema.index[name]]
+        return column if self.chosen is None else column[self.chosen]
+
+    def matrix(self) -> Array:
+        return self.codes if self.chosen is None else self.codes[self.chosen]
