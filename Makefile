@@ -6,6 +6,8 @@ export PATH := $(PATH):$(CURDIR)/.swipl/bin
 
 demo: swipl .venv/demo
 	$(BIN)/pyrulex extract experiments/cases/votes.json --order given --verify
+	$(BIN)/pyrulex extract experiments/cases/mushroom.keras experiments/cases/mushroom.csv \
+		--target edibility --encoder one-hot --constraint observed
 
 test: swipl lint
 	swipl --on-error=status --on-warning=status -p library=prolog \
@@ -24,7 +26,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/demo: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e ".[verify]"
+	$(BIN)/pip install -q -e ".[tensorflow,verify]"
 	@touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/python

@@ -7,6 +7,10 @@
             [bdd_size/2, bdd_count/3, bdd_property/2, bdd_node/5, bdd_reorder/3]).
 :- reexport(pyrulex/sifting, [bdd_sift/2]).
 :- reexport(pyrulex/rules, [bdd_rule/3, print_rules/1, print_rules/2]).
+:- reexport(pyrulex/row, [bdd_evaluate/3]).
+:- reexport(pyrulex/row_cover, [bdd_cover/4]).
+:- reexport(pyrulex/local_queries).
+:- reexport(pyrulex/global_queries, except([compare_graph/6])).
 :- reexport(pyrulex/perceptron, [positive_perceptron/2, dual_perceptron/2, pattern_count/2]).
 :- reexport(pyrulex/search_tree, [search_tree/2, minimal_pattern/2, imin/3]).
 :- reexport(pyrulex/tree_bdd, [perceptron_bdd/2, tree_bdd/3]).

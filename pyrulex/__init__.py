@@ -2,6 +2,7 @@
 
 from pyrulex.bdd import Diagram, extract_bdd
 from pyrulex.errors import EngineError, Error, InputError, LimitError
+from pyrulex.extraction import extract
 from pyrulex.network import Network, load_network
 
 __all__ = [
@@ -11,6 +12,7 @@ __all__ = [
     "InputError",
     "LimitError",
     "Network",
+    "extract",
     "extract_bdd",
     "load_network",
 ]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from numbers import Integral
@@ -32,6 +32,7 @@ __all__ = [
     "exactly",
     "iff",
     "implies",
+    "observed",
     "one_hot",
     "parse",
     "var",
@@ -126,6 +127,18 @@ class Constraint:
             return ()
         return tuple(dict.fromkeys(name for part in parts for name in part.features))
 
+    def substitute(self, replace: Callable[[Constraint], Constraint]) -> Constraint:
+        """Put `replace(test)` in the place of each test of a single name."""
+        if self.op in (*COMPARISONS, "var", "in", "linear"):
+            return replace(self)
+        if self.op in (*COUNTS, "within"):
+            k, items = self.args
+            if items != "inputs":
+                items = tuple(item.substitute(replace) for item in items)
+            return Constraint(self.op, (k, items))
+        parts = tuple(part.substitute(replace) for part in self.args)
+        return _junction(self.op, parts) if self.op in ("and", "or") else Constraint(self.op, parts)
+
     def resolve(self, schema: Schema) -> Constraint:
         """Check the names, spell out "inputs", and read each value as its feature's own."""
         match self.op, self.args:
@@ -185,6 +198,8 @@ class Constraint:
 
     def violated(self, row: Rows) -> Constraint:
         """The first conjunct that fails on one row."""
+        if self.op == "implies":
+            return implies(self.args[0], self.args[1].violated(row))
         if self.op == "and":
             return next(part for part in self.args if not part.holds(row)[0]).violated(row)
         return self
@@ -357,11 +372,18 @@ def parse(text: str) -> Constraint:
     return Constraint.from_term(engine.call(Term("parse", text)))
 
 
-def as_constraint(constraint: Constraint | str | None) -> Constraint:
+observed = var("observed")
+"""In `extract`: each pair of an input's values occurs together in some row of X."""
+
+
+def as_constraint(constraint: Any) -> Constraint:
+    """A constraint, its text, a list of these that must all hold, or None."""
     if constraint is None:
         return TRUE
+    if isinstance(constraint, list | tuple):
+        return all_of(map(as_constraint, constraint))
     if isinstance(constraint, str):
-        return parse(constraint)
+        return observed if constraint == "observed" else parse(constraint)
     if not isinstance(constraint, Constraint):
         raise InputError(f"expected a constraint or its text, found {constraint!r}")
     return constraint

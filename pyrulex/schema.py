@@ -6,6 +6,7 @@ A boolean is 0 or 1, a category is its position among the feature's values, and 
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,12 +23,17 @@ Array = NDArray[Any]
 Kind = Literal["boolean", "category", "ordinal", "integer", "real"]
 
 _TRUTH = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
-_TRUTH_WORDS = {"true": True, "false": False}
 
 
 def plain(value: Any) -> Any:
     """A NumPy scalar as the Python value that it stands for."""
     return value.item() if isinstance(value, np.generic) else value
+
+
+def _caseless(items: Mapping[str, Any]) -> dict[str, Any]:
+    """The items under their case-folded keys, where that leaves no doubt."""
+    counts = Counter(key.casefold() for key in items)
+    return {key.casefold(): item for key, item in items.items() if counts[key.casefold()] == 1}
 
 
 def _number(value: Any) -> float:
@@ -38,15 +44,24 @@ def _number(value: Any) -> float:
 
 @dataclass(frozen=True)
 class Feature:
-    """One raw column. Booleans, categories and ordinals list their `values`; numbers do not."""
+    """One raw column. Booleans, categories and ordinals list their `values`; numbers do not.
+
+    `signals` are the numbers that the model takes for a boolean's false and true.
+    """
 
     name: str
     kind: Kind = "real"
     values: tuple[Any, ...] = ()
+    signals: tuple[float, float] = (0, 1)
 
     @classmethod
-    def boolean(cls, name: str) -> Feature:
-        return cls(name, "boolean", (False, True))
+    def boolean(cls, name: str, signals: tuple[float, float] = (0, 1)) -> Feature:
+        return cls(name, "boolean", (False, True), signals)
+
+    @property
+    def width(self) -> int:
+        """How many columns it takes in `Schema.expand`."""
+        return len(self.values) if self.kind == "category" else 1
 
     @property
     def discrete(self) -> bool:
@@ -60,19 +75,21 @@ class Feature:
     @cached_property
     def _positions(self) -> dict[Any, int]:
         by_text = {str(value): i for i, value in enumerate(self.values)}
-        return by_text | {value: i for i, value in enumerate(self.values)}
+        return _caseless(by_text) | by_text | {value: i for i, value in enumerate(self.values)}
 
     def code(self, value: Any) -> float:
         """The code of a raw value, or of its text; NaN if the feature does not have it."""
         number = _number(value)
         if not self.discrete:
             return number
+        if value is None or (isinstance(value, float) and value != value):
+            return np.nan
         if self.kind == "boolean":
             if number in (-1, 0, 1):
                 return float(number > 0)
             return _TRUTH.get(str(value).lower(), np.nan)
         with suppress(TypeError):  # unhashable
-            for key in (value, str(value), number, _TRUTH_WORDS.get(str(value).lower(), number)):
+            for key in (value, str(value), number, str(value).casefold()):
                 if key in self._positions:
                     return float(self.codes[self._positions[key]])
         return np.nan
@@ -97,10 +114,11 @@ class Feature:
         return np.array([codes.get(cell, np.nan) for cell in cells], float)
 
     def decode(self, codes: Array) -> Array:
+        """The column as a model takes it."""
         if self.kind == "category":
             return label_array(self.values)[codes.astype(np.intp)]
         if self.kind == "boolean":
-            return codes > 0
+            return np.array(self.signals)[codes.astype(np.intp)]
         return codes if self.kind == "real" or (codes % 1).any() else codes.astype(np.int64)
 
 
@@ -158,7 +176,7 @@ class Schema:
             self._check_width(table.shape[1])
             codes, columns = table.astype(float, copy=False), list(table.T)
         else:
-            columns = self._columns(table)
+            columns = self.columns(table)
             codes = np.empty((len(columns[0]), len(self)), order="F")
             for i, (feature, column) in enumerate(zip(self.features, columns, strict=True)):
                 codes[:, i] = feature.encode(column)
@@ -176,6 +194,34 @@ class Schema:
             raise InputError(f"expected one row, found {len(codes)}")
         return codes
 
+    @cached_property
+    def offsets(self) -> Array:
+        """Where each feature's columns start in `expand`, and where the last one ends."""
+        return np.cumsum([0, *(feature.width for feature in self.features)])
+
+    def expand(self, codes: Array) -> Array:
+        """Codes as numbers for a network: a category becomes its one-hot columns."""
+        if not any(feature.kind in ("category", "boolean") for feature in self.features):
+            return codes
+        numbers = np.empty((len(codes), self.offsets[-1]), order="F")
+        for feature, start, column in zip(self.features, self.offsets, codes.T, strict=False):
+            if feature.kind == "category":
+                numbers[:, start : start + feature.width] = (feature.codes[:, None] == column).T
+            else:
+                numbers[:, start] = feature.decode(column)
+        return numbers
+
+    def decode(self, codes: Array, frame: bool = False) -> Any:
+        """Codes as raw rows, in a DataFrame or an array."""
+        if not frame and all(feature.kind != "category" for feature in self.features):
+            return self.expand(codes)
+        columns = {f.name: f.decode(c) for f, c in zip(self.features, codes.T, strict=True)}
+        if frame:
+            import pandas
+
+            return pandas.DataFrame(columns)
+        return np.column_stack(list(columns.values()))
+
     def row(self, codes: Iterable[float]) -> dict[str, Any]:
         """One row of codes as raw values by name."""
         return {f.name: f.value(code) for f, code in zip(self.features, codes, strict=True)}
@@ -184,13 +230,17 @@ class Schema:
     def _all_numbers(self) -> bool:
         return not any(feature.discrete for feature in self.features)
 
-    def _columns(self, table: Array | dict[str, Array]) -> list[Array]:
+    def columns(self, table: Array | dict[str, Array]) -> list[Array]:
+        """The raw column of each feature."""
         if isinstance(table, np.ndarray):
             self._check_width(table.shape[1])
             return list(table.T)
-        missing = [name for name in self.names if name not in table]
+        caseless = _caseless(table).keys() & _caseless(self.index).keys()
+        by_case = {name.casefold(): table[name] for name in table if name.casefold() in caseless}
+        found: list[Any] = [table.get(name, by_case.get(name.casefold())) for name in self.names]
+        missing = [name for name, column in zip(self.names, found, strict=True) if column is None]
         if not missing:
-            return [table[name] for name in self.names]
+            return found
         if self.named:
             raise InputError(f"the rows lack the column {listing(missing)}; found {listing(table)}")
         self._check_width(len(table))

@@ -4,14 +4,19 @@
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
+:- use_module(library(pairs)).
 :- use_module(library(solution_sequences)).
 :- use_module(constraint).
 :- use_module(diagram).
 :- use_module(errors).
 :- use_module(extract).
+:- use_module(global_queries).
+:- use_module(labelled).
 :- use_module(layout).
+:- use_module(local_queries).
 :- use_module(network).
 :- use_module(network_file).
+:- use_module(row_cover).
 :- use_module(rules).
 :- use_module(sifting).
 :- set_prolog_flag(optimise, true).
@@ -66,6 +71,11 @@ request(extract(Facts, Options), Result) :-
     make_network(Facts, Network),
     extract_bdd(Network, Diagram, Options),
     flat_diagram(Diagram, Result).
+request(positions(Features, Constraint), Positions) :-
+    valid_positions(Features, Constraint, Positions).
+request(reduce(Features, Constraint, Count, File, Options), Result) :-
+    labelled_diagram(Features, Constraint, Count, File, Options, Diagram),
+    flat_diagram(Diagram, Result).
 request(keep_and_ask(Key, Flat, Question), Answer) :-
     flat_diagram(Diagram, Flat),
     keep(Key, Diagram),
@@ -84,6 +94,24 @@ question(rules(Output, Skip, Max), Diagram, Rules) :-
 question(preview(Output, Max), Diagram, Rules-Total) :-
     rule_preview(Diagram, Output, Max, Plain, Total),
     maplist(maplist(normal_constraint), Plain, Rules).
+question(cover(Output, Count, Columns, Active, Max), Diagram, Rules) :-
+    cover_rows(Diagram, Output, Count, Columns, Active, Max, Pairs),
+    pairs_values(Pairs, Plain),
+    maplist(maplist(normal_constraint), Plain, Rules).
+question(count(Output, Property), Diagram, Count) :-
+    bdd_count(Diagram, Output, Property, Count).
+question(counterexample(Property), Diagram, Row) :-
+    ( bdd_counterexample(Diagram, Property, Found) -> Row = Found ; Row = none ).
+question(explain(Row, Outputs), Diagram, Conditions) :-
+    ignore(Outputs = [Output]),
+    bdd_explain(Diagram, Row, Output, Plain),
+    maplist(normal_constraint, Plain, Conditions).
+question(counterfactual(Row, Options), Diagram, Changes) :-
+    ( bdd_counterfactual(Diagram, Row, Found, Options) -> Changes = Found ; Changes = none ).
+question(influence, Diagram, Shares) :-
+    findall(Float, ( bdd_influence(Diagram, _, Share), Float is float(Share) ), Shares).
+question(compare(Nodes, Tests, Valid, Outputs), Diagram, Comparison) :-
+    compare_graph(Diagram, graph(Nodes), Tests, Valid, Outputs, Comparison).
 question(sift, Diagram, Result) :-
     bdd_sift(Diagram, Smaller),
     flat_diagram(Smaller, Result).

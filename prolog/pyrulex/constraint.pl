@@ -78,10 +78,12 @@ normal_items(Cs, _) => input_error(expected('a list, or "inputs"', Cs)).
 
 %!  constraint_bdd(+Store, +Layout, +Normal, -Node) is det.
 %
-%   Node holds on the inputs that satisfy the constraint.
+%   Node holds on the inputs that satisfy the constraint. A part of it may be
+%   bdd(Known), for a node of Store.
 
 constraint_bdd(_, _, true, Node) => Node = 1.
 constraint_bdd(_, _, false, Node) => Node = 0.
+constraint_bdd(_, _, bdd(Known), Node) => Node = Known.
 constraint_bdd(Store, Layout, not(C), Node) =>
     constraint_bdd(Store, Layout, C, F),
     bdd_not(Store, F, Node).

@@ -1,7 +1,8 @@
 :- module(pyrulex_cube,
           [ cube_masks/3,
             masks_cube/3,
-            implies_output/2,
+            counterexample/3,
+            widen/4,
             drop_conditions/3,
             cube_conditions/4
           ]).
@@ -17,7 +18,10 @@
 /** <module> Cubes: conjunctions of conditions on single features
 
 A cube is a list of Feature-Mask pairs. _Masks_ is the same as a term with an
-argument for every feature. A _target_ is target(Graph, Layout, Valid, Root).
+argument for every feature. A _target_ is target(Graph, Layout, Claims), where
+the claim If-Then says that node If implies node Then, and Then lies within If.
+So Valid-Root claims that an output is active, and Root-0 that it is not.
+
 Nothing here makes a node, so it costs no more on a huge diagram than the part
 that the cube reaches.
 */
@@ -38,41 +42,52 @@ set_mask(Masks, Index-Mask) :-
 masks_cube(Layout, Masks, Cube) :-
     findall(Index-Mask, ( arg(Index, Masks, Mask), \+ feature_values(Layout, Index, Mask) ), Cube).
 
-%!  implies_output(+Target, +Masks) is semidet.
+%!  counterexample(+Target, +Masks, -Cube) is semidet.
 %
-%   The output holds on every valid input within Masks.
+%   The inputs of Cube lie within Masks, and each of them refutes a claim.
 
-implies_output(target(Graph, Layout, Valid, Root), Masks) :-
-    with_trie(Seen, inside(walk(Graph, Layout, Masks, Seen), Valid, Root)).
+counterexample(target(Graph, Layout, Claims), Masks, Cube) :-
+    member(If-Then, Claims),
+    with_trie(Seen, once(refute(walk(Graph, Layout, Masks, Seen), If, Then, Cube))),
+    !.
 
-inside(Walk, Valid, Root) :-
-    (   Valid == Root
-    ->  true
-    ;   Valid > 1 -> inside_below(Walk, Valid, Root)
-    ;   Root > 1, inside_below(Walk, Valid, Root)
-    ).
-
-inside_below(Walk, Valid, Root) :-
-    Walk = walk(Graph, Layout, Masks, Seen),
-    triple_key(0, Valid, Root, Key),
-    (   trie_insert(Seen, Key)
-    ->  top_feature(Graph, Layout, Valid, Root, Index),
+refute(Walk, If, Then, Cube) :-
+    If \== Then,
+    (   If == 1, Then == 0
+    ->  Cube = []
+    ;   Walk = walk(Graph, Layout, Masks, Seen),
+        triple_key(0, If, Then, Key),
+        trie_insert(Seen, Key),
+        top_feature(Graph, Layout, If, Then, Index),
         arg(Index, Masks, Mask),
-        branches(Graph, Layout, Index, Valid, Valids),
-        branches(Graph, Layout, Index, Root, Roots),
-        inside_each(Valids, Roots, Mask, Walk)
-    ;   true
+        branches(Graph, Layout, Index, If, Ifs),
+        branches(Graph, Layout, Index, Then, Thens),
+        Cube = [Index-Bit|Rest],
+        allowed_branch(Ifs, Thens, Mask, 1, Bit, NextIf, NextThen),
+        refute(Walk, NextIf, NextThen, Rest)
     ).
 
-inside_each([], [], _, _).
-inside_each([Valid|Valids], [Root|Roots], Mask, Walk) :-
-    (   Mask /\ 1 =:= 1 -> inside(Walk, Valid, Root) ; true ),
-    Rest is Mask >> 1,
-    inside_each(Valids, Roots, Rest, Walk).
+allowed_branch([If0|Ifs], [Then0|Thens], Mask, Bit0, Bit, If, Then) :-
+    (   Mask /\ Bit0 =\= 0, Bit = Bit0, If = If0, Then = Then0
+    ;   Next is Bit0 << 1,
+        allowed_branch(Ifs, Thens, Mask, Next, Bit, If, Then)
+    ).
+
+%!  widen(+Target, !Masks, +Index, +More) is semidet.
+%
+%   The claims hold within Masks. Add the values More to feature Index, if they
+%   then still do.
+
+widen(Target, Masks, Index, More) :-
+    arg(Index, Masks, Mask),
+    New is More /\ \Mask,
+    \+ ( New =\= 0, setarg(Index, Masks, New), counterexample(Target, Masks, _) ),
+    Wider is Mask \/ More,
+    setarg(Index, Masks, Wider).
 
 %!  drop_conditions(+Target, +Features:list, !Masks) is det.
 %
-%   Masks imply the output. Free each of Features in turn, if they then still do.
+%   Free each of Features in turn, where widen/4 can.
 
 drop_conditions(Target, Features, Masks) :-
     maplist(drop_condition(Target, Masks), Features).
@@ -80,14 +95,7 @@ drop_conditions(Target, Features, Masks) :-
 drop_condition(Target, Masks, Index) :-
     arg(2, Target, Layout),
     feature_values(Layout, Index, All),
-    arg(Index, Masks, Mask),
-    Others is All xor Mask,
-    (   Others =\= 0,
-        setarg(Index, Masks, Others),
-        implies_output(Target, Masks)
-    ->  setarg(Index, Masks, All)
-    ;   true
-    ).
+    ignore(widen(Target, Masks, Index, All)).
 
 %!  cube_conditions(+Layout, +Inputs, +Cube, -Conditions:list) is det.
 %

@@ -7,12 +7,14 @@
             bdd_count/3,
             bdd_node/5,
             bdd_reorder/3,
-            import_diagram/5,
+            level_tests/2,
+            import_graph/6,
             order_layout/3
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
+:- use_module(constraint).
 :- use_module(errors).
 :- use_module(graph).
 :- use_module(layout).
@@ -78,6 +80,7 @@ diagram_roots(Diagram, Roots) :-
 %     - order(Names): the inputs from the top of the diagram down
 %     - root(Output, Node): where bdd_node/5 starts
 %     - constraint(Constraint), and valid(Count), the number of valid inputs
+%     - classes(true): exactly one output is active on each valid input
 %     - constructed(Count): all decision nodes made on the way, the constraint's too
 
 bdd_property(Diagram, Property) :-
@@ -133,12 +136,14 @@ bdd_node(Diagram, Node, Input, Low, High) :-
 %   Reordered is the same functions, with the inputs tested in Order.
 
 bdd_reorder(Diagram, Order, diagram(Graph, Layout, Valid, Outputs, Properties)) :-
-    diagram_parts(Diagram, _, Old, _),
+    diagram_parts(Diagram, OldGraph, Old, OldValid),
+    diagram_roots(Diagram, OldRoots),
+    level_tests(Diagram, Tests),
     Diagram = diagram(_, _, _, OldOutputs, Properties),
     order_layout(Old, Order, Layout),
     with_store([], Store,
-               ( import_diagram(Diagram, Store, Layout, Valid0, Roots0),
-                 compact_graph(Store, [Valid0|Roots0], Graph, [Valid|Roots]) )),
+               ( import_graph(OldGraph, Tests, [OldValid|OldRoots], Store, Layout, Moved),
+                 compact_graph(Store, Moved, Graph, [Valid|Roots]) )),
     pairs_keys(OldOutputs, Names),
     pairs_keys_values(Outputs, Names, Roots).
 
@@ -160,19 +165,27 @@ order_layout(Layout0, Order, Layout) :-
         make_layout(Features, Layout)
     ).
 
-%!  import_diagram(+Diagram, +Store, +Layout, -Valid, -Roots) is det.
+%!  level_tests(+Diagram, -Tests:list) is det.
 %
-%   Rebuild Diagram in Store, for a Layout with the same features in any order.
+%   Tests has the condition Name = Value that each level asks for.
 
-import_diagram(Diagram, Store, Layout, Valid, Roots) :-
-    diagram_parts(Diagram, Graph, Old, Valid0),
-    diagram_roots(Diagram, Roots0),
-    transfer(Graph, Store, moved_test(Old, Store, Layout), [Valid0|Roots0], [Valid|Roots]).
+level_tests(Diagram, Tests) :-
+    diagram_parts(Diagram, _, Layout, _),
+    findall(Name = Value,
+            ( feature_at(Layout, _, feature(Name, _, [_|Values])),
+              reverse(Values, Asked),
+              member(Value, Asked) ),
+            Tests).
 
-moved_test(Old, Store, Layout, Level, Node) :-
-    level_feature(Old, Level, OldIndex),
-    feature_at(Old, OldIndex, feature(Name, _, _)),
-    feature_index(Layout, Name, Index),
-    level_after(Old, Level, After),
-    Mask is 1 << (After - Level),
-    values_node(Store, Layout, Index, Mask, Node).
+%!  import_graph(+Graph, +Tests:list, +Roots, +Store, +Layout, -NewRoots) is det.
+%
+%   Rebuild Roots in Store and Layout. The nodes of Graph on level N test the
+%   Nth of Tests, which are constraints in normal form.
+
+import_graph(Graph, Tests, Roots, Store, Layout, NewRoots) :-
+    compound_name_arguments(ByLevel, tests, Tests),
+    transfer(Graph, Store, test_node(ByLevel, Store, Layout), Roots, NewRoots).
+
+test_node(Tests, Store, Layout, Level, Node) :-
+    arg(Level, Tests, Test),
+    constraint_bdd(Store, Layout, Test, Node).

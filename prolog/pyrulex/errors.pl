@@ -72,10 +72,8 @@ input(order_lacks(Names)) -->
     [ 'the order must name every input; it lacks ' ], brief(Names).
 input(row_lacks(Name)) -->
     [ 'the row has no value for ' ], brief(Name).
-input(invalid_row) -->
-    [ 'the row violates the constraint' ].
-input(different_inputs(Name)) -->
-    [ 'the two diagrams differ in the input ' ], brief(Name).
+input(invalid_row(Conjunct)) -->
+    [ 'the row is not a valid input: it violates ' ], brief(Conjunct).
 
 limit(nodes(Max)) -->
     [ 'the diagram needs more than ~D nodes. '-[Max] ], advice.

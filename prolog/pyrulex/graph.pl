@@ -1,6 +1,7 @@
 :- module(pyrulex_graph,
           [ fold_graph/6,
             graph_size/3,
+            copy_graph/4,
             compact_graph/4,
             model_counts/4,
             transfer/5,
@@ -67,6 +68,13 @@ mark(Nodes, Seen, Node, Size0, Size) :-
         )
     ).
 
+%!  copy_graph(+Nodes, +Roots, +Store, -NewRoots) is det.
+%
+%   NewRoots are Roots in Store.
+
+copy_graph(Nodes, Roots, Store, NewRoots) :-
+    fold_graph(Nodes, make_node(Store), 0, 1, Roots, NewRoots).
+
 %!  compact_graph(+Nodes, +Roots, -Graph, -NewRoots) is det.
 %
 %   Graph holds only what Roots reach. Its numbering is canonical: equal
@@ -103,7 +111,7 @@ share_of(Total, Models/Size, Count) :-
 %   function Node of call(Test, Level, Node).
 
 transfer(Nodes, Store, Test, Roots, NewRoots) :-
-    compound_name_arity(Tests, tests, 10_000),
+    compound_name_arity(Tests, tests, 0x7fff),
     fold_graph(Nodes, substitute(Store, Test, Tests), 0, 1, Roots, NewRoots).
 
 substitute(Store, Test, Tests, Level, Low, High, Node) :-

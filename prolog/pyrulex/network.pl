@@ -12,6 +12,7 @@
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module(errors).
+:- use_module(matrix).
 :- set_prolog_flag(optimise, true).
 
 /** <module> Threshold networks
@@ -146,20 +147,18 @@ layers([Matrix-Biases|Layers], Number, Sources, Outputs, Units) :-
     ->  input_error(shape(Number, 'each row of the matrix needs one weight for each bias'))
     ;   \+ same_length(Names, Biases)
     ->  input_error(shape(Number, 'the last layer needs one unit for each output name'))
-    ;   layer_units(Names, Biases, Matrix, Sources, Units, Later)
+    ;   columns(Matrix, Columns),
+        maplist(layer_unit(Sources), Names, Biases, Columns, Own)
+    ->  append(Own, Later, Units)
+    ;   input_error(no(inputs))
     ),
     Next is Number + 1,
     layers(Layers, Next, Names, Outputs, Later).
 
-layer_units([], [], _, _, Units, Units).
-layer_units([Name|Names], [Bias|Biases], Matrix, Sources,
-            [unit(Name, Threshold, Weights)|Units], Tail) :-
+layer_unit(Sources, Name, Bias, Column, unit(Name, Threshold, Weights)) :-
     exact(Bias, Exact),
     Threshold is -Exact,
-    maplist(first_weight, Sources, Matrix, Weights, Rest),
-    layer_units(Names, Biases, Rest, Sources, Units, Tail).
-
-first_weight(Source, [Weight|Row], Source-Weight, Row).
+    pairs_keys_values(Weights, Sources, Column).
 
 %   Signals maps a name to signal(Off-On, Definition, Mark), for a depth-first sort.
 

@@ -7,6 +7,7 @@
 :- use_module(library(ordsets)).
 :- use_module(library(pairs)).
 :- use_module(constraint).
+:- use_module(matrix).
 :- use_module(network).
 :- set_prolog_flag(optimise, true).
 
@@ -41,7 +42,8 @@ input_vectors(Network, Vectors) :-
     reverse(Units, Backward),
     foldl(unit_column(Inputs), Backward, AllColumns, Shares, _),
     exclude(maplist(=:=(0)), AllColumns, Columns),
-    foldl(next_row, Inputs, Vectors, Columns, _).
+    findall(0, member(_, Inputs), Zeros),       % so that there is a column
+    columns([Zeros|Columns], Vectors).
 
 unit_column(Inputs, Name-perceptron(_, Weights), Column, Shares0, Shares) :-
     get_assoc(Name, Shares0, Share),
@@ -63,11 +65,6 @@ add_share(Source-Part, Shares0, Shares) :-
 number_of(Assoc, Key, Number) :-
     ( get_assoc(Key, Assoc, Found) -> Number = Found ; Number = 0 ).
 
-next_row(_, Row, Columns, Rest) :-
-    maplist(first_and_rest, Columns, Row, Rest).
-
-first_and_rest([First|Rest], First, Rest).
-
 dot(Xs, Ys, Product) :-
     dot(Xs, Ys, 0, Product).
 
@@ -85,7 +82,7 @@ greedy_order(Inputs, Vectors, Order) :-
     length(Inputs, Width),
     Vectors = [Vector|_],
     length(Vector, Units),
-    (   Units > 1, Width * Width * Units =< 3_000_000
+    (   Units > 2, Width * Width * Units =< 3_000_000
     ->  pairs_keys_values(Weighted, Vectors, Weights),
         findall(Index, between(1, Width, Index), Indices),
         maplist(candidate(Weighted), Inputs, Indices, Weighted, Candidates),

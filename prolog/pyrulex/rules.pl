@@ -48,7 +48,7 @@ bdd_rule(Diagram, Output, Conditions) :-
                     conditions(Diagram, Layout, Cube, Conditions)
                 )).
 
-target(Diagram, Output, target(Graph, Layout, Valid, Root)) :-
+target(Diagram, Output, target(Graph, Layout, [Valid-Root])) :-
     diagram_root(Diagram, Output, Root),
     diagram_parts(Diagram, Graph, Layout, Valid).
 
@@ -68,7 +68,7 @@ affordable(Inferences, Goal) :-
 
 %   Groups that are scattered over the order can make the counted diagram huge.
 
-groups(target(Graph, Layout, Valid, Root), Groups) :-
+groups(target(Graph, Layout, [Valid-Root]), Groups) :-
     (   max(Valid, Root) < 300_000,
         affordable(40_000_000, symmetric_groups(Graph, Layout, [Valid, Root], Found)),
         Found \== [],
@@ -79,12 +79,12 @@ groups(target(Graph, Layout, Valid, Root), Groups) :-
     ;   Groups = []
     ).
 
-with_covers(target(Graph, Layout, Valid0, Root), Groups, covers(Store, Counted, Memo),
+with_covers(target(Graph, Layout, [Valid0-Root]), Groups, covers(Store, Counted, Memo),
             Lower, Upper, Goal) :-
     with_store([], Store,
                ( (   Groups == []
                  ->  Counted = Layout,
-                     fold_graph(Graph, make_node(Store), 0, 1, [Valid0, Root], [Valid, Lower])
+                     copy_graph(Graph, [Valid0, Root], Store, [Valid, Lower])
                  ;   count_diagram(Graph, Layout, Groups, [Valid0, Root], Store, Counted,
                                    [Valid, Lower])
                  ),
@@ -99,7 +99,7 @@ with_covers(target(Graph, Layout, Valid0, Root), Groups, covers(Store, Counted, 
 
 rule_preview(Diagram, Output, Max, Rules, Total) :-
     target(Diagram, Output, Target),
-    Target = target(Graph, Layout, Valid, Root),
+    Target = target(Graph, Layout, [Valid-Root]),
     groups(Target, Groups),
     (   ( Groups \== [] -> true ; affordable(200_000, graph_size(Graph, [Valid, Root], _)) ),
         with_covers(Target, Groups, Covers, Lower, Upper,
@@ -117,7 +117,7 @@ rule_preview(Diagram, Output, Max, Rules, Total) :-
     maplist(conditions(Diagram, Used), Cubes, Rules).
 
 sample_cube(Target, Seed, Cube) :-
-    Target = target(Graph, Layout, Valid, Root),
+    Target = target(Graph, Layout, [Valid-Root]),
     sample_path(Graph, Layout, Seed, Valid, Root, Path),
     cube_masks(Layout, Path, Masks),
     pairs_keys(Path, Downward),

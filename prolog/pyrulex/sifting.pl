@@ -6,6 +6,7 @@
 :- use_module(diagram).
 :- use_module(extract).
 :- use_module(layout).
+:- use_module(matrix).
 :- set_prolog_flag(optimise, true).
 
 /** <module> Shrinking a diagram by moving one input at a time
@@ -87,18 +88,10 @@ swap(layer(Upper, Cost1, UpperRows), layer(Lower, Cost2, LowerRows), Raised, Sun
 
 crossed(Below, Row, Columns) :-
     maplist(row_at(Below), Row, Grid),
-    transposed(Grid, Columns).
+    columns(Grid, Columns).
 
 row_at(Rows, Number, Row) :-
     arg(Number, Rows, Row).
-
-transposed([[]|_], Columns) => Columns = [].
-transposed(Grid, Columns) =>
-    Columns = [Column|Later],
-    maplist(head_tail, Grid, Column, Rest),
-    transposed(Rest, Later).
-
-head_tail([Head|Tail], Head, Tail).
 
 %   Slide the layer down and then up, and keep its best place. A direction is
 %   given up once the diagram has grown by a fifth.

@@ -1,37 +1,49 @@
-"""An exact result."""
+"""An exact result. It predicts from its own arrays, and puts all other questions to Prolog."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from math import inf
 from typing import Any
 
 import numpy as np
 
-from pyrulex.bdd.nodes import Nodes
+from pyrulex.bdd.answers import Comparison, Counterfactual, Row, Verdict
+from pyrulex.bdd.nodes import Nodes, bit_set, output_key
 from pyrulex.bdd.verify import Verification, verify
-from pyrulex.constraints import TRUE, Constraint, word
+from pyrulex.constraints import TRUE, Constraint, as_constraint, var, word
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
-from pyrulex.rules import IfThen
-from pyrulex.schema import Array, Rows, Schema
+from pyrulex.model import View
+from pyrulex.result import Result
+from pyrulex.rules import IfThen, Summary
+from pyrulex.schema import Array, Feature, Rows, Schema, label_array
+
+SHOWN = 40
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Diagram:
+@dataclass(eq=False, repr=False)
+class Diagram(Result):
     """A binary decision diagram that equals a model on every valid input.
 
-    Each output's diagram is "output and constraint".
+    `outputs` are a classifier's labels, or the names of outputs that are on or off by themselves.
+    Each one's diagram is "output and constraint". `validity` describes the constraint briefly.
     """
 
     nodes: Nodes
     outputs: Sequence[Any]
     constraint: Constraint = TRUE
-    truth: Callable[[Array], Array] | None = field(default=None, kw_only=True)
+    validity: str | None = None
+    _: KW_ONLY
+    truth: Callable[[Array], Array] | None = None
+    rows: Array | None = None
+    view: View = field(default_factory=View)
 
     exact = True
+    method = "exact"
 
     @property
     def schema(self) -> Schema:
@@ -61,10 +73,6 @@ class Diagram:
         """The number of valid inputs."""
         return self.schema.size if self.nodes.valid == 1 else self.nodes.ask("valid")
 
-    def count(self, output: Any) -> int:
-        """The exact number of valid inputs that activate `output`."""
-        return self.nodes.ask(Term("count", self._position(output)))
-
     def valid(self, X: Any) -> Array:
         """Which rows satisfy the constraint."""
         return self._holds(self.nodes.valid, self.schema.encode(X))
@@ -74,26 +82,119 @@ class Diagram:
         return self._evaluate(self.schema.encode(X))
 
     def predict(self, X: Any) -> Array:
-        """Whether each output is active; one column is flattened. An invalid row is an error."""
-        active = self._evaluate(self._valid_codes(X))
-        return active[:, 0] if active.shape[1] == 1 else active
+        """Each row's label, or else whether each output is active. An invalid row is an error."""
+        return self._answers(self._checked(self.schema.encode(X)))
 
-    def rules(self, limit: int | None = None) -> Iterator[IfThen]:
-        """Rules that cover every valid input that activates an output, lazily.
+    def count(self, output: Any, where: Constraint | str | None = None) -> int:
+        """The exact number of valid inputs that get `output`, among those that meet `where`."""
+        condition = [] if where is None else [self._property(where)]
+        return self.nodes.ask(Term("count", self._key(output), *condition))
 
-        No rule and no condition can be dropped. Invalid inputs are don't-cares.
+    def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
+        """Proven rules, lazily. Invalid inputs are don't-cares, and no condition can be dropped.
+
+        Without X they cover every valid input. With X they are a short cover of its valid rows,
+        the widest first, each with its support.
         """
-        return islice(self._all_rules(limit), limit)
+        if X is None:
+            return islice(self._all_rules(limit), limit)
+        return iter(self._cover(self.schema.encode(X), limit)[0])
+
+    def explain(self, row: Any, output: Any = None) -> IfThen:
+        """A minimal sufficient reason for the row's prediction, or for one output's value."""
+        codes = self._checked(self.schema.encode_one(row))
+        chosen = [] if output is None else [self._key(output)]
+        conditions = self.nodes.ask(Term("explain", self._values(codes), chosen))
+        active = dict(zip(self.outputs, self._evaluate(codes)[0], strict=True))
+        if self.nodes.classes and output is None:
+            return self._rule(conditions, self._answers(codes).tolist()[0])
+        names = self.outputs if output is None else [self.outputs[self._position(output)]]
+        parts = [name if active[name] else f"not {name}" for name in names]
+        return self._rule(conditions, parts[0] if len(parts) == 1 else tuple(parts))
+
+    def counterfactual(
+        self, row: Any, fixed: Iterable[str] = (), to: Any = None
+    ) -> Counterfactual | None:
+        """The nearest valid row with another prediction, or with the output `to`; or None.
+
+        The features `fixed` may not change.
+        """
+        codes = self._checked(self.schema.encode_one(row))
+        options = [Term("fixed", [fixed] if isinstance(fixed, str) else list(fixed))]
+        if to is not None:
+            options.append(Term("to", self._key(to)))
+        changes = self._row(self.nodes.ask(Term("counterfactual", self._values(codes), options)))
+        if changes is None:
+            return None
+        given = self.schema.row(codes[0])
+        return Counterfactual(given, changes, self.predict(given | changes).tolist()[0])
+
+    def robustness(self, row: Any) -> float:
+        """The fewest features that must change to change the prediction; inf if none can."""
+        nearest = self.counterfactual(row)
+        return inf if nearest is None else len(nearest.changes)
+
+    def influence(self) -> dict[str, float]:
+        """For each feature, the share of valid inputs where it alone can change the answer."""
+        return dict(zip(self.inputs, self.nodes.ask("influence"), strict=True))
+
+    def holds(self, claim: Constraint | str) -> Verdict:
+        """Whether every valid input has a property, such as "odor = f -> poisonous"."""
+        return Verdict(self._row(self.nodes.ask(Term("counterexample", self._property(claim)))))
+
+    def compare(self, other: Any) -> Comparison:
+        """On how many valid inputs this disagrees with a diagram, a tree or any other model."""
+        if not hasattr(other, "indicator_graph"):
+            from pyrulex.bdd.labelled import extract_labelled
+
+            other = extract_labelled(self._adapt(other, None), None, self.constraint, self.order)
+        graph, valid, roots = other.indicator_graph()
+        outputs = []
+        for label, root in roots.items():
+            known = str(label) in map(str, self.outputs) or label in self.outputs
+            outputs.append(Term("-", self._key(label) if known else str(label), root))
+        if not any(output.args[0].startswith("\0") for output in outputs):
+            raise InputError(f"no label is shared: {listing(self.outputs)} and {listing(roots)}")
+        packed = (
+            (graph.test.astype(np.int64) + 1) << 48 | graph.low.astype(np.int64) << 24 | graph.high
+        )
+        tests = [self._discrete(test).term() for test in graph.tests]
+        count, total, example = self.nodes.ask(
+            Term("compare", packed[1:], tests, valid, outputs)
+        ).args
+        return Comparison(count, total, self._row(example))
+
+    def indicator_graph(self) -> tuple[Any, int, dict[Any, int]]:
+        """A graph with the leaves false and true, its root for validity, and one a label."""
+        roots = dict(zip(self.outputs, self.nodes.roots, strict=True))
+        return self.nodes.graph, self.nodes.valid, roots
 
     def sift(self) -> Diagram:
-        """The same function, in an order found by sifting. It never has more nodes."""
-        return replace(self, nodes=Nodes.from_term(self.nodes.ask("sift"), self.schema))
+        """The same function in an order found by sifting. It never has more nodes."""
+        flat = self.nodes.ask("sift")
+        return replace(self, nodes=Nodes.from_term(flat, self.schema, self.nodes.classes))
 
-    def verify(self) -> Verification:
+    def verify(self, model: Any = None) -> Verification:
         """Cross-check with pyeda. The result is true if they agree, and says what was checked."""
-        if self.truth is None:
-            raise InputError("this diagram no longer has the model to be checked against")
-        return verify(self.nodes, self.constraint, self.truth)
+        truth = self.truth if model is None else self._adapt(model, None).active
+        if truth is None:
+            raise InputError("this diagram no longer has its model; pass it to verify()")
+        return verify(self.nodes, self.constraint, truth)
+
+    @cached_property
+    def summary(self) -> Summary:
+        """What is proven, and a bounded number of the most telling rules."""
+        over = "inputs" if self.constraint == TRUE else "valid inputs"
+        lines = [f"Exact: equal to the model on all {self.valid_count:,} {over}."]
+        if self.constraint != TRUE:
+            lines.append(f"Valid means: {self.validity or self.constraint!s:.300}.")
+        counts = (f"{word(output)} on {self.count(output):,}" for output in self.outputs[:20])
+        lines.append(f"The diagram has {self.node_count:,} nodes, and gives {', '.join(counts)}.")
+        rules, last = self._preview() if self.rows is None else self._rows_preview(self.rows)
+        return Summary(tuple(lines), tuple(rules), last)
+
+    def __str__(self) -> str:
+        return str(self.summary)
 
     def __repr__(self) -> str:
         return (
@@ -101,24 +202,87 @@ class Diagram:
             f"outputs {listing(self.outputs, 6)}>"
         )
 
-    def __str__(self) -> str:
-        lines = [f"Exact on all {self.valid_count:,} valid inputs ({self.node_count:,} nodes)."]
-        if self.constraint != TRUE:
-            lines.append(f"Valid means: {self.constraint!s:.200}")
-        for position, output in enumerate(self.outputs[:20]):
-            most = max(2, 20 // len(self.outputs))
-            found, total = self.nodes.ask(Term("preview", position, most)).args
-            lines += ["", f"{word(output)}: {self.count(output):,} inputs"]
-            lines += [f"  {self._rule(conditions, output)}" for conditions in found]
-            if total != len(found):
-                rest = "many" if total == "unknown" else f"{total - len(found):,}"
-                lines.append(f"  ... and {rest} more rules")
-        return "\n".join(lines)
+    def _preview(self) -> tuple[list[IfThen], str]:
+        rules, totals = [], []
+        for output in self.outputs[:20]:
+            most = max(2, SHOWN // 2 // len(self.outputs))
+            found, total = self.nodes.ask(Term("preview", self._key(output), most)).args
+            rules += [self._rule(conditions, output) for conditions in found]
+            totals.append(total)
+        if "unknown" in totals or len(self.outputs) > 20:
+            return rules, "... and many more rules."
+        if sum(totals) > len(rules):
+            return rules, f"... and {sum(totals) - len(rules):,} more rules."
+        return rules, "" if self.nodes.classes else "No output is active otherwise."
+
+    def _rows_preview(self, codes: Array) -> tuple[list[IfThen], str]:
+        rules, wanted = self._cover(codes, SHOWN)
+        covered = int((np.any([rule.holds(codes) for rule in rules], axis=0) & wanted).sum())
+        share = "all" if covered == wanted.sum() else f"{covered:,} of the"
+        which = "rows" if wanted.all() else "valid rows" if self.nodes.classes else "active rows"
+        return rules, f"These {len(rules)} proven rules cover {share} {wanted.sum():,} {which}."
+
+    def _cover(self, codes: Array, limit: int | None) -> tuple[list[IfThen], Array]:
+        """The rules, and which rows there were to cover."""
+        evaluated = self._evaluate(codes)
+        valid = self._holds(self.nodes.valid, codes)
+        codes, rules = codes[valid], []
+        columns = [
+            [bit_set(codes[:, self.schema.index[name]] == code) for code in self.schema[name].codes]
+            for name in self.order
+        ]
+        most = len(codes) if limit is None else limit
+        for output, active in zip(self.outputs, evaluated[valid].T, strict=True):
+            question = Term("cover", self._key(output), len(codes), columns, bit_set(active), most)
+            for conditions in self.nodes.ask(question):
+                rule = self._rule(conditions, output)
+                rules.append(replace(rule, support=int(rule.holds(codes).sum())))
+        return sorted(rules, key=lambda rule: -(rule.support or 0))[:limit], evaluated.sum(
+            axis=1
+        ) > 0
+
+    def _all_rules(self, limit: int | None) -> Iterator[IfThen]:
+        # The engine keeps no cursor, so each batch starts over. Growing batches keep that linear.
+        for output in self.outputs:
+            skip, size = 0, min(limit or 200, 5000)
+            while True:
+                batch = self.nodes.ask(Term("rules", self._key(output), skip, size))
+                yield from (self._rule(conditions, output) for conditions in batch)
+                if len(batch) < size:
+                    break
+                skip, size = skip + size, 8 * size
 
     def _position(self, output: Any) -> int:
-        if output not in self.outputs:
-            raise InputError(f"unknown output {output!r}; the choices are {listing(self.outputs)}")
-        return self.outputs.index(output)
+        for names, name in (self.outputs, output), (list(map(str, self.outputs)), str(output)):
+            if name in names:
+                return names.index(name)
+        raise InputError(f"unknown output {output!r}; the choices are {listing(self.outputs)}")
+
+    def _key(self, output: Any) -> str:
+        return output_key(self._position(output))
+
+    def _property(self, claim: Constraint | str) -> Any:
+        """A name that is not a feature may be an output."""
+
+        def resolve(test: Constraint) -> Constraint:
+            name = test.args[0]
+            if test.op == "var" and name not in self.inputs and name in map(str, self.outputs):
+                return var(self._key(name))
+            return test.resolve(self.schema)
+
+        return as_constraint(claim).substitute(resolve).term()
+
+    def _discrete(self, test: Constraint) -> Constraint:
+        """Another result's test of one feature, as the set of our values that pass it."""
+        if len(test.features) != 1:
+            raise InputError(f"only tests of one feature can be compared exactly, not {test}")
+        feature = self.schema[test.features[0]]
+        if test.op in ("var", "not", "=", "!=", "in") or feature.kind == "ordinal":
+            return test.resolve(self.schema)
+        if feature.kind == "category":
+            raise InputError(f"{feature.name!r} is a category, which {test} treats as a number")
+        rows = Rows(Schema((Feature(feature.name),)), np.array(feature.signals)[:, None])
+        return var(feature.name).isin(np.array(feature.values)[test.holds(rows)])
 
     def _holds(self, root: int, codes: Array) -> Array:
         return self.nodes.graph.walk(root, self.schema, codes) == 1
@@ -126,24 +290,27 @@ class Diagram:
     def _evaluate(self, codes: Array) -> Array:
         return np.column_stack([self._holds(root, codes) for root in self.nodes.roots])
 
-    def _valid_codes(self, X: Any) -> Array:
-        codes = self.schema.encode(X)
+    def _answers(self, codes: Array) -> Array:
+        active = self._evaluate(codes)
+        if self.nodes.classes:
+            return label_array(self.outputs)[active.argmax(axis=1)]
+        return active[:, 0] if active.shape[1] == 1 else active
+
+    def _checked(self, codes: Array) -> Array:
         for row in np.flatnonzero(~self._holds(self.nodes.valid, codes))[:1]:
             broken = self.constraint.violated(Rows(self.schema, codes[[row]]))
             raise InputError(f"row {row} is not a valid input: it violates {broken!s:.300}")
         return codes
 
+    def _values(self, codes: Array) -> list[str]:
+        return [str(value) for value in self.schema.row(codes[0]).values()]
+
+    def _row(self, equations: Any) -> Row | None:
+        if equations == "none":
+            return None
+        pairs = ((self.schema[term.args[0]], term.args[1]) for term in equations)
+        return {feature.name: feature.value(feature.code(value)) for feature, value in pairs}
+
     def _rule(self, conditions: list[Any], label: Any) -> IfThen:
         resolved = (Constraint.from_term(term).resolve(self.schema) for term in conditions)
         return IfThen(tuple(resolved), label, self.schema)
-
-    def _all_rules(self, limit: int | None) -> Iterator[IfThen]:
-        # The engine keeps no cursor, so each batch starts over. Growing batches keep that linear.
-        for position, output in enumerate(self.outputs):
-            skip, size = 0, min(limit or 200, 5000)
-            while True:
-                batch = self.nodes.ask(Term("rules", position, skip, size))
-                yield from (self._rule(conditions, output) for conditions in batch)
-                if len(batch) < size:
-                    break
-                skip, size = skip + size, 8 * size

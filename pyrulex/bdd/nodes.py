@@ -21,11 +21,27 @@ def feature_term(feature: Feature) -> Term:
     return Term("feature", feature.name, feature.kind, list(values))
 
 
+def ladders(features: list[Feature]) -> list[tuple[Feature, int]]:
+    """For each level, the feature and the position of the value that it asks for."""
+    return [(f, value) for f in features for value in range(len(f.values) - 1, 0, -1)]
+
+
+def output_key(position: int) -> str:
+    """An output's name in the engine. No feature has a name like it."""
+    return f"\0{position}"
+
+
+def bit_set(flags: Array) -> int:
+    """A bool array as one integer, with the first flag as its lowest bit."""
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
 @dataclass(frozen=True, eq=False)
 class Nodes:
     """`packed` is the array of prolog/pyrulex/store.pl, laid out as in layout.pl.
 
     Its entry i is node i + 1. `valid` is the root of the constraint, and `roots` are the outputs'.
+    With `classes`, exactly one output is active on each valid input.
     """
 
     schema: Schema
@@ -33,10 +49,11 @@ class Nodes:
     packed: Array
     valid: int
     roots: tuple[int, ...]
+    classes: bool = False
     constructed: int | None = None
 
     @classmethod
-    def from_term(cls, flat: Term, schema: Schema) -> Nodes:
+    def from_term(cls, flat: Term, schema: Schema, classes: bool = False) -> Nodes:
         features, packed, valid, outputs, properties = flat.args
         return cls(
             schema,
@@ -44,14 +61,14 @@ class Nodes:
             np.fromstring(packed, np.int64, sep=" "),
             valid,
             tuple(output.args[1] for output in outputs),
+            classes,
             {term.name: term.args[0] for term in properties}.get("constructed"),
         )
 
     def term(self) -> Term:
-        """In the engine, an output goes by its position."""
         features = [feature_term(self.schema[name]) for name in self.order]
-        outputs = [Term("-", i, root) for i, root in enumerate(self.roots)]
-        properties = [Term("inputs", self.schema.names)]
+        outputs = [Term("-", output_key(i), root) for i, root in enumerate(self.roots)]
+        properties = [Term("inputs", self.schema.names), Term("classes", self.classes)]
         return Term("flat", features, self.packed, self.valid, outputs, properties)
 
     @cached_property
@@ -67,9 +84,7 @@ class Nodes:
 
     @cached_property
     def levels(self) -> list[tuple[Feature, int]]:
-        """For each level, the feature and the position of the value that it asks for."""
-        features = [self.schema[name] for name in self.order]
-        return [(f, value) for f in features for value in range(len(f.values) - 1, 0, -1)]
+        return ladders([self.schema[name] for name in self.order])
 
     @cached_property
     def graph(self) -> Graph:

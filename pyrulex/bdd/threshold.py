@@ -5,10 +5,12 @@ from typing import Any
 
 from pyrulex import engine
 from pyrulex.bdd.diagram import Diagram
+from pyrulex.bdd.labelled import extract_labelled
 from pyrulex.bdd.nodes import Nodes
 from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.engine import Progress, Term
-from pyrulex.errors import InputError
+from pyrulex.errors import InputError, listing
+from pyrulex.model import as_model
 from pyrulex.network import load_network
 from pyrulex.network.threshold_files import network_facts
 from pyrulex.options import positive
@@ -42,6 +44,13 @@ def extract_bdd(
             "extract_bdd needs threshold units throughout, and never reads others as thresholds; "
             'use extract(model, X, method="exact")'
         )
+    if network.origin is not None:  # its own library breaks ties in its own way, so it is asked
+        model = as_model(network, schema=network.boolean_schema, output="independent")
+        return extract_labelled(
+            model, None, constraint, order, max_nodes=max_nodes, timeout=timeout, progress=progress
+        )
+    if both := set(network.inputs) & set(network.outputs):
+        raise InputError(f"the name {listing(sorted(both))} is both an input and an output")
     schema = network.boolean_schema
     valid = as_constraint(network.constraint if constraint is None else constraint).resolve(schema)
     options = [

@@ -1,25 +1,59 @@
 """The activation functions, by their Keras names."""
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from pyrulex.schema import Array
 
 
-def _sigmoid(z: Array) -> Array:
-    return np.exp(-np.logaddexp(0, -z))
+@dataclass(frozen=True)
+class Activation:
+    """`function(z, parameter)` is nowhere steeper than `steepness`, times a parameter above 1.
+
+    It has at most one local minimum, at `dip`, and no local maximum.
+    """
+
+    function: Callable[[Array, Any], Array]
+    steepness: float = 1
+    dip: float = 0
+    default: float = 0
 
 
-def _softmax(z: Array) -> Array:
+def sigmoid(z: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(0.5 * z)
+
+
+def softmax(z: Array) -> Array:
     raised = np.exp(z - z.max(axis=1, keepdims=True))
     return raised / raised.sum(axis=1, keepdims=True)
 
 
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "linear": lambda z: z,
-    "relu": lambda z: np.maximum(z, 0),
-    "tanh": np.tanh,
-    "sigmoid": _sigmoid,
-    "softmax": _softmax,
+def _elu(z: Array, alpha: Any) -> Array:
+    return np.where(z > 0, z, alpha * np.expm1(np.minimum(z, 0)))
+
+
+def _gelu(z: Array, _: Any) -> Array:
+    from scipy.special import erf
+
+    return 0.5 * z * (1 + erf(z / math.sqrt(2)))
+
+
+ACTIVATIONS = {
+    "linear": Activation(lambda z, _: z),
+    "relu": Activation(lambda z, _: np.maximum(z, 0)),
+    "relu6": Activation(lambda z, _: np.clip(z, 0, 6)),
+    "leaky_relu": Activation(lambda z, slope: np.where(z > 0, z, slope * z), default=0.2),
+    "elu": Activation(_elu, default=1),
+    "selu": Activation(lambda z, _: 1.0507009873554805 * _elu(z, 1.6732632423543772), 1.8),
+    "gelu": Activation(_gelu, 1.2, dip=-0.7517915246935645),
+    "silu": Activation(lambda z, _: z * sigmoid(z), 1.1, dip=-1.278464542761074),
+    "softplus": Activation(lambda z, _: np.logaddexp(z, 0)),
+    "softsign": Activation(lambda z, _: z / (1 + np.abs(z))),
+    "tanh": Activation(lambda z, _: np.tanh(z)),
+    "sigmoid": Activation(lambda z, _: sigmoid(z), 0.25),
+    "softmax": Activation(lambda z, _: softmax(z), 0.5),
 }

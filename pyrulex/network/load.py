@@ -1,21 +1,76 @@
 """Choosing the reader for a model."""
 
 import os
+from pathlib import Path
 from typing import Any
 
-from pyrulex.errors import InputError
+from pyrulex.errors import InputError, listing, require
 from pyrulex.files import existing
+from pyrulex.network.builder import Unsupported
+from pyrulex.network.from_keras import is_keras, read_keras
+from pyrulex.network.from_onnx import is_onnx, load_onnx, read_onnx
+from pyrulex.network.from_sklearn import is_sklearn, read_sklearn
 from pyrulex.network.network import Network
 from pyrulex.network.threshold_files import read_facts, read_json_network
 
+_PICKLES = (".pkl", ".pickle", ".joblib")
 
-def load_network(source: Any) -> Network:
-    """Read a network from a .json file of layers or a .pl file of facts."""
-    if isinstance(source, Network):
-        return source
+
+def open_model(source: Any, allow_pickle: bool = False) -> Any:
+    """What a file holds. A Keras file stays a Path, because Keras takes seconds to import."""
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"cannot read a network from a {type(source).__name__}")
+        return source
     path = existing(source)
-    if path.suffix.lower() == ".json":
-        return read_json_network(path)
-    return read_facts(path)
+    match path.suffix.lower():
+        case ".json":
+            return read_json_network(path)
+        case ".pl" | ".pro" | ".prolog":
+            return read_facts(path)
+        case ".keras" | ".h5" | ".hdf5":
+            return path.resolve()
+        case ".onnx":
+            return load_onnx(path)
+        case ".skops":
+            return _load_skops(path)
+        case suffix if suffix in _PICKLES and allow_pickle:
+            import joblib
+
+            return joblib.load(path)
+        case suffix if suffix in _PICKLES:
+            raise InputError(
+                f"{path} is a pickle, and opening one runs code from it. Save the model with skops "
+                "or as ONNX; or, if you trust the file, pass --allow-pickle (allow_pickle=True)"
+            )
+    raise InputError(f"{path}: a model file must be .json, .pl, .keras, .h5, .onnx or .skops")
+
+
+def _load_skops(path: Path) -> Any:
+    io = require("skops.io", "skops")
+    harmless = ("sklearn.neural_network._stochastic_optimizers.", "numpy.dtype")
+    try:
+        unknown = io.get_untrusted_types(file=path)
+        if foreign := [name for name in unknown if not name.startswith(harmless)]:
+            raise InputError(f"{path} holds types that could run code: {listing(foreign)}")
+        return io.load(path, trusted=unknown)
+    except InputError:
+        raise
+    except Exception as error:  # a zip, JSON or skops error
+        raise InputError(f"{path} is not a whole skops file: {error!s:.200}") from error
+
+
+def load_network(source: Any, *, allow_pickle: bool = False) -> Network:
+    """Read a network from a file, or from a live Keras, scikit-learn or ONNX model.
+
+    Normalisation and other inference-time layers are folded in. A layer that cannot be is refused
+    by name; `extract` can still use such a model as a black box.
+    """
+    model = open_model(source, allow_pickle)
+    if isinstance(model, Network):
+        return model
+    if isinstance(model, Path) or is_keras(model):
+        return read_keras(model)
+    if is_onnx(model):
+        return read_onnx(model)
+    if is_sklearn(model):
+        return read_sklearn(model)
+    raise Unsupported(f"cannot read a network from a {type(model).__name__}")

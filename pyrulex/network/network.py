@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,23 @@ from pyrulex.schema import Array, Feature, Schema, default_names
 class Layer:
     """activation(signals[:, sources] @ weights + bias).
 
-    A network's signals are its inputs and then the units of each layer in turn.
+    A network's signals are its inputs and then the units of each layer in turn. `parameter` is
+    the slope of a leaky ReLU or the alpha of an ELU. Where shifts were folded into the bias,
+    `bias_size` is the sum of their sizes, which their rounding grows with.
     """
 
     weights: Array
     bias: Array
     activation: str
     sources: Array
+    parameter: Any = None
+    bias_size: Array | None = None
+
+    def activate(self, z: Array) -> Array:
+        activation = ACTIVATIONS[self.activation]
+        return activation.function(
+            z, activation.default if self.parameter is None else self.parameter
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +46,9 @@ class Network:
 
     A threshold unit is active iff its sum is >= 0. `input_values` and `unit_values` are what a
     boolean input and a threshold unit send when off and when on.
+
+    A network that was read from another library keeps that model, or its file, as `origin`, with
+    the relative rounding of its arithmetic as `precision`. The origin has the last word on ties.
     """
 
     layers: tuple[Layer, ...]
@@ -43,12 +57,15 @@ class Network:
     output_signals: Array
     input_values: tuple[float, float] = (-1, 1)
     unit_values: tuple[float, float] = (-1, 1)
-    constraint: Constraint | None = field(default=None)
+    constraint: Constraint | None = None
+    origin: Any = None
+    precision: float = 2.0**-44
 
     def __post_init__(self) -> None:
         if not self.inputs or not self.outputs:
             raise InputError("a network needs at least one input and one output")
-        Schema(tuple(map(Feature, (*self.inputs, *self.outputs))))  # no name twice
+        for names in (self.inputs, self.outputs):
+            Schema(tuple(map(Feature, names)))  # no name twice
         for name in ("input_values", "unit_values"):
             values = _numbers(getattr(self, name), 1, name)
             if len(values) != 2 or values[0] >= values[1]:
@@ -149,39 +166,64 @@ class Network:
         return all(layer.activation == "threshold" for layer in self.layers)
 
     @property
+    def named(self) -> bool:
+        return self.inputs != default_names("x", len(self.inputs))
+
+    @property
     def boolean_schema(self) -> Schema:
-        named = self.inputs != default_names("x", len(self.inputs))
-        return Schema(tuple(map(Feature.boolean, self.inputs)), named)
+        return Schema(
+            tuple(Feature.boolean(name, self.input_values) for name in self.inputs), self.named
+        )
 
     def signals(self, X: Any) -> Array:
         """The value of every input and unit, for rows of input numbers."""
         X = np.asarray(X, float)
         if X.ndim != 2 or X.shape[1] != len(self.inputs):
             raise InputError(f"expected rows of {len(self.inputs)} numbers, found {X.shape}")
-        end = X.shape[1]
-        signals = np.empty((len(X), end + sum(len(la.bias) for la in self.layers)), order="F")
-        signals[:, :end] = X
-        for layer in self.layers:
+        signals = self.blank_signals(X)
+        for layer, units in self.spans():
             x = signals[:, layer.sources]
             if layer.activation == "threshold":
                 off, on = self.unit_values
-                units = np.where(reaches_zero(x, layer.weights, layer.bias), on, off)
+                signals[:, units] = np.where(reaches_zero(x, layer.weights, layer.bias), on, off)
             else:
-                units = ACTIVATIONS[layer.activation](x @ layer.weights + layer.bias)
-            signals[:, end : end + units.shape[1]] = units
-            end += units.shape[1]
+                signals[:, units] = layer.activate(x @ layer.weights + layer.bias)
         return signals
+
+    def blank_signals(self, X: Array) -> Array:
+        """A matrix for all signals, with X for the inputs and 0 for the units."""
+        signals = np.zeros((len(X), self.spans()[-1][1].stop), order="F")
+        signals[:, : len(self.inputs)] = X
+        return signals
+
+    def spans(self) -> list[tuple[Layer, slice]]:
+        """Each layer with the place of its units among the signals."""
+        ends = accumulate((len(layer.bias) for layer in self.layers), initial=len(self.inputs))
+        return list(zip(self.layers, starmap(slice, pairwise(ends)), strict=True))
+
+    @property
+    def last_layer(self) -> Layer | None:
+        """The layer whose units are the outputs, if there is one."""
+        layer, units = self.spans()[-1]
+        return layer if np.array_equal(self.output_signals, np.r_[units]) else None
 
     def forward(self, X: Any) -> Array:
         """The outputs' values, (rows, outputs), for rows of input numbers."""
         return self.signals(X)[:, self.output_signals]
 
+    def predict(self, X: Any, **options: Any) -> Array:
+        """The network's decision on raw rows. The options are those of `extract`."""
+        from pyrulex.model import as_model
+
+        model = as_model(self, X, **options)
+        return model.answers(model.decide(model.schema.encode(X)))
+
     def evaluate(self, X: Any) -> Array:
         """Which outputs of a threshold network are active, for rows of -1/+1, 0/1 or bool."""
         if not self.is_threshold:
             raise InputError("evaluate() is for threshold networks; use forward()")
-        off, on = self.input_values
-        return self.forward(np.where(self.boolean_schema.encode(X), on, off)) > self.unit_values[0]
+        schema = self.boolean_schema
+        return self.forward(schema.expand(schema.encode(X))) > self.unit_values[0]
 
 
 def _numbers(values: Any, dimensions: int, what: str, decimal: bool = False) -> Array:

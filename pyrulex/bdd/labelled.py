@@ -1,0 +1,127 @@
+"""The diagram of any model on discrete inputs: it labels blocks, and Prolog reduces the labels."""
+
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyrulex import engine
+from pyrulex.bdd.blocks import Blocks, Space, plan, to_codes
+from pyrulex.bdd.diagram import Diagram
+from pyrulex.bdd.nodes import Nodes, bit_set, feature_term, ladders
+from pyrulex.bdd.observed import with_observed
+from pyrulex.constraints import as_constraint
+from pyrulex.engine import Progress, Term
+from pyrulex.errors import InputError, LimitError, listing
+from pyrulex.model import Model
+from pyrulex.model.features import MAX_ORDINAL
+from pyrulex.network.bounds import input_weights
+from pyrulex.options import choice, positive
+from pyrulex.progress import reporter
+from pyrulex.schema import Array
+
+MAX_INPUTS = 200_000_000
+
+
+def extract_labelled(
+    model: Model,
+    codes: Array | None,
+    constraint: Any,
+    order: str | Iterable[str] = "auto",
+    *,
+    max_inputs: int = MAX_INPUTS,
+    max_nodes: int | None = None,
+    timeout: float | None = None,
+    progress: Progress | bool | None = None,
+) -> Diagram:
+    """`max_inputs` limits the inputs that bounds do not settle, which are labelled one by one."""
+    schema = model.schema
+    if continuous := [feature.name for feature in schema.features if not feature.discrete]:
+        raise InputError(
+            f"exact rules need categories, booleans, or whole numbers within a range of "
+            f'{MAX_ORDINAL}; {listing(continuous, 4)} is none of these. Use method="distil"'
+        )
+    if model.task == "value":
+        raise InputError('exact rules need a classifier; for a regression, use method="distil"')
+    deadline = time.monotonic() + (1e9 if timeout is None else positive("timeout", timeout))
+
+    def time_left() -> float:
+        if (left := deadline - time.monotonic()) <= 0:
+            raise LimitError(f"no result within {timeout} s")
+        return left
+
+    names = _order(model, order)
+    valid, description = with_observed(as_constraint(constraint), schema, names, codes)
+    features = [schema[name] for name in names]
+    problem = [feature_term(feature) for feature in features], valid.term()
+    space = Space(engine.call(Term("positions", *problem), time_left()), ladders(features), model)
+    blocks = plan(space, model, positive("max_inputs", max_inputs))
+    if blocks.inputs_to_label(space) > max_inputs:
+        raise LimitError(
+            f"there are {space.total:,} valid inputs, and at most {max_inputs:,} can be labelled "
+            'one by one. Try constraint="observed", a tighter constraint, or method="distil"'
+        )
+    limits = [Term("max_nodes", int(positive("max_nodes", max_nodes or 10_000_000)))]
+    with tempfile.TemporaryDirectory() as folder, reporter(progress) as report:
+        path, done = Path(folder, "blocks.pl"), 0
+        with path.open("w") as file:
+            for batch in blocks.batches(space):
+                text, count = _label(model, space, blocks, batch)
+                file.write(text)
+                done += count
+                time_left()
+                if report:
+                    report("inputs labelled", done)
+        request = Term("reduce", *problem, len(model.labels), str(path), limits)
+        flat = engine.call(request, time_left())
+    return Diagram(
+        Nodes.from_term(flat, schema, classes=model.task == "classes"),
+        tuple(model.labels),
+        valid,
+        description,
+        truth=model.active,
+        rows=codes,
+        view=model.view,
+    )
+
+
+def _order(model: Model, order: str | Iterable[str]) -> list[str]:
+    """By default the heaviest features come first, so that bounds settle blocks early."""
+    schema = model.schema
+    if not isinstance(order, str):
+        names = [schema[name].name for name in order]
+        if sorted(names) != sorted(schema.names):
+            raise InputError("the order must name every input once")
+        return names
+    if choice("order", order, ["auto", "given"]) == "given" or not model.additive:
+        return list(schema.names)
+    weights = input_weights(model.scorer)
+
+    def spread(i: int) -> float:
+        feature, own = schema.features[i], weights[schema.offsets[i] : schema.offsets[i + 1]]
+        terms = own if feature.kind == "category" else feature.decode(feature.codes)[:, None] * own
+        return terms.var(axis=0).sum() / max(1, np.log2(len(feature.values)))
+
+    return [schema.names[i] for i in sorted(range(len(schema)), key=spread, reverse=True)]
+
+
+def _label(model: Model, space: Space, blocks: Blocks, batch: range) -> tuple[str, int]:
+    """The terms of labelled_diagram/6 for some blocks, and how many inputs the model labelled."""
+    rows = {
+        i: space.endings(blocks.positions[i]) + blocks.prefixes[i]
+        for i in batch
+        if not blocks.settled[i]
+    }
+    active = model.active(to_codes(model, np.concatenate(list(rows.values())))) if rows else None
+    lines, start = [], 0
+    for i in batch:
+        if active is not None and i in rows:
+            tables = [hex(bit_set(flags)) for flags in active[start : start + len(rows[i])].T]
+            start += len(rows[i])
+        else:
+            tables = ["all" if on else "0" for on in blocks.active[i]]
+        lines.append(f"block({blocks.positions[i]},[{','.join(tables)}]).\n")
+    return "".join(lines), start

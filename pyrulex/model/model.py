@@ -1,0 +1,154 @@
+"""A model as the extractors see it: a function from rows of codes to decisions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pyrulex.errors import InputError
+from pyrulex.network import Network
+from pyrulex.network.activations import sigmoid, softmax
+from pyrulex.network.bounds import output_rounding
+from pyrulex.schema import Array, Schema, label_array
+
+_CELLS = 1 << 21  # numbers held at once, so that a batch stays in the cache
+
+
+@dataclass(eq=False)
+class Model:
+    """`task` is "classes", "independent" (each output on or off by itself) or "value".
+
+    `ask` gives the model's own output. One column, or each independent one, is on above `cut`;
+    of several, the largest wins. With `gives_labels` it is the label itself, and `labels` grows
+    when the model gives a new one.
+
+    `network`, if the model is one, takes `inputs(codes)`. If `additive`, those are `schema.expand`.
+    """
+
+    schema: Schema
+    ask: Callable[[Array], Any]
+    task: str
+    labels: list[Any]
+    cut: float = 0.5
+    gives_labels: bool = False
+    network: Network | None = None
+    obstacle: str = ""
+    transform: Callable[[Array], Array] | None = None
+    ask_probabilities: Callable[[Array], Any] | None = None
+    view: Any = field(default=None, repr=False)
+
+    @property
+    def additive(self) -> bool:
+        return self.network is not None and self.transform is None
+
+    def inputs(self, codes: Array) -> Array:
+        return (self.transform or self.schema.expand)(codes)
+
+    def need_network(self, method: str) -> Network:
+        if self.network is None:
+            raise InputError(f"{method} needs the network's layers, but {self.obstacle}")
+        return self.network
+
+    @cached_property
+    def scorer(self) -> Network:
+        """The network without a last softmax, which changes no decision."""
+        network = self.need_network("this")
+        last = network.last_layer
+        if last is None or last.activation != "softmax" or self.task != "classes":
+            return network
+        return replace(network, layers=(*network.layers[:-1], replace(last, activation="linear")))
+
+    def decide(self, codes: Array) -> Array:
+        """The model's own decisions: positions in `labels`, a bool matrix, or numbers."""
+        return self._batched(self._decide, codes)
+
+    def answers(self, decisions: Array) -> Array:
+        """Decisions as the user's labels. One independent output is flattened."""
+        if self.task == "classes":
+            return label_array(self.labels)[decisions]
+        return decisions[:, 0] if decisions.shape[1:] == (1,) else decisions
+
+    def active(self, codes: Array) -> Array:
+        """(rows, labels): which label each row gets, or which outputs are on."""
+        return self.indicators(self.decide(codes))
+
+    def indicators(self, decisions: Array) -> Array:
+        return decisions if decisions.ndim > 1 else decisions[:, None] == range(len(self.labels))
+
+    def probabilities(self, codes: Array) -> Array:
+        """(rows, labels), from scores where the model has them, and else 0 and 1."""
+        if self.network is not None:
+            network = self.network
+            scores = self._batched(lambda part: network.forward(self.inputs(part)), codes)
+        elif self.gives_labels and self.ask_probabilities is None:
+            return self.active(codes).astype(float)
+        else:
+            scores = self._numbers(self._batched(self.ask_probabilities or self.ask, codes), codes)
+        if scores.shape[1] == 1:
+            on = scores if self.cut == 0.5 else sigmoid(scores - self.cut)
+            return np.hstack([1 - on, on])
+        is_distribution = scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-3)
+        return scores if is_distribution else softmax(scores)
+
+    def settle(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """The decisions for scores between these bounds, and where they are sure."""
+        if self.task == "independent" or low.shape[1] == 1:
+            sure = np.asarray(((low > self.cut) | (high < self.cut)).all(axis=1))
+            return self._read(low), sure
+        best = low.argmax(axis=1)
+        rivals = np.where(np.arange(low.shape[1]) == best[:, None], -np.inf, high)
+        return best, low.max(axis=1) > rivals.max(axis=1)
+
+    def _batched(self, function: Callable[[Array], Any], codes: Array) -> Array:
+        width = self.network.spans()[-1][1].stop if self.network else len(self.schema)
+        size = max(256, _CELLS // width)
+        if not len(codes):
+            return np.zeros((0, len(self.labels)) if self.task == "independent" else 0, int)
+        parts = [function(codes[start : start + size]) for start in range(0, len(codes), size)]
+        return np.concatenate(parts)
+
+    def _decide(self, codes: Array) -> Array:
+        if self.network is None:
+            return self._own_decision(codes)
+        signals = self.scorer.signals(self.inputs(codes))
+        scores = self._numbers(signals[:, self.scorer.output_signals], codes)
+        if self.task == "value":
+            return scores[:, 0]
+        rounding = output_rounding(self.scorer, signals)
+        decisions, sure = self.settle(scores - rounding, scores + rounding)
+        if not sure.all():
+            decisions[~sure] = self._own_decision(codes[~sure])
+        return decisions
+
+    def _own_decision(self, codes: Array) -> Array:
+        output = self.ask(codes)
+        if not self.gives_labels:
+            scores = self._numbers(output, codes)
+            return scores[:, 0] if self.task == "value" else self._read(scores)
+        if np.size(output) != len(codes):
+            raise InputError(f"the model gave {np.size(output)} labels for {len(codes)} rows")
+        distinct, inverse = np.unique(np.ravel(output), return_inverse=True)
+        for label in distinct.tolist():
+            if label != label:
+                raise InputError("the model gave NaN")
+            if label not in self.labels:
+                self.labels.append(label)
+        return np.array([self.labels.index(label) for label in distinct.tolist()])[inverse]
+
+    def _read(self, scores: Array) -> Array:
+        if self.task == "independent":
+            return scores > self.cut
+        return (
+            (scores[:, 0] > self.cut).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
+        )
+
+    def _numbers(self, output: Any, codes: Array) -> Array:
+        scores = np.asarray(output, float)
+        if scores.shape[:1] != (len(codes),):
+            raise InputError(f"the model gave the shape {scores.shape} for {len(codes)} rows")
+        scores = scores.reshape(len(codes), -1)
+        for row in np.flatnonzero(np.isnan(scores).any(axis=1))[:1]:
+            raise InputError(f"the model gave NaN for {self.schema.row(codes[row])!s:.300}")
+        return scores

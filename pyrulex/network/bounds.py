@@ -1,0 +1,71 @@
+"""What a network's outputs can be: over a box of sums, and under another library's rounding."""
+
+import numpy as np
+
+from pyrulex.network.activations import ACTIVATIONS
+from pyrulex.network.network import Layer, Network
+from pyrulex.schema import Array
+
+
+def input_weights(network: Network) -> Array:
+    """(inputs, units): the weight that each unit of the network gives each input directly."""
+    width = len(network.inputs)
+    weights = np.zeros((width, network.spans()[-1][1].stop))
+    for layer, units in network.spans():
+        direct = layer.sources < width
+        np.add.at(weights[:, units], layer.sources[direct], layer.weights[direct])
+    return weights[:, width:]
+
+
+def signal_range(network: Network, least: Array, most: Array, slack: Array) -> tuple[Array, Array]:
+    """Bounds on the units, from bounds on `inputs @ input_weights` and each unit's rounding."""
+    width = len(network.inputs)
+    low = network.blank_signals(np.zeros((len(least), width)))
+    high = low.copy()
+    for layer, units in network.spans():
+        own = slice(units.start - width, units.stop - width)
+        hidden = layer.sources >= width
+        sources, weights = layer.sources[hidden], layer.weights[hidden]
+        centre = (low[:, sources] + high[:, sources]) / 2 @ weights + layer.bias
+        radius = (high[:, sources] - low[:, sources]) / 2 @ abs(weights) + slack[own]
+        sums = centre - radius + least[:, own], centre + radius + most[:, own]
+        low[:, units], high[:, units] = _image(network, layer, *sums)
+    return low, high
+
+
+def _image(network: Network, layer: Layer, low: Array, high: Array) -> tuple[Array, Array]:
+    if layer.activation == "threshold":
+        off, on = network.unit_values
+        return np.where(low > 0, on, off), np.where(high >= 0, on, off)
+    if layer.activation == "softmax":
+        return np.zeros_like(low), np.ones_like(high)
+    dip = np.clip(ACTIVATIONS[layer.activation].dip, low, high)
+    values = [layer.activate(z) for z in (low, dip, high)]
+    pad = 8 * network.precision * (1 + np.max(np.abs(values), axis=0))
+    return np.min(values, axis=0) - pad, np.max(values, axis=0) + pad
+
+
+def sum_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
+    """How far rounding can move a layer's sums, in any order, given the sizes of all signals."""
+    sizes = sizes[:, layer.sources]
+    steps = np.count_nonzero(sizes, axis=1)[:, None] + 8  # adding 0 is exact; 8 for folded steps
+    bias = abs(layer.bias) if layer.bias_size is None else layer.bias_size
+    return steps * network.precision * (sizes @ abs(layer.weights) + bias)
+
+
+def output_rounding(network: Network, signals: Array) -> Array:
+    """How far the origin's outputs can be from ours, for rows of `Network.signals`."""
+    sizes, error = abs(signals), np.zeros_like(signals)
+    for layer, units in network.spans():
+        drift = sum_rounding(network, layer, sizes) + error[:, layer.sources] @ abs(layer.weights)
+        if layer.activation == "threshold":
+            close = abs(signals[:, layer.sources] @ layer.weights + layer.bias) <= drift
+            error[:, units] = close * (network.unit_values[1] - network.unit_values[0])
+            continue
+        if layer.activation == "softmax":
+            drift = drift.max(axis=1, keepdims=True)
+        steepness = ACTIVATIONS[layer.activation].steepness
+        if layer.parameter is not None:
+            steepness *= np.maximum(1, abs(layer.parameter))
+        error[:, units] = steepness * drift + 8 * network.precision * (1 + sizes[:, units])
+    return error[:, network.output_signals]

@@ -1,0 +1,55 @@
+"""What diagrams and trees have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyrulex.errors import InputError
+from pyrulex.model import Model, View, as_model
+from pyrulex.rules import IfThen
+from pyrulex.schema import Array, Schema
+
+
+class Result(ABC):
+    """Rules that stand for a model. `exact` says whether they are proven to equal it."""
+
+    exact: bool
+    view: View
+
+    @property
+    @abstractmethod
+    def schema(self) -> Schema: ...
+
+    @abstractmethod
+    def predict(self, X: Any) -> Array: ...
+
+    @abstractmethod
+    def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]: ...
+
+    @abstractmethod
+    def explain(self, row: Any) -> IfThen: ...
+
+    def fidelity(self, model: Any, X: Any, **options: Any) -> float:
+        """The share of rows on which the rules and the model agree; for a regression, R².
+
+        The model is read as in `extract`, unless `encoder`, `class_names` or `output` is given.
+        """
+        adapted = self._adapt(model, X, **options)
+        ours = self.predict(X)
+        if not len(ours):
+            raise InputError("X has no rows")
+        theirs = adapted.answers(adapted.decide(self.schema.encode(X)))
+        if adapted.task == "value":
+            return r_squared(theirs, ours)
+        return float(np.mean((ours == theirs).reshape(len(ours), -1).all(axis=1)))
+
+    def _adapt(self, model: Any, X: Any, **options: Any) -> Model:
+        return as_model(model, X, schema=self.schema, **vars(replace(self.view, **options)))
+
+
+def r_squared(wanted: Array, found: Array) -> float:
+    error, spread = np.mean((wanted - found) ** 2), np.var(wanted)
+    return float(1 - error / spread) if spread > 0 else float(np.allclose(wanted, found))

@@ -1,0 +1,49 @@
+% The exact queries, from the top level. The Python tests check them by enumeration.
+
+:- use_module(library(pyrulex)).
+
+:- begin_tests(queries).
+
+% y is a and (b or not c).
+diagram(Options, D) :-
+    load_network([inputs([a, b, c]), outputs([y]), layer([[2], [1], [-1]], [-1])], Net),
+    extract_bdd(Net, D, Options).
+
+test(evaluate, Outputs == [y]) :-
+    diagram([], D),
+    bdd_evaluate(D, [c = false, a = true, b = false], Outputs).
+
+test(explain, Reason == [not b, c]) :-
+    diagram([], D),
+    bdd_explain(D, [1, -1, 1], Reason).
+
+test(counterfactual, Changes-Distance == [b = false, c = true]-1) :-
+    diagram([], D),
+    bdd_counterfactual(D, [1, 1, 0], Changes, [fixed([a])]),
+    bdd_robustness(D, [1, 1, 0], Distance).
+
+test(influence, all(Input-Share == [a-3r4, b-1r4, c-1r4])) :-
+    diagram([], D),
+    bdd_influence(D, Input, Share).
+
+test(properties, Count-Row == 2-[a = true, b = false, c = true]) :-
+    diagram([], D),
+    bdd_count(D, y, b, Count),
+    bdd_holds(D, y implies a),
+    bdd_counterexample(D, a implies y, Row).
+
+test(compare, Comparison == comparison(1, 4, [a = true, b = false, c = true])) :-
+    diagram([constraint(c)], D),
+    load_network([inputs([c, b, a]), outputs([y]), layer([[0], [0], [1]], [0])], Net),
+    extract_bdd(Net, Other),
+    bdd_compare(D, Other, Comparison).
+
+test(cover, Rules == [2-[a, b]]) :-
+    diagram([], D),
+    bdd_cover(D, [[1, 1, 1], [0, 1, 1], [1, 1, 1]], y, Rules).
+
+test(invalid_row, error(pyrulex_input(invalid_row(at_most(1, inputs))))) :-
+    diagram([constraint(at_most(1, inputs) and not c)], D),
+    bdd_explain(D, [1, 1, 0], _).
+
+:- end_tests(queries).
