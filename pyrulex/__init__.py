@@ -2,8 +2,10 @@
 
 from pyrulex.bdd import Diagram, extract_bdd
 from pyrulex.errors import EngineError, Error, InputError, LimitError
+from pyrulex.export.saved import load
 from pyrulex.extraction import extract
 from pyrulex.network import Network, load_network
+from pyrulex.tree import RuleTree
 
 __all__ = [
     "Diagram",
@@ -12,7 +14,9 @@ __all__ = [
     "InputError",
     "LimitError",
     "Network",
+    "RuleTree",
     "extract",
     "extract_bdd",
+    "load",
     "load_network",
 ]

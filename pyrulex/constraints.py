@@ -19,6 +19,7 @@ import numpy as np
 from pyrulex import engine
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
+from pyrulex.options import choice
 from pyrulex.schema import Array, Feature, Rows, Schema, plain
 
 __all__ = [
@@ -61,7 +62,8 @@ class Constraint:
     - "true", "false": ()
     - "var": (name,)
     - "=", "!=", "<", "<=", ">", ">=": (name, value); "in": (name, values)
-    - "linear": (((coefficient, name), ...), ">" or "<=", threshold)
+    - "linear": (((coefficient, name), ...), ">" or "<=", threshold); in the place of a name there
+      may be a constraint, which counts as 0 or 1
     - "not", "and", "or", "implies", "iff": the operands
     - "at_most", "at_least", "exactly", "within": (k, operands), or (k, "inputs")
     """
@@ -82,6 +84,9 @@ class Constraint:
         return as_constraint(other) | self
 
     def __invert__(self) -> Constraint:
+        if self.op == "linear":
+            terms, op, threshold = self.args
+            return Constraint("linear", (terms, "<=" if op == ">" else ">", threshold))
         return self.args[0] if self.op == "not" else Constraint("not", (self,))
 
     def __bool__(self) -> bool:
@@ -99,8 +104,8 @@ class Constraint:
             case "in", (name, values):
                 return f"{word(name)} in {{{', '.join(map(word, values))}}}"
             case "linear", (terms, op, threshold):
-                total = " + ".join(f"{word(weight)} * {word(name)}" for weight, name in terms)
-                return f"{total.replace(' + -', ' - ')} {op} {word(threshold)}"
+                total = "".join(_product(w, f, not i) for i, (w, f) in enumerate(terms))
+                return f"{total or 0} {op} {word(threshold)}"
             case op, (name, value) if op in COMPARISONS:
                 return f"{word(name)} {op} {word(value)}"
             case op, operands if op in _PRIORITY:
@@ -121,7 +126,8 @@ class Constraint:
         if self.op in (*COMPARISONS, "var", "in"):
             return (self.args[0],)
         if self.op == "linear":
-            return tuple(name for _, name in self.args[0])
+            factors = (_operand(factor) for _, factor in self.args[0])
+            return tuple(dict.fromkeys(name for factor in factors for name in factor.features))
         parts = self.args[1] if self.op in (*COUNTS, "within") else self.args
         if parts == "inputs":
             return ()
@@ -154,12 +160,18 @@ class Constraint:
                     raise InputError(f"{name!r} has no order; use =, != or in")
                 return Constraint(op, (name, _own(Feature(name, "integer"), value)))
             case "linear", (terms, op, threshold):
-                pairs = tuple((weight, schema[name].name) for weight, name in terms)
-                return Constraint("linear", (pairs, op, threshold))
+                pairs = tuple(
+                    (float(weight), schema[f].name if isinstance(f, str) else f.resolve(schema))
+                    for weight, f in terms
+                )
+                return Constraint(
+                    "linear", (pairs, choice("test", op, (">", "<=")), float(threshold))
+                )
             case op, (k, items) if op in (*COUNTS, "within"):
                 items = map(var, schema.names) if items == "inputs" else items
-                return Constraint(op, (k, tuple(item.resolve(schema) for item in items)))
+                return _count(op, k, [item.resolve(schema) for item in items])
             case op, operands:
+                choice("operator", op, (*_PRIORITY, "not", "true", "false"))
                 return Constraint(op, tuple(part.resolve(schema) for part in operands))
         return self
 
@@ -179,8 +191,8 @@ class Constraint:
             case "linear", (terms, op, threshold):
                 # Left to right, as every export adds them, so that all round alike.
                 total = np.zeros(len(rows))
-                for weight, name in terms:
-                    total += weight * rows.column(name)
+                for weight, f in terms:
+                    total += weight * (rows.column(f) if isinstance(f, str) else f.holds(rows))
                 return COMPARISONS[op](total, threshold)
             case "implies", (left, right):
                 return ~left.holds(rows) | right.holds(rows)
@@ -288,6 +300,12 @@ def word(value: Any) -> str:
         return repr(float(value)).removesuffix(".0")
     text = str(value)
     return text if _WORD.fullmatch(text) else '"' + text.replace('"', '""') + '"'
+
+
+def _product(weight: float, factor: str | Constraint, first: bool) -> str:
+    sign = ("-" if first else " - ") if weight < 0 else "" if first else " + "
+    text = word(factor) if isinstance(factor, str) else f"({factor})"
+    return sign + (text if abs(weight) == 1 else f"{word(abs(weight))} * {text}")
 
 
 def _own(feature: Feature, value: Any) -> Any:

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-from pyrulex.errors import InputError, LimitError
+from pyrulex.errors import Error, InputError, LimitError
 
 FilePath = str | os.PathLike[str]
 MAX_BYTES = 2_000_000_000
@@ -18,6 +20,26 @@ def existing(path: FilePath) -> Path:
     if found.stat().st_size > MAX_BYTES:
         raise LimitError(f"{found} has more than {MAX_BYTES:,} bytes")
     return found
+
+
+def write_atomically(path: FilePath, text: str) -> None:
+    """The file is either as it was, or complete."""
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"cannot write {path}: it is not a regular file")
+    draft = target.with_name(f".{uuid4().hex}.tmp")
+    try:
+        with draft.open("x", encoding="utf-8", newline="") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        raise Error(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read_json(path: Path) -> Any:

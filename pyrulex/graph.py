@@ -10,6 +10,8 @@ import numpy as np
 from pyrulex.constraints import Constraint
 from pyrulex.schema import Array, Rows, Schema
 
+_COMPILED_FROM = 200_000  # rows, from which loading the compiled loop pays
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:
@@ -30,6 +32,13 @@ class Graph:
 
     def walk(self, root: int, schema: Schema, codes: Array) -> Array:
         """The leaf that each row reaches."""
+        if len(codes) >= _COMPILED_FROM and (intervals := self._intervals(schema)) is not None:
+            from pyrulex.kernel import walk_intervals
+
+            feature, above, at_most = (part[self.test] for part in intervals)
+            children = np.column_stack([self.low, self.high]).astype(np.int32)
+            children[: self.leaves] = np.arange(self.leaves)[:, None]
+            return walk_intervals(codes, root, self.leaves, feature, above, at_most, children)
         at = np.full(len(codes), root, np.int32)
         waiting: defaultdict[int, list[Array]] = defaultdict(list)
         agenda = [int(self.test[root])]
@@ -44,6 +53,21 @@ class Graph:
                     heappush(agenda, following)
                 waiting[following].append(group)
         return at
+
+    def _intervals(self, schema: Schema) -> tuple[Array, Array, Array] | None:
+        """Each test as `above < codes[:, feature] <= at_most`, if all have that form."""
+        table = []
+        for test in self.tests:
+            if test.op not in ("var", "=", ">"):
+                return None
+            name, value = test.args[0], test.args[-1] if test.op != "var" else True
+            if test.op == ">":
+                table.append((schema.index[name], value, np.inf))
+            else:
+                code = schema[name].code(value)
+                table.append((schema.index[name], np.nextafter(code, -np.inf), code))
+        feature, above, at_most = np.array([*table, (0, 0, 0)], float).T
+        return feature.astype(np.int32), above, at_most
 
     def reachable(self, roots: Sequence[int]) -> Array:
         """A mask of the nodes at or below `roots`."""

@@ -7,17 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.constraints import Constraint
 from pyrulex.errors import InputError
+from pyrulex.files import FilePath
+from pyrulex.flat import Flat
 from pyrulex.model import Model, View, as_model
-from pyrulex.rules import IfThen
+from pyrulex.rules import IfThen, Summary
 from pyrulex.schema import Array, Schema
 
 
 class Result(ABC):
     """Rules that stand for a model. `exact` says whether they are proven to equal it."""
 
-    exact: bool
     view: View
+    constraint: Constraint
+
+    @property
+    @abstractmethod
+    def exact(self) -> bool: ...
 
     @property
     @abstractmethod
@@ -31,6 +38,30 @@ class Result(ABC):
 
     @abstractmethod
     def explain(self, row: Any) -> IfThen: ...
+
+    @abstractmethod
+    def flat(self) -> Flat:
+        """The result as one decision graph, which every export and drawing starts from."""
+
+    @property
+    @abstractmethod
+    def summary(self) -> Summary:
+        """What is claimed, and a bounded number of the most telling rules."""
+
+    def __str__(self) -> str:
+        return str(self.summary)
+
+    def export(self, format: str = "text") -> str:
+        """The result as "text", "csv", "prolog", "sql", "python", "dot", "svg" or "html"."""
+        from pyrulex.export import export
+
+        return export(self, format)
+
+    def save(self, path: FilePath) -> None:
+        """Write a JSON file for `pyrulex.load`. The old file stays whole if this fails."""
+        from pyrulex.export.saved import save
+
+        save(self, path)
 
     def fidelity(self, model: Any, X: Any, **options: Any) -> float:
         """The share of rows on which the rules and the model agree; for a regression, R².

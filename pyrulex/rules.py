@@ -6,6 +6,8 @@ from typing import Any
 from pyrulex.constraints import Constraint, all_of, word
 from pyrulex.schema import Array, Rows, Schema
 
+SHOWN = 40  # rules that printing a result lists at most
+
 
 @dataclass(frozen=True)
 class IfThen:

@@ -142,7 +142,11 @@ class Schema:
 
     @classmethod
     def numeric(cls, width: int) -> Schema:
-        return cls(tuple(Feature(name) for name in default_names("x", width)), named=False)
+        return cls(tuple(map(Feature, default_names("x", width))), named=False)
+
+    @classmethod
+    def of_numbers(cls, names: Iterable[str]) -> Schema:
+        return cls(tuple(map(Feature, names)))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -210,6 +214,15 @@ class Schema:
             else:
                 numbers[:, start] = feature.decode(column)
         return numbers
+
+    @cached_property
+    def origins(self) -> list[tuple[int, int | None]]:
+        """For each column of `expand`: its feature, and for a category the value's position."""
+        return [
+            (i, value if feature.kind == "category" else None)
+            for i, feature in enumerate(self.features)
+            for value in range(feature.width)
+        ]
 
     def decode(self, codes: Array, frame: bool = False) -> Any:
         """Codes as raw rows, in a DataFrame or an array."""

@@ -7,6 +7,7 @@
 :- use_module(library(pairs)).
 :- use_module(library(solution_sequences)).
 :- use_module(constraint).
+:- use_module(decision_graph).
 :- use_module(diagram).
 :- use_module(errors).
 :- use_module(extract).
@@ -112,6 +113,9 @@ question(influence, Diagram, Shares) :-
     findall(Float, ( bdd_influence(Diagram, _, Share), Float is float(Share) ), Shares).
 question(compare(Nodes, Tests, Valid, Outputs), Diagram, Comparison) :-
     compare_graph(Diagram, graph(Nodes), Tests, Valid, Outputs, Comparison).
+question(decision_graph, Diagram, graph(bulk(Packed), Root, Leaves)) :-
+    decision_graph(Diagram, graph(Array), Root, Leaves),
+    compound_name_arguments(Array, _, Packed).
 question(sift, Diagram, Result) :-
     bdd_sift(Diagram, Smaller),
     flat_diagram(Smaller, Result).

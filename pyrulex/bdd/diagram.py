@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from pyrulex.bdd.answers import Comparison, Counterfactual, Row, Verdict
-from pyrulex.bdd.nodes import Nodes, bit_set, output_key
+from pyrulex.bdd.nodes import Nodes, bit_set, output_key, pack
 from pyrulex.bdd.verify import Verification, verify
 from pyrulex.constraints import TRUE, Constraint, as_constraint, var, word
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
+from pyrulex.flat import Flat, refuse_invalid
 from pyrulex.model import View
 from pyrulex.result import Result
-from pyrulex.rules import IfThen, Summary
+from pyrulex.rules import SHOWN, IfThen, Summary
 from pyrulex.schema import Array, Feature, Rows, Schema, label_array
-
-SHOWN = 40
+from pyrulex.tree import RuleTree
 
 
 @dataclass(eq=False, repr=False)
@@ -41,6 +41,7 @@ class Diagram(Result):
     truth: Callable[[Array], Array] | None = None
     rows: Array | None = None
     view: View = field(default_factory=View)
+    saved_summary: Summary | None = None
 
     exact = True
     method = "exact"
@@ -149,18 +150,17 @@ class Diagram(Result):
 
             other = extract_labelled(self._adapt(other, None), None, self.constraint, self.order)
         graph, valid, roots = other.indicator_graph()
+        if not self.nodes.classes and len(self.outputs) == 1 and roots.keys() <= {False, True}:
+            roots = {self.outputs[0]: roots.get(True, 0)}
         outputs = []
         for label, root in roots.items():
             known = str(label) in map(str, self.outputs) or label in self.outputs
             outputs.append(Term("-", self._key(label) if known else str(label), root))
         if not any(output.args[0].startswith("\0") for output in outputs):
             raise InputError(f"no label is shared: {listing(self.outputs)} and {listing(roots)}")
-        packed = (
-            (graph.test.astype(np.int64) + 1) << 48 | graph.low.astype(np.int64) << 24 | graph.high
-        )
         tests = [self._discrete(test).term() for test in graph.tests]
         count, total, example = self.nodes.ask(
-            Term("compare", packed[1:], tests, valid, outputs)
+            Term("compare", pack(graph), tests, valid, outputs)
         ).args
         return Comparison(count, total, self._row(example))
 
@@ -168,6 +168,24 @@ class Diagram(Result):
         """A graph with the leaves false and true, its root for validity, and one a label."""
         roots = dict(zip(self.outputs, self.nodes.roots, strict=True))
         return self.nodes.graph, self.nodes.valid, roots
+
+    def flat(self) -> Flat:
+        graph, root, flags = self.nodes.merged
+        if self.nodes.classes:
+            answers = [self.outputs[row.index(1)] for row in flags]
+        else:
+            answers = [bool(row[0]) if len(row) == 1 else tuple(map(bool, row)) for row in flags]
+        names = () if self.nodes.classes else tuple(self.outputs)
+        return Flat(self.schema, graph, root, answers, self.constraint, names)
+
+    def to_ruletree(self) -> RuleTree:
+        """The same predictions as a RuleTree with shared nodes. It refuses invalid rows too."""
+        flat = self.flat()
+        labels = list(self.outputs) if self.nodes.classes else sorted(set(flat.answers))
+        tree = RuleTree.from_flat(flat, [False, True] if len(flat.outputs) == 1 else labels)
+        tree.view = self.view
+        tree.claim("exact", self._claims()[:-1], exact=True)
+        return tree
 
     def sift(self) -> Diagram:
         """The same function in an order found by sifting. It never has more nodes."""
@@ -181,20 +199,26 @@ class Diagram(Result):
             raise InputError("this diagram no longer has its model; pass it to verify()")
         return verify(self.nodes, self.constraint, truth)
 
+    @property
+    def has_row_rules(self) -> bool:
+        """Whether the summary covers rows. A saved file keeps those rules, and never the rows."""
+        return self.rows is not None or self.saved_summary is not None
+
     @cached_property
     def summary(self) -> Summary:
-        """What is proven, and a bounded number of the most telling rules."""
+        if self.saved_summary is not None:
+            return self.saved_summary
+        rules, last = self._preview() if self.rows is None else self._rows_preview(self.rows)
+        return Summary(self._claims(), tuple(rules), last)
+
+    def _claims(self) -> tuple[str, ...]:
         over = "inputs" if self.constraint == TRUE else "valid inputs"
         lines = [f"Exact: equal to the model on all {self.valid_count:,} {over}."]
         if self.constraint != TRUE:
             lines.append(f"Valid means: {self.validity or self.constraint!s:.300}.")
         counts = (f"{word(output)} on {self.count(output):,}" for output in self.outputs[:20])
-        lines.append(f"The diagram has {self.node_count:,} nodes, and gives {', '.join(counts)}.")
-        rules, last = self._preview() if self.rows is None else self._rows_preview(self.rows)
-        return Summary(tuple(lines), tuple(rules), last)
-
-    def __str__(self) -> str:
-        return str(self.summary)
+        size = f"The diagram has {self.node_count:,} nodes, and gives {', '.join(counts)}."
+        return (*lines, size)
 
     def __repr__(self) -> str:
         return (
@@ -297,9 +321,7 @@ class Diagram(Result):
         return active[:, 0] if active.shape[1] == 1 else active
 
     def _checked(self, codes: Array) -> Array:
-        for row in np.flatnonzero(~self._holds(self.nodes.valid, codes))[:1]:
-            broken = self.constraint.violated(Rows(self.schema, codes[[row]]))
-            raise InputError(f"row {row} is not a valid input: it violates {broken!s:.300}")
+        refuse_invalid(self.constraint, self.schema, codes, self._holds(self.nodes.valid, codes))
         return codes
 
     def _values(self, codes: Array) -> list[str]:

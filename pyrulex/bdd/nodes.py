@@ -12,6 +12,7 @@ import numpy as np
 from pyrulex import engine
 from pyrulex.constraints import Constraint, var
 from pyrulex.engine import Term
+from pyrulex.errors import LimitError
 from pyrulex.graph import Graph
 from pyrulex.schema import Array, Feature, Schema
 
@@ -92,8 +93,38 @@ class Nodes:
             var(f.name) if f.kind == "boolean" else var(f.name) == f.values[value]
             for f, value in self.levels
         ]
-        packed = np.concatenate([[0], self.packed])
-        test = (packed >> 48).astype(np.int32) - 1
+        test, low, high = _unpack(self.packed)
         test[:2] = len(tests)
-        low, high = ((packed >> shift & 0xFFFFFF).astype(np.int32) for shift in (24, 0))
         return Graph(tests, test, low, high, leaves=2)
+
+    @cached_property
+    def merged(self) -> tuple[Graph, int, list[list[int]]]:
+        """One graph for all outputs on the valid inputs, its root, and each leaf's output flags."""
+        packed, root, leaves = self.ask("decision_graph").args
+        test, low, high = _unpack(np.fromstring(packed, np.int64, sep=" "))
+        tests, first = self.graph.tests, [leaf.args[0] for leaf in leaves]
+        order = np.concatenate([first, np.setdiff1d(np.arange(2, len(test)), first)])
+        number = np.zeros(len(test), np.int32)
+        number[order] = np.arange(len(order))
+        graph = Graph(
+            tests,
+            np.minimum(test[order], len(tests)),
+            number[low[order]],
+            number[high[order]],
+            len(first),
+        )
+        return graph, int(number[root]), [leaf.args[1] for leaf in leaves]
+
+
+def pack(graph: Graph) -> Array:
+    """A graph with the two leaves false and true, as the array of the engine."""
+    if len(graph.tests) >= 0x7FFF:
+        raise LimitError(f"the engine takes graphs of at most {0x7FFE:,} different tests")
+    test, low, high = (part.astype(np.int64) for part in (graph.test, graph.low, graph.high))
+    return np.concatenate([[0], ((test + 1) << 48 | low << 24 | high)[2:]])
+
+
+def _unpack(packed: Array) -> tuple[Array, Array, Array]:
+    packed = np.concatenate([[0], packed])
+    level, low, high = ((packed >> shift & 0xFFFFFF).astype(np.int32) for shift in (48, 24, 0))
+    return level - 1, low, high

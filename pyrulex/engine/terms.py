@@ -1,12 +1,9 @@
 """Python values as Prolog text, and the engine's JSON replies as Python values."""
 
 import json
-import re
 from typing import Any
 
 import numpy as np
-
-_UNSAFE = re.compile(r"[^ -&(-\[\]-~]")
 
 
 class Term:
@@ -18,8 +15,16 @@ class Term:
 
 
 def atom(text: str) -> str:
-    """Any text as a quoted atom in ASCII."""
-    return "'" + _UNSAFE.sub(lambda match: f"\\x{ord(match[0]):x}\\", text) + "'"
+    """Any text as a quoted atom on one line."""
+    if not text.isprintable() or "'" in text or "\\" in text:
+        text = "".join(map(_escaped, text))
+    return f"'{text}'"
+
+
+def _escaped(character: str) -> str:
+    if character in "'\\":
+        return "\\" + character
+    return character if character.isprintable() else f"\\x{ord(character):x}\\"
 
 
 def write(value: Any) -> str:

@@ -83,7 +83,7 @@ def _schema(
     if preprocessing is not None:
         declared = preprocessing.schema
     elif source.names and not one_hot:
-        declared = Schema(tuple(map(Feature, source.names)))
+        declared = Schema.of_numbers(source.names)
     elif network is not None and not one_hot and X is None:
         declared = Schema.numeric(len(network.inputs))
     switches = network is not None and network.is_threshold and not (one_hot or preprocessing)

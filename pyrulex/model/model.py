@@ -60,6 +60,17 @@ class Model:
             return network
         return replace(network, layers=(*network.layers[:-1], replace(last, activation="linear")))
 
+    def with_one_answer(self) -> "Model":
+        """For trees, which give one answer a row. A single output becomes two classes."""
+        if self.task != "independent":
+            return self
+        if len(self.labels) > 1:
+            raise InputError(
+                f"a tree gives one answer a row, but the model has {len(self.labels)} outputs that "
+                'can be on together. Pass a function for one of them, or use method="exact"'
+            )
+        return replace(self, task="classes", labels=[False, True])
+
     def decide(self, codes: Array) -> Array:
         """The model's own decisions: positions in `labels`, a bool matrix, or numbers."""
         return self._batched(self._decide, codes)

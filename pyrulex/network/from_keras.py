@@ -82,11 +82,13 @@ def _live_config(model: Any) -> Config:
     if not model.built:
         raise InputError("the Keras model has no weights yet; build or train it first")
     keras = require("keras", "tensorflow")
-    if type(model).__name__ not in ("Sequential", "Functional", "Model"):
-        raise Unsupported(f"the model is a subclass, {type(model).__name__}")
     try:
+        if isinstance(model, keras.Sequential) and type(model).call is keras.Sequential.call:
+            return {"class_name": "Sequential", "config": keras.Sequential.get_config(model)}
+        if type(model).__name__ != "Functional":
+            raise Unsupported(f"the model is a subclass, {type(model).__name__}")
         return keras.saving.serialize_keras_object(model)
-    except (NotImplementedError, TypeError, ValueError) as error:
+    except (NotImplementedError, TypeError) as error:
         raise Unsupported(f"Keras cannot describe one of its layers: {error!s:.200}") from error
 
 

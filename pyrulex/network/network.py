@@ -65,7 +65,7 @@ class Network:
         if not self.inputs or not self.outputs:
             raise InputError("a network needs at least one input and one output")
         for names in (self.inputs, self.outputs):
-            Schema(tuple(map(Feature, names)))  # no name twice
+            Schema.of_numbers(names)  # no name twice
         for name in ("input_values", "unit_values"):
             values = _numbers(getattr(self, name), 1, name)
             if len(values) != 2 or values[0] >= values[1]:

@@ -1,0 +1,147 @@
+"""Substituting trees for tests, layer by layer from the outputs to the inputs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pyrulex.errors import InputError
+from pyrulex.problem import Problem
+from pyrulex.progress import reporter
+from pyrulex.schema import Array, Schema
+from pyrulex.tree import AxisRule, Leaf, Rule, RuleTree
+from pyrulex.tree.build import numeric_rows
+from pyrulex.tree.cart import Cart
+from pyrulex.tree.spelling import with_defaults
+from pyrulex.tree.splits import class_indices
+from pyrulex.tree.traversal import bottom_up, rewrite, route
+from pyrulex.tree.unfolding import share_equal_parts, unfold
+
+DEFAULTS = {
+    "initial_dt_train_params": {},
+    "dt_train_params": {},
+    "build_first": True,
+    "min_gain": 0.0005,
+    "verbose": 0,
+    "name": "deepred",
+    "seed": 0,
+    "progress": None,
+}
+
+
+def deepred(layers_activations: Sequence[Any], params: Mapping[str, Any] | None = None) -> RuleTree:
+    """A decision graph over the inputs, from each layer's activations: inputs first, outputs last.
+
+    `params`:
+
+    - initial_dt_train_params, dt_train_params: for scikit-learn's trees; by default depths 5 and 3
+    - build_first: learn the first tree on the outputs, rather than cut each at 0.5
+    - min_gain: the share of the samples that a rule must put right to stay
+    - verbose: 1 prints each layer, 2 each substitution, and 3 draws each step as `name`_k.pdf
+    - seed, progress
+
+    After each layer, tests that the samples show to be impossible or redundant on a path are
+    pruned. So there are never more rules than samples.
+    """
+    settings = with_defaults(params, DEFAULTS)
+    layers, schema = _layers(layers_activations)
+    outputs = layers[-1]
+    labels, classes = class_indices(outputs), max(2, outputs.shape[1])
+    if settings["build_first"]:
+        depth = {"max_depth": 5, **settings["initial_dt_train_params"]}
+        root = Cart(outputs, settings["seed"]).fit(np.arange(len(labels)), labels, **depth)
+    elif outputs.shape[1] == 1:
+        root = AxisRule(0, 0.5, Leaf({1}), Leaf({0}))
+    else:
+        root = RuleTree.half_in_ruletree(classes).root or Leaf()
+    steps = []
+    for k in reversed(range(len(layers) - 1)):
+        root = _substitute(root, layers[k + 1], layers[k], labels, settings)
+        root = (
+            share_equal_parts(unfold(root, layers[k], labels, settings["min_gain"] * len(labels)))
+            or root
+        )
+        tree = RuleTree.of(
+            root, Schema.numeric(layers[k].shape[1]) if k else schema, range(classes)
+        )
+        fidelity = float((tree.eval_all(layers[k]) == labels).mean())
+        steps.append({"layer": k, "nodes": len(bottom_up(root)), "fidelity": fidelity})
+        if settings["verbose"] >= 1:
+            print(f"layer {k}: {steps[-1]['nodes']} nodes, fidelity {fidelity:.4f}")
+        if settings["verbose"] >= 3:
+            tree.view_graph(f"{settings['name']}_{k}")
+    tree.fill_hits(layers[0], labels)
+    tree.info = {"training_fidelity": fidelity, "layers": steps}
+    return tree
+
+
+def _layers(activations: Sequence[Any]) -> tuple[list[Array], Schema]:
+    if len(activations) < 2:
+        raise InputError("deepred needs the activations of the inputs and of at least one layer")
+    first, schema = numeric_rows(activations[0])
+    layers = [first]
+    for k, layer in enumerate(activations[1:], 1):
+        if len(layer) != len(first):
+            raise InputError(
+                f"layer {k} has {len(layer)} samples, but the inputs have {len(first)}"
+            )
+        values = numeric_rows(np.reshape(layer, (len(first), -1)))[0]
+        if k == len(activations) - 1 or not np.array_equal(values, layers[-1]):
+            layers.append(values)
+    return layers, schema
+
+
+def _substitute(
+    root: Rule, upper: Array, lower: Array, labels: Array, settings: dict[str, Any]
+) -> Rule:
+    """Replace each test of the upper layer by a tree that imitates it on the layer below.
+
+    The tree learns above all from the samples that only one of the two branches gets right.
+    """
+    cart, params = Cart(lower, settings["seed"]), {"max_depth": 3, **settings["dt_train_params"]}
+    right: dict[Rule | None, Array] = {}
+    for node in bottom_up(root):
+        if isinstance(node, Leaf):
+            right[node] = labels == min(node.class_set)
+        else:
+            right[node] = np.where(
+                node.eval_all(upper), right[node.true_branch], right[node.false_branch]
+            )
+    imitations: dict[Rule, Rule] = {}
+    with reporter(settings["progress"]) as report:
+        for node, rows, passing in route(root, len(upper), lambda n, r: n.eval_rows(upper, r)):
+            if isinstance(node, Leaf) or not len(rows):
+                continue
+            if_true = right[node.true_branch][rows]
+            matters = if_true != right[node.false_branch][rows]
+            wanted, weights = np.where(matters, if_true, passing), np.where(matters, 1, 0.1)
+            imitations[node] = cart.fit(rows, wanted.astype(int), weights, **params)
+            if settings["verbose"] >= 2:
+                size = len(bottom_up(imitations[node]))
+                print(f"  {node.to_string()}: {len(rows)} samples, replaced by {size} nodes")
+            if report:
+                report("tests replaced in this layer", len(imitations))
+
+    def replaced(node: Rule) -> Rule | None:
+        if node not in imitations:
+            return Leaf(node.class_set)
+        branches = node.false_branch, node.true_branch
+        return rewrite(
+            imitations[node], lambda n: branches[min(n.class_set)] if isinstance(n, Leaf) else n
+        )
+
+    return rewrite(root, replaced) or root
+
+
+def solve(problem: Problem, samples: int = 10_000, **params: Any) -> RuleTree:
+    """DeepRED for `extract`, on the rows and so many new ones that there are `samples`."""
+    problem.need_classes("deepred")
+    problem.model.need_network("deepred")
+    codes = problem.augmented(samples)
+    layers = [
+        *problem.layer_activations("deepred", codes),
+        problem.model.active(codes).astype(float),
+    ]
+    tree = deepred(layers, {"seed": problem.seed(), "progress": problem.progress, **params})
+    tree.root = problem.lift(tree.root)
+    return tree

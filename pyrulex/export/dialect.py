@@ -1,0 +1,126 @@
+"""What the exports to programming languages share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pyrulex.constraints import COMPARISONS, COUNTS, TRUE, Constraint, all_of, var
+from pyrulex.errors import InputError, LimitError
+from pyrulex.flat import Flat
+from pyrulex.schema import Feature, Schema
+
+MAX_NODES = 1_000_000
+_LONGEST_CHAIN = 50  # operands in a row; parsers nest them, and limit the nesting
+
+
+class Dialect(ABC):
+    """Writes conditions in one language. The templates take their parts in order."""
+
+    true: ClassVar[str]
+    false: ClassVar[str]
+    negation: ClassVar[str]
+    junctions: ClassVar[dict[str, str]]
+    operators: ClassVar[dict[str, str]] = {}
+    indicator: ClassVar[str]
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+
+    @abstractmethod
+    def column(self, feature: Feature) -> str: ...
+
+    @abstractmethod
+    def literal(self, value: Any) -> str: ...
+
+    @abstractmethod
+    def among(self, feature: Feature, values: Sequence[Any]) -> str: ...
+
+    def compare(self, left: str, op: str, right: Any) -> str:
+        return f"{left} {self.operators.get(op, op)} {self.literal(right)}"
+
+    def is_on(self, feature: Feature) -> str:
+        return self.compare(self.column(feature), ">", 0)
+
+    def total(self, terms: list[tuple[Any, str]], op: str, bound: Any) -> str:
+        """Products added from left to right, as pyrulex adds them."""
+        products = (f if w == 1 else f"{self.literal(w)} * {f}" for w, f in terms)
+        return self.compare(" + ".join(products) or "0", op, bound)
+
+    def condition(self, c: Constraint) -> str:
+        match c.op, c.args:
+            case "true" | "false", _:
+                return self.true if c.op == "true" else self.false
+            case "var", (name,):
+                return self.is_on(self.schema[name])
+            case "not", (inner,):
+                return self.negation.format(self.condition(inner))
+            case "and" | "or", parts:
+                return self.join(c.op, [self.grouped(part) for part in parts])
+            case "implies", (left, right):
+                return self.condition(~left | right)
+            case "iff", (left, right):
+                return self.total([(1, self.factor(left)), (-1, self.factor(right))], "=", 0)
+            case "linear", (terms, op, bound):
+                return self.total([(weight, self.factor(f)) for weight, f in terms], op, bound)
+            case "within", (k, items):
+                return self.total([(1, self.factor(item)) for item in items], ">=", len(items) - k)
+            case op, (k, items) if op in COUNTS:
+                return self.total([(1, self.factor(item)) for item in items], COUNTS[op], k)
+            case "!=", (name, value):
+                return self.condition(~(var(name) == value))
+            case "=" | "in", (name, given):
+                return self.membership(self.schema[name], given if c.op == "in" else (given,))
+            case op, (name, value) if op in COMPARISONS:
+                return self.compare(self.column(self.schema[name]), op, value)
+        raise InputError(f"the custom rule {c} cannot be exported as code")
+
+    def membership(self, feature: Feature, values: Sequence[Any]) -> str:
+        if feature.kind == "boolean" and values:
+            name = var(feature.name)
+            return self.condition(TRUE if len(set(values)) > 1 else name if values[0] else ~name)
+        return self.among(feature, values) if values else self.false
+
+    def grouped(self, c: Constraint) -> str:
+        text = self.condition(c)
+        return f"({text})" if c.op in ("and", "or", "implies") else text
+
+    def join(self, op: str, parts: list[str]) -> str:
+        if len(parts) <= _LONGEST_CHAIN:
+            return self.junctions[op].join(parts)
+        chunks = (parts[i : i + _LONGEST_CHAIN] for i in range(0, len(parts), _LONGEST_CHAIN))
+        return self.join(op, [f"({self.join(op, chunk)})" for chunk in chunks])
+
+    def factor(self, factor: str | Constraint) -> str:
+        if isinstance(factor, str):
+            return self.column(self.schema[factor])
+        return self.indicator.format(self.condition(factor))
+
+
+def guards(flat: Flat) -> Sequence[Constraint]:
+    """What a valid row must satisfy, beyond having a possible value for each feature."""
+    return (
+        () if flat.guard == TRUE else flat.guard.args if flat.guard.op == "and" else (flat.guard,)
+    )
+
+
+def short_rules(flat: Flat) -> list[tuple[Constraint, int]] | None:
+    """A (condition, leaf) for each path, unless those would outgrow the nodes."""
+    if len(flat.graph) > MAX_NODES:
+        raise LimitError(f"the graph has {len(flat.graph):,} nodes; an export takes {MAX_NODES:,}")
+    if flat.path_counts()[1] > 12 * len(flat.graph):
+        return None
+    return [(all_of(conditions), leaf) for conditions, leaf, _ in flat.paths()]
+
+
+def used_tests(flat: Flat) -> Iterator[tuple[int, Constraint]]:
+    graph = flat.graph
+    return ((k, graph.tests[k]) for k in np.unique(graph.test[graph.leaves :]).tolist())
+
+
+def inner_nodes(flat: Flat) -> Iterator[tuple[int, int, int, int]]:
+    """(node, test, low, high) for each decision node."""
+    graph = flat.graph
+    parts = (part[graph.leaves :].tolist() for part in (graph.test, graph.low, graph.high))
+    return zip(range(graph.leaves, len(graph)), *parts, strict=True)

@@ -1,0 +1,80 @@
+"""A Python function with no dependencies."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from pyrulex.export.dialect import Dialect, guards, inner_nodes, short_rules, used_tests
+from pyrulex.flat import Flat
+from pyrulex.schema import Feature
+
+_HEAD = '''\
+"""Rules exported by pyrulex."""
+
+# For each feature, its possible values, or None for any number.
+FEATURES = {{
+{features}}}
+
+
+def predict(row):
+    """The answer for a mapping by name, or a sequence in the order of FEATURES.
+
+    A row that is not a valid input gets None.
+    """
+    given = [row[name] for name in FEATURES] if hasattr(row, "keys") else row
+    x = dict(zip(FEATURES, given, strict=True))
+    for name, values in FEATURES.items():
+        if values is None and x[name] is not None:
+            x[name] = float(x[name])
+        if x[name] is None or (x[name] not in values if values else x[name] - x[name] != 0):
+            return None
+'''
+
+
+class _Python(Dialect):
+    true, false = "True", "False"
+    negation = "not ({})"
+    junctions: ClassVar = {"and": " and ", "or": " or "}
+    operators: ClassVar = {"=": "=="}
+    indicator = "bool({})"
+
+    def column(self, feature: Feature) -> str:
+        return f"x[{feature.name!r}]"
+
+    def literal(self, value: Any) -> str:
+        return repr(value)
+
+    def among(self, feature: Feature, values: Sequence[Any]) -> str:
+        if len(values) == 1:
+            return self.compare(self.column(feature), "=", values[0])
+        return f"{self.column(feature)} in {tuple(values)!r}"
+
+
+def to_python(flat: Flat) -> str:
+    python = _Python(flat.schema)
+    features = "".join(
+        f"    {f.name!r}: {(-1, 0, 1) if f.kind == 'boolean' else f.values or None!r},\n"
+        for f in flat.schema.features
+    )
+    lines = [_HEAD.format(features=features).rstrip()]
+    lines += [f"    if not ({python.condition(c)}):\n        return None" for c in guards(flat)]
+    if (rules := short_rules(flat)) is not None:
+        for condition, leaf in rules:
+            lines += [
+                f"    if {python.condition(condition)}:",
+                f"        return {flat.answers[leaf]!r}",
+            ]
+        return "\n".join([*lines, ""])
+    lines += [
+        f"    node = {flat.root}",
+        "    while node in NODES:",
+        "        test, if_false, if_true = NODES[node]",
+        "        node = if_true if TESTS[test](x) else if_false",
+        "    return ANSWERS[node]\n\n",
+        f"ANSWERS = {list(flat.answers)!r}",
+        "TESTS = {",
+        *(f"    {k}: lambda x: {python.condition(test)}," for k, test in used_tests(flat)),
+        "}\nNODES = {",
+        *(f"    {node}: ({test}, {low}, {high})," for node, test, low, high in inner_nodes(flat)),
+        "}\n",
+    ]
+    return "\n".join(lines)

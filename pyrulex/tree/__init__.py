@@ -1,0 +1,7 @@
+"""General decision trees and graphs, with ruleex's interface."""
+
+from pyrulex.tree.build import build_from_rules
+from pyrulex.tree.rule import AxisRule, Leaf, LinearRule, Rule, SetRule
+from pyrulex.tree.ruletree import RuleTree
+
+__all__ = ["AxisRule", "Leaf", "LinearRule", "Rule", "RuleTree", "SetRule", "build_from_rules"]

@@ -1,0 +1,73 @@
+"""Making a graph of nodes smaller. Each function returns the new root."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pyrulex.errors import InputError
+from pyrulex.region import Region
+from pyrulex.schema import Schema
+from pyrulex.tree.rule import Leaf, Rule, best_class, node_condition
+from pyrulex.tree.traversal import bottom_up, rewrite
+
+
+def skip_forced(root: Rule | None, schema: Schema) -> Rule | None:
+    """Skip each test whose outcome the tests above it force.
+
+    Below a shared node, only what all paths to it agree on is used, so the graph never grows.
+    """
+    regions: dict[Rule, Region] = {}
+
+    def enter(node: Rule | None, region: Region) -> Rule | None:
+        while node is not None and not isinstance(node, Leaf):
+            low, high = region.split(node_condition(node, schema))
+            forced = (
+                node.true_branch if low is None else node.false_branch if high is None else None
+            )
+            if forced is None:
+                regions[node] = region.hull(regions[node]) if node in regions else region
+                break
+            node = forced
+        return node
+
+    order = bottom_up(root)
+    root = enter(root, Region(schema))
+    for node in reversed(order):
+        if (region := regions.pop(node, None)) is not None:
+            low, high = region.split(node_condition(node, schema))
+            node.false_branch = enter(node.false_branch, low or region)
+            node.true_branch = enter(node.true_branch, high or region)
+    return root
+
+
+def merge_equal_outcomes(root: Rule | None) -> Rule | None:
+    """Replace each test whose two branches give the same answer."""
+
+    def outcome(leaf: Leaf) -> Any:
+        return leaf.class_set, best_class(leaf), leaf.value
+
+    def merged(node: Rule) -> Rule:
+        high, low = node.true_branch, node.false_branch
+        if isinstance(high, Leaf) and isinstance(low, Leaf) and outcome(high) == outcome(low):
+            leaf = high.copy()
+            if node.class_hits is not None:
+                leaf.class_hits = node.class_hits
+            return leaf if outcome(leaf) == outcome(high) else high
+        return high if high is low and high is not None else node
+
+    return rewrite(root, merged)
+
+
+def keep_larger_branch(root: Rule | None, too_small: Callable[[float, float], bool]) -> Rule | None:
+    """Replace a node by its larger branch if `too_small(smaller branch's hits, all its hits)`."""
+    if root is not None and root.class_hits is None and not root.num_true + root.num_false:
+        raise InputError("the tree has no hit counts yet; call fill_hits(x, labels) first")
+
+    def kept(node: Rule) -> Rule:
+        counts = node.num_true, node.num_false
+        if isinstance(node, Leaf) or not too_small(min(counts), sum(counts)):
+            return node
+        return (node.true_branch, node.false_branch)[np.argmax(counts)] or Leaf(node.class_set)
+
+    return rewrite(root, kept)

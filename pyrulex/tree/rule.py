@@ -1,0 +1,203 @@
+"""The nodes of a RuleTree."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from pyrulex.constraints import FALSE, Constraint, var, word
+from pyrulex.schema import Array, Rows, Schema, plain
+from pyrulex.tree.spelling import any_spelling
+
+
+class Rule:
+    """A decision node. A subclass overrides `eval_rule` or `eval_all`, and `to_string`.
+
+    `class_set` holds the classes that the node stands for. `class_hits`, `num_true` and
+    `num_false` count samples, once `RuleTree.fill_hits` has run.
+    """
+
+    true_branch: Rule | None = None
+    false_branch: Rule | None = None
+    class_hits: Any = None
+    num_true = 0
+    num_false = 0
+
+    @any_spelling
+    def __init__(
+        self,
+        true_branch: Rule | None = None,
+        false_branch: Rule | None = None,
+        class_set: Iterable[int] | None = None,
+    ) -> None:
+        self.true_branch = true_branch
+        self.false_branch = false_branch
+        self.class_set = set() if class_set is None else set(map(plain, class_set))
+
+    def eval_rule(self, x: Any) -> bool:
+        """Whether one sample meets the condition."""
+        if type(self).eval_all is Rule.eval_all:
+            raise NotImplementedError(f"{type(self).__name__} needs eval_rule or eval_all")
+        return bool(self.eval_all(np.asarray(x)[None])[0])
+
+    def eval_all(self, x: Any) -> Array:
+        """Which samples meet the condition."""
+        return np.array([self.eval_rule(row) for row in x], bool)
+
+    def eval_rows(self, x: Array, rows: Array) -> Array:
+        return np.asarray(self.eval_all(x[rows]), bool)
+
+    def to_string(self) -> str:
+        return type(self).__name__
+
+    def copy(self) -> Self:
+        """A new node with the same condition, branches and counts."""
+        twin = copy.copy(self)
+        twin.class_set, twin.class_hits = set(self.class_set), copy.copy(self.class_hits)
+        return twin
+
+    def condition(self, schema: Schema) -> Constraint:
+        """The test in terms of the features."""
+        return Opaque("opaque", (self,))
+
+    def __repr__(self) -> str:
+        return f"<{self.to_string()}>"
+
+
+class Opaque(Constraint):
+    """The condition of a user's own Rule, which can be evaluated and printed but not translated."""
+
+    def __str__(self) -> str:
+        return f"({self.args[0].to_string()})"
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return ()
+
+    def holds(self, rows: Rows) -> Array:
+        return np.asarray(self.args[0].eval_all(rows.matrix()), bool)
+
+
+class AxisRule(Rule):
+    """x[i] > b."""
+
+    def __init__(self, i: int, b: float, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.i = int(i)
+        self.b = float(b)
+
+    def eval_all(self, x: Any) -> Array:
+        return np.asarray(x, float)[:, self.i] > self.b
+
+    def eval_rows(self, x: Array, rows: Array) -> Array:
+        return x[rows, self.i] > self.b
+
+    def to_string(self) -> str:
+        return f"x[{self.i}] > {word(float(self.b))}"
+
+    def condition(self, schema: Schema) -> Constraint:
+        feature = schema.features[self.i]
+        if feature.kind in ("boolean", "category"):
+            return SetRule(self.i, np.flatnonzero(feature.codes > self.b)).condition(schema)
+        return var(feature.name) > float(self.b)
+
+
+class SetRule(Rule):
+    """x[i] is one of `values`. For a category, those are the positions of its values."""
+
+    def __init__(self, i: int, values: Iterable[int], *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.i = int(i)
+        self.values = tuple(sorted(map(int, values)))
+
+    def eval_all(self, x: Any) -> Array:
+        return np.isin(np.asarray(x, float)[:, self.i], self.values)
+
+    def to_string(self) -> str:
+        return f"x[{self.i}] in {set(self.values)}"
+
+    def condition(self, schema: Schema) -> Constraint:
+        feature = schema.features[self.i]
+        name, values = var(feature.name), [feature.value(code) for code in self.values]
+        if feature.kind == "boolean" and self.values == (1,):
+            return name
+        return FALSE if not values else name == values[0] if len(values) == 1 else name.isin(values)
+
+
+class LinearRule(Rule):
+    """a @ x > b, added from left to right.
+
+    With `columns`, a[k] belongs to columns[k] = (i, value): to x[i] if the value is None, and else
+    to the 0 or 1 of x[i] == value.
+    """
+
+    columns: Sequence[tuple[int, int | None]] | None = None
+
+    def __init__(self, a: Any, b: float, *args: Any, columns: Any = None, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.a = np.array(a, float).ravel()
+        self.b = float(b)
+        self.columns = columns
+
+    def terms(self) -> list[tuple[float, int, int | None]]:
+        columns = self.columns or [(i, None) for i in range(len(self.a))]
+        return [(float(a), i, value) for a, (i, value) in zip(self.a, columns, strict=True) if a]
+
+    def eval_all(self, x: Any) -> Array:
+        x = np.asarray(x, float)
+        schema = Schema.numeric(x.shape[1])
+        return LinearRule.condition(self, schema).holds(Rows(schema, x))
+
+    def to_string(self) -> str:
+        width = max((i for _, i, _ in self.terms()), default=0) + 1
+        return str(LinearRule.condition(self, Schema.numeric(width)))
+
+    def condition(self, schema: Schema) -> Constraint:
+        def factor(i: int, value: int | None) -> str | Constraint:
+            feature = schema.features[i]
+            if value is None and feature.kind != "boolean":
+                return feature.name
+            return SetRule(i, [1 if value is None else value]).condition(schema)
+
+        terms = tuple((a, factor(i, value)) for a, i, value in self.terms())
+        return Constraint("linear", (terms, ">", float(self.b)))
+
+
+class Leaf(Rule):
+    """The end of a path: a set of classes, or in a regression a `value`."""
+
+    value: float | None = None
+    description = ""
+
+    @any_spelling
+    def __init__(
+        self, class_set: Iterable[int] = (), description: str = "", value: float | None = None
+    ) -> None:
+        super().__init__(class_set=class_set)
+        self.description = description
+        self.value = value
+
+    def eval_all(self, x: Any) -> Array:
+        return np.ones(len(x), bool)
+
+    def to_string(self) -> str:
+        answer = f"class {sorted(self.class_set)}" if self.value is None else word(self.value)
+        return f"{answer} {self.description}".strip()
+
+
+def best_class(node: Rule) -> int:
+    """Of the node's classes, the one with the most hits, or else the first; -1 if it has none."""
+    classes = sorted(map(int, node.class_set))
+    if len(classes) > 1 and node.class_hits is not None:
+        return max(classes, key=lambda k: node.class_hits[k])
+    return classes[0] if classes else -1
+
+
+def node_condition(node: Rule, schema: Schema) -> Constraint:
+    """A subclass that evaluates in its own way is opaque, whatever class it extends."""
+    kind = next(c for c in type(node).mro() if "condition" in vars(c))
+    unchanged = all(getattr(type(node), m) is getattr(kind, m) for m in ("eval_rule", "eval_all"))
+    return node.condition(schema) if unchanged else Rule.condition(node, schema)

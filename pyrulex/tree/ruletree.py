@@ -1,0 +1,264 @@
+"""A decision tree or graph with any kind of test."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import TRUE, Constraint
+from pyrulex.errors import InputError
+from pyrulex.files import FilePath
+from pyrulex.flat import Flat
+from pyrulex.graph import Graph
+from pyrulex.model import View
+from pyrulex.result import Result
+from pyrulex.rules import SHOWN, IfThen, Summary
+from pyrulex.schema import Array, Schema, label_array
+from pyrulex.tree.operations import Operations
+from pyrulex.tree.rule import AxisRule, Leaf, Rule, SetRule, best_class, node_condition
+from pyrulex.tree.traversal import bottom_up, copy_graph
+
+
+@dataclass
+class Record:
+    """What an extraction found out about a tree. It lapses once the tree has another `shape`.
+
+    `evidence` maps a rule's text to its support and agreement on rows that the fit did not use.
+    """
+
+    method: str
+    shape: str
+    claims: tuple[str, ...]
+    exact: bool = False
+    evidence: dict[str, tuple[int, float | None]] = field(default_factory=dict)
+    report: Any = None
+
+
+class RuleTree(Operations, Result):
+    """Nodes from `root` on, free to be changed. With no classes it is a regression.
+
+    `labels` names the classes, and `schema` the features. `info` holds what an extractor has to
+    tell about its run.
+    """
+
+    def __init__(self, num_class: int, input_size: int) -> None:
+        self.root = None
+        self.num_of_classes = num_class
+        self.input_size = input_size
+        self.labels: Sequence[Any] | None = None
+        self.constraint: Constraint = TRUE
+        self.view = View()
+        self.info: dict[str, Any] = {}
+        self.record: Record | None = None
+        self._schema: Schema | None = None
+
+    @classmethod
+    def of(cls, root: Rule | None, schema: Schema, labels: Sequence[Any]) -> RuleTree:
+        tree = cls(len(labels), len(schema))
+        tree.root, tree.schema, tree.labels = root, schema, list(labels)
+        tree.fill_class_sets()
+        return tree
+
+    @classmethod
+    def from_flat(cls, flat: Flat, labels: Sequence[Any]) -> RuleTree:
+        """For a graph whose tests each ask for one value."""
+        graph, schema = flat.graph, flat.schema
+        position = {label: k for k, label in enumerate(labels)}
+        nodes: list[Rule] = [Leaf({position[answer]}) for answer in flat.answers]
+        for node in range(graph.leaves, len(graph)):
+            test = graph.tests[graph.test[node]]
+            name, value = test.args[0], test.args[-1]
+            branches = nodes[graph.high[node]], nodes[graph.low[node]]
+            i, code = schema.index[name], schema[name].code(value)
+            boolean = schema[name].kind == "boolean"
+            nodes.append(
+                AxisRule(i, 0, *branches) if boolean else SetRule(i, [int(code)], *branches)
+            )
+        tree = cls.of(nodes[flat.root], schema, labels)
+        tree.constraint = flat.guard
+        return tree
+
+    @staticmethod
+    def half_in_ruletree(number_of_classes: int) -> RuleTree:
+        """The class is that of the first value above 0.5, or else the last."""
+        tree = RuleTree(number_of_classes, number_of_classes)
+        tree.root = Leaf({number_of_classes - 1})
+        for i in reversed(range(number_of_classes - 1)):
+            tree.root = AxisRule(i, 0.5, Leaf({i}), tree.root)
+        tree.fill_class_sets()
+        return tree
+
+    @staticmethod
+    def load(filename: FilePath) -> RuleTree:
+        """Open a file of `save`, or a pickle that ruleex wrote. Neither can run code."""
+        from pyrulex.export.saved import load
+
+        result = load(filename)
+        return result if isinstance(result, RuleTree) else result.to_ruletree()
+
+    @property
+    def schema(self) -> Schema:
+        if self._schema is None or len(self._schema) != self.input_size:
+            self._schema = Schema.numeric(self.input_size)
+        return self._schema
+
+    @schema.setter
+    def schema(self, schema: Schema) -> None:
+        self._schema, self.input_size = schema, len(schema)
+
+    def copy(self) -> RuleTree:
+        """A deep copy, in which shared nodes stay shared."""
+        twin = copy.copy(self)
+        twin.root, twin.info = copy_graph(self.root), dict(self.info)
+        return twin
+
+    def flat(self) -> Flat:
+        return self._lowered()[0]
+
+    def eval_all(self, x: Any, all_nodes: Any = None, prevs: Any = None) -> Array:
+        """Each sample's class index: of a leaf's classes, the one with the most hits."""
+        flat, ends = self._lowered()
+        return np.array([best_class(end) for end in ends])[flat.walk(self.schema.encode(x))]
+
+    def predict(self, X: Any) -> Array:
+        """Each row's label, or in a regression its value."""
+        flat = self.flat()
+        leaves = flat.walk(self.schema.encode(X))
+        known = [answer for answer in flat.answers if answer is not None] or [None]
+        if len(known) < len(flat.answers) or known == [None]:
+            for row in np.flatnonzero(np.array([a is None for a in flat.answers])[leaves])[:1]:
+                raise InputError(f"row {row} reaches a leaf that has no class")
+        return label_array([known[0] if a is None else a for a in flat.answers])[leaves]
+
+    def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
+        """A rule for each possible path, lazily, without redundant conditions.
+
+        With X, the rules that cover its rows, the widest first, each with its support.
+        """
+        flat, record = self.flat(), self.current_record
+        if X is None:
+            rules = (self._rule(flat, conditions, leaf) for conditions, leaf, _ in flat.paths())
+            return islice((self._with_evidence(rule, record) for rule in rules), limit)
+        paths = sorted(flat.paths(self.schema.encode(X)), key=lambda path: -len(path[2]))
+        return (
+            replace(self._rule(flat, c, leaf), support=len(rows)) for c, leaf, rows in paths[:limit]
+        )
+
+    def explain(self, row: Any) -> IfThen:
+        """The rule that fires on one row."""
+        flat, codes = self.flat(), self.schema.encode_one(row)
+        flat.walk(codes)
+        ((conditions, leaf, _),) = flat.paths(codes)
+        return self._with_evidence(self._rule(flat, conditions, leaf), self.current_record)
+
+    def claim(self, method: str, claims: Iterable[str], **details: Any) -> None:
+        """Record what is known about the tree as it is now."""
+        self.record = Record(method, self._shape(), tuple(claims), **details)
+
+    @property
+    def current_record(self) -> Record | None:
+        return self.record if self.record and self.record.shape == self._shape() else None
+
+    @property
+    def exact(self) -> bool:
+        return bool((record := self.current_record) and record.exact)
+
+    @property
+    def method(self) -> str | None:
+        return self.record.method if self.record else None
+
+    @property
+    def report(self) -> Any:
+        """The fidelity on rows that the fit did not use, for a tree from `extract`."""
+        return record.report if (record := self.current_record) else None
+
+    @property
+    def summary(self) -> Summary:
+        record, (total, _) = self.current_record, self.flat().path_counts()
+        rules = sorted(self.rules(limit=2000), key=lambda rule: -(rule.support or 0))
+        claims = record.claims if record else ("Not exact; its fidelity has not been measured.",)
+        if len(rules) <= SHOWN:
+            return Summary(claims, tuple(rules), "")
+        more = f"{len(rules) - SHOWN:,}" if len(rules) < 2000 else f"up to {total - SHOWN:,}"
+        return Summary(claims, tuple(rules[:SHOWN]), f"... and {more} more rules.")
+
+    def __repr__(self) -> str:
+        return f"<RuleTree: {len(self.get_all_nodes()):,} nodes, {self.input_size} features>"
+
+    def indicator_graph(self) -> tuple[Graph, int, dict[Any, int]]:
+        """A graph with the leaves false and true, its root for validity, and one a label."""
+        flat = self.flat()
+        graph, inner = flat.graph, len(flat.graph) - flat.graph.leaves
+        lows, highs, roots = [np.zeros(2, int)], [np.zeros(2, int)], {}
+        for k, label in enumerate(dict.fromkeys(a for a in flat.answers if a is not None)):
+            ends = [int(answer == label) for answer in flat.answers]
+            number = np.concatenate([ends, 2 + k * inner + np.arange(inner)])
+            lows.append(number[graph.low[graph.leaves :]])
+            highs.append(number[graph.high[graph.leaves :]])
+            roots[label] = int(number[flat.root])
+        test = np.concatenate(
+            [graph.test[:1].repeat(2), *[graph.test[graph.leaves :]] * len(roots)]
+        )
+        return Graph(graph.tests, test, np.concatenate(lows), np.concatenate(highs), 2), 1, roots
+
+    def view_graph(self, filename: FilePath | None = None, view: bool = False) -> Any:
+        """A graphviz Digraph. With a filename it is also written as a PDF, and shown if `view`."""
+        import graphviz
+
+        graph = graphviz.Digraph(body=self.export("dot").splitlines(keepends=True)[1:-1])
+        if filename is not None:
+            graph.render(str(filename).removesuffix(".pdf"), view=view, cleanup=True)
+        return graph
+
+    def _lowered(self) -> tuple[Flat, list[Rule]]:
+        """The flat graph, and the node that answers for each leaf.
+
+        A missing branch answers with the classes of the node that lacks it.
+        """
+        if self.root is None:
+            raise InputError("the tree has no root")
+        nodes, schema = bottom_up(self.root), self.schema
+        inner = [node for node in nodes if not isinstance(node, Leaf)]
+        ends = [n for n in nodes if isinstance(n, Leaf) or None in (n.true_branch, n.false_branch)]
+        end = {node: k for k, node in enumerate(ends)}
+        number = end | {node: len(ends) + k for k, node in enumerate(inner)}
+        low = [number[n.false_branch] if n.false_branch else end[n] for n in inner]
+        high = [number[n.true_branch] if n.true_branch else end[n] for n in inner]
+        try:
+            tests = [node_condition(node, schema) for node in reversed(inner)]
+            answers = [self._answer(node) for node in ends]
+        except IndexError:
+            raise InputError(
+                f"a node names a feature or class beyond the tree's {self.input_size} inputs "
+                f"and {self.num_of_classes} classes"
+            ) from None
+        test = np.r_[np.full(len(ends), len(inner)), np.arange(len(inner))[::-1]]
+        sides = (np.array([0] * len(ends) + side, np.int32) for side in (low, high))
+        graph = Graph(tests, test.astype(np.int32), next(sides), next(sides), len(ends))
+        return Flat(schema, graph, number[self.root], answers, self.constraint), ends
+
+    def _answer(self, node: Rule) -> Any:
+        if isinstance(node, Leaf) and node.value is not None:
+            return float(node.value)
+        k = best_class(node)
+        return None if k < 0 else k if self.labels is None else self.labels[k]
+
+    def _shape(self) -> str:
+        flat = self.flat()
+        parts = flat.graph.tests, flat.graph.low.tolist(), flat.graph.high.tolist(), flat.answers
+        return sha256(ascii(parts).encode()).hexdigest()
+
+    def _rule(self, flat: Flat, conditions: tuple[Constraint, ...], leaf: int) -> IfThen:
+        return IfThen(conditions, flat.answers[leaf], self.schema)
+
+    def _with_evidence(self, rule: IfThen, record: Record | None) -> IfThen:
+        if record is None or not record.evidence:
+            return rule
+        support, agreement = record.evidence.get(str(rule), (0, None))
+        return replace(rule, support=support, agreement=agreement)

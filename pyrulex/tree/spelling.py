@@ -1,0 +1,42 @@
+"""ruleex spells some names in two ways. The other spellings are all accepted here."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from pyrulex.errors import InputError, listing
+
+SPELLINGS = {
+    "varbose": "verbose",
+    "delete_class_redundacy": "delete_class_redundancy",
+    "remove_redundat": "remove_redundant",
+    "remove_unused_edges": "remove_unvisited_edges",
+    "pred_entries": "prev_entries",
+    "init_restriction": "init_restrictions",
+    "trueBranch": "true_branch",
+    "falseBranch": "false_branch",
+    "classSet": "class_set",
+}
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def respelt(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {SPELLINGS.get(name, name): value for name, value in options.items()}
+
+
+def any_spelling(function: Function) -> Function:
+    @wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        return function(*args, **respelt(options))
+
+    return cast(Function, call)
+
+
+def with_defaults(params: Mapping[str, Any] | None, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    given = respelt(params or {})
+    if unknown := given.keys() - defaults.keys():
+        raise InputError(
+            f"unknown parameter {listing(sorted(unknown))}; the choices are {listing(defaults, 30)}"
+        )
+    return {**defaults, **given}
