@@ -1,6 +1,10 @@
 """Turn a trained neural network into rules that a person can read and trust."""
 
+from importlib import import_module
+from typing import Any
+
 from pyrulex.bdd import Diagram, extract_bdd
+from pyrulex.curve import fidelity_curve
 from pyrulex.errors import EngineError, Error, InputError, LimitError
 from pyrulex.export.saved import load
 from pyrulex.extraction import extract
@@ -17,6 +21,16 @@ __all__ = [
     "RuleTree",
     "extract",
     "extract_bdd",
+    "fidelity_curve",
     "load",
     "load_network",
 ]
+
+# These bring in scikit-learn, which takes a second to import.
+_ON_DEMAND = {"RuleClassifier": "estimators", "RuleRegressor": "estimators"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_DEMAND:
+        raise AttributeError(f"module 'pyrulex' has no attribute {name!r}")
+    return getattr(import_module(f"pyrulex.{_ON_DEMAND[name]}"), name)

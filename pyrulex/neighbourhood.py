@@ -7,13 +7,15 @@ import numpy as np
 from pyrulex.constraints import TRUE, Constraint
 from pyrulex.schema import Array, Rows, Schema
 
-_NEIGHBOURS = 10
-_REFERENCE = 4000  # rows among which neighbours are sought, which keeps the search linear
+_NEIGHBOURS = 15
+_BASES = 8000  # rows that new ones start from; this and the next keep the search linear
+_REFERENCE = 3000  # rows among which neighbours are sought
 _FEW_VALUES = 32
 
 
 class Neighbourhood:
-    """A new row is a given one, moved along a random mix of the differences to its neighbours.
+    """A new row is a given one, moved along a random mix of the differences to its neighbours,
+    and a little in each feature alone. The fewer rows there are, the further it moves.
 
     It stays within the data's range, keeps to the values of a column that has few, takes its
     categories from those rows, and satisfies the constraint.
@@ -22,7 +24,9 @@ class Neighbourhood:
     def __init__(
         self, schema: Schema, codes: Array, constraint: Constraint, random: np.random.Generator
     ):
-        self.schema, self.codes, self.constraint, self.random = schema, codes, constraint, random
+        self.schema, self.constraint, self.random = schema, constraint, random
+        self.codes = codes[random.permutation(len(codes))[:_BASES]]
+        self.reach = float(np.clip(1.8 * (len(codes) / 500) ** -0.35, 0.6, 1.8))
         self.least, self.most = codes.min(axis=0), codes.max(axis=0)
         self.nominal = np.array([feature.discrete for feature in schema.features])
         self.whole = np.array([feature.kind == "integer" for feature in schema.features])
@@ -40,43 +44,42 @@ class Neighbourhood:
         is_number = [not self.nominal[i] for i, _ in self.schema.origins]
         points = (points - points.mean(axis=0)) / np.where(is_number & (spread > 0), spread, 1)
         points = points.astype(np.float32)
-        reference = self.random.permutation(len(points))[:_REFERENCE]
-        others, count = points[reference], min(_NEIGHBOURS + 1, len(reference))
+        others, count = points[:_REFERENCE], min(_NEIGHBOURS + 1, len(points))
         lengths, found = (others**2).sum(axis=1) / 2, []
         for start in range(0, len(points), 256):
             distances = lengths - points[start : start + 256] @ others.T
-            found.append(np.sort(reference[np.argpartition(distances, count - 1)[:, :count]]))
+            found.append(np.sort(np.argpartition(distances, count - 1)[:, :count]))
         return np.concatenate(found)
 
-    def sample(
-        self, count: int, around: Array | None = None, reach: float = 1.0
-    ) -> tuple[Array, Array]:
-        """Up to `count` rows, and the given row that each came from: any, or one of `around`."""
-        rows, bases, missing = [], [], count
-        for _ in range(20):
-            base = self.random.choice(len(self.codes) if around is None else around, count)
-            moved = np.concatenate(
-                [self._move(part, reach) for part in np.array_split(base, count // 8192 + 1)]
-            )
-            keep = np.flatnonzero(self.is_valid(moved))[:missing]
-            rows.append(moved[keep])
-            bases.append(base[keep])
-            if not (missing := missing - len(keep)):
+    @cached_property
+    def spreads(self) -> Array:
+        parts = np.array_split(self.neighbours, len(self.codes) // 256 + 1)
+        return np.concatenate([self.codes[part].std(axis=1) for part in parts])
+
+    def sample(self, count: int) -> Array:
+        """Up to `count` rows: fewer only if the constraint rejects nearly all."""
+        parts, missing = [self.codes[:0]], count
+        for _ in range(20 * (count // 1024 + 1)):
+            if not missing:
                 break
-        return np.concatenate(rows), np.concatenate(bases)
+            moved = self._move(self.random.integers(len(self.codes), size=1024))
+            parts.append(moved[self.is_valid(moved)][:missing])
+            missing -= len(parts[-1])
+        return np.concatenate(parts)
 
     def is_valid(self, codes: Array) -> Array:
         if self.constraint == TRUE:
             return np.ones(len(codes), bool)
         return self.constraint.holds(Rows(self.schema, codes))
 
-    def _move(self, base: Array, reach: float) -> Array:
-        start, near = self.codes[base], self.codes[self.neighbours[base]]
-        mix = (
-            self.random.normal(size=(len(base), 1, near.shape[1])) * reach / np.sqrt(near.shape[1])
-        )
-        mix *= self.random.uniform(0.2, 1, (len(base), 1, 1))
-        moved = start + (mix @ near)[:, 0] - mix.sum(axis=2) * start
+    def _move(self, base: Array) -> Array:
+        start, near, random = self.codes[base], self.codes[self.neighbours[base]], self.random
+        mix = random.normal(size=(len(base), 1, near.shape[1])) / np.sqrt(near.shape[1])
+        mix *= random.uniform(0.2, 1, (len(base), 1, 1))
+        mix -= 0.2 / near.shape[1]  # outwards, for unseen rows lie beyond the seen ones too
+        step = (mix @ near)[:, 0] - mix.sum(axis=2) * start
+        step += 0.3 * self.spreads[base] * random.standard_normal(start.shape, np.float32)
+        moved = start + self.reach * step
         for i in np.flatnonzero(self.nominal):
             borrowed = near[
                 np.arange(len(base)), self.random.integers(near.shape[1], size=len(base)), i

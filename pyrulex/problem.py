@@ -24,6 +24,7 @@ class Problem:
     constraint: Constraint
     random: np.random.Generator
     progress: Progress | bool | None = None
+    n_jobs: int | None = 1
 
     @property
     def schema(self) -> Schema:
@@ -37,7 +38,7 @@ class Problem:
         """The rows, and so many new ones near them that there are `count`."""
         if count <= len(self.codes):
             return self.codes
-        return np.concatenate([self.codes, self.neighbourhood.sample(count - len(self.codes))[0]])
+        return np.concatenate([self.codes, self.neighbourhood.sample(count - len(self.codes))])
 
     def need_classes(self, method: str) -> None:
         if self.model.task == "value":

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterable
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,10 @@ def extract_labelled(
     order: str | Iterable[str] = "auto",
     *,
     max_inputs: int = MAX_INPUTS,
+    max_valid: float = inf,
     max_nodes: int | None = None,
     timeout: float | None = None,
+    n_jobs: int | None = 1,
     progress: Progress | bool | None = None,
 ) -> Diagram:
     """`max_inputs` limits the inputs that bounds do not settle, which are labelled one by one."""
@@ -58,6 +61,8 @@ def extract_labelled(
     features = [schema[name] for name in names]
     problem = [feature_term(feature) for feature in features], valid.term()
     space = Space(engine.call(Term("positions", *problem), time_left()), ladders(features), model)
+    if space.total > max_valid:
+        raise LimitError(f"there are {space.total:,} valid inputs, more than {max_valid:,}")
     blocks = plan(space, model, positive("max_inputs", max_inputs))
     if blocks.inputs_to_label(space) > max_inputs:
         raise LimitError(

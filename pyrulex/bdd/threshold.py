@@ -25,6 +25,7 @@ def extract_bdd(
     method: str = "tuned",
     max_nodes: int | None = None,
     timeout: float | None = None,
+    n_jobs: int | None = 1,
     progress: Progress | bool | None = None,
 ) -> Diagram:
     """The diagram that equals a threshold network on every valid input.

@@ -13,7 +13,7 @@ from pyrulex.network.activations import sigmoid, softmax
 from pyrulex.network.bounds import output_rounding
 from pyrulex.schema import Array, Schema, label_array
 
-_CELLS = 1 << 21  # numbers held at once, so that a batch stays in the cache
+_CELLS = 1 << 19  # numbers held at once, so that a batch stays in the cache
 
 
 @dataclass(eq=False)
@@ -71,9 +71,12 @@ class Model:
             )
         return replace(self, task="classes", labels=[False, True])
 
-    def decide(self, codes: Array) -> Array:
-        """The model's own decisions: positions in `labels`, a bool matrix, or numbers."""
-        return self._batched(self._decide, codes)
+    def decide(self, codes: Array, exactly: bool = True) -> Array:
+        """The model's own decisions: positions in `labels`, a bool matrix, or numbers.
+
+        Unless `exactly`, a score within rounding of the boundary may fall to either side.
+        """
+        return self._batched(lambda part: self._decide(part, exactly), codes)
 
     def answers(self, decisions: Array) -> Array:
         """Decisions as the user's labels. One independent output is flattened."""
@@ -120,13 +123,15 @@ class Model:
         parts = [function(codes[start : start + size]) for start in range(0, len(codes), size)]
         return np.concatenate(parts)
 
-    def _decide(self, codes: Array) -> Array:
+    def _decide(self, codes: Array, exactly: bool) -> Array:
         if self.network is None:
             return self._own_decision(codes)
         signals = self.scorer.signals(self.inputs(codes))
         scores = self._numbers(signals[:, self.scorer.output_signals], codes)
         if self.task == "value":
             return scores[:, 0]
+        if not exactly:
+            return self._read(scores)
         rounding = output_rounding(self.scorer, signals)
         decisions, sure = self.settle(scores - rounding, scores + rounding)
         if not sure.all():

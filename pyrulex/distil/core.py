@@ -1,0 +1,53 @@
+"""From a model and its rows to the most faithful small tree."""
+
+import math
+
+import numpy as np
+
+from pyrulex.distil.sample import Sample
+from pyrulex.distil.search import Node, Search
+from pyrulex.options import positive
+from pyrulex.problem import Problem
+from pyrulex.progress import reporter
+from pyrulex.tree import Leaf, Rule, RuleTree
+
+MAX_ROWS = 300_000  # beyond which more rows hardly change a small tree
+
+
+def solve(
+    problem: Problem,
+    max_rules: int = 32,
+    splits: str = "axis",
+    samples: int | None = None,
+    effort: float = 1.0,
+) -> RuleTree:
+    """`samples` new rows are labelled, and `effort` scales the length of the search."""
+    model, rows = problem.model, problem.codes
+    if len(rows) > MAX_ROWS:
+        rows = rows[problem.random.choice(len(rows), MAX_ROWS, replace=False)]
+    # Axis tests on a small table are worth about a second; linear ones repay a longer search.
+    work = float(np.clip(1.3e4 * rows.size, 0.5e9, 1.3e9)) if splits == "axis" else 5e9
+    work *= positive("effort", effort)
+    if samples is None:
+        samples = int(np.clip(work / 2e4, 5000, 60_000) * max(1, max_rules / 32) ** 0.5)
+    codes = np.concatenate([rows, problem.neighbourhood.sample(samples)])
+    codes = codes[problem.random.permutation(len(codes))]
+    targets = model.decide(codes, exactly=False)
+    centre, scale = 0.0, 1.0
+    if model.task == "value":
+        centre, scale = float(targets.mean()), float(targets.std()) or 1.0
+        targets = ((targets - centre) / scale).astype(np.float32)
+    sample = Sample(problem.schema, codes, targets, len(model.labels))
+    with reporter(problem.progress) as report:
+        root = Search(sample, splits, problem.random).run(max_rules, work, report)
+
+    def rule(node: Node) -> Rule:
+        if node.test is not None:
+            return node.test.rule(sample, rule(node.sides[1]), rule(node.sides[0]))
+        if sample.classes:
+            return Leaf({int(node.answer)})
+        return Leaf(value=round(centre + scale * node.answer, 3 - math.floor(math.log10(scale))))
+
+    tree = RuleTree.of(rule(root), problem.schema, model.labels)
+    tree.info = {"samples": sample.size, "sample_loss": root.cost(0) / sample.size}
+    return tree

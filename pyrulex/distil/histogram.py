@@ -1,0 +1,19 @@
+"""The one compiled loop of the search."""
+
+import numba
+import numpy as np
+
+from pyrulex.schema import Array
+
+
+@numba.njit(cache=True, nogil=True)
+def histogram(
+    bins: Array, rows: Array, slots: Array, amounts: Array, depth: int, width: int
+) -> Array:
+    """(features, slots, bins): the rows' amounts, summed by slot and by each feature's bin."""
+    sums = np.zeros((bins.shape[1], depth, width), np.float32)
+    for k in range(len(rows)):
+        row, slot, amount = np.uint64(rows[k]), np.uint64(slots[k]), amounts[k]
+        for feature in range(bins.shape[1]):
+            sums[feature, slot, bins[row, feature]] += amount
+    return sums

@@ -1,0 +1,227 @@
+"""Local search over whole trees: grow, refit each node, prune, and rebuild sub-trees.
+
+Effort is counted in `Sample.work`, not in seconds, so a seed always gives the same tree.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from itertools import count
+
+import numpy as np
+
+from pyrulex.distil import axis, linear
+from pyrulex.distil.sample import Sample, Test
+from pyrulex.engine import Progress
+from pyrulex.schema import Array
+from pyrulex.tree.unfolding import best_pruning
+
+_ROWS = 6000  # on which a new test is chosen
+_REFIT_ROWS = 30_000
+MAX_DEPTH = 40
+
+
+@dataclass(eq=False)
+class Node:
+    """`answer` and `loss` are what the node would give, and lose on its `rows`, as a leaf."""
+
+    rows: Array
+    answer: float
+    loss: float
+    depth: int
+    test: Test | None = None
+    sides: tuple[Node, ...] = ()  # where the test fails, and where it passes
+
+    def nodes(self) -> list[Node]:
+        """Itself and all below it, each after its parent."""
+        found = [self]
+        for node in found:
+            found += node.sides
+        return found
+
+    def leaves(self) -> list[Node]:
+        return [node for node in self.nodes() if not node.sides]
+
+    def cost(self, price: float) -> float:
+        return sum(leaf.loss + price for leaf in self.leaves())
+
+    def copy(self) -> Node:
+        sides = tuple(side.copy() for side in self.sides)
+        return Node(self.rows, self.answer, self.loss, self.depth, self.test, sides)
+
+
+class Search:
+    def __init__(self, sample: Sample, splits: str, random: np.random.Generator) -> None:
+        self.sample, self.random, self.sparse = sample, random, splits == "sparse"
+        if splits != "axis":
+            sample.standardise()
+        self.linear = splits != "axis" and len(sample.numeric) > 1
+
+    def run(self, budget: int, effort: float, report: Progress | None) -> Node:
+        """The best tree of at most `budget` leaves that so much work finds."""
+        root = self.leaf(np.arange(self.sample.size, dtype=np.int32), 0)
+        least_price = 2e-4 * root.loss  # what a rule must save to be worth reading
+        self.grow(root, budget + budget // 2)
+        price = self.settle(root, budget, least_price)
+        best, idle, rounds = root.copy(), 0, count(1)
+        while self.sample.work < effort and root.cost(0) and budget > 1 and idle < 4:
+            round_end = min(effort, self.sample.work + 0.12 * effort)
+            while self.sample.work < round_end:
+                self.rebuild(root, price)
+            self.grow(root, max(len(root.leaves()), budget) + budget // 3 + 1)
+            price = self.settle(root, budget, least_price)
+            ratio = root.cost(least_price) / best.cost(least_price)
+            idle = idle + 1 if ratio > 0.999 else 0
+            best, root = (root.copy(), root) if ratio <= 1 else (best, best.copy())
+            if report:
+                report("rounds of search", next(rounds))
+        return best
+
+    def settle(self, root: Node, budget: int, least_price: float) -> float:
+        """Refit and prune to the budget. It returns what the least useful remaining leaf saves."""
+        self.refit(root)
+        self.prune(root, least_price, budget)
+        self.refit(root)
+        self.prune(root, least_price, budget)
+        if len(root.leaves()) < budget:
+            return least_price
+        inner = [node for node in root.nodes() if node.sides]
+        return 0.9 * min(((n.loss - n.cost(0)) / (len(n.leaves()) - 1) for n in inner), default=0)
+
+    def leaf(self, rows: Array, depth: int) -> Node:
+        return Node(rows, *self.sample.leaf(rows), depth)
+
+    def split(self, node: Node, test: Test) -> None:
+        passing = test.passes(self.sample, node.rows)
+        parts = node.rows.compress(~passing), node.rows.compress(passing)
+        node.test, node.sides = test, tuple(self.leaf(rows, node.depth + 1) for rows in parts)
+
+    def grow(self, root: Node, leaves: int, entropy: bool = True) -> None:
+        """Split the leaves that gain most, until there are so many."""
+        agenda: list[tuple[float, int, Node, Test]] = []
+        waiting, tie = root.leaves(), count()
+        for _ in range(leaves - len(waiting)):
+            for node in waiting:
+                if node.loss > 0 and node.depth < MAX_DEPTH:
+                    test, gain = self.propose(node.rows, entropy)
+                    if gain > 1e-3:
+                        heappush(
+                            agenda, (-gain * max(1, len(node.rows) / _ROWS), next(tie), node, test)
+                        )
+            if not agenda:
+                break
+            _, _, node, test = heappop(agenda)
+            self.split(node, test)
+            waiting = list(node.sides)
+
+    def propose(self, rows: Array, entropy: bool, rank: int = 0) -> tuple[Test, float]:
+        """A test that parts the rows' targets well, and its gain on a sample of them."""
+        sample, rows = self.sample, rows[:_ROWS]
+        best: tuple[Test, float] = axis.purest_test(sample, rows, entropy, rank)
+        if not self.linear:
+            return best
+        targets, ones = sample.targets[rows], np.ones(len(rows))
+        if sample.classes:  # the classes go to the side of the axis test that they lean to
+            passing = best[0].passes(sample, rows)
+            leaning = np.bincount(targets, passing - passing.mean())
+            wanted = (leaning > 0)[targets]
+        else:
+            wanted = targets > np.median(targets)
+        if direction := linear.fit_direction(sample, rows[:3000], wanted, ones, self.sparse):
+            found = linear.purest_threshold(sample, direction, rows, entropy)
+            best = found if found[1] > 1.02 * best[1] else best
+        return best
+
+    def answers(self, node: Node, rows: Array) -> Array:
+        if node.test is None:
+            return np.full(len(rows), node.answer, np.float32)
+        passing = node.test.passes(self.sample, rows)
+        found = np.empty(len(rows), np.float32)
+        for side, mask in zip(node.sides, (~passing, passing), strict=True):
+            if len(places := np.flatnonzero(mask)):
+                found[places] = (
+                    side.answer if side.test is None else self.answers(side, rows.take(places))
+                )
+        return found
+
+    def refit(self, root: Node) -> None:
+        """Tree alternating optimisation: each test is fitted to the rows whose loss it decides."""
+        sample = self.sample
+        for node in root.nodes():
+            node.answer, node.loss = sample.leaf(node.rows)
+            if node.test is None:
+                continue
+            some = node.rows[:_REFIT_ROWS]
+            low, high = (sample.losses(some, self.answers(side, some)) for side in node.sides)
+            matters = np.flatnonzero(low != high)
+            if len(matters):
+                node.test = self.best_for(node.test, some.take(matters), (low - high).take(matters))
+            self.hand_down(node)
+
+    def best_for(self, current: Test, rows: Array, gains: Array) -> Test:
+        """The test whose passing rows gain most. More terms must earn their place."""
+        sample = self.sample
+        tests = [current, axis.best_gain_test(sample, rows, gains)[0]]
+        if self.linear:
+            direction = linear.fit_direction(sample, rows, gains > 0, abs(gains), self.sparse)
+            if direction:
+                tests.append(linear.best_gain_threshold(sample, direction, rows, gains))
+        toll = 5e-4 * float(abs(gains).sum())
+        return max(
+            tests, key=lambda test: gains @ test.passes(sample, rows) - toll * (test.terms > 1)
+        )
+
+    def prune(self, root: Node, price: float, budget: int | None = None) -> None:
+        for node in reversed(root.nodes()):  # a test that sends all rows one way gives way
+            while node.sides and not all(len(side.rows) for side in node.sides):
+                taken = max(node.sides, key=lambda side: len(side.rows))
+                node.test, node.sides = taken.test, taken.sides
+        nodes = root.nodes()
+        number = {node: k for k, node in enumerate(nodes)}
+        sides = [[number[side] for side in node.sides] or None for node in nodes]
+        kept = best_pruning(sides, [node.loss for node in nodes], price, budget)
+        self.sample.work += 2e4 * len(nodes)
+        for k, node in enumerate(nodes):
+            if k not in kept:
+                node.test, node.sides = None, ()
+
+    def rebuild(self, root: Node, price: float) -> None:
+        """Try another sub-tree in one place, and keep it if it costs less."""
+        sample, random = self.sample, self.random
+        nodes = [node for node in root.nodes() if node.sides or node is root]
+        sizes = np.array([len(node.leaves()) for node in nodes])
+        chances = np.array([node.cost(1e-9) for node in nodes]) / sizes
+        place = random.choice(len(nodes), p=chances / chances.sum())
+        node, size = nodes[place], int(sizes[place])
+        rival, entropy = self.leaf(node.rows, node.depth), random.random() < 0.6
+        inner = [below for below in node.nodes()[1:] if below.test is not None]
+        if inner and random.random() < 0.5:
+            # Put one of its own tests on top, with the whole old sub-tree on both sides.
+            rival.test, rival.sides = (
+                inner[int(len(inner) * random.random() ** 2)].test,
+                (node.copy(), node.copy()),
+            )
+            for below in rival.nodes():
+                below.answer, below.loss = sample.leaf(below.rows)
+                self.hand_down(below)
+            self.prune(rival, price / 4)
+            self.grow(rival, len(rival.leaves()) + 1 + size // 4, entropy)
+        else:
+            rows, rank = random.permutation(node.rows[: 4 * _ROWS]), random.geometric(0.35) - 1
+            self.split(rival, self.propose(rows, entropy, rank)[0])
+            self.grow(rival, size + size // 2 + 1, entropy)
+        for _ in range(3):
+            self.refit(rival)
+            self.prune(rival, price)
+            if rival.cost(price) > 1.04 * node.cost(price):
+                break
+        if rival.cost(price) < node.cost(price):
+            node.test, node.sides = rival.test, rival.sides
+
+    def hand_down(self, node: Node) -> None:
+        """Give each side the rows that the node's test now sends it."""
+        if node.test is not None:
+            passing = node.test.passes(self.sample, node.rows)
+            for side, mask in zip(node.sides, (~passing, passing), strict=True):
+                side.rows, side.depth = node.rows.compress(mask), node.depth + 1

@@ -1,0 +1,1 @@
+"""ECLAIRE (Espinosa Zarlenga, Shams and Jamnik, 2021): a vote of rules from every hidden layer."""
