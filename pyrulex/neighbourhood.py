@@ -75,11 +75,10 @@ class Neighbourhood:
     def _move(self, base: Array) -> Array:
         start, near, random = self.codes[base], self.codes[self.neighbours[base]], self.random
         mix = random.normal(size=(len(base), 1, near.shape[1])) / np.sqrt(near.shape[1])
-        mix *= random.uniform(0.2, 1, (len(base), 1, 1))
-        mix -= 0.2 / near.shape[1]  # outwards, for unseen rows lie beyond the seen ones too
+        mix = 0.45 * mix - 0.2 / near.shape[1]  # outwards, as unseen rows lie beyond seen ones
         step = (mix @ near)[:, 0] - mix.sum(axis=2) * start
-        step += 0.3 * self.spreads[base] * random.standard_normal(start.shape, np.float32)
-        moved = start + self.reach * step
+        step += 0.5 * self.spreads[base] * random.standard_normal(start.shape, np.float32)
+        moved = start + self.reach * random.uniform(0, 1.4, (len(base), 1)) * step
         for i in np.flatnonzero(self.nominal):
             borrowed = near[
                 np.arange(len(base)), self.random.integers(near.shape[1], size=len(base)), i

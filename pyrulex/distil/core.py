@@ -26,10 +26,11 @@ def solve(
     if len(rows) > MAX_ROWS:
         rows = rows[problem.random.choice(len(rows), MAX_ROWS, replace=False)]
     # Axis tests on a small table are worth about a second; linear ones repay a longer search.
-    work = float(np.clip(1.3e4 * rows.size, 0.5e9, 1.3e9)) if splits == "axis" else 5e9
+    work = float(np.clip(1.6e4 * rows.size, 0.6e9, 2.2e9))
+    work = {"sparse": 6.5e9, "oblique": 4.5e9}.get(splits, work)
     work *= positive("effort", effort)
     if samples is None:
-        samples = int(np.clip(work / 2e4, 5000, 60_000) * max(1, max_rules / 32) ** 0.5)
+        samples = int(np.clip(work / 2e4, 5000, 80_000) * max(1, max_rules / 32) ** 0.5)
     codes = np.concatenate([rows, problem.neighbourhood.sample(samples)])
     codes = codes[problem.random.permutation(len(codes))]
     targets = model.decide(codes, exactly=False)

@@ -17,7 +17,7 @@ from pyrulex.engine import Progress
 from pyrulex.schema import Array
 from pyrulex.tree.unfolding import best_pruning
 
-_ROWS = 6000  # on which a new test is chosen
+_ROWS = 4000  # on which a new test is chosen
 _REFIT_ROWS = 30_000
 MAX_DEPTH = 40
 
@@ -65,8 +65,8 @@ class Search:
         self.grow(root, budget + budget // 2)
         price = self.settle(root, budget, least_price)
         best, idle, rounds = root.copy(), 0, count(1)
-        while self.sample.work < effort and root.cost(0) and budget > 1 and idle < 4:
-            round_end = min(effort, self.sample.work + 0.12 * effort)
+        while self.sample.work < effort and root.cost(0) and budget > 1 and idle < 3:
+            round_end = min(effort, self.sample.work + 0.25 * effort)
             while self.sample.work < round_end:
                 self.rebuild(root, price)
             self.grow(root, max(len(root.leaves()), budget) + budget // 3 + 1)
