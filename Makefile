@@ -1,32 +1,35 @@
 PYTHON ?= python3
 BIN := .venv/bin
-export PATH := $(PATH):$(CURDIR)/.swipl/bin
+export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint swipl
+.PHONY: demo test paper lint swipl dot chromium
 
 demo: swipl .venv/demo
 	$(BIN)/pyrulex extract experiments/cases/votes.json --order given --verify
 	$(BIN)/pyrulex extract experiments/cases/mushroom.keras experiments/cases/mushroom.csv \
 		--target edibility --encoder one-hot --constraint observed
 
-test: swipl lint
+test: swipl dot chromium lint
 	swipl --on-error=status --on-warning=status -p library=prolog \
 		-g "expand_file_name('tests/prolog/*.plt', Files), load_files(Files, []), run_tests" -t halt
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+paper: swipl dot .venv/demo
+	$(BIN)/python -m experiments.paper
 
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-swipl:
-	@command -v swipl >/dev/null || sh .ci/install-swipl
+swipl dot chromium:
+	@command -v $@ >/dev/null || sh .ci/install $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/demo: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e ".[tensorflow,verify]"
+	$(BIN)/pip install -q -e ".[plots,tensorflow,verify]"
 	@touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/python

@@ -1,6 +1,7 @@
 :- module(pyrulex, []).
 :- reexport(pyrulex/operators).
 :- reexport(pyrulex/network_file, [load_network/2]).
+:- reexport(pyrulex/diagram_file).
 :- reexport(pyrulex/network, [network_inputs/2, network_outputs/2, network_perceptron/3]).
 :- reexport(pyrulex/extract, [extract_bdd/2, extract_bdd/3]).
 :- reexport(pyrulex/diagram,

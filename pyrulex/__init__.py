@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from pyrulex.bdd import Diagram, extract_bdd
+from pyrulex.bdd import Diagram, Perceptron, extract_bdd
 from pyrulex.curve import fidelity_curve
 from pyrulex.errors import EngineError, Error, InputError, LimitError
 from pyrulex.export.saved import load
@@ -18,6 +18,7 @@ __all__ = [
     "InputError",
     "LimitError",
     "Network",
+    "Perceptron",
     "RuleTree",
     "extract",
     "extract_bdd",
@@ -26,8 +27,12 @@ __all__ = [
     "load_network",
 ]
 
-# These bring in scikit-learn, which takes a second to import.
-_ON_DEMAND = {"RuleClassifier": "estimators", "RuleRegressor": "estimators"}
+# These bring in scikit-learn or Keras, which take seconds to import.
+_ON_DEMAND = {
+    "RuleClassifier": "estimators",
+    "RuleRegressor": "estimators",
+    "RuleTracker": "tracker",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from pyrulex.constraints import Constraint
-from pyrulex.errors import InputError
+from pyrulex.errors import InputError, LimitError
 from pyrulex.files import FilePath
 from pyrulex.flat import Flat
 from pyrulex.model import Model, View, as_model
-from pyrulex.rules import IfThen, Summary
+from pyrulex.rules import SHOWN, IfThen, Summary
 from pyrulex.schema import Array, Schema
+
+MAX_LISTED = 20_000  # rules in a text or a table
 
 
 class Result(ABC):
@@ -37,19 +39,52 @@ class Result(ABC):
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]: ...
 
     @abstractmethod
-    def explain(self, row: Any) -> IfThen: ...
+    def explain_all(self, X: Any) -> Iterator[IfThen]:
+        """The rule behind each row's prediction."""
+
+    def explain(self, row: Any) -> IfThen:
+        """The rule behind one row's prediction."""
+        self.schema.encode_one(row)
+        return next(self.explain_all(row))
 
     @abstractmethod
     def flat(self) -> Flat:
         """The result as one decision graph, which every export and drawing starts from."""
 
-    @property
     @abstractmethod
+    def listing(self, most: int) -> Summary:
+        """What is claimed, and at most so many of the most telling rules."""
+
+    @property
     def summary(self) -> Summary:
-        """What is claimed, and a bounded number of the most telling rules."""
+        return self.listing(SHOWN)
+
+    def listed_rules(self) -> tuple[IfThen, ...]:
+        """All rules of the listing, or an error if there are too many."""
+        listing = self.listing(MAX_LISTED)
+        if not listing.complete:
+            raise LimitError(
+                "there are too many rules for a table. Pass X or a limit to table(), or export "
+                "as sql, python or prolog, which grow only with the nodes"
+            )
+        return listing.rules
+
+    def table(self, X: Any = None, limit: int | None = None) -> Any:
+        """The rules that printing starts to list, or else `rules(X, limit)`, as a DataFrame."""
+        import pandas
+
+        from pyrulex.export.table import COLUMNS, rule_rows
+
+        rules = self.listed_rules() if X is None and limit is None else self.rules(X, limit)
+        return pandas.DataFrame(rule_rows(rules), columns=COLUMNS)
 
     def __str__(self) -> str:
         return str(self.summary)
+
+    def _repr_html_(self) -> str:
+        from pyrulex.export.html import to_notebook
+
+        return to_notebook(self)
 
     def export(self, format: str = "text") -> str:
         """The result as "text", "csv", "prolog", "sql", "python", "dot", "svg" or "html"."""
@@ -68,7 +103,7 @@ class Result(ABC):
 
         The model is read as in `extract`, unless `encoder`, `class_names` or `output` is given.
         """
-        adapted = self._adapt(model, X, **options)
+        adapted = self.adapt(model, X, **options)
         ours = self.predict(X)
         if not len(ours):
             raise InputError("X has no rows")
@@ -77,7 +112,8 @@ class Result(ABC):
             return r_squared(theirs, ours)
         return float(np.mean((ours == theirs).reshape(len(ours), -1).all(axis=1)))
 
-    def _adapt(self, model: Any, X: Any, **options: Any) -> Model:
+    def adapt(self, model: Any, X: Any, **options: Any) -> Model:
+        """The model on this result's features and labels."""
         return as_model(model, X, schema=self.schema, **vars(replace(self.view, **options)))
 
 

@@ -53,6 +53,7 @@ class Summary:
     claims: tuple[str, ...]
     rules: tuple[IfThen, ...]
     closing: str
+    complete: bool = True
 
     def __str__(self) -> str:
         rules = [f"{rule}  [{rule.evidence}]".removesuffix("  []") for rule in self.rules]

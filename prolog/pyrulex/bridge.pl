@@ -17,9 +17,12 @@
 :- use_module(local_queries).
 :- use_module(network).
 :- use_module(network_file).
+:- use_module(perceptron).
 :- use_module(row_cover).
 :- use_module(rules).
+:- use_module(search_tree).
 :- use_module(sifting).
+:- use_module(tree_bdd).
 :- set_prolog_flag(optimise, true).
 
 /** <module> The requests that Python may make
@@ -72,6 +75,10 @@ request(extract(Facts, Options), Result) :-
     make_network(Facts, Network),
     extract_bdd(Network, Diagram, Options),
     flat_diagram(Diagram, Result).
+request(unit(Facts, Name, Question), Answer) :-
+    make_network(Facts, Network),
+    network_perceptron(Network, Name, Perceptron),
+    unit_question(Question, Perceptron, Answer).
 request(positions(Features, Constraint), Positions) :-
     valid_positions(Features, Constraint, Positions).
 request(reduce(Features, Constraint, Count, File, Options), Result) :-
@@ -84,6 +91,16 @@ request(keep_and_ask(Key, Flat, Question), Answer) :-
 request(ask(Key, Question), Answer) :-
     kept(Key, Diagram),
     question(Question, Diagram, Answer).
+
+unit_question(pattern_count, Perceptron, Count) :-
+    pattern_count(Perceptron, Count).
+unit_question(search_tree, Perceptron, Tree) :-
+    search_tree(Perceptron, Tree).
+unit_question(bdd, Perceptron, BDD) :-
+    perceptron_bdd(Perceptron, BDD).
+unit_question(bdd_size, Perceptron, Size) :-
+    perceptron_bdd(Perceptron, bdd(_, Nodes)),
+    length(Nodes, Size).
 
 question(count(Output), Diagram, Count) :-
     bdd_count(Diagram, Output, Count).

@@ -4,13 +4,9 @@
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(errors).
+:- use_module(json_file).
 :- use_module(network).
 :- use_module(operators).
-:- if(exists_source(library(json))).
-:- autoload(library(json), [json_read_dict/3]).
-:- else.
-:- autoload(library(http/json), [json_read_dict/3]).
-:- endif.
 
 /** <module> Networks from files of JSON or of facts
 */
@@ -23,22 +19,15 @@
 load_network(Source, Network) :-
     (   is_list(Source)
     ->  Facts = Source
-    ;   absolute_file_name(Source, File, [access(read)]),
-        size_file(File, Size),
-        (   Size > 200_000_000
-        ->  limit_error(more_than(200_000_000, 'bytes in a network file'))
-        ;   file_name_extension(_, Extension, File),
-            downcase_atom(Extension, Format),
-            setup_call_cleanup(open(File, read, In, [encoding(utf8), bom(true)]),
-                               read_facts(Format, In, Facts),
-                               close(In))
-        )
+    ;   file_name_extension(_, Extension, Source),
+        downcase_atom(Extension, Format),
+        with_file(Source, In, read_facts(Format, In, Facts))
     ),
     make_network(Facts, Network).
 
 read_facts(json, In, Facts) :-
     !,
-    json_read_dict(In, Dict, [value_string_as(atom)]),
+    read_json(In, Dict),
     (   is_dict(Dict),
         _{weights: Matrices, biases: Biases} :< Dict,
         maplist(layer_fact, Matrices, Biases, Layers),

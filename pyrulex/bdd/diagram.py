@@ -74,6 +74,23 @@ class Diagram(Result):
         """The number of valid inputs."""
         return self.schema.size if self.nodes.valid == 1 else self.nodes.ask("valid")
 
+    @property
+    def roots(self) -> dict[Any, int]:
+        """Each output's node. 0 and 1 are the sinks."""
+        return dict(zip(self.outputs, self.nodes.roots, strict=True))
+
+    def decision_nodes(self) -> Iterator[tuple[int, Constraint, int, int]]:
+        """(node, test, high, low) for each decision node of the shared diagram, children first."""
+        graph = self.nodes.graph
+        for node in np.flatnonzero(graph.reachable(self.nodes.roots)).tolist():
+            if node > 1:
+                yield (
+                    node,
+                    graph.tests[graph.test[node]],
+                    int(graph.high[node]),
+                    int(graph.low[node]),
+                )
+
     def valid(self, X: Any) -> Array:
         """Which rows satisfy the constraint."""
         return self._holds(self.nodes.valid, self.schema.encode(X))
@@ -104,11 +121,18 @@ class Diagram(Result):
     def explain(self, row: Any, output: Any = None) -> IfThen:
         """A minimal sufficient reason for the row's prediction, or for one output's value."""
         codes = self._checked(self.schema.encode_one(row))
+        return self._reason(codes, self._evaluate(codes)[0], output)
+
+    def explain_all(self, X: Any) -> Iterator[IfThen]:
+        codes = self._checked(self.schema.encode(X))
+        return map(self._reason, codes[:, None], self._evaluate(codes))
+
+    def _reason(self, codes: Array, flags: Array, output: Any = None) -> IfThen:
         chosen = [] if output is None else [self._key(output)]
         conditions = self.nodes.ask(Term("explain", self._values(codes), chosen))
-        active = dict(zip(self.outputs, self._evaluate(codes)[0], strict=True))
+        active = dict(zip(self.outputs, flags, strict=True))
         if self.nodes.classes and output is None:
-            return self._rule(conditions, self._answers(codes).tolist()[0])
+            return self._rule(conditions, self.outputs[int(flags.argmax())])
         names = self.outputs if output is None else [self.outputs[self._position(output)]]
         parts = [name if active[name] else f"not {name}" for name in names]
         return self._rule(conditions, parts[0] if len(parts) == 1 else tuple(parts))
@@ -148,7 +172,7 @@ class Diagram(Result):
         if not hasattr(other, "indicator_graph"):
             from pyrulex.bdd.labelled import extract_labelled
 
-            other = extract_labelled(self._adapt(other, None), None, self.constraint, self.order)
+            other = extract_labelled(self.adapt(other, None), None, self.constraint, self.order)
         graph, valid, roots = other.indicator_graph()
         if not self.nodes.classes and len(self.outputs) == 1 and roots.keys() <= {False, True}:
             roots = {self.outputs[0]: roots.get(True, 0)}
@@ -166,8 +190,7 @@ class Diagram(Result):
 
     def indicator_graph(self) -> tuple[Any, int, dict[Any, int]]:
         """A graph with the leaves false and true, its root for validity, and one a label."""
-        roots = dict(zip(self.outputs, self.nodes.roots, strict=True))
-        return self.nodes.graph, self.nodes.valid, roots
+        return self.nodes.graph, self.nodes.valid, self.roots
 
     def flat(self) -> Flat:
         graph, root, flags = self.nodes.merged
@@ -194,7 +217,7 @@ class Diagram(Result):
 
     def verify(self, model: Any = None) -> Verification:
         """Cross-check with pyeda. The result is true if they agree, and says what was checked."""
-        truth = self.truth if model is None else self._adapt(model, None).active
+        truth = self.truth if model is None else self.adapt(model, None).active
         if truth is None:
             raise InputError("this diagram no longer has its model; pass it to verify()")
         return verify(self.nodes, self.constraint, truth)
@@ -206,10 +229,12 @@ class Diagram(Result):
 
     @cached_property
     def summary(self) -> Summary:
-        if self.saved_summary is not None:
-            return self.saved_summary
-        rules, last = self._preview() if self.rows is None else self._rows_preview(self.rows)
-        return Summary(self._claims(), tuple(rules), last)
+        return self.listing(SHOWN)
+
+    def listing(self, most: int) -> Summary:
+        if (saved := self.saved_summary) is not None:
+            return saved
+        return self._preview(most) if self.rows is None else self._rows_preview(self.rows, most)
 
     def _claims(self) -> tuple[str, ...]:
         over = "inputs" if self.constraint == TRUE else "valid inputs"
@@ -226,25 +251,34 @@ class Diagram(Result):
             f"outputs {listing(self.outputs, 6)}>"
         )
 
-    def _preview(self) -> tuple[list[IfThen], str]:
+    def _preview(self, most: int) -> Summary:
         rules, totals = [], []
-        for output in self.outputs[:20]:
-            most = max(2, SHOWN // 2 // len(self.outputs))
-            found, total = self.nodes.ask(Term("preview", self._key(output), most)).args
+        for output in self.outputs[:most]:
+            question = Term("preview", self._key(output), max(2, most // max(2, len(self.outputs))))
+            found, total = self.nodes.ask(question).args
             rules += [self._rule(conditions, output) for conditions in found]
             totals.append(total)
-        if "unknown" in totals or len(self.outputs) > 20:
-            return rules, "... and many more rules."
-        if sum(totals) > len(rules):
-            return rules, f"... and {sum(totals) - len(rules):,} more rules."
-        return rules, "" if self.nodes.classes else "No output is active otherwise."
+        more = (
+            "many"
+            if "unknown" in totals or len(self.outputs) > most
+            else f"{sum(totals) - len(rules):,}"
+        )
+        closing = "" if self.nodes.classes else "No output is active otherwise."
+        return Summary(
+            self._claims(),
+            tuple(rules),
+            closing if more == "0" else f"... and {more} more rules.",
+            more == "0",
+        )
 
-    def _rows_preview(self, codes: Array) -> tuple[list[IfThen], str]:
-        rules, wanted = self._cover(codes, SHOWN)
+    def _rows_preview(self, codes: Array, most: int) -> Summary:
+        rules, wanted = self._cover(codes, most)
         covered = int((np.any([rule.holds(codes) for rule in rules], axis=0) & wanted).sum())
-        share = "all" if covered == wanted.sum() else f"{covered:,} of the"
+        complete = bool(covered == wanted.sum())
         which = "rows" if wanted.all() else "valid rows" if self.nodes.classes else "active rows"
-        return rules, f"These {len(rules)} proven rules cover {share} {wanted.sum():,} {which}."
+        share = "all" if complete else f"{covered:,} of the"
+        closing = f"These {len(rules):,} proven rules cover {share} {wanted.sum():,} {which}."
+        return Summary(self._claims(), tuple(rules), closing, complete)
 
     def _cover(self, codes: Array, limit: int | None) -> tuple[list[IfThen], Array]:
         """The rules, and which rows there were to cover."""

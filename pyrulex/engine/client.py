@@ -35,7 +35,7 @@ def library_path() -> Path:
 
 def swipl_path() -> str:
     """SWI-Prolog on the PATH, or else the one that `make` installed in a checkout."""
-    local = library_path().parent / ".swipl" / "bin"
+    local = library_path().parent / ".tools" / "bin"
     found = shutil.which("swipl") or shutil.which("swipl", path=local)
     if found is None:
         raise EngineError(

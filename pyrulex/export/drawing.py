@@ -11,7 +11,7 @@ COLOURS = ("#cfe3f7", "#fbd9b8", "#cdebc8", "#f3c9d3", "#ded3f0", "#f7efb2", "#c
 _CHARACTER, _LINE, _GAP, _WRAP = 7.3, 15, 46, 30
 
 
-def _colours(flat: Flat) -> list[str]:
+def colours(flat: Flat) -> list[str]:
     captions = [flat.caption(leaf) for leaf in range(flat.graph.leaves)]
     if all(isinstance(answer, float) for answer in flat.answers):
         return [COLOURS[0]] * len(captions)
@@ -29,7 +29,7 @@ def _quoted(text: str) -> str:
 def to_dot(flat: Flat) -> str:
     """A solid edge is taken where the test holds, and a dashed one where it does not."""
     lines = ["digraph {", '  node [shape=box, style=rounded, fontname="Helvetica"];']
-    for leaf, colour in enumerate(_colours(flat)):
+    for leaf, colour in enumerate(colours(flat)):
         lines.append(
             f'  {leaf} [label={_quoted(flat.caption(leaf))}, style=filled, fillcolor="{colour}"];'
         )
@@ -43,7 +43,7 @@ def to_dot(flat: Flat) -> str:
 
 def to_svg(flat: Flat, most: int = 40) -> str:
     """The first `most` tests as a tree from left to right. A shared node is drawn on each path."""
-    graph, colours = flat.graph, _colours(flat)
+    graph, fills = flat.graph, colours(flat)
     nodes, depths = [flat.root], [0]
     children: dict[int, tuple[int, int]] = {}
     queue = deque([0])
@@ -102,7 +102,7 @@ def to_svg(flat: Flat, most: int = 40) -> str:
             )
     for box, text in enumerate(texts):
         x, y = lefts[depths[box]], middles[box] - heights[box] / 2
-        fill = colours[nodes[box]] if nodes[box] < graph.leaves else "#f6f7f9"
+        fill = fills[nodes[box]] if nodes[box] < graph.leaves else "#f6f7f9"
         parts.append(
             f'<rect x="{x:.0f}" y="{y:.0f}" width="{widths[box]:.0f}" height="{heights[box]}" '
             f'rx="5" fill="{fill}" stroke="#98a2b3"/>'

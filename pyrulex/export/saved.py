@@ -151,6 +151,7 @@ def _diagram_fields(diagram: Diagram) -> Document:
             "claims": summary.claims,
             "rules": [[rule.conditions, rule.label, rule.support] for rule in summary.rules],
             "closing": summary.closing,
+            "complete": summary.complete,
         },
         "order": nodes.order,
         "valid": nodes.valid,
@@ -199,7 +200,9 @@ def _diagram(document: Document, schema: Schema) -> Diagram:
             for conditions, label, support in summary["rules"]
         )
         claims = tuple(map(str, summary["claims"]))
-        diagram.saved_summary = Summary(claims, rules, str(summary["closing"]))
+        diagram.saved_summary = Summary(
+            claims, rules, str(summary["closing"]), bool(summary["complete"])
+        )
     return diagram
 
 

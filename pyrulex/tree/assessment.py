@@ -30,7 +30,7 @@ class Share:
         n, p, z = len(agreeing), float(agreeing.mean()), 1.96
         centre = (p + z * z / (2 * n)) / (1 + z * z / n)
         radius = z * sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n)
-        return cls(p, max(0, min(p, centre - radius)), min(1, max(p, centre + radius)), n)
+        return cls(p, max(0.0, min(p, centre - radius)), min(1.0, max(p, centre + radius)), n)
 
     @classmethod
     def of_values(cls, wanted: Array, found: Array) -> Share:

@@ -18,7 +18,7 @@ from pyrulex.flat import Flat
 from pyrulex.graph import Graph
 from pyrulex.model import View
 from pyrulex.result import Result
-from pyrulex.rules import SHOWN, IfThen, Summary
+from pyrulex.rules import IfThen, Summary
 from pyrulex.schema import Array, Schema, label_array
 from pyrulex.tree.operations import Operations
 from pyrulex.tree.rule import AxisRule, Leaf, Rule, SetRule, best_class, node_condition
@@ -150,12 +150,13 @@ class RuleTree(Operations, Result):
             replace(self._rule(flat, c, leaf), support=len(rows)) for c, leaf, rows in paths[:limit]
         )
 
-    def explain(self, row: Any) -> IfThen:
-        """The rule that fires on one row."""
-        flat, codes = self.flat(), self.schema.encode_one(row)
+    def explain_all(self, X: Any) -> Iterator[IfThen]:
+        flat, codes, record = self.flat(), self.schema.encode(X), self.current_record
         flat.walk(codes)
-        ((conditions, leaf, _),) = flat.paths(codes)
-        return self._with_evidence(self._rule(flat, conditions, leaf), self.current_record)
+        rules = np.empty(len(codes), object)
+        for conditions, leaf, rows in flat.paths(codes):
+            rules[rows] = self._with_evidence(self._rule(flat, conditions, leaf), record)
+        return iter(rules)
 
     def claim(self, method: str, claims: Iterable[str], **details: Any) -> None:
         """Record what is known about the tree as it is now."""
@@ -178,15 +179,14 @@ class RuleTree(Operations, Result):
         """The fidelity on rows that the fit did not use, for a tree from `extract`."""
         return record.report if (record := self.current_record) else None
 
-    @property
-    def summary(self) -> Summary:
-        record, (total, _) = self.current_record, self.flat().path_counts()
-        rules = sorted(self.rules(limit=2000), key=lambda rule: -(rule.support or 0))
+    def listing(self, most: int) -> Summary:
+        record, looked_at = self.current_record, max(2000, most + 1)
+        rules = sorted(self.rules(limit=looked_at), key=lambda rule: -(rule.support or 0))
         claims = record.claims if record else ("Not exact; its fidelity has not been measured.",)
-        if len(rules) <= SHOWN:
+        if len(rules) <= most:
             return Summary(claims, tuple(rules), "")
-        more = f"{len(rules) - SHOWN:,}" if len(rules) < 2000 else f"up to {total - SHOWN:,}"
-        return Summary(claims, tuple(rules[:SHOWN]), f"... and {more} more rules.")
+        more = f"{len(rules) - most:,}" if len(rules) < looked_at else "many"
+        return Summary(claims, tuple(rules[:most]), f"... and {more} more rules.", complete=False)
 
     def __repr__(self) -> str:
         return f"<RuleTree: {len(self.get_all_nodes()):,} nodes, {self.input_size} features>"

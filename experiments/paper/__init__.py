@@ -1,0 +1,1 @@
+"""The statistics and figures of Bader's paper, and its open questions."""

@@ -1,0 +1,3 @@
+from pyrulex.cli import run
+
+run()

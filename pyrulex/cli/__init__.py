@@ -1,0 +1,37 @@
+"""The command line: results on standard output, progress and one-line errors on standard error."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from pyrulex.cli.arguments import parser
+from pyrulex.errors import Error, InputError, LimitError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The exit code: 0, 1 for a failure, 2 for bad input, 3 for a limit, 130 after Ctrl-C."""
+    options = parser().parse_args(arguments)
+    try:
+        options.command(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        print("pyrulex: interrupted", file=sys.stderr)
+        return 130
+    except Exception as error:
+        cause = (
+            str(error) if isinstance(error, Error | OSError) else f"{type(error).__name__}: {error}"
+        )
+        print("pyrulex:", *cause.split(), file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 3 if isinstance(error, LimitError) else 1
+    return 0
+
+
+def run() -> None:
+    """The program. TensorFlow logs from C++ whatever it is told, so descriptor 2 is set aside."""
+    if sys.argv[1:2] != ["repl"]:
+        sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    sys.exit(main())

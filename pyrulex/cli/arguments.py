@@ -1,0 +1,99 @@
+"""The commands and their options."""
+
+import argparse
+from typing import Any, NoReturn
+
+from pyrulex.cli import commands
+from pyrulex.export import FORMATS
+from pyrulex.extraction import METHODS, SPLITS
+from pyrulex.model.adapt import OUTPUTS
+
+_EXAMPLES = """\
+examples:
+  pyrulex extract votes.json
+  pyrulex extract mushroom.keras mushroom.csv --target edibility --encoder one-hot \\
+          --constraint observed -o rules.json
+  pyrulex predict rules.json rows.csv
+  pyrulex export rules.json --format html -o report.html
+
+exit codes: 0 done, 1 failed, 2 bad input, 3 past a limit, 130 interrupted
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print("pyrulex", version("pyrulex"))
+        parser.exit()
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(
+        prog="pyrulex",
+        description="Turn a trained neural network into rules that a person can read and trust.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    subparsers = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(function: Any) -> Any:
+        own = subparsers.add_parser(
+            function.__name__, help=function.__doc__, description=function.__doc__
+        )
+        own.set_defaults(command=function)
+        return own.add_argument
+
+    add = command(commands.extract)
+    add("model", help="a .keras, .h5, .onnx, .skops, .json or .pl file")
+    add("data", nargs="?", help="a CSV file of rows; a threshold network needs none")
+    add("-o", "--out", "--output", metavar="FILE", help="save the rules, for the other commands")
+    add("--target", metavar="COLUMN", help="the true labels: no feature, but a measure of accuracy")
+    add(
+        "--encoder", choices=["one-hot"], help="the model takes every column one-hot, values sorted"
+    )
+    add(
+        "--class-names",
+        nargs="+",
+        metavar="NAME",
+        help="in the model's order (default: the target's, sorted)",
+    )
+    add("--model-output", choices=OUTPUTS, help="what the model's output is, where it does not say")
+    add(
+        "--constraint",
+        action="append",
+        metavar="TEXT",
+        help='which inputs are valid, or "observed"; repeatable',
+    )
+    add("--method", choices=METHODS, default="auto", help="default: exact if possible, else distil")
+    add("--max-rules", type=int, metavar="N", help="the most rules of a tree (distil: 32)")
+    add(
+        "--splits", choices=SPLITS, default="axis", help="features a test: one, up to three, or all"
+    )
+    add("--order", choices=["auto", "given"], help="the variable order of an exact result")
+    add(
+        "--max-nodes", type=int, metavar="N", help="give up on an exact result beyond so many nodes"
+    )
+    add("--timeout", type=float, metavar="SECONDS", help="give up on an exact result after so long")
+    add("--verify", action="store_true", help="cross-check an exact result with pyeda")
+    add("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
+    add("--jobs", type=int, default=1, metavar="N", help="processes to use; -1 for all cores")
+    add("--allow-pickle", action="store_true", help="open a pickled model, which runs code from it")
+    add("-q", "--quiet", action="store_true", help="show no progress")
+    for function in (commands.predict, commands.explain):
+        add = command(function)
+        add("rules", help="a file saved by extract -o")
+        add("data", help="a CSV file of rows")
+    add = command(commands.export)
+    add("rules", help="a file saved by extract -o")
+    add("-f", "--format", choices=list(FORMATS), help="default: by the name of -o, or else text")
+    add("-o", "--out", "--output", metavar="FILE", help="write here, not to standard output")
+    add = command(commands.repl)
+    add("file", nargs="?", help="a threshold network (.json or .pl), or a saved diagram")
+    return top

@@ -1,0 +1,70 @@
+"""The column of true labels that --target names."""
+
+from typing import Any
+
+import numpy as np
+
+from pyrulex.errors import InputError, listing
+from pyrulex.model import as_model
+from pyrulex.result import r_squared
+from pyrulex.schema import Array, Feature, Schema
+
+
+def take_column(rows: Any, name: str) -> Array:
+    """Remove the column from the rows, and return it."""
+    if rows is None:
+        raise InputError("--target needs a CSV file of rows")
+    matches = [name] if name in rows else [c for c in rows if c.casefold() == name.casefold()]
+    if len(matches) != 1:
+        raise InputError(f"the rows lack the target column {name!r}; found {listing(rows, 30)}")
+    column = rows.pop(matches[0])
+    for row in np.flatnonzero(column.isna() | (column == ""))[:1]:
+        raise InputError(f"row {row}, column {name!r}: the value is missing")
+    return column.to_numpy()
+
+
+def _positions(labels: Any, truth: Array) -> Array:
+    return Feature("target", "category", tuple(labels)).encode(truth)
+
+
+def class_names(model: Any, rows: Any, truth: Array, reading: dict[str, Any]) -> list[Any] | None:
+    """The target's values, sorted as label encoders number them, if the model needs names."""
+    values = sorted(set(truth.tolist()))
+    try:
+        plain = as_model(model, rows, **reading)
+    except InputError:
+        if len(values) != 2:
+            raise
+        return values  # two names say that one number is a score
+    if plain.task != "classes" or np.isfinite(_positions(plain.labels, truth)).all():
+        return None
+    if len(values) != len(plain.labels):
+        raise InputError(
+            f"the model has {len(plain.labels)} classes, but the target has the values "
+            f"{listing(values)}; name the classes with --class-names"
+        )
+    return values
+
+
+def accuracies(model: Any, result: Any, rows: Any, truth: Array) -> str:
+    adapted = result.adapt(model, rows)
+    valid = result.valid(rows) if result.exact else np.ones(len(rows), bool)
+    rows, truth = rows[valid], truth[valid]
+    where = f"{len(rows):,} {'rows' if valid.all() else 'valid rows'}"
+    answers = adapted.answers(adapted.decide(result.schema.encode(rows))), result.predict(rows)
+    if not len(rows) or answers[0].ndim > 1:
+        return "No accuracy: that needs valid rows, and one answer a row."
+    if adapted.task == "value":
+        theirs, ours = (
+            r_squared(Schema.numeric(1).encode(truth[:, None])[:, 0], a) for a in answers
+        )
+        return f"R² on {where}: the model {theirs:.3f}, the rules {ours:.3f}."
+    if adapted.task == "independent":  # the target names the output, or says yes or no
+        named = np.isfinite(_positions(adapted.labels, truth))
+        switch = Schema((Feature.boolean("target"),))
+        wanted = named if named.any() else switch.encode(truth[:, None])[:, 0] > 0
+    else:
+        wanted = _positions(adapted.labels, truth)
+        answers = _positions(adapted.labels, answers[0]), _positions(adapted.labels, answers[1])
+    theirs, ours = (float(np.mean(found == wanted)) for found in answers)
+    return f"Accuracy on {where}: the model {theirs:.1%}, the rules {ours:.1%}."

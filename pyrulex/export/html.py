@@ -1,0 +1,186 @@
+"""A report in one HTML file that needs no network, and its compact form for notebooks."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import Any, ClassVar
+
+from pyrulex.bdd import Diagram
+from pyrulex.constraints import FALSE, Constraint, all_of, word
+from pyrulex.errors import InputError
+from pyrulex.export.dialect import Dialect, guards, used_tests
+from pyrulex.export.drawing import colours, to_svg
+from pyrulex.flat import Flat
+from pyrulex.result import Result
+from pyrulex.rules import IfThen
+from pyrulex.schema import Feature
+
+MAX_RULES = 500
+MAX_FORM_NODES = 300_000
+MAX_QUERY_WORK = 500_000  # nodes times features, up to which the exact queries take seconds
+
+
+class _Script(Dialect):
+    """JavaScript on an array of codes, so that no user's text becomes part of the code."""
+
+    true, false = "true", "false"
+    negation = "!({})"
+    junctions: ClassVar = {"and": " && ", "or": " || "}
+    operators: ClassVar = {"=": "==="}
+    indicator = "Number({})"
+
+    def column(self, feature: Feature) -> str:
+        return f"x[{self.schema.index[feature.name]}]"
+
+    def literal(self, value: Any) -> str:
+        return repr(float(value))
+
+    def among(self, feature: Feature, values: Sequence[Any]) -> str:
+        return f"{[feature.code(value) for value in values]}.includes({self.column(feature)})"
+
+
+def _table(rules: Sequence[IfThen], shares: Sequence[float | None], tints: dict[str, str]) -> str:
+    """`shares` are of the valid inputs, for rules that have no rows to count."""
+    numbers: dict[str, list[tuple[float | None, str]]] = {
+        "conditions": [(len(rule.conditions), "{:,}") for rule in rules],
+        "rows": [(rule.support, "{:,}") for rule in rules],
+        "agreement": [(rule.agreement, "{:.1%}") for rule in rules],
+        "valid inputs": [(share, "{:.2%}") for share in shares],
+    }
+    numbers = {
+        name: cells for name, cells in numbers.items() if any(v is not None for v, _ in cells)
+    }
+    head = "".join(f'<th class="number">{name}</th>' for name in numbers)
+    lines = [f"<table><thead><tr><th>if</th><th>then</th>{head}</tr></thead><tbody>"]
+    for k, rule in enumerate(rules):
+        tests = " <i>and</i> ".join(f"<code>{escape(str(c))}</code>" for c in rule.conditions)
+        tint = f' style="background:{tints[rule.conclusion]}"' if rule.conclusion in tints else ""
+        cells = "".join(
+            f'<td class="number" data-value="{-1 if value is None else value}">'
+            f"{'' if value is None else form.format(value)}</td>"
+            for value, form in (column[k] for column in numbers.values())
+        )
+        label = f'<span class="label"{tint}>{escape(rule.conclusion)}</span>'
+        lines.append(
+            f'<tr data-rule="{k}"><td>{tests or "always"}</td><td>{label}</td>{cells}</tr>'
+        )
+    return "\n".join([*lines, "</tbody></table>"])
+
+
+def _paragraphs(lines: Sequence[str]) -> str:
+    return "".join(f"<p>{escape(line)}</p>" for line in lines if line)
+
+
+def to_notebook(result: Result) -> str:
+    summary = result.summary
+    rules, hidden = summary.rules[:12], len(summary.rules) - 12
+    closing = (
+        'print() shows more, and export("html") a full report.' if hidden > 0 else summary.closing
+    )
+    return (
+        f"<div>{_paragraphs(summary.claims)}{_table(rules, [], {})}{_paragraphs([closing])}</div>"
+    )
+
+
+def _influence(result: Result, rules: Sequence[IfThen], affordable: bool) -> str:
+    if isinstance(result, Diagram) and affordable:
+        note = "The share of valid inputs on which that feature alone can change the answer."
+        shares = result.influence()
+    else:
+        by_rows = not result.exact and any(rule.support for rule in rules)
+        what = "held-out rows whose rule tests" if by_rows else "the rules above that test"
+        note, weights = f"The share of {what} the feature.", Counter[str]()
+        counts = [rule.support or 0 if by_rows else 1 for rule in rules]
+        for rule, count in zip(rules, counts, strict=True):
+            weights.update(dict.fromkeys(all_of(rule.conditions).features, count))
+        shares = {name: weight / max(1, sum(counts)) for name, weight in weights.items()}
+    ranked = sorted(((share, name) for name, share in shares.items() if share), key=lambda p: -p[0])
+    if not ranked:
+        return _paragraphs(["No feature matters."])
+    bars = "".join(
+        f'<span>{escape(name)}</span><meter value="{share}" max="{ranked[0][0]}"></meter>'
+        f'<span class="number">{share:.1%}</span>'
+        for share, name in ranked[:25]
+    )
+    rest = f"{len(ranked) - 25} more features have less." if len(ranked) > 25 else ""
+    return f'{_paragraphs([note])}<div class="bars">{bars}</div>{_paragraphs([rest])}'
+
+
+def _program(flat: Flat, rules: Sequence[IfThen]) -> str:
+    """The data and the tests that the form needs, or null."""
+    script, graph = _Script(flat.schema), flat.graph
+    if len(graph) > MAX_FORM_NODES:
+        return "null"
+    with suppress(InputError):  # a custom rule
+        tests = dict(used_tests(flat))
+
+        def functions(conditions: Iterable[Constraint]) -> str:
+            return f"[{','.join(f'x => {script.condition(c)}' for c in conditions)}]"
+
+        code = (
+            f"tests: {functions(tests.get(k, FALSE) for k in range(len(graph.tests)))},\n"
+            f"guards: {functions(guards(flat))},\n"
+            f"covers: {functions(all_of(rule.conditions) for rule in rules)}"
+        )
+        data = {
+            "features": [
+                {
+                    "name": f.name,
+                    "values": [v if isinstance(v, str) else word(v) for v in f.values],
+                    "codes": f.codes.tolist(),
+                }
+                for f in flat.schema.features
+            ],
+            "root": flat.root,
+            "answers": [flat.caption(leaf) for leaf in range(graph.leaves)],
+            **{part: getattr(graph, part).tolist() for part in ("test", "low", "high")},
+            "wording": {k: [str(~test), str(test)] for k, test in tests.items()},
+            "guardTexts": [f"{guard!s:.400}" for guard in guards(flat)],
+            "ruleTexts": list(map(str, rules)),
+        }
+        safe = json.dumps(json.dumps(data, separators=(",", ":"))).replace("<", "\\u003c")
+        return f"{{...JSON.parse({safe}),\n{code}}}"
+    return "null"
+
+
+def _example(result: Result) -> list[float] | None:
+    """A valid row for the form to start from. It comes from the constraint, never from the data."""
+    if not isinstance(result, Diagram):
+        return None
+    row = result.holds(FALSE).counterexample
+    return result.schema.encode(row)[0].tolist()
+
+
+def to_html(result: Result) -> str:
+    flat = result.flat()
+    summary = result.summary if isinstance(result, Diagram) else result.listing(MAX_RULES)
+    shares: list[float | None] = []
+    affordable = (
+        isinstance(result, Diagram) and result.node_count * len(flat.schema) <= MAX_QUERY_WORK
+    )
+    if isinstance(result, Diagram) and affordable:
+        counts = (result.count(rule.label, all_of(rule.conditions)) for rule in summary.rules)
+        shares = [count / result.valid_count for count in counts]
+    captions = map(flat.caption, range(flat.graph.leaves))
+    tests = len(flat.graph) - flat.graph.leaves
+    whole = flat.path_counts()[0] <= 41
+    folder = files("pyrulex.export")
+    return Template((folder / "report.html").read_text("utf-8")).substitute(
+        title="Proven rules" if result.exact else "Approximate rules",
+        kind="exact" if result.exact else "approximate",
+        claims=_paragraphs(summary.claims),
+        rules=_table(summary.rules, shares, dict(zip(captions, colours(flat), strict=True))),
+        closing=_paragraphs([summary.closing]),
+        influence=_influence(result, summary.rules, affordable),
+        graph_note=_paragraphs(
+            ["" if whole else f"The top of a graph of {tests:,} tests. The DOT export has all."]
+        ),
+        graph=to_svg(flat, 40 if whole else 15),
+        program=_program(flat, summary.rules),
+        example=json.dumps(_example(result)),
+        script=(folder / "report.js").read_text("utf-8"),
+    )

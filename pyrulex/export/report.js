@@ -1,0 +1,69 @@
+const byId = (id) => document.getElementById(id);
+const tableBody = document.querySelector("tbody");
+const headers = [...document.querySelectorAll("th")];
+
+function sortBy(header, column) {
+  const numeric = header.classList.contains("number");
+  const before = header.getAttribute("aria-sort");
+  const descending = before ? before === "ascending" : numeric;
+  const compare = ({ cells: a }, { cells: b }) =>
+    numeric
+      ? a[column].dataset.value - b[column].dataset.value
+      : a[column].textContent.localeCompare(b[column].textContent);
+  headers.forEach((other) => other.removeAttribute("aria-sort"));
+  header.setAttribute("aria-sort", descending ? "descending" : "ascending");
+  tableBody.append(...[...tableBody.rows].sort((a, b) => (descending ? compare(b, a) : compare(a, b))));
+}
+
+headers.forEach((header, column) => {
+  header.tabIndex = 0;
+  header.onclick = () => sortBy(header, column);
+  header.onkeydown = (event) => event.key === "Enter" && sortBy(header, column);
+});
+
+function field(feature, index) {
+  const input = document.createElement(feature.values.length ? "select" : "input");
+  if (feature.values.length) {
+    input.append(...feature.values.map((text, k) => new Option(text, feature.codes[k])));
+    if (example) input.value = example[index];
+  } else {
+    Object.assign(input, { type: "number", step: "any", value: 0 });
+  }
+  const label = document.createElement("label");
+  label.append(feature.name, input);
+  byId("fields").append(label);
+  return input;
+}
+
+// The answer, the reason, and the number of the listed rule that fires, if one does.
+function decide(x) {
+  const missing = x.findIndex((value) => !Number.isFinite(value));
+  if (missing >= 0) return ["No answer", `${program.features[missing].name} needs a number.`];
+  const broken = program.guards.findIndex((guard) => !guard(x));
+  if (broken >= 0) return ["No answer", `The row violates: ${program.guardTexts[broken]}`];
+  const path = [];
+  let node = program.root;
+  while (node >= program.answers.length) {
+    const holds = program.tests[program.test[node]](x);
+    path.push(program.wording[program.test[node]][Number(holds)]);
+    node = (holds ? program.high : program.low)[node];
+  }
+  const answer = program.answers[node] || "no output is active";
+  const rule = program.covers.findIndex((covers) => covers(x));
+  return [answer, program.ruleTexts[rule] ?? `if ${path.join(" and ") || "true"} then ${answer}`, rule];
+}
+
+if (program) {
+  const inputs = program.features.map(field);
+  const update = (event) => {
+    event?.preventDefault();
+    const [answer, reason, rule] = decide(inputs.map((input) => parseFloat(input.value)));
+    byId("answer").textContent = answer;
+    byId("reason").textContent = reason;
+    for (const row of tableBody.rows) row.classList.toggle("fires", Number(row.dataset.rule) === rule);
+  };
+  for (const type of ["input", "change", "submit"]) document.forms[0].addEventListener(type, update);
+  update();
+} else {
+  byId("reason").textContent = "These rules are too large, or too custom, to run in a page.";
+}
