@@ -4,6 +4,12 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 .PHONY: demo test paper lint swipl dot chromium
 
+# SWI-Prolog's pack installer runs `make`, `make check` and `make install`; the pack needs no build.
+ifdef SWIPL_PACK_VERSION
+all check install clean distclean:
+	@:
+endif
+
 demo: swipl .venv/demo
 	$(BIN)/pyrulex extract experiments/cases/votes.json --order given --verify
 	$(BIN)/pyrulex extract experiments/cases/mushroom.keras experiments/cases/mushroom.csv \

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections import Counter
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -15,9 +14,13 @@ from pyrulex.files import FilePath, existing
 from pyrulex.schema import Array
 
 _SEPARATORS = ",;\t|"
-_CODE = re.compile(r"0\d+")  # such as a postcode, which must stay text
+_CODE = re.compile(r"^0\d+$", re.MULTILINE)  # such as a postcode, which must stay text
 _COMMA_DECIMAL = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+# Grouping that cannot be mistaken: by spaces, or beside the other mark as the decimal one.
+_PLAINLY_GROUPED = re.compile(
+    r"[-+]?\d{1,3}(?:(\s\d{3})+([.,]\d+)?|(,\d{3})+(\.\d+)|(\.\d{3})+(,\d+))"
+)
 
 
 def read_table(path: FilePath) -> Any:
@@ -108,6 +111,7 @@ def _has_decimal_commas(cells: dict[str, tuple[str, ...]], path: FilePath) -> bo
         if "," in "".join(column) and _typed(column, True).dtype != object
         for cell in set(column)
         if "," in cell
+        and not (_PLAINLY_GROUPED.fullmatch(cell) and cell.rfind(".") > cell.rfind(","))
     ]
     if found and all(_GROUPED.fullmatch(cell) for _, cell in found):
         name, cell = min(found)
@@ -123,18 +127,27 @@ def _has_decimal_commas(cells: dict[str, tuple[str, ...]], path: FilePath) -> bo
     return bool(found)
 
 
+def _number(cell: str, commas: bool) -> float:
+    if match := _PLAINLY_GROUPED.fullmatch(cell):
+        decimals = match[2] or match[4] or match[6] or ""
+        return float(
+            re.sub(r"[\s.,]", "", cell.removesuffix(decimals)) + decimals.replace(",", ".")
+        )
+    return float(cell.replace(",", ".") if commas and _COMMA_DECIMAL.fullmatch(cell) else cell)
+
+
 def _typed(column: tuple[str, ...], commas: bool) -> Array:
     """An empty cell among numbers is NaN, so that the error can name its row."""
-    distinct = set(column)
-    if not any(_CODE.fullmatch(cell) or "_" in cell for cell in distinct):
-        with suppress(ValueError):
-            numbers = {
-                cell: float(
-                    cell.replace(",", ".") if commas and _COMMA_DECIMAL.fullmatch(cell) else cell
-                )
-                for cell in distinct - {""}
-            }
-            array = np.array([numbers.get(cell, np.nan) for cell in column])
-            whole = np.isfinite(array).all() and not (array % 1).any() and abs(array).max() < 2**53
-            return array.astype(np.int64) if whole else array
-    return np.array(column, object)
+    joined = "\n".join(column)
+    if "_" in joined or _CODE.search(joined):
+        return np.array(column, object)
+    try:
+        array = np.array(column, float)
+    except ValueError:
+        try:
+            numbers = {cell: _number(cell, commas) for cell in set(column) - {""}}
+        except ValueError:
+            return np.array(column, object)
+        array = np.array([numbers.get(cell, np.nan) for cell in column])
+    whole = np.isfinite(array).all() and not (array % 1).any() and abs(array).max() < 2**53
+    return array.astype(np.int64) if whole else array

@@ -130,6 +130,8 @@ def test_importing_stays_light():
     [
         CLEAN.replace(",", ";"),
         CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1e3", "1.000,0"),
+        CLEAN.replace("1e3", '"1,000.0"'),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),

@@ -234,7 +234,9 @@ def _numbers(values: Any, dimensions: int, what: str, decimal: bool = False) -> 
         raise InputError(f"{what} have rows of different lengths") from None
     if array.dtype.kind not in "iuf" or array.ndim != dimensions:
         shape = "a matrix" if dimensions == 2 else "a list"
-        raise InputError(f"{what} must be {shape} of numbers, found {listing(array.flat, 4)}")
+        raise InputError(
+            f"{what} must be {shape} of numbers, found {listing(array.ravel().tolist(), 4)}"
+        )
     if decimal and array.dtype.kind == "f" and array.itemsize < 8:
         return array.astype(str).astype(float)
     if decimal and array.dtype.kind != "f" and np.abs(array).max(initial=0) > 2**53:

@@ -66,7 +66,7 @@ def assess(tree: RuleTree, method: str, codes: Array, wanted: Array) -> None:
     size = f"{paths:,} rule{'s' * (paths > 1)} by {method}"
     terms = [len(test.args[0]) if test.op == "linear" else 1 for test in flat.graph.tests]
     if sum(terms) > len(terms):
-        size += f", whose {len(terms):,} tests have {sum(terms):,} terms"
+        size += f", with {sum(terms):,} terms in all tests"
     if not len(codes):
         return tree.claim(
             method, [f"Approximate: {size}. There were too few rows to measure fidelity."]
@@ -81,12 +81,13 @@ def assess(tree: RuleTree, method: str, codes: Array, wanted: Array) -> None:
             per_class=tuple((k, Share.of(g)) for k, g in groups if len(g)),
         )
         classes = [
-            f"{word(k)} {s.fidelity:.0%} ({s.low:.0%} to {s.high:.0%})" for k, s in report.per_class
+            f"{word(k)}: {s.fidelity:.0%} ({s.low:.0%} to {s.high:.0%})"
+            for k, s in report.per_class
         ]
         lines = [
             f"They agree with the model on {report.fidelity:.1%} of {unseen} "
             f"(95% interval {report.low:.1%} to {report.high:.1%}).",
-            f"By the model's class: {', '.join(classes[:10])}{', ...' * (len(classes) > 10)}.",
+            f"By the model's class, {'; '.join(classes[:10])}{'; ...' * (len(classes) > 10)}.",
         ]
     else:
         report = Report(**vars(Share.of_values(wanted, found)))

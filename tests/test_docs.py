@@ -1,0 +1,59 @@
+"""The examples in the README, the manual and the library's header run, and print what they show.
+
+In expected output, "..." stands for any text.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import OWN_CASES, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "prolog" / "pyrulex.pl"]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def toplevel(example):
+    query, answer = example.removeprefix("?- ").split(".\n", 1)
+    command = [
+        "swipl",
+        "-q",
+        "-p",
+        f"library={ROOT / 'prolog'}",
+        "-g",
+        "use_module(library(pyrulex))",
+    ]
+    done = subprocess.run(command, input=f"{query}.\n", capture_output=True, text=True)
+    assert done.stderr == ""
+    assert set(answer.splitlines()) <= set(done.stdout.splitlines())
+
+
+def shell(script):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.check_output(
+        ["sh", "-ec", script], text=True, env=os.environ | {"PATH": path}
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page, tmp_path, monkeypatch, capsys):
+    shutil.copytree(OWN_CASES, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    text, names, printed = page.read_text(encoding="utf-8"), {}, ""
+    for language, code in BLOCK.findall(text):
+        if language == "python":
+            exec(code, names)
+            printed = capsys.readouterr().out
+        elif code.startswith("?- "):
+            toplevel(code)
+        elif code.startswith("pyrulex "):
+            printed = shell(code)
+        elif language == "text":
+            pattern = ".*".join(map(re.escape, code.strip().split("...")))
+            assert re.fullmatch(pattern, printed.strip(), re.DOTALL), printed
+    for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", BLOCK.sub("", text)):
+        assert (page.parent / link).exists()
