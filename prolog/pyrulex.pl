@@ -12,6 +12,7 @@
 :- reexport(pyrulex/row_cover, [bdd_cover/4]).
 :- reexport(pyrulex/local_queries).
 :- reexport(pyrulex/global_queries, except([compare_graph/6])).
+:- reexport(pyrulex/influence).
 :- reexport(pyrulex/perceptron, [positive_perceptron/2, dual_perceptron/2, pattern_count/2]).
 :- reexport(pyrulex/search_tree, [search_tree/2, minimal_pattern/2, imin/3]).
 :- reexport(pyrulex/tree_bdd, [perceptron_bdd/2, tree_bdd/3]).

@@ -18,7 +18,7 @@ import numpy as np
 
 from pyrulex import engine
 from pyrulex.engine import Term
-from pyrulex.errors import InputError, listing
+from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.options import choice
 from pyrulex.schema import Array, Feature, Rows, Schema, plain
 
@@ -48,6 +48,7 @@ COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
+MAX_DEPTH = 100
 COUNTS = {"at_most": "<=", "at_least": ">=", "exactly": "="}
 _IN_PROLOG = {"!=": "\\=", "<=": "=<"}
 _FROM_PROLOG = {prolog: op for op, prolog in _IN_PROLOG.items()}
@@ -70,6 +71,13 @@ class Constraint:
 
     op: str
     args: tuple[Any, ...] = ()
+
+    def __post_init__(self) -> None:
+        parts = self.args[1] if self.op in (*COUNTS, "within") else self.args
+        depth = 1 + max((vars(p)["depth"] for p in parts if isinstance(p, Constraint)), default=0)
+        if depth > MAX_DEPTH:
+            raise LimitError(f"more than {MAX_DEPTH} levels of nesting in the constraint")
+        vars(self)["depth"] = depth
 
     def __and__(self, other: Constraint | str) -> Constraint:
         return all_of([self, as_constraint(other)])

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pyrulex.errors import InputError, require
 from pyrulex.extraction import extract
+from pyrulex.parallel import job_count, spread
 from pyrulex.tree import RuleTree
 
 
@@ -44,13 +46,16 @@ def fidelity_curve(
     max_rules: Iterable[int] = (2, 4, 8, 16, 32, 64),
     method: str = "distil",
     random_state: int = 0,
+    n_jobs: int | None = 1,
     **options: Any,
 ) -> Curve:
     """Extract a tree for each budget. The other options are those of `extract`."""
     if method in ("auto", "exact"):
         raise InputError("a curve needs a method that gives trees")
     options = {"holdout": 0.25, "random_state": int(random_state), **options}
-    trees = tuple(extract(model, X, method, budget, **options) for budget in max_rules)
+    trees = tuple(
+        spread(partial(extract, model, X, method, **options), max_rules, job_count(n_jobs))
+    )
     if not trees or trees[0].report is None:
         raise InputError("a curve needs some budgets, and 30 rows or more to hold some out")
     return Curve(trees)

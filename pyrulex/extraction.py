@@ -19,6 +19,7 @@ from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.model import Model, as_model
 from pyrulex.network.load import open_model
 from pyrulex.options import choice, positive
+from pyrulex.parallel import job_count
 from pyrulex.problem import Problem
 from pyrulex.schema import Array
 from pyrulex.tree import RuleTree
@@ -104,7 +105,11 @@ def extract(
         raise InputError(f'splits="{splits}" is for method="distil"; {method} has its own tests')
     problem, held = _problem(adapted, X, valid, random_state, options.pop("holdout", 0.1))
     return _tree(
-        replace(problem, progress=progress, n_jobs=n_jobs), held, method, max_rules, options
+        replace(problem, progress=progress, n_jobs=job_count(n_jobs)),
+        held,
+        method,
+        max_rules,
+        options,
     )
 
 

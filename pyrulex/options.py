@@ -1,17 +1,32 @@
 """Checks of the options that several entry points share."""
 
+import time
 from collections.abc import Collection
 from math import inf
 from numbers import Real
 from typing import Any
 
-from pyrulex.errors import InputError, listing
+from pyrulex.errors import InputError, LimitError, listing
 
 
 def positive(name: str, value: Any) -> Any:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < inf:
         raise InputError(f"{name} must be a positive number, found {value!r}")
     return value
+
+
+class Deadline:
+    def __init__(self, timeout: float | None) -> None:
+        self.timeout = timeout
+        self.end = None if timeout is None else time.monotonic() + positive("timeout", timeout)
+
+    def left(self) -> float | None:
+        """The seconds that remain, if there is a timeout. It raises LimitError if none do."""
+        if self.end is None:
+            return None
+        if (left := self.end - time.monotonic()) <= 0:
+            raise LimitError(f"no result within {self.timeout} s")
+        return left
 
 
 def choice(name: str, value: Any, choices: Collection[str]) -> str:

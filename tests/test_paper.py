@@ -11,7 +11,7 @@ pytest.importorskip("keras")
 
 def test_a_small_run_repeats_exactly(tmp_path):
     for name in "ab":
-        options = ["--folder", str(tmp_path / name), "--trials", "3"]
+        options = ["--folder", str(tmp_path / name), "--trials", "3", "--jobs", "1"]
         main(["table1", "sharing", "--sizes", "1", "6", *options])
         main(["figures", "figure8", "figure9", "training", "--epochs", "2", *options])
     tables = sorted((tmp_path / "a").glob("*.csv"))

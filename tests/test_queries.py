@@ -116,6 +116,15 @@ def test_influence(case):
         assert share == pytest.approx((outcomes > 1).mean())
 
 
+def test_influence_where_no_truth_table_fits():
+    weights = np.r_[2, 1, -1, np.zeros(37)][:, None]
+    diagram = extract_bdd(Network.from_layers([weights], [[-1]]), "not (x1 and x2)")
+    shares = diagram.influence()
+    assert [shares[name] for name in ("x0", "x1", "x2", "x9")] == pytest.approx(
+        [2 / 3, 0, 1 / 3, 0]
+    )
+
+
 def test_properties(case):
     for label, colour, size in product(case.d.outputs, ["red", "None"], [1, 4]):
         verdict = case.d.holds(f"colour = {colour} and size = {size} -> {label}")

@@ -2,9 +2,10 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
+
+import joblib
 
 from experiments.paper.constraints import figure8, figure9
 from experiments.paper.figures import figures
@@ -30,15 +31,17 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "--sizes", type=int, nargs="+", help="numbers of inputs; for figure9, the layers"
     )
     parser.add_argument("--epochs", type=int, help="for figure8 and training")
+    parser.add_argument(
+        "--jobs", type=int, default=-1, help="experiments at once (default: all cores)"
+    )
     options = vars(parser.parse_args(arguments))
     names = options.pop("names") or list(EXPERIMENTS)
     if unknown := set(names) - EXPERIMENTS.keys():
         parser.error(f"unknown experiment: {', '.join(sorted(unknown))}")
+    jobs = options.pop("jobs")
     run = Run(**options)
     run.folder.mkdir(parents=True, exist_ok=True)
-    for name in names:
-        print(name, file=sys.stderr, flush=True)
-        EXPERIMENTS[name](run)
+    joblib.Parallel(jobs)(joblib.delayed(EXPERIMENTS[name])(run) for name in names)
 
 
 if __name__ == "__main__":

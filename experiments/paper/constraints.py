@@ -32,7 +32,7 @@ def figure8(run: Run) -> None:
     patterns, names = np.eye(8) * 2 - 1, [f"i{k}" for k in range(1, 9)]
     rows, drawn = [], []
     for seed in range(run.seed, run.seed + (run.trials or 10)):
-        run.say(f"encoder {seed}")
+        run.say(f"Figure 8: encoder {seed}")
         model = train_encoder(patterns, seed, run.epochs or 5000)
         w1, b1, w2, b2 = model.get_weights()
         whole = pyrulex.Network.from_layers([w1, w2], [b1, b2])
@@ -75,7 +75,7 @@ def figure9(run: Run) -> None:
     always = pyrulex.Network.from_layers([np.zeros((inputs, 1))], [[0]])
     rows = []
     for n in range(inputs + 1):
-        run.say(f"at most {n} active")
+        run.say(f"Figure 9: at most {n} active")
         diagrams = [by_the_paper(network, at_most(n)) for network in networks]
         made = [diagram.constructed or 0 for diagram in diagrams]
         rows.append(

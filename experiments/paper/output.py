@@ -25,7 +25,7 @@ class Run:
         return np.random.default_rng([self.seed, *keys])
 
     def say(self, text: str) -> None:
-        print(f"  {text}", file=sys.stderr, flush=True)
+        print(text, file=sys.stderr, flush=True)
 
     def table(self, name: str, rows: Iterable[dict[str, Any]]) -> pandas.DataFrame:
         table = pandas.DataFrame(list(rows))

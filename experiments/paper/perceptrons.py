@@ -28,7 +28,7 @@ def decision_nodes(diagram: pyrulex.Diagram) -> int:
 def table1(run: Run) -> None:
     rows = []
     for size in run.sizes or (1, 5, 10, 15, 20, 25, 30):
-        run.say(f"{size} inputs")
+        run.say(f"Table 1: {size} inputs")
         random, patterns, nodes = run.random(1, size), [], []
         # Where the paper has a mean, five times its sample keeps our error small beside its own.
         for _ in range(run.trials or (500 if size in PAPER else 100)):
@@ -75,6 +75,7 @@ def sharing(run: Run) -> None:
         "1 to 5": lambda random, size: random.integers(1, 6, size),
         "all 1": lambda random, size: [1] * size,
     }
+    run.say("Sharing")
     rows = []
     for k, (kind, draw) in enumerate(kinds.items()):
         for size in run.sizes or (5, 10, 15, 20):

@@ -31,6 +31,7 @@ def rule_figures(diagram: pyrulex.Diagram, X: Any) -> dict[str, Any]:
 
 def training(run: Run) -> None:
     """A 16-7-1 tanh network learns the votes, with every vote and the party as -1 or +1."""
+    run.say("Training")
     table = pandas.read_csv(CASES / "votes.csv")
     y = np.where(table.pop("party") == "republican", 1, -1)
     X = (table == "y") * 2 - 1
@@ -81,6 +82,7 @@ def real_tables(run: Run) -> None:
         ("mushroom.keras", "one-hot", "observed"),
     ]
     seeded_keras(run.seed)  # importing it is not part of the time
+    run.say("Real tables")
     rows, times = [], []
     for model, encoder, constraint in cases:
         X = pandas.read_csv((CASES / model).with_suffix(".csv")).iloc[:, :-1]

@@ -12,6 +12,7 @@
 :- use_module(errors).
 :- use_module(extract).
 :- use_module(global_queries).
+:- use_module(influence).
 :- use_module(labelled).
 :- use_module(layout).
 :- use_module(local_queries).
@@ -41,7 +42,7 @@ check_load(_) :-
 %!  serve(+Request:text, -Reply:string) is det.
 %
 %   Reply is ok(Result), or error(Kind, Message) where Kind is `input`, `limit`,
-%   `missing` or `engine`.
+%   `unsatisfiable`, `missing` or `engine`.
 
 serve(Text, Reply) :-
     catch(( term_string(Request, Text),
@@ -55,6 +56,7 @@ serve(Text, Reply) :-
             phrase(json(error(Kind, Message)), Parts) )),
     atomics_to_string(Parts, Reply).
 
+error_kind(error(pyrulex_input(unsatisfiable), _), Kind) => Kind = unsatisfiable.
 error_kind(error(pyrulex_input(_), _), Kind) => Kind = input.
 error_kind(error(syntax_error(_), _), Kind) => Kind = input.
 error_kind(error(pyrulex_limit(_), _), Kind) => Kind = limit.
@@ -75,6 +77,9 @@ request(extract(Facts, Options), Result) :-
     make_network(Facts, Network),
     extract_bdd(Network, Diagram, Options),
     flat_diagram(Diagram, Result).
+request(orders(Facts, Constraint, Order), Orders) :-
+    make_network(Facts, Network),
+    extraction_orders(Network, Constraint, Order, Orders).
 request(unit(Facts, Name, Question), Answer) :-
     make_network(Facts, Network),
     network_perceptron(Network, Name, Perceptron),

@@ -1,6 +1,7 @@
 :- module(pyrulex_extract,
           [ extract_bdd/2,
             extract_bdd/3,
+            extraction_orders/4,
             with_limits/2,
             valid_node/4
           ]).
@@ -51,7 +52,20 @@ extract_bdd(Network, Diagram, Given) :-
     option(constraint(Written), Options, Default),
     normal_constraint(Written, Constraint),
     option(order(Order), Options),
-    with_limits(Options, extract(Order, Network, Constraint, Options, Diagram)).
+    with_limits(Options, ( orders(Order, Network, Constraint, Orders),
+                           smallest(Orders, Network, Constraint, Options, Diagram) )).
+
+%!  extraction_orders(+Network, +Constraint, +Order, -Orders:list(list)) is det.
+%
+%   Orders are those that extract_bdd/3 would try, for a caller that builds a
+%   diagram in parts. It raises the same errors on a bad Order or Constraint.
+
+extraction_orders(Network, Constraint, Order, Orders) :-
+    check_option(order(Order)),
+    orders(Order, Network, Constraint, Orders),
+    Orders = [First|_],
+    network_layout(Network, First, Layout),
+    with_store([], Store, valid_node(Store, Layout, Constraint, _)).
 
 check_option(Option) :-
     (   nonvar(Option), valid_option(Option)
@@ -98,18 +112,19 @@ expired(Error, Seconds) :-
     ;   throw(Error)
     ).
 
-extract(auto, Network, Constraint, Options, Diagram) =>
-    candidate_orders(Network, Constraint, Orders),
-    smallest(Orders, Network, Constraint, Options, Diagram).
-extract(given, Network, Constraint, Options, Diagram) =>
-    network_inputs(Network, Inputs),
-    extract(Inputs, Network, Constraint, Options, Diagram).
-extract(Order, Network, Constraint, Options, Diagram) =>
-    Diagram = diagram(Graph, Layout, Valid, Outputs, Properties),
+orders(auto, Network, Constraint, Orders) => candidate_orders(Network, Constraint, Orders).
+orders(given, Network, _, Orders) => network_inputs(Network, Inputs), Orders = [Inputs].
+orders(Order, _, _, Orders) => Orders = [Order].
+
+network_layout(Network, Order, Layout) :-
     network_inputs(Network, Inputs),
     maplist(boolean_feature, Inputs, Features),
     make_layout(Features, Given),
-    order_layout(Given, Order, Layout),
+    order_layout(Given, Order, Layout).
+
+extract(Order, Network, Constraint, Options, diagram(Graph, Layout, Valid, Outputs, Properties)) :-
+    network_inputs(Network, Inputs),
+    network_layout(Network, Order, Layout),
     option(method(Method), Options),
     with_store(Options, Store,
                ( valid_node(Store, Layout, Constraint, Valid0),

@@ -2,7 +2,6 @@
           [ bdd_count/4,
             bdd_holds/2,
             bdd_counterexample/3,
-            bdd_influence/3,
             bdd_compare/3,
             compare_graph/6
           ]).
@@ -16,7 +15,6 @@
 :- use_module(errors).
 :- use_module(graph).
 :- use_module(layout).
-:- use_module(matrix).
 :- use_module(row).
 :- use_module(store).
 :- set_prolog_flag(optimise, true).
@@ -86,56 +84,6 @@ example(Diagram, Store, Node, Row) :-
     cube_masks(Layout, [], Masks),
     counterexample(target(Store, Layout, [Node-0]), Masks, Cube),
     cube_row(Diagram, Cube, Row).
-
-%!  bdd_influence(+Diagram, ?Input, -Share:rational) is nondet.
-%
-%   On this Share of the valid inputs, changing Input alone can lead to a valid
-%   input with another outcome. Deterministic when Input is given.
-
-bdd_influence(Diagram, Input, Share) :-
-    diagram_parts(Diagram, Graph, Layout, Valid),
-    bdd_property(Diagram, inputs(Inputs)),
-    ( var(Input) -> member(Input, Inputs) ; true ),
-    feature_index(Layout, Input, Index),
-    diagram_roots(Diagram, Roots),
-    with_trie(Memo, swayed(walk(Graph, Layout, Index, Memo), 1, [[Valid|Roots]], Count)),
-    bdd_property(Diagram, valid(Total)),
-    Share is Count rdiv Total.
-
-%   A _view_ is the nodes of the constraint and the outputs. Above the feature one
-%   view is followed. From there on, one for each of its values, until their
-%   outcomes are known.
-
-swayed(Walk, From, Views0, Count) :-
-    Walk = walk(Graph, Layout, Feature, Memo),
-    exclude(invalid, Views0, Views),
-    sort(Views, Distinct),
-    layout_width(Layout, Width),
-    (   ( Views == [] ; From > Feature, Distinct = [_] )
-    ->  Count = 0
-    ;   From > Width
-    ->  length(Views, Count)
-    ;   Key = From-Views,
-        (   trie_lookup(Memo, Key, Known)
-        ->  Count = Known
-        ;   maplist(view_branches(Graph, Layout, From), Views, Branches),
-            Next is From + 1,
-            (   From == Feature
-            ->  Branches = [Spread],
-                swayed(Walk, Next, Spread, Count)
-            ;   columns(Branches, ByValue),
-                maplist(swayed(Walk, Next), ByValue, Counts),
-                sum_list(Counts, Count)
-            ),
-            trie_insert(Memo, Key, Count)
-        )
-    ).
-
-invalid([0|_]).
-
-view_branches(Graph, Layout, Index, View, ByValue) :-
-    maplist(branches(Graph, Layout, Index), View, ByNode),
-    columns(ByNode, ByValue).
 
 %!  bdd_compare(+Diagram, +Other, -Comparison) is det.
 %

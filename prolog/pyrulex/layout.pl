@@ -7,6 +7,7 @@
             feature_at/3,
             feature_index/3,
             feature_values/3,
+            feature_stride/4,
             level_feature/3,
             level_after/3,
             level_size/3,
@@ -114,6 +115,16 @@ feature_index(Layout, Name, Index) :-
 feature_values(layout(Slots, _, _), Index, Mask) :-
     arg(Index, Slots, slot(_, _, K)),
     Mask is (1 << K) - 1.
+
+%!  feature_stride(+Layout, +Index, -Count, -Stride) is det.
+%
+%   The feature has Count values, and the features below it Stride assignments.
+
+feature_stride(Layout, Index, Count, Stride) :-
+    Layout = layout(Slots, _, _),
+    arg(Index, Slots, slot(_, First, Count)),
+    After is First + Count - 1,
+    level_size(Layout, After, Stride).
 
 %!  level_feature(+Layout, +Level, -Index) is det.
 %!  level_after(+Layout, +Level, -After) is det.

@@ -20,15 +20,88 @@ merge. Inputs that a part of the constraint ties together stay adjacent.
 
 %!  candidate_orders(+Network, +Constraint, -Orders:list(list)) is det.
 %
-%   Orders are worth trying, the most promising first. The given order is one.
+%   Orders are worth trying, the most promising first. The given order is the last,
+%   unless it scatters many twins, which makes it several times worse.
 
 candidate_orders(Network, Constraint, Orders) :-
     network_inputs(Network, Inputs),
     input_vectors(Network, Vectors),
-    greedy_order(Inputs, Vectors, Greedy),
+    maplist(direction, Vectors, Directions),
+    pairs_keys_values(Pairs, Directions, Inputs),
+    keysort(Pairs, Sorted),
+    group_pairs_by_key(Sorted, Twins),
+    clumped(Directions, Runs),
+    maplist(length, [Inputs, Twins, Runs], [Width, Kinds, RunCount]),
+    Vectors = [Vector|_],
+    length(Vector, Units),
+    (   5 * Kinds =< 4 * Width, Units > 2, Kinds * Units =< 1000,
+        \+ ( member([_|Weights]-_, Twins), memberchk(0.0, Weights) )
+    ->  volume_order(Twins, Promising), Dense = true
+    ;   greedy_order(Inputs, Vectors, Promising), Dense = false
+    ),
     constraint_clusters(Constraint, Clusters),
-    gather(Greedy, Inputs, Clusters, Order),
-    list_to_set([Order, Inputs], Orders).
+    gather(Promising, Inputs, Clusters, Order),
+    (   Dense == true, Constraint == true, Width >= 32, 4 * RunCount > 3 * Width
+    ->  Orders = [Order]
+    ;   list_to_set([Order, Inputs], Orders)
+    ).
+
+%   Twins are inputs with the same weights up to sign.
+
+direction(Vector, Direction) :-
+    ( member(First, Vector), First =\= 0 -> Sign is sign(First) ; Sign = 1 ),
+    maplist(scaled(Sign), Vector, Direction).
+
+scaled(Factor, X, Y) :-
+    Y is Factor * X + 0.0.
+
+%   With few kinds of weights, the number of distinct partial sums grows as the
+%   volume det(I + W'W) of the weights W placed so far. So the next twins are those
+%   that add the least volume an input. Each kind keeps Image = (I + W'W)^-1 Vector.
+
+volume_order(Twins, Order) :-
+    maplist(twin_mass, Twins, Masses, Cells),
+    sum_list(Masses, Mass),
+    sum_list(Cells, Count),
+    Scale is Count / max(Mass, 1.0e-300),
+    maplist(twin_kind(Scale), Twins, Kinds),
+    place_twins(Kinds, Order).
+
+twin_mass(Direction-Names, Mass, Cells) :-
+    dot(Direction, Direction, Square),
+    maplist(length, [Names, Direction], [Size, Length]),
+    Mass is Size * Square,
+    Cells is Size * Length.
+
+twin_kind(Scale, Direction-Names, kind(Names, Vector, Vector)) :-
+    length(Names, Size),
+    Factor is sqrt(Scale * Size),
+    maplist(scaled(Factor), Direction, Vector).
+
+place_twins([], []).
+place_twins([First|Others], Order) :-
+    map_list_to_pairs(added_volume, [First|Others], Pairs),
+    keysort(Pairs, [_-kind(Names, Vector, Image)|Sorted]),
+    pairs_values(Sorted, Waiting),
+    dot(Vector, Image, Length),
+    maplist(shrink_image(Image, Length), Waiting, Updated),
+    append(Names, Rest, Order),
+    place_twins(Updated, Rest).
+
+added_volume(kind(Names, Vector, Image), Volume) :-
+    dot(Vector, Image, Length),
+    length(Names, Size),
+    Volume is log(1 + Length) / Size.
+
+%   The update of Sherman and Morrison.
+
+shrink_image(Placed, Length, kind(Names, Vector, Image0), kind(Names, Vector, Image)) :-
+    dot(Placed, Vector, Overlap),
+    Factor is Overlap / (1 + Length),
+    maplist(less_scaled(Factor), Image0, Placed, Image).
+
+less_scaled(Factor, X, Y, Z) :-
+    Z is X - Factor * Y.
 
 %   An input's vector has its weight in each unit that reads an input. Units have
 %   length 1, times the square root of their share in the outputs.

@@ -40,7 +40,7 @@ bdd_rule(Diagram, Output, Conditions) :-
     target(Diagram, Output, Target),
     groups(Target, Groups),
     with_covers(Target, Groups, Covers, Lower, Upper,
-                (   (   planned(Covers, Lower, Upper, _)
+                (   (   planned(Covers, Lower, Upper, 25_000, _)
                     ->  shortest_cube(Covers, Lower, Upper, Cube)
                     ;   lazy_cube(Covers, Lower, Upper, Cube)
                     ),
@@ -56,11 +56,12 @@ conditions(Diagram, Layout, Cube, Conditions) :-
     bdd_property(Diagram, inputs(Inputs)),
     cube_conditions(Layout, Inputs, Cube, Conditions).
 
-planned(Covers, Lower, Upper, Count) :-
+planned(Covers, Lower, Upper, MostNodes, Count) :-
     arg(1, Covers, Store),
     store_size(Store, Size),
-    Size =< 25_000,
-    affordable(12_000_000, cover_size(Covers, Lower, Upper, Count)).
+    Size =< MostNodes,
+    Inferences is 2_000_000 + 400 * MostNodes,
+    affordable(Inferences, cover_size(Covers, Lower, Upper, Count)).
 
 affordable(Inferences, Goal) :-
     call_with_inference_limit(once(Goal), Inferences, Result),
@@ -101,9 +102,10 @@ rule_preview(Diagram, Output, Max, Rules, Total) :-
     target(Diagram, Output, Target),
     Target = target(Graph, Layout, [Valid-Root]),
     groups(Target, Groups),
+    Most is min(25_000, 2500 + 10 * Max),       % a few rules must not take long
     (   ( Groups \== [] -> true ; affordable(200_000, graph_size(Graph, [Valid, Root], _)) ),
         with_covers(Target, Groups, Covers, Lower, Upper,
-                    ( planned(Covers, Lower, Upper, Count),
+                    ( planned(Covers, Lower, Upper, Most, Count),
                       findall(Cube, limit(Max, shortest_cube(Covers, Lower, Upper, Cube)), Cubes) ))
     ->  Total = Count,
         arg(2, Covers, Used)

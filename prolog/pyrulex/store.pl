@@ -39,6 +39,16 @@ that only read take either.
     with_store(+, -, 0),
     with_trie(-, 0).
 
+%   Within this file, the two innermost steps are compiled in line.
+
+goal_expansion(halves(Node, Packed, Level, Low, High),
+               (   Node > 1, Packed >> 48 =:= Level
+               ->  Low is Packed >> 24 /\ 0xffffff, High is Packed /\ 0xffffff
+               ;   Low = Node, High = Node
+               )).
+goal_expansion(triple_key(A, B, C, Key),
+               Key is A << 48 \/ B << 24 \/ ((A * 10_368_889 + B * 6_700_417 + C) /\ 0xffffff)).
+
 %!  node_limit(-Max) is det.
 %
 %   The most nodes that fit the 24 bits of a node's number.
@@ -88,7 +98,7 @@ make_node(Store, Level, Low, High, Node) :-
 %   only the low bits of an integer, so those must depend on all three.
 
 triple_key(A, B, C, Key) :-
-    Key is A << 48 \/ B << 24 \/ ((A * 10_368_889 + B * 6_700_417 + C) /\ 0xffffff).
+    triple_key(A, B, C, Key).                   % expanded, not recursive
 
 %!  add_node(+Store, +Level, +Low, +High, -Node) is det.
 %
@@ -190,15 +200,8 @@ node_level(Nodes, Node, Level) :-
 %   Node with the variable of Level false and true. Node is not above Level.
 
 cofactors(Nodes, Node, Level, Low, High) :-
-    (   Node > 1,
-        arg(1, Nodes, Array),
-        arg(Node, Array, Key),
-        Key >> 48 =:= Level
-    ->  Low is Key >> 24 /\ 0xffffff,
-        High is Key /\ 0xffffff
-    ;   Low = Node,
-        High = Node
-    ).
+    ( Node < 2 -> Packed = 0 ; arg(1, Nodes, Array), arg(Node, Array, Packed) ),
+    halves(Node, Packed, Level, Low, High).
 
 %!  ite(+Store, +If, +Then, +Else, -Node) is det.
 %
@@ -224,13 +227,14 @@ ite(Store, F, G, H, Node) :-
     ).
 
 expand_ite(Store, F, G, H, Node) :-
-    node_level(Store, F, LevelF),
-    node_level(Store, G, LevelG),
-    node_level(Store, H, LevelH),
-    Level is min(LevelF, min(LevelG, LevelH)),
-    cofactors(Store, F, Level, F0, F1),
-    cofactors(Store, G, Level, G0, G1),
-    cofactors(Store, H, Level, H0, H1),
+    arg(1, Store, Array),
+    arg(F, Array, PackedF),
+    ( G < 2 -> PackedG = PackedF ; arg(G, Array, PackedG) ),
+    ( H < 2 -> PackedH = PackedF ; arg(H, Array, PackedH) ),
+    Level is min(PackedF, min(PackedG, PackedH)) >> 48,
+    halves(F, PackedF, Level, F0, F1),
+    halves(G, PackedG, Level, G0, G1),
+    halves(H, PackedH, Level, H0, H1),
     ite(Store, F0, G0, H0, Low),
     ite(Store, F1, G1, H1, High),
     make_node(Store, Level, Low, High, Node).

@@ -71,7 +71,7 @@ sweep(Gates, Wanted, Lone, Store, Positions, Memo, Options) :-
     Positions = [Top|_],
     output_groups(Gates, Wiring, Wanted, Groups),
     maplist(start(Context, Top), Groups),
-    foldl(visit(Context, Limits), Positions, down(0, [], []), down(_, Walked, Tabled)),
+    foldl(visit(Context, Limits), Positions, down(0, 0-0, [], []), down(_, _, Walked, Tabled)),
     (   Lone \== [] -> true
     ;   Walked = [Deepest-_|_] -> reserve_levels(Positions, Deepest)
     ;   reserve_levels(Positions, 0)
@@ -122,7 +122,7 @@ start(Context, Top, Group) :-
                  *******************************/
 
 visit(Context, limits(MaxStates, MaxTable, Report), Position,
-      down(Seen0, Walked0, Tabled0), down(Seen, Walked, Tabled)) :-
+      down(Seen0, Kept0-Arrived0, Walked0, Tabled0), down(Seen, Kept-Arrived, Walked, Tabled)) :-
     inbox(Context, Position, Inbox),
     Inbox = inbox(Arrivals, Batches),
     setarg(2, Inbox, []),
@@ -130,12 +130,14 @@ visit(Context, limits(MaxStates, MaxTable, Report), Position,
     group_pairs_by_key(Sorted, ByMode),
     foldl(merge_batches, ByMode, Groups, 0, Count),
     Seen is Seen0 + Count,
+    Kept is 0.85 * Kept0 + Count,               % fading sums, for states may merge in bursts
+    Arrived is 0.85 * Arrived0 + Arrivals,
     position_size(Position, Size),
     (   Count =:= 0
     ->  Walked = Walked0, Tabled = Tabled0
     ;   Seen > MaxStates
     ->  limit_error(states(MaxStates))
-    ;   Size =< MaxTable, 10 * Count >= 7 * Arrivals
+    ;   Size =< MaxTable, Kept >= 0.72 * Arrived
     ->  Walked = Walked0, Tabled = [Position-Groups|Tabled0]
     ;   position_level(Position, Level),
         position_children(Position, Low, High),
@@ -212,8 +214,10 @@ send(Context, Position, Mode, Items, Slot, Gain) :-
 
 advance([], _, _, _, _, _, _, [], []).
 advance([Item|Items], Slot, Gain, Keep, Least, Most, Open, Same, Changed) :-
-    arg(1, Item, Sums0),
-    arg(Slot, Item, Nodes),
+    (   Slot == 3 -> Item = state(Sums0, _, Nodes, _)
+    ;   Slot == 4 -> Item = state(Sums0, _, _, Nodes)
+    ;   Item = Sums0-Nodes
+    ),
     Sums is (Sums0 + Gain) /\ Keep,
     Flags is (Sums + Least) /\ Open \/ (((Sums + Most) /\ Open) xor Open) >> 1,
     (   Flags == 0
@@ -310,12 +314,11 @@ finish_walked(Store, Level-Groups) :-
 
 state_nodes(Store, Level, States) :-
     (   States = [state(_, Nodes, Lows, Highs)|Rest]
-    ->  make_nodes(Lows, Highs, Store, Level, Nodes),
+    ->  (   Lows = [Low], Highs = [High]
+        ->  make_node(Store, Level, Low, High, Node),
+            Nodes = [Node]
+        ;   maplist(make_node(Store, Level), Lows, Highs, Nodes)
+        ),
         state_nodes(Store, Level, Rest)
     ;   true
     ).
-
-make_nodes([], [], _, _, []).
-make_nodes([Low|Lows], [High|Highs], Store, Level, [Node|Nodes]) :-
-    make_node(Store, Level, Low, High, Node),
-    make_nodes(Lows, Highs, Store, Level, Nodes).

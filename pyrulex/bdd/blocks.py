@@ -64,7 +64,9 @@ class Blocks:
 
 
 def to_codes(model: Model, values: Array) -> Array:
-    return values + np.array([feature.codes[0] for feature in model.schema.features])
+    return np.asfortranarray(values) + np.array(
+        [feature.codes[0] for feature in model.schema.features]
+    )
 
 
 def plan(space: Space, model: Model, max_inputs: int) -> Blocks:

@@ -1,8 +1,8 @@
 """The diagram of any model on discrete inputs: it labels blocks, and Prolog reduces the labels."""
 
 import tempfile
-import time
 from collections.abc import Iterable
+from functools import partial
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from pyrulex import engine
 from pyrulex.bdd.blocks import Blocks, Space, plan, to_codes
 from pyrulex.bdd.diagram import Diagram
-from pyrulex.bdd.nodes import Nodes, bit_set, feature_term, ladders
+from pyrulex.bdd.nodes import MAX_NODES, Nodes, bit_set, feature_term, ladders
 from pyrulex.bdd.observed import with_observed
 from pyrulex.constraints import as_constraint
 from pyrulex.engine import Progress, Term
@@ -20,7 +20,8 @@ from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.model import Model
 from pyrulex.model.features import MAX_ORDINAL
 from pyrulex.network.bounds import input_weights
-from pyrulex.options import choice, positive
+from pyrulex.options import Deadline, choice, positive
+from pyrulex.parallel import job_count, spread
 from pyrulex.progress import reporter
 from pyrulex.schema import Array
 
@@ -49,13 +50,7 @@ def extract_labelled(
         )
     if model.task == "value":
         raise InputError('exact rules need a classifier; for a regression, use method="distil"')
-    deadline = time.monotonic() + (1e9 if timeout is None else positive("timeout", timeout))
-
-    def time_left() -> float:
-        if (left := deadline - time.monotonic()) <= 0:
-            raise LimitError(f"no result within {timeout} s")
-        return left
-
+    time_left = Deadline(timeout).left
     names = _order(model, order)
     valid, description = with_observed(as_constraint(constraint), schema, names, codes)
     features = [schema[name] for name in names]
@@ -69,12 +64,14 @@ def extract_labelled(
             f"there are {space.total:,} valid inputs, and at most {max_inputs:,} can be labelled "
             'one by one. Try constraint="observed", a tighter constraint, or method="distil"'
         )
-    limits = [Term("max_nodes", int(positive("max_nodes", max_nodes or 10_000_000)))]
+    limits = [Term("max_nodes", int(positive("max_nodes", max_nodes or MAX_NODES)))]
     with tempfile.TemporaryDirectory() as folder, reporter(progress) as report:
         path, done = Path(folder, "blocks.pl"), 0
         with path.open("w") as file:
-            for batch in blocks.batches(space):
-                text, count = _label(model, space, blocks, batch)
+            # A plain function may not be safe in threads, and numbers its labels as it meets them.
+            jobs = job_count(n_jobs) if model.additive else 1
+            label = partial(_label, model, space, blocks)
+            for text, count in spread(label, blocks.batches(space), jobs, threads=True):
                 file.write(text)
                 done += count
                 time_left()

@@ -16,6 +16,8 @@ from pyrulex.errors import LimitError
 from pyrulex.graph import Graph
 from pyrulex.schema import Array, Feature, Schema
 
+MAX_NODES = 10_000_000  # by default
+
 
 def feature_term(feature: Feature) -> Term:
     values = map(str, feature.values) if feature.kind == "category" else feature.values

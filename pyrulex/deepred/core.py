@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyrulex.errors import InputError
+from pyrulex.parallel import spread
 from pyrulex.problem import Problem
 from pyrulex.progress import reporter
 from pyrulex.schema import Array, Schema
@@ -25,6 +26,7 @@ DEFAULTS = {
     "verbose": 0,
     "name": "deepred",
     "seed": 0,
+    "n_jobs": 1,
     "progress": None,
 }
 
@@ -38,7 +40,7 @@ def deepred(layers_activations: Sequence[Any], params: Mapping[str, Any] | None 
     - build_first: learn the first tree on the outputs, rather than cut each at 0.5
     - min_gain: the share of the samples that a rule must put right to stay
     - verbose: 1 prints each layer, 2 each substitution, and 3 draws each step as `name`_k.pdf
-    - seed, progress
+    - seed, n_jobs, progress
 
     After each layer, tests that the samples show to be impossible or redundant on a path are
     pruned. So there are never more rules than samples.
@@ -107,15 +109,20 @@ def _substitute(
             right[node] = np.where(
                 node.eval_all(upper), right[node.true_branch], right[node.false_branch]
             )
+
+    def imitate(visit: tuple[Rule, Array, Array]) -> tuple[Rule, Array, Rule]:
+        node, rows, passing = visit
+        if_true = right[node.true_branch][rows]
+        matters = if_true != right[node.false_branch][rows]
+        wanted, weights = np.where(matters, if_true, passing), np.where(matters, 1, 0.1)
+        return node, rows, cart.fit(rows, wanted.astype(int), weights, **params)
+
+    visits = route(root, len(upper), lambda node, rows: node.eval_rows(upper, rows))
+    tests = (visit for visit in visits if len(visit[1]) and not isinstance(visit[0], Leaf))
     imitations: dict[Rule, Rule] = {}
     with reporter(settings["progress"]) as report:
-        for node, rows, passing in route(root, len(upper), lambda n, r: n.eval_rows(upper, r)):
-            if isinstance(node, Leaf) or not len(rows):
-                continue
-            if_true = right[node.true_branch][rows]
-            matters = if_true != right[node.false_branch][rows]
-            wanted, weights = np.where(matters, if_true, passing), np.where(matters, 1, 0.1)
-            imitations[node] = cart.fit(rows, wanted.astype(int), weights, **params)
+        for node, rows, imitation in spread(imitate, tests, settings["n_jobs"], threads=True):
+            imitations[node] = imitation
             if settings["verbose"] >= 2:
                 size = len(bottom_up(imitations[node]))
                 print(f"  {node.to_string()}: {len(rows)} samples, replaced by {size} nodes")
@@ -142,6 +149,9 @@ def solve(problem: Problem, samples: int = 10_000, **params: Any) -> RuleTree:
         *problem.layer_activations("deepred", codes),
         problem.model.active(codes).astype(float),
     ]
-    tree = deepred(layers, {"seed": problem.seed(), "progress": problem.progress, **params})
+    tree = deepred(
+        layers,
+        {"seed": problem.seed(), "progress": problem.progress, "n_jobs": problem.n_jobs, **params},
+    )
     tree.root = problem.lift(tree.root)
     return tree

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from pyrulex.parallel import spread
 from pyrulex.problem import Problem
 from pyrulex.progress import reporter
 from pyrulex.schema import Array
@@ -37,26 +39,28 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
     labels, classes = problem.model.decide(codes), len(problem.model.labels)
     everything, price = np.arange(len(x)), min_gain * len(x)
     inputs = Cart(x, problem.seed())
+    seed = problem.seed()
+
+    def premises(layer: Array) -> list[Clause]:
+        learnt = Cart(layer, seed).fit(everything, labels, **_limits(price, 4 * classes + 16))
+        return list(_clauses(unfold(learnt, layer, labels, price), layer, labels))
+
+    def over_inputs(premise: Clause) -> list[Clause]:
+        holds = np.isin(everything, premise.rows).astype(int)
+        rewritten = unfold(inputs.fit(everything, holds, **_limits(price, 48)), x, holds, price / 2)
+        return [
+            Clause(part.tests, part.rows, premise.label, premise.confidence * part.confidence)
+            for part in _clauses(rewritten, x, holds)
+            if part.label
+        ]
+
+    found = list(chain(*spread(premises, hidden or [x], problem.n_jobs, threads=True)))
     clauses: list[Clause] = []
     with reporter(problem.progress) as report:
-        for layer in hidden or [x]:
-            learnt = Cart(layer, problem.seed()).fit(
-                everything, labels, **_limits(price, 4 * classes + 16)
-            )
-            for premise in _clauses(unfold(learnt, layer, labels, price), layer, labels):
-                holds = np.isin(everything, premise.rows).astype(int)
-                rewritten = unfold(
-                    inputs.fit(everything, holds, **_limits(price, 48)), x, holds, price / 2
-                )
-                clauses += [
-                    Clause(
-                        part.tests, part.rows, premise.label, premise.confidence * part.confidence
-                    )
-                    for part in _clauses(rewritten, x, holds)
-                    if part.label
-                ]
-                if report:
-                    report("clauses", len(clauses))
+        for more in spread(over_inputs, found, problem.n_jobs, threads=True):
+            clauses += more
+            if report:
+                report("clauses", len(clauses))
     votes = np.zeros((len(x), classes))
     votes[:, np.bincount(labels).argmax()] = 1e-9  # where no clause applies
     for clause in clauses:

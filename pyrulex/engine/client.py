@@ -23,7 +23,17 @@ class Forgotten(EngineError):
     """The worker no longer holds a diagram that it was asked about."""
 
 
-_ERRORS = {"input": InputError, "limit": LimitError, "missing": Forgotten, "engine": EngineError}
+class Unsatisfiable(InputError):
+    """No input satisfies the constraint."""
+
+
+_ERRORS = {
+    "unsatisfiable": Unsatisfiable,
+    "input": InputError,
+    "limit": LimitError,
+    "missing": Forgotten,
+    "engine": EngineError,
+}
 
 
 def library_path() -> Path:
@@ -80,7 +90,7 @@ class _Worker:
             if progress:
                 progress(*reply.args)
         raise LimitError(
-            f"no result within {timeout} s. Try a constraint that admits fewer inputs, "
+            f"no result within {timeout:.3g} s. Try a constraint that admits fewer inputs, "
             "such as at_most or within, or a smaller network."
         )
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyrulex.bdd import Diagram
 from pyrulex.bdd.nodes import Nodes, ladders, pack
+from pyrulex.bdd.parts import canonical
 from pyrulex.constraints import Constraint, var
 from pyrulex.errors import InputError
 from pyrulex.files import FilePath, existing, read_json, write_atomically
@@ -139,7 +140,7 @@ def _constraint(entry: Any, schema: Schema) -> Constraint:
 
 
 def _diagram_fields(diagram: Diagram) -> Document:
-    nodes, summary = diagram.nodes, diagram.summary if diagram.has_row_rules else None
+    nodes, summary = canonical(diagram.nodes), diagram.summary if diagram.has_row_rules else None
     return {
         "kind": "diagram",
         "outputs": diagram.outputs,

@@ -132,10 +132,17 @@ class Model:
             return scores[:, 0]
         if not exactly:
             return self._read(scores)
-        rounding = output_rounding(self.scorer, signals)
-        decisions, sure = self.settle(scores - rounding, scores + rounding)
-        if not sure.all():
-            decisions[~sure] = self._own_decision(codes[~sure])
+        # The bound for the batch's largest signals settles most rows; the rest get their own.
+        decisions, unsure = self._read(scores), np.arange(len(codes))
+        if all(layer.activation != "threshold" for layer in self.scorer.layers):
+            largest = np.maximum(signals.max(axis=0), -signals.min(axis=0))[None]
+            rounding = output_rounding(self.scorer, largest)
+            unsure = np.flatnonzero(~self.settle(scores - rounding, scores + rounding)[1])
+        if len(unsure):
+            rounding = output_rounding(self.scorer, signals[unsure])
+            unsure = unsure[~self.settle(scores[unsure] - rounding, scores[unsure] + rounding)[1]]
+        if len(unsure):
+            decisions[unsure] = self._own_decision(codes[unsure])
         return decisions
 
     def _own_decision(self, codes: Array) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate, pairwise, starmap
 from typing import Any
@@ -32,6 +33,13 @@ class Layer:
     sources: Array
     parameter: Any = None
     bias_size: Array | None = None
+
+    @cached_property
+    def reads(self) -> Array | slice:
+        """`sources`, as a slice where they are adjacent, which NumPy does not copy."""
+        if len(self.sources) and (np.diff(self.sources) == 1).all():
+            return slice(self.sources[0], self.sources[-1] + 1)
+        return self.sources
 
     def activate(self, z: Array) -> Array:
         activation = ACTIVATIONS[self.activation]
@@ -182,12 +190,12 @@ class Network:
             raise InputError(f"expected rows of {len(self.inputs)} numbers, found {X.shape}")
         signals = self.blank_signals(X)
         for layer, units in self.spans():
-            x = signals[:, layer.sources]
+            x = signals[:, layer.reads]
             if layer.activation == "threshold":
                 off, on = self.unit_values
                 signals[:, units] = np.where(reaches_zero(x, layer.weights, layer.bias), on, off)
             else:
-                signals[:, units] = layer.activate(x @ layer.weights + layer.bias)
+                signals[:, units] = layer.activate((layer.weights.T @ x.T).T + layer.bias)
         return signals
 
     def blank_signals(self, X: Array) -> Array:

@@ -251,7 +251,8 @@ class RuleTree(Operations, Result):
 
     def _shape(self) -> str:
         flat = self.flat()
-        parts = flat.graph.tests, flat.graph.low.tolist(), flat.graph.high.tolist(), flat.answers
+        tests = [(test.op, test.args) for test in flat.graph.tests]
+        parts = tests, flat.graph.low.tolist(), flat.graph.high.tolist(), flat.answers
         return sha256(ascii(parts).encode()).hexdigest()
 
     def _rule(self, flat: Flat, conditions: tuple[Constraint, ...], leaf: int) -> IfThen:

@@ -1,0 +1,36 @@
+"""Spreading work through joblib, so that its other backends, such as Dask's, serve too."""
+
+from collections.abc import Callable, Iterable, Iterator
+from numbers import Integral
+from typing import Any, TypeVar
+
+from pyrulex.errors import InputError
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+def job_count(n_jobs: int | None) -> int:
+    """As in joblib: -1 is every core or worker, and None is what `parallel_config` says."""
+    if n_jobs == 1:
+        return 1
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a whole number other than 0, found {n_jobs!r}")
+    import joblib
+
+    return max(1, joblib.effective_n_jobs(n_jobs))
+
+
+def spread(
+    function: Callable[[Item], Value],
+    items: Iterable[Item],
+    n_jobs: int | None,
+    threads: bool = False,
+) -> Iterator[Value]:
+    """`map`, in order. `threads` is for work that shares large arrays and releases the GIL."""
+    if n_jobs == 1:
+        return map(function, items)
+    import joblib
+
+    options: dict[str, Any] = {"require": "sharedmem", "return_as": "generator"} if threads else {}
+    return iter(joblib.Parallel(n_jobs, **options)(map(joblib.delayed(function), items)))

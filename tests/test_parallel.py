@@ -1,0 +1,95 @@
+"""The result never depends on n_jobs, on one machine or on a cluster."""
+
+import os
+import signal
+import threading
+import time
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from support import all_rows, random_constraint, random_units
+
+from experiments.threshold_cases import random_case
+from pyrulex import InputError, LimitError, Network, extract, extract_bdd, fidelity_curve
+from pyrulex.bdd.parts import canonical
+
+
+def dense(*sizes):
+    case = random_case(sizes, 1)
+    return Network.from_layers(case["weights"], case["biases"])
+
+
+def identity(diagram):
+    nodes = canonical(diagram.nodes)
+    return nodes.order, nodes.valid, nodes.roots, nodes.packed.tobytes(), len(diagram.nodes.packed)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_parts_join_to_the_same_diagram(seed):
+    random = np.random.default_rng(seed)
+    inputs, units, outputs = random_units(random, random.integers(1, 9))
+    network = Network.from_units(inputs, units, outputs)
+    text, valid = random_constraint(random, inputs, all_rows(len(inputs)))
+    constraint, order = text if valid.any() else None, ["auto", "given"][seed % 2]
+    with joblib.parallel_config("threading"):
+        split = extract_bdd(network, constraint, order, n_jobs=int(random.integers(2, 10)))
+    assert identity(split) == identity(extract_bdd(network, constraint, order))
+    assert split.verify()
+
+
+def test_processes_and_their_errors():
+    network = dense(19, 8, 2)
+    assert identity(extract_bdd(network, n_jobs=2)) == identity(extract_bdd(network))
+    with pytest.raises(LimitError, match="nodes"):
+        extract_bdd(network, n_jobs=2, max_nodes=100)
+    with pytest.raises(InputError, match="unsatisfiable"):
+        extract_bdd(network, "false", n_jobs=2)
+    with pytest.raises(InputError, match="n_jobs"):
+        extract_bdd(network, n_jobs=0)
+
+
+def test_labelling_and_curves():
+    case = random_case([18, 6, 2], 0)
+    network = Network.from_layers(case["weights"], case["biases"], ["relu", "softmax"])
+    one, two = (extract(network, np.eye(18), "exact", n_jobs=n) for n in (1, 2))
+    assert identity(one) == identity(two)
+    X = np.random.default_rng(0).normal(size=(200, 18))
+    one, two = (fidelity_curve(network, X, [2, 5], n_jobs=n, effort=0.02) for n in (1, 2))
+    assert list(map(str, one.trees)) == list(map(str, two.trees))
+
+
+def children(pid):
+    return [
+        c for path in Path(f"/proc/{pid}/task").glob("*/children") for c in path.read_text().split()
+    ]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_dask_cluster_even_when_a_worker_is_killed():
+    distributed = pytest.importorskip("distributed")
+    network = dense(23, 10, 1)
+    wanted = identity(extract_bdd(network, order="given"))
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
+        distributed.Client(cluster) as client,
+        joblib.parallel_config("dask"),
+    ):
+        workers, killed = list(client.run(os.getpid).values()), []
+
+        def kill_a_busy_worker():
+            """A worker starts its Prolog process when it takes a part."""
+            for _ in range(5000):
+                for pid in filter(children, workers):
+                    os.kill(pid, signal.SIGKILL)
+                    return killed.append(pid)
+                time.sleep(0.01)
+
+        killer = threading.Thread(target=kill_a_busy_worker)
+        killer.start()
+        assert identity(extract_bdd(network, order="given", n_jobs=-1)) == wanted
+        killer.join()
+        assert killed
+        assert identity(extract_bdd(network, order="given", n_jobs=2)) == wanted
