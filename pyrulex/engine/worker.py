@@ -16,7 +16,7 @@ from typing import Any
 
 def listen(requests: "queue.SimpleQueue[bytes]") -> None:
     """Input ends when the parent does, and then this process must too, even in mid-query."""
-    for line in sys.stdin.buffer:
+    for line in os.fdopen(os.dup(0), "rb"):  # Python's exit would wait for the lock of sys.stdin
         requests.put(line)
     os._exit(0)
 
@@ -58,7 +58,8 @@ def main(bridge: str) -> None:
     run(b"user", b"use_module", bridge.encode(), 1)
     run(b"pyrulex_bridge", b"check_load", b"", 1)
     while True:
-        send(run(b"pyrulex_bridge", b"serve", requests.get(), 2))
+        with core.PL_STRINGS_MARK():  # or text that was converted is never freed
+            send(run(b"pyrulex_bridge", b"serve", requests.get(), 2))
 
 
 if __name__ == "__main__":
