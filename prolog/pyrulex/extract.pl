@@ -90,7 +90,7 @@ with_limits(Options, Goal) :-
     current_prolog_flag(stack_limit, Limit),
     once(prolog_stack_property(global, min_free(Free))),
     Larger is max(Limit, 2_500_000_000),
-    catch(setup_call_cleanup(stacks(Larger, 2_000_000), timed(Options, Goal), stacks(Limit, Free)),
+    catch(setup_call_cleanup(stacks(Larger, 6_000_000), timed(Options, Goal), stacks(Limit, Free)),
           error(resource_error(_), _),
           limit_error(memory)).
 

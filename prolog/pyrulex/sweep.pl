@@ -154,11 +154,13 @@ inbox(context(_, _, _, Inboxes, _), Position, Inbox) :-
 %   Adding a constant keeps a batch sorted, so keysort/2 has only runs to merge.
 
 merge_batches(Mode-Batches, Mode-States, Count0, Count) :-
-    append(Batches, Requests),
+    foldl(chain, Batches, Requests, []),
     keysort(Requests, [Sums-Nodes|Sorted]),
     merge_equal(Sorted, Sums, Nodes, States),
     length(States, Length),
     Count is Count0 + Length.
+
+chain(Items-Tail, Items, Tail).
 
 merge_equal([], Sums, Nodes, [state(Sums, Nodes, _, _)]).
 merge_equal([Next-NextNodes|Requests], Sums, Nodes, States) :-
@@ -200,31 +202,31 @@ send(Context, Position, Mode, Items, Slot, Gain) :-
         position_number(Position, Number),
         arg(Number, Bounds, bounds(Least, Most0, _)),
         Most is Most0 + Pending,
-        advance(Items, Slot, Gain, Keep, Least, Most, Open, Same, Changed),
-        (   Same == []
+        advance(Items, Slot, Gain, Keep, Least, Most, Open, Same, Tail, Changed),
+        (   Same == Tail
         ->  true
         ;   inbox(Context, Position, Inbox),
             arg(2, Inbox, Batches),
-            setarg(2, Inbox, [Mode-Same|Batches])
+            setarg(2, Inbox, [Mode-(Same-Tail)|Batches])
         ),
         keysort(Changed, Sorted),
         group_pairs_by_key(Sorted, ByFlags),
         maplist(resend(Context, Position, Mode), ByFlags)
     ).
 
-advance([], _, _, _, _, _, _, [], []).
-advance([Item|Items], Slot, Gain, Keep, Least, Most, Open, Same, Changed) :-
+advance([], _, _, _, _, _, _, Same, Same, []).
+advance([Item|Items], Slot, Gain, Keep, Least, Most, Open, Same, Tail, Changed) :-
     (   Slot == 3 -> Item = state(Sums0, _, Nodes, _)
     ;   Slot == 4 -> Item = state(Sums0, _, _, Nodes)
     ;   Item = Sums0-Nodes
     ),
     Sums is (Sums0 + Gain) /\ Keep,
-    Flags is (Sums + Least) /\ Open \/ (((Sums + Most) /\ Open) xor Open) >> 1,
-    (   Flags == 0
+    (   ((Sums + Least) xor (Sums + Most)) /\ Open =:= Open
     ->  Same = [Sums-Nodes|Rest],
-        advance(Items, Slot, Gain, Keep, Least, Most, Open, Rest, Changed)
-    ;   Changed = [Flags-(Sums-Nodes)|Rest],
-        advance(Items, Slot, Gain, Keep, Least, Most, Open, Same, Rest)
+        advance(Items, Slot, Gain, Keep, Least, Most, Open, Rest, Tail, Changed)
+    ;   Flags is (Sums + Least) /\ Open \/ (((Sums + Most) /\ Open) xor Open) >> 1,
+        Changed = [Flags-(Sums-Nodes)|Rest],
+        advance(Items, Slot, Gain, Keep, Least, Most, Open, Same, Tail, Rest)
     ).
 
 resend(Context, Position, Mode0, Flags-Items) :-
