@@ -171,7 +171,8 @@ add_value(Feature, Value, Mask0, Mask) :-
 value_number(feature(Name, Kind, Values), Value, Number) :-
     (   nth0(Found, Values, Known), Known == Value
     ->  Number = Found
-    ;   Kind == boolean, as_number(Value, Given), member(Code-Found, [1-1, 0-0, -1-0]), Given =:= Code
+    ;   Kind == boolean, as_number(Value, Given),
+        member(Code-Found, [1-1, 0-0, -1-0]), Given =:= Code
     ->  Number = Found
     ;   nth0(Found, Values, Known), same_value(Kind, Known, Value)
     ->  Number = Found

@@ -56,13 +56,17 @@ labelled_diagram(Features, Constraint, Count, File, Options,
     findall(0, between(1, Count, _), Zeros),
     with_valid_space(Features, Constraint, Options, Layout, Store, [Top|_],
                      ( setup_call_cleanup(open(File, read, In),
-                                          ( read(In, First),
-                                            reduce(Top, source(In, Store, Zeros), Roots, First, _) ),
+                                          reduce_all(Top, source(In, Store, Zeros), Roots),
                                           close(In)),
                        position_node(Top, Valid),
                        store_size(Store, Size),
                        store_graph(Store, Graph) )),
     findall(Output-Root, nth0(Output, Roots, Root), Outputs).
+
+reduce_all(Top, Source, Roots) :-
+    arg(1, Source, In),
+    read(In, First),
+    reduce(Top, Source, Roots, First, _).
 
 reduce(none, Source, Nodes, Block0, Block) =>
     arg(3, Source, Nodes),

@@ -73,11 +73,12 @@ bdd_counterfactual(Diagram, Row, Changes, Options) :-
     maplist(feature_index(Layout), Names, Fixed),
     cube_masks(Layout, Cube, Values),
     layout_width(Layout, Width),
+    Walk = walk(Graph, Layout, Values, Fixed, Failed),
     % Deepening keeps the search near the row, however large the diagram is.
     with_trie(Failed,
               once(( between(0, Width, Budget),
                      member(If-Then, Claims),
-                     change(walk(Graph, Layout, Values, Fixed, Failed), If, Then, Budget, Found) ))),
+                     change(Walk, If, Then, Budget, Found) ))),
     cube_row(Diagram, Found, Changed),
     findall(Name = Value,
             ( member(Name = Value, Changed),

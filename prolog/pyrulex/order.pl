@@ -183,7 +183,8 @@ place([First|Others], [Name|Order]) :-
     maplist(attract(Index), Rest, Attracted),
     place(Attracted, Order).
 
-attract(Placed, candidate(Score0, Name, Index, Pull, Kin), candidate(Score, Name, Index, Pull, Kin)) :-
+attract(Placed, candidate(Score0, Name, Index, Pull, Kin),
+        candidate(Score, Name, Index, Pull, Kin)) :-
     arg(Placed, Kin, Kinship),
     Score is Score0 + Pull * Kinship.
 

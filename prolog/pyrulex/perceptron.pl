@@ -76,7 +76,8 @@ threshold_fold(Terms, Need, Step, False, True, Result) :-
 %   slice of the needs, which keeps the trees shallow without balancing them.
 
 fold_levels([], _, _, [], 0).
-fold_levels([Test-Weight|Terms], Above, Below, [level(Test, Weight, Rest, Buckets)|Levels], Total) :-
+fold_levels([Test-Weight|Terms], Above, Below,
+            [level(Test, Weight, Rest, Buckets)|Levels], Total) :-
     Above1 is Above + 1,
     Below1 is Below - 1,
     fold_levels(Terms, Above1, Below1, Levels, Rest),

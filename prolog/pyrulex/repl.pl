@@ -15,4 +15,5 @@ welcome :-
         Start = 'diagram(D), print_rules(D).'
     ;   Start = 'load_network(\'FILE\', Net), extract_bdd(Net, D), print_rules(D).'
     ),
-    format(user_error, 'library(pyrulex) is loaded. Try help(extract_bdd), or~n~n    ~w~n~n', [Start]).
+    format(user_error,
+           'library(pyrulex) is loaded. Try help(extract_bdd), or~n~n    ~w~n~n', [Start]).

@@ -111,7 +111,8 @@ rule_preview(Diagram, Output, Max, Rules, Total) :-
         arg(2, Covers, Used)
     ;   Total = unknown,
         Used = Layout,
-        findall(Cube, ( Tries is min(Max, 20), between(1, Tries, Seed), sample_cube(Target, Seed, Cube) ), Sample),
+        Tries is min(Max, 20),
+        findall(Cube, ( between(1, Tries, Seed), sample_cube(Target, Seed, Cube) ), Sample),
         map_list_to_pairs(length, Sample, Pairs),
         sort(Pairs, Sorted),
         pairs_values(Sorted, Cubes)

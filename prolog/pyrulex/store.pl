@@ -1,7 +1,6 @@
 :- module(pyrulex_store,
           [ with_store/3,
             with_trie/2,
-            node_limit/1,
             triple_key/4,
             make_node/5,
             add_node/5,
@@ -49,19 +48,13 @@ goal_expansion(halves(Node, Packed, Level, Low, High),
 goal_expansion(triple_key(A, B, C, Key),
                Key is A << 48 \/ B << 24 \/ ((A * 10_368_889 + B * 6_700_417 + C) /\ 0xffffff)).
 
-%!  node_limit(-Max) is det.
-%
-%   The most nodes that fit the 24 bits of a node's number.
-
-node_limit(16_000_000).
-
 %!  with_store(+Options, -Store, :Goal) is nondet.
 %
 %   Call Goal with an empty Store. Options are max_nodes(Max), and
 %   progress(Report), for call(Report, nodes, Count) now and then.
 
 with_store(Options, store(Array, 1, 1, Unique, Cache, Max, Report), Goal) :-
-    node_limit(Limit),
+    Limit = 16_000_000,                         % a node's number has 24 bits
     option(max_nodes(Wanted), Options, Limit),
     Max is min(Wanted, Limit),
     option(progress(Report), Options, none),

@@ -65,15 +65,18 @@ class Search:
         self.grow(root, budget + budget // 2)
         price = self.settle(root, budget, least_price)
         best, idle, rounds = root.copy(), 0, count(1)
-        while self.sample.work < effort and root.cost(0) and budget > 1 and idle < 3:
-            round_end = min(effort, self.sample.work + 0.25 * effort)
+        while self.sample.work < effort and root.cost(0) and budget > 1 and idle < 10:
+            round_end = min(effort, self.sample.work + 0.06 * effort)
             while self.sample.work < round_end:
                 self.rebuild(root, price)
-            self.grow(root, max(len(root.leaves()), budget) + budget // 3 + 1)
+            self.grow(root, max(len(root.leaves()), budget) + budget // 3 + 1, self.random.random() < 0.5)
             price = self.settle(root, budget, least_price)
             ratio = root.cost(least_price) / best.cost(least_price)
             idle = idle + 1 if ratio > 0.999 else 0
-            best, root = (root.copy(), root) if ratio <= 1 else (best, best.copy())
+            if ratio <= 1:
+                best = root.copy()
+            elif ratio > 1.02:  # a slightly worse tree may lead to a better one
+                root = best.copy()
             if report:
                 report("rounds of search", next(rounds))
         return best
