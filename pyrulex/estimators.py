@@ -4,10 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
@@ -51,7 +52,11 @@ class _RuleEstimator(BaseEstimator):
             network = mlp(
                 hidden_layer_sizes=(32,), solver="lbfgs", alpha=1, random_state=self.random_state
             )
-            model = make_pipeline(StandardScaler(), network)
+            text = (
+                list(X.select_dtypes(exclude=["number", "bool"])) if hasattr(X, "columns") else []
+            )
+            columns = make_column_transformer((OneHotEncoder(), text), remainder=StandardScaler())
+            model = make_pipeline(columns if text else StandardScaler(), network)
         if is_sklearn(model) and not _is_fitted(model):
             if y is None:
                 raise ValueError(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from inspect import Parameter, signature
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,10 @@ from pyrulex.engine import Progress
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.model import Model, as_model
 from pyrulex.network.load import open_model
-from pyrulex.options import choice, positive
+from pyrulex.options import choice, count_or_none, positive
 from pyrulex.parallel import job_count
 from pyrulex.problem import Problem
-from pyrulex.schema import Array
+from pyrulex.schema import Array, Rows
 from pyrulex.tree import RuleTree
 from pyrulex.tree.assessment import assess
 from pyrulex.tree.unfolding import unfold
@@ -30,6 +31,7 @@ METHODS = ("auto", "exact", "distil", "anndt", "deepred", "hypinv", "eclaire")
 SPLITS = ("axis", "sparse", "oblique")
 AUTO_INPUTS = 2_000_000  # valid inputs up to which "auto" is exact, which takes seconds
 _EXACT_OPTIONS = ("order", "max_nodes", "max_inputs", "timeout")
+_DISTIL_OPTIONS = ("holdout", "samples", "effort")
 _MOST_HELD_OUT = 2000
 
 
@@ -84,13 +86,13 @@ def extract(
     valid = as_constraint(constraint)
     if method in ("auto", "exact"):
         own = {name: options.pop(name) for name in _EXACT_OPTIONS if name in options}
+        _refuse_unknown(options, method, (*_EXACT_OPTIONS, *_DISTIL_OPTIONS * (method == "auto")))
         exact = partial(_exact, adapted, X, valid, progress=progress, n_jobs=n_jobs, **own)
         if (
             method == "exact"
             or X is None
             or (adapted.task == "independent" and len(adapted.labels) > 1)
         ):
-            _refuse_unknown(options, "exact", _EXACT_OPTIONS)
             return exact()
         countable = valid != TRUE or adapted.schema.size <= AUTO_INPUTS or _has_tuned_path(adapted)
         if adapted.schema.discrete and adapted.task != "value" and countable:
@@ -152,14 +154,18 @@ def _problem(
     model: Model, X: Any, constraint: Constraint, random_state: Any, holdout: float
 ) -> tuple[Problem, Array]:
     """The problem on most rows, and the others, which are held out to measure fidelity."""
-    if not 0 <= holdout < 1:
+    if not isinstance(holdout, Real) or not 0 <= float(holdout) < 1:
         raise InputError(f"holdout must be at least 0 and below 1, found {holdout!r}")
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
+    if not isinstance(random_state, np.random.Generator):
+        count_or_none("random_state", random_state)
     random, schema = np.random.default_rng(random_state), model.schema
     codes = schema.encode(X)
     discrete = [feature.name for feature in schema.features if feature.discrete]
     valid, _ = with_observed(constraint, schema, discrete, codes)
+    if not valid.holds(Rows(schema, codes)).any():
+        raise InputError("the constraint is unsatisfiable, or at least no row of X satisfies it")
     count = min(_MOST_HELD_OUT, int(holdout * len(codes))) if len(codes) >= 30 else 0
     held = np.zeros(len(codes), bool)
     held[random.choice(len(codes), count, replace=False)] = True

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection
 from math import inf
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from pyrulex.errors import InputError, LimitError, listing
@@ -12,6 +12,12 @@ from pyrulex.errors import InputError, LimitError, listing
 def positive(name: str, value: Any) -> Any:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < inf:
         raise InputError(f"{name} must be a positive number, found {value!r}")
+    return value
+
+
+def count_or_none(name: str, value: Any) -> Any:
+    if value is not None and (not isinstance(value, Integral) or int(value) < 0):
+        raise InputError(f"{name} must be a whole number of 0 or more, found {value!r}")
     return value
 
 

@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pyrulex.constraints import Constraint
-from pyrulex.errors import InputError, LimitError
+from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.files import FilePath
 from pyrulex.flat import Flat
 from pyrulex.model import Model, View, as_model
@@ -114,7 +113,11 @@ class Result(ABC):
 
     def adapt(self, model: Any, X: Any, **options: Any) -> Model:
         """The model on this result's features and labels."""
-        return as_model(model, X, schema=self.schema, **vars(replace(self.view, **options)))
+        view = self.view
+        if unknown := options.keys() - {"encoder", "class_names", "output"}:
+            raise InputError(f"unknown option {listing(sorted(unknown))}")
+        options = {"encoder": view.encoder, "class_names": view.class_names, **options}
+        return as_model(model, X, schema=self.schema, known=view, **options)
 
 
 def r_squared(wanted: Array, found: Array) -> float:

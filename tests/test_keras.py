@@ -117,6 +117,9 @@ def test_one_linear_output_is_read_as_the_loss_says(tmp_path):
     model.save(path := tmp_path / "logit.keras")
     for source in (model, path):
         assert np.array_equal(extract(source, rows, "exact").predict(rows), model(rows)[:, 0] > 0)
+    squashed = shaken(keras.Sequential([keras.Input((6,)), layers.Dense(1, "sigmoid")]))
+    squashed.compile(loss=keras.losses.BinaryCrossentropy(from_logits=True))
+    assert np.array_equal(extract(squashed, rows).predict(rows), squashed(rows)[:, 0] > 0.5)
     model.compile(loss="mse")
     assert np.allclose(load_network(model).predict(rows), model(rows)[:, 0], atol=1e-5)
 

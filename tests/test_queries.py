@@ -143,7 +143,7 @@ def test_compare_with_a_diagram_and_a_model(case):
         return tree.predict(numbers(table))
 
     backwards = extract(rival, SPACE, "exact", order=list(DOMAINS)[::-1])
-    for other in (backwards, lambda rows: rival(pd.DataFrame(rows, columns=list(DOMAINS)))):
+    for other in (backwards, rival):
         comparison = case.d.compare(other)
         assert comparison.count == (rival(case.space) != case.y).sum()
         assert comparison.total == len(case.space)

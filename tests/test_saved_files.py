@@ -40,9 +40,7 @@ def test_version_1_opens_without_prolog_or_tensorflow(name):
 def test_a_saved_diagram_answers_in_python_and_in_the_repl():
     diagram = pyrulex.load(FILES / "diagram_v1.json")
     assert (diagram.valid_count, diagram.count("ripe")) == (15, 4)
-    assert diagram.verify(
-        lambda rows: np.where((rows[:, 0] == "red") & (rows[:, 1] > 1), "ripe", "raw")
-    )
+    assert diagram.verify(lambda t: np.where((t.colour == "red") & (t["size"] > 1), "ripe", "raw"))
     printed = swipl(
         f"load_diagram('{FILES / 'diagram_v1.json'}', D), bdd_count(D, ripe, N),"
         "bdd_explain(D, [red, 3, true], Why),"

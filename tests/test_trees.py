@@ -133,7 +133,7 @@ def test_plain_functions(method):
 def test_layers_are_needed_by_name():
     with pytest.raises(InputError, match="deepred needs the network's layers"):
         extract(lambda rows: rows[:, 0] > 0, X, "deepred")
-    with pytest.raises(InputError, match="distil has no option 'depth'"):
+    with pytest.raises(InputError, match="auto has no option 'depth'"):
         extract(lambda rows: rows[:, 0] > 0, X, depth=3)
 
 

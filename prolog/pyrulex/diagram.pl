@@ -12,6 +12,7 @@
             order_layout/3
           ]).
 :- use_module(library(apply)).
+:- use_module(library(error)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module(constraint).
@@ -152,13 +153,11 @@ bdd_reorder(Diagram, Order, diagram(Graph, Layout, Valid, Outputs, Properties)) 
 %   Layout has the features of Layout0 in Order, which must name each once.
 
 order_layout(Layout0, Order, Layout) :-
+    must_be(list, Order),
     maplist(feature_index(Layout0), Order, Indices),
-    msort(Order, Sorted),
+    must_be_distinct(input, Order),
     findall(Name, feature_at(Layout0, _, feature(Name, _, _)), Names),
-    msort(Names, All),
-    (   nextto(Twice, Twice, Sorted)
-    ->  input_error(twice(input, Twice))
-    ;   Sorted \== All
+    (   \+ same_length(Order, Names)
     ->  subtract(Names, Order, Missing),
         input_error(order_lacks(Missing))
     ;   maplist(feature_at(Layout0), Indices, Features),

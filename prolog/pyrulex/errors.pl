@@ -1,8 +1,10 @@
 :- module(pyrulex_errors,
           [ input_error/1,
             limit_error/1,
+            must_be_distinct/2,
             error_text/2
           ]).
+:- use_module(library(lists)).
 
 /** <module> The library's errors and their wording
 
@@ -25,6 +27,17 @@ input_error(Cause) :-
 
 limit_error(Cause) :-
     throw(error(pyrulex_limit(Cause), _)).
+
+%!  must_be_distinct(+What, +Names:list) is det.
+%
+%   Raise an error if one of Names is there twice.
+
+must_be_distinct(What, Names) :-
+    msort(Names, Sorted),
+    (   nextto(Name, Name, Sorted)
+    ->  input_error(twice(What, Name))
+    ;   true
+    ).
 
 %!  error_text(+Error, -Text:string) is det.
 %

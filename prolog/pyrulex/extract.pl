@@ -47,6 +47,8 @@ extract_bdd(Network, Diagram) :-
 extract_bdd(Network, Diagram, Given) :-
     must_be(list, Given),
     maplist(check_option, Given),
+    findall(Name, ( member(Option, Given), functor(Option, Name, 1) ), Names),
+    must_be_distinct(option, Names),
     append(Given, [max_nodes(10_000_000), order(auto), method(tuned)], Options),
     network_constraint(Network, Default),
     option(constraint(Written), Options, Default),

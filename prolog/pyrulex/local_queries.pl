@@ -6,11 +6,13 @@
             bdd_robustness/3
           ]).
 :- use_module(library(apply)).
+:- use_module(library(error)).
 :- use_module(library(lists)).
 :- use_module(library(option)).
 :- use_module(library(pairs)).
 :- use_module(cube).
 :- use_module(diagram).
+:- use_module(errors).
 :- use_module(layout).
 :- use_module(row).
 :- use_module(store).
@@ -62,6 +64,9 @@ bdd_counterfactual(Diagram, Row, Changes) :-
     bdd_counterfactual(Diagram, Row, Changes, []).
 
 bdd_counterfactual(Diagram, Row, Changes, Options) :-
+    must_be(list, Options),
+    forall(( member(Option, Options), \+ ( Option = to(_) ; Option = fixed(List), is_list(List) ) ),
+           input_error(expected('fixed(Names) or to(Output)', Option))),
     row_cube(Diagram, Row, Cube),
     diagram_parts(Diagram, Graph, Layout, _),
     (   option(to(Output), Options)

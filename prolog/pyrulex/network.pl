@@ -13,6 +13,7 @@
 :- use_module(library(pairs)).
 :- use_module(errors).
 :- use_module(matrix).
+:- use_module(perceptron).
 :- set_prolog_flag(optimise, true).
 
 /** <module> Threshold networks
@@ -60,7 +61,7 @@ make_network(Facts, threshold_network(Inputs, Units, Outputs, Constraint)) :-
     ),
     (   Inputs == [] -> input_error(no(inputs))
     ;   Raw == [] -> input_error(no(units))
-    ;   distinct(output, Outputs)
+    ;   must_be_distinct(output, Outputs)
     ),
     signal_table(Facts, Inputs, Raw, Signals),
     foldl(visit_output(Signals), Outputs, Units, []),
@@ -92,18 +93,11 @@ names(Facts, One, Many, Names) :-
               ( Fact = Single ; Fact = Several, member(Name, List) ) ),
             Names).
 
-distinct(What, Names) :-
-    msort(Names, Sorted),
-    (   nextto(Name, Name, Sorted)
-    ->  input_error(twice(What, Name))
-    ;   true
-    ).
-
 %   Both forms give a list of unit(Name, Threshold, [Source-Weight, ...]).
 
 wired_units(Facts, Wanted, Units, Outputs) :-
     findall(From-To, member(weight(From, To, _), Facts), Links),
-    distinct(connection, Links),
+    must_be_distinct(connection, Links),
     findall(To-(From-Weight), member(weight(From, To, Weight), Facts), Pairs),
     keysort(Pairs, Sorted),
     group_pairs_by_key(Sorted, Groups),
@@ -168,7 +162,7 @@ signal_table(Facts, Inputs, Units, Signals) :-
     findall(Name-signal(InputValues, input, done(true)), member(Name, Inputs), Pairs, Rest),
     maplist(unit_signal(UnitValues), Units, Rest),
     pairs_keys(Pairs, Names),
-    distinct(name, Names),
+    must_be_distinct(name, Names),
     list_to_assoc(Pairs, Signals).
 
 unit_signal(Values, Unit, Name-signal(Values, Unit, _)) :-
@@ -205,47 +199,22 @@ visit(Signals, Name, Units, Tail) :-
         Unit = unit(_, _, Weights),
         pairs_keys(Weights, Sources),
         foldl(visit(Signals), Sources, Units, [Name-Perceptron|Tail]),
-        integer_perceptron(Signals, Unit, Perceptron),
+        unit_perceptron(Signals, Unit, Perceptron),
         Done = true
     ).
 
 %   A signal of Off or On is (On+Off)/2 + S*(On-Off)/2, for S of -1 or +1.
 
-integer_perceptron(Signals, unit(_, Given, Pairs), perceptron(Threshold, Weights)) :-
-    exact(Given, Threshold0),
-    foldl(centre(Signals), Pairs, Centred, Threshold0, Threshold1),
-    Scale0 is denominator(Threshold1),
-    foldl(common_denominator, Centred, Scale0, Scale),
-    Threshold is Threshold1 * Scale,
-    maplist(scale_weight(Scale), Centred, Weights).
+unit_perceptron(Signals, unit(_, Given, Pairs), Perceptron) :-
+    exact(Given, Exact),
+    foldl(centre(Signals), Pairs, Centred, Exact, Threshold),
+    integer_perceptron(perceptron(Threshold, Centred), Perceptron).
 
 centre(Signals, Source-Given, Source-Weight, Threshold0, Threshold) :-
     get_assoc(Source, Signals, signal(Off-On, _, _)),
     exact(Given, Exact),
     Weight is Exact * ((On - Off) rdiv 2),
     Threshold is Threshold0 - Exact * ((On + Off) rdiv 2).
-
-common_denominator(_-Weight, Scale0, Scale) :-
-    Scale is lcm(Scale0, denominator(Weight)).
-
-scale_weight(Scale, Source-Weight, Source-Scaled) :-
-    Scaled is Weight * Scale.
-
-exact(Number, Exact) :-
-    (   rational(Number)
-    ->  Exact = Number
-    ;   float(Number),
-        float_class(Number, Class),
-        Class \== nan, Class \== infinite
-    ->  format(string(Text), '~w', [Number]),
-        split_string(Text, ".e", "", [Whole, Fraction|Power]),
-        string_concat(Whole, Fraction, Joined),
-        maplist(number_string, [Digits|Exponents], [Joined|Power]),
-        sum_list(Exponents, Exponent),
-        string_length(Fraction, Places),
-        Exact is Digits * 10^max(0, Exponent - Places) rdiv 10^max(0, Places - Exponent)
-    ;   input_error(expected('a finite number', Number))
-    ).
 
 %!  network_inputs(+Network, -Names:list) is det.
 %!  network_outputs(+Network, -Names:list) is det.

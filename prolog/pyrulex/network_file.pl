@@ -42,6 +42,11 @@ read_facts(json, In, Facts) :-
                 Facts, Layers)
     ;   input_error(expected('"weights" and "biases", each a list with an entry a layer', Dict))
     ).
+read_facts(Format, _, _) :-
+    memberchk(Format, [keras, h5, hdf5, onnx, skops, pkl]),
+    !,
+    input_error(expected('JSON or facts (for other models, run `pyrulex extract -o` and then \c
+                          load_diagram/2)', Format)).
 read_facts(_, In, Facts) :-
     % Asking for the quasi quotations keeps their parsers from being called.
     read_term(In, Fact, [module(pyrulex_network_file), quasi_quotations(_)]),

@@ -1,5 +1,7 @@
 :- module(pyrulex_perceptron,
-          [ positive_perceptron/2,
+          [ exact/2,
+            integer_perceptron/2,
+            positive_perceptron/2,
             dual_perceptron/2,
             negate/2,
             threshold_fold/6,
@@ -8,24 +10,65 @@
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
+:- use_module(errors).
 :- set_prolog_flag(optimise, true).
 
 /** <module> Single threshold units
 
 A perceptron is perceptron(Threshold, Weights), where Weights are
-Literal-Weight pairs of integer weight and a literal is a name or not(Name).
+Literal-Weight pairs and a literal is a name or not(Name).
 It is active iff the weighted sum of its literals, each -1 or +1, is at least
 Threshold.
 */
 
 :- meta_predicate threshold_fold(+, +, 4, +, +, -).
 
+%!  exact(+Number, -Exact:rational) is det.
+%
+%   A float stands for the shortest decimal that prints it.
+
+exact(Number, Exact) :-
+    (   rational(Number)
+    ->  Exact = Number
+    ;   float(Number),
+        float_class(Number, Class),
+        Class \== nan, Class \== infinite
+    ->  format(string(Text), '~w', [Number]),
+        split_string(Text, ".e", "", [Whole, Fraction|Power]),
+        string_concat(Whole, Fraction, Joined),
+        maplist(number_string, [Digits|Exponents], [Joined|Power]),
+        sum_list(Exponents, Exponent),
+        string_length(Fraction, Places),
+        Exact is Digits * 10^max(0, Exponent - Places) rdiv 10^max(0, Places - Exponent)
+    ;   input_error(expected('a finite number', Number))
+    ).
+
+%!  integer_perceptron(+Perceptron, -Scaled) is det.
+%
+%   Scaled is the same function in integers. One that has only integers stays as it is.
+
+integer_perceptron(perceptron(Given, Pairs), Scaled), pairs_keys_values(Pairs, Literals, Numbers) =>
+    maplist(exact, [Given|Numbers], Exact),
+    foldl(common_denominator, Exact, 1, Scale),
+    maplist(times(Scale), Exact, [Threshold|Integers]),
+    pairs_keys_values(Weights, Literals, Integers),
+    Scaled = perceptron(Threshold, Weights).
+integer_perceptron(Term, _) =>
+    input_error(expected('perceptron(Threshold, [Name-Weight, ...])', Term)).
+
+common_denominator(Number, Scale0, Scale) :-
+    Scale is lcm(Scale0, denominator(Number)).
+
+times(Scale, Number, Product) :-
+    Product is Scale * Number.
+
 %!  positive_perceptron(+Perceptron, -Positive) is det.
 %
-%   Positive is the same function with positive weights only, the largest
+%   Positive is the same function with positive integer weights, the largest
 %   first. A negative weight becomes positive by negating its input.
 
-positive_perceptron(perceptron(Threshold, Weights), perceptron(Threshold, Sorted)) :-
+positive_perceptron(Perceptron, perceptron(Threshold, Sorted)) :-
+    integer_perceptron(Perceptron, perceptron(Threshold, Weights)),
     convlist(positive_weight, Weights, Positive),
     sort(2, @>=, Positive, Sorted).
 
@@ -43,7 +86,8 @@ positive_weight(Literal-Weight, Term) :-
 %   Dual is active exactly where Perceptron is not. Sums are integers, so
 %   Sum < Threshold is -Sum >= 1 - Threshold.
 
-dual_perceptron(perceptron(Threshold, Weights), perceptron(Opposite, Negated)) :-
+dual_perceptron(Perceptron, perceptron(Opposite, Negated)) :-
+    integer_perceptron(Perceptron, perceptron(Threshold, Weights)),
     Opposite is 1 - Threshold,
     pairs_keys_values(Weights, Literals, Values),
     maplist(negate, Literals, Complements),

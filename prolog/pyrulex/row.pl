@@ -30,7 +30,9 @@ row_cube(Diagram, Row, Cube) :-
     diagram_parts(Diagram, _, Layout, Valid),
     bdd_property(Diagram, inputs(Inputs)),
     (   maplist(subsumes_term(_ = _), Row)
-    ->  Named = Row
+    ->  Named = Row,
+        maplist(arg(1), Row, Names),
+        must_be_distinct(input, Names)
     ;   maplist(equation, Inputs, Row, Named)
     ->  true
     ;   input_error(expected('Name = Value, or a value, for each input', Row))

@@ -26,7 +26,7 @@ children. In a tree that is unfolded step by step it may also be later(...).
 %!  search_tree(+Perceptron, -Tree) is det.
 %
 %   Tree is the whole pruned search tree. A perceptron that is never active
-%   has a root without children.
+%   has a root without children. Fractional weights are scaled to integers.
 
 search_tree(Perceptron, Tree) :-
     search_root(Perceptron, Root),
@@ -101,7 +101,8 @@ path_to_mark(Tree, Pattern) =>
 imin(perceptron(_, Weights), Pattern, Imin) :-
     foldl(least_input(Pattern), Weights, 0, Imin).
 
-least_input(Pattern, Literal-Weight, Sum0, Sum) :-
+least_input(Pattern, Literal-Given, Sum0, Sum) :-
+    exact(Given, Weight),
     negate(Literal, Complement),
     (   memberchk(Literal, Pattern) -> Sum is Sum0 + Weight
     ;   memberchk(Complement, Pattern) -> Sum is Sum0 - Weight

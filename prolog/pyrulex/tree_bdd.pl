@@ -2,7 +2,9 @@
           [ perceptron_bdd/2,
             tree_bdd/3
           ]).
+:- use_module(library(error)).
 :- use_module(errors).
+:- use_module(perceptron).
 :- use_module(search_tree).
 :- set_prolog_flag(optimise, true).
 
@@ -27,15 +29,18 @@ and whatever suffices with N's input does with L's, which weighs no less.
 %   behind a shortcut is never unfolded.
 
 perceptron_bdd(Perceptron, BDD) :-
-    search_root(Perceptron, Root),
-    Perceptron = perceptron(Threshold, _),
+    integer_perceptron(Perceptron, Scaled),
+    search_root(Scaled, Root),
+    arg(1, Scaled, Threshold),
     tree_bdd(Root, Threshold, BDD).
 
 %!  tree_bdd(+Tree, +Threshold, -BDD) is det.
 %
 %   BDD is true exactly on the inputs that contain a marked pattern of Tree.
+%   Threshold is in the tree's scale, which is that of positive_perceptron/2.
 
 tree_bdd(Tree, Threshold, bdd(Root, Nodes)) :-
+    must_be(integer, Threshold),
     high(Tree, none, Threshold, ref(Root, _, _), 2-Nodes, _-[]).
 
 %   A ref(Id, Gain, Low) stands for a node. Gain is the least rise in imin on a

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from math import inf
 from typing import Any
@@ -18,7 +18,8 @@ from pyrulex.constraints import TRUE, Constraint, as_constraint, var, word
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
 from pyrulex.flat import Flat, refuse_invalid
-from pyrulex.model import View
+from pyrulex.model import Model, View
+from pyrulex.options import count_or_none
 from pyrulex.result import Result
 from pyrulex.rules import SHOWN, IfThen, Summary
 from pyrulex.schema import Array, Feature, Rows, Schema, label_array
@@ -114,6 +115,7 @@ class Diagram(Result):
         Without X they cover every valid input. With X they are a short cover of its valid rows,
         the widest first, each with its support.
         """
+        count_or_none("limit", limit)
         if X is None:
             return islice(self._all_rules(limit), limit)
         return iter(self._cover(self.schema.encode(X), limit)[0])
@@ -176,6 +178,8 @@ class Diagram(Result):
         graph, valid, roots = other.indicator_graph()
         if not self.nodes.classes and len(self.outputs) == 1 and roots.keys() <= {False, True}:
             roots = {self.outputs[0]: roots.get(True, 0)}
+        elif not self.nodes.classes and list(roots) == [(k,) for k in range(len(self.outputs))]:
+            roots = dict(zip(self.outputs, roots.values(), strict=True))
         outputs = []
         for label, root in roots.items():
             known = str(label) in map(str, self.outputs) or label in self.outputs
@@ -217,7 +221,7 @@ class Diagram(Result):
 
     def verify(self, model: Any = None) -> Verification:
         """Cross-check with pyeda. The result is true if they agree, and says what was checked."""
-        truth = self.truth if model is None else self.adapt(model, None).active
+        truth = self.truth if model is None else partial(self._agreeing, self.adapt(model, None))
         if truth is None:
             raise InputError("this diagram no longer has its model; pass it to verify()")
         return verify(self.nodes, self.constraint, truth)
@@ -232,7 +236,7 @@ class Diagram(Result):
         return self.listing(SHOWN)
 
     def listing(self, most: int) -> Summary:
-        if (saved := self.saved_summary) is not None:
+        if (saved := self.saved_summary) is not None and (saved.complete or most <= SHOWN):
             return saved
         return self._preview(most) if self.rows is None else self._rows_preview(self.rows, most)
 
@@ -309,6 +313,13 @@ class Diagram(Result):
                 if len(batch) < size:
                     break
                 skip, size = skip + size, 8 * size
+
+    def _agreeing(self, model: Model, codes: Array) -> Array:
+        """A model's outputs in the order of ours, for it may number its labels in another."""
+        decisions = model.decide(codes)
+        if not self.nodes.classes:
+            return model.indicators(decisions)
+        return model.answers(decisions)[:, None] == np.array(self.outputs, object)
 
     def _position(self, output: Any) -> int:
         for names, name in (self.outputs, output), (list(map(str, self.outputs)), str(output)):

@@ -64,7 +64,9 @@ def extract_labelled(
             f"there are {space.total:,} valid inputs, and at most {max_inputs:,} can be labelled "
             'one by one. Try constraint="observed", a tighter constraint, or method="distil"'
         )
-    limits = [Term("max_nodes", int(positive("max_nodes", max_nodes or MAX_NODES)))]
+    limits = [
+        Term("max_nodes", int(positive("max_nodes", MAX_NODES if max_nodes is None else max_nodes)))
+    ]
     with tempfile.TemporaryDirectory() as folder, reporter(progress) as report:
         path, done = Path(folder, "blocks.pl"), 0
         with path.open("w") as file:

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from pyrulex.cli import commands
 from pyrulex.export import FORMATS
 from pyrulex.extraction import METHODS, SPLITS
-from pyrulex.model.adapt import OUTPUTS
+from pyrulex.model.reading import OUTPUTS
 
 _EXAMPLES = """\
 examples:

@@ -54,6 +54,10 @@ def extract(options: Namespace) -> None:
         **reading,
         **{name: value for name, value in limits.items() if value is not None},
     )
+    if result.exact and options.max_rules:
+        print(
+            "--max-rules does not limit exact rules; --method distil gives a tree", file=sys.stderr
+        )
     if options.out:
         result.save(options.out)
     print(result)

@@ -69,7 +69,9 @@ class Search:
             round_end = min(effort, self.sample.work + 0.06 * effort)
             while self.sample.work < round_end:
                 self.rebuild(root, price)
-            self.grow(root, max(len(root.leaves()), budget) + budget // 3 + 1, self.random.random() < 0.5)
+            self.grow(
+                root, max(len(root.leaves()), budget) + budget // 3 + 1, self.random.random() < 0.5
+            )
             price = self.settle(root, budget, least_price)
             ratio = root.cost(least_price) / best.cost(least_price)
             idle = idle + 1 if ratio > 0.999 else 0

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -29,14 +29,16 @@ Document = dict[str, Any]
 
 def save(result: Result, path: FilePath) -> None:
     assert isinstance(result, Diagram | RuleTree)
-    encoder = result.view.encoder
+    view = (
+        result.view if isinstance(result.view.encoder, str) else replace(result.view, encoder=None)
+    )
     document = {
         "format": "pyrulex",
         "version": VERSION,
         "features": [asdict(feature) for feature in result.schema.features],
         "named": result.schema.named,
         "constraint": result.constraint,
-        "view": vars(result.view) | {"encoder": encoder if isinstance(encoder, str) else None},
+        "view": {key: value for key, value in vars(view).items() if key != "form"},
         **(_diagram_fields(result) if isinstance(result, Diagram) else _tree_fields(result)),
     }
     try:

@@ -1,30 +1,22 @@
 """From what the user passes to a Model: the features, the encoding, and how to read the output."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from pyrulex.errors import InputError, listing
 from pyrulex.model.features import align_signs, categories, infer, table_columns
+from pyrulex.model.form import form_of, in_form, is_single_precision
 from pyrulex.model.model import Model
+from pyrulex.model.reading import View, read_output
 from pyrulex.model.sources import Source, as_source
 from pyrulex.network.from_sklearn import Preprocessing
 from pyrulex.network.load import open_model
 from pyrulex.options import choice
-from pyrulex.schema import Array, Feature, Schema, default_names, plain
-
-OUTPUTS = ("label", "probability", "logit", "value", "independent")
-
-
-@dataclass(frozen=True)
-class View:
-    """The options under which a model was read. A result keeps them, to read it again."""
-
-    encoder: Any = None
-    class_names: tuple[Any, ...] | None = None
-    output: str | None = None
+from pyrulex.schema import Array, Feature, Schema, plain
 
 
 def as_model(
@@ -36,8 +28,12 @@ def as_model(
     output: str | None = None,
     discrete: bool = False,
     schema: Schema | None = None,
+    known: View | None = None,
 ) -> Model:
-    """`discrete` reads small whole-number columns as booleans and ordinals."""
+    """`discrete` reads small whole-number columns as booleans and ordinals.
+
+    `schema` and `known` are those of a result, for which the model is read again.
+    """
     if isinstance(model, Model):
         return model
     source = as_source(open_model(model))
@@ -49,17 +45,23 @@ def as_model(
     if schema is None:
         schema = _schema(source, preprocessing, one_hot, X, discrete)
     features = schema
-    frame = hasattr(X, "columns") if source.frame is None else source.frame
-
+    known = known or View()
+    form = known.form if X is None else form_of(X)
+    frame = hasattr(form, "columns") or (form is None and schema.named)
+    frame = (
+        preprocessing.named if preprocessing else frame if source.frame is None else source.frame
+    )
     # scikit-learn computes in the precision of its input, so its decision depends on that.
-    single = getattr(X, "dtype", None) == np.float32 and source.follows_dtype
+    single = source.follows_dtype and is_single_precision(form)
 
     def table(codes: Array) -> Any:
         """The rows as the source takes them."""
-        if preprocessing is not None:
-            return preprocessing.transform(features, codes, source.network is not None, single)
-        rows = features.expand(codes) if one_hot else features.decode(codes, frame)
-        return rows.astype(np.float32) if single else rows
+        if one_hot:
+            return features.expand(codes).astype(np.float32 if single else float)
+        if source.network is not None and preprocessing is None and not single:
+            return features.decode(codes, frame)
+        rows = in_form(features, codes, form, frame)
+        return preprocessing.transform(rows, source.network is not None) if preprocessing else rows
 
     result = Model(schema, lambda codes: source.call(table(codes)), "classes", [])
     result.obstacle, result.network = source.obstacle, source.network
@@ -71,8 +73,9 @@ def as_model(
         _attach(result, preprocessing, one_hot, table)
     names = None if class_names is None else tuple(map(plain, class_names))
     sample = np.array([[f.codes[0] if f.discrete else 0 for f in schema.features]], float)
-    reading = _read_output(result, source, sample if X is None else schema.encode(X), names, output)
-    result.view = View(encoder, names, reading)
+    sample = sample if X is None else schema.encode(X)
+    reading, own = read_output(result, source, sample, names, output, known)
+    result.view = View(encoder, names, reading, result.cut, own, form)
     return result
 
 
@@ -96,8 +99,15 @@ def _schema(
     columns, named = table_columns(X, declared)
     if not columns or not len(next(iter(columns.values()))):
         raise InputError("X has no rows")
+    if (
+        declared is None
+        and not hasattr(X, "keys")
+        and np.ndim(X) == 1
+        and not isinstance(X[0], dict)
+    ):
+        raise InputError("X must be rows of features; for a single feature, pass X[:, None]")
     if one_hot:
-        return Schema(tuple(categories(name, column) for name, column in columns.items()), named)
+        return _one_hot_schema(X, columns, named, source.names)
     if network is not None and switches and network.origin is None:
         booleans = [Feature.boolean(name, network.input_values) for name in columns]
         if all(np.isfinite(f.encode(columns[f.name])).all() for f in booleans):
@@ -139,91 +149,20 @@ def _attach(
         raise InputError(f"the rows have {len(schema)} columns, but the network takes {width}")
 
 
-def _read_output(
-    model: Model, source: Source, sample: Array, names: tuple[Any, ...] | None, asked: str | None
-) -> str:
-    """Set the model's task, cut and labels, and return the reading that was used."""
-    network = model.network
-    last = network.last_layer if network else None
-    activation = last.activation if last else source.last_activation
-    seen = np.zeros((1, len(network.outputs))) if network else np.asarray(model.ask(sample))
-    width = seen.shape[1] if seen.ndim > 1 else 1
-    numeric = seen.dtype.kind == "f"
-    unit_range = (
-        activation == "sigmoid" if network else numeric and 0 <= seen.min() <= seen.max() <= 1
-    )
-    output = choice("output", asked, OUTPUTS) if asked else source.output
-    if output == "mean":  # a regression loss, which classifiers with squashed outputs use too
-        output = None if activation in ("sigmoid", "softmax", "tanh") or names else "value"
-    elif output and output.startswith("binary"):
-        output = "independent" if width > 1 and activation != "softmax" else output.split()[1]
-    if output is None:
-        output = _evident_output(
-            width, activation, seen, network is None, unit_range, names or source.classes
-        )
-    model.gives_labels = output == "label"
-    model.task = output if output in ("value", "independent") else "classes"
-    own_range = unit_range or source.output == "binary probability"
-    model.cut = (
-        0.5 if output in ("probability", "label") or (output == "independent" and own_range) else 0
-    )
-    if network is not None and (network.is_threshold or activation == "threshold"):
-        model.cut = sum(network.unit_values) / 2
-    if output == "value":
-        if width > 1:
-            raise InputError(
-                f"the model has {width} numeric outputs; pass a function for one of them"
+def _one_hot_schema(X: Any, columns: dict[str, Array], named: bool, inputs: Any) -> Schema:
+    """Categories go in sorted order, unless the names of the model's `inputs` show another."""
+    features = [categories(name, column) for name, column in columns.items()]
+    for mark in "_=":
+        spelt = {f"{f.name}{mark}{value}": (f.name, value) for f in features for value in f.values}
+        if inputs and spelt.keys() == set(inputs):
+            runs = groupby((spelt[name] for name in inputs), key=lambda pair: pair[0])
+            return Schema(
+                tuple(Feature(n, "category", tuple(v for _, v in run)) for n, run in runs), named
             )
-        return output
-    own = source.classes
-    if output == "label" and own is None:
-        own = tuple(np.unique(seen).tolist())
-        if names and set(own) <= set(range(len(names))):
-            own = tuple(range(len(names)))
-        elif names and set(own) <= set(names):
-            own = names
-    elif output == "independent":
-        own = own or default_names("y", width)
-    elif output != "label" and (own is None or len(own) != max(2, width)):
-        own = tuple(range(max(2, width)))
-    model.labels = list(own or ())
-    if names is not None:
-        if len(names) != len(model.labels) or len(set(names)) < len(names):
+    for label, dtype in getattr(X, "dtypes", {}).items():
+        if (own := list(getattr(dtype, "categories", ()))) != sorted(own):
             raise InputError(
-                f"the model has {len(model.labels)} classes, but class_names is {listing(names)}"
+                f'column {label!r} has its own order of categories, and encoder="one-hot" sorts '
+                "them. Pass the fitted encoder, or plain values if the model sorts them too"
             )
-        _rename(model, names)
-    return output
-
-
-def _evident_output(
-    width: int, activation: str | None, seen: Array, opaque: bool, unit_range: bool, names: Any
-) -> str:
-    if width > 1 and not names and (activation == "sigmoid" or seen.dtype.kind == "b"):
-        raise InputError(
-            f'the model has {width} outputs that can be on together. Pass output="independent" to '
-            'read each by itself, or output="probability" to take the largest'
-        )
-    if width > 1:
-        return "probability"
-    if opaque and (seen.dtype.kind != "f" or np.isin(seen, (-1, 0, 1)).all()):
-        return "label"
-    if activation == "sigmoid" or (names and unit_range):
-        return "probability"
-    if activation == "threshold" or names:
-        return "logit"
-    raise InputError(
-        'the model gives one number, and does not say what it means. Pass output="probability" '
-        '(two classes at 0.5), output="logit" (two classes at 0) or output="value" (a regression)'
-    )
-
-
-def _rename(model: Model, names: tuple[Any, ...]) -> None:
-    if model.gives_labels and set(names) != set(model.labels):
-        ask, renamed = model.ask, dict(zip(model.labels, names, strict=True))
-        model.ask = lambda codes: np.array(
-            [renamed.get(label, label) for label in np.ravel(ask(codes)).tolist()], object
-        )
-    elif model.gives_labels:
-        return  # the model's own labels in another order
-    model.labels = list(names)
+    return Schema(tuple(features), named)

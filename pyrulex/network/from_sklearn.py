@@ -10,7 +10,7 @@ import numpy as np
 from pyrulex.errors import InputError
 from pyrulex.network.builder import Affine, Builder, Unsupported
 from pyrulex.network.network import Network
-from pyrulex.schema import Array, Feature, Schema, default_names, plain
+from pyrulex.schema import Feature, Schema, default_names, plain
 
 _ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
 _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
@@ -132,20 +132,15 @@ class Preprocessing:
             columns = None
         return columns
 
-    def transform(
-        self, schema: Schema, codes: Array, numeric: bool = True, single: bool = False
-    ) -> Any:
-        table = schema.decode(codes, frame=self.named)
-        table = table.astype(np.float32) if single else table
+    def transform(self, table: Any, dense: bool = True) -> Any:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             for step in self.steps:
                 table = step.transform(table)
-        if not numeric:
+        if not dense:
             return table
-        return np.asarray(
-            table.toarray() if hasattr(table, "toarray") else table, np.float32 if single else float
-        )
+        numbers = np.asarray(table.toarray() if hasattr(table, "toarray") else table)
+        return numbers if numbers.dtype == np.float32 else numbers.astype(float)
 
     def fold(self, network: Network, schema: Schema) -> Network:
         """The network on `schema.expand`. The steps are read off by moving one column at a time."""
@@ -162,7 +157,7 @@ class Preprocessing:
             else:
                 probes[start, i] = steps[start] = far
                 names.append(feature.name)
-        *moved, base = self.transform(numeric, probes)
+        *moved, base = self.transform(numeric.decode(probes, self.named)).astype(float)
         builder = Builder([len(steps)])
         x = Affine(builder.inputs[0].sources, (moved - base) / steps[:, None], base, abs(base))
         return builder.finish(

@@ -17,6 +17,7 @@ from pyrulex.files import FilePath
 from pyrulex.flat import Flat
 from pyrulex.graph import Graph
 from pyrulex.model import View
+from pyrulex.options import count_or_none
 from pyrulex.result import Result
 from pyrulex.rules import IfThen, Summary
 from pyrulex.schema import Array, Schema, label_array
@@ -141,6 +142,7 @@ class RuleTree(Operations, Result):
 
         With X, the rules that cover its rows, the widest first, each with its support.
         """
+        count_or_none("limit", limit)
         flat, record = self.flat(), self.current_record
         if X is None:
             rules = (self._rule(flat, conditions, leaf) for conditions, leaf, _ in flat.paths())
@@ -196,9 +198,13 @@ class RuleTree(Operations, Result):
         flat = self.flat()
         graph, inner = flat.graph, len(flat.graph) - flat.graph.leaves
         lows, highs, roots = [np.zeros(2, int)], [np.zeros(2, int)], {}
-        for k, label in enumerate(dict.fromkeys(a for a in flat.answers if a is not None)):
-            ends = [int(answer == label) for answer in flat.answers]
-            number = np.concatenate([ends, 2 + k * inner + np.arange(inner)])
+        answers = flat.answers
+        if isinstance(answers[0], tuple):  # several outputs, which go by their positions
+            marks: Any = {(k,): [a[k] for a in answers] for k in range(len(answers[0]))}
+        else:
+            marks = {a: [b == a for b in answers] for a in dict.fromkeys(answers) if a is not None}
+        for k, (label, ends) in enumerate(marks.items()):
+            number = np.concatenate([np.array(ends, int), 2 + k * inner + np.arange(inner)])
             lows.append(number[graph.low[graph.leaves :]])
             highs.append(number[graph.high[graph.leaves :]])
             roots[label] = int(number[flat.root])

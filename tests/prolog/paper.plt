@@ -40,6 +40,13 @@ test(figure_6, Patterns-Size == 10-9) :-
     perceptron_bdd(Unit, bdd(_, Nodes)),
     length(Nodes, Size).
 
+test(decimal_weights_are_exact, Patterns-Duals == [[d, c]]-[[not d], [not c]]) :-
+    Unit = perceptron(0.8, [c-0.1, d-0.7]),
+    findall(P, minimal_pattern(Unit, P), Patterns),
+    dual_perceptron(Unit, Dual),
+    findall(P, minimal_pattern(Dual, P), Duals),
+    perceptron_bdd(Unit, bdd(3, [node(2, c, 1, 0), node(3, d, 2, 0)])).
+
 test(figure_7, [forall(member(Method, [paper, tuned])),
                 Size-G-H == 6-[[a, not b], [not a, b]]-[[a], [not b]]]) :-
     figure_1(Net),

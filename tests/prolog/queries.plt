@@ -42,6 +42,16 @@ test(cover, Rules == [2-[a, b]]) :-
     diagram([], D),
     bdd_cover(D, [[1, 1, 1], [0, 1, 1], [1, 1, 1]], y, Rules).
 
+test(bad_arguments, [ forall(member(Goal, [ bdd_counterfactual(D, [1, 1, 1], _, [fix([a])]),
+                                            bdd_counterfactual(D, [1, 1, 1], _, [fixed(a)]),
+                                            bdd_evaluate(D, [a = 1, a = 0, b = 1, c = 1], _),
+                                            diagram([constraint(a), constraint(b)], _),
+                                            perceptron_bdd(foo, _) ])),
+                      error(pyrulex_input(_)) ]) :-
+    term_variables(Goal, [D|_]),
+    diagram([], D),
+    call(Goal).
+
 test(invalid_row, error(pyrulex_input(invalid_row(at_most(1, inputs))))) :-
     diagram([constraint(at_most(1, inputs) and not c)], D),
     bdd_explain(D, [1, 1, 0], _).
