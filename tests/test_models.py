@@ -1,5 +1,7 @@
 """A model gets its rows as X had them, and is read alike whatever rows come later."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,6 +82,11 @@ def test_a_saved_diagram_still_lists_every_rule(tmp_path):
     table = pyrulex.load(tmp_path / "d.json").table()
     assert set(table.label) == {0, 1}
     assert len(table) == len(list(pyrulex.load(tmp_path / "d.json").rules()))
+
+
+def test_a_diagram_of_a_function_pickles():
+    diagram = pickle.loads(pickle.dumps(extract(lambda X: X[:, 0] > 0, B)))
+    assert diagram.count(True) == 8
 
 
 def test_several_outputs_compare_with_their_tree():

@@ -249,6 +249,10 @@ class Diagram(Result):
         size = f"The diagram has {self.node_count:,} nodes, and gives {', '.join(counts)}."
         return (*lines, size)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves the model behind, as a saved file does."""
+        return vars(self) | {"truth": None}
+
     def __repr__(self) -> str:
         return (
             f"<Diagram: {self.node_count:,} nodes, {len(self.schema)} inputs, "

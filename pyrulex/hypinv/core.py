@@ -49,7 +49,8 @@ def hypinv(
     - use_training_points: look for errors among x, or else among uniform samples of the range
     - method: "evolutionary" (the default below 60 attributes), "sliding" (to 300) or
       "modified_cost" (beyond, or if the model has use_modified_loss)
-    - max_sliding_steps; gtrain_params, with num_steps and learning_rate for the modified cost
+    - max_sliding_steps; gtrain_params, with num_steps and learning_rate for the modified cost.
+      Its other entries tuned the gtrain package, and are ignored
     - candidates: how many errors are tried for each new hyperplane
     - min_gain: the share of the samples that a rule must put right to stay
     - verbose, seed, progress
@@ -131,7 +132,11 @@ def _tangents(
     elif method == "sliding":
         points = boundary.by_sliding(start, settings["max_sliding_steps"])
     else:
-        descent = with_defaults(settings["gtrain_params"], {"num_steps": 30, "learning_rate": 0.5})
+        descent: dict[str, Any] = {"num_steps": 30, "learning_rate": 0.5}
+        descent |= {
+            name: settings["gtrain_params"][name]
+            for name in descent.keys() & settings["gtrain_params"].keys()
+        }
         points = boundary.by_modified_cost(start, boundary.model.mu, **descent)
     # At the closest point, the way from the start is the boundary's normal. The gradient gives it
     # more precisely, where there is one.

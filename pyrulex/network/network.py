@@ -217,7 +217,9 @@ class Network:
 
     def forward(self, X: Any) -> Array:
         """The outputs' values, (rows, outputs), for rows of input numbers."""
-        return self.signals(X)[:, self.output_signals]
+        X = np.asarray(X, float)
+        parts = np.array_split(X, len(X) // 8192 + 1) if X.ndim == 2 else [X]
+        return np.concatenate([self.signals(part)[:, self.output_signals] for part in parts])
 
     def predict(self, X: Any, **options: Any) -> Array:
         """The network's decision on raw rows. The options are those of `extract`."""

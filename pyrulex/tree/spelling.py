@@ -13,6 +13,7 @@ SPELLINGS = {
     "remove_unused_edges": "remove_unvisited_edges",
     "pred_entries": "prev_entries",
     "init_restriction": "init_restrictions",
+    "random_state": "seed",
     "trueBranch": "true_branch",
     "falseBranch": "false_branch",
     "classSet": "class_set",
