@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from pyrulex.bdd.answers import Comparison, Counterfactual, Row, Verdict
-from pyrulex.bdd.nodes import Nodes, bit_set, output_key, pack
+from pyrulex.bdd.listing import Lister
+from pyrulex.bdd.nodes import Nodes, output_key, pack
 from pyrulex.bdd.verify import Verification, verify
 from pyrulex.constraints import TRUE, Constraint, as_constraint, var, word
 from pyrulex.engine import Term
@@ -94,11 +95,11 @@ class Diagram(Result):
 
     def valid(self, X: Any) -> Array:
         """Which rows satisfy the constraint."""
-        return self._holds(self.nodes.valid, self.schema.encode(X))
+        return self.nodes.holds(self.nodes.valid, self.schema.encode(X))
 
     def evaluate(self, X: Any) -> Array:
         """Which outputs are active, as a bool array (rows, outputs). None is on an invalid row."""
-        return self._evaluate(self.schema.encode(X))
+        return self.nodes.evaluate(self.schema.encode(X))
 
     def predict(self, X: Any) -> Array:
         """Each row's label, or else whether each output is active. An invalid row is an error."""
@@ -117,27 +118,27 @@ class Diagram(Result):
         """
         count_or_none("limit", limit)
         if X is None:
-            return islice(self._all_rules(limit), limit)
-        return iter(self._cover(self.schema.encode(X), limit)[0])
+            return islice(self._lister.all_rules(limit), limit)
+        return iter(self._lister.cover(self.schema.encode(X), limit))
 
     def explain(self, row: Any, output: Any = None) -> IfThen:
         """A minimal sufficient reason for the row's prediction, or for one output's value."""
         codes = self._checked(self.schema.encode_one(row))
-        return self._reason(codes, self._evaluate(codes)[0], output)
+        return self._reason(codes, self.nodes.evaluate(codes)[0], output)
 
     def explain_all(self, X: Any) -> Iterator[IfThen]:
         codes = self._checked(self.schema.encode(X))
-        return map(self._reason, codes[:, None], self._evaluate(codes))
+        return map(self._reason, codes[:, None], self.nodes.evaluate(codes))
 
     def _reason(self, codes: Array, flags: Array, output: Any = None) -> IfThen:
         chosen = [] if output is None else [self._key(output)]
         conditions = self.nodes.ask(Term("explain", self._values(codes), chosen))
         active = dict(zip(self.outputs, flags, strict=True))
         if self.nodes.classes and output is None:
-            return self._rule(conditions, self.outputs[int(flags.argmax())])
+            return self._lister.rule(conditions, self.outputs[int(flags.argmax())])
         names = self.outputs if output is None else [self.outputs[self._position(output)]]
         parts = [name if active[name] else f"not {name}" for name in names]
-        return self._rule(conditions, parts[0] if len(parts) == 1 else tuple(parts))
+        return self._lister.rule(conditions, parts[0] if len(parts) == 1 else tuple(parts))
 
     def counterfactual(
         self, row: Any, fixed: Iterable[str] = (), to: Any = None
@@ -238,7 +239,9 @@ class Diagram(Result):
     def listing(self, most: int) -> Summary:
         if (saved := self.saved_summary) is not None and (saved.complete or most <= SHOWN):
             return saved
-        return self._preview(most) if self.rows is None else self._rows_preview(self.rows, most)
+        if self.rows is None:
+            return self._lister.preview(self._claims(), most)
+        return self._lister.rows_preview(self._claims(), self.rows, most)
 
     def _claims(self) -> tuple[str, ...]:
         over = "inputs" if self.constraint == TRUE else "valid inputs"
@@ -259,64 +262,9 @@ class Diagram(Result):
             f"outputs {listing(self.outputs, 6)}>"
         )
 
-    def _preview(self, most: int) -> Summary:
-        rules, totals = [], []
-        for output in self.outputs[:most]:
-            question = Term("preview", self._key(output), max(2, most // max(2, len(self.outputs))))
-            found, total = self.nodes.ask(question).args
-            rules += [self._rule(conditions, output) for conditions in found]
-            totals.append(total)
-        more = (
-            "many"
-            if "unknown" in totals or len(self.outputs) > most
-            else f"{sum(totals) - len(rules):,}"
-        )
-        closing = "" if self.nodes.classes else "No output is active otherwise."
-        return Summary(
-            self._claims(),
-            tuple(rules),
-            closing if more == "0" else f"... and {more} more rules.",
-            more == "0",
-        )
-
-    def _rows_preview(self, codes: Array, most: int) -> Summary:
-        rules, wanted = self._cover(codes, most)
-        covered = int((np.any([rule.holds(codes) for rule in rules], axis=0) & wanted).sum())
-        complete = bool(covered == wanted.sum())
-        which = "rows" if wanted.all() else "valid rows" if self.nodes.classes else "active rows"
-        share = "all" if complete else f"{covered:,} of the"
-        closing = f"These {len(rules):,} proven rules cover {share} {wanted.sum():,} {which}."
-        return Summary(self._claims(), tuple(rules), closing, complete)
-
-    def _cover(self, codes: Array, limit: int | None) -> tuple[list[IfThen], Array]:
-        """The rules, and which rows there were to cover."""
-        evaluated = self._evaluate(codes)
-        valid = self._holds(self.nodes.valid, codes)
-        codes, rules = codes[valid], []
-        columns = [
-            [bit_set(codes[:, self.schema.index[name]] == code) for code in self.schema[name].codes]
-            for name in self.order
-        ]
-        most = len(codes) if limit is None else limit
-        for output, active in zip(self.outputs, evaluated[valid].T, strict=True):
-            question = Term("cover", self._key(output), len(codes), columns, bit_set(active), most)
-            for conditions in self.nodes.ask(question):
-                rule = self._rule(conditions, output)
-                rules.append(replace(rule, support=int(rule.holds(codes).sum())))
-        return sorted(rules, key=lambda rule: -(rule.support or 0))[:limit], evaluated.sum(
-            axis=1
-        ) > 0
-
-    def _all_rules(self, limit: int | None) -> Iterator[IfThen]:
-        # The engine keeps no cursor, so each batch starts over. Growing batches keep that linear.
-        for output in self.outputs:
-            skip, size = 0, min(limit or 200, 5000)
-            while True:
-                batch = self.nodes.ask(Term("rules", self._key(output), skip, size))
-                yield from (self._rule(conditions, output) for conditions in batch)
-                if len(batch) < size:
-                    break
-                skip, size = skip + size, 8 * size
+    @property
+    def _lister(self) -> Lister:
+        return Lister(self.nodes, self.outputs)
 
     def _agreeing(self, model: Model, codes: Array) -> Array:
         """A model's outputs in the order of ours, for it may number its labels in another."""
@@ -357,20 +305,16 @@ class Diagram(Result):
         rows = Rows(Schema((Feature(feature.name),)), np.array(feature.signals)[:, None])
         return var(feature.name).isin(np.array(feature.values)[test.holds(rows)])
 
-    def _holds(self, root: int, codes: Array) -> Array:
-        return self.nodes.graph.walk(root, self.schema, codes) == 1
-
-    def _evaluate(self, codes: Array) -> Array:
-        return np.column_stack([self._holds(root, codes) for root in self.nodes.roots])
-
     def _answers(self, codes: Array) -> Array:
-        active = self._evaluate(codes)
+        active = self.nodes.evaluate(codes)
         if self.nodes.classes:
             return label_array(self.outputs)[active.argmax(axis=1)]
         return active[:, 0] if active.shape[1] == 1 else active
 
     def _checked(self, codes: Array) -> Array:
-        refuse_invalid(self.constraint, self.schema, codes, self._holds(self.nodes.valid, codes))
+        refuse_invalid(
+            self.constraint, self.schema, codes, self.nodes.holds(self.nodes.valid, codes)
+        )
         return codes
 
     def _values(self, codes: Array) -> list[str]:
@@ -381,7 +325,3 @@ class Diagram(Result):
             return None
         pairs = ((self.schema[term.args[0]], term.args[1]) for term in equations)
         return {feature.name: feature.value(feature.code(value)) for feature, value in pairs}
-
-    def _rule(self, conditions: list[Any], label: Any) -> IfThen:
-        resolved = (Constraint.from_term(term).resolve(self.schema) for term in conditions)
-        return IfThen(tuple(resolved), label, self.schema)

@@ -99,6 +99,12 @@ class Nodes:
         test[:2] = len(tests)
         return Graph(tests, test, low, high, leaves=2)
 
+    def holds(self, root: int, codes: Array) -> Array:
+        return self.graph.walk(root, self.schema, codes) == 1
+
+    def evaluate(self, codes: Array) -> Array:
+        return np.column_stack([self.holds(root, codes) for root in self.roots])
+
     @cached_property
     def merged(self) -> tuple[Graph, int, list[list[int]]]:
         """One graph for all outputs on the valid inputs, its root, and each leaf's output flags."""
