@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -53,6 +53,8 @@ COUNTS = {"at_most": "<=", "at_least": ">=", "exactly": "="}
 _IN_PROLOG = {"!=": "\\=", "<=": "=<"}
 _FROM_PROLOG = {prolog: op for op, prolog in _IN_PROLOG.items()}
 _PRIORITY = {"iff": 1, "implies": 2, "or": 3, "and": 4}
+_LISTING = frozenset([*COUNTS, "within"])
+_NESTING = frozenset([*_LISTING, *_PRIORITY, "not"])
 _WORD = re.compile(r"(?!(and|or|not|implies|iff|in|true|false|inputs)\Z)[\w.+?-]+")
 
 
@@ -72,12 +74,13 @@ class Constraint:
     op: str
     args: tuple[Any, ...] = ()
 
+    depth: ClassVar[int] = 1  # a formula with operands has its own
+
     def __post_init__(self) -> None:
-        parts = self.args[1] if self.op in (*COUNTS, "within") else self.args
-        depth = 1 + max((vars(p)["depth"] for p in parts if isinstance(p, Constraint)), default=0)
-        if depth > MAX_DEPTH:
-            raise LimitError(f"more than {MAX_DEPTH} levels of nesting in the constraint")
-        vars(self)["depth"] = depth
+        if self.op in _NESTING and (parts := self.args[1] if self.op in _LISTING else self.args):
+            vars(self)["depth"] = 1 + max(getattr(part, "depth", 0) for part in parts)
+            if self.depth > MAX_DEPTH:
+                raise LimitError(f"more than {MAX_DEPTH} levels of nesting in the constraint")
 
     def __and__(self, other: Constraint | str) -> Constraint:
         return all_of([self, as_constraint(other)])
@@ -136,7 +139,7 @@ class Constraint:
         if self.op == "linear":
             factors = (_operand(factor) for _, factor in self.args[0])
             return tuple(dict.fromkeys(name for factor in factors for name in factor.features))
-        parts = self.args[1] if self.op in (*COUNTS, "within") else self.args
+        parts = self.args[1] if self.op in _LISTING else self.args
         if parts == "inputs":
             return ()
         return tuple(dict.fromkeys(name for part in parts for name in part.features))
@@ -145,7 +148,7 @@ class Constraint:
         """Put `replace(test)` in the place of each test of a single name."""
         if self.op in (*COMPARISONS, "var", "in", "linear"):
             return replace(self)
-        if self.op in (*COUNTS, "within"):
+        if self.op in _LISTING:
             k, items = self.args
             if items != "inputs":
                 items = tuple(item.substitute(replace) for item in items)
@@ -175,7 +178,7 @@ class Constraint:
                 return Constraint(
                     "linear", (pairs, choice("test", op, (">", "<=")), float(threshold))
                 )
-            case op, (k, items) if op in (*COUNTS, "within"):
+            case op, (k, items) if op in _LISTING:
                 items = map(var, schema.names) if items == "inputs" else items
                 return _count(op, k, [item.resolve(schema) for item in items])
             case op, operands:
@@ -235,7 +238,7 @@ class Constraint:
                 return Term("var", name)
             case op, (name, value) if op in COMPARISONS:
                 return Term(_IN_PROLOG.get(op, op), name, str(value))
-            case op, (k, items) if op in (*COUNTS, "within"):
+            case op, (k, items) if op in _LISTING:
                 return Term(op, k, items if items == "inputs" else [i.term() for i in items])
             case "linear", _:
                 raise InputError(f"exact results cannot take the linear condition {self}")
@@ -257,7 +260,7 @@ class Constraint:
                 return Constraint(op, args)
             case "one_hot", (items,):
                 return read(Term("exactly", 1, items))
-            case op, (k, items) if op in (*COUNTS, "within"):
+            case op, (k, items) if op in _LISTING:
                 return _count(op, k, items if items == "inputs" else map(read, items))
         return Constraint(term.name, tuple(map(read, term.args)))
 

@@ -62,9 +62,10 @@ class Region:
         for key, known in self.known.items():
             if isinstance(known, tuple):
                 above, at_most = known
-                conditions += [var(key) > above] * (above > -inf) + [var(key) <= at_most] * (
-                    at_most < inf
-                )
+                if above > -inf:
+                    conditions.append(Constraint(">", (key, above)))
+                if at_most < inf:
+                    conditions.append(Constraint("<=", (key, at_most)))
             elif isinstance(known, frozenset):
                 conditions += _among(self.schema[key], sorted(known))
             else:
