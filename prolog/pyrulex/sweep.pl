@@ -137,7 +137,7 @@ visit(Context, limits(MaxStates, MaxTable, Report), Position,
     ->  Walked = Walked0, Tabled = Tabled0
     ;   Seen > MaxStates
     ->  limit_error(states(MaxStates))
-    ;   Size =< MaxTable, Kept >= 0.72 * Arrived
+    ;   Size =< MaxTable, Kept >= 0.8 * Arrived
     ->  Walked = Walked0, Tabled = [Position-Groups|Tabled0]
     ;   position_level(Position, Level),
         position_children(Position, Low, High),
