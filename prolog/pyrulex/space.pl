@@ -29,6 +29,25 @@ halves, gives the nodes of "function and constraint".
 
 :- meta_predicate with_space(+, +, +, +, -, 0).
 
+%   Two steps of table_node/4, compiled in line. A trie hashes only the low bits of
+%   a word, so the key folds the others into them.
+
+goal_expansion(table_key(Size, Table, Key),
+               (   Size > 16, Size < 64
+               ->  Key is Table xor (Table >> 14) xor (Table >> 37)
+               ;   Key = Table
+               )).
+goal_expansion(halve(Store, Position, Mask, Table, Node),
+               ( Position = position(_, Level, _, Low, High, LowSize, _, _, Alone),
+                 LowTable is Table /\ Mask,
+                 HighTable is Table >> LowSize,
+                 table_node(Store, Low, LowTable, LowNode),
+                 table_node(Store, High, HighTable, HighNode),
+                 (   Alone == true
+                 ->  add_node(Store, Level, LowNode, HighNode, Node)
+                 ;   make_node(Store, Level, LowNode, HighNode, Node)
+                 ) )).
+
 %!  with_space(+Nodes, +Layout, +Valid, +Store, -Positions, :Goal) is nondet.
 %
 %   Call Goal with the Positions of the satisfiable constraint Valid in Nodes,
@@ -72,19 +91,27 @@ number_position(Position, Number, Next) :-
     arg(1, Position, Number),
     Next is Number + 1.
 
-%   Large tables seldom recur and would fill the memory, so only small ones
-%   are remembered.
+%   Large tables seldom recur and would fill the memory, so only small ones are
+%   remembered. The smallest are the most asked for, and index an array.
 
-open_memo(position(_, _, Size, _, _, LowSize, _, Memo, _)) :-
-    (   Size > 1, Size =< 512
-    ->  trie_new(Trie),
+open_memo(position(_, _, Size, _, _, LowSize, Full, Memo, _)) :-
+    (   Size > 512
+    ->  Memo = none
+    ;   Ones is (1 << Size) - 1,
         Mask is (1 << LowSize) - 1,
-        Memo = memo(Trie, Mask)
-    ;   Memo = none
+        (   Size =< 8
+        ->  compound_name_arity(Array, nodes, Ones),
+            arg(Ones, Array, Full),
+            Memo = array(Array, Mask)
+        ;   trie_new(Trie),
+            table_key(Size, Ones, Key),
+            trie_insert(Trie, Key, Full),
+            Memo = trie(Trie, Mask)
+        )
     ).
 
 close_memo(Position) :-
-    (   arg(8, Position, memo(Trie, _))
+    (   arg(8, Position, trie(Trie, _))
     ->  trie_destroy(Trie)
     ;   true
     ).
@@ -129,33 +156,31 @@ reserve(_, _) => true.
 table_node(Store, Position, Table, Node) :-
     (   Table == 0
     ->  Node = 0
-    ;   Position = position(_, Level, Size, Low, High, LowSize, Full, Memo, Alone),
-        (   Memo = memo(Trie, Mask)
-        ->  (   Size > 16, Size < 64       % a trie hashes only the low bits of a word
-            ->  Key is Table xor (Table >> 14) xor (Table >> 37)
-            ;   Key = Table
-            ),
-            (   trie_lookup(Trie, Key, Known)
-            ->  Node = Known
-            ;   popcount(Table) =:= Size
-            ->  Node = Full,
-                trie_insert(Trie, Key, Node)
-            ;   LowTable is Table /\ Mask,
-                HighTable is Table >> LowSize,
-                table_node(Store, Low, LowTable, LowNode),
-                table_node(Store, High, HighTable, HighNode),
-                (   Alone == true
-                ->  add_node(Store, Level, LowNode, HighNode, Node)
-                ;   make_node(Store, Level, LowNode, HighNode, Node)
-                ),
+    ;   Position = position(_, _, Size, _, _, _, _, Memo, _),
+        (   Memo = trie(Trie, Mask)
+        ->  table_key(Size, Table, Key),
+            (   trie_lookup(Trie, Key, Node)
+            ->  true
+            ;   halve(Store, Position, Mask, Table, Node),
                 trie_insert(Trie, Key, Node)
             )
-        ;   popcount(Table) =:= Size
-        ->  Node = Full
-        ;   HighTable is Table >> LowSize,
-            LowTable is Table xor (HighTable << LowSize),
-            table_node(Store, Low, LowTable, LowNode),
-            table_node(Store, High, HighTable, HighNode),
-            make_node(Store, Level, LowNode, HighNode, Node)
+        ;   Memo = array(Array, Mask)
+        ->  arg(Table, Array, Known),
+            (   nonvar(Known)
+            ->  Node = Known
+            ;   halve(Store, Position, Mask, Table, Node),
+                nb_setarg(Table, Array, Node)
+            )
+        ;   large_table_node(Store, Position, Table, Node)
         )
+    ).
+
+large_table_node(Store, position(_, Level, Size, Low, High, LowSize, Full, _, _), Table, Node) :-
+    (   popcount(Table) =:= Size
+    ->  Node = Full
+    ;   HighTable is Table >> LowSize,
+        LowTable is Table xor (HighTable << LowSize),
+        table_node(Store, Low, LowTable, LowNode),
+        table_node(Store, High, HighTable, HighNode),
+        make_node(Store, Level, LowNode, HighNode, Node)
     ).

@@ -101,14 +101,14 @@ triple_key(A, B, C, Key) :-
 add_node(Store, Level, Low, High, Node) :-
     (   Low == High
     ->  Node = Low
-    ;   Store = store(_, Last, Checked, _, _, _, _),
+    ;   Store = store(Room, Last, Checked, _, _, _, _),
         Node is Last + 1,
         (   Node > Checked
-        ->  checkpoint(Store, Node)
-        ;   true
+        ->  checkpoint(Store, Node),
+            arg(1, Store, Array)
+        ;   Array = Room
         ),
         nb_setarg(2, Store, Node),
-        arg(1, Store, Array),
         Packed is Level << 48 \/ Low << 24 \/ High,
         nb_setarg(Node, Array, Packed)
     ).
@@ -140,14 +140,15 @@ grow(Store, Size) :-
     copy_nodes(Last, Old, New),
     nb_setarg(1, Store, New).
 
-copy_nodes(1, _, To) :-
-    !,
-    arg(1, To, 0).
 copy_nodes(Node, From, To) :-
-    arg(Node, From, Key),
-    arg(Node, To, Key),
-    Next is Node - 1,
-    copy_nodes(Next, From, To).
+    (   Node > 1
+    ->  arg(Node, From, Packed),
+        arg(Node, To, Cell),
+        Cell = Packed,
+        Next is Node - 1,
+        copy_nodes(Next, From, To)
+    ;   arg(1, To, 0)
+    ).
 
 %!  store_size(+Store, -Count) is det.
 %
