@@ -1,5 +1,6 @@
 """What every tree extractor is given: a model, its rows, and the means to make more."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -61,6 +62,16 @@ class Problem:
             elif feature.kind == "boolean":
                 codes[:, i] = codes[:, i] > 0.5
         return codes
+
+    def scorer(self) -> Callable[[Array], Array]:
+        """The model's probabilities on `numbers`, in two or more columns that never change."""
+        classes = len(self.model.labels)  # a function may show more labels later
+
+        def scores(numbers: Array) -> Array:
+            found = self.model.probabilities(self.nearest_codes(numbers))[:, :classes]
+            return np.pad(found, [(0, 0), (0, max(0, 2 - classes))])
+
+        return scores
 
     def lift(self, root: Rule | None) -> Rule | None:
         """Rules on `numbers` as rules on the features."""

@@ -101,12 +101,12 @@ triple_key(A, B, C, Key) :-
 add_node(Store, Level, Low, High, Node) :-
     (   Low == High
     ->  Node = Low
-    ;   Store = store(Room, Last, Checked, _, _, _, _),
+    ;   Store = store(Current, Last, Checked, _, _, _, _),
         Node is Last + 1,
         (   Node > Checked
         ->  checkpoint(Store, Node),
             arg(1, Store, Array)
-        ;   Array = Room
+        ;   Array = Current
         ),
         nb_setarg(2, Store, Node),
         Packed is Level << 48 \/ Low << 24 \/ High,

@@ -221,12 +221,7 @@ def solve(problem: Problem, samples: int = 4000, **params: Any) -> RuleTree:
     """ANN-DT for `extract`. Other options are the `params`, `MeasureClass` and `stat_test`."""
     problem.need_classes("anndt")
     parts = {name: params.pop(name) for name in ("MeasureClass", "stat_test") if name in params}
-    classes = len(problem.model.labels)
-
-    def scores(numbers: Array) -> Array:
-        found = problem.model.probabilities(problem.nearest_codes(numbers))
-        return np.pad(found[:, :classes], [(0, 0), (0, max(0, 2 - classes))])
-
+    scores = problem.scorer()
     params = {"seed": problem.seed(), "progress": problem.progress, **params}
     tree = anndt(
         scores,

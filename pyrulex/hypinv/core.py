@@ -157,12 +157,10 @@ class _ModelScores(NetForHypinv):
     """Any model on `Problem.numbers`, for one whose own gradients are out of reach."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.classes = len(problem.model.labels)
+        self.probabilities = problem.scorer()
 
     def eval(self, x: Array) -> Array:
-        found = self.problem.model.probabilities(self.problem.nearest_codes(x))[:, : self.classes]
-        return np.log(np.pad(found, [(0, 0), (0, max(0, 2 - self.classes))]) + 1e-300)
+        return np.log(self.probabilities(x) + 1e-300)
 
     def gradient(self, x: Array, weights: Array, steps: Array) -> Array:
         """Long steps, for such a model may be flat almost everywhere."""

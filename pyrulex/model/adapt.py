@@ -34,8 +34,6 @@ def as_model(
 
     `schema` and `known` are those of a result, for which the model is read again.
     """
-    if isinstance(model, Model):
-        return model
     source = as_source(open_model(model))
     one_hot = isinstance(encoder, str) and bool(choice("encoder", encoder, ["one-hot"]))
     steps = ([] if encoder is None or one_hot else [encoder]) + source.steps
@@ -47,10 +45,12 @@ def as_model(
     features = schema
     known = known or View()
     form = known.form if X is None else form_of(X)
-    frame = hasattr(form, "columns") or (form is None and schema.named)
-    frame = (
-        preprocessing.named if preprocessing else frame if source.frame is None else source.frame
-    )
+    if preprocessing is not None:
+        frame = preprocessing.named
+    elif source.frame is not None:
+        frame = source.frame
+    else:
+        frame = schema.named if form is None else hasattr(form, "columns")
     # scikit-learn computes in the precision of its input, so its decision depends on that.
     single = source.follows_dtype and is_single_precision(form)
 
@@ -73,7 +73,8 @@ def as_model(
         _attach(result, preprocessing, one_hot, table)
     names = None if class_names is None else tuple(map(plain, class_names))
     sample = np.array([[f.codes[0] if f.discrete else 0 for f in schema.features]], float)
-    sample = sample if X is None else schema.encode(X)
+    if X is not None and source.network is None:  # a network's output is known without rows
+        sample = schema.encode(X)
     reading, own = read_output(result, source, sample, names, output, known)
     result.view = View(encoder, names, reading, result.cut, own, form)
     return result
