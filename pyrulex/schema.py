@@ -46,17 +46,26 @@ def _number(value: Any) -> float:
 class Feature:
     """One raw column. Booleans, categories and ordinals list their `values`; numbers do not.
 
-    `signals` are the numbers that the model takes for a boolean's false and true.
+    `signals` are the numbers that the model takes for a boolean's false and true. A row must use
+    those, unless the feature is `lenient`: then both -1 and 0 stand for false, and 1 for true.
     """
 
     name: str
     kind: Kind = "real"
     values: tuple[Any, ...] = ()
     signals: tuple[float, float] = (0, 1)
+    lenient: bool = False
 
     @classmethod
-    def boolean(cls, name: str, signals: tuple[float, float] = (0, 1)) -> Feature:
-        return cls(name, "boolean", (False, True), signals)
+    def boolean(
+        cls, name: str, signals: tuple[float, float] = (0, 1), lenient: bool = False
+    ) -> Feature:
+        return cls(name, "boolean", (False, True), signals, lenient)
+
+    @property
+    def spellings(self) -> tuple[int, ...]:
+        """The numbers that a row may hold for a boolean. The last is true."""
+        return (-1, 0, 1) if self.lenient else (int(self.signals[0]), 1)
 
     @property
     def width(self) -> int:
@@ -85,7 +94,7 @@ class Feature:
         if value is None or (isinstance(value, float) and value != value):
             return np.nan
         if self.kind == "boolean":
-            if number in (-1, 0, 1):
+            if number in self.spellings or isinstance(value, bool | np.bool_):
                 return float(number > 0)
             return _TRUTH.get(str(value).lower(), np.nan)
         with suppress(TypeError):  # unhashable
@@ -104,7 +113,9 @@ class Feature:
         if column.dtype.kind in "biuf" and self.kind != "category":
             if not self.discrete:
                 return column
-            known = np.isin(column, (-1, 0, 1) if self.kind == "boolean" else self.codes)
+            if self.kind == "boolean" and column.dtype.kind == "b":
+                return column
+            known = np.isin(column, self.spellings if self.kind == "boolean" else self.codes)
             return np.where(known, column > 0 if self.kind == "boolean" else column, np.nan)
         cells = column.tolist()
         try:
@@ -266,7 +277,7 @@ class Schema:
     def _check_signs(self, columns: list[Array]) -> None:
         """Either -1 or 0 may stand for false. With both, one of them means something else."""
         for feature, column in zip(self.features, columns, strict=True):
-            if feature.kind == "boolean" and column.dtype.kind not in "bu":
+            if feature.lenient and column.dtype.kind not in "bu":
                 if column.dtype.kind not in "if":
                     column = np.array([_number(cell) for cell in set(column.tolist())])
                 if (column == -1).any() and (column == 0).any():
@@ -278,7 +289,8 @@ def _complaint(row: int, feature: Feature, cell: Any) -> str:
     if cell is None or str(cell) in ("", "nan", "<NA>", "NaT"):
         return f"{place}: the value is missing"
     if feature.discrete:
-        return f"{place}: {cell!r} is not one of {listing(feature.values)}"
+        values = feature.values + (feature.spellings if feature.kind == "boolean" else ())
+        return f"{place}: {cell!r} is not one of {listing(values)}"
     return f"{place}: {cell!r} is not a finite number"
 
 

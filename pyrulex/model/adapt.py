@@ -110,7 +110,7 @@ def _schema(
     if one_hot:
         return _one_hot_schema(X, columns, named, source.names)
     if network is not None and switches and network.origin is None:
-        booleans = [Feature.boolean(name, network.input_values) for name in columns]
+        booleans = [Feature.boolean(name, network.input_values, lenient=True) for name in columns]
         if all(np.isfinite(f.encode(columns[f.name])).all() for f in booleans):
             return Schema(tuple(booleans), named)
     known = declared.features if declared else [Feature(name) for name in columns]

@@ -19,6 +19,12 @@ class View:
     """How a model was read. A result keeps it, to read the model alike on other rows.
 
     `own_labels` are what a function itself calls the classes, and `form` is that of X.
+
+    `basis` says whose answers the result stands on, and `cause` says why, as a clause:
+
+    - "model": the model's. Our copy of its weights, if one was used, was checked against it.
+    - "mismatch": the model's, as a black box, because our copy failed that check.
+    - "weights": our copy's alone, because the model's library could not run it.
     """
 
     encoder: Any = None
@@ -27,6 +33,8 @@ class View:
     cut: float | None = None
     own_labels: tuple[Any, ...] | None = None
     form: Any = field(default=None, compare=False)
+    basis: str = "model"
+    cause: str = ""
 
 
 def read_output(

@@ -179,9 +179,8 @@ class Network:
 
     @property
     def boolean_schema(self) -> Schema:
-        return Schema(
-            tuple(Feature.boolean(name, self.input_values) for name in self.inputs), self.named
-        )
+        features = (Feature.boolean(name, self.input_values, lenient=True) for name in self.inputs)
+        return Schema(tuple(features), self.named)
 
     def signals(self, X: Any) -> Array:
         """The value of every input and unit, for rows of input numbers."""
