@@ -60,6 +60,10 @@ class Model:
             return network
         return replace(network, layers=(*network.layers[:-1], replace(last, activation="linear")))
 
+    def itself(self) -> "Model":
+        """The model without our copy of it, so that its own library gives every answer."""
+        return replace(self, network=None)
+
     def with_one_answer(self) -> "Model":
         """For trees, which give one answer a row. A single output becomes two classes."""
         if self.task != "independent":
