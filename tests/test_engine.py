@@ -52,7 +52,10 @@ print(diagram.count("y0"))
 
 
 def test_ctrl_c_stops_the_work_and_the_next_call_works():
+    # A shell's background jobs inherit an ignored SIGINT, and Python then installs no handler.
     program = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     pyrulex.extract_bdd(huge, progress=announce)
 except KeyboardInterrupt:

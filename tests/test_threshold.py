@@ -2,14 +2,14 @@
 
 import json
 from dataclasses import replace
-from itertools import islice
+from itertools import combinations, islice, product
 from math import comb
 
 import numpy as np
 import pytest
 from support import (
-    CASES,
     OWN_CASES,
+    ROOT,
     all_rows,
     assert_prime_cover,
     random_constraint,
@@ -24,7 +24,7 @@ from experiments.threshold_cases import random_case
 from pyrulex import InputError, LimitError, Network, extract_bdd
 from pyrulex.constraints import at_most, one_hot, var, within
 
-KNOWN = sorted((CASES / "threshold").glob("*.json")) or [OWN_CASES / "votes.json"]
+KNOWN = [*sorted((ROOT / "tests/files/threshold").glob("*.json")), OWN_CASES / "votes.json"]
 
 
 def majority(width):
@@ -34,6 +34,10 @@ def majority(width):
 def dense(*sizes, seed=0, binary=False):
     case = random_case(sizes, seed, binary)
     return Network.from_layers(case["weights"], case["biases"])
+
+
+def test_no_known_case_is_missing():
+    assert len(KNOWN) == 11
 
 
 @pytest.mark.parametrize("path", KNOWN, ids=lambda path: path.stem)
@@ -96,6 +100,61 @@ def test_states_and_tables_together_match_enumeration(seed):
     diagram = extract_bdd(network, f"({text}) | i3 & i9", "given")
     valid = valid | rows[:, 3] & rows[:, 9]
     assert np.array_equal(diagram.evaluate(rows), network.evaluate(rows) & valid[:, None])
+
+
+def walked_units(random, width):
+    """Whole weights. Small ones make states merge, and heavy early ones decide units on the way."""
+    inputs, units = [f"i{k}" for k in range(width)], {}
+    for k in range(random.integers(2, 5)):
+        weights = random.choice([[-1, 1], [-2, -1, 0, 1, 3]][k % 2], width)
+        weights[random.integers(6, size=2)] *= random.choice([1, 4, 9])
+        read = inputs[: random.choice([7, width, width])]
+        units[f"u{k}"] = (dict(zip(read, weights.tolist(), strict=False)), random.integers(-2, 3))
+    for k in range(3):
+        sources = [*units, *random.choice(inputs, random.integers(3)).tolist()]
+        weights = random.choice([-2, -1, 1, 2], len(sources)).tolist()
+        units[f"v{k}"] = (dict(zip(sources, weights, strict=True)), random.integers(-1, 2))
+    return inputs, units, ["u1", "v1", "v2"][random.integers(3) :]
+
+
+def wide_space(kind, random):
+    """Rows, a constraint and where it holds. Over 65,536 are valid, too many for one table."""
+    if kind in ("free", "formula"):
+        rows = (np.arange(1 << 19)[:, None] >> np.arange(19) & 1).astype(bool)
+        text, valid = "true", np.ones(len(rows), bool)
+        while kind == "formula" and not 0.3 < valid.mean() < 0.95:
+            text, valid = random_constraint(random, [f"i{k}" for k in range(19)], rows)
+        return rows, text, valid
+    names = np.array([f"i{k}" for k in range(33)])
+    if kind == "one_hot":
+        rows = np.eye(3, dtype=bool)[list(product(range(3), repeat=11))].reshape(-1, 33)
+        text = " & ".join(f"one_hot([{', '.join(group)}])" for group in names.reshape(-1, 3))
+    else:
+        chosen = [c + (33,) * (5 - k) for k in range(6) for c in combinations(range(33), k)]
+        rows = np.eye(34, 33, dtype=bool)[chosen].any(axis=1)
+        text = f"at_most(5, [{', '.join(names)}])"
+    return rows, text, np.ones(len(rows), bool)
+
+
+@pytest.mark.parametrize("kind", ["free", "formula", "one_hot", "at_most"])
+def test_the_walk_over_states_matches_enumeration(kind):
+    random = np.random.default_rng(0)
+    rows, text, valid = wide_space(kind, random)
+    assert valid.sum() > 1 << 16
+    for trial in range(6):
+        inputs, units, outputs = walked_units(random, rows.shape[1])
+        input_off, unit_off = -(trial % 2), -(trial % 3 > 0)
+        signals = dict(zip(inputs, np.where(rows.T, 1, input_off).astype(np.int16), strict=True))
+        for name, (weights, threshold) in units.items():
+            total = sum(signals[source] * weight for source, weight in weights.items())
+            signals[name] = np.where(total >= threshold, 1, unit_off)
+        wanted = np.column_stack([(signals[name] == 1) & valid for name in outputs])
+        network = Network.from_units(
+            inputs, units, outputs, input_values=(input_off, 1), unit_values=(unit_off, 1)
+        )
+        diagram = extract_bdd(network, text, "given" if trial < 4 else "auto")
+        assert np.array_equal(diagram.evaluate(rows), wanted)
+        assert list(map(diagram.count, outputs)) == wanted.sum(axis=0).tolist()
 
 
 @pytest.mark.parametrize(
