@@ -103,6 +103,7 @@ MIDDLES = {
     "a constant minus": lambda x: 0.5 - x,
     "ops.average": lambda x: ops.average(folded(x), axis=1),
     "ops.average of a row": lambda x: ops.average(dense(x), axis=1, keepdims=True),
+    "ops.average of pairs": lambda x: ops.average(folded(x), axis=2),
     "first output of a nested model": one_output_of_two(0),
     "second output of a nested model": one_output_of_two(1),
     "softmax in 3-D": lambda x: layers.Flatten()(layers.Softmax()(folded(x))),
@@ -125,6 +126,15 @@ MIDDLES = {
 @pytest.mark.parametrize("name", MIDDLES)
 def test_keras_graphs(name, saved, tmp_path):
     model = through(MIDDLES[name])
+    assert_exact(given(model, saved, tmp_path), X, scores(model).argmax(axis=1))
+
+
+@FORMS
+@pytest.mark.parametrize("index", [0, 1])
+def test_one_output_of_a_nested_model_as_the_answer(index, saved, tmp_path):
+    z, x = keras.Input((10,)), keras.Input((10,))
+    inner = keras.Model(z, [layers.Dense(3, "softmax")(z) for _ in range(2)])
+    model = shaken(keras.Model(x, inner(layers.Rescaling(4, -2)(x))[index]))
     assert_exact(given(model, saved, tmp_path), X, scores(model).argmax(axis=1))
 
 
@@ -222,30 +232,22 @@ def test_named_inputs_take_the_columns_of_their_names(saved, tmp_path):
 
 
 @FORMS
-@pytest.mark.parametrize("seed", range(3))
-def test_rescaling_makes_sparse_inputs_dense(seed, saved, tmp_path):
-    """Keras adds 400 terms where our folded copy adds a few, and the margins are within rounding."""
-    random, width = np.random.default_rng(seed), 400
+@pytest.mark.parametrize("weight", [0.3, 0.7, 0.9])
+def test_rescaling_makes_sparse_inputs_dense(weight, saved, tmp_path):
+    """Keras rounds 300 terms the same way, where a copy with the shift folded in adds two."""
+    width = 300
     rows = np.vstack([np.eye(width), np.zeros(width)]).astype(np.float32)
-    stack = [layers.Rescaling(2, -1), layers.Dense(1)]
-    model = keras.Sequential([keras.Input((width,)), *stack])
-    weights = np.full((width, 1), random.uniform(0.1, 1), np.float32)
-    weights += random.normal(size=weights.shape).astype(np.float32) * 1e-4
-    stack[1].set_weights([weights, np.zeros(1)])
-    stack[1].set_weights([weights, -np.median(scores(model, rows), axis=0)])
-    logits = scores(model, rows)[:, 0]
-    alone = np.array([scores(model, rows[[i]])[0, 0] for i in np.argsort(abs(logits))[:1]])
-    result = extract(
-        given(model, saved, tmp_path),
-        rows,
-        "exact",
-        output="logit",
-        constraint=f"at_most(1, [{', '.join(f'x{i}' for i in range(width))}])",
-    )
-    # Keras itself may sum in another order for a batch of another size.
-    noise = abs(alone - logits[np.argmin(abs(logits))]).max()
-    clear = abs(logits) > noise
-    assert np.array_equal(result.predict(rows)[clear], logits[clear] > 0)
+    last = layers.Dense(2)
+    model = keras.Sequential([keras.Input((width,)), layers.Rescaling(2, -1), last])
+    kernel = np.zeros((width, 2))
+    kernel[:, 1] = weight
+    kernel[-40:, 1] += np.linspace(-2e-4, 2e-4, 40)
+    kernel[::2, 0] = 1e-4
+    last.kernel.assign(kernel)
+    last.bias.assign([0, -np.diff(scores(model, rows[:-1])).mean()])
+    few = f"at_most(1, [{', '.join(f'x{i}' for i in range(width))}])"
+    wanted = scores(model, rows).argmax(axis=1)
+    assert_exact(given(model, saved, tmp_path), rows, wanted, constraint=few)
 
 
 def test_a_keras_subclass_that_overrides_call():
@@ -341,7 +343,7 @@ def test_an_onnx_label_is_not_one_more_score(outputs, keep, saved, tmp_path):
 @FORMS
 @pytest.mark.parametrize("options", [{}, {"output": "value"}], ids=["unsaid", "said"])
 def test_a_converted_regressor_with_a_renamed_output(options, saved, tmp_path):
-    regressor = MLPRegressor((4,), max_iter=30, learning_rate_init=0.1, random_state=0)
+    regressor = small(MLPRegressor)
     regressor.fit(X, 5 * X[:, 0] - 3 * X[:, 1] + 10)
     price = ("price", skl2onnx.common.data_types.FloatTensorType([None, 1]))
     model = skl2onnx.to_onnx(regressor, X[:1], final_types=[price])
@@ -361,7 +363,7 @@ def fitted(model, rows):
 
 
 def small(kind=MLPClassifier):
-    return kind((6,), max_iter=30, learning_rate_init=0.05, random_state=0)
+    return kind(hidden_layer_sizes=(6,), max_iter=30, learning_rate_init=0.05, random_state=0)
 
 
 @FORMS
