@@ -102,7 +102,9 @@ MIDDLES = {
     "minus a constant": lambda x: x - 0.5,
     "a constant minus": lambda x: 0.5 - x,
     "ops.average": lambda x: ops.average(folded(x), axis=1),
-    "ops.average of a row": lambda x: ops.average(dense(x), axis=1, keepdims=True),
+    "ops.average of a row": lambda x: layers.Add()(
+        [x, layers.Reshape((1,))(ops.average(x, axis=1))]
+    ),
     "ops.average of pairs": lambda x: ops.average(folded(x), axis=2),
     "first output of a nested model": one_output_of_two(0),
     "second output of a nested model": one_output_of_two(1),
