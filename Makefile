@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test paper lint swipl dot chromium
+.PHONY: demo test paper lint swipl dot chromium postgres
 
 # SWI-Prolog's pack installer runs `make`, `make check` and `make install`; the pack needs no build.
 ifdef SWIPL_PACK_VERSION
@@ -15,7 +15,7 @@ demo: swipl .venv/demo
 	$(BIN)/pyrulex extract experiments/cases/mushroom.keras experiments/cases/mushroom.csv \
 		--target edibility --encoder one-hot --constraint observed
 
-test: swipl dot chromium lint
+test: swipl dot chromium postgres lint
 	swipl --on-error=status --on-warning=status -p library=prolog \
 		-g "expand_file_name('tests/prolog/*.plt', Files), load_files(Files, []), run_tests" -t halt
 	$(BIN)/pytest -q -n 2 --dist loadfile
@@ -30,6 +30,10 @@ lint: .venv/dev
 
 swipl dot chromium:
 	@command -v $@ >/dev/null || sh .ci/install $@
+
+# Debian keeps the server off the PATH.
+postgres:
+	@command -v $@ >/dev/null || ls /usr/lib/postgresql/*/bin/$@ >/dev/null 2>&1 || sh .ci/install $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

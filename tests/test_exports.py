@@ -6,7 +6,6 @@ import json
 import os
 import re
 import shutil
-import sqlite3
 import subprocess
 import xml.etree.ElementTree as ET
 from functools import cache
@@ -16,6 +15,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from databases import database  # noqa: F401
 from support import OWN_CASES, all_rows, swipl
 
 import pyrulex
@@ -129,16 +129,9 @@ def test_python(case):
     assert module["predict"](list(rows[5].values())) == found[5]
 
 
-def test_sql(case):
+def test_sql(case, database):  # noqa: F811
     result, rows, wanted = case
-    database = sqlite3.connect(":memory:")
-    columns = ", ".join('"' + name.replace('"', '""') + '"' for name in rows[0])
-    database.execute(f"CREATE TABLE t ({columns})")
-    marks = ",".join("?" * len(rows[0]))
-    database.executemany(
-        f"INSERT INTO t VALUES ({marks})", [list(r.values()) for r in rows + spoilt(rows)]
-    )
-    found = [answer for (answer,) in database.execute(f"SELECT {result.export('sql')} FROM t")]
+    found = database.answers(result.export("sql"), rows + spoilt(rows))
     assert found == [captioned(result, a) if isinstance(a, list) else a for a in [*wanted, None]]
 
 

@@ -48,6 +48,19 @@ class Dialect(ABC):
         products = (f if w == 1 else f"{self.literal(w)} * {f}" for w, f in terms)
         return self.compare(" + ".join(products) or "0", op, bound)
 
+    def count(self, items: Sequence[Constraint], op: str, bound: int) -> str:
+        """Compare the number of items that hold. Whole numbers may be added in any order."""
+        return self.compare(_chain(" + ", [self.factor(item) for item in items]) or "0", op, bound)
+
+    def terms(self, weight: float, factor: str | Constraint) -> list[tuple[Any, str]]:
+        """One product of a linear test. A flag or a category counts as its code."""
+        if isinstance(factor, str):
+            feature = self.schema[factor]
+            if feature.kind in ("boolean", "category"):
+                values = enumerate(feature.values)
+                return [(weight * k, self.factor(var(factor) == v)) for k, v in values if k]
+        return [(weight, self.factor(factor))]
+
     def condition(self, c: Constraint) -> str:
         match c.op, c.args:
             case "true" | "false", _:
@@ -57,17 +70,17 @@ class Dialect(ABC):
             case "not", (inner,):
                 return self.negation.format(self.condition(inner))
             case "and" | "or", parts:
-                return self.join(c.op, [self.grouped(part) for part in parts])
+                return _chain(self.junctions[c.op], [self.grouped(part) for part in parts])
             case "implies", (left, right):
                 return self.condition(~left | right)
             case "iff", (left, right):
                 return self.total([(1, self.factor(left)), (-1, self.factor(right))], "=", 0)
             case "linear", (terms, op, bound):
-                return self.total([(weight, self.factor(f)) for weight, f in terms], op, bound)
+                return self.total([t for term in terms for t in self.terms(*term)], op, bound)
             case "within", (k, items):
-                return self.total([(1, self.factor(item)) for item in items], ">=", len(items) - k)
+                return self.count(items, ">=", len(items) - k)
             case op, (k, items) if op in COUNTS:
-                return self.total([(1, self.factor(item)) for item in items], COUNTS[op], k)
+                return self.count(items, COUNTS[op], k)
             case "!=", (name, value):
                 return self.condition(~(var(name) == value))
             case "=" | "in", (name, given):
@@ -86,16 +99,17 @@ class Dialect(ABC):
         text = self.condition(c)
         return f"({text})" if c.op in ("and", "or", "implies") else text
 
-    def join(self, op: str, parts: list[str]) -> str:
-        if len(parts) <= _LONGEST_CHAIN:
-            return self.junctions[op].join(parts)
-        chunks = (parts[i : i + _LONGEST_CHAIN] for i in range(0, len(parts), _LONGEST_CHAIN))
-        return self.join(op, [f"({self.join(op, chunk)})" for chunk in chunks])
-
     def factor(self, factor: str | Constraint) -> str:
         if isinstance(factor, str):
             return self.column(self.schema[factor])
         return self.indicator.format(self.condition(factor))
+
+
+def _chain(operator: str, parts: list[str]) -> str:
+    if len(parts) <= _LONGEST_CHAIN:
+        return operator.join(parts)
+    chunks = (parts[i : i + _LONGEST_CHAIN] for i in range(0, len(parts), _LONGEST_CHAIN))
+    return _chain(operator, [f"({operator.join(chunk)})" for chunk in chunks])
 
 
 def guards(flat: Flat) -> Sequence[Constraint]:

@@ -20,10 +20,11 @@ _HEAD = """\
 predict(Row, Answer) :-
     forall(feature(Name, Values), ( memberchk(Name = Value, Row), possible(Values, Value) )),
     \\+ invalid(Row),
-    once(answer(Row, Found)),
+    catch(once(answer(Row, Found)), error(evaluation_error(float_overflow), _), fail),
     Answer = Found.
 
-possible(number, Value) :- number(Value), Value =:= Value, abs(Value) =\\= inf.
+possible(number, Value) :-
+    number(Value), Value >= -1.7976931348623157e308, Value =< 1.7976931348623157e308.
 possible([First|Rest], Value) :- among(Value, [First|Rest]).
 
 among(Value, Values) :-
@@ -62,6 +63,13 @@ class _Prolog(Dialect):
     def literal(self, value: Any) -> str:
         return write(value)
 
+    def compare(self, left: str, op: str, right: Any) -> str:
+        """Prolog compares a large integer exactly, where pyrulex first rounds it to a float."""
+        return super().compare(f"float({left})", op, right)
+
+    def count(self, items: Sequence[Constraint], op: str, bound: int) -> str:
+        return self.total([(1, self.factor(item)) for item in items], op, bound)
+
     def is_on(self, feature: Feature) -> str:
         return self.among(feature, (True, 1))
 
@@ -87,7 +95,7 @@ def to_prolog(flat: Flat) -> str:
     prolog = _Prolog(flat.schema)
     lines = [_HEAD]
     for feature in flat.schema.features:
-        values = (False, True, -1, 0, 1) if feature.kind == "boolean" else feature.values
+        values = (False, True, *feature.spellings) if feature.kind == "boolean" else feature.values
         lines.append(f"feature({atom(feature.name)}, {write(values) if values else 'number'}).")
     lines.append("")
     lines += [prolog.clause("invalid({})", ~guard) for guard in guards(flat) or [all_of([])]]

@@ -13,6 +13,25 @@ _HEAD = '''\
 # For each feature, its possible values, or None for any number.
 FEATURES = {{
 {features}}}
+# The features that also take true and false.
+FLAGS = {flags}
+TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
+
+
+def read(name, value):
+    """The value as the rules test it, or None if the feature cannot have it."""
+    values = FEATURES[name]
+    if name in FLAGS and str(value).lower() in TRUTH:
+        return TRUTH[str(value).lower()]
+    try:
+        if values is None or name in FLAGS:
+            value = float(value)
+        if values is None:
+            return value if value - value == 0 else None
+        # NumPy would compare a float32 in its own precision.
+        return values[values.index(value.item() if hasattr(value, "item") else value)]
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def predict(row):
@@ -21,12 +40,9 @@ def predict(row):
     A row that is not a valid input gets None.
     """
     given = [row[name] for name in FEATURES] if hasattr(row, "keys") else row
-    x = dict(zip(FEATURES, given, strict=True))
-    for name, values in FEATURES.items():
-        if values is None and x[name] is not None:
-            x[name] = float(x[name])
-        if x[name] is None or (x[name] not in values if values else x[name] - x[name] != 0):
-            return None
+    x = {{name: read(name, value) for name, value in zip(FEATURES, given, strict=True)}}
+    if None in x.values():
+        return None
 '''
 
 
@@ -52,10 +68,11 @@ class _Python(Dialect):
 def to_python(flat: Flat) -> str:
     python = _Python(flat.schema)
     features = "".join(
-        f"    {f.name!r}: {(-1, 0, 1) if f.kind == 'boolean' else f.values or None!r},\n"
+        f"    {f.name!r}: {f.spellings if f.kind == 'boolean' else f.values or None!r},\n"
         for f in flat.schema.features
     )
-    lines = [_HEAD.format(features=features).rstrip()]
+    flags = [f.name for f in flat.schema.features if f.kind == "boolean"]
+    lines = [_HEAD.format(features=features, flags=f"set({flags!r})").rstrip()]
     lines += [f"    if not ({python.condition(c)}):\n        return None" for c in guards(flat)]
     if (rules := short_rules(flat)) is not None:
         for condition, leaf in rules:

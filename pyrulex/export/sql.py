@@ -1,11 +1,44 @@
-"""One SQL CASE expression over columns named as the features. An invalid row gets NULL."""
+"""One SQL CASE expression over columns named as the features. An invalid row gets NULL.
 
-from collections.abc import Sequence
+The same text serves SQLite, DuckDB and PostgreSQL. Whatever a column's type, a number is read as a
+double, as Python reads it. A flag is read as text, the one type that all others can be cast to.
+"""
+
+import sys
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
+from pyrulex.errors import InputError
 from pyrulex.export.dialect import Dialect, guards, inner_nodes, short_rules, used_tests
+from pyrulex.export.sql_numbers import as_double, double, least_factor
 from pyrulex.flat import Flat
-from pyrulex.schema import Feature
+from pyrulex.schema import Feature, Schema
+
+_PAGE = 128  # nodes in one string; a power of two, and small since SUBSTR reads from the start
+_FLAG_WORDS = ("true", "false", "t", "f", "yes", "no", "y", "n")
+
+
+def _quoted(text: str, mark: str = "'") -> str:
+    if "\0" in text:
+        raise InputError(f"SQL cannot hold the NUL character in {text!r}")
+    return mark + text.replace(mark, mark * 2) + mark
+
+
+def _one_of(left: str, options: Iterable[str]) -> str:
+    first, *rest = dict.fromkeys(options)
+    return f"{left} IN ({', '.join([first, *rest])})" if rest else f"{left} = {first}"
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _texts(feature: Feature, value: Any) -> list[str]:
+    """What a column that holds this category may give when it is cast to text."""
+    others = []
+    if isinstance(value, int | float) and value % 1 == 0:
+        others = [str(value).lower(), str(int(value)), f"{int(value)}.0"]
+    return [str(value), *(text for text in others if text not in feature.values)]
 
 
 class _Sql(Dialect):
@@ -14,69 +47,150 @@ class _Sql(Dialect):
     junctions: ClassVar = {"and": " AND ", "or": " OR "}
     indicator = "CASE WHEN {} THEN 1 ELSE 0 END"
 
+    def __init__(self, schema: Schema) -> None:
+        super().__init__(schema)
+        # For each number in a sum written so far, the size up to which no such sum overflows.
+        self.largest: dict[str, float] = {}
+
+    def name(self, feature: Feature) -> str:
+        return _quoted(feature.name, '"')
+
     def column(self, feature: Feature) -> str:
-        return '"' + feature.name.replace('"', '""') + '"'
+        return as_double(self.name(feature))
+
+    def text(self, feature: Feature) -> str:
+        return f"CAST({self.name(feature)} AS TEXT)"
 
     def literal(self, value: Any) -> str:
-        if value is None or isinstance(value, bool):
-            return "NULL" if value is None else str(value).upper()
-        if isinstance(value, int | float):
-            return repr(value)
-        return "'" + str(value).replace("'", "''") + "'"
+        return (
+            repr(value) if isinstance(value, int) and abs(value) < 2**53 else double(float(value))
+        )
 
     def is_on(self, feature: Feature) -> str:
-        return f"CAST({self.column(feature)} AS INTEGER) > 0"
+        return f"LOWER(SUBSTR({self.text(feature)}, 1, 1)) IN ('1', 't', 'y')"
 
     def among(self, feature: Feature, values: Sequence[Any]) -> str:
-        if len(values) == 1:
-            return self.compare(self.column(feature), "=", values[0])
-        return f"{self.column(feature)} IN ({', '.join(map(self.literal, values))})"
+        if not all(map(_is_number, feature.values)):
+            texts = (text for value in values for text in _texts(feature, value))
+            return _one_of(self.text(feature), map(_quoted, texts))
+        if any(isinstance(value, int) and abs(value) > 2**53 for value in feature.values):
+            return _one_of(self.name(feature), map(repr, values))  # doubles would merge them
+        return _one_of(self.column(feature), map(self.literal, values))
+
+    def total(self, terms: list[tuple[Any, str]], op: str, bound: Any) -> str:
+        """PostgreSQL stops the query if a product overflows or vanishes, so none may."""
+        reach = sum(abs(weight) for weight, _ in terms)
+        safe = []
+        for weight, factor in terms:
+            if factor.startswith("CASE"):
+                factor = as_double(factor)
+            else:
+                if reach > 1:
+                    limit = sys.float_info.max / 2 / reach
+                    self.largest[factor] = min(limit, self.largest.get(factor, limit))
+                if 0 < abs(weight) <= 0.5:
+                    least = double(least_factor(weight))
+                    factor = f"CASE WHEN ABS({factor}) < {least} THEN 0 ELSE {factor} END"
+            safe.append((weight, factor))
+        return super().total(safe, op, bound)
 
     def impossible(self, feature: Feature) -> str:
-        column = self.column(feature)
+        name, text = self.name(feature), self.text(feature)
         if feature.kind == "boolean":
-            return f"{column} IS NULL OR CAST({column} AS INTEGER) NOT IN (-1, 0, 1)"
+            numbers = [*map(str, feature.spellings), *["-0"] * (0 in feature.spellings)]
+            whole = _one_of(f"LOWER({text})", map(_quoted, [*numbers, *_FLAG_WORDS]))
+            decimal = _one_of(f"RTRIM({text}, '0')", (f"'{number}.'" for number in numbers))
+            return f"{name} IS NULL OR NOT ({whole} OR {decimal})"
+        possible = []
+        if all(map(_is_number, feature.values)):
+            # NaN sorts above every number, and in SQLite so does text that is not a number.
+            limit = self.largest.get(self.column(feature))
+            size = f"{limit:.0e}" if limit else repr(sys.float_info.max)
+            possible.append(f"{name} BETWEEN {as_double('-' + size)} AND {as_double(size)}")
         if feature.discrete:
-            return f"{column} IS NULL OR NOT ({self.among(feature, feature.values)})"
-        return f"{column} IS NULL"
+            possible.append(self.among(feature, feature.values))
+        return f"{name} IS NULL OR NOT ({' AND '.join(possible)})"
+
+
+def _answers(flat: Flat) -> list[str]:
+    """Each leaf's answer. A CASE has one type, so answers of mixed types are all text."""
+    given = [answer for answer in flat.answers if answer is not None]
+
+    def written(leaf: int, answer: Any) -> str:
+        if kinds == {bool}:
+            return str(answer).upper()
+        if kinds == {int}:
+            return repr(answer)
+        if numbers:
+            return as_double(double(float(answer)))
+        return _quoted(flat.caption(leaf) if isinstance(answer, tuple) else str(answer))
+
+    kinds, numbers = set(map(type, given)), all(map(_is_number, given))
+    return ["NULL" if a is None else written(leaf, a) for leaf, a in enumerate(flat.answers)]
+
+
+def _folded_names(schema: Schema) -> dict[bytes, str]:
+    """The names as SQLite and DuckDB compare them: without the case of ASCII letters."""
+    seen: dict[bytes, str] = {}
+    for name in schema.names:
+        if (other := seen.setdefault(name.encode().lower(), name)) != name:
+            raise InputError(f"SQL takes {other!r} and {name!r} for one column; rename one")
+    return seen
+
+
+def _unused(name: str, taken: dict[bytes, str]) -> str:
+    while name.encode() in taken:
+        name += "_"
+    return name
 
 
 def to_sql(flat: Flat) -> str:
-    sql = _Sql(flat.schema)
-    answers = [
-        sql.literal(flat.caption(leaf) if isinstance(answer, tuple) else answer)
-        for leaf, answer in enumerate(flat.answers)
-    ]
-    invalid = [sql.impossible(feature) for feature in flat.schema.features]
-    invalid += [f"NOT ({sql.condition(guard)})" for guard in guards(flat)]
-    lines = ["CASE", *(f"  WHEN {test} THEN NULL" for test in invalid)]
+    sql, taken, answers = _Sql(flat.schema), _folded_names(flat.schema), _answers(flat)
+    lines = [f"  WHEN NOT ({sql.condition(guard)}) THEN NULL" for guard in guards(flat)]
     if (rules := short_rules(flat)) is not None:
         lines += [f"  WHEN {sql.condition(c)} THEN {answers[leaf]}" for c, leaf in rules]
-        return "\n".join([*lines, "END"])
-    # An expression cannot share its parts, so a recursive query steps through the nodes.
-    at = "node"
-    while at in (name.lower() for name in flat.schema.names):
-        at += "_"
-    tests = {k: sql.condition(test) for k, test in used_tests(flat)}
-    steps = [
-        f"WHEN {at} = {node} THEN CASE WHEN {tests[test]} THEN {high} ELSE {low} END"
-        for node, test, low, high in inner_nodes(flat)
+    else:
+        lines += _walk(flat, sql, answers, _unused("walk", taken), _unused("node", taken))
+    # Written last, since the sums above decide how large a number may be.
+    checks = [f"  WHEN {sql.impossible(feature)} THEN NULL" for feature in flat.schema.features]
+    return "\n".join(["CASE", *checks, *lines, "END"])
+
+
+def _walk(flat: Flat, sql: _Sql, answers: list[str], walk: str, at: str) -> list[str]:
+    """An expression cannot share its parts, so a recursive query steps through the nodes.
+
+    The nodes are data: strings that list each node's two children in a fixed width. With a branch
+    for each node, PostgreSQL would spend minutes compiling a large graph. A state is a leaf's
+    number, or an inner node's number with that of its test, plus one, in the bits above it.
+    """
+    leaves, nodes = flat.graph.leaves, list(inner_nodes(flat))
+    span = max(_PAGE, 1 << len(flat.graph).bit_length())
+    states = [*range(leaves), *((test + 1) * span + node for node, test, _, _ in nodes)]
+    width = len(str(max(states)))
+    children = [(0, 0)] * leaves + [(states[low], states[high]) for _, _, low, high in nodes]
+    records = [f"{low:0{width}}{high:0{width}}" for low, high in children]
+    pages = [
+        (first + _PAGE, _quoted("".join(records[first : first + _PAGE])))
+        for first in range(0, len(records), _PAGE)
     ]
-    lines += [
-        f"  ELSE CASE (WITH RECURSIVE walk({at}) AS (SELECT {flat.root} UNION ALL SELECT",
-        _search(steps, flat.graph.leaves, at),
-        f"  FROM walk WHERE {at} >= {flat.graph.leaves}) SELECT MIN({at}) FROM walk)",
+    sides = [((k + 2) * span, sql.factor(test)) for k, test in used_tests(flat)]
+    start = f"SELECT CAST({states[flat.root]} AS BIGINT)"
+    return [
+        f"  ELSE CASE (WITH RECURSIVE {walk}({at}) AS ({start} UNION ALL SELECT CAST(SUBSTR(",
+        f"    {_search(f'({at} & {span - 1})', pages)},",
+        f"    1 + {width} * (2 * CAST({at} & {_PAGE - 1} AS INTEGER) + {_search(at, sides)}),",
+        f"    {width}) AS BIGINT)",
+        f"  FROM {walk} WHERE {at} >= {leaves}) SELECT MIN({at}) FROM {walk})",
         *(f"    WHEN {leaf} THEN {answer}" for leaf, answer in enumerate(answers)),
+        "  END",
     ]
-    return "\n".join([*lines, "  END", "END"])
 
 
-def _search(steps: list[str], first: int, at: str) -> str:
-    """A CASE that finds the step of node `at` by ranges, sixteen at a time."""
-    if len(steps) > 16:
-        size = -(-len(steps) // 16)
-        steps = [
-            f"WHEN {at} < {first + i + size} THEN {_search(steps[i : i + size], first + i, at)}"
-            for i in range(0, len(steps), size)
-        ]
-    return "\n    ".join(["CASE", *steps]) + " END"
+def _search(key: str, ranges: list[tuple[int, str]]) -> str:
+    """A CASE that gives the value of the first (end, value) whose end is above the key."""
+    if len(ranges) > 16:
+        size = -(-len(ranges) // 16)
+        groups = (ranges[i : i + size] for i in range(0, len(ranges), size))
+        ranges = [(group[-1][0], _search(key, group)) for group in groups]
+    branches = (f"WHEN {key} < {end} THEN {value}" for end, value in ranges)
+    return "\n    ".join(["CASE", *branches]) + " END"
