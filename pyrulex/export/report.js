@@ -25,9 +25,10 @@ function field(feature, index) {
   const input = document.createElement(feature.values.length ? "select" : "input");
   if (feature.values.length) {
     input.append(...feature.values.map((text, k) => new Option(text, feature.codes[k])));
-    if (example) input.value = example[index];
+    input.value = example ? example[index] : "";
   } else {
-    Object.assign(input, { type: "number", step: "any", value: 0 });
+    // A field of type "number" drops the keys that it dislikes, so that 711,2 becomes 7112.
+    Object.assign(input, { type: "text", spellcheck: false });
   }
   const label = document.createElement("label");
   label.append(feature.name, input);
@@ -35,10 +36,19 @@ function field(feature, index) {
   return input;
 }
 
+// NaN unless the whole text is one number.
+function numberIn(input) {
+  const text = input.value.trim();
+  return /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text) : NaN;
+}
+
 // The answer, the reason, and the number of the listed rule that fires, if one does.
 function decide(x) {
   const missing = x.findIndex((value) => !Number.isFinite(value));
-  if (missing >= 0) return ["No answer", `${program.features[missing].name} needs a number.`];
+  if (missing >= 0) {
+    const { name, values } = program.features[missing];
+    return ["No answer", `${name} needs ${values.length ? "a value" : "a number, such as 1234.5"}.`];
+  }
   const broken = program.guards.findIndex((guard) => !guard(x));
   if (broken >= 0) return ["No answer", `The row violates: ${program.guardTexts[broken]}`];
   const path = [];
@@ -57,12 +67,14 @@ if (program) {
   const inputs = program.features.map(field);
   const update = (event) => {
     event?.preventDefault();
-    const [answer, reason, rule] = decide(inputs.map((input) => parseFloat(input.value)));
+    const [answer, reason, rule] = decide(inputs.map(numberIn));
     byId("answer").textContent = answer;
     byId("reason").textContent = reason;
     for (const row of tableBody.rows) row.classList.toggle("fires", Number(row.dataset.rule) === rule);
   };
   for (const type of ["input", "change", "submit"]) document.forms[0].addEventListener(type, update);
+  // After Back, a browser may refill the fields without an input event.
+  addEventListener("pageshow", () => setTimeout(update));
   update();
 } else {
   byId("reason").textContent = "These rules are too large, or too custom, to run in a page.";
