@@ -8,14 +8,28 @@ from pyrulex.cli.arguments import parser
 from pyrulex.errors import Error, InputError, LimitError
 
 
+def _silence(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
+def _flush() -> None:
+    """Output that cannot be written is dropped, or Python would try again at exit and give 120."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _silence(sys.stdout.fileno())
+        raise
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit code: 0, 1 for a failure, 2 for bad input, 3 for a limit, 130 after Ctrl-C."""
-    options = parser().parse_args(arguments)
     try:
-        options.command(options)
-        sys.stdout.flush()
+        try:
+            options = parser().parse_args(arguments)
+            options.command(options)
+        finally:
+            _flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
         print("pyrulex: interrupted", file=sys.stderr)
@@ -33,5 +47,8 @@ def run() -> None:
     """The program. TensorFlow logs from C++ whatever it is told, so descriptor 2 is set aside."""
     if sys.argv[1:2] != ["repl"]:
         sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        _silence(2)
+    # Under PYTHONUNBUFFERED, Python's own stream ignores a write that stops halfway.
+    encoding, errors = sys.stdout.encoding, sys.stdout.errors
+    sys.stdout = open(1, "w", encoding=encoding, errors=errors, closefd=False)  # noqa: SIM115
     sys.exit(main())
