@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from pyrulex.extraction import extract
-from pyrulex.network.from_sklearn import is_sklearn
+from pyrulex.readers.sklearn import is_sklearn
 from pyrulex.schema import Array
 
 

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from pyrulex.errors import InputError, listing
+from pyrulex.model.check import mismatch, trial_rows
 from pyrulex.model.features import align_signs, categories, infer, table_columns
-from pyrulex.model.form import form_of, in_form, is_single_precision
+from pyrulex.model.form import form_of, in_form, precision_of
 from pyrulex.model.model import Model
 from pyrulex.model.reading import View, read_output
-from pyrulex.model.sources import Source, as_source
-from pyrulex.network.from_sklearn import Preprocessing
-from pyrulex.network.load import open_model
+from pyrulex.network.load import as_source, open_model
 from pyrulex.options import choice
-from pyrulex.schema import Array, Feature, Schema, plain
+from pyrulex.readers.sklearn import Preprocessing
+from pyrulex.readers.source import Source
+from pyrulex.schema import Array, Feature, Schema, as_table, plain
 
 
 def as_model(
@@ -30,19 +31,24 @@ def as_model(
     schema: Schema | None = None,
     known: View | None = None,
 ) -> Model:
-    """`discrete` reads small whole-number columns as booleans and ordinals.
+    """The model on the raw features of X. Our copy of it is kept only if it passes its check.
 
-    `schema` and `known` are those of a result, for which the model is read again.
+    `discrete` reads small whole-number columns as booleans and ordinals. `schema` and `known` are
+    those of a result, for which the model is read again.
     """
     source = as_source(open_model(model))
     one_hot = isinstance(encoder, str) and bool(choice("encoder", encoder, ["one-hot"]))
-    steps = ([] if encoder is None or one_hot else [encoder]) + source.steps
-    if one_hot and steps:
+    before = [] if encoder is None or one_hot else [encoder]
+    if one_hot and source.steps:
         raise InputError('the pipeline takes raw rows itself; leave out encoder="one-hot"')
-    preprocessing = Preprocessing(steps) if steps else None
-    if schema is None:
-        schema = _schema(source, preprocessing, one_hot, X, discrete)
-    features = schema
+    preprocessing = Preprocessing(before + source.steps) if before or source.steps else None
+    if source.keys and not (source.names and (X is None or isinstance(as_table(X), dict))):
+        raise InputError(
+            f"the model takes the inputs {listing(source.keys)} by name, and X does not say which "
+            "columns are which. Pass a function that gives the model its inputs, or a DataFrame "
+            "if each input is one column"
+        )
+    features = schema or _schema(source, preprocessing, one_hot, X, discrete)
     known = known or View()
     form = known.form if X is None else form_of(X)
     if preprocessing is not None:
@@ -50,34 +56,57 @@ def as_model(
     elif source.frame is not None:
         frame = source.frame
     else:
-        frame = schema.named if form is None else hasattr(form, "columns")
+        frame = features.named if form is None else hasattr(form, "columns")
     # scikit-learn computes in the precision of its input, so its decision depends on that.
-    single = source.follows_dtype and is_single_precision(form)
+    precision = precision_of(form) if source.follows_dtype else 0
+    encoding = Preprocessing(before) if before else None
+
+    def raw(codes: Array) -> Any:
+        if source.network is not None and preprocessing is None and not precision:
+            return features.decode(codes, frame)
+        return in_form(features, codes, form, frame)
 
     def table(codes: Array) -> Any:
         """The rows as the source takes them."""
         if one_hot:
-            return features.expand(codes).astype(np.float32 if single else float)
-        if source.network is not None and preprocessing is None and not single:
-            return features.decode(codes, frame)
-        rows = in_form(features, codes, form, frame)
-        return preprocessing.transform(rows, source.network is not None) if preprocessing else rows
+            return features.expand(codes).astype(np.float32 if precision else float)
+        if encoding is None:
+            return raw(codes)
+        return encoding.transform(raw(codes), dense=not source.follows_dtype and not plain_function)
 
-    result = Model(schema, lambda codes: source.call(table(codes)), "classes", [])
-    result.obstacle, result.network = source.obstacle, source.network
-    if single and source.network is not None:
-        result.network = replace(source.network, precision=2.0**-24)
-    if (probabilities := source.probabilities) is not None:
-        result.ask_probabilities = lambda codes: probabilities(table(codes))
-    if source.network is not None:
-        _attach(result, preprocessing, one_hot, table)
+    def on_codes(function: Callable[[Any], Any] | None) -> Callable[[Array], Any] | None:
+        return function and (lambda codes: function(table(codes)))
+
+    plain_function = source.frame is None
+    result = Model(features, lambda codes: source.call(table(codes)), "classes", [])
+    result.ask_scores, result.ask_probabilities = map(
+        on_codes, (source.scores, source.probabilities)
+    )
+    result.obstacle = source.obstacle
+    if (network := source.network) is not None:
+        result.network = replace(network, precision=max(precision, network.precision))
+        _attach(result, preprocessing, one_hot, raw)
     names = None if class_names is None else tuple(map(plain, class_names))
-    sample = np.array([[f.codes[0] if f.discrete else 0 for f in schema.features]], float)
-    if X is not None and source.network is None:  # a network's output is known without rows
-        sample = schema.encode(X)
-    reading, own = read_output(result, source, sample, names, output, known)
-    result.view = View(encoder, names, reading, result.cut, own, form)
-    return result
+    is_copy = network is not None and (network.origin is not None or preprocessing is not None)
+    rows = features.encode(X) if X is not None and (is_copy or network is None) else None
+    sample = np.array([[f.codes[0] if f.discrete else 0 for f in features.features]], float)
+    sample = sample if rows is None else rows
+
+    def read(model: Model) -> Model:
+        model = replace(model)
+        reading, own = read_output(model, source, sample, names, output, known)
+        model.view = replace(model.view, output=reading, cut=model.cut, own_labels=own)
+        return model
+
+    result.view = View(encoder, names, form=form)
+    if source.cannot_run:
+        result.view = replace(result.view, basis="weights", cause=source.cannot_run)
+    copied = read(result)
+    checkable = is_copy and not source.cannot_run
+    if checkable and (difference := mismatch(copied, trial_rows(copied, rows))):
+        # A wrong copy may also be wrong about the outputs, so they are read again without it.
+        return read(result.without_copy(difference))
+    return copied
 
 
 def _schema(
@@ -123,13 +152,13 @@ def _schema(
 
 
 def _attach(
-    model: Model, preprocessing: Preprocessing | None, one_hot: bool, table: Callable[[Array], Any]
+    model: Model, preprocessing: Preprocessing | None, one_hot: bool, raw: Callable[[Array], Any]
 ) -> None:
     """Connect the model's network to its raw features."""
     network, schema = model.need_network("this"), model.schema
     if preprocessing is not None:
         if preprocessing.obstacle:
-            model.transform = table
+            model.transform = lambda codes: preprocessing.transform(raw(codes))
         else:
             model.network = preprocessing.fold(network, schema)
         return

@@ -51,7 +51,7 @@ def infer(name: str, column: Array, discrete: bool, numeric: bool) -> Feature:
     numbers = column[np.isfinite(column)]
     if not len(numbers) or (numbers[:100] % 1).any() or (numbers % 1).any():
         return Feature(name)
-    if not discrete or abs(numbers).max() >= 2**53:  # beyond that, neighbours are one float
+    if not discrete or float(abs(numbers).max()) >= 2**53:  # beyond that, neighbours are one float
         return Feature(name, "integer")
     values = [int(value) for value in np.unique(numbers)]
     if set(values) <= {0, 1} or values in ([-1], [-1, 1]):

@@ -19,8 +19,11 @@ def form_of(X: Any) -> Any:
     return X.dtype if isinstance(X, np.ndarray) else np.dtype(float)
 
 
-def is_single_precision(form: Any) -> bool:
-    return any(dtype == np.float32 for dtype in getattr(form, "dtypes", [form]))
+def precision_of(form: Any) -> float:
+    """The relative rounding of the coarsest floats in X; 0 if it has none below double."""
+    dtypes = (getattr(d, "numpy_dtype", d) for d in getattr(form, "dtypes", [form]))
+    sizes = {d.itemsize for d in dtypes if isinstance(d, np.dtype) and d.kind == "f"}
+    return 2.0**-11 if 2 in sizes else 2.0**-24 if 4 in sizes else 0
 
 
 def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:

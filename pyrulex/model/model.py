@@ -24,7 +24,8 @@ class Model:
     of several, the largest wins. With `gives_labels` it is the label itself, and `labels` grows
     when the model gives a new one.
 
-    `network`, if the model is one, takes `inputs(codes)`. If `additive`, those are `schema.expand`.
+    `network`, our copy if the model is one, takes `inputs(codes)`. If `additive`, those are
+    `schema.expand`. `ask_scores` gives the model's own values of its outputs, if `ask` does not.
     """
 
     schema: Schema
@@ -37,6 +38,7 @@ class Model:
     obstacle: str = ""
     transform: Callable[[Array], Array] | None = None
     ask_probabilities: Callable[[Array], Any] | None = None
+    ask_scores: Callable[[Array], Any] | None = None
     view: Any = field(default=None, repr=False)
 
     @property
@@ -56,13 +58,20 @@ class Model:
         """The network without a last softmax, which changes no decision."""
         network = self.need_network("this")
         last = network.last_layer
-        if last is None or last.activation != "softmax" or self.task != "classes":
+        by_largest = self.task == "classes" and len(network.outputs) > 1
+        if last is None or last.activation != "softmax" or not by_largest:
             return network
         return replace(network, layers=(*network.layers[:-1], replace(last, activation="linear")))
 
     def itself(self) -> "Model":
         """The model without our copy of it, so that its own library gives every answer."""
         return replace(self, network=None)
+
+    def without_copy(self, mismatch: str) -> "Model":
+        """The model as a black box, after our copy has failed its check in this way."""
+        view = replace(self.view, basis="mismatch", cause=mismatch)
+        obstacle = f"our copy of them differs from the model: {mismatch}"
+        return replace(self, network=None, obstacle=obstacle, view=view)
 
     def with_one_answer(self) -> "Model":
         """For trees, which give one answer a row. A single output becomes two classes."""

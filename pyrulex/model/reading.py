@@ -7,8 +7,8 @@ import numpy as np
 
 from pyrulex.errors import InputError, listing
 from pyrulex.model.model import Model
-from pyrulex.model.sources import Source
 from pyrulex.options import choice
+from pyrulex.readers.source import Source
 from pyrulex.schema import Array, default_names
 
 OUTPUTS = ("label", "probability", "logit", "value", "independent")
@@ -46,16 +46,19 @@ def read_output(
     known: View,
 ) -> tuple[str, tuple[Any, ...]]:
     """Set the model's task, cut and labels. It returns the reading, and the model's own labels."""
-    network = model.network
-    last = network.last_layer if network else None
-    activation = last.activation if last else source.last_activation
+    network, activation = model.network, source.last_activation
     seen = np.zeros((1, len(network.outputs))) if network else np.asarray(model.ask(sample))
     width = seen.shape[1] if seen.ndim > 1 else 1
     scores = seen.dtype.kind == "f"
-    unit_range = activation == "sigmoid" or (
-        not network and scores and 0 <= seen.min() <= seen.max() <= 1
-    )
+    if network:
+        unit_range = activation in ("sigmoid", "softmax")
+    else:
+        unit_range = scores and 0 <= seen.min() <= seen.max() <= 1
+        if activation in ("sigmoid", "softmax") and not unit_range:
+            activation = None  # something follows the last layer
     output = _stated(source, asked, activation, width, names)
+    if source.heads > 1 and not (asked or known.output):
+        output = _of_heads(source, output, activation, width)
     if output is None and known.output:
         gives_labels = not network and width == 1 and (not scores or known.output == "label")
         if gives_labels == (known.output == "label") or known.output in ("value", "independent"):
@@ -114,6 +117,16 @@ def _stated(
     return source.output
 
 
+def _of_heads(source: Source, stated: str | None, activation: str | None, width: int) -> str:
+    """Several outputs are one reading only if each is a yes or no of its own."""
+    if stated == "independent" or (activation == "sigmoid" and width == source.heads):
+        return "independent"
+    raise InputError(
+        f"the model has {source.heads} outputs, and does not say which is its answer. Pass a model "
+        'or a function that gives just that one, or output="independent" if each is a yes or no'
+    )
+
+
 def _evident(
     width: int, activation: str | None, seen: Array, opaque: bool, unit_range: bool, names: Any
 ) -> str:
@@ -122,7 +135,7 @@ def _evident(
             f'the model has {width} outputs that can be on together. Pass output="independent" to '
             'read each by itself, or output="probability" to take the largest'
         )
-    if width > 1 or activation == "sigmoid":
+    if width > 1 or activation in ("sigmoid", "softmax"):
         return "probability"
     if opaque and (seen.dtype.kind != "f" or np.isin(seen, (-1, 0, 1)).all()):
         return "label"

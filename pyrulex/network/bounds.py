@@ -41,31 +41,44 @@ def _image(network: Network, layer: Layer, low: Array, high: Array) -> tuple[Arr
         return np.zeros_like(low), np.ones_like(high)
     dip = np.clip(ACTIVATIONS[layer.activation].dip, low, high)
     values = [layer.activate(z) for z in (low, dip, high)]
-    pad = 8 * network.precision * (1 + np.max(np.abs(values), axis=0))
+    pad = activation_rounding(network, layer, np.max(np.abs(values), axis=0))
     return np.min(values, axis=0) - pad, np.max(values, axis=0) + pad
 
 
 def sum_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
     """How far rounding can move a layer's sums, in any order, given the sizes of all signals."""
     sizes = sizes[:, layer.sources]
-    steps = np.count_nonzero(sizes, axis=1)[:, None] + 8  # adding 0 is exact; 8 for folded steps
-    bias = abs(layer.bias) if layer.bias_size is None else layer.bias_size
-    return steps * network.precision * (sizes @ abs(layer.weights) + bias)
+    terms = np.count_nonzero(sizes, axis=1)[:, None]  # adding 0 is exact
+    growth = np.expm1((terms + layer.rounding.steps + 4) * network.precision)
+    # A library may take a weight, a signal or a product below its smallest float as 0.
+    smallest = 2.0**-24 if network.precision > 2.0**-16 else 2.0**-126
+    underflow = terms + 1 + sizes.sum(axis=1)[:, None] + layer.weight_sizes.sum(axis=0)
+    return growth * (sizes @ layer.weight_sizes + layer.rounding.bias_size) + smallest * underflow
+
+
+def steepness(layer: Layer) -> Array | float:
+    """A bound on the slope of the layer's activation."""
+    factor = 1 if layer.parameter is None else np.maximum(1, np.abs(layer.parameter))
+    return ACTIVATIONS[layer.activation].steepness * factor
+
+
+def activation_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
+    """How far a library's activation can be from ours, for results of these sizes."""
+    return 8 * network.precision * (np.maximum(1, steepness(layer)) + sizes)
 
 
 def output_rounding(network: Network, signals: Array) -> Array:
     """How far the origin's outputs can be from ours, for rows of `Network.signals`."""
     sizes, error = abs(signals), np.zeros_like(signals)
     for layer, units in network.spans():
-        drift = sum_rounding(network, layer, sizes) + error[:, layer.sources] @ abs(layer.weights)
+        inherited = error[:, layer.sources] @ layer.weight_sizes
+        drift = sum_rounding(network, layer, sizes + error) + inherited
         if layer.activation == "threshold":
             close = abs(signals[:, layer.sources] @ layer.weights + layer.bias) <= drift
             error[:, units] = close * (network.unit_values[1] - network.unit_values[0])
             continue
-        if layer.activation == "softmax":
-            drift = drift.max(axis=1, keepdims=True)
-        steepness = ACTIVATIONS[layer.activation].steepness
-        if layer.parameter is not None:
-            steepness *= np.maximum(1, abs(layer.parameter))
-        error[:, units] = steepness * drift + 8 * network.precision * (1 + sizes[:, units])
+        if layer.activation == "softmax":  # which adds up all its units
+            drift = drift.max(axis=1, keepdims=True) + 2 * len(layer.bias) * network.precision
+        own = activation_rounding(network, layer, sizes[:, units])
+        error[:, units] = steepness(layer) * drift + own
     return error[:, network.output_signals]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from pyrulex.errors import InputError
-from pyrulex.network.network import Layer, Network
+from pyrulex.network.network import Folded, Layer, Network
 from pyrulex.schema import Array, default_names
 
 
@@ -19,17 +20,23 @@ class Unsupported(InputError):
 
 @dataclass(frozen=True)
 class Affine:
-    """signals[:, sources] @ weights + bias. Weights of one dimension scale each source alone."""
+    """A tensor whose flattened value is signals[:, sources] @ weights + bias.
+
+    Weights of one dimension scale each source alone. `shape` leaves out the batch, so axis 1 is
+    its first. `bias_size` and `steps` are as in `Folded`.
+    """
 
     sources: Array
     weights: Array
     bias: Array
     bias_size: Array
+    shape: tuple[int, ...]
+    steps: int = 0
 
     @classmethod
-    def of(cls, sources: Array) -> Affine:
+    def of(cls, sources: Array, shape: Sequence[int] | None = None) -> Affine:
         zeros = np.zeros(len(sources))
-        return cls(sources, zeros + 1, zeros, zeros)
+        return cls(sources, zeros + 1, zeros, zeros, tuple(zeros.shape if shape is None else shape))
 
     def __len__(self) -> int:
         return len(self.bias)
@@ -38,63 +45,146 @@ class Affine:
     def matrix(self) -> Array:
         return np.diag(self.weights) if self.weights.ndim == 1 else self.weights
 
+    def axis(self, axis: Any) -> int:
+        """An axis as a position in `shape`. The batch's is refused, for rows must not mix."""
+        (axis,) = np.ravel(axis).tolist()
+        if not 0 < abs(axis) <= len(self.shape):
+            raise Unsupported("it works across the rows of a batch")
+        return axis - 1 if axis > 0 else axis + len(self.shape)
+
+    def along(self, axis: Any) -> Affine:
+        """Itself, if all its values lie along this one axis."""
+        if self.shape[self.axis(axis)] != len(self):
+            raise Unsupported("it acts on a tensor that is not flat")
+        return self
+
+    def spread(self, constant: Any) -> Array:
+        """A constant, broadcast to one number for each value."""
+        try:
+            return np.broadcast_to(np.asarray(constant, float), (1, *self.shape)).ravel()
+        except ValueError:
+            raise Unsupported("a constant does not have the shape of one row") from None
+
+    def reshaped(self, shape: Sequence[int]) -> Affine:
+        known = prod(size for size in shape if size != -1) or 1
+        full = tuple(len(self) // known if size == -1 else int(size) for size in shape)
+        if prod(full) != len(self):
+            raise Unsupported("it moves values between the rows of a batch")
+        return replace(self, shape=full)
+
+    @property
+    def places(self) -> Array:
+        """The position of each value, in the tensor's shape. Rearrange these, then `take` them."""
+        return np.arange(len(self)).reshape(self.shape)
+
+    def take(self, places: Array) -> Affine:
+        chosen = np.ravel(places)
+        if self.weights.ndim == 1:
+            sources, weights = self.sources[chosen], self.weights[chosen]
+        else:
+            sources, weights = self.sources, self.weights[:, chosen]
+        bias, size = self.bias[chosen], self.bias_size[chosen]
+        return Affine(sources, weights, bias, size, np.shape(places), self.steps)
+
     def scaled(self, scale: Any = 1, shift: Any = 0) -> Affine:
-        scale, shift = (np.asarray(part, float).ravel() for part in (scale, shift))
-        if not {len(scale), len(shift)} <= {1, len(self)}:
-            raise Unsupported("a scale or shift does not act on each column alone")
-        size = self.bias_size * abs(scale) + abs(shift)
-        return Affine(self.sources, self.weights * scale, self.bias * scale + shift, size)
+        scale, shift = self.spread(scale), self.spread(shift)
+        if not (np.isfinite(scale).all() and np.isfinite(shift).all()):
+            raise Unsupported("a scale or shift is NaN or infinite")
+        return replace(
+            self,
+            weights=self.weights * scale,
+            bias=self.bias * scale + shift,
+            bias_size=self.bias_size * abs(scale) + abs(shift),
+            steps=self.steps + 2,
+        )
 
     def normalised(self, mean: Array, variance: Array, scale: Any = 1, shift: Any = 0) -> Affine:
-        return self.scaled(1, -mean).scaled(scale / np.sqrt(np.asarray(variance, float)), shift)
+        factor = scale / np.sqrt(np.asarray(variance, float))
+        return replace(self, steps=self.steps + 2).scaled(1, -mean).scaled(factor, shift)
 
     def plus(self, other: Affine) -> Affine:
-        if len(self) != len(other):
-            raise Unsupported("it adds tensors of different widths")
+        if self.shape != other.shape:
+            raise Unsupported("it adds tensors of different shapes")
         return Affine(
             np.concatenate([self.sources, other.sources]),
             np.vstack([self.matrix, other.matrix]),
             self.bias + other.bias,
             self.bias_size + other.bias_size,
+            self.shape,
+            max(self.steps, other.steps) + 1,
         )
 
 
-def concatenate(parts: Sequence[Affine]) -> Affine:
-    from scipy.linalg import block_diag
+def arithmetic(operation: str, left: Any, right: Any) -> Affine:
+    """`operation` is one of + - * /, and each side is a tensor or a constant."""
+    match operation, isinstance(left, Affine), isinstance(right, Affine):
+        case "+" | "-", True, True:
+            return left.plus(right if operation == "+" else right.scaled(-1))
+        case "+" | "*", False, True:
+            return arithmetic(operation, right, left)
+        case "-", False, True:
+            return right.scaled(-1, left)
+        case "+" | "-", True, False:
+            return left.scaled(1, left.spread(right) * (1 if operation == "+" else -1))
+        case "*", True, False:
+            return left.scaled(right)
+        case "/", True, False if left.spread(right).all():
+            return left.scaled(1 / np.asarray(right, float))
+    raise Unsupported("it is not linear in its inputs")
 
+
+def side_by_side(parts: Sequence[Affine]) -> Affine:
+    """The parts, each flattened, as one flat tensor."""
     if all(part.weights.ndim == 1 for part in parts):
         weights = np.concatenate([part.weights for part in parts])
     else:
+        from scipy.linalg import block_diag
+
         weights = block_diag(*(part.matrix for part in parts))
     sources, bias, size = (
         np.concatenate([getattr(part, name) for part in parts])
         for name in ("sources", "bias", "bias_size")
     )
-    return Affine(sources, weights, bias, size)
+    return Affine(sources, weights, bias, size, bias.shape, max(part.steps for part in parts))
+
+
+def concatenate(parts: Sequence[Affine], axis: int) -> Affine:
+    starts = np.cumsum([0, *map(len, parts)])
+    places = [part.places + start for part, start in zip(parts, starts, strict=False)]
+    return side_by_side(parts).take(np.concatenate(places, parts[0].axis(axis)))
 
 
 class Builder:
-    def __init__(self, widths: Sequence[int]) -> None:
-        """`widths` are those of the model's input tensors, which lie side by side."""
-        self.width = self.end = sum(widths)
-        self.inputs = list(map(Affine.of, np.split(np.arange(self.end), np.cumsum(widths)[:-1])))
+    def __init__(self, shapes: Sequence[Sequence[int]]) -> None:
+        """`shapes` are those of the model's input tensors, which lie side by side."""
+        ends = np.cumsum([prod(shape) for shape in shapes])
+        self.width = self.end = int(ends[-1])
+        self.inputs = list(map(Affine.of, np.split(np.arange(self.end), ends[:-1]), shapes))
         self.layers: list[Layer] = []
 
     def dense(self, x: Affine, weights: Any, bias: Any = 0) -> Affine:
+        """x @ weights + bias, along the last axis."""
         weights = np.asarray(weights, float)
-        if weights.ndim != 2 or len(weights) != len(x):
-            raise Unsupported("a dense layer acts on a tensor that is not flat")
+        if weights.ndim != 2 or len(weights) != len(x.along(-1)):
+            raise Unsupported("its weights do not fit its input")
         if x.weights.ndim == 2:  # their product could cancel, and hide its rounding
             x = self.activate(x, "linear")
-        product = x.weights[:, None] * weights
-        return Affine(x.sources, product, x.bias @ weights, x.bias_size @ abs(weights)).scaled(
-            1, bias
+        product = Affine(
+            x.sources,
+            x.weights[:, None] * weights,
+            x.bias @ weights,
+            x.bias_size @ abs(weights),
+            (*x.shape[:-1], weights.shape[1]),
+            x.steps + int(np.count_nonzero(x.bias_size)),
         )
+        return product.scaled(1, bias)
 
     def activate(self, x: Affine, activation: str, parameter: Any = None) -> Affine:
-        self.layers.append(Layer(x.matrix, x.bias, activation, x.sources, parameter, x.bias_size))
+        """A softmax is over all of x."""
+        folded = Folded(x.bias_size, x.steps)
+        self.layers.append(Layer(x.matrix, x.bias, activation, x.sources, parameter, folded))
         self.end += len(x)
-        return Affine.of(np.arange(self.end - len(x), self.end))
+        return Affine.of(np.arange(self.end - len(x), self.end), x.shape)
 
     def append(self, x: Affine, network: Network) -> Affine:
         """Feed x to a whole network, and return its outputs."""
@@ -106,11 +196,19 @@ class Builder:
         chain = np.array_equal(first.sources, np.arange(len(x))) and all(
             layer.sources.min(initial=len(x)) >= len(x) for layer in later
         )
-        if chain:  # an encoding's columns hardly overlap, so it folds into the first layer
-            size = x.bias_size @ abs(first.weights) + abs(first.bias)
-            folded = Affine(x.sources, x.matrix @ first.weights, x.bias @ first.weights, size)
+        if chain:
+            own, sizes = first.rounding, first.weight_sizes
+            folded = Folded(
+                x.bias_size @ sizes + own.bias_size,
+                x.steps + own.steps + _extra_terms(x),
+                abs(x.matrix) @ sizes,
+            )
+            weights, bias = x.matrix @ first.weights, x.bias @ first.weights + first.bias
             shift = self.end - len(x)
-            self.activate(folded.scaled(1, first.bias), first.activation, first.parameter)
+            self.layers.append(
+                Layer(weights, bias, first.activation, x.sources, first.parameter, folded)
+            )
+            self.end += len(bias)
         else:
             shift, later = self.end, [first, *later]
             self.activate(x, "linear")
@@ -120,8 +218,14 @@ class Builder:
         return Affine.of(network.output_signals + shift)
 
     def finish(self, y: Affine, inputs: Sequence[str] | None = None, **options: Any) -> Network:
-        plain = y.weights.ndim == 1 and (y.weights == 1).all() and not y.bias.any()
-        if not (plain and self.layers):
+        plain = y.weights.ndim == 1 and (y.weights == 1).all() and not y.bias_size.any()
+        if not (plain and y.sources.min() >= self.width):
             y = self.activate(y, "linear")
         names = tuple(inputs or default_names("x", self.width))
         return Network(tuple(self.layers), names, default_names("y", len(y)), y.sources, **options)
+
+
+def _extra_terms(x: Affine) -> int:
+    """How many of x's values can be other than 0, beyond one for each source that is."""
+    fanned_out = (np.count_nonzero(x.matrix, axis=1) - 1).clip(0).sum()
+    return int(min(len(x), np.count_nonzero(x.bias_size) + fanned_out))

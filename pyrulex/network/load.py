@@ -7,17 +7,20 @@ from typing import Any
 from pyrulex.errors import InputError, listing, require
 from pyrulex.files import existing
 from pyrulex.network.builder import Unsupported
-from pyrulex.network.from_keras import is_keras, read_keras
-from pyrulex.network.from_onnx import is_onnx, load_onnx, read_onnx
-from pyrulex.network.from_sklearn import is_sklearn, read_sklearn
 from pyrulex.network.network import Network
 from pyrulex.network.threshold_files import read_facts, read_json_network
+from pyrulex.readers.keras import is_keras, keras_source, read_keras
+from pyrulex.readers.keras_file import KerasFile
+from pyrulex.readers.onnx import is_onnx, load_onnx, onnx_source, read_onnx
+from pyrulex.readers.sklearn import is_sklearn, read_sklearn, sklearn_source
+from pyrulex.readers.source import Source
+from pyrulex.schema import default_names
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
 
 
 def open_model(source: Any, allow_pickle: bool = False) -> Any:
-    """What a file holds. A Keras file stays a Path, because Keras takes seconds to import."""
+    """What a file holds. Anything else than a path is returned as it is."""
     if not isinstance(source, str | os.PathLike):
         return source
     path = existing(source)
@@ -27,7 +30,7 @@ def open_model(source: Any, allow_pickle: bool = False) -> Any:
         case ".pl" | ".pro" | ".prolog":
             return read_facts(path)
         case ".keras" | ".h5" | ".hdf5":
-            return path.resolve()
+            return KerasFile(path.resolve())
         case ".onnx":
             return load_onnx(path)
         case ".skops":
@@ -67,10 +70,39 @@ def load_network(source: Any, *, allow_pickle: bool = False) -> Network:
     model = open_model(source, allow_pickle)
     if isinstance(model, Network):
         return model
-    if isinstance(model, Path) or is_keras(model):
+    if is_keras(model):
         return read_keras(model)
     if is_onnx(model):
         return read_onnx(model)
     if is_sklearn(model):
         return read_sklearn(model)
     raise Unsupported(f"cannot read a network from a {type(model).__name__}")
+
+
+def as_source(model: Any) -> Source:
+    """How to run an opened model of any kind, with our copy of it where one can be read."""
+    if isinstance(model, Network):
+        return _network_source(model) if model.origin is None else as_source(model.origin)
+    if is_keras(model):
+        return keras_source(model)
+    if is_onnx(model):
+        return onnx_source(model)
+    if is_sklearn(model):
+        return sklearn_source(model)
+    if callable(model) or hasattr(model, "predict"):
+        return Source(getattr(model, "predict", model))
+    raise InputError(
+        "the model must be a Network, a Keras, scikit-learn or ONNX model, a file or a function; "
+        f"found a {type(model).__name__}"
+    )
+
+
+def _network_source(network: Network) -> Source:
+    named = network.outputs != default_names("y", len(network.outputs))
+    source = Source(network.forward, frame=False).read(lambda same: same, network)
+    source.names = network.inputs if network.named else None
+    if source.last_activation == "threshold":
+        source.output, source.classes = "independent", network.outputs
+    elif named and len(network.outputs) > 1:
+        source.classes = network.outputs
+    return source

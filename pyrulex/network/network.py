@@ -19,12 +19,25 @@ from pyrulex.schema import Array, Feature, Schema, default_names
 
 
 @dataclass(frozen=True, eq=False)
+class Folded:
+    """What a layer's rounding depends on, where the origin computes its sums in several steps.
+
+    Terms may cancel in our weights and bias, but the origin's rounding grows with their sizes:
+    `bias_size` and `weight_size` are those sums of absolute values. `steps` counts the operations
+    that the origin does beyond one addition for each source that is not 0.
+    """
+
+    bias_size: Array
+    steps: int = 0
+    weight_size: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Layer:
     """activation(signals[:, sources] @ weights + bias).
 
     A network's signals are its inputs and then the units of each layer in turn. `parameter` is
-    the slope of a leaky ReLU or the alpha of an ELU. Where shifts were folded into the bias,
-    `bias_size` is the sum of their sizes, which their rounding grows with.
+    the slope of a leaky ReLU or the alpha of an ELU.
     """
 
     weights: Array
@@ -32,7 +45,16 @@ class Layer:
     activation: str
     sources: Array
     parameter: Any = None
-    bias_size: Array | None = None
+    folded: Folded | None = None
+
+    @cached_property
+    def rounding(self) -> Folded:
+        return self.folded or Folded(abs(self.bias))
+
+    @cached_property
+    def weight_sizes(self) -> Array:
+        own = self.rounding.weight_size
+        return abs(self.weights) if own is None else own
 
     @cached_property
     def reads(self) -> Array | slice:
@@ -213,6 +235,17 @@ class Network:
         """The layer whose units are the outputs, if there is one."""
         layer, units = self.spans()[-1]
         return layer if np.array_equal(self.output_signals, np.r_[units]) else None
+
+    @property
+    def output_activation(self) -> str | None:
+        """The activation that all outputs end in, if they have one in common."""
+        wanted = self.output_signals
+        names = {
+            layer.activation
+            for layer, units in self.spans()
+            if ((units.start <= wanted) & (wanted < units.stop)).any()
+        }
+        return names.pop() if len(names) == 1 else None
 
     def forward(self, X: Any) -> Array:
         """The outputs' values, (rows, outputs), for rows of input numbers."""

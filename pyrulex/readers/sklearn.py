@@ -1,7 +1,7 @@
 """scikit-learn's multi-layer perceptrons, and the preprocessing before any model."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from pyrulex.errors import InputError
 from pyrulex.network.builder import Affine, Builder, Unsupported
 from pyrulex.network.network import Network
+from pyrulex.readers.source import Source
 from pyrulex.schema import Feature, Schema, default_names, plain
 
 _ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
@@ -22,8 +23,37 @@ def is_sklearn(model: Any) -> bool:
 
 
 def _kind(step: Any) -> str:
-    """The class's name, if it is scikit-learn's own."""
-    return type(step).__name__ if type(step).__module__.startswith("sklearn.") else "foreign"
+    """The class's name, if it is scikit-learn's own and none of its methods has been replaced."""
+    own = type(step).__module__.startswith("sklearn.")
+    replaced = any(callable(getattr(type(step), n, None)) for n in getattr(step, "__dict__", ()))
+    return type(step).__name__ if own and not replaced else "foreign"
+
+
+def sklearn_source(model: Any) -> Source:
+    """How to run an estimator or pipeline, with our copy of its network if it ends in one."""
+    steps, estimator = split_pipeline(model)
+    names = getattr(estimator, "feature_names_in_", None)
+    source = Source(_quietly(model.predict), steps=steps, frame=names is not None)
+    source.names, source.follows_dtype = None if names is None else tuple(names), True
+    if not hasattr(estimator, "classes_"):
+        source.output = "value"
+        return source.read(read_mlp, estimator)
+    source.classes = tuple(map(plain, estimator.classes_))
+    logistic = getattr(estimator, "out_activation_", "") == "logistic"
+    source.output = "independent" if logistic and estimator.n_outputs_ > 1 else "label"
+    if hasattr(model, "predict_proba"):
+        source.probabilities = probabilities = _quietly(model.predict_proba)
+        source.scores = lambda table: probabilities(table)[:, -estimator.n_outputs_ :]
+    return source.read(read_mlp, estimator)
+
+
+def _quietly(method: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def call(table: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
+            return method(table)
+
+    return call
 
 
 def split_pipeline(model: Any) -> tuple[list[Any], Any]:
@@ -35,7 +65,7 @@ def split_pipeline(model: Any) -> tuple[list[Any], Any]:
         check_is_fitted(model)
     except NotFittedError:
         raise InputError(f"the {type(model).__name__} is not fitted yet") from None
-    if hasattr(model, "best_estimator_"):
+    if hasattr(model, "best_estimator_") and _kind(model).endswith("SearchCV"):
         return split_pipeline(model.best_estimator_)
     if _kind(model) == "FrozenEstimator":
         return split_pipeline(model.estimator)
@@ -48,7 +78,7 @@ def split_pipeline(model: Any) -> tuple[list[Any], Any]:
 
 def read_mlp(mlp: Any) -> Network:
     if _kind(mlp) not in ("MLPClassifier", "MLPRegressor"):
-        raise Unsupported(f"a {type(mlp).__name__} is not a multi-layer perceptron")
+        raise Unsupported(f"a {type(mlp).__name__} is not scikit-learn's multi-layer perceptron")
     names = [mlp.activation] * (len(mlp.coefs_) - 1) + [mlp.out_activation_]
     if "exp" in names:
         raise Unsupported("its output is exponential")
@@ -133,14 +163,12 @@ class Preprocessing:
         return columns
 
     def transform(self, table: Any, dense: bool = True) -> Any:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            for step in self.steps:
-                table = step.transform(table)
+        for step in self.steps:
+            table = _quietly(step.transform)(table)
         if not dense:
             return table
         numbers = np.asarray(table.toarray() if hasattr(table, "toarray") else table)
-        return numbers if numbers.dtype == np.float32 else numbers.astype(float)
+        return numbers if numbers.dtype.kind == "f" else numbers.astype(float)
 
     def fold(self, network: Network, schema: Schema) -> Network:
         """The network on `schema.expand`. The steps are read off by moving one column at a time."""
@@ -158,8 +186,9 @@ class Preprocessing:
                 probes[start, i] = steps[start] = far
                 names.append(feature.name)
         *moved, base = self.transform(numeric.decode(probes, self.named)).astype(float)
-        builder = Builder([len(steps)])
-        x = Affine(builder.inputs[0].sources, (moved - base) / steps[:, None], base, abs(base))
+        builder = Builder([[len(steps)]])
+        slopes = (moved - base) / steps[:, None]
+        x = Affine(builder.inputs[0].sources, slopes, base, abs(base), base.shape, steps=8)
         return builder.finish(
             builder.append(x, network),
             names,

@@ -1,0 +1,99 @@
+"""The check of our copy of a model against the model itself, run by its own library."""
+
+import numpy as np
+
+from pyrulex.errors import Error, InputError
+from pyrulex.model.model import Model
+from pyrulex.network.bounds import output_rounding
+from pyrulex.schema import Array, Schema
+
+_ROWS = 512  # of each sort: given, random and near the boundary
+_BATCH = 4096
+
+
+def trial_rows(model: Model, given: Array | None) -> Array:
+    """Inputs on which a wrong copy would show: given ones, random ones, and boundary ones."""
+    random = np.random.default_rng(0)
+    rows = _random_rows(model.schema, given, random)
+    if given is not None:
+        rows = np.concatenate([given[random.permutation(len(given))[:_ROWS]], rows])
+    return np.concatenate([rows, *_near_boundary(model, rows, random)])
+
+
+def mismatch(model: Model, codes: Array) -> str | None:
+    """How our copy differs from the model on these rows, beyond rounding; None if it does not."""
+    parts = (codes[start : start + _BATCH] for start in range(0, len(codes), _BATCH))
+    return next(filter(None, (_mismatch(model, part) for part in parts)), None)
+
+
+def _mismatch(model: Model, codes: Array) -> str | None:
+    network = model.need_network("the check")
+    signals = network.signals(model.inputs(codes))
+    ours, allowed = signals[:, network.output_signals], output_rounding(network, signals)
+    try:
+        theirs = np.asarray((model.ask_scores or model.ask)(codes), float).reshape(len(codes), -1)
+    except Error:
+        raise
+    except Exception as error:  # whatever the model's library raises
+        raise InputError(f"the model cannot be run on such rows: {error!s:.300}") from error
+    if theirs.shape != ours.shape:
+        return f"it has {ours.shape[1]} outputs, and the model {theirs.shape[1]}"
+    for row, k in np.argwhere(~(abs(ours - theirs) <= allowed))[:1]:
+        return f"it gives the score {ours[row, k]:.7g} where the model gives {theirs[row, k]:.7g}"
+    if model.task != "value":
+        copy, real = (m.answers(m.decide(codes)) for m in (model, model.itself()))
+        if wrong := int((copy != real).reshape(len(codes), -1).any(axis=1).sum()):
+            return f"it gives another answer than the model on {wrong} of {len(codes)} inputs"
+    return None
+
+
+def _random_rows(schema: Schema, given: Array | None, random: np.random.Generator) -> Array:
+    """Every value of a discrete feature occurs. A number is within its range, often at an end."""
+    count = max(_ROWS, 2 * max(len(feature.values) for feature in schema.features))
+    rows = np.empty((count, len(schema)), order="F")
+    for i, feature in enumerate(schema.features):
+        if feature.discrete:
+            rows[:, i] = random.permutation(np.resize(feature.codes, count))
+            continue
+        low, high = (0, 1) if given is None else (given[:, i].min(), given[:, i].max())
+        share = random.uniform(-0.1, 1.1, count).clip(0, 1)
+        rows[:, i] = np.clip(low * (1 - share) + high * share, low, high)
+        if feature.kind == "integer":
+            rows[:, i] = rows[:, i].round()
+    return rows
+
+
+def _near_boundary(model: Model, rows: Array, random: np.random.Generator) -> list[Array]:
+    """Both sides of the boundary, by bisection between rows with different answers.
+
+    The way from one row to another changes one feature after the other, in a random order.
+    """
+    if model.task == "value":
+        return []
+
+    def differ(first: Array, second: Array) -> Array:
+        return (first != second).reshape(len(first), -1).any(axis=1)
+
+    decisions = model.decide(rows, exactly=False)
+    starts, ends = random.integers(len(rows), size=(2, 50 * _ROWS))
+    pairs = np.flatnonzero(differ(decisions[starts], decisions[ends]))[: _ROWS // 4]
+    if not len(pairs):
+        return []
+    start, end, features = rows[starts[pairs]], rows[ends[pairs]], model.schema.features
+    turn = random.random(start.shape).argsort(axis=1)
+    discrete = np.array([feature.discrete for feature in features])
+    whole = np.array([feature.kind == "integer" for feature in features])
+
+    def at(progress: Array) -> Array:
+        share = (progress[:, None] - turn).clip(0, 1)
+        share[:, discrete] = share[:, discrete].round()
+        mixed = start * (1 - share) + end * share
+        mixed = mixed.clip(np.minimum(start, end), np.maximum(start, end))
+        return np.where(whole, mixed.round(), mixed)
+
+    before, after = np.zeros(len(pairs)), np.full(len(pairs), float(len(features)))
+    for _ in range(len(features).bit_length() + (1 if discrete.all() else 10)):
+        middle = (before + after) / 2
+        crossed = differ(model.decide(at(middle), exactly=False), decisions[starts[pairs]])
+        before, after = np.where(crossed, before, middle), np.where(crossed, middle, after)
+    return [at(before), at(after)]
