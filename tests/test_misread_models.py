@@ -145,6 +145,8 @@ def test_a_sequential_that_uses_one_layer_twice(saved, tmp_path):
     relu = layers.ReLU()
     stack = [layers.Dense(8), relu, layers.Dense(8), relu, layers.Dense(2, "softmax", name="last")]
     model = balanced(shaken(keras.Sequential([keras.Input((10,)), *stack])))
+    if saved:  # Keras saves only the first use, so the file is another model
+        model = balanced(keras.saving.load_model(given(model, saved, tmp_path)))
     assert_exact(given(model, saved, tmp_path), X, scores(model).argmax(axis=1))
 
 

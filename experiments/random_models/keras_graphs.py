@@ -1,6 +1,7 @@
 """Random Keras models."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -220,6 +221,9 @@ def generate(random: Generator, folder: Path) -> Case:
     if random.random() < 0.4:
         steps.append("saved")
         model.save(source := folder / "model.keras")
+        # The file may be another model: Keras saves only a Sequential's first use of a layer.
+        with suppress(TypeError):  # it cannot load our unregistered classes and functions
+            model = keras.saving.load_model(source)
     cut = 0 if output else 0.5
     return Case(
         source, rows, lambda table: decided(run(model, table), cut), steps, {"output": output}
