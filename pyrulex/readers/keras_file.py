@@ -84,7 +84,7 @@ class KerasFile:
 
     def _archived(self, file: Any, names: LayerPath) -> list[Any]:
         """The archive numbers a model's layers by their class, whatever their names."""
-        config, steps = self.config, []
+        config, steps = self.config, list[str]()
         folder = "layers" if any(key.startswith("layers") for key in file) else _KERAS_2_FOLDER
         for name in names:
             seen: Counter[str] = Counter()

@@ -211,14 +211,11 @@ def _read(model: Any) -> tuple[Network, _Label | None]:
                 values[node.output[0]] = reader.node(node, [values.get(n) for n in node.input])
             except (ValueError, TypeError, LookupError) as error:
                 raise Unsupported(f"cannot read the ONNX node {node.op_type}: {error}") from None
-    label = None
-    match [values.get(name) for name in answers]:
-        case [_Label() as label] if gives_labels:
-            y = side_by_side([label.scores])
-        case parts if all(isinstance(part, Affine) for part in parts):
-            y = side_by_side(parts)
-        case _:
-            raise Unsupported("its outputs are neither scores nor one label")
+    parts: list[Any] = [values.get(name) for name in answers]
+    label = parts[0] if gives_labels and len(parts) == 1 else None
+    if not (isinstance(label, _Label) or all(isinstance(part, Affine) for part in parts)):
+        raise Unsupported("its outputs are neither scores nor one label")
+    y = side_by_side(parts if label is None else [label.scores])
     scalars = len(inputs) > 1 and reader.builder.width == len(inputs)
     names = [value.name for value in inputs] if scalars else None
     return reader.builder.finish(y, names, origin=model, precision=2.0**-24), label
