@@ -6,9 +6,9 @@ from typing import Any
 from pyrulex.bdd import Diagram, Perceptron, extract_bdd
 from pyrulex.curve import fidelity_curve
 from pyrulex.errors import EngineError, Error, InputError, LimitError
-from pyrulex.export.saved import load
 from pyrulex.extraction import extract
 from pyrulex.network import Network, load_network
+from pyrulex.storage import load
 from pyrulex.tree import RuleTree
 
 __all__ = [

@@ -25,6 +25,7 @@ from pyrulex.problem import Problem
 from pyrulex.schema import Array, Rows
 from pyrulex.tree import RuleTree
 from pyrulex.tree.assessment import assess
+from pyrulex.tree.omissions import find_omissions
 from pyrulex.tree.unfolding import unfold
 
 METHODS = ("auto", "exact", "distil", "anndt", "deepred", "hypinv", "eclaire")
@@ -187,12 +188,17 @@ def _tree(
     ):
         rows = problem.augmented(20_000)
         root = unfold(root, rows, model.decide(rows), budget=max_rules)
-    fitted, unseen = model.decide(problem.codes, exactly=False), model.answers(model.decide(held))
+    fitted, unseen = (
+        model.decide(problem.codes, exactly=False),
+        model.answers(model.itself().decide(held)),
+    )
     tree = RuleTree.of(root, model.schema, model.labels)
     if model.task == "classes":
         tree.count_hits(problem.codes, fitted)
     tree.delete_interval_redundancy()
     tree.delete_class_redundancy()
     tree.view, tree.info = model.view, found.info
-    assess(tree, method, held, unseen)
+    used = {name for test in tree.flat().graph.tests for name in test.features}
+    omissions = find_omissions(model, problem.codes, problem.constraint, used)
+    assess(tree, method, held, unseen, omissions)
     return tree

@@ -39,21 +39,27 @@ class Flat:
         self, codes: Array | None = None
     ) -> Iterator[tuple[tuple[Constraint, ...], int, Array]]:
         """Each possible path's conditions and leaf; or those that rows take, with the rows."""
-        graph = self.graph
-        stack = [(self.root, Region(self.schema), np.arange(0 if codes is None else len(codes)))]
+        return (path[1:] for path in self.routes(codes))
+
+    def routes(
+        self, codes: Array | None = None
+    ) -> Iterator[tuple[str, tuple[Constraint, ...], int, Array]]:
+        """The `paths`, each after its route: for each test, 1 if it holds and 0 if not."""
+        graph, everyone = self.graph, np.arange(0 if codes is None else len(codes))
+        stack = [("", self.root, Region(self.schema), everyone)]
         while stack:
-            node, region, rows = stack.pop()
+            route, node, region, rows = stack.pop()
             if codes is not None and not len(rows):
                 continue
             if node < graph.leaves:
-                yield region.conditions(), node, rows
+                yield route, region.conditions(), node, rows
                 continue
             test = graph.tests[graph.test[node]]
             holds = rows > 0 if codes is None else test.holds(Rows(self.schema, codes, rows))
             sides = (int(graph.low[node]), rows[~holds]), (int(graph.high[node]), rows[holds])
-            for (child, own), part in zip(sides, region.split(test), strict=True):
+            for turn, (child, own), part in zip("01", sides, region.split(test), strict=True):
                 if part is not None:
-                    stack.append((child, part, own))
+                    stack.append((route + turn, child, part, own))
 
     def path_counts(self) -> tuple[int, int]:
         """The number of paths, and the sum of their lengths."""
@@ -65,6 +71,11 @@ class Flat:
             paths.append(paths[low] + paths[high])
             lengths.append(lengths[low] + lengths[high] + paths[-1])
         return paths[self.root], lengths[self.root]
+
+    def term_count(self) -> int | None:
+        """The terms in all tests, if some test has several."""
+        terms = [len(test.args[0]) if test.op == "linear" else 1 for test in self.graph.tests]
+        return sum(terms) if sum(terms) > len(terms) else None
 
     def caption(self, leaf: int) -> str:
         answer = self.answers[leaf]

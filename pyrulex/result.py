@@ -10,6 +10,7 @@ from pyrulex.constraints import Constraint
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.files import FilePath
 from pyrulex.flat import Flat
+from pyrulex.guarantee import Guarantee
 from pyrulex.model import Model, View, as_model
 from pyrulex.rules import SHOWN, IfThen, Summary
 from pyrulex.schema import Array, Schema
@@ -18,14 +19,18 @@ MAX_LISTED = 20_000  # rules in a text or a table
 
 
 class Result(ABC):
-    """Rules that stand for a model. `exact` says whether they are proven to equal it."""
+    """Rules that stand for a model. `guarantee` says how far they can be trusted."""
 
     view: View
     constraint: Constraint
 
     @property
     @abstractmethod
-    def exact(self) -> bool: ...
+    def guarantee(self) -> Guarantee: ...
+
+    @property
+    def exact(self) -> bool:
+        return self.guarantee.kind == "exact"
 
     @property
     @abstractmethod
@@ -93,7 +98,7 @@ class Result(ABC):
 
     def save(self, path: FilePath) -> None:
         """Write a JSON file for `pyrulex.load`. The old file stays whole if this fails."""
-        from pyrulex.export.saved import save
+        from pyrulex.storage import save
 
         save(self, path)
 
@@ -102,7 +107,7 @@ class Result(ABC):
 
         The model is read as in `extract`, unless `encoder`, `class_names` or `output` is given.
         """
-        adapted = self.adapt(model, X, **options)
+        adapted = self.adapt(model, X, **options).itself()
         ours = self.predict(X)
         if not len(ours):
             raise InputError("X has no rows")
@@ -112,7 +117,7 @@ class Result(ABC):
         return float(np.mean((ours == theirs).reshape(len(ours), -1).all(axis=1)))
 
     def adapt(self, model: Any, X: Any, **options: Any) -> Model:
-        """The model on this result's features and labels."""
+        """The model on this result's features and labels. `itself()` leaves out our copy."""
         view = self.view
         if unknown := options.keys() - {"encoder", "class_names", "output"}:
             raise InputError(f"unknown option {listing(sorted(unknown))}")

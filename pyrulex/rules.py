@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyrulex.constraints import Constraint, all_of, word
+from pyrulex.guarantee import Coverage, Guarantee
 from pyrulex.schema import Array, Rows, Schema
 
 SHOWN = 40  # rules that printing a result lists at most
@@ -32,8 +33,7 @@ class IfThen:
 
     @property
     def conclusion(self) -> str:
-        parts = self.label if isinstance(self.label, tuple) else (self.label,)
-        return ", ".join(part if isinstance(part, str) else word(part) for part in parts)
+        return _spelt(self.label)
 
     def __str__(self) -> str:
         return f"if {all_of(self.conditions)} then {self.conclusion}"
@@ -46,14 +46,56 @@ class IfThen:
         return f"{self.support:,} row{'s' * (self.support != 1)}{agreeing}"
 
 
+def _spelt(label: Any) -> str:
+    parts = label if isinstance(label, tuple) else (label,)
+    return ", ".join(part if isinstance(part, str) else word(part) for part in parts)
+
+
+@dataclass(frozen=True, eq=False)
+class TreeReason(IfThen):
+    """The rule behind a tree's answer for a row. `model_label` is the model's, if it was asked."""
+
+    model_label: Any = None
+
+    @property
+    def differs(self) -> bool | None:
+        """Whether the model answers otherwise; None if it was not asked."""
+        return None if self.model_label is None else bool(self.model_label != self.label)
+
+    def __eq__(self, other: object) -> bool:
+        """It equals the tree's own rule."""
+        return isinstance(other, IfThen) and vars(other).items() <= vars(self).items()
+
+    __hash__ = IfThen.__hash__
+
+    def __str__(self) -> str:
+        note = "This explains the tree, not the model."
+        if self.differs:
+            note += f" The model's answer differs: {_spelt(self.model_label)}."
+        elif self.differs is not None:
+            note += " The model gives the same answer."
+        return f"{super().__str__()}\n{note}"
+
+
 @dataclass(frozen=True)
 class Summary:
     """What printing a result shows: what is claimed, some rules, and what they leave out."""
 
-    claims: tuple[str, ...]
+    guarantee: Guarantee
     rules: tuple[IfThen, ...]
-    closing: str
-    complete: bool = True
+    coverage: Coverage = field(default_factory=Coverage)
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return self.guarantee.claims
+
+    @property
+    def closing(self) -> str:
+        return self.coverage.closing(len(self.rules), self.guarantee.inputs)
+
+    @property
+    def complete(self) -> bool:
+        return self.coverage.complete
 
     def __str__(self) -> str:
         rules = [f"{rule}  [{rule.evidence}]".removesuffix("  []") for rule in self.rules]

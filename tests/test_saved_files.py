@@ -55,7 +55,7 @@ def test_truncated_newer_and_foreign_files(name, tmp_path):
     text, path = (FILES / name).read_text(), tmp_path / "rules.json"
     for changed, message in [
         (text[:-40], "not complete"),
-        (text.replace('"version":1', '"version":2'), "newer"),
+        (text.replace('"version":1', '"version":3'), "newer"),
         ("[]", "not a result"),
     ]:
         path.write_text(changed)

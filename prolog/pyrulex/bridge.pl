@@ -7,6 +7,7 @@
 :- use_module(library(pairs)).
 :- use_module(library(solution_sequences)).
 :- use_module(constraint).
+:- use_module(coverage).
 :- use_module(decision_graph).
 :- use_module(diagram).
 :- use_module(errors).
@@ -121,6 +122,8 @@ question(cover(Output, Count, Columns, Active, Max), Diagram, Rules) :-
     cover_rows(Diagram, Output, Count, Columns, Active, Max, Pairs),
     pairs_values(Pairs, Plain),
     maplist(maplist(normal_constraint), Plain, Rules).
+question(coverage(Bodies), Diagram, [Count, Overlap]) :-
+    rule_coverage(Diagram, Bodies, Count, Overlap).
 question(count(Output, Property), Diagram, Count) :-
     bdd_count(Diagram, Output, Property, Count).
 question(counterexample(Property), Diagram, Row) :-

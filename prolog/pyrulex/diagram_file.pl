@@ -21,9 +21,10 @@ This is how the diagram of a Keras or scikit-learn network reaches the top level
 
 load_diagram(File, Diagram) :-
     with_file(File, In, read_json(In, Dict)),
-    (   is_dict(Dict), _{format: pyrulex, version: 1, kind: diagram} :< Dict
+    (   is_dict(Dict), _{format: pyrulex, version: Version, kind: diagram} :< Dict,
+        memberchk(Version, [1, 2])
     ->  true
-    ;   input_error(expected('a saved diagram of format version 1', File))
+    ;   input_error(expected('a saved diagram of format version 1 or 2', File))
     ),
     (   catch(dict_diagram(Dict, Found), error(type_error(_, _), _), fail)
     ->  Diagram = Found
@@ -44,7 +45,13 @@ dict_diagram(Dict, diagram(Graph, Layout, Valid, Outputs, Properties)) :-
     pairs_keys_values(Outputs, Names, Roots),
     maplist(arg(1), Features, Inputs),
     formula(Formula, Constraint),
-    Properties = [inputs(Inputs), constraint(Constraint), classes(Classes)].
+    convlist(strict_flag, Entries, Flags),
+    Properties = [inputs(Inputs), constraint(Constraint), classes(Classes)|Flags].
+
+%   A flag takes only its own number for false. In version 1, all take both 0 and -1.
+
+strict_flag(Entry, false_number(Name, Off)) :-
+    _{name: Name, kind: boolean, lenient: false, signals: [Off, _]} :< Entry.
 
 feature(Entry, feature(Name, Kind, Values)) :-
     _{name: Name, kind: Kind, values: Values} :< Entry.

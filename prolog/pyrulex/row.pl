@@ -40,6 +40,7 @@ row_cube(Diagram, Row, Cube) :-
     findall(Index-Bit,
             ( feature_at(Layout, Index, Feature), row_value(Named, Feature, Bit) ),
             Cube),
+    forall(bdd_property(Diagram, false_number(Name, Off)), own_number(Named, Name, Off)),
     (   holds(Diagram, Cube, Valid)
     ->  true
     ;   violated(Diagram, Cube, Conjunct),
@@ -54,6 +55,13 @@ row_value(Named, Feature, Bit) :-
     ->  value_number(Feature, Value, Number),
         Bit is 1 << Number
     ;   input_error(row_lacks(Name))
+    ).
+
+own_number(Named, Name, Off) :-
+    memberchk(Name = Value, Named),
+    (   atom_string(Value, Text), number_string(Number, Text), Number =\= 1, Number =\= Off
+    ->  input_error(unknown_value(Name, Value, [false, true, Off, 1]))
+    ;   true
     ).
 
 holds(Diagram, Cube, Root) :-

@@ -12,19 +12,36 @@ from typing import Any
 import numpy as np
 
 from pyrulex.bdd.answers import Comparison, Counterfactual, Row, Verdict
-from pyrulex.bdd.listing import Lister
+from pyrulex.bdd.listing import Lister, Listing
 from pyrulex.bdd.nodes import Nodes, output_key, pack
 from pyrulex.bdd.verify import Verification, verify
-from pyrulex.constraints import TRUE, Constraint, as_constraint, var, word
+from pyrulex.constraints import TRUE, Constraint, as_constraint, var
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
 from pyrulex.flat import Flat, refuse_invalid
+from pyrulex.guarantee import Coverage, Guarantee, Inputs
 from pyrulex.model import Model, View
 from pyrulex.options import count_or_none
 from pyrulex.result import Result
 from pyrulex.rules import SHOWN, IfThen, Summary
 from pyrulex.schema import Array, Feature, Rows, Schema, label_array
 from pyrulex.tree import RuleTree
+
+_MOST_ASKED = 1_000_000  # valid inputs that `compare` puts to a model one by one
+COUNTED_OUTPUTS = 20
+
+
+@dataclass(frozen=True)
+class Kept:
+    """What a saved file keeps in the place of the rows, and to be printed without Prolog.
+
+    `counts` are those of the guarantee, `shown` is what printing lists, and `whole` the table.
+    """
+
+    valid_count: int
+    counts: tuple[int, ...]
+    shown: Listing
+    whole: Listing | None
 
 
 @dataclass(eq=False, repr=False)
@@ -43,7 +60,7 @@ class Diagram(Result):
     truth: Callable[[Array], Array] | None = None
     rows: Array | None = None
     view: View = field(default_factory=View)
-    saved_summary: Summary | None = None
+    kept: Kept | None = None
 
     exact = True
     method = "exact"
@@ -74,6 +91,8 @@ class Diagram(Result):
     @cached_property
     def valid_count(self) -> int:
         """The number of valid inputs."""
+        if self.kept:
+            return self.kept.valid_count
         return self.schema.size if self.nodes.valid == 1 else self.nodes.ask("valid")
 
     @property
@@ -175,7 +194,10 @@ class Diagram(Result):
         if not hasattr(other, "indicator_graph"):
             from pyrulex.bdd.labelled import extract_labelled
 
-            other = extract_labelled(self.adapt(other, None), None, self.constraint, self.order)
+            model = self.adapt(other, None)
+            # Beyond that many inputs, only the bounds of our checked copy make it affordable.
+            model = model.itself() if self.valid_count <= _MOST_ASKED else model
+            other = extract_labelled(model, None, self.constraint, self.order)
         graph, valid, roots = other.indicator_graph()
         if not self.nodes.classes and len(self.outputs) == 1 and roots.keys() <= {False, True}:
             roots = {self.outputs[0]: roots.get(True, 0)}
@@ -212,7 +234,7 @@ class Diagram(Result):
         labels = list(self.outputs) if self.nodes.classes else sorted(set(flat.answers))
         tree = RuleTree.from_flat(flat, [False, True] if len(flat.outputs) == 1 else labels)
         tree.view = self.view
-        tree.claim("exact", self._claims()[:-1], exact=True)
+        tree.claim(replace(self.guarantee, nodes=None, counts=()))
         return tree
 
     def sift(self) -> Diagram:
@@ -222,35 +244,51 @@ class Diagram(Result):
 
     def verify(self, model: Any = None) -> Verification:
         """Cross-check with pyeda. The result is true if they agree, and says what was checked."""
-        truth = self.truth if model is None else partial(self._agreeing, self.adapt(model, None))
+        truth, basis = self.truth, self.view.basis
+        if model is not None:
+            asked = self.adapt(model, None).itself()
+            truth, basis = partial(self._agreeing, asked), asked.view.basis
         if truth is None:
             raise InputError("this diagram no longer has its model; pass it to verify()")
-        return verify(self.nodes, self.constraint, truth)
+        return replace(verify(self.nodes, self.constraint, truth), basis=basis)
 
     @property
     def has_row_rules(self) -> bool:
         """Whether the summary covers rows. A saved file keeps those rules, and never the rows."""
-        return self.rows is not None or self.saved_summary is not None
+        return self.rows is not None or self.kept is not None
+
+    @cached_property
+    def guarantee(self) -> Guarantee:
+        outputs = self.outputs[:COUNTED_OUTPUTS]
+        counts = self.kept.counts if self.kept else map(self.count, outputs)
+        return Guarantee(
+            "exact",
+            self.method,
+            Inputs.of(self.valid_count, self.schema, self.constraint, self.validity),
+            self.view.basis,
+            self.view.cause,
+            nodes=self.node_count,
+            counts=tuple(zip(outputs, counts, strict=True)),
+        )
 
     @cached_property
     def summary(self) -> Summary:
-        return self.listing(SHOWN)
+        return Summary(self.guarantee, *(self.kept.shown if self.kept else self._listed(SHOWN)))
 
     def listing(self, most: int) -> Summary:
-        if (saved := self.saved_summary) is not None and (saved.complete or most <= SHOWN):
-            return saved
-        if self.rows is None:
-            return self._lister.preview(self._claims(), most)
-        return self._lister.rows_preview(self._claims(), self.rows, most)
+        if most == SHOWN or (self.kept and most < SHOWN):
+            return self.summary
+        if most > SHOWN and self.has_row_rules and self.summary.complete:
+            return self.summary
+        return Summary(self.guarantee, *self._listed(most))
 
-    def _claims(self) -> tuple[str, ...]:
-        over = "inputs" if self.constraint == TRUE else "valid inputs"
-        lines = [f"Exact: equal to the model on all {self.valid_count:,} {over}."]
-        if self.constraint != TRUE:
-            lines.append(f"Valid means: {self.validity or self.constraint!s:.300}.")
-        counts = (f"{word(output)} on {self.count(output):,}" for output in self.outputs[:20])
-        size = f"The diagram has {self.node_count:,} nodes, and gives {', '.join(counts)}."
-        return (*lines, size)
+    def _listed(self, most: int) -> Listing:
+        if self.kept and self.kept.whole:
+            rules = self.kept.whole[0]
+            return (rules[:most], Coverage(len(rules) - most)) if rules[most:] else self.kept.whole
+        if self.rows is None:
+            return self._lister.preview(most)
+        return self._lister.rows_preview(self.rows, most)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves the model behind, as a saved file does."""

@@ -86,7 +86,7 @@ def extract_labelled(
         tuple(model.labels),
         valid,
         description,
-        truth=model.active,
+        truth=model.itself().active,
         rows=codes,
         view=model.view,
     )

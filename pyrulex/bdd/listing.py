@@ -7,10 +7,14 @@ from typing import Any
 import numpy as np
 
 from pyrulex.bdd.nodes import Nodes, bit_set, output_key
-from pyrulex.constraints import Constraint
+from pyrulex.constraints import Constraint, all_of
 from pyrulex.engine import Term
-from pyrulex.rules import IfThen, Summary
+from pyrulex.guarantee import Coverage, RowCover
+from pyrulex.rules import IfThen
 from pyrulex.schema import Array
+
+Listing = tuple[tuple[IfThen, ...], Coverage]
+_MOST_COUNTED = 1000  # rules whose inputs are counted
 
 
 @dataclass(frozen=True)
@@ -50,25 +54,30 @@ class Lister:
                 rules.append(replace(rule, support=int(rule.holds(codes).sum())))
         return sorted(rules, key=lambda rule: -(rule.support or 0))[:limit]
 
-    def preview(self, claims: tuple[str, ...], most: int) -> Summary:
+    def preview(self, most: int) -> Listing:
         rules, totals, share = [], [], max(2, most // max(2, len(self.outputs)))
         for k, output in enumerate(self.outputs[:most]):
             found, total = self.nodes.ask(Term("preview", output_key(k), share)).args
             rules += [self.rule(conditions, output) for conditions in found]
             totals.append(total)
-        if "unknown" in totals or len(self.outputs) > most:
-            return Summary(claims, tuple(rules), "... and many more rules.", complete=False)
-        if more := sum(totals) - len(rules):
-            return Summary(claims, tuple(rules), f"... and {more:,} more rules.", complete=False)
-        return Summary(
-            claims, tuple(rules), "" if self.nodes.classes else "No output is active otherwise."
-        )
+        uncounted = "unknown" in totals or len(self.outputs) > most
+        more = None if uncounted else sum(totals) - len(rules)
+        return self._counted(rules, Coverage(more, only_active=not self.nodes.classes))
 
-    def rows_preview(self, claims: tuple[str, ...], codes: Array, most: int) -> Summary:
+    def rows_preview(self, codes: Array, most: int) -> Listing:
         rules, wanted = self.cover(codes, most), self.nodes.evaluate(codes).sum(axis=1) > 0
         covered = int((np.any([rule.holds(codes) for rule in rules], axis=0) & wanted).sum())
-        complete = bool(covered == wanted.sum())
-        which = "rows" if wanted.all() else "valid rows" if self.nodes.classes else "active rows"
-        share = "all" if complete else f"{covered:,} of the"
-        closing = f"These {len(rules):,} proven rules cover {share} {wanted.sum():,} {which}."
-        return Summary(claims, tuple(rules), closing, complete)
+        among = "all" if wanted.all() else "valid" if self.nodes.classes else "active"
+        return self._counted(rules, Coverage(None, RowCover(covered, int(wanted.sum()), among)))
+
+    def _counted(self, rules: list[IfThen], coverage: Coverage) -> Listing:
+        """Add how many valid inputs the rules cover, and if they overlap, where that is cheap."""
+        if 0 < len(rules) <= _MOST_COUNTED:
+            bodies = [all_of(rule.conditions).term() for rule in rules]
+            count, overlap = self.nodes.ask(Term("coverage", bodies))
+            coverage = replace(
+                coverage,
+                inputs=None if count == "unknown" else count,
+                overlap=None if overlap == "unknown" else overlap == "overlap",
+            )
+        return tuple(rules), coverage

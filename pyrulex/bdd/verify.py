@@ -27,16 +27,26 @@ CUBES = 24
 
 @dataclass(frozen=True)
 class Verification:
-    """True if pyeda agrees. Unless the check is `complete`, it covered sub-cubes only."""
+    """True if pyeda agrees. Unless the check is `complete`, it covered sub-cubes only.
+
+    With the `basis` "weights", the model could not be run, and its weights answered for it.
+    """
 
     agrees: bool
     complete: bool
     inputs: int
+    basis: str = "model"
 
     def __bool__(self) -> bool:
         return self.agrees
 
     def __str__(self) -> str:
+        if self.basis == "weights":
+            return f"{self._outcome} It checked the weights as read; the model itself was not run."
+        return self._outcome
+
+    @property
+    def _outcome(self) -> str:
         if not self.agrees:
             return "pyeda DISAGREES with the diagram."
         if self.complete:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import islice
 from typing import Any
@@ -16,29 +16,29 @@ from pyrulex.errors import InputError
 from pyrulex.files import FilePath
 from pyrulex.flat import Flat
 from pyrulex.graph import Graph
+from pyrulex.guarantee import Coverage, Guarantee
 from pyrulex.model import View
 from pyrulex.options import count_or_none
 from pyrulex.result import Result
-from pyrulex.rules import IfThen, Summary
-from pyrulex.schema import Array, Schema, label_array
+from pyrulex.rules import IfThen, Summary, TreeReason
+from pyrulex.schema import Array, Schema, label_array, plain
 from pyrulex.tree.operations import Operations
 from pyrulex.tree.rule import AxisRule, Leaf, Rule, SetRule, best_class, node_condition
 from pyrulex.tree.traversal import bottom_up, copy_graph
+
+Evidence = dict[str, tuple[int, float | None]]
 
 
 @dataclass
 class Record:
     """What an extraction found out about a tree. It lapses once the tree has another `shape`.
 
-    `evidence` maps a rule's text to its support and agreement on rows that the fit did not use.
+    `evidence` maps a route of `Flat.routes` to its support and agreement on held-out rows.
     """
 
-    method: str
     shape: str
-    claims: tuple[str, ...]
-    exact: bool = False
-    evidence: dict[str, tuple[int, float | None]] = field(default_factory=dict)
-    report: Any = None
+    guarantee: Guarantee
+    evidence: Evidence
 
 
 class RuleTree(Operations, Result):
@@ -98,7 +98,7 @@ class RuleTree(Operations, Result):
     @staticmethod
     def load(filename: FilePath) -> RuleTree:
         """Open a file of `save`, or a pickle that ruleex wrote. Neither can run code."""
-        from pyrulex.export.saved import load
+        from pyrulex.storage import load
 
         result = load(filename)
         return result if isinstance(result, RuleTree) else result.to_ruletree()
@@ -145,50 +145,67 @@ class RuleTree(Operations, Result):
         count_or_none("limit", limit)
         flat, record = self.flat(), self.current_record
         if X is None:
-            rules = (self._rule(flat, conditions, leaf) for conditions, leaf, _ in flat.paths())
-            return islice((self._with_evidence(rule, record) for rule in rules), limit)
+            rules = (
+                self._with_evidence(self._rule(flat, conditions, leaf), route, record)
+                for route, conditions, leaf, _ in flat.routes()
+            )
+            return islice(rules, limit)
         paths = sorted(flat.paths(self.schema.encode(X)), key=lambda path: -len(path[2]))
         return (
             replace(self._rule(flat, c, leaf), support=len(rows)) for c, leaf, rows in paths[:limit]
         )
 
+    def explain(self, row: Any, model: Any = None, **options: Any) -> IfThen:
+        """The rule behind the tree's answer. With `model`, it also says if that answers otherwise.
+
+        The options are those of `fidelity`.
+        """
+        rule = super().explain(row)
+        if model is None:
+            return rule if self.exact else TreeReason(**vars(rule))
+        codes = self.schema.encode_one(row)
+        # A lone row need not have the form of X, so the model gets it as it got those rows.
+        rows = self.schema.decode(codes, self.schema.named)
+        asked = self.adapt(model, None if self.view.form is not None else rows, **options).itself()
+        answer = asked.answers(asked.decide(codes))[0]
+        label = tuple(answer.tolist()) if np.ndim(answer) else plain(answer)
+        return TreeReason(**vars(rule), model_label=label)
+
     def explain_all(self, X: Any) -> Iterator[IfThen]:
         flat, codes, record = self.flat(), self.schema.encode(X), self.current_record
         flat.walk(codes)
         rules = np.empty(len(codes), object)
-        for conditions, leaf, rows in flat.paths(codes):
-            rules[rows] = self._with_evidence(self._rule(flat, conditions, leaf), record)
+        for route, conditions, leaf, rows in flat.routes(codes):
+            rules[rows] = self._with_evidence(self._rule(flat, conditions, leaf), route, record)
         return iter(rules)
 
-    def claim(self, method: str, claims: Iterable[str], **details: Any) -> None:
+    def claim(self, guarantee: Guarantee, evidence: Evidence | None = None) -> None:
         """Record what is known about the tree as it is now."""
-        self.record = Record(method, self._shape(), tuple(claims), **details)
+        self.record = Record(self._shape(), guarantee, evidence or {})
 
     @property
     def current_record(self) -> Record | None:
         return self.record if self.record and self.record.shape == self._shape() else None
 
     @property
-    def exact(self) -> bool:
-        return bool((record := self.current_record) and record.exact)
+    def guarantee(self) -> Guarantee:
+        """A tree that was changed, or built by hand, has one without figures."""
+        return record.guarantee if (record := self.current_record) else Guarantee("measured")
 
     @property
     def method(self) -> str | None:
-        return self.record.method if self.record else None
+        return self.record.guarantee.method if self.record else None
 
     @property
     def report(self) -> Any:
         """The fidelity on rows that the fit did not use, for a tree from `extract`."""
-        return record.report if (record := self.current_record) else None
+        return self.guarantee.report
 
     def listing(self, most: int) -> Summary:
-        record, looked_at = self.current_record, max(2000, most + 1)
+        looked_at = max(2000, most + 1)
         rules = sorted(self.rules(limit=looked_at), key=lambda rule: -(rule.support or 0))
-        claims = record.claims if record else ("Not exact; its fidelity has not been measured.",)
-        if len(rules) <= most:
-            return Summary(claims, tuple(rules), "")
-        more = f"{len(rules) - most:,}" if len(rules) < looked_at else "many"
-        return Summary(claims, tuple(rules[:most]), f"... and {more} more rules.", complete=False)
+        more = max(0, len(rules) - most) if len(rules) < looked_at else None
+        return Summary(self.guarantee, tuple(rules[:most]), Coverage(more))
 
     def __repr__(self) -> str:
         return f"<RuleTree: {len(self.get_all_nodes()):,} nodes, {self.input_size} features>"
@@ -264,8 +281,8 @@ class RuleTree(Operations, Result):
     def _rule(self, flat: Flat, conditions: tuple[Constraint, ...], leaf: int) -> IfThen:
         return IfThen(conditions, flat.answers[leaf], self.schema)
 
-    def _with_evidence(self, rule: IfThen, record: Record | None) -> IfThen:
+    def _with_evidence(self, rule: IfThen, route: str, record: Record | None) -> IfThen:
         if record is None or not record.evidence:
             return rule
-        support, agreement = record.evidence.get(str(rule), (0, None))
+        support, agreement = record.evidence.get(route, (0, None))
         return replace(rule, support=support, agreement=agreement)

@@ -1,0 +1,81 @@
+"""The JSON format of saved results, which docs/formats.md describes."""
+
+import json
+from dataclasses import asdict, replace
+
+from pyrulex.bdd import Diagram
+from pyrulex.errors import InputError
+from pyrulex.files import FilePath, existing, read_json, write_atomically
+from pyrulex.model import View
+from pyrulex.result import Result
+from pyrulex.storage.diagram import diagram_fields, read_diagram
+from pyrulex.storage.fields import (
+    check,
+    frozen,
+    jsonable,
+    read_constraint,
+    read_schema,
+)
+from pyrulex.storage.migration import from_version_1
+from pyrulex.storage.tree import read_tree, tree_fields
+from pyrulex.tree import RuleTree
+from pyrulex.tree.ruleex_pickle import load_ruleex
+
+VERSION = 2
+
+
+def save(result: Result, path: FilePath) -> None:
+    assert isinstance(result, Diagram | RuleTree)
+    view = (
+        result.view if isinstance(result.view.encoder, str) else replace(result.view, encoder=None)
+    )
+    document = {
+        "format": "pyrulex",
+        "version": VERSION,
+        "features": [asdict(feature) for feature in result.schema.features],
+        "named": result.schema.named,
+        "constraint": result.constraint,
+        "view": {key: value for key, value in vars(view).items() if key != "form"},
+        **(diagram_fields(result) if isinstance(result, Diagram) else tree_fields(result)),
+    }
+    try:
+        text = json.dumps(document, default=jsonable, allow_nan=False, separators=(",", ":"))
+    except ValueError as error:
+        raise InputError(f"cannot save the result: {error}") from None
+    write_atomically(path, text + "\n")
+
+
+def load(path: FilePath) -> Diagram | RuleTree:
+    """Open a saved result, or a tree that ruleex saved. It needs neither Prolog nor TensorFlow."""
+    file = existing(path)
+    with file.open("rb") as stream:
+        if stream.read(1) == b"\x80":
+            return load_ruleex(file)
+    document = read_json(file)
+    if not isinstance(document, dict) or document.get("format") != "pyrulex":
+        raise InputError(f"{path} is not a result that pyrulex saved")
+    if document.get("version") not in (1, VERSION):
+        raise InputError(
+            f"{path} has format version {document.get('version')!r}, and this pyrulex reads "
+            f"versions 1 and {VERSION}; a newer file needs a newer pyrulex"
+        )
+    try:
+        check(document["kind"] in ("diagram", "tree"), "it is neither a diagram nor a tree")
+        if document["version"] == 1:
+            document = from_version_1(document)
+        view = View(**{key: frozen(value) for key, value in document["view"].items()})
+        check(view.basis in ("model", "mismatch", "weights"), "an unknown basis")
+        schema = read_schema(document)
+        read = read_tree if document["kind"] == "tree" else read_diagram
+        return read(document, schema, read_constraint(document["constraint"], schema), view)
+    except (
+        KeyError,
+        TypeError,
+        ValueError,
+        IndexError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is damaged: {cause!s:.200}") from None

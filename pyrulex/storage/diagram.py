@@ -1,0 +1,114 @@
+"""A diagram's part of a saved file."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from pyrulex.bdd import Diagram
+from pyrulex.bdd.diagram import COUNTED_OUTPUTS, Kept
+from pyrulex.bdd.listing import Listing
+from pyrulex.bdd.nodes import Nodes, ladders, pack
+from pyrulex.bdd.parts import canonical
+from pyrulex.constraints import Constraint
+from pyrulex.graph import Graph
+from pyrulex.guarantee import Coverage, RowCover
+from pyrulex.model import View
+from pyrulex.result import MAX_LISTED
+from pyrulex.rules import IfThen, Summary
+from pyrulex.schema import Schema
+from pyrulex.storage.fields import (
+    Document,
+    check,
+    count,
+    frozen,
+    optional,
+    read_constraint,
+    read_labels,
+)
+
+
+def diagram_fields(diagram: Diagram) -> Document:
+    nodes = canonical(diagram.nodes)
+    return {
+        "kind": "diagram",
+        "outputs": diagram.outputs,
+        "classes": nodes.classes,
+        "validity": diagram.validity,
+        "constructed": nodes.constructed,
+        "cover": _cover_fields(diagram) if diagram.has_row_rules else None,
+        "order": nodes.order,
+        "valid": nodes.valid,
+        "roots": nodes.roots,
+        **{part: getattr(nodes.graph, part)[2:] for part in ("test", "low", "high")},
+    }
+
+
+def _cover_fields(diagram: Diagram) -> Document:
+    shown, whole = diagram.summary, None
+    if not shown.complete and (diagram.kept is None or diagram.kept.whole):
+        whole = _listing_fields(diagram.listing(MAX_LISTED))
+    return {
+        "valid_count": diagram.valid_count,
+        "counts": [number for _, number in diagram.guarantee.counts],
+        "shown": _listing_fields(shown),
+        "whole": whole,
+    }
+
+
+def _listing_fields(summary: Summary) -> Document:
+    coverage = summary.coverage
+    return {
+        "rules": [[rule.conditions, rule.label, rule.support] for rule in summary.rules],
+        "rows": optional(asdict, coverage.rows),
+        "inputs": coverage.inputs,
+        "overlap": coverage.overlap,
+    }
+
+
+def read_diagram(document: Document, schema: Schema, constraint: Constraint, view: View) -> Diagram:
+    order, outputs = tuple(document["order"]), read_labels(document["outputs"])
+    check(schema.discrete and sorted(order) == sorted(schema.names), "bad order of features")
+    levels = ladders([schema[name] for name in order])
+    test, low, high = (np.array([0, 0, *document[part]]) for part in ("test", "low", "high"))
+    test[:2], number = len(levels), np.arange(len(test))
+    roots = np.array([document["valid"], *document["roots"]])
+    check(
+        all(part.dtype.kind == "i" for part in (test, low, high, roots)), "a node is not a number"
+    )
+    check(
+        len(roots) == len(outputs) + 1 > 1 and np.isin(roots, number).all() and roots[0],
+        "bad roots",
+    )
+    for side in (low, high):
+        check(((side >= 0) & (side < number))[2:].all(), "a node does not follow its children")
+        check(((test >= 0) & (test < test[side]))[2:].all(), "the tests are out of order")
+    packed = pack(Graph((), test, low, high, 2))
+    valid, *rest = roots.tolist()
+    nodes = Nodes(
+        schema,
+        order,
+        packed,
+        valid,
+        tuple(rest),
+        bool(document["classes"]),
+        document["constructed"],
+    )
+    kept = None
+    if cover := document["cover"]:
+        counts = tuple(map(count, cover["counts"]))
+        check(len(counts) == len(outputs[:COUNTED_OUTPUTS]) and cover["valid_count"], "bad counts")
+        shown = _listing(cover["shown"], schema)
+        whole = _listing(cover["whole"], schema) if cover["whole"] else None
+        kept = Kept(count(cover["valid_count"]), counts, shown, whole)
+    return Diagram(nodes, outputs, constraint, document["validity"], view=view, kept=kept)
+
+
+def _listing(entry: Document, schema: Schema) -> Listing:
+    rules = tuple(
+        IfThen(tuple(read_constraint(c, schema) for c in body), frozen(label), schema, count(rows))
+        for body, label, rows in entry["rules"]
+    )
+    rows = entry["rows"]
+    cover = RowCover(count(rows["covered"]), count(rows["total"]), str(rows["among"]))
+    inputs, overlap = optional(count, entry["inputs"]), optional(bool, entry["overlap"])
+    return rules, Coverage(None, cover, inputs, overlap)

@@ -1,0 +1,90 @@
+"""The values that all saved results share, to JSON and back. A bad one raises a ValueError."""
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import Constraint, var
+from pyrulex.schema import Feature, Rows, Schema, plain
+
+Document = dict[str, Any]
+
+
+def jsonable(value: Any) -> Any:
+    if isinstance(value, Constraint):
+        return {value.op: value.args}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise ValueError(f"JSON cannot hold the value {value!r}")
+
+
+def frozen(value: Any) -> Any:
+    """JSON's lists as tuples, and its objects as constraints."""
+    if isinstance(value, dict):
+        ((op, args),) = value.items()
+        return var(*args) if op == "var" else Constraint(op, frozen(args))
+    return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+
+def check(condition: Any, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
+
+
+def read_labels(entry: Any) -> tuple[Any, ...]:
+    labels = frozen(list(entry))
+    parts = (part for label in labels for part in (label if isinstance(label, tuple) else [label]))
+    check(all(map(_is_scalar, parts)) and len(set(labels)) == len(labels), "bad labels or values")
+    return labels
+
+
+def read_schema(document: Document) -> Schema:
+    return Schema(tuple(map(_feature, document["features"])), bool(document["named"]))
+
+
+def _feature(entry: Document) -> Feature:
+    off, on = map(plain, np.array(entry["signals"]) + 0)
+    values, lenient = read_labels(entry["values"]), bool(entry["lenient"])
+    feature = Feature(entry["name"], entry["kind"], values, (off, on), lenient)
+    fits = {
+        "boolean": feature.values == (False, True),
+        "category": feature.discrete,
+        "ordinal": feature.discrete
+        and feature.kind == "ordinal"
+        and (np.diff(feature.codes) == 1).all(),
+        "integer": not feature.discrete,
+        "real": not feature.discrete,
+    }
+    check(isinstance(feature.name, str) and fits.get(feature.kind), f"bad feature {feature.name!r}")
+    return feature
+
+
+def read_constraint(entry: Any, schema: Schema) -> Constraint:
+    """Every part is checked, for the exports write these values into code."""
+    constraint = frozen(entry).resolve(schema)
+    constraint.holds(Rows(schema, np.zeros((1, len(schema)))))
+    return constraint
+
+
+def fits_json(value: Any) -> bool:
+    try:
+        json.dumps(value, default=jsonable, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def count(entry: Any) -> int:
+    check(type(entry) is int and entry >= 0, "a count is not a whole number")
+    return entry
+
+
+def optional(read: Callable[[Any], Any], entry: Any) -> Any:
+    return None if entry is None else read(entry)

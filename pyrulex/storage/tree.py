@@ -1,0 +1,134 @@
+"""A tree's part of a saved file."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from pyrulex.constraints import Constraint
+from pyrulex.errors import InputError
+from pyrulex.guarantee import Guarantee, Inputs, Omissions, Report, Share
+from pyrulex.model import View
+from pyrulex.schema import Schema
+from pyrulex.storage.fields import (
+    Document,
+    check,
+    count,
+    fits_json,
+    frozen,
+    optional,
+    read_labels,
+)
+from pyrulex.tree import AxisRule, Leaf, LinearRule, Rule, RuleTree, SetRule
+from pyrulex.tree.traversal import bottom_up
+
+
+def tree_fields(tree: RuleTree) -> Document:
+    number = {node: k for k, node in enumerate(bottom_up(tree.root))}
+    record = tree.current_record
+    return {
+        "kind": "tree",
+        "classes": tree.num_of_classes,
+        "labels": tree.labels,
+        "info": {key: value for key, value in tree.info.items() if fits_json(value)},
+        "guarantee": record and _guarantee_fields(record.guarantee),
+        "evidence": record.evidence if record else {},
+        "nodes": [_node_fields(node, number) for node in number],
+    }
+
+
+def _guarantee_fields(guarantee: Guarantee) -> Document:
+    inputs = guarantee.inputs
+    return {
+        **{name: getattr(guarantee, name) for name in ("kind", "method", "rules", "terms")},
+        "inputs": inputs and {"count": inputs.count, "validity": inputs.validity},
+        "report": optional(asdict, guarantee.report),
+        "omissions": optional(asdict, guarantee.omissions),
+    }
+
+
+_TESTS: dict[str, tuple[type[Rule], tuple[str, ...]]] = {
+    "axis": (AxisRule, ("i", "b")),
+    "set": (SetRule, ("i", "values")),
+    "linear": (LinearRule, ("a", "b", "columns")),
+    "leaf": (Leaf, ("description", "value")),
+}
+_COUNTS = ("class_hits", "num_true", "num_false")
+
+
+def _node_fields(node: Rule, number: dict[Rule, int]) -> Document:
+    for kind, (cls, fields) in _TESTS.items():
+        if type(node) is cls:
+            branches = {b: number.get(getattr(node, b)) for b in ("true_branch", "false_branch")}
+            own = {name: getattr(node, name) for name in (*fields, *_COUNTS)}
+            return {"kind": kind, "class_set": sorted(node.class_set), **own, **branches}
+    raise InputError(f"cannot save the custom rule {type(node).__name__}: the format holds no code")
+
+
+def read_tree(document: Document, schema: Schema, constraint: Constraint, view: View) -> RuleTree:
+    tree = read_nodes(document, schema)
+    tree.constraint, tree.view = constraint, view
+    if entry := document["guarantee"]:
+        evidence = {
+            route: (count(rows), optional(float, share))
+            for route, (rows, share) in document["evidence"].items()
+        }
+        tree.claim(_guarantee(entry, tree), evidence)
+    return tree
+
+
+def read_nodes(document: Document, schema: Schema) -> RuleTree:
+    """The tree alone, without what is known about it."""
+    nodes: list[Rule] = []
+    tree = RuleTree(int(document["classes"]), len(schema))
+    for entry in document["nodes"]:
+        cls, fields = _TESTS[entry["kind"]]
+        node = cls(class_set=map(int, entry["class_set"]), **{name: entry[name] for name in fields})
+        numbers = [entry[name] for name in ("a", "b", "value") if entry.get(name) is not None]
+        check(np.isfinite(np.hstack([0, *numbers])).all(), "a number is not finite")
+        check(entry.get("i", 0) >= 0 and min(node.class_set, default=0) >= 0, "a negative index")
+        node.class_hits = None if entry["class_hits"] is None else np.array(entry["class_hits"]) + 0
+        node.num_true, node.num_false = entry["num_true"] + 0, entry["num_false"] + 0
+        for branch in ("true_branch", "false_branch"):
+            if entry[branch] is not None:
+                check(0 <= entry[branch] < len(nodes), "a node does not follow its children")
+                setattr(node, branch, nodes[entry[branch]])
+        nodes.append(node)
+    tree.root, tree.schema, tree.info = nodes[-1] if nodes else None, schema, dict(document["info"])
+    tree.labels = None if document["labels"] is None else list(read_labels(document["labels"]))
+    if nodes:
+        tree.flat()
+    return tree
+
+
+def _guarantee(entry: Document, tree: RuleTree) -> Guarantee:
+    inputs = None
+    if own := entry["inputs"]:
+        inputs = Inputs.of(count(own["count"]), tree.schema, tree.constraint, own["validity"])
+    check(entry["kind"] == ("exact" if inputs else "measured"), "a bad guarantee")
+    return Guarantee(
+        entry["kind"],
+        str(entry["method"]),
+        inputs,
+        tree.view.basis,
+        tree.view.cause,
+        rules=optional(count, entry["rules"]),
+        terms=optional(count, entry["terms"]),
+        report=optional(_report, entry["report"]),
+        omissions=optional(_omissions, entry["omissions"]),
+    )
+
+
+def _share(entry: Document) -> Share:
+    fidelity, low, high = (float(entry[name]) for name in ("fidelity", "low", "high"))
+    return Share(fidelity, low, high, count(entry["rows"]))
+
+
+def _report(entry: Document) -> Report:
+    per_class = tuple((frozen(label), _share(own)) for label, own in entry["per_class"])
+    return Report(**vars(_share(entry)), per_class=per_class)
+
+
+def _omissions(entry: Document) -> Omissions:
+    shares = tuple((str(name), float(share)) for name, share in entry["shares"])
+    rows, tried, absent = (count(entry[name]) for name in ("rows", "tried", "absent"))
+    return Omissions(shares, rows, tried, absent, optional(float, entry["margin"]))
