@@ -13,7 +13,9 @@ from support import ROOT, swipl
 import pyrulex
 from pyrulex import InputError, extract
 from pyrulex.bdd.labelled import extract_labelled
+from pyrulex.constraints import TRUE
 from pyrulex.model import as_model
+from pyrulex.tree.omissions import find_omissions
 
 FILES = ROOT / "tests" / "files"
 OLD = json.loads((FILES / "v1_expected.json").read_text())
@@ -150,3 +152,19 @@ def test_a_saved_flag_takes_only_its_own_numbers(off, other, tmp_path):
         "print(A-E)"
     )
     assert printed.startswith("[off]-pyrulex_input(unknown_value(a,")
+
+
+def test_the_table_of_a_diagram_without_rows_is_the_same_after_saving(tmp_path):
+    network = pyrulex.Network.from_layers([np.arange(3, 13)[:, None]], [[0]], ["threshold"])
+    diagram = pyrulex.extract_bdd(network)
+    assert len(diagram.table()) > 40
+    assert reopened(diagram, tmp_path).export("csv") == diagram.export("csv")
+
+
+def test_a_wide_table_costs_few_questions():
+    X, asked = np.random.default_rng(0).random((200, 400)), []
+    model = as_model(lambda rows: asked.append(len(rows)) or rows[:, 0] > 0.5, X)
+    found = find_omissions(model, X, TRUE, used=["x0"])
+    assert sum(asked) < 45_000
+    assert (found.shares, found.absent) == ((), 399)
+    assert 0 < found.tried < found.absent

@@ -71,8 +71,11 @@ def places(node):
 
 
 @both
-def test_any_damaged_field_is_refused_or_harmless(name, tmp_path):
-    random, text = np.random.default_rng(0), (FILES / name).read_text()
+@pytest.mark.parametrize("version", [1, 2])
+def test_any_damaged_field_is_refused_or_harmless(name, version, tmp_path):
+    pyrulex.load(FILES / name).save(tmp_path / name)
+    random = np.random.default_rng(0)
+    text = ((FILES if version == 1 else tmp_path) / name).read_text()
     junk = [None, -1, 10**6, 1.5, "__import__('os')", [], {}, [[1]], True]
     refused = 0
     for _ in range(400):

@@ -9,13 +9,7 @@ from pyrulex.files import FilePath, existing, read_json, write_atomically
 from pyrulex.model import View
 from pyrulex.result import Result
 from pyrulex.storage.diagram import diagram_fields, read_diagram
-from pyrulex.storage.fields import (
-    check,
-    frozen,
-    jsonable,
-    read_constraint,
-    read_schema,
-)
+from pyrulex.storage.fields import check, frozen, jsonable, read_constraint, read_schema
 from pyrulex.storage.migration import from_version_1
 from pyrulex.storage.tree import read_tree, tree_fields
 from pyrulex.tree import RuleTree

@@ -162,7 +162,8 @@ class RuleTree(Operations, Result):
         """
         rule = super().explain(row)
         if model is None:
-            return rule if self.exact else TreeReason(**vars(rule))
+            approximates = self.record is not None and not self.exact  # one built by hand does not
+            return TreeReason(**vars(rule)) if approximates else rule
         codes = self.schema.encode_one(row)
         # A lone row need not have the form of X, so the model gets it as it got those rows.
         rows = self.schema.decode(codes, self.schema.named)
