@@ -78,10 +78,11 @@ def test_other_rows_do_not_change_the_reading(model, options, tmp_path):
 
 
 def test_a_saved_diagram_still_lists_every_rule(tmp_path):
-    extract(lambda X: X.sum(axis=1) % 2, all_rows(7) * 1).save(tmp_path / "d.json")
+    diagram = extract(lambda X: X.sum(axis=1) % 2, all_rows(7) * 1)
+    diagram.save(tmp_path / "d.json")
     table = pyrulex.load(tmp_path / "d.json").table()
-    assert set(table.label) == {0, 1}
-    assert len(table) == len(list(pyrulex.load(tmp_path / "d.json").rules()))
+    assert len(table) == 128
+    assert table.equals(diagram.table())
 
 
 def test_a_diagram_of_a_function_pickles():

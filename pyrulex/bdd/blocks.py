@@ -27,6 +27,20 @@ class Space:
         self.value = np.array([*(value for _, value in levels), 0], np.uint16)
         self.endings = lru_cache(4096)(self._endings)
 
+    def sample(self, count: int) -> Array:
+        """Valid inputs as value positions: all if they fit one block, else so many at random."""
+        if self.total <= BLOCK:
+            return self.endings(1)
+        random = np.random.default_rng(0)
+        values, at = np.zeros((count, self.width), np.uint16), np.ones(count, int)
+        while len(going := np.flatnonzero(self.low[at] | self.high[at])):
+            low, high = self.low[at[going]], self.high[at[going]]
+            up = random.random(len(going)) * (self.size[low] + self.size[high]) < self.size[high]
+            levels = self.level[at[going[up]]]
+            values[going[up], self.feature[levels]] = self.value[levels]
+            at[going] = np.where(up, high, low)
+        return values
+
     def _endings(self, position: int) -> Array:
         """Every valid way to go on, as value positions, with 0 for the features above."""
         forced = np.zeros(self.width, np.uint16)

@@ -18,6 +18,7 @@ from pyrulex.constraints import as_constraint
 from pyrulex.engine import Progress, Term
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.model import Model
+from pyrulex.model.check import mismatch
 from pyrulex.model.features import MAX_ORDINAL
 from pyrulex.network.bounds import input_weights
 from pyrulex.options import Deadline, choice, positive
@@ -58,6 +59,8 @@ def extract_labelled(
     space = Space(engine.call(Term("positions", *problem), time_left()), ladders(features), model)
     if space.total > max_valid:
         raise LimitError(f"there are {space.total:,} valid inputs, more than {max_valid:,}")
+    if model.is_copy and (difference := mismatch(model, to_codes(model, space.sample(4096)))):
+        model = model.without_copy(difference)
     blocks = plan(space, model, positive("max_inputs", max_inputs))
     if blocks.inputs_to_label(space) > max_inputs:
         raise LimitError(

@@ -86,6 +86,8 @@ def predict(options: Namespace) -> None:
 def explain(options: Namespace) -> None:
     """Print the rule behind each row's prediction."""
     result = pyrulex.load(options.rules)
+    if result.guarantee.kind == "measured":
+        print("These explain the approximate rules, not the model.", file=sys.stderr)
     for number, rule in enumerate(result.explain_all(read_table(options.data))):
         print(f"row {number}: {rule}")
 

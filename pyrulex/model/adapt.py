@@ -79,16 +79,15 @@ def as_model(
 
     plain_function = source.frame is None
     result = Model(features, lambda codes: source.call(table(codes)), "classes", [])
-    result.ask_scores, result.ask_probabilities = map(
-        on_codes, (source.scores, source.probabilities)
-    )
+    result.ask_probabilities = on_codes(source.probabilities)
     result.obstacle = source.obstacle
     if (network := source.network) is not None:
         result.network = replace(network, precision=max(precision, network.precision))
         _attach(result, preprocessing, one_hot, raw)
+        if (network.origin is not None or preprocessing is not None) and not source.cannot_run:
+            result.ask_scores = on_codes(source.scores or source.call)
     names = None if class_names is None else tuple(map(plain, class_names))
-    is_copy = network is not None and (network.origin is not None or preprocessing is not None)
-    rows = features.encode(X) if X is not None and (is_copy or network is None) else None
+    rows = features.encode(X) if X is not None and (result.is_copy or network is None) else None
     sample = np.array([[f.codes[0] if f.discrete else 0 for f in features.features]], float)
     sample = sample if rows is None else rows
 
@@ -102,8 +101,7 @@ def as_model(
     if source.cannot_run:
         result.view = replace(result.view, basis="weights", cause=source.cannot_run)
     copied = read(result)
-    checkable = is_copy and not source.cannot_run
-    if checkable and (difference := mismatch(copied, trial_rows(copied, rows))):
+    if copied.is_copy and (difference := mismatch(copied, trial_rows(copied, rows))):
         # A wrong copy may also be wrong about the outputs, so they are read again without it.
         return read(result.without_copy(difference))
     return copied

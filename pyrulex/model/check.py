@@ -27,11 +27,12 @@ def mismatch(model: Model, codes: Array) -> str | None:
 
 
 def _mismatch(model: Model, codes: Array) -> str | None:
-    network = model.need_network("the check")
+    network = model.network
+    assert network is not None and model.ask_scores is not None
     signals = network.signals(model.inputs(codes))
     ours, allowed = signals[:, network.output_signals], output_rounding(network, signals)
     try:
-        theirs = np.asarray((model.ask_scores or model.ask)(codes), float).reshape(len(codes), -1)
+        theirs = np.asarray(model.ask_scores(codes), float).reshape(len(codes), -1)
     except Error:
         raise
     except Exception as error:  # whatever the model's library raises

@@ -25,7 +25,7 @@ class Model:
     when the model gives a new one.
 
     `network`, our copy if the model is one, takes `inputs(codes)`. If `additive`, those are
-    `schema.expand`. `ask_scores` gives the model's own values of its outputs, if `ask` does not.
+    `schema.expand`. `ask_scores` gives the model's own values of the copy's outputs.
     """
 
     schema: Schema
@@ -44,6 +44,11 @@ class Model:
     @property
     def additive(self) -> bool:
         return self.network is not None and self.transform is None
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether `network` stands in for a model that can be run, and so must be checked."""
+        return self.network is not None and self.ask_scores is not None
 
     def inputs(self, codes: Array) -> Array:
         return (self.transform or self.schema.expand)(codes)
