@@ -102,7 +102,7 @@ def test_checks_ask_the_model_and_not_our_copy(monkeypatch):
     assert not replace(right, nodes=replace(right.nodes, roots=right.nodes.roots[::-1])).verify()
     first, *rest = copy.network.layers
     layers = (replace(first, weights=first.weights[::-1]), *rest)
-    corrupted = replace(copy, network=replace(copy.network, layers=layers))
+    corrupted = replace(copy, network=replace(copy.network, layers=layers), ask_scores=None)
     wrong = extract_labelled(corrupted, None, None)
     errors = (wrong.predict(X) != model.predict(X)).sum()
     assert errors
