@@ -113,7 +113,7 @@ def trees(clock: Clock, folder: Path, large: bool, seed: int) -> None:
     """A ReLU network on 1,000 rows, or 10,000; for the tree operations, 200 leaves, or 2,000."""
     from sklearn.tree import DecisionTreeClassifier
 
-    from pyrulex.table_file import read_table
+    from pyrulex.data.table_file import read_table
     from pyrulex.tree.utils import sklearndt_to_ruletree, train_OC1
 
     random, count = np.random.default_rng(seed), 10_000 if large else 1000

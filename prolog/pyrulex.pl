@@ -1,21 +1,21 @@
 :- module(pyrulex, []).
-:- reexport(pyrulex/operators).
-:- reexport(pyrulex/network_file, [load_network/2]).
-:- reexport(pyrulex/diagram_file).
-:- reexport(pyrulex/network, [network_inputs/2, network_outputs/2, network_perceptron/3]).
-:- reexport(pyrulex/extract, [extract_bdd/2, extract_bdd/3]).
-:- reexport(pyrulex/diagram,
+:- reexport(pyrulex/support/operators).
+:- reexport(pyrulex/network/network_file, [load_network/2]).
+:- reexport(pyrulex/diagram/diagram_file).
+:- reexport(pyrulex/network/network, [network_inputs/2, network_outputs/2, network_perceptron/3]).
+:- reexport(pyrulex/diagram/extract, [extract_bdd/2, extract_bdd/3]).
+:- reexport(pyrulex/diagram/diagram,
             [bdd_size/2, bdd_count/3, bdd_property/2, bdd_node/5, bdd_reorder/3]).
-:- reexport(pyrulex/sifting, [bdd_sift/2]).
-:- reexport(pyrulex/rules, [bdd_rule/3, print_rules/1, print_rules/2]).
-:- reexport(pyrulex/row, [bdd_evaluate/3]).
-:- reexport(pyrulex/row_cover, [bdd_cover/4]).
-:- reexport(pyrulex/local_queries).
-:- reexport(pyrulex/global_queries, except([compare_graph/6])).
-:- reexport(pyrulex/influence).
-:- reexport(pyrulex/perceptron, [positive_perceptron/2, dual_perceptron/2, pattern_count/2]).
-:- reexport(pyrulex/search_tree, [search_tree/2, minimal_pattern/2, imin/3]).
-:- reexport(pyrulex/tree_bdd, [perceptron_bdd/2, tree_bdd/3]).
+:- reexport(pyrulex/diagram/sifting, [bdd_sift/2]).
+:- reexport(pyrulex/rules/rules, [bdd_rule/3, print_rules/1, print_rules/2]).
+:- reexport(pyrulex/queries/row, [bdd_evaluate/3]).
+:- reexport(pyrulex/queries/row_cover, [bdd_cover/4]).
+:- reexport(pyrulex/queries/local_queries).
+:- reexport(pyrulex/queries/global_queries, except([compare_graph/6])).
+:- reexport(pyrulex/queries/influence).
+:- reexport(pyrulex/network/perceptron, [positive_perceptron/2, dual_perceptron/2, pattern_count/2]).
+:- reexport(pyrulex/paper/search_tree, [search_tree/2, minimal_pattern/2, imin/3]).
+:- reexport(pyrulex/paper/tree_bdd, [perceptron_bdd/2, tree_bdd/3]).
 
 /** <module> Exact rules from threshold networks
 

@@ -3,11 +3,14 @@
 from importlib import import_module
 from typing import Any
 
-from pyrulex.bdd import Diagram, Perceptron, extract_bdd
+from pyrulex.bdd import Diagram
 from pyrulex.curve import fidelity_curve
 from pyrulex.errors import EngineError, Error, InputError, LimitError
+from pyrulex.exact.perceptron import Perceptron
+from pyrulex.exact.threshold import extract_bdd
 from pyrulex.extraction import extract
-from pyrulex.network import Network, load_network
+from pyrulex.network import Network
+from pyrulex.readers.load import load_network
 from pyrulex.storage import load
 from pyrulex.tree import RuleTree
 

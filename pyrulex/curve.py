@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from pyrulex._util.parallel import job_count, spread
 from pyrulex.errors import InputError, require
 from pyrulex.extraction import extract
-from pyrulex.parallel import job_count, spread
 from pyrulex.tree import RuleTree
 
 

@@ -12,9 +12,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
+from pyrulex.data.schema import Array
 from pyrulex.extraction import extract
 from pyrulex.readers.sklearn import is_sklearn
-from pyrulex.schema import Array
 
 
 class _RuleEstimator(BaseEstimator):

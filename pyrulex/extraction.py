@@ -11,21 +11,22 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.bdd import Diagram, extract_bdd
+from pyrulex._util.options import choice, count_or_none, positive
+from pyrulex._util.parallel import job_count
+from pyrulex.bdd import Diagram
 from pyrulex.bdd.labelled import extract_labelled
-from pyrulex.bdd.observed import with_observed
 from pyrulex.constraints import TRUE, Constraint, as_constraint
+from pyrulex.constraints.observed import with_observed
+from pyrulex.data.schema import Array, Rows
 from pyrulex.engine import Progress
 from pyrulex.errors import InputError, LimitError, listing
+from pyrulex.exact.threshold import extract_bdd
 from pyrulex.model import Model, as_model
-from pyrulex.network.load import open_model
-from pyrulex.options import choice, count_or_none, positive
-from pyrulex.parallel import job_count
-from pyrulex.problem import Problem
-from pyrulex.schema import Array, Rows
+from pyrulex.readers.load import open_model
+from pyrulex.surrogate.assessment import assess
+from pyrulex.surrogate.omissions import find_omissions
+from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import RuleTree
-from pyrulex.tree.assessment import assess
-from pyrulex.tree.omissions import find_omissions
 from pyrulex.tree.unfolding import unfold
 
 METHODS = ("auto", "exact", "distil", "anndt", "deepred", "hypinv", "eclaire")

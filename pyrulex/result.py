@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.files import FilePath
 from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Array, Schema
 from pyrulex.errors import InputError, LimitError, listing
-from pyrulex.files import FilePath
-from pyrulex.flat import Flat
-from pyrulex.guarantee import Guarantee
 from pyrulex.model import Model, View, as_model
-from pyrulex.rules import SHOWN, IfThen, Summary
-from pyrulex.schema import Array, Schema
+from pyrulex.rules.graph import Flat
+from pyrulex.rules.guarantee import Guarantee
+from pyrulex.rules.rule import SHOWN, IfThen, Summary
 
 MAX_LISTED = 20_000  # rules in a text or a table
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import keras
 
+from pyrulex._util.options import positive
 from pyrulex.extraction import extract
-from pyrulex.options import positive
 
 
 @dataclass(frozen=True)

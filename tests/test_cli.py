@@ -13,7 +13,7 @@ from support import OWN_CASES, ROOT
 
 from pyrulex import InputError
 from pyrulex.cli import main
-from pyrulex.table_file import read_table
+from pyrulex.data.table_file import read_table
 
 VOTES, TABLE = OWN_CASES / "votes.json", OWN_CASES / "votes.csv"
 TREE = ROOT / "tests" / "files" / "tree_v1.json"

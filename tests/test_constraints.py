@@ -4,7 +4,7 @@ from support import all_rows, random_constraint
 
 from pyrulex import InputError, LimitError
 from pyrulex.constraints import at_most, iff, implies, one_hot, parse, var
-from pyrulex.schema import Feature, Rows, Schema
+from pyrulex.data.schema import Feature, Rows, Schema
 
 a, b, c = map(var, "abc")
 

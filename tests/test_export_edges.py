@@ -12,13 +12,12 @@ from support import swipl
 
 from pyrulex import InputError, Network, extract_bdd
 from pyrulex.constraints import TRUE, Constraint, at_most, var
+from pyrulex.data.schema import Feature, Schema
 from pyrulex.export.prolog import to_prolog
 from pyrulex.export.python import to_python
 from pyrulex.export.sql import to_sql
 from pyrulex.export.sql_numbers import as_double, double
-from pyrulex.flat import Flat
-from pyrulex.graph import Graph
-from pyrulex.schema import Feature, Schema
+from pyrulex.rules.graph import Flat, Graph
 
 A, AB = [Feature("a")], [Feature("a"), Feature("b")]
 

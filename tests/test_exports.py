@@ -21,7 +21,7 @@ from support import OWN_CASES, all_rows, swipl
 import pyrulex
 from pyrulex import InputError, LimitError, Network, extract, extract_bdd
 from pyrulex.constraints import at_most, iff, implies, var
-from pyrulex.schema import Schema
+from pyrulex.data.schema import Schema
 from pyrulex.tree import AxisRule, Leaf, LinearRule, RuleTree
 
 NAMES = ["price ($)", "O'Neil", "Höhe", "Y", "a.b", "<b>", "=1+1", "select", 'q"\\', "node"]

@@ -11,7 +11,7 @@ from support import OWN_CASES, ROOT
 import pyrulex
 from pyrulex import InputError, LimitError, Network, extract, extract_bdd, load_network
 from pyrulex.constraints import parse
-from pyrulex.table_file import read_table
+from pyrulex.data.table_file import read_table
 
 NET = Network.from_layers([np.ones((3, 2))], [[0, 1]], ["softmax"])
 FACTS = (

@@ -15,7 +15,7 @@ from pyrulex import InputError, extract
 from pyrulex.bdd.labelled import extract_labelled
 from pyrulex.constraints import TRUE
 from pyrulex.model import as_model
-from pyrulex.tree.omissions import find_omissions
+from pyrulex.surrogate.omissions import find_omissions
 
 FILES = ROOT / "tests" / "files"
 OLD = json.loads((FILES / "v1_expected.json").read_text())

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from pyrulex.schema import Feature, Schema
+from pyrulex.data.schema import Feature, Schema
 from pyrulex.tree import AxisRule, Leaf, RuleTree
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")

@@ -6,25 +6,25 @@
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module(library(solution_sequences)).
-:- use_module(constraint).
-:- use_module(coverage).
-:- use_module(decision_graph).
-:- use_module(diagram).
-:- use_module(errors).
-:- use_module(extract).
-:- use_module(global_queries).
-:- use_module(influence).
-:- use_module(labelled).
-:- use_module(layout).
-:- use_module(local_queries).
-:- use_module(network).
-:- use_module(network_file).
-:- use_module(perceptron).
-:- use_module(row_cover).
-:- use_module(rules).
-:- use_module(search_tree).
-:- use_module(sifting).
-:- use_module(tree_bdd).
+:- use_module(constraint/constraint).
+:- use_module(queries/coverage).
+:- use_module(diagram/decision_graph).
+:- use_module(diagram/diagram).
+:- use_module(support/errors).
+:- use_module(diagram/extract).
+:- use_module(queries/global_queries).
+:- use_module(queries/influence).
+:- use_module(diagram/labelled).
+:- use_module(bdd/layout).
+:- use_module(queries/local_queries).
+:- use_module(network/network).
+:- use_module(network/network_file).
+:- use_module(network/perceptron).
+:- use_module(queries/row_cover).
+:- use_module(rules/rules).
+:- use_module(paper/search_tree).
+:- use_module(diagram/sifting).
+:- use_module(paper/tree_bdd).
 :- set_prolog_flag(optimise, true).
 
 /** <module> The requests that Python may make

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.options import choice
+from pyrulex._util.progress import reporter
 from pyrulex.anndt.measures import EntropyMeasure, FidelityGain, MeasureOptimized
 from pyrulex.anndt.sampling import NormalSampler, Sampler
+from pyrulex.data.schema import Array
 from pyrulex.errors import InputError
-from pyrulex.options import choice
-from pyrulex.problem import Problem
-from pyrulex.progress import reporter
-from pyrulex.schema import Array
+from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import AxisRule, Leaf, Rule, RuleTree
 from pyrulex.tree.build import attribute_ranges, numeric_rows
-from pyrulex.tree.spelling import any_spelling, with_defaults
+from pyrulex.tree.ruleex.spelling import any_spelling, with_defaults
 from pyrulex.tree.splits import best_threshold, class_indices, entropy
 
 DEFAULTS = {

@@ -4,8 +4,8 @@ from abc import ABC
 
 import numpy as np
 
+from pyrulex.data.schema import Array
 from pyrulex.errors import InputError
-from pyrulex.schema import Array
 from pyrulex.tree import splits
 
 

@@ -6,16 +6,16 @@ from functools import lru_cache
 
 import numpy as np
 
+from pyrulex.data.schema import Array, Feature
 from pyrulex.model import Model
 from pyrulex.network.bounds import input_weights, signal_range, sum_rounding
-from pyrulex.schema import Array, Feature
 
 BLOCK = 1 << 14
 MAX_BLOCKS = 400_000
 
 
 class Space:
-    """The positions of prolog/pyrulex/space.pl. Position 1 is the root, and 0 stands for none."""
+    """The positions of prolog/pyrulex/bdd/space.pl. Position 1 is the root, and 0 stands for none."""
 
     def __init__(self, table: list[list[int]], levels: list[tuple[Feature, int]], model: Model):
         self.total = table[0][1]

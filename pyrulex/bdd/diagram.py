@@ -11,20 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.bdd.answers import Comparison, Counterfactual, Row, Verdict
+from pyrulex._util.options import count_or_none
 from pyrulex.bdd.listing import Lister, Listing
 from pyrulex.bdd.nodes import Nodes, output_key, pack
 from pyrulex.bdd.verify import Verification, verify
 from pyrulex.constraints import TRUE, Constraint, as_constraint, var
+from pyrulex.data.schema import Array, Feature, Rows, Schema, label_array
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
-from pyrulex.flat import Flat, refuse_invalid
-from pyrulex.guarantee import Coverage, Guarantee, Inputs
 from pyrulex.model import Model, View
-from pyrulex.options import count_or_none
 from pyrulex.result import Result
-from pyrulex.rules import SHOWN, IfThen, Summary
-from pyrulex.schema import Array, Feature, Rows, Schema, label_array
+from pyrulex.rules.answers import Comparison, Counterfactual, Row, Verdict
+from pyrulex.rules.graph import Flat, refuse_invalid
+from pyrulex.rules.guarantee import Coverage, Guarantee, Inputs
+from pyrulex.rules.rule import SHOWN, IfThen, Summary
 from pyrulex.tree import RuleTree
 
 _MOST_ASKED = 1_000_000  # valid inputs that `compare` puts to a model one by one

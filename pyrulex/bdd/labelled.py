@@ -10,21 +10,21 @@ from typing import Any
 import numpy as np
 
 from pyrulex import engine
+from pyrulex._util.options import Deadline, choice, positive
+from pyrulex._util.parallel import job_count, spread
+from pyrulex._util.progress import reporter
 from pyrulex.bdd.blocks import Blocks, Space, plan, to_codes
 from pyrulex.bdd.diagram import Diagram
 from pyrulex.bdd.nodes import MAX_NODES, Nodes, bit_set, feature_term, ladders
-from pyrulex.bdd.observed import with_observed
 from pyrulex.constraints import as_constraint
+from pyrulex.constraints.observed import with_observed
+from pyrulex.data.schema import Array
 from pyrulex.engine import Progress, Term
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.model import Model
 from pyrulex.model.check import mismatch
 from pyrulex.model.features import MAX_ORDINAL
 from pyrulex.network.bounds import input_weights
-from pyrulex.options import Deadline, choice, positive
-from pyrulex.parallel import job_count, spread
-from pyrulex.progress import reporter
-from pyrulex.schema import Array
 
 MAX_INPUTS = 200_000_000
 

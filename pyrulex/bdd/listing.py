@@ -8,10 +8,10 @@ import numpy as np
 
 from pyrulex.bdd.nodes import Nodes, bit_set, output_key
 from pyrulex.constraints import Constraint, all_of
+from pyrulex.data.schema import Array
 from pyrulex.engine import Term
-from pyrulex.guarantee import Coverage, RowCover
-from pyrulex.rules import IfThen
-from pyrulex.schema import Array
+from pyrulex.rules.guarantee import Coverage, RowCover
+from pyrulex.rules.rule import IfThen
 
 Listing = tuple[tuple[IfThen, ...], Coverage]
 _MOST_COUNTED = 1000  # rules whose inputs are counted

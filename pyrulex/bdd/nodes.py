@@ -11,10 +11,10 @@ import numpy as np
 
 from pyrulex import engine
 from pyrulex.constraints import Constraint, var
+from pyrulex.data.schema import Array, Feature, Schema
 from pyrulex.engine import Term
 from pyrulex.errors import LimitError
-from pyrulex.graph import Graph
-from pyrulex.schema import Array, Feature, Schema
+from pyrulex.rules.graph import Graph
 
 MAX_NODES = 10_000_000  # by default
 
@@ -41,7 +41,7 @@ def bit_set(flags: Array) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """`packed` is the array of prolog/pyrulex/store.pl, laid out as in layout.pl.
+    """`packed` is the array of prolog/pyrulex/bdd/store.pl, laid out as in layout.pl.
 
     Its entry i is node i + 1. `valid` is the root of the constraint, and `roots` are the outputs'.
     With `classes`, exactly one output is active on each valid input.

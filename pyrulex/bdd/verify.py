@@ -15,8 +15,8 @@ import numpy as np
 
 from pyrulex.bdd.nodes import Nodes
 from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Array, Rows
 from pyrulex.errors import require
-from pyrulex.schema import Array, Rows
 
 # pyeda builds some thousands of nodes a second, which sets these sizes.
 WHOLE_INPUTS = 1 << 20

@@ -9,12 +9,12 @@ from typing import Any
 
 import pyrulex
 from pyrulex import engine
+from pyrulex._util.files import existing, read_json, write_atomically
 from pyrulex.cli import target
+from pyrulex.data.table_file import read_table
 from pyrulex.errors import Error, InputError
 from pyrulex.export.table import as_text_cell
-from pyrulex.files import existing, read_json, write_atomically
-from pyrulex.network.load import open_model
-from pyrulex.table_file import read_table
+from pyrulex.readers.load import open_model
 
 _BY_SUFFIX = {".pl": "prolog", ".py": "python", ".txt": "text", ".htm": "html", ".gv": "dot"}
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Array, Feature, Schema
 from pyrulex.errors import InputError, listing
 from pyrulex.model import as_model
 from pyrulex.result import r_squared
-from pyrulex.schema import Array, Feature, Schema
 
 
 def take_column(rows: Any, name: str) -> Array:

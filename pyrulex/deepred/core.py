@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.parallel import spread
+from pyrulex._util.progress import reporter
+from pyrulex.data.schema import Array, Schema
 from pyrulex.errors import InputError
-from pyrulex.parallel import spread
-from pyrulex.problem import Problem
-from pyrulex.progress import reporter
-from pyrulex.schema import Array, Schema
+from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import AxisRule, Leaf, Rule, RuleTree
 from pyrulex.tree.build import numeric_rows
 from pyrulex.tree.cart import Cart
-from pyrulex.tree.spelling import with_defaults
+from pyrulex.tree.ruleex.spelling import with_defaults
 from pyrulex.tree.splits import class_indices
 from pyrulex.tree.traversal import bottom_up, rewrite, route
 from pyrulex.tree.unfolding import share_equal_parts, unfold

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pyrulex.data.schema import Array
 from pyrulex.distil.sample import AxisTest, Sample
-from pyrulex.schema import Array
 
 
 def target_sums(sample: Sample, rows: Array) -> tuple[Array, Array, Array, int]:

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from pyrulex._util.options import positive
+from pyrulex._util.progress import reporter
 from pyrulex.distil.sample import Sample
 from pyrulex.distil.search import Node, Search
-from pyrulex.options import positive
-from pyrulex.problem import Problem
-from pyrulex.progress import reporter
+from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import Leaf, Rule, RuleTree
 
 MAX_ROWS = 300_000  # beyond which more rows hardly change a small tree

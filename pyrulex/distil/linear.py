@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyrulex.data.schema import Array
 from pyrulex.distil.axis import impurity_gains, target_sums
 from pyrulex.distil.sample import LinearTest, Sample
 from pyrulex.network.activations import sigmoid
-from pyrulex.schema import Array
 
 SPARSE_TERMS = 3
 _ROWS = 6000  # of which a direction is fitted

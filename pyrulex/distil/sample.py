@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from pyrulex.data.schema import Array, Schema
 from pyrulex.distil.histogram import histogram
-from pyrulex.schema import Array, Schema
 from pyrulex.tree import AxisRule, LinearRule, Rule, SetRule
 from pyrulex.tree.splits import short_between
 

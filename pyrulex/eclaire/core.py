@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.parallel import spread
-from pyrulex.problem import Problem
-from pyrulex.progress import reporter
-from pyrulex.schema import Array
+from pyrulex._util.parallel import spread
+from pyrulex._util.progress import reporter
+from pyrulex.data.schema import Array
+from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import AxisRule, Leaf, Rule, RuleTree
 from pyrulex.tree.build import grow
 from pyrulex.tree.cart import Cart

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
+from pyrulex._util.options import choice
 from pyrulex.export.drawing import to_dot, to_svg
 from pyrulex.export.html import to_html
 from pyrulex.export.prolog import to_prolog
 from pyrulex.export.python import to_python
 from pyrulex.export.sql import to_sql
 from pyrulex.export.table import to_csv
-from pyrulex.options import choice
 from pyrulex.result import MAX_LISTED, Result
 
 FORMATS: dict[str, Callable[[Result], str]] = {

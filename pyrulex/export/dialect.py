@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pyrulex.constraints import COMPARISONS, COUNTS, TRUE, Constraint, all_of, var
+from pyrulex.data.schema import Feature, Schema
 from pyrulex.errors import InputError, LimitError
-from pyrulex.flat import Flat
-from pyrulex.schema import Feature, Schema
+from pyrulex.rules.graph import Flat
 
 MAX_NODES = 1_000_000
 _LONGEST_CHAIN = 50  # operands in a row; parsers nest them, and limit the nesting

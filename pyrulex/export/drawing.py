@@ -5,7 +5,7 @@ from collections import deque
 from html import escape
 
 from pyrulex.export.dialect import inner_nodes
-from pyrulex.flat import Flat
+from pyrulex.rules.graph import Flat
 
 COLOURS = ("#cfe3f7", "#fbd9b8", "#cdebc8", "#f3c9d3", "#ded3f0", "#f7efb2", "#c5ebe8", "#e2d6c8")
 _CHARACTER, _LINE, _GAP, _WRAP = 7.3, 15, 46, 30

@@ -11,13 +11,13 @@ from typing import Any, ClassVar
 
 from pyrulex.bdd import Diagram
 from pyrulex.constraints import FALSE, Constraint, all_of, word
+from pyrulex.data.schema import Feature
 from pyrulex.errors import InputError
 from pyrulex.export.dialect import Dialect, guards, used_tests
 from pyrulex.export.drawing import colours, to_svg
-from pyrulex.flat import Flat
 from pyrulex.result import Result
-from pyrulex.rules import IfThen
-from pyrulex.schema import Feature
+from pyrulex.rules.graph import Flat
+from pyrulex.rules.rule import IfThen
 
 MAX_RULES = 500
 MAX_FORM_NODES = 300_000

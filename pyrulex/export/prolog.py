@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from pyrulex.constraints import Constraint, all_of
+from pyrulex.data.schema import Feature
 from pyrulex.engine.terms import atom, write
 from pyrulex.export.dialect import Dialect, guards, inner_nodes, short_rules, used_tests
-from pyrulex.flat import Flat
-from pyrulex.schema import Feature
+from pyrulex.rules.graph import Flat
 
 _HEAD = """\
 % Rules exported by pyrulex.

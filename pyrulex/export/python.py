@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from pyrulex.data.schema import Feature
 from pyrulex.export.dialect import Dialect, guards, inner_nodes, short_rules, used_tests
-from pyrulex.flat import Flat
-from pyrulex.schema import Feature
+from pyrulex.rules.graph import Flat
 
 _HEAD = '''\
 """Rules exported by pyrulex."""

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
+from pyrulex.data.schema import Feature, Schema
 from pyrulex.errors import InputError
 from pyrulex.export.dialect import Dialect, guards, inner_nodes, short_rules, used_tests
 from pyrulex.export.sql_numbers import as_double, double, least_factor
-from pyrulex.flat import Flat
-from pyrulex.schema import Feature, Schema
+from pyrulex.rules.graph import Flat
 
 _PAGE = 128  # nodes in one string; a power of two, and small since SUBSTR reads from the start
 _FLAG_WORDS = ("true", "false", "t", "f", "yes", "no", "y", "n")

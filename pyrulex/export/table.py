@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pyrulex.constraints import all_of
-from pyrulex.rules import IfThen
+from pyrulex.rules.rule import IfThen
 
 COLUMNS = ("conditions", "label", "length", "support", "agreement")
 

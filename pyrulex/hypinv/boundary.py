@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from pyrulex.data.schema import Array
 from pyrulex.hypinv.model import NetForHypinv
-from pyrulex.schema import Array
 
 
 @dataclass(eq=False)

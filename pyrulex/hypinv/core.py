@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.options import choice
+from pyrulex._util.progress import reporter
+from pyrulex.data.schema import Array
 from pyrulex.hypinv.boundary import Boundary
 from pyrulex.hypinv.model import NetForHypinv, NetworkForHypinv
 from pyrulex.network import Network
-from pyrulex.options import choice
-from pyrulex.problem import Problem
-from pyrulex.progress import reporter
-from pyrulex.schema import Array
+from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import Leaf, LinearRule, RuleTree, build_from_rules
 from pyrulex.tree.build import attribute_ranges, numeric_rows
-from pyrulex.tree.spelling import with_defaults
+from pyrulex.tree.ruleex.spelling import with_defaults
 from pyrulex.tree.splits import one_hot, short_between
 from pyrulex.tree.unfolding import unfold
 

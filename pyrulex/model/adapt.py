@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.options import choice
+from pyrulex.data.schema import Array, Feature, Schema, as_table, plain
 from pyrulex.errors import InputError, listing
 from pyrulex.model.check import mismatch, trial_rows
 from pyrulex.model.features import align_signs, categories, infer, table_columns
 from pyrulex.model.form import form_of, in_form, precision_of
 from pyrulex.model.model import Model
 from pyrulex.model.reading import View, read_output
-from pyrulex.network.load import as_source, open_model
-from pyrulex.options import choice
+from pyrulex.readers.load import as_source, open_model
 from pyrulex.readers.sklearn import Preprocessing
 from pyrulex.readers.source import Source
-from pyrulex.schema import Array, Feature, Schema, as_table, plain
 
 
 def as_model(

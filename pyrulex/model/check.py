@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pyrulex.data.schema import Array, Schema
 from pyrulex.errors import Error, InputError
 from pyrulex.model.model import Model
 from pyrulex.network.bounds import output_rounding
-from pyrulex.schema import Array, Schema
 
 _ROWS = 512  # of each sort: given, random and near the boundary
 _BATCH = 4096

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Array, Feature, Schema, as_table, default_names
 from pyrulex.errors import InputError, listing
-from pyrulex.schema import Array, Feature, Schema, as_table, default_names
 
 MAX_ORDINAL = 32
 

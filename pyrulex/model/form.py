@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.schema import Array, Feature, Schema
+from pyrulex.data.schema import Array, Feature, Schema
 
 
 def form_of(X: Any) -> Any:

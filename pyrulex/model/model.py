@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Array, Schema, label_array
 from pyrulex.errors import InputError
 from pyrulex.network import Network
 from pyrulex.network.activations import sigmoid, softmax
 from pyrulex.network.bounds import output_rounding
-from pyrulex.schema import Array, Schema, label_array
 
 _CELLS = 1 << 19  # numbers held at once, so that a batch stays in the cache
 

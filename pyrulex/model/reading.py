@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.options import choice
+from pyrulex.data.schema import Array, default_names
 from pyrulex.errors import InputError, listing
 from pyrulex.model.model import Model
-from pyrulex.options import choice
 from pyrulex.readers.source import Source
-from pyrulex.schema import Array, default_names
 
 OUTPUTS = ("label", "probability", "logit", "value", "independent")
 

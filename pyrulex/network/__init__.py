@@ -1,6 +1,5 @@
-"""Feed-forward networks, and reading them."""
+"""Feed-forward networks as plain arrays: their forward pass, bounds and gradients."""
 
-from pyrulex.network.load import load_network
 from pyrulex.network.network import Layer, Network
 
-__all__ = ["Layer", "Network", "load_network"]
+__all__ = ["Layer", "Network"]

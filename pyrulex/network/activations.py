@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.schema import Array
+from pyrulex.data.schema import Array
 
 
 @dataclass(frozen=True)

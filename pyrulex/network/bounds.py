@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pyrulex.data.schema import Array
 from pyrulex.network.activations import ACTIVATIONS
 from pyrulex.network.network import Layer, Network
-from pyrulex.schema import Array
 
 
 def input_weights(network: Network) -> Array:

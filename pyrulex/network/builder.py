@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Array, default_names
 from pyrulex.errors import InputError
 from pyrulex.network.network import Folded, Layer, Network
-from pyrulex.schema import Array, default_names
 
 
 class Unsupported(InputError):

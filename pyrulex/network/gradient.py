@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pyrulex.data.schema import Array
 from pyrulex.network.network import Network
-from pyrulex.schema import Array
 
 
 def input_gradient(network: Network, X: Array, weights: Array) -> Array:

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Array, Feature, Schema, default_names
 from pyrulex.errors import InputError, listing
 from pyrulex.network.activations import ACTIVATIONS
 from pyrulex.network.exact import reaches_zero
-from pyrulex.schema import Array, Feature, Schema, default_names
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Array
 from pyrulex.errors import Error, InputError, listing, require
 from pyrulex.network.activations import ACTIVATIONS
 from pyrulex.network.builder import (
@@ -27,7 +28,6 @@ from pyrulex.network.builder import (
 from pyrulex.network.network import Network
 from pyrulex.readers.keras_file import Config, KerasFile, LayerPath
 from pyrulex.readers.source import Source, feed
-from pyrulex.schema import Array
 
 _MODELS = ("Sequential", "Functional", "Model")  # the last is Keras 2's name for Functional
 _IDLE = ("Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise", "ActivityRegularization")

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Array
 from pyrulex.errors import Error, InputError, require
-from pyrulex.schema import Array
 
 Config = dict[str, Any]
 LayerPath = tuple[str, ...]  # the names of the models around a layer, and then its own

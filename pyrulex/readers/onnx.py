@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Array
 from pyrulex.errors import Error, InputError, listing, require
 from pyrulex.network.builder import (
     Affine,
@@ -22,7 +23,6 @@ from pyrulex.network.builder import (
 )
 from pyrulex.network.network import Network
 from pyrulex.readers.source import Source, feed
-from pyrulex.schema import Array
 
 _ACTIVATIONS = {
     "Relu": "relu",

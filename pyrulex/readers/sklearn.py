@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Feature, Schema, default_names, plain
 from pyrulex.errors import InputError
 from pyrulex.network.builder import Affine, Builder, Unsupported
 from pyrulex.network.network import Network
 from pyrulex.readers.source import Source
-from pyrulex.schema import Feature, Schema, default_names, plain
 
 _ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
 _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Array, as_table
 from pyrulex.errors import InputError
 from pyrulex.network.builder import Unsupported
 from pyrulex.network.network import Network
-from pyrulex.schema import Array, as_table
 
 
 @dataclass

@@ -3,9 +3,9 @@
 import json
 from dataclasses import asdict, replace
 
+from pyrulex._util.files import FilePath, existing, read_json, write_atomically
 from pyrulex.bdd import Diagram
 from pyrulex.errors import InputError
-from pyrulex.files import FilePath, existing, read_json, write_atomically
 from pyrulex.model import View
 from pyrulex.result import Result
 from pyrulex.storage.diagram import diagram_fields, read_diagram
@@ -13,7 +13,7 @@ from pyrulex.storage.fields import check, frozen, jsonable, read_constraint, rea
 from pyrulex.storage.migration import from_version_1
 from pyrulex.storage.tree import read_tree, tree_fields
 from pyrulex.tree import RuleTree
-from pyrulex.tree.ruleex_pickle import load_ruleex
+from pyrulex.tree.ruleex.pickles import load_ruleex
 
 VERSION = 2
 

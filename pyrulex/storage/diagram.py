@@ -8,14 +8,14 @@ from pyrulex.bdd import Diagram
 from pyrulex.bdd.diagram import COUNTED_OUTPUTS, Kept
 from pyrulex.bdd.listing import Listing
 from pyrulex.bdd.nodes import Nodes, ladders, pack
-from pyrulex.bdd.parts import canonical
 from pyrulex.constraints import Constraint
-from pyrulex.graph import Graph
-from pyrulex.guarantee import Coverage, RowCover
+from pyrulex.data.schema import Schema
+from pyrulex.exact.parts import canonical
 from pyrulex.model import View
 from pyrulex.result import MAX_LISTED
-from pyrulex.rules import IfThen, Summary
-from pyrulex.schema import Schema
+from pyrulex.rules.graph import Graph
+from pyrulex.rules.guarantee import Coverage, RowCover
+from pyrulex.rules.rule import IfThen, Summary
 from pyrulex.storage.fields import (
     Document,
     check,

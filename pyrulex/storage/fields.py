@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyrulex.constraints import Constraint, var
-from pyrulex.schema import Feature, Rows, Schema, plain
+from pyrulex.data.schema import Feature, Rows, Schema, plain
 
 Document = dict[str, Any]
 

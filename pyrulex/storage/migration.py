@@ -5,7 +5,7 @@ from itertools import islice
 
 from pyrulex.bdd.diagram import COUNTED_OUTPUTS
 from pyrulex.constraints import word
-from pyrulex.rules import IfThen
+from pyrulex.rules.rule import IfThen
 from pyrulex.storage.fields import Document, read_labels, read_schema
 from pyrulex.storage.tree import read_nodes
 

@@ -5,10 +5,10 @@ from dataclasses import asdict
 import numpy as np
 
 from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError
-from pyrulex.guarantee import Guarantee, Inputs, Omissions, Report, Share
 from pyrulex.model import View
-from pyrulex.schema import Schema
+from pyrulex.rules.guarantee import Guarantee, Inputs, Omissions, Report, Share
 from pyrulex.storage.fields import (
     Document,
     check,

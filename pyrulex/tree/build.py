@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Array, Schema, as_table, plain
 from pyrulex.errors import InputError
-from pyrulex.schema import Array, Schema, as_table, plain
 from pyrulex.tree.rule import Leaf, Rule
 from pyrulex.tree.ruletree import RuleTree
 from pyrulex.tree.splits import Cost, gini, one_hot

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.constraints.region import Region
+from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError
-from pyrulex.region import Region
-from pyrulex.schema import Schema
 from pyrulex.tree.rule import Leaf, Rule, best_class, node_condition
 from pyrulex.tree.traversal import bottom_up, rewrite
 

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from pyrulex.constraints import FALSE, Constraint, var, word
-from pyrulex.schema import Array, Rows, Schema, plain
-from pyrulex.tree.spelling import any_spelling
+from pyrulex.data.schema import Array, Rows, Schema, plain
+from pyrulex.tree.ruleex.spelling import any_spelling
 
 
 class Rule:

@@ -11,19 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.files import FilePath
+from pyrulex._util.options import count_or_none
 from pyrulex.constraints import TRUE, Constraint
+from pyrulex.data.schema import Array, Schema, label_array, plain
 from pyrulex.errors import InputError
-from pyrulex.files import FilePath
-from pyrulex.flat import Flat
-from pyrulex.graph import Graph
-from pyrulex.guarantee import Coverage, Guarantee
 from pyrulex.model import View
-from pyrulex.options import count_or_none
 from pyrulex.result import Result
-from pyrulex.rules import IfThen, Summary, TreeReason
-from pyrulex.schema import Array, Schema, label_array, plain
-from pyrulex.tree.operations import Operations
+from pyrulex.rules.graph import Flat, Graph
+from pyrulex.rules.guarantee import Coverage, Guarantee
+from pyrulex.rules.rule import IfThen, Summary, TreeReason
 from pyrulex.tree.rule import AxisRule, Leaf, Rule, SetRule, best_class, node_condition
+from pyrulex.tree.ruleex.operations import Operations
 from pyrulex.tree.traversal import bottom_up, copy_graph
 
 Evidence = dict[str, tuple[int, float | None]]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError, require
-from pyrulex.schema import Schema
 from pyrulex.tree.build import class_labels, numeric_rows
 from pyrulex.tree.rule import AxisRule, Leaf, Rule
 from pyrulex.tree.ruletree import RuleTree

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from pyrulex.data.schema import Array
 from pyrulex.errors import InputError
-from pyrulex.schema import Array
 from pyrulex.tree.rule import Leaf, Rule
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.schema import Schema, plain
 from pyrulex.errors import InputError
-from pyrulex.schema import Schema, plain
 from pyrulex.tree.oc1 import train_OC1
 from pyrulex.tree.rule import AxisRule, Leaf, LinearRule, Rule
 from pyrulex.tree.ruletree import RuleTree

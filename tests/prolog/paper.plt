@@ -1,7 +1,7 @@
 % The worked examples of Bader's paper, and Algorithm 2 checked exhaustively.
 
 :- use_module(library(pyrulex)).
-:- use_module(library(pyrulex/graph)).
+:- use_module(library(pyrulex/bdd/graph)).
 
 :- begin_tests(paper).
 

@@ -1,7 +1,7 @@
 % What a person at the top level sees.
 
 :- use_module(library(pyrulex)).
-:- use_module(library(pyrulex/errors)).
+:- use_module(library(pyrulex/support/errors)).
 
 :- begin_tests(repl).
 

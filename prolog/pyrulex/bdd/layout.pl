@@ -1,0 +1,211 @@
+:- module(pyrulex_layout,
+          [ boolean_feature/2,
+            make_layout/2,
+            layout_features/2,
+            layout_width/2,
+            layout_depth/2,
+            feature_at/3,
+            feature_index/3,
+            feature_values/3,
+            feature_stride/4,
+            level_feature/3,
+            level_after/3,
+            level_size/3,
+            branches/5,
+            branch_node/5,
+            values_node/5,
+            top_feature/5,
+            mask_members/3
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(assoc)).
+:- use_module(library(lists)).
+:- use_module('../support/errors').
+:- use_module(store).
+:- set_prolog_flag(optimise, true).
+
+/** <module> Features, and the BDD variables that stand for them
+
+A feature is feature(Name, Kind, Values), where Kind is `boolean`, `category`
+or `ordinal`. Values are numbered from 0, and a set of them is a bit mask.
+
+A feature of K values takes K-1 adjacent levels, a _ladder_. The first asks
+"is it the last value?", the next "is it the one before?", and value 0 is what
+remains. A high edge leaves the ladder. So a boolean is one ordinary variable,
+no assignment is impossible, and a feature that does not matter has no node.
+*/
+
+%!  boolean_feature(?Name, ?Feature) is semidet.
+%
+%   Feature is the boolean of that Name.
+
+boolean_feature(Name, feature(Name, boolean, [false, true])).
+
+%!  make_layout(+Features:list, -Layout) is det.
+%
+%   Lay out Features from the top down. They are numbered from 1.
+
+make_layout(Features, layout(Slots, Levels, Names)) :-
+    slots(Features, 1, 1, SlotList, LevelList, _),
+    length(LevelList, Depth),
+    (   Depth > 10_001
+    ->  limit_error(more_than(10_000, 'boolean inputs and category values'))
+    ;   true
+    ),
+    compound_name_arguments(Slots, slots, SlotList),
+    compound_name_arguments(Levels, levels, LevelList),
+    findall(Name-Index, nth1(Index, Features, feature(Name, _, _)), Pairs),
+    list_to_assoc(Pairs, Names).
+
+%   slot(Feature, FirstLevel, ValueCount) and level(Index, After, Size), where
+%   Size counts the assignments from that level on. One level closes the list.
+
+slots([], Index, _, [], [level(Index, none, 1)], 1).
+slots([Feature|Features], Index, First, [slot(Feature, First, K)|Slots], Levels, Size) :-
+    Feature = feature(_, _, Values),
+    length(Values, K),
+    After is First + K - 1,
+    Next is Index + 1,
+    slots(Features, Next, After, Slots, Below, Rest),
+    Size is K * Rest,
+    findall(level(Index, After, Here),
+            ( between(2, K, Step), Here is (K + 2 - Step) * Rest ),
+            Levels, Below).
+
+%!  layout_features(+Layout, -Features:list) is det.
+%!  layout_width(+Layout, -FeatureCount) is det.
+%!  layout_depth(+Layout, -LevelCount) is det.
+%
+%   What Layout holds.
+
+layout_features(layout(Slots, _, _), Features) :-
+    compound_name_arguments(Slots, _, List),
+    maplist(arg(1), List, Features).
+
+layout_width(layout(Slots, _, _), Width) :-
+    compound_name_arity(Slots, _, Width).
+
+layout_depth(layout(_, Levels, _), Depth) :-
+    compound_name_arity(Levels, _, Count),
+    Depth is Count - 1.
+
+%!  feature_at(+Layout, ?Index, -Feature) is nondet.
+%
+%   Feature has that number. Deterministic when Index is given.
+
+feature_at(layout(Slots, _, _), Index, Feature) :-
+    arg(Index, Slots, slot(Feature, _, _)).
+
+%!  feature_index(+Layout, +Name, -Index) is det.
+%
+%   Index is the number of the feature Name, which must exist.
+
+feature_index(Layout, Name, Index) :-
+    Layout = layout(_, _, Names),
+    (   get_assoc(Name, Names, Found)
+    ->  Index = Found
+    ;   findall(Known, feature_at(Layout, _, feature(Known, _, _)), Choices),
+        input_error(unknown(input, Name, Choices))
+    ).
+
+%!  feature_values(+Layout, +Index, -Mask) is det.
+%
+%   Mask is the set of all the feature's values.
+
+feature_values(layout(Slots, _, _), Index, Mask) :-
+    arg(Index, Slots, slot(_, _, K)),
+    Mask is (1 << K) - 1.
+
+%!  feature_stride(+Layout, +Index, -Count, -Stride) is det.
+%
+%   The feature has Count values, and the features below it Stride assignments.
+
+feature_stride(Layout, Index, Count, Stride) :-
+    Layout = layout(Slots, _, _),
+    arg(Index, Slots, slot(_, First, Count)),
+    After is First + Count - 1,
+    level_size(Layout, After, Stride).
+
+%!  level_feature(+Layout, +Level, -Index) is det.
+%!  level_after(+Layout, +Level, -After) is det.
+%!  level_size(+Layout, +Level, -Size) is det.
+%
+%   The feature that Level tests; the first level below its ladder; the
+%   number of assignments from Level on. Level may be a sink's.
+
+level_feature(Layout, Level, Index) :- level(Layout, Level, level(Index, _, _)).
+level_after(Layout, Level, After) :- level(Layout, Level, level(_, After, _)).
+level_size(Layout, Level, Size) :- level(Layout, Level, level(_, _, Size)).
+
+level(layout(_, Levels, _), Level, Entry) :-
+    (   arg(Level, Levels, Found)
+    ->  Entry = Found
+    ;   compound_name_arity(Levels, _, Last),
+        arg(Last, Levels, Entry)
+    ).
+
+%!  top_feature(+Nodes, +Layout, +F, +G, -Index) is det.
+%
+%   Index is the first feature that F or G tests.
+
+top_feature(Nodes, Layout, F, G, Index) :-
+    node_level(Nodes, F, LevelF),
+    node_level(Nodes, G, LevelG),
+    Level is min(LevelF, LevelG),
+    level_feature(Layout, Level, Index).
+
+%!  branches(+Nodes, +Layout, +Index, +Node, -Children:list) is det.
+%
+%   Children are Node for each value of feature Index, from value 0 up. Node
+%   tests no earlier feature.
+
+branches(Nodes, layout(Slots, _, _), Index, Node, Children) :-
+    arg(Index, Slots, slot(_, First, K)),
+    descend(K, First, Nodes, Node, [], Children).
+
+descend(K, Level, Nodes, Node, Later, Children) :-
+    (   K == 1
+    ->  Children = [Node|Later]
+    ;   cofactors(Nodes, Node, Level, Low, High),
+        Fewer is K - 1,
+        Next is Level + 1,
+        descend(Fewer, Next, Nodes, Low, [High|Later], Children)
+    ).
+
+%!  branch_node(+Store, +Layout, +Index, +Children:list, -Node) is det.
+%
+%   The inverse of branches/5.
+
+branch_node(Store, layout(Slots, _, _), Index, [Child|Children], Node) :-
+    arg(Index, Slots, slot(_, First, K)),
+    Level is First + K - 2,
+    ascend(Children, Level, Store, Child, Node).
+
+ascend([], _, _, Node, Node).
+ascend([High|Children], Level, Store, Low, Node) :-
+    make_node(Store, Level, Low, High, Here),
+    Above is Level - 1,
+    ascend(Children, Above, Store, Here, Node).
+
+%!  values_node(+Store, +Layout, +Index, +Mask, -Node) is det.
+%
+%   Node holds where feature Index has a value in Mask.
+
+values_node(Store, Layout, Index, Mask, Node) :-
+    feature_values(Layout, Index, All),
+    Last is msb(All),
+    findall(Bit, ( between(0, Last, Value), Bit is getbit(Mask, Value) ), Bits),
+    branch_node(Store, Layout, Index, Bits, Node).
+
+%!  mask_members(+List, +Mask, -Members) is det.
+%
+%   Members are the elements of List whose positions are set in Mask.
+
+mask_members([], _, []).
+mask_members([Item|Items], Mask, Members) :-
+    (   Mask /\ 1 =:= 1
+    ->  Members = [Item|Rest]
+    ;   Members = Rest
+    ),
+    Shifted is Mask >> 1,
+    mask_members(Items, Shifted, Rest).

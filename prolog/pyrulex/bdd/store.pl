@@ -1,0 +1,246 @@
+:- module(pyrulex_store,
+          [ with_store/3,
+            with_trie/2,
+            triple_key/4,
+            make_node/5,
+            add_node/5,
+            node/5,
+            node_level/3,
+            cofactors/5,
+            store_size/2,
+            store_graph/2,
+            ite/5,
+            bdd_and/4,
+            bdd_or/4,
+            bdd_diff/4,
+            bdd_not/3
+          ]).
+:- use_module(library(option)).
+:- use_module('../support/errors').
+:- set_prolog_flag(optimise, true).
+
+/** <module> Reduced ordered BDDs: the node store and if-then-else
+
+A node is an integer: 0 and 1 are the sinks, and decision nodes count from 2.
+Argument N of an array holds node N as one integer,
+
+    Level << 48 \/ Low << 24 \/ High
+
+Levels count from 1 at the top. Invariants: Low and High differ, both are
+smaller than N, both lie on deeper levels, and no two nodes are equal.
+
+A _store_ grows, survives backtracking and lives inside with_store/3. A
+_graph_, graph(Array), is a finished store as a plain term. The predicates
+that only read take either.
+*/
+
+:- meta_predicate
+    with_store(+, -, 0),
+    with_trie(-, 0).
+
+%   Within this file, the two innermost steps are compiled in line.
+
+goal_expansion(halves(Node, Packed, Level, Low, High),
+               (   Node > 1, Packed >> 48 =:= Level
+               ->  Low is Packed >> 24 /\ 0xffffff, High is Packed /\ 0xffffff
+               ;   Low = Node, High = Node
+               )).
+goal_expansion(triple_key(A, B, C, Key),
+               Key is A << 48 \/ B << 24 \/ ((A * 10_368_889 + B * 6_700_417 + C) /\ 0xffffff)).
+
+%!  with_store(+Options, -Store, :Goal) is nondet.
+%
+%   Call Goal with an empty Store. Options are max_nodes(Max), and
+%   progress(Report), for call(Report, nodes, Count) now and then.
+
+with_store(Options, store(Array, 1, 1, Unique, Cache, Max, Report), Goal) :-
+    Limit = 16_000_000,                         % a node's number has 24 bits
+    option(max_nodes(Wanted), Options, Limit),
+    Max is min(Wanted, Limit),
+    option(progress(Report), Options, none),
+    compound_name_arity(Array, nodes, 256),
+    with_trie(Unique, with_trie(Cache, Goal)).
+
+%!  with_trie(-Trie, :Goal) is nondet.
+%
+%   Call Goal with a new trie. Tries lie outside the stacks, and are too
+%   large to wait for atom garbage collection.
+
+with_trie(Trie, Goal) :-
+    setup_call_cleanup(trie_new(Trie), Goal, trie_destroy(Trie)).
+
+%!  make_node(+Store, +Level, +Low, +High, -Node) is det.
+%
+%   Node is the reduced and shared node with these parts.
+
+make_node(Store, Level, Low, High, Node) :-
+    (   Low == High
+    ->  Node = Low
+    ;   triple_key(Level, Low, High, Key),
+        arg(4, Store, Unique),
+        (   trie_lookup(Unique, Key, Known)
+        ->  Node = Known
+        ;   add_node(Store, Level, Low, High, Node),
+            trie_insert(Unique, Key, Node)
+        )
+    ).
+
+%!  triple_key(+A, +B, +C, -Key) is det.
+%
+%   Key stands for three numbers, of which B and C fit 24 bits. A trie hashes
+%   only the low bits of an integer, so those must depend on all three.
+
+triple_key(A, B, C, Key) :-
+    triple_key(A, B, C, Key).                   % expanded, not recursive
+
+%!  add_node(+Store, +Level, +Low, +High, -Node) is det.
+%
+%   As make_node/5, for a caller that alone makes the nodes of Level and
+%   never asks for one twice. It saves the unique table's time and memory.
+
+add_node(Store, Level, Low, High, Node) :-
+    (   Low == High
+    ->  Node = Low
+    ;   Store = store(Current, Last, Checked, _, _, _, _),
+        Node is Last + 1,
+        (   Node > Checked
+        ->  checkpoint(Store, Node),
+            arg(1, Store, Array)
+        ;   Array = Current
+        ),
+        nb_setarg(2, Store, Node),
+        Packed is Level << 48 \/ Low << 24 \/ High,
+        nb_setarg(Node, Array, Packed)
+    ).
+
+%   The limit, the array's size and progress are looked at once in many nodes.
+
+checkpoint(Store, Node) :-
+    Store = store(Array, _, _, _, _, Max, Report),
+    (   Node - 1 > Max
+    ->  limit_error(nodes(Max))
+    ;   true
+    ),
+    compound_name_arity(Array, _, Room),
+    (   Node > Room
+    ->  Size is 2 * Room,
+        grow(Store, Size)
+    ;   Size = Room
+    ),
+    Checked is min(min(Size, Max + 1), Node + 100_000),
+    nb_setarg(3, Store, Checked),
+    (   Report \== none, Node > 50_000
+    ->  call(Report, nodes, Node)
+    ;   true
+    ).
+
+grow(Store, Size) :-
+    Store = store(Old, Last, _, _, _, _, _),
+    compound_name_arity(New, nodes, Size),
+    copy_nodes(Last, Old, New),
+    nb_setarg(1, Store, New).
+
+copy_nodes(Node, From, To) :-
+    (   Node > 1
+    ->  arg(Node, From, Packed),
+        arg(Node, To, Cell),
+        Cell = Packed,
+        Next is Node - 1,
+        copy_nodes(Next, From, To)
+    ;   arg(1, To, 0)
+    ).
+
+%!  store_size(+Store, -Count) is det.
+%
+%   Count decision nodes have been constructed in Store.
+
+store_size(Store, Count) :-
+    arg(2, Store, Last),
+    Count is Last - 1.
+
+%!  store_graph(+Store, -Graph) is det.
+%
+%   Graph holds every node of Store, under the same numbers.
+
+store_graph(store(Array, Last, _, _, _, _, _), graph(Copy)) :-
+    compound_name_arity(Copy, nodes, Last),
+    copy_nodes(Last, Array, Copy).
+
+%!  node(+Nodes, +Node, -Level, -Low, -High) is det.
+%
+%   The parts of a decision node in a store or graph.
+
+node(Nodes, Node, Level, Low, High) :-
+    arg(1, Nodes, Array),
+    arg(Node, Array, Key),
+    Level is Key >> 48,
+    Low is Key >> 24 /\ 0xffffff,
+    High is Key /\ 0xffffff.
+
+%!  node_level(+Nodes, +Node, -Level) is det.
+%
+%   The sinks lie below every level.
+
+node_level(Nodes, Node, Level) :-
+    (   Node < 2
+    ->  Level = 0x8000
+    ;   arg(1, Nodes, Array),
+        arg(Node, Array, Key),
+        Level is Key >> 48
+    ).
+
+%!  cofactors(+Nodes, +Node, +Level, -Low, -High) is det.
+%
+%   Node with the variable of Level false and true. Node is not above Level.
+
+cofactors(Nodes, Node, Level, Low, High) :-
+    ( Node < 2 -> Packed = 0 ; arg(1, Nodes, Array), arg(Node, Array, Packed) ),
+    halves(Node, Packed, Level, Low, High).
+
+%!  ite(+Store, +If, +Then, +Else, -Node) is det.
+%
+%   Node is the function "if If then Then else Else".
+
+ite(Store, F, G, H, Node) :-
+    (   F == 1 -> Node = G
+    ;   F == 0 -> Node = H
+    ;   G == H -> Node = G
+    ;   F == G -> ite(Store, F, 1, H, Node)
+    ;   F == H -> ite(Store, F, G, 0, Node)
+    ;   G == 1, H == 0 -> Node = F
+    ;   (   G < 2                       % a sink on top keeps the key one word long
+        ->  Tag is -1 - G, triple_key(Tag, H, F, Key)
+        ;   triple_key(H, G, F, Key)
+        ),
+        arg(5, Store, Cache),
+        (   trie_lookup(Cache, Key, Known)
+        ->  Node = Known
+        ;   expand_ite(Store, F, G, H, Node),
+            trie_insert(Cache, Key, Node)
+        )
+    ).
+
+expand_ite(Store, F, G, H, Node) :-
+    arg(1, Store, Array),
+    arg(F, Array, PackedF),
+    ( G < 2 -> PackedG = PackedF ; arg(G, Array, PackedG) ),
+    ( H < 2 -> PackedH = PackedF ; arg(H, Array, PackedH) ),
+    Level is min(PackedF, min(PackedG, PackedH)) >> 48,
+    halves(F, PackedF, Level, F0, F1),
+    halves(G, PackedG, Level, G0, G1),
+    halves(H, PackedH, Level, H0, H1),
+    ite(Store, F0, G0, H0, Low),
+    ite(Store, F1, G1, H1, High),
+    make_node(Store, Level, Low, High, Node).
+
+%!  bdd_and(+Store, +F, +G, -Node) is det.
+%!  bdd_or(+Store, +F, +G, -Node) is det.
+%!  bdd_diff(+Store, +F, +G, -Node) is det.
+%!  bdd_not(+Store, +F, -Node) is det.
+%
+%   F and G; F or G; F and not G; not F.
+
+bdd_and(Store, F, G, Node) :- ite(Store, F, G, 0, Node).
+bdd_or(Store, F, G, Node) :- ite(Store, F, 1, G, Node).
+bdd_diff(Store, F, G, Node) :- ite(Store, G, 0, F, Node).
+bdd_not(Store, F, Node) :- ite(Store, F, 0, 1, Node).

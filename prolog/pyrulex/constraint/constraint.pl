@@ -1,0 +1,208 @@
+:- module(pyrulex_constraint,
+          [ normal_constraint/2,
+            constraint_bdd/4,
+            constraint_clusters/2,
+            value_number/3
+          ]).
+:- use_module(library(aggregate)).
+:- use_module(library(apply)).
+:- use_module(library(lists)).
+:- use_module(library(pairs)).
+:- use_module(constraint_text).
+:- use_module('../support/errors').
+:- use_module('../bdd/layout').
+:- use_module('../support/operators').
+:- use_module('../network/perceptron').
+:- use_module('../bdd/store').
+
+/** <module> Integrity constraints: formulas over the inputs
+
+In normal form a constraint is one of
+
+    true  false  var(Name)  not(C)  and(Cs)  or(Cs)  implies(C, D)  iff(C, D)
+    Name = Value   Name \= Value   Name in Values   Name < Number (=<, >, >=)
+    at_most(K, Cs)  at_least(K, Cs)  exactly(K, Cs)  one_hot(Cs)  within(K, Cs)
+
+where the last five take `inputs`, for all inputs, in place of Cs. within/2
+holds if at most K of Cs are false: with literals, a Hamming ball.
+*/
+
+%!  normal_constraint(+Constraint, -Normal) is det.
+%
+%   Constraint is a term, with or without operators, or a string to parse.
+
+normal_constraint(Text, Normal), string(Text) =>
+    parse_constraint(Text, Normal).
+normal_constraint(Constraint, Normal), acyclic_term(Constraint), ground(Constraint) =>
+    normal(Constraint, Normal).
+normal_constraint(Constraint, _) =>
+    input_error(expected('a constraint without variables', Constraint)).
+
+normal(true, N) => N = true.
+normal(false, N) => N = false.
+normal(Name, N), atom(Name) => N = var(Name).
+normal(var(Name), N), atom(Name) => N = var(Name).
+normal(Text, N), string(Text) => parse_constraint(Text, N).
+normal(~C, N) => normal(not(C), N).
+normal(not(C), N) => N = not(D), normal(C, D).
+normal(A & B, N) => normal(and([A, B]), N).
+normal(A and B, N) => normal(and([A, B]), N).
+normal(A or B, N) => normal(or([A, B]), N).
+normal('|'(A, B), _), member(Side, [A, B]), ( Side = (_ -> _) ; Side = (_ <-> _) ) =>
+    % Prolog binds `->` tighter than `|`, which is not what a logician means.
+    input_error(expected('"or" and "implies" where | meets an arrow', '|'(A, B))).
+normal('|'(A, B), N) => normal(or([A, B]), N).
+normal((A -> B), N) => normal(A implies B, N).
+normal((A <-> B), N) => normal(A iff B, N).
+normal(A implies B, N) => N = (C implies D), normal(A, C), normal(B, D).
+normal(A iff B, N) => N = (C iff D), normal(A, C), normal(B, D).
+normal(Cs, N), is_list(Cs) => normal(and(Cs), N).
+normal(and(Cs), N), is_list(Cs) => N = and(Ds), maplist(normal, Cs, Ds).
+normal(or(Cs), N), is_list(Cs) => N = or(Ds), maplist(normal, Cs, Ds).
+normal(one_hot(Cs), N) => N = one_hot(Ds), normal_items(Cs, Ds).
+normal(Name in Values, N), atom(Name), is_list(Values), maplist(atomic, Values) =>
+    N = (Name in Values).
+normal(C, N), C =.. [Test, Name, Value], memberchk(Test, [=, \=, <, =<, >, >=]),
+        atom(Name), atomic(Value) =>
+    N = C.
+normal(C, N), C =.. [Kind, K, Cs], memberchk(Kind, [at_most, at_least, exactly, within]),
+        integer(K), K >= 0 =>
+    normal_items(Cs, Ds),
+    N =.. [Kind, K, Ds].
+normal(C, _) =>
+    input_error(expected('a constraint', C)).
+
+normal_items(inputs, Ds) => Ds = inputs.
+normal_items(Cs, Ds), is_list(Cs) => maplist(normal, Cs, Ds).
+normal_items(Cs, _) => input_error(expected('a list, or "inputs"', Cs)).
+
+%!  constraint_bdd(+Store, +Layout, +Normal, -Node) is det.
+%
+%   Node holds on the inputs that satisfy the constraint. A part of it may be
+%   bdd(Known), for a node of Store.
+
+constraint_bdd(_, _, true, Node) => Node = 1.
+constraint_bdd(_, _, false, Node) => Node = 0.
+constraint_bdd(_, _, bdd(Known), Node) => Node = Known.
+constraint_bdd(Store, Layout, not(C), Node) =>
+    constraint_bdd(Store, Layout, C, F),
+    bdd_not(Store, F, Node).
+constraint_bdd(Store, Layout, and(Cs), Node) =>
+    operands(Store, Layout, Cs, Fs),
+    reverse(Fs, Upward),
+    foldl(bdd_and(Store), Upward, 1, Node).
+constraint_bdd(Store, Layout, or(Cs), Node) =>
+    operands(Store, Layout, Cs, Fs),
+    reverse(Fs, Upward),
+    foldl(bdd_or(Store), Upward, 0, Node).
+constraint_bdd(Store, Layout, A implies B, Node) =>
+    maplist(constraint_bdd(Store, Layout), [A, B], [F, G]),
+    ite(Store, F, G, 1, Node).
+constraint_bdd(Store, Layout, A iff B, Node) =>
+    maplist(constraint_bdd(Store, Layout), [A, B], [F, G]),
+    bdd_not(Store, G, NotG),
+    ite(Store, F, G, NotG, Node).
+constraint_bdd(Store, Layout, Name \= Value, Node) =>
+    constraint_bdd(Store, Layout, not(Name = Value), Node).
+constraint_bdd(Store, Layout, one_hot(Cs), Node) =>
+    constraint_bdd(Store, Layout, exactly(1, Cs), Node).
+constraint_bdd(Store, Layout, exactly(K, Cs), Node) =>
+    constraint_bdd(Store, Layout, and([at_least(K, Cs), at_most(K, Cs)]), Node).
+constraint_bdd(Store, Layout, at_least(K, Cs), Node) =>
+    operands(Store, Layout, Cs, Fs),
+    count_bdd(Store, Fs, K, 0, 1, Node).
+constraint_bdd(Store, Layout, at_most(K, Cs), Node) =>
+    operands(Store, Layout, Cs, Fs),
+    TooMany is K + 1,
+    count_bdd(Store, Fs, TooMany, 1, 0, Node).
+constraint_bdd(Store, Layout, within(Radius, Cs), Node) =>
+    operands(Store, Layout, Cs, Fs),
+    length(Fs, Count),
+    K is Count - Radius,
+    count_bdd(Store, Fs, K, 0, 1, Node).
+constraint_bdd(Store, Layout, Test, Node) =>
+    arg(1, Test, Name),
+    feature_index(Layout, Name, Index),
+    feature_at(Layout, Index, Feature),
+    test_mask(Test, Feature, Mask),
+    values_node(Store, Layout, Index, Mask, Node).
+
+%   Operands come top first, so that joining them from the last is cheap.
+
+operands(Store, Layout, inputs, Nodes) =>
+    findall(var(Name), feature_at(Layout, _, feature(Name, _, _)), Cs),
+    operands(Store, Layout, Cs, Nodes).
+operands(Store, Layout, Cs, Nodes) =>
+    maplist(constraint_bdd(Store, Layout), Cs, Unsorted),
+    map_list_to_pairs(node_level(Store), Unsorted, Pairs),
+    keysort(Pairs, Sorted),
+    pairs_values(Sorted, Nodes).
+
+count_bdd(Store, Nodes, K, Fewer, Enough, Node) :-
+    findall(If-1, member(If, Nodes), Terms),
+    threshold_fold(Terms, K, choose(Store), Fewer, Enough, Node).
+
+choose(Store, If, Low, High, Node) :-
+    ite(Store, If, High, Low, Node).
+
+test_mask(var(_), feature(_, boolean, _), Mask) => Mask = 0b10.
+test_mask(var(_), feature(Name, _, Values), _) => input_error(needs_value(Name, Values)).
+test_mask(_ = Value, Feature, Mask) => add_value(Feature, Value, 0, Mask).
+test_mask(_ in Values, Feature, Mask) => foldl(add_value(Feature), Values, 0, Mask).
+test_mask(Test, feature(_, ordinal, Values), Mask) =>
+    Test =.. [Operator, _, Given],
+    (   as_number(Given, Bound)
+    ->  aggregate_all(sum(1 << Number),
+                      ( nth0(Number, Values, Value), call(Operator, Value, Bound) ),
+                      Mask)
+    ;   input_error(expected('a number', Given))
+    ).
+test_mask(_, feature(Name, _, _), _) => input_error(unordered(Name)).
+
+add_value(Feature, Value, Mask0, Mask) :-
+    value_number(Feature, Value, Number),
+    Mask is Mask0 \/ 1 << Number.
+
+%!  value_number(+Feature, +Value, -Number) is det.
+%
+%   Number is the position of Value among the feature's values. Text matches
+%   the number that it writes, and a boolean takes 0, -1 and 1 as well.
+
+value_number(feature(Name, Kind, Values), Value, Number) :-
+    (   nth0(Found, Values, Known), Known == Value
+    ->  Number = Found
+    ;   Kind == boolean, as_number(Value, Given),
+        member(Code-Found, [1-1, 0-0, -1-0]), Given =:= Code
+    ->  Number = Found
+    ;   nth0(Found, Values, Known), same_value(Kind, Known, Value)
+    ->  Number = Found
+    ;   input_error(unknown_value(Name, Value, Values))
+    ).
+
+same_value(boolean, Known, Value) => atomic(Value), downcase_atom(Value, Known).
+same_value(_, Known, Value), number(Known) => as_number(Value, Number), Number =:= Known.
+same_value(_, Known, Value) => atomic(Value), atom_string(Value, Text), atom_string(Known, Text).
+
+as_number(Value, Number), number(Value) => Number = Value.
+as_number(Value, Number), atomic(Value) => atom_string(Value, Text), number_string(Number, Text).
+as_number(_, _) => fail.
+
+%!  constraint_clusters(+Normal, -Clusters:list(list)) is det.
+%
+%   Clusters are the names that each conjunct of the constraint ties together.
+
+constraint_clusters(and(Cs), Clusters) =>
+    maplist(constraint_clusters, Cs, Nested),
+    append(Nested, Clusters).
+constraint_clusters(C, Clusters) =>
+    findall(Name, mentions(C, Name), Names),
+    list_to_set(Names, Cluster),
+    Clusters = [Cluster].
+
+mentions(C, Name) :-
+    compound(C),
+    (   C =.. [Test, Found|_], memberchk(Test, [var, in, =, \=, <, =<, >, >=])
+    ->  Name = Found
+    ;   arg(_, C, Part),
+        mentions(Part, Name)
+    ).

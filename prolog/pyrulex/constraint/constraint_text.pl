@@ -1,0 +1,191 @@
+:- module(pyrulex_constraint_text,
+          [ parse_constraint/2
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(lists)).
+:- use_module('../support/errors').
+
+/** <module> Constraints written as text
+
+Text has the operators and functions of constraint terms, but is not read as
+Prolog: `Y`, `a.b` and `2nd` are names, `!=` is an operator, and nothing is
+ever called. Any other name goes in quotes, in which a quote is doubled.
+*/
+
+%!  parse_constraint(+Text, -Constraint) is det.
+%
+%   Constraint is the term that Text writes. Values stay atoms.
+
+parse_constraint(Text, Constraint) :-
+    string_codes(Text, Codes),
+    catch(phrase(( formula(0, Constraint), blanks, expect(at_end) ), Codes),
+          stuck(Left),
+          ( length(Codes, Length),
+            Offset is Length - Left,
+            input_error(syntax(Text, Offset)) )).
+
+keyword(Word) :-
+    memberchk(Word, [and, or, not, implies, iff, in, true, false, inputs]).
+
+expect(Item, Codes, Rest) :-
+    (   phrase(Item, Codes, Rest)
+    ->  true
+    ;   phrase(blanks, Codes, Here),
+        length(Here, Left),
+        throw(stuck(Left))
+    ).
+
+at_end([], []).
+
+formula(Depth0, Formula) -->
+    { deeper(Depth0, Depth) },
+    implication(Depth, Left),
+    (   ( symbol(`<->`) ; symbol(`<=>`) ; key(iff) )
+    ->  formula(Depth, Right), { Formula = iff(Left, Right) }
+    ;   { Formula = Left }
+    ).
+
+deeper(Depth0, Depth) :-
+    Depth is Depth0 + 1,
+    (   Depth > 100
+    ->  limit_error(more_than(100, 'levels of nesting in the constraint'))
+    ;   true
+    ).
+
+implication(Depth, Formula) -->
+    junction(or, Depth, Left),
+    (   ( symbol(`->`) ; symbol(`=>`) ; key(implies) )
+    ->  { deeper(Depth, Next) },
+        implication(Next, Right), { Formula = implies(Left, Right) }
+    ;   { Formula = Left }
+    ).
+
+junction(Kind, Depth, Formula) -->
+    operands(Kind, Depth, Operands),
+    { Operands = [Only] -> Formula = Only ; Formula =.. [Kind, Operands] }.
+
+operands(Kind, Depth, [First|Rest]) -->
+    ( { Kind == or } -> junction(and, Depth, First) ; expect(primary(Depth, First)) ),
+    (   ( key(Kind) ; { Kind == or }, symbol(`|`) ; { Kind == and }, symbol(`&`) )
+    ->  operands(Kind, Depth, Rest)
+    ;   { Rest = [] }
+    ).
+
+primary(Depth, not(Formula)) -->
+    ( symbol(`~`) ; key(not) ),
+    !,
+    { deeper(Depth, Next) },
+    expect(primary(Next, Formula)).
+primary(Depth, Formula) -->
+    symbol(`(`),
+    !,
+    formula(Depth, Formula),
+    expect(symbol(`)`)).
+primary(Depth, Formula) -->
+    (   key(at), key(least) -> { Kind = at_least }
+    ;   key(at), key(most) -> { Kind = at_most }
+    ;   key(exactly) -> { Kind = exactly }
+    ),
+    count(K),
+    key(of),
+    !,
+    expect(items(Depth, Items)),
+    { Formula =.. [Kind, K, Items] }.
+primary(Depth, Formula) -->
+    blanks, word(Function), symbol(`(`),
+    arguments(Function, Depth, Formula),
+    !,
+    expect(symbol(`)`)).
+primary(_, Constant) -->
+    { member(Constant, [true, false]) },
+    key(Constant),
+    !.
+primary(_, Formula) -->
+    name(Name),
+    comparison(Name, Formula).
+
+arguments(Function, Depth, Formula) -->
+    { memberchk(Function, [at_most, at_least, exactly, within]) },
+    expect(count(K)), expect(symbol(`,`)), expect(items(Depth, Items)),
+    { Formula =.. [Function, K, Items] }.
+arguments(one_hot, Depth, one_hot(Items)) -->
+    expect(items(Depth, Items)).
+arguments(var, _, var(Name)) -->
+    expect(value(Name)).
+arguments(Function, Depth, Formula) -->
+    { memberchk(Function, [and, or]) },
+    ( items(Depth, Items), \+ symbol(`,`) -> [] ; sequence(formula(Depth), Items) ),
+    { Formula =.. [Function, Items] }.
+arguments(Function, Depth, Formula) -->
+    { memberchk(Function, [implies, iff]) },
+    formula(Depth, Left), expect(symbol(`,`)), formula(Depth, Right),
+    { Formula =.. [Function, Left, Right] }.
+
+items(_, inputs) --> key(inputs), !.
+items(Depth, Items) --> bracketed(formula(Depth), Items).
+
+comparison(Name, Formula) -->
+    (   { member(Codes-Operator, [`==`-(=), `!=`-(\=), `\\=`-(\=), `=<`-(=<), `<=`-(=<),
+                                  `>=`-(>=), `<`-(<), `>`-(>), `=`-(=)]) },
+        \+ symbol(`<->`), \+ symbol(`<=>`), \+ symbol(`=>`),
+        symbol(Codes)
+    ->  expect(value(Value)),
+        { Formula =.. [Operator, Name, Value] }
+    ;   key(in)
+    ->  expect(bracketed(value, Values)),
+        { Formula = in(Name, Values) }
+    ;   key(not), key(in)
+    ->  expect(bracketed(value, Values)),
+        { Formula = not(in(Name, Values)) }
+    ;   { Formula = var(Name) }
+    ).
+
+bracketed(Item, Items) -->
+    { member(Open-Close, [`[`-`]`, `(`-`)`, `{`-`}`]) },
+    symbol(Open),
+    !,
+    (   symbol(Close)
+    ->  { Items = [] }
+    ;   sequence(Item, Items), expect(symbol(Close))
+    ).
+
+sequence(Item, [First|Rest]) -->
+    { Item =.. Parts, append(Parts, [First], Longer), Call =.. Longer },
+    expect(Call),
+    ( symbol(`,`) -> sequence(Item, Rest) ; { Rest = [] } ).
+
+count(K) -->
+    blanks, word(Word),
+    { atom_codes(Word, Codes), forall(member(C, Codes), between(0'0, 0'9, C)),
+      number_codes(K, Codes) }.
+
+name(Name) --> blanks, ( quoted(Name) -> [] ; word(Name), { \+ keyword(Name) } ).
+value(Value) --> blanks, ( quoted(Value) -> [] ; word(Value) ).
+key(Word) --> blanks, word(Found), { Found == Word }.
+symbol(Codes) --> blanks, literal(Codes).
+
+literal(Codes, From, Rest) :-
+    append(Codes, Rest, From).
+
+blanks --> [C], { code_type(C, space) }, !, blanks.
+blanks --> [].
+
+word(Word) -->
+    word_code(First),
+    word_codes(Rest),
+    { atom_codes(Word, [First|Rest]) }.
+
+word_codes([C|Cs]) --> word_code(C), !, word_codes(Cs).
+word_codes([]) --> [].
+
+word_code(0'-) --> `-`, !, \+ `>`.
+word_code(C) --> [C], { code_type(C, csym) ; C > 160 ; memberchk(C, `.+?`) }, !.
+
+quoted(Name) -->
+    [Quote], { memberchk(Quote, `"'`) },
+    expect(quoted_codes(Quote, Codes)),
+    { atom_codes(Name, Codes) }.
+
+quoted_codes(Quote, [Quote|Codes]) --> [Quote, Quote], !, quoted_codes(Quote, Codes).
+quoted_codes(Quote, []) --> [Quote], !.
+quoted_codes(Quote, [C|Codes]) --> [C], quoted_codes(Quote, Codes).

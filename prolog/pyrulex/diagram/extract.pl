@@ -1,0 +1,183 @@
+:- module(pyrulex_extract,
+          [ extract_bdd/2,
+            extract_bdd/3,
+            extraction_orders/4,
+            with_limits/2,
+            valid_node/4
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(error)).
+:- use_module(library(lists)).
+:- use_module(library(option)).
+:- use_module(library(pairs)).
+:- autoload(library(time), [call_with_time_limit/2]).
+:- use_module('../paper/composition').
+:- use_module('../constraint/constraint').
+:- use_module(diagram).
+:- use_module('../support/errors').
+:- use_module('../bdd/graph').
+:- use_module('../bdd/layout').
+:- use_module('../network/network').
+:- use_module('../network/order').
+:- use_module('../bdd/space').
+:- use_module('../bdd/store').
+:- use_module('../sweep/sweep').
+
+/** <module> From a threshold network to its diagram
+*/
+
+:- meta_predicate with_limits(+, 0).
+
+%!  extract_bdd(+Network, -Diagram) is det.
+%!  extract_bdd(+Network, -Diagram, +Options) is det.
+%
+%   Diagram equals Network on every valid input. Options:
+%
+%     - constraint(Constraint): a term or a string. By default the network's own
+%     - order(Order): `auto` (the default), `given`, or a list of all inputs
+%     - method(Method): `tuned` (the default), or `paper` for Algorithms 1 and 2
+%       and their composition. Both give the same diagram
+%     - max_nodes(Max): give up beyond so many nodes; 10 million by default
+%     - timeout(Seconds): give up after so long
+%     - progress(Report): now and then, call(Report, What, Count)
+
+extract_bdd(Network, Diagram) :-
+    extract_bdd(Network, Diagram, []).
+
+extract_bdd(Network, Diagram, Given) :-
+    must_be(list, Given),
+    maplist(check_option, Given),
+    findall(Name, ( member(Option, Given), functor(Option, Name, 1) ), Names),
+    must_be_distinct(option, Names),
+    append(Given, [max_nodes(10_000_000), order(auto), method(tuned)], Options),
+    network_constraint(Network, Default),
+    option(constraint(Written), Options, Default),
+    normal_constraint(Written, Constraint),
+    option(order(Order), Options),
+    with_limits(Options, ( orders(Order, Network, Constraint, Orders),
+                           smallest(Orders, Network, Constraint, Options, Diagram) )).
+
+%!  extraction_orders(+Network, +Constraint, +Order, -Orders:list(list)) is det.
+%
+%   Orders are those that extract_bdd/3 would try, for a caller that builds a
+%   diagram in parts. It raises the same errors on a bad Order or Constraint.
+
+extraction_orders(Network, Constraint, Order, Orders) :-
+    check_option(order(Order)),
+    orders(Order, Network, Constraint, Orders),
+    Orders = [First|_],
+    network_layout(Network, First, Layout),
+    with_store([], Store, valid_node(Store, Layout, Constraint, _)).
+
+check_option(Option) :-
+    (   nonvar(Option), valid_option(Option)
+    ->  true
+    ;   input_error(expected('constraint(C), order(auto, given or a list), method(tuned or \c
+                              paper), max_nodes(N), timeout(S) or progress(G)', Option))
+    ).
+
+valid_option(constraint(_)).
+valid_option(order(Order)) :- ground(Order), ( memberchk(Order, [auto, given]) ; is_list(Order) ).
+valid_option(method(Method)) :- atom(Method), memberchk(Method, [tuned, paper]).
+valid_option(max_nodes(Max)) :- is_of_type(positive_integer, Max).
+valid_option(timeout(Seconds)) :- number(Seconds), Seconds > 0.
+valid_option(progress(Report)) :- callable(Report).
+
+%!  with_limits(+Options, :Goal) is det.
+%
+%   Call Goal with stacks large enough for millions of nodes, within the option
+%   timeout(Seconds). Running out of either raises a limit error.
+
+with_limits(Options, Goal) :-
+    current_prolog_flag(stack_limit, Limit),
+    once(prolog_stack_property(global, min_free(Free))),
+    Larger is max(Limit, 2_500_000_000),
+    catch(setup_call_cleanup(stacks(Larger, 6_000_000), timed(Options, Goal), stacks(Limit, Free)),
+          error(resource_error(_), _),
+          limit_error(memory)).
+
+%   Room to spare on the global stack makes garbage collection rare.
+
+stacks(Limit, Free) :-
+    set_prolog_stack(global, min_free(Free)),
+    catch(set_prolog_flag(stack_limit, Limit), error(permission_error(_, _, _), _), true).
+
+timed(Options, Goal) :-
+    (   option(timeout(Seconds), Options)
+    ->  catch(call_with_time_limit(Seconds, Goal), Error, expired(Error, Seconds))
+    ;   once(Goal)
+    ).
+
+expired(Error, Seconds) :-
+    (   functor(Error, time_limit_exceeded, _)
+    ->  limit_error(time(Seconds))
+    ;   throw(Error)
+    ).
+
+orders(auto, Network, Constraint, Orders) => candidate_orders(Network, Constraint, Orders).
+orders(given, Network, _, Orders) => network_inputs(Network, Inputs), Orders = [Inputs].
+orders(Order, _, _, Orders) => Orders = [Order].
+
+network_layout(Network, Order, Layout) :-
+    network_inputs(Network, Inputs),
+    maplist(boolean_feature, Inputs, Features),
+    make_layout(Features, Given),
+    order_layout(Given, Order, Layout).
+
+extract(Order, Network, Constraint, Options, diagram(Graph, Layout, Valid, Outputs, Properties)) :-
+    network_inputs(Network, Inputs),
+    network_layout(Network, Order, Layout),
+    option(method(Method), Options),
+    with_store(Options, Store,
+               ( valid_node(Store, Layout, Constraint, Valid0),
+                 build(Method, Network, Store, Layout, Valid0, Options, Graph, [Valid|Roots], More),
+                 store_size(Store, Size) )),
+    Constructed is Size + More,
+    Properties = [inputs(Inputs), constraint(Constraint), constructed(Constructed)],
+    network_outputs(Network, Names),
+    pairs_keys_values(Outputs, Names, Roots).
+
+%!  valid_node(+Store, +Layout, +Constraint, -Valid) is det.
+%
+%   Valid is the node of a constraint in normal form, which must be satisfiable.
+
+valid_node(Store, Layout, Constraint, Valid) :-
+    constraint_bdd(Store, Layout, Constraint, Valid),
+    (   Valid == 0
+    ->  input_error(unsatisfiable)
+    ;   true
+    ).
+
+build(paper, Network, Store, Layout, Valid, _, Graph, NewRoots, UnitNodes) :-
+    compose_network(Network, Store, Layout, Valid, Roots, UnitNodes),
+    compact_graph(Store, [Valid|Roots], Graph, NewRoots).
+build(tuned, Network, Scratch, Layout, Valid0, Options, Graph, [Valid|Roots], Size) :-
+    with_store(Options, Store,
+               ( with_space(Scratch, Layout, Valid0, Store, [Top|Positions],
+                            sweep_network(Network, Store, Layout, [Top|Positions], Options, Roots)),
+                 position_node(Top, Valid),
+                 store_size(Store, Size),
+                 store_graph(Store, Graph) )).
+
+%   A later order is given up as soon as it has more nodes than the best so far.
+
+smallest([Order], Network, Constraint, Options, Diagram) =>
+    extract(Order, Network, Constraint, Options, Diagram).
+smallest([Order|Orders], Network, Constraint, Options, Diagram) =>
+    (   within_limits(extract(Order, Network, Constraint, Options, First))
+    ->  bdd_property(First, constructed(Made)),
+        option(max_nodes(Max), Options),
+        Room is max(1, min(Max, Made)),
+        Tighter = [max_nodes(Room)|Options],
+        (   within_limits(smallest(Orders, Network, Constraint, Tighter, Other)),
+            bdd_size(First, Size),
+            bdd_size(Other, OtherSize),
+            OtherSize =< Size
+        ->  Diagram = Other
+        ;   Diagram = First
+        )
+    ;   smallest(Orders, Network, Constraint, Options, Diagram)
+    ).
+
+within_limits(Goal) :-
+    catch(Goal, error(pyrulex_limit(_), _), fail).

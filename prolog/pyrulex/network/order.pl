@@ -1,0 +1,216 @@
+:- module(pyrulex_order,
+          [ candidate_orders/3
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(assoc)).
+:- use_module(library(lists)).
+:- use_module(library(ordsets)).
+:- use_module(library(pairs)).
+:- use_module('../constraint/constraint').
+:- use_module('../support/matrix').
+:- use_module(network).
+:- set_prolog_flag(optimise, true).
+
+/** <module> Choosing a variable order from the weights
+
+Heavy inputs come first, because they decide units early. Inputs whose weights
+point the same way, up to sign, come together, because their partial sums
+merge. Inputs that a part of the constraint ties together stay adjacent.
+*/
+
+%!  candidate_orders(+Network, +Constraint, -Orders:list(list)) is det.
+%
+%   Orders are worth trying, the most promising first. The given order is the last,
+%   unless it scatters many twins, which makes it several times worse.
+
+candidate_orders(Network, Constraint, Orders) :-
+    network_inputs(Network, Inputs),
+    input_vectors(Network, Vectors),
+    maplist(direction, Vectors, Directions),
+    pairs_keys_values(Pairs, Directions, Inputs),
+    keysort(Pairs, Sorted),
+    group_pairs_by_key(Sorted, Twins),
+    clumped(Directions, Runs),
+    maplist(length, [Inputs, Twins, Runs], [Width, Kinds, RunCount]),
+    Vectors = [Vector|_],
+    length(Vector, Units),
+    (   5 * Kinds =< 4 * Width, Units > 2, Kinds * Units =< 1000,
+        \+ ( member([_|Weights]-_, Twins), memberchk(0.0, Weights) )
+    ->  volume_order(Twins, Promising), Dense = true
+    ;   greedy_order(Inputs, Vectors, Promising), Dense = false
+    ),
+    constraint_clusters(Constraint, Clusters),
+    gather(Promising, Inputs, Clusters, Order),
+    (   Dense == true, Constraint == true, Width >= 32, 4 * RunCount > 3 * Width
+    ->  Orders = [Order]
+    ;   list_to_set([Order, Inputs], Orders)
+    ).
+
+%   Twins are inputs with the same weights up to sign.
+
+direction(Vector, Direction) :-
+    ( member(First, Vector), First =\= 0 -> Sign is sign(First) ; Sign = 1 ),
+    maplist(scaled(Sign), Vector, Direction).
+
+scaled(Factor, X, Y) :-
+    Y is Factor * X + 0.0.
+
+%   With few kinds of weights, the number of distinct partial sums grows as the
+%   volume det(I + W'W) of the weights W placed so far. So the next twins are those
+%   that add the least volume an input. Each kind keeps Image = (I + W'W)^-1 Vector.
+
+volume_order(Twins, Order) :-
+    maplist(twin_mass, Twins, Masses, Cells),
+    sum_list(Masses, Mass),
+    sum_list(Cells, Count),
+    Scale is Count / max(Mass, 1.0e-300),
+    maplist(twin_kind(Scale), Twins, Kinds),
+    place_twins(Kinds, Order).
+
+twin_mass(Direction-Names, Mass, Cells) :-
+    dot(Direction, Direction, Square),
+    maplist(length, [Names, Direction], [Size, Length]),
+    Mass is Size * Square,
+    Cells is Size * Length.
+
+twin_kind(Scale, Direction-Names, kind(Names, Vector, Vector)) :-
+    length(Names, Size),
+    Factor is sqrt(Scale * Size),
+    maplist(scaled(Factor), Direction, Vector).
+
+place_twins([], []).
+place_twins([First|Others], Order) :-
+    map_list_to_pairs(added_volume, [First|Others], Pairs),
+    keysort(Pairs, [_-kind(Names, Vector, Image)|Sorted]),
+    pairs_values(Sorted, Waiting),
+    dot(Vector, Image, Length),
+    maplist(shrink_image(Image, Length), Waiting, Updated),
+    append(Names, Rest, Order),
+    place_twins(Updated, Rest).
+
+added_volume(kind(Names, Vector, Image), Volume) :-
+    dot(Vector, Image, Length),
+    length(Names, Size),
+    Volume is log(1 + Length) / Size.
+
+%   The update of Sherman and Morrison.
+
+shrink_image(Placed, Length, kind(Names, Vector, Image0), kind(Names, Vector, Image)) :-
+    dot(Placed, Vector, Overlap),
+    Factor is Overlap / (1 + Length),
+    maplist(less_scaled(Factor), Image0, Placed, Image).
+
+less_scaled(Factor, X, Y, Z) :-
+    Z is X - Factor * Y.
+
+%   An input's vector has its weight in each unit that reads an input. Units have
+%   length 1, times the square root of their share in the outputs.
+
+input_vectors(Network, Vectors) :-
+    network_inputs(Network, Inputs),
+    network_outputs(Network, Outputs),
+    network_units(Network, Units),
+    findall(Output-1, member(Output, Outputs), Pairs),
+    list_to_assoc(Pairs, Shares),
+    reverse(Units, Backward),
+    foldl(unit_column(Inputs), Backward, AllColumns, Shares, _),
+    exclude(maplist(=:=(0)), AllColumns, Columns),
+    findall(0, member(_, Inputs), Zeros),       % so that there is a column
+    columns([Zeros|Columns], Vectors).
+
+unit_column(Inputs, Name-perceptron(_, Weights), Column, Shares0, Shares) :-
+    get_assoc(Name, Shares0, Share),
+    pairs_values(Weights, Values),
+    dot(Values, Values, Square),
+    findall(Source-Part,
+            ( member(Source-Weight, Weights),
+              Part is sign(Weight) * sqrt(Share * float(Weight * Weight rdiv max(1, Square))) ),
+            Parts),
+    foldl(add_share, Parts, Shares0, Shares),
+    list_to_assoc(Parts, BySource),
+    maplist(number_of(BySource), Inputs, Column).
+
+add_share(Source-Part, Shares0, Shares) :-
+    number_of(Shares0, Source, Old),
+    New is Old + Part * Part,
+    put_assoc(Source, Shares0, New, Shares).
+
+number_of(Assoc, Key, Number) :-
+    ( get_assoc(Key, Assoc, Found) -> Number = Found ; Number = 0 ).
+
+dot(Xs, Ys, Product) :-
+    dot(Xs, Ys, 0, Product).
+
+dot([], [], Sum, Sum).
+dot([X|Xs], [Y|Ys], Sum0, Sum) :-
+    Sum1 is Sum0 + X * Y,
+    dot(Xs, Ys, Sum1, Sum).
+
+%   The next input has the largest weight times the share of its kin that is
+%   already placed. Kinship is the fourth power of the cosine. It costs a product
+%   for each pair of inputs, so very wide networks go by weight alone.
+
+greedy_order(Inputs, Vectors, Order) :-
+    maplist(dot, Vectors, Vectors, Weights),
+    length(Inputs, Width),
+    Vectors = [Vector|_],
+    length(Vector, Units),
+    (   Units > 2, Width * Width * Units =< 3_000_000
+    ->  pairs_keys_values(Weighted, Vectors, Weights),
+        findall(Index, between(1, Width, Index), Indices),
+        maplist(candidate(Weighted), Inputs, Indices, Weighted, Candidates),
+        place(Candidates, Order)
+    ;   pairs_keys_values(Pairs, Weights, Inputs),
+        sort(1, @>=, Pairs, Sorted),
+        pairs_values(Sorted, Order)
+    ).
+
+candidate(Weighted, Name, Index, Own, candidate(Score, Name, Index, Pull, Kin)) :-
+    maplist(kinship(Own), Weighted, Row),
+    sum_list(Row, Total),
+    Own = _-Weight,
+    Score is Weight * (0.1 + 1.0e-6 * Total),       % among equals, start with most kin
+    Pull is Weight / max(Total, 1),
+    compound_name_arguments(Kin, kin, Row).
+
+kinship(Xs-WeightX, Ys-WeightY, Kinship) :-
+    dot(Xs, Ys, Product),
+    Kinship is (Product * Product / max(WeightX * WeightY, 1.0e-300)) ** 2.
+
+place([], []).
+place([First|Others], [Name|Order]) :-
+    sort(1, @>=, [First|Others], [candidate(_, Name, Index, _, _)|Rest]),
+    maplist(attract(Index), Rest, Attracted),
+    place(Attracted, Order).
+
+attract(Placed, candidate(Score0, Name, Index, Pull, Kin),
+        candidate(Score, Name, Index, Pull, Kin)) :-
+    arg(Placed, Kin, Kinship),
+    Score is Score0 + Pull * Kinship.
+
+%   Each connected group of clusters moves up to its first member. Within a group
+%   of several clusters the given order stays, for it likely follows their chain.
+
+gather(Greedy, Inputs, Clusters, Order) :-
+    exclude(same_length(Inputs), Clusters, Proper),
+    maplist(sort, Proper, Sets),
+    foldl(join_cluster, Sets, [], Groups),
+    maplist(with_group(Groups, Greedy, Inputs), Greedy, Blocks),
+    append(Blocks, Repeated),
+    list_to_set(Repeated, Order).
+
+join_cluster(Set, Groups0, [Union-Joined|Apart]) :-
+    partition(overlaps(Set), Groups0, Touching, Apart),
+    pairs_keys(Touching, Sets),
+    ord_union([Set|Sets], Union),
+    ( Touching == [] -> Joined = false ; Joined = true ).
+
+overlaps(Set, Group-_) :-
+    ord_intersect(Set, Group).
+
+with_group(Groups, Greedy, Inputs, Name, Block) :-
+    (   member(Group-Joined, Groups), memberchk(Name, Group)
+    ->  ( Joined == true -> From = Inputs ; From = Greedy ),
+        intersection(From, Group, Block)
+    ;   Block = [Name]
+    ).

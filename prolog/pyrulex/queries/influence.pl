@@ -1,0 +1,115 @@
+:- module(pyrulex_influence,
+          [ bdd_influence/3
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(lists)).
+:- use_module('../diagram/diagram').
+:- use_module('../bdd/graph').
+:- use_module('../bdd/layout').
+:- use_module('../support/matrix').
+:- use_module('../bdd/store').
+:- set_prolog_flag(optimise, true).
+
+/** <module> How often each input decides the outcome
+*/
+
+%!  bdd_influence(+Diagram, ?Input, -Share:rational) is nondet.
+%
+%   On this Share of the valid inputs, changing Input alone can lead to a valid
+%   input with another outcome. Deterministic when Input is given.
+
+bdd_influence(Diagram, Input, Share) :-
+    diagram_parts(Diagram, Graph, Layout, Valid),
+    diagram_roots(Diagram, Roots),
+    bdd_property(Diagram, valid(Total)),
+    level_size(Layout, 1, Size),
+    length(Roots, Outputs),
+    (   Size * Outputs =< 1 << 26
+    ->  fold_graph(Graph, table_step(Layout), 0/1, 1/1, [Valid|Roots], Parts),
+        maplist(repeated(Size), Parts, Tables),
+        Counter = swayed_in_tables(Layout, Size, Tables)
+    ;   Counter = swayed_in_graph(Graph, Layout, [Valid|Roots])
+    ),
+    bdd_property(Diagram, inputs(Inputs)),
+    ( var(Input) -> member(Input, Inputs) ; true ),
+    feature_index(Layout, Input, Index),
+    call(Counter, Index, Count),
+    Share is Count rdiv Total.
+
+%   Where all inputs fit a truth table, a few shifts compare every pair at once.
+%   A node's value is Table/Size, from its own level on.
+
+table_step(Layout, Level, Low, High, Table/Size) :-
+    level_size(Layout, Level, Size),
+    Next is Level + 1,
+    level_size(Layout, Next, Below),
+    Above is Size - Below,
+    repeated(Below, Low, LowTable),
+    repeated(Above, High, HighTable),
+    Table is HighTable << Below \/ LowTable.
+
+repeated(Size, Table/Period, Repeated) :-
+    (   ( Period >= Size ; Table =:= 0 )
+    ->  Repeated = Table
+    ;   Longer is min(Size, 2 * Period),
+        Doubled is (Table /\ ((1 << (Longer - Period)) - 1)) << Period \/ Table,
+        repeated(Size, Doubled/Longer, Repeated)
+    ).
+
+swayed_in_tables(Layout, Size, [Valid|Tables], Index, Count) :-
+    feature_stride(Layout, Index, Values, Stride),
+    Block is (1 << Stride) - 1,
+    Period is Values * Stride,
+    repeated(Size, Block/Period, AtFirstValue),
+    findall(Shift, ( between(1, Values, Value), Shift is (Value - 1) * Stride ), Shifts),
+    foldl(add_mixed(Valid, Shifts), Tables, 0, Mixed),
+    Swayed is Mixed /\ AtFirstValue,
+    foldl(add_valid(Valid, Swayed), Shifts, 0, Count).
+
+add_mixed(Valid, Shifts, On, Mixed0, Mixed) :-
+    Off is Valid xor On,
+    foldl(add_shifted(On), Shifts, 0, SomeOn),
+    foldl(add_shifted(Off), Shifts, 0, SomeOff),
+    Mixed is SomeOn /\ SomeOff \/ Mixed0.
+
+add_shifted(Table, Shift, Union0, Union) :-
+    Union is Table >> Shift \/ Union0.
+
+add_valid(Valid, Swayed, Shift, Count0, Count) :-
+    Count is Count0 + popcount(Valid >> Shift /\ Swayed).
+
+%   Otherwise the graph is walked. A _view_ is the nodes of the constraint and the
+%   outputs. Above the feature one view is followed. From there on, one for each of
+%   its values, until their outcomes are known.
+
+swayed_in_graph(Graph, Layout, View, Index, Count) :-
+    with_trie(Memo, swayed(walk(Graph, Layout, Index, Memo), 1, [View], Count)).
+
+swayed(Walk, From, Views0, Count) :-
+    Walk = walk(Graph, Layout, Feature, Memo),
+    exclude(invalid, Views0, Views),
+    sort(Views, Distinct),
+    layout_width(Layout, Width),
+    (   ( Views == [] ; From > Feature, Distinct = [_] )
+    ->  Count = 0
+    ;   From > Width
+    ->  length(Views, Count)
+    ;   trie_lookup(Memo, From-Views, Known)
+    ->  Count = Known
+    ;   maplist(view_branches(Graph, Layout, From), Views, Branches),
+        Next is From + 1,
+        (   From == Feature
+        ->  Branches = [Spread],
+            swayed(Walk, Next, Spread, Count)
+        ;   columns(Branches, ByValue),
+            maplist(swayed(Walk, Next), ByValue, Counts),
+            sum_list(Counts, Count)
+        ),
+        trie_insert(Memo, From-Views, Count)
+    ).
+
+invalid([0|_]).
+
+view_branches(Graph, Layout, Index, View, ByValue) :-
+    maplist(branches(Graph, Layout, Index), View, ByNode),
+    columns(ByNode, ByValue).

@@ -1,0 +1,125 @@
+:- module(pyrulex_row,
+          [ row_cube/3,
+            cube_row/3,
+            row_claims/4,
+            bdd_evaluate/3
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(error)).
+:- use_module(library(lists)).
+:- use_module('../constraint/constraint').
+:- use_module('../rules/cube').
+:- use_module('../diagram/diagram').
+:- use_module('../support/errors').
+:- use_module('../bdd/layout').
+:- use_module('../bdd/store').
+
+/** <module> Single inputs
+
+A row is a list with Name = Value for every input, in any order, or a list of
+plain values in the inputs' order. Inside, it is a cube with one value a feature.
+*/
+
+%!  row_cube(+Diagram, +Row, -Cube) is det.
+%
+%   Cube is Row, which must be a valid input.
+
+row_cube(Diagram, Row, Cube) :-
+    must_be(list, Row),
+    must_be(ground, Row),
+    diagram_parts(Diagram, _, Layout, Valid),
+    bdd_property(Diagram, inputs(Inputs)),
+    (   maplist(subsumes_term(_ = _), Row)
+    ->  Named = Row,
+        maplist(arg(1), Row, Names),
+        must_be_distinct(input, Names)
+    ;   maplist(equation, Inputs, Row, Named)
+    ->  true
+    ;   input_error(expected('Name = Value, or a value, for each input', Row))
+    ),
+    findall(Index-Bit,
+            ( feature_at(Layout, Index, Feature), row_value(Named, Feature, Bit) ),
+            Cube),
+    forall(bdd_property(Diagram, false_number(Name, Off)), own_number(Named, Name, Off)),
+    (   holds(Diagram, Cube, Valid)
+    ->  true
+    ;   violated(Diagram, Cube, Conjunct),
+        input_error(invalid_row(Conjunct))
+    ).
+
+equation(Name, Value, Name = Value).
+
+row_value(Named, Feature, Bit) :-
+    arg(1, Feature, Name),
+    (   memberchk(Name = Value, Named)
+    ->  value_number(Feature, Value, Number),
+        Bit is 1 << Number
+    ;   input_error(row_lacks(Name))
+    ).
+
+own_number(Named, Name, Off) :-
+    memberchk(Name = Value, Named),
+    (   atom_string(Value, Text), number_string(Number, Text), Number =\= 1, Number =\= Off
+    ->  input_error(unknown_value(Name, Value, [false, true, Off, 1]))
+    ;   true
+    ).
+
+holds(Diagram, Cube, Root) :-
+    diagram_parts(Diagram, Graph, Layout, _),
+    cube_masks(Layout, Cube, Masks),
+    counterexample(target(Graph, Layout, [Root-0]), Masks, _).
+
+violated(Diagram, Cube, Conjunct) :-
+    diagram_parts(Diagram, _, Layout, _),
+    cube_masks(Layout, Cube, Masks),
+    (   bdd_property(Diagram, constraint(Constraint)),
+        conjunct(Constraint, Conjunct),
+        with_store([], Store,
+                   ( constraint_bdd(Store, Layout, Conjunct, Node),
+                     \+ counterexample(target(Store, Layout, [Node-0]), Masks, _) ))
+    ->  true
+    ;   Conjunct = constraint
+    ).
+
+conjunct(and(Parts), Conjunct) => member(Part, Parts), conjunct(Part, Conjunct).
+conjunct(Constraint, Conjunct) => Conjunct = Constraint.
+
+%!  cube_row(+Diagram, +Cube, -Row) is det.
+%
+%   Row is the first input within Cube, as Name = Value in the inputs' order.
+
+cube_row(Diagram, Cube, Row) :-
+    diagram_parts(Diagram, _, Layout, _),
+    cube_masks(Layout, Cube, Masks),
+    bdd_property(Diagram, inputs(Inputs)),
+    maplist(first_value(Layout, Masks), Inputs, Row).
+
+first_value(Layout, Masks, Name, Name = Value) :-
+    feature_index(Layout, Name, Index),
+    feature_at(Layout, Index, feature(_, _, Values)),
+    arg(Index, Masks, Mask),
+    mask_members(Values, Mask, [Value|_]).
+
+%!  row_claims(+Diagram, +Cube, ?Output, -Claims) is det.
+%
+%   Claims say that Output, or every output if it is unbound, is as on the row Cube.
+
+row_claims(Diagram, Cube, Output, Claims) :-
+    diagram_parts(Diagram, _, _, Valid),
+    findall(Claim,
+            ( diagram_root(Diagram, Output, Root),
+              ( holds(Diagram, Cube, Root) -> Claim = Valid-Root ; Claim = Root-0 ) ),
+            All),
+    (   bdd_property(Diagram, classes(true)),       % one active output rules out the others
+        member(Valid-Active, All), Active \== 0
+    ->  Claims = [Valid-Active]
+    ;   Claims = All
+    ).
+
+%!  bdd_evaluate(+Diagram, +Row, -Outputs:list) is det.
+%
+%   Outputs are active on Row. An invalid row raises an error.
+
+bdd_evaluate(Diagram, Row, Outputs) :-
+    row_cube(Diagram, Row, Cube),
+    findall(Output, ( diagram_root(Diagram, Output, Root), holds(Diagram, Cube, Root) ), Outputs).

@@ -1,0 +1,154 @@
+:- module(pyrulex_cube,
+          [ cube_masks/3,
+            masks_cube/3,
+            counterexample/3,
+            widen/4,
+            drop_conditions/3,
+            cube_conditions/4
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(lists)).
+:- use_module(library(pairs)).
+:- use_module('../bdd/layout').
+:- use_module('../support/operators').
+:- use_module('../network/perceptron').
+:- use_module('../bdd/store').
+:- set_prolog_flag(optimise, true).
+
+/** <module> Cubes: conjunctions of conditions on single features
+
+A cube is a list of Feature-Mask pairs. _Masks_ is the same as a term with an
+argument for every feature. A _target_ is target(Graph, Layout, Claims), where
+the claim If-Then says that node If implies node Then, and Then lies within If.
+So Valid-Root claims that an output is active, and Root-0 that it is not.
+
+Nothing here makes a node, so it costs no more on a huge diagram than the part
+that the cube reaches.
+*/
+
+%!  cube_masks(+Layout, +Cube, -Masks) is det.
+%!  masks_cube(+Layout, +Masks, -Cube) is det.
+%
+%   Convert between the two forms.
+
+cube_masks(Layout, Cube, Masks) :-
+    findall(All, ( feature_at(Layout, Index, _), feature_values(Layout, Index, All) ), List),
+    compound_name_arguments(Masks, masks, List),
+    maplist(set_mask(Masks), Cube).
+
+set_mask(Masks, Index-Mask) :-
+    setarg(Index, Masks, Mask).
+
+masks_cube(Layout, Masks, Cube) :-
+    findall(Index-Mask, ( arg(Index, Masks, Mask), \+ feature_values(Layout, Index, Mask) ), Cube).
+
+%!  counterexample(+Target, +Masks, -Cube) is semidet.
+%
+%   The inputs of Cube lie within Masks, and each of them refutes a claim.
+
+counterexample(target(Graph, Layout, Claims), Masks, Cube) :-
+    member(If-Then, Claims),
+    with_trie(Seen, once(refute(walk(Graph, Layout, Masks, Seen), If, Then, Cube))),
+    !.
+
+refute(Walk, If, Then, Cube) :-
+    If \== Then,
+    (   If == 1, Then == 0
+    ->  Cube = []
+    ;   Walk = walk(Graph, Layout, Masks, Seen),
+        triple_key(0, If, Then, Key),
+        trie_insert(Seen, Key),
+        top_feature(Graph, Layout, If, Then, Index),
+        arg(Index, Masks, Mask),
+        branches(Graph, Layout, Index, If, Ifs),
+        branches(Graph, Layout, Index, Then, Thens),
+        Cube = [Index-Bit|Rest],
+        allowed_branch(Ifs, Thens, Mask, 1, Bit, NextIf, NextThen),
+        refute(Walk, NextIf, NextThen, Rest)
+    ).
+
+allowed_branch([If0|Ifs], [Then0|Thens], Mask, Bit0, Bit, If, Then) :-
+    (   Mask /\ Bit0 =\= 0, Bit = Bit0, If = If0, Then = Then0
+    ;   Next is Bit0 << 1,
+        allowed_branch(Ifs, Thens, Mask, Next, Bit, If, Then)
+    ).
+
+%!  widen(+Target, !Masks, +Index, +More) is semidet.
+%
+%   The claims hold within Masks. Add the values More to feature Index, if they
+%   then still do.
+
+widen(Target, Masks, Index, More) :-
+    arg(Index, Masks, Mask),
+    New is More /\ \Mask,
+    \+ ( New =\= 0, setarg(Index, Masks, New), counterexample(Target, Masks, _) ),
+    Wider is Mask \/ More,
+    setarg(Index, Masks, Wider).
+
+%!  drop_conditions(+Target, +Features:list, !Masks) is det.
+%
+%   Free each of Features in turn, where widen/4 can.
+
+drop_conditions(Target, Features, Masks) :-
+    maplist(drop_condition(Target, Masks), Features).
+
+drop_condition(Target, Masks, Index) :-
+    arg(2, Target, Layout),
+    feature_values(Layout, Index, All),
+    ignore(widen(Target, Masks, Index, All)).
+
+%!  cube_conditions(+Layout, +Inputs, +Cube, -Conditions:list) is det.
+%
+%   Conditions are Cube as constraint terms, in the order of the names Inputs.
+
+cube_conditions(Layout, Inputs, Cube, Conditions) :-
+    foldl(feature_conditions(Layout), Cube, Unsorted, []),
+    map_list_to_pairs(input_position(Inputs), Unsorted, Pairs),
+    keysort(Pairs, Sorted),
+    pairs_values(Sorted, Normal),
+    maplist(plain, Normal, Conditions).
+
+feature_conditions(Layout, Index-Mask, Conditions, Tail) :-
+    feature_at(Layout, Index, feature(Name, Kind, Values)),
+    mask_members(Values, Mask, Chosen),
+    conditions(Kind, Name, Values, Chosen, Own),
+    append(Own, Tail, Conditions).
+
+conditions(boolean, Name, _, [true], Cs) => Cs = [var(Name)].
+conditions(boolean, Name, _, [false], Cs) => Cs = [not(var(Name))].
+conditions(ordinal, count(Literals), _, [0], Cs) => maplist(negate, Literals, Cs).
+conditions(ordinal, count(Literals), Counts, [K], Cs) =>
+    ( last(Counts, K) -> Cs = Literals ; Cs = [exactly(K, Literals)] ).
+conditions(_, Name, _, [Value], Cs) => Cs = [Name = Value].
+conditions(ordinal, Name, [Least|Values], [From|Chosen], Cs) =>
+    last(Values, Greatest),
+    last(Chosen, To),
+    (   Name = count(Literals)
+    ->  Lower = at_least(From, Literals), Upper = at_most(To, Literals)
+    ;   Lower = (Name >= From), Upper = (Name =< To)
+    ),
+    (   From == Least -> Cs = [Upper]
+    ;   To == Greatest -> Cs = [Lower]
+    ;   Cs = [Lower, Upper]
+    ).
+conditions(category, Name, Values, Chosen, Cs) =>
+    (   subtract(Values, Chosen, [Excluded])
+    ->  Cs = [Name \= Excluded]
+    ;   Cs = [Name in Chosen]
+    ).
+
+input_position(Inputs, Condition, Position) :-
+    arg(1, Condition, First),
+    (   atom(First) -> once(nth1(Position, Inputs, First))
+    ;   compound(First) -> input_position(Inputs, First, Position)
+    ;   Position = last
+    ).
+
+%   A name needs var/1 only where it would read as a constant.
+
+plain(var(Name), Plain), Name \== true, Name \== false => Plain = Name.
+plain(not(Literal), Plain) => Plain = not(Inner), plain(Literal, Inner).
+plain(Count, Plain), Count =.. [Kind, K, Literals], integer(K) =>
+    maplist(plain, Literals, Names),
+    Plain =.. [Kind, K, Names].
+plain(Condition, Plain) => Plain = Condition.

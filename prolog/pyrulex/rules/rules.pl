@@ -1,0 +1,176 @@
+:- module(pyrulex_rules,
+          [ bdd_rule/3,
+            rule_preview/5,
+            print_rules/1,
+            print_rules/2
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(error)).
+:- use_module(library(lists)).
+:- use_module(library(pairs)).
+:- use_module(library(solution_sequences)).
+:- use_module(cover).
+:- use_module(cube).
+:- use_module('../diagram/diagram').
+:- use_module('../bdd/graph').
+:- use_module('../bdd/layout').
+:- use_module('../support/operators').
+:- use_module('../bdd/store').
+:- use_module(symmetry).
+
+/** <module> Rules from a diagram
+
+Invalid inputs are don't-cares: a rule may cover them or not, whichever makes it
+shorter. The effort spent before the first rule is bounded by counting
+inferences, not seconds, so that the same diagram always gives the same rules.
+*/
+
+:- meta_predicate
+    with_covers(+, +, -, -, -, 0),
+    affordable(+, 0).
+
+%!  bdd_rule(+Diagram, ?Output, -Conditions:list) is nondet.
+%
+%   Every valid input that meets Conditions activates Output, and the solutions
+%   together cover all that do. No rule and no condition can be dropped. A
+%   condition is a constraint, such as `a`, `not a` or `at_least(2, [a, b, c])`.
+%   The shortest rules come first, unless there are too many to plan ahead.
+
+bdd_rule(Diagram, Output, Conditions) :-
+    target(Diagram, Output, Target),
+    groups(Target, Groups),
+    with_covers(Target, Groups, Covers, Lower, Upper,
+                (   (   planned(Covers, Lower, Upper, 25_000, _)
+                    ->  shortest_cube(Covers, Lower, Upper, Cube)
+                    ;   lazy_cube(Covers, Lower, Upper, Cube)
+                    ),
+                    arg(2, Covers, Layout),
+                    conditions(Diagram, Layout, Cube, Conditions)
+                )).
+
+target(Diagram, Output, target(Graph, Layout, [Valid-Root])) :-
+    diagram_root(Diagram, Output, Root),
+    diagram_parts(Diagram, Graph, Layout, Valid).
+
+conditions(Diagram, Layout, Cube, Conditions) :-
+    bdd_property(Diagram, inputs(Inputs)),
+    cube_conditions(Layout, Inputs, Cube, Conditions).
+
+planned(Covers, Lower, Upper, MostNodes, Count) :-
+    arg(1, Covers, Store),
+    store_size(Store, Size),
+    Size =< MostNodes,
+    Inferences is 2_000_000 + 400 * MostNodes,
+    affordable(Inferences, cover_size(Covers, Lower, Upper, Count)).
+
+affordable(Inferences, Goal) :-
+    call_with_inference_limit(once(Goal), Inferences, Result),
+    Result \== inference_limit_exceeded.
+
+%   Groups that are scattered over the order can make the counted diagram huge.
+
+groups(target(Graph, Layout, [Valid-Root]), Groups) :-
+    (   max(Valid, Root) < 300_000,
+        affordable(40_000_000, symmetric_groups(Graph, Layout, [Valid, Root], Found)),
+        Found \== [],
+        affordable(10_000_000,
+                   with_store([], Store,
+                              count_diagram(Graph, Layout, Found, [Valid, Root], Store, _, _)))
+    ->  Groups = Found
+    ;   Groups = []
+    ).
+
+with_covers(target(Graph, Layout, [Valid0-Root]), Groups, covers(Store, Counted, Memo),
+            Lower, Upper, Goal) :-
+    with_store([], Store,
+               ( (   Groups == []
+                 ->  Counted = Layout,
+                     copy_graph(Graph, [Valid0, Root], Store, [Valid, Lower])
+                 ;   count_diagram(Graph, Layout, Groups, [Valid0, Root], Store, Counted,
+                                   [Valid, Lower])
+                 ),
+                 ite(Store, Valid, Lower, 1, Upper),
+                 with_trie(Memo, Goal) )).
+
+%!  rule_preview(+Diagram, +Output, +Max, -Rules:list(list), -Total) is det.
+%
+%   Rules are up to Max short rules, found with bounded effort. If all rules of
+%   bdd_rule/3 could be counted, Total is their number and Rules are the first.
+%   Otherwise Total is `unknown`, and Rules are other rules that cannot be shortened.
+
+rule_preview(Diagram, Output, Max, Rules, Total) :-
+    target(Diagram, Output, Target),
+    Target = target(Graph, Layout, [Valid-Root]),
+    groups(Target, Groups),
+    Most is min(25_000, 2500 + 10 * Max),       % a few rules must not take long
+    (   ( Groups \== [] -> true ; affordable(200_000, graph_size(Graph, [Valid, Root], _)) ),
+        with_covers(Target, Groups, Covers, Lower, Upper,
+                    ( planned(Covers, Lower, Upper, Most, Count),
+                      findall(Cube, limit(Max, shortest_cube(Covers, Lower, Upper, Cube)), Cubes) ))
+    ->  Total = Count,
+        arg(2, Covers, Used)
+    ;   Total = unknown,
+        Used = Layout,
+        Tries is min(Max, 20),
+        findall(Cube, ( between(1, Tries, Seed), sample_cube(Target, Seed, Cube) ), Sample),
+        map_list_to_pairs(length, Sample, Pairs),
+        sort(Pairs, Sorted),
+        pairs_values(Sorted, Cubes)
+    ),
+    maplist(conditions(Diagram, Used), Cubes, Rules).
+
+sample_cube(Target, Seed, Cube) :-
+    Target = target(Graph, Layout, [Valid-Root]),
+    sample_path(Graph, Layout, Seed, Valid, Root, Path),
+    cube_masks(Layout, Path, Masks),
+    pairs_keys(Path, Downward),
+    reverse(Downward, Upward),
+    drop_conditions(Target, Upward, Masks),
+    masks_cube(Layout, Masks, Cube).
+
+%   A repeatable random walk, which ends where the output equals the constraint.
+
+sample_path(_, _, _, Valid, Valid, Path) => Path = [].
+sample_path(Graph, Layout, Seed, Valid, Root, Path) =>
+    top_feature(Graph, Layout, Valid, Root, Index),
+    maplist(branches(Graph, Layout, Index), [Valid, Root], [Valids, Roots]),
+    findall(Draw-step(Value, Below, Child),
+            ( nth0(Value, Roots, Child), Child \== 0,
+              nth0(Value, Valids, Below),
+              ( Child == Below -> Draw = -1 ; term_hash(draw(Seed, Index, Value), Draw) ) ),
+            Steps),
+    keysort(Steps, [_-step(Value, Below, Child)|_]),
+    Mask is 1 << Value,
+    Path = [Index-Mask|Rest],
+    sample_path(Graph, Layout, Seed, Below, Child, Rest).
+
+%!  print_rules(+Diagram) is det.
+%!  print_rules(+Diagram, +Max) is det.
+%
+%   Print up to Max short rules for each output, 10 by default.
+
+print_rules(Diagram) :-
+    print_rules(Diagram, 10).
+
+print_rules(Diagram, Max) :-
+    must_be(positive_integer, Max),
+    bdd_property(Diagram, valid(Valid)),
+    forall(bdd_count(Diagram, Output, Count),
+           ( format('~q: ~D of ~D valid inputs~n', [Output, Count, Valid]),
+             rule_preview(Diagram, Output, Max, Rules, Total),
+             maplist(print_rule, Rules),
+             length(Rules, Shown),
+             print_rest(Total, Shown) )).
+
+print_rule(Conditions) :-
+    format('  if '),
+    ( Conditions == [] -> write(true) ; foldl(print_condition, Conditions, '', _) ),
+    nl.
+
+print_condition(Condition, Separator, ' and ') :-
+    write(Separator),
+    write_term(Condition, [quoted(true), spacing(next_argument), module(pyrulex_rules)]).
+
+print_rest(unknown, _) => format('  ... and many more~n').
+print_rest(Total, Total) => true.
+print_rest(Total, Shown) => More is Total - Shown, format('  ... and ~D more~n', [More]).

@@ -1,0 +1,1 @@
+"""Plumbing: options, files, parallel work and progress."""

@@ -1,0 +1,1 @@
+"""Features, tables and CSV files."""

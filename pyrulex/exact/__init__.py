@@ -1,0 +1,1 @@
+"""Exact extraction: from a network or any model to a Diagram."""

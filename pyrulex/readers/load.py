@@ -1,0 +1,108 @@
+"""Choosing the reader for a model."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pyrulex._util.files import existing
+from pyrulex.data.schema import default_names
+from pyrulex.errors import InputError, listing, require
+from pyrulex.network.builder import Unsupported
+from pyrulex.network.network import Network
+from pyrulex.readers.keras import is_keras, keras_source, read_keras
+from pyrulex.readers.keras_file import KerasFile
+from pyrulex.readers.onnx import is_onnx, load_onnx, onnx_source, read_onnx
+from pyrulex.readers.sklearn import is_sklearn, read_sklearn, sklearn_source
+from pyrulex.readers.source import Source
+from pyrulex.readers.threshold_files import read_facts, read_json_network
+
+_PICKLES = (".pkl", ".pickle", ".joblib")
+
+
+def open_model(source: Any, allow_pickle: bool = False) -> Any:
+    """What a file holds. Anything else than a path is returned as it is."""
+    if not isinstance(source, str | os.PathLike):
+        return source
+    path = existing(source)
+    match path.suffix.lower():
+        case ".json":
+            return read_json_network(path)
+        case ".pl" | ".pro" | ".prolog":
+            return read_facts(path)
+        case ".keras" | ".h5" | ".hdf5":
+            return KerasFile(path.resolve())
+        case ".onnx":
+            return load_onnx(path)
+        case ".skops":
+            return _load_skops(path)
+        case suffix if suffix in _PICKLES and allow_pickle:
+            import joblib
+
+            return joblib.load(path)
+        case suffix if suffix in _PICKLES:
+            raise InputError(
+                f"{path} is a pickle, and opening one runs code from it. Save the model with skops "
+                "or as ONNX; or, if you trust the file, pass --allow-pickle (allow_pickle=True)"
+            )
+    raise InputError(f"{path}: a model file must be .json, .pl, .keras, .h5, .onnx or .skops")
+
+
+def _load_skops(path: Path) -> Any:
+    io = require("skops.io", "skops")
+    harmless = ("sklearn.neural_network._stochastic_optimizers.", "numpy.dtype")
+    try:
+        unknown = io.get_untrusted_types(file=path)
+        if foreign := [name for name in unknown if not name.startswith(harmless)]:
+            raise InputError(f"{path} holds types that could run code: {listing(foreign)}")
+        return io.load(path, trusted=unknown)
+    except InputError:
+        raise
+    except Exception as error:  # a zip, JSON or skops error
+        raise InputError(f"{path} is not a whole skops file: {error!s:.200}") from error
+
+
+def load_network(source: Any, *, allow_pickle: bool = False) -> Network:
+    """Read a network from a file, or from a live Keras, scikit-learn or ONNX model.
+
+    Normalisation and other inference-time layers are folded in. A layer that cannot be is refused
+    by name; `extract` can still use such a model as a black box.
+    """
+    model = open_model(source, allow_pickle)
+    if isinstance(model, Network):
+        return model
+    if is_keras(model):
+        return read_keras(model)
+    if is_onnx(model):
+        return read_onnx(model)
+    if is_sklearn(model):
+        return read_sklearn(model)
+    raise Unsupported(f"cannot read a network from a {type(model).__name__}")
+
+
+def as_source(model: Any) -> Source:
+    """How to run an opened model of any kind, with our copy of it where one can be read."""
+    if isinstance(model, Network):
+        return _network_source(model) if model.origin is None else as_source(model.origin)
+    if is_keras(model):
+        return keras_source(model)
+    if is_onnx(model):
+        return onnx_source(model)
+    if is_sklearn(model):
+        return sklearn_source(model)
+    if callable(model) or hasattr(model, "predict"):
+        return Source(getattr(model, "predict", model))
+    raise InputError(
+        "the model must be a Network, a Keras, scikit-learn or ONNX model, a file or a function; "
+        f"found a {type(model).__name__}"
+    )
+
+
+def _network_source(network: Network) -> Source:
+    named = network.outputs != default_names("y", len(network.outputs))
+    source = Source(network.forward, frame=False).read(lambda same: same, network)
+    source.names = network.inputs if network.named else None
+    if source.last_activation == "threshold":
+        source.output, source.classes = "independent", network.outputs
+    elif named and len(network.outputs) > 1:
+        source.classes = network.outputs
+    return source

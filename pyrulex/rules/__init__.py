@@ -1,0 +1,1 @@
+"""Rules, guarantees and decision graphs, as plain data."""

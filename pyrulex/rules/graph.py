@@ -1,0 +1,184 @@
+"""The flat decision graph that every result lowers to, with answers at its leaves."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import TRUE, Constraint, word
+from pyrulex.constraints.region import Region
+from pyrulex.data.schema import Array, Rows, Schema
+from pyrulex.errors import InputError
+
+_COMPILED_FROM = 200_000  # rows, from which loading the compiled loop pays
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Node i goes to `high[i]` where `tests[test[i]]` holds, and else to `low[i]`.
+
+    The first `leaves` nodes are leaves, and their test is `len(tests)`. Along every edge the
+    node's number falls and the test's number rises. Many nodes may share a test.
+    """
+
+    tests: Sequence[Constraint]
+    test: Array
+    low: Array
+    high: Array
+    leaves: int
+
+    def __len__(self) -> int:
+        return len(self.test)
+
+    def walk(self, root: int, schema: Schema, codes: Array) -> Array:
+        """The leaf that each row reaches."""
+        if len(codes) >= _COMPILED_FROM and (intervals := self._intervals(schema)) is not None:
+            from pyrulex.rules.kernel import walk_intervals
+
+            feature, above, at_most = (part[self.test] for part in intervals)
+            children = np.column_stack([self.low, self.high]).astype(np.int32)
+            children[: self.leaves] = np.arange(self.leaves)[:, None]
+            return walk_intervals(codes, root, self.leaves, feature, above, at_most, children)
+        at = np.full(len(codes), root, np.int32)
+        waiting: defaultdict[int, list[Array]] = defaultdict(list)
+        agenda = [int(self.test[root])]
+        waiting[agenda[0]].append(np.arange(len(codes)))
+        while agenda and (test := heappop(agenda)) < len(self.tests):
+            rows = np.concatenate(waiting.pop(test))
+            holds = self.tests[test].holds(Rows(schema, codes, rows))
+            nodes = at[rows]
+            at[rows] = nodes = np.where(holds, self.high[nodes], self.low[nodes])
+            for following, group in _grouped(self.test[nodes], rows):
+                if following not in waiting:
+                    heappush(agenda, following)
+                waiting[following].append(group)
+        return at
+
+    def _intervals(self, schema: Schema) -> tuple[Array, Array, Array] | None:
+        """Each test as `above < codes[:, feature] <= at_most`, if all have that form."""
+        table = []
+        for test in self.tests:
+            if test.op not in ("var", "=", ">"):
+                return None
+            name, value = test.args[0], test.args[-1] if test.op != "var" else True
+            if test.op == ">":
+                table.append((schema.index[name], value, np.inf))
+            else:
+                code = schema[name].code(value)
+                table.append((schema.index[name], np.nextafter(code, -np.inf), code))
+        feature, above, at_most = np.array([*table, (0, 0, 0)], float).T
+        return feature.astype(np.int32), above, at_most
+
+    def reachable(self, roots: Sequence[int]) -> Array:
+        """A mask of the nodes at or below `roots`."""
+        seen = np.zeros(len(self), bool)
+        frontier = np.unique(roots)
+        scratch = np.empty(len(self), np.intp)
+        while len(frontier):
+            seen[frontier] = True
+            inner = frontier[frontier >= self.leaves]
+            children = np.concatenate([self.low[inner], self.high[inner]])
+            children = children[~seen[children]]
+            scratch[children] = places = np.arange(len(children))
+            frontier = children[scratch[children] == places]  # each once, without sorting
+        return seen
+
+
+def _grouped(keys: Array, items: Array) -> list[tuple[int, Array]]:
+    if not len(keys):
+        return []
+    least, most = int(keys.min()), int(keys.max())
+    if least == most:
+        return [(least, items)]
+    order = np.argsort((keys - least).astype(np.min_scalar_type(most - least)), kind="stable")
+    keys = keys[order]
+    starts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
+    return list(zip([least, *keys[starts].tolist()], np.split(items[order], starts), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Flat:
+    """`answers` has one for each leaf, or None. They hold on the rows that satisfy `guard`.
+
+    With `outputs`, an answer says whether that output is active, or is a tuple for several.
+    """
+
+    schema: Schema
+    graph: Graph
+    root: int
+    answers: Sequence[Any]
+    guard: Constraint = TRUE
+    outputs: tuple[str, ...] = ()
+
+    def walk(self, codes: Array) -> Array:
+        """The leaf of each row. An invalid row is an error."""
+        if self.guard != TRUE:
+            refuse_invalid(
+                self.guard, self.schema, codes, self.guard.holds(Rows(self.schema, codes))
+            )
+        return self.graph.walk(self.root, self.schema, codes)
+
+    def paths(
+        self, codes: Array | None = None
+    ) -> Iterator[tuple[tuple[Constraint, ...], int, Array]]:
+        """Each possible path's conditions and leaf; or those that rows take, with the rows."""
+        return (path[1:] for path in self.routes(codes))
+
+    def routes(
+        self, codes: Array | None = None
+    ) -> Iterator[tuple[str, tuple[Constraint, ...], int, Array]]:
+        """The `paths`, each after its route: for each test, 1 if it holds and 0 if not."""
+        graph, everyone = self.graph, np.arange(0 if codes is None else len(codes))
+        stack = [("", self.root, Region(self.schema), everyone)]
+        while stack:
+            route, node, region, rows = stack.pop()
+            if codes is not None and not len(rows):
+                continue
+            if node < graph.leaves:
+                yield route, region.conditions(), node, rows
+                continue
+            test = graph.tests[graph.test[node]]
+            holds = rows > 0 if codes is None else test.holds(Rows(self.schema, codes, rows))
+            sides = (int(graph.low[node]), rows[~holds]), (int(graph.high[node]), rows[holds])
+            for turn, (child, own), part in zip("01", sides, region.split(test), strict=True):
+                if part is not None:
+                    stack.append((route + turn, child, part, own))
+
+    def path_counts(self) -> tuple[int, int]:
+        """The number of paths, and the sum of their lengths."""
+        graph = self.graph
+        paths, lengths = [1] * graph.leaves, [0] * graph.leaves
+        for low, high in zip(
+            *(side[graph.leaves :].tolist() for side in (graph.low, graph.high)), strict=True
+        ):
+            paths.append(paths[low] + paths[high])
+            lengths.append(lengths[low] + lengths[high] + paths[-1])
+        return paths[self.root], lengths[self.root]
+
+    def term_count(self) -> int | None:
+        """The terms in all tests, if some test has several."""
+        terms = [len(test.args[0]) if test.op == "linear" else 1 for test in self.graph.tests]
+        return sum(terms) if sum(terms) > len(terms) else None
+
+    def caption(self, leaf: int) -> str:
+        answer = self.answers[leaf]
+        if not self.outputs:
+            return (
+                "no answer"
+                if answer is None
+                else answer
+                if isinstance(answer, str)
+                else word(answer)
+            )
+        if len(self.outputs) == 1:
+            return self.outputs[0] if answer else f"not {self.outputs[0]}"
+        return ", ".join(name for name, on in zip(self.outputs, answer, strict=True) if on)
+
+
+def refuse_invalid(constraint: Constraint, schema: Schema, codes: Array, valid: Array) -> None:
+    for row in np.flatnonzero(~valid)[:1]:
+        broken = constraint.violated(Rows(schema, codes[[row]]))
+        raise InputError(f"row {row} is not a valid input: it violates {broken!s:.300}")

@@ -1,0 +1,256 @@
+"""What a result promises, as data, and the one place where that is put into words."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any, Literal
+
+from pyrulex.constraints import TRUE, Constraint, word
+from pyrulex.data.schema import Array, Schema
+
+_NAMED = 10  # items that one sentence names at most
+
+
+@dataclass(frozen=True)
+class Share:
+    """A fidelity on so many rows, with its 95% interval."""
+
+    fidelity: float
+    low: float
+    high: float
+    rows: int
+
+    @classmethod
+    def of(cls, agreeing: Array) -> Share:
+        """Wilson's interval."""
+        n, p, z = len(agreeing), float(agreeing.mean()), 1.96
+        centre = (p + z * z / (2 * n)) / (1 + z * z / n)
+        radius = z * sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n)
+        return cls(p, max(0.0, min(p, centre - radius)), min(1.0, max(p, centre + radius)), n)
+
+
+@dataclass(frozen=True)
+class Report(Share):
+    """`per_class` has, for each label that the model gave, the fidelity on those rows.
+
+    A regression has no labels, and its fidelity is R².
+    """
+
+    per_class: tuple[tuple[Any, Share], ...] = ()
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The `count` inputs that meet `constraint`, with each whole number within its range.
+
+    `ranges` has (name, lowest, highest). `validity` is a short form of the constraint.
+    """
+
+    count: int
+    ranges: tuple[tuple[str, int, int], ...] = ()
+    constraint: Constraint = TRUE
+    validity: str | None = None
+
+    @classmethod
+    def of(cls, count: int, schema: Schema, constraint: Constraint, validity: str | None) -> Inputs:
+        ordinals = (feature for feature in schema.features if feature.kind == "ordinal")
+        ranges = tuple((f.name, f.values[0], f.values[-1]) for f in ordinals)
+        return cls(count, ranges, constraint, validity)
+
+
+@dataclass(frozen=True)
+class Omissions:
+    """Of the `absent` features that are in no rule, `tried` were changed one at a time in `rows`.
+
+    `shares` has those that changed the model's answer, with the share of rows, the largest first.
+    In a regression, only a change of more than `margin` counts.
+    """
+
+    shares: tuple[tuple[str, float], ...]
+    rows: int
+    tried: int
+    absent: int
+    margin: float | None = None
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """How far a result can be trusted.
+
+    - "exact": it gives the model's answer on all `inputs`.
+    - "proven": each rule is true of all `inputs` that it covers, and silent on the others.
+    - "measured": `report` has its fidelity on rows that its fit did not use, if there were any.
+
+    `basis` and `cause` say whose answers it stands on, as in `View`. A diagram has `nodes`, and
+    `counts` of the inputs that get its first outputs. A tree has `rules`, and `terms` in all
+    its tests if some test has several.
+    """
+
+    kind: Literal["exact", "proven", "measured"]
+    method: str | None = None
+    inputs: Inputs | None = None
+    basis: str = "model"
+    cause: str = ""
+    nodes: int | None = None
+    counts: tuple[tuple[Any, int], ...] = ()
+    rules: int | None = None
+    terms: int | None = None
+    report: Report | None = None
+    omissions: Omissions | None = None
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        """The guarantee in words, line by line."""
+        subject = "the weights as read" if self.basis == "weights" else "the model"
+        lines = _measured(self, subject) if self.inputs is None else _certain(self, subject)
+        if self.basis == "weights":
+            lines.append(
+                f"The rules are of the weights as read; the model itself was not run: {self.cause}."
+            )
+        elif self.basis == "mismatch":
+            lines.append(
+                "Our copy of the weights differed from the model, so the model itself was asked: "
+                f"{self.cause}."
+            )
+        return tuple(lines)
+
+    def __str__(self) -> str:
+        return "\n".join(self.claims)
+
+
+@dataclass(frozen=True)
+class RowCover:
+    """Some rules cover `covered` of `total` rows: "all" of X, or its "valid" or "active" ones."""
+
+    covered: int
+    total: int
+    among: str
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much the listed rules of a result account for. None stands for "not known".
+
+    `more` rules are left out. The listed ones cover `inputs` valid inputs, and `overlap` if two
+    hold of the same one. With `only_active`, rules say when an output is on, and never when off.
+    """
+
+    more: int | None = 0
+    rows: RowCover | None = None
+    inputs: int | None = None
+    overlap: bool | None = None
+    only_active: bool = False
+
+    @property
+    def complete(self) -> bool:
+        return self.more == 0 if self.rows is None else self.rows.covered == self.rows.total
+
+    def closing(self, listed: int, inputs: Inputs | None) -> str:
+        """The words below so many listed rules."""
+        lines = []
+        if rows := self.rows:
+            share = "all" if self.complete else f"{rows.covered:,} of the"
+            which = "rows" if rows.among == "all" else f"{rows.among} rows"
+            lines.append(f"These {listed:,} proven rules cover {share} {rows.total:,} {which}.")
+        elif not self.complete:
+            lines.append(f"... and {'many' if self.more is None else f'{self.more:,}'} more rules.")
+        elif self.only_active:
+            lines.append("No output is active otherwise.")
+        if inputs is not None and self.inputs is not None:
+            whole = f"{inputs.count:,} {_noun(inputs)}"
+            part = f"{self.inputs:,} of the {whole} ({_percent(self.inputs, inputs.count)})"
+            lines.append(
+                f"The listed rules cover {f'all {whole}' if self.inputs == inputs.count else part}"
+                f"{', and they overlap' if self.overlap else ''}."
+            )
+        elif self.overlap:
+            lines.append("The listed rules overlap; the inputs that they cover were not counted.")
+        elif rows:
+            lines.append("The inputs that they cover were not counted, and may be far from all.")
+        return "\n".join(lines)
+
+
+def _noun(inputs: Inputs) -> str:
+    return "inputs" if inputs.constraint == TRUE else "valid inputs"
+
+
+def _percent(part: int, whole: int) -> str:
+    """Never rounded to none or all."""
+    if 0 < part * 1000 < whole:
+        return "under 0.1%"
+    return "over 99.9%" if 0 < (whole - part) * 1000 < whole else f"{part / whole:.1%}"
+
+
+def _some(items: list[str], separator: str = ", ") -> str:
+    rest = [f"and {len(items) - _NAMED:,} more"] if len(items) > _NAMED else []
+    return separator.join(items[:_NAMED] + rest)
+
+
+def _certain(guarantee: Guarantee, subject: str) -> list[str]:
+    inputs = guarantee.inputs
+    assert inputs is not None
+    over = f"{inputs.count:,} {_noun(inputs)}"
+    lines = [
+        f"Exact: equal to {subject} on all {over}."
+        if guarantee.kind == "exact"
+        else f"Proven: each rule is true of {subject} wherever it applies among the {over}."
+    ]
+    if inputs.ranges:
+        names: dict[tuple[int, int], list[str]] = {}
+        for name, low, high in inputs.ranges:
+            names.setdefault((low, high), []).append(word(name))
+        spans = [f"{_some(own)} from {low} to {high}" for (low, high), own in names.items()]
+        lines.append(f"Whole numbers only: {_some(spans, '; ')}.")
+    if inputs.constraint != TRUE:
+        lines.append(f"Valid means: {inputs.validity or inputs.constraint!s:.300}.")
+    if guarantee.nodes is not None:
+        counts = ", ".join(f"{word(output)} on {count:,}" for output, count in guarantee.counts)
+        lines.append(f"The diagram has {guarantee.nodes:,} nodes, and gives {counts}.")
+    return lines
+
+
+def _measured(guarantee: Guarantee, subject: str) -> list[str]:
+    rules, report = guarantee.rules, guarantee.report
+    if rules is None:
+        return ["Not exact; its fidelity has not been measured."]
+    size = f"Approximate: {rules:,} rule{'s' * (rules > 1)} by {guarantee.method}"
+    size += f", with {guarantee.terms:,} terms in all tests." if guarantee.terms else "."
+    if report is None:
+        lines = [f"{size} There were too few rows to measure fidelity."]
+    else:
+        lines = [size, *_fidelity(report, subject)]
+    return lines + (_omitted(guarantee.omissions, subject) if guarantee.omissions else [])
+
+
+def _fidelity(report: Report, subject: str) -> list[str]:
+    unseen = f"{report.rows:,} rows that the fit did not use"
+    if not report.per_class:
+        return [
+            f"R² against {subject} is {report.fidelity:.3f} on {unseen} "
+            f"(95% interval {report.low:.3f} to {report.high:.3f})."
+        ]
+    classes = [
+        f"{word(k)}: {s.fidelity:.0%} ({s.low:.0%} to {s.high:.0%})" for k, s in report.per_class
+    ]
+    return [
+        f"They agree with {subject} on {report.fidelity:.1%} of {unseen} "
+        f"(95% interval {report.low:.1%} to {report.high:.1%}).",
+        f"By the model's class, {_some(classes, '; ')}.",
+    ]
+
+
+def _omitted(omissions: Omissions, subject: str) -> list[str]:
+    lines = []
+    if shares := [f"{word(name)} on {share:.1%}" for name, share in omissions.shares]:
+        by = "" if omissions.margin is None else f" by more than {omissions.margin:.3g}"
+        lines.append(
+            f"In no rule, yet each alone changes the answer of {subject}{by}, "
+            f"of {omissions.rows:,} rows tried: {_some(shares)}."
+        )
+    if omissions.tried < omissions.absent:
+        lines.append(
+            f"Only {omissions.tried:,} of the {omissions.absent:,} features in no rule were "
+            "tried for an effect."
+        )
+    return lines

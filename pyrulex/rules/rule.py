@@ -1,0 +1,103 @@
+"""If-then rules, as diagrams and trees both give them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyrulex.constraints import Constraint, all_of, word
+from pyrulex.data.schema import Array, Rows, Schema
+from pyrulex.rules.guarantee import Coverage, Guarantee
+
+SHOWN = 40  # rules that printing a result lists at most
+
+
+@dataclass(frozen=True)
+class IfThen:
+    """If all `conditions` hold, the answer is `label`.
+
+    Where rows were given, `support` counts those that it covers. For a rule that is not proven,
+    `agreement` is the share of them on which the model says the same.
+    """
+
+    conditions: tuple[Constraint, ...]
+    label: Any
+    schema: Schema = field(repr=False, compare=False)
+    support: int | None = None
+    agreement: float | None = None
+
+    def covers(self, X: Any) -> Array:
+        """Which raw rows meet the conditions."""
+        return self.holds(self.schema.encode(X))
+
+    def holds(self, codes: Array) -> Array:
+        return all_of(self.conditions).holds(Rows(self.schema, codes))
+
+    @property
+    def conclusion(self) -> str:
+        return _spelt(self.label)
+
+    def __str__(self) -> str:
+        return f"if {all_of(self.conditions)} then {self.conclusion}"
+
+    @property
+    def evidence(self) -> str:
+        if self.support is None:
+            return ""
+        agreeing = "" if self.agreement is None else f", {self.agreement:.1%} agree"
+        return f"{self.support:,} row{'s' * (self.support != 1)}{agreeing}"
+
+
+def _spelt(label: Any) -> str:
+    parts = label if isinstance(label, tuple) else (label,)
+    return ", ".join(part if isinstance(part, str) else word(part) for part in parts)
+
+
+@dataclass(frozen=True, eq=False)
+class TreeReason(IfThen):
+    """The rule behind a tree's answer for a row. `model_label` is the model's, if it was asked."""
+
+    model_label: Any = None
+
+    @property
+    def differs(self) -> bool | None:
+        """Whether the model answers otherwise; None if it was not asked."""
+        return None if self.model_label is None else bool(self.model_label != self.label)
+
+    def __eq__(self, other: object) -> bool:
+        """It equals the tree's own rule."""
+        return isinstance(other, IfThen) and vars(other).items() <= vars(self).items()
+
+    __hash__ = IfThen.__hash__
+
+    def __str__(self) -> str:
+        note = "This explains the tree, not the model."
+        if self.differs:
+            note += f" The model's answer differs: {_spelt(self.model_label)}."
+        elif self.differs is not None:
+            note += " The model gives the same answer."
+        return f"{super().__str__()}\n{note}"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What printing a result shows: what is claimed, some rules, and what they leave out."""
+
+    guarantee: Guarantee
+    rules: tuple[IfThen, ...]
+    coverage: Coverage = field(default_factory=Coverage)
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return self.guarantee.claims
+
+    @property
+    def closing(self) -> str:
+        return self.coverage.closing(len(self.rules), self.guarantee.inputs)
+
+    @property
+    def complete(self) -> bool:
+        return self.coverage.complete
+
+    def __str__(self) -> str:
+        rules = [f"{rule}  [{rule.evidence}]".removesuffix("  []") for rule in self.rules]
+        parts = ["\n".join(self.claims), "\n".join(rules), self.closing]
+        return "\n\n".join(filter(None, parts))

@@ -1,0 +1,97 @@
+"""What every tree extractor is given: a model, its rows, and the means to make more."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Array, Schema
+from pyrulex.engine import Progress
+from pyrulex.errors import InputError
+from pyrulex.model import Model
+from pyrulex.surrogate.neighbourhood import Neighbourhood
+from pyrulex.tree import AxisRule, LinearRule, Rule, SetRule
+from pyrulex.tree.traversal import rewrite
+
+
+@dataclass(eq=False)
+class Problem:
+    """Extractors that know only numbers work on `numbers(codes)`, and `lift` their rules back."""
+
+    model: Model
+    codes: Array
+    constraint: Constraint
+    random: np.random.Generator
+    progress: Progress | bool | None = None
+    n_jobs: int | None = 1
+
+    @property
+    def schema(self) -> Schema:
+        return self.model.schema
+
+    @cached_property
+    def neighbourhood(self) -> Neighbourhood:
+        return Neighbourhood(self.schema, self.codes, self.constraint, self.random)
+
+    def augmented(self, count: int) -> Array:
+        """The rows, and so many new ones near them that there are `count`."""
+        if count <= len(self.codes):
+            return self.codes
+        return np.concatenate([self.codes, self.neighbourhood.sample(count - len(self.codes))])
+
+    def need_classes(self, method: str) -> None:
+        if self.model.task == "value":
+            raise InputError(f'{method} needs a classifier; for a regression, use method="distil"')
+
+    def seed(self) -> int:
+        return int(self.random.integers(2**31))
+
+    def numbers(self, codes: Array) -> Array:
+        """Codes with each category as columns of 0 and 1."""
+        return Schema(tuple(replace(f, signals=(0, 1)) for f in self.schema.features)).expand(codes)
+
+    def nearest_codes(self, numbers: Array) -> Array:
+        """The inverse of `numbers`. A mix of categories goes to the strongest."""
+        schema = self.schema
+        codes = numbers[:, schema.offsets[:-1]]
+        for i, feature in enumerate(schema.features):
+            if feature.kind == "category":
+                codes[:, i] = numbers[:, schema.offsets[i] : schema.offsets[i + 1]].argmax(axis=1)
+            elif feature.kind == "boolean":
+                codes[:, i] = codes[:, i] > 0.5
+        return codes
+
+    def scorer(self) -> Callable[[Array], Array]:
+        """The model's probabilities on `numbers`, in two or more columns that never change."""
+        classes = len(self.model.labels)  # a function may show more labels later
+
+        def scores(numbers: Array) -> Array:
+            found = self.model.probabilities(self.nearest_codes(numbers))[:, :classes]
+            return np.pad(found, [(0, 0), (0, max(0, 2 - classes))])
+
+        return scores
+
+    def lift(self, root: Rule | None) -> Rule | None:
+        """Rules on `numbers` as rules on the features."""
+        origins = self.schema.origins
+
+        def lifted(node: Rule) -> Rule:
+            if isinstance(node, LinearRule) and len(origins) > len(self.schema):
+                node.columns = origins
+            elif isinstance(node, AxisRule):
+                i, value = origins[node.i]
+                if value is not None:
+                    return SetRule(i, [value], node.true_branch, node.false_branch)
+                node.i = i
+            return node
+
+        return rewrite(root, lifted)
+
+    def layer_activations(self, method: str, codes: Array) -> list[Array]:
+        """The rows as `numbers`, and then the values of each hidden layer."""
+        network = self.model.need_network(method)
+        signals = network.signals(self.model.inputs(codes))
+        hidden = [units for layer, units in network.spans()[:-1] if layer.activation != "linear"]
+        return [self.numbers(codes), *(signals[:, units] for units in hidden)]

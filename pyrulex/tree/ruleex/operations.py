@@ -1,0 +1,283 @@
+"""ruleex's operations on the nodes of a RuleTree.
+
+Each takes time linear in the nodes, or in the size of its answer. That leaves nothing for
+ruleex's `all_nodes` and `prevs` arguments to speed up, so they are accepted and not needed.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from pyrulex.data.schema import Array, Rows, Schema
+from pyrulex.errors import InputError, LimitError
+from pyrulex.rules.graph import Flat
+from pyrulex.tree import pruning
+from pyrulex.tree.rule import AxisRule, Leaf, Rule, node_condition
+from pyrulex.tree.ruleex.spelling import SPELLINGS, any_spelling
+from pyrulex.tree.traversal import bottom_up, children, rewrite, route
+
+MAX_LISTED = 50_000_000
+
+
+class Operations(ABC):
+    root: Rule | None
+    num_of_classes: int
+
+    @property
+    @abstractmethod
+    def schema(self) -> Schema: ...
+
+    @abstractmethod
+    def flat(self) -> Flat: ...
+
+    @abstractmethod
+    def rules(self, X: Any = None, limit: int | None = None) -> Iterator[Any]: ...
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in SPELLINGS:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self, SPELLINGS[name])
+
+    def eval_one(self, x: Any) -> set[int]:
+        """The set of classes at the end of one sample's path."""
+        row, node = self.schema.encode_one(x)[0], self.root
+        if node is None:
+            raise InputError("the tree has no root")
+        while not isinstance(node, Leaf):
+            following: Rule | None = node.true_branch if node.eval_rule(row) else node.false_branch
+            if following is None:
+                break
+            node = following
+        return set(node.class_set)
+
+    def to_string(self) -> str:
+        """A numbered line for each node, from the root down."""
+        number = {node: k for k, node in enumerate(self.get_all_nodes())}
+
+        def line(node: Rule) -> str:
+            if isinstance(node, Leaf):
+                return node.to_string()
+            high, low = (number[b] if b else "stop" for b in (node.true_branch, node.false_branch))
+            return f"if {node.to_string()} go to {high}, else to {low}"
+
+        return "\n".join(f"{k}: {line(node)}" for node, k in number.items())
+
+    def print_expanded_rules(self) -> None:
+        """Print each path as a rule."""
+        self._check_listable()
+        for rule in self.rules():
+            print(rule)
+
+    def get_all_nodes(self) -> list[Rule]:
+        """The root first, and every node before its children."""
+        return bottom_up(self.root)[::-1]
+
+    def get_predecessor_dict(self) -> dict[Rule, list[Rule]]:
+        predecessors: dict[Rule, list[Rule]] = {node: [] for node in self.get_all_nodes()}
+        for node in predecessors:
+            for child in dict.fromkeys(children(node)):
+                predecessors[child].append(node)
+        return predecessors
+
+    def get_all_expanded_rules(self) -> list[list[Rule]]:
+        """Each path, as its nodes from the root to the leaf."""
+        self._check_listable()
+        paths: list[list[Rule]] = []
+        path: list[Rule] = []
+        stack: list[tuple[Rule | None, int]] = [(self.root, 0)]
+        while stack:
+            node, depth = stack.pop()
+            path[depth:] = [] if node is None else [node]
+            if node is None or isinstance(node, Leaf):
+                paths.append(list(path))
+            else:
+                stack += [(node.false_branch, depth + 1), (node.true_branch, depth + 1)]
+        return paths
+
+    def get_thresholds(self) -> list[list[float]]:
+        """For each attribute, the sorted thresholds of its AxisRules."""
+        thresholds: list[set[float]] = [set() for _ in self.schema.features]
+        for node in self.get_all_nodes():
+            if isinstance(node, AxisRule):
+                thresholds[node.i].add(node.b)
+        return list(map(sorted, thresholds))
+
+    def get_rule_index_dict(self, x: Any) -> dict[Rule, Array]:
+        """For each node, the indices of the samples that visit it."""
+        return {node: rows for node, rows, _ in self._route(self.schema.encode(x))}
+
+    def get_stats(self) -> tuple[int, int, int, int, int]:
+        """Rules, nodes, features used, and the rules' totals of tests and of distinct features."""
+        flat = self.flat()
+        graph, (paths, length) = flat.graph, flat.path_counts()
+        tested = [frozenset(test.features) for test in graph.tests]
+        # For each node that is still needed, how many of its paths test each feature.
+        using: dict[int, dict[str, int]] = {leaf: {} for leaf in range(graph.leaves)}
+        below = [1] * graph.leaves
+        uses = np.bincount(
+            np.r_[graph.low[graph.leaves :], graph.high[graph.leaves :]], minlength=len(graph)
+        )
+        for node in range(graph.leaves, len(graph)):
+            sides = int(graph.low[node]), int(graph.high[node])
+            below.append(below[sides[0]] + below[sides[1]])
+            counts = dict(using[sides[0]])
+            for name, count in using[sides[1]].items():
+                counts[name] = counts.get(name, 0) + count
+            using[node] = counts | dict.fromkeys(tested[graph.test[node]], below[-1])
+            for side in sides:
+                uses[side] -= 1
+                if not uses[side]:
+                    del using[side]
+        top = using[flat.root]
+        return paths, len(self.get_all_nodes()), len(top), length, sum(top.values())
+
+    def replace_leaf_with_set(
+        self,
+        leaf_class_set: Iterable[int],
+        replacing_rule: Rule,
+        all_nodes: Any = None,
+        prevs: Any = None,
+    ) -> None:
+        """Put `replacing_rule` in the place of each leaf with exactly these classes."""
+        classes = set(leaf_class_set)
+        self._replace(
+            {n for n in self.get_all_nodes() if isinstance(n, Leaf) and n.class_set == classes},
+            replacing_rule,
+        )
+
+    @any_spelling
+    def replace_rule(
+        self, matching_rule: Rule, replacement: Rule | None, prev_entries: Any = None
+    ) -> None:
+        """With `prev_entries`, the node's predecessors, no search is needed."""
+        self._replace({matching_rule}, replacement, prev_entries)
+
+    def delete_node(
+        self, node: Rule, branch: Any, all_nodes: Any = None, prevs: Any = None
+    ) -> None:
+        """Put one of its branches, True or False, in the node's place.
+
+        `all_nodes` and `prevs`, if given, are kept up to date for the next call.
+        """
+        kept = (
+            branch
+            if isinstance(branch, Rule)
+            else node.true_branch
+            if branch
+            else node.false_branch
+        )
+        self._replace({node}, kept, None if prevs is None else prevs.get(node))
+        if all_nodes is not None and node in all_nodes:
+            all_nodes.remove(node)
+        if prevs is not None:
+            parents = prevs.pop(node, [])
+            for child in set(children(node)):
+                others = [parent for parent in prevs.get(child, []) if parent is not node]
+                prevs[child] = list(dict.fromkeys(others + (parents if child is kept else [])))
+
+    def fill_class_sets(self) -> None:
+        """Give each node the classes of the leaves below it."""
+        for node in bottom_up(self.root):
+            if below := children(node):
+                own = node.class_set if len(below) < 2 else set()
+                node.class_set = own.union(*(child.class_set for child in below))
+
+    @any_spelling
+    def fill_hits(self, x: Any, labels: Any, remove_redundant: bool = False) -> None:
+        """Count the samples at each node. `labels` are class indices, or one column a class."""
+        labels = np.asarray(labels)
+        labels = (
+            labels.argmax(axis=1) if labels.ndim == 2 and labels.shape[1] > 1 else labels.ravel()
+        )
+        codes = self.schema.encode(x)
+        if len(labels) != len(codes) or not np.isin(labels, range(self.num_of_classes)).all():
+            raise InputError(f"each sample needs a class index below {self.num_of_classes}")
+        self.count_hits(codes, labels.astype(int))
+        if remove_redundant:
+            self.remove_unvisited_edges()
+
+    def count_hits(self, codes: Array, labels: Array) -> None:
+        for node, rows, passing in self._route(codes):
+            node.class_hits = np.bincount(labels[rows], minlength=self.num_of_classes)
+            if not isinstance(node, Leaf):
+                node.num_true, node.num_false = int(passing.sum()), int((~passing).sum())
+
+    def check_none_inside_tree(self) -> bool:
+        """Whether only leaves lack a branch."""
+        return all(isinstance(n, Leaf) or len(children(n)) == 2 for n in self.get_all_nodes())
+
+    def check_one_evaluation(self) -> bool:
+        """Whether every path ends in exactly one class."""
+        return all(len(n.class_set) == 1 for n in self.get_all_nodes() if len(children(n)) < 2)
+
+    def graph_max_indegree(self, all_nodes: Any = None, return_all: bool = False) -> Any:
+        """The most edges into one node; with `return_all`, also each node's number."""
+        degrees = dict.fromkeys(self.get_all_nodes(), 0)
+        for node in degrees:
+            for child in children(node):
+                degrees[child] += 1
+        most = max(degrees.values(), default=0)
+        return (most, degrees) if return_all else most
+
+    def delete_interval_redundancy(self) -> None:
+        """Remove the tests whose outcome earlier tests force. No prediction changes."""
+        self.root = pruning.skip_forced(self.root, self.schema)
+
+    def delete_class_redundancy(self) -> None:
+        """Remove the tests that lead to the same answer either way. No prediction changes."""
+        self.root = pruning.merge_equal_outcomes(self.root)
+
+    def remove_unvisited(self, visited_rules: Iterable[Rule]) -> None:
+        """Keep only these nodes. A node that loses one branch gives way to the other."""
+        visited = set(visited_rules)
+        complete = {node for node in visited if len(children(node)) == 2}
+
+        def kept(node: Rule) -> Rule | None:
+            if node not in visited:
+                return None
+            left = children(node)
+            if node not in complete or len(left) == 2:
+                return node
+            return left[0] if left else Leaf(node.class_set)
+
+        self.root = rewrite(self.root, kept)
+
+    def remove_unvisited_edges(self, all_nodes: Any = None, prevs: Any = None) -> None:
+        """Remove the nodes that sent all of `fill_hits`'s samples the same way."""
+        self.prune_using_hits()
+
+    def prune_using_hits(
+        self, min_split_fraction: float = 0.0, min_rule_samples: int = 1, all_nodes: Any = None
+    ) -> None:
+        """Drop a branch with fewer samples than `min_rule_samples`, or a smaller share of its
+        node's than `min_split_fraction`. The other branch takes the node's place."""
+        self.root = pruning.keep_larger_branch(
+            self.root, lambda few, total: few < max(min_rule_samples, min_split_fraction * total)
+        )
+
+    def _route(self, codes: Array) -> Iterator[tuple[Rule, Array, Array]]:
+        schema = self.schema
+        return route(
+            self.root,
+            len(codes),
+            lambda n, rows: node_condition(n, schema).holds(Rows(schema, codes, rows)),
+        )
+
+    def _replace(self, old: set[Rule], new: Rule | None, parents: Any = None) -> None:
+        """What lies below `new` keeps the old nodes, or it would come to contain itself."""
+        inside = set() if parents else set(bottom_up(new))
+        for node in parents or self.get_all_nodes():
+            if node not in inside:
+                node.true_branch = new if node.true_branch in old else node.true_branch
+                node.false_branch = new if node.false_branch in old else node.false_branch
+        if self.root in old:
+            self.root = new
+
+    def _check_listable(self) -> None:
+        paths, length = self.flat().path_counts()
+        if length > MAX_LISTED:
+            raise LimitError(
+                f"the graph has {paths:,} paths; iterate over rules() for some of them"
+            )
