@@ -8,11 +8,14 @@ from pyrulex import InputError, Network, extract
 from pyrulex.anndt import measures, stat_test
 from pyrulex.anndt.core import anndt
 from pyrulex.anndt.sampling import BerNormalSampler, NormalSampler, Sampler
+from pyrulex.data.schema import Schema
 from pyrulex.deepred.core import deepred
 from pyrulex.hypinv.boundary import Boundary
 from pyrulex.hypinv.core import hypinv
 from pyrulex.hypinv.model import FCNetForHypinv, NetForHypinv, NetworkForHypinv
 from pyrulex.network.gradient import input_gradient
+from pyrulex.tree import AxisRule, Leaf, RuleTree
+from pyrulex.tree.traversal import top_down
 
 X, TEST = np.random.default_rng(0).uniform(-1, 1, (2, 500, 3))
 WEIGHTS = [
@@ -224,7 +227,6 @@ def test_gradients_agree_with_tensorflow():
 def test_a_script_in_ruleex_style(tmp_path):
     keras, tf = pytest.importorskip("keras"), pytest.importorskip("tensorflow")
     from pyrulex.deepred.model import DeepRedFCNet
-    from pyrulex.tree.ruletree import RuleTree
 
     keras.utils.set_random_seed(0)
     trained = DeepRedFCNet([3, 6, 2])
@@ -252,3 +254,19 @@ def test_a_script_in_ruleex_style(tmp_path):
     for tree in trees:
         tree.save(tmp_path / "tree.pic")
         assert fidelity(RuleTree.load(tmp_path / "tree.pic")) > 0.92
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_top_down_builds_the_branches_in_the_order_given(first):
+    leaves = []
+
+    def bisect(span):
+        if len(span) == 1:
+            leaves.append(span[0])
+            return Leaf(span), {}
+        halves = {False: span[: len(span) // 2], True: span[len(span) // 2 :]}
+        return AxisRule(0, halves[False][-1]), {side: halves[side] for side in (first, not first)}
+
+    tree = RuleTree.of(top_down(range(7), bisect), Schema.numeric(1), range(7))
+    assert leaves == sorted(range(7), reverse=first)
+    assert tree.eval_all(np.arange(7.0)[:, None]).tolist() == list(range(7))

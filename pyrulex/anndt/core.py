@@ -1,8 +1,15 @@
-"""Growing the ANN-DT tree."""
+"""ANN-DT: grow a decision tree on the network's answers, with new samples where they run short.
+
+At each node (`_Grower.grow`):
+
+1. If it has too few samples, draw more within its bounds and have the network label them.
+2. Choose an attribute and a threshold.
+3. Make a leaf if a stopping rule applies, or else split the samples and go on in both branches.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +20,11 @@ from pyrulex.anndt.sampling import NormalSampler, Sampler
 from pyrulex.data.schema import Array
 from pyrulex.errors import InputError
 from pyrulex.surrogate.problem import Problem
-from pyrulex.tree import AxisRule, Leaf, Rule, RuleTree
-from pyrulex.tree.build import attribute_ranges, numeric_rows
+from pyrulex.tree import AxisRule, Rule, RuleTree
+from pyrulex.tree.build import attribute_ranges, majority_leaf, numeric_rows, record_hits
 from pyrulex.tree.ruleex.spelling import any_spelling, with_defaults
-from pyrulex.tree.splits import best_threshold, class_indices, entropy
+from pyrulex.tree.splits import best_threshold, class_indices, divides, entropy
+from pyrulex.tree.traversal import top_down
 
 DEFAULTS = {
     "max_depth": 6,
@@ -43,7 +51,7 @@ def anndt(
     sampler: Sampler | None = None,
     init_restrictions: Any = None,
 ) -> RuleTree:
-    """A tree of axis splits that mimics `model_fun`, which gives a score for each class.
+    """Grow a tree of axis splits that mimics `model_fun`, which gives a score for each class.
 
     `init_restrictions` has a [least, most] for each attribute, by default the range of x. `params`:
 
@@ -51,7 +59,7 @@ def anndt(
       share of a branch
     - min_samples: a node with fewer gets new ones from the sampler
     - attribute_selection: None tries every attribute; "absolute_variation" and "misclassification"
-      choose one first. Where no split rises above noise, absolute variation chooses in any case
+      choose one first. If the best split is no better than noise, absolute variation chooses
     - significance_level for `stat_test`, which applies from the depth force_depth on
     - verbose, seed, progress
     """
@@ -78,8 +86,23 @@ def anndt(
     return tree
 
 
+class _Samples(NamedTuple):
+    """The samples at one node of the tree."""
+
+    x: Array
+    outputs: Array  # the network's scores
+    given: Array  # a mask of the training samples; the others were generated
+    bounds: Array  # a [least, most] for each attribute, from the tests above
+    depth: int
+
+    def branch(self, mask: Array, bounds: Array) -> "_Samples":
+        return _Samples(self.x[mask], self.outputs[mask], self.given[mask], bounds, self.depth + 1)
+
+
 @dataclass
 class _Grower:
+    """One run of ANN-DT. It counts the samples that it generates, and why each leaf is one."""
+
     model_fun: Callable[[Array], Any]
     measure: MeasureOptimized
     stat_test: Callable[[Array, Array, float], bool] | None
@@ -90,59 +113,57 @@ class _Grower:
     stops: dict[str, int] = field(default_factory=dict)
 
     def ask(self, x: Array) -> Array:
+        """Run the network, and check that it gives a row of scores for each sample."""
         outputs = np.asarray(self.model_fun(x), float)
         if outputs.shape[:1] != (len(x),) or np.isnan(outputs).any():
             raise InputError("model_fun must give a row of scores, without NaN, for each sample")
         return outputs.reshape(len(x), -1)
 
-    def grow(self, x: Array, outputs: Array, bounds: Array) -> Rule | None:
-        top = Rule()
-        stack = [(top, "true_branch", x, outputs, np.ones(len(x), bool), bounds, 0)]
-        with reporter(self.settings["progress"]) as report:
-            while stack:
-                parent, branch, x, outputs, given, bounds, depth = stack.pop()
-                x, outputs, given = self.topped_up(x, outputs, given, bounds)
-                hits = np.bincount(class_indices(outputs), minlength=max(2, outputs.shape[1]))
-                found = self.split(x, outputs, int(given.sum()), hits, depth)
-                node = Leaf({int(hits.argmax())}) if isinstance(found, str) else found
-                node.class_hits = hits
-                setattr(parent, branch, node)
-                if self.settings["verbose"]:
-                    print(f"{'  ' * depth}{node.to_string()} ({len(x)} samples)")
-                if isinstance(found, str):
-                    self.stops[found] = self.stops.get(found, 0) + 1
-                    if report:
-                        report("leaves", sum(self.stops.values()))
-                    continue
-                high, above, below = found.eval_all(x), bounds.copy(), bounds.copy()
-                found.num_true, found.num_false = int(high.sum()), int((~high).sum())
-                above[found.i, 0], below[found.i, 1] = np.nextafter(found.b, np.inf), found.b
-                for name, side, own in ("false_branch", ~high, below), ("true_branch", high, above):
-                    stack.append((found, name, x[side], outputs[side], given[side], own, depth + 1))
-        return top.true_branch
+    def grow(self, x: Array, outputs: Array, bounds: Array) -> Rule:
+        """Grow the whole tree from the training samples, and return its root."""
 
-    def topped_up(
-        self, x: Array, outputs: Array, given: Array, bounds: Array
-    ) -> tuple[Array, Array, Array]:
+        def expand(here: _Samples) -> tuple[Rule, dict[bool, _Samples]]:
+            here = self.topped_up(here)
+            x, outputs, given, bounds, depth = here
+            hits = np.bincount(class_indices(outputs), minlength=max(2, outputs.shape[1]))
+            found = self.split(x, outputs, int(given.sum()), hits, depth)
+            node = majority_leaf(hits) if isinstance(found, str) else found
+            if self.settings["verbose"]:
+                print(f"{'  ' * depth}{node.to_string()} ({len(x)} samples)")
+            if isinstance(found, str):
+                self.stops[found] = self.stops.get(found, 0) + 1
+                if report:
+                    report("leaves", sum(self.stops.values()))
+                return node, {}
+            high, above, below = found.eval_all(x), bounds.copy(), bounds.copy()
+            record_hits(found, hits, high)
+            above[found.i, 0], below[found.i, 1] = np.nextafter(found.b, np.inf), found.b
+            return found, {True: here.branch(high, above), False: here.branch(~high, below)}
+
+        with reporter(self.settings["progress"]) as report:
+            return top_down(_Samples(x, outputs, np.ones(len(x), bool), bounds, 0), expand)
+
+    def topped_up(self, here: _Samples) -> _Samples:
+        """Add generated samples, labelled by the network, to a node with under min_samples."""
+        x, outputs, given, bounds, _ = here
         if (missing := self.settings["min_samples"] - len(x)) <= 0:
-            return x, outputs, given
-        new = np.asarray(self.sampler.generate_x(x[given], missing, bounds), float).reshape(
-            -1, x.shape[1]
-        )
+            return here
+        new = np.asarray(self.sampler.generate_x(x[given], missing, bounds), float)
+        new = new.reshape(-1, x.shape[1])
         new = new[((new >= bounds[:, 0]) & (new <= bounds[:, 1])).all(axis=1)]
         if not len(new):
-            return x, outputs, given
+            return here
         self.generated += len(new)
-        return (
-            np.vstack([x, new]),
-            np.vstack([outputs, self.ask(new)]),
-            np.r_[given, np.zeros(len(new), bool)],
+        return here._replace(
+            x=np.vstack([x, new]),
+            outputs=np.vstack([outputs, self.ask(new)]),
+            given=np.r_[given, np.zeros(len(new), bool)],
         )
 
     def split(
         self, x: Array, outputs: Array, given: int, hits: Array, depth: int
     ) -> AxisRule | str:
-        """The node's test, or the reason to stop."""
+        """Choose a node's test, or name the reason to stop. `given` counts its training samples."""
         settings = self.settings
         if hits.max() == len(x):
             return "pure"
@@ -166,7 +187,7 @@ class _Grower:
         if gain > 0 and _is_noise(x, outputs, x[:, i] > threshold, hits):
             _, threshold, i = max((*self.variation(x, outputs, i), i) for i in attributes)
         high = x[:, i] > threshold
-        if gain <= 0 or high.all() or not high.any():
+        if gain <= 0 or not divides(high):
             return "no gain"
         if min(high.mean(), 1 - high.mean()) < settings["min_split_fraction"]:
             return "min_split_fraction"
@@ -179,21 +200,29 @@ class _Grower:
         return AxisRule(i, threshold)
 
     def variation(self, x: Array, outputs: Array, i: int) -> tuple[float, float]:
-        """The output's mean absolute variation when attribute i alone takes another sample's value,
-        and the threshold that best parts the moves that change it from those that do not."""
+        """Measure how much the output depends on attribute i, and find a threshold for it.
+
+        Random samples are moved to another sample's value of i alone. Returns the mean absolute
+        change of the output, and the threshold that the moves with a large change tend to cross.
+        """
         first, second = self.random.integers(len(x), size=(2, 400))
         moved = x[first]
         moved[:, i] = x[second, i]
         change = abs(self.ask(moved) - outputs[first]).sum(axis=1)
         ends = np.sort([x[first, i], x[second, i]], axis=0).ravel()
         excess = np.r_[change - change.mean(), change.mean() - change][:, None]
-        # Summed up to a threshold, the excesses leave those of the moves that cross it.
+        # A move counts + at its lower end and - at its upper end. In the sum below a threshold
+        # these cancel, unless the move crosses the threshold.
         threshold, _ = best_threshold(ends, excess, lambda sums, _: -abs(sums[..., 0]))
         return float(change.mean()), threshold
 
 
 def _is_noise(x: Array, outputs: Array, high: Array, hits: Array) -> bool:
-    """Whether a large, mixed node's split tells less than it takes to name it, as on an XOR."""
+    """Whether the split of a large, mixed node is no better than chance, as on an XOR.
+
+    The best of n candidate splits gains about log2(n) bits by luck, so a real one must gain
+    more.
+    """
     if len(x) < 200 or hits.max() > 0.75 * len(x):
         return False
     above = np.bincount(class_indices(outputs[high]), minlength=len(hits))
@@ -218,7 +247,7 @@ class _RowSampler(NormalSampler):
 
 
 def solve(problem: Problem, samples: int = 4000, **params: Any) -> RuleTree:
-    """ANN-DT for `extract`. Other options are the `params`, `MeasureClass` and `stat_test`."""
+    """Run ANN-DT for `extract`. Other options are the `params`, `MeasureClass` and `stat_test`."""
     problem.need_classes("anndt")
     parts = {name: params.pop(name) for name in ("MeasureClass", "stat_test") if name in params}
     scores = problem.scorer()

@@ -10,10 +10,13 @@ from pyrulex.tree import splits
 
 
 class MeasureOptimized(ABC):  # noqa: B024 - a subclass overrides either of two methods
-    """A subclass overrides `cost`, and perhaps `targets`; or `find_split` as a whole."""
+    """Scores the splits of one attribute.
+
+    A subclass overrides `cost`, and perhaps `targets`; or `find_split` as a whole.
+    """
 
     def targets(self, outputs: Array) -> Array:
-        """What is summed over a branch, from the network's outputs: by default, the classes."""
+        """Turn the network's outputs into the values summed per branch: here, one-hot classes."""
         return splits.one_hot(splits.class_indices(outputs), max(2, outputs.shape[1]))
 
     def cost(self, sums: Array, counts: Array) -> Array:
@@ -36,7 +39,7 @@ class EntropyMeasure(MeasureOptimized):
 
 
 class FidelityGain(MeasureOptimized):
-    """The samples that are not of their branch's commonest class. Gini breaks its many ties."""
+    """Counts the samples outside their branch's commonest class. Gini breaks the many ties."""
 
     def cost(self, sums: Array, counts: Array) -> Array:
         return splits.errors(sums, counts) + 1e-7 * splits.gini(sums, counts)

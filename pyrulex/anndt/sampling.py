@@ -9,7 +9,7 @@ from pyrulex.data.schema import Array
 
 
 class Sampler(ABC):
-    """Draw from `self.random`, which `anndt` seeds."""
+    """Generates samples for a node. A subclass draws from `self.random`, which `anndt` seeds."""
 
     def __init__(self, x: Any) -> None:
         self.random = np.random.default_rng(0)
@@ -17,16 +17,17 @@ class Sampler(ABC):
 
     @abstractmethod
     def get_default_params(self, x: Array) -> Any:
-        """Whatever the sampler needs from the whole training set. It becomes `self.params`."""
+        """Compute what the sampler needs from the training set. It becomes `self.params`."""
 
     @abstractmethod
     def generate_x(self, train_x: Array, number: int, restrictions: Array) -> Array:
-        """`number` samples like a node's `train_x`, within a [least, most] for each attribute."""
+        """Draw `number` samples like `train_x`, within a [least, most] for each attribute."""
 
 
 def _bounded_normal(
     random: np.random.Generator, mean: Array, spread: Array, restrictions: Array, number: int
 ) -> Array:
+    """Draw from normal distributions truncated to the restrictions, by inverting their CDF."""
     from scipy.special import ndtr, ndtri
 
     least, most = np.asarray(restrictions, float).T
@@ -51,7 +52,10 @@ class NormalSampler(Sampler):
 
 
 class BerNormalSampler(Sampler):
-    """Each attribute is 0 with some probability, and else normal; or positive, if asked."""
+    """Each attribute is 0 with some probability, and otherwise normal.
+
+    With `always_positive`, no value is below 0.
+    """
 
     def __init__(self, x: Any, always_positive: bool = False) -> None:
         super().__init__(x)

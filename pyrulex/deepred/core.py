@@ -1,4 +1,10 @@
-"""Substituting trees for tests, layer by layer from the outputs to the inputs."""
+"""DeepRED: explain the outputs by the last hidden layer, and each layer by the one below it.
+
+1. Make a tree that gives the class from the output layer.
+2. Replace each of its tests by a small tree that imitates it on the layer below (`_substitute`).
+3. Prune the result on the samples, and merge equal sub-trees.
+4. Repeat from step 2 until the tests are on the inputs.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -32,7 +38,7 @@ DEFAULTS = {
 
 
 def deepred(layers_activations: Sequence[Any], params: Mapping[str, Any] | None = None) -> RuleTree:
-    """A decision graph over the inputs, from each layer's activations: inputs first, outputs last.
+    """Extract a decision graph from each layer's activations: inputs first, outputs last.
 
     `params`:
 
@@ -78,6 +84,7 @@ def deepred(layers_activations: Sequence[Any], params: Mapping[str, Any] | None 
 
 
 def _layers(activations: Sequence[Any]) -> tuple[list[Array], Schema]:
+    """Check the activations and flatten each layer, dropping one that repeats the layer before."""
     if len(activations) < 2:
         raise InputError("deepred needs the activations of the inputs and of at least one layer")
     first, schema = numeric_rows(activations[0])
@@ -98,9 +105,11 @@ def _substitute(
 ) -> Rule:
     """Replace each test of the upper layer by a tree that imitates it on the layer below.
 
-    The tree learns above all from the samples that only one of the two branches gets right.
+    A sample that only one branch of the test labels correctly is to be sent to that branch. The
+    others are to go where the test sends them, and have a tenth of the weight.
     """
     cart, params = Cart(lower, settings["seed"]), {"max_depth": 3, **settings["dt_train_params"]}
+    # For each node, a mask of the samples that would get their label if they started there.
     right: dict[Rule | None, Array] = {}
     for node in bottom_up(root):
         if isinstance(node, Leaf):
@@ -141,7 +150,7 @@ def _substitute(
 
 
 def solve(problem: Problem, samples: int = 10_000, **params: Any) -> RuleTree:
-    """DeepRED for `extract`, on the rows and so many new ones that there are `samples`."""
+    """Run DeepRED for `extract`, on the rows topped up to `samples` with new ones."""
     problem.need_classes("deepred")
     problem.model.need_network("deepred")
     codes = problem.augmented(samples)

@@ -11,7 +11,7 @@ from pyrulex.data.schema import Array
 
 @keras.saving.register_keras_serializable("pyrulex")
 class DeepRedFCNet(keras.Sequential):
-    """Dense layers of these sizes, the inputs first. It comes compiled for class indices.
+    """A network of dense layers with these sizes, inputs first, compiled to fit class indices.
 
     The last layer is a softmax, or a sigmoid if it has one unit.
     """

@@ -7,7 +7,11 @@ from pyrulex.distil.sample import AxisTest, Sample
 
 
 def target_sums(sample: Sample, rows: Array) -> tuple[Array, Array, Array, int]:
-    """The arguments of a histogram of the targets: class counts, or else the count and the sum."""
+    """Prepare the arguments of `Sample.histogram` for summing the targets of these rows.
+
+    Each class present has a slot for its count. A regression has two: the count, and the sum of
+    the centred targets.
+    """
     targets, ones = sample.targets[rows], np.ones(len(rows), np.float32)
     if not sample.classes:
         return (
@@ -21,7 +25,7 @@ def target_sums(sample: Sample, rows: Array) -> tuple[Array, Array, Array, int]:
 
 
 def impurity_gains(sample: Sample, sums: Array, entropy: bool) -> Array:
-    """What cutting after each bin gains, for sums of the shape (..., slots, bins)."""
+    """Compute the impurity saved by a cut after each bin, from sums shaped (..., slots, bins)."""
 
     def purity(part: Array) -> Array:
         if not sample.classes:
@@ -39,12 +43,15 @@ def impurity_gains(sample: Sample, sums: Array, entropy: bool) -> Array:
 def purest_test(
     sample: Sample, rows: Array, entropy: bool, rank: int = 0
 ) -> tuple[AxisTest, float]:
-    """The test of the feature that parts the targets best, or `rank` places worse, and its gain."""
+    """Find the test of one feature that saves most impurity, and return it with its gain.
+
+    With `rank` 1 it uses the second best feature, and so on.
+    """
     sums = sample.histogram(*target_sums(sample, rows))
     orders = {}
-    for feature in np.flatnonzero(
-        sample.nominal
-    ):  # categories line up by one class, or by the mean
+    # Sort each feature's categories by their share of the commonest class, or their mean target,
+    # so that they can be cut like numbers.
+    for feature in np.flatnonzero(sample.nominal):
         own = sums[feature]
         share = (
             own[own.sum(axis=1).argmax()] / (own.sum(axis=0) + 1e-9)
@@ -68,7 +75,7 @@ def _middle_of_best(gains: Array) -> int:
 
 
 def best_gain_test(sample: Sample, rows: Array, gains: Array) -> tuple[AxisTest, float]:
-    """The test whose passing rows have the largest sum of gains, and that sum."""
+    """Find the test whose passing rows have the largest sum of `gains`, and that sum."""
     sums = sample.histogram(rows, np.zeros(len(rows), np.int32), gains, 1)[:, 0]
     below = np.cumsum(sums, axis=1)
     either = np.maximum(below, below[:, -1:] - below)

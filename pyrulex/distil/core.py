@@ -21,11 +21,14 @@ def solve(
     samples: int | None = None,
     effort: float = 1.0,
 ) -> RuleTree:
-    """`samples` new rows are labelled, and `effort` scales the length of the search."""
+    """Label the rows and `samples` new ones, and search for the most faithful small tree.
+
+    `effort` scales the length of the search.
+    """
     model, rows = problem.model, problem.codes
     if len(rows) > MAX_ROWS:
         rows = rows[problem.random.choice(len(rows), MAX_ROWS, replace=False)]
-    # Axis tests on a small table are worth about a second; linear ones repay a longer search.
+    # Work is in the units of `Sample.work`. Linear tests get more, as they keep improving longer.
     work = float(np.clip(1.6e4 * rows.size, 0.6e9, 2.2e9))
     work = {"sparse": 6.5e9, "oblique": 4.5e9}.get(splits, work)
     work *= positive("effort", effort)

@@ -9,16 +9,20 @@ from pyrulex.data.schema import Array
 from pyrulex.distil.axis import impurity_gains, target_sums
 from pyrulex.distil.sample import LinearTest, Sample
 from pyrulex.network.activations import sigmoid
+from pyrulex.tree.splits import significant
 
 SPARSE_TERMS = 3
-_ROWS = 6000  # of which a direction is fitted
-_STEPS = 600  # among which a threshold is chosen
+_ROWS = 6000  # a sparse direction is fitted to half as many rows, a dense one to twice as many
+_STEPS = 600  # roughly the number of candidate thresholds
 
 
 def fit_direction(
     sample: Sample, rows: Array, wanted: Array, weights: Array, sparse: bool
 ) -> LinearTest | None:
-    """A direction along which the `wanted` rows lie high. `wanted` may also be values in [0, 1]."""
+    """Fit the coefficients of a test for the `wanted` rows to pass, by logistic regression.
+
+    The threshold is left to be chosen. Returns None if fewer than two features matter.
+    """
     count = _ROWS // 2 if sparse else _ROWS * 2
     points = sample.points.take(rows[:count], axis=0)
     wanted, weights = (
@@ -38,12 +42,15 @@ def fit_direction(
         return None
     features, raw = chosen[1:][kept] - 1, slopes[kept] / sample.scale[chosen[1:][kept] - 1]
     raw /= abs(raw[effects[kept].argmax()])
-    return LinearTest(features, np.array([float(f"{w:.{2 if sparse else 3}g}") for w in raw]))
+    return LinearTest(features, significant(raw, 2 if sparse else 3))
 
 
 def _logistic(sample: Sample, x: Array, y: Array, weights: Array, robust: int = 4) -> Array:
-    """Newton steps on the logistic loss, then on one that gives up on hopeless rows, as a count of
-    errors does."""
+    """Fit a weighted logistic regression by Newton's method, and return its coefficients.
+
+    The last `robust` steps give less weight to badly misfitted rows, so that outliers count
+    little more than other errors.
+    """
     w, ridge = np.zeros(x.shape[1], np.float32), np.diag([1e-3, *[0.02] * (x.shape[1] - 1)])
     trust = weights
     for step in range(5 + robust):
@@ -57,8 +64,11 @@ def _logistic(sample: Sample, x: Array, y: Array, weights: Array, robust: int = 
 
 
 def _select(sample: Sample, x: Array, y: Array, weights: Array) -> Array:
-    """The intercept and a few columns: by forward selection and swaps on least squares, and again
-    with the rows weighted towards the boundary that the first choice gives."""
+    """Choose the columns of a sparse test: the intercept and SPARSE_TERMS others.
+
+    It adds and swaps columns greedily by least squares. A second pass does the same, with more
+    weight on the rows near the boundary that the first choice gives.
+    """
     sums = np.zeros(len(x), np.float32)
     chosen = [0]
     for again in (False, True):
@@ -83,7 +93,7 @@ def _select(sample: Sample, x: Array, y: Array, weights: Array) -> Array:
 
 
 def _binned(sample: Sample, test: LinearTest, rows: Array) -> tuple[Array, Array]:
-    """Thresholds on a grid of round numbers, and how many of them each row's sum is above."""
+    """Lay a grid of round thresholds over the test's sums, and count those below each row's sum."""
     sums, offset = test.project(sample, rows), test.offset(sample)
     some = np.sort(sums[:500])
     low, high = float(some[len(some) // 50]), float(some[-1 - len(some) // 50])
@@ -98,6 +108,7 @@ def _binned(sample: Sample, test: LinearTest, rows: Array) -> tuple[Array, Array
 
 
 def best_gain_threshold(sample: Sample, test: LinearTest, rows: Array, gains: Array) -> LinearTest:
+    """Give the test the threshold whose passing rows have the largest sum of `gains`."""
     grid, above = _binned(sample, test, rows)
     below = np.cumsum(np.bincount(above, gains, len(grid) + 1))[:-1]
     return replace(test, threshold=float(grid[below.argmin()]))
@@ -106,6 +117,7 @@ def best_gain_threshold(sample: Sample, test: LinearTest, rows: Array, gains: Ar
 def purest_threshold(
     sample: Sample, test: LinearTest, rows: Array, entropy: bool
 ) -> tuple[LinearTest, float]:
+    """Give the test the threshold that saves most impurity, and return it with its gain."""
     grid, above = _binned(sample, test, rows)
     repeated, slots, amounts, depth = target_sums(sample, rows)
     cells = slots * (len(grid) + 1) + np.resize(above, len(repeated))

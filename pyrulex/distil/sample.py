@@ -15,10 +15,12 @@ BINS = 256
 
 
 class Sample:
-    """Rows in random order, so that the first of any subset are a fair sample of it.
+    """The labelled rows, with each feature cut into bins.
 
-    `targets` are class indices, or standardised values if there are no `classes`. Bin k of a
-    number holds the values up to `edges[feature][k]`. `work` counts the effort spent on the rows.
+    The rows are in random order, so the first of any subset are a fair sample of it. `targets`
+    are class indices, or standardised values if `classes` is 0. Bin k of a number holds the
+    values up to `edges[feature][k]`. `work` adds up the estimated cost of all operations on the
+    rows; the search uses it in place of a clock.
     """
 
     def __init__(self, schema: Schema, codes: Array, targets: Array, classes: int) -> None:
@@ -83,7 +85,7 @@ def _edges(column: Array, whole: bool) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class AxisTest:
-    """`passing` says for each bin of one feature whether it passes."""
+    """A test of one feature. `passing` says for each of its bins whether it passes."""
 
     feature: int
     passing: Array
@@ -94,6 +96,7 @@ class AxisTest:
         return self.passing.take(sample.columns[self.feature].take(rows))
 
     def rule(self, sample: Sample, high: Rule, low: Rule) -> Rule:
+        """Convert the test to a node, with `high` for the rows that pass and `low` for the rest."""
         edges = sample.edges[self.feature]
         passing = self.passing[: len(edges) + 1]
         if sample.nominal[self.feature]:
@@ -106,7 +109,7 @@ class AxisTest:
 
 @dataclass(frozen=True, eq=False)
 class LinearTest:
-    """`weights` times raw values sum to over `threshold`. `chosen` indexes `Sample.numeric`."""
+    """The test `weights @ raw values > threshold`. `chosen` indexes `Sample.numeric`."""
 
     chosen: Array
     weights: Array
@@ -117,10 +120,11 @@ class LinearTest:
         return len(self.chosen)
 
     def offset(self, sample: Sample) -> float:
+        """The weighted sum at the mean of the rows."""
         return float(self.weights @ sample.centre[self.chosen])
 
     def project(self, sample: Sample, rows: Array) -> Array:
-        """The sums less `offset`, which keeps their digits in float32."""
+        """Compute each row's weighted sum minus `offset`, since float32 is most precise near 0."""
         weights = (self.weights * sample.scale[self.chosen]).astype(np.float32)
         sample.work += (8 + min(3 * self.terms, 10 + len(sample.numeric) / 2)) * len(rows) + 2e4
         if self.terms <= 4:
@@ -136,7 +140,7 @@ class LinearTest:
         return self.project(sample, rows) > self.threshold - self.offset(sample)
 
     def rule(self, sample: Sample, high: Rule, low: Rule) -> Rule:
-        """The first coefficient is made positive, which reads better."""
+        """Convert the test to a node whose first coefficient is positive, which reads better."""
         a, sign = np.zeros(len(sample.edges)), np.sign(self.weights[self.chosen.argmin()])
         a[sample.numeric[self.chosen]] = sign * self.weights
         return LinearRule(

@@ -17,14 +17,17 @@ from pyrulex.distil.sample import Sample, Test
 from pyrulex.engine import Progress
 from pyrulex.tree.unfolding import best_pruning
 
-_ROWS = 4000  # on which a new test is chosen
-_REFIT_ROWS = 30_000
+_ROWS = 4000  # the most rows used to choose a new test
+_REFIT_ROWS = 30_000  # the most rows used to refit a test
 MAX_DEPTH = 40
 
 
 @dataclass(eq=False)
 class Node:
-    """`answer` and `loss` are what the node would give, and lose on its `rows`, as a leaf."""
+    """A node of the tree under search.
+
+    `answer` and `loss` are what it would give, and lose on its `rows`, as a leaf.
+    """
 
     rows: Array
     answer: float
@@ -34,7 +37,7 @@ class Node:
     sides: tuple[Node, ...] = ()  # where the test fails, and where it passes
 
     def nodes(self) -> list[Node]:
-        """Itself and all below it, each after its parent."""
+        """List this node and all below it, each after its parent."""
         found = [self]
         for node in found:
             found += node.sides
@@ -44,6 +47,7 @@ class Node:
         return [node for node in self.nodes() if not node.sides]
 
     def cost(self, price: float) -> float:
+        """Add up the loss of the leaves below, plus `price` for each."""
         return sum(leaf.loss + price for leaf in self.leaves())
 
     def copy(self) -> Node:
@@ -52,6 +56,8 @@ class Node:
 
 
 class Search:
+    """Searches for a small tree with little loss on a sample. `run` is the main loop."""
+
     def __init__(self, sample: Sample, splits: str, random: np.random.Generator) -> None:
         self.sample, self.random, self.sparse = sample, random, splits == "sparse"
         if splits != "axis":
@@ -59,7 +65,11 @@ class Search:
         self.linear = splits != "axis" and len(sample.numeric) > 1
 
     def run(self, budget: int, effort: float, report: Progress | None) -> Node:
-        """The best tree of at most `budget` leaves that so much work finds."""
+        """Find a tree of at most `budget` leaves, spending about `effort` units of work.
+
+        It starts from a greedy tree. Each round rebuilds random sub-trees, grows past the
+        budget, and prunes back. Ten rounds without progress end the search early.
+        """
         root = self.leaf(np.arange(self.sample.size, dtype=np.int32), 0)
         least_price = 2e-4 * root.loss  # what a rule must save to be worth reading
         self.grow(root, budget + budget // 2)
@@ -84,7 +94,10 @@ class Search:
         return best
 
     def settle(self, root: Node, budget: int, least_price: float) -> float:
-        """Refit and prune to the budget. It returns what the least useful remaining leaf saves."""
+        """Refit the tree and prune it to the budget, and return the price of a leaf for `rebuild`.
+
+        If the budget is used up, that is a little less than the least useful leaves save.
+        """
         self.refit(root)
         self.prune(root, least_price, budget)
         self.refit(root)
@@ -103,7 +116,7 @@ class Search:
         node.test, node.sides = test, tuple(self.leaf(rows, node.depth + 1) for rows in parts)
 
     def grow(self, root: Node, leaves: int, entropy: bool = True) -> None:
-        """Split the leaves that gain most, until there are so many."""
+        """Split the leaves that gain most, until the tree has `leaves` of them."""
         agenda: list[tuple[float, int, Node, Test]] = []
         waiting, tie = root.leaves(), count()
         for _ in range(leaves - len(waiting)):
@@ -121,13 +134,15 @@ class Search:
             waiting = list(node.sides)
 
     def propose(self, rows: Array, entropy: bool, rank: int = 0) -> tuple[Test, float]:
-        """A test that parts the rows' targets well, and its gain on a sample of them."""
+        """Find a test that separates the rows' targets well, and its gain on a sample of them."""
         sample, rows = self.sample, rows[:_ROWS]
         best: tuple[Test, float] = axis.purest_test(sample, rows, entropy, rank)
         if not self.linear:
             return best
         targets, ones = sample.targets[rows], np.ones(len(rows))
-        if sample.classes:  # the classes go to the side of the axis test that they lean to
+        if sample.classes:
+            # A direction separates two groups, so group the classes by the side of the axis test
+            # on which each is more common.
             passing = best[0].passes(sample, rows)
             leaning = np.bincount(targets, passing - passing.mean())
             wanted = (leaning > 0)[targets]
@@ -139,6 +154,7 @@ class Search:
         return best
 
     def answers(self, node: Node, rows: Array) -> Array:
+        """Predict these rows with the sub-tree at `node`."""
         if node.test is None:
             return np.full(len(rows), node.answer, np.float32)
         passing = node.test.passes(self.sample, rows)
@@ -151,7 +167,10 @@ class Search:
         return found
 
     def refit(self, root: Node) -> None:
-        """Tree alternating optimisation: each test is fitted to the rows whose loss it decides."""
+        """Improve each test while its sub-trees stay fixed (tree alternating optimisation).
+
+        Only the rows whose loss differs between the two sub-trees matter to a test.
+        """
         sample = self.sample
         for node in root.nodes():
             node.answer, node.loss = sample.leaf(node.rows)
@@ -165,7 +184,10 @@ class Search:
             self.hand_down(node)
 
     def best_for(self, current: Test, rows: Array, gains: Array) -> Test:
-        """The test whose passing rows gain most. More terms must earn their place."""
+        """Choose the test whose passing rows gain most: the current one, or a newly fitted one.
+
+        A linear test pays a small toll, so that an axis test wins a near tie.
+        """
         sample = self.sample
         tests = [current, axis.best_gain_test(sample, rows, gains)[0]]
         if self.linear:
@@ -178,7 +200,8 @@ class Search:
         )
 
     def prune(self, root: Node, price: float, budget: int | None = None) -> None:
-        for node in reversed(root.nodes()):  # a test that sends all rows one way gives way
+        """Prune in place to the least loss plus `price` a leaf, with at most `budget` leaves."""
+        for node in reversed(root.nodes()):  # first drop tests that send all rows one way
             while node.sides and not all(len(side.rows) for side in node.sides):
                 taken = max(node.sides, key=lambda side: len(side.rows))
                 node.test, node.sides = taken.test, taken.sides

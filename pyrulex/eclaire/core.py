@@ -1,6 +1,12 @@
-"""Rules over each hidden layer, rewritten over the inputs clause by clause, and their vote."""
+"""ECLAIRE: learn rules on each hidden layer, rewrite them over the inputs, and let them vote.
 
-from collections.abc import Iterator
+1. Fit a tree from each hidden layer to the network's classes. Each leaf is a clause
+   (`premises`).
+2. For each clause, fit a tree from the inputs to whether the clause holds (`over_inputs`).
+3. The resulting clauses vote on each row, weighted by their confidence.
+4. Lay out the vote as one tree of the clauses' tests, so that just one rule fires on each row.
+"""
+
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -14,6 +20,8 @@ from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import AxisRule, Leaf, Rule, RuleTree
 from pyrulex.tree.build import grow
 from pyrulex.tree.cart import Cart
+from pyrulex.tree.splits import divides
+from pyrulex.tree.traversal import children, route
 from pyrulex.tree.unfolding import unfold
 
 
@@ -28,9 +36,9 @@ class Clause:
 
 
 def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> RuleTree:
-    """The vote is laid out as one tree of the clauses' own tests, so that one rule fires a row.
+    """Run ECLAIRE for `extract`, on the rows topped up to `samples` with new ones.
 
-    A rule must put right the share `min_gain` of the `samples` rows to stay.
+    A rule stays only if it corrects at least the share `min_gain` of those rows.
     """
     problem.need_classes("eclaire")
     problem.model.need_network("eclaire")
@@ -43,7 +51,7 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
 
     def premises(layer: Array) -> list[Clause]:
         learnt = Cart(layer, seed).fit(everything, labels, **_limits(price, 4 * classes + 16))
-        return list(_clauses(unfold(learnt, layer, labels, price), layer, labels))
+        return _clauses(unfold(learnt, layer, labels, price), layer, labels)
 
     def over_inputs(premise: Clause) -> list[Clause]:
         holds = np.isin(everything, premise.rows).astype(int)
@@ -62,7 +70,7 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
             if report:
                 report("clauses", len(clauses))
     votes = np.zeros((len(x), classes))
-    votes[:, np.bincount(labels).argmax()] = 1e-9  # where no clause applies
+    votes[:, np.bincount(labels).argmax()] = 1e-9  # the commonest class wins if nothing votes
     for clause in clauses:
         votes[clause.rows, clause.label] += clause.confidence
     winners = votes.argmax(axis=1)
@@ -80,22 +88,28 @@ def _limits(price: float, leaves: int) -> dict[str, Any]:
     }
 
 
-def _clauses(root: Rule, x: Array, labels: Array) -> Iterator[Clause]:
-    """One for each leaf. Its confidence is its share of right rows, with Laplace's correction."""
-    stack: list[tuple[Rule | None, list[Rule], Array]] = [(root, [], np.arange(len(x)))]
-    while stack:
-        node, tests, rows = stack.pop()
+def _clauses(root: Rule, x: Array, labels: Array) -> list[Clause]:
+    """Make a clause of the path to each leaf of a tree, with false branches before true ones.
+
+    Its confidence is the share of its rows that have its label, with Laplace's correction.
+    """
+    paths: dict[Rule, list[Rule]] = {root: []}
+    clauses = []
+    for node, rows, _ in route(root, len(x), lambda node, rows: node.eval_rows(x, rows)):
+        paths |= {child: [*paths[node], node] for child in children(node)}
         if isinstance(node, Leaf):
             label = min(node.class_set)
-            yield Clause(tests, rows, label, ((labels[rows] == label).sum() + 1) / (len(rows) + 2))
-        elif node is not None:
-            passing = node.eval_rows(x, rows)
-            stack.append((node.true_branch, [*tests, node], rows[passing]))
-            stack.append((node.false_branch, [*tests, node], rows[~passing]))
+            confidence = ((labels[rows] == label).sum() + 1) / (len(rows) + 2)
+            clauses.append(Clause(paths[node], rows, label, confidence))
+    return clauses[::-1]
 
 
 def _lay_out(clauses: list[Clause], x: Array, winners: Array, classes: int) -> Rule:
-    """Each node asks the next open test of the clause that carries most of its rows' vote."""
+    """Grow a tree that predicts the vote's winners, using only the clauses' tests.
+
+    Each node picks a clause that covers some of its rows but not all, preferring one that votes
+    for the winner on many of them. It takes that clause's first test that divides the rows.
+    """
     covers, carries = np.zeros((2, len(x), len(clauses)), bool)
     for k, clause in enumerate(clauses):
         covers[clause.rows, k] = True
@@ -113,8 +127,8 @@ def _lay_out(clauses: list[Clause], x: Array, winners: Array, classes: int) -> R
         ]
         for test in clauses[open_clauses[merits.argmax()]].tests:
             passing = test.eval_rows(x, rows)
-            if isinstance(test, AxisRule) and 0 < passing.sum() < len(rows):
+            if isinstance(test, AxisRule) and divides(passing):
                 return AxisRule(test.i, test.b), passing
         return None
 
-    return grow(winners, classes, split, max_depth=60) or Leaf()
+    return grow(winners, classes, split, max_depth=60)

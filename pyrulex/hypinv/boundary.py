@@ -1,6 +1,6 @@
-"""Three ways to the point of the decision boundary that is closest to a given one.
+"""Three searches for the point of the decision boundary that is closest to a given one.
 
-All work in units of each attribute's spread, and on many points at once.
+All work on standardised attributes, and on many points at once.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,11 @@ from pyrulex.hypinv.model import NetForHypinv
 
 @dataclass(eq=False)
 class Boundary:
-    """`samples` are the training samples in those units, and `bounds` the input range."""
+    """Searches a network's decision boundary.
+
+    `samples`, the training samples, and `bounds`, the input range, are standardised by `centre`
+    and `scale`.
+    """
 
     model: NetForHypinv
     centre: Array
@@ -23,31 +27,36 @@ class Boundary:
     bounds: Array
     random: np.random.Generator
 
+    def raw(self, points: Array) -> Array:
+        """Convert standardised points to the network's own units."""
+        return self.centre + points * self.scale
+
     def scores(self, points: Array) -> Array:
-        return self.model.scores(self.centre + points * self.scale)
+        return self.model.scores(self.raw(points))
 
     def classes(self, points: Array) -> Array:
         return self.scores(points).argmax(axis=1)
 
     def contrast(self, points: Array) -> Array:
-        """+1 for each point's best class and -1 for its second best."""
+        """Give each point's best class the weight +1, and its second best -1."""
         scores = self.scores(points)
         order, weights = np.argsort(-scores, axis=1), np.zeros_like(scores)
         np.put_along_axis(weights, order[:, :2], [1, -1], axis=1)
         return weights
 
     def margin(self, points: Array, contrast: Array) -> Array:
+        """The difference between the two contrasted scores, which is 0 on the boundary."""
         return (self.scores(points) * contrast).sum(axis=1, keepdims=True)
 
     def normal(self, points: Array, contrast: Array) -> Array:
-        raw = self.centre + points * self.scale
-        return self.model.gradient(raw, contrast, 1e-3 * self.scale) * self.scale
+        """The gradient of the margin, which is normal to the boundary."""
+        return self.model.gradient(self.raw(points), contrast, 1e-3 * self.scale) * self.scale
 
     def clip(self, points: Array) -> Array:
         return np.clip(points, *self.bounds.T)
 
     def invert(self, points: Array, contrast: Array, steps: int) -> Array:
-        """Newton steps, none longer than 1, to where the margin is 0."""
+        """Move the points onto the boundary by Newton steps, none longer than 1."""
         for _ in range(steps):
             normal = self.normal(points, contrast)
             step = self.margin(points, contrast) * normal / _squares(normal)
@@ -83,13 +92,16 @@ class Boundary:
         return points
 
     def by_evolution(self, start: Array) -> Array:
-        """The nearest member of a population that is spread over the boundary."""
+        """Take the nearest member of a population that is spread over the boundary."""
         return self.population[_distances(start, self.population).argmin(axis=1)]
 
     @cached_property
     def population(self, size: int = 400, generations: int = 8) -> Array:
-        """Children are mutated crossings of two parents, put back on the boundary. The most
-        crowded members die, so the rest spread evenly."""
+        """Evolve a set of points that are spread evenly over the boundary.
+
+        Children are mutated crossings of two parents, put back on the boundary. In each
+        generation the most crowded members die.
+        """
         members = self._to_boundary(
             self.samples[self.random.integers(len(self.samples), size=size)]
         )
@@ -103,7 +115,9 @@ class Boundary:
         return members
 
     def _to_boundary(self, points: Array) -> Array:
-        """Bisect between each point and the nearest sample of another class."""
+        """Move each point to the boundary, by bisection towards the nearest sample of another
+        class.
+        """
         others = self.samples[self.random.permutation(len(self.samples))[:2000]]
         own = self.classes(points)
         distances = np.where(
@@ -118,8 +132,10 @@ class Boundary:
 
 
 def _squares(vectors: Array) -> Array:
+    """Each row's squared length, kept above 0 so that it can divide."""
     return np.maximum((vectors**2).sum(axis=1, keepdims=True), 1e-200)
 
 
 def _distances(points: Array, others: Array) -> Array:
+    """The squared distance from each of the points to each of the others."""
     return _squares(points) + _squares(others).T - 2 * points @ others.T

@@ -1,4 +1,10 @@
-"""Adding hyperplanes where the tree and the network disagree."""
+"""HypInv: add hyperplanes that touch the decision boundary, until the tree is faithful enough.
+
+1. Pick some samples on which the tree and the network disagree.
+2. For each, find the closest point of the boundary and the tangent plane there (`_tangents`).
+3. Keep the plane that could correct most samples (`_merit`).
+4. Rebuild the tree from all the planes so far, and repeat.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,9 +19,9 @@ from pyrulex.hypinv.model import NetForHypinv, NetworkForHypinv
 from pyrulex.network import Network
 from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import Leaf, LinearRule, RuleTree, build_from_rules
-from pyrulex.tree.build import attribute_ranges, numeric_rows
+from pyrulex.tree.build import attribute_ranges, centre_and_scale, numeric_rows
 from pyrulex.tree.ruleex.spelling import with_defaults
-from pyrulex.tree.splits import one_hot, short_between
+from pyrulex.tree.splits import one_hot, short_between, significant
 from pyrulex.tree.unfolding import unfold
 
 DEFAULTS: dict[str, Any] = {
@@ -41,7 +47,7 @@ def hypinv(
     params: Mapping[str, Any] | None = None,
     input_range: Any = None,
 ) -> RuleTree:
-    """A tree of LinearRules, each a hyperplane that touches the decision boundary.
+    """Extract a tree of LinearRules, each a hyperplane that touches the decision boundary.
 
     `input_range` has a [least, most] for each attribute, by default the range of x. `params`:
 
@@ -59,7 +65,7 @@ def hypinv(
     net = NetworkForHypinv(model) if isinstance(model, Network) else model
     x, schema = numeric_rows(x)
     random, bounds = np.random.default_rng(settings["seed"]), attribute_ranges(input_range, x)
-    centre, scale = x.mean(axis=0), np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
+    centre, scale = centre_and_scale(x)
     boundary = Boundary(
         net, centre, scale, (x - centre) / scale, ((bounds.T - centre) / scale).T, random
     )
@@ -108,7 +114,7 @@ def hypinv(
 
 
 def _merit(tree: RuleTree, x: Array, labels: Array, classes: int) -> Any:
-    """How many samples the tree could get right if a plane split each of its leaves."""
+    """Make a score for planes: the samples that the tree could get right if one split each leaf."""
     flat = tree.flat()
     cells = 2 * flat.walk(x)
 
@@ -127,6 +133,7 @@ def _merit(tree: RuleTree, x: Array, labels: Array, classes: int) -> Any:
 def _tangents(
     boundary: Boundary, start: Array, method: str, settings: dict[str, Any]
 ) -> list[LinearRule]:
+    """Find for each start the plane that touches the boundary at the closest point."""
     if method == "evolutionary":
         points = boundary.by_evolution(start)
     elif method == "sliding":
@@ -138,23 +145,21 @@ def _tangents(
             for name in descent.keys() & settings["gtrain_params"].keys()
         }
         points = boundary.by_modified_cost(start, boundary.model.mu, **descent)
-    # At the closest point, the way from the start is the boundary's normal. The gradient gives it
-    # more precisely, where there is one.
+    # The gradient is the boundary's normal. Where it is 0, the line from the closest point to the
+    # start approximates the normal.
     normals = boundary.normal(points, boundary.contrast(points))
     normals = np.where(normals.any(axis=1, keepdims=True), normals, start - points)
     planes = []
     for normal, point in zip(normals, points, strict=True):
         normal = normal / max(abs(normal).max(), 1e-300)
-        a = np.array(
-            [float(f"{w:.3g}") for w in np.where(abs(normal) < 1e-3, 0, normal) / boundary.scale]
-        )
-        b = a @ (boundary.centre + point * boundary.scale)
+        a = significant(np.where(abs(normal) < 1e-3, 0, normal) / boundary.scale, 3)
+        b = a @ boundary.raw(point)
         planes.append(LinearRule(a, short_between(b - 1e-3, b + 1e-3)))
     return planes
 
 
 class _ModelScores(NetForHypinv):
-    """Any model on `Problem.numbers`, for one whose own gradients are out of reach."""
+    """The log probabilities of any model on `Problem.numbers`, for when it has no gradients."""
 
     def __init__(self, problem: Problem) -> None:
         self.probabilities = problem.scorer()
@@ -163,12 +168,12 @@ class _ModelScores(NetForHypinv):
         return np.log(self.probabilities(x) + 1e-300)
 
     def gradient(self, x: Array, weights: Array, steps: Array) -> Array:
-        """Long steps, for such a model may be flat almost everywhere."""
+        """Estimate the gradient with long steps, since the model may be flat almost everywhere."""
         return super().gradient(x, weights, 300 * steps)
 
 
 def solve(problem: Problem, samples: int = 5000, hyperplanes: int = 10, **params: Any) -> RuleTree:
-    """HypInv for `extract`. `hyperplanes` is its max_rules, and `search` its method."""
+    """Run HypInv for `extract`. `hyperplanes` is its max_rules, and `search` its method."""
     problem.need_classes("hypinv")
     model = problem.model
     net: NetForHypinv = _ModelScores(problem)

@@ -14,7 +14,9 @@ from pyrulex.network.gradient import input_gradient
 
 
 class NetForHypinv(ABC):
-    """A subclass overrides `eval`, and `gradient` if it has better than finite differences.
+    """The interface of a network that HypInv can search.
+
+    A subclass overrides `eval`, and `gradient` if it has better than finite differences.
 
     With `use_modified_loss`, the boundary is sought by minimising margin² + mu · distance².
     """
@@ -27,14 +29,18 @@ class NetForHypinv(ABC):
         """A score for each sample and class. The largest wins; a single one wins above 0.5."""
 
     def scores(self, x: Array) -> Array:
-        """Scores on a scale without flat ends, which probabilities have."""
+        """Score each class, in two or more columns, for the search of the boundary.
+
+        A subclass does best to give logits: probabilities flatten out, and their gradients
+        vanish.
+        """
         scores = np.asarray(self.eval(x), float).reshape(len(x), -1)
         return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
 
     def gradient(self, x: Array, weights: Array, steps: Array) -> Array:
-        """For each sample, the gradient of `scores` under that row of `weights`.
+        """Estimate each sample's gradient of the sum of `scores` times its row of `weights`.
 
-        `steps` are differences that are small for each attribute.
+        `steps` has the step of the central difference for each attribute.
         """
         moved = x[:, None, None] + np.stack([np.diag(steps), -np.diag(steps)])
         scores = self.scores(moved.reshape(-1, x.shape[1])).reshape(*moved.shape[:3], -1)

@@ -8,13 +8,15 @@ from pyrulex.constraints import TRUE, Constraint
 from pyrulex.data.schema import Array, Rows, Schema
 
 _NEIGHBOURS = 15
-_BASES = 8000  # rows that new ones start from; this and the next keep the search linear
-_REFERENCE = 3000  # rows among which neighbours are sought
-_FEW_VALUES = 32
+_BASES = 8000  # the most rows that new ones start from
+_REFERENCE = 3000  # the most rows searched for neighbours, so that the search is not quadratic
+_FEW_VALUES = 32  # an integer column with no more values than this gets no new ones
 
 
 class Neighbourhood:
-    """A new row is a given one, moved along a random mix of the differences to its neighbours,
+    """Draws new rows near the given ones.
+
+    A new row is a given one, moved along a random mix of the differences to its neighbours,
     and a little in each feature alone. The fewer rows there are, the further it moves.
 
     It stays within the data's range, keeps to the values of a column that has few, takes its
@@ -39,6 +41,7 @@ class Neighbourhood:
 
     @cached_property
     def neighbours(self) -> Array:
+        """For each row, the indices of its nearest rows, with numbers standardised."""
         points = self.schema.expand(self.codes)
         spread = points.std(axis=0)
         is_number = [not self.nominal[i] for i, _ in self.schema.origins]
@@ -53,11 +56,12 @@ class Neighbourhood:
 
     @cached_property
     def spreads(self) -> Array:
+        """For each row, the standard deviation of each feature among its neighbours."""
         parts = np.array_split(self.neighbours, len(self.codes) // 256 + 1)
         return np.concatenate([self.codes[part].std(axis=1) for part in parts])
 
     def sample(self, count: int) -> Array:
-        """Up to `count` rows: fewer only if the constraint rejects nearly all."""
+        """Draw `count` valid rows, or fewer if the constraint rejects nearly all."""
         parts, missing = [self.codes[:0]], count
         for _ in range(20 * (count // 1024 + 1)):
             if not missing:
@@ -73,9 +77,11 @@ class Neighbourhood:
         return self.constraint.holds(Rows(self.schema, codes))
 
     def _move(self, base: Array) -> Array:
+        """Make one new row from each of the rows with the indices `base`."""
         start, near, random = self.codes[base], self.codes[self.neighbours[base]], self.random
         mix = random.normal(size=(len(base), 1, near.shape[1])) / np.sqrt(near.shape[1])
-        mix = 0.45 * mix - 0.2 / near.shape[1]  # outwards, as unseen rows lie beyond seen ones
+        # The negative mean leans away from the neighbours, since unseen rows spread further.
+        mix = 0.45 * mix - 0.2 / near.shape[1]
         step = (mix @ near)[:, 0] - mix.sum(axis=2) * start
         step += 0.5 * self.spreads[base] * random.standard_normal(start.shape, np.float32)
         moved = start + self.reach * random.uniform(0, 1.4, (len(base), 1)) * step
@@ -87,7 +93,7 @@ class Neighbourhood:
         return self.snap(moved)
 
     def snap(self, codes: Array) -> Array:
-        """The nearest rows that the features allow."""
+        """Clip rows to the data's range, and round them to values that the features allow."""
         codes = np.clip(codes, self.least, self.most)
         for i, values in self.grids.items():
             codes[:, i] = values[np.searchsorted((values[1:] + values[:-1]) / 2, codes[:, i])]

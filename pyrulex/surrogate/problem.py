@@ -18,7 +18,10 @@ from pyrulex.tree.traversal import rewrite
 
 @dataclass(eq=False)
 class Problem:
-    """Extractors that know only numbers work on `numbers(codes)`, and `lift` their rules back."""
+    """A model to imitate, its rows as `codes`, and the constraint that new rows must meet.
+
+    An extractor that cannot test categories works on `numbers(codes)`, and then calls `lift`.
+    """
 
     model: Model
     codes: Array
@@ -36,24 +39,26 @@ class Problem:
         return Neighbourhood(self.schema, self.codes, self.constraint, self.random)
 
     def augmented(self, count: int) -> Array:
-        """The rows, and so many new ones near them that there are `count`."""
+        """Return the rows, topped up to `count` with new ones near them."""
         if count <= len(self.codes):
             return self.codes
         return np.concatenate([self.codes, self.neighbourhood.sample(count - len(self.codes))])
 
     def need_classes(self, method: str) -> None:
+        """Raise an InputError if the model is a regression."""
         if self.model.task == "value":
             raise InputError(f'{method} needs a classifier; for a regression, use method="distil"')
 
     def seed(self) -> int:
+        """Draw a seed for a learner that has its own generator."""
         return int(self.random.integers(2**31))
 
     def numbers(self, codes: Array) -> Array:
-        """Codes with each category as columns of 0 and 1."""
+        """One-hot encode the categories in `codes`, with 0 and 1."""
         return Schema(tuple(replace(f, signals=(0, 1)) for f in self.schema.features)).expand(codes)
 
     def nearest_codes(self, numbers: Array) -> Array:
-        """The inverse of `numbers`. A mix of categories goes to the strongest."""
+        """Undo `numbers`. A category takes the value whose column is largest."""
         schema = self.schema
         codes = numbers[:, schema.offsets[:-1]]
         for i, feature in enumerate(schema.features):
@@ -64,8 +69,9 @@ class Problem:
         return codes
 
     def scorer(self) -> Callable[[Array], Array]:
-        """The model's probabilities on `numbers`, in two or more columns that never change."""
-        classes = len(self.model.labels)  # a function may show more labels later
+        """Make a function from `numbers` to the model's probabilities, in at least two columns."""
+        # A model that is a plain function may reveal more labels later, so fix the width now.
+        classes = len(self.model.labels)
 
         def scores(numbers: Array) -> Array:
             found = self.model.probabilities(self.nearest_codes(numbers))[:, :classes]
@@ -74,7 +80,7 @@ class Problem:
         return scores
 
     def lift(self, root: Rule | None) -> Rule | None:
-        """Rules on `numbers` as rules on the features."""
+        """Rewrite tests on the columns of `numbers` as tests on the features, in place."""
         origins = self.schema.origins
 
         def lifted(node: Rule) -> Rule:
@@ -90,7 +96,7 @@ class Problem:
         return rewrite(root, lifted)
 
     def layer_activations(self, method: str, codes: Array) -> list[Array]:
-        """The rows as `numbers`, and then the values of each hidden layer."""
+        """List the rows as `numbers`, and then the activations of each nonlinear hidden layer."""
         network = self.model.need_network(method)
         signals = network.signals(self.model.inputs(codes))
         hidden = [units for layer, units in network.spans()[:-1] if layer.activation != "linear"]

@@ -1,4 +1,4 @@
-"""Growing a tree from the top."""
+"""Checking training samples, and growing a classification tree on them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,10 +10,11 @@ from pyrulex.errors import InputError
 from pyrulex.tree.rule import Leaf, Rule
 from pyrulex.tree.ruletree import RuleTree
 from pyrulex.tree.splits import Cost, gini, one_hot
+from pyrulex.tree.traversal import top_down
 
 
 def numeric_rows(x: Any) -> tuple[Array, Schema]:
-    """Samples of numbers as a matrix, with the names that they came with."""
+    """Convert samples of numbers to a matrix, and a schema with their column names."""
     table = as_table(x)
     schema = Schema.of_numbers(table) if isinstance(table, dict) else Schema.numeric(table.shape[1])
     codes = schema.encode(x)
@@ -23,7 +24,10 @@ def numeric_rows(x: Any) -> tuple[Array, Schema]:
 
 
 def attribute_ranges(given: Any, x: Array) -> Array:
-    """A [least, most] for each attribute, from one such pair, one each, or else the samples."""
+    """Give each attribute a [least, most].
+
+    `given` is one pair for all attributes or a pair for each. None or NaN takes the range of x.
+    """
     ranges = np.column_stack([x.min(axis=0), x.max(axis=0)])
     try:
         bounds = np.broadcast_to(np.array(ranges if given is None else given, float), ranges.shape)
@@ -32,8 +36,17 @@ def attribute_ranges(given: Any, x: Array) -> Array:
     return np.where(np.isnan(bounds), ranges, bounds)
 
 
+def centre_and_scale(x: Array) -> tuple[Array, Array]:
+    """Each column's mean and standard deviation. A constant column gets the scale 1."""
+    spread = x.std(axis=0)
+    return x.mean(axis=0), np.where(spread > 0, spread, 1)
+
+
 def class_labels(labels: Any, count: int) -> tuple[Array, list[Any]]:
-    """Class indices, and what each stands for. Small whole numbers stand for themselves."""
+    """Convert labels or one-hot rows to class indices, and list the label of each index.
+
+    Whole numbers from 0 to 999 are their own indices.
+    """
     labels = np.asarray(labels)
     if labels.ndim == 2 and labels.shape[1] > 1:
         labels, names = labels.argmax(axis=1), list(range(labels.shape[1]))
@@ -52,23 +65,36 @@ def grow(
     classes: int,
     split: Callable[[Array], tuple[Rule, Array] | None],
     max_depth: int | None,
-) -> Rule | None:
-    """`split(rows)` gives a new node and which of the rows pass it, or None for a leaf."""
-    top = Rule()
-    stack = [(top, "true_branch", np.arange(len(labels)), 0)]
-    while stack:
-        parent, branch, rows, depth = stack.pop()
+) -> Rule:
+    """Grow a tree by splitting the rows until each part has one class or lies `max_depth` deep.
+
+    `split(rows)` returns a new test and a mask of the rows that pass it, or None to make a leaf.
+    """
+
+    def expand(place: tuple[Array, int]) -> tuple[Rule, dict[bool, tuple[Array, int]]]:
+        rows, depth = place
         hits = np.bincount(labels[rows], minlength=classes)
         deep = max_depth is not None and depth >= max_depth
-        node: Rule = Leaf({int(hits.argmax())})
-        if not deep and hits.max() < len(rows) and (found := split(rows)):
-            node, passing = found
-            node.num_true, node.num_false = int(passing.sum()), int((~passing).sum())
-            stack.append((node, "true_branch", rows[passing], depth + 1))
-            stack.append((node, "false_branch", rows[~passing], depth + 1))
-        node.class_hits = hits
-        setattr(parent, branch, node)
-    return top.true_branch
+        if deep or hits.max() == len(rows) or not (found := split(rows)):
+            return majority_leaf(hits), {}
+        node, passing = found
+        record_hits(node, hits, passing)
+        return node, {False: (rows[~passing], depth + 1), True: (rows[passing], depth + 1)}
+
+    return top_down((np.arange(len(labels)), 0), expand)
+
+
+def majority_leaf(hits: Array) -> Leaf:
+    """Make a leaf for the commonest class, from the number of rows in each class."""
+    leaf = Leaf({int(hits.argmax())})
+    leaf.class_hits = hits
+    return leaf
+
+
+def record_hits(test: Rule, hits: Array, passing: Array) -> None:
+    """Store in a test its rows' class counts, and how many of those rows take each branch."""
+    test.class_hits = hits
+    test.num_true, test.num_false = int(passing.sum()), int((~passing).sum())
 
 
 def build_from_rules(
@@ -80,7 +106,7 @@ def build_from_rules(
     min_split_fraction: float = 0.0,
     impurity: Cost = gini,
 ) -> RuleTree:
-    """A tree whose tests are copies of these rules, each the one that leaves the least impurity.
+    """Grow a tree from given tests: each node copies the rule that leaves the least impurity.
 
     A branch must get `min_rule_samples` samples, and `min_split_fraction` of its node's.
     """

@@ -26,7 +26,10 @@ class Cart:
             self.values.append(values)
 
     def fit(self, rows: Array, labels: Array, weights: Array | None = None, **params: Any) -> Rule:
-        """Each leaf has one class, and `class_hits` follow the classes in sorted order."""
+        """Fit a tree to these rows of the matrix. `params` go to DecisionTreeClassifier.
+
+        Each leaf has one class, and `class_hits` follow the classes in sorted order.
+        """
         from sklearn.tree import DecisionTreeClassifier
 
         tree = DecisionTreeClassifier(**{"random_state": self.seed, **params})
@@ -34,6 +37,7 @@ class Cart:
         root = sklearn_nodes(tree, lambda threshold: threshold, one_class=True)
         for node in bottom_up(root):
             if isinstance(node, AxisRule):
+                # The threshold lies between two ranks; put it between their values.
                 node.b = short_between(*self.values[node.i][int(node.b) :][:2])
             elif isinstance(node, Leaf):
                 node.class_set = {int(tree.classes_[k]) for k in node.class_set}

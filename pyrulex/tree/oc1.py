@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from pyrulex.data.schema import Array
-from pyrulex.tree.build import class_labels, grow, numeric_rows
+from pyrulex.tree.build import centre_and_scale, class_labels, grow, numeric_rows
 from pyrulex.tree.rule import LinearRule, Rule
 from pyrulex.tree.ruletree import RuleTree
-from pyrulex.tree.splits import best_threshold, gini, one_hot
+from pyrulex.tree.splits import best_threshold, divides, gini, one_hot
 
 
 def train_OC1(
@@ -19,7 +19,7 @@ def train_OC1(
     jumps: int = 5,
     random_state: int | None = 0,
 ) -> RuleTree:
-    """A tree of LinearRules.
+    """Train a tree of LinearRules.
 
     Each hyperplane starts from the best axis split and from `restarts` random ones. Its
     coefficients are improved one at a time, and a local minimum gets `jumps` random directions.
@@ -27,7 +27,7 @@ def train_OC1(
     x, schema = numeric_rows(x)
     y, names = class_labels(y, len(x))
     random = np.random.default_rng(random_state)
-    centre, scale = x.mean(axis=0), np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
+    centre, scale = centre_and_scale(x)
     points, targets = np.column_stack([(x - centre) / scale, np.ones(len(x))]), one_hot(y)
 
     def split(rows: Array) -> tuple[Rule, Array] | None:
@@ -45,7 +45,7 @@ def train_OC1(
         weights = plane[:-1] / scale
         rule = LinearRule(weights, weights @ centre - plane[-1])
         passing = rule.eval_all(x[rows])
-        return (rule, passing) if 0 < passing.sum() < len(rows) else None
+        return (rule, passing) if divides(passing) else None
 
     tree = RuleTree.of(grow(y, len(names), split, max_depth), schema, names)
     tree.delete_class_redundancy()
@@ -55,6 +55,10 @@ def train_OC1(
 def _climb(
     points: Array, targets: Array, plane: Array, jumps: int, random: np.random.Generator
 ) -> tuple[float, Array]:
+    """Improve a hyperplane until no step helps, and return its cost and coefficients.
+
+    Each round moves along every coefficient in turn, and along random directions if that fails.
+    """
     cost = float(_cost(((points @ plane) > 0) @ targets, targets.sum(axis=0)))
     for _ in range(50):
         before = cost
@@ -72,7 +76,11 @@ def _climb(
 
 
 def _best_step(values: Array, slopes: Array, targets: Array) -> tuple[float, float]:
-    """Along a direction each point changes side at one step, so sorting those finds the best."""
+    """Find how far to move a hyperplane along a direction, and return the cost and that step.
+
+    A point is above the plane if value + step * slope > 0. So it changes side at just one step,
+    and sorting those steps lists every split.
+    """
     moving = np.flatnonzero(abs(slopes) > 1e-12)
     steps = -values[moving] / slopes[moving]
     order = np.argsort(steps)
@@ -88,4 +96,5 @@ def _best_step(values: Array, slopes: Array, targets: Array) -> tuple[float, flo
 
 
 def _cost(above: Array, total: Array) -> Array:
+    """The Gini cost of a split, from the class counts above the plane and in all."""
     return sum((gini(side, side.sum(axis=-1)) for side in (above, total - above)), np.zeros(()))

@@ -13,13 +13,14 @@ from pyrulex.tree.traversal import bottom_up, rewrite
 
 
 def skip_forced(root: Rule | None, schema: Schema) -> Rule | None:
-    """Skip each test whose outcome the tests above it force.
+    """Remove each test whose outcome follows from the tests above it.
 
     Below a shared node, only what all paths to it agree on is used, so the graph never grows.
     """
     regions: dict[Rule, Region] = {}
 
     def enter(node: Rule | None, region: Region) -> Rule | None:
+        """Follow forced tests to the first open one, and note that `region` reaches it."""
         while node is not None and not isinstance(node, Leaf):
             low, high = region.split(node_condition(node, schema))
             forced = (

@@ -1,4 +1,4 @@
-"""Finding and wording a threshold."""
+"""Impurity measures, the search for a threshold, and short numbers for tests."""
 
 import math
 from collections.abc import Callable
@@ -11,10 +11,13 @@ Cost = Callable[[Array, Array], Array]  # (sums of the targets, counts) -> impur
 
 
 def gini(sums: Array, counts: Array) -> Array:
+    """Gini impurity times the number of rows, from the count of each class."""
     return counts - (sums**2).sum(axis=-1) / np.maximum(counts, 1e-300)
 
 
 def entropy(sums: Array, counts: Array) -> Array:
+    """Entropy in bits times the number of rows, from the count of each class."""
+
     def x_log_x(x: Array) -> Array:
         return x * np.log2(np.maximum(x, 1e-300))
 
@@ -22,11 +25,15 @@ def entropy(sums: Array, counts: Array) -> Array:
 
 
 def errors(sums: Array, counts: Array) -> Array:
+    """Count the rows that are not of the commonest class."""
     return counts - sums.max(axis=-1)
 
 
 def best_threshold(values: Array, targets: Array, cost: Cost) -> tuple[float, float]:
-    """The threshold of least cost, and the cost that it saves a row; NaN and 0 if there is none."""
+    """Find the threshold on `values` whose two sides have the least total cost.
+
+    Returns it and the cost that it saves per row, or NaN and 0 if all values are equal.
+    """
     order = np.argsort(values)
     ordered = values[order]
     starts = np.flatnonzero(np.r_[True, ordered[1:] > ordered[:-1]])
@@ -41,7 +48,7 @@ def best_threshold(values: Array, targets: Array, cost: Cost) -> tuple[float, fl
 
 
 def short_between(low: float, high: float) -> float:
-    """A number t with few digits and low <= t < high, so that rules never need rounding.
+    """Choose a number t with few digits and low <= t < high, so that rules print unrounded.
 
     It keeps away from both ends, unless they are neighbouring whole numbers.
     """
@@ -56,12 +63,22 @@ def short_between(low: float, high: float) -> float:
     return low
 
 
+def significant(values: Array, digits: int) -> Array:
+    """Round each value to so many significant digits."""
+    return np.array([float(f"{value:.{digits}g}") for value in values])
+
+
+def divides(passing: Array) -> bool:
+    """Whether a test sends some rows each way, given which of them pass it."""
+    return bool(0 < np.count_nonzero(passing) < len(passing))
+
+
 def one_hot(labels: Array, count: int | None = None) -> Array:
     return (labels[:, None] == np.arange(count or labels.max() + 1)).astype(float)
 
 
 def class_indices(outputs: Array) -> Array:
-    """Scores, one column a class, or one score that is class 1 above 0.5, as class indices."""
+    """Turn scores into class indices: the largest column wins, or a lone score above 0.5."""
     outputs = np.asarray(outputs)
     if outputs.ndim == 2 and outputs.shape[1] > 1:
         return outputs.argmax(axis=1)

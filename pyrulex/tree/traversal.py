@@ -1,12 +1,36 @@
-"""Walks over nodes that may be shared. Each visits a node once, and none recurses."""
+"""Building and walking graphs of nodes, without recursion. A shared node is visited once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
 
 import numpy as np
 
 from pyrulex.data.schema import Array
 from pyrulex.errors import InputError
 from pyrulex.tree.rule import Leaf, Rule
+
+State = TypeVar("State")
+
+
+def top_down(start: State, expand: Callable[[State], tuple[Rule, Mapping[bool, State]]]) -> Rule:
+    """Build a tree from its root, depth first, and return the root.
+
+    `expand(state)` makes one node. It returns the node and `{True: ..., False: ...}`, the states
+    from which to build its two branches, or `{}` for a leaf. The branch listed first is built
+    first, which matters if `expand` draws random numbers or reads a stream.
+    """
+    root, branches = expand(start)
+    stack = [(root, *branch) for branch in branches.items()][::-1]
+    while stack:
+        parent, outcome, state = stack.pop()
+        node, branches = expand(state)
+        if outcome:
+            parent.true_branch = node
+        else:
+            parent.false_branch = node
+        if branches:
+            stack += [(node, *branch) for branch in branches.items()][::-1]
+    return root
 
 
 def children(node: Rule) -> list[Rule]:
@@ -16,7 +40,7 @@ def children(node: Rule) -> list[Rule]:
 
 
 def bottom_up(root: Rule | None) -> list[Rule]:
-    """Every node, each after its children."""
+    """List every node, each after its children. A cycle is an error."""
     order: list[Rule] = []
     finished: dict[Rule, bool] = {}
     stack = [] if root is None else [(root, False)]
@@ -35,7 +59,7 @@ def bottom_up(root: Rule | None) -> list[Rule]:
 
 
 def rewrite(root: Rule | None, replace: Callable[[Rule], Rule | None]) -> Rule | None:
-    """Put `replace(node)` in the place of each node, whose branches are rewritten by then."""
+    """Replace each node by `replace(node)`, children first, and return the new root."""
     done: dict[Rule | None, Rule | None] = {None: None}
     for node in bottom_up(root):
         node.true_branch, node.false_branch = done[node.true_branch], done[node.false_branch]
@@ -44,6 +68,7 @@ def rewrite(root: Rule | None, replace: Callable[[Rule], Rule | None]) -> Rule |
 
 
 def copy_graph(root: Rule | None) -> Rule | None:
+    """Copy all the nodes, keeping shared nodes shared."""
     twins: dict[Rule | None, Rule | None] = {None: None}
     for node in bottom_up(root):
         twins[node] = twin = node.copy()
@@ -60,7 +85,10 @@ def copy_graph(root: Rule | None) -> Rule | None:
 def route(
     root: Rule | None, count: int, test: Callable[[Rule, Array], Array]
 ) -> Iterator[tuple[Rule, Array, Array]]:
-    """Each node from the top, with the rows that reach it and which of those pass its test."""
+    """Send the rows 0 to `count` - 1 down the graph; `test(node, rows)` says which pass a node.
+
+    Yields each node, parents first, with the rows that reach it and a mask of those that pass.
+    """
     arriving: dict[Rule | None, list[Array]] = {root: [np.arange(count)]}
     for node in reversed(bottom_up(root)):
         parts = arriving.pop(node)

@@ -10,6 +10,7 @@ from pyrulex.errors import InputError
 from pyrulex.tree.oc1 import train_OC1
 from pyrulex.tree.rule import AxisRule, Leaf, LinearRule, Rule
 from pyrulex.tree.ruletree import RuleTree
+from pyrulex.tree.traversal import top_down
 
 __all__ = ["pybliquedt_to_ruletree", "sklearndt_to_ruletree", "train_OC1"]
 
@@ -20,7 +21,7 @@ def sklearndt_to_ruletree(
     min_split_fraction: float = 0.0,
     min_rule_samples: int = 1,
 ) -> RuleTree:
-    """A fitted decision tree, with the same predictions unless it is asked to prune.
+    """Convert a fitted decision tree. It predicts the same, unless it is asked to prune.
 
     A leaf has all the classes that reached it, or with `one_class_on_leafs` only its prediction.
     """
@@ -36,7 +37,10 @@ def sklearndt_to_ruletree(
 
 
 def _before_rounding(threshold: float) -> float:
-    """scikit-learn rounds its input to float32. This is the largest float64 that then goes left."""
+    """Find the largest float64 that scikit-learn sends left of this threshold.
+
+    It differs from the threshold because scikit-learn rounds its input to float32.
+    """
     left = np.float32(threshold)
     if float(left) > threshold:
         left = np.nextafter(left, np.float32(-np.inf))
@@ -45,39 +49,47 @@ def _before_rounding(threshold: float) -> float:
 
 
 def sklearn_nodes(tree: Any, threshold: Callable[[float], float], one_class: bool) -> Rule:
-    """`threshold` turns scikit-learn's threshold into ours."""
+    """Convert a scikit-learn tree to nodes. `threshold` turns each of its thresholds into ours."""
     arrays = tree.tree_
     left, right, samples = arrays.children_left, arrays.children_right, arrays.n_node_samples
     values, weights = arrays.value[:, 0], arrays.weighted_n_node_samples
-    nodes: dict[int, Rule] = {}
-    for k in reversed(range(arrays.node_count)):
+    classifies = hasattr(tree, "classes_")
+    hits = (values * weights[:, None]).round(9) if classifies else np.zeros((len(values), 0))
+
+    def expand(k: int) -> tuple[Rule, dict[bool, int]]:
+        node: Rule
+        branches = {}
         if left[k] >= 0:
-            cut = threshold(float(arrays.threshold[k]))
-            nodes[k] = AxisRule(arrays.feature[k], cut, nodes[right[k]], nodes[left[k]])
-            nodes[k].num_true, nodes[k].num_false = int(samples[right[k]]), int(samples[left[k]])
-        elif hasattr(tree, "classes_"):
-            nodes[k] = Leaf([values[k].argmax()] if one_class else np.flatnonzero(values[k]))
+            node = AxisRule(arrays.feature[k], threshold(float(arrays.threshold[k])))
+            node.num_true, node.num_false = int(samples[right[k]]), int(samples[left[k]])
+            branches = {False: left[k], True: right[k]}
+        elif classifies:
+            node = Leaf([values[k].argmax()] if one_class else np.flatnonzero(values[k]))
         else:
-            nodes[k] = Leaf(value=float(values[k, 0]))
-        hits = values[k] * weights[k] if hasattr(tree, "classes_") else np.zeros(0)
-        nodes[k].class_hits = hits.round(9)
-    return nodes[0]
+            node = Leaf(value=float(values[k, 0]))
+        node.class_hits = hits[k]
+        return node, branches
+
+    return top_down(0, expand)
 
 
 def pybliquedt_to_ruletree(tree_dict: Mapping[str, Any] | int, num_of_classes: int) -> RuleTree:
-    """`split` has the coefficients, then the offset; `high` and `low` a dict or a class from 1."""
-    top, width = Rule(), 1
-    stack = [(top, "true_branch", tree_dict)]
-    while stack:
-        parent, branch, entry = stack.pop()
-        node: Rule
+    """Convert a pyblique tree.
+
+    A test is a dict: `split` has the coefficients and then the offset, and `high` and `low` are
+    its branches. A leaf is a class, counted from 1.
+    """
+    width = 1
+
+    def expand(entry: Any) -> tuple[Rule, dict[bool, Any]]:
+        nonlocal width
         if isinstance(entry, Mapping):
             *weights, offset = entry["split"]
-            node, width = LinearRule(weights, -offset), len(weights)
-            stack += [(node, "true_branch", entry["high"]), (node, "false_branch", entry["low"])]
-        elif entry in range(1, num_of_classes + 1):
-            node = Leaf({int(entry) - 1})
-        else:
+            width = len(weights)
+            return LinearRule(weights, -offset), {False: entry["low"], True: entry["high"]}
+        if entry not in range(1, num_of_classes + 1):
             raise InputError(f"expected a class from 1 to {num_of_classes}, found {entry!r}")
-        setattr(parent, branch, node)
-    return RuleTree.of(top.true_branch, Schema.numeric(width), range(num_of_classes))
+        return Leaf({int(entry) - 1}), {}
+
+    root = top_down(tree_dict, expand)
+    return RuleTree.of(root, Schema.numeric(width), range(num_of_classes))
