@@ -9,8 +9,7 @@ from pyrulex.errors import EngineError, Error, InputError, LimitError
 from pyrulex.exact.perceptron import Perceptron
 from pyrulex.exact.threshold import extract_bdd
 from pyrulex.extraction import extract
-from pyrulex.network import Network
-from pyrulex.readers.load import load_network
+from pyrulex.model.network import Network, load_network
 from pyrulex.storage import load
 from pyrulex.tree import RuleTree
 

@@ -13,13 +13,13 @@ import numpy as np
 
 from pyrulex._util.options import choice, count_or_none, positive
 from pyrulex._util.parallel import job_count
+from pyrulex._util.progress import Progress
 from pyrulex.bdd import Diagram
-from pyrulex.bdd.labelled import extract_labelled
 from pyrulex.constraints import TRUE, Constraint, as_constraint
-from pyrulex.constraints.observed import with_observed
+from pyrulex.constraints.pairs import with_observed
 from pyrulex.data.schema import Array, Rows
-from pyrulex.engine import Progress
 from pyrulex.errors import InputError, LimitError, listing
+from pyrulex.exact.labelled import extract_labelled
 from pyrulex.exact.threshold import extract_bdd
 from pyrulex.model import Model, as_model
 from pyrulex.readers.load import open_model

@@ -1,15 +1,19 @@
 """What diagrams and trees have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from pyrulex._util.files import FilePath
+from pyrulex._util.options import choice
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Array, Schema
 from pyrulex.errors import InputError, LimitError, listing
+from pyrulex.export import FORMATS, FROM_GRAPH
+from pyrulex.export.html import MAX_RULES, Page, to_html, to_notebook
+from pyrulex.export.table import COLUMNS, rule_rows, to_csv
 from pyrulex.model import Model, View, as_model
 from pyrulex.rules.graph import Flat
 from pyrulex.rules.guarantee import Guarantee
@@ -18,11 +22,19 @@ from pyrulex.rules.rule import SHOWN, IfThen, Summary
 MAX_LISTED = 20_000  # rules in a text or a table
 
 
+class Storage(NamedTuple):
+    """How results are saved and opened. `pyrulex.storage`, which knows every kind, supplies it."""
+
+    save: Callable[["Result", FilePath], None]
+    load: Callable[[FilePath], "Result"]
+
+
 class Result(ABC):
     """Rules that stand for a model. `guarantee` says how far they can be trusted."""
 
     view: View
     constraint: Constraint
+    storage: ClassVar[Storage]
 
     @property
     @abstractmethod
@@ -77,8 +89,6 @@ class Result(ABC):
         """The rules that printing starts to list, or else `rules(X, limit)`, as a DataFrame."""
         import pandas
 
-        from pyrulex.export.table import COLUMNS, rule_rows
-
         rules = self.listed_rules() if X is None and limit is None else self.rules(X, limit)
         return pandas.DataFrame(rule_rows(rules), columns=COLUMNS)
 
@@ -86,21 +96,26 @@ class Result(ABC):
         return str(self.summary)
 
     def _repr_html_(self) -> str:
-        from pyrulex.export.html import to_notebook
-
-        return to_notebook(self)
+        return to_notebook(self.summary)
 
     def export(self, format: str = "text") -> str:
         """The result as "text", "csv", "prolog", "sql", "python", "dot", "svg" or "html"."""
-        from pyrulex.export import export
+        match choice("format", format, FORMATS):
+            case "text":
+                return f"{self.listing(MAX_LISTED)}\n"
+            case "csv":
+                return to_csv(self.listed_rules())
+            case "html":
+                return to_html(self.page())
+        return FROM_GRAPH[format](self.flat())
 
-        return export(self, format)
+    def page(self) -> Page:
+        """What the HTML report shows."""
+        return Page(self.flat(), self.listing(MAX_RULES))
 
     def save(self, path: FilePath) -> None:
         """Write a JSON file for `pyrulex.load`. The old file stays whole if this fails."""
-        from pyrulex.storage import save
-
-        save(self, path)
+        self.storage.save(self, path)
 
     def fidelity(self, model: Any, X: Any, **options: Any) -> float:
         """The share of rows on which the rules and the model agree; for a regression, R².

@@ -11,7 +11,8 @@ from databases import database  # noqa: F401
 from support import swipl
 
 from pyrulex import InputError, Network, extract_bdd
-from pyrulex.constraints import TRUE, Constraint, at_most, var
+from pyrulex.constraints import TRUE, at_most, var
+from pyrulex.constraints.formula import Linear
 from pyrulex.data.schema import Feature, Schema
 from pyrulex.export.prolog import to_prolog
 from pyrulex.export.python import to_python
@@ -35,7 +36,7 @@ def parity(features, tests, answers=("even", "odd"), guard=TRUE):
 
 
 def linear(bound, **weights):
-    return Constraint("linear", (tuple((w, name) for name, w in weights.items()), ">", bound))
+    return Linear(tuple((w, name) for name, w in weights.items()), ">", bound)
 
 
 def own_answers(flat, rows):

@@ -23,6 +23,7 @@ from experiments.bench_exact import run_cudd
 from experiments.threshold_cases import random_case
 from pyrulex import InputError, LimitError, Network, extract_bdd
 from pyrulex.constraints import at_most, one_hot, var, within
+from pyrulex.constraints.formula import Variable
 
 KNOWN = [*sorted((ROOT / "tests/files/threshold").glob("*.json")), OWN_CASES / "votes.json"]
 
@@ -214,7 +215,7 @@ def test_large_diagrams_print_briefly_and_give_rules_lazily():
     rows = np.random.default_rng(0).random((50, 20)) < 0.5
     for rule in islice(diagram.rules(), 5):
         for condition in rule.conditions:
-            rows[:, network.inputs.index(condition.features[0])] = condition.op == "var"
+            rows[:, network.inputs.index(condition.features[0])] = isinstance(condition, Variable)
         assert rule.covers(rows).all()
         assert network.evaluate(rows).all()
 

@@ -18,6 +18,7 @@ from support import all_rows
 import pyrulex
 from pyrulex import InputError, Network, extract, fidelity_curve
 from pyrulex.constraints import parse
+from pyrulex.constraints.formula import Linear
 from pyrulex.tree.splits import short_between
 from pyrulex.tree.unfolding import best_pruning
 
@@ -98,7 +99,7 @@ def test_the_printed_rule_is_the_rule(options, scale, shift):
         printed = [eval(text, {"x0": a, "x1": b}) for a, b in test.tolist()]
         assert printed == rule.covers(test).tolist()
         assert set(tree.predict(test)[printed]) <= {rule.label} <= {2, 5}
-        tests = [(c.args[0], c.op) for c in rule.conditions if c.op != "linear"]
+        tests = [c.name for c in rule.conditions if not isinstance(c, Linear)]
         assert len(set(tests)) == len(tests)
 
 
@@ -149,7 +150,7 @@ def test_distil_beats_cart_and_longer_tests_beat_shorter():
     errors = [(tree.predict(rows) != model(rows)).mean() for tree in (cart, *trees)]
     assert errors == sorted(errors, reverse=True)
     assert errors[-1] < 0.03
-    terms = [c.args[0] for rule in trees[1].rules() for c in rule.conditions if c.op == "linear"]
+    terms = [c.terms for r in trees[1].rules() for c in r.conditions if isinstance(c, Linear)]
     assert max(map(len, terms)) == 3
     assert all(float(f"{weight:.2g}") == weight for test in terms for weight, _ in test)
 

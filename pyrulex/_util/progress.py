@@ -2,10 +2,10 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pyrulex.engine import Progress
+Progress = Callable[[str, int], None]  # told what is being counted, and the count
 
 
 @contextmanager

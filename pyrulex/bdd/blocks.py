@@ -15,7 +15,7 @@ MAX_BLOCKS = 400_000
 
 
 class Space:
-    """The positions of prolog/pyrulex/bdd/space.pl. Position 1 is the root, and 0 stands for none."""
+    """The positions of prolog/pyrulex/bdd/space.pl. Position 1 is the root, and 0 is none."""
 
     def __init__(self, table: list[list[int]], levels: list[tuple[Feature, int]], model: Model):
         self.total = table[0][1]

@@ -12,13 +12,17 @@ from typing import Any
 import numpy as np
 
 from pyrulex._util.options import count_or_none
+from pyrulex.bdd.labelling import label_nodes
 from pyrulex.bdd.listing import Lister, Listing
 from pyrulex.bdd.nodes import Nodes, output_key, pack
 from pyrulex.bdd.verify import Verification, verify
 from pyrulex.constraints import TRUE, Constraint, as_constraint, var
+from pyrulex.constraints.formula import FALSE, Interval, Linear, Variable, all_of
+from pyrulex.constraints.terms import to_term
 from pyrulex.data.schema import Array, Feature, Rows, Schema, label_array
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
+from pyrulex.export.html import Page
 from pyrulex.model import Model, View
 from pyrulex.result import Result
 from pyrulex.rules.answers import Comparison, Counterfactual, Row, Verdict
@@ -28,6 +32,7 @@ from pyrulex.rules.rule import SHOWN, IfThen, Summary
 from pyrulex.tree import RuleTree
 
 _MOST_ASKED = 1_000_000  # valid inputs that `compare` puts to a model one by one
+_MOST_QUERY_WORK = 500_000  # nodes times features, up to which a report's queries take seconds
 COUNTED_OUTPUTS = 20
 
 
@@ -192,12 +197,12 @@ class Diagram(Result):
     def compare(self, other: Any) -> Comparison:
         """On how many valid inputs this disagrees with a diagram, a tree or any other model."""
         if not hasattr(other, "indicator_graph"):
-            from pyrulex.bdd.labelled import extract_labelled
-
             model = self.adapt(other, None)
             # Beyond that many inputs, only the bounds of our checked copy make it affordable.
             model = model.itself() if self.valid_count <= _MOST_ASKED else model
-            other = extract_labelled(model, None, self.constraint, self.order)
+            if model.task == "value":
+                raise InputError("exact rules can be compared with a classifier only")
+            other = Diagram(label_nodes(model, self.constraint, self.order)[0], tuple(model.labels))
         graph, valid, roots = other.indicator_graph()
         if not self.nodes.classes and len(self.outputs) == 1 and roots.keys() <= {False, True}:
             roots = {self.outputs[0]: roots.get(True, 0)}
@@ -209,7 +214,7 @@ class Diagram(Result):
             outputs.append(Term("-", self._key(label) if known else str(label), root))
         if not any(output.args[0].startswith("\0") for output in outputs):
             raise InputError(f"no label is shared: {listing(self.outputs)} and {listing(roots)}")
-        tests = [self._discrete(test).term() for test in graph.tests]
+        tests = [to_term(self._discrete(test)) for test in graph.tests]
         count, total, example = self.nodes.ask(
             Term("compare", pack(graph), tests, valid, outputs)
         ).args
@@ -227,6 +232,15 @@ class Diagram(Result):
             answers = [bool(row[0]) if len(row) == 1 else tuple(map(bool, row)) for row in flags]
         names = () if self.nodes.classes else tuple(self.outputs)
         return Flat(self.schema, graph, root, answers, self.constraint, names)
+
+    def page(self) -> Page:
+        example = self.schema.encode(self.holds(FALSE).counterexample)[0].tolist()
+        page = Page(self.flat(), self.summary, example=example)
+        if self.node_count * len(self.schema) > _MOST_QUERY_WORK:
+            return page
+        counts = (self.count(rule.label, all_of(rule.conditions)) for rule in self.summary.rules)
+        shares = [count / self.valid_count for count in counts]
+        return replace(page, shares=shares, influence=self.influence())
 
     def to_ruletree(self) -> RuleTree:
         """The same predictions as a RuleTree with shared nodes. It refuses invalid rows too."""
@@ -324,19 +338,19 @@ class Diagram(Result):
         """A name that is not a feature may be an output."""
 
         def resolve(test: Constraint) -> Constraint:
-            name = test.args[0]
-            if test.op == "var" and name not in self.inputs and name in map(str, self.outputs):
-                return var(self._key(name))
+            is_output = isinstance(test, Variable) and test.name in map(str, self.outputs)
+            if is_output and test.features[0] not in self.inputs:
+                return var(self._key(test.features[0]))
             return test.resolve(self.schema)
 
-        return as_constraint(claim).substitute(resolve).term()
+        return to_term(as_constraint(claim).substitute(resolve))
 
     def _discrete(self, test: Constraint) -> Constraint:
         """Another result's test of one feature, as the set of our values that pass it."""
         if len(test.features) != 1:
             raise InputError(f"only tests of one feature can be compared exactly, not {test}")
         feature = self.schema[test.features[0]]
-        if test.op in ("var", "not", "=", "!=", "in") or feature.kind == "ordinal":
+        if not isinstance(test, Interval | Linear) or feature.kind == "ordinal":
             return test.resolve(self.schema)
         if feature.kind == "category":
             raise InputError(f"{feature.name!r} is a category, which {test} treats as a number")

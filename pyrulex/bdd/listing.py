@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from pyrulex.bdd.nodes import Nodes, bit_set, output_key
-from pyrulex.constraints import Constraint, all_of
+from pyrulex.constraints import all_of
+from pyrulex.constraints.formula import conjuncts
+from pyrulex.constraints.terms import from_term, to_term
 from pyrulex.data.schema import Array
 from pyrulex.engine import Term
 from pyrulex.rules.guarantee import Coverage, RowCover
@@ -24,9 +26,7 @@ class Lister:
 
     def rule(self, conditions: list[Any], label: Any) -> IfThen:
         schema = self.nodes.schema
-        return IfThen(
-            tuple(Constraint.from_term(c).resolve(schema) for c in conditions), label, schema
-        )
+        return IfThen(conjuncts(all_of(map(from_term, conditions)).resolve(schema)), label, schema)
 
     def all_rules(self, limit: int | None) -> Iterator[IfThen]:
         # The engine keeps no cursor, so each batch starts over. Growing batches keep that linear.
@@ -73,7 +73,7 @@ class Lister:
     def _counted(self, rules: list[IfThen], coverage: Coverage) -> Listing:
         """Add how many valid inputs the rules cover, and if they overlap, where that is cheap."""
         if 0 < len(rules) <= _MOST_COUNTED:
-            bodies = [all_of(rule.conditions).term() for rule in rules]
+            bodies = [to_term(all_of(rule.conditions)) for rule in rules]
             count, overlap = self.nodes.ask(Term("coverage", bodies))
             coverage = replace(
                 coverage,

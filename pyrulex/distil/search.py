@@ -11,10 +11,10 @@ from itertools import count
 
 import numpy as np
 
+from pyrulex._util.progress import Progress
 from pyrulex.data.schema import Array
 from pyrulex.distil import axis, linear
 from pyrulex.distil.sample import Sample, Test
-from pyrulex.engine import Progress
 from pyrulex.tree.unfolding import best_pruning
 
 _ROWS = 4000  # the most rows used to choose a new test

@@ -9,14 +9,12 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from pyrulex._util.progress import Progress
 from pyrulex.engine import terms
 from pyrulex.errors import EngineError, InputError, LimitError
-
-Progress = Callable[[str, int], None]
 
 
 class Forgotten(EngineError):

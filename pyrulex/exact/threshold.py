@@ -7,17 +7,18 @@ from typing import Any
 from pyrulex import engine
 from pyrulex._util.options import Deadline, positive
 from pyrulex._util.parallel import job_count, spread
-from pyrulex._util.progress import reporter
+from pyrulex._util.progress import Progress, reporter
 from pyrulex.bdd.diagram import Diagram
-from pyrulex.bdd.labelled import extract_labelled
 from pyrulex.bdd.nodes import MAX_NODES, Nodes
 from pyrulex.constraints import Constraint, as_constraint
-from pyrulex.engine import Progress, Term
+from pyrulex.constraints.terms import to_term
+from pyrulex.engine import Term
 from pyrulex.errors import InputError, LimitError, listing
+from pyrulex.exact.labelled import extract_labelled
 from pyrulex.exact.parts import cubes, join
 from pyrulex.model import as_model
+from pyrulex.model.network import load_network
 from pyrulex.network import Network
-from pyrulex.readers.load import load_network
 from pyrulex.readers.threshold_files import network_facts
 
 
@@ -90,7 +91,7 @@ def _build(
     timeout: float | None,
     report: Progress | None = None,
 ) -> Nodes:
-    options = [*settings, Term("constraint", valid.term()), Term("order", order)]
+    options = [*settings, Term("constraint", to_term(valid)), Term("order", order)]
     if report:
         options.append(Term("progress", Term(":", "pyrulex_bridge", "report")))
     flat = engine.call(Term("extract", network_facts(network), options), timeout, report)
@@ -114,7 +115,7 @@ def _in_parts(
 ) -> Nodes:
     """Of the orders that the engine would try, the smallest wins, and the later on a tie."""
     orders = engine.call(
-        Term("orders", network_facts(network), valid.term(), order), deadline.left()
+        Term("orders", network_facts(network), to_term(valid), order), deadline.left()
     )
     found: list[Nodes] = []
     for names in orders:

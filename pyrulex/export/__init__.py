@@ -1,27 +1,18 @@
-"""Results in other languages and formats. Each is written once, from the flat graph."""
+"""Results in other languages and formats, each written once from plain data."""
 
 from collections.abc import Callable
 
-from pyrulex._util.options import choice
 from pyrulex.export.drawing import to_dot, to_svg
-from pyrulex.export.html import to_html
 from pyrulex.export.prolog import to_prolog
 from pyrulex.export.python import to_python
 from pyrulex.export.sql import to_sql
-from pyrulex.export.table import to_csv
-from pyrulex.result import MAX_LISTED, Result
+from pyrulex.rules.graph import Flat
 
-FORMATS: dict[str, Callable[[Result], str]] = {
-    "text": lambda result: f"{result.listing(MAX_LISTED)}\n",
-    "csv": lambda result: to_csv(result.listed_rules()),
-    "prolog": lambda result: to_prolog(result.flat()),
-    "sql": lambda result: to_sql(result.flat()),
-    "python": lambda result: to_python(result.flat()),
-    "dot": lambda result: to_dot(result.flat()),
-    "svg": lambda result: to_svg(result.flat()),
-    "html": to_html,
+FROM_GRAPH: dict[str, Callable[[Flat], str]] = {
+    "prolog": to_prolog,
+    "sql": to_sql,
+    "python": to_python,
+    "dot": to_dot,
+    "svg": to_svg,
 }
-
-
-def export(result: Result, format: str) -> str:
-    return FORMATS[choice("format", format, FORMATS)](result)
+FORMATS = ("text", "csv", *FROM_GRAPH, "html")

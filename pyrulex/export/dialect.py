@@ -6,7 +6,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pyrulex.constraints import COMPARISONS, COUNTS, TRUE, Constraint, all_of, var
+from pyrulex.constraints.formula import (
+    TRUE,
+    Among,
+    And,
+    Constant,
+    Constraint,
+    Count,
+    Iff,
+    Implies,
+    Interval,
+    Linear,
+    Not,
+    Or,
+    Variable,
+    all_of,
+    conjuncts,
+    var,
+)
 from pyrulex.data.schema import Feature, Schema
 from pyrulex.errors import InputError, LimitError
 from pyrulex.rules.graph import Flat
@@ -62,31 +79,28 @@ class Dialect(ABC):
         return [(weight, self.factor(factor))]
 
     def condition(self, c: Constraint) -> str:
-        match c.op, c.args:
-            case "true" | "false", _:
-                return self.true if c.op == "true" else self.false
-            case "var", (name,):
+        match c:
+            case Constant(value):
+                return self.true if value else self.false
+            case Variable(name):
                 return self.is_on(self.schema[name])
-            case "not", (inner,):
-                return self.negation.format(self.condition(inner))
-            case "and" | "or", parts:
-                return _chain(self.junctions[c.op], [self.grouped(part) for part in parts])
-            case "implies", (left, right):
+            case Not() | Among(negated=True):
+                return self.negation.format(self.condition(~c))
+            case Among(name, values):
+                return self.membership(self.schema[name], values)
+            case Interval(name):
+                column = self.column(self.schema[name])
+                return self.junctions["and"].join(self.compare(column, *b) for b in c.comparisons)
+            case And(parts) | Or(parts):
+                return _chain(self.junctions[c.keyword], [self.grouped(part) for part in parts])
+            case Implies((left, right)):
                 return self.condition(~left | right)
-            case "iff", (left, right):
+            case Iff((left, right)):
                 return self.total([(1, self.factor(left)), (-1, self.factor(right))], "=", 0)
-            case "linear", (terms, op, bound):
+            case Linear(terms, op, bound):
                 return self.total([t for term in terms for t in self.terms(*term)], op, bound)
-            case "within", (k, items):
-                return self.count(items, ">=", len(items) - k)
-            case op, (k, items) if op in COUNTS:
-                return self.count(items, COUNTS[op], k)
-            case "!=", (name, value):
-                return self.condition(~(var(name) == value))
-            case "=" | "in", (name, given):
-                return self.membership(self.schema[name], given if c.op == "in" else (given,))
-            case op, (name, value) if op in COMPARISONS:
-                return self.compare(self.column(self.schema[name]), op, value)
+            case Count(parts):
+                return self.count(parts, *c.comparison)
         raise InputError(f"the custom rule {c} cannot be exported as code")
 
     def membership(self, feature: Feature, values: Sequence[Any]) -> str:
@@ -97,7 +111,7 @@ class Dialect(ABC):
 
     def grouped(self, c: Constraint) -> str:
         text = self.condition(c)
-        return f"({text})" if c.op in ("and", "or", "implies") else text
+        return f"({text})" if isinstance(c, And | Or | Implies) else text
 
     def factor(self, factor: str | Constraint) -> str:
         if isinstance(factor, str):
@@ -114,9 +128,7 @@ def _chain(operator: str, parts: list[str]) -> str:
 
 def guards(flat: Flat) -> Sequence[Constraint]:
     """What a valid row must satisfy, beyond having a possible value for each feature."""
-    return (
-        () if flat.guard == TRUE else flat.guard.args if flat.guard.op == "and" else (flat.guard,)
-    )
+    return conjuncts(flat.guard)
 
 
 def short_rules(flat: Flat) -> list[tuple[Constraint, int]] | None:

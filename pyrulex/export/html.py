@@ -4,24 +4,37 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
 from string import Template
 from typing import Any, ClassVar
 
-from pyrulex.bdd import Diagram
 from pyrulex.constraints import FALSE, Constraint, all_of, word
 from pyrulex.data.schema import Feature
 from pyrulex.errors import InputError
 from pyrulex.export.dialect import Dialect, guards, used_tests
 from pyrulex.export.drawing import colours, to_svg
-from pyrulex.result import Result
 from pyrulex.rules.graph import Flat
-from pyrulex.rules.rule import IfThen
+from pyrulex.rules.rule import IfThen, Summary
 
 MAX_RULES = 500
 MAX_FORM_NODES = 300_000
-MAX_QUERY_WORK = 500_000  # nodes times features, up to which the exact queries take seconds
+
+
+@dataclass(frozen=True)
+class Page:
+    """What a report shows.
+
+    Where they are known, `shares` has each rule's share of the valid inputs, `influence` each
+    feature's, and `example` the codes of a valid row that is none of the user's.
+    """
+
+    flat: Flat
+    summary: Summary
+    shares: Sequence[float] = ()
+    influence: dict[str, float] | None = None
+    example: list[float] | None = None
 
 
 class _Script(Dialect):
@@ -75,8 +88,7 @@ def _paragraphs(lines: Sequence[str]) -> str:
     return "".join(f"<p>{escape(line)}</p>" for line in lines if line)
 
 
-def to_notebook(result: Result) -> str:
-    summary = result.summary
+def to_notebook(summary: Summary) -> str:
     rules, hidden = summary.rules[:12], len(summary.rules) - 12
     closing = (
         'print() shows more, and export("html") a full report.' if hidden > 0 else summary.closing
@@ -86,12 +98,13 @@ def to_notebook(result: Result) -> str:
     )
 
 
-def _influence(result: Result, rules: Sequence[IfThen], affordable: bool) -> str:
-    if isinstance(result, Diagram) and affordable:
+def _influence(page: Page) -> str:
+    rules = page.summary.rules
+    if page.influence is not None:
         note = "The share of valid inputs on which that feature alone can change the answer."
-        shares = result.influence()
+        shares = page.influence
     else:
-        by_rows = not result.exact and any(rule.support for rule in rules)
+        by_rows = page.summary.guarantee.kind == "measured" and any(rule.support for rule in rules)
         what = "held-out rows whose rule tests" if by_rows else "the rules above that test"
         note, weights = f"The share of {what} the feature.", Counter[str]()
         counts = [rule.support or 0 if by_rows else 1 for rule in rules]
@@ -147,40 +160,25 @@ def _program(flat: Flat, rules: Sequence[IfThen]) -> str:
     return "null"
 
 
-def _example(result: Result) -> list[float] | None:
-    """A valid row for the form to start from. It comes from the constraint, never from the data."""
-    if not isinstance(result, Diagram):
-        return None
-    row = result.holds(FALSE).counterexample
-    return result.schema.encode(row)[0].tolist()
-
-
-def to_html(result: Result) -> str:
-    flat = result.flat()
-    summary = result.summary if isinstance(result, Diagram) else result.listing(MAX_RULES)
-    shares: list[float | None] = []
-    affordable = (
-        isinstance(result, Diagram) and result.node_count * len(flat.schema) <= MAX_QUERY_WORK
-    )
-    if isinstance(result, Diagram) and affordable:
-        counts = (result.count(rule.label, all_of(rule.conditions)) for rule in summary.rules)
-        shares = [count / result.valid_count for count in counts]
+def to_html(page: Page) -> str:
+    flat, summary = page.flat, page.summary
+    exact = summary.guarantee.kind == "exact"
     captions = map(flat.caption, range(flat.graph.leaves))
     tests = len(flat.graph) - flat.graph.leaves
     whole = flat.path_counts()[0] <= 41
     folder = files("pyrulex.export")
     return Template((folder / "report.html").read_text("utf-8")).substitute(
-        title="Proven rules" if result.exact else "Approximate rules",
-        kind="exact" if result.exact else "approximate",
+        title="Proven rules" if exact else "Approximate rules",
+        kind="exact" if exact else "approximate",
         claims=_paragraphs(summary.claims),
-        rules=_table(summary.rules, shares, dict(zip(captions, colours(flat), strict=True))),
+        rules=_table(summary.rules, page.shares, dict(zip(captions, colours(flat), strict=True))),
         closing=_paragraphs([summary.closing]),
-        influence=_influence(result, summary.rules, affordable),
+        influence=_influence(page),
         graph_note=_paragraphs(
             ["" if whole else f"The top of a graph of {tests:,} tests. The DOT export has all."]
         ),
         graph=to_svg(flat, 40 if whole else 15),
         program=_program(flat, summary.rules),
-        example=json.dumps(_example(result)),
+        example=json.dumps(page.example),
         script=(folder / "report.js").read_text("utf-8"),
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate, pairwise, starmap
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -119,7 +119,7 @@ class Network:
         inputs: Iterable[str] | None = None,
         outputs: Iterable[str] | None = None,
         **options: Any,
-    ) -> Network:
+    ) -> Self:
         """A chain of layers, each `activation(x @ weights[k] + biases[k])`."""
         if isinstance(activations, str):
             activations = [activations] * len(weights)
@@ -158,7 +158,7 @@ class Network:
         units: Mapping[Any, tuple[Mapping[Any, float], float]],
         outputs: Iterable[str] | None = None,
         **options: Any,
-    ) -> Network:
+    ) -> Self:
         """Any acyclic graph of threshold units, each `name: ({source: weight}, threshold)`.
 
         The outputs are by default the units that feed no other.
@@ -252,13 +252,6 @@ class Network:
         X = np.asarray(X, float)
         parts = np.array_split(X, len(X) // 8192 + 1) if X.ndim == 2 else [X]
         return np.concatenate([self.signals(part)[:, self.output_signals] for part in parts])
-
-    def predict(self, X: Any, **options: Any) -> Array:
-        """The network's decision on raw rows. The options are those of `extract`."""
-        from pyrulex.model import as_model
-
-        model = as_model(self, X, **options)
-        return model.answers(model.decide(model.schema.encode(X)))
 
     def evaluate(self, X: Any) -> Array:
         """Which outputs of a threshold network are active, for rows of -1/+1, 0/1 or bool."""

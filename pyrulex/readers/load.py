@@ -61,12 +61,8 @@ def _load_skops(path: Path) -> Any:
         raise InputError(f"{path} is not a whole skops file: {error!s:.200}") from error
 
 
-def load_network(source: Any, *, allow_pickle: bool = False) -> Network:
-    """Read a network from a file, or from a live Keras, scikit-learn or ONNX model.
-
-    Normalisation and other inference-time layers are folded in. A layer that cannot be is refused
-    by name; `extract` can still use such a model as a black box.
-    """
+def read_network(source: Any, allow_pickle: bool = False) -> Network:
+    """Our copy of a model of any kind, or of its file."""
     model = open_model(source, allow_pickle)
     if isinstance(model, Network):
         return model

@@ -10,6 +10,7 @@ import numpy as np
 from pyrulex import engine
 from pyrulex._util.files import read_json
 from pyrulex.constraints import Constraint, all_of, at_most, one_hot, parse, within
+from pyrulex.constraints.terms import from_term
 from pyrulex.engine import Term
 from pyrulex.errors import InputError
 from pyrulex.network.network import Network
@@ -64,7 +65,7 @@ def read_facts(path: Path) -> Network:
         name, perceptron = unit.args
         threshold, weights = perceptron.args
         wired[key(name)] = ({key(w.args[0]): w.args[1] for w in weights}, threshold)
-    given = None if constraint == "true" else Constraint.from_term(constraint)
+    given = None if constraint == "true" else from_term(constraint)
     return Network.from_units(inputs, wired, outputs, constraint=given)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyrulex.constraints import TRUE, Constraint, word
+from pyrulex.constraints.formula import Among, Interval, Linear, Variable
 from pyrulex.constraints.region import Region
 from pyrulex.data.schema import Array, Rows, Schema
 from pyrulex.errors import InputError
@@ -61,14 +62,16 @@ class Graph:
         """Each test as `above < codes[:, feature] <= at_most`, if all have that form."""
         table = []
         for test in self.tests:
-            if test.op not in ("var", "=", ">"):
-                return None
-            name, value = test.args[0], test.args[-1] if test.op != "var" else True
-            if test.op == ">":
-                table.append((schema.index[name], value, np.inf))
-            else:
-                code = schema[name].code(value)
-                table.append((schema.index[name], np.nextafter(code, -np.inf), code))
+            match test:
+                case Interval(name, low, None, True):
+                    table.append((schema.index[name], low, np.inf))
+                case Variable(name):
+                    table.append((schema.index[name], 0, 1))
+                case Among(name, (value,), False):
+                    code = schema[name].code(value)
+                    table.append((schema.index[name], np.nextafter(code, -np.inf), code))
+                case _:
+                    return None
         feature, above, at_most = np.array([*table, (0, 0, 0)], float).T
         return feature.astype(np.int32), above, at_most
 
@@ -160,7 +163,7 @@ class Flat:
 
     def term_count(self) -> int | None:
         """The terms in all tests, if some test has several."""
-        terms = [len(test.args[0]) if test.op == "linear" else 1 for test in self.graph.tests]
+        terms = [len(test.terms) if isinstance(test, Linear) else 1 for test in self.graph.tests]
         return sum(terms) if sum(terms) > len(terms) else None
 
     def caption(self, leaf: int) -> str:

@@ -7,7 +7,7 @@ from pyrulex._util.files import FilePath, existing, read_json, write_atomically
 from pyrulex.bdd import Diagram
 from pyrulex.errors import InputError
 from pyrulex.model import View
-from pyrulex.result import Result
+from pyrulex.result import Result, Storage
 from pyrulex.storage.diagram import diagram_fields, read_diagram
 from pyrulex.storage.fields import check, frozen, jsonable, read_constraint, read_schema
 from pyrulex.storage.migration import from_version_1
@@ -73,3 +73,6 @@ def load(path: FilePath) -> Diagram | RuleTree:
     ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged: {cause!s:.200}") from None
+
+
+Result.storage = Storage(save, load)

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.constraints import Constraint, var
+from pyrulex.constraints import Constraint
+from pyrulex.constraints.terms import put_together, take_apart
 from pyrulex.data.schema import Feature, Rows, Schema, plain
 
 Document = dict[str, Any]
@@ -15,7 +16,7 @@ Document = dict[str, Any]
 
 def jsonable(value: Any) -> Any:
     if isinstance(value, Constraint):
-        return {value.op: value.args}
+        return dict([take_apart(value)])
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     raise ValueError(f"JSON cannot hold the value {value!r}")
@@ -25,7 +26,7 @@ def frozen(value: Any) -> Any:
     """JSON's lists as tuples, and its objects as constraints."""
     if isinstance(value, dict):
         ((op, args),) = value.items()
-        return var(*args) if op == "var" else Constraint(op, frozen(args))
+        return put_together(op, frozen(args))
     return tuple(map(frozen, value)) if isinstance(value, list) else value
 
 

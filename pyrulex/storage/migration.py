@@ -5,6 +5,8 @@ from itertools import islice
 
 from pyrulex.bdd.diagram import COUNTED_OUTPUTS
 from pyrulex.constraints import word
+from pyrulex.constraints.formula import Among, Constraint, Interval, Linear
+from pyrulex.data.schema import Schema
 from pyrulex.rules.rule import IfThen
 from pyrulex.storage.fields import Document, read_labels, read_schema
 from pyrulex.storage.tree import read_nodes
@@ -66,7 +68,21 @@ def _tree(document: Document) -> Document:
     for route, conditions, leaf, _ in islice(flat.routes(), _MOST_PATHS):
         if not by_text:
             break
-        if own := by_text.pop(str(IfThen(conditions, flat.answers[leaf], flat.schema)), None):
+        body = " and ".join(_as_printed(c, flat.schema) for c in conditions) or "true"
+        conclusion = IfThen((), flat.answers[leaf], flat.schema).conclusion
+        if own := by_text.pop(f"if {body} then {conclusion}", None):
             evidence[route] = own
     # A rule without evidence counts as one without rows, so a part of it would mislead.
     return {"guarantee": guarantee, "evidence": {} if by_text else evidence}
+
+
+def _as_printed(condition: Constraint, schema: Schema) -> str:
+    """A condition in the words of version 1, which keyed a rule's evidence by its text."""
+    match condition:
+        case Interval(name):
+            return " and ".join(f"{word(name)} {op} {word(v)}" for op, v in condition.comparisons)
+        case Among(name, values, True) if len(values) > 1:
+            return str(Among(name, tuple(v for v in schema[name].values if v not in values)))
+        case Linear(((-1, _), *_)):
+            return str(condition).replace("-1 * ", "-", 1)
+    return str(condition)

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from pyrulex._util.progress import Progress
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Array, Schema
-from pyrulex.engine import Progress
 from pyrulex.errors import InputError
 from pyrulex.model import Model
 from pyrulex.surrogate.neighbourhood import Neighbourhood

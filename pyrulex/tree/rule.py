@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from pyrulex.constraints import FALSE, Constraint, var, word
+from pyrulex.constraints.builders import value_test
+from pyrulex.constraints.formula import Linear
 from pyrulex.data.schema import Array, Rows, Schema, plain
 from pyrulex.tree.ruleex.spelling import any_spelling
 
@@ -61,24 +64,23 @@ class Rule:
 
     def condition(self, schema: Schema) -> Constraint:
         """The test in terms of the features."""
-        return Opaque("opaque", (self,))
+        return Opaque(self)
 
     def __repr__(self) -> str:
         return f"<{self.to_string()}>"
 
 
+@dataclass(frozen=True, repr=False)
 class Opaque(Constraint):
     """The condition of a user's own Rule, which can be evaluated and printed but not translated."""
 
-    def __str__(self) -> str:
-        return f"({self.args[0].to_string()})"
+    node: Rule
 
-    @property
-    def features(self) -> tuple[str, ...]:
-        return ()
+    def __str__(self) -> str:
+        return f"({self.node.to_string()})"
 
     def holds(self, rows: Rows) -> Array:
-        return np.asarray(self.args[0].eval_all(rows.matrix()), bool)
+        return np.asarray(self.node.eval_all(rows.matrix()), bool)
 
 
 class AxisRule(Rule):
@@ -121,10 +123,11 @@ class SetRule(Rule):
 
     def condition(self, schema: Schema) -> Constraint:
         feature = schema.features[self.i]
-        name, values = var(feature.name), [feature.value(code) for code in self.values]
+        if len(self.values) > 1 and feature.values:
+            return value_test(feature, np.flatnonzero(np.isin(feature.codes, self.values)))
         if feature.kind == "boolean" and self.values == (1,):
-            return name
-        return FALSE if not values else name == values[0] if len(values) == 1 else name.isin(values)
+            return var(feature.name)
+        return var(feature.name).isin(map(feature.value, self.values)) if self.values else FALSE
 
 
 class LinearRule(Rule):
@@ -163,7 +166,7 @@ class LinearRule(Rule):
             return SetRule(i, [1 if value is None else value]).condition(schema)
 
         terms = tuple((a, factor(i, value)) for a, i, value in self.terms())
-        return Constraint("linear", (terms, ">", float(self.b)))
+        return Linear(terms, ">", float(self.b))
 
 
 class Leaf(Rule):

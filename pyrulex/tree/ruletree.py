@@ -14,6 +14,7 @@ import numpy as np
 from pyrulex._util.files import FilePath
 from pyrulex._util.options import count_or_none
 from pyrulex.constraints import TRUE, Constraint
+from pyrulex.constraints.formula import Among, Variable
 from pyrulex.data.schema import Array, Schema, label_array, plain
 from pyrulex.errors import InputError
 from pyrulex.model import View
@@ -73,13 +74,13 @@ class RuleTree(Operations, Result):
         nodes: list[Rule] = [Leaf({position[answer]}) for answer in flat.answers]
         for node in range(graph.leaves, len(graph)):
             test = graph.tests[graph.test[node]]
-            name, value = test.args[0], test.args[-1]
             branches = nodes[graph.high[node]], nodes[graph.low[node]]
-            i, code = schema.index[name], schema[name].code(value)
-            boolean = schema[name].kind == "boolean"
-            nodes.append(
-                AxisRule(i, 0, *branches) if boolean else SetRule(i, [int(code)], *branches)
-            )
+            match test:
+                case Among(name, values):
+                    codes = (int(schema[name].code(value)) for value in values)
+                    nodes.append(SetRule(schema.index[name], codes, *branches))
+                case Variable(name):
+                    nodes.append(AxisRule(schema.index[name], 0, *branches))
         tree = cls.of(nodes[flat.root], schema, labels)
         tree.constraint = flat.guard
         return tree
@@ -97,9 +98,7 @@ class RuleTree(Operations, Result):
     @staticmethod
     def load(filename: FilePath) -> RuleTree:
         """Open a file of `save`, or a pickle that ruleex wrote. Neither can run code."""
-        from pyrulex.storage import load
-
-        result = load(filename)
+        result: Any = Result.storage.load(filename)
         return result if isinstance(result, RuleTree) else result.to_ruletree()
 
     @property
@@ -274,7 +273,7 @@ class RuleTree(Operations, Result):
 
     def _shape(self) -> str:
         flat = self.flat()
-        tests = [(test.op, test.args) for test in flat.graph.tests]
+        tests = [vars(test) for test in flat.graph.tests]
         parts = tests, flat.graph.low.tolist(), flat.graph.high.tolist(), flat.answers
         return sha256(ascii(parts).encode()).hexdigest()
 

@@ -2,6 +2,7 @@
           [ parse_constraint/2
           ]).
 :- use_module(library(apply)).
+:- use_module(library(dcg/basics), [number//1]).
 :- use_module(library(lists)).
 :- use_module('../support/errors').
 
@@ -10,6 +11,9 @@
 Text has the operators and functions of constraint terms, but is not read as
 Prolog: `Y`, `a.b` and `2nd` are names, `!=` is an operator, and nothing is
 ever called. Any other name goes in quotes, in which a quote is doubled.
+
+`1 < x <= 3` is and([x > 1, x =< 3]). A sum such as `2 * x - (c = a) > 1` is
+linear([2-x, -1-(c = a)], >, 1), which only trees can use.
 */
 
 %!  parse_constraint(+Text, -Constraint) is det.
@@ -79,8 +83,12 @@ primary(Depth, not(Formula)) -->
 primary(Depth, Formula) -->
     symbol(`(`),
     !,
-    formula(Depth, Formula),
-    expect(symbol(`)`)).
+    formula(Depth, Inner),
+    expect(symbol(`)`)),
+    (   \+ sign(_), \+ order(_)
+    ->  { Formula = Inner }
+    ;   linear(Depth, 1-and([Inner]), Formula)
+    ).
 primary(Depth, Formula) -->
     (   key(at), key(least) -> { Kind = at_least }
     ;   key(at), key(most) -> { Kind = at_most }
@@ -100,9 +108,44 @@ primary(_, Constant) -->
     { member(Constant, [true, false]) },
     key(Constant),
     !.
-primary(_, Formula) -->
+primary(Depth, Formula) -->
+    weight(Weight),
+    !,
+    expect(factor(Depth, Factor)),
+    linear(Depth, Weight-Factor, Formula).
+primary(Depth, Formula) -->
     name(Name),
-    comparison(Name, Formula).
+    ( \+ sign(_) -> comparison(Name, Formula) ; linear(Depth, 1-Name, Formula) ).
+
+%   The rest of a linear condition, after its first product.
+
+linear(Depth, First, linear([First|Products], Operator, Bound)) -->
+    products(Depth, Products),
+    expect(order(Operator)),
+    expect(numeral(Bound)).
+
+products(Depth, [Weight-Factor|Products]) -->
+    sign(Sign),
+    !,
+    ( weight(Size) -> { Weight is Sign * Size } ; { Weight = Sign } ),
+    expect(factor(Depth, Factor)),
+    products(Depth, Products).
+products(_, []) --> [].
+
+%   A formula in a sum is wrapped, so that `true` cannot be taken for a name.
+
+factor(Depth, and([Formula])) --> symbol(`(`), !, formula(Depth, Formula), expect(symbol(`)`)).
+factor(_, Name) --> name(Name).
+
+sign(1) --> key(+).
+sign(-1) --> key(-).
+
+weight(Weight) --> blanks, word(Word), symbol(`*`), { as_float(Word, Weight) }.
+numeral(Number) --> blanks, word(Word), { as_float(Word, Number) }.
+
+as_float(Word, Float) :-
+    atom_codes(Word, Codes),
+    catch(( phrase(number(Number), Codes), Float is float(Number) ), error(_, _), fail).
 
 arguments(Function, Depth, Formula) -->
     { memberchk(Function, [at_most, at_least, exactly, within]) },
@@ -124,13 +167,30 @@ arguments(Function, Depth, Formula) -->
 items(_, inputs) --> key(inputs), !.
 items(Depth, Items) --> bracketed(formula(Depth), Items).
 
+operator(Operator) -->
+    \+ symbol(`<->`), \+ symbol(`<=>`), \+ symbol(`=>`),
+    { member(Codes-Found, [`==`-(=), `!=`-(\=), `\\=`-(\=), `=<`-(=<), `<=`-(=<),
+                           `>=`-(>=), `<`-(<), `>`-(>), `=`-(=)]) },
+    symbol(Codes),
+    !,
+    { Operator = Found }.
+
+order(Operator) --> operator(Operator), { mirrored(Operator, _) }.
+
+mirrored(<, >).
+mirrored(=<, >=).
+mirrored(>, <).
+mirrored(>=, =<).
+
 comparison(Name, Formula) -->
-    (   { member(Codes-Operator, [`==`-(=), `!=`-(\=), `\\=`-(\=), `=<`-(=<), `<=`-(=<),
-                                  `>=`-(>=), `<`-(<), `>`-(>), `=`-(=)]) },
-        \+ symbol(`<->`), \+ symbol(`<=>`), \+ symbol(`=>`),
-        symbol(Codes)
+    (   operator(Operator)
     ->  expect(value(Value)),
-        { Formula =.. [Operator, Name, Value] }
+        (   { mirrored(Operator, Mirrored) }, order(Second)
+        ->  expect(value(End)),         % so Name was a bound, and Value is the name
+            { Left =.. [Mirrored, Value, Name], Right =.. [Second, Value, End],
+              Formula = and([Left, Right]) }
+        ;   { Formula =.. [Operator, Name, Value] }
+        )
     ;   key(in)
     ->  expect(bracketed(value, Values)),
         { Formula = in(Name, Values) }

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pyrulex.constraints import Constraint, all_of, implies, observed, var
+from pyrulex.constraints.builders import implies, observed, value_test
+from pyrulex.constraints.formula import Constraint, all_of, var
 from pyrulex.data.schema import Array, Feature, Schema
 from pyrulex.errors import InputError
 
@@ -50,5 +51,4 @@ def _pairs(schema: Schema, order: list[str], codes: Array) -> Constraint:
 
 
 def _among(feature: Feature, allowed: Array) -> list[Constraint]:
-    values = [value for value, ok in zip(feature.values, allowed, strict=True) if ok]
-    return [] if allowed.all() else [var(feature.name).isin(values)]
+    return [] if allowed.all() else [value_test(feature, np.flatnonzero(allowed))]

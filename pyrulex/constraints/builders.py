@@ -1,0 +1,89 @@
+"""Making formulas: the connectives and counts that users write, and tests for sets of values."""
+
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+from pyrulex.constraints.formula import (
+    FALSE,
+    TRUE,
+    Among,
+    Constraint,
+    Count,
+    Iff,
+    Implies,
+    Interval,
+    operand,
+    var,
+)
+from pyrulex.data.schema import Feature
+from pyrulex.errors import InputError
+
+Items = Iterable[str | Constraint] | str
+COUNTS = ("at_most", "at_least", "exactly", "within")
+
+observed = var("observed")
+"""In `extract`: each pair of an input's values occurs together in some row of X."""
+
+
+def implies(condition: str | Constraint, consequence: str | Constraint) -> Constraint:
+    """The consequence holds wherever the condition does."""
+    return Implies((operand(condition), operand(consequence)))
+
+
+def iff(left: str | Constraint, right: str | Constraint) -> Constraint:
+    """Both hold, or neither does."""
+    return Iff((operand(left), operand(right)))
+
+
+def counted(kind: str, k: int, items: Items) -> Constraint:
+    """One of the `COUNTS`, over names or formulas, or over "inputs"."""
+    if not isinstance(k, Integral) or k < 0:
+        raise InputError(f"{kind} needs a whole number of 0 or more, found {k!r}")
+    if not isinstance(items, str):
+        return Count(tuple(map(operand, items)), kind, int(k))
+    if items != "inputs":
+        raise InputError(f'{kind} needs a list of names, or "inputs"; found {items!r}')
+    return Count((), kind, int(k), of_inputs=True)
+
+
+def at_most(k: int, names: Items = "inputs") -> Constraint:
+    """At most `k` of these names or constraints hold."""
+    return counted("at_most", k, names)
+
+
+def at_least(k: int, names: Items = "inputs") -> Constraint:
+    """At least `k` of these names or constraints hold."""
+    return counted("at_least", k, names)
+
+
+def exactly(k: int, names: Items = "inputs") -> Constraint:
+    """Exactly `k` of these names or constraints hold."""
+    return counted("exactly", k, names)
+
+
+def one_hot(names: Items = "inputs") -> Constraint:
+    """Exactly one of these names or constraints holds."""
+    return exactly(1, names)
+
+
+def within(radius: int, centre: Mapping[str, Any]) -> Constraint:
+    """At most `radius` of these inputs differ from their value in `centre`: a Hamming ball."""
+    return counted("within", radius, [var(name) == value for name, value in centre.items()])
+
+
+def value_test(feature: Feature, positions: Collection[int]) -> Constraint:
+    """The shortest condition that a discrete feature has one of the values at these positions."""
+    chosen, last = sorted(map(int, positions)), len(feature.values) - 1
+    if len(chosen) in (0, last + 1):
+        return TRUE if chosen else FALSE
+    if feature.kind == "boolean":
+        return var(feature.name) if chosen[0] else ~var(feature.name)
+    values = tuple(feature.values[i] for i in chosen)
+    if feature.kind == "ordinal" and len(chosen) > 1 and chosen[-1] - chosen[0] < len(chosen):
+        low, high = values[0] if chosen[0] else None, values[-1] if chosen[-1] < last else None
+        return Interval(feature.name, low, high)
+    if 2 * len(chosen) <= last + 1:
+        return Among(feature.name, values)
+    others = sorted(set(range(last + 1)).difference(chosen))
+    return Among(feature.name, tuple(feature.values[i] for i in others), negated=True)

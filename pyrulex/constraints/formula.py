@@ -1,0 +1,447 @@
+"""Formulas over the features, as data. They serve as constraints and as the conditions of rules.
+
+A formula is *resolved* once its names are checked against a schema and its values are the
+features' own. Only then can it be evaluated.
+"""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pyrulex._util.options import choice
+from pyrulex.data.schema import Array, Feature, Rows, Schema, plain
+from pyrulex.errors import InputError, LimitError, listing
+
+COMPARISONS = {
+    "=": operator.eq,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+MAX_DEPTH = 100
+_WORD = re.compile(r"(?!(and|or|not|implies|iff|in|true|false|inputs|\+|-)\Z)[\w.+?-]+")
+
+
+def word(value: Any) -> str:
+    """A name or value as formulas write it: in quotes only if it must be, and never rounded."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    text = str(value)
+    return text if _WORD.fullmatch(text) else '"' + text.replace('"', '""') + '"'
+
+
+class Constraint:
+    """A formula. Combine formulas with `&`, `|` and `~`."""
+
+    depth = 1
+    priority: ClassVar[int] = 5  # how tightly it binds in text
+    read_text: ClassVar[Callable[[Any], Constraint]]  # the package's `as_constraint`
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The names that the formula mentions."""
+        return ()
+
+    def substitute(self, change: Callable[[Constraint], Constraint]) -> Constraint:
+        """The formula with `change(test)` in the place of each test of the features."""
+        return change(self)
+
+    def resolve(self, schema: Schema) -> Constraint:
+        """Check the names, spell out "inputs", and read each value as its feature's own."""
+        return self
+
+    def holds(self, rows: Rows) -> Array:
+        """Where the resolved formula is true."""
+        raise NotImplementedError
+
+    def violated(self, row: Rows) -> Constraint:
+        """The smallest part to blame, for one row on which the formula is false."""
+        return self
+
+    def grouped(self, priority: int) -> str:
+        """The text, in brackets if it binds more loosely than its place asks."""
+        return f"({self})" if self.priority < priority else str(self)
+
+    def __and__(self, other: Constraint | str) -> Constraint:
+        return all_of([self, Constraint.read_text(other)])
+
+    def __or__(self, other: Constraint | str) -> Constraint:
+        return any_of([self, Constraint.read_text(other)])
+
+    def __rand__(self, other: str) -> Constraint:
+        return Constraint.read_text(other) & self
+
+    def __ror__(self, other: str) -> Constraint:
+        return Constraint.read_text(other) | self
+
+    def __invert__(self) -> Constraint:
+        return Not((self,))
+
+    def __bool__(self) -> bool:
+        raise InputError("combine constraints with & | ~, not with and, or, not")
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Constant(Constraint):
+    value: bool
+
+    def __str__(self) -> str:
+        return word(self.value)
+
+    def substitute(self, change: Callable[[Constraint], Constraint]) -> Constraint:
+        return self
+
+    def holds(self, rows: Rows) -> Array:
+        return np.full(len(rows), self.value)
+
+
+TRUE, FALSE = Constant(True), Constant(False)
+
+
+@dataclass(frozen=True, repr=False)
+class OnFeature(Constraint):
+    """A test of one feature."""
+
+    name: str
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return (self.name,)
+
+
+class Variable(OnFeature):
+    """An input. Alone it is a flag that is on; compared with a value it gives a condition."""
+
+    def __str__(self) -> str:
+        return word(self.name)
+
+    def resolve(self, schema: Schema) -> Constraint:
+        if schema[self.name].kind != "boolean":
+            raise InputError(f"{self.name!r} is not a boolean; compare it with a value")
+        return self
+
+    def holds(self, rows: Rows) -> Array:
+        return rows.column(self.name) > 0
+
+    def isin(self, values: Iterable[Any]) -> Constraint:
+        return Among(self.name, tuple(map(plain, values)))
+
+    def __eq__(self, value: object) -> Any:
+        if isinstance(value, Constraint):
+            return isinstance(value, Variable) and self.name == value.name
+        return self.isin([value])
+
+    def __ne__(self, value: object) -> Any:
+        return not self == value if isinstance(value, Constraint) else ~self.isin([value])
+
+    def __lt__(self, value: Any) -> Interval:
+        return Interval(self.name, high=plain(value), high_open=True)
+
+    def __le__(self, value: Any) -> Interval:
+        return Interval(self.name, high=plain(value))
+
+    def __gt__(self, value: Any) -> Interval:
+        return Interval(self.name, low=plain(value), low_open=True)
+
+    def __ge__(self, value: Any) -> Interval:
+        return Interval(self.name, low=plain(value))
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+@dataclass(frozen=True, repr=False)
+class Among(OnFeature):
+    """The feature has one of `values`, or if `negated` none of them."""
+
+    values: tuple[Any, ...]
+    negated: bool = False
+
+    def __str__(self) -> str:
+        if len(self.values) == 1:
+            return f"{word(self.name)} {'!=' if self.negated else '='} {word(self.values[0])}"
+        listed = ", ".join(map(word, self.values))
+        return f"{word(self.name)} {'not in' if self.negated else 'in'} {{{listed}}}"
+
+    def __invert__(self) -> Constraint:
+        return Among(self.name, self.values, not self.negated)
+
+    def resolve(self, schema: Schema) -> Constraint:
+        feature = schema[self.name]
+        return Among(self.name, tuple(_own(feature, v) for v in self.values), self.negated)
+
+    def holds(self, rows: Rows) -> Array:
+        column, codes = rows.column(self.name), list(map(rows.schema[self.name].code, self.values))
+        found = column == codes[0] if len(codes) == 1 else np.isin(column, codes)
+        return ~found if self.negated else found
+
+
+@dataclass(frozen=True, repr=False)
+class Interval(OnFeature):
+    """The feature lies between `low` and `high`. None is no bound, and an open one is left out."""
+
+    low: Any = None
+    high: Any = None
+    low_open: bool = False
+    high_open: bool = False
+
+    @property
+    def comparisons(self) -> list[tuple[str, Any]]:
+        """Each bound as (operator, value), with the feature on the operator's left."""
+        lower, upper = ">" if self.low_open else ">=", "<" if self.high_open else "<="
+        return [pair for pair in ((lower, self.low), (upper, self.high)) if pair[1] is not None]
+
+    def __str__(self) -> str:
+        *lower, (op, value) = self.comparisons
+        start = f"{word(self.low)} {'<' if self.low_open else '<='} " if lower else ""
+        return f"{start}{word(self.name)} {op} {word(value)}"
+
+    def resolve(self, schema: Schema) -> Constraint:
+        if schema[self.name].kind in ("boolean", "category"):
+            raise InputError(f"{self.name!r} has no order; use =, != or in")
+        number = Feature(self.name, "integer")
+        low, high = (None if end is None else _own(number, end) for end in (self.low, self.high))
+        return replace(self, low=low, high=high)
+
+    def holds(self, rows: Rows) -> Array:
+        column = rows.column(self.name)
+        return reduce(operator.and_, (COMPARISONS[op](column, v) for op, v in self.comparisons))
+
+
+@dataclass(frozen=True, repr=False)
+class Linear(Constraint):
+    """A sum of (weight, factor) compared with a threshold by one of <, <=, > and >=.
+
+    A factor is a feature's name, or a formula that counts as 0 or 1.
+    """
+
+    terms: tuple[tuple[float, str | Constraint], ...]
+    op: str
+    threshold: float
+
+    def __str__(self) -> str:
+        if not self.terms:
+            return word(COMPARISONS[self.op](0, self.threshold))
+        products = (_product(*term, first=not i) for i, term in enumerate(self.terms))
+        return f"{''.join(products)} {self.op} {word(self.threshold)}"
+
+    def __invert__(self) -> Constraint:
+        return Linear(self.terms, OPPOSITE[self.op], self.threshold)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return _features(operand(factor) for _, factor in self.terms)
+
+    def resolve(self, schema: Schema) -> Constraint:
+        number = Feature("a linear condition")
+        terms = tuple(
+            (_own(number, weight), schema[f].name if isinstance(f, str) else f.resolve(schema))
+            for weight, f in self.terms
+        )
+        return Linear(terms, choice("test", self.op, OPPOSITE), _own(number, self.threshold))
+
+    def holds(self, rows: Rows) -> Array:
+        total = np.zeros(len(rows))
+        for weight, f in self.terms:  # left to right, as every export adds, so that all round alike
+            total += weight * (rows.column(f) if isinstance(f, str) else f.holds(rows))
+        return COMPARISONS[self.op](total, self.threshold)
+
+
+@dataclass(frozen=True, repr=False)
+class Compound(Constraint):
+    """A formula made of other formulas."""
+
+    parts: tuple[Constraint, ...]
+
+    keyword: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        vars(self)["depth"] = 1 + max((part.depth for part in self.parts), default=0)
+        if self.depth > MAX_DEPTH:
+            raise LimitError(f"more than {MAX_DEPTH} levels of nesting in the constraint")
+
+    def __str__(self) -> str:
+        return f" {self.keyword} ".join(part.grouped(self.priority + 1) for part in self.parts)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return _features(self.parts)
+
+    def with_parts(self, parts: Iterable[Constraint]) -> Constraint:
+        return replace(self, parts=tuple(parts))
+
+    def substitute(self, change: Callable[[Constraint], Constraint]) -> Constraint:
+        return self.with_parts(part.substitute(change) for part in self.parts)
+
+    def resolve(self, schema: Schema) -> Constraint:
+        return self.with_parts(part.resolve(schema) for part in self.parts)
+
+
+class Not(Compound):
+    keyword = "not"
+
+    def __str__(self) -> str:
+        return f"not {self.parts[0].grouped(5)}"
+
+    def __invert__(self) -> Constraint:
+        return self.parts[0]
+
+    def holds(self, rows: Rows) -> Array:
+        return ~self.parts[0].holds(rows)
+
+
+class And(Compound):
+    keyword, priority = "and", 4
+
+    def with_parts(self, parts: Iterable[Constraint]) -> Constraint:
+        return all_of(parts)
+
+    def holds(self, rows: Rows) -> Array:
+        return reduce(operator.and_, (part.holds(rows) for part in self.parts))
+
+    def violated(self, row: Rows) -> Constraint:
+        return next(part for part in self.parts if not part.holds(row)[0]).violated(row)
+
+
+class Or(Compound):
+    keyword, priority = "or", 3
+
+    def with_parts(self, parts: Iterable[Constraint]) -> Constraint:
+        return any_of(parts)
+
+    def holds(self, rows: Rows) -> Array:
+        return reduce(operator.or_, (part.holds(rows) for part in self.parts))
+
+
+class Implies(Compound):
+    keyword, priority = "implies", 2
+
+    def holds(self, rows: Rows) -> Array:
+        condition, consequence = self.parts
+        return ~condition.holds(rows) | consequence.holds(rows)
+
+    def violated(self, row: Rows) -> Constraint:
+        condition, consequence = self.parts
+        return Implies((condition, consequence.violated(row)))
+
+
+class Iff(Compound):
+    keyword, priority = "iff", 1
+
+    def holds(self, rows: Rows) -> Array:
+        left, right = self.parts
+        return left.holds(rows) == right.holds(rows)
+
+
+@dataclass(frozen=True, repr=False)
+class Count(Compound):
+    """ "at_most", "at_least" or "exactly" `k` parts hold; or, for "within", at most `k` fail.
+
+    With `of_inputs`, the parts are all the inputs, which `resolve` fills in.
+    """
+
+    kind: str
+    k: int
+    of_inputs: bool = False
+
+    @property
+    def comparison(self) -> tuple[str, int]:
+        """The (operator, bound) that the number of true parts must meet."""
+        if self.kind == "within":
+            return ">=", len(self.parts) - self.k
+        return {"at_most": "<=", "at_least": ">=", "exactly": "="}[self.kind], self.k
+
+    def __str__(self) -> str:
+        items = "inputs" if self.of_inputs else f"({', '.join(map(str, self.parts))})"
+        if self.kind == "within":
+            return f"within({self.k}, {items})"
+        return f"{self.kind.replace('_', ' ')} {self.k} of {items}"
+
+    def resolve(self, schema: Schema) -> Constraint:
+        parts = map(Variable, schema.names) if self.of_inputs else self.parts
+        return Count(tuple(part.resolve(schema) for part in parts), self.kind, self.k)
+
+    def holds(self, rows: Rows) -> Array:
+        op, bound = self.comparison
+        count = sum((part.holds(rows) for part in self.parts), np.zeros(len(rows), np.intp))
+        return COMPARISONS[op](count, bound)
+
+
+def var(name: str) -> Variable:
+    """The input of that name."""
+    return Variable(str(name))
+
+
+def operand(item: str | Constraint) -> Constraint:
+    """A formula as it is, or the flag that a name stands for."""
+    return item if isinstance(item, Constraint) else var(item)
+
+
+def conjuncts(formula: Constraint) -> tuple[Constraint, ...]:
+    """The conditions that must all hold for the formula to."""
+    return formula.parts if isinstance(formula, And) else () if formula == TRUE else (formula,)
+
+
+def all_of(items: Iterable[str | Constraint]) -> Constraint:
+    """All of these names or constraints hold."""
+    parts = tuple(_joined_bounds(part for item in items for part in conjuncts(operand(item))))
+    return And(parts) if len(parts) > 1 else parts[0] if parts else TRUE
+
+
+def any_of(items: Iterable[str | Constraint]) -> Constraint:
+    """At least one of these names or constraints holds."""
+    nested = (c.parts if isinstance(c, Or) else (c,) for c in map(operand, items))
+    parts = tuple(part for own in nested for part in own if part != FALSE)
+    return Or(parts) if len(parts) > 1 else parts[0] if parts else FALSE
+
+
+def _joined_bounds(parts: Iterable[Constraint]) -> Iterator[Constraint]:
+    """The parts, with a lower bound and the upper bound that follows it as one interval."""
+    waiting: Interval | None = None
+    for part in parts:
+        if waiting is not None:
+            lower, waiting = waiting, None
+            if isinstance(part, Interval) and part.name == lower.name and part.low is None:
+                yield replace(part, low=lower.low, low_open=lower.low_open)
+                continue
+            yield lower
+        if isinstance(part, Interval) and part.high is None:
+            waiting = part
+        else:
+            yield part
+    if waiting is not None:
+        yield waiting
+
+
+def _features(parts: Iterable[Constraint]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for part in parts for name in part.features))
+
+
+def _product(weight: float, factor: str | Constraint, first: bool) -> str:
+    text = word(factor) if isinstance(factor, str) else f"({factor})"
+    if first:
+        return text if weight == 1 else f"{word(weight)} * {text}"
+    return f" {'-' if weight < 0 else '+'} {_product(abs(weight), factor, True)}"
+
+
+def _own(feature: Feature, value: Any) -> Any:
+    """The feature's own form of a value, or of its text."""
+    code = feature.code(value)
+    if not np.isfinite(code):
+        expected = f"one of {listing(feature.values)}" if feature.values else "a number"
+        raise InputError(f"{feature.name!r} has no value {value!r}; expected {expected}")
+    return feature.value(code)

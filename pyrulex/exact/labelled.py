@@ -1,0 +1,60 @@
+"""The diagram of any model on discrete inputs, from the model's answer to each valid one."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from pyrulex._util.options import choice
+from pyrulex.bdd import Diagram
+from pyrulex.bdd.labelling import label_nodes
+from pyrulex.constraints import as_constraint
+from pyrulex.constraints.pairs import with_observed
+from pyrulex.data.schema import Array
+from pyrulex.errors import InputError, listing
+from pyrulex.model import Model
+from pyrulex.model.features import MAX_ORDINAL
+from pyrulex.network.bounds import input_weights
+
+
+def extract_labelled(
+    model: Model,
+    codes: Array | None,
+    constraint: Any,
+    order: str | Iterable[str] = "auto",
+    **options: Any,
+) -> Diagram:
+    """The exact diagram of a model. `codes` are its rows, and `options` those of `label_nodes`."""
+    schema = model.schema
+    if continuous := [feature.name for feature in schema.features if not feature.discrete]:
+        raise InputError(
+            f"exact rules need categories, booleans, or whole numbers within a range of "
+            f'{MAX_ORDINAL}; {listing(continuous, 4)} is none of these. Use method="distil"'
+        )
+    if model.task == "value":
+        raise InputError('exact rules need a classifier; for a regression, use method="distil"')
+    names = _order(model, order)
+    valid, description = with_observed(as_constraint(constraint), schema, names, codes)
+    nodes, model = label_nodes(model, valid, names, **options)
+    truth, labels = model.itself().active, tuple(model.labels)
+    return Diagram(nodes, labels, valid, description, truth=truth, rows=codes, view=model.view)
+
+
+def _order(model: Model, order: str | Iterable[str]) -> list[str]:
+    """The features from the top down: by default the heaviest first, to settle blocks early."""
+    schema = model.schema
+    if not isinstance(order, str):
+        names = [schema[name].name for name in order]
+        if sorted(names) != sorted(schema.names):
+            raise InputError("the order must name every input once")
+        return names
+    if choice("order", order, ["auto", "given"]) == "given" or not model.additive:
+        return list(schema.names)
+    weights = input_weights(model.scorer)
+
+    def spread(i: int) -> float:
+        feature, own = schema.features[i], weights[schema.offsets[i] : schema.offsets[i + 1]]
+        terms = own if feature.kind == "category" else feature.decode(feature.codes)[:, None] * own
+        return terms.var(axis=0).sum() / max(1, np.log2(len(feature.values)))
+
+    return [schema.names[i] for i in sorted(range(len(schema)), key=spread, reverse=True)]

@@ -1,0 +1,30 @@
+"""The Network that users hold: the weights, and a `predict` that reads rows as `extract` does."""
+
+from dataclasses import fields
+from typing import Any
+
+from pyrulex.data.schema import Array
+from pyrulex.model.adapt import as_model
+from pyrulex.network import network as plain
+from pyrulex.readers.load import read_network
+
+
+class Network(plain.Network):
+    """A feed-forward network. Make one with `from_layers`, `from_units` or `load_network`."""
+
+    def predict(self, X: Any, **options: Any) -> Array:
+        """The network's decision on raw rows. The options are those of `extract`."""
+        model = as_model(self, X, **options)
+        return model.answers(model.decide(model.schema.encode(X)))
+
+
+def load_network(source: Any, *, allow_pickle: bool = False) -> Network:
+    """Read a network from a file, or from a live Keras, scikit-learn or ONNX model.
+
+    Normalisation and other inference-time layers are folded in. A layer that cannot be is refused
+    by name; `extract` can still use such a model as a black box.
+    """
+    network = read_network(source, allow_pickle)
+    if isinstance(network, Network):
+        return network
+    return Network(**{field.name: getattr(network, field.name) for field in fields(network)})
