@@ -14,6 +14,7 @@
 :- use_module(library(pairs)).
 :- use_module(layout).
 :- use_module(store).
+:- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
 
 /** <module> The valid inputs, and truth tables over them
@@ -25,7 +26,17 @@ A _table_ at a position is one unbounded integer with a bit for each of those
 ways: first those of the low child, then those of the high child. Without a
 constraint it is the usual truth table. Halving a table, and remembering the
 halves, gives the nodes of "function and constraint".
+
+Under "at most one of a, b and c", the top position has size 4: abc is 000, 001,
+010 or 100. The table of "a or c" there is 0b1010. Its low three bits are the table
+at the position after a=0, and the fourth is that after a=1.
 */
+
+%   Low and high are the child positions, or `none` where no valid input goes on.
+%   Node is the constraint from here on. Memo maps tables to their nodes. Alone is
+%   `true` if no other code makes nodes on this level; see reserve_levels/2.
+
+:- declare_fields(position(number, level, size, low, high, low_size, node, memo, alone)).
 
 :- meta_predicate with_space(+, +, +, +, -, 0).
 
@@ -38,7 +49,8 @@ goal_expansion(table_key(Size, Table, Key),
                ;   Key = Table
                )).
 goal_expansion(halve(Store, Position, Mask, Table, Node),
-               ( Position = position(_, Level, _, Low, High, LowSize, _, _, Alone),
+               ( fields(Position, position(level:Level, low:Low, high:High, low_size:LowSize,
+                                           alone:Alone)),
                  LowTable is Table /\ Mask,
                  HighTable is Table >> LowSize,
                  table_node(Store, Low, LowTable, LowNode),
@@ -52,17 +64,18 @@ goal_expansion(halve(Store, Position, Mask, Table, Node),
 %
 %   Call Goal with the Positions of the satisfiable constraint Valid in Nodes,
 %   numbered from 1 and ordered from the root down. The constraint is copied
-%   to Store, which is where table_node/4 builds too.
+%   to Store, which is where table_node/4 builds too, within the limit
+%   of an extraction.
 
 with_space(Nodes, Layout, Valid, Store, Positions, Goal) :-
+    limit_extraction(Store),
     empty_assoc(Empty),
     position(context(Nodes, Layout, Store), 1, Valid, _, Empty, Known),
     assoc_to_values(Known, Positions),
     foldl(number_position, Positions, 1, _),
     setup_call_cleanup(maplist(open_memo, Positions), Goal, maplist(close_memo, Positions)).
 
-%   position(Number, Level, Size, Low, High, LowSize, Node, Memo, Alone).
-%   A child that no valid input reaches is `none`.
+%   Find or make the position of the constraint's node Valid on Level.
 
 position(_, _, 0, Position, Known0, Known) =>
     Position = none,
@@ -72,7 +85,8 @@ position(_, Level, Valid, Position, Known0, Known), get_assoc(Level-Valid, Known
     Known = Known0.
 position(Context, Level, Valid, Position, Known0, Known) =>
     Context = context(Nodes, Layout, Store),
-    Position = position(_, Level, Size, Low, High, LowSize, Node, _, _),
+    fields(Position,
+           position(level:Level, size:Size, low:Low, high:High, low_size:LowSize, node:Node)),
     level_after(Layout, Level, After),
     (   After == none
     ->  Size = 1, Low = none, High = none, LowSize = 0, Node = 1, Known2 = Known0
@@ -88,13 +102,14 @@ position(Context, Level, Valid, Position, Known0, Known) =>
     put_assoc(Level-Valid, Known2, Position, Known).
 
 number_position(Position, Number, Next) :-
-    arg(1, Position, Number),
+    position_number(Position, Number),
     Next is Number + 1.
 
 %   Large tables seldom recur and would fill the memory, so only small ones are
 %   remembered. The smallest are the most asked for, and index an array.
 
-open_memo(position(_, _, Size, _, _, LowSize, Full, Memo, _)) :-
+open_memo(Position) :-
+    fields(Position, position(size:Size, low_size:LowSize, node:Full, memo:Memo)),
     (   Size > 512
     ->  Memo = none
     ;   Ones is (1 << Size) - 1,
@@ -111,7 +126,7 @@ open_memo(position(_, _, Size, _, _, LowSize, Full, Memo, _)) :-
     ).
 
 close_memo(Position) :-
-    (   arg(8, Position, trie(Trie, _))
+    (   fields(Position, position(memo:trie(Trie, _)))
     ->  trie_destroy(Trie)
     ;   true
     ).
@@ -122,18 +137,18 @@ close_memo(Position) :-
 %!  position_children(+Position, -Low, -High) is det.
 %!  position_node(+Position, -Node) is det.
 %
-%   The parts of a position. Node is the constraint's, from there on. The
+%   Read a part of a position. Node is the constraint from there on. The
 %   position `none` has size 0 and node 0.
 
-position_number(Position, Number) :- arg(1, Position, Number).
-position_level(Position, Level) :- arg(2, Position, Level).
-position_children(position(_, _, _, Low, High, _, _, _, _), Low, High).
+position_number(Position, Number) :- fields(Position, position(number:Number)).
+position_level(Position, Level) :- fields(Position, position(level:Level)).
+position_children(Position, Low, High) :- fields(Position, position(low:Low, high:High)).
 
-position_size(none, 0).
-position_size(position(_, _, Size, _, _, _, _, _, _), Size).
+position_size(Position, Size) :-
+    ( Position == none -> Size = 0 ; fields(Position, position(size:Size)) ).
 
-position_node(none, 0).
-position_node(position(_, _, _, _, _, _, Node, _, _), Node).
+position_node(Position, Node) :-
+    ( Position == none -> Node = 0 ; fields(Position, position(node:Node)) ).
 
 %!  reserve_levels(+Positions, +Level) is det.
 %
@@ -146,17 +161,17 @@ reserve_levels(Positions, Level) :-
     group_pairs_by_key(Pairs, Levels),
     maplist(reserve(Level), Levels).
 
-reserve(Above, Level-[Position]), Level > Above => arg(9, Position, true).
+reserve(Above, Level-[Position]), Level > Above => fields(Position, position(alone:true)).
 reserve(_, _) => true.
 
 %!  table_node(+Store, +Position, +Table, -Node) is det.
 %
-%   Node holds on those valid inputs from Position on whose bit is set.
+%   Turn Table into a Node, which holds on the ways to go on whose bit is set.
 
 table_node(Store, Position, Table, Node) :-
     (   Table == 0
     ->  Node = 0
-    ;   Position = position(_, _, Size, _, _, _, _, Memo, _),
+    ;   fields(Position, position(size:Size, memo:Memo)),
         (   Memo = trie(Trie, Mask)
         ->  table_key(Size, Table, Key),
             (   trie_lookup(Trie, Key, Node)
@@ -175,7 +190,9 @@ table_node(Store, Position, Table, Node) :-
         )
     ).
 
-large_table_node(Store, position(_, Level, Size, Low, High, LowSize, Full, _, _), Table, Node) :-
+large_table_node(Store, Position, Table, Node) :-
+    fields(Position,
+           position(level:Level, size:Size, low:Low, high:High, low_size:LowSize, node:Full)),
     (   popcount(Table) =:= Size
     ->  Node = Full
     ;   HighTable is Table >> LowSize,

@@ -1,5 +1,7 @@
 :- module(pyrulex_store,
           [ with_store/3,
+            node_limit/2,
+            limit_extraction/1,
             with_trie/2,
             triple_key/4,
             make_node/5,
@@ -17,6 +19,7 @@
           ]).
 :- use_module(library(option)).
 :- use_module('../support/errors').
+:- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
 
 /** <module> Reduced ordered BDDs: the node store and if-then-else
@@ -34,12 +37,20 @@ _graph_, graph(Array), is a finished store as a plain term. The predicates
 that only read take either.
 */
 
+%   Last is the newest node, and checkpoint/2 runs again after node `checked`. Unique
+%   and cache are tries, of nodes and of the results of ite/5. Max is the limit in
+%   force, and options are those of with_store/3.
+
+:- declare_fields(store(array, last, checked, unique, cache, max, options)).
+
 :- meta_predicate
     with_store(+, -, 0),
     with_trie(-, 0).
 
-%   Within this file, the two innermost steps are compiled in line.
+%   Within this file, the innermost steps are compiled in line. node_array/2 takes a
+%   store or a graph, which both have the array first.
 
+goal_expansion(node_array(Nodes, Array), arg(1, Nodes, Array)).
 goal_expansion(halves(Node, Packed, Level, Low, High),
                (   Node > 1, Packed >> 48 =:= Level
                ->  Low is Packed >> 24 /\ 0xffffff, High is Packed /\ 0xffffff
@@ -51,15 +62,41 @@ goal_expansion(triple_key(A, B, C, Key),
 %!  with_store(+Options, -Store, :Goal) is nondet.
 %
 %   Call Goal with an empty Store. Options are max_nodes(Max), and
-%   progress(Report), for call(Report, nodes, Count) now and then.
+%   progress(Report), for call(Report, nodes, Count) now and then. Without
+%   max_nodes, a query may fill the store; for extractions see limit_extraction/1.
 
-with_store(Options, store(Array, 1, 1, Unique, Cache, Max, Report), Goal) :-
-    Limit = 16_000_000,                         % a node's number has 24 bits
-    option(max_nodes(Wanted), Options, Limit),
-    Max is min(Wanted, Limit),
-    option(progress(Report), Options, none),
+with_store(Options, Store, Goal) :-
+    capacity(Capacity),
+    node_limit(Options, Capacity, Max),
     compound_name_arity(Array, nodes, 256),
+    fields(Store, store(array:Array, last:1, checked:1, unique:Unique, cache:Cache, max:Max,
+                        options:Options)),
     with_trie(Unique, with_trie(Cache, Goal)).
+
+capacity(16_000_000).                           % a node's number has 24 bits
+
+%!  node_limit(+Options, -Max) is det.
+%
+%   Max is the most nodes that an extraction may make: the option max_nodes(Max),
+%   10 million by default, and never more than a store can hold.
+
+node_limit(Options, Max) :-
+    node_limit(Options, 10_000_000, Max).
+
+node_limit(Options, Default, Max) :-
+    option(max_nodes(Wanted), Options, Default),
+    capacity(Capacity),
+    Max is min(Wanted, Capacity).
+
+%!  limit_extraction(+Store) is det.
+%
+%   Hold a new Store to node_limit/2, because a diagram is extracted in it. That
+%   leaves room for the queries on the diagram, which make further nodes.
+
+limit_extraction(Store) :-
+    fields(Store, store(options:Options)),
+    node_limit(Options, Max),
+    nb_set_field(Store, store(max:Max)).
 
 %!  with_trie(-Trie, :Goal) is nondet.
 %
@@ -77,7 +114,7 @@ make_node(Store, Level, Low, High, Node) :-
     (   Low == High
     ->  Node = Low
     ;   triple_key(Level, Low, High, Key),
-        arg(4, Store, Unique),
+        fields(Store, store(unique:Unique)),
         (   trie_lookup(Unique, Key, Known)
         ->  Node = Known
         ;   add_node(Store, Level, Low, High, Node),
@@ -87,36 +124,38 @@ make_node(Store, Level, Low, High, Node) :-
 
 %!  triple_key(+A, +B, +C, -Key) is det.
 %
-%   Key stands for three numbers, of which B and C fit 24 bits. A trie hashes
-%   only the low bits of an integer, so those must depend on all three.
+%   Pack three numbers into one Key for a trie, of which B and C fit 24 bits.
+%   A trie hashes only the low bits of an integer, so those must depend on all three.
 
 triple_key(A, B, C, Key) :-
     triple_key(A, B, C, Key).                   % expanded, not recursive
 
 %!  add_node(+Store, +Level, +Low, +High, -Node) is det.
 %
-%   As make_node/5, for a caller that alone makes the nodes of Level and
-%   never asks for one twice. It saves the unique table's time and memory.
+%   Append a node without looking for an equal one, which saves the unique table's
+%   time and memory. The caller must be the only one to make nodes on Level, and
+%   never ask for one twice.
 
 add_node(Store, Level, Low, High, Node) :-
     (   Low == High
     ->  Node = Low
-    ;   Store = store(Current, Last, Checked, _, _, _, _),
+    ;   fields(Store, store(array:Current, last:Last, checked:Checked)),
         Node is Last + 1,
         (   Node > Checked
         ->  checkpoint(Store, Node),
-            arg(1, Store, Array)
+            fields(Store, store(array:Array))
         ;   Array = Current
         ),
-        nb_setarg(2, Store, Node),
+        nb_set_field(Store, store(last:Node)),
         Packed is Level << 48 \/ Low << 24 \/ High,
         nb_setarg(Node, Array, Packed)
     ).
 
-%   The limit, the array's size and progress are looked at once in many nodes.
+%   Enforce the limit, grow the array and report progress. To keep add_node/5 cheap,
+%   note the last node that needs none of these.
 
 checkpoint(Store, Node) :-
-    Store = store(Array, _, _, _, _, Max, Report),
+    fields(Store, store(array:Array, max:Max, options:Options)),
     (   Node - 1 > Max
     ->  limit_error(nodes(Max))
     ;   true
@@ -128,17 +167,17 @@ checkpoint(Store, Node) :-
     ;   Size = Room
     ),
     Checked is min(min(Size, Max + 1), Node + 100_000),
-    nb_setarg(3, Store, Checked),
-    (   Report \== none, Node > 50_000
+    nb_set_field(Store, store(checked:Checked)),
+    (   Node > 50_000, option(progress(Report), Options), Report \== none
     ->  call(Report, nodes, Node)
     ;   true
     ).
 
 grow(Store, Size) :-
-    Store = store(Old, Last, _, _, _, _, _),
+    fields(Store, store(array:Old, last:Last)),
     compound_name_arity(New, nodes, Size),
     copy_nodes(Last, Old, New),
-    nb_setarg(1, Store, New).
+    nb_set_field(Store, store(array:New)).
 
 copy_nodes(Node, From, To) :-
     (   Node > 1
@@ -155,23 +194,24 @@ copy_nodes(Node, From, To) :-
 %   Count decision nodes have been constructed in Store.
 
 store_size(Store, Count) :-
-    arg(2, Store, Last),
+    fields(Store, store(last:Last)),
     Count is Last - 1.
 
 %!  store_graph(+Store, -Graph) is det.
 %
 %   Graph holds every node of Store, under the same numbers.
 
-store_graph(store(Array, Last, _, _, _, _, _), graph(Copy)) :-
+store_graph(Store, graph(Copy)) :-
+    fields(Store, store(array:Array, last:Last)),
     compound_name_arity(Copy, nodes, Last),
     copy_nodes(Last, Array, Copy).
 
 %!  node(+Nodes, +Node, -Level, -Low, -High) is det.
 %
-%   The parts of a decision node in a store or graph.
+%   Look up the level and the children of a decision node, in a store or graph.
 
 node(Nodes, Node, Level, Low, High) :-
-    arg(1, Nodes, Array),
+    node_array(Nodes, Array),
     arg(Node, Array, Key),
     Level is Key >> 48,
     Low is Key >> 24 /\ 0xffffff,
@@ -179,22 +219,23 @@ node(Nodes, Node, Level, Low, High) :-
 
 %!  node_level(+Nodes, +Node, -Level) is det.
 %
-%   The sinks lie below every level.
+%   Level is the one that Node tests. For a sink, it is deeper than every real level.
 
 node_level(Nodes, Node, Level) :-
     (   Node < 2
     ->  Level = 0x8000
-    ;   arg(1, Nodes, Array),
+    ;   node_array(Nodes, Array),
         arg(Node, Array, Key),
         Level is Key >> 48
     ).
 
 %!  cofactors(+Nodes, +Node, +Level, -Low, -High) is det.
 %
-%   Node with the variable of Level false and true. Node is not above Level.
+%   Low and High are Node with the variable of Level set to false and to true.
+%   Node must not lie above Level.
 
 cofactors(Nodes, Node, Level, Low, High) :-
-    ( Node < 2 -> Packed = 0 ; arg(1, Nodes, Array), arg(Node, Array, Packed) ),
+    ( Node < 2 -> Packed = 0 ; node_array(Nodes, Array), arg(Node, Array, Packed) ),
     halves(Node, Packed, Level, Low, High).
 
 %!  ite(+Store, +If, +Then, +Else, -Node) is det.
@@ -212,7 +253,7 @@ ite(Store, F, G, H, Node) :-
         ->  Tag is -1 - G, triple_key(Tag, H, F, Key)
         ;   triple_key(H, G, F, Key)
         ),
-        arg(5, Store, Cache),
+        fields(Store, store(cache:Cache)),
         (   trie_lookup(Cache, Key, Known)
         ->  Node = Known
         ;   expand_ite(Store, F, G, H, Node),
@@ -221,7 +262,7 @@ ite(Store, F, G, H, Node) :-
     ).
 
 expand_ite(Store, F, G, H, Node) :-
-    arg(1, Store, Array),
+    fields(Store, store(array:Array)),
     arg(F, Array, PackedF),
     ( G < 2 -> PackedG = PackedF ; arg(G, Array, PackedG) ),
     ( H < 2 -> PackedH = PackedF ; arg(H, Array, PackedH) ),
@@ -238,7 +279,7 @@ expand_ite(Store, F, G, H, Node) :-
 %!  bdd_diff(+Store, +F, +G, -Node) is det.
 %!  bdd_not(+Store, +F, -Node) is det.
 %
-%   F and G; F or G; F and not G; not F.
+%   Node is, in turn, "F and G", "F or G", "F and not G" and "not F".
 
 bdd_and(Store, F, G, Node) :- ite(Store, F, G, 0, Node).
 bdd_or(Store, F, G, Node) :- ite(Store, F, 1, G, Node).

@@ -31,15 +31,19 @@
 %!  extract_bdd(+Network, -Diagram) is det.
 %!  extract_bdd(+Network, -Diagram, +Options) is det.
 %
-%   Diagram equals Network on every valid input. Options:
+%   Build the Diagram that equals Network on every valid input. Options:
 %
 %     - constraint(Constraint): a term or a string. By default the network's own
 %     - order(Order): `auto` (the default), `given`, or a list of all inputs
 %     - method(Method): `tuned` (the default), or `paper` for Algorithms 1 and 2
 %       and their composition. Both give the same diagram
-%     - max_nodes(Max): give up beyond so many nodes; 10 million by default
+%     - max_nodes(Max): give up beyond so many nodes; see node_limit/2
 %     - timeout(Seconds): give up after so long
 %     - progress(Report): now and then, call(Report, What, Count)
+%     - first_built(Nodes, Size): for a caller that has built the first of
+%       extraction_orders/4 in parts. Its diagram has Nodes decision nodes with those
+%       of the constraint, and Size is its bdd_size/2. The choice of order goes on
+%       from there. If that diagram wins, Diagram is a blank one, without outputs
 
 extract_bdd(Network, Diagram) :-
     extract_bdd(Network, Diagram, []).
@@ -47,9 +51,9 @@ extract_bdd(Network, Diagram) :-
 extract_bdd(Network, Diagram, Given) :-
     must_be(list, Given),
     maplist(check_option, Given),
-    findall(Name, ( member(Option, Given), functor(Option, Name, 1) ), Names),
+    findall(Name, ( member(Option, Given), functor(Option, Name, _) ), Names),
     must_be_distinct(option, Names),
-    append(Given, [max_nodes(10_000_000), order(auto), method(tuned)], Options),
+    append(Given, [order(auto), method(tuned)], Options),
     network_constraint(Network, Default),
     option(constraint(Written), Options, Default),
     normal_constraint(Written, Constraint),
@@ -59,7 +63,7 @@ extract_bdd(Network, Diagram, Given) :-
 
 %!  extraction_orders(+Network, +Constraint, +Order, -Orders:list(list)) is det.
 %
-%   Orders are those that extract_bdd/3 would try, for a caller that builds a
+%   List the Orders that extract_bdd/3 would try, for a caller that builds a
 %   diagram in parts. It raises the same errors on a bad Order or Constraint.
 
 extraction_orders(Network, Constraint, Order, Orders) :-
@@ -80,6 +84,7 @@ valid_option(constraint(_)).
 valid_option(order(Order)) :- ground(Order), ( memberchk(Order, [auto, given]) ; is_list(Order) ).
 valid_option(method(Method)) :- atom(Method), memberchk(Method, [tuned, paper]).
 valid_option(max_nodes(Max)) :- is_of_type(positive_integer, Max).
+valid_option(first_built(Nodes, Size)) :- integer(Nodes), integer(Size).
 valid_option(timeout(Seconds)) :- number(Seconds), Seconds > 0.
 valid_option(progress(Report)) :- callable(Report).
 
@@ -139,9 +144,11 @@ extract(Order, Network, Constraint, Options, diagram(Graph, Layout, Valid, Outpu
 
 %!  valid_node(+Store, +Layout, +Constraint, -Valid) is det.
 %
-%   Valid is the node of a constraint in normal form, which must be satisfiable.
+%   Start an extraction in Store: build the node Valid of a constraint in normal
+%   form, which must be satisfiable.
 
 valid_node(Store, Layout, Constraint, Valid) :-
+    limit_extraction(Store),
     constraint_bdd(Store, Layout, Constraint, Valid),
     (   Valid == 0
     ->  input_error(unsatisfiable)
@@ -159,25 +166,40 @@ build(tuned, Network, Scratch, Layout, Valid0, Options, Graph, [Valid|Roots], Si
                  store_size(Store, Size),
                  store_graph(Store, Graph) )).
 
-%   A later order is given up as soon as it has more nodes than the best so far.
+%   Choose among the orders: the smallest diagram wins, and the later on a tie. A later
+%   order is given up as soon as it has more nodes than the best so far.
 
 smallest([Order], Network, Constraint, Options, Diagram) =>
-    extract(Order, Network, Constraint, Options, Diagram).
+    attempt(Order, Network, Constraint, Options, Diagram).
 smallest([Order|Orders], Network, Constraint, Options, Diagram) =>
-    (   within_limits(extract(Order, Network, Constraint, Options, First))
+    exclude(subsumes_term(first_built(_, _)), Options, Later),
+    (   within_limits(attempt(Order, Network, Constraint, Options, First))
     ->  bdd_property(First, constructed(Made)),
-        option(max_nodes(Max), Options),
+        node_limit(Options, Max),
         Room is max(1, min(Max, Made)),
-        Tighter = [max_nodes(Room)|Options],
-        (   within_limits(smallest(Orders, Network, Constraint, Tighter, Other)),
-            bdd_size(First, Size),
+        (   within_limits(smallest(Orders, Network, Constraint, [max_nodes(Room)|Later], Other)),
+            ( memberchk(first_built(_, Size), Options) -> true ; bdd_size(First, Size) ),
             bdd_size(Other, OtherSize),
             OtherSize =< Size
         ->  Diagram = Other
         ;   Diagram = First
         )
-    ;   smallest(Orders, Network, Constraint, Options, Diagram)
+    ;   smallest(Orders, Network, Constraint, Later, Diagram)
     ).
+
+%   Build the diagram of one order. For one that the caller has built, apply the same
+%   limit and count the same nodes as if it had been built here.
+
+attempt(Order, Network, Constraint, Options, Diagram), memberchk(first_built(Nodes, _), Options) =>
+    node_limit(Options, Max),
+    ( Nodes > Max -> limit_error(nodes(Max)) ; true ),
+    network_layout(Network, Order, Layout),
+    with_store(Options, Store,
+               ( valid_node(Store, Layout, Constraint, _), store_size(Store, Scratch) )),
+    Made is Nodes + Scratch,
+    Diagram = diagram(graph(nodes(0)), Layout, 1, [], [constructed(Made)]).
+attempt(Order, Network, Constraint, Options, Diagram) =>
+    extract(Order, Network, Constraint, Options, Diagram).
 
 within_limits(Goal) :-
     catch(Goal, error(pyrulex_limit(_), _), fail).

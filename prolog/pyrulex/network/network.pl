@@ -33,7 +33,7 @@ user:portray(Network) :-
 
 %!  make_network(+Facts:list, -Network) is det.
 %
-%   Network is described by Facts:
+%   Check Facts, and make the Network that they describe:
 %
 %     - input(Name) or inputs(Names)
 %     - unit(Name, Threshold), and weight(From, To, Weight) for each connection
@@ -221,7 +221,7 @@ centre(Signals, Source-Given, Source-Weight, Threshold0, Threshold) :-
 %!  network_units(+Network, -Units:list(pair)) is det.
 %!  network_constraint(+Network, -Constraint) is det.
 %
-%   The parts of Network. Units are Name-perceptron(Threshold, Weights), and
+%   Read a part of Network. Units are Name-perceptron(Threshold, Weights), and
 %   Weights are Source-Weight pairs.
 
 network_inputs(Network, Inputs) :- part(1, Network, Inputs).

@@ -20,8 +20,9 @@ merge. Inputs that a part of the constraint ties together stay adjacent.
 
 %!  candidate_orders(+Network, +Constraint, -Orders:list(list)) is det.
 %
-%   Orders are worth trying, the most promising first. The given order is the last,
-%   unless it scatters many twins, which makes it several times worse.
+%   Propose one or two orders of the inputs, the most promising first. The given order
+%   is the last, unless it scatters many twins (inputs with the same weights up to
+%   sign), which makes it several times worse.
 
 candidate_orders(Network, Constraint, Orders) :-
     network_inputs(Network, Inputs),
@@ -93,7 +94,7 @@ added_volume(kind(Names, Vector, Image), Volume) :-
     length(Names, Size),
     Volume is log(1 + Length) / Size.
 
-%   The update of Sherman and Morrison.
+%   Update a waiting kind's Image for the kind just placed, by Sherman and Morrison's formula.
 
 shrink_image(Placed, Length, kind(Names, Vector, Image0), kind(Names, Vector, Image)) :-
     dot(Placed, Vector, Overlap),

@@ -25,7 +25,8 @@ Threshold.
 
 %!  exact(+Number, -Exact:rational) is det.
 %
-%   A float stands for the shortest decimal that prints it.
+%   Convert a finite Number to a rational. A float stands for the shortest decimal
+%   that prints it.
 
 exact(Number, Exact) :-
     (   rational(Number)
@@ -146,7 +147,7 @@ interval(Levels, Total, Need, Fold, From, To, Value) :-
             interval(Deeper, Rest, Less, Fold, From1, To1, High),
             From is max(From0, From1 + Weight),
             To is min(To0, To1 + Weight),
-            arg(1, Fold, Step),
+            Fold = fold(Step, _, _, _),
             call(Step, Test, Low, High, Value)
         ),
         Entry = known(From, To, Value, _, _)

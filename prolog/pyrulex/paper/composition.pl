@@ -20,8 +20,8 @@ takes the place of the sink 1, so it is there from the start.
 
 %!  compose_network(+Network, +Store, +Layout, +Valid, -Roots, -UnitNodes) is det.
 %
-%   Roots are "output and Valid" for each output. The BDDs of the single units
-%   had UnitNodes nodes in all.
+%   Build Network's diagram in Store from the BDDs of its units. Roots are "output
+%   and Valid" for each output. The BDDs of the single units had UnitNodes nodes in all.
 
 compose_network(Network, Store, Layout, Valid, Roots, UnitNodes) :-
     network_units(Network, Units),
@@ -59,15 +59,15 @@ expand(Context, Perceptron, Node, Known-Count0, State) :-
     Count is Count0 + Size,
     Last is Size + 1,
     compound_name_arity(Results, results, Last),
-    arg(3, Context, Valid),
-    arg(1, Results, Valid),
+    Context = context(_, _, Valid, _),
+    result(Results, 1, Valid),
     foldl(replace(Context, Results), Nodes, Known-Count, State),
     result(Results, Root, Node).
 
 replace(Context, Results, node(Id, Literal, High, Low), State0, State) :-
     literal_bdd(Context, Literal, If, State0, State),
     maplist(result(Results), [High, Low, Id], [Then, Else, Node]),
-    arg(1, Context, Store),
+    Context = context(Store, _, _, _),
     ite(Store, If, Then, Else, Node).
 
 result(_, 0, Node) => Node = 0.

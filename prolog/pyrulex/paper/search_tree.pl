@@ -41,8 +41,8 @@ unfold(tree(Literal, Imin, Later), Tree) =>
 
 %!  search_root(+Perceptron, -Root) is det.
 %
-%   Lines 1 and 2: order the inputs by falling weight, and start from the
-%   empty pattern.
+%   Root is the tree of the empty pattern, not yet unfolded, with the inputs ordered
+%   by falling weight (lines 1 and 2).
 
 search_root(Perceptron, Root) :-
     positive_perceptron(Perceptron, perceptron(Threshold, Inputs)),
@@ -62,8 +62,8 @@ tree_node(Literal, Imin, Later, tree(Literal, Imin, Below)) :-
 
 %!  tree_children(+Tree, -Children:list) is det.
 %
-%   Lines 3 to 6: each child of an unmarked node adds one later input. Line 9:
-%   the children end where even all the remaining inputs would not reach a mark.
+%   Unfold an unmarked node by one step. Each child adds one later input (lines 3 to
+%   6). They end where even all the remaining inputs would not reach a mark (line 9).
 
 tree_children(tree(_, Imin, later([Literal-Weight|Inputs], Total, Threshold)), Children),
         Imin + 2 * Total >= Threshold =>
@@ -90,7 +90,7 @@ path_to_mark(tree(_, _, marked), Pattern) =>
 path_to_mark(Tree, Pattern) =>
     tree_children(Tree, Children),
     member(Child, Children),
-    arg(1, Child, Literal),
+    Child = tree(Literal, _, _),
     Pattern = [Literal|Rest],
     path_to_mark(Child, Rest).
 

@@ -25,13 +25,13 @@ and whatever suffices with N's input does with L's, which weighs no less.
 
 %!  perceptron_bdd(+Perceptron, -BDD) is det.
 %
-%   Build the BDD while unfolding the tree step by step, so that the part
+%   Build the BDD of Perceptron. Its tree is unfolded step by step, so that the part
 %   behind a shortcut is never unfolded.
 
 perceptron_bdd(Perceptron, BDD) :-
     integer_perceptron(Perceptron, Scaled),
     search_root(Scaled, Root),
-    arg(1, Scaled, Threshold),
+    Scaled = perceptron(Threshold, _),
     tree_bdd(Root, Threshold, BDD).
 
 %!  tree_bdd(+Tree, +Threshold, -BDD) is det.
@@ -41,32 +41,44 @@ perceptron_bdd(Perceptron, BDD) :-
 
 tree_bdd(Tree, Threshold, bdd(Root, Nodes)) :-
     must_be(integer, Threshold),
-    high(Tree, none, Threshold, ref(Root, _, _), 2-Nodes, _-[]).
+    high(Tree, none, none, Threshold, ref(Root, _, _), 2-Nodes, _-[]).
 
-%   A ref(Id, Gain, Low) stands for a node. Gain is the least rise in imin on a
-%   path from it to 1, so that mci(L) is imin(L) plus the Gain of L's high edge.
-%   Left is the high edge of the left sibling.
+%   Find the target of a tree node's high edge. Left is its left sibling, and
+%   Parent its parent's imin; either may be `none`.
+%   A target is ref(Id, Gain, Low): a BDD node, the least rise in imin on a
+%   path from it to 1, and the target of its low edge.
+%
+%   A sibling is sibling(Imin, High), with its imin and the target of its high edge.
 
-high(tree(_, _, marked), _, _, High, State0, State) =>
+high(tree(_, _, marked), _, _, _, High, State0, State) =>
     High = ref(1, 0, none),
     State = State0.
-high(tree(_, Imin, _), ref(Id, Gain, Shared), Threshold, High, State0, State),
-        Id > 1, Imin + Gain >= Threshold =>
+high(tree(_, Imin, _), sibling(LeftImin, ref(Id, Gain, Shared)), Parent, Threshold, High,
+     State0, State),
+        Id > 1, shortcut_applies(Parent, LeftImin, Gain, Imin, Threshold) =>
     High = Shared,
     State = State0.
-high(Tree, _, Threshold, High, State0, State) =>
+high(Tree, _, _, Threshold, High, State0, State) =>
     tree_children(Tree, Children),
-    arg(2, Tree, Imin),
+    Tree = tree(_, Imin, _),
     siblings(Children, Imin, none, Threshold, High, State0, State).
 
-%   The low edge leads to the right sibling, or to 0.
+%   The test of line 13. An input of weight w raises its parent's imin by 2 w.
+
+shortcut_applies(ParentImin, LeftImin, LeftGain, Imin, Threshold) :-
+    MciL is LeftImin + LeftGain,
+    WeightL is (LeftImin - ParentImin) // 2,
+    WeightN is (Imin - ParentImin) // 2,
+    MciL - 2 * WeightL + 2 * WeightN >= Threshold.
+
+%   Make a BDD node for each sibling. Its low edge leads to the next one, or to 0.
 
 siblings([], _, _, _, ref(0, none, none), State, State).
 siblings([Tree|Trees], Parent, Left, Threshold, ref(Id, Gain, Low), State0, Next-Nodes) :-
-    high(Tree, Left, Threshold, High, State0, State1),
-    siblings(Trees, Parent, High, Threshold, Low, State1,
-             Id-[node(Id, Literal, HighId, LowId)|Nodes]),
     Tree = tree(Literal, Imin, _),
+    high(Tree, Left, Parent, Threshold, High, State0, State1),
+    siblings(Trees, Parent, sibling(Imin, High), Threshold, Low, State1,
+             Id-[node(Id, Literal, HighId, LowId)|Nodes]),
     High = ref(HighId, HighGain, _),
     Low = ref(LowId, LowGain, _),
     (   LowId == 0

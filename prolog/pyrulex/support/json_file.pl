@@ -2,6 +2,7 @@
           [ with_file/3,
             read_json/2
           ]).
+:- use_module(library(error)).
 :- use_module(errors).
 :- if(exists_source(library(json))).
 :- autoload(library(json), [json_read_dict/3]).
@@ -28,7 +29,12 @@ with_file(Name, In, Goal) :-
 
 %!  read_json(+In, -Value) is det.
 %
-%   Objects are read as dicts, and text as atoms.
+%   Read the one JSON Value that In holds, with objects as dicts and text as atoms.
 
 read_json(In, Value) :-
-    json_read_dict(In, Value, [value_string_as(atom)]).
+    json_read_dict(In, Value, [value_string_as(atom)]),
+    read_string(In, _, Rest),
+    (   split_string(Rest, "", " \t\r\n", [""])
+    ->  true
+    ;   syntax_error(json(text_after_the_value))
+    ).

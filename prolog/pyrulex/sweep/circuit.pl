@@ -11,27 +11,35 @@
 :- use_module('../bdd/layout').
 :- use_module('../network/network').
 :- use_module('../network/perceptron').
+:- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
 
 /** <module> A network in the form that the tuned path computes with
 
-Each unit becomes
+Each unit becomes a _gate_, which is active iff the weights of its true literals
+sum to its need or more. All weights are positive. A gate has these fields:
 
-    gate(Number, Shift, Bits, Need, Inputs, Sources)
+  - number: its place among the gates, from 1
+  - shift, bits: where its sum lies among the packed sums
+  - need: the least sum that makes it active
+  - inputs: `none`, or for each level the weight of its variable, negative if the
+    literal is negated
+  - sources: source(Number, Sign, Weight) for the gates that feed it, by falling
+    weight. Sign is the value of the source, 0 or 1, that makes the literal true
 
-It is active iff the weights of its true literals sum to Need or more; all
-weights are positive. Inputs is `none`, or has for each level the weight of its
-variable, negative if the literal is negated. Sources are source(Number, Sign,
-Weight) for the gates that feed it, by falling weight; Sign is the value of the
-source, 0 or 1, that makes the literal true.
+The sums of all gates are _packed_ in one unbounded integer. A gate's _field_ has
+`bits` bits from `shift` on, and above them one _guard_ bit for comparisons.
 
-The sums of all gates are _packed_ in one unbounded integer. A gate's field has
-Bits bits from Shift on, and above them one guard bit for comparisons.
+"At least two of a, b and c" has inputs weights(1, 1, 1), need 2, shift 0 and 3
+bits, so its guard is 8. Adding 8 - 2 to its sum sets the guard iff the sum is 2 or more.
 */
+
+:- declare_fields(gate(number, shift, bits, need, inputs, sources)).
 
 %!  network_circuit(+Network, +Layout, -Gates:list, -Outputs:list) is det.
 %
-%   Each of Gates follows its sources. Outputs are the gates of the outputs.
+%   Turn Network's units into Gates, each after its sources. Outputs are the gates
+%   of the outputs.
 
 network_circuit(Network, Layout, Gates, Outputs) :-
     network_units(Network, Units),
@@ -45,8 +53,9 @@ output_gate(Numbers, Gates, Name, Gate) :-
     get_assoc(Name, Numbers, Number),
     nth1(Number, Gates, Gate).
 
-unit_gate(Layout, Numbers, Name-Perceptron,
-          gate(Number, Shift, Bits, Need, Inputs, Sources), Shift, Next) :-
+unit_gate(Layout, Numbers, Name-Perceptron, Gate, Shift, Next) :-
+    fields(Gate, gate(number:Number, shift:Shift, bits:Bits, need:Need, inputs:Inputs,
+                      sources:Sources)),
     get_assoc(Name, Numbers, Number),
     positive_perceptron(Perceptron, perceptron(Threshold, Terms)),
     pairs_values(Terms, Weights),
@@ -85,7 +94,8 @@ place_term(Layout, Numbers, Divisor, ByLevel, Literal-Scaled, Sources, Tail) :-
 %
 %   Gain is what the variable of Level adds to Gate's sum when it is Value, 0 or 1.
 
-input_gain(Level, Value, gate(_, _, _, _, Inputs, _), Gain) :-
+input_gain(Level, Value, Gate, Gain) :-
+    fields(Gate, gate(inputs:Inputs)),
     (   Inputs == none
     ->  Gain = 0
     ;   arg(Level, Inputs, Weight),
@@ -96,12 +106,14 @@ input_gain(Level, Value, gate(_, _, _, _, Inputs, _), Gain) :-
 %
 %   Guard is Gate's guard bit. A sum of guards stands for a set of gates.
 
-gate_guard(gate(_, Shift, Bits, _, _, _), Guard) :-
+gate_guard(Gate, Guard) :-
+    fields(Gate, gate(shift:Shift, bits:Bits)),
     Guard is 1 << (Shift + Bits).
 
 %!  gate_field(+Gate, +Packed, -Sum) is det.
 %
 %   Sum is Gate's part of the Packed sums.
 
-gate_field(gate(_, Shift, Bits, _, _, _), Packed, Sum) :-
+gate_field(Gate, Packed, Sum) :-
+    fields(Gate, gate(shift:Shift, bits:Bits)),
     Sum is Packed >> Shift /\ ((1 << Bits) - 1).

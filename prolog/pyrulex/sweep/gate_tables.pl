@@ -8,6 +8,7 @@
 :- use_module(circuit).
 :- use_module('../network/perceptron').
 :- use_module('../bdd/space').
+:- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
 
 /** <module> Evaluating a gate on all remaining valid inputs at once
@@ -17,12 +18,16 @@ table in the sense of space.pl. One bitwise operation on unbounded integers then
 does one step of an addition or comparison for tens of thousands of inputs.
 Arithmetic is modulo 2^(Bits+1), so the top plane of Sum + 2^Bits - Need says
 where Sum >= Need.
+
+Over bc = 00, 01, 10 and 11, the sum b + c is 0, 1, 1 and 2. Its two lowest planes
+are 0b0110 and 0b1000.
 */
 
 %!  position_sum(+Position, +Gate, +Sums, -Sum) is det.
 %
-%   Sum is sums(Offset, Planes): what the variables from Position on add to
-%   Gate. Sums remembers these, with an argument for each position.
+%   Compute what the variables from Position on add to Gate, for each way to go on.
+%   Sum is sums(Offset, Planes): a constant plus a bit-sliced number. Sums caches
+%   the results, with an argument for each position.
 
 position_sum(Position, Gate, Sums, Sum) :-
     position_number(Position, Number),
@@ -31,7 +36,7 @@ position_sum(Position, Gate, Sums, Sum) :-
     ->  true
     ;   position_children(Position, Low, High),
         position_level(Position, Level),
-        Gate = gate(_, _, Bits, _, Inputs, _),
+        fields(Gate, gate(bits:Bits, inputs:Inputs)),
         (   ( Inputs == none ; Low == none, High == none )
         ->  findall(0, between(0, Bits, _), Planes),
             Sum = sums(0, Planes)
@@ -53,6 +58,7 @@ child_sums(Child, Level, Value, Gate, Sums, sums(Offset, Planes)) :-
     input_gain(Level, Value, Gate, Gain),
     Offset is Below + Gain.
 
+%   Join the sums of a position's two children.
 %   The larger side keeps its offset, so only the smaller one needs an addition.
 
 join_sums(sums(Offset0, Low0), LowSize, sums(Offset1, High0), HighSize, sums(Offset, Planes)) :-
@@ -86,8 +92,9 @@ concatenate([Low|Lows], [High|Highs], Size, [Plane|Planes]) :-
 %   Sum from position_sum/4, and Terms, which are Table-Weight pairs. Ones is the
 %   table that is true everywhere.
 
-gate_table(gate(_, _, Bits, Need, Inputs, _), Known, sums(Offset, Planes), Terms, Ones, Table) :-
-    (   Inputs == none, few(Terms)
+gate_table(Gate, Known, sums(Offset, Planes), Terms, Ones, Table) :-
+    fields(Gate, gate(bits:Bits, need:Need, inputs:Inputs)),
+    (   Inputs == none, cheaper_as_bdd(Terms)
     ->  Missing is Need - Known,
         threshold_fold(Terms, Missing, monotone_choice, 0, Ones, Table)
     ;   (   Terms == []
@@ -99,10 +106,11 @@ gate_table(gate(_, _, Bits, Need, Inputs, _), Known, sums(Offset, Planes), Terms
         top_plane(Higher, Lowest, Constant, 0, Ones, Table)
     ).
 
-%   A unit's BDD costs about 3 * 2^(N/2) operations, and an adder about as much
+%   True if evaluating the gate's BDD on tables is cheaper than adding up its N terms.
+%   The BDD costs about 3 * 2^(N/2) operations, and an adder about as much
 %   for each set bit of the weights.
 
-few(Terms) :-
+cheaper_as_bdd(Terms) :-
     length(Terms, Count),
     Count < 24,
     pairs_values(Terms, Weights),
@@ -115,6 +123,7 @@ add_set_bits(Weight, Count0, Count) :-
 monotone_choice(If, Low, High, Table) :-
     Table is If /\ High \/ Low.
 
+%   Table is the highest plane of the planes plus Constant.
 %   The carry stays an expression until the end, which spares copying each
 %   intermediate table to the stack.
 
@@ -131,12 +140,13 @@ top_plane([Next|Planes], Plane, Constant, Carry0, Ones, Table) :-
     Higher is Constant >> 1,
     top_plane(Planes, Next, Higher, Carry, Ones, Table).
 
-%   A carry-save adder: each column of bits is pressed into one plane.
+%   Add weighted tables to the planes, with a carry-save adder. For each bit, column/4
+%   gathers the tables whose weight has it, and add_column/4 sums them into one plane.
 
 add_terms([], _, _, _, []).
 add_terms([Plane|Planes], Bit, Terms, Carries0, [Sum|Sums]) :-
     column(Terms, Bit, Carries0, Column),
-    press(Column, Plane, Sum, Carries),
+    add_column(Column, Plane, Sum, Carries),
     Next is Bit + 1,
     add_terms(Planes, Next, Terms, Carries, Sums).
 
@@ -147,13 +157,13 @@ column([Table-Weight|Terms], Bit, Column0, Column) :-
     ;   column(Terms, Bit, Column0, Column)
     ).
 
-press([], Sum, Sum, []).
-press([A|Column], Sum0, Sum, [Carry|Carries]) :-
+add_column([], Sum, Sum, []).
+add_column([A|Column], Sum0, Sum, [Carry|Carries]) :-
     (   Column = [B|Rest]
     ->  Half is A xor B,
         Carry is A /\ B \/ (Half /\ Sum0),
         Sum1 is Half xor Sum0,
-        press(Rest, Sum1, Sum, Carries)
+        add_column(Rest, Sum1, Sum, Carries)
     ;   Carry is A /\ Sum0,
         Sum is A xor Sum0,
         Carries = []

@@ -10,26 +10,34 @@
 :- use_module(library(lists)).
 :- use_module(circuit).
 :- use_module('../bdd/space').
+:- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
 
 /** <module> Deciding gates early, on packed sums
 
 After some inputs, a gate is _decided_ if the rest can no longer change it, and
-_open_ if it is undecided and an undecided output still depends on it. A mode is
+_open_ if it is undecided and an undecided output still depends on it. A _mode_ records
+this. A set of gates is the sum of their guards. A mode has these fields:
 
-    mode(Open, Active, Outputs, Keep, Pending)
+  - open: the set of open gates
+  - active: the set of outputs that were decided as active
+  - outputs: the guards of the outputs being built, as a list
+  - keep: a mask for the sums of the open gates. All others are held at 0, so that
+    states merge
+  - pending: the most that open gates can still add to each sum, packed
 
-Open is the set of open gates. Outputs are the guards of the outputs being
-built, and Active is the set of those that were decided as active. Keep masks
-the fields of the open gates; all others are held at 0, so that states merge.
-Pending is the most that open gates can still add to each field.
+"At least two of a, b and c" is open after a=1, and decided as active after a=1, b=1.
 */
+
+:- declare_fields(mode(open, active, outputs, keep, pending)).
+:- declare_fields(wire(guard, mask, feeders, if_off, if_on)).
+:- declare_fields(bounds(least, most, ranges)).
 
 %!  wiring(+Gates, -Wiring) is det.
 %
-%   Wiring lists, from the last gate to the first, wire(Guard, Field, Feeders,
-%   IfOff, IfOn): the gate's field mask, the set of its sources, and the packed
-%   sums that it adds to other gates when it is inactive and active.
+%   Work out how the gates feed each other. Wiring has a wire for each gate, the last
+%   first: its guard, the mask of its sum, the set of its sources (feeders), and the
+%   packed sums that it adds to other gates when inactive (if_off) and active (if_on).
 
 wiring(Gates, Wiring) :-
     maplist(empty_wire, Gates, Wires),
@@ -37,37 +45,41 @@ wiring(Gates, Wiring) :-
     maplist(connect_gate(ByNumber), Gates, Wires),
     reverse(Wires, Wiring).
 
-empty_wire(Gate, wire(Guard, Field, 0, 0, 0)) :-
+empty_wire(Gate, Wire) :-
     gate_guard(Gate, Guard),
-    arg(2, Gate, Shift),
-    Field is Guard - (1 << Shift).
+    fields(Gate, gate(shift:Shift)),
+    Mask is Guard - (1 << Shift),
+    fields(Wire, wire(guard:Guard, mask:Mask, feeders:0, if_off:0, if_on:0)).
 
-connect_gate(ByNumber, gate(_, Shift, _, _, _, Sources), Wire) :-
+connect_gate(ByNumber, Gate, Wire) :-
+    fields(Gate, gate(shift:Shift, sources:Sources)),
     foldl(connect(ByNumber, Shift), Sources, 0, Feeders),
-    setarg(3, Wire, Feeders).
+    set_field(Wire, wire(feeders:Feeders)).
 
 connect(ByNumber, Shift, source(Number, Sign, Weight), Feeders0, Feeders) :-
     arg(Number, ByNumber, Wire),
-    arg(1, Wire, Guard),
+    fields(Wire, wire(guard:Guard, if_off:IfOff, if_on:IfOn)),
     Feeders is Feeders0 \/ Guard,
-    Slot is 4 + Sign,
-    arg(Slot, Wire, Gain0),
-    Gain is Gain0 + (Weight << Shift),
-    setarg(Slot, Wire, Gain).
+    (   Sign == 1
+    ->  Gain is IfOn + (Weight << Shift), set_field(Wire, wire(if_on:Gain))
+    ;   Gain is IfOff + (Weight << Shift), set_field(Wire, wire(if_off:Gain))
+    ).
 
 %!  first_mode(+Wiring, +Outputs:list, -Mode) is det.
 %
-%   Mode is the start for the output gates with these guards.
+%   Mode is the mode before any input is read, for the outputs with these guards.
 
 first_mode(Wiring, Outputs, Mode) :-
     mode(Wiring, -1, 0, Outputs, Mode).
 
 %!  next_mode(+Wiring, +Mode0, +Flags, -Mode, -Gain) is det.
 %
-%   Flags has the guard of each gate newly decided as active, and the bit below
-%   the guard of each one newly inactive. They add Gain to the packed sums.
+%   Mode follows Mode0 when some gates become decided, and these add Gain to the
+%   packed sums. Flags has the guard of each gate newly decided as active, and the
+%   bit below the guard of each one newly inactive.
 
-next_mode(Wiring, mode(Open, Active0, Outputs, Keep, _), Flags, Mode, Gain) :-
+next_mode(Wiring, Mode0, Flags, Mode, Gain) :-
+    fields(Mode0, mode(open:Open, active:Active0, outputs:Outputs, keep:Keep)),
     On is Flags /\ Open,
     Off is Flags << 1 /\ Open,
     foldl(decided_gain(On, Off), Wiring, 0, Total),
@@ -77,23 +89,26 @@ next_mode(Wiring, mode(Open, Active0, Outputs, Keep, _), Flags, Mode, Gain) :-
     Undecided is Open xor On xor Off,
     mode(Wiring, Undecided, Active, Outputs, Mode).
 
-decided_gain(On, Off, wire(Guard, _, _, IfOff, IfOn), Gain0, Gain) :-
+decided_gain(On, Off, Wire, Gain0, Gain) :-
+    fields(Wire, wire(guard:Guard, if_off:IfOff, if_on:IfOn)),
     (   On /\ Guard =\= 0 -> Gain is Gain0 + IfOn
     ;   Off /\ Guard =\= 0 -> Gain is Gain0 + IfOff
     ;   Gain = Gain0
     ).
 
-mode(Wiring, Undecided, Active, Outputs, mode(Open, Active, Outputs, Keep, Pending)) :-
+mode(Wiring, Undecided, Active, Outputs, Mode) :-
+    fields(Mode, mode(open:Open, active:Active, outputs:Outputs, keep:Keep, pending:Pending)),
     sum_list(Outputs, Wanted),
     Start is Wanted /\ Undecided,
     foldl(open_sources(Undecided), Wiring, Start-0-0, Open-Keep-Pending).
 
-open_sources(Undecided, wire(Guard, Field, Feeders, IfOff, IfOn), State0, State) :-
+open_sources(Undecided, Wire, State0, State) :-
+    fields(Wire, wire(guard:Guard, mask:Mask, feeders:Feeders, if_off:IfOff, if_on:IfOn)),
     State0 = Open0-Keep0-Pending0,
     (   Open0 /\ Guard =:= 0
     ->  State = State0
     ;   Open is Open0 \/ (Feeders /\ Undecided),
-        Keep is Keep0 \/ Field,
+        Keep is Keep0 \/ Mask,
         Pending is Pending0 + IfOff + IfOn,
         State = Open-Keep-Pending
     ).
@@ -102,17 +117,20 @@ open_sources(Undecided, wire(Guard, Field, Feeders, IfOff, IfOn), State0, State)
 %
 %   Open are those of Gates that are open in Mode.
 
-open_gates(Gates, mode(Set, _, _, _, _), Open) :-
+open_gates(Gates, Mode, Open) :-
+    fields(Mode, mode(open:Set)),
     include(in_set(Set), Gates, Open).
 
-in_set(Set, gate(_, Shift, Bits, _, _, _)) :-
+in_set(Set, Gate) :-
+    fields(Gate, gate(shift:Shift, bits:Bits)),
     getbit(Set, Shift + Bits) =:= 1.
 
 %!  position_bounds(+Gates, +Positions, -Bounds) is det.
 %
-%   Bounds has bounds(Least, Most, _) for each position, by number. Added to
-%   packed sums, Least sets the guard of each gate that is active however the
-%   valid inputs go on, and Most the guard of each that still can be.
+%   Bound what the remaining inputs can add to each gate. Bounds has an argument for
+%   each position. Added to packed sums, its `least` sets the guard of each gate that
+%   is active however the valid inputs go on, and its `most` the guard of each that
+%   still can be. Its `ranges` are the same numbers unpacked, Least-Most for each gate.
 
 position_bounds(Gates, Positions, Bounds) :-
     length(Positions, Count),
@@ -132,12 +150,14 @@ bounds(Gates, Bounds, Position) :-
     ),
     foldl(pack_range, Gates, Ranges, 0-0, Least-Most),
     position_number(Position, Number),
-    arg(Number, Bounds, bounds(Least, Most, Ranges)).
+    arg(Number, Bounds, Own),
+    fields(Own, bounds(least:Least, most:Most, ranges:Ranges)).
 
 child_ranges(Gates, Bounds, Level, Value-Child, Ranges) :-
     Child \== none,
     position_number(Child, Number),
-    arg(Number, Bounds, bounds(_, _, Below)),
+    arg(Number, Bounds, Own),
+    fields(Own, bounds(ranges:Below)),
     maplist(raise_range(Level, Value), Gates, Below, Ranges).
 
 raise_range(Level, Value, Gate, Least0-Most0, Least-Most) :-
@@ -149,10 +169,12 @@ widest(Least0-Most0, Least1-Most1, Least-Most) :-
     Least is min(Least0, Least1),
     Most is max(Most0, Most1).
 
-final_range(gate(_, _, Bits, Need, _, _), Bias-Bias) :-
+final_range(Gate, Bias-Bias) :-
+    fields(Gate, gate(bits:Bits, need:Need)),
     Bias is (1 << Bits) - Need.
 
-pack_range(gate(_, Shift, _, _, _, _), Low-High, Least0-Most0, Least-Most) :-
+pack_range(Gate, Low-High, Least0-Most0, Least-Most) :-
+    fields(Gate, gate(shift:Shift)),
     Least is Least0 + (Low << Shift),
     Most is Most0 + (High << Shift).
 
@@ -165,5 +187,5 @@ level_gains(Gates, Level, Value, Packed) :-
 
 pack_gain(Level, Value, Gate, Packed0, Packed) :-
     input_gain(Level, Value, Gate, Gain),
-    arg(2, Gate, Shift),
+    fields(Gate, gate(shift:Shift)),
     Packed is Packed0 + (Gain << Shift).

@@ -12,26 +12,70 @@
 :- use_module('../network/perceptron').
 :- use_module('../bdd/space').
 :- use_module('../bdd/store').
+:- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
 
 /** <module> The tuned path: a network's diagram without intermediate diagrams
 
-1. _Down._ Walk the valid inputs position by position. A state is the packed
-   partial sums of all open gates. Equal states merge, and a state ends as soon
-   as its outputs are decided.
-2. _Tables._ Once few enough inputs remain, and states hardly merge any more,
-   evaluate each state on all the remaining inputs at once, and halve the tables
-   into nodes.
-3. _Up._ Make the nodes of the states that were walked.
+The sweep goes down through the inputs with the units' partial sums, and makes
+the nodes on its way back. Take one unit y, active iff at least two of a, b and
+c are true, and no constraint:
 
-A state is state(Sums, Nodes, LowNodes, HighNodes), with a node for each output.
-The nodes stay unbound until step 2 or 3; merging states unifies them.
+    position    inputs so far    state    what happens
+    before a    none             sum 0
+    before b    a=0              sum 0
+                a=1              sum 1
+    before c    a=0 b=0                   y is decided: node 0
+                a=0 b=1          sum 1    these two merge
+                a=1 b=0          sum 1
+                a=1 b=1                   y is decided: node 1
+
+  - A _gate_ is a unit with positive integer weights (circuit.pl). Here y has the
+    weights 1, 1 and 1, and _needs_ a sum of 2.
+  - A _position_ is a place between two inputs, and what the constraint still asks
+    there (space.pl). Its _size_ is the number of valid ways to go on: 4 before b.
+  - A gate is _decided_ once no way to go on can change it, and else _open_ as long
+    as an output depends on it. A _mode_ says which gates are open (modes.pl).
+  - A _state_ is the partial sums of the open gates, _packed_ in one integer. The
+    _gain_ of an input is what it adds to them: 1 for a=1, and 0 for a=0.
+  - A _request_, Sums-Nodes, asks a position for the nodes of a state, one for each
+    output. It waits in the position's _inbox_, in a _batch_ of one mode. Equal
+    requests merge by unifying their Nodes, which are still unbound.
+  - A _table_ has a bit for each way to go on. Before b, with bc=00 as the lowest
+    bit, y is 0b1000 for the sum 0, and 0b1110 for the sum 1. Both have the half
+    0b10, which is the node that tests c.
+
+There are three steps:
+
+  1. _Down._ Visit the positions from the top. Merge the requests into states, and
+     _walk_ each state: send a request to the low child, and one to the high child.
+  2. _Tables._ Where few enough ways remain and states hardly merge any more, do
+     not walk. Compute each state's tables (gate_tables.pl), and halve them into nodes.
+  3. _Up._ Make the nodes of each walked state from those of its two children.
+
+The example shows both means. A network as small as this one needs only tables.
 */
+
+%   A state's nodes, low and high each have a node for each output.
+:- declare_fields(state(sums, nodes, low, high)).
+%   Arrivals counts the requests that were sent here, decided ones included.
+:- declare_fields(inbox(arrivals, batches)).
+%   Bounds and inboxes have an argument for each position. Memo caches next_mode/5.
+:- declare_fields(sweep(gates, wiring, bounds, inboxes, memo)).
+
+%   item(+Side, +Item, -Sums, -Nodes) is compiled in line. An item is a state that
+%   awaits Nodes from its `low` or `high` child, or else a `request`.
+
+goal_expansion(item(Side, Item, Sums, Nodes),
+               (   Side == low -> fields(Item, state(sums:Sums, low:Nodes))
+               ;   Side == high -> fields(Item, state(sums:Sums, high:Nodes))
+               ;   Item = Sums-Nodes
+               )).
 
 %!  sweep_network(+Network, +Store, +Layout, +Positions, +Options, -Roots) is det.
 %
-%   Roots are "output and constraint" for each output, and Positions are those
-%   of the constraint. Options are max_nodes(Max) and progress(Report).
+%   Build the nodes of Network in Store. Roots are "output and constraint" for each
+%   output, and Positions are those of the constraint. Options are as in with_store/3.
 
 sweep_network(Network, Store, Layout, Positions, Options, Roots) :-
     network_circuit(Network, Layout, Gates, Outputs),
@@ -44,12 +88,15 @@ sweep_network(Network, Store, Layout, Positions, Options, Roots) :-
     ;   with_trie(Memo, sweep(Gates, Others, Lone, Store, Positions, Memo, Options))
     ).
 
-%   Without a constraint, an output that reads the inputs directly has a faster way.
+%   Without a constraint, an output that reads the inputs directly is built
+%   faster on its own, by threshold_fold/6.
 
-lone_unit(Top, gate(_, _, _, _, _, [])-_) :-
+lone_unit(Top, Gate-_) :-
+    fields(Gate, gate(sources:[])),
     position_node(Top, 1).
 
-unit_node(Store, gate(_, _, _, Need, Inputs, _)-Root) :-
+unit_node(Store, Gate-Root) :-
+    fields(Gate, gate(need:Need, inputs:Inputs)),
     findall((Level-Signed)-Weight,
             ( compound(Inputs), arg(Level, Inputs, Signed), Signed =\= 0, Weight is abs(Signed) ),
             Terms),
@@ -64,10 +111,11 @@ literal_node(Store, Level-Signed, IfFalse, IfTrue, Node) :-
 sweep(Gates, Wanted, Lone, Store, Positions, Memo, Options) :-
     wiring(Gates, Wiring),
     position_bounds(Gates, Positions, Bounds),
-    findall(inbox(0, []), member(_, Positions), InboxList),
+    findall(Inbox, ( member(_, Positions), fields(Inbox, inbox(arrivals:0, batches:[])) ),
+            InboxList),
     compound_name_arguments(Inboxes, inboxes, InboxList),
     sweep_limits(Gates, Options, Limits),
-    Context = context(Gates, Wiring, Bounds, Inboxes, Memo),
+    fields(Context, sweep(gates:Gates, wiring:Wiring, bounds:Bounds, inboxes:Inboxes, memo:Memo)),
     Positions = [Top|_],
     output_groups(Gates, Wiring, Wanted, Groups),
     maplist(start(Context, Top), Groups),
@@ -82,14 +130,14 @@ sweep(Gates, Wanted, Lone, Store, Positions, Memo, Options) :-
     maplist(finish_by_tables(Store, Gates, AllSums), Tabled),
     maplist(finish_walked(Store), Walked).
 
-%   Both limits bound memory: that of the states, and that of the planes.
+%   Bound the memory in use: MaxStates limits the states, and MaxTable the bits of a table.
 
 sweep_limits(Gates, Options, limits(MaxStates, MaxTable, Report)) :-
     last(Gates, Last),
     gate_guard(Last, Guard),
     Width is msb(Guard) + 1,
     Affordable is 1_200_000_000 // (150 + Width // 4),
-    option(max_nodes(MaxNodes), Options),
+    node_limit(Options, MaxNodes),
     MaxStates is min(200_000 + 4 * MaxNodes, Affordable),
     MaxTable is max(1 << 10, min(1 << 16, (1 << 28) // Width)),
     option(progress(Report), Options, none).
@@ -107,30 +155,37 @@ input_gates(Gates, Wiring, Output-_, Numbers) :-
     gate_guard(Output, Guard),
     first_mode(Wiring, [Guard], Mode),
     open_gates(Gates, Mode, Open),
-    findall(Number, ( member(gate(Number, _, _, _, Inputs, _), Open), Inputs \== none ), Numbers).
+    findall(Number,
+            ( member(Gate, Open), fields(Gate, gate(number:Number, inputs:Inputs)),
+              Inputs \== none ),
+            Numbers).
 
 start(Context, Top, Group) :-
     pairs_keys_values(Group, Outputs, Roots),
     maplist(gate_guard, Outputs, Guards),
-    arg(2, Context, Wiring),
+    fields(Context, sweep(wiring:Wiring)),
     first_mode(Wiring, Guards, Mode),
-    send(Context, Top, Mode, [0-Roots], 2, 0).
+    send(Context, Top, Mode, [0-Roots], request, 0).
 
 
                  /*******************************
                  *             DOWN             *
                  *******************************/
 
+%   Merge a position's requests into states, and walk them or leave them to tables.
+%   Kept / Arrived is the share of recent requests that neither merged nor ended.
+%   Earlier positions count in it with fading weight, since states merge in bursts.
+
 visit(Context, limits(MaxStates, MaxTable, Report), Position,
       down(Seen0, Kept0-Arrived0, Walked0, Tabled0), down(Seen, Kept-Arrived, Walked, Tabled)) :-
     inbox(Context, Position, Inbox),
-    Inbox = inbox(Arrivals, Batches),
-    setarg(2, Inbox, []),
+    fields(Inbox, inbox(arrivals:Arrivals, batches:Batches)),
+    set_field(Inbox, inbox(batches:[])),
     keysort(Batches, Sorted),
     group_pairs_by_key(Sorted, ByMode),
     foldl(merge_batches, ByMode, Groups, 0, Count),
     Seen is Seen0 + Count,
-    Kept is 0.85 * Kept0 + Count,               % fading sums, for states may merge in bursts
+    Kept is 0.85 * Kept0 + Count,
     Arrived is 0.85 * Arrived0 + Arrivals,
     position_size(Position, Size),
     (   Count =:= 0
@@ -141,17 +196,19 @@ visit(Context, limits(MaxStates, MaxTable, Report), Position,
     ->  Walked = Walked0, Tabled = [Position-Groups|Tabled0]
     ;   position_level(Position, Level),
         position_children(Position, Low, High),
-        branch(Context, Level, 0, Low, Groups),
-        branch(Context, Level, 1, High, Groups),
+        branch(Context, Level, 0, low, Low, Groups),
+        branch(Context, Level, 1, high, High, Groups),
         Walked = [Level-Groups|Walked0], Tabled = Tabled0,
         ( Report \== none, Count > 10_000 -> call(Report, states, Seen) ; true )
     ).
 
-inbox(context(_, _, _, Inboxes, _), Position, Inbox) :-
+inbox(Context, Position, Inbox) :-
+    fields(Context, sweep(inboxes:Inboxes)),
     position_number(Position, Number),
     arg(Number, Inboxes, Inbox).
 
-%   Adding a constant keeps a batch sorted, so keysort/2 has only runs to merge.
+%   Turn the batches of one mode into distinct states. A batch is a difference list.
+%   Adding a gain keeps a batch sorted, so keysort/2 has only runs to merge.
 
 merge_batches(Mode-Batches, Mode-States, Count0, Count) :-
     foldl(chain, Batches, Requests, []),
@@ -162,99 +219,104 @@ merge_batches(Mode-Batches, Mode-States, Count0, Count) :-
 
 chain(Items-Tail, Items, Tail).
 
-merge_equal([], Sums, Nodes, [state(Sums, Nodes, _, _)]).
+merge_equal([], Sums, Nodes, [State]) :-
+    fields(State, state(sums:Sums, nodes:Nodes)).
 merge_equal([Next-NextNodes|Requests], Sums, Nodes, States) :-
     (   Next == Sums
     ->  NextNodes = Nodes,
         merge_equal(Requests, Sums, Nodes, States)
-    ;   States = [state(Sums, Nodes, _, _)|Rest],
+    ;   fields(State, state(sums:Sums, nodes:Nodes)),
+        States = [State|Rest],
         merge_equal(Requests, Next, NextNodes, Rest)
     ).
 
-branch(Context, Level, Value, Child, Groups) :-
-    arg(1, Context, Gates),
+branch(Context, Level, Value, Side, Child, Groups) :-
+    fields(Context, sweep(gates:Gates)),
     level_gains(Gates, Level, Value, Gain),
-    Slot is 3 + Value,
-    maplist(branch_group(Context, Child, Slot, Gain), Groups).
+    maplist(branch_group(Context, Child, Side, Gain), Groups).
 
-branch_group(Context, Child, Slot, Gain, Mode-States) :-
+branch_group(Context, Child, Side, Gain, Mode-States) :-
     (   Child == none
-    ->  settle(Mode, Child, States, Slot)
+    ->  settle(Mode, Child, States, Side)
     ;   inbox(Context, Child, Inbox),
-        arg(1, Inbox, Arrivals0),
+        fields(Inbox, inbox(arrivals:Arrivals0)),
         length(States, Count),
         Arrivals is Arrivals0 + Count,
-        setarg(1, Inbox, Arrivals),
-        arg(4, Mode, Keep),
+        set_field(Inbox, inbox(arrivals:Arrivals)),
+        fields(Mode, mode(keep:Keep)),
         Kept is Gain /\ Keep,
-        send(Context, Child, Mode, States, Slot, Kept)
+        send(Context, Child, Mode, States, Side, Kept)
     ).
 
-%   Deliver Items to Position with Gain added. An item has its sums as first
-%   argument, and in Slot the nodes that it awaits from Position. Items in which
-%   some gates become decided are sent again, in their next mode.
+%   Put Items in Position's inbox as requests, with Gain added to their sums. Items
+%   in which some gates become decided are sent again, in their next mode.
 
-send(Context, Position, Mode, Items, Slot, Gain) :-
-    Mode = mode(Open, _, _, Keep, Pending),
+send(Context, Position, Mode, Items, Side, Gain) :-
+    fields(Mode, mode(open:Open, keep:Keep, pending:Pending)),
     (   Open =:= 0
-    ->  settle(Mode, Position, Items, Slot)
-    ;   arg(3, Context, Bounds),
+    ->  settle(Mode, Position, Items, Side)
+    ;   fields(Context, sweep(bounds:Bounds)),
         position_number(Position, Number),
-        arg(Number, Bounds, bounds(Least, Most0, _)),
+        arg(Number, Bounds, Own),
+        fields(Own, bounds(least:Least, most:Most0)),
         Most is Most0 + Pending,
-        advance(Items, Slot, Gain, Keep, Least, Most, Open, Same, Tail, Changed),
+        advance(Items, Side, Gain, Keep, Least, Most, Open, Same, Tail, Changed),
         (   Same == Tail
         ->  true
         ;   inbox(Context, Position, Inbox),
-            arg(2, Inbox, Batches),
-            setarg(2, Inbox, [Mode-(Same-Tail)|Batches])
+            fields(Inbox, inbox(batches:Batches)),
+            set_field(Inbox, inbox(batches:[Mode-(Same-Tail)|Batches]))
         ),
         keysort(Changed, Sorted),
         group_pairs_by_key(Sorted, ByFlags),
         maplist(resend(Context, Position, Mode), ByFlags)
     ).
 
+%   Add Gain to each item. It goes to Same if every open gate stays undecided, that
+%   is, if its guard is set by Most and not by Least. Else it goes to Changed, under
+%   the Flags of next_mode/5.
+
 advance([], _, _, _, _, _, _, Same, Same, []).
-advance([Item|Items], Slot, Gain, Keep, Least, Most, Open, Same, Tail, Changed) :-
-    (   Slot == 3 -> Item = state(Sums0, _, Nodes, _)
-    ;   Slot == 4 -> Item = state(Sums0, _, _, Nodes)
-    ;   Item = Sums0-Nodes
-    ),
+advance([Item|Items], Side, Gain, Keep, Least, Most, Open, Same, Tail, Changed) :-
+    item(Side, Item, Sums0, Nodes),
     Sums is (Sums0 + Gain) /\ Keep,
     (   ((Sums + Least) xor (Sums + Most)) /\ Open =:= Open
     ->  Same = [Sums-Nodes|Rest],
-        advance(Items, Slot, Gain, Keep, Least, Most, Open, Rest, Tail, Changed)
+        advance(Items, Side, Gain, Keep, Least, Most, Open, Rest, Tail, Changed)
     ;   Flags is (Sums + Least) /\ Open \/ (((Sums + Most) /\ Open) xor Open) >> 1,
         Changed = [Flags-(Sums-Nodes)|Rest],
-        advance(Items, Slot, Gain, Keep, Least, Most, Open, Same, Tail, Rest)
+        advance(Items, Side, Gain, Keep, Least, Most, Open, Same, Tail, Rest)
     ).
 
 resend(Context, Position, Mode0, Flags-Items) :-
-    Context = context(_, Wiring, _, _, Memo),
-    Mode0 = mode(Open, Active, [Group|_], _, _),
+    fields(Context, sweep(wiring:Wiring, memo:Memo)),
+    fields(Mode0, mode(open:Open, active:Active, outputs:[Group|_])),
     Key = key(Group, Active, Open, Flags),
     (   trie_lookup(Memo, Key, Mode-Gain)
     ->  true
     ;   next_mode(Wiring, Mode0, Flags, Mode, Gain),
         trie_insert(Memo, Key, Mode-Gain)
     ),
-    send(Context, Position, Mode, Items, 2, Gain).
+    send(Context, Position, Mode, Items, request, Gain).
 
-settle(Mode, Position, Items, Slot) :-
-    arg(3, Mode, Outputs),
+%   Answer Items at once: their outputs are decided, or no valid input goes this way.
+
+settle(Mode, Position, Items, Side) :-
+    fields(Mode, mode(outputs:Outputs)),
     maplist(decided_node(Mode, Position), Outputs, Nodes),
-    bind_slots(Items, Slot, Nodes).
+    answer_items(Items, Side, Nodes).
 
-decided_node(mode(_, Active, _, _, _), Position, Guard, Node) :-
+decided_node(Mode, Position, Guard, Node) :-
+    fields(Mode, mode(active:Active)),
     (   Active /\ Guard =:= 0
     ->  Node = 0
     ;   position_node(Position, Node)
     ).
 
-bind_slots([], _, _).
-bind_slots([Item|Items], Slot, Nodes) :-
-    arg(Slot, Item, Nodes),
-    bind_slots(Items, Slot, Nodes).
+answer_items([], _, _).
+answer_items([Item|Items], Side, Nodes) :-
+    item(Side, Item, _, Nodes),
+    answer_items(Items, Side, Nodes).
 
 
                  /*******************************
@@ -271,24 +333,28 @@ finish_group(Store, Gates, AllSums, Position, Mode-States) :-
     Ones is (1 << Size) - 1,
     compound_name_arity(AllSums, _, Count),
     compound_name_arity(Tables, tables, Count),
-    arg(3, Mode, Guards),
+    fields(Mode, mode(outputs:Guards)),
     maplist(output_table(Open, Tables, Mode, Position), Guards, Results),
     % Backtracking frees a state's tables at once; the store keeps its nodes.
     findall(Nodes,
-            ( member(state(Sums, _, _, _), States),
+            ( member(State, States),
+              fields(State, state(sums:Sums)),
               maplist(evaluate(Sums, Tables, Ones), Jobs),
               maplist(result_node(Store, Position), Results, Nodes) ),
             Found),
-    maplist(arg(2), States, Found).
+    maplist(answer_state, States, Found).
+
+answer_state(State, Nodes) :-
+    fields(State, state(nodes:Nodes)).
 
 gate_sum(AllSums, Position, Gate, Gate-Sum) :-
-    arg(1, Gate, GateNumber),
+    fields(Gate, gate(number:GateNumber)),
     arg(GateNumber, AllSums, Sums),
     position_sum(Position, Gate, Sums, Sum).
 
 output_table(Open, Tables, Mode, Position, Guard, Result) :-
     (   member(Gate, Open), gate_guard(Gate, Guard)
-    ->  arg(1, Gate, Number),
+    ->  fields(Gate, gate(number:Number)),
         arg(Number, Tables, Table),
         Result = table(Table)
     ;   decided_node(Mode, Position, Guard, Node),
@@ -296,7 +362,7 @@ output_table(Open, Tables, Mode, Position, Guard, Result) :-
     ).
 
 evaluate(Sums, Tables, Ones, Gate-Sum) :-
-    Gate = gate(Number, _, _, _, _, Sources),
+    fields(Gate, gate(number:Number, sources:Sources)),
     convlist(open_term(Tables, Ones), Sources, Terms),
     gate_field(Gate, Sums, Known),
     gate_table(Gate, Known, Sum, Terms, Ones, Table),
@@ -315,8 +381,9 @@ finish_walked(Store, Level-Groups) :-
     maplist(state_nodes(Store, Level), Lists).
 
 state_nodes(Store, Level, States) :-
-    (   States = [state(_, Nodes, Lows, Highs)|Rest]
-    ->  (   Lows = [Low], Highs = [High]
+    (   States = [State|Rest]
+    ->  fields(State, state(nodes:Nodes, low:Lows, high:Highs)),
+        (   Lows = [Low], Highs = [High]
         ->  make_node(Store, Level, Low, High, Node),
             Nodes = [Node]
         ;   maplist(make_node(Store, Level), Lows, Highs, Nodes)
