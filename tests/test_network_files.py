@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from support import all_rows, swipl
+from support import ROOT, all_rows, swipl
 
 from pyrulex import InputError, Network, extract_bdd, load_network
 
@@ -64,3 +64,31 @@ def test_bad_graphs():
         Network.from_units(["a"], {"u": ({"b": 1}, 0)})
     with pytest.raises(InputError, match="unknown activation"):
         Network.from_layers([np.eye(2)], [[0, 0]], ["magic"])
+
+
+# tests/prolog/network_file.plt reads these too.
+SHARED = json.loads((ROOT / "tests/files/json_networks.json").read_bytes())
+
+
+@pytest.mark.parametrize("case", SHARED["good"], ids=lambda case: case["name"])
+def test_shared_good_files(case, tmp_path):
+    (path := tmp_path / "n.json").write_bytes(case["text"].encode())
+    network = load_network(path)
+    diagram = extract_bdd(network)
+    assert [list(network.inputs), list(network.outputs)] == [case["inputs"], case["outputs"]]
+    assert diagram.nodes.ask("valid") == case["valid"]
+    assert [diagram.count(output) for output in network.outputs] == case["active"]
+
+
+@pytest.mark.parametrize("case", SHARED["bad"], ids=lambda case: case["name"])
+def test_shared_bad_files(case, tmp_path):
+    (path := tmp_path / "n.json").write_bytes(case["text"].encode())
+    with pytest.raises(InputError):
+        extract_bdd(load_network(path))
+
+
+def test_prolog_opens_a_saved_diagram_with_escaped_characters(tmp_path):
+    network = Network.from_layers([[[1]]], [[0]], outputs=["🙂"])
+    extract_bdd(network).save(path := tmp_path / "d.json")
+    goal = f"load_diagram('{path}', D), bdd_count(D, Y, _), atom_codes(Y, C), print(C)"
+    assert swipl(goal) == f"[{ord('🙂')}]"

@@ -19,6 +19,10 @@ _LISTS = ("weights", "biases", "activations", "inputs", "outputs", "input_values
 
 
 def read_json_network(path: Path) -> Network:
+    """Read a JSON file of layers.
+
+    Prolog's network_file.pl reads the same format; tests/files/json_networks.json holds both to it.
+    """
     document = read_json(path)
     fields = {}
     if isinstance(document, dict):
@@ -28,33 +32,60 @@ def read_json_network(path: Path) -> Network:
     for key, value in fields.items():
         if not isinstance(value, list):
             raise InputError(f'{path}: "{key}" must be a list')
+    for name in (*fields.get("inputs", ()), *fields.get("outputs", ())):
+        if type(name) not in (str, int):
+            raise InputError(f"{path}: a name must be text or a whole number, found {name!r:.80}")
     network = Network.from_layers(**fields)
+    for key in ("weights", "biases", "input_values", "unit_values"):
+        _check_numbers(fields.get(key, []), key, network.is_threshold)
     if document.get("constraint") is None:
         return network
-    return replace(network, constraint=_constraint(document["constraint"], network.inputs))
+    return replace(network, constraint=_constraint(document["constraint"], network))
 
 
-def _constraint(entry: Any, inputs: tuple[str, ...]) -> Constraint:
+def _check_numbers(items: list[Any], key: str, exact: bool) -> None:
+    """Refuse what NumPy would silently convert when it stands among other numbers."""
+    for item in items:
+        if isinstance(item, list):
+            _check_numbers(item, key, exact)
+        elif isinstance(item, bool):
+            raise InputError(f'"{key}" must hold numbers, found {str(item).lower()}')
+        elif exact and isinstance(item, int) and abs(item) > 2**53:
+            raise InputError(f'"{key}" holds an integer beyond 2**53, which a float would round')
+
+
+def _check_centre(centre: list[Any], network: Network) -> None:
+    """Refuse a value that does not spell true or false."""
+    for feature, value in zip(network.boolean_schema.features, centre, strict=True):
+        odd_text = isinstance(value, str) and not (value.isalpha() or value in ("-1", "0", "1"))
+        if odd_text or np.isnan(feature.code(value)):
+            raise InputError(f"expected true or false in the centre, found {value!r:.80}")
+
+
+def _constraint(entry: Any, network: Network) -> Constraint:
+    inputs = network.inputs
     positions = range(len(inputs))
     match entry:
         case str():
             return parse(entry)
-        case {"kind": "at_most", "k": k}:
+        case {"kind": "at_most", "k": k} if type(k) is int:
             return at_most(k)
         case {"kind": "one_hot", "groups": [*groups]} if all(
-            isinstance(group, list) and all(isinstance(i, int) and i in positions for i in group)
+            isinstance(group, list) and all(type(i) is int and i in positions for i in group)
             for group in groups
         ):
             return all_of(one_hot([inputs[i] for i in group]) for group in groups)
-        case {"kind": "within", "radius": radius, "centre": [*centre]} if len(centre) == len(
-            inputs
-        ):
+        case {"kind": "within", "radius": radius, "centre": [*centre]} if type(
+            radius
+        ) is int and len(centre) == len(inputs):
+            if network.is_threshold:  # other networks may have inputs that are not boolean
+                _check_centre(centre, network)
             return within(radius, dict(zip(inputs, centre, strict=True)))
     raise InputError(f"expected a constraint of kind at_most, one_hot or within: {entry!r:.80}")
 
 
 def read_facts(path: Path) -> Network:
-    """Prolog reads the file. What comes back has integer weights and signals of -1 and +1."""
+    """Read a file of facts, through Prolog. Weights come as integers, signals as -1 and +1."""
     inputs, units, outputs, constraint = engine.call(Term("read_network", str(path))).args
 
     def key(name: Any) -> Any:

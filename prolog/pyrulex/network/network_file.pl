@@ -3,18 +3,22 @@
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
+:- use_module('../constraint/constraint').
 :- use_module('../support/errors').
 :- use_module('../support/json_file').
 :- use_module(network).
 :- use_module('../support/operators').
 
 /** <module> Networks from files of JSON or of facts
+
+Python's threshold_files.py reads the same JSON; tests/files/json_networks.json
+holds both to it.
 */
 
 %!  load_network(+Source, -Network) is det.
 %
-%   Source is a list of facts for make_network/2, a file of such facts, or a
-%   `.json` file of layers. A file is read, never consulted.
+%   Read a Network from Source: a list of facts for make_network/2, a file of such
+%   facts, or a `.json` file of layers. A file is read, never consulted.
 
 load_network(Source, Network) :-
     (   is_list(Source)
@@ -27,18 +31,19 @@ load_network(Source, Network) :-
 
 read_facts(json, In, Facts) :-
     !,
-    read_json(In, Dict),
+    read_typed_json(In, Dict),
     (   is_dict(Dict),
         _{weights: Matrices, biases: Biases} :< Dict,
         maplist(layer_fact, Matrices, Biases, Layers),
         Matrices = [Rows|_],
         is_list(Rows)
-    ->  (   get_dict(inputs, Dict, Inputs), Inputs \== null
-        ->  true
+    ->  (   get_dict(inputs, Dict, Given), Given \== null
+        ->  json_names(Given, Inputs)
         ;   findall(Name, ( nth0(Index, Rows, _), atom_concat(x, Index, Name) ), Inputs)
         ),
         findall(Fact,
-                ( get_dict(Key, Dict, Value), Value \== null, json_fact(Key, Value, Inputs, Fact) ),
+                ( get_dict(Key, Dict, Value), Value \== null,
+                  json_fact(Key, Value, Inputs, Layers, Fact) ),
                 Facts, Layers)
     ;   input_error(expected('"weights" and "biases", each a list with an entry a layer', Dict))
     ).
@@ -56,35 +61,65 @@ read_facts(_, In, Facts) :-
         read_facts(facts, In, Rest)
     ).
 
-layer_fact(Matrix, Biases, layer(Matrix, Biases)).
+layer_fact(Matrix, Biases, layer(Matrix, Biases)) :-
+    (   Biases == []
+    ->  input_error(expected('at least one unit in each layer', Biases))
+    ;   check_numbers([Matrix, Biases])
+    ).
 
-json_fact(inputs, Names, _, inputs(Names)).
-json_fact(outputs, Names, _, outputs(Names)).
-json_fact(Key, Values, _, Fact) :-
+%   Python holds the numbers as floats, which must not round them.
+
+check_numbers(Items), is_list(Items) => maplist(check_numbers, Items).
+check_numbers(Item), integer(Item), abs(Item) > 1 << 53 =>
+    input_error(expected('no integer beyond 2**53', Item)).
+check_numbers(Item), number(Item) => true.
+check_numbers(Item) => input_error(expected(numbers, Item)).
+
+json_names(Values, Names) :-
+    (   Values = [_|_], maplist(json_name, Values, Found)
+    ->  Names = Found
+    ;   input_error(expected('a list of names, each text or a whole number', Values))
+    ).
+
+json_name(Value, Name) :-
+    ( string(Value) -> true ; integer(Value) ),
+    format(atom(Name), '~w', [Value]).
+
+%   The fact that a key of the file stands for. It fails for a key that needs none.
+
+json_fact(inputs, _, Inputs, _, inputs(Inputs)).
+json_fact(outputs, Values, _, _, outputs(Names)) :-
+    json_names(Values, Names).
+json_fact(Key, Values, _, _, Fact) :-
     memberchk(Key, [input_values, unit_values]),
     (   Values = [Off, On]
-    ->  Fact =.. [Key, Off, On]
+    ->  check_numbers(Values),
+        Fact =.. [Key, Off, On]
     ;   input_error(expected('two values, off and on', Values))
     ).
-json_fact(activations, Activations, _, _) :-
-    \+ maplist(==(threshold), Activations),
-    input_error(expected('threshold units (other networks are extracted from Python)',
-                         Activations)).
-json_fact(constraint, Value, Inputs, constraint(Constraint)) :-
-    (   atom(Value)
-    ->  atom_string(Value, Constraint)
+json_fact(activations, Activations, _, Layers, _) :-
+    (   \+ same_length(Layers, Activations)
+    ->  input_error(expected('a list with an activation for each layer', Activations))
+    ;   \+ maplist(==("threshold"), Activations),
+        input_error(expected('threshold units (other networks are extracted from Python)',
+                             Activations))
+    ).
+json_fact(constraint, Value, Inputs, _, constraint(Constraint)) :-
+    (   string(Value)
+    ->  Constraint = Value
     ;   is_dict(Value), json_constraint(Value, Inputs, Found)
     ->  Constraint = Found
     ;   input_error(expected('a constraint of kind at_most, one_hot or within', Value))
-    ).
+    ),
+    normal_constraint(Constraint, _).           % raises if it is malformed
 
 json_constraint(Dict, _, at_most(K, inputs)) :-
-    _{kind: at_most, k: K} :< Dict.
+    _{kind: "at_most", k: K} :< Dict.
 json_constraint(Dict, Inputs, and(Groups)) :-
-    _{kind: one_hot, groups: Positions} :< Dict,
+    _{kind: "one_hot", groups: Positions} :< Dict,
     maplist(one_hot_group(Inputs), Positions, Groups).
 json_constraint(Dict, Inputs, within(Radius, Literals)) :-
-    _{kind: within, radius: Radius, centre: Centre} :< Dict,
+    _{kind: "within", radius: Radius, centre: Centre} :< Dict,
     maplist(centre_literal, Inputs, Centre, Literals).
 
 one_hot_group(Inputs, Positions, one_hot(Members)) :-
@@ -96,8 +131,12 @@ input_at(Inputs, Position, var(Name)) :-
     nth0(Position, Inputs, Name).
 
 centre_literal(Name, Value, Literal) :-
-    (   memberchk(Value, [1, 1.0, true])
+    (   spells(Value, [1], ["1", "true", "t", "yes", "y"])
     ->  Literal = var(Name)
-    ;   memberchk(Value, [-1, -1.0, 0, 0.0, false]),
-        Literal = not(var(Name))
+    ;   spells(Value, [-1, 0], ["-1", "0", "false", "f", "no", "n"])
+    ->  Literal = not(var(Name))
+    ;   input_error(expected('true or false in the centre', Value))
     ).
+
+spells(Value, Numbers, _), number(Value) => member(Number, Numbers), Value =:= Number.
+spells(Value, _, Words) => atomic(Value), string_lower(Value, Word), memberchk(Word, Words).
