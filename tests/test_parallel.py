@@ -39,6 +39,23 @@ def test_parts_join_to_the_same_diagram(seed):
     assert split.verify()
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_choice_of_order_and_the_limit_ignore_n_jobs(seed):
+    case = random_case([9, 4, 3], seed)
+    network = Network.from_layers(case["weights"], case["biases"])
+    needed = len(extract_bdd(network, "x0 -> x8").nodes.packed) - 1
+
+    def outcome(**options):
+        try:
+            return identity(extract_bdd(network, "x0 -> x8", **options))
+        except LimitError as error:
+            return str(error)
+
+    with joblib.parallel_config("threading"):
+        for most in (None, needed, needed - 1):
+            assert outcome(max_nodes=most, n_jobs=4) == outcome(max_nodes=most)
+
+
 def test_processes_and_their_errors():
     network = dense(19, 8, 2)
     assert identity(extract_bdd(network, n_jobs=2)) == identity(extract_bdd(network))

@@ -9,7 +9,7 @@ from pyrulex._util.options import Deadline, positive
 from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.bdd.diagram import Diagram
-from pyrulex.bdd.nodes import MAX_NODES, Nodes
+from pyrulex.bdd.nodes import Nodes
 from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.constraints.terms import to_term
 from pyrulex.engine import Term
@@ -75,8 +75,6 @@ def extract_bdd(
     # An output that reads the inputs directly has a way that splitting would only slow down.
     if (jobs := job_count(n_jobs)) > 1 and method == "tuned" and len(network.layers) > 1:
         nodes = _in_parts(network, valid, given, settings, deadline, jobs)
-        if len(nodes.packed) - 1 > (most := min(max_nodes or MAX_NODES, 16_000_000)):
-            raise LimitError(f"the diagram needs more than {most:,} nodes")
     else:
         with reporter(progress) as report:
             nodes = _build(network, valid, given, settings, deadline.left(), report)
@@ -113,22 +111,20 @@ def _in_parts(
     deadline: Deadline,
     jobs: int,
 ) -> Nodes:
-    """Of the orders that the engine would try, the smallest wins, and the later on a tie."""
-    orders = engine.call(
+    """Build the engine's first order in parts, and let the engine go on from there.
+
+    It applies the limit on nodes and tries the other orders just as it does for a single job.
+    """
+    names, *_ = engine.call(
         Term("orders", network_facts(network), to_term(valid), order), deadline.left()
     )
-    found: list[Nodes] = []
-    for names in orders:
-        build = partial(_build, network, order=names, settings=settings, timeout=deadline.left())
-        try:
-            parts = spread(
-                partial(_part, build), (valid & cube for cube in cubes(names, jobs)), jobs
-            )
-        except LimitError:
-            if names is orders[-1] and not found:
-                raise
-        else:
-            found.append(join(list(parts)))
-    if len(found) == 1:
-        return found[0]
-    return min(reversed(found), key=lambda nodes: nodes.graph.reachable(nodes.roots).sum())
+    build = partial(_build, network, order=names, settings=settings, timeout=deadline.left())
+    try:
+        parts = spread(partial(_part, build), (valid & cube for cube in cubes(names, jobs)), jobs)
+        first = join(list(parts))
+    except LimitError:  # a part may pass a limit that the whole, or another order, does not
+        return _build(network, valid, order, settings, deadline.left())
+    size = int(first.graph.reachable(first.roots).sum())
+    built = Term("first_built", len(first.packed) - 1, size)
+    better = _build(network, valid, order, [*settings, built], deadline.left())
+    return better if better.roots else first

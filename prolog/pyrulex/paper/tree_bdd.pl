@@ -43,12 +43,10 @@ tree_bdd(Tree, Threshold, bdd(Root, Nodes)) :-
     must_be(integer, Threshold),
     high(Tree, none, none, Threshold, ref(Root, _, _), 2-Nodes, _-[]).
 
-%   Find the target of a tree node's high edge. Left is its left sibling, and
-%   Parent its parent's imin; either may be `none`.
-%   A target is ref(Id, Gain, Low): a BDD node, the least rise in imin on a
-%   path from it to 1, and the target of its low edge.
-%
-%   A sibling is sibling(Imin, High), with its imin and the target of its high edge.
+%   Find the target of a tree node's high edge, given its left sibling (or `none`) and
+%   its parent's imin. A target is ref(Id, Gain, Low): a BDD node, the least rise in
+%   imin on a path from it to 1, and the target of its low edge. A sibling is
+%   sibling(Imin, High), with the target of its own high edge.
 
 high(tree(_, _, marked), _, _, _, High, State0, State) =>
     High = ref(1, 0, none),
