@@ -39,21 +39,21 @@ def test_parts_join_to_the_same_diagram(seed):
     assert split.verify()
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(40))
 def test_the_choice_of_order_and_the_limit_ignore_n_jobs(seed):
-    case = random_case([9, 4, 3], seed)
+    case = random_case([6, 3, 2], seed)
     network = Network.from_layers(case["weights"], case["biases"])
-    needed = len(extract_bdd(network, "x0 -> x8").nodes.packed) - 1
+    needed = len(extract_bdd(network, "at_most(3, inputs)").nodes.packed) - 1
 
     def outcome(**options):
         try:
-            return identity(extract_bdd(network, "x0 -> x8", **options))
+            return identity(extract_bdd(network, "at_most(3, inputs)", **options))
         except LimitError as error:
             return str(error)
 
     with joblib.parallel_config("threading"):
         for most in (None, needed, needed - 1):
-            assert outcome(max_nodes=most, n_jobs=4) == outcome(max_nodes=most)
+            assert outcome(max_nodes=most, n_jobs=2) == outcome(max_nodes=most)
 
 
 def test_processes_and_their_errors():
