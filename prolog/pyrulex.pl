@@ -6,12 +6,13 @@
 :- reexport(pyrulex/diagram/extract, [extract_bdd/2, extract_bdd/3]).
 :- reexport(pyrulex/diagram/diagram,
             [bdd_size/2, bdd_count/3, bdd_property/2, bdd_node/5, bdd_reorder/3]).
+:- reexport(pyrulex/diagram/joined).
 :- reexport(pyrulex/diagram/sifting, [bdd_sift/2]).
 :- reexport(pyrulex/rules/rules, [bdd_rule/3, print_rules/1, print_rules/2]).
 :- reexport(pyrulex/queries/row, [bdd_evaluate/3]).
 :- reexport(pyrulex/queries/row_cover, [bdd_cover/4]).
 :- reexport(pyrulex/queries/local_queries).
-:- reexport(pyrulex/queries/global_queries, except([compare_graph/6])).
+:- reexport(pyrulex/queries/global_queries, except([compare_graph/4])).
 :- reexport(pyrulex/queries/influence).
 :- reexport(pyrulex/network/perceptron, [positive_perceptron/2, dual_perceptron/2, pattern_count/2]).
 :- reexport(pyrulex/paper/search_tree, [search_tree/2, minimal_pattern/2, imin/3]).

@@ -51,6 +51,16 @@ class Result(ABC):
     @abstractmethod
     def predict(self, X: Any) -> Array: ...
 
+    def covers(self, X: Any) -> Array:
+        """Which rows `predict` answers: those that are valid, and not undecided."""
+        covered, codes = self.schema.encode_readable(X)
+        covered[covered.copy()] = self._answered(codes)
+        return covered
+
+    def _answered(self, codes: Array) -> Array:
+        flat = self.flat()
+        return flat.valid(codes) & ~flat.undecided(flat.graph.walk(flat.root, flat.schema, codes))
+
     @abstractmethod
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]: ...
 

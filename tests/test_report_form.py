@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from pyrulex.bdd.joined import join_rules
 from pyrulex.data.schema import Feature, Schema
 from pyrulex.tree import AxisRule, Leaf, RuleTree
 
@@ -59,6 +60,19 @@ def test_an_untouched_field_has_no_value(page):
         expect(page.locator("#reason")).to_contain_text(f"{lacking} needs")
     enter(page, "2000", "0", "n")
     assert_answer(page, "high")
+
+
+def test_an_invalid_and_an_undecided_row_get_no_answer(page, tmp_path):
+    schema = Schema((Feature("age", "integer", range=(18, 67)),))
+    diagram = join_rules(schema, [("age <= 25", "young"), ("age > 60", "old")])
+    (tmp_path / "joined.html").write_text(diagram.export("html"), encoding="utf-8")
+    page.goto((tmp_path / "joined.html").as_uri())
+    for text, reason in {"40": "undecided", "68": "violates", "20.5": "whole number"}.items():
+        enter(page, text)
+        assert_answer(page, "No answer")
+        expect(page.locator("#reason")).to_contain_text(reason)
+    enter(page, "61")
+    assert_answer(page, "old")
 
 
 def test_back_shows_no_answer_of_another_row(page, tmp_path):

@@ -47,7 +47,7 @@ def test_a_saved_diagram_answers_in_python_and_in_the_repl():
         "catch(bdd_evaluate(D, [blue, 1, true], _), error(E, _), true),"
         "print(N-Why-E)"
     )
-    assert printed.startswith("4-[colour=red,size=3]-pyrulex_input(invalid_row(")
+    assert printed.startswith("4-[colour=red,size>=2]-pyrulex_input(invalid_row(")
 
 
 @both

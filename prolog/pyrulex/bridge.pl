@@ -15,6 +15,8 @@
 :- use_module(queries/global_queries).
 :- use_module(queries/influence).
 :- use_module(diagram/labelled).
+:- use_module(diagram/joined).
+:- use_module(bdd/cells).
 :- use_module(bdd/layout).
 :- use_module(queries/local_queries).
 :- use_module(network/network).
@@ -90,6 +92,9 @@ request(positions(Features, Constraint), Positions) :-
 request(reduce(Features, Constraint, Count, File, Options), Result) :-
     labelled_diagram(Features, Constraint, Count, File, Options, Diagram),
     flat_diagram(Diagram, Result).
+request(join(Features, Rules, Options), Result) :-
+    join_rules(Features, Rules, Diagram, Options),
+    flat_diagram(Diagram, Result).
 request(keep_and_ask(Key, Flat, Question), Answer) :-
     flat_diagram(Diagram, Flat),
     keep(Key, Diagram),
@@ -112,6 +117,8 @@ question(count(Output), Diagram, Count) :-
     bdd_count(Diagram, Output, Count).
 question(valid, Diagram, Count) :-
     bdd_property(Diagram, valid(Count)).
+question(undecided, Diagram, Count) :-
+    bdd_property(Diagram, undecided(Count)).
 question(rules(Output, Skip, Max), Diagram, Rules) :-
     findall(Rule, limit(Max, offset(Skip, bdd_rule(Diagram, Output, Rule))), Plain),
     maplist(maplist(normal_constraint), Plain, Rules).
@@ -126,18 +133,24 @@ question(coverage(Bodies), Diagram, [Count, Overlap]) :-
     rule_coverage(Diagram, Bodies, Count, Overlap).
 question(count(Output, Property), Diagram, Count) :-
     bdd_count(Diagram, Output, Property, Count).
-question(counterexample(Property), Diagram, Row) :-
-    ( bdd_counterexample(Diagram, Property, Found) -> Row = Found ; Row = none ).
+question(verdict(Property), Diagram, Verdict) :-
+    bdd_verdict(Diagram, Property, Verdict).
 question(explain(Row, Outputs), Diagram, Conditions) :-
     ignore(Outputs = [Output]),
     bdd_explain(Diagram, Row, Output, Plain),
     maplist(normal_constraint, Plain, Conditions).
-question(counterfactual(Row, Options), Diagram, Changes) :-
-    ( bdd_counterfactual(Diagram, Row, Found, Options) -> Changes = Found ; Changes = none ).
+question(counterfactual(Row, Options), Diagram, Answer) :-
+    catch((   bdd_counterfactual(Diagram, Row, Changes, [nearest(Proven)|Options])
+          ->  Answer = Changes-Proven
+          ;   Answer = none
+          ),
+          error(pyrulex_undecided(_), _),
+          Answer = undecided).
 question(influence, Diagram, Shares) :-
     findall(Float, ( bdd_influence(Diagram, _, Share), Float is float(Share) ), Shares).
-question(compare(Nodes, Tests, Valid, Outputs), Diagram, Comparison) :-
-    compare_graph(Diagram, graph(Nodes), Tests, Valid, Outputs, Comparison).
+question(compare(Other, Declarations), Diagram, Comparison) :-
+    maplist(make_feature, Declarations, Features),
+    compare_graph(Diagram, Other, Features, Comparison).
 question(decision_graph, Diagram, graph(bulk(Packed), Root, Leaves)) :-
     decision_graph(Diagram, graph(Array), Root, Leaves),
     compound_name_arguments(Array, _, Packed).
@@ -158,7 +171,8 @@ report(What, Count) :-
 flat_diagram(Diagram, flat(Features, Nodes, Valid, Outputs, Properties)) :-
     Diagram = diagram(graph(Array), Layout, Valid, Outputs, Properties),
     (   var(Layout)
-    ->  make_layout(Features, Layout),
+    ->  maplist(make_feature, Features, Made),
+        make_layout(Made, Layout),
         Array = Nodes
     ;   layout_features(Layout, Features),
         compound_name_arguments(Array, _, Packed),

@@ -14,7 +14,7 @@ import numpy as np
 from pyrulex._util.options import count_or_none
 from pyrulex.bdd.labelling import label_nodes
 from pyrulex.bdd.listing import Lister, Listing
-from pyrulex.bdd.nodes import Nodes, output_key, pack
+from pyrulex.bdd.nodes import Nodes, feature_term, output_key, pack
 from pyrulex.bdd.verify import Verification, verify
 from pyrulex.constraints import TRUE, Constraint, as_constraint, var
 from pyrulex.constraints.formula import FALSE, Interval, Linear, Variable, all_of
@@ -25,8 +25,8 @@ from pyrulex.errors import InputError, listing
 from pyrulex.export.html import Page
 from pyrulex.model import Model, View
 from pyrulex.result import Result
-from pyrulex.rules.answers import Comparison, Counterfactual, Row, Verdict
-from pyrulex.rules.graph import Flat, refuse_invalid
+from pyrulex.rules.answers import Comparison, Counterfactual, Row, UndecidedError, Verdict
+from pyrulex.rules.graph import Flat, refuse_invalid, refuse_undecided
 from pyrulex.rules.guarantee import Coverage, Guarantee, Inputs
 from pyrulex.rules.rule import SHOWN, IfThen, Summary
 from pyrulex.tree import RuleTree
@@ -47,14 +47,16 @@ class Kept:
     counts: tuple[int, ...]
     shown: Listing
     whole: Listing | None
+    undecided_count: int = 0
 
 
 @dataclass(eq=False, repr=False)
 class Diagram(Result):
-    """A binary decision diagram that equals a model on every valid input.
+    """A binary decision diagram that equals a model on every valid input that it answers.
 
     `outputs` are a classifier's labels, or the names of outputs that are on or off by themselves.
     Each one's diagram is "output and constraint". `validity` describes the constraint briefly.
+    A diagram that was joined from rules may leave some valid inputs undecided.
     """
 
     nodes: Nodes
@@ -67,8 +69,13 @@ class Diagram(Result):
     view: View = field(default_factory=View)
     kept: Kept | None = None
 
-    exact = True
-    method = "exact"
+    @property
+    def exact(self) -> bool:
+        return not self.nodes.undecided
+
+    @property
+    def method(self) -> str:
+        return "exact" if self.exact else "proven"
 
     @property
     def schema(self) -> Schema:
@@ -86,7 +93,7 @@ class Diagram(Result):
     @cached_property
     def node_count(self) -> int:
         """Nodes of the shared diagram: no complement edges, the sinks it reaches included."""
-        return int(self.nodes.graph.reachable(self.nodes.roots).sum())
+        return int(self.nodes.shown().sum())
 
     @property
     def constructed(self) -> int | None:
@@ -95,20 +102,33 @@ class Diagram(Result):
 
     @cached_property
     def valid_count(self) -> int:
-        """The number of valid inputs."""
+        """The number of valid inputs. A real number counts each of its cells once."""
         if self.kept:
             return self.kept.valid_count
         return self.schema.size if self.nodes.valid == 1 else self.nodes.ask("valid")
 
+    @cached_property
+    def undecided_count(self) -> int:
+        """The number of valid inputs that have no answer."""
+        if self.kept:
+            return self.kept.undecided_count
+        return self.nodes.ask("undecided") if self.nodes.undecided else 0
+
+    @property
+    def undecided_root(self) -> int:
+        """The node that holds on the valid inputs that have no answer; 0 if there are none."""
+        return int(self.nodes.lean[1][self.nodes.undecided])
+
     @property
     def roots(self) -> dict[Any, int]:
         """Each output's node. 0 and 1 are the sinks."""
-        return dict(zip(self.outputs, self.nodes.roots, strict=True))
+        roots = self.nodes.lean[1][list(self.nodes.roots)].tolist()
+        return dict(zip(self.outputs, roots, strict=True))
 
     def decision_nodes(self) -> Iterator[tuple[int, Constraint, int, int]]:
         """(node, test, high, low) for each decision node of the shared diagram, children first."""
-        graph = self.nodes.graph
-        for node in np.flatnonzero(graph.reachable(self.nodes.roots)).tolist():
+        graph = self.nodes.lean[0]
+        for node in np.flatnonzero(self.nodes.shown()).tolist():
             if node > 1:
                 yield (
                     node,
@@ -118,27 +138,36 @@ class Diagram(Result):
                 )
 
     def valid(self, X: Any) -> Array:
-        """Which rows satisfy the constraint."""
+        """Which rows are within the ranges and satisfy the constraint."""
         return self.nodes.holds(self.nodes.valid, self.schema.encode(X))
 
     def evaluate(self, X: Any) -> Array:
-        """Which outputs are active, as a bool array (rows, outputs). None is on an invalid row."""
-        return self.nodes.evaluate(self.schema.encode(X))
+        """Which outputs are active, as a bool array (rows, outputs). None is on an invalid row.
+
+        An undecided row is an error, since it is not known that no output is active there.
+        """
+        return self.nodes.evaluate(self._decided(self.schema.encode(X)))
 
     def predict(self, X: Any) -> Array:
-        """Each row's label, or else whether each output is active. An invalid row is an error."""
+        """Each row's label, or else whether each output is active.
+
+        An invalid row raises an InputError, and an undecided one an UndecidedError.
+        """
         return self._answers(self._checked(self.schema.encode(X)))
 
     def count(self, output: Any, where: Constraint | str | None = None) -> int:
-        """The exact number of valid inputs that get `output`, among those that meet `where`."""
+        """The exact number of valid inputs that get `output`, among those that meet `where`.
+
+        A real number counts each of its cells once, after `where` has added its own cuts.
+        """
         condition = [] if where is None else [self._property(where)]
         return self.nodes.ask(Term("count", self._key(output), *condition))
 
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
         """Proven rules, lazily. Invalid inputs are don't-cares, and no condition can be dropped.
 
-        Without X they cover every valid input. With X they are a short cover of its valid rows,
-        the widest first, each with its support.
+        Without X they cover every answered input. With X they are a short cover of its answered
+        rows, the widest first, each with its support.
         """
         count_or_none("limit", limit)
         if X is None:
@@ -169,33 +198,57 @@ class Diagram(Result):
     ) -> Counterfactual | None:
         """The nearest valid row with another prediction, or with the output `to`; or None.
 
-        The features `fixed` may not change.
+        The features `fixed` may not change. If only undecided inputs could be such a row, it
+        raises an UndecidedError.
         """
         codes = self._checked(self.schema.encode_one(row))
         options = [Term("fixed", [fixed] if isinstance(fixed, str) else list(fixed))]
         if to is not None:
             options.append(Term("to", self._key(to)))
-        changes = self._row(self.nodes.ask(Term("counterfactual", self._values(codes), options)))
-        if changes is None:
+        answer = self.nodes.ask(Term("counterfactual", self._values(codes), options))
+        if answer == "none":
             return None
-        given = self.schema.row(codes[0])
-        return Counterfactual(given, changes, self.predict(given | changes).tolist()[0])
+        if answer == "undecided":
+            raise UndecidedError(
+                "the counterfactual is undecided: only undecided inputs could be one"
+            )
+        given, changes = self.schema.row(codes[0]), self._row(answer.args[0])
+        label = self.predict(given | changes).tolist()[0]
+        return Counterfactual(given, changes, label, nearest=answer.args[1] == "true")
 
     def robustness(self, row: Any) -> float:
-        """The fewest features that must change to change the prediction; inf if none can."""
-        nearest = self.counterfactual(row)
-        return inf if nearest is None else len(nearest.changes)
+        """The fewest features that must change to change the prediction; inf if none can.
+
+        It raises an UndecidedError if fewer changes than that lead to an undecided input.
+        """
+        found = self.counterfactual(row)
+        if found is not None and not found.nearest:
+            raise UndecidedError(
+                f"the robustness is undecided: {len(found.changes)} changes give another answer, "
+                "and fewer lead to an undecided input"
+            )
+        return inf if found is None else len(found.changes)
 
     def influence(self) -> dict[str, float]:
-        """For each feature, the share of valid inputs where it alone can change the answer."""
+        """For each feature, the share of answered inputs where it alone can give another answer."""
+        if not any(self.nodes.roots) and self.nodes.undecided:
+            raise UndecidedError("the influence is undecided: no input has an answer")
         return dict(zip(self.inputs, self.nodes.ask("influence"), strict=True))
 
     def holds(self, claim: Constraint | str) -> Verdict:
         """Whether every valid input has a property, such as "odor = f -> poisonous"."""
-        return Verdict(self._row(self.nodes.ask(Term("counterexample", self._property(claim)))))
+        verdict = self.nodes.ask(Term("verdict", self._property(claim)))
+        if verdict == "proven":
+            return Verdict("proven")
+        row = self._row(verdict.args[0])
+        return (
+            Verdict("refuted", row)
+            if verdict.name == "refuted"
+            else Verdict("undecided", None, row)
+        )
 
     def compare(self, other: Any) -> Comparison:
-        """On how many valid inputs this disagrees with a diagram, a tree or any other model."""
+        """On how many answered inputs this disagrees with a diagram, a tree or any other model."""
         if not hasattr(other, "indicator_graph"):
             model = self.adapt(other, None)
             # Beyond that many inputs, only the bounds of our checked copy make it affordable.
@@ -204,6 +257,7 @@ class Diagram(Result):
                 raise InputError("exact rules can be compared with a classifier only")
             other = Diagram(label_nodes(model, self.constraint, self.order)[0], tuple(model.labels))
         graph, valid, roots = other.indicator_graph()
+        undecided = roots.pop(None, 0)
         if not self.nodes.classes and len(self.outputs) == 1 and roots.keys() <= {False, True}:
             roots = {self.outputs[0]: roots.get(True, 0)}
         elif not self.nodes.classes and list(roots) == [(k,) for k in range(len(self.outputs))]:
@@ -215,19 +269,26 @@ class Diagram(Result):
         if not any(output.args[0].startswith("\0") for output in outputs):
             raise InputError(f"no label is shared: {listing(self.outputs)} and {listing(roots)}")
         tests = [to_term(self._discrete(test)) for test in graph.tests]
-        count, total, example = self.nodes.ask(
-            Term("compare", pack(graph), tests, valid, outputs)
-        ).args
-        return Comparison(count, total, self._row(example))
+        theirs = Term("other", Term("graph", pack(graph)), tests, valid, undecided, outputs)
+        ranged = [feature_term(f) for f in other.schema.features if f.ordered and f.cell_count]
+        count, total, example, left_open = self.nodes.ask(Term("compare", theirs, ranged)).args
+        return Comparison(
+            count, total, None if example == "none" else self._row(example), left_open
+        )
 
     def indicator_graph(self) -> tuple[Any, int, dict[Any, int]]:
-        """A graph with the leaves false and true, its root for validity, and one a label."""
-        return self.nodes.graph, self.nodes.valid, self.roots
+        """A graph with the leaves false and true, its root for validity, and one a label.
+
+        The label None has the undecided inputs.
+        """
+        graph, stand_in = self.nodes.lean
+        return graph, int(stand_in[self.nodes.valid]), self.roots | {None: self.undecided_root}
 
     def flat(self) -> Flat:
-        graph, root, flags = self.nodes.merged
+        graph, root, marks = self.nodes.merged
+        flags = [row[1:] for row in marks]
         if self.nodes.classes:
-            answers = [self.outputs[row.index(1)] for row in flags]
+            answers = [None if row[0] else self.outputs[row.index(1) - 1] for row in marks]
         else:
             answers = [bool(row[0]) if len(row) == 1 else tuple(map(bool, row)) for row in flags]
         names = () if self.nodes.classes else tuple(self.outputs)
@@ -236,14 +297,14 @@ class Diagram(Result):
     def page(self) -> Page:
         example = self.schema.encode(self.holds(FALSE).counterexample)[0].tolist()
         page = Page(self.flat(), self.summary, example=example)
-        if self.node_count * len(self.schema) > _MOST_QUERY_WORK:
+        if self.node_count * len(self.schema) > _MOST_QUERY_WORK or not any(self.nodes.roots):
             return page
         counts = (self.count(rule.label, all_of(rule.conditions)) for rule in self.summary.rules)
         shares = [count / self.valid_count for count in counts]
         return replace(page, shares=shares, influence=self.influence())
 
     def to_ruletree(self) -> RuleTree:
-        """The same predictions as a RuleTree with shared nodes. It refuses invalid rows too."""
+        """The same predictions as a RuleTree with shared nodes. It refuses the same rows."""
         flat = self.flat()
         labels = list(self.outputs) if self.nodes.classes else sorted(set(flat.answers))
         tree = RuleTree.from_flat(flat, [False, True] if len(flat.outputs) == 1 else labels)
@@ -276,9 +337,11 @@ class Diagram(Result):
         outputs = self.outputs[:COUNTED_OUTPUTS]
         counts = self.kept.counts if self.kept else map(self.count, outputs)
         return Guarantee(
-            "exact",
+            "exact" if self.exact else "proven",
             self.method,
-            Inputs.of(self.valid_count, self.schema, self.constraint, self.validity),
+            Inputs.of(
+                self.valid_count, self.schema, self.constraint, self.validity, self.undecided_count
+            ),
             self.view.basis,
             self.view.cause,
             nodes=self.node_count,
@@ -350,7 +413,7 @@ class Diagram(Result):
         if len(test.features) != 1:
             raise InputError(f"only tests of one feature can be compared exactly, not {test}")
         feature = self.schema[test.features[0]]
-        if not isinstance(test, Interval | Linear) or feature.kind == "ordinal":
+        if not isinstance(test, Interval | Linear) or feature.ordered:
             return test.resolve(self.schema)
         if feature.kind == "category":
             raise InputError(f"{feature.name!r} is a category, which {test} treats as a number")
@@ -367,13 +430,20 @@ class Diagram(Result):
         refuse_invalid(
             self.constraint, self.schema, codes, self.nodes.holds(self.nodes.valid, codes)
         )
+        return self._decided(codes)
+
+    def _decided(self, codes: Array) -> Array:
+        if self.nodes.undecided:
+            refuse_undecided(self.nodes.holds(self.nodes.undecided, codes), "no rule applies to it")
         return codes
+
+    def _answered(self, codes: Array) -> Array:
+        nodes = self.nodes
+        return nodes.holds(nodes.valid, codes) & ~nodes.holds(nodes.undecided, codes)
 
     def _values(self, codes: Array) -> list[str]:
         return [str(value) for value in self.schema.row(codes[0]).values()]
 
-    def _row(self, equations: Any) -> Row | None:
-        if equations == "none":
-            return None
+    def _row(self, equations: Any) -> Row:
         pairs = ((self.schema[term.args[0]], term.args[1]) for term in equations)
         return {feature.name: feature.value(feature.code(value)) for feature, value in pairs}

@@ -42,8 +42,9 @@ class Lister:
     def cover(self, codes: Array, limit: int | None) -> list[IfThen]:
         nodes, schema = self.nodes, self.nodes.schema
         codes, rules = codes[nodes.holds(nodes.valid, codes)], []
+        cells = {f.name: f.cells(codes[:, i]) for i, f in enumerate(schema.features)}
         columns = [
-            [bit_set(codes[:, schema.index[name]] == code) for code in schema[name].codes]
+            [bit_set(cells[name] == cell) for cell in range(schema[name].cell_count)]
             for name in nodes.order
         ]
         most = len(codes) if limit is None else limit
@@ -68,6 +69,8 @@ class Lister:
         rules, wanted = self.cover(codes, most), self.nodes.evaluate(codes).sum(axis=1) > 0
         covered = int((np.any([rule.holds(codes) for rule in rules], axis=0) & wanted).sum())
         among = "all" if wanted.all() else "valid" if self.nodes.classes else "active"
+        if self.nodes.holds(self.nodes.undecided, codes).any():
+            among = "answered"
         return self._counted(rules, Coverage(None, RowCover(covered, int(wanted.sum()), among)))
 
     def _counted(self, rules: list[IfThen], coverage: Coverage) -> Listing:

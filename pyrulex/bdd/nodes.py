@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf, nextafter
 from typing import Any
 from uuid import uuid4
 
@@ -20,13 +21,31 @@ MAX_NODES = 10_000_000  # by default
 
 
 def feature_term(feature: Feature) -> Term:
+    if feature.range is not None:
+        # Python writes an infinite end as inf or -inf, which is how cells.pl takes it.
+        return Term(
+            "feature", feature.name, feature.kind, Term("range", *feature.range, feature.cuts)
+        )
     values = map(str, feature.values) if feature.kind == "category" else feature.values
     return Term("feature", feature.name, feature.kind, list(values))
 
 
 def ladders(features: list[Feature]) -> list[tuple[Feature, int]]:
-    """For each level, the feature and the position of the value that it asks for."""
-    return [(f, value) for f in features for value in range(len(f.values) - 1, 0, -1)]
+    """For each level, the feature and the cell that it asks for."""
+    return [(f, cell) for f in features for cell in range(f.cell_count - 1, 0, -1)]
+
+
+def cell_test(feature: Feature, cell: int) -> Constraint:
+    """The test of a level: for this cell, or for an ordered feature this cell or a higher one."""
+    name = var(feature.name)
+    if not feature.ordered:
+        return name if feature.kind == "boolean" else name == feature.values[cell]
+    cut = (feature.values or feature.cuts)[cell - 1]
+    if feature.kind == "real" and len(repr(least := nextafter(cut, inf) + 0.0)) + 2 < len(
+        repr(cut)
+    ):
+        return name >= least  # x >= 3, and not x > 2.9999999999999996
+    return name > cut
 
 
 def output_key(position: int) -> str:
@@ -44,7 +63,8 @@ class Nodes:
     """`packed` is the array of prolog/pyrulex/bdd/store.pl, laid out as in layout.pl.
 
     Its entry i is node i + 1. `valid` is the root of the constraint, and `roots` are the outputs'.
-    With `classes`, exactly one output is active on each valid input.
+    `undecided` is the root of the valid inputs that have no answer; no output's root holds there.
+    With `classes`, exactly one output is active on each other valid input.
     """
 
     schema: Schema
@@ -54,10 +74,12 @@ class Nodes:
     roots: tuple[int, ...]
     classes: bool = False
     constructed: int | None = None
+    undecided: int = 0
 
     @classmethod
     def from_term(cls, flat: Term, schema: Schema, classes: bool = False) -> Nodes:
         features, packed, valid, outputs, properties = flat.args
+        known = {term.name: term.args[0] for term in properties}
         return cls(
             schema,
             tuple(feature.args[0] for feature in features),
@@ -65,13 +87,18 @@ class Nodes:
             valid,
             tuple(output.args[1] for output in outputs),
             classes,
-            {term.name: term.args[0] for term in properties}.get("constructed"),
+            known.get("constructed"),
+            known.get("undecided_root", 0),
         )
 
     def term(self) -> Term:
         features = [feature_term(self.schema[name]) for name in self.order]
         outputs = [Term("-", output_key(i), root) for i, root in enumerate(self.roots)]
-        properties = [Term("inputs", self.schema.names), Term("classes", self.classes)]
+        properties = [
+            Term("inputs", self.schema.names),
+            Term("classes", self.classes),
+            Term("undecided_root", self.undecided),
+        ]
         return Term("flat", features, self.packed, self.valid, outputs, properties)
 
     @cached_property
@@ -91,23 +118,41 @@ class Nodes:
 
     @cached_property
     def graph(self) -> Graph:
-        tests: list[Constraint] = [
-            var(f.name) if f.kind == "boolean" else var(f.name) == f.values[value]
-            for f, value in self.levels
-        ]
+        """The nodes as they are stored, with a level for each cut."""
+        tests = [cell_test(feature, cell) for feature, cell in self.levels]
         test, low, high = _unpack(self.packed)
         test[:2] = len(tests)
         return Graph(tests, test, low, high, leaves=2)
 
+    @cached_property
+    def lean(self) -> tuple[Graph, Array]:
+        """The graph without needless tests of cuts, and what stands there for each stored node."""
+        return self._bypassed(self.graph)
+
+    @property
+    def outcomes(self) -> tuple[int, ...]:
+        """The roots of the outputs, and of the undecided inputs if there are any."""
+        return (*self.roots, self.undecided) if self.undecided else self.roots
+
+    def shown(self) -> Array:
+        """Which nodes of the `lean` graph the outcomes reach."""
+        graph, stand_in = self.lean
+        return graph.reachable(stand_in[list(self.outcomes)].tolist())
+
     def holds(self, root: int, codes: Array) -> Array:
-        return self.graph.walk(root, self.schema, codes) == 1
+        graph, stand_in = self.lean
+        reached = graph.walk(int(stand_in[root]), self.schema, codes)
+        return (reached == 1) & self.schema.in_range(codes)
 
     def evaluate(self, codes: Array) -> Array:
         return np.column_stack([self.holds(root, codes) for root in self.roots])
 
     @cached_property
     def merged(self) -> tuple[Graph, int, list[list[int]]]:
-        """One graph for all outputs on the valid inputs, its root, and each leaf's output flags."""
+        """One graph for all outputs on the valid inputs, its root, and each leaf's flags.
+
+        The first flag says that the leaf is undecided, and the others which outputs are active.
+        """
         packed, root, leaves = self.ask("decision_graph").args
         test, low, high = _unpack(np.fromstring(packed, np.int64, sep=" "))
         tests, first = self.graph.tests, [leaf.args[0] for leaf in leaves]
@@ -121,7 +166,26 @@ class Nodes:
             number[high[order]],
             len(first),
         )
-        return graph, int(number[root]), [leaf.args[1] for leaf in leaves]
+        graph, stand_in = self._bypassed(graph)
+        return *graph.below(int(stand_in[number[root]])), [leaf.args[1] for leaf in leaves]
+
+    def _bypassed(self, graph: Graph) -> tuple[Graph, Array]:
+        """Lead edges past each needless test: "x > 5, or else x > 4" is just "x > 4".
+
+        Nodes keep their numbers. The array has, for each, the first needed node from there on.
+        """
+        stand_in = np.arange(len(graph), dtype=np.int32)
+        # Whether the next level tests the same ordered feature; the last entry is the leaves'.
+        goes_on = np.array([*(f.ordered and cell > 1 for f, cell in self.levels), False])
+        if not goes_on.any():
+            return graph, stand_in
+        owner = np.array([*(self.schema.index[f.name] for f, _ in self.levels), -1])[graph.test]
+        low, high = graph.low, graph.high
+        needless = goes_on[graph.test] & (owner[low] == owner) & (high[low] == high)
+        stand_in[needless] = low[needless]
+        while needless[stand_in].any():
+            stand_in = stand_in[stand_in]
+        return replace(graph, low=stand_in[low], high=stand_in[high]), stand_in
 
 
 def pack(graph: Graph) -> Array:

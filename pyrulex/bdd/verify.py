@@ -3,10 +3,13 @@
 The model and the constraint are evaluated in NumPy on each input of a sub-cube. pyeda builds its
 own reduced diagram from those values, and another from our nodes. Its diagrams are canonical, so
 the two agree iff they are the same object.
+
+A number is checked at one value of each cell. The model is not asked about undecided inputs: there
+the check is that they are valid, and that no output claims them.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import prod
 from typing import Any
@@ -29,26 +32,38 @@ CUBES = 24
 class Verification:
     """True if pyeda agrees. Unless the check is `complete`, it covered sub-cubes only.
 
-    With the `basis` "weights", the model could not be run, and its weights answered for it.
+    With the `basis` "weights", the model could not be run, and its weights answered for it. Of the
+    `inputs`, `undecided` have no answer to check. With `by_cell`, one value stood for each cell.
     """
 
     agrees: bool
     complete: bool
     inputs: int
     basis: str = "model"
+    undecided: int = 0
+    by_cell: bool = False
 
     def __bool__(self) -> bool:
         return self.agrees
 
     def __str__(self) -> str:
+        parts = [self._outcome]
+        if self.by_cell:
+            parts.append("It checked one value of each interval between cuts.")
+        if self.undecided:
+            parts.append(
+                f"{self.undecided:,} of the inputs are undecided, with no answer to check."
+            )
         if self.basis == "weights":
-            return f"{self._outcome} It checked the weights as read; the model itself was not run."
-        return self._outcome
+            parts.append("It checked the weights as read; the model itself was not run.")
+        return " ".join(parts)
 
     @property
     def _outcome(self) -> str:
         if not self.agrees:
             return "pyeda DISAGREES with the diagram."
+        if self.by_cell:
+            return f"pyeda agrees on {self.inputs:,} inputs."
         if self.complete:
             return f"pyeda agrees on all {self.inputs:,} inputs, and on the number of nodes."
         return (
@@ -61,31 +76,36 @@ def verify(nodes: Nodes, constraint: Constraint, truth: Callable[[Array], Array]
     """`truth` gives the model's outputs, (rows, outputs), for rows of codes."""
     pyeda = require("pyeda.boolalg.bdd", "verify")
     schema = nodes.schema
-    complete = schema.size <= WHOLE_INPUTS and len(nodes.graph) <= WHOLE_NODES
-    checked = 0
-    for fixed in [{}] if complete else _sub_cubes(nodes):
+    cells = prod(feature.cell_count for feature in schema.features)
+    whole = cells <= WHOLE_INPUTS and len(nodes.graph) <= WHOLE_NODES
+    by_cell = bool(schema.ranged)
+    result = Verification(True, whole and not by_cell, 0, by_cell=by_cell)
+    for fixed in [{}] if whole else _sub_cubes(nodes):
         codes = _cube(nodes, fixed)
         valid = constraint.holds(Rows(schema, codes))
-        wanted = np.zeros((len(codes), 1 + len(nodes.roots)), bool)
-        wanted[:, 0] = valid
-        wanted[valid, 1:] = truth(codes[valid])
+        undecided = valid & nodes.holds(nodes.undecided, codes)
+        wanted = np.zeros((len(codes), 2 + len(nodes.roots)), bool)
+        wanted[:, 0], wanted[:, -1] = valid, undecided
+        if (answered := valid & ~undecided).any():
+            wanted[answered, 1:-1] = truth(codes[answered])
         theirs = [_from_values(pyeda, nodes, fixed, column) for column in wanted.T]
         ours = _from_nodes(pyeda, nodes, fixed)
-        checked += len(codes)
+        left_open = result.undecided + int(undecided.sum())
+        result = replace(result, inputs=result.inputs + len(codes), undecided=left_open)
         if any(a is not b for a, b in zip(ours, theirs, strict=True)):
-            return Verification(False, complete, checked)
-    if complete:
-        size = len({node for function in theirs[1:] for node in function.dfs_preorder()})
-        return Verification(size == int(nodes.graph.reachable(nodes.roots).sum()), True, checked)
-    return Verification(True, False, checked)
+            return replace(result, agrees=False)
+    if whole:
+        size = len({node for function in theirs[1:-1] for node in function.dfs_preorder()})
+        return replace(result, agrees=size == int(nodes.graph.reachable(nodes.roots).sum()))
+    return result
 
 
 def _sub_cubes(nodes: Nodes) -> Iterator[dict[str, int]]:
-    """Each fixes most features to their value, by position, in a random valid input."""
+    """Each fixes most features to their cell in a random valid input."""
     random = np.random.default_rng(0)
     graph, schema = nodes.graph, nodes.schema
     for _ in range(CUBES):
-        fixed = {f.name: int(random.integers(len(f.values))) for f in schema.features}
+        fixed = {f.name: int(random.integers(f.cell_count)) for f in schema.features}
         node = nodes.valid
         while node > 1:
             feature, value = nodes.levels[graph.test[node]]
@@ -97,8 +117,8 @@ def _sub_cubes(nodes: Nodes) -> Iterator[dict[str, int]]:
         size = 1
         for index in random.permutation(len(schema)):
             feature = schema.features[index]
-            if size * len(feature.values) <= CUBE_INPUTS:
-                size *= len(feature.values)
+            if size * feature.cell_count <= CUBE_INPUTS:
+                size *= feature.cell_count
                 del fixed[feature.name]
         yield fixed
 
@@ -106,10 +126,10 @@ def _sub_cubes(nodes: Nodes) -> Iterator[dict[str, int]]:
 def _cube(nodes: Nodes, fixed: dict[str, int]) -> Array:
     """All inputs of the sub-cube, with the diagram's last feature changing fastest."""
     schema = nodes.schema
-    stride = count = prod(len(f.values) for f in schema.features if f.name not in fixed)
+    stride = count = prod(f.cell_count for f in schema.features if f.name not in fixed)
     codes = np.empty((count, len(schema)), order="F")
     for name in nodes.order:
-        own = schema[name].codes
+        own = schema[name].cell_codes
         if name in fixed:
             codes[:, schema.index[name]] = own[fixed[name]]
         else:
@@ -131,9 +151,9 @@ def _from_values(pyeda: Any, nodes: Nodes, fixed: dict[str, int], values: Array)
     def build(depth: int, table: bytes) -> Any:
         if len(table) == 1:
             return pyeda.BDDONE if table[0] else pyeda.BDDZERO
-        step = len(table) // len(free[depth].values)
+        step = len(table) // free[depth].cell_count
         function = build(depth + 1, table[:step])
-        for value in range(1, len(free[depth].values)):
+        for value in range(1, free[depth].cell_count):
             branch = build(depth + 1, table[value * step : (value + 1) * step])
             function = pyeda.ite(variables[free[depth], value], branch, function)
         return function
@@ -154,4 +174,4 @@ def _from_nodes(pyeda: Any, nodes: Nodes, fixed: dict[str, int]) -> list[Any]:
             node = high if fixed[feature.name] == value else low
         return pyeda.BDDONE if node else pyeda.BDDZERO
 
-    return [build(root) for root in (nodes.valid, *nodes.roots)]
+    return [build(root) for root in (nodes.valid, *nodes.roots, nodes.undecided)]

@@ -10,8 +10,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
-from math import prod
+from itertools import pairwise, product
+from math import floor, inf, isfinite, log10, nextafter, prod
 from typing import Any, Literal
 
 import numpy as np
@@ -42,12 +44,28 @@ def _number(value: Any) -> float:
     return np.nan
 
 
+def _short_number(above: float, up_to: float, whole: bool) -> float:
+    """A number with few digits in (above, up_to], near the end that faces zero."""
+    end = 0 if above < 0 <= up_to else up_to if up_to < 0 else above
+    magnitude = floor(log10(abs(end))) if end else 0
+    for digits, up in product(range(18), (0, 1)):
+        step = Fraction(10) ** (magnitude - digits)
+        number = _number((Fraction(end) // step + up) * step)
+        if above < number <= up_to and not (whole and number % 1):
+            return number
+    return up_to
+
+
 @dataclass(frozen=True)
 class Feature:
     """One raw column. Booleans, categories and ordinals list their `values`; numbers do not.
 
     `signals` are the numbers that the model takes for a boolean's false and true. A row must use
     those, unless the feature is `lenient`: then both -1 and 0 stand for false, and 1 for true.
+
+    A diagram sees a feature as finitely many *cells*. Each listed value is one. A number needs a
+    `range`, whose ends belong to it and may be infinite; its `cuts` divide that into the cells
+    (cuts[k - 1], cuts[k]]. A value outside the range is invalid, as is an integer's fraction.
     """
 
     name: str
@@ -55,6 +73,23 @@ class Feature:
     values: tuple[Any, ...] = ()
     signals: tuple[float, float] = (0, 1)
     lenient: bool = False
+    range: tuple[float, float] | None = None
+    cuts: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.range is None and not self.cuts:
+            return
+        if self.range is None or self.kind not in ("integer", "real"):
+            raise InputError(f"{self.name!r}: only a number has a range, and only a range has cuts")
+        low, high, *cuts = numbers = [_number(n) for n in (*self.range, *self.cuts)]
+        if not (low <= high and low < inf and high > -inf):
+            raise InputError(f"the range {self.range} of {self.name!r} holds no number")
+        if self.kind == "integer" and any(n % 1 for n in numbers if isfinite(n)):
+            raise InputError(f"the range and the cuts of {self.name!r} must be whole numbers")
+        if not all(a < b for a, b in pairwise([nextafter(low, -inf), *cuts, high])):
+            raise InputError(f"the cuts of {self.name!r} must rise, within its range {self.range}")
+        low, high, *cuts = (self.value(n) if isfinite(n) else n for n in numbers)
+        vars(self).update(range=(low, high), cuts=tuple(cuts))
 
     @classmethod
     def boolean(
@@ -80,6 +115,57 @@ class Feature:
     def codes(self) -> Array:
         """The code of each value."""
         return np.array(self.values if self.kind == "ordinal" else range(len(self.values)), float)
+
+    @property
+    def ordered(self) -> bool:
+        return self.kind in ("ordinal", "integer", "real")
+
+    @property
+    def whole(self) -> bool:
+        """Whether it is a number whose range holds whole numbers only."""
+        return self.kind == "integer" and self.range is not None
+
+    @property
+    def cell_count(self) -> int:
+        """How many cells it has; none if it is a number without a range."""
+        return len(self.values) if self.range is None else len(self.cuts) + 1
+
+    def cells(self, codes: Array) -> Array:
+        """The cell of each code, or -1 if it has none."""
+        if self.range is None:
+            return np.where(np.isin(codes, self.codes), np.searchsorted(self.codes, codes), -1)
+        return np.where(self.admits(codes), np.searchsorted(self.cuts, codes), -1)
+
+    @cached_property
+    def cell_codes(self) -> Array:
+        """For each cell, the code of a short value in it."""
+        if self.range is None:
+            return self.codes
+        return np.array([_short_number(*ends, self.whole) for ends in self._cell_ends], float)
+
+    @cached_property
+    def cell_weights(self) -> tuple[int, ...]:
+        """How many inputs each cell counts for: 1, unless it `counts_values`."""
+        if self.range is not None and self.counts_values:
+            return tuple(int(up_to - above) for above, up_to in self._cell_ends)
+        return (1,) * self.cell_count
+
+    @property
+    def counts_values(self) -> bool:
+        """Whether it has finitely many values, so that counts are of those and not of its cells."""
+        return self.discrete or (self.whole and all(map(isfinite, self.range or ())))
+
+    @property
+    def _cell_ends(self) -> Iterable[tuple[float, float]]:
+        assert self.range is not None
+        low, high = self.range
+        return pairwise([low - 1 if self.whole else nextafter(low, -inf), *self.cuts, high])
+
+    def admits(self, codes: Array) -> Array:
+        """Which codes are possible: finite, within the range, and whole where they must be."""
+        low, high = self.range or (-inf, inf)
+        inside = np.isfinite(codes) & (codes >= low) & (codes <= high)
+        return inside & (np.floor(codes) == codes) if self.whole else inside
 
     @cached_property
     def _positions(self) -> dict[Any, int]:
@@ -173,8 +259,20 @@ class Schema:
 
     @property
     def size(self) -> int:
-        """The number of possible inputs, if all features are discrete."""
-        return prod(len(feature.values) for feature in self.features)
+        """The number of possible inputs, as the weights of the features' cells count them."""
+        return prod(sum(feature.cell_weights) for feature in self.features)
+
+    @cached_property
+    def ranged(self) -> tuple[Feature, ...]:
+        """The numbers that have a range."""
+        return tuple(feature for feature in self.features if feature.range is not None)
+
+    def in_range(self, codes: Array) -> Array:
+        """Which rows have each number within its range."""
+        inside = np.ones(len(codes), bool)
+        for feature in self.ranged:
+            inside &= feature.admits(codes[:, self.index[feature.name]])
+        return inside
 
     def __len__(self) -> int:
         return len(self.features)
@@ -186,6 +284,22 @@ class Schema:
 
     def encode(self, X: Any) -> Array:
         """Raw rows as codes. `X` is a DataFrame, an array, a list of rows or dicts, or one row."""
+        codes, columns = self._read(X)
+        with np.errstate(all="ignore"):
+            suspect = not np.isfinite(codes.sum())
+        if suspect:
+            for row, i in np.argwhere(~np.isfinite(codes))[:1]:
+                raise InputError(_complaint(row, self.features[i], plain(columns[i][row])))
+        return codes
+
+    def encode_readable(self, X: Any) -> tuple[Array, Array]:
+        """Which rows `encode` takes, and the codes of those."""
+        codes = self._read(X)[0]
+        readable = np.asarray(np.isfinite(codes).all(axis=1))
+        return readable, codes[readable]
+
+    def _read(self, X: Any) -> tuple[Array, list[Array]]:
+        """The codes, of which that of a bad value is not finite, and the raw columns."""
         table = as_table(X)
         if isinstance(table, np.ndarray) and table.dtype.kind in "iuf" and self._all_numbers:
             self._check_width(table.shape[1])
@@ -196,12 +310,7 @@ class Schema:
             for i, (feature, column) in enumerate(zip(self.features, columns, strict=True)):
                 codes[:, i] = feature.encode(column)
             self._check_signs(columns)
-        with np.errstate(all="ignore"):
-            suspect = not np.isfinite(codes.sum())
-        if suspect:
-            for row, i in np.argwhere(~np.isfinite(codes))[:1]:
-                raise InputError(_complaint(row, self.features[i], plain(columns[i][row])))
-        return codes
+        return codes, columns
 
     def encode_one(self, row: Any) -> Array:
         codes = self.encode(row)

@@ -26,7 +26,7 @@ from pyrulex.constraints.formula import (
 )
 from pyrulex.data.schema import Feature, Schema
 from pyrulex.errors import InputError, LimitError
-from pyrulex.rules.graph import Flat
+from pyrulex.rules.graph import Flat, range_condition
 
 MAX_NODES = 1_000_000
 _LONGEST_CHAIN = 50  # operands in a row; parsers nest them, and limit the nesting
@@ -128,7 +128,7 @@ def _chain(operator: str, parts: list[str]) -> str:
 
 def guards(flat: Flat) -> Sequence[Constraint]:
     """What a valid row must satisfy, beyond having a possible value for each feature."""
-    return conjuncts(flat.guard)
+    return conjuncts(all_of([*map(range_condition, flat.schema.ranged), flat.guard]))
 
 
 def short_rules(flat: Flat) -> list[tuple[Constraint, int]] | None:

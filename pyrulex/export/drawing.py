@@ -8,6 +8,7 @@ from pyrulex.export.dialect import inner_nodes
 from pyrulex.rules.graph import Flat
 
 COLOURS = ("#cfe3f7", "#fbd9b8", "#cdebc8", "#f3c9d3", "#ded3f0", "#f7efb2", "#c5ebe8", "#e2d6c8")
+UNDECIDED = "#ffffff"
 _CHARACTER, _LINE, _GAP, _WRAP = 7.3, 15, 46, 30
 
 
@@ -16,7 +17,10 @@ def colours(flat: Flat) -> list[str]:
     if all(isinstance(answer, float) for answer in flat.answers):
         return [COLOURS[0]] * len(captions)
     position = {caption: k for k, caption in enumerate(sorted(set(captions)))}
-    return [COLOURS[position[caption] % len(COLOURS)] for caption in captions]
+    return [
+        UNDECIDED if answer is None else COLOURS[position[caption] % len(COLOURS)]
+        for answer, caption in zip(flat.answers, captions, strict=True)
+    ]
 
 
 def _quoted(text: str) -> str:

@@ -102,6 +102,8 @@ def _influence(page: Page) -> str:
     rules = page.summary.rules
     if page.influence is not None:
         note = "The share of valid inputs on which that feature alone can change the answer."
+        if (inputs := page.summary.guarantee.inputs) and inputs.undecided:
+            note += " Undecided inputs are left out."
         shares = page.influence
     else:
         by_rows = page.summary.guarantee.kind == "measured" and any(rule.support for rule in rules)
@@ -145,10 +147,12 @@ def _program(flat: Flat, rules: Sequence[IfThen]) -> str:
                     "name": f.name,
                     "values": [v if isinstance(v, str) else word(v) for v in f.values],
                     "codes": f.codes.tolist(),
+                    "whole": f.whole,
                 }
                 for f in flat.schema.features
             ],
             "root": flat.root,
+            "undecided": [answer is None for answer in flat.answers],
             "answers": [flat.caption(leaf) for leaf in range(graph.leaves)],
             **{part: getattr(graph, part).tolist() for part in ("test", "low", "high")},
             "wording": {k: [str(~test), str(test)] for k, test in tests.items()},
@@ -162,7 +166,7 @@ def _program(flat: Flat, rules: Sequence[IfThen]) -> str:
 
 def to_html(page: Page) -> str:
     flat, summary = page.flat, page.summary
-    exact = summary.guarantee.kind == "exact"
+    exact = summary.guarantee.kind != "measured"
     captions = map(flat.caption, range(flat.graph.leaves))
     tests = len(flat.graph) - flat.graph.leaves
     whole = flat.path_counts()[0] <= 41

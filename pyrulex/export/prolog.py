@@ -12,17 +12,31 @@ from pyrulex.rules.graph import Flat
 _HEAD = """\
 % Rules exported by pyrulex.
 :- encoding(utf8).
+:- dynamic answer/2, leaf/2.
 
 %!  predict(+Row, -Answer) is semidet.
 %
-%   Row is a list of Name = Value. It fails on a row that is not a valid input.
+%   Row is a list of Name = Value. It fails on a row that is invalid or undecided.
 
 predict(Row, Answer) :-
-    forall(feature(Name, Values), ( memberchk(Name = Value, Row), possible(Values, Value) )),
-    \\+ invalid(Row),
+    valid(Row),
     catch(once(answer(Row, Found)), error(evaluation_error(float_overflow), _), fail),
     Answer = Found.
 
+%!  undecided(+Row) is semidet.
+%
+%   Row is a valid input, but the rules have no answer for it.
+
+undecided(Row) :-
+    valid(Row),
+    \\+ predict(Row, _).
+
+valid(Row) :-
+    forall(feature(Name, Values), ( memberchk(Name = Value, Row), possible(Values, Value) )),
+    \\+ invalid(Row).
+
+possible(whole, Value) :-
+    possible(number, Value), Value =:= truncate(Value).
 possible(number, Value) :-
     number(Value), Value >= -1.7976931348623157e308, Value =< 1.7976931348623157e308.
 possible([First|Rest], Value) :- among(Value, [First|Rest]).
@@ -96,7 +110,8 @@ def to_prolog(flat: Flat) -> str:
     lines = [_HEAD]
     for feature in flat.schema.features:
         values = (False, True, *feature.spellings) if feature.kind == "boolean" else feature.values
-        lines.append(f"feature({atom(feature.name)}, {write(values) if values else 'number'}).")
+        possible = write(values) if values else "whole" if feature.whole else "number"
+        lines.append(f"feature({atom(feature.name)}, {possible}).")
     lines.append("")
     lines += [prolog.clause("invalid({})", ~guard) for guard in guards(flat) or [all_of([])]]
     lines.append("")

@@ -37,12 +37,17 @@ def read(name, value):
 def predict(row):
     """The answer for a mapping by name, or a sequence in the order of FEATURES.
 
-    A row that is not a valid input gets None.
+    A row that is invalid or undecided gets None.
     """
+    return outcome(row)[1]
+
+
+def outcome(row):
+    """("answer", the answer), ("invalid", None) or ("undecided", None)."""
     given = [row[name] for name in FEATURES] if hasattr(row, "keys") else row
     x = {{name: read(name, value) for name, value in zip(FEATURES, given, strict=True)}}
     if None in x.values():
-        return None
+        return "invalid", None
 '''
 
 
@@ -73,12 +78,15 @@ def to_python(flat: Flat) -> str:
     )
     flags = [f.name for f in flat.schema.features if f.kind == "boolean"]
     lines = [_HEAD.format(features=features, flags=f"set({flags!r})").rstrip()]
-    lines += [f"    if not ({python.condition(c)}):\n        return None" for c in guards(flat)]
+    broken = [f"{python.column(f)} % 1" for f in flat.schema.features if f.whole]
+    broken += [f"not ({python.condition(guard)})" for guard in guards(flat)]
+    lines += [f'    if {test}:\n        return "invalid", None' for test in broken]
+    outcomes = [("undecided" if answer is None else "answer", answer) for answer in flat.answers]
     if (rules := short_rules(flat)) is not None:
         for condition, leaf in rules:
             lines += [
                 f"    if {python.condition(condition)}:",
-                f"        return {flat.answers[leaf]!r}",
+                f"        return {outcomes[leaf]!r}",
             ]
         return "\n".join([*lines, ""])
     lines += [
@@ -86,8 +94,8 @@ def to_python(flat: Flat) -> str:
         "    while node in NODES:",
         "        test, if_false, if_true = NODES[node]",
         "        node = if_true if TESTS[test](x) else if_false",
-        "    return ANSWERS[node]\n\n",
-        f"ANSWERS = {list(flat.answers)!r}",
+        "    return OUTCOMES[node]\n\n",
+        f"OUTCOMES = {outcomes!r}",
         "TESTS = {",
         *(f"    {k}: lambda x: {python.condition(test)}," for k, test in used_tests(flat)),
         "}\nNODES = {",

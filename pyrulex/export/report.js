@@ -28,7 +28,7 @@ function field(feature, index) {
     input.value = example ? example[index] : "";
   } else {
     // A field of type "number" drops the keys that it dislikes, so that 711,2 becomes 7112.
-    Object.assign(input, { type: "text", spellcheck: false });
+    Object.assign(input, { type: "text", spellcheck: false, value: example ? example[index] : "" });
   }
   const label = document.createElement("label");
   label.append(feature.name, input);
@@ -49,6 +49,8 @@ function decide(x) {
     const { name, values } = program.features[missing];
     return ["No answer", `${name} needs ${values.length ? "a value" : "a number, such as 1234.5"}.`];
   }
+  const fraction = program.features.find(({ whole }, k) => whole && !Number.isInteger(x[k]));
+  if (fraction) return ["No answer", `${fraction.name} needs a whole number.`];
   const broken = program.guards.findIndex((guard) => !guard(x));
   if (broken >= 0) return ["No answer", `The row violates: ${program.guardTexts[broken]}`];
   const path = [];
@@ -58,6 +60,7 @@ function decide(x) {
     path.push(program.wording[program.test[node]][Number(holds)]);
     node = (holds ? program.high : program.low)[node];
   }
+  if (program.undecided[node]) return ["No answer", "The row is undecided: no rule applies to it."];
   const answer = program.answers[node] || "no output is active";
   const rule = program.covers.findIndex((covers) => covers(x));
   return [answer, program.ruleTexts[rule] ?? `if ${path.join(" and ") || "true"} then ${answer}`, rule];

@@ -1,5 +1,6 @@
-"""One SQL CASE expression over columns named as the features. An invalid row gets NULL.
+"""One SQL CASE expression over columns named as the features.
 
+An invalid row gets NULL, and so does an undecided one, in a branch that is marked as such.
 The same text serves SQLite, DuckDB and PostgreSQL. Whatever a column's type, a number is read as a
 double, as Python reads it. A flag is read as text, the one type that all others can be cast to.
 """
@@ -107,6 +108,8 @@ class _Sql(Dialect):
             limit = self.largest.get(self.column(feature))
             size = f"{limit:.0e}" if limit else repr(sys.float_info.max)
             possible.append(f"{name} BETWEEN {as_double('-' + size)} AND {as_double(size)}")
+        if feature.whole:
+            possible.append(f"{self.column(feature)} = ROUND({self.column(feature)})")
         if feature.discrete:
             possible.append(self.among(feature, feature.values))
         return f"{name} IS NULL OR NOT ({' AND '.join(possible)})"
@@ -126,7 +129,8 @@ def _answers(flat: Flat) -> list[str]:
         return _quoted(flat.caption(leaf) if isinstance(answer, tuple) else str(answer))
 
     kinds, numbers = set(map(type, given)), all(map(_is_number, given))
-    return ["NULL" if a is None else written(leaf, a) for leaf, a in enumerate(flat.answers)]
+    undecided = "NULL /* undecided */"
+    return [undecided if a is None else written(leaf, a) for leaf, a in enumerate(flat.answers)]
 
 
 def _folded_names(schema: Schema) -> dict[bytes, str]:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from pyrulex.constraints import TRUE, Constraint, word
-from pyrulex.constraints.formula import Among, Interval, Linear, Variable
+from pyrulex.constraints.formula import Among, Interval, Linear, Variable, all_of
 from pyrulex.constraints.region import Region
-from pyrulex.data.schema import Array, Rows, Schema
+from pyrulex.data.schema import Array, Feature, Rows, Schema
 from pyrulex.errors import InputError
+from pyrulex.rules.answers import UndecidedError
 
 _COMPILED_FROM = 200_000  # rows, from which loading the compiled loop pays
 
@@ -63,8 +64,8 @@ class Graph:
         table = []
         for test in self.tests:
             match test:
-                case Interval(name, low, None, True):
-                    table.append((schema.index[name], low, np.inf))
+                case Interval(name, _, None):
+                    table.append((schema.index[name], lower_cut(test), np.inf))
                 case Variable(name):
                     table.append((schema.index[name], 0, 1))
                 case Among(name, (value,), False):
@@ -89,6 +90,19 @@ class Graph:
             frontier = children[scratch[children] == places]  # each once, without sorting
         return seen
 
+    def below(self, root: int) -> tuple["Graph", int]:
+        """The graph of the leaves and of what `root` reaches, and the root's number there."""
+        kept = self.reachable([root])
+        kept[: self.leaves] = True
+        number = (np.cumsum(kept) - 1).astype(np.int32)
+        low, high = number[self.low[kept]], number[self.high[kept]]
+        return Graph(self.tests, self.test[kept], low, high, self.leaves), int(number[root])
+
+
+def lower_cut(test: Interval) -> float:
+    """The number that a float must be above to meet the interval's lower bound."""
+    return test.low if test.low_open else float(np.nextafter(test.low, -np.inf))
+
 
 def _grouped(keys: Array, items: Array) -> list[tuple[int, Array]]:
     if not len(keys):
@@ -104,8 +118,9 @@ def _grouped(keys: Array, items: Array) -> list[tuple[int, Array]]:
 
 @dataclass(frozen=True, eq=False)
 class Flat:
-    """`answers` has one for each leaf, or None. They hold on the rows that satisfy `guard`.
+    """A decision graph for the valid rows: those within the schema's ranges that meet `guard`.
 
+    `answers` has one for each leaf. None marks a leaf whose rows are valid, but undecided.
     With `outputs`, an answer says whether that output is active, or is a tuple for several.
     """
 
@@ -116,13 +131,19 @@ class Flat:
     guard: Constraint = TRUE
     outputs: tuple[str, ...] = ()
 
+    def valid(self, codes: Array) -> Array:
+        """Which rows are valid."""
+        return self.guard.holds(Rows(self.schema, codes)) & self.schema.in_range(codes)
+
     def walk(self, codes: Array) -> Array:
         """The leaf of each row. An invalid row is an error."""
-        if self.guard != TRUE:
-            refuse_invalid(
-                self.guard, self.schema, codes, self.guard.holds(Rows(self.schema, codes))
-            )
+        if self.guard != TRUE or self.schema.ranged:
+            refuse_invalid(self.guard, self.schema, codes, self.valid(codes))
         return self.graph.walk(self.root, self.schema, codes)
+
+    def undecided(self, leaves: Array) -> Array:
+        """Which of these leaves have no answer."""
+        return np.array([answer is None for answer in self.answers])[leaves]
 
     def paths(
         self, codes: Array | None = None
@@ -168,20 +189,33 @@ class Flat:
 
     def caption(self, leaf: int) -> str:
         answer = self.answers[leaf]
+        if answer is None:
+            return "no answer (undecided)"
         if not self.outputs:
-            return (
-                "no answer"
-                if answer is None
-                else answer
-                if isinstance(answer, str)
-                else word(answer)
-            )
+            return answer if isinstance(answer, str) else word(answer)
         if len(self.outputs) == 1:
             return self.outputs[0] if answer else f"not {self.outputs[0]}"
         return ", ".join(name for name, on in zip(self.outputs, answer, strict=True) if on)
 
 
+def range_condition(feature: Feature) -> Constraint:
+    """That a number lies between the finite ends of its range."""
+    low, high = (end if np.isfinite(end) else None for end in feature.range or (-np.inf, np.inf))
+    return TRUE if low is None and high is None else Interval(feature.name, low, high)
+
+
 def refuse_invalid(constraint: Constraint, schema: Schema, codes: Array, valid: Array) -> None:
+    """Raise an error that names the first row that is not `valid`, and the cause."""
     for row in np.flatnonzero(~valid)[:1]:
-        broken = constraint.violated(Rows(schema, codes[[row]]))
-        raise InputError(f"row {row} is not a valid input: it violates {broken!s:.300}")
+        start, own = f"row {row} is not a valid input", Rows(schema, codes[[row]])
+        broken = all_of([*map(range_condition, schema.ranged), constraint])
+        if not broken.holds(own)[0]:
+            raise InputError(f"{start}: it violates {broken.violated(own)!s:.300}")
+        name = next(f.name for f in schema.ranged if not f.admits(own.column(f.name))[0])
+        raise InputError(f"{start}: {name!r} must be a whole number")
+
+
+def refuse_undecided(undecided: Array, cause: str) -> None:
+    """Raise an error that names the first undecided row."""
+    for row in np.flatnonzero(undecided)[:1]:
+        raise UndecidedError(f"row {row} is undecided: {cause}")

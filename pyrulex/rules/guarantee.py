@@ -42,21 +42,35 @@ class Report(Share):
 
 @dataclass(frozen=True)
 class Inputs:
-    """The `count` inputs that meet `constraint`, with each whole number within its range.
+    """The `count` inputs that meet `constraint`, with each number within its range.
 
-    `ranges` has (name, lowest, highest). `validity` is a short form of the constraint.
+    `ranges` has (name, lowest, highest) for whole numbers, and `real_ranges` for the others. Of the
+    features `by_cell`, each interval between cuts counts as one value. `validity` is a short form
+    of the constraint, and the result has no answer for `undecided` of the inputs.
     """
 
     count: int
-    ranges: tuple[tuple[str, int, int], ...] = ()
+    ranges: tuple[tuple[str, float, float], ...] = ()
     constraint: Constraint = TRUE
     validity: str | None = None
+    real_ranges: tuple[tuple[str, float, float], ...] = ()
+    by_cell: tuple[str, ...] = ()
+    undecided: int = 0
 
     @classmethod
-    def of(cls, count: int, schema: Schema, constraint: Constraint, validity: str | None) -> Inputs:
-        ordinals = (feature for feature in schema.features if feature.kind == "ordinal")
-        ranges = tuple((f.name, f.values[0], f.values[-1]) for f in ordinals)
-        return cls(count, ranges, constraint, validity)
+    def of(
+        cls,
+        count: int,
+        schema: Schema,
+        constraint: Constraint,
+        validity: str | None,
+        undecided: int = 0,
+    ) -> Inputs:
+        ends = {f: f.range or f.values for f in schema.features if f.ordered and f.cell_count}
+        whole = tuple((f.name, own[0], own[-1]) for f, own in ends.items() if f.kind != "real")
+        real = tuple((f.name, own[0], own[-1]) for f, own in ends.items() if f.kind == "real")
+        by_cell = tuple(f.name for f in ends if not f.counts_values)
+        return cls(count, whole, constraint, validity, real, by_cell, undecided)
 
 
 @dataclass(frozen=True)
@@ -121,7 +135,7 @@ class Guarantee:
 
 @dataclass(frozen=True)
 class RowCover:
-    """Some rules cover `covered` of `total` rows: "all" of X, or its "valid" or "active" ones."""
+    """Some rules cover `covered` of `total` rows: "all", "valid", "answered" or "active" ones."""
 
     covered: int
     total: int
@@ -187,6 +201,14 @@ def _some(items: list[str], separator: str = ", ") -> str:
     return separator.join(items[:_NAMED] + rest)
 
 
+def _spans(ranges: tuple[tuple[str, float, float], ...]) -> str:
+    names: dict[tuple[float, float], list[str]] = {}
+    for name, low, high in ranges:
+        names.setdefault((low, high), []).append(word(name))
+    spans = [f"{_some(own)} from {word(low)} to {word(high)}" for (low, high), own in names.items()]
+    return _some(spans, "; ")
+
+
 def _certain(guarantee: Guarantee, subject: str) -> list[str]:
     inputs = guarantee.inputs
     assert inputs is not None
@@ -196,12 +218,16 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
         if guarantee.kind == "exact"
         else f"Proven: each rule is true of {subject} wherever it applies among the {over}."
     ]
+    if inputs.undecided:
+        share = _percent(inputs.undecided, inputs.count)
+        lines.append(f"Undecided: no rule applies to {inputs.undecided:,} of them ({share}).")
     if inputs.ranges:
-        names: dict[tuple[int, int], list[str]] = {}
-        for name, low, high in inputs.ranges:
-            names.setdefault((low, high), []).append(word(name))
-        spans = [f"{_some(own)} from {low} to {high}" for (low, high), own in names.items()]
-        lines.append(f"Whole numbers only: {_some(spans, '; ')}.")
+        lines.append(f"Whole numbers only: {_spans(inputs.ranges)}.")
+    if inputs.real_ranges:
+        lines.append(f"Any number: {_spans(inputs.real_ranges)}.")
+    if inputs.by_cell:
+        names = _some(list(map(word, inputs.by_cell)))
+        lines.append(f"Counts take each interval between the cuts of {names} as one value.")
     if inputs.constraint != TRUE:
         lines.append(f"Valid means: {inputs.validity or inputs.constraint!s:.300}.")
     if guarantee.nodes is not None:

@@ -1,7 +1,7 @@
 """The JSON format of saved results, which docs/formats.md describes."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from pyrulex._util.files import FilePath, existing, read_json, write_atomically
 from pyrulex.bdd import Diagram
@@ -9,7 +9,14 @@ from pyrulex.errors import InputError
 from pyrulex.model import View
 from pyrulex.result import Result, Storage
 from pyrulex.storage.diagram import diagram_fields, read_diagram
-from pyrulex.storage.fields import check, frozen, jsonable, read_constraint, read_schema
+from pyrulex.storage.fields import (
+    check,
+    feature_fields,
+    frozen,
+    jsonable,
+    read_constraint,
+    read_schema,
+)
 from pyrulex.storage.migration import from_version_1
 from pyrulex.storage.tree import read_tree, tree_fields
 from pyrulex.tree import RuleTree
@@ -26,7 +33,7 @@ def save(result: Result, path: FilePath) -> None:
     document = {
         "format": "pyrulex",
         "version": VERSION,
-        "features": [asdict(feature) for feature in result.schema.features],
+        "features": list(map(feature_fields, result.schema.features)),
         "named": result.schema.named,
         "constraint": result.constraint,
         "view": {key: value for key, value in vars(view).items() if key != "form"},

@@ -1,6 +1,6 @@
 """A diagram's part of a saved file."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -28,7 +28,8 @@ from pyrulex.storage.fields import (
 
 
 def diagram_fields(diagram: Diagram) -> Document:
-    nodes = canonical(diagram.nodes)
+    nodes = canonical(replace(diagram.nodes, roots=(*diagram.nodes.roots, diagram.nodes.undecided)))
+    *roots, undecided = nodes.roots
     return {
         "kind": "diagram",
         "outputs": diagram.outputs,
@@ -38,7 +39,8 @@ def diagram_fields(diagram: Diagram) -> Document:
         "cover": _cover_fields(diagram) if diagram.has_row_rules else None,
         "order": nodes.order,
         "valid": nodes.valid,
-        "roots": nodes.roots,
+        "undecided": undecided,
+        "roots": roots,
         **{part: getattr(nodes.graph, part)[2:] for part in ("test", "low", "high")},
     }
 
@@ -49,6 +51,7 @@ def _cover_fields(diagram: Diagram) -> Document:
         whole = _listing_fields(diagram.listing(MAX_LISTED))
     return {
         "valid_count": diagram.valid_count,
+        "undecided_count": diagram.undecided_count,
         "counts": [number for _, number in diagram.guarantee.counts],
         "shown": _listing_fields(shown),
         "whole": whole,
@@ -67,23 +70,25 @@ def _listing_fields(summary: Summary) -> Document:
 
 def read_diagram(document: Document, schema: Schema, constraint: Constraint, view: View) -> Diagram:
     order, outputs = tuple(document["order"]), read_labels(document["outputs"])
-    check(schema.discrete and sorted(order) == sorted(schema.names), "bad order of features")
+    check(all(feature.cell_count for feature in schema.features), "a number has no range")
+    check(sorted(order) == sorted(schema.names), "bad order of features")
     levels = ladders([schema[name] for name in order])
     test, low, high = (np.array([0, 0, *document[part]]) for part in ("test", "low", "high"))
     test[:2], number = len(levels), np.arange(len(test))
-    roots = np.array([document["valid"], *document["roots"]])
+    roots = np.array([document["valid"], document.get("undecided", 0), *document["roots"]])
     check(
         all(part.dtype.kind == "i" for part in (test, low, high, roots)), "a node is not a number"
     )
     check(
-        len(roots) == len(outputs) + 1 > 1 and np.isin(roots, number).all() and roots[0],
+        len(roots) == len(outputs) + 2 > 2 and np.isin(roots, number).all() and roots[0],
         "bad roots",
     )
     for side in (low, high):
         check(((side >= 0) & (side < number))[2:].all(), "a node does not follow its children")
         check(((test >= 0) & (test < test[side]))[2:].all(), "the tests are out of order")
     packed = pack(Graph((), test, low, high, 2))
-    valid, *rest = roots.tolist()
+    valid, undecided, *rest = roots.tolist()
+    check(document["classes"] or not undecided, "only classes can be undecided")
     nodes = Nodes(
         schema,
         order,
@@ -92,6 +97,7 @@ def read_diagram(document: Document, schema: Schema, constraint: Constraint, vie
         tuple(rest),
         bool(document["classes"]),
         document["constructed"],
+        undecided,
     )
     kept = None
     if cover := document["cover"]:
@@ -99,7 +105,8 @@ def read_diagram(document: Document, schema: Schema, constraint: Constraint, vie
         check(len(counts) == len(outputs[:COUNTED_OUTPUTS]) and cover["valid_count"], "bad counts")
         shown = _listing(cover["shown"], schema)
         whole = _listing(cover["whole"], schema) if cover["whole"] else None
-        kept = Kept(count(cover["valid_count"]), counts, shown, whole)
+        left_open = count(cover["undecided_count"]) if undecided else 0
+        kept = Kept(count(cover["valid_count"]), counts, shown, whole, left_open)
     return Diagram(nodes, outputs, constraint, document["validity"], view=view, kept=kept)
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,12 @@ def read_labels(entry: Any) -> tuple[Any, ...]:
     return labels
 
 
+def feature_fields(feature: Feature) -> Document:
+    """JSON has no infinity, so an open end of a range is null."""
+    ends = feature.range and [end if math.isfinite(end) else None for end in feature.range]
+    return asdict(feature) | {"range": ends}
+
+
 def read_schema(document: Document) -> Schema:
     return Schema(tuple(map(_feature, document["features"])), bool(document["named"]))
 
@@ -53,7 +60,11 @@ def read_schema(document: Document) -> Schema:
 def _feature(entry: Document) -> Feature:
     off, on = map(plain, np.array(entry["signals"]) + 0)
     values, lenient = read_labels(entry["values"]), bool(entry["lenient"])
-    feature = Feature(entry["name"], entry["kind"], values, (off, on), lenient)
+    ends, cuts = entry.get("range"), tuple(entry.get("cuts", ()))
+    if ends is not None:
+        low, high = ends
+        ends = (-math.inf if low is None else low, math.inf if high is None else high)
+    feature = Feature(entry["name"], entry["kind"], values, (off, on), lenient, ends, cuts)
     fits = {
         "boolean": feature.values == (False, True),
         "category": feature.discrete,

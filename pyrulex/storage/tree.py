@@ -40,7 +40,8 @@ def _guarantee_fields(guarantee: Guarantee) -> Document:
     inputs = guarantee.inputs
     return {
         **{name: getattr(guarantee, name) for name in ("kind", "method", "rules", "terms")},
-        "inputs": inputs and {"count": inputs.count, "validity": inputs.validity},
+        "inputs": inputs
+        and {name: getattr(inputs, name) for name in ("count", "validity", "undecided")},
         "report": optional(asdict, guarantee.report),
         "omissions": optional(asdict, guarantee.omissions),
     }
@@ -103,8 +104,10 @@ def read_nodes(document: Document, schema: Schema) -> RuleTree:
 def _guarantee(entry: Document, tree: RuleTree) -> Guarantee:
     inputs = None
     if own := entry["inputs"]:
-        inputs = Inputs.of(count(own["count"]), tree.schema, tree.constraint, own["validity"])
-    check(entry["kind"] == ("exact" if inputs else "measured"), "a bad guarantee")
+        total, undecided = count(own["count"]), count(own.get("undecided", 0))
+        inputs = Inputs.of(total, tree.schema, tree.constraint, own["validity"], undecided)
+    kind = "measured" if inputs is None else "proven" if inputs.undecided else "exact"
+    check(entry["kind"] == kind, "a bad guarantee")
     return Guarantee(
         entry["kind"],
         str(entry["method"]),

@@ -14,12 +14,12 @@ import numpy as np
 from pyrulex._util.files import FilePath
 from pyrulex._util.options import count_or_none
 from pyrulex.constraints import TRUE, Constraint
-from pyrulex.constraints.formula import Among, Variable
+from pyrulex.constraints.formula import Among, Interval, Variable
 from pyrulex.data.schema import Array, Schema, label_array, plain
 from pyrulex.errors import InputError
 from pyrulex.model import View
 from pyrulex.result import Result
-from pyrulex.rules.graph import Flat, Graph
+from pyrulex.rules.graph import Flat, Graph, lower_cut, refuse_undecided
 from pyrulex.rules.guarantee import Coverage, Guarantee
 from pyrulex.rules.rule import IfThen, Summary, TreeReason
 from pyrulex.tree.rule import AxisRule, Leaf, Rule, SetRule, best_class, node_condition
@@ -39,6 +39,13 @@ class Record:
     shape: str
     guarantee: Guarantee
     evidence: Evidence
+
+
+def _answering_leaves(flat: Flat, codes: Array) -> Array:
+    leaves = flat.walk(codes)
+    if any(answer is None for answer in flat.answers):
+        refuse_undecided(flat.undecided(leaves), "it reaches a leaf that has no class")
+    return leaves
 
 
 class RuleTree(Operations, Result):
@@ -68,10 +75,10 @@ class RuleTree(Operations, Result):
 
     @classmethod
     def from_flat(cls, flat: Flat, labels: Sequence[Any]) -> RuleTree:
-        """For a graph whose tests each ask for one value."""
+        """For a graph whose tests each ask for some values, or for a lower bound."""
         graph, schema = flat.graph, flat.schema
         position = {label: k for k, label in enumerate(labels)}
-        nodes: list[Rule] = [Leaf({position[answer]}) for answer in flat.answers]
+        nodes: list[Rule] = [Leaf(set() if a is None else {position[a]}) for a in flat.answers]
         for node in range(graph.leaves, len(graph)):
             test = graph.tests[graph.test[node]]
             branches = nodes[graph.high[node]], nodes[graph.low[node]]
@@ -79,6 +86,8 @@ class RuleTree(Operations, Result):
                 case Among(name, values):
                     codes = (int(schema[name].code(value)) for value in values)
                     nodes.append(SetRule(schema.index[name], codes, *branches))
+                case Interval(name):
+                    nodes.append(AxisRule(schema.index[name], lower_cut(test), *branches))
                 case Variable(name):
                     nodes.append(AxisRule(schema.index[name], 0, *branches))
         tree = cls.of(nodes[flat.root], schema, labels)
@@ -128,11 +137,8 @@ class RuleTree(Operations, Result):
     def predict(self, X: Any) -> Array:
         """Each row's label, or in a regression its value."""
         flat = self.flat()
-        leaves = flat.walk(self.schema.encode(X))
+        leaves = _answering_leaves(flat, self.schema.encode(X))
         known = [answer for answer in flat.answers if answer is not None] or [None]
-        if len(known) < len(flat.answers) or known == [None]:
-            for row in np.flatnonzero(np.array([a is None for a in flat.answers])[leaves])[:1]:
-                raise InputError(f"row {row} reaches a leaf that has no class")
         return label_array([known[0] if a is None else a for a in flat.answers])[leaves]
 
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
@@ -146,9 +152,11 @@ class RuleTree(Operations, Result):
             rules = (
                 self._with_evidence(self._rule(flat, conditions, leaf), route, record)
                 for route, conditions, leaf, _ in flat.routes()
+                if flat.answers[leaf] is not None
             )
             return islice(rules, limit)
-        paths = sorted(flat.paths(self.schema.encode(X)), key=lambda path: -len(path[2]))
+        answered = (p for p in flat.paths(self.schema.encode(X)) if flat.answers[p[1]] is not None)
+        paths = sorted(answered, key=lambda path: -len(path[2]))
         return (
             replace(self._rule(flat, c, leaf), support=len(rows)) for c, leaf, rows in paths[:limit]
         )
@@ -172,7 +180,7 @@ class RuleTree(Operations, Result):
 
     def explain_all(self, X: Any) -> Iterator[IfThen]:
         flat, codes, record = self.flat(), self.schema.encode(X), self.current_record
-        flat.walk(codes)
+        _answering_leaves(flat, codes)
         rules = np.empty(len(codes), object)
         for route, conditions, leaf, rows in flat.routes(codes):
             rules[rows] = self._with_evidence(self._rule(flat, conditions, leaf), route, record)
@@ -210,7 +218,10 @@ class RuleTree(Operations, Result):
         return f"<RuleTree: {len(self.get_all_nodes()):,} nodes, {self.input_size} features>"
 
     def indicator_graph(self) -> tuple[Graph, int, dict[Any, int]]:
-        """A graph with the leaves false and true, its root for validity, and one a label."""
+        """A graph with the leaves false and true, its root for validity, and one a label.
+
+        The label None has the undecided inputs, if there are any.
+        """
         flat = self.flat()
         graph, inner = flat.graph, len(flat.graph) - flat.graph.leaves
         lows, highs, roots = [np.zeros(2, int)], [np.zeros(2, int)], {}
@@ -218,7 +229,7 @@ class RuleTree(Operations, Result):
         if isinstance(answers[0], tuple):  # several outputs, which go by their positions
             marks: Any = {(k,): [a[k] for a in answers] for k in range(len(answers[0]))}
         else:
-            marks = {a: [b == a for b in answers] for a in dict.fromkeys(answers) if a is not None}
+            marks = {a: [b == a for b in answers] for a in dict.fromkeys(answers)}
         for k, (label, ends) in enumerate(marks.items()):
             number = np.concatenate([np.array(ends, int), 2 + k * inner + np.arange(inner)])
             lows.append(number[graph.low[graph.leaves :]])

@@ -1,6 +1,8 @@
 :- module(pyrulex_graph,
           [ fold_graph/6,
             graph_size/3,
+            graph_size/4,
+            needed_node/4,
             copy_graph/4,
             compact_graph/4,
             model_counts/4,
@@ -9,6 +11,7 @@
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
+:- use_module(cells).
 :- use_module(layout).
 :- use_module(store).
 :- set_prolog_flag(optimise, true).
@@ -44,16 +47,26 @@ fold(Nodes, Step, False, Values, Node, Value) :-
     ).
 
 %!  graph_size(+Nodes, +Roots, -Size) is det.
+%!  graph_size(+Nodes, +Layout, +Roots, -Size) is det.
 %
-%   Size nodes can be reached from Roots, sinks included.
+%   Size nodes can be reached from Roots, sinks included. With a Layout, only
+%   those count that needed_node/4 keeps.
 
 graph_size(Nodes, Roots, Size) :-
+    graph_size(Nodes, none, Roots, Size).
+
+graph_size(Nodes, Layout, Roots, Size) :-
     max_list([1|Roots], Last),
     Room is Last + 1,
     compound_name_arity(Seen, seen, Room),
-    foldl(mark(Nodes, Seen), Roots, 0, Size).
+    (   Layout \== none, feature_at(Layout, _, feature(_, Kind, _)), ordered_kind(Kind)
+    ->  Ordered = Layout
+    ;   Ordered = none
+    ),
+    foldl(mark(Nodes, Ordered, Seen), Roots, 0, Size).
 
-mark(Nodes, Seen, Node, Size0, Size) :-
+mark(Nodes, Layout, Seen, Stored, Size0, Size) :-
+    ( Layout == none -> Node = Stored ; needed_node(Nodes, Layout, Stored, Node) ),
     Slot is Node + 1,
     arg(Slot, Seen, Mark),
     (   nonvar(Mark)
@@ -63,9 +76,27 @@ mark(Nodes, Seen, Node, Size0, Size) :-
         (   Node < 2
         ->  Size = Size1
         ;   node(Nodes, Node, _, Low, High),
-            mark(Nodes, Seen, Low, Size1, Size2),
-            mark(Nodes, Seen, High, Size2, Size)
+            mark(Nodes, Layout, Seen, Low, Size1, Size2),
+            mark(Nodes, Layout, Seen, High, Size2, Size)
         )
+    ).
+
+%!  needed_node(+Nodes, +Layout, +Node, -Needed) is det.
+%
+%   Needed is the first node from Node on whose test matters, if ordered features
+%   are tested as `x > cut`: "x > 5, or else x > 4" is just "x > 4".
+
+needed_node(Nodes, Layout, Node, Needed) :-
+    (   Node > 1,
+        node(Nodes, Node, Level, Low, High),
+        Low > 1,
+        node(Nodes, Low, Below, _, High),
+        level_feature(Layout, Level, Index),
+        level_feature(Layout, Below, Index),
+        feature_at(Layout, Index, feature(_, Kind, _)),
+        ordered_kind(Kind)
+    ->  needed_node(Nodes, Layout, Low, Needed)
+    ;   Needed = Node
     ).
 
 %!  copy_graph(+Nodes, +Roots, +Store, -NewRoots) is det.
@@ -87,20 +118,20 @@ compact_graph(Nodes, Roots, Graph, NewRoots) :-
 
 %!  model_counts(+Nodes, +Layout, +Roots, -Counts) is det.
 %
-%   Counts are the numbers of inputs on which Roots hold.
+%   Counts are the numbers of inputs on which Roots hold, with each value counted
+%   as cell_weights/2 says.
 
 model_counts(Nodes, Layout, Roots, Counts) :-
     fold_graph(Nodes, count_step(Layout), 0/1, 1/1, Roots, Shares),
-    level_size(Layout, 1, Total),
+    layout_weight(Layout, Total),
     maplist(share_of(Total), Shares, Counts).
 
 %   A node's value is Models/Assignments, counted from its own level on.
 
 count_step(Layout, Level, LowModels/LowSize, HighModels/HighSize, Models/Size) :-
-    level_size(Layout, Level, Size),
-    Next is Level + 1,
-    level_size(Layout, Next, Below),
-    Models is LowModels * (Below // LowSize) + HighModels * ((Size - Below) // HighSize).
+    level_weights(Layout, Level, Low, High),
+    Size is Low + High,
+    Models is LowModels * (Low // LowSize) + HighModels * (High // HighSize).
 
 share_of(Total, Models/Size, Count) :-
     Count is Models * (Total // Size).

@@ -11,6 +11,8 @@
             level_feature/3,
             level_after/3,
             level_size/3,
+            level_weights/4,
+            layout_weight/2,
             branches/5,
             branch_node/5,
             values_node/5,
@@ -21,18 +23,24 @@
 :- use_module(library(assoc)).
 :- use_module(library(lists)).
 :- use_module('../support/errors').
+:- use_module(cells).
 :- use_module(store).
 :- set_prolog_flag(optimise, true).
 
 /** <module> Features, and the BDD variables that stand for them
 
-A feature is feature(Name, Kind, Values), where Kind is `boolean`, `category`
-or `ordinal`. Values are numbered from 0, and a set of them is a bit mask.
+A feature is feature(Name, Kind, Values). Its values are the cells of cells.pl,
+so those of a number are intervals. They are numbered from 0, and a set of them
+is a bit mask.
 
 A feature of K values takes K-1 adjacent levels, a _ladder_. The first asks
 "is it the last value?", the next "is it the one before?", and value 0 is what
 remains. A high edge leaves the ladder. So a boolean is one ordinary variable,
 no assignment is impossible, and a feature that does not matter has no node.
+
+A path that tests a feature starts at the ladder's first level and skips none on
+its way. So where values have an order, a level can as well be read as "is it
+this value or a higher one?", which is a test `x > cut`.
 */
 
 %!  boolean_feature(?Name, ?Feature) is semidet.
@@ -45,11 +53,11 @@ boolean_feature(Name, feature(Name, boolean, [false, true])).
 %
 %   Lay out Features from the top down. They are numbered from 1.
 
-make_layout(Features, layout(Slots, Levels, Names)) :-
-    slots(Features, 1, 1, SlotList, LevelList, _),
+make_layout(Features, layout(Slots, Levels, Names, Weight)) :-
+    slots(Features, 1, 1, SlotList, LevelList, _, Weight),
     length(LevelList, Depth),
     (   Depth > 10_001
-    ->  limit_error(more_than(10_000, 'boolean inputs and category values'))
+    ->  limit_error(more_than(10_000, 'boolean inputs, category values and cuts'))
     ;   true
     ),
     compound_name_arguments(Slots, slots, SlotList),
@@ -57,20 +65,32 @@ make_layout(Features, layout(Slots, Levels, Names)) :-
     findall(Name-Index, nth1(Index, Features, feature(Name, _, _)), Pairs),
     list_to_assoc(Pairs, Names).
 
-%   slot(Feature, FirstLevel, ValueCount) and level(Index, After, Size), where
-%   Size counts the assignments from that level on. One level closes the list.
+%   A feature has a slot(Feature, FirstLevel, ValueCount). A level has an entry
+%   level(Index, After, Size, LowWeight, HighWeight), whose parts the level_*
+%   predicates below describe. A last entry stands for the sinks.
 
-slots([], Index, _, [], [level(Index, none, 1)], 1).
-slots([Feature|Features], Index, First, [slot(Feature, First, K)|Slots], Levels, Size) :-
-    Feature = feature(_, _, Values),
-    length(Values, K),
+slots([], Index, _, [], [level(Index, none, 1, 1, 0)], 1, 1).
+slots([Feature|Features], Index, First, [slot(Feature, First, K)|Slots], Levels, Size, Weight) :-
+    cell_weights(Feature, [Lowest|Weights]),
+    length([Lowest|Weights], K),
     After is First + K - 1,
     Next is Index + 1,
-    slots(Features, Next, After, Slots, Below, Rest),
-    Size is K * Rest,
-    findall(level(Index, After, Here),
-            ( between(2, K, Step), Here is (K + 2 - Step) * Rest ),
-            Levels, Below).
+    slots(Features, Next, After, Slots, Below, RestSize, RestWeight),
+    Start is Lowest * RestWeight,
+    foldl(add_level(Index, After, RestSize, RestWeight), Weights,
+          ladder(Below, RestSize, Start), ladder(Levels, Size, Weight)).
+
+add_level(Index, After, RestSize, RestWeight, Own, ladder(Levels, Size0, Low),
+          ladder([level(Index, After, Size, Low, High)|Levels], Size, Weight)) :-
+    Size is Size0 + RestSize,
+    High is Own * RestWeight,
+    Weight is Low + High.
+
+%!  layout_weight(+Layout, -Count) is det.
+%
+%   There are Count inputs, with each value counted as cell_weights/2 says.
+
+layout_weight(layout(_, _, _, Weight), Weight).
 
 %!  layout_features(+Layout, -Features:list) is det.
 %!  layout_width(+Layout, -FeatureCount) is det.
@@ -78,14 +98,14 @@ slots([Feature|Features], Index, First, [slot(Feature, First, K)|Slots], Levels,
 %
 %   What Layout holds.
 
-layout_features(layout(Slots, _, _), Features) :-
+layout_features(layout(Slots, _, _, _), Features) :-
     compound_name_arguments(Slots, _, List),
     maplist(arg(1), List, Features).
 
-layout_width(layout(Slots, _, _), Width) :-
+layout_width(layout(Slots, _, _, _), Width) :-
     compound_name_arity(Slots, _, Width).
 
-layout_depth(layout(_, Levels, _), Depth) :-
+layout_depth(layout(_, Levels, _, _), Depth) :-
     compound_name_arity(Levels, _, Count),
     Depth is Count - 1.
 
@@ -93,7 +113,7 @@ layout_depth(layout(_, Levels, _), Depth) :-
 %
 %   Feature has that number. Deterministic when Index is given.
 
-feature_at(layout(Slots, _, _), Index, Feature) :-
+feature_at(layout(Slots, _, _, _), Index, Feature) :-
     arg(Index, Slots, slot(Feature, _, _)).
 
 %!  feature_index(+Layout, +Name, -Index) is det.
@@ -101,7 +121,7 @@ feature_at(layout(Slots, _, _), Index, Feature) :-
 %   Index is the number of the feature Name, which must exist.
 
 feature_index(Layout, Name, Index) :-
-    Layout = layout(_, _, Names),
+    Layout = layout(_, _, Names, _),
     (   get_assoc(Name, Names, Found)
     ->  Index = Found
     ;   findall(Known, feature_at(Layout, _, feature(Known, _, _)), Choices),
@@ -112,7 +132,7 @@ feature_index(Layout, Name, Index) :-
 %
 %   Mask is the set of all the feature's values.
 
-feature_values(layout(Slots, _, _), Index, Mask) :-
+feature_values(layout(Slots, _, _, _), Index, Mask) :-
     arg(Index, Slots, slot(_, _, K)),
     Mask is (1 << K) - 1.
 
@@ -121,7 +141,7 @@ feature_values(layout(Slots, _, _), Index, Mask) :-
 %   The feature has Count values, and the features below it Stride assignments.
 
 feature_stride(Layout, Index, Count, Stride) :-
-    Layout = layout(Slots, _, _),
+    Layout = layout(Slots, _, _, _),
     arg(Index, Slots, slot(_, First, Count)),
     After is First + Count - 1,
     level_size(Layout, After, Stride).
@@ -133,11 +153,19 @@ feature_stride(Layout, Index, Count, Stride) :-
 %   The feature that Level tests; the first level below its ladder; the
 %   number of assignments from Level on. Level may be a sink's.
 
-level_feature(Layout, Level, Index) :- level(Layout, Level, level(Index, _, _)).
-level_after(Layout, Level, After) :- level(Layout, Level, level(_, After, _)).
-level_size(Layout, Level, Size) :- level(Layout, Level, level(_, _, Size)).
+level_feature(Layout, Level, Index) :- level(Layout, Level, level(Index, _, _, _, _)).
+level_after(Layout, Level, After) :- level(Layout, Level, level(_, After, _, _, _)).
+level_size(Layout, Level, Size) :- level(Layout, Level, level(_, _, Size, _, _)).
 
-level(layout(_, Levels, _), Level, Entry) :-
+%!  level_weights(+Layout, +Level, -Low, -High) is det.
+%
+%   The assignments from Level on that take its low and its high edge, with each
+%   value counted as cell_weights/2 says.
+
+level_weights(Layout, Level, Low, High) :-
+    level(Layout, Level, level(_, _, _, Low, High)).
+
+level(layout(_, Levels, _, _), Level, Entry) :-
     (   arg(Level, Levels, Found)
     ->  Entry = Found
     ;   compound_name_arity(Levels, _, Last),
@@ -159,7 +187,7 @@ top_feature(Nodes, Layout, F, G, Index) :-
 %   Children are Node for each value of feature Index, from value 0 up. Node
 %   tests no earlier feature.
 
-branches(Nodes, layout(Slots, _, _), Index, Node, Children) :-
+branches(Nodes, layout(Slots, _, _, _), Index, Node, Children) :-
     arg(Index, Slots, slot(_, First, K)),
     descend(K, First, Nodes, Node, [], Children).
 
@@ -176,7 +204,7 @@ descend(K, Level, Nodes, Node, Later, Children) :-
 %
 %   The inverse of branches/5.
 
-branch_node(Store, layout(Slots, _, _), Index, [Child|Children], Node) :-
+branch_node(Store, layout(Slots, _, _, _), Index, [Child|Children], Node) :-
     arg(Index, Slots, slot(_, First, K)),
     Level is First + K - 2,
     ascend(Children, Level, Store, Child, Node).

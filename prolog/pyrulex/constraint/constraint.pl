@@ -2,6 +2,7 @@
           [ normal_constraint/2,
             constraint_bdd/4,
             constraint_clusters/2,
+            refine_layout/3,
             value_number/3
           ]).
 :- use_module(library(aggregate)).
@@ -10,6 +11,7 @@
 :- use_module(library(pairs)).
 :- use_module(constraint_text).
 :- use_module('../support/errors').
+:- use_module('../bdd/cells').
 :- use_module('../bdd/layout').
 :- use_module('../support/operators').
 :- use_module('../network/perceptron').
@@ -79,7 +81,7 @@ normal_items(Cs, _) => input_error(expected('a list, or "inputs"', Cs)).
 %!  constraint_bdd(+Store, +Layout, +Normal, -Node) is det.
 %
 %   Node holds on the inputs that satisfy the constraint. A part of it may be
-%   bdd(Known), for a node of Store.
+%   bdd(Known), for a node of Store. Layout must have the cuts of refine_layout/3.
 
 constraint_bdd(_, _, true, Node) => Node = 1.
 constraint_bdd(_, _, false, Node) => Node = 0.
@@ -146,18 +148,80 @@ choose(Store, If, Low, High, Node) :-
     ite(Store, If, High, Low, Node).
 
 test_mask(var(_), feature(_, boolean, _), Mask) => Mask = 0b10.
+test_mask(var(_), feature(Name, Kind, _), _), number_kind(Kind) =>
+    input_error(expected('a comparison with a number', Name)).
 test_mask(var(_), feature(Name, _, Values), _) => input_error(needs_value(Name, Values)).
+test_mask(Test, feature(Name, Kind, Cells), Mask), number_kind(Kind) =>
+    findall(Own, ( test_interval(Test, Kind, Above, UpTo),
+                   cells_above(Name, Cells, Above, From),
+                   cells_above(Name, Cells, UpTo, Beyond),
+                   Own is From /\ \Beyond ), Masks),
+    sort(Masks, Disjoint),
+    sum_list(Disjoint, Mask).
 test_mask(_ = Value, Feature, Mask) => add_value(Feature, Value, 0, Mask).
 test_mask(_ in Values, Feature, Mask) => foldl(add_value(Feature), Values, 0, Mask).
 test_mask(Test, feature(_, ordinal, Values), Mask) =>
     Test =.. [Operator, _, Given],
-    (   as_number(Given, Bound)
-    ->  aggregate_all(sum(1 << Number),
-                      ( nth0(Number, Values, Value), call(Operator, Value, Bound) ),
-                      Mask)
+    finite_number(Given, Bound),
+    aggregate_all(sum(1 << Number),
+                  ( nth0(Number, Values, Value), call(Operator, Value, Bound) ),
+                  Mask).
+test_mask(_, feature(Name, _, _), _) => input_error(unordered(Name)).
+
+finite_number(Given, Number) :-
+    (   as_number(Given, Number), abs(Number) < inf
+    ->  true
     ;   input_error(expected('a number', Given))
     ).
-test_mask(_, feature(Name, _, _), _) => input_error(unordered(Name)).
+
+%   A test of a number holds on the intervals Above < X =< UpTo, one a solution.
+
+test_interval(_ > Bound, Kind, Cut, inf) :- bound_cut(Kind, >, Bound, Cut).
+test_interval(_ >= Bound, Kind, Cut, inf) :- bound_cut(Kind, >=, Bound, Cut).
+test_interval(_ =< Bound, Kind, -inf, Cut) :- bound_cut(Kind, >, Bound, Cut).
+test_interval(_ < Bound, Kind, -inf, Cut) :- bound_cut(Kind, >=, Bound, Cut).
+test_interval(_ = Value, Kind, Above, UpTo) :-
+    bound_cut(Kind, >=, Value, Above),
+    bound_cut(Kind, >, Value, UpTo).
+test_interval(Name \= Value, Kind, Above, UpTo) :-
+    member(Side, [Name < Value, Name > Value]),
+    test_interval(Side, Kind, Above, UpTo).
+test_interval(Name in Values, Kind, Above, UpTo) :-
+    member(Value, Values),
+    test_interval(Name = Value, Kind, Above, UpTo).
+
+bound_cut(Kind, Operator, Given, Cut) :-
+    finite_number(Given, Bound),
+    number_cut(Kind, Operator, Bound, Cut).
+
+cells_above(Name, Cells, Cut, Mask) :-
+    aggregate_all(sum(1 << Number),
+                  ( nth0(Number, Cells, cell(Above, UpTo)),
+                    Cut < UpTo,
+                    ( Cut =< Above -> true ; input_error(inside_cell(Name, Cut)) ) ),
+                  Mask).
+
+%!  refine_layout(+Layout0, +Normals:list, -Layout) is det.
+%
+%   Layout is Layout0 with its numbers also cut at each threshold of these
+%   constraints, so that each of them is true or false of a whole cell.
+
+refine_layout(Layout0, Normals, Layout) :-
+    layout_features(Layout0, Features0),
+    (   member(feature(_, Kind, _), Features0), number_kind(Kind)
+    ->  findall(Test, single_test(Normals, Test), Found),
+        sort(Found, Tests),
+        maplist(refine_feature(Tests), Features0, Features),
+        make_layout(Features, Layout)
+    ;   Layout = Layout0
+    ).
+
+refine_feature(Tests, feature(Name, Kind, Cells), Feature), number_kind(Kind) =>
+    findall(Cut, ( member(Test, Tests), arg(1, Test, Name),
+                   test_interval(Test, Kind, Above, UpTo),
+                   member(Cut, [Above, UpTo]), number(Cut) ), Cuts),
+    add_cuts(Cuts, feature(Name, Kind, Cells), Feature).
+refine_feature(_, Feature0, Feature) => Feature = Feature0.
 
 add_value(Feature, Value, Mask0, Mask) :-
     value_number(Feature, Value, Number),
@@ -165,10 +229,20 @@ add_value(Feature, Value, Mask0, Mask) :-
 
 %!  value_number(+Feature, +Value, -Number) is det.
 %
-%   Number is the position of Value among the feature's values. Text matches
+%   Number is the position of Value among the feature's cells. Text matches
 %   the number that it writes, and a boolean takes 0, -1 and 1 as well.
 
-value_number(feature(Name, Kind, Values), Value, Number) :-
+value_number(feature(Name, Kind, Cells), Value, Number), number_kind(Kind) =>
+    (   as_number(Value, Given), abs(Given) < inf,
+        ( Kind == real -> true ; Given =:= floor(Given) ),
+        nth0(Found, Cells, cell(Above, UpTo)), Above < Given, Given =< UpTo
+    ->  Number = Found
+    ;   range_conditions(feature(Name, Kind, Cells), Ends),
+        findall(Bound, ( member(End, Ends), End =.. [Side, _, Cut],
+                         cut_condition(Kind, Name, Side, Cut, Bound) ), Bounds),
+        input_error(outside(Name, Value, Kind, Bounds))
+    ).
+value_number(feature(Name, Kind, Values), Value, Number) =>
     (   nth0(Found, Values, Known), Known == Value
     ->  Number = Found
     ;   Kind == boolean, as_number(Value, Given),
@@ -195,14 +269,19 @@ constraint_clusters(and(Cs), Clusters) =>
     maplist(constraint_clusters, Cs, Nested),
     append(Nested, Clusters).
 constraint_clusters(C, Clusters) =>
-    findall(Name, mentions(C, Name), Names),
+    findall(Name, ( single_test(C, Test), arg(1, Test, Name) ), Names),
     list_to_set(Names, Cluster),
     Clusters = [Cluster].
 
-mentions(C, Name) :-
+%   Test is a part of the constraint that tests one name.
+
+single_test(C, Test) :-
     compound(C),
-    (   C =.. [Test, Found|_], memberchk(Test, [var, in, =, \=, <, =<, >, >=])
-    ->  Name = Found
+    (   functor(C, Operator, _), memberchk(Operator, [var, in, =, \=, <, =<, >, >=])
+    ->  Test = C
+    ;   is_list(C)
+    ->  member(Part, C),
+        single_test(Part, Test)
     ;   arg(_, C, Part),
-        mentions(Part, Name)
+        single_test(Part, Test)
     ).

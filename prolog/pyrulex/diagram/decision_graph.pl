@@ -12,16 +12,19 @@
 
 Invalid inputs are don't-cares: a test with an invalid side is left out. That
 makes the graph much smaller than the diagram, but it is right on valid inputs only.
+Undecided inputs are no don't-cares: they have a leaf of their own.
 */
 
 %!  decision_graph(+Diagram, -Graph, -Root, -Leaves:list(pair)) is det.
 %
-%   Leaves are Node-Flags pairs, with a 0 or 1 for each output. In Graph, a leaf is
-%   a node on a level of its own below all variables.
+%   Leaves are Node-Flags pairs, with a 0 or 1 for each output, after one for
+%   "undecided". In Graph, a leaf is a node on a level of its own below all variables.
 
 decision_graph(Diagram, Graph, Root, Leaves) :-
     diagram_parts(Diagram, Nodes, _, Valid),
-    diagram_roots(Diagram, Roots),
+    undecided_root(Diagram, Undecided),
+    diagram_roots(Diagram, Answers),
+    Roots = [Undecided|Answers],
     with_store([], Store,
                with_trie(Memo,
                          ( merge(walk(Nodes, Store, Memo), Valid, Roots, Root),

@@ -2,6 +2,10 @@
           [ diagram_parts/4,
             diagram_root/3,
             diagram_roots/2,
+            undecided_root/2,
+            outcome_roots/2,
+            answered_part/2,
+            refine_diagram/3,
             bdd_property/2,
             bdd_size/2,
             bdd_count/3,
@@ -17,6 +21,7 @@
 :- use_module(library(pairs)).
 :- use_module('../constraint/constraint').
 :- use_module('../support/errors').
+:- use_module('../bdd/cells').
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
@@ -29,12 +34,17 @@ A diagram is a plain term that needs no clean-up:
 
 Valid is the root of the constraint. Outputs are Name-Root pairs, and each root
 is "output and constraint".
+
+An input is invalid, undecided or answered. A diagram that leaves valid inputs
+undecided has the property undecided_root(Node), which holds on just those. Its
+outputs are classes, and no output's root holds on an undecided input. That does
+not say that the output is inactive there.
 */
 
 :- multifile user:portray/1.
 
 user:portray(Diagram) :-
-    subsumes_term(diagram(graph(_), layout(_, _, _), _, _, _), Diagram),
+    subsumes_term(diagram(graph(_), layout(_, _, _, _), _, _, _), Diagram),
     bdd_size(Diagram, Size),
     bdd_property(Diagram, inputs(Inputs)),
     bdd_property(Diagram, outputs(Outputs)),
@@ -73,6 +83,53 @@ diagram_root(Diagram, Output, Root) :-
 diagram_roots(Diagram, Roots) :-
     findall(Root, diagram_root(Diagram, _, Root), Roots).
 
+%!  undecided_root(+Diagram, -Node) is det.
+%
+%   Node holds on the valid inputs that have no answer. It is 0 if there are none.
+
+undecided_root(Diagram, Node) :-
+    ( bdd_property(Diagram, undecided_root(Found)) -> Node = Found ; Node = 0 ).
+
+%!  outcome_roots(+Diagram, -Roots:list) is det.
+%
+%   Roots are the nodes of all outputs, and of the undecided inputs if there are any.
+
+outcome_roots(Diagram, Roots) :-
+    diagram_roots(Diagram, Answers),
+    undecided_root(Diagram, Undecided),
+    ( Undecided == 0 -> Roots = Answers ; Roots = [Undecided|Answers] ).
+
+%!  answered_part(+Diagram, -Part) is det.
+%
+%   In Part, only the inputs that Diagram answers are valid. It serves to count
+%   among those. Its rules would spread over the undecided inputs.
+
+answered_part(Diagram, Part), undecided_root(Diagram, 0) => Part = Diagram.
+answered_part(Diagram, Part) =>
+    diagram_parts(Diagram, Old, Layout, _),
+    all_roots(Diagram, Roots0),
+    with_store([], Store,
+               ( copy_graph(Old, Roots0, Store, [Valid, Undecided|Roots]),
+                 bdd_diff(Store, Valid, Undecided, Answered),
+                 rebuilt(Diagram, Store, Layout, [Answered, 0|Roots], Part) )).
+
+all_roots(Diagram, [Valid, Undecided|Roots]) :-
+    diagram_parts(Diagram, _, _, Valid),
+    undecided_root(Diagram, Undecided),
+    diagram_roots(Diagram, Roots).
+
+%   The last argument is the diagram with Nodes of Store in the place of all_roots/2.
+
+rebuilt(diagram(_, _, _, OldOutputs, Old), Store, Layout, Nodes,
+        diagram(Graph, Layout, Valid, Outputs, Properties)) :-
+    compact_graph(Store, Nodes, Graph, [Valid, Undecided|Roots]),
+    pairs_keys(OldOutputs, Names),
+    pairs_keys_values(Outputs, Names, Roots),
+    (   selectchk(undecided_root(_), Old, undecided_root(Undecided), New)
+    ->  Properties = New
+    ;   Properties = Old
+    ).
+
 %!  bdd_property(+Diagram, ?Property) is nondet.
 %
 %   Deterministic when Property's name is given. Property is one of
@@ -81,7 +138,8 @@ diagram_roots(Diagram, Roots) :-
 %     - order(Names): the inputs from the top of the diagram down
 %     - root(Output, Node): where bdd_node/5 starts
 %     - constraint(Constraint), and valid(Count), the number of valid inputs
-%     - classes(true): exactly one output is active on each valid input
+%     - undecided(Count): the number of valid inputs that have no answer
+%     - classes(true): exactly one output is active on each input that has an answer
 %     - constructed(Count): all decision nodes made on the way, the constraint's too
 
 bdd_property(Diagram, Property) :-
@@ -97,20 +155,26 @@ property(order(Names), diagram(_, Layout, _, _, _)) :-
     findall(Name, feature_at(Layout, _, feature(Name, _, _)), Names).
 property(valid(Count), diagram(Graph, Layout, Valid, _, _)) :-
     model_counts(Graph, Layout, [Valid], [Count]).
+property(undecided(Count), Diagram) :-
+    diagram_parts(Diagram, Graph, Layout, _),
+    undecided_root(Diagram, Undecided),
+    model_counts(Graph, Layout, [Undecided], [Count]).
 property(Property, diagram(_, _, _, _, Properties)) :-
     member(Property, Properties).
 property(root(Output, Node), Diagram) :-
-    diagram_root(Diagram, Output, Node).
+    diagram_root(Diagram, Output, Root),
+    diagram_parts(Diagram, Graph, Layout, _),
+    needed_node(Graph, Layout, Root, Node).
 
 %!  bdd_size(+Diagram, -Nodes) is det.
 %
-%   Nodes counts the shared diagram of all outputs: no complement edges, and the
-%   sinks that it reaches included.
+%   Nodes counts the shared diagram of all outputs and of the undecided inputs: no
+%   complement edges, and the sinks that it reaches included. `x > cut` is one node.
 
 bdd_size(Diagram, Nodes) :-
-    diagram_parts(Diagram, Graph, _, _),
-    diagram_roots(Diagram, Roots),
-    graph_size(Graph, Roots, Nodes).
+    diagram_parts(Diagram, Graph, Layout, _),
+    outcome_roots(Diagram, Roots),
+    graph_size(Graph, Layout, Roots, Nodes).
 
 %!  bdd_count(+Diagram, ?Output, -Count) is nondet.
 %
@@ -121,32 +185,52 @@ bdd_count(Diagram, Output, Count) :-
     diagram_parts(Diagram, Graph, Layout, _),
     model_counts(Graph, Layout, [Root], [Count]).
 
-%!  bdd_node(+Diagram, +Node, -Input, -Low, -High) is semidet.
+%!  bdd_node(+Diagram, +Node, -Test, -Low, -High) is semidet.
 %
-%   The decision node Node tests Input. It fails for the sinks, 0 and 1.
+%   The decision node Node goes to High where Test holds. Test is the name of a
+%   boolean, Name = Value, or a lower bound such as Name > Cut. It fails for the
+%   sinks, 0 and 1.
 
-bdd_node(Diagram, Node, Input, Low, High) :-
+bdd_node(Diagram, Node, Test, Low, High) :-
     diagram_parts(Diagram, Graph, Layout, _),
     Node > 1,
-    node(Graph, Node, Level, Low, High),
+    node(Graph, Node, Level, StoredLow, StoredHigh),
+    maplist(needed_node(Graph, Layout), [StoredLow, StoredHigh], [Low, High]),
     level_feature(Layout, Level, Index),
-    feature_at(Layout, Index, feature(Input, _, _)).
+    feature_at(Layout, Index, Feature),
+    (   Feature = feature(Name, boolean, _)
+    ->  Test = Name
+    ;   cell_tests(Feature, Tests),
+        level_after(Layout, Level, After),
+        Cell is After - Level,
+        nth1(Cell, Tests, Test)
+    ).
 
 %!  bdd_reorder(+Diagram, +Order:list, -Reordered) is det.
 %
 %   Reordered is the same functions, with the inputs tested in Order.
 
-bdd_reorder(Diagram, Order, diagram(Graph, Layout, Valid, Outputs, Properties)) :-
-    diagram_parts(Diagram, OldGraph, Old, OldValid),
-    diagram_roots(Diagram, OldRoots),
-    level_tests(Diagram, Tests),
-    Diagram = diagram(_, _, _, OldOutputs, Properties),
+bdd_reorder(Diagram, Order, Reordered) :-
+    diagram_parts(Diagram, _, Old, _),
     order_layout(Old, Order, Layout),
+    move_diagram(Diagram, Layout, Reordered).
+
+%!  refine_diagram(+Diagram, +Normals:list, -Refined) is det.
+%
+%   Refined is the same functions, with a cut at each threshold of these constraints.
+
+refine_diagram(Diagram, Normals, Refined) :-
+    diagram_parts(Diagram, _, Old, _),
+    refine_layout(Old, Normals, Layout),
+    ( Layout == Old -> Refined = Diagram ; move_diagram(Diagram, Layout, Refined) ).
+
+move_diagram(Diagram, Layout, Moved) :-
+    diagram_parts(Diagram, Graph, _, _),
+    all_roots(Diagram, Roots),
+    level_tests(Diagram, Tests),
     with_store([], Store,
-               ( import_graph(OldGraph, Tests, [OldValid|OldRoots], Store, Layout, Moved),
-                 compact_graph(Store, Moved, Graph, [Valid|Roots]) )),
-    pairs_keys(OldOutputs, Names),
-    pairs_keys_values(Outputs, Names, Roots).
+               ( import_graph(Graph, Tests, Roots, Store, Layout, Nodes),
+                 rebuilt(Diagram, Store, Layout, Nodes, Moved) )).
 
 %!  order_layout(+Layout0, +Order:list, -Layout) is det.
 %
@@ -166,14 +250,15 @@ order_layout(Layout0, Order, Layout) :-
 
 %!  level_tests(+Diagram, -Tests:list) is det.
 %
-%   Tests has the condition Name = Value that each level asks for.
+%   Tests has the condition that each level asks for.
 
 level_tests(Diagram, Tests) :-
     diagram_parts(Diagram, _, Layout, _),
-    findall(Name = Value,
-            ( feature_at(Layout, _, feature(Name, _, [_|Values])),
-              reverse(Values, Asked),
-              member(Value, Asked) ),
+    findall(Test,
+            ( feature_at(Layout, _, Feature),
+              cell_tests(Feature, Rising),
+              reverse(Rising, Asked),
+              member(Test, Asked) ),
             Tests).
 
 %!  import_graph(+Graph, +Tests:list, +Roots, +Store, +Layout, -NewRoots) is det.

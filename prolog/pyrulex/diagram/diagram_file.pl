@@ -7,6 +7,7 @@
 :- use_module(diagram).
 :- use_module('../support/errors').
 :- use_module('../support/json_file').
+:- use_module('../bdd/cells').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
 
@@ -41,20 +42,37 @@ dict_diagram(Dict, diagram(Graph, Layout, Valid, Outputs, Properties)) :-
     with_store([], Store,
                ( foldl(stored_node(Store, Depth), Tests, Lows, Highs, 2, End),
                  store_graph(Store, Graph) )),
-    forall(member(Root, [Valid|Roots]), ( Root >= 0, Root < End )),
+    Undecided = Dict.get(undecided, 0),
+    ( Undecided == 0 -> true ; Classes == true ),
+    forall(member(Root, [Valid, Undecided|Roots]), ( Root >= 0, Root < End )),
     pairs_keys_values(Outputs, Names, Roots),
     maplist(arg(1), Features, Inputs),
     formula(Formula, Constraint),
     convlist(strict_flag, Entries, Flags),
-    Properties = [inputs(Inputs), constraint(Constraint), classes(Classes)|Flags].
+    Properties = [ inputs(Inputs), constraint(Constraint), classes(Classes),
+                   undecided_root(Undecided)|Flags ].
 
 %   A flag takes only its own number for false. In version 1, all take both 0 and -1.
 
 strict_flag(Entry, false_number(Name, Off)) :-
     _{name: Name, kind: boolean, lenient: false, signals: [Off, _]} :< Entry.
 
-feature(Entry, feature(Name, Kind, Values)) :-
-    _{name: Name, kind: Kind, values: Values} :< Entry.
+feature(Entry, Feature) :-
+    _{name: Name, kind: Kind, values: Values} :< Entry,
+    (   number_kind(Kind)
+    ->  _{range: Ends, cuts: Cuts} :< Entry,
+        maplist(range_end, Ends, [-inf, inf], [Low, High]),
+        make_feature(feature(Name, Kind, range(Low, High, Cuts)), Feature),
+        Feature = feature(_, _, [_|Later]),
+        maplist(starts_at, Later, Cuts)
+    ;   Feature = feature(Name, Kind, Values)
+    ).
+
+range_end(null, Unbounded, End) => End = Unbounded.
+range_end(Number, _, End) => End = Number.
+
+starts_at(cell(Above, _), Cut) :-
+    Above =:= Cut.
 
 stored_node(Store, Depth, Test, Low, High, Node, Next) :-
     Level is Test + 1,

@@ -5,6 +5,7 @@
 :- use_module(library(lists)).
 :- use_module(diagram).
 :- use_module(extract).
+:- use_module('../bdd/cells').
 :- use_module('../bdd/layout').
 :- use_module('../support/matrix').
 :- set_prolog_flag(optimise, true).
@@ -12,7 +13,7 @@
 /** <module> Shrinking a diagram by moving one input at a time
 
 Sifting works on _layers_, in which every path visits every feature, so that
-swapping two neighbours touches nothing else. A layer is layer(Name, Cost, Rows):
+swapping two neighbours touches nothing else. A layer is layer(Name-Kind, Cost, Rows):
 a row lists, for each value, a row number of the next layer. Cost is the number
 of decision nodes that the rows stand for.
 */
@@ -27,20 +28,20 @@ bdd_sift(Diagram, Smaller) :-
 
 sift(Diagram, Smaller) :-
     diagram_parts(Diagram, Graph, Layout, _),
-    diagram_roots(Diagram, Roots),
+    outcome_roots(Diagram, Roots),
     sort(Roots, Top),
     layers(1, Graph, Layout, Top, Layers0),
     sort(2, @>=, Layers0, WidestFirst),
     maplist(arg(1), WidestFirst, Names),
     foldl(sift_layer, Names, Layers0, Layers),
-    maplist(arg(1), Layers, Order),
+    findall(Name, member(layer(Name-_, _, _), Layers), Order),
     bdd_reorder(Diagram, Order, Smaller).
 
 layers(Index, Graph, Layout, Nodes, Layers) :-
-    (   feature_at(Layout, Index, feature(Name, _, _))
+    (   feature_at(Layout, Index, feature(Name, Kind, _))
     ->  maplist(branches(Graph, Layout, Index), Nodes, Children),
         number_cells(Children, Rows, Below),
-        layer(Name, Rows, Layer),
+        layer(Name-Kind, Rows, Layer),
         Layers = [Layer|Rest],
         Next is Index + 1,
         layers(Next, Graph, Layout, Below, Rest)
@@ -66,11 +67,16 @@ number_pairs([Cell-Number|Pairs], Previous, Count, Distinct) :-
     ),
     number_pairs(Pairs, Cell, Number, Rest).
 
-%   A ladder has a node for each distinct start of a row that is not constant.
+%   A ladder has a node for each distinct start of a row that is not constant. With
+%   tests `x > cut`, only a start whose last two entries differ needs one.
 
-layer(Name, Rows, layer(Name, Cost, Rows)) :-
+layer(Name-Kind, Rows, layer(Name-Kind, Cost, Rows)) :-
     (   Rows = [[_, _]|_]
     ->  findall(x, ( member([Low, High], Rows), Low \== High ), Starts)
+    ;   ordered_kind(Kind)
+    ->  findall(Start, ( member(Row, Rows), append(Before, [Low, High|_], Row), Low \== High,
+                         Start = [High, Low|Before] ), All),
+        sort(All, Starts)
     ;   findall(Start, ( member(Row, Rows), prefix(Start, Row), sort(Start, [_, _|_]) ), All),
         sort(All, Starts)
     ),

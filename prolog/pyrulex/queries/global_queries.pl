@@ -2,8 +2,10 @@
           [ bdd_count/4,
             bdd_holds/2,
             bdd_counterexample/3,
+            bdd_verdict/3,
             bdd_compare/3,
-            compare_graph/6
+            bdd_compare/4,
+            compare_graph/4
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
@@ -13,6 +15,7 @@
 :- use_module('../rules/cube').
 :- use_module('../diagram/diagram').
 :- use_module('../support/errors').
+:- use_module('../bdd/cells').
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module(row).
@@ -21,26 +24,28 @@
 
 /** <module> Exact questions about all valid inputs
 
-A _property_ is a constraint that may name outputs as well as inputs.
+A _property_ is a constraint that may name outputs as well as inputs. Where its
+threshold falls inside a cell of a number, the cell is split first.
 */
 
-:- meta_predicate opened(+, -, -, -, 0).
+:- meta_predicate opened(+, -, -, -, -, 0).
 
 %   Call Goal with the diagram in a store, where new nodes can be made.
 
-opened(Diagram, Store, Valid, Outputs, Goal) :-
+opened(Diagram, Store, Valid, Undecided, Outputs, Goal) :-
     diagram_parts(Diagram, Graph, _, Valid0),
+    undecided_root(Diagram, Undecided0),
     diagram_roots(Diagram, Roots0),
     bdd_property(Diagram, outputs(Names)),
     with_store([], Store,
-               once(( copy_graph(Graph, [Valid0|Roots0], Store, [Valid|Roots]),
+               once(( copy_graph(Graph, [Valid0, Undecided0|Roots0], Store,
+                                 [Valid, Undecided|Roots]),
                       pairs_keys_values(Outputs, Names, Roots),
                       Goal ))).
 
-property_node(Diagram, Store, Outputs, Property, Node) :-
+property_node(Diagram, Store, Normal, Outputs, Node) :-
     diagram_parts(Diagram, _, Layout, _),
     bdd_property(Diagram, inputs(Inputs)),
-    normal_constraint(Property, Normal),
     mapsubterms(output_node(Inputs, Outputs), Normal, Formula),
     constraint_bdd(Store, Layout, Formula, Node).
 
@@ -53,31 +58,66 @@ output_node(Inputs, Outputs, var(Name), bdd(Root)) :-
 %   Exactly Count valid inputs have Property and activate Output. Deterministic
 %   when Output is given.
 
-bdd_count(Diagram, Output, Property, Count) :-
+bdd_count(Given, Output, Property, Count) :-
+    normal_constraint(Property, Normal),
+    refine_diagram(Given, [Normal], Diagram),
     diagram_root(Diagram, Output, _),
     diagram_parts(Diagram, _, Layout, _),
-    opened(Diagram, Store, _, Outputs,
-           ( property_node(Diagram, Store, Outputs, Property, Node),
+    opened(Diagram, Store, _, _, Outputs,
+           ( property_node(Diagram, Store, Normal, Outputs, Node),
              memberchk(Output-Root, Outputs),
              bdd_and(Store, Root, Node, Both),
              model_counts(Store, Layout, [Both], [Count]) )).
 
 %!  bdd_holds(+Diagram, +Property) is semidet.
+%!  bdd_counterexample(+Diagram, +Property, -Row) is semidet.
 %
-%   Every valid input has Property.
+%   Every valid input has Property; Row is a valid input that lacks it. Both raise
+%   an error where bdd_verdict/3 is undecided, since failing would be an answer.
 
 bdd_holds(Diagram, Property) :-
     \+ bdd_counterexample(Diagram, Property, _).
 
-%!  bdd_counterexample(+Diagram, +Property, -Row) is semidet.
-%
-%   Row is a valid input that lacks Property.
-
 bdd_counterexample(Diagram, Property, Row) :-
-    opened(Diagram, Store, Valid, Outputs,
-           ( property_node(Diagram, Store, Outputs, Property, Node),
-             bdd_diff(Store, Valid, Node, Lacking),
-             example(Diagram, Store, Lacking, Row) )).
+    bdd_verdict(Diagram, Property, Verdict),
+    (   Verdict = undecided(Open)
+    ->  undecided_error(claim(Open))
+    ;   Verdict = refuted(Row)
+    ).
+
+%!  bdd_verdict(+Diagram, +Property, -Verdict) is det.
+%
+%   Verdict is `proven` if every valid input has Property, and refuted(Row) if Row
+%   lacks it, whatever the answers on the undecided inputs are. Otherwise it is
+%   undecided(Row), where Row is an undecided input on whose answer it depends.
+
+bdd_verdict(Given, Property, Verdict) :-
+    normal_constraint(Property, Normal),
+    refine_diagram(Given, [Normal], Diagram),
+    opened(Diagram, Store, Valid, Undecided, Outputs,
+           ( property_node(Diagram, Store, Normal, Outputs, Node),
+             bdd_diff(Store, Valid, Undecided, Answered),
+             bdd_diff(Store, Answered, Node, Lacking),
+             findall(Guess, ( Undecided \== 0, guessed_outputs(Outputs, Guess) ), Guesses),
+             maplist(property_node(Diagram, Store, Normal), Guesses, Guessed),
+             foldl(bdd_or(Store), Guessed, 0, Possibly),
+             foldl(bdd_and(Store), Guessed, 1, Surely),
+             maplist(bdd_diff(Store, Undecided), [Possibly, Surely], [Hopeless, Open]),
+             (   member(Where-Found, [ Lacking-refuted(Row), Hopeless-refuted(Row),
+                                       Open-undecided(Row) ]),
+                 example(Diagram, Store, Where, Row)
+             ->  true
+             ;   Found = proven
+             ) )),
+    Verdict = Found.
+
+%   An undecided input may have any one class, even one that is no output.
+
+guessed_outputs(Outputs, Guess) :-
+    ( member(Name-_, Outputs), Active = [Name] ; Active = [] ),
+    findall(Output-Sink,
+            ( member(Output-_, Outputs), ( Active == [Output] -> Sink = 1 ; Sink = 0 ) ),
+            Guess).
 
 example(Diagram, Store, Node, Row) :-
     diagram_parts(Diagram, _, Layout, _),
@@ -86,22 +126,35 @@ example(Diagram, Store, Node, Row) :-
     cube_row(Diagram, Cube, Row).
 
 %!  bdd_compare(+Diagram, +Other, -Comparison) is det.
+%!  bdd_compare(+Diagram, +Other, -Comparison, -Undecided) is det.
 %
-%   Comparison is comparison(Differing, Valid, Example). Of the Valid inputs that
-%   both accept, the outcomes differ on Differing. Example is such a row, or `none`.
+%   Comparison is comparison(Differing, Total, Example). Of the Total inputs that
+%   both answer, the outcomes differ on Differing. Example is such a row, or `none`.
+%   Undecided more inputs are valid for both, but lack the answer of one or both.
 
 bdd_compare(Diagram, Other, Comparison) :-
-    diagram_parts(Other, Graph, _, Valid),
+    bdd_compare(Diagram, Other, Comparison, _).
+
+bdd_compare(Diagram, Other, comparison(Count, Total, Example), Undecided) :-
+    diagram_parts(Other, Graph, Layout, Valid),
+    layout_features(Layout, Features),
     level_tests(Other, Tests),
+    undecided_root(Other, Open),
     findall(Name-Root, diagram_root(Other, Name, Root), Outputs),
-    compare_graph(Diagram, Graph, Tests, Valid, Outputs, Comparison).
+    compare_graph(Diagram, other(Graph, Tests, Valid, Open, Outputs), Features,
+                  comparison(Count, Total, Example, Undecided)).
 
-%!  compare_graph(+Diagram, +Graph, +Tests, +Valid, +Outputs, -Comparison) is det.
+%!  compare_graph(+Diagram, +Other, +Features:list, -Comparison) is det.
 %
-%   As bdd_compare/3, for any decision graph in the sense of import_graph/6. An
-%   output that only one side has is never active on the other.
+%   As bdd_compare/4, with Comparison as comparison(Differing, Total, Example,
+%   Undecided). Other is other(Graph, Tests, Valid, Undecided, Outputs), a decision
+%   graph in the sense of import_graph/6 that accepts only the ranges of Features.
+%   An output that only one side has is never active on the other.
 
-compare_graph(Diagram, Graph, Tests, OtherValid, OtherOutputs, comparison(Count, Total, Example)) :-
+compare_graph(Given, other(Graph, Tests, OtherValid, OtherOpen, OtherOutputs), Features,
+              comparison(Count, Total, Example, Undecided)) :-
+    maplist(shared_range(Given), Features, Ranges),
+    refine_diagram(Given, [Ranges, Tests], Diagram),
     diagram_parts(Diagram, _, Layout, _),
     bdd_property(Diagram, outputs(Own)),
     pairs_keys_values(OtherOutputs, Names, OtherRoots),
@@ -109,14 +162,29 @@ compare_graph(Diagram, Graph, Tests, OtherValid, OtherOutputs, comparison(Count,
     ->  input_error(unknown(output, Names, Own))
     ;   union(Own, Names, All)
     ),
-    opened(Diagram, Store, Valid, Outputs,
-           ( import_graph(Graph, Tests, [OtherValid|OtherRoots], Store, Layout, [Accepts|Roots]),
+    opened(Diagram, Store, Valid, Open, Outputs,
+           ( import_graph(Graph, Tests, [OtherValid, OtherOpen|OtherRoots], Store, Layout,
+                          [Accepts, Silent|Roots]),
              pairs_keys_values(Theirs, Names, Roots),
              foldl(add_difference(Store, Outputs, Theirs), All, 0, Anywhere),
-             bdd_and(Store, Valid, Accepts, Both),
-             bdd_and(Store, Both, Anywhere, Differing),
-             model_counts(Store, Layout, [Differing, Both], [Count, Total]),
-             ( example(Diagram, Store, Differing, Row) -> Example = Row ; Example = none ) )).
+             constraint_bdd(Store, Layout, and([bdd(Valid), bdd(Accepts)|Ranges]), Both),
+             bdd_or(Store, Open, Silent, Either),
+             bdd_diff(Store, Both, Either, Answered),
+             bdd_and(Store, Answered, Anywhere, Differing),
+             model_counts(Store, Layout, [Differing, Answered, Both], [Count, Total, Shared]),
+             ( example(Diagram, Store, Differing, Row) -> Example = Row ; Example = none ) )),
+    Undecided is Shared - Total.
+
+%   The inputs of Diagram that lie within the range of the other side's Feature.
+
+shared_range(Diagram, Feature, and(Conditions)) :-
+    diagram_parts(Diagram, _, Layout, _),
+    Feature = feature(Name, Kind, _),
+    (   feature_at(Layout, _, feature(Name, Own, _)), ordered_kind(Own)
+    ->  ( Own == real, Kind \== real -> input_error(whole_and_real(Name)) ; true ),
+        range_conditions(Feature, Conditions)
+    ;   Conditions = []
+    ).
 
 add_difference(Store, Ours, Theirs, Name, Differing0, Differing) :-
     ( memberchk(Name-F, Ours) -> true ; F = 0 ),

@@ -3,7 +3,10 @@
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
+:- use_module(library(pairs)).
 :- use_module('../diagram/diagram').
+:- use_module('../support/errors').
+:- use_module('../bdd/cells').
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module('../support/matrix').
@@ -16,15 +19,19 @@
 %!  bdd_influence(+Diagram, ?Input, -Share:rational) is nondet.
 %
 %   On this Share of the valid inputs, changing Input alone can lead to a valid
-%   input with another outcome. Deterministic when Input is given.
+%   input with another outcome. Undecided inputs are left out on both sides.
+%   Deterministic when Input is given.
 
-bdd_influence(Diagram, Input, Share) :-
+bdd_influence(Whole, Input, Share) :-
+    answered_part(Whole, Diagram),
     diagram_parts(Diagram, Graph, Layout, Valid),
     diagram_roots(Diagram, Roots),
     bdd_property(Diagram, valid(Total)),
+    ( Total =:= 0 -> undecided_error(influence) ; true ),
     level_size(Layout, 1, Size),
     length(Roots, Outputs),
-    (   Size * Outputs =< 1 << 26
+    (   layout_weight(Layout, Size),            % a table counts each cell once
+        Size * Outputs =< 1 << 26
     ->  fold_graph(Graph, table_step(Layout), 0/1, 1/1, [Valid|Roots], Parts),
         maplist(repeated(Size), Parts, Tables),
         Counter = swayed_in_tables(Layout, Size, Tables)
@@ -78,37 +85,46 @@ add_shifted(Table, Shift, Union0, Union) :-
 add_valid(Valid, Swayed, Shift, Count0, Count) :-
     Count is Count0 + popcount(Valid >> Shift /\ Swayed).
 
-%   Otherwise the graph is walked. A _view_ is the nodes of the constraint and the
-%   outputs. Above the feature one view is followed. From there on, one for each of
-%   its values, until their outcomes are known.
+%   Otherwise the graph is walked. A _view_ lists the nodes that the constraint and
+%   the outputs have reached. Down to the feature, one view is followed. Below it,
+%   one for each of its values, as View-Weight with that value's weight. If the
+%   valid views still differ at the bottom, the feature sways all their inputs.
 
 swayed_in_graph(Graph, Layout, View, Index, Count) :-
-    with_trie(Memo, swayed(walk(Graph, Layout, Index, Memo), 1, [View], Count)).
+    with_trie(Memo, swayed(walk(Graph, Layout, Index, Memo), 1, [View-1], Count)).
 
-swayed(Walk, From, Views0, Count) :-
+swayed(Walk, From, Weighted0, Count) :-
     Walk = walk(Graph, Layout, Feature, Memo),
-    exclude(invalid, Views0, Views),
+    exclude(invalid, Weighted0, Weighted),
+    pairs_keys_values(Weighted, Views, Weights),
     sort(Views, Distinct),
     layout_width(Layout, Width),
     (   ( Views == [] ; From > Feature, Distinct = [_] )
     ->  Count = 0
     ;   From > Width
-    ->  length(Views, Count)
-    ;   trie_lookup(Memo, From-Views, Known)
+    ->  sum_list(Weights, Count)
+    ;   trie_lookup(Memo, From-Weighted, Known)
     ->  Count = Known
     ;   maplist(view_branches(Graph, Layout, From), Views, Branches),
+        feature_at(Layout, From, Here),
+        cell_weights(Here, ValueWeights),
         Next is From + 1,
         (   From == Feature
         ->  Branches = [Spread],
-            swayed(Walk, Next, Spread, Count)
+            pairs_keys_values(Below, Spread, ValueWeights),
+            swayed(Walk, Next, Below, Count)
         ;   columns(Branches, ByValue),
-            maplist(swayed(Walk, Next), ByValue, Counts),
-            sum_list(Counts, Count)
+            foldl(add_swayed(Walk, Next, Weights), ByValue, ValueWeights, 0, Count)
         ),
-        trie_insert(Memo, From-Views, Count)
+        trie_insert(Memo, From-Weighted, Count)
     ).
 
-invalid([0|_]).
+add_swayed(Walk, From, Weights, Views, ValueWeight, Count0, Count) :-
+    pairs_keys_values(Weighted, Views, Weights),
+    swayed(Walk, From, Weighted, Own),
+    Count is Count0 + ValueWeight * Own.
+
+invalid([0|_]-_).
 
 view_branches(Graph, Layout, Index, View, ByValue) :-
     maplist(branches(Graph, Layout, Index), View, ByNode),

@@ -1,5 +1,7 @@
 :- module(pyrulex_row,
           [ row_cube/3,
+            answered_cube/3,
+            cube_outputs/3,
             cube_row/3,
             row_claims/4,
             bdd_evaluate/3
@@ -11,6 +13,7 @@
 :- use_module('../rules/cube').
 :- use_module('../diagram/diagram').
 :- use_module('../support/errors').
+:- use_module('../bdd/cells').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
 
@@ -46,6 +49,15 @@ row_cube(Diagram, Row, Cube) :-
     ;   violated(Diagram, Cube, Conjunct),
         input_error(invalid_row(Conjunct))
     ).
+
+%!  answered_cube(+Diagram, +Row, -Cube) is det.
+%
+%   As row_cube/3, but an undecided row is an error too.
+
+answered_cube(Diagram, Row, Cube) :-
+    row_cube(Diagram, Row, Cube),
+    undecided_root(Diagram, Undecided),
+    ( holds(Diagram, Cube, Undecided) -> undecided_error(row) ; true ).
 
 equation(Name, Value, Name = Value).
 
@@ -96,13 +108,15 @@ cube_row(Diagram, Cube, Row) :-
 
 first_value(Layout, Masks, Name, Name = Value) :-
     feature_index(Layout, Name, Index),
-    feature_at(Layout, Index, feature(_, _, Values)),
+    feature_at(Layout, Index, feature(_, Kind, Cells)),
     arg(Index, Masks, Mask),
-    mask_members(Values, Mask, [Value|_]).
+    mask_members(Cells, Mask, [Cell|_]),
+    cell_value(Kind, Cell, Value).
 
 %!  row_claims(+Diagram, +Cube, ?Output, -Claims) is det.
 %
 %   Claims say that Output, or every output if it is unbound, is as on the row Cube.
+%   An undecided input refutes them.
 
 row_claims(Diagram, Cube, Output, Claims) :-
     diagram_parts(Diagram, _, _, Valid),
@@ -113,13 +127,22 @@ row_claims(Diagram, Cube, Output, Claims) :-
     (   bdd_property(Diagram, classes(true)),       % one active output rules out the others
         member(Valid-Active, All), Active \== 0
     ->  Claims = [Valid-Active]
-    ;   Claims = All
+    ;   undecided_root(Diagram, Undecided),
+        Claims = [Undecided-0|All]
     ).
 
 %!  bdd_evaluate(+Diagram, +Row, -Outputs:list) is det.
 %
-%   Outputs are active on Row. An invalid row raises an error.
+%   Outputs are active on Row. An invalid row raises an error, and an undecided
+%   one raises error(pyrulex_undecided(row), _).
 
 bdd_evaluate(Diagram, Row, Outputs) :-
-    row_cube(Diagram, Row, Cube),
+    answered_cube(Diagram, Row, Cube),
+    cube_outputs(Diagram, Cube, Outputs).
+
+%!  cube_outputs(+Diagram, +Cube, -Outputs:list) is det.
+%
+%   Outputs are known to be active on the row Cube.
+
+cube_outputs(Diagram, Cube, Outputs) :-
     findall(Output, ( diagram_root(Diagram, Output, Root), holds(Diagram, Cube, Root) ), Outputs).

@@ -9,6 +9,7 @@
 :- use_module(library(solution_sequences)).
 :- use_module('../rules/cube').
 :- use_module('../diagram/diagram').
+:- use_module('../bdd/cells').
 :- use_module('../bdd/layout').
 :- use_module('../support/matrix').
 :- use_module(row).
@@ -17,8 +18,8 @@
 /** <module> A few proven rules that cover given rows
 
 A rule grows from an uncovered row, one condition at a time, until it excludes
-every known _foil_: a valid input that does not activate the output. Then the
-diagram either proves it, or supplies another foil. Needless conditions are
+every known _foil_: a valid input that is undecided or does not activate the output.
+Then the diagram either proves it, or supplies another foil. Needless conditions are
 dropped and the others widened. Of several such rules, the one that covers most
 rows for its length is kept.
 
@@ -43,7 +44,7 @@ bdd_cover(Diagram, Rows, Output, Rules) :-
               findall(Set, ( nth0(Value, Values, _), Bit is 1 << Value,
                              row_set(Column, ==(Bit), Set) ), Sets) ),
             Columns),
-    maplist(bdd_evaluate(Diagram), Rows, Outcomes),
+    maplist(cube_outputs(Diagram), Cubes, Outcomes),
     diagram_root(Diagram, Output, _),
     row_set(Outcomes, memberchk(Output), Active),
     length(Rows, Count),
@@ -181,7 +182,7 @@ narrow(Task, Values, Masks, Wanted, Threats, Features0, Features, Foils0, Foils)
 condition(target(_, Layout, _), Masks, Index, Own, FoilSets, Threats, Mask) :-
     arg(Index, Masks, Now),
     feature_at(Layout, Index, feature(_, Kind, _)),
-    (   Kind == ordinal
+    (   ordered_kind(Kind)
     ->  ( Mask is Now >> Own << Own ; Mask is Now /\ ((2 << Own) - 1) )
     ;   aggregate_all(sum(1 << Value), ( nth0(Value, FoilSets, Set), Set /\ Threats =:= 0 ), Safe),
         ( Mask is 1 << Own ; Safe =\= 0, Mask is (Safe \/ 1 << Own) /\ Now )
@@ -224,9 +225,8 @@ widen_feature(task(Target, Columns, Active), Masks, Index) :-
     arg(Index, Masks, Mask),
     (   Mask == All
     ->  true
-    ;   Kind == ordinal
-    ->  extend(Target, Masks, Index, All, up),
-        extend(Target, Masks, Index, All, down)
+    ;   ordered_kind(Kind)
+    ->  widen_interval(Target, Masks, Index)
     ;   masks_cube(Layout, Masks, Cube),
         selectchk(Index-_, Cube, Others),
         foldl(restrict(Columns), Others, Active, Rows),
@@ -244,12 +244,3 @@ widen_feature(task(Target, Columns, Active), Masks, Index) :-
 
 try_value(Target, Masks, Index, Bit) :-
     ignore(widen(Target, Masks, Index, Bit)).
-
-extend(Target, Masks, Index, All, Direction) :-
-    arg(Index, Masks, Mask),
-    ( Direction == up -> More is Mask << 1 /\ All ; More is Mask >> 1 ),
-    (   More /\ \Mask =\= 0,
-        widen(Target, Masks, Index, More)
-    ->  extend(Target, Masks, Index, All, Direction)
-    ;   true
-    ).

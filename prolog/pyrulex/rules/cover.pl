@@ -6,6 +6,7 @@
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
+:- use_module('../bdd/cells').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
 :- set_prolog_flag(optimise, true).
@@ -15,7 +16,7 @@
 This is the recursion of Minato and Morreale, widened to features of many
 values. It covers every input of Lower by cubes that stay inside Upper. A cube is
 a list of Feature-Mask pairs. No cube can be dropped, and no mask can be widened;
-the masks of an ordinal feature are intervals.
+the masks of an ordered feature are intervals.
 
 At the top feature, the sets of values are taken from small to large. A set
 covers what is still uncovered under its values and would leave Upper if the set
@@ -94,7 +95,9 @@ split(covers(Store, Layout, _), Lower, Upper, split(Feature, Kind, All, Uppers),
         pairs_values(Sorted, Masks)
     ).
 
-%   A signature is the set of values that keep some point of Region inside Upper.
+%   Take a point of Region, which sets the features below this one. Its _signature_
+%   is the set of this feature's values with which the point lies inside Upper.
+%   Only signatures, or for an ordered feature their intervals, can be masks of primes.
 
 signature([], _, _, _, Signature, Signature).
 signature([Upper|Uppers], Store, Region, Bit, Signature0, Signature) :-
@@ -105,17 +108,17 @@ signature([Upper|Uppers], Store, Region, Bit, Signature0, Signature) :-
     Next is Bit << 1,
     signature(Uppers, Store, Part, Next, Signature1, Signature).
 
-usable(ordinal, Signature, Run) =>
+usable(Kind, Signature, Run), ordered_kind(Kind) =>
     Signature =\= 0,
     First is Signature /\ \(Signature + (1 << lsb(Signature))),
     (   Run = First
-    ;   Rest is Signature xor First, usable(ordinal, Rest, Run)
+    ;   Rest is Signature xor First, usable(Kind, Rest, Run)
     ).
 usable(_, Signature, Mask) =>
     Mask = Signature.
 
 part(Store, split(_, Kind, All, Uppers), Mask, Lowers, Lower, Upper) :-
-    (   Kind == ordinal
+    (   ordered_kind(Kind)
     ->  Beside is (Mask << 1 \/ Mask >> 1) /\ (All xor Mask)
     ;   Beside is All xor Mask
     ),

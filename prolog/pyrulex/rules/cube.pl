@@ -3,12 +3,14 @@
             masks_cube/3,
             counterexample/3,
             widen/4,
+            widen_interval/3,
             drop_conditions/3,
             cube_conditions/4
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
+:- use_module('../bdd/cells').
 :- use_module('../bdd/layout').
 :- use_module('../support/operators').
 :- use_module('../network/perceptron').
@@ -20,7 +22,7 @@
 A cube is a list of Feature-Mask pairs. _Masks_ is the same as a term with an
 argument for every feature. A _target_ is target(Graph, Layout, Claims), where
 the claim If-Then says that node If implies node Then, and Then lies within If.
-So Valid-Root claims that an output is active, and Root-0 that it is not.
+So Valid-Root claims that an output is active, and Root-0 that it is not known to be.
 
 Nothing here makes a node, so it costs no more on a huge diagram than the part
 that the cube reaches.
@@ -85,6 +87,28 @@ widen(Target, Masks, Index, More) :-
     Wider is Mask \/ More,
     setarg(Index, Masks, Wider).
 
+%!  widen_interval(+Target, !Masks, +Index) is det.
+%
+%   If feature Index has an order, stretch its interval as far as widen/4 can.
+
+widen_interval(Target, Masks, Index) :-
+    arg(2, Target, Layout),
+    feature_at(Layout, Index, feature(_, Kind, _)),
+    (   ordered_kind(Kind)
+    ->  feature_values(Layout, Index, All),
+        maplist(stretch(Target, Masks, Index, All), [up, down])
+    ;   true
+    ).
+
+stretch(Target, Masks, Index, All, Direction) :-
+    arg(Index, Masks, Mask),
+    ( Direction == up -> More is Mask << 1 /\ All ; More is Mask >> 1 ),
+    (   More /\ \Mask =\= 0,
+        widen(Target, Masks, Index, More)
+    ->  stretch(Target, Masks, Index, All, Direction)
+    ;   true
+    ).
+
 %!  drop_conditions(+Target, +Features:list, !Masks) is det.
 %
 %   Free each of Features in turn, where widen/4 can.
@@ -119,6 +143,15 @@ conditions(boolean, Name, _, [false], Cs) => Cs = [not(var(Name))].
 conditions(ordinal, count(Literals), _, [0], Cs) => maplist(negate, Literals, Cs).
 conditions(ordinal, count(Literals), Counts, [K], Cs) =>
     ( last(Counts, K) -> Cs = Literals ; Cs = [exactly(K, Literals)] ).
+conditions(Kind, Name, Cells, [cell(Above, Next)|Chosen], Cs), number_kind(Kind) =>
+    Cells = [cell(Least, _)|_],
+    last(Cells, cell(_, Greatest)),
+    last([cell(Above, Next)|Chosen], cell(_, UpTo)),
+    findall(Bound,
+            ( member(bound(Side, Cut, End), [bound(>, Above, Least), bound(=<, UpTo, Greatest)]),
+              Cut \== End,
+              cut_condition(Kind, Name, Side, Cut, Bound) ),
+            Cs).
 conditions(_, Name, _, [Value], Cs) => Cs = [Name = Value].
 conditions(ordinal, Name, [Least|Values], [From|Chosen], Cs) =>
     last(Values, Greatest),

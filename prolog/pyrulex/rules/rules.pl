@@ -21,7 +21,9 @@
 /** <module> Rules from a diagram
 
 Invalid inputs are don't-cares: a rule may cover them or not, whichever makes it
-shorter. The effort spent before the first rule is bounded by counting
+shorter. No rule covers an undecided input.
+
+The effort spent before the first rule is bounded by counting
 inferences, not seconds, so that the same diagram always gives the same rules.
 */
 
@@ -126,6 +128,7 @@ sample_cube(Target, Seed, Cube) :-
     pairs_keys(Path, Downward),
     reverse(Downward, Upward),
     drop_conditions(Target, Upward, Masks),
+    maplist(widen_interval(Target, Masks), Upward),
     masks_cube(Layout, Masks, Cube).
 
 %   A repeatable random walk, which ends where the output equals the constraint.
@@ -160,7 +163,9 @@ print_rules(Diagram, Max) :-
              rule_preview(Diagram, Output, Max, Rules, Total),
              maplist(print_rule, Rules),
              length(Rules, Shown),
-             print_rest(Total, Shown) )).
+             print_rest(Total, Shown) )),
+    forall(( bdd_property(Diagram, undecided(Open)), Open > 0 ),
+           format('undecided: ~D of ~D valid inputs~n', [Open, Valid])).
 
 print_rule(Conditions) :-
     format('  if '),

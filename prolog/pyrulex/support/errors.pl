@@ -1,6 +1,7 @@
 :- module(pyrulex_errors,
           [ input_error/1,
             limit_error/1,
+            undecided_error/1,
             must_be_distinct/2,
             error_text/2
           ]).
@@ -9,7 +10,8 @@
 /** <module> The library's errors and their wording
 
 Bad input raises error(pyrulex_input(Cause), _). Work that passes a limit
-raises error(pyrulex_limit(Cause), _).
+raises error(pyrulex_limit(Cause), _). A question whose answer depends on inputs
+that a diagram leaves undecided raises error(pyrulex_undecided(Question), _).
 */
 
 :- multifile prolog:error_message//1.
@@ -27,6 +29,13 @@ input_error(Cause) :-
 
 limit_error(Cause) :-
     throw(error(pyrulex_limit(Cause), _)).
+
+%!  undecided_error(+Question) is det.
+%
+%   Raise the error for a question that the diagram leaves open.
+
+undecided_error(Question) :-
+    throw(error(pyrulex_undecided(Question), _)).
 
 %!  must_be_distinct(+What, +Names:list) is det.
 %
@@ -52,6 +61,16 @@ prolog:error_message(pyrulex_input(Cause)) -->
     input(Cause).
 prolog:error_message(pyrulex_limit(Cause)) -->
     limit(Cause).
+prolog:error_message(pyrulex_undecided(Question)) -->
+    undecided(Question).
+
+undecided(row) -->
+    [ 'the row is undecided: it is a valid input, but no rule applies to it' ].
+undecided(claim(Row)) -->
+    [ 'the claim is undecided: it depends on inputs without an answer, such as ' ], brief(Row).
+undecided(Question) -->
+    { atom(Question), Question \== row },
+    [ 'the ~w is undecided: it depends on inputs without an answer'-[Question] ].
 
 input(unknown(What, Name, Known)) -->
     [ 'unknown ~w '-[What] ], brief(Name), [ '; the choices are ' ], brief(Known).
@@ -83,6 +102,16 @@ input(shape(Layer, Problem)) -->
     [ 'layer ~d: ~w'-[Layer, Problem] ].
 input(order_lacks(Names)) -->
     [ 'the order must name every input; it lacks ' ], brief(Names).
+input(overlap(First, Second)) -->
+    [ 'rules ~d and ~d, counted from 1, give different labels to one valid input'-[First, Second] ].
+input(outside(Name, Value, Kind, Bounds)) -->
+    [ 'the row is not a valid input: ' ], brief(Name = Value),
+    ( { Kind == integer } -> [ ' is not a whole number' ] ; [ ' is not a finite number' ] ),
+    ( { Bounds == [] } -> [] ; [ ' with ' ], brief(Bounds) ).
+input(inside_cell(Name, Cut)) -->
+    [ 'the diagram does not cut ' ], brief(Name), [ ' at ~w'-[Cut] ].
+input(whole_and_real(Name)) -->
+    brief(Name), [ ' is a real in this diagram and a whole number in the other; swap them' ].
 input(row_lacks(Name)) -->
     [ 'the row has no value for ' ], brief(Name).
 input(invalid_row(Conjunct)) -->
