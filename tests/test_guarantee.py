@@ -12,8 +12,8 @@ from support import ROOT, swipl
 
 import pyrulex
 from pyrulex import InputError, extract
-from pyrulex.exact.labelled import extract_labelled
 from pyrulex.constraints import TRUE
+from pyrulex.exact.labelled import extract_labelled
 from pyrulex.model import as_model
 from pyrulex.surrogate.omissions import find_omissions
 
