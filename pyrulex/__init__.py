@@ -5,7 +5,7 @@ from typing import Any
 
 from pyrulex.bdd import Diagram
 from pyrulex.curve import fidelity_curve
-from pyrulex.errors import EngineError, Error, InputError, LimitError
+from pyrulex.errors import EngineError, Error, InputError, LimitError, UndecidedError
 from pyrulex.exact.perceptron import Perceptron
 from pyrulex.exact.threshold import extract_bdd
 from pyrulex.extraction import extract
@@ -22,6 +22,7 @@ __all__ = [
     "Network",
     "Perceptron",
     "RuleTree",
+    "UndecidedError",
     "extract",
     "extract_bdd",
     "fidelity_curve",

@@ -14,6 +14,10 @@ class InputError(Error, ValueError):
     """A model, file, table, constraint or option cannot be used."""
 
 
+class UndecidedError(InputError):
+    """The answer depends on valid inputs that the result leaves undecided."""
+
+
 class LimitError(Error):
     """The work would pass a limit on size, time or memory."""
 

@@ -17,7 +17,7 @@ import pyrulex
 from pyrulex import InputError, extract
 from pyrulex.bdd.joined import join_rules
 from pyrulex.data.schema import Feature, Schema
-from pyrulex.rules.answers import UndecidedError
+from pyrulex.errors import UndecidedError
 
 SCHEMA = Schema(
     (

@@ -21,11 +21,11 @@ from pyrulex.constraints.formula import FALSE, Interval, Linear, Variable, all_o
 from pyrulex.constraints.terms import to_term
 from pyrulex.data.schema import Array, Feature, Rows, Schema, label_array
 from pyrulex.engine import Term
-from pyrulex.errors import InputError, listing
+from pyrulex.errors import InputError, UndecidedError, listing
 from pyrulex.export.html import Page
 from pyrulex.model import Model, View
 from pyrulex.result import Result
-from pyrulex.rules.answers import Comparison, Counterfactual, Row, UndecidedError, Verdict
+from pyrulex.rules.answers import Comparison, Counterfactual, Row, Verdict
 from pyrulex.rules.graph import Flat, refuse_invalid, refuse_undecided
 from pyrulex.rules.guarantee import Coverage, Guarantee, Inputs
 from pyrulex.rules.rule import SHOWN, IfThen, Summary

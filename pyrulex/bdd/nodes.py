@@ -17,8 +17,6 @@ from pyrulex.engine import Term
 from pyrulex.errors import LimitError
 from pyrulex.rules.graph import Graph
 
-MAX_NODES = 10_000_000  # by default
-
 
 def feature_term(feature: Feature) -> Term:
     if feature.range is not None:

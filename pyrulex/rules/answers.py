@@ -4,13 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pyrulex.constraints import word
-from pyrulex.errors import InputError
 
 Row = dict[str, Any]
-
-
-class UndecidedError(InputError):
-    """The answer depends on valid inputs that the result leaves undecided."""
 
 
 def _listed(row: Row) -> str:

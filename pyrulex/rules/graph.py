@@ -12,8 +12,7 @@ from pyrulex.constraints import TRUE, Constraint, word
 from pyrulex.constraints.formula import Among, Interval, Linear, Variable, all_of
 from pyrulex.constraints.region import Region
 from pyrulex.data.schema import Array, Feature, Rows, Schema
-from pyrulex.errors import InputError
-from pyrulex.rules.answers import UndecidedError
+from pyrulex.errors import InputError, UndecidedError
 
 _COMPILED_FROM = 200_000  # rows, from which loading the compiled loop pays
 
