@@ -6,7 +6,7 @@ from typing import Any
 
 from pyrulex import engine
 from pyrulex.bdd.diagram import Diagram
-from pyrulex.bdd.nodes import MAX_NODES, Nodes, feature_term, output_key
+from pyrulex.bdd.nodes import Nodes, feature_term, output_key
 from pyrulex.constraints import all_of, as_constraint
 from pyrulex.constraints.terms import to_term
 from pyrulex.data.schema import Schema, plain
@@ -21,7 +21,7 @@ def join_rules(
     labels: Sequence[Any] | None = None,
     order: Sequence[str] | None = None,
     *,
-    max_nodes: int = MAX_NODES,
+    max_nodes: int | None = None,
     timeout: float | None = None,
 ) -> Diagram:
     """The diagram of rules given as (conditions, label). The caller vouches that they are true.
@@ -48,7 +48,7 @@ def join_rules(
             Term("constraint", to_term(valid)),
             Term("labels", list(keys.values())),
             Term("order", list(schema.names if order is None else order)),
-            Term("max_nodes", max_nodes),
+            *([] if max_nodes is None else [Term("max_nodes", max_nodes)]),
         ],
     )
     flat = engine.call(request, timeout)
