@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.extraction import extract
 from pyrulex.readers.sklearn import is_sklearn
 

@@ -17,7 +17,8 @@ from pyrulex._util.progress import Progress
 from pyrulex.bdd import Diagram
 from pyrulex.constraints import TRUE, Constraint, as_constraint
 from pyrulex.constraints.pairs import with_observed
-from pyrulex.data.schema import Array, Rows
+from pyrulex.data.schema import Rows
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.exact.labelled import extract_labelled
 from pyrulex.exact.threshold import extract_bdd
@@ -50,6 +51,8 @@ def extract(
     n_jobs: int | None = 1,
     *,
     output: str | None = None,
+    threshold: float | None = None,
+    other_categories: bool = False,
     allow_pickle: bool = False,
     progress: Progress | bool | None = None,
     **options: Any,
@@ -64,12 +67,15 @@ def extract(
         max_rules: the most rules of a tree. By default 32 for distil, and unlimited for the others.
         splits: for distil, "axis", "sparse" (at most 3 features a test) or "oblique".
         constraint: which inputs are valid: a constraint, its text, "observed", or a list of these.
-        encoder: "one-hot" (every column, categories sorted) or the model's fitted transformer.
+        encoder: "one-hot" (every column, categories sorted), "dummies" (the text columns only, as
+            `pandas.get_dummies` does), the model's fitted transformer, or a function of rows.
         class_names: the labels of the model's classes, in its order.
         random_state: the seed. The same one gives the same rules, for any `n_jobs`.
         n_jobs: how many processes share the work, as in joblib.
         output: how to read the model's output, where it does not say: "probability", "logit",
             "label", "value" or "independent".
+        threshold: the probability from which the second of two classes is the answer.
+        other_categories: let exact rules also hold for any category that X and the encoder lack.
         allow_pickle: open a pickled model, which runs code from the file.
         progress: True, False, or a function of (what, count). By default, on a terminal.
         options: for exact rules `order`, `max_nodes`, `max_inputs` and `timeout`. For a tree
@@ -81,15 +87,21 @@ def extract(
         max_rules = max(1, int(positive("max_rules", max_rules)))
     names = None if class_names is None else tuple(class_names)
     opened = open_model(model, allow_pickle)
-    adapt = partial(as_model, opened, X, encoder=encoder, class_names=names, output=output)
-    adapted = adapt(discrete=method in ("auto", "exact"))
+    adapt = partial(
+        as_model, opened, X, encoder=encoder, class_names=names, output=output, threshold=threshold
+    )
+    adapted = (
+        adapt(discrete=True, other_categories=other_categories)
+        if method in ("auto", "exact")
+        else adapt(wide=True)
+    )
     if constraint is None and adapted.network is not None:
         constraint = adapted.network.constraint
     valid = as_constraint(constraint)
     if method in ("auto", "exact"):
         own = {name: options.pop(name) for name in _EXACT_OPTIONS if name in options}
         _refuse_unknown(options, method, (*_EXACT_OPTIONS, *_DISTIL_OPTIONS * (method == "auto")))
-        exact = partial(_exact, adapted, X, valid, progress=progress, n_jobs=n_jobs, **own)
+        exact = partial(_exact, adapted, valid, progress=progress, n_jobs=n_jobs, **own)
         if (
             method == "exact"
             or X is None
@@ -97,17 +109,17 @@ def extract(
         ):
             return exact()
         countable = valid != TRUE or adapted.schema.size <= AUTO_INPUTS or _has_tuned_path(adapted)
-        if adapted.schema.discrete and adapted.task != "value" and countable:
+        if adapted.schema.finite and adapted.task != "value" and countable:
             with suppress(LimitError):
                 return exact(max_valid=AUTO_INPUTS)
-        method, adapted = "distil", adapt()
+        method, adapted = "distil", adapt(wide=True)
     if X is None:
         raise InputError(f"{method} needs X, some rows of the model's inputs")
     if method == "distil":
         options |= {"max_rules": max_rules or 32, "splits": splits}
     elif splits != "axis":
         raise InputError(f'splits="{splits}" is for method="distil"; {method} has its own tests')
-    problem, held = _problem(adapted, X, valid, random_state, options.pop("holdout", 0.1))
+    problem, held = _problem(adapted, valid, random_state, options.pop("holdout", 0.1))
     return _tree(
         replace(problem, progress=progress, n_jobs=job_count(n_jobs)),
         held,
@@ -131,14 +143,14 @@ def _has_tuned_path(model: Model) -> bool:
         and network.is_threshold
         and network.origin is None
         and model.view.encoder is None
+        and not model.is_copy
         and model.task == "independent"
         and all(feature.kind == "boolean" for feature in model.schema.features)
     )
 
 
-def _exact(model: Model, X: Any, constraint: Constraint, **options: Any) -> Diagram:
-    schema = model.schema
-    codes = None if X is None else schema.encode(X)
+def _exact(model: Model, constraint: Constraint, **options: Any) -> Diagram:
+    schema, codes = model.schema, model.rows
     if not _has_tuned_path(model):
         return extract_labelled(model, codes, constraint, **options)
     for name in ("max_inputs", "max_valid"):  # it labels nothing one by one
@@ -153,7 +165,7 @@ def _exact(model: Model, X: Any, constraint: Constraint, **options: Any) -> Diag
 
 
 def _problem(
-    model: Model, X: Any, constraint: Constraint, random_state: Any, holdout: float
+    model: Model, constraint: Constraint, random_state: Any, holdout: float
 ) -> tuple[Problem, Array]:
     """The problem on most rows, and the others, which are held out to measure fidelity."""
     if not isinstance(holdout, Real) or not 0 <= float(holdout) < 1:
@@ -163,7 +175,8 @@ def _problem(
     if not isinstance(random_state, np.random.Generator):
         count_or_none("random_state", random_state)
     random, schema = np.random.default_rng(random_state), model.schema
-    codes = schema.encode(X)
+    codes = model.rows
+    assert codes is not None
     discrete = [feature.name for feature in schema.features if feature.discrete]
     valid, _ = with_observed(constraint, schema, discrete, codes)
     if not valid.holds(Rows(schema, codes)).any():

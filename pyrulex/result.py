@@ -9,7 +9,8 @@ import numpy as np
 from pyrulex._util.files import FilePath
 from pyrulex._util.options import choice
 from pyrulex.constraints import Constraint
-from pyrulex.data.schema import Array, Schema
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.export import FORMATS, FROM_GRAPH
 from pyrulex.export.html import MAX_RULES, Page, to_html, to_notebook
@@ -144,9 +145,14 @@ class Result(ABC):
     def adapt(self, model: Any, X: Any, **options: Any) -> Model:
         """The model on this result's features and labels. `itself()` leaves out our copy."""
         view = self.view
-        if unknown := options.keys() - {"encoder", "class_names", "output"}:
+        if unknown := options.keys() - {"encoder", "class_names", "output", "threshold"}:
             raise InputError(f"unknown option {listing(sorted(unknown))}")
-        options = {"encoder": view.encoder, "class_names": view.class_names, **options}
+        options = {
+            "encoder": view.encoder,
+            "class_names": view.class_names,
+            "threshold": view.threshold,
+            **options,
+        }
         return as_model(model, X, schema=self.schema, known=view, **options)
 
 

@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import OWN_CASES, all_rows
 
-from pyrulex import InputError, Network, extract
-from pyrulex.network import builder
+from pyrulex import InputError, extract
+from pyrulex.network import Network, builder
 
 keras = pytest.importorskip("keras")
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -6,7 +6,8 @@ from pyrulex import InputError, LimitError
 from pyrulex.constraints import at_most, iff, implies, one_hot, parse, var
 from pyrulex.constraints.formula import Interval, Linear, all_of
 from pyrulex.constraints.region import Region
-from pyrulex.data.schema import Feature, Rows, Schema
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema
 
 a, b, c = map(var, "abc")
 

@@ -13,7 +13,8 @@ from support import swipl
 from pyrulex import InputError, Network, extract_bdd
 from pyrulex.constraints import TRUE, at_most, var
 from pyrulex.constraints.formula import Linear
-from pyrulex.data.schema import Feature, Schema
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
 from pyrulex.export.prolog import to_prolog
 from pyrulex.export.python import to_python
 from pyrulex.export.sql import to_sql

@@ -6,7 +6,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from pyrulex.bdd.joined import join_rules
-from pyrulex.data.schema import Feature, Schema
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
 from pyrulex.tree import AxisRule, Leaf, RuleTree
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")

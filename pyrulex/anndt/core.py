@@ -17,7 +17,7 @@ from pyrulex._util.options import choice
 from pyrulex._util.progress import reporter
 from pyrulex.anndt.measures import EntropyMeasure, FidelityGain, MeasureOptimized
 from pyrulex.anndt.sampling import NormalSampler, Sampler
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import AxisRule, Rule, RuleTree

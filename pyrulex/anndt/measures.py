@@ -4,7 +4,7 @@ from abc import ABC
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.tree import splits
 

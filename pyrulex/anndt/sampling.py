@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 
 
 class Sampler(ABC):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.tree.splits import class_indices, one_hot
 
 

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from pyrulex.data.schema import Array, Feature
+from pyrulex.data.feature import Feature
+from pyrulex.data.values import Array
 from pyrulex.model import Model
 from pyrulex.network.bounds import input_weights, signal_range, sum_rounding
 
@@ -78,9 +79,11 @@ class Blocks:
 
 
 def to_codes(model: Model, values: Array) -> Array:
-    return np.asfortranarray(values) + np.array(
-        [feature.codes[0] for feature in model.schema.features]
-    )
+    """Rows of cells as rows of codes."""
+    codes = np.empty(values.shape, order="F")
+    for i, feature in enumerate(model.schema.features):
+        codes[:, i] = feature.cell_codes.take(values[:, i])
+    return codes
 
 
 def plan(space: Space, model: Model, max_inputs: int) -> Blocks:
@@ -123,13 +126,13 @@ class _Bounds:
     """Interval bounds. What the inputs add to each unit is bounded over the valid endings only."""
 
     def __init__(self, space: Space, model: Model) -> None:
-        self.model, network, schema = model, model.scorer, model.schema
+        self.model, network = model, model.scorer
         self.weights = input_weights(network)
         self.reading = np.flatnonzero(self.weights.any(axis=0))
         self.weights = self.weights[:, self.reading]
         probes = np.zeros((len(space.value), space.width), np.uint16)
         probes[np.arange(len(probes)), space.feature] = space.value
-        numbers = schema.expand(to_codes(model, probes))
+        numbers = model.inputs(to_codes(model, probes))
         gains = (numbers - numbers[-1]) @ self.weights
         self.least = np.zeros((len(space.size), len(self.reading)))
         self.most = self.least.copy()
@@ -146,7 +149,7 @@ class _Bounds:
         self.slack = 2 * np.hstack([sum_rounding(network, la, sizes)[0] for la in network.layers])
 
     def _range(self, positions: Array, prefixes: Array) -> tuple[Array, Array]:
-        sums = self.model.schema.expand(to_codes(self.model, prefixes)) @ self.weights
+        sums = self.model.inputs(to_codes(self.model, prefixes)) @ self.weights
         least, most = np.zeros((2, len(sums), len(self.slack)))
         least[:, self.reading] = sums + self.least[positions]
         most[:, self.reading] = sums + self.most[positions]

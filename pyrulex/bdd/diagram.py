@@ -19,7 +19,9 @@ from pyrulex.bdd.verify import Verification, verify
 from pyrulex.constraints import TRUE, Constraint, as_constraint, var
 from pyrulex.constraints.formula import FALSE, Interval, Linear, Variable, all_of
 from pyrulex.constraints.terms import to_term
-from pyrulex.data.schema import Array, Feature, Rows, Schema, label_array
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array, label_array
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, UndecidedError, listing
 from pyrulex.export.html import Page

@@ -9,7 +9,8 @@ from pyrulex.bdd.diagram import Diagram
 from pyrulex.bdd.nodes import Nodes, feature_term, output_key
 from pyrulex.constraints import all_of, as_constraint
 from pyrulex.constraints.terms import to_term
-from pyrulex.data.schema import Schema, plain
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import plain
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
 

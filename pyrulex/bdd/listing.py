@@ -10,7 +10,7 @@ from pyrulex.bdd.nodes import Nodes, bit_set, output_key
 from pyrulex.constraints import all_of
 from pyrulex.constraints.formula import conjuncts
 from pyrulex.constraints.terms import from_term, to_term
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.engine import Term
 from pyrulex.rules.guarantee import Coverage, RowCover
 from pyrulex.rules.rule import IfThen

@@ -12,7 +12,9 @@ import numpy as np
 
 from pyrulex import engine
 from pyrulex.constraints import Constraint, var
-from pyrulex.data.schema import Array, Feature, Schema
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
 from pyrulex.engine import Term
 from pyrulex.errors import LimitError
 from pyrulex.rules.graph import Graph

@@ -18,7 +18,8 @@ import numpy as np
 
 from pyrulex.bdd.nodes import Nodes
 from pyrulex.constraints import Constraint
-from pyrulex.data.schema import Array, Rows
+from pyrulex.data.schema import Rows
+from pyrulex.data.values import Array
 from pyrulex.errors import require
 
 # pyeda builds some thousands of nodes a second, which sets these sizes.

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array, Feature, Schema
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
 from pyrulex.model import as_model
 from pyrulex.result import r_squared

@@ -16,9 +16,12 @@ from pyrulex.constraints.builders import (
 )
 from pyrulex.constraints.formula import FALSE, TRUE, Constraint, all_of, any_of, var, word
 from pyrulex.constraints.terms import as_constraint, parse
+from pyrulex.data.values import MISSING, OTHER
 
 __all__ = [
     "FALSE",
+    "MISSING",
+    "OTHER",
     "TRUE",
     "Constraint",
     "all_of",

@@ -16,7 +16,8 @@ from pyrulex.constraints.formula import (
     operand,
     var,
 )
-from pyrulex.data.schema import Feature
+from pyrulex.data.feature import Feature
+from pyrulex.data.values import OTHER
 from pyrulex.errors import InputError
 
 Items = Iterable[str | Constraint] | str
@@ -72,18 +73,28 @@ def within(radius: int, centre: Mapping[str, Any]) -> Constraint:
     return counted("within", radius, [var(name) == value for name, value in centre.items()])
 
 
-def value_test(feature: Feature, positions: Collection[int]) -> Constraint:
-    """The shortest condition that a discrete feature has one of the values at these positions."""
-    chosen, last = sorted(map(int, positions)), len(feature.values) - 1
-    if len(chosen) in (0, last + 1):
-        return TRUE if chosen else FALSE
-    if feature.kind == "boolean":
-        return var(feature.name) if chosen[0] else ~var(feature.name)
-    values = tuple(feature.values[i] for i in chosen)
-    if feature.kind == "ordinal" and len(chosen) > 1 and chosen[-1] - chosen[0] < len(chosen):
-        low, high = values[0] if chosen[0] else None, values[-1] if chosen[-1] < last else None
+def value_test(feature: Feature, cells: Collection[int]) -> Constraint:
+    """The shortest condition that a discrete feature is in one of these cells.
+
+    It never lists OTHER, which the values that it does not list stand for.
+    """
+    chosen, values = sorted(map(int, cells)), feature.cell_values
+    inside = tuple(values[i] for i in chosen)
+    outside = tuple(values[i] for i in sorted(set(range(len(values))).difference(chosen)))
+    if not (inside and outside):
+        return TRUE if inside else FALSE
+    if feature.kind == "boolean" and inside == (True,):
+        return var(feature.name)
+    if feature.kind == "boolean" and outside == (True,):
+        return ~var(feature.name)
+    last = len(feature.listed) - 1
+    if (
+        feature.ordered
+        and 0 < chosen[-1] - chosen[0] < min(len(chosen), last)
+        and chosen[-1] <= last
+    ):
+        low, high = inside[0] if chosen[0] else None, inside[-1] if chosen[-1] < last else None
         return Interval(feature.name, low, high)
-    if 2 * len(chosen) <= last + 1:
-        return Among(feature.name, values)
-    others = sorted(set(range(last + 1)).difference(chosen))
-    return Among(feature.name, tuple(feature.values[i] for i in others), negated=True)
+    if OTHER in outside or (OTHER not in inside and len(inside) <= len(outside)):
+        return Among(feature.name, inside)
+    return Among(feature.name, outside, negated=True)

@@ -16,7 +16,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pyrulex._util.options import choice
-from pyrulex.data.schema import Array, Feature, Rows, Schema, plain
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import MISSING, Array, Special, plain
 from pyrulex.errors import InputError, LimitError, listing
 
 COMPARISONS = {
@@ -33,7 +35,7 @@ _WORD = re.compile(r"(?!(and|or|not|implies|iff|in|true|false|inputs|\+|-)\Z)[\w
 
 def word(value: Any) -> str:
     """A name or value as formulas write it: in quotes only if it must be, and never rounded."""
-    if isinstance(value, bool):
+    if isinstance(value, bool | Special):
         return str(value).lower()
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
@@ -140,6 +142,9 @@ class Variable(OnFeature):
     def isin(self, values: Iterable[Any]) -> Constraint:
         return Among(self.name, tuple(map(plain, values)))
 
+    def is_missing(self) -> Constraint:
+        return Among(self.name, (MISSING,))
+
     def __eq__(self, value: object) -> Any:
         if isinstance(value, Constraint):
             return isinstance(value, Variable) and self.name == value.name
@@ -172,6 +177,8 @@ class Among(OnFeature):
     negated: bool = False
 
     def __str__(self) -> str:
+        if self.values == (MISSING,):
+            return f"{word(self.name)} is {'not ' * self.negated}missing"
         if len(self.values) == 1:
             return f"{word(self.name)} {'!=' if self.negated else '='} {word(self.values[0])}"
         listed = ", ".join(map(word, self.values))
@@ -187,12 +194,17 @@ class Among(OnFeature):
     def holds(self, rows: Rows) -> Array:
         column, codes = rows.column(self.name), list(map(rows.schema[self.name].code, self.values))
         found = column == codes[0] if len(codes) == 1 else np.isin(column, codes)
+        if MISSING in self.values:
+            found = found | np.isnan(column)
         return ~found if self.negated else found
 
 
 @dataclass(frozen=True, repr=False)
 class Interval(OnFeature):
-    """The feature lies between `low` and `high`. None is no bound, and an open one is left out."""
+    """The feature lies between `low` and `high`. None is no bound, and an open one is left out.
+
+    It never holds for a gap, nor for a category that is not listed.
+    """
 
     low: Any = None
     high: Any = None
@@ -211,15 +223,26 @@ class Interval(OnFeature):
         return f"{start}{word(self.name)} {op} {word(value)}"
 
     def resolve(self, schema: Schema) -> Constraint:
-        if schema[self.name].kind in ("boolean", "category"):
+        feature = schema[self.name]
+        if not feature.ordered:
             raise InputError(f"{self.name!r} has no order; use =, != or in")
-        number = Feature(self.name, "integer")
-        low, high = (None if end is None else _own(number, end) for end in (self.low, self.high))
+        scale = feature if feature.ranked or feature.time else Feature(self.name, "integer")
+        low, high = (None if end is None else _own(scale, end) for end in (self.low, self.high))
+        if isinstance(low, Special) or isinstance(high, Special):
+            raise InputError(f"{self}: a gap or another category has no place in the order")
         return replace(self, low=low, high=high)
 
+    def code_comparisons(self, feature: Feature) -> list[tuple[str, float]]:
+        """The `comparisons` of the resolved interval, on the feature's codes."""
+        if not (feature.ranked or feature.time):
+            return self.comparisons
+        pairs = [(op, feature.code(value)) for op, value in self.comparisons]
+        unlisted = self.high is None and len(feature.listed) < len(feature.values)
+        return pairs + [("<", len(feature.listed))] * unlisted
+
     def holds(self, rows: Rows) -> Array:
-        column = rows.column(self.name)
-        return reduce(operator.and_, (COMPARISONS[op](column, v) for op, v in self.comparisons))
+        column, pairs = rows.column(self.name), self.code_comparisons(rows.schema[self.name])
+        return reduce(operator.and_, (COMPARISONS[op](column, code) for op, code in pairs))
 
 
 @dataclass(frozen=True, repr=False)
@@ -441,7 +464,15 @@ def _product(weight: float, factor: str | Constraint, first: bool) -> str:
 def _own(feature: Feature, value: Any) -> Any:
     """The feature's own form of a value, or of its text."""
     code = feature.code(value)
+    if feature.missing and value in (MISSING, str(MISSING)):
+        return MISSING
     if not np.isfinite(code):
-        expected = f"one of {listing(feature.values)}" if feature.values else "a number"
+        expected = (
+            f"one of {listing(feature.values)}"
+            if feature.values
+            else "a date"
+            if feature.time
+            else "a number"
+        )
         raise InputError(f"{feature.name!r} has no value {value!r}; expected {expected}")
     return feature.value(code)

@@ -4,7 +4,9 @@ import numpy as np
 
 from pyrulex.constraints.builders import implies, observed, value_test
 from pyrulex.constraints.formula import Constraint, all_of, var
-from pyrulex.data.schema import Array, Feature, Schema
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 
 DESCRIPTION = "each pair of values occurs together in some row of the data"

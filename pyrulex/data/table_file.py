@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pyrulex._util.files import FilePath, existing
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
 
 _SEPARATORS = ",;\t|"

@@ -13,7 +13,8 @@ import numpy as np
 
 from pyrulex._util.parallel import spread
 from pyrulex._util.progress import reporter
-from pyrulex.data.schema import Array, Schema
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import AxisRule, Leaf, Rule, RuleTree

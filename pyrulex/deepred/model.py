@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 
 
 @keras.saving.register_keras_serializable("pyrulex")

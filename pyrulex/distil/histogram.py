@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 
 
 @numba.njit(cache=True, nogil=True)

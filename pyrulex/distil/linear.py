@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.distil.axis import impurity_gains, target_sums
 from pyrulex.distil.sample import LinearTest, Sample
 from pyrulex.network.activations import sigmoid

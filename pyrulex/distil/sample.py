@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from pyrulex.data.schema import Array, Schema
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
 from pyrulex.distil.histogram import histogram
 from pyrulex.tree import AxisRule, LinearRule, Rule, SetRule
 from pyrulex.tree.splits import short_between

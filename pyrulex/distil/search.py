@@ -12,7 +12,7 @@ from itertools import count
 import numpy as np
 
 from pyrulex._util.progress import Progress
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.distil import axis, linear
 from pyrulex.distil.sample import Sample, Test
 from pyrulex.tree.unfolding import best_pruning

@@ -15,7 +15,7 @@ import numpy as np
 
 from pyrulex._util.parallel import spread
 from pyrulex._util.progress import reporter
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import AxisRule, Leaf, Rule, RuleTree
 from pyrulex.tree.build import grow

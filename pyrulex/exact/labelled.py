@@ -10,7 +10,7 @@ from pyrulex.bdd import Diagram
 from pyrulex.bdd.labelling import label_nodes
 from pyrulex.constraints import as_constraint
 from pyrulex.constraints.pairs import with_observed
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
 from pyrulex.model import Model
 from pyrulex.model.features import MAX_ORDINAL
@@ -26,7 +26,7 @@ def extract_labelled(
 ) -> Diagram:
     """The exact diagram of a model. `codes` are its rows, and `options` those of `label_nodes`."""
     schema = model.schema
-    if continuous := [feature.name for feature in schema.features if not feature.discrete]:
+    if continuous := [feature.name for feature in schema.features if not feature.cell_count]:
         raise InputError(
             f"exact rules need categories, booleans, or whole numbers within a range of "
             f'{MAX_ORDINAL}; {listing(continuous, 4)} is none of these. Use method="distil"'
@@ -42,19 +42,19 @@ def extract_labelled(
 
 def _order(model: Model, order: str | Iterable[str]) -> list[str]:
     """The features from the top down: by default the heaviest first, to settle blocks early."""
-    schema = model.schema
+    schema, encoding = model.schema, model.encoding
     if not isinstance(order, str):
         names = [schema[name].name for name in order]
         if sorted(names) != sorted(schema.names):
             raise InputError("the order must name every input once")
         return names
-    if choice("order", order, ["auto", "given"]) == "given" or not model.additive:
+    if choice("order", order, ["auto", "given"]) == "given" or not (encoding and model.network):
         return list(schema.names)
     weights = input_weights(model.scorer)
 
     def spread(i: int) -> float:
-        feature, own = schema.features[i], weights[schema.offsets[i] : schema.offsets[i + 1]]
-        terms = own if feature.kind == "category" else feature.decode(feature.codes)[:, None] * own
-        return terms.var(axis=0).sum() / max(1, np.log2(len(feature.values)))
+        channel, own = encoding.channels[i], weights[encoding.offsets[i] : encoding.offsets[i + 1]]
+        terms = own if channel.tabulated else channel.expand(channel.feature.cell_codes) @ own
+        return terms.var(axis=0).sum() / max(1, np.log2(channel.feature.cell_count))
 
     return [schema.names[i] for i in sorted(range(len(schema)), key=spread, reverse=True)]

@@ -24,7 +24,8 @@ from pyrulex.constraints.formula import (
     conjuncts,
     var,
 )
-from pyrulex.data.schema import Feature, Schema
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError, LimitError
 from pyrulex.rules.graph import Flat, range_condition
 

@@ -11,7 +11,7 @@ from string import Template
 from typing import Any, ClassVar
 
 from pyrulex.constraints import FALSE, Constraint, all_of, word
-from pyrulex.data.schema import Feature
+from pyrulex.data.feature import Feature
 from pyrulex.errors import InputError
 from pyrulex.export.dialect import Dialect, guards, used_tests
 from pyrulex.export.drawing import colours, to_svg

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from pyrulex.constraints import Constraint, all_of
-from pyrulex.data.schema import Feature
+from pyrulex.data.feature import Feature
 from pyrulex.engine.terms import atom, write
 from pyrulex.export.dialect import Dialect, guards, inner_nodes, short_rules, used_tests
 from pyrulex.rules.graph import Flat

@@ -9,7 +9,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
-from pyrulex.data.schema import Feature, Schema
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError
 from pyrulex.export.dialect import Dialect, guards, inner_nodes, short_rules, used_tests
 from pyrulex.export.sql_numbers import as_double, double, least_factor

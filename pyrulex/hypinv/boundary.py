@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.hypinv.model import NetForHypinv
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from pyrulex._util.options import choice
 from pyrulex._util.progress import reporter
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.hypinv.boundary import Boundary
 from pyrulex.hypinv.model import NetForHypinv, NetworkForHypinv
 from pyrulex.network import Network

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.errors import require
 from pyrulex.network import Network
 from pyrulex.network.gradient import input_gradient

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pyrulex.data.schema import Array, Schema
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
 from pyrulex.errors import Error, InputError
 from pyrulex.model.model import Model
 from pyrulex.network.bounds import output_rounding
@@ -50,17 +51,24 @@ def _mismatch(model: Model, codes: Array) -> str | None:
 
 def _random_rows(schema: Schema, given: Array | None, random: np.random.Generator) -> Array:
     """Every value of a discrete feature occurs. A number is within its range, often at an end."""
-    count = max(_ROWS, 2 * max(len(feature.values) for feature in schema.features))
+    count = max(_ROWS, 2 * max(feature.cell_count for feature in schema.features))
     rows = np.empty((count, len(schema)), order="F")
     for i, feature in enumerate(schema.features):
-        if feature.discrete:
-            rows[:, i] = random.permutation(np.resize(feature.codes, count))
+        if feature.cell_count:
+            cuts = np.array(feature.cuts, float)
+            sides = np.r_[
+                feature.cell_codes, cuts, cuts + 1 if feature.whole else np.nextafter(cuts, np.inf)
+            ]
+            rows[:, i] = random.permutation(np.resize(sides, count))
             continue
-        low, high = (0, 1) if given is None else (given[:, i].min(), given[:, i].max())
+        present = np.zeros(0) if given is None else given[~np.isnan(given[:, i]), i]
+        low, high = (present.min(), present.max()) if len(present) else (0, 1)
         share = random.uniform(-0.1, 1.1, count).clip(0, 1)
         rows[:, i] = np.clip(low * (1 - share) + high * share, low, high)
         if feature.kind == "integer":
             rows[:, i] = rows[:, i].round()
+        if feature.missing:
+            rows[random.random(count) < 0.1, i] = np.nan
     return rows
 
 
@@ -82,7 +90,7 @@ def _near_boundary(model: Model, rows: Array, random: np.random.Generator) -> li
         return []
     start, end, features = rows[starts[pairs]], rows[ends[pairs]], model.schema.features
     turn = random.random(start.shape).argsort(axis=1)
-    discrete = np.array([feature.discrete for feature in features])
+    discrete = np.array([feature.cell_count > 0 for feature in features])
     whole = np.array([feature.kind == "integer" for feature in features])
 
     def at(progress: Array) -> Array:
@@ -90,6 +98,7 @@ def _near_boundary(model: Model, rows: Array, random: np.random.Generator) -> li
         share[:, discrete] = share[:, discrete].round()
         mixed = start * (1 - share) + end * share
         mixed = mixed.clip(np.minimum(start, end), np.maximum(start, end))
+        mixed = np.where(np.isnan(mixed), np.where(share < 0.5, start, end), mixed)  # with a gap
         return np.where(whole, mixed.round(), mixed)
 
     before, after = np.zeros(len(pairs)), np.full(len(pairs), float(len(features)))

@@ -1,10 +1,16 @@
-"""Working out the features from the rows, where the model does not declare them."""
+"""Working out the features from the rows, and from what the model declares about them."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array, Feature, Schema, as_table, default_names
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema, as_table, default_names
+from pyrulex.data.values import MISSING, Array, Time, as_category, gaps, is_gap
 from pyrulex.errors import InputError, listing
 
 MAX_ORDINAL = 32
@@ -13,57 +19,97 @@ MAX_ORDINAL = 32
 def table_columns(X: Any, declared: Schema | None) -> tuple[dict[str, Array], bool]:
     """X's columns under the names that they will have, and whether those are real names."""
     table = as_table(X)
-    named = isinstance(table, dict)
-    if declared is not None and (declared.named or not named):
-        return dict(zip(declared.names, declared.columns(table), strict=True)), declared.named
-    if isinstance(table, dict):
+    if declared is not None and (declared.named or not isinstance(table, dict)):
+        columns = dict(zip(declared.names, declared.columns(table), strict=True))
+    elif isinstance(table, dict):
         if declared is not None and len(table) != len(declared):
             raise InputError(f"the rows have {len(table)} columns; the model takes {len(declared)}")
-        return table, True
-    return dict(zip(default_names("x", table.shape[1]), table.T, strict=True)), False
+        columns = table
+    else:
+        columns = dict(zip(default_names("x", table.shape[1]), table.T, strict=True))
+    if not columns or not len(next(iter(columns.values()))):
+        raise InputError("X has no rows")
+    one_row = not hasattr(X, "keys") and np.ndim(X) == 1 and not isinstance(X[0], dict)
+    if declared is None and one_row:
+        raise InputError("X must be rows of features; for a single feature, pass X[:, None]")
+    return columns, isinstance(table, dict) or bool(declared and declared.named)
 
 
-def categories(name: str, column: Array) -> Feature:
-    """A category with the column's values, sorted."""
-    values = {cell for cell in column.tolist() if str(cell) not in ("", "nan", "<NA>")} - {None}
-    try:
-        return Feature(name, "category", tuple(sorted(values)))
-    except TypeError:
-        raise InputError(f"column {name!r} mixes text and numbers: {listing(values)}") from None
+def categories(name: str, column: Array, dtype: Any = None, known: Sequence[Any] = ()) -> Feature:
+    """A category with the values that an encoder knows and those of the column, gaps included.
 
-
-def infer(name: str, column: Array, discrete: bool, numeric: bool) -> Feature:
-    """With `discrete`, whole numbers of a small range are a boolean or an ordinal.
-
-    Text is a category, unless the model takes numbers here and most of the text is numbers.
+    They are in the order of a pandas category, or else the known ones first and the rest sorted.
     """
+    cells = set(column.tolist())
+    values = list(dict.fromkeys(map(as_category, known)))
+    new = {as_category(cell) for cell in cells if not is_gap(cell)}
+    if values:  # text may spell a known value, as a CSV file's does
+        listed = Feature(name, "category", tuple(values))
+        new = {cell for cell in new if not np.isfinite(listed.code(cell))}
+    if hasattr(dtype, "categories"):
+        place = {as_category(value): k for k, value in enumerate(dtype.categories)}
+        values = sorted([*values, *new], key=lambda value: place.get(value, len(place)))
+    else:
+        try:
+            values += sorted(new)
+        except TypeError:
+            raise InputError(f"column {name!r} mixes text and numbers: {listing(new)}") from None
+    values += [MISSING] * any(map(is_gap, cells))
+    return Feature(name, "category", tuple(values), ranked=bool(getattr(dtype, "ordered", False)))
+
+
+def infer(name: str, column: Array, dtype: Any, discrete: bool, numeric: bool) -> Feature:
+    """The feature that a column shows. With `discrete`, few whole numbers are an ordinal.
+
+    Text is a category, unless the model takes a `numeric` here and most of the text is numbers.
+    """
+    if hasattr(dtype, "categories"):
+        return categories(name, column, dtype)
+    absent = gaps(column)
+    present = column[~absent] if absent.any() else column
+    feature = _of_values(name, present, discrete, numeric)
+    if feature is None:
+        return categories(name, column)
+    return replace(feature, missing=bool(absent.any()))
+
+
+def _of_values(name: str, column: Array, discrete: bool, numeric: bool) -> Feature | None:
+    """The feature of a column without gaps, or None if it is a category."""
     if column.dtype.kind == "b":
         return Feature.boolean(name)
+    if not len(column):
+        return Feature(name)
+    if column.dtype.kind == "M" or isinstance(column[0], date):
+        days = Feature(name, time="date").encode(column)
+        seconds = Feature(name, time="datetime").encode(column)
+        with np.errstate(invalid="ignore"):
+            time: Time = "datetime" if (days % 1).any() else "date"
+            return Feature(name, "real" if (seconds % 1).any() else "integer", time=time)
     if column.dtype.kind not in "iuf":
-        cells = set(column.tolist())
-        is_text = any(isinstance(cell, str) for cell in cells)
-        if (numeric or not is_text) and all(str(c).lower() in ("true", "false") for c in cells):
-            return Feature.boolean(name)
-        as_numbers = Feature(name).encode(column)
-        if is_text and not (numeric and np.isfinite(as_numbers).mean() > 0.5):
-            return categories(name, column)
-        column = as_numbers
+        with suppress(TypeError):  # encoding names the cell that cannot be hashed
+            cells = set(column.tolist())
+            is_text = not all(isinstance(cell, int | float | np.number) for cell in cells)
+            if (numeric or not is_text) and all(str(c).lower() in ("true", "false") for c in cells):
+                return Feature.boolean(name)
+            if is_text and not (numeric and np.isfinite(Feature(name).encode(column)).mean() > 0.5):
+                return None
+        column = Feature(name).encode(column)
     numbers = column[np.isfinite(column)]
     if not len(numbers) or (numbers[:100] % 1).any() or (numbers % 1).any():
         return Feature(name)
-    if not discrete or float(abs(numbers).max()) >= 2**53:  # beyond that, neighbours are one float
-        return Feature(name, "integer")
-    values = [int(value) for value in np.unique(numbers)]
-    if set(values) <= {0, 1} or values in ([-1], [-1, 1]):
-        return Feature.boolean(name, (min(values[0], 0), 1))
-    if values[-1] - values[0] < MAX_ORDINAL:
-        return Feature(name, "ordinal", tuple(range(values[0], values[-1] + 1)))
+    low, high = int(numbers.min()), int(numbers.max())
+    signs = low == -1 and high in (-1, 1) and numbers.all()
+    if (signs or 0 <= low <= high <= 1) and (discrete or low < high):
+        return Feature.boolean(name, (min(low, 0), 1))
+    if discrete and high - low < MAX_ORDINAL and max(-low, high) < 2**53:
+        return Feature(name, "ordinal", tuple(range(low, high + 1)))
     return Feature(name, "integer")
 
 
 def align_signs(features: list[Feature], columns: dict[str, Array]) -> list[Feature]:
     """A column of ones only is false at -1 if the other booleans are."""
-    offs = {f.signals[0] for f in features if f.kind == "boolean" and (columns[f.name] != 1).any()}
+    flags = [f for f in features if f.kind == "boolean"]
+    offs = {f.signals[0] for f in flags if (f.encode(columns[f.name]) == 0).any()}
     if offs != {-1}:
         return features
-    return [Feature.boolean(f.name, (-1, 1)) if f.kind == "boolean" else f for f in features]
+    return [replace(f, signals=(-1, 1)) if f.kind == "boolean" else f for f in features]

@@ -5,13 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array, Feature, Schema
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array, as_category, gaps
+
+_GAPS = "pyrulex_gaps"
 
 
 def form_of(X: Any) -> Any:
-    """X without its rows: an empty DataFrame, or the dtype of an array."""
+    """X without its rows: an empty DataFrame, or the dtype of an array.
+
+    A DataFrame notes how each column of objects spells a gap, for a model may tell None from NaN.
+    """
     if hasattr(X, "iloc") and hasattr(X, "columns"):
-        return X.iloc[:0].copy()
+        form = X.iloc[:0].copy()
+        objects = (label for label, dtype in X.dtypes.items() if dtype == np.dtype(object))
+        spelt = ((label, X[label][X[label].isna() | (X[label] == "")]) for label in objects)
+        form.attrs = {_GAPS: {label: cells.iloc[0] for label, cells in spelt if len(cells)}}
+        return form
     if hasattr(X, "keys") or (isinstance(X, Sequence) and len(X) and isinstance(X[0], Mapping)):
         import pandas
 
@@ -19,10 +30,25 @@ def form_of(X: Any) -> Any:
     return X.dtype if isinstance(X, np.ndarray) else np.dtype(float)
 
 
+def column_dtypes(form: Any, names: Sequence[str]) -> list[Any]:
+    """The dtype that X had for each of these features, or None."""
+    if not hasattr(form, "columns"):
+        return [form] * len(names)
+    by_name = {str(label): dtype for label, dtype in form.dtypes.items()}
+    if by_name.keys().isdisjoint(names) and len(by_name) == len(names):
+        return list(by_name.values())
+    return list(map(by_name.get, names))
+
+
+def float_type(dtype: Any) -> Any:
+    """The floats in which a library computes on a column of this dtype."""
+    dtype = getattr(dtype, "numpy_dtype", dtype)
+    return dtype if isinstance(dtype, np.dtype) and dtype.kind == "f" else np.dtype(float)
+
+
 def precision_of(form: Any) -> float:
     """The relative rounding of the coarsest floats in X; 0 if it has none below double."""
-    dtypes = (getattr(d, "numpy_dtype", d) for d in getattr(form, "dtypes", [form]))
-    sizes = {d.itemsize for d in dtypes if isinstance(d, np.dtype) and d.kind == "f"}
+    sizes = {float_type(dtype).itemsize for dtype in getattr(form, "dtypes", [form])}
     return 2.0**-11 if 2 in sizes else 2.0**-24 if 4 in sizes else 0
 
 
@@ -31,38 +57,48 @@ def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
     table = schema.decode(codes, frame)
     if not frame:
         dtypes = set(getattr(form, "dtypes", [form]))
-        return (
-            _cast(table, dtypes.pop())
-            if len(dtypes) == 1 and table.dtype != object
-            else table.copy()
-        )
+        dtype = dtypes.pop() if len(dtypes) == 1 else None
+        if table.dtype.kind in "biuf" and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            return table.astype(dtype if _fits(table, dtype) else float)
+        return table.copy()
     labels = {str(label): label for label in getattr(form, "columns", ())}
     for feature in schema.features:
         if feature.name in labels:
-            table[feature.name] = _column(
-                feature, table[feature.name], form[labels[feature.name]].dtype
-            )
+            label = labels[feature.name]
+            column = _column(feature, table[feature.name], form[label].dtype)
+            if feature.missing and label in form.attrs.get(_GAPS, ()):
+                cells = column.to_numpy(object, copy=True)
+                cells[gaps(cells)] = form.attrs[_GAPS][label]
+                column = type(column)(cells, dtype=object)
+            table[feature.name] = column
     return table.rename(columns=labels)
 
 
-def _cast(numbers: Array, dtype: Any) -> Array:
-    kind = getattr(dtype, "kind", "O") if isinstance(dtype, np.dtype) else "O"
-    if kind not in "biuf":
-        return numbers.copy()
-    return (
-        numbers > 0.5
-        if kind == "b"
-        else (numbers if kind == "f" else numbers.round()).astype(dtype)
-    )
+def _fits(numbers: Array, dtype: Any) -> bool:
+    """Whether a dtype holds the numbers, but for the rounding of floats. Only pandas' hold gaps."""
+    present = numbers if isinstance(dtype, np.dtype) else numbers[~gaps(numbers)]
+    with np.errstate(invalid="ignore"):
+        own = getattr(dtype, "numpy_dtype", dtype)
+        return own.kind == "f" or bool((present.astype(own) == present).all())
 
 
 def _column(feature: Feature, column: Any, dtype: Any) -> Any:
     if hasattr(dtype, "categories"):
-        return column.astype(dtype) if column.isin(dtype.categories).all() else column
+        position = {as_category(value): k for k, value in enumerate(dtype.categories)}
+        codes = column.map(position)
+        if (codes.isna() & column.notna()).any():
+            return column
+        return type(column)(
+            dtype.construct_array_type().from_codes(codes.fillna(-1).astype(int), dtype=dtype)
+        )
+    if feature.time:
+        if dtype.kind != "M":  # objects, which are dates or their text
+            return column.dt.date if feature.time == "date" else column
+        return (column.dt.tz_localize("UTC") if hasattr(dtype, "tz") else column).astype(dtype)
     if column.dtype.kind not in "biuf":
-        return column.astype(dtype) if dtype.kind == "O" else column
-    if dtype.kind == "O":  # text or objects that were read as numbers or truth values
-        return column > 0 if feature.kind == "boolean" else column
-    return (
-        column > 0.5 if dtype.kind == "b" else column if dtype.kind == "f" else column.round()
-    ).astype(dtype)
+        column = column.astype(dtype) if dtype.kind == "O" else column.infer_objects()
+    if column.dtype.kind not in "biuf" or (dtype.kind == "O" and feature.kind != "boolean"):
+        return column
+    if dtype.kind == "O":  # objects that were read as truth values
+        return (column > 0).astype(object).where(column.notna()) if feature.missing else column > 0
+    return column.astype(dtype) if _fits(column.to_numpy(), dtype) else column

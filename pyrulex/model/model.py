@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array, Schema, label_array
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array, Special, label_array
 from pyrulex.errors import InputError
 from pyrulex.network import Network
 from pyrulex.network.activations import sigmoid, softmax
 from pyrulex.network.bounds import output_rounding
+from pyrulex.network.encoding import Encoding
 
 _CELLS = 1 << 19  # numbers held at once, so that a batch stays in the cache
 
@@ -24,8 +26,12 @@ class Model:
     of several, the largest wins. With `gives_labels` it is the label itself, and `labels` grows
     when the model gives a new one.
 
-    `network`, our copy if the model is one, takes `inputs(codes)`. If `additive`, those are
-    `schema.expand`. `ask_scores` gives the model's own values of the copy's outputs.
+    `network`, our copy if the model is one, takes `inputs(codes)`: the channels of `encoding`, or
+    where the steps before it are not understood, what `transform` gives. `ask_scores` gives the
+    model's own values of the copy's outputs.
+
+    `rows` are the codes of X. `takes(i, special)` asks the model itself whether it answers a row
+    whose feature i is missing, or another category.
     """
 
     schema: Schema
@@ -36,14 +42,19 @@ class Model:
     gives_labels: bool = False
     network: Network | None = None
     obstacle: str = ""
+    encoding: Encoding | None = None
     transform: Callable[[Array], Array] | None = None
     ask_probabilities: Callable[[Array], Any] | None = None
     ask_scores: Callable[[Array], Any] | None = None
+    is_probability: bool = False
+    rows: Array | None = field(default=None, repr=False)
+    takes: Callable[[int, Special], bool] = lambda i, special: False
     view: Any = field(default=None, repr=False)
 
     @property
     def additive(self) -> bool:
-        return self.network is not None and self.transform is None
+        """Whether the first layer's sums have one term for each feature."""
+        return self.network is not None and self.encoding is not None
 
     @property
     def is_copy(self) -> bool:
@@ -51,7 +62,9 @@ class Model:
         return self.network is not None and self.ask_scores is not None
 
     def inputs(self, codes: Array) -> Array:
-        return (self.transform or self.schema.expand)(codes)
+        make = self.encoding.expand if self.encoding else self.transform
+        assert make is not None
+        return make(codes)
 
     def need_network(self, method: str) -> Network:
         if self.network is None:
@@ -119,10 +132,12 @@ class Model:
         else:
             scores = self._numbers(self._batched(self.ask_probabilities or self.ask, codes), codes)
         if scores.shape[1] == 1:
-            on = scores if self.cut == 0.5 else sigmoid(scores - self.cut)
+            if self.is_probability:  # the odds are scaled so that the cut falls on a half
+                on = scores * (1 - self.cut) / (scores * (1 - self.cut) + (1 - scores) * self.cut)
+            else:
+                on = scores if self.cut == 0.5 else sigmoid(scores - self.cut)
             return np.hstack([1 - on, on])
-        is_distribution = scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-3)
-        return scores if is_distribution else softmax(scores)
+        return scores if is_distribution(scores) else softmax(scores)
 
     def settle(self, low: Array, high: Array) -> tuple[Array, Array]:
         """The decisions for scores between these bounds, and where they are sure."""
@@ -193,3 +208,8 @@ class Model:
         for row in np.flatnonzero(np.isnan(scores).any(axis=1))[:1]:
             raise InputError(f"the model gave NaN for {self.schema.row(codes[row])!s:.300}")
         return scores
+
+
+def is_distribution(scores: Array) -> bool:
+    """Whether each row is a probability for each class."""
+    return bool(scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-3))

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.model.adapt import as_model
 from pyrulex.network import network as plain
 from pyrulex.readers.load import read_network

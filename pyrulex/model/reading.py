@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from pyrulex._util.options import choice
-from pyrulex.data.schema import Array, default_names
+from pyrulex.data.schema import default_names
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
 from pyrulex.model.model import Model
 from pyrulex.readers.source import Source
@@ -33,6 +34,7 @@ class View:
     cut: float | None = None
     own_labels: tuple[Any, ...] | None = None
     form: Any = field(default=None, compare=False)
+    threshold: float | None = None
     basis: str = "model"
     cause: str = ""
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 
 
 @dataclass(frozen=True)

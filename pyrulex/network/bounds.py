@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.network.activations import ACTIVATIONS
 from pyrulex.network.network import Layer, Network
 

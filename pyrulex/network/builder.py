@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array, default_names
+from pyrulex.data.schema import default_names
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.network.network import Folded, Layer, Network
 

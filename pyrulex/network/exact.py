@@ -5,7 +5,7 @@ from math import lcm
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 
 
 def _fraction(number: float) -> Fraction:

@@ -12,9 +12,12 @@ from typing import Any, Self
 import numpy as np
 
 from pyrulex.constraints import Constraint
-from pyrulex.data.schema import Array, Feature, Schema, default_names
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema, default_names
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
 from pyrulex.network.activations import ACTIVATIONS
+from pyrulex.network.columns import Column
 from pyrulex.network.exact import reaches_zero
 
 
@@ -79,6 +82,9 @@ class Network:
 
     A network that was read from another library keeps that model, or its file, as `origin`, with
     the relative rounding of its arithmetic as `precision`. The origin has the last word on ties.
+
+    If the origin looks values up before its first layer, `columns` says what each input is of its
+    raw features, which `raw_schema` has.
     """
 
     layers: tuple[Layer, ...]
@@ -90,6 +96,8 @@ class Network:
     constraint: Constraint | None = None
     origin: Any = None
     precision: float = 2.0**-44
+    columns: tuple[Column, ...] = ()
+    raw_schema: Schema | None = None
 
     def __post_init__(self) -> None:
         if not self.inputs or not self.outputs:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.errors import Error, InputError, listing, require
 from pyrulex.network.activations import ACTIVATIONS
 from pyrulex.network.builder import (

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.errors import Error, InputError, listing, require
 from pyrulex.network.builder import (
     Affine,

@@ -1,39 +1,34 @@
 """scikit-learn's multi-layer perceptrons, and the preprocessing before any model."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Feature, Schema, default_names, plain
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema, as_table, default_names
+from pyrulex.data.values import plain
 from pyrulex.errors import InputError
 from pyrulex.network.builder import Affine, Builder, Unsupported
+from pyrulex.network.columns import Column
+from pyrulex.network.encoding import fold
 from pyrulex.network.network import Network
+from pyrulex.readers.sklearn_steps import Mix, StepReader, kind_of, quietly, used_parts
 from pyrulex.readers.source import Source
 
 _ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
-_SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
-_MIXERS = ("PCA", "TruncatedSVD", "VarianceThreshold", "SelectKBest", "SelectPercentile")
 
 
 def is_sklearn(model: Any) -> bool:
     return hasattr(model, "get_params") and hasattr(model, "predict")
 
 
-def _kind(step: Any) -> str:
-    """The class's name, if it is scikit-learn's own and none of its methods has been replaced."""
-    own = type(step).__module__.startswith("sklearn.")
-    replaced = any(callable(getattr(type(step), n, None)) for n in getattr(step, "__dict__", ()))
-    return type(step).__name__ if own and not replaced else "foreign"
-
-
 def sklearn_source(model: Any) -> Source:
     """How to run an estimator or pipeline, with our copy of its network if it ends in one."""
     steps, estimator = split_pipeline(model)
     names = getattr(estimator, "feature_names_in_", None)
-    source = Source(_quietly(model.predict), steps=steps, frame=names is not None)
+    source = Source(quietly(model.predict), steps=steps, frame=names is not None)
     source.names, source.follows_dtype = None if names is None else tuple(names), True
     if not hasattr(estimator, "classes_"):
         source.output = "value"
@@ -42,34 +37,19 @@ def sklearn_source(model: Any) -> Source:
     logistic = getattr(estimator, "out_activation_", "") == "logistic"
     source.output = "independent" if logistic and estimator.n_outputs_ > 1 else "label"
     if hasattr(model, "predict_proba"):
-        source.probabilities = probabilities = _quietly(model.predict_proba)
+        source.probabilities = probabilities = quietly(model.predict_proba)
         source.scores = lambda table: probabilities(table)[:, -estimator.n_outputs_ :]
     return source.read(read_mlp, estimator)
 
 
-def _quietly(method: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def call(table: Any) -> Any:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
-            return method(table)
-
-    return call
-
-
 def split_pipeline(model: Any) -> tuple[list[Any], Any]:
     """The fitted transformers, and the estimator that follows them."""
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        raise InputError(f"the {type(model).__name__} is not fitted yet") from None
-    if hasattr(model, "best_estimator_") and _kind(model).endswith("SearchCV"):
+    _check_fitted(model)
+    if hasattr(model, "best_estimator_") and kind_of(model).endswith("SearchCV"):
         return split_pipeline(model.best_estimator_)
-    if _kind(model) == "FrozenEstimator":
+    if kind_of(model) == "FrozenEstimator":
         return split_pipeline(model.estimator)
-    if _kind(model) != "Pipeline":
+    if kind_of(model) != "Pipeline":
         return [], model
     *steps, last = (step for _, step in model.steps if step not in (None, "passthrough"))
     inner, estimator = split_pipeline(last)
@@ -77,7 +57,7 @@ def split_pipeline(model: Any) -> tuple[list[Any], Any]:
 
 
 def read_mlp(mlp: Any) -> Network:
-    if _kind(mlp) not in ("MLPClassifier", "MLPRegressor"):
+    if kind_of(mlp) not in ("MLPClassifier", "MLPRegressor"):
         raise Unsupported(f"a {type(mlp).__name__} is not scikit-learn's multi-layer perceptron")
     names = [mlp.activation] * (len(mlp.coefs_) - 1) + [mlp.out_activation_]
     if "exp" in names:
@@ -94,112 +74,101 @@ def read_sklearn(model: Any) -> Network:
     if not steps:
         return read_mlp(estimator)
     preprocessing = Preprocessing(steps)
-    if preprocessing.obstacle:
+    columns, network = preprocessing.read(read_mlp(estimator)) or ([], None)
+    if network is None:
         raise Unsupported(f"cannot fold in the step {preprocessing.obstacle}")
-    return replace(preprocessing.fold(read_mlp(estimator), preprocessing.schema), origin=model)
+    return replace(fold(network, columns, preprocessing.schema)[0], origin=model)
 
 
-@dataclass
 class Preprocessing:
     """Fitted transformers in a row, and what they tell about the raw columns.
 
-    `obstacle` names a step that is not a sum of one term for each raw column.
+    A first step that needs no fitting may not know its columns; then they are those of X.
+    `obstacle` names a step that does not act on each raw column alone, if there is one.
     """
 
-    steps: list[Any]
-    obstacle: str | None = None
-    categories: dict[int, tuple[Any, ...]] = field(default_factory=dict)
-    dropped: set[int] = field(default_factory=set)
-
-    def __post_init__(self) -> None:
-        if not all(hasattr(step, "transform") for step in self.steps):
-            raise InputError('encoder must be "one-hot" or a fitted transformer')
-        if not hasattr(self.steps[0], "n_features_in_"):
-            raise InputError(f"the {type(self.steps[0]).__name__} is not fitted yet")
-        self._survey(self.steps, list(range(self.steps[0].n_features_in_)))
+    def __init__(self, steps: Sequence[Any], X: Any = None) -> None:
+        self.steps = list(steps)
+        first = _first_step(self.steps)
+        names = getattr(first, "feature_names_in_", None)
+        self.names: tuple[str, ...] | None = None if names is None else tuple(names)
+        self.width: int = getattr(first, "n_features_in_", 0)
+        if not self.width:
+            _check_fitted(first)
+            table = as_table(np.zeros((1, _width_after(self.steps))) if X is None else X)
+            self.names = tuple(table) if isinstance(table, dict) else None
+            self.width = len(table) if isinstance(table, dict) else table.shape[1]
+        self.used = list(range(self.width))
+        if self.names and kind_of(first) == "ColumnTransformer":  # it needs no others
+            self.used = sorted({i for _, _, chosen in used_parts(first) for i in chosen})
+        reader, places = StepReader(), {raw: i for i, raw in enumerate(self.used)}
+        self.made = reader.steps(self.steps, [Column(places.get(i, -1)) for i in range(self.width)])
+        self.obstacle, self.categories = reader.obstacle, reader.categories
 
     @property
     def named(self) -> bool:
-        return hasattr(self.steps[0], "feature_names_in_")
+        return self.names is not None
 
     @property
     def schema(self) -> Schema:
-        first = self.steps[0]
-        names = first.feature_names_in_ if self.named else default_names("x", first.n_features_in_)
-        features = [
-            Feature(name, "category", self.categories[i]) if i in self.categories else Feature(name)
-            for i, name in enumerate(names)
-            if not (self.named and i in self.dropped)
-        ]
+        """The raw columns that are used, with the categories that the encoders know."""
+        names = self.names or default_names("x", self.width)
+        features = (
+            Feature(names[raw], "category", self.categories[i])
+            if i in self.categories
+            else Feature(names[raw])
+            for i, raw in enumerate(self.used)
+        )
         return Schema(tuple(features), self.named)
 
-    def _survey(self, steps: list[Any], columns: list[int] | None) -> list[int] | None:
-        """`columns` are the raw columns that the steps see, or None once they are changed."""
-        for step in steps:
-            kind = _kind(step)
-            if isinstance(step, str) or (kind == "FunctionTransformer" and step.func is None):
-                continue
-            if kind == "Pipeline":
-                columns = self._survey([inner for _, inner in step.steps if inner], columns)
-                continue
-            if kind == "SimpleImputer" and str(step.missing_values) in ("nan", "None", "<NA>"):
-                whole = len(step.get_feature_names_out()) == step.n_features_in_
-                columns = columns if whole else None
-                continue
-            if kind == "ColumnTransformer":
-                used: set[int] = set()
-                for inner, chosen in _parts(step):
-                    used.update(chosen)
-                    self._survey([inner], columns and [columns[i] for i in chosen])
-                if step is self.steps[0]:
-                    self.dropped = set(range(step.n_features_in_)) - used
-            elif hasattr(step, "categories_") and columns is not None:
-                for column, values in zip(columns, step.categories_, strict=True):
-                    known = (plain(v) for v in values if v is not None and v == v)
-                    self.categories[column] = tuple(known)
-            elif kind not in _SCALERS + _MIXERS or getattr(step, "clip", False):
-                self.obstacle = type(step).__name__
-            columns = None
-        return columns
-
-    def transform(self, table: Any, dense: bool = True) -> Any:
+    def transform(self, table: Any) -> Any:
         for step in self.steps:
-            table = _quietly(step.transform)(table)
-        if not dense:
-            return table
-        numbers = np.asarray(table.toarray() if hasattr(table, "toarray") else table)
-        return numbers if numbers.dtype.kind == "f" else numbers.astype(float)
+            table = quietly(step.transform)(table)
+        return table
 
-    def fold(self, network: Network, schema: Schema) -> Network:
-        """The network on `schema.expand`. The steps are read off by moving one column at a time."""
-        far = 2.0**40  # a long step, so that the slope loses no digits to a large mean
-        numeric = Schema(
-            tuple(f if f.kind == "category" else Feature(f.name) for f in schema.features)
-        )
-        probes = np.zeros((schema.offsets[-1] + 1, len(schema)))
-        steps, names = np.ones(len(probes) - 1), []
-        for i, (feature, start) in enumerate(zip(schema.features, schema.offsets, strict=False)):
-            if feature.kind == "category":
-                probes[start : start + feature.width, i] = feature.codes
-                names += [f"{feature.name}={value}" for value in feature.values]
-            else:
-                probes[start, i] = steps[start] = far
-                names.append(feature.name)
-        *moved, base = self.transform(numeric.decode(probes, self.named)).astype(float)
-        builder = Builder([[len(steps)]])
-        slopes = (moved - base) / steps[:, None]
-        x = Affine(builder.inputs[0].sources, slopes, base, abs(base), base.shape, steps=8)
-        return builder.finish(
-            builder.append(x, network),
-            names,
-            unit_values=network.unit_values,
-            precision=4 * network.precision,
-        )
+    def read(
+        self, network: Network | None, given: list[Column] | None = None
+    ) -> tuple[list[Column], Network | None] | None:
+        """The columns that the steps make of the raw ones, or of those `given`; None if unknown.
+
+        It also returns the network that takes them, which starts with any sums that the steps make.
+        """
+        made = self.made if given is None else StepReader().steps(self.steps, given)
+        if made is None:
+            return None
+        if all(isinstance(part, Column) for part in made):
+            return made, network
+        mixes = [
+            Mix([part], np.ones(1), 0, 0) if isinstance(part, Column) else part for part in made
+        ]
+        columns = list(dict.fromkeys(column for mix in mixes for column in mix.columns))
+        if network is None:
+            return columns, None
+        place, weights = {c: k for k, c in enumerate(columns)}, np.zeros((len(columns), len(mixes)))
+        for j, mix in enumerate(mixes):
+            np.add.at(weights[:, j], [place[column] for column in mix.columns], mix.weights)
+        shifts, sizes = np.array([(mix.shift, mix.shift_size) for mix in mixes]).T
+        builder = Builder([[len(columns)]])
+        x = Affine(np.arange(len(columns)), weights, shifts, sizes, shifts.shape, len(columns) + 8)
+        y = builder.append(builder.activate(x, "linear"), network)
+        return columns, builder.finish(y, precision=network.precision)
 
 
-def _parts(columns: Any) -> Iterator[tuple[Any, list[int]]]:
-    """Each fitted part of a ColumnTransformer, with the positions of its columns."""
-    for name, step, _ in columns.transformers_:
-        chosen = list(columns._transformer_to_input_indices[name])
-        if chosen and not (isinstance(step, str) and step == "drop"):
-            yield step, chosen
+def _first_step(steps: Sequence[Any]) -> Any:
+    first = next(step for step in steps if step is not None and not isinstance(step, str))
+    return _first_step([s for _, s in first.steps]) if kind_of(first) == "Pipeline" else first
+
+
+def _width_after(steps: Sequence[Any]) -> int:
+    return next((step.n_features_in_ for step in steps if hasattr(step, "n_features_in_")), 0)
+
+
+def _check_fitted(step: Any) -> None:
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        if kind_of(step) != "foreign" or hasattr(step, "predict"):
+            check_is_fitted(step)
+    except NotFittedError:
+        raise InputError(f"the {type(step).__name__} is not fitted yet") from None

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array, as_table
+from pyrulex.data.schema import as_table
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.network.builder import Unsupported
 from pyrulex.network.network import Network

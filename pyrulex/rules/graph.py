@@ -11,7 +11,9 @@ import numpy as np
 from pyrulex.constraints import TRUE, Constraint, word
 from pyrulex.constraints.formula import Among, Interval, Linear, Variable, all_of
 from pyrulex.constraints.region import Region
-from pyrulex.data.schema import Array, Feature, Rows, Schema
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError, UndecidedError
 
 _COMPILED_FROM = 200_000  # rows, from which loading the compiled loop pays

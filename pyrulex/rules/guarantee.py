@@ -7,7 +7,8 @@ from math import sqrt
 from typing import Any, Literal
 
 from pyrulex.constraints import TRUE, Constraint, word
-from pyrulex.data.schema import Array, Schema
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
 
 _NAMED = 10  # items that one sentence names at most
 

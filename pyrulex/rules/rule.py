@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyrulex.constraints import Constraint, all_of, word
-from pyrulex.data.schema import Array, Rows, Schema
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array
 from pyrulex.rules.guarantee import Coverage, Guarantee
 
 SHOWN = 40  # rules that printing a result lists at most

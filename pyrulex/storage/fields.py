@@ -10,7 +10,9 @@ import numpy as np
 
 from pyrulex.constraints import Constraint
 from pyrulex.constraints.terms import put_together, take_apart
-from pyrulex.data.schema import Feature, Rows, Schema, plain
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import plain
 
 Document = dict[str, Any]
 

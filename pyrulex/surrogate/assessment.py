@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyrulex.data.schema import Array, label_array
+from pyrulex.data.values import Array, label_array
 from pyrulex.result import r_squared
 from pyrulex.rules.guarantee import Guarantee, Omissions, Report, Share
 from pyrulex.tree.ruletree import Evidence, RuleTree

@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from pyrulex.constraints import TRUE, Constraint
-from pyrulex.data.schema import Array, Rows, Schema
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array
 
 _NEIGHBOURS = 15
 _BASES = 8000  # the most rows that new ones start from

@@ -5,7 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from pyrulex.constraints import Constraint
-from pyrulex.data.schema import Array, Rows
+from pyrulex.data.schema import Rows
+from pyrulex.data.values import Array
 from pyrulex.model import Model
 from pyrulex.rules.guarantee import Omissions
 

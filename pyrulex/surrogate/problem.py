@@ -8,7 +8,8 @@ import numpy as np
 
 from pyrulex._util.progress import Progress
 from pyrulex.constraints import Constraint
-from pyrulex.data.schema import Array, Schema
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.model import Model
 from pyrulex.surrogate.neighbourhood import Neighbourhood

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array, Schema, as_table, plain
+from pyrulex.data.schema import Schema, as_table
+from pyrulex.data.values import Array, plain
 from pyrulex.errors import InputError
 from pyrulex.tree.rule import Leaf, Rule
 from pyrulex.tree.ruletree import RuleTree

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.tree.rule import AxisRule, Leaf, Rule
 from pyrulex.tree.splits import short_between
 from pyrulex.tree.traversal import bottom_up

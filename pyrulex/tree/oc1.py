@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.tree.build import centre_and_scale, class_labels, grow, numeric_rows
 from pyrulex.tree.rule import LinearRule, Rule
 from pyrulex.tree.ruletree import RuleTree

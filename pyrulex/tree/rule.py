@@ -12,7 +12,8 @@ import numpy as np
 from pyrulex.constraints import FALSE, Constraint, var, word
 from pyrulex.constraints.builders import value_test
 from pyrulex.constraints.formula import Linear
-from pyrulex.data.schema import Array, Rows, Schema, plain
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array, plain
 from pyrulex.tree.ruleex.spelling import any_spelling
 
 

@@ -15,7 +15,8 @@ from pyrulex._util.files import FilePath
 from pyrulex._util.options import count_or_none
 from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.formula import Among, Interval, Variable
-from pyrulex.data.schema import Array, Schema, label_array, plain
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array, label_array, plain
 from pyrulex.errors import InputError
 from pyrulex.model import View
 from pyrulex.result import Result

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 
 Cost = Callable[[Array, Array], Array]  # (sums of the targets, counts) -> impurity times count
 

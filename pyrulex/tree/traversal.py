@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.tree.rule import Leaf, Rule
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array
+from pyrulex.data.values import Array
 from pyrulex.tree.rule import Leaf, Rule
 from pyrulex.tree.splits import divides
 from pyrulex.tree.traversal import bottom_up, rewrite, top_down

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Schema, plain
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import plain
 from pyrulex.errors import InputError
 from pyrulex.tree.oc1 import train_OC1
 from pyrulex.tree.rule import AxisRule, Leaf, LinearRule, Rule

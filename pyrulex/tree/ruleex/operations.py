@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Array, Rows, Schema
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError
 from pyrulex.rules.graph import Flat
 from pyrulex.tree import pruning

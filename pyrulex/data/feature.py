@@ -1,0 +1,295 @@
+"""One raw column: its kind, its values, and their codes.
+
+A flag's code is 0 or 1, a category's is its position among the feature's values, a number's is
+itself, and a date's is its days or seconds since 1970. A gap is NaN, except in a category, where
+it is a value like any other.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise, product
+from math import floor, inf, isfinite, log10, nextafter
+from typing import Any, Literal
+
+import numpy as np
+
+from pyrulex.data.values import (
+    MISSING,
+    OTHER,
+    Array,
+    Special,
+    Time,
+    as_number,
+    is_gap,
+    label_array,
+    time_code,
+    time_codes,
+    time_column,
+    time_value,
+    unseen_value,
+)
+from pyrulex.errors import InputError
+
+Kind = Literal["boolean", "category", "ordinal", "integer", "real"]
+
+_TRUTH = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
+
+
+def caseless(items: Mapping[str, Any]) -> dict[str, Any]:
+    """The items under their case-folded keys, where that leaves no doubt."""
+    counts = Counter(key.casefold() for key in items)
+    return {key.casefold(): item for key, item in items.items() if counts[key.casefold()] == 1}
+
+
+def _short_number(above: float, up_to: float, whole: bool) -> float:
+    """A number with few digits in (above, up_to], near the end that faces zero."""
+    end = 0 if above < 0 <= up_to else up_to if up_to < 0 else above
+    magnitude = floor(log10(abs(end))) if end else 0
+    for digits, up in product(range(18), (0, 1)):
+        step = Fraction(10) ** (magnitude - digits)
+        number = as_number((Fraction(end) // step + up) * step)
+        if above < number <= up_to and not (whole and number % 1):
+            return number
+    return up_to
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One raw column. Booleans, categories and ordinals list their `values`; numbers do not.
+
+    `signals` are the numbers that the model takes for a boolean's false and true. A row must use
+    those, unless the feature is `lenient`: then both -1 and 0 stand for false, and 1 for true.
+
+    A diagram sees a feature as finitely many *cells*. Each listed value is one. A number needs a
+    `range`, whose ends belong to it and may be infinite; its `cuts` divide that into the cells
+    (cuts[k - 1], cuts[k]]. A value outside the range is invalid, as is an integer's fraction.
+
+    With `missing`, a gap is a value, and the last cell, outside any order. A category's `values`
+    then end in MISSING; before that they may have OTHER, which stands for every value not listed.
+    Without it, a gap is bad input, unless it is read as the value `fill`, as the model reads it.
+    A `ranked` category has its listed values in order. With `time`, a number is a date or a time.
+    """
+
+    name: str
+    kind: Kind = "real"
+    values: tuple[Any, ...] = ()
+    signals: tuple[float, float] = (0, 1)
+    lenient: bool = False
+    range: tuple[float, float] | None = None
+    cuts: tuple[float, ...] = ()
+    missing: bool = False
+    fill: Any = None
+    ranked: bool = False
+    time: Time | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind == "category":
+            vars(self)["missing"] = MISSING in self.values
+        if self.range is None and not self.cuts:
+            return
+        if self.range is None or self.kind not in ("integer", "real"):
+            raise InputError(f"{self.name!r}: only a number has a range, and only a range has cuts")
+        low, high, *cuts = numbers = [as_number(n) for n in (*self.range, *self.cuts)]
+        if not (low <= high and low < inf and high > -inf):
+            raise InputError(f"the range {self.range} of {self.name!r} holds no number")
+        if self.kind == "integer" and any(n % 1 for n in numbers if isfinite(n)):
+            raise InputError(f"the range and the cuts of {self.name!r} must be whole numbers")
+        if not all(a < b for a, b in pairwise([nextafter(low, -inf), *cuts, high])):
+            raise InputError(f"the cuts of {self.name!r} must rise, within its range {self.range}")
+        low, high, *cuts = (
+            int(n) if self.kind == "integer" and isfinite(n) else n for n in numbers
+        )
+        vars(self).update(range=(low, high), cuts=tuple(cuts))
+
+    @classmethod
+    def boolean(
+        cls, name: str, signals: tuple[float, float] = (0, 1), lenient: bool = False
+    ) -> Feature:
+        return cls(name, "boolean", (False, True), signals, lenient)
+
+    def taking(self, special: Special) -> Feature:
+        """The feature that also takes a gap, or a category that also takes any other value."""
+        if self.kind != "category":
+            return replace(self, missing=True, fill=None)
+        specials = (s for s in Special if s is special or s in self.values)
+        fill = None if special is MISSING else self.fill
+        return replace(self, values=(*self.listed, *specials), fill=fill)
+
+    @cached_property
+    def listed(self) -> tuple[Any, ...]:
+        """Its `values` without OTHER and MISSING."""
+        return tuple(value for value in self.values if not isinstance(value, Special))
+
+    @property
+    def spellings(self) -> tuple[int, ...]:
+        """The numbers that a row may hold for a boolean. The last is true."""
+        return (-1, 0, 1) if self.lenient else (int(self.signals[0]), 1)
+
+    @property
+    def width(self) -> int:
+        """How many columns it takes in `Schema.expand`."""
+        return len(self.values) if self.kind == "category" else 1
+
+    @property
+    def discrete(self) -> bool:
+        return bool(self.values)
+
+    @cached_property
+    def codes(self) -> Array:
+        """The code of each value."""
+        return np.array(self.values if self.kind == "ordinal" else range(len(self.values)), float)
+
+    @property
+    def ordered(self) -> bool:
+        return self.ranked or self.kind in ("ordinal", "integer", "real")
+
+    @property
+    def whole(self) -> bool:
+        """Whether it is a number whose range holds whole numbers only."""
+        return self.kind == "integer" and self.range is not None
+
+    @property
+    def cell_count(self) -> int:
+        """How many cells it has; none if it is a number without a range."""
+        return len(self.cell_codes)
+
+    @property
+    def gap_is_nan(self) -> bool:
+        """Whether it takes a gap, and has the code NaN for it."""
+        return self.missing and self.kind != "category"
+
+    def cells(self, codes: Array) -> Array:
+        """The cell of each code, or -1 if it has none."""
+        if self.range is None:
+            cells = np.where(np.isin(codes, self.codes), np.searchsorted(self.codes, codes), -1)
+        else:
+            cells = np.where(self.admits(codes), np.searchsorted(self.cuts, codes), -1)
+        return np.where(np.isnan(codes), self.cell_count - 1, cells) if self.gap_is_nan else cells
+
+    @cached_property
+    def cell_codes(self) -> Array:
+        """For each cell, the code of a short value in it."""
+        codes: Any = self.codes
+        if self.range is not None:
+            codes = [_short_number(*ends, self.whole) for ends in self._cell_ends]
+        return np.array([*codes, *[np.nan] * (self.gap_is_nan and len(codes) > 0)], float)
+
+    @cached_property
+    def cell_values(self) -> tuple[Any, ...]:
+        """The raw value of each of the `cell_codes`."""
+        return tuple(map(self.value, self.cell_codes.tolist()))
+
+    @cached_property
+    def cell_weights(self) -> tuple[int, ...]:
+        """How many inputs each cell counts for: 1, unless it `counts_values`."""
+        if self.range is not None and self.counts_values:
+            return (*(int(up_to - above) for above, up_to in self._cell_ends), *[1] * self.missing)
+        return (1,) * self.cell_count
+
+    @property
+    def counts_values(self) -> bool:
+        """Whether it has finitely many values, so that counts are of those and not of its cells."""
+        return self.discrete or (self.whole and all(map(isfinite, self.range or ())))
+
+    @property
+    def _cell_ends(self) -> Iterable[tuple[float, float]]:
+        assert self.range is not None
+        low, high = self.range
+        return pairwise([low - 1 if self.whole else nextafter(low, -inf), *self.cuts, high])
+
+    def admits(self, codes: Array) -> Array:
+        """Which codes are possible: within the range and whole where they must be, or a gap."""
+        low, high = self.range or (-inf, inf)
+        inside = np.isfinite(codes) & (codes >= low) & (codes <= high)
+        inside = inside & (np.floor(codes) == codes) if self.whole else inside
+        return inside | np.isnan(codes) if self.missing else inside
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        by_text = {str(value): i for i, value in enumerate(self.values)}
+        return caseless(by_text) | by_text | {value: i for i, value in enumerate(self.values)}
+
+    def code(self, value: Any) -> float:
+        """The code of one of its values, or of that value's text; NaN for anything else."""
+        if self.time:
+            return time_code(value, self.time)
+        number = as_number(value)
+        if not self.discrete:
+            return number
+        if self.kind == "boolean":
+            if number in self.spellings or isinstance(value, bool | np.bool_):
+                return float(number > 0)
+            return _TRUTH.get(str(value).lower(), np.nan)
+        if not isinstance(value, str | Special) and is_gap(value):  # "None" may be a category
+            return np.nan
+        with suppress(TypeError):  # unhashable
+            for key in (value, str(value), number, str(value).casefold()):
+                if key in self._positions:
+                    return float(self.codes[self._positions[key]])
+        return np.nan
+
+    def value(self, code: float) -> Any:
+        """The raw value of one code."""
+        if code != code:
+            return MISSING
+        if self.kind in ("boolean", "category"):
+            return self.values[int(code)]
+        if self.time:
+            return time_value(code, self.time)
+        return float(code) if self.kind == "real" or code % 1 else int(code)
+
+    def encode(self, column: Array) -> Array:
+        """The codes of a raw column. That of a bad value is infinite, and that of a bad gap NaN."""
+        if column.dtype.kind == "M" and self.time:
+            codes = time_codes(column, self.time)
+        elif column.dtype.kind not in "biuf" or self.kind == "category" or self.time:
+            return self._encode_cells(
+                (column.astype("M8[us]") if column.dtype.kind == "M" else column).tolist()
+            )
+        elif not self.discrete or (self.kind == "boolean" and column.dtype.kind == "b"):
+            codes = column
+        else:
+            known = np.isin(column, self.spellings if self.kind == "boolean" else self.codes)
+            bad = np.where(column != column, np.nan, np.inf)
+            codes = np.where(known, column > 0 if self.kind == "boolean" else column, bad)
+        return codes if self.fill is None else np.where(codes != codes, self._gap_code, codes)
+
+    @cached_property
+    def _gap_code(self) -> float:
+        return self.code(MISSING if self.fill is None else self.fill)
+
+    def _encode_cells(self, cells: list[Any]) -> Array:
+        unknown = self.code(OTHER) if OTHER in self.values else np.inf
+
+        def read(cell: Any) -> float:
+            code = self.code(cell)
+            return code if code == code else self._gap_code if is_gap(cell) else unknown
+
+        try:
+            codes = {cell: read(cell) for cell in set(cells)}
+        except TypeError as error:
+            raise InputError(f"column {self.name!r} must hold single values") from error
+        return np.array([codes.get(cell, self._gap_code) for cell in cells], float)
+
+    def numbers(self, codes: Array) -> Array:
+        """The codes of a flag or a number as the floats that a network takes."""
+        if self.kind != "boolean" or self.signals == (0, 1):
+            return codes
+        return np.where(codes != codes, np.nan, np.where(codes > 0, *self.signals[::-1]))
+
+    def decode(self, codes: Array) -> Array:
+        """The column as a model takes it. A gap is NaN, and OTHER a value that is not listed."""
+        if self.kind == "category":
+            stand_ins = {OTHER: unseen_value(self.listed), MISSING: np.nan}
+            values = [stand_ins.get(value, value) for value in self.values]
+            return label_array(values)[codes.astype(np.intp)]
+        if self.time:
+            return time_column(codes, self.time)
+        numbers = self.numbers(codes)
+        return numbers if self.kind == "real" or (numbers % 1).any() else numbers.astype(np.int64)

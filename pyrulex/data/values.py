@@ -1,0 +1,115 @@
+"""Single raw values: gaps, categories that nobody has seen, and dates."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from enum import Enum
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Time = Literal["date", "datetime"]
+
+_EPOCH = datetime(1970, 1, 1)
+_UNIT = {"date": timedelta(days=1), "datetime": timedelta(seconds=1)}
+
+
+class Special(Enum):
+    """The two values that stand for no one value."""
+
+    OTHER = "<other>"  # any category that the feature does not list
+    MISSING = "<missing>"
+
+    def __str__(self) -> str:
+        return self.value
+
+    __repr__ = __str__
+
+
+OTHER, MISSING = Special.OTHER, Special.MISSING
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python value that it stands for."""
+    if isinstance(value, np.datetime64):  # whose item() may be a count of nanoseconds
+        value = value.astype("datetime64[us]")
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def as_category(value: Any) -> Any:
+    """A value as a category lists it: itself if it is text or a number, and else its text."""
+    value = plain(value)
+    return value if isinstance(value, str | int | float | Special) else str(value)
+
+
+def is_gap(value: Any) -> bool:
+    """Whether a cell is empty. `NA`, `None` and `?` as text are values like any other."""
+    if isinstance(value, str):
+        return not value
+    return value is None or value is MISSING or str(value) in ("nan", "<NA>", "NaT")
+
+
+def gaps(column: Array) -> Array:
+    """Which cells of a column are empty."""
+    if column.dtype.kind in "fmM":
+        return np.isnan(column)
+    if column.dtype.kind in "biu":
+        return np.zeros(len(column), bool)
+    return np.fromiter(map(is_gap, column.tolist()), bool, len(column))
+
+
+def unseen_value(known: Collection[Any]) -> Any:
+    """A value of the same sort as `known` that is none of them, to ask a model about OTHER."""
+    numbers = [value for value in known if isinstance(value, int | float)]
+    if numbers and len(numbers) == len(known):
+        return int(max(numbers)) + 1
+    text = str(OTHER)
+    while text in known:
+        text += "'"
+    return text
+
+
+def as_number(value: Any) -> float:
+    """A value, or its text, as a float; NaN if it is none."""
+    with suppress(TypeError, ValueError, OverflowError):
+        return float(value)
+    return np.nan
+
+
+def time_code(value: Any, time: Time) -> float:
+    """The days or seconds from 1970 to a date, a time or its ISO text, in UTC; else NaN."""
+    value = plain(value)
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = datetime.fromisoformat(value)
+    if not isinstance(value, date) or is_gap(value):
+        return np.nan
+    moment = value if isinstance(value, datetime) else datetime(*value.timetuple()[:3])
+    if moment.tzinfo is not None:
+        moment = moment.astimezone(UTC).replace(tzinfo=None)
+    return (moment - _EPOCH) / _UNIT[time]
+
+
+def time_codes(column: Array, time: Time) -> Array:
+    """`time_code` for a column of NumPy's times."""
+    return (column - np.datetime64(_EPOCH, "s")) / np.timedelta64(_UNIT[time])
+
+
+def time_value(code: float, time: Time) -> date:
+    """The inverse of `time_code`."""
+    moment = _EPOCH + code * _UNIT[time]
+    return moment.date() if time == "date" and not code % 1 else moment
+
+
+def time_column(codes: Array, time: Time) -> Array:
+    """The inverse of `time_codes`."""
+    microseconds = np.round(codes * (_UNIT[time] / timedelta(microseconds=1)))
+    return np.datetime64(_EPOCH, "us") + microseconds.astype("timedelta64[us]")
+
+
+def label_array(values: Sequence[Any]) -> Array:
+    """Values as an array, without turning numbers into text or the reverse."""
+    uniform = len({type(value) for value in values}) == 1 and not isinstance(values[0], str)
+    return np.array(values, dtype=None if uniform else object)

@@ -1,0 +1,136 @@
+"""Which raw values a model takes: what X shows, less what it rejects, plus what it accepts."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import MISSING, OTHER, Array, Special, gaps
+from pyrulex.errors import InputError
+from pyrulex.model.features import align_signs, categories, infer, table_columns
+from pyrulex.model.form import column_dtypes
+from pyrulex.model.front import Front
+from pyrulex.network.columns import Column
+from pyrulex.network.encoding import Encoding, tabulate
+
+
+def shown_schema(front: Front, X: Any, discrete: bool) -> Schema:
+    """The features as X shows them, with the categories that the model's encoders know."""
+    network, declared = front.source.network, front.declared
+    switches = network is not None and network.is_threshold and front.passes_rows_on
+    if X is None:
+        if network is not None and switches:
+            return network.boolean_schema
+        if declared is None or not declared.discrete:
+            raise InputError("pass X, some rows of the model's inputs")
+        return declared
+    columns, named = table_columns(X, declared)
+    if network is not None and switches and network.origin is None:
+        flags = [Feature.boolean(name, network.input_values, lenient=True) for name in columns]
+        if all(np.isfinite(f.encode(columns[f.name])).all() for f in flags):
+            return Schema(tuple(flags), named)
+    known = [f.values for f in declared.features] if declared else [()] * len(columns)
+    numeric = network is not None and not (front.function or (front.steps and front.steps.obstacle))
+    features = []
+    dtypes = column_dtypes(front.form, list(columns))
+    for (name, column), dtype, values in zip(columns.items(), dtypes, known, strict=True):
+        if values or front.named == "one-hot":
+            features.append(categories(name, column, dtype, values))
+        else:
+            features.append(infer(name, column, dtype, discrete, numeric))
+    return Schema(tuple(align_signs(features, columns)), named)
+
+
+def accepted_schema(
+    front: Front, shown: Schema, X: Any, wide: bool, other: bool
+) -> tuple[Schema, Array | None]:
+    """`shown` without the values that the model rejects, so that a row with one is named.
+
+    With `other`, each category takes any other value too, where the model does. `wide` adds that,
+    and reads a gap as the value that the model fills it with, even if X has none. It also returns
+    the codes of X.
+    """
+    codes = None if X is None else shown.encode(X)
+    found = front.read(shown, codes)
+    features = []
+    for i, feature in enumerate(shown.features):
+        if found is not None:
+            columns = [column for column in found[0] if column.raw == i]
+            features.append(_by_columns(feature, columns, wide, other))
+        elif other and feature.kind == "category":
+            raise InputError("other_categories needs an encoder that pyrulex can read")
+        else:
+            features.append(_by_asking(front, shown, codes, i, wide))
+    schema = replace(shown, features=tuple(features))
+    return schema, codes if X is None or schema == shown else schema.encode(X)
+
+
+def _by_columns(feature: Feature, columns: list[Column], wide: bool, other: bool) -> Feature:
+    gap = tabulate(columns, np.array([np.nan], object if feature.kind == "category" else float))
+    if feature.kind == "category":
+        wider = feature.taking(OTHER) if wide or other else feature
+        table = tabulate(columns, wider.decode(wider.codes))
+        accepted = np.asarray(np.isfinite(table).all(axis=1))
+        if not accepted.any():
+            return feature
+        values = tuple(value for value, ok in zip(wider.values, accepted, strict=True) if ok)
+        feature = replace(feature, values=values, missing=False)
+        alike = [v for v, row in zip(values, table[accepted], strict=True) if (row == gap).all()]
+        fills = [OTHER] if OTHER in alike else alike
+    else:
+        feature = replace(feature, missing=feature.missing and not np.isnan(gap).any())
+        filled = {c.filled for c in columns if isinstance(c.filled, int | float)}
+        fills = [v for v in filled if (tabulate(columns, np.array([v], float)) == gap).all()]
+        fills = [v for v in fills if np.isfinite(feature.code(v)) or feature.kind == "boolean"]
+        if wide and fills and not feature.missing and not np.isfinite(feature.code(fills[0])):
+            feature = Feature(feature.name)  # a flag whose gaps become a mean is a number
+    return replace(feature, fill=fills[0]) if wide and fills and not feature.missing else feature
+
+
+def _by_asking(front: Front, shown: Schema, codes: Array | None, i: int, wide: bool) -> Feature:
+    feature = shown.features[i]
+    if feature.missing and not takes(front, shown, codes, i, MISSING):
+        values = tuple(value for value in feature.values if value is not MISSING)
+        feature = replace(feature, values=values, missing=False)
+    is_text = feature.kind == "category" and all(isinstance(v, str) for v in feature.listed)
+    if wide and is_text and not feature.ranked and takes(front, shown, codes, i, OTHER):
+        return feature.taking(OTHER)
+    return feature
+
+
+def takes(front: Front, schema: Schema, codes: Array | None, i: int, special: Special) -> bool:
+    """Whether the model itself answers a row whose feature i is missing, or another category."""
+    row = schema.example
+    for k, column in enumerate([] if codes is None else codes.T):
+        if not schema.features[k].values and len(present := column[~gaps(column)]):
+            row[0, k] = present[0]
+    feature = schema.features[i].taking(special)
+    wider = replace(schema, features=(*schema.features[:i], feature, *schema.features[i + 1 :]))
+    feed = front.feeder(wider, row.copy())
+    row[0, i] = feature.code(special)
+    with suppress(Exception), np.errstate(all="ignore"):  # whatever the model's library raises
+        return not gaps(np.ravel(front.source.call(feed(row)))).any()
+    return False
+
+
+def with_bins(schema: Schema, encoding: Encoding, columns: list[Column], codes: Array) -> Schema:
+    """The schema with finitely many cells, if the network sees each number only through bins.
+
+    A number has no limits, unless a step such as a logarithm rejects some; then it has those of X.
+    """
+    features = []
+    for i, (feature, channel) in enumerate(zip(schema.features, encoding.channels, strict=True)):
+        if feature.values:
+            features.append(feature)
+            continue
+        if channel.curves:
+            return schema
+        low, high = -np.inf, np.inf
+        if np.isnan(tabulate([c for c in columns if c.raw == i], np.array([-1e30, 0, 1e30]))).any():
+            low, high = np.nanmin(codes[:, i]), np.nanmax(codes[:, i])
+        cuts = channel.edges[(low <= channel.edges) & (channel.edges < high)]
+        features.append(replace(feature, kind="real", range=(low, high), cuts=tuple(cuts.tolist())))
+    return replace(schema, features=tuple(features))

@@ -1,0 +1,250 @@
+"""scikit-learn's fitted transformers, read as what they do to each column."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyrulex.data.values import Array, as_category, is_gap, plain, unseen_value
+from pyrulex.network.builder import Unsupported
+from pyrulex.network.columns import Column
+
+_MONOTONE = (
+    *(np.log, np.log1p, np.log2, np.log10, np.exp, np.expm1, np.sqrt, np.cbrt),
+    *(np.tanh, np.arctan, np.arcsinh, np.negative),
+)
+_ENCODERS = ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
+
+
+@dataclass(frozen=True)
+class Mix:
+    """A weighted sum of columns, as PCA makes. Only linear steps may follow it."""
+
+    columns: Sequence[Column]
+    weights: Array
+    shift: float
+    shift_size: float
+
+    def linear(self, step: Any, slope: float, shift: float) -> "Mix":
+        size = self.shift_size * abs(slope) + abs(shift)
+        return Mix(self.columns, self.weights * slope, self.shift * slope + shift, size)
+
+
+def kind_of(step: Any) -> str:
+    """The class's name, if it is scikit-learn's own and none of its methods has been replaced."""
+    own = type(step).__module__.startswith("sklearn.")
+    replaced = any(callable(getattr(type(step), n, None)) for n in getattr(step, "__dict__", ()))
+    return type(step).__name__ if own and not replaced else "foreign"
+
+
+def quietly(method: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The method without the warnings that our own tables set off."""
+
+    def call(table: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
+            warnings.filterwarnings("ignore", "Found unknown categories")
+            return method(table)
+
+    return call
+
+
+def dense(table: Any) -> Array:
+    """What a transformer gave, as an array of floats."""
+    numbers = np.asarray(table.toarray() if hasattr(table, "toarray") else table)
+    return numbers if numbers.dtype.kind == "f" else numbers.astype(float)
+
+
+def used_parts(transformer: Any) -> Iterator[tuple[str, Any, list[int]]]:
+    """Each fitted part of a ColumnTransformer that gives something, with its columns' positions."""
+    for name, step, _ in transformer.transformers_:
+        chosen = list(transformer._transformer_to_input_indices[name])
+        if chosen and not (isinstance(step, str) and step == "drop"):
+            yield name, step, chosen
+
+
+class StepReader:
+    """Follows columns through steps. `obstacle` names the first step that it cannot follow.
+
+    What comes out of such a step is None, and the other branches are still followed, so that
+    `categories` has the values of each raw column that some encoder knows.
+    """
+
+    def __init__(self) -> None:
+        self.obstacle: str | None = None
+        self.categories: dict[int, tuple[Any, ...]] = {}
+
+    def steps(self, steps: Sequence[Any], columns: list[Any] | None) -> list[Any] | None:
+        for step in steps:
+            if columns is None or step is None or isinstance(step, str):
+                continue
+            try:
+                columns = self._step(step, columns)
+            except (Unsupported, AttributeError):  # the latter if a Mix meets a step for Columns
+                self.obstacle, columns = self.obstacle or type(step).__name__, None
+        return columns
+
+    def _step(self, step: Any, columns: list[Any]) -> list[Any] | None:
+        match kind := kind_of(step):
+            case "Pipeline":
+                return self.steps([inner for _, inner in step.steps], columns)
+            case "FrozenEstimator":
+                return self.steps([step.estimator], columns)
+            case "ColumnTransformer":
+                parts = [(n, s, [columns[i] for i in chosen]) for n, s, chosen in used_parts(step)]
+                return self._side_by_side(parts, step.transformer_weights)
+            case "FeatureUnion":
+                parts = [(n, s, columns) for n, s in step.transformer_list if s != "drop"]
+                return self._side_by_side(parts, step.transformer_weights)
+            case "SimpleImputer":
+                return _imputed(step, columns)
+            case "MissingIndicator":
+                return [_gap_flag(columns[j], step.missing_values) for j in step.features_]
+            case "KBinsDiscretizer":
+                return [part for j, c in enumerate(columns) for part in _binned(step, j, c)]
+            case "PCA" | "TruncatedSVD" if all(isinstance(c, Column) for c in columns):
+                return _mixed(step, columns)
+            case _ if kind in _ENCODERS:
+                encoded = _encoded(step, columns)
+                self.categories |= {c.raw: c.categories for c in encoded if c.categories}
+                return encoded
+            case _ if kind != "foreign" and hasattr(step, "get_support"):
+                return [columns[j] for j in step.get_support(indices=True)]
+        return [_alone(step, j, column) for j, column in enumerate(columns)]
+
+    def _side_by_side(self, parts: list[Any], weights: Any) -> list[Any] | None:
+        results = [(name, self.steps([step], columns)) for name, step, columns in parts]
+        if any(own is None for _, own in results):
+            return None
+        return [
+            _times(column, weights[name]) if name in (weights or ()) else column
+            for name, own in results
+            for column in own or ()
+        ]
+
+
+def _times(column: Any, factor: float) -> Any:
+    return column.linear(lambda x: (x * factor).astype(x.dtype), factor, 0)
+
+
+def _divided(column: Any, divisor: float) -> Any:
+    return column.linear(lambda x: (x / divisor).astype(x.dtype), 1 / divisor, 0)
+
+
+def _plus(column: Any, shift: float) -> Any:
+    return column.linear(lambda x: (x + shift).astype(x.dtype), 1, shift)
+
+
+def _alone(step: Any, j: int, column: Any) -> Any:
+    """Column j after a step that turns each column into one other."""
+    match kind_of(step):
+        case "StandardScaler":
+            column = _plus(column, -step.mean_[j]) if step.with_mean else column
+            return _divided(column, step.scale_[j]) if step.with_std else column
+        case "RobustScaler":
+            column = _plus(column, -step.center_[j]) if step.with_centering else column
+            return _divided(column, step.scale_[j]) if step.with_scaling else column
+        case "MinMaxScaler":
+            column = _plus(_times(column, step.scale_[j]), step.min_[j])
+            return column.monotone(lambda x: x.clip(*step.feature_range)) if step.clip else column
+        case "MaxAbsScaler":
+            column, clips = _divided(column, step.scale_[j]), getattr(step, "clip", False)
+            return column.monotone(lambda x: x.clip(-1, 1)) if clips else column
+        case "PowerTransformer":
+            from scipy import special, stats
+
+            power = special.boxcox if step.method == "box-cox" else stats.yeojohnson
+            column = column.monotone(lambda x: power(x, step.lambdas_[j]).astype(x.dtype))
+            return _alone(step._scaler, j, column) if step.standardize else column
+        case "QuantileTransformer":
+            quantiles = step.quantiles_[:, j]
+            return column.monotone(lambda x: step._transform_col(x.copy(), quantiles, False))
+        case "Binarizer":
+            return column.binned(np.array([step.threshold]), "left")
+        case "FunctionTransformer" if step.func is None:
+            return column
+        case "FunctionTransformer" if step.func in _MONOTONE and not step.kw_args:
+            return column.monotone(step.func)
+        case "FunctionTransformer" if isinstance(step.func, np.ufunc) and not step.kw_args:
+            return column.arbitrary(step.func)
+    raise Unsupported
+
+
+def _gap_flag(column: Column, marker: Any) -> Column:
+    if is_gap(marker):
+        return column.gap_flag()
+    return column.arbitrary(lambda values: (values == marker) * 1.0)
+
+
+def _imputed(step: Any, columns: list[Column]) -> list[Column]:
+    marker, kept = step.missing_values, []
+    for column, value in zip(columns, map(plain, step.statistics_), strict=True):
+        if is_gap(value):  # a column that was empty in training is dropped
+            continue
+        if is_gap(marker):
+            kept.append(column.imputed(value))
+        else:
+            filled = column.arbitrary(partial(_replaced, marker, value))
+            kept.append(replace(filled, is_raw=column.is_raw))
+    flagged = step.indicator_.features_ if step.add_indicator else ()
+    return kept + [_gap_flag(columns[j], marker) for j in flagged]
+
+
+def _replaced(marker: Any, value: Any, values: Array) -> Array:
+    return np.where(values == marker, value, values)
+
+
+def _binned(step: Any, j: int, column: Column) -> list[Column]:
+    number = column.binned(step.bin_edges_[j][1:-1])
+    if step.encode == "ordinal":
+        return [number]
+    return [number.arbitrary(partial(_is_bin, k)) for k in range(step.n_bins_[j])]
+
+
+def _is_bin(k: int, numbers: Array) -> Array:
+    return np.where(np.isnan(numbers), np.nan, numbers == k)
+
+
+def _mixed(step: Any, columns: list[Column]) -> list[Mix]:
+    components = step.components_.astype(float)
+    if getattr(step, "whiten", False):
+        spread = np.sqrt(step.explained_variance_)
+        components /= spread.clip(np.finfo(spread.dtype).eps)[:, None]
+    mean = getattr(step, "mean_", np.zeros(len(columns)))
+    return [Mix(columns, row, -row @ mean, abs(row) @ abs(mean)) for row in components]
+
+
+def _encoded(step: Any, columns: list[Column]) -> list[Column]:
+    """An encoder is run on each value that it knows, on a gap, and on a value that it does not."""
+    known = [[plain(v) for v in values if not is_gap(v)] for values in step.categories_]
+    filler = [values[0] for values in step.categories_]
+
+    def run(j: int, values: list[Any]) -> Array | None:
+        rows = np.array([filler] * len(values), object)
+        rows[:, j] = values
+        numeric = all(own.dtype.kind != "O" and own.dtype.kind != "U" for own in step.categories_)
+        try:
+            return dense(quietly(step.transform)(rows.astype(float) if numeric else rows))
+        except (ValueError, TypeError):
+            return None
+
+    if (first := run(0, filler[:1])) is None:
+        raise Unsupported
+    widths = getattr(step, "_n_features_outs", None) or [first.size // len(known)] * len(known)
+    encoded, ends = [], np.cumsum(widths)
+    for j, (column, values) in enumerate(zip(columns, known, strict=True)):
+        gap = next((v for v in step.categories_[j] if is_gap(v)), np.nan)
+        table, other, missing = (run(j, v) for v in (values, [unseen_value(values)], [gap]))
+        if table is None:
+            raise Unsupported
+        for k in range(ends[j] - widths[j], ends[j]):
+            rest = (np.nan if row is None else row[0, k] for row in (other, missing))
+            encoded.append(
+                column.looked_up(
+                    dict(zip(map(as_category, values), table[:, k], strict=True)), *rest
+                )
+            )
+    return encoded
