@@ -15,14 +15,21 @@ _GAPS = "pyrulex_gaps"
 def form_of(X: Any) -> Any:
     """X without its rows: an empty DataFrame, or the dtype of an array.
 
-    A DataFrame notes how each column of objects spells a gap, for a model may tell None from NaN.
+    It notes how text spells a gap, for a model may tell None and "" from NaN.
     """
     if hasattr(X, "iloc") and hasattr(X, "columns"):
-        form = X.iloc[:0].copy()
-        objects = (label for label, dtype in X.dtypes.items() if dtype == np.dtype(object))
-        spelt = ((label, X[label][X[label].isna() | (X[label] == "")]) for label in objects)
-        form.attrs = {_GAPS: {label: cells.iloc[0] for label, cells in spelt if len(cells)}}
+        form, spelt = X.iloc[:0].copy(), {}
+        for label, cells in X.items():
+            if cells.dtype.kind == "O" and not hasattr(cells.dtype, "categories"):
+                empty = cells[cells.isna() | cells.isin([""])]
+                spelt |= {
+                    label: cell for cell in empty.iloc[:1] if cell is None or isinstance(cell, str)
+                }
+        form.attrs = {_GAPS: spelt}
         return form
+    if isinstance(X, np.ndarray) and X.dtype.kind in "OU":
+        empty = X.ravel()[gaps(X.ravel())]
+        return np.dtype(object, metadata={_GAPS: empty[0] if len(empty) else np.nan})
     if hasattr(X, "keys") or (isinstance(X, Sequence) and len(X) and isinstance(X[0], Mapping)):
         import pandas
 
@@ -60,7 +67,11 @@ def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
         dtype = dtypes.pop() if len(dtypes) == 1 else None
         if table.dtype.kind in "biuf" and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
             return table.astype(dtype if _fits(table, dtype) else float)
-        return table.copy()
+        table = table.copy()
+        if table.dtype == object and (noted := getattr(dtype, "metadata", None)):
+            for i in (i for i, feature in enumerate(schema.features) if feature.missing):
+                table[gaps(table[:, i]), i] = noted[_GAPS]
+        return table
     labels = {str(label): label for label in getattr(form, "columns", ())}
     for feature in schema.features:
         if feature.name in labels:

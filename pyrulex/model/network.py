@@ -1,11 +1,12 @@
 """The Network that users hold: the weights, and a `predict` that reads rows as `extract` does."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from pyrulex.data.values import Array
 from pyrulex.model.adapt import as_model
 from pyrulex.network import network as plain
+from pyrulex.network.encoding import fold
 from pyrulex.readers.load import read_network
 
 
@@ -22,9 +23,13 @@ def load_network(source: Any, *, allow_pickle: bool = False) -> Network:
     """Read a network from a file, or from a live Keras, scikit-learn or ONNX model.
 
     Normalisation and other inference-time layers are folded in. A layer that cannot be is refused
-    by name; `extract` can still use such a model as a black box.
+    by name; `extract` can still use such a model as a black box. Where the model preprocesses its
+    rows, the network's `inputs` are named for what they are, such as `region=north`.
     """
     network = read_network(source, allow_pickle)
+    if network.raw_schema is not None:
+        folded, _ = fold(network, network.columns, network.raw_schema)
+        network = replace(folded, origin=network.origin)
     if isinstance(network, Network):
         return network
     return Network(**{field.name: getattr(network, field.name) for field in fields(network)})

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import default_names
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema, default_names
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
+from pyrulex.network.columns import Column
 from pyrulex.network.network import Folded, Layer, Network
 
 
@@ -45,6 +47,13 @@ class Affine:
     @property
     def matrix(self) -> Array:
         return np.diag(self.weights) if self.weights.ndim == 1 else self.weights
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each value is a signal, unchanged."""
+        return self.weights.ndim == 1 and bool(
+            (self.weights == 1).all() and not self.bias_size.any()
+        )
 
     def axis(self, axis: Any) -> int:
         """An axis as a position in `shape`. The batch's is refused, for rows must not mix."""
@@ -162,6 +171,23 @@ class Builder:
         self.width = self.end = int(ends[-1])
         self.inputs = list(map(Affine.of, np.split(np.arange(self.end), ends[:-1]), shapes))
         self.layers: list[Layer] = []
+        self.derived: dict[int, Column] = {}  # by signal
+
+    def derive(self, x: Affine, make: Callable[[Column], Sequence[Column]]) -> Affine:
+        """Preprocessing of raw inputs: `make` turns each value of x into some along a new last axis.
+
+        The network then takes those in the place of the raw ones; see `Network.columns`.
+        """
+        known = all(signal < self.width or signal in self.derived for signal in x.sources.tolist())
+        if not (known and x.is_plain):
+            raise Unsupported("it looks up or bins something else than the raw inputs")
+        made = [column for signal in x.sources.tolist() for column in make(self._column(signal))]
+        self.derived |= dict(enumerate(made, self.end))
+        self.end += len(made)
+        return Affine.of(np.arange(self.end - len(made), self.end), (*x.shape, len(made) // len(x)))
+
+    def _column(self, signal: int) -> Column:
+        return self.derived.get(signal) or Column(signal)
 
     def dense(self, x: Affine, weights: Any, bias: Any = 0) -> Affine:
         """x @ weights + bias, along the last axis."""
@@ -219,11 +245,34 @@ class Builder:
         return Affine.of(network.output_signals + shift)
 
     def finish(self, y: Affine, inputs: Sequence[str] | None = None, **options: Any) -> Network:
-        plain = y.weights.ndim == 1 and (y.weights == 1).all() and not y.bias_size.any()
-        if not (plain and y.sources.min() >= self.width):
+        """The network whose outputs are y. `inputs` name the raw inputs."""
+        if not (y.is_plain and y.sources.min() >= self.width) or self.derived.keys() & set(
+            y.sources
+        ):
             y = self.activate(y, "linear")
-        names = tuple(inputs or default_names("x", self.width))
-        return Network(tuple(self.layers), names, default_names("y", len(y)), y.sources, **options)
+        names, outputs = tuple(inputs or default_names("x", self.width)), default_names("y", len(y))
+        if not self.derived:
+            return Network(tuple(self.layers), names, outputs, y.sources, **options)
+        # Derived inputs were numbered as they came. Those that a layer reads move to the front.
+        is_input = np.arange(self.end) < self.width
+        is_input[list(self.derived)] = True
+        read = np.unique(np.concatenate([layer.sources for layer in self.layers]))
+        order, number = (
+            np.r_[read[is_input[read]], np.flatnonzero(~is_input)],
+            np.zeros(self.end, int),
+        )
+        number[order] = np.arange(len(order))
+        layers = tuple(replace(layer, sources=number[layer.sources]) for layer in self.layers)
+        columns = tuple(map(self._column, read[is_input[read]].tolist()))
+        known = {column.raw: column.categories for column in columns if column.categories}
+        features = (
+            Feature(name, "category", known[i]) if i in known else Feature(name)
+            for i, name in enumerate(names)
+        )
+        options |= {"columns": columns, "raw_schema": Schema(tuple(features), inputs is not None)}
+        return Network(
+            layers, default_names("x", len(columns)), outputs, number[y.sources], **options
+        )
 
 
 def _extra_terms(x: Affine) -> int:

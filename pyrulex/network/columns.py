@@ -91,6 +91,14 @@ class Column:
 
         return replace(self.arbitrary(step), categories=self.categories or self._known(table))
 
+    def indicators(self, count: int) -> list[Column]:
+        """The one-hot code of a column of whole numbers below `count`."""
+        return self.embedded(np.eye(count))
+
+    def embedded(self, table: Array) -> list[Column]:
+        """A column for each of the table's, in whose rows this one's whole numbers are looked up."""
+        return [self.looked_up(dict(enumerate(own)), np.nan, np.nan) for own in table.T.tolist()]
+
     def imputed(self, value: Any) -> Column:
         """With `value` in the place of each gap."""
 

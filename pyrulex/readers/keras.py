@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.values import Array
+from pyrulex.data.values import Array, gaps
 from pyrulex.errors import Error, InputError, listing, require
 from pyrulex.network.activations import ACTIVATIONS
 from pyrulex.network.builder import (
@@ -25,6 +25,7 @@ from pyrulex.network.builder import (
     concatenate,
     side_by_side,
 )
+from pyrulex.network.columns import Column
 from pyrulex.network.network import Network
 from pyrulex.readers.keras_file import Config, KerasFile, LayerPath
 from pyrulex.readers.source import Source, feed
@@ -33,6 +34,8 @@ _MODELS = ("Sequential", "Functional", "Model")  # the last is Keras 2's name fo
 _IDLE = ("Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise", "ActivityRegularization")
 _RENAMED = {"swish": "silu", "sign": "threshold"}
 _ARITHMETIC = {"Add": "+", "Subtract": "-", "Multiply": "*", "TrueDivide": "/", "Divide": "/"}
+_LOOKUPS = ("StringLookup", "IntegerLookup")
+_MONOTONE = {"Log": np.log, "Log1p": np.log1p, "Sqrt": np.sqrt}
 _ROUNDING = {"float64": 2.0**-44, "float32": 2.0**-24}
 _REGRESSION_LOSSES = ("mse", "mae", "mape", "msle", "mean", "huber", "logcosh")
 # Options that act only in training, or that the weights and shapes already tell.
@@ -158,8 +161,13 @@ def _run(model: Any, table: Any) -> Array:
 
 def _typed(keras: Any, array: Array, dtype: str) -> Any:
     if dtype == "string":
-        return keras.ops.convert_to_tensor(array.astype(str).tolist())
+        return keras.ops.convert_to_tensor(_texts(array).tolist())
     return array.astype(dtype)
+
+
+def _texts(array: Array) -> Array:
+    """Keras has no gap among strings but the empty one."""
+    return np.where(gaps(array.ravel()).reshape(array.shape), "", array.astype(str))
 
 
 def _last_activation(model: Any) -> str | None:
@@ -218,8 +226,16 @@ def _live_config(layer: Any) -> Config:
     return config
 
 
+def _live_layer(model: Any, names: LayerPath) -> Any:
+    try:
+        model = model.live if isinstance(model, KerasFile) else model
+    except Error as error:
+        raise Unsupported(f"it needs Keras to read it: {error}") from None
+    return reduce(lambda part, name: part.get_layer(name), names, model)
+
+
 def _live_weights(model: Any, names: LayerPath) -> list[Array]:
-    layer = reduce(lambda part, name: part.get_layer(name), names, model)
+    layer = _live_layer(model, names)
     if type(layer).__name__ == "Normalization":  # it computes with these, which can lag its weights
         convert = require("keras", "tensorflow").ops.convert_to_numpy
         return [convert(layer.mean), convert(layer.variance)]
@@ -254,7 +270,7 @@ def _config_inputs(config: Config) -> dict[str, list[Any]]:
         shape = _plain(shape or section.get("build_input_shape") or [None, None])[1:]
         if None in shape:
             raise Unsupported("the model's input has no fixed size")
-        if _dtype(options) not in (*_ROUNDING, "int32", "int64"):
+        if _dtype(options) not in (*_ROUNDING, "int32", "int64", "string"):
             raise Unsupported(f"the input {key!r} is of the type {_dtype(options)}")
         shapes[key] = shape
     return shapes
@@ -266,7 +282,7 @@ def _convert(config: Config, weights: Callable[[LayerPath], list[Array]], origin
     try:
         inputs = _config_inputs(config)
         builder = Builder(list(inputs.values()))
-        reader = _Reader(builder, weights)
+        reader = _Reader(builder, weights, origin)
         y = side_by_side(reader.model(config, (), builder.inputs))
     except InputError:
         raise
@@ -287,6 +303,8 @@ def _plain(value: Any, tensor: Callable[..., Affine] | None = None) -> Any:
             return tensor(*history)
         case {"class_name": "__numpy__" | "__tensor__", "config": {"value": cells, "dtype": dtype}}:
             return np.array(cells, dtype).astype(float)
+        case {"class_name": "__slice__", "config": {"start": start, "stop": stop, "step": step}}:
+            return slice(start, stop, step)
         case {"class_name": "__tuple__"}:
             return _plain(list(value.get("config", value.get("items"))), tensor)
         case list() | tuple():
@@ -335,9 +353,12 @@ class _Options:
 
 
 class _Reader:
-    def __init__(self, builder: Builder, weights: Callable[[LayerPath], list[Array]]) -> None:
+    def __init__(
+        self, builder: Builder, weights: Callable[[LayerPath], list[Array]], origin: Any
+    ) -> None:
         self.builder = builder
         self.weights = weights
+        self.origin = origin
         self.precision = _ROUNDING["float64"]
 
     def model(self, config: Config, path: LayerPath, inputs: list[Affine]) -> list[Affine]:
@@ -384,11 +405,16 @@ class _Reader:
             raise Unsupported(f"cannot read the layer {name!r} ({kind}): {error}") from None
 
     def step(self, layer: Config, path: LayerPath, arguments: list[Any]) -> Affine:
-        if (dtype := _dtype(layer["config"])) not in _ROUNDING:
+        kind, option, dtype = (
+            layer["class_name"],
+            _Options(layer["config"]),
+            _dtype(layer["config"]),
+        )
+        if dtype not in _ROUNDING and kind not in (*_LOOKUPS, "Discretization"):
             raise Unsupported(f"it computes in {dtype}")
-        self.precision = max(self.precision, _ROUNDING[dtype])
-        kind, option = layer["class_name"], _Options(layer["config"])
-        if "trainable" not in layer["config"]:  # which tells keras.ops.add from the layer Add
+        self.precision = max(self.precision, _ROUNDING.get(dtype, 0))
+        # Only a layer can be trainable, which tells the layer Add from keras.ops.add.
+        if "trainable" not in layer["config"] and kind != "Discretization":
             result = self.operation(kind, option, arguments)
         elif len(arguments) == 1 and isinstance(arguments[0], list):
             result = _merge(kind, option, arguments[0])
@@ -410,6 +436,12 @@ class _Reader:
                 return concatenate(parts, option("axis"))
             case "Cast", [Affine() as x]:
                 return x
+            case "GetItem", [Affine() as x, [slice() as rows, *rest]] if rows == slice(None):
+                if all(isinstance(index, int | slice) for index in rest):
+                    return x.take(x.places[tuple(rest)])
+            case _, [Affine() as x] if kind in _MONOTONE:
+                curved = self.builder.derive(x, lambda c: [_single(c).monotone(_MONOTONE[kind])])
+                return curved.reshaped(x.shape)
             case "Softmax", [Affine() as x]:
                 return self.builder.activate(x.along(option("axis")), "softmax")
             case "Relu" | "Sigmoid" | "Tanh" | "Silu" | "Softplus" | "Sign", [Affine() as x]:
@@ -469,7 +501,47 @@ class _Reader:
                 return x.reshaped(option("target_shape"))
             case _ if kind in (*_IDLE, "Identity"):
                 return x
+            case "Embedding":
+                option("input_dim", "output_dim", "input_length")
+                (table,) = self.weights(path)
+                return self.builder.derive(x, lambda column: column.embedded(table))
+            case "CategoryEncoding":
+                return self.coded(x, option, lambda column: column, option("num_tokens"))
+            case "Discretization":
+                option("num_bins", "epsilon")
+                edges = np.array(option("bin_boundaries"), np.float32)
+                return self.coded(x, option, lambda c: _single(c).binned(edges), len(edges) + 1)
+            case _ if kind in _LOOKUPS:
+                return self.looked_up(x, option, _live_layer(self.origin, path).get_vocabulary())
         raise Unsupported("it is not a dense, activation, normalisation or merging layer")
+
+    def looked_up(self, x: Affine, option: _Options, vocabulary: list[Any]) -> Affine:
+        """`vocabulary` lists the value of each index, with the tokens for masked and unknown ones."""
+        option(
+            "vocabulary",
+            "vocabulary_size",
+            "vocabulary_dtype",
+            "max_tokens",
+            "encoding",
+            "oov_method",
+        )
+        index = {value: k for k, value in enumerate(np.array(vocabulary).tolist())}
+        if option("num_oov_indices") > 1 or option("mask_token") not in (None, *index):
+            raise Unsupported("it hashes unknown values, or drops masked ones")
+        unknown = index.pop(option("oov_token"), np.nan)
+        gap = index.pop("", unknown) if isinstance(vocabulary[0], str) else np.nan
+        return self.coded(x, option, lambda c: c.looked_up(index, unknown, gap), len(vocabulary))
+
+    def coded(
+        self, x: Affine, option: _Options, index: Callable[[Column], Column], count: int
+    ) -> Affine:
+        """Each value's `index` below `count`, in the layer's output mode."""
+        if (mode := option("output_mode")) == "int":
+            return self.builder.derive(x, lambda column: [index(column)]).reshaped(x.shape)
+        if mode != "one_hot" and not (mode in ("multi_hot", "count") and x.shape == (1,)):
+            raise Unsupported(f"its output mode is {mode}")
+        y = self.builder.derive(x, lambda column: index(column).indicators(count))
+        return y.reshaped([*x.shape[:-1], count]) if x.shape[-1:] == (1,) else y
 
     def activate(self, x: Affine, activation: Any) -> Affine:
         """`activation` is a name, a serialised function, or a layer without weights."""
@@ -485,6 +557,11 @@ class _Reader:
         if name == "linear":
             return x
         return self.builder.activate(x.along(-1) if name == "softmax" else x, name)
+
+
+def _single(column: Column) -> Column:
+    """The column in the single precision in which Keras gets it."""
+    return column.monotone(lambda values: values.astype(np.float32))
 
 
 def _merge(kind: str, option: _Options, parts: list[Affine]) -> Affine:

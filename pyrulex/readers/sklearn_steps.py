@@ -199,13 +199,7 @@ def _replaced(marker: Any, value: Any, values: Array) -> Array:
 
 def _binned(step: Any, j: int, column: Column) -> list[Column]:
     number = column.binned(step.bin_edges_[j][1:-1])
-    if step.encode == "ordinal":
-        return [number]
-    return [number.arbitrary(partial(_is_bin, k)) for k in range(step.n_bins_[j])]
-
-
-def _is_bin(k: int, numbers: Array) -> Array:
-    return np.where(np.isnan(numbers), np.nan, numbers == k)
+    return [number] if step.encode == "ordinal" else number.indicators(step.n_bins_[j])
 
 
 def _mixed(step: Any, columns: list[Column]) -> list[Mix]:

@@ -11,6 +11,7 @@ from pyrulex.data.schema import as_table
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.network.builder import Unsupported
+from pyrulex.network.encoding import tabulate
 from pyrulex.network.network import Network
 
 
@@ -60,6 +61,9 @@ class Source:
             raise InputError(f"{cause}; and its weights alone do not serve: {self.obstacle}")
 
         def call(table: Any) -> Array:
+            if network.columns:
+                raw = np.array(table, object)
+                table = np.hstack([tabulate([c], raw[:, c.raw]) for c in network.columns])
             scores = network.forward(table)
             if self.output != "label":
                 return scores
