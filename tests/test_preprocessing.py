@@ -82,7 +82,7 @@ NUMERIC = {
 @pytest.mark.parametrize("gaps", [0, 0.1])
 @pytest.mark.parametrize("name", NUMERIC)
 def test_steps_on_numbers(name, gaps):
-    rows, fresh = table(0, gaps=gaps), table(1, gaps=0.2)
+    rows, fresh = table(0, gaps=gaps), table(1, gaps=gaps if name == "selection" else 0.2)
     model = pipeline(rows, [SimpleImputer(strategy="median"), *NUMERIC[name]()])
     read = assert_read(model, rows, fresh, model.predict_proba(fresh)[:, 1])
     assert read.schema["age"].missing == bool(gaps)

@@ -22,9 +22,8 @@ def form_of(X: Any) -> Any:
         for label, cells in X.items():
             if cells.dtype.kind == "O" and not hasattr(cells.dtype, "categories"):
                 empty = cells[cells.isna() | cells.isin([""])]
-                spelt |= {
-                    label: cell for cell in empty.iloc[:1] if cell is None or isinstance(cell, str)
-                }
+                if len(empty) and (empty.iloc[0] is None or isinstance(empty.iloc[0], str)):
+                    spelt[label] = empty.iloc[0]
         form.attrs = {_GAPS: spelt}
         return form
     if isinstance(X, np.ndarray) and X.dtype.kind in "OU":

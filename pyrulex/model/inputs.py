@@ -57,13 +57,12 @@ def accepted_schema(
     found = front.read(shown, codes)
     features = []
     for i, feature in enumerate(shown.features):
-        if found is not None:
-            columns = [column for column in found[0] if column.raw == i]
-            features.append(_by_columns(feature, columns, wide, other))
-        elif other and feature.kind == "category":
+        if found is None and other and feature.kind == "category":
             raise InputError("other_categories needs an encoder that pyrulex can read")
-        else:
-            features.append(_by_asking(front, shown, codes, i, wide))
+        if found and (columns := [column for column in found[0] if column.raw == i]):
+            features.append(_by_columns(feature, columns, wide, other))
+        else:  # also where the steps drop the feature, for they may reject a value before that
+            features.append(_by_asking(front, shown, codes, i, wide or other))
     schema = replace(shown, features=tuple(features))
     return schema, codes if X is None or schema == shown else schema.encode(X)
 

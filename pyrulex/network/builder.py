@@ -174,7 +174,7 @@ class Builder:
         self.derived: dict[int, Column] = {}  # by signal
 
     def derive(self, x: Affine, make: Callable[[Column], Sequence[Column]]) -> Affine:
-        """Preprocessing of raw inputs: `make` turns each value of x into some along a new last axis.
+        """Preprocess raw inputs: `make` turns each value of x into some along a new last axis.
 
         The network then takes those in the place of the raw ones; see `Network.columns`.
         """

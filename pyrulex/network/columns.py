@@ -96,7 +96,7 @@ class Column:
         return self.embedded(np.eye(count))
 
     def embedded(self, table: Array) -> list[Column]:
-        """A column for each of the table's, in whose rows this one's whole numbers are looked up."""
+        """The table's row for each of this column's whole numbers, as one column a cell."""
         return [self.looked_up(dict(enumerate(own)), np.nan, np.nan) for own in table.T.tolist()]
 
     def imputed(self, value: Any) -> Column:

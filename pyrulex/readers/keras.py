@@ -516,7 +516,7 @@ class _Reader:
         raise Unsupported("it is not a dense, activation, normalisation or merging layer")
 
     def looked_up(self, x: Affine, option: _Options, vocabulary: list[Any]) -> Affine:
-        """`vocabulary` lists the value of each index, with the tokens for masked and unknown ones."""
+        """`vocabulary` has the value of each index, the tokens for masked and unknown ones too."""
         option(
             "vocabulary",
             "vocabulary_size",
