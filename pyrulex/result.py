@@ -9,7 +9,7 @@ import numpy as np
 from pyrulex._util.files import FilePath
 from pyrulex._util.options import choice
 from pyrulex.constraints import Constraint
-from pyrulex.data.schema import Schema
+from pyrulex.data.schema import Schema, as_table
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.export import FORMATS, FROM_GRAPH
@@ -21,6 +21,7 @@ from pyrulex.rules.guarantee import Guarantee
 from pyrulex.rules.rule import SHOWN, IfThen, Summary
 
 MAX_LISTED = 20_000  # rules in a text or a table
+_READ_AGAIN = ("encoder", "class_names", "threshold")
 
 
 class Storage(NamedTuple):
@@ -49,14 +50,60 @@ class Result(ABC):
     @abstractmethod
     def schema(self) -> Schema: ...
 
+    def predict(self, X: Any, otherwise: Any = ...) -> Array:
+        """Each row's label or value, or else whether each output is active.
+
+        A row that has a bad value, is invalid or is undecided gets `otherwise`: a value, such as
+        text, None or NaN, or the answer of a model object. By default it raises an InputError.
+        """
+        if otherwise is ...:
+            return self._predict(self.schema.encode(X))
+        readable, covered, codes = self._sorted_out(X)
+        answers = self._predict(codes)
+        if covered.all():
+            return answers
+        parts = [(covered, answers)]
+        if not _is_model(otherwise):
+            return _merged([*parts, (~covered, np.asarray(otherwise))])
+        for rows, known in (readable & ~covered, True), (~readable, False):
+            if rows.any():
+                parts.append((rows, self._ask(otherwise, X, rows, known)))
+        return _merged(parts)
+
     @abstractmethod
-    def predict(self, X: Any) -> Array: ...
+    def _predict(self, codes: Array) -> Array:
+        """The answers for rows of codes. An invalid or undecided one is an error."""
+
+    def _ask(self, model: Any, X: Any, rows: Array, known: bool) -> Array:
+        """A model's answers for some rows. If `known`, our features have all their values."""
+        view, own = self.view, _chosen(self.schema, X, rows)
+        if not known and isinstance(view.encoder, str):
+            self.schema.encode(X)  # raises: such an encoder has columns for our values only
+        try:
+            if isinstance(model, Result):
+                return model.predict(own)
+            options = {name: getattr(view, name) for name in _READ_AGAIN}
+            asked = as_model(
+                model, own, schema=self.schema if known else None, known=view, **options
+            )
+            assert asked.rows is not None
+            return asked.answers(asked.itself().decide(asked.rows))
+        except InputError as error:
+            numbers = listing(np.flatnonzero(rows).tolist())
+            raise InputError(
+                f"the model was asked about the rows {numbers}; of those, {error}"
+            ) from error
 
     def covers(self, X: Any) -> Array:
         """Which rows `predict` answers: those that are valid, and not undecided."""
-        covered, codes = self.schema.encode_readable(X)
-        covered[covered.copy()] = self._answered(codes)
-        return covered
+        return self._sorted_out(X)[1]
+
+    def _sorted_out(self, X: Any) -> tuple[Array, Array, Array]:
+        """Which rows have no bad value, which are covered, and the codes of the covered ones."""
+        readable, codes = self.schema.encode_readable(X)
+        covered = readable.copy()
+        covered[readable] = answered = self._answered(codes)
+        return readable, covered, codes[answered]
 
     def _answered(self, codes: Array) -> Array:
         flat = self.flat()
@@ -145,15 +192,41 @@ class Result(ABC):
     def adapt(self, model: Any, X: Any, **options: Any) -> Model:
         """The model on this result's features and labels. `itself()` leaves out our copy."""
         view = self.view
-        if unknown := options.keys() - {"encoder", "class_names", "output", "threshold"}:
+        if unknown := options.keys() - {*_READ_AGAIN, "output"}:
             raise InputError(f"unknown option {listing(sorted(unknown))}")
-        options = {
-            "encoder": view.encoder,
-            "class_names": view.class_names,
-            "threshold": view.threshold,
-            **options,
-        }
+        options = {name: getattr(view, name) for name in _READ_AGAIN} | options
         return as_model(model, X, schema=self.schema, known=view, **options)
+
+
+def _is_model(candidate: Any) -> bool:
+    """ONNX has a model's `graph`, and a session that can `run` it."""
+    return callable(candidate) or any(hasattr(candidate, a) for a in ("predict", "graph", "run"))
+
+
+def _chosen(schema: Schema, X: Any, rows: Array) -> Any:
+    """Some raw rows, with the features' columns only. A DataFrame keeps its dtypes."""
+    table = as_table(X)
+    if not isinstance(table, dict):
+        return table[rows]
+    columns = schema.columns(table)
+    if not hasattr(X, "iloc") or not hasattr(X, "columns"):
+        return {name: column[rows] for name, column in zip(schema.names, columns, strict=True)}
+    place = {id(column): k for k, column in enumerate(table.values())}
+    return X.iloc[rows, [place[id(column)] for column in columns]]
+
+
+def _merged(parts: list[tuple[Array, Array]]) -> Array:
+    """One array from (rows, answers). Numbers never become text, nor truth values numbers."""
+    kinds = {answers.dtype.kind for _, answers in parts}
+    alike = kinds <= set("iuf") or kinds == {"b"}
+    dtype = np.result_type(*(answers for _, answers in parts)) if alike else object
+    covered, ours = parts[0]
+    merged = np.empty((len(covered), *ours.shape[1:]), dtype)
+    for rows, answers in parts:
+        if merged.ndim == 1 and answers.ndim == 2:  # a tree gives several outputs as one tuple
+            answers = np.fromiter(map(tuple, answers.tolist()), object)
+        merged[rows] = answers
+    return merged
 
 
 def r_squared(wanted: Array, found: Array) -> float:

@@ -150,12 +150,8 @@ class Diagram(Result):
         """
         return self.nodes.evaluate(self._decided(self.schema.encode(X)))
 
-    def predict(self, X: Any) -> Array:
-        """Each row's label, or else whether each output is active.
-
-        An invalid row raises an InputError, and an undecided one an UndecidedError.
-        """
-        return self._answers(self._checked(self.schema.encode(X)))
+    def _predict(self, codes: Array) -> Array:
+        return self._answers(self._checked(codes))
 
     def count(self, output: Any, where: Constraint | str | None = None) -> int:
         """The exact number of valid inputs that get `output`, among those that meet `where`.

@@ -17,7 +17,7 @@ from pyrulex.constraints.formula import (
     var,
 )
 from pyrulex.data.feature import Feature
-from pyrulex.data.values import OTHER
+from pyrulex.data.values import MISSING, OTHER
 from pyrulex.errors import InputError
 
 Items = Iterable[str | Constraint] | str
@@ -88,6 +88,10 @@ def value_test(feature: Feature, cells: Collection[int]) -> Constraint:
     if feature.kind == "boolean" and outside == (True,):
         return ~var(feature.name)
     last = len(feature.listed) - 1
+    if feature.ordered and len(inside) > 1 and inside[-1] is MISSING and OTHER not in inside:
+        present = value_test(feature, chosen[:-1])
+        if isinstance(present, Interval):
+            return present | var(feature.name).is_missing()
     if (
         feature.ordered
         and 0 < chosen[-1] - chosen[0] < min(len(chosen), last)

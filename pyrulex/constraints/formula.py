@@ -262,8 +262,14 @@ class Linear(Constraint):
         products = (_product(*term, first=not i) for i, term in enumerate(self.terms))
         return f"{''.join(products)} {self.op} {word(self.threshold)}"
 
-    def __invert__(self) -> Constraint:
-        return Linear(self.terms, OPPOSITE[self.op], self.threshold)
+    def gaps(self, schema: Schema) -> list[str]:
+        """The factors that may be missing. Where one is, neither this holds nor its `opposite`."""
+        return [f for _, f in self.terms if isinstance(f, str) and schema[f].gap_is_nan]
+
+    def opposite(self, gaps: Iterable[str] = ()) -> Constraint:
+        """The negation, where only the factors `gaps` may be missing."""
+        turned = Linear(self.terms, OPPOSITE[self.op], self.threshold)
+        return any_of([turned, *(var(name).is_missing() for name in gaps)])
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -322,6 +328,10 @@ class Not(Compound):
 
     def __invert__(self) -> Constraint:
         return self.parts[0]
+
+    def resolve(self, schema: Schema) -> Constraint:
+        part = self.parts[0].resolve(schema)
+        return part.opposite(part.gaps(schema)) if isinstance(part, Linear) else Not((part,))
 
     def holds(self, rows: Rows) -> Array:
         return ~self.parts[0].holds(rows)

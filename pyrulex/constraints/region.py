@@ -10,6 +10,7 @@ import numpy as np
 
 from pyrulex.constraints.builders import value_test
 from pyrulex.constraints.formula import (
+    TRUE,
     Among,
     And,
     Constant,
@@ -19,47 +20,82 @@ from pyrulex.constraints.formula import (
     Not,
     OnFeature,
     Or,
+    var,
 )
+from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import MISSING
 
 Sides = tuple["Region | None", "Region | None"]
+End = tuple[float, int]
+_LEAST, _MOST = (-inf, 0), (inf, 0)
 
 
 class Span(NamedTuple):
-    """The numbers from `low` to `high`. An end is (value, side): side 0 is the value itself, and
-    1 and -1 are just above and below it. So ends compare as tuples."""
+    """The codes from `low` to `high`, and with `gap` also a missing value.
 
-    low: tuple[float, int] = (-inf, 0)
-    high: tuple[float, int] = (inf, 0)
+    An end is (code, side): side 0 is the code itself, and 1 and -1 are just above and below it. So
+    ends compare as tuples. A gap alone has the ends of all numbers, swapped.
+    """
+
+    low: End = _LEAST
+    high: End = _MOST
+    gap: bool = False
 
     @classmethod
-    def of(cls, test: Interval) -> Span:
-        return cls(
-            (-inf, 0) if test.low is None else (test.low, int(test.low_open)),
-            (inf, 0) if test.high is None else (test.high, -test.high_open),
+    def of(cls, test: Constraint, feature: Feature) -> Span | None:
+        """Where a test of this number holds, if that is a span."""
+        if isinstance(test, Interval):
+            low, high = test.low, test.high
+            if feature.time:
+                low, high = (None if end is None else feature.code(end) for end in (low, high))
+            return cls(
+                _LEAST if low is None else (low, +test.low_open),
+                _MOST if high is None else (high, -test.high_open),
+            )
+        if isinstance(test, Among) and not test.negated:
+            numbers = [v for v in test.values if v is not MISSING]
+            points = [(feature.code(v) if feature.time else v, 0) for v in numbers]
+            spans = [cls(point, point) for point in points]
+            gap = MISSING in test.values
+        elif isinstance(test, Or):
+            parts = [span for part in test.parts if (span := cls.of(part, feature))]
+            if len(parts) < len(test.parts):
+                return None
+            spans, gap = [s for s in parts if s.low <= s.high], any(s.gap for s in parts)
+        else:
+            return None
+        if len(spans) > 1:
+            return None
+        return spans[0]._replace(gap=gap) if spans else cls(_MOST, _LEAST, gap)
+
+    def condition(self, feature: Feature) -> Constraint:
+        absent = var(feature.name).is_missing()
+        if self.low > self.high:
+            return absent
+        if (self.low, self.high) == (_LEAST, _MOST):
+            return ~absent if feature.missing and not self.gap else TRUE
+        low, high = (
+            None if abs(code) == inf else feature.value(code) if feature.time else code
+            for code, _ in (self.low, self.high)
         )
-
-    def split(self, test: Span) -> tuple[list[Span], Span | None]:
-        """The pieces outside `test`, and the piece inside it."""
-        below = Span(self.low, min(self.high, (test.low[0], test.low[1] - 1)))
-        above = Span(max(self.low, (test.high[0], test.high[1] + 1)), self.high)
-        inside = Span(max(self.low, test.low), min(self.high, test.high))
-        outside = [piece for piece in (below, above) if piece.low <= piece.high]
-        return outside, inside if inside.low <= inside.high else None
-
-    def condition(self, name: str) -> Constraint:
-        if self.low == self.high:
-            return Among(name, (self.low[0],))
-        low, high = (None if abs(value) == inf else value for value, _ in self)
-        return Interval(name, low, high, self.low[1] > 0, self.high[1] < 0)
+        present = (
+            Among(feature.name, (low,))
+            if self.low == self.high
+            else Interval(feature.name, low, high, self.low[1] > 0, self.high[1] < 0)
+        )
+        return Or((present, absent)) if self.gap else present
 
 
-@dataclass(frozen=True)
+_WHOLE = Span(), Span(gap=True)
+
+
+@dataclass(slots=True)
 class Region:
-    """What is known of the inputs that have passed or failed some tests.
+    """What is known of the inputs that have passed or failed some tests. It is never changed.
 
-    `known` maps a number's name to its Span, a discrete feature's name to the set of its values'
-    positions, and any other test to its outcome.
+    `known` maps a number's name to its Span, a discrete feature's name to the set of its cells, and
+    any other test to its outcome.
     """
 
     schema: Schema
@@ -67,15 +103,17 @@ class Region:
 
     def split(self, test: Constraint) -> Sides:
         """The parts where a resolved test fails and where it holds. An empty part is None."""
+        if isinstance(test, OnFeature | Or) and len(names := test.features) == 1:
+            feature = self.schema[names[0]]
+            if feature.values:
+                return self._split_values(test, feature)
+            if span := Span.of(test, feature):
+                return self._split_span(test, feature, span)
         match test:
-            case OnFeature(name) if self.schema[name].values:
-                return self._split_values(test)
-            case Interval(name):
-                return self._split_span(test, Span.of(test))
-            case Among(name, (value,), False):
-                return self._split_span(test, Span((value, 0), (value, 0)))
-            case Not() | Among(negated=True) | Linear(op="<" | "<="):
+            case Not() | Among(negated=True):
                 return self.split(~test)[::-1]
+            case Linear(op="<" | "<=") if not test.gaps(self.schema):
+                return self.split(test.opposite())[::-1]
             case Constant(value):
                 return (None, self) if value else (self, None)
             case And(parts):
@@ -89,12 +127,13 @@ class Region:
         known: dict[Any, Any] = {}
         for key in self.known.keys() & other.known.keys():
             ours, theirs = self.known[key], other.known[key]
-            if isinstance(ours, Span):
-                known[key] = Span(min(ours.low, theirs.low), max(ours.high, theirs.high))
+            if ours == theirs:
+                known[key] = ours
+            elif isinstance(ours, Span):
+                low, high = min(ours.low, theirs.low), max(ours.high, theirs.high)
+                known[key] = Span(low, high, ours.gap or theirs.gap)
             elif isinstance(ours, frozenset):
                 known[key] = ours | theirs
-            elif ours == theirs:
-                known[key] = ours
         return Region(self.schema, known)
 
     def conditions(self) -> tuple[Constraint, ...]:
@@ -102,38 +141,62 @@ class Region:
         conditions = []
         for key, known in self.known.items():
             if isinstance(known, Span):
-                conditions.append(known.condition(key))
+                conditions.append(known.condition(self.schema[key]))
             elif isinstance(known, frozenset):
                 conditions.append(value_test(self.schema[key], known))
+            elif isinstance(key, Linear) and not known:
+                conditions.append(key.opposite(filter(self._may_lack, key.gaps(self.schema))))
             else:
                 conditions.append(key if known else ~key)
-        return tuple(conditions)
+        return tuple(condition for condition in conditions if condition is not TRUE)
+
+    def _may_lack(self, name: str) -> bool:
+        known = self.known.get(name, _WHOLE[True])
+        return known.gap if isinstance(known, Span) else self.schema[name].cell_count - 1 in known
 
     def _with(self, key: Any, known: Any) -> Region:
-        return Region(self.schema, self.known | {key: known})
+        return Region(self.schema, {**self.known, key: known})
 
     def _noting(self, test: Constraint, outcome: bool) -> Region | None:
         if test not in self.known:
             return self._with(test, outcome)
         return self if self.known[test] == outcome else None
 
-    def _split_values(self, test: OnFeature) -> Sides:
-        feature = self.schema[test.name]
-        values = self.known.get(test.name, frozenset(range(len(feature.values))))
-        rows = Rows(Schema((feature,)), feature.codes[:, None])
+    def _split_values(self, test: Constraint, feature: Feature) -> Sides:
+        name = feature.name
+        values = self.known.get(name) or frozenset(range(feature.cell_count))
+        rows = Rows(Schema((feature,)), feature.cell_codes[:, None])
         passing = values.intersection(np.flatnonzero(test.holds(rows)).tolist())
         if len(passing) in (0, len(values)):
             return (None, self) if passing else (self, None)
-        return self._with(test.name, values - passing), self._with(test.name, passing)
+        return self._with(name, values - passing), self._with(name, passing)
 
-    def _split_span(self, test: OnFeature, span: Span) -> Sides:
-        outside, inside = self.known.get(test.name, Span()).split(span)
-        if inside is None or self.known.get(test) is False:
-            return self, None
-        if not outside:
+    def _split_span(self, test: Constraint, feature: Feature, span: Span) -> Sides:
+        low, high, gap = self.known.get(feature.name) or _WHOLE[feature.missing]
+        start, end, takes_gap = span
+        below, above = low < start, high > end
+        first, last = start if below else low, end if above else high
+        gap_passes, gap_fails = gap and takes_gap, gap and not takes_gap
+        if first > last:  # no number passes
+            if not gap_passes:
+                return self, None
+            if low > high:
+                return None, self
+            first, last, rest = _MOST, _LEAST, Span(low, high)
+        elif below and above:  # what fails is in two pieces, so the test is only noted
+            if self.known.get(test) is False:
+                return self, None
+            return self._with(test, False), self._with(feature.name, Span(first, last, gap_passes))
+        elif below:
+            rest = Span(low, (start[0], start[1] - 1), gap_fails)
+        elif above:
+            rest = Span((end[0], end[1] + 1), high, gap_fails)
+        elif gap_fails:
+            rest = Span(_MOST, _LEAST, True)
+        else:
             return None, self
-        failing = self._with(*((test.name, outside[0]) if len(outside) == 1 else (test, False)))
-        return failing, self._with(test.name, inside)
+        passing = Span(first, last, gap_passes)
+        return self._with(feature.name, rest), self._with(feature.name, passing)
 
     def _split_all(self, test: Constraint, parts: tuple[Constraint, ...]) -> Sides:
         """A conjunction narrows the region where it holds, and is only noted where it fails."""

@@ -45,18 +45,18 @@ def join(parts: Sequence[Nodes | None]) -> Nodes:
     test, low, high = np.hstack(pieces)
     made = sum(part.constructed or 0 for part in parts if part is not None)
     return replace(
-        _reduced(some, Graph(some.graph.tests, test, low, high, 2), tops[0].tolist()),
+        _reduced(some, Graph(some.graph.tests, test, low, high, 2), [*tops[0].tolist(), 0]),
         constructed=made,
     )
 
 
 def canonical(nodes: Nodes) -> Nodes:
     """The same diagram, numbered in a way that does not depend on how it was built."""
-    return _reduced(nodes, nodes.graph, [nodes.valid, *nodes.roots])
+    return _reduced(nodes, nodes.graph, [nodes.valid, *nodes.roots, nodes.undecided])
 
 
 def _reduced(like: Nodes, graph: Graph, roots: list[int]) -> Nodes:
-    """Equal nodes become one, level by level from the bottom."""
+    """Equal nodes become one, level by level from the bottom. The last root is the undecided."""
     inner = np.flatnonzero(graph.reachable(roots)[2:]) + 2
     inner = inner[np.argsort(-graph.test[inner].astype(np.int16), kind="stable")]
     number, size = np.arange(len(graph)), 2
@@ -71,6 +71,6 @@ def _reduced(like: Nodes, graph: Graph, roots: list[int]) -> Nodes:
         levels.append(np.full(len(distinct), graph.test[own[0]]))
         pairs.append(distinct)
         size += len(distinct)
-    both, (valid, *rest) = np.concatenate(pairs), number[roots].tolist()
+    both, (valid, *rest, undecided) = np.concatenate(pairs), number[roots].tolist()
     packed = pack(Graph((), np.concatenate(levels), both >> 32, both & 0xFFFFFFFF, 2))
-    return replace(like, packed=packed, valid=valid, roots=tuple(rest))
+    return replace(like, packed=packed, valid=valid, roots=tuple(rest), undecided=undecided)

@@ -66,10 +66,14 @@ class Graph:
         for test in self.tests:
             match test:
                 case Interval(name, _, None):
-                    table.append((schema.index[name], lower_cut(test), np.inf))
+                    (op, low), *unlisted = test.code_comparisons(schema[name])
+                    above = low if op == ">" else np.nextafter(low, -np.inf)
+                    table.append(
+                        (schema.index[name], above, unlisted[0][1] - 1 if unlisted else np.inf)
+                    )
                 case Variable(name):
                     table.append((schema.index[name], 0, 1))
-                case Among(name, (value,), False):
+                case Among(name, (value,), False) if np.isfinite(schema[name].code(value)):
                     code = schema[name].code(value)
                     table.append((schema.index[name], np.nextafter(code, -np.inf), code))
                 case _:
@@ -200,9 +204,13 @@ class Flat:
 
 
 def range_condition(feature: Feature) -> Constraint:
-    """That a number lies between the finite ends of its range."""
-    low, high = (end if np.isfinite(end) else None for end in feature.range or (-np.inf, np.inf))
-    return TRUE if low is None and high is None else Interval(feature.name, low, high)
+    """That a number lies between the finite ends of its range, or is a gap that it takes."""
+    ends = feature.range or (-np.inf, np.inf)
+    low, high = (feature.value(end) if np.isfinite(end) else None for end in ends)
+    if low is None and high is None:
+        return TRUE
+    inside = Interval(feature.name, low, high)
+    return inside | Variable(feature.name).is_missing() if feature.missing else inside
 
 
 def refuse_invalid(constraint: Constraint, schema: Schema, codes: Array, valid: Array) -> None:

@@ -1,6 +1,6 @@
 """A diagram's part of a saved file."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 
@@ -28,8 +28,7 @@ from pyrulex.storage.fields import (
 
 
 def diagram_fields(diagram: Diagram) -> Document:
-    nodes = canonical(replace(diagram.nodes, roots=(*diagram.nodes.roots, diagram.nodes.undecided)))
-    *roots, undecided = nodes.roots
+    nodes = canonical(diagram.nodes)
     return {
         "kind": "diagram",
         "outputs": diagram.outputs,
@@ -39,8 +38,8 @@ def diagram_fields(diagram: Diagram) -> Document:
         "cover": _cover_fields(diagram) if diagram.has_row_rules else None,
         "order": nodes.order,
         "valid": nodes.valid,
-        "undecided": undecided,
-        "roots": roots,
+        "undecided": nodes.undecided,
+        "roots": nodes.roots,
         **{part: getattr(nodes.graph, part)[2:] for part in ("test", "low", "high")},
     }
 

@@ -3,7 +3,8 @@
 import json
 import math
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -12,24 +13,33 @@ from pyrulex.constraints import Constraint
 from pyrulex.constraints.terms import put_together, take_apart
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
-from pyrulex.data.values import plain
+from pyrulex.data.values import Special, plain
 
 Document = dict[str, Any]
+_TAGGED: dict[str, Callable[[str], Any]] = {
+    "special": Special,
+    "date": date.fromisoformat,
+    "datetime": datetime.fromisoformat,
+}
 
 
 def jsonable(value: Any) -> Any:
     if isinstance(value, Constraint):
         return dict([take_apart(value)])
+    if isinstance(value, Special):
+        return {"special": [value.value]}
+    if isinstance(value, date):
+        return {"datetime" if isinstance(value, datetime) else "date": [value.isoformat()]}
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     raise ValueError(f"JSON cannot hold the value {value!r}")
 
 
 def frozen(value: Any) -> Any:
-    """JSON's lists as tuples, and its objects as constraints."""
+    """JSON's lists as tuples, and its objects as constraints or as the values that JSON lacks."""
     if isinstance(value, dict):
         ((op, args),) = value.items()
-        return put_together(op, frozen(args))
+        return _TAGGED[op](*args) if op in _TAGGED else put_together(op, frozen(args))
     return tuple(map(frozen, value)) if isinstance(value, list) else value
 
 
@@ -61,12 +71,24 @@ def read_schema(document: Document) -> Schema:
 
 def _feature(entry: Document) -> Feature:
     off, on = map(plain, np.array(entry["signals"]) + 0)
-    values, lenient = read_labels(entry["values"]), bool(entry["lenient"])
+    given, lenient = frozen(list(entry["values"])), bool(entry["lenient"])
+    specials = tuple(s for s in Special if s in given and entry["kind"] == "category")
+    values = read_labels(given[: len(given) - len(specials)]) + specials
+    check(values == given, "OTHER and MISSING must end a category's values")
     ends, cuts = entry.get("range"), tuple(entry.get("cuts", ()))
     if ends is not None:
         low, high = ends
         ends = (-math.inf if low is None else low, math.inf if high is None else high)
-    feature = Feature(entry["name"], entry["kind"], values, (off, on), lenient, ends, cuts)
+    feature = replace(
+        Feature(entry["name"], entry["kind"], values, (off, on), lenient, ends, cuts),
+        missing=bool(entry.get("missing")),
+        fill=frozen(entry.get("fill")),
+        ranked=bool(entry.get("ranked")),
+        time=entry.get("time"),
+    )
+    check(feature.time in (None, *("date", "datetime") * (not values)), "a bad kind of time")
+    check(feature.kind == "category" or not feature.ranked, "only a category can be ranked")
+    check(feature.fill is None or np.isfinite(feature.code(feature.fill)), "a bad fill value")
     fits = {
         "boolean": feature.values == (False, True),
         "category": feature.discrete,

@@ -135,10 +135,9 @@ class RuleTree(Operations, Result):
         flat, ends = self._lowered()
         return np.array([best_class(end) for end in ends])[flat.walk(self.schema.encode(x))]
 
-    def predict(self, X: Any) -> Array:
-        """Each row's label, or in a regression its value."""
+    def _predict(self, codes: Array) -> Array:
         flat = self.flat()
-        leaves = _answering_leaves(flat, self.schema.encode(X))
+        leaves = _answering_leaves(flat, codes)
         known = [answer for answer in flat.answers if answer is not None] or [None]
         return label_array([known[0] if a is None else a for a in flat.answers])[leaves]
 
