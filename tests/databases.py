@@ -58,9 +58,15 @@ class Database:
         self.name, self.connection = name, connection
 
     def answers(self, expression, rows, column_type=None):
-        """The expression's value for each row. By default, the first row gives the types."""
+        """The expression's value for each row. By default, the first row gives the types.
+
+        `column_type` is one type for all columns, or a type for each name.
+        """
+        types = (
+            column_type if isinstance(column_type, dict) else dict.fromkeys(rows[0], column_type)
+        )
         columns = ", ".join(
-            '"{}" {}'.format(name.replace('"', '""'), column_type or TYPES[type(value)])
+            '"{}" {}'.format(name.replace('"', '""'), types[name] or TYPES[type(value)])
             for name, value in rows[0].items()
         )
         execute = self.connection.execute

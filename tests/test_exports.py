@@ -146,7 +146,8 @@ def test_prolog(case, tmp_path):
     printed = swipl(
         f"use_module(library(http/json)), open('{tmp_path}/rows.json', read, In),"
         "json_read(In, Rows), findall(A, (member(json(Row), Rows),"
-        "findall(N=V, (member(N=W, Row), (W = @(V) -> true ; V = W)), R),"
+        "findall(N=V, (member(N=W, Row), "
+        "(W = @(null) -> V = '' ; W = @(V) -> true ; V = W)), R),"
         "(predict(R, A) -> true ; A = null)), As), json_write_dict(current_output, As)",
         tmp_path / "rules.pl",
     )

@@ -213,7 +213,13 @@ class Feature:
     @cached_property
     def _positions(self) -> dict[Any, int]:
         by_text = {str(value): i for i, value in enumerate(self.values)}
-        return caseless(by_text) | by_text | {value: i for i, value in enumerate(self.values)}
+        folded = caseless(by_text) if self._any_case else {}
+        return folded | by_text | {value: i for i, value in enumerate(self.values)}
+
+    @cached_property
+    def _any_case(self) -> bool:
+        """A model that takes other categories reads another letter case as one of those."""
+        return OTHER not in self.values
 
     def code(self, value: Any) -> float:
         """The code of one of its values, or of that value's text; NaN for anything else."""
@@ -229,7 +235,7 @@ class Feature:
         if not isinstance(value, str | Special) and is_gap(value):  # "None" may be a category
             return np.nan
         with suppress(TypeError):  # unhashable
-            for key in (value, str(value), number, str(value).casefold()):
+            for key in (value, str(value), number, *[str(value).casefold()] * self._any_case):
                 if key in self._positions:
                     return float(self.codes[self._positions[key]])
         return np.nan

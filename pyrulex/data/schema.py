@@ -218,7 +218,7 @@ def default_names(prefix: str, count: int) -> tuple[str, ...]:
 def as_table(X: Any) -> Array | dict[str, Array]:
     """Rows in any accepted form, as a matrix or as columns by name."""
     if hasattr(X, "columns"):
-        table = {str(name): np.asarray(X[name]) for name in X.columns}
+        table = {str(name): _cells(X[name]) for name in X.columns}
         if len(table) < len(X.columns):
             raise InputError(f"the table has a column name twice: {listing(X.columns)}")
         return table
@@ -232,6 +232,14 @@ def as_table(X: Any) -> Array | dict[str, Array]:
     if matrix.ndim == 1:
         return matrix[None]
     return matrix.reshape(len(matrix), prod(matrix.shape[1:]))
+
+
+def _cells(column: Any) -> Array:
+    """A DataFrame's column. Beside a gap, pandas itself would turn (0, 5] into (0.0, 5.0]."""
+    categories = getattr(getattr(column, "dtype", None), "categories", None)
+    if categories is None or categories.dtype.kind != "O":
+        return np.asarray(column)
+    return np.append(np.asarray(categories, object), np.nan)[column.cat.codes]
 
 
 def _array(cells: Any) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pyrulex.constraints.formula import (
-    TRUE,
+    COMPARISONS,
     Among,
     And,
     Constant,
@@ -26,6 +26,7 @@ from pyrulex.constraints.formula import (
 )
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
+from pyrulex.data.values import MISSING, OTHER, time_value
 from pyrulex.errors import InputError, LimitError
 from pyrulex.rules.graph import Flat, range_condition
 
@@ -34,7 +35,10 @@ _LONGEST_CHAIN = 50  # operands in a row; parsers nest them, and limit the nesti
 
 
 class Dialect(ABC):
-    """Writes conditions in one language. The templates take their parts in order."""
+    """Writes conditions in one language. The templates take their parts in order.
+
+    Every condition is true or false, for a gap too. A subclass reads a gap as the feature's `fill`.
+    """
 
     true: ClassVar[str]
     false: ClassVar[str]
@@ -55,8 +59,30 @@ class Dialect(ABC):
     @abstractmethod
     def among(self, feature: Feature, values: Sequence[Any]) -> str: ...
 
+    def is_missing(self, feature: Feature) -> str:
+        """The test for a gap, in a feature whose code for it is NaN."""
+        return self.among(feature, (MISSING,))
+
+    def present(self, names: Sequence[str], test: str) -> str:
+        """The test, made false where one of these features has a gap."""
+        gappy = (self.schema[name] for name in dict.fromkeys(names) if self.schema[name].gap_is_nan)
+        checks = (self.negation.format(self.is_missing(feature)) for feature in gappy)
+        return self.junctions["and"].join([*checks, test])
+
+    def moment(self, feature: Feature, code: float) -> str:
+        """The code of a date, written so that a reader sees the date."""
+        assert feature.time
+        return f"{self.literal(code)} /* {time_value(code, feature.time)} */"
+
+    def compare_code(self, feature: Feature, op: str, code: float) -> str:
+        bound = self.moment(feature, code) if feature.time else self.literal(code)
+        return f"{self.number(self.column(feature))} {self.operators.get(op, op)} {bound}"
+
+    def number(self, expression: str) -> str:
+        return expression
+
     def compare(self, left: str, op: str, right: Any) -> str:
-        return f"{left} {self.operators.get(op, op)} {self.literal(right)}"
+        return f"{self.number(left)} {self.operators.get(op, op)} {self.literal(right)}"
 
     def is_on(self, feature: Feature) -> str:
         return self.compare(self.column(feature), ">", 0)
@@ -84,31 +110,57 @@ class Dialect(ABC):
             case Constant(value):
                 return self.true if value else self.false
             case Variable(name):
-                return self.is_on(self.schema[name])
+                return self.present([name], self.is_on(self.schema[name]))
             case Not() | Among(negated=True):
                 return self.negation.format(self.condition(~c))
             case Among(name, values):
                 return self.membership(self.schema[name], values)
             case Interval(name):
-                column = self.column(self.schema[name])
-                return self.junctions["and"].join(self.compare(column, *b) for b in c.comparisons)
+                return self.interval(self.schema[name], c)
             case And(parts) | Or(parts):
                 return _chain(self.junctions[c.keyword], [self.grouped(part) for part in parts])
             case Implies((left, right)):
-                return self.condition(~left | right)
+                return self.condition(Not((left,)) | right)
             case Iff((left, right)):
                 return self.total([(1, self.factor(left)), (-1, self.factor(right))], "=", 0)
             case Linear(terms, op, bound):
-                return self.total([t for term in terms for t in self.terms(*term)], op, bound)
+                total = self.total([t for term in terms for t in self.terms(*term)], op, bound)
+                return self.present([f for _, f in terms if isinstance(f, str)], total)
             case Count(parts):
                 return self.count(parts, *c.comparison)
         raise InputError(f"the custom rule {c} cannot be exported as code")
 
+    def interval(self, feature: Feature, interval: Interval) -> str:
+        bounds = interval.code_comparisons(feature)
+        if feature.kind == "category":
+            inside = np.all([COMPARISONS[op](feature.codes, code) for op, code in bounds], axis=0)
+            return self.membership(feature, [feature.values[k] for k in np.flatnonzero(inside)])
+        tests = (self.compare_code(feature, *bound) for bound in bounds)
+        return self.present([feature.name], self.junctions["and"].join(tests))
+
     def membership(self, feature: Feature, values: Sequence[Any]) -> str:
-        if feature.kind == "boolean" and values:
-            name = var(feature.name)
-            return self.condition(TRUE if len(set(values)) > 1 else name if values[0] else ~name)
-        return self.among(feature, values) if values else self.false
+        if not values:
+            return self.false
+        if feature.kind == "category":
+            if OTHER not in values:
+                return self.among(feature, values)
+            others = [value for value in feature.values if value not in values]
+            return self.negation.format(self.membership(feature, others))
+        options = [self.is_missing(feature)] if MISSING in values else []
+        if given := [value for value in values if value is not MISSING]:
+            options.insert(0, self.present([feature.name], self._equals(feature, given)))
+        return self.either(options)
+
+    def _equals(self, feature: Feature, values: Sequence[Any]) -> str:
+        if feature.time:
+            return self.either([self.compare_code(feature, "=", feature.code(v)) for v in values])
+        if feature.kind != "boolean":
+            return self.among(feature, values)
+        on = self.is_on(feature)
+        return self.true if len(set(values)) > 1 else on if values[0] else self.negation.format(on)
+
+    def either(self, tests: list[str]) -> str:
+        return f"({_chain(self.junctions['or'], tests)})" if len(tests) > 1 else tests[0]
 
     def grouped(self, c: Constraint) -> str:
         text = self.condition(c)
@@ -125,6 +177,18 @@ def _chain(operator: str, parts: list[str]) -> str:
         return operator.join(parts)
     chunks = (parts[i : i + _LONGEST_CHAIN] for i in range(0, len(parts), _LONGEST_CHAIN))
     return _chain(operator, [f"({operator.join(chunk)})" for chunk in chunks])
+
+
+def takes_gap(feature: Feature) -> bool:
+    return feature.missing or feature.fill is not None
+
+
+def gap_reading(feature: Feature) -> Any:
+    """What a gap is read as: MISSING, a category, or the code of a flag or a number."""
+    if feature.fill is None:
+        return MISSING
+    code = feature.code(feature.fill)
+    return feature.value(code) if feature.kind == "category" else float(code)
 
 
 def guards(flat: Flat) -> Sequence[Constraint]:

@@ -52,6 +52,9 @@ class _Script(Dialect):
     def literal(self, value: Any) -> str:
         return repr(float(value))
 
+    def is_missing(self, feature: Feature) -> str:
+        return f"Number.isNaN({self.column(feature)})"
+
     def among(self, feature: Feature, values: Sequence[Any]) -> str:
         return f"{[feature.code(value) for value in values]}.includes({self.column(feature)})"
 
@@ -125,6 +128,25 @@ def _influence(page: Page) -> str:
     return f'{_paragraphs([note])}<div class="bars">{bars}</div>{_paragraphs([rest])}'
 
 
+def _field(feature: Feature) -> dict[str, Any]:
+    """What the form needs to read a feature. `gap` is the code of a gap, as text for NaN's sake."""
+    return {
+        "name": feature.name,
+        "values": [v if isinstance(v, str) else word(v) for v in feature.values],
+        "codes": feature.codes.tolist(),
+        "whole": feature.whole,
+        "unit": {None: None, "date": 86400, "datetime": 1}[feature.time],
+        "gap": _gap_code(feature),
+    }
+
+
+def _gap_code(feature: Feature) -> str | None:
+    """None unless a gap needs an entry of its own; a category lists MISSING among its values."""
+    if feature.fill is not None:
+        return repr(float(feature.code(feature.fill)))
+    return "NaN" if feature.gap_is_nan else None
+
+
 def _program(flat: Flat, rules: Sequence[IfThen]) -> str:
     """The data and the tests that the form needs, or null."""
     script, graph = _Script(flat.schema), flat.graph
@@ -142,15 +164,7 @@ def _program(flat: Flat, rules: Sequence[IfThen]) -> str:
             f"covers: {functions(all_of(rule.conditions) for rule in rules)}"
         )
         data = {
-            "features": [
-                {
-                    "name": f.name,
-                    "values": [v if isinstance(v, str) else word(v) for v in f.values],
-                    "codes": f.codes.tolist(),
-                    "whole": f.whole,
-                }
-                for f in flat.schema.features
-            ],
+            "features": list(map(_field, flat.schema.features)),
             "root": flat.root,
             "undecided": [answer is None for answer in flat.answers],
             "answers": [flat.caption(leaf) for leaf in range(graph.leaves)],

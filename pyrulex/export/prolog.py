@@ -4,23 +4,35 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from pyrulex.constraints import Constraint, all_of
+from pyrulex.constraints.formula import Not
 from pyrulex.data.feature import Feature
+from pyrulex.data.values import Special
 from pyrulex.engine.terms import atom, write
-from pyrulex.export.dialect import Dialect, guards, inner_nodes, short_rules, used_tests
+from pyrulex.export.dialect import (
+    Dialect,
+    gap_reading,
+    guards,
+    inner_nodes,
+    short_rules,
+    takes_gap,
+    used_tests,
+)
 from pyrulex.rules.graph import Flat
 
 _HEAD = """\
 % Rules exported by pyrulex.
 :- encoding(utf8).
-:- dynamic answer/2, leaf/2.
+:- style_check(-singleton).
+:- dynamic answer/2, leaf/2, gap/2.
 
 %!  predict(+Row, -Answer) is semidet.
 %
 %   Row is a list of Name = Value. It fails on a row that is invalid or undecided.
+%   A gap is '' or NaN, and a date is ISO text.
 
 predict(Row, Answer) :-
-    valid(Row),
-    catch(once(answer(Row, Found)), error(evaluation_error(float_overflow), _), fail),
+    valid(Row, Read),
+    catch(once(answer(Read, Found)), error(evaluation_error(float_overflow), _), fail),
     Answer = Found.
 
 %!  undecided(+Row) is semidet.
@@ -28,18 +40,40 @@ predict(Row, Answer) :-
 %   Row is a valid input, but the rules have no answer for it.
 
 undecided(Row) :-
-    valid(Row),
+    valid(Row, _),
     \\+ predict(Row, _).
 
-valid(Row) :-
-    forall(feature(Name, Values), ( memberchk(Name = Value, Row), possible(Values, Value) )),
-    \\+ invalid(Row).
+valid(Row, Read) :-
+    findall(Name-Values, feature(Name, Values), Features),
+    maplist(read_feature(Row), Features, Read),
+    \\+ invalid(Read).
 
-possible(whole, Value) :-
-    possible(number, Value), Value =:= truncate(Value).
-possible(number, Value) :-
+read_feature(Row, Name-Values, Name = Value) :-
+    memberchk(Name = Given, Row),
+    (   is_gap(Given), \\+ ( is_list(Values), memberchk(Given, Values) )
+    ->  gap(Name, Value)
+    ;   possible(Values, Given, Value)
+    ),
+    !.
+
+is_gap(Value) :- Value == '' ; Value == "" ; float(Value), Value =\\= Value.
+
+possible(whole(Kind), Given, Value) :-
+    possible(Kind, Given, Value), Value =:= truncate(Value).
+possible(number, Value, Value) :-
     number(Value), Value >= -1.7976931348623157e308, Value =< 1.7976931348623157e308.
-possible([First|Rest], Value) :- among(Value, [First|Rest]).
+possible(time(Unit), Given, Value) :-
+    atomic(Given), microseconds(Given, Count), Value is float(Count) / (Unit * 1000000).
+possible([First|Rest], Given, Value) :-
+    ground(Given),
+    (   spelling(Given, Spelt), member(Value, [First|Rest]), among(Spelt, [Value])
+    ->  true
+    ;   Value = special(other), memberchk(Value, Rest)
+    ).
+
+spelling(Given, Given).
+spelling(Given, Atom) :- atomic(Given), atom_string(Given, Text), atom_string(Atom, Text).
+spelling(Given, Number) :- ( atom(Given) ; string(Given) ), atom_number(Given, Number).
 
 among(Value, Values) :-
     member(Known, Values),
@@ -54,6 +88,35 @@ total(Terms, Test, Bound) :-
 add_term(Weight-Factor, Sum0, Sum) :-
     ( Factor = if(Goal) -> ( call(Goal) -> X = 1 ; X = 0 ) ; X = Factor ),
     Sum is Sum0 + Weight * X.
+"""
+_TIMES = """\
+% From 1970 to a date or time in ISO text. Without a zone, it is in UTC.
+microseconds(Text, Count) :-
+    atom_codes(Text, Codes),
+    phrase(( digits(4, Y), "-", digits(2, M), "-", digits(2, D), clock(Time) ), Codes),
+    date_time_stamp(date(Y, M, D, 0, 0, 0, 0, -, -), Stamp),
+    stamp_date_time(Stamp, date(Y, M, D, _, _, _, _, _, _), 'UTC'),
+    Count is integer(Stamp) * 1000000 + Time.
+
+clock(0) --> [].
+clock(Time) -->
+    [_], digits(2, H), sixtieths(M), sixtieths(S), fraction(F), zone(Z),
+    { H < 24, Time is ((H * 60 + M - Z) * 60 + S) * 1000000 + F }.
+
+sixtieths(N) --> ( ":" -> digits(2, N), { N < 60 } ; { N = 0 } ).
+
+fraction(0) --> [].
+fraction(F) --> ".", { between(1, 9, K) }, digits(K, N), { F is N * 1000000 // 10 ^ K }.
+
+zone(0) --> [] ; "Z".
+zone(Z) -->
+    ( "+", { Sign = 1 } ; "-", { Sign = -1 } ), digits(2, H), sixtieths(M),
+    { Z is Sign * (H * 60 + M) }.
+
+digits(Count, Number, Codes, Rest) :-
+    length(Digits, Count), append(Digits, Rest, Codes),
+    forall(member(Digit, Digits), between(0'0, 0'9, Digit)),
+    number_codes(Number, Digits).
 """
 _WALK = """\
 walk(Node, Row, Answer) :-
@@ -75,11 +138,13 @@ class _Prolog(Dialect):
         return f"X{self.schema.index[feature.name]}"
 
     def literal(self, value: Any) -> str:
-        return write(value)
+        if isinstance(value, tuple | list):
+            return f"[{','.join(map(self.literal, value))}]"
+        return f"special({value.name.lower()})" if isinstance(value, Special) else write(value)
 
-    def compare(self, left: str, op: str, right: Any) -> str:
+    def number(self, expression: str) -> str:
         """Prolog compares a large integer exactly, where pyrulex first rounds it to a float."""
-        return super().compare(f"float({left})", op, right)
+        return f"float({expression})"
 
     def count(self, items: Sequence[Constraint], op: str, bound: int) -> str:
         return self.total([(1, self.factor(item)) for item in items], op, bound)
@@ -88,7 +153,7 @@ class _Prolog(Dialect):
         return self.among(feature, (True, 1))
 
     def among(self, feature: Feature, values: Sequence[Any]) -> str:
-        return f"among({self.column(feature)}, {write(values)})"
+        return f"among({self.column(feature)}, {self.literal(values)})"
 
     def total(self, terms: list[tuple[Any, str]], op: str, bound: Any) -> str:
         pairs = ", ".join(f"({write(weight)})-{factor}" for weight, factor in terms)
@@ -107,13 +172,17 @@ class _Prolog(Dialect):
 
 def to_prolog(flat: Flat) -> str:
     prolog = _Prolog(flat.schema)
-    lines = [_HEAD]
-    for feature in flat.schema.features:
+    features = flat.schema.features
+    lines = [_HEAD, *[_TIMES] * any(f.time is not None for f in features)]
+    for feature in features:
         values = (False, True, *feature.spellings) if feature.kind == "boolean" else feature.values
-        possible = write(values) if values else "whole" if feature.whole else "number"
+        kind = {None: "number", "date": "time(86400)", "datetime": "time(1)"}[feature.time]
+        possible = prolog.literal(values) if values else f"whole({kind})" if feature.whole else kind
         lines.append(f"feature({atom(feature.name)}, {possible}).")
+    for feature in filter(takes_gap, features):
+        lines.append(f"gap({atom(feature.name)}, {prolog.literal(gap_reading(feature))}).")
     lines.append("")
-    lines += [prolog.clause("invalid({})", ~guard) for guard in guards(flat) or [all_of([])]]
+    lines += [prolog.clause("invalid({})", Not((c,))) for c in guards(flat) or [all_of([])]]
     lines.append("")
     if (rules := short_rules(flat)) is not None:
         for condition, leaf in rules:

@@ -4,34 +4,54 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from pyrulex.data.feature import Feature
-from pyrulex.export.dialect import Dialect, guards, inner_nodes, short_rules, used_tests
+from pyrulex.data.values import Special, time_value
+from pyrulex.export.dialect import (
+    Dialect,
+    gap_reading,
+    guards,
+    inner_nodes,
+    short_rules,
+    takes_gap,
+    used_tests,
+)
 from pyrulex.rules.graph import Flat
 
 _HEAD = '''\
 """Rules exported by pyrulex."""
-
+{imports}
+MISSING, OTHER = object(), object()  # a gap, and any category that is not listed
 # For each feature, its possible values, or None for any number.
 FEATURES = {{
 {features}}}
 # The features that also take true and false.
 FLAGS = {flags}
+# The features that take a gap, with what it is read as.
+GAPS = {{{gaps}}}
+# The dates and times, with what reads each as a number.
+TIMES = {{{times}}}
 TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
 
 
 def read(name, value):
     """The value as the rules test it, or None if the feature cannot have it."""
     values = FEATURES[name]
+    gaps = [""] if isinstance(value, str) else ["None", "nan", "<NA>", "NaT"]
+    if str(value) in gaps and not (isinstance(value, str) and value in (values or ())):
+        return GAPS.get(name)
     if name in FLAGS and str(value).lower() in TRUTH:
         return TRUTH[str(value).lower()]
     try:
-        if values is None or name in FLAGS:
-            value = float(value)
-        if values is None:
-            return value if value - value == 0 else None
-        # NumPy would compare a float32 in its own precision.
-        return values[values.index(value.item() if hasattr(value, "item") else value)]
+        number = TIMES.get(name, float)(value)
     except (TypeError, ValueError, OverflowError):
-        return None
+        number = None
+    if values is None:
+        return number if number is not None and number - number == 0 else None
+    # NumPy would compare a float32 in its own precision.
+    own = value.item() if hasattr(value, "item") else value
+    for spelling in [number] if name in FLAGS else [own, str(value), number]:
+        if spelling in values:
+            return values[values.index(spelling)]
+    return OTHER if OTHER in values else None
 
 
 def predict(row):
@@ -49,6 +69,22 @@ def outcome(row):
     if None in x.values():
         return "invalid", None
 '''
+_TIMES = '''
+from datetime import datetime, timedelta, timezone
+
+
+def seconds(value, unit=timedelta(seconds=1)):
+    """From 1970 to a date, a time or its ISO text. Without a zone, it is in UTC."""
+    moment = datetime.fromisoformat(str(value))
+    start = datetime(1970, 1, 1, tzinfo=moment.tzinfo and timezone.utc)
+    return (moment - start) / unit
+
+
+def days(value):
+    return seconds(value, timedelta(days=1))
+
+'''
+_READERS = {"date": "days", "datetime": "seconds"}
 
 
 class _Python(Dialect):
@@ -62,23 +98,35 @@ class _Python(Dialect):
         return f"x[{feature.name!r}]"
 
     def literal(self, value: Any) -> str:
-        return repr(value)
+        if isinstance(value, tuple):
+            return f"({', '.join(map(self.literal, value))}{',' * (len(value) == 1)})"
+        return value.name if isinstance(value, Special) else repr(value)
+
+    def moment(self, feature: Feature, code: float) -> str:
+        assert feature.time
+        return f"{_READERS[feature.time]}({str(time_value(code, feature.time))!r})"
 
     def among(self, feature: Feature, values: Sequence[Any]) -> str:
         if len(values) == 1:
             return self.compare(self.column(feature), "=", values[0])
-        return f"{self.column(feature)} in {tuple(values)!r}"
+        return f"{self.column(feature)} in {self.literal(tuple(values))}"
 
 
 def to_python(flat: Flat) -> str:
     python = _Python(flat.schema)
-    features = "".join(
-        f"    {f.name!r}: {f.spellings if f.kind == 'boolean' else f.values or None!r},\n"
-        for f in flat.schema.features
+    features, literal = flat.schema.features, python.literal
+    possible = (f.spellings if f.kind == "boolean" else f.values or None for f in features)
+    head = _HEAD.format(
+        imports=_TIMES * any(f.time is not None for f in features),
+        features="".join(
+            f"    {f.name!r}: {literal(own)},\n" for f, own in zip(features, possible, strict=True)
+        ),
+        flags=f"set({[f.name for f in features if f.kind == 'boolean']!r})",
+        gaps=", ".join(f"{f.name!r}: {literal(gap_reading(f))}" for f in features if takes_gap(f)),
+        times=", ".join(f"{f.name!r}: {_READERS[f.time]}" for f in features if f.time),
     )
-    flags = [f.name for f in flat.schema.features if f.kind == "boolean"]
-    lines = [_HEAD.format(features=features, flags=f"set({flags!r})").rstrip()]
-    broken = [f"{python.column(f)} % 1" for f in flat.schema.features if f.whole]
+    lines = [head.rstrip()]
+    broken = [python.present([f.name], f"{python.column(f)} % 1") for f in features if f.whole]
     broken += [f"not ({python.condition(guard)})" for guard in guards(flat)]
     lines += [f'    if {test}:\n        return "invalid", None' for test in broken]
     outcomes = [("undecided" if answer is None else "answer", answer) for answer in flat.answers]

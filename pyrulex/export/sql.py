@@ -3,6 +3,7 @@
 An invalid row gets NULL, and so does an undecided one, in a branch that is marked as such.
 The same text serves SQLite, DuckDB and PostgreSQL. Whatever a column's type, a number is read as a
 double, as Python reads it. A flag is read as text, the one type that all others can be cast to.
+NULL, NaN and empty text are gaps. No test is ever NULL on a valid row, so NOT means what it says.
 """
 
 import sys
@@ -11,8 +12,18 @@ from typing import Any, ClassVar
 
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
+from pyrulex.data.values import MISSING, OTHER
 from pyrulex.errors import InputError
-from pyrulex.export.dialect import Dialect, guards, inner_nodes, short_rules, used_tests
+from pyrulex.export.dialect import (
+    Dialect,
+    gap_reading,
+    guards,
+    inner_nodes,
+    short_rules,
+    takes_gap,
+    used_tests,
+)
+from pyrulex.export.sql_dates import time_table
 from pyrulex.export.sql_numbers import as_double, double, least_factor
 from pyrulex.rules.graph import Flat
 
@@ -53,12 +64,40 @@ class _Sql(Dialect):
         super().__init__(schema)
         # For each number in a sum written so far, the size up to which no such sum overflows.
         self.largest: dict[str, float] = {}
+        self.taken = _folded_names(schema)
+        # The column that holds each date's code.
+        self.times = {f.name: self.unused(f"{f.name:.12}_code") for f in schema.features if f.time}
+
+    def unused(self, name: str) -> str:
+        """A new name, quoted, which hides no column."""
+        while name.encode().lower() in self.taken:
+            name += "_"
+        self.taken[name.encode().lower()] = name
+        return _quoted(name, '"')
 
     def name(self, feature: Feature) -> str:
         return _quoted(feature.name, '"')
 
     def column(self, feature: Feature) -> str:
-        return as_double(self.name(feature))
+        number = self.times.get(feature.name) or as_double(self.name(feature))
+        if feature.fill is None or feature.kind == "category":
+            return number
+        fill = self.literal(gap_reading(feature))
+        return as_double(f"CASE WHEN {self.is_missing(feature)} THEN {fill} ELSE {number} END")
+
+    def is_missing(self, feature: Feature) -> str:
+        is_text = feature.kind == "category" and not all(map(_is_number, feature.listed))
+        if "" in feature.listed:
+            return f"{self.name(feature)} IS NULL"
+        spellings = ["''"] if is_text else ["''", "'NaN'", "'nan'", "'-nan'"]
+        return _one_of(f"COALESCE({self.text(feature)}, '')", spellings)
+
+    def or_gap(self, feature: Feature, test: str, holds: bool) -> str:
+        """The test, which for a gap `holds` or does not."""
+        if not takes_gap(feature):
+            return test
+        gap = self.is_missing(feature)
+        return f"({gap} OR {test})" if holds else f"(NOT ({gap}) AND {test})"
 
     def text(self, feature: Feature) -> str:
         return f"CAST({self.name(feature)} AS TEXT)"
@@ -69,10 +108,20 @@ class _Sql(Dialect):
         )
 
     def is_on(self, feature: Feature) -> str:
-        return f"LOWER(SUBSTR({self.text(feature)}, 1, 1)) IN ('1', 't', 'y')"
+        on = f"LOWER(SUBSTR({self.text(feature)}, 1, 1)) IN ('1', 't', 'y')"
+        return on if feature.fill is None else self.or_gap(feature, on, gap_reading(feature) > 0)
 
     def among(self, feature: Feature, values: Sequence[Any]) -> str:
-        if not all(map(_is_number, feature.values)):
+        listed = [value for value in values if value is not MISSING]
+        if not listed:
+            return self.is_missing(feature)
+        test = self._listed(feature, listed)
+        if feature.kind != "category":
+            return test
+        return self.or_gap(feature, test, gap_reading(feature) in values)
+
+    def _listed(self, feature: Feature, values: Sequence[Any]) -> str:
+        if not all(map(_is_number, feature.listed)):
             texts = (text for value in values for text in _texts(feature, value))
             return _one_of(self.text(feature), map(_quoted, texts))
         if any(isinstance(value, int) and abs(value) > 2**53 for value in feature.values):
@@ -96,24 +145,35 @@ class _Sql(Dialect):
             safe.append((weight, factor))
         return super().total(safe, op, bound)
 
-    def impossible(self, feature: Feature) -> str:
+    def impossible(self, feature: Feature) -> str | None:
+        """The test for a value that the feature cannot have, unless it can have any."""
+        possible = self._possible(feature)
+        if not takes_gap(feature):
+            gap = f"{self.name(feature)} IS NULL"
+            gap = self.is_missing(feature) if OTHER in feature.values else gap
+            return f"{gap} OR NOT ({possible})" if possible else gap
+        return f"NOT ({self.is_missing(feature)} OR {possible})" if possible else None
+
+    def _possible(self, feature: Feature) -> str:
         name, text = self.name(feature), self.text(feature)
         if feature.kind == "boolean":
             numbers = [*map(str, feature.spellings), *["-0"] * (0 in feature.spellings)]
             whole = _one_of(f"LOWER({text})", map(_quoted, [*numbers, *_FLAG_WORDS]))
             decimal = _one_of(f"RTRIM({text}, '0')", (f"'{number}.'" for number in numbers))
-            return f"{name} IS NULL OR NOT ({whole} OR {decimal})"
+            return f"{whole} OR {decimal}"
         possible = []
-        if all(map(_is_number, feature.values)):
+        if feature.time:
+            possible.append(f"{self.times[feature.name]} IS NOT NULL")
+        elif all(map(_is_number, feature.listed)):
             # NaN sorts above every number, and in SQLite so does text that is not a number.
             limit = self.largest.get(self.column(feature))
             size = f"{limit:.0e}" if limit else repr(sys.float_info.max)
             possible.append(f"{name} BETWEEN {as_double('-' + size)} AND {as_double(size)}")
         if feature.whole:
             possible.append(f"{self.column(feature)} = ROUND({self.column(feature)})")
-        if feature.discrete:
-            possible.append(self.among(feature, feature.values))
-        return f"{name} IS NULL OR NOT ({' AND '.join(possible)})"
+        if feature.listed and OTHER not in feature.values:
+            possible.append(self._listed(feature, feature.listed))
+        return " AND ".join(possible)
 
 
 def _answers(flat: Flat) -> list[str]:
@@ -143,22 +203,25 @@ def _folded_names(schema: Schema) -> dict[bytes, str]:
     return seen
 
 
-def _unused(name: str, taken: dict[bytes, str]) -> str:
-    while name.encode() in taken:
-        name += "_"
-    return name
-
-
 def to_sql(flat: Flat) -> str:
-    sql, taken, answers = _Sql(flat.schema), _folded_names(flat.schema), _answers(flat)
+    sql, answers = _Sql(flat.schema), _answers(flat)
     lines = [f"  WHEN NOT ({sql.condition(guard)}) THEN NULL" for guard in guards(flat)]
     if (rules := short_rules(flat)) is not None:
         lines += [f"  WHEN {sql.condition(c)} THEN {answers[leaf]}" for c, leaf in rules]
     else:
-        lines += _walk(flat, sql, answers, _unused("walk", taken), _unused("node", taken))
+        lines += _walk(flat, sql, answers, sql.unused("walk"), sql.unused("node"))
     # Written last, since the sums above decide how large a number may be.
-    checks = [f"  WHEN {sql.impossible(feature)} THEN NULL" for feature in flat.schema.features]
-    return "\n".join(["CASE", *checks, *lines, "END"])
+    checks = filter(None, map(sql.impossible, flat.schema.features))
+    case = "\n".join(["CASE", *(f"  WHEN {check} THEN NULL" for check in checks), *lines, "END"])
+    if not sql.times:
+        return case
+    scratch = sql.unused("given")
+    tables = (
+        f"  ({time_table(sql.text(f), f.time, sql.times[f.name], scratch)}) AS time{k}"
+        for k, f in enumerate(flat.schema.features)
+        if f.time
+    )
+    return f"(SELECT {case} FROM\n" + ",\n".join(tables) + ")"
 
 
 def _walk(flat: Flat, sql: _Sql, answers: list[str], walk: str, at: str) -> list[str]:
