@@ -148,7 +148,7 @@ def test_saved_forms_read_as_the_clean_one(text, tmp_path):
     assert read_table(tmp_path / "t.csv").to_dict("list") == {
         "colour": ["red", "NA", "?"],
         "size": [3, 1, 2],
-        "wet": ["true", "false", "false"],
+        "wet": [True, False, False],
         "weight": [0.9, -1.25, 1000],
     }
 

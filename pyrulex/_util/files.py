@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -20,6 +22,20 @@ def existing(path: FilePath) -> Path:
     if found.stat().st_size > MAX_BYTES:
         raise LimitError(f"{found} has more than {MAX_BYTES:,} bytes")
     return found
+
+
+def read_stream(path: FilePath) -> bytes:
+    """The bytes of a file or a pipe. `-` is standard input."""
+    found = Path(path)
+    if path != "-" and (found.is_file() or found.is_dir() or not found.exists()):
+        return existing(path).read_bytes()
+    content = bytearray()
+    with nullcontext(sys.stdin.buffer) if path == "-" else found.open("rb") as stream:
+        while chunk := stream.read(1 << 20):
+            content += chunk
+            if len(content) > MAX_BYTES:
+                raise LimitError(f"{path} has more than {MAX_BYTES:,} bytes")
+    return bytes(content)
 
 
 def write_atomically(path: FilePath, text: str) -> None:

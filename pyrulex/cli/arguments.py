@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 from pyrulex.cli import commands
 from pyrulex.export import FORMATS
 from pyrulex.extraction import METHODS, SPLITS
+from pyrulex.model.encoders import NAMED
 from pyrulex.model.reading import OUTPUTS
 
 _EXAMPLES = """\
@@ -33,6 +34,17 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+def _table_options(add: Any) -> None:
+    add(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="a cell that marks a gap, such as '?'; repeatable",
+    )
+    add("--date-format", metavar="FORM", help="where the file leaves doubt, such as %%d/%%m/%%Y")
+
+
 def parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="pyrulex",
@@ -52,11 +64,41 @@ def parser() -> argparse.ArgumentParser:
 
     add = command(commands.extract)
     add("model", help="a .keras, .h5, .onnx, .skops, .json or .pl file")
-    add("data", nargs="?", help="a CSV file of rows; a threshold network needs none")
-    add("-o", "--out", "--output", metavar="FILE", help="save the rules, for the other commands")
-    add("--target", metavar="COLUMN", help="the true labels: no feature, but a measure of accuracy")
     add(
-        "--encoder", choices=["one-hot"], help="the model takes every column one-hot, values sorted"
+        "data",
+        nargs="?",
+        help="a CSV file of rows, or - for standard input; a threshold network needs none",
+    )
+    add("-o", "--out", "--output", metavar="FILE", help="save the rules, for the other commands")
+    add(
+        "--target",
+        action="append",
+        metavar="COLUMN",
+        help="the true labels: no feature, but a measure of accuracy; one for each label",
+    )
+    _table_options(add)
+    add(
+        "--text",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="a column that stays text, whatever it looks like; repeatable",
+    )
+    add(
+        "--encoder",
+        choices=NAMED,
+        help="the model takes every column one-hot, values sorted; or the text, as get_dummies",
+    )
+    add(
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="the probability from which the second of two classes is the answer",
+    )
+    add(
+        "--other-categories",
+        action="store_true",
+        help="let exact rules also hold for categories that the rows lack",
     )
     add(
         "--class-names",
@@ -89,7 +131,21 @@ def parser() -> argparse.ArgumentParser:
     for function in (commands.predict, commands.explain):
         add = command(function)
         add("rules", help="a file saved by extract -o")
-        add("data", help="a CSV file of rows")
+        add("data", help="a CSV file of rows, or - for standard input")
+        _table_options(add)
+        if function is commands.predict:
+            add(
+                "--keep",
+                action="append",
+                default=[],
+                metavar="COLUMN",
+                help="copy this column, such as an id, to the output; repeatable",
+            )
+            add(
+                "--otherwise",
+                metavar="VALUE",
+                help="the answer for a row that the rules lack one for",
+            )
     add = command(commands.export)
     add("rules", help="a file saved by extract -o")
     add("-f", "--format", choices=list(FORMATS), help="default: by the name of -o, or else text")

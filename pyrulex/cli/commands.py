@@ -5,13 +5,13 @@ import os
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 import pyrulex
 from pyrulex import engine
 from pyrulex._util.files import existing, read_json, write_atomically
-from pyrulex.cli import target
-from pyrulex.data.table_file import read_table
+from pyrulex.cli import refusals, target
+from pyrulex.cli.rows import column_named, for_model, for_rules
+from pyrulex.data.table_file import read_cells
 from pyrulex.errors import Error, InputError
 from pyrulex.export.table import as_text_cell
 from pyrulex.readers.load import open_model
@@ -33,12 +33,14 @@ def extract(options: Namespace) -> None:
     """Print the rules of a model."""
     _check_destination(options.out, options.model, options.data)
     model = open_model(options.model, options.allow_pickle)
-    rows = read_table(options.data) if options.data else None
-    truth = target.take_column(rows, options.target) if options.target else None
+    rows = for_model(model, read_cells(options.data), options) if options.data else None
+    truths = [target.take_column(rows, name) for name in options.target or ()]
     reading = {"encoder": options.encoder, "output": options.model_output}
     names = options.class_names
-    if truth is not None and names is None:
-        names = target.class_names(model, rows, truth, reading)
+    if truths and names is None:
+        names = (
+            options.target if truths[1:] else target.class_names(model, rows, truths[0], reading)
+        )
     limits = {name: getattr(options, name) for name in ("order", "max_nodes", "timeout")}
     result = pyrulex.extract(
         model,
@@ -48,6 +50,8 @@ def extract(options: Namespace) -> None:
         options.splits,
         options.constraint,
         class_names=names,
+        threshold=options.threshold,
+        other_categories=options.other_categories,
         random_state=options.seed,
         n_jobs=options.jobs,
         progress=not options.quiet,
@@ -61,8 +65,8 @@ def extract(options: Namespace) -> None:
     if options.out:
         result.save(options.out)
     print(result)
-    if truth is not None:
-        print(target.accuracies(model, result, rows, truth))
+    if truths:
+        print(target.accuracies(model, result, rows, truths))
     if options.verify and result.exact:
         print(verification := result.verify())
         if not verification:
@@ -74,13 +78,24 @@ def extract(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     """Print the rules' prediction for each row, as CSV."""
     result = pyrulex.load(options.rules)
-    answers = result.predict(read_table(options.data))
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    cells = read_cells(options.data)
+    kept = [column_named(cells, name) for name in options.keep]
+    # Features that go by position do not count the kept columns.
+    own = {name: cells[name] for name in cells if result.schema.named or name not in kept}
+    rows = for_rules(result.schema, own if len(own) >= len(result.schema) else cells, options)
+    causes = refusals.causes(result, rows)
+    answers = iter(result.predict(rows.drop(index=list(causes))).tolist())
     independent = isinstance(result, pyrulex.Diagram) and not result.nodes.classes
-    header: Any = getattr(result, "outputs", None) if independent else ["prediction"]
-    writer.writerows(
-        map(as_text_cell, row) for row in [header, *answers.reshape(len(answers), -1).tolist()]
-    )
+    header = list(result.outputs) if independent else ["prediction"]
+    marked = bool(causes) and options.otherwise is None
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow([*kept, *map(as_text_cell, header), *["problem"] * marked])
+    for number in range(len(rows)):
+        answer = [options.otherwise] * len(header) if number in causes else next(answers)
+        line = [*(answer if isinstance(answer, list) else [answer]), *[causes.get(number)] * marked]
+        writer.writerow([*(cells[name][number] for name in kept), *map(as_text_cell, line)])
+    if marked:
+        refusals.refuse(causes, len(rows), ". --otherwise says what to put there")
 
 
 def explain(options: Namespace) -> None:
@@ -88,8 +103,12 @@ def explain(options: Namespace) -> None:
     result = pyrulex.load(options.rules)
     if result.guarantee.kind == "measured":
         print("These explain the approximate rules, not the model.", file=sys.stderr)
-    for number, rule in enumerate(result.explain_all(read_table(options.data))):
-        print(f"row {number}: {rule}")
+    rows = for_rules(result.schema, read_cells(options.data), options)
+    causes = refusals.causes(result, rows)
+    rules = result.explain_all(rows.drop(index=list(causes)))
+    for number in range(len(rows)):
+        print(f"row {number}:", f"no answer: {causes[number]}" if number in causes else next(rules))
+    refusals.refuse(causes, len(rows))
 
 
 def export(options: Namespace) -> None:

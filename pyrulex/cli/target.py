@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.cli.rows import column_named
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
@@ -16,10 +17,7 @@ def take_column(rows: Any, name: str) -> Array:
     """Remove the column from the rows, and return it."""
     if rows is None:
         raise InputError("--target needs a CSV file of rows")
-    matches = [name] if name in rows else [c for c in rows if c.casefold() == name.casefold()]
-    if len(matches) != 1:
-        raise InputError(f"the rows lack the target column {name!r}; found {listing(rows, 30)}")
-    column = rows.pop(matches[0])
+    column = rows.pop(column_named(rows, name, "target "))
     for row in np.flatnonzero(column.isna() | (column == ""))[:1]:
         raise InputError(f"row {row}, column {name!r}: the value is missing")
     return column.to_numpy()
@@ -48,14 +46,26 @@ def class_names(model: Any, rows: Any, truth: Array, reading: dict[str, Any]) ->
     return values
 
 
-def accuracies(model: Any, result: Any, rows: Any, truth: Array) -> str:
+def _switch(truth: Array) -> Array:
+    return Schema((Feature.boolean("target"),)).encode(truth[:, None])[:, 0] > 0
+
+
+def accuracies(model: Any, result: Any, rows: Any, truths: list[Array]) -> str:
+    """How often the model and the rules are right. Several labels have a target each."""
     adapted = result.adapt(model, rows)
-    valid = result.valid(rows) if result.exact else np.ones(len(rows), bool)
-    rows, truth = rows[valid], truth[valid]
+    valid = result.covers(rows)
+    rows, truth = rows[valid], truths[0][valid]
     where = f"{len(rows):,} {'rows' if valid.all() else 'valid rows'}"
     answers = adapted.answers(adapted.decide(result.schema.encode(rows))), result.predict(rows)
-    if not len(rows) or answers[0].ndim > 1:
-        return "No accuracy: that needs valid rows, and one answer a row."
+    if not len(rows) or answers[0].size != len(rows) * len(truths):
+        return "No accuracy: that needs valid rows, and a --target for each label."
+    if truths[1:]:
+        wanted = np.column_stack([_switch(own[valid]) for own in truths])
+        shares = zip(adapted.labels, *((a == wanted).mean(axis=0) for a in answers), strict=True)
+        return "\n".join(
+            f"Accuracy of {label} on {where}: the model {theirs:.1%}, the rules {ours:.1%}."
+            for label, theirs, ours in shares
+        )
     if adapted.task == "value":
         theirs, ours = (
             r_squared(Schema.numeric(1).encode(truth[:, None])[:, 0], a) for a in answers
@@ -63,8 +73,7 @@ def accuracies(model: Any, result: Any, rows: Any, truth: Array) -> str:
         return f"R² on {where}: the model {theirs:.3f}, the rules {ours:.3f}."
     if adapted.task == "independent":  # the target names the output, or says yes or no
         named = np.isfinite(_positions(adapted.labels, truth))
-        switch = Schema((Feature.boolean("target"),))
-        wanted = named if named.any() else switch.encode(truth[:, None])[:, 0] > 0
+        wanted = named if named.any() else _switch(truth)
     else:
         wanted = _positions(adapted.labels, truth)
         answers = _positions(adapted.labels, answers[0]), _positions(adapted.labels, answers[1])

@@ -2,36 +2,26 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
-from pyrulex._util.files import FilePath, existing
-from pyrulex.data.values import Array
+from pyrulex._util.files import FilePath, read_stream
+from pyrulex.data.cells import Cells, Typing, ends_in_total, is_gap_word, is_value
 from pyrulex.errors import InputError, listing
 
 _SEPARATORS = ",;\t|"
-_CODE = re.compile(r"^0\d+$", re.MULTILINE)  # such as a postcode, which must stay text
-_COMMA_DECIMAL = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
-# Grouping that cannot be mistaken: by spaces, or beside the other mark as the decimal one.
-_PLAINLY_GROUPED = re.compile(
-    r"[-+]?\d{1,3}(?:(\s\d{3})+([.,]\d+)?|(,\d{3})+(\.\d+)|(\.\d{3})+(,\d+))"
-)
 
 
 def read_table(path: FilePath) -> Any:
-    """A DataFrame. Columns of numbers become numbers; `NA`, `None` and `?` stay text.
+    """A DataFrame, with each column of the type that its cells show."""
+    return Typing().table(read_cells(path), path)
 
-    A file without a header has the column names x0, x1, ...
-    """
-    import pandas
 
+def read_cells(path: FilePath) -> dict[str, Cells]:
+    """The text of each column. A file without a header has the column names x0, x1, ..."""
     try:
-        text = existing(path).read_text(encoding="utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(read_stream(path)), "utf-8-sig").read()
         rows = [(line, row) for line, row in _rows(text, _separator(text)) if any(row)]
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} is not a CSV file in UTF-8: {error}") from None
@@ -41,8 +31,11 @@ def read_table(path: FilePath) -> Any:
     cells = {
         name: column for name, column in zip(names, zip(*body, strict=True), strict=True) if name
     }
-    commas = _has_decimal_commas(cells, path)
-    return pandas.DataFrame({name: _typed(column, commas) for name, column in cells.items()})
+    if ends_in_total(cells.values()):
+        raise InputError(
+            f"{path}, line {rows[-1][0]}: this row is a total of the others; remove it"
+        )
+    return cells
 
 
 def _rows(text: str, separator: str) -> Any:
@@ -99,55 +92,6 @@ def _is_data(first: list[str], others: list[list[str]]) -> bool:
         return False  # the names that pandas gives to unnamed columns
     others = [row for row in others if row[: len(first)] != first]
     return all(
-        _typed((cell,), True).dtype != object or any(row[i] == cell for row in others)
+        is_value(cell) or is_gap_word(cell) or any(row[i] == cell for row in others)
         for i, cell in enumerate(first)
     )
-
-
-def _has_decimal_commas(cells: dict[str, tuple[str, ...]], path: FilePath) -> bool:
-    found = [
-        (name, cell)
-        for name, column in cells.items()
-        if "," in "".join(column) and _typed(column, True).dtype != object
-        for cell in set(column)
-        if "," in cell
-        and not (_PLAINLY_GROUPED.fullmatch(cell) and cell.rfind(".") > cell.rfind(","))
-    ]
-    if found and all(_GROUPED.fullmatch(cell) for _, cell in found):
-        name, cell = min(found)
-        raise InputError(
-            f"{path}, column {name!r}: the comma in {cell!r} may mark decimals or thousands; "
-            "save the numbers with a decimal point and no grouping"
-        )
-    for name, column in cells.items() if found else ():
-        for cell in filter(_GROUPED.fullmatch, (cell for cell in column if "." in cell)):
-            raise InputError(
-                f"{path}, column {name!r}: {cell!r} has a point, but other numbers a decimal comma"
-            )
-    return bool(found)
-
-
-def _number(cell: str, commas: bool) -> float:
-    if match := _PLAINLY_GROUPED.fullmatch(cell):
-        decimals = match[2] or match[4] or match[6] or ""
-        return float(
-            re.sub(r"[\s.,]", "", cell.removesuffix(decimals)) + decimals.replace(",", ".")
-        )
-    return float(cell.replace(",", ".") if commas and _COMMA_DECIMAL.fullmatch(cell) else cell)
-
-
-def _typed(column: tuple[str, ...], commas: bool) -> Array:
-    """An empty cell among numbers is NaN, so that the error can name its row."""
-    joined = "\n".join(column)
-    if "_" in joined or _CODE.search(joined):
-        return np.array(column, object)
-    try:
-        array = np.array(column, float)
-    except ValueError:
-        try:
-            numbers = {cell: _number(cell, commas) for cell in set(column) - {""}}
-        except ValueError:
-            return np.array(column, object)
-        array = np.array([numbers.get(cell, np.nan) for cell in column])
-    whole = np.isfinite(array).all() and not (array % 1).any() and abs(array).max() < 2**53
-    return array.astype(np.int64) if whole else array

@@ -1,0 +1,34 @@
+"""The rows that saved rules cannot answer, and why."""
+
+from typing import Any
+
+import numpy as np
+
+from pyrulex.errors import Error, InputError
+
+
+def causes(result: Any, rows: Any) -> dict[int, str]:
+    """For each row without an answer, the error that it gets alone."""
+    found, known = {}, {}
+    refused = np.flatnonzero(~result.covers(rows)).tolist()
+    for number, row in zip(refused, rows.iloc[refused].to_dict("records"), strict=True):
+        if (key := repr(row)) not in known:
+            known[key] = _cause(result, row)
+        found[number] = known[key]
+    return found
+
+
+def _cause(result: Any, row: dict[str, Any]) -> str:
+    try:
+        result.predict([row])
+    except Error as error:
+        return " ".join(str(error).split()).removeprefix("row 0").lstrip(", ").removeprefix("is ")
+    return "undecided"
+
+
+def refuse(found: dict[int, str], total: int, advice: str = "") -> None:
+    """End as bad input, if some row has no answer."""
+    for number, cause in found.items():
+        raise InputError(
+            f"no answer for {len(found):,} of {total:,} rows, such as row {number}, {cause}{advice}"
+        )

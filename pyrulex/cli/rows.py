@@ -1,0 +1,88 @@
+"""The rows of a CSV file, typed as a model or saved rules expect them."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from pyrulex.data.cells import Cells, Sort, Typing
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.errors import InputError, listing
+from pyrulex.model.form import form_of
+from pyrulex.model.front import Front
+from pyrulex.readers.load import as_source
+
+
+def column_named(columns: Any, name: str, role: str = "") -> str:
+    """The column of that name, or else the one that differs from it only in letter case."""
+    matches = [name] if name in columns else [c for c in columns if c.casefold() == name.casefold()]
+    if len(matches) != 1:
+        raise InputError(f"the rows lack the {role}column {name!r}; found {listing(columns, 30)}")
+    return matches[0]
+
+
+def _sort(feature: Feature) -> Sort:
+    if feature.time:
+        return "time"
+    return "text" if any(isinstance(value, str) for value in feature.listed) else "number"
+
+
+def _columns_of(schema: Schema, cells: Mapping[str, Cells]) -> list[str]:
+    """The name of each feature's column."""
+    return [column[0] for column in schema.columns({n: np.array([n], object) for n in cells})]
+
+
+def _table(cells: Mapping[str, Cells], sorts: Mapping[str, Sort], options: Namespace) -> Any:
+    return Typing(options.missing, options.date_format, sorts).table(cells, options.data)
+
+
+def for_rules(schema: Schema, cells: Mapping[str, Cells], options: Namespace) -> Any:
+    """The features' columns. What the other columns hold is of no concern."""
+    names = _columns_of(schema, cells)
+    sorts = dict(zip(names, map(_sort, schema.features), strict=True))
+    return _table({name: cells[name] for name in names}, sorts, options)
+
+
+def for_model(model: Any, cells: Mapping[str, Cells], options: Namespace) -> Any:
+    """All columns. Those that the model takes as text stay text, whatever they look like."""
+    source = as_source(model)
+    sorts: dict[str, Sort] = dict.fromkeys(
+        cells if options.encoder == "one-hot" else (), "category"
+    )
+    targets = [column_named(cells, name, "target ") for name in options.target or ()]
+    sorts |= dict.fromkeys(targets, "category")
+    features = {name: column for name, column in cells.items() if name not in targets}
+    start = {name: column[:50] for name, column in features.items()}
+    text = _table(start, dict.fromkeys(start, "text"), options)
+    with suppress(InputError):  # extraction names the cause
+        declared = Front.of(source, options.encoder, form_of(text), text).declared
+        if declared is not None:
+            for name, feature in zip(
+                _columns_of(declared, features), declared.features, strict=True
+            ):
+                if feature.values:
+                    sorts[name] = _sort(feature)
+    sorts |= {column_named(cells, name): "text" for name in options.text}
+    if options.encoder:  # which has no use for a date but as a category
+        typing = Typing(options.missing, options.date_format)
+        dated = (name for name in features if typing.has_dates(set(cells[name])))
+        return _table(cells, sorts | dict.fromkeys(dated, "text"), options)
+    rows = _table(cells, sorts, options)
+    dates = [name for name in features if rows[name].dtype.kind == "M"]
+    if dates and _wants_text(source, rows[list(features)][:50], text[dates]):
+        return _table(cells, sorts | dict.fromkeys(dates, "text"), options)
+    return rows
+
+
+def _wants_text(source: Any, rows: Any, text: Any) -> bool:
+    """Whether the model takes the dates' text, and fails or answers otherwise on the dates."""
+
+    def answers(table: Any) -> Any:
+        with suppress(Exception):  # whatever the model's library raises
+            return np.asarray((source.probabilities or source.call)(table)).tolist()
+        return None
+
+    return answers(rows.assign(**text)) not in (None, answers(rows))

@@ -1,0 +1,231 @@
+"""From the text of a table's cells to numbers, flags, dates, categories and gaps."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from pyrulex.data.date_text import looks_like_date, read_dates
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError
+
+Cells = tuple[str, ...]
+Sort = Literal["text", "number", "time", "category"]
+
+_GAP_WORDS = {
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "#na",
+    "<na>",
+    "nan",
+    "-nan",
+    "nat",
+    "null",
+    "none",
+    "\\n",
+}
+_FLAGS = {"true": True, "false": False}
+_CODE = re.compile(r"0\d+")  # such as a postcode, which must stay text
+_COMMA_DECIMAL = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
+_ACCOUNTED = re.compile(r"\((\d[\d.]*|[\d.,]+[.,]\d+)\)|(\d[\d.,]*)-")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+# Grouping that cannot be mistaken: by spaces, or beside the other mark as the decimal one.
+_PLAINLY_GROUPED = re.compile(
+    r"[-+]?\d{1,3}(?:(\s\d{3})+([.,]\d+)?|(,\d{3})+(\.\d+)|(\.\d{3})+(,\d+))"
+)
+
+
+@dataclass(frozen=True)
+class Typing:
+    """What is known of a table beyond its cells.
+
+    `missing` has further spellings of a gap, and `sorts` says what some columns hold. A cell that
+    does not fit a known "number" or "time" stays text, so that only its own row is refused.
+    A "category" is numbers if all its cells are, and else text.
+    """
+
+    missing: Collection[str] = ()
+    date_format: str | None = None
+    sorts: Mapping[str, Sort] = field(default_factory=dict)
+
+    def table(self, cells: Mapping[str, Cells], source: Any) -> Any:
+        """A DataFrame, in which a gap is NaN or NaT. Errors name the `source`."""
+        import pandas
+
+        if self.missing:
+            blank = dict.fromkeys(self.missing, "")
+            cells = {name: tuple(map(blank.get, own, own)) for name, own in cells.items()}
+        numeric = {name: own for name, own in cells.items() if self.sorts.get(name) != "text"}
+        commas = _has_decimal_commas(numeric, source)
+        return pandas.DataFrame(
+            {
+                name: self._column(own, self.sorts.get(name), commas, f"{source}, column {name!r}")
+                for name, own in cells.items()
+            }
+        )
+
+    def _column(self, column: Cells, sort: Sort | None, commas: bool, place: str) -> Any:
+        if sort in (None, "number") and not self.date_format:
+            with suppress(ValueError):  # the usual column, at NumPy's speed
+                array = np.array(column, float)
+                if not re.search(r"_|^0\d+$", "\n".join(column), re.MULTILINE):
+                    return _narrowed(array)
+        distinct = set(column) - {""}
+        text = {cell: cell for cell in distinct}
+        if sort == "text":
+            return _objects(column, text)
+        given = {cell for cell in distinct if not is_gap_word(cell)}
+        if distinct and not given and sort in (None, "category"):
+            return _objects(column, text)
+        if sort == "time" or (sort is None and self.has_dates(given)):
+            times = read_dates(given, self.date_format, place)
+            if sort is None:
+                _refuse(column, given - times.keys(), place, "is not a date, as the others are")
+            return _times(column, given, times, place)
+        if sort is None and given and {cell.lower() for cell in given} <= _FLAGS.keys():
+            flags = _objects(column, {cell: _FLAGS[cell.lower()] for cell in given})
+            return flags.astype(bool) if given.issuperset(column) else flags
+        numbers = _numbers(given, commas, codes=sort == "number")
+        strays = given - numbers.keys()
+        if sort == "category" and numbers and given != distinct and not strays:
+            # As text or as a gap, the word must come last among the same categories.
+            if sorted(distinct) != [
+                *sorted(numbers, key=numbers.__getitem__),
+                min(distinct - given),
+            ]:
+                _refuse(column, distinct - given, place, "may be a gap or a category")
+            return _objects(column, text)
+        if not strays:
+            return _narrowed(_objects(column, numbers).astype(float))
+        if sort == "number":
+            return _objects(column, {cell: numbers.get(cell, cell) for cell in given})
+        if sort is None and numbers and _are_strays(strays, numbers.values()):
+            _refuse(column, strays, place, "is not a number, as the others are")
+        return _objects(column, text)
+
+    def has_dates(self, cells: Collection[str]) -> bool:
+        """Whether most of these distinct cells look like dates."""
+        sample = sorted(cells)[:: len(cells) // 100 + 1]
+        return 2 * sum(looks_like_date(cell, self.date_format) for cell in sample) > len(sample)
+
+
+def is_gap_word(cell: str) -> bool:
+    """Whether the cell spells a gap, if it stands among numbers, flags or dates."""
+    return cell.lower() in _GAP_WORDS
+
+
+def is_value(cell: str) -> bool:
+    """Whether the cell is a number, a date or empty, as no column's name is."""
+    return not cell or bool(_numbers([cell], True)) or looks_like_date(cell)
+
+
+def ends_in_total(columns: Collection[Cells]) -> bool:
+    """Whether the last row calls itself a total, and has the sum of some column."""
+    if not any(re.match(r"(grand )?(total|sum)", column[-1].lower()) for column in columns):
+        return False
+    for column in columns:
+        numbers = _numbers(set(column), True)
+        above = [numbers[cell] for cell in column[:-1] if numbers.get(cell)]
+        if len(above) > 1 and np.isclose(sum(above), numbers.get(column[-1], np.nan)):
+            return True
+    return False
+
+
+def _refuse(column: Cells, cells: Collection[str], place: str, cause: str) -> None:
+    for row, cell in enumerate(column if cells else ()):
+        if cell in cells:
+            raise InputError(
+                f"{place}, row {row}: {cell!r} {cause}. Pass --missing {cell!r} if it marks a gap, "
+                "or keep the column as text with --text"
+            )
+
+
+def _objects(column: Cells, values: Mapping[str, Any]) -> Array:
+    return np.array([values.get(cell, np.nan) for cell in column], object)
+
+
+def _times(column: Cells, given: set[str], times: Mapping[str, Any], place: str) -> Any:
+    import pandas
+
+    offsets = {time.utcoffset() for time in times.values()}
+    if None in offsets and len(offsets) > 1:
+        raise InputError(f"{place}: some times have a zone, and others have none")
+    if len(times) < len(given):
+        return _objects(column, {cell: times.get(cell, cell) for cell in given})
+    return pandas.to_datetime([times.get(cell) for cell in column], utc=len(offsets) > 1)
+
+
+def _has_decimal_commas(cells: Mapping[str, Cells], path: Any) -> bool:
+    def numbers(column: Cells) -> Collection[str]:
+        """The column's numbers, if it has more of those than of other text."""
+        given = {cell for cell in set(column) if cell and not is_gap_word(cell)}
+        own = _numbers(given, True)
+        return own if 2 * len(own) >= len(given) else ()
+
+    found = [
+        (name, cell)
+        for name, column in cells.items()
+        if "," in "".join(column)
+        for cell in numbers(column)
+        if "," in cell
+        and not (_PLAINLY_GROUPED.fullmatch(cell) and cell.rfind(".") > cell.rfind(","))
+    ]
+    if found and all(_GROUPED.fullmatch(cell) for _, cell in found):
+        name, cell = min(found)
+        raise InputError(
+            f"{path}, column {name!r}: the comma in {cell!r} may mark decimals or thousands; "
+            "save the numbers with a decimal point and no grouping"
+        )
+    for name, column in cells.items() if found else ():
+        for cell in filter(_GROUPED.fullmatch, (cell for cell in column if "." in cell)):
+            raise InputError(
+                f"{path}, column {name!r}: {cell!r} has a point, but other numbers a decimal comma"
+            )
+    return bool(found)
+
+
+def _number(cell: str, commas: bool) -> float:
+    if match := _PLAINLY_GROUPED.fullmatch(cell):
+        decimals = match[2] or match[4] or match[6] or ""
+        return float(
+            re.sub(r"[\s.,]", "", cell.removesuffix(decimals)) + decimals.replace(",", ".")
+        )
+    return float(cell.replace(",", ".") if commas and _COMMA_DECIMAL.fullmatch(cell) else cell)
+
+
+def _numbers(cells: Collection[str], commas: bool, codes: bool = False) -> dict[str, float]:
+    """The number of each cell that is one. Digits after a zero are one only with `codes`."""
+    numbers = {}
+    for cell in cells:
+        if "_" not in cell and (codes or not _CODE.fullmatch(cell)):
+            with suppress(ValueError):
+                numbers[cell] = _number(_signed(cell), commas)
+    return numbers
+
+
+def _signed(cell: str) -> str:
+    """A number in plain signs, where it has wide ones or an accountant's: (20) and 20- are -20."""
+    if not cell.isascii():
+        cell = cell.replace("\N{MINUS SIGN}", "-")
+        cell = re.sub("[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
+    match = _ACCOUNTED.fullmatch(cell)
+    return f"-{match[1] or match[2]}" if match else cell
+
+
+def _are_strays(others: Collection[str], numbers: Collection[float]) -> bool:
+    """Whether text among numbers is a mark or a slip, and not one of some categories."""
+    if all(cell.startswith("#") or not any(map(str.isalnum, cell)) for cell in others):
+        return True
+    measured = len(numbers) > 32 or any(number % 1 for number in numbers)
+    return measured and len(others) < min(4, len(numbers))
+
+
+def _narrowed(array: Array) -> Array:
+    whole = np.isfinite(array).all() and not (array % 1).any() and abs(array).max() < 2**53
+    return array.astype(np.int64) if whole else array

@@ -1,0 +1,98 @@
+"""Dates and times as people write them, read only where a column leaves no doubt."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime
+
+from pyrulex.errors import InputError
+
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<date>\d{1,4}[-/.] ?\d\d?[-/.] ?\d{1,4}"
+    r"|\d{1,4}(?:st|nd|rd|th|\.)?[-/ ]?MONTH[-/, ]*\d{2,4}"
+    r"|MONTH[-/ ]\d\d?(?:st|nd|rd|th)?[-/, ]+\d{2,4})"
+    r"(?:(?:T|,? )(?P<hour>\d\d?)(?P<clock>:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?(?P<half>[ap]m)?"
+    r" ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?".replace(
+        "MONTH", r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+    ),
+    re.IGNORECASE,
+)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+def looks_like_date(cell: str, form: str | None = None) -> bool:
+    match = _DATE.fullmatch(cell)
+    has_year = match and max(len(_parts(match)[k]) for k in (0, 2)) > 1 and len(match["date"]) > 5
+    return bool(has_year or _in_form(cell, form))
+
+
+def read_dates(cells: Collection[str], form: str | None, place: str) -> dict[str, datetime]:
+    """The time of each cell that is one. `form`, as for `strptime`, is tried first."""
+    given = {cell: time for cell in cells if (time := _in_form(cell, form))}
+    matches = [
+        match for cell in sorted(set(cells) - set(given)) if (match := _DATE.fullmatch(cell))
+    ]
+    for match in matches:
+        if not re.search(r"\d{4}", match["date"]) and looks_like_date(match[0]):
+            raise InputError(
+                f"{place}: {match[0]!r} does not say its century. Give the form, as in "
+                "--date-format %d/%m/%y, or keep the column as text with --text"
+            )
+    by_day, by_month = (
+        {match[0]: time for match in matches if (time := _time(match, day_first))}
+        for day_first in (True, False)
+    )
+    only_day, only_month = by_day.keys() - by_month.keys(), by_month.keys() - by_day.keys()
+    if only_day and only_month:
+        raise InputError(
+            f"{place}: {min(only_day)!r} has the day first, but {min(only_month)!r} the month"
+        )
+    if not (only_day or only_month) and by_day != by_month:
+        cell = next(cell for cell in by_day if by_day[cell] != by_month[cell])
+        mark = cell.lstrip("0123456789")[0]
+        raise InputError(
+            f"{place}: {cell!r} may have the day or the month first. Give the form, as in "
+            f"--date-format %d{mark}%m{mark}%Y or %m{mark}%d{mark}%Y"
+        )
+    return given | (by_month if only_month else by_day)
+
+
+def _in_form(cell: str, form: str | None) -> datetime | None:
+    """A form may be that of the whole cell, or of the date before its time of day."""
+    if form is None:
+        return None
+    with suppress(ValueError):
+        return datetime.strptime(cell, form)
+    if match := _DATE.fullmatch(cell):
+        with suppress(ValueError):
+            return _at(datetime.strptime(match["date"], form), match)
+    return None
+
+
+def _parts(match: re.Match[str]) -> list[str]:
+    return re.findall(r"\d+|[a-z]{3,}", match["date"].lower())
+
+
+def _time(match: re.Match[str], day_first: bool) -> datetime | None:
+    first, second, third = _parts(match)
+    if first.isdigit() and len(first) == 4:
+        year, month, day = first, second, third
+    elif second.isalpha() or (day_first and first.isdigit()):
+        day, month, year = first, second, third
+    else:
+        month, day, year = first, second, third
+    with suppress(ValueError):
+        number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
+        return _at(datetime(int(year), number, int(day)), match) if len(year) == 4 else None
+    return None
+
+
+def _at(day: datetime, match: re.Match[str]) -> datetime:
+    """The day, at the time that the match gives."""
+    hour = int(match["hour"] or 0)
+    if match["half"] and hour <= 12:
+        hour = hour % 12 + 12 * (match["half"].lower() == "pm")
+    zone = match["zone"] or ""
+    clock = f"{hour:02}{match['clock'] or ''}{'Z' if zone.isalpha() else zone}"
+    return datetime.fromisoformat(f"{day.date()}T{clock}")
