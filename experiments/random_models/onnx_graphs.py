@@ -107,6 +107,35 @@ def _cast(g: Graph, z: str) -> str:
     return g.add("Cast", g.add("Cast", z, to=kind), to=kinds.FLOAT)
 
 
+def _sliced(g: Graph, z: str) -> str:
+    start, end, step = pick(g.random, [(1, 4, 1), (-3, 99, 1), (0, 6, 2), (-1, -99, -2)])
+    limits = (np.array([n]) for n in (start, end, pick(g.random, [1, -1]), step))
+    return g.dense(g.add("Slice", z, *limits), 3)
+
+
+def _split(g: Graph, z: str) -> str:
+    sizes = pick(g.random, [[2, 4], [5, 1]])
+    if g.opset < 13:
+        first = g.add("Split", z, axis=1, split=sizes)
+    else:
+        first = g.add("Split", z, np.array(sizes), axis=-1)
+    g.nodes[-1].output.append(second := f"{first}b")
+    return g.add("Concat", g.add("Tanh", second), first, axis=1)
+
+
+def _computed_batch(g: Graph, z: str) -> str:
+    rows = g.add("Gather", g.add("Shape", z), np.array([0]))
+    cube = g.add("Reshape", z, g.add("Concat", rows, np.array([WIDTH, 1]), axis=0))
+    product = g.add("MatMul", g.weights(WIDTH, WIDTH), cube)
+    return g.add("Reshape", product, g.add("Concat", rows, np.array([-1]), axis=0))
+
+
+def _gelu(g: Graph, z: str) -> str:
+    if g.opset < 20:
+        return g.add("Mul", z, g.add("Erf", z))
+    return g.add("Gelu", z, approximate=pick(g.random, ["none", "none", "tanh"]))
+
+
 STEPS: dict[str, Callable[[Graph, str], str]] = {
     "dense": lambda g, z: g.dense(g.add(pick(g.random, PLAIN[:8]), z)),
     "activation": lambda g, z: g.add(pick(g.random, PLAIN), z),
@@ -126,6 +155,11 @@ STEPS: dict[str, Callable[[Graph, str], str]] = {
     "weights first": lambda g, z: g.add(
         "Transpose", g.add("MatMul", g.weights(WIDTH, WIDTH), g.add("Transpose", z))
     ),
+    "slice": _sliced,
+    "split": _split,
+    "computed batch": _computed_batch,
+    "gelu": _gelu,
+    "silu": lambda g, z: g.add("Mul", g.add("Sigmoid", z), pick(g.random, [z, g.add("Neg", z)])),
     "batch norm": _batch_norm,
     "cast": _cast,
     "3-D": _in_three_dimensions,
@@ -150,7 +184,7 @@ def _built(random: Generator, rows: np.ndarray) -> Case:
     z = g.dense(z, units=units)
     # Centred scores give each class a fair share.
     z = g.add("Sub", z, _runner(g.model([z]), z)(rows).mean(axis=0) + g.weights(units) / 1000)
-    scores = g.add("Softmax" if units > 1 else "Sigmoid", z)
+    scores = g.add(pick(random, ["Softmax", "LogSoftmax"]) if units > 1 else "Sigmoid", z)
     if units == 1 or random.random() < 0.5:
         run = _runner(model := g.model([scores]), scores)
         options = {"output": "probability"} if units == 1 else {}
@@ -170,6 +204,7 @@ def _converted(random: Generator, rows: np.ndarray) -> Case:
     pipeline = make_pipeline(*steps, last := sklearn_pipelines.network(random))
     sklearn_pipelines.fit(random, pipeline, rows, pick(random, [2, 3]))
     options = {"zipmap": bool(random.random() < 0.3)}
+    options["output_class_labels"] = not options["zipmap"] and random.random() < 0.3
     model = skl2onnx.to_onnx(pipeline, rows[:1], options={id(last): options})
     run = _runner(model, model.graph.output[0].name)
     names = ["skl2onnx", *map(repr, steps), str(options)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pyrulex.data.schema import Schema, as_table
+from pyrulex.data.schema import Schema, as_table, default_names
 from pyrulex.data.values import Array, plain
 from pyrulex.errors import InputError, listing
 from pyrulex.model.check import mismatch, trial_rows
@@ -40,7 +40,8 @@ def as_model(
         other_categories: take other categories wherever the model does.
         schema, known: those of a result, for which the model is read again.
     """
-    source, known = as_source(open_model(model)), known or View()
+    columns = _column_names(X, schema) if encoder is None else ()
+    source, known = as_source(open_model(model), columns), known or View()
     by_name = source.names and (X is None or isinstance(as_table(X), dict))
     if source.keys and not by_name:
         raise InputError(
@@ -56,8 +57,8 @@ def as_model(
         features, rows = schema, None if X is None else schema.encode(X)
     result = _connected(front, features, rows)
     if discrete and rows is not None and result.encoding and not front.passes_rows_on:
-        columns, _ = front.read(features, rows) or ([], None)
-        if (binned := with_bins(features, result.encoding, columns, rows)) != features:
+        made, _ = front.read(features, rows) or ([], None)
+        if (binned := with_bins(features, result.encoding, made, rows)) != features:
             result = _connected(front, binned, rows)
     names = None if class_names is None else tuple(map(plain, class_names))
     sample = result.schema.example if rows is None else rows
@@ -76,6 +77,13 @@ def as_model(
         # A wrong copy may also be wrong about the outputs, so they are read again without it.
         return read(result.without_copy(difference))
     return copied
+
+
+def _column_names(X: Any, schema: Schema | None) -> tuple[str, ...]:
+    if schema is not None or X is None:
+        return () if schema is None else tuple(schema.names)
+    table = as_table(X)
+    return tuple(table if isinstance(table, dict) else default_names("x", table.shape[1]))
 
 
 def _connected(front: Front, schema: Schema, rows: Array | None) -> Model:

@@ -394,7 +394,7 @@ class _Reader:
         """The outputs of one call of a layer, an operation or a nested model."""
         kind, name = layer["class_name"], layer["config"]["name"]
         try:
-            if not str(layer.get("module", "keras")).startswith("keras"):
+            if not str(layer.get("module", "keras")).startswith(("keras", "tf_keras.")):
                 raise Unsupported("it is not one of Keras's own")
             if kind in _MODELS:
                 return self.model(layer, (*path, name), _flat(arguments()))

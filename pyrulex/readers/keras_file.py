@@ -3,13 +3,16 @@
 import io
 import json
 import re
+import shutil
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -59,10 +62,26 @@ class KerasFile:
             )
         keras = require("keras", "tensorflow")
         try:
-            return keras.saving.load_model(self.path, compile=False, safe_mode=True)
+            with self._loadable() as path:
+                return keras.saving.load_model(path, compile=False, safe_mode=True)
         except Exception as error:  # each layer's constructor raises what it likes
             cause = " ".join(str(error).split())
             raise InputError(f"Keras cannot load {self.path.name} safely: {cause:.200}") from error
+
+    @contextmanager
+    def _loadable(self) -> Iterator[Path]:
+        """The file, or a copy of Keras 2's HDF5 with the name and form that Keras 3 expects."""
+        import h5py
+
+        config = self.config if self.is_archive else _modernised(self.config)
+        if self.is_archive or (config == self.config and self.path.suffix in (".h5", ".hdf5")):
+            yield self.path
+            return
+        with TemporaryDirectory() as folder:
+            copy = Path(shutil.copyfile(self.path, Path(folder, "model.h5")))
+            with h5py.File(copy, "r+") as file:
+                file.attrs["model_config"] = json.dumps(config)
+            yield copy
 
     @contextmanager
     def weight_file(self) -> Iterator[Any]:
@@ -133,14 +152,39 @@ def _in_hdf5(file: Any, names: LayerPath) -> list[Any]:
     return [group[name] for name in listed]
 
 
-def _objects(config: Any) -> Iterator[Config]:
+def _modernised(config: Config) -> Config:
+    """The same model, without two habits of Keras 2 that Keras 3 trips over."""
+    config = deepcopy(config)
+    for entry in list(_objects(config)):
+        match entry:
+            case {"class_name": "Sequential", "config": {"layers": [first, *_] as layers}}:
+                # The input's shape was an option of the first layer.
+                own = first["config"]
+                if first["class_name"] != "InputLayer" and "batch_input_shape" in own:
+                    start = {"batch_input_shape": own.pop("batch_input_shape")}
+                    start |= {"name": f"{own['name']}_input", "dtype": own.get("dtype")}
+                    layers.insert(0, {"class_name": "InputLayer", "config": start})
+            case {"layers": layers, "output_layers": ends}:
+                # The calls of a nested Sequential were counted from 1.
+                once = [
+                    layer["name"]
+                    for layer in layers
+                    if layer["class_name"] == "Sequential" and len(layer["inbound_nodes"]) == 1
+                ]
+                for link in _objects([ends, *(layer["inbound_nodes"] for layer in layers)], list):
+                    if link[1:3] == [1, 0] and link[0] in once:
+                        link[1] = 0
+    return config
+
+
+def _objects(config: Any, kind: type = dict) -> Iterator[Any]:
+    """Each dict, or each list, at any depth."""
     waiting = [config]
     while waiting:
-        if isinstance(item := waiting.pop(), dict):
+        if isinstance(item := waiting.pop(), kind):
             yield item
-            waiting += item.values()
-        elif isinstance(item, list):
-            waiting += item
+        if isinstance(item, dict | list):
+            waiting += item.values() if isinstance(item, dict) else item
 
 
 def _is_code(entry: Config) -> bool:

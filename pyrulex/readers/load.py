@@ -1,20 +1,23 @@
 """Choosing the reader for a model."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pyrulex._util.files import existing
 from pyrulex.data.schema import default_names
-from pyrulex.errors import InputError, listing, require
+from pyrulex.errors import InputError
 from pyrulex.network.builder import Unsupported
 from pyrulex.network.network import Network
 from pyrulex.readers.keras import is_keras, keras_source, read_keras
 from pyrulex.readers.keras_file import KerasFile
 from pyrulex.readers.onnx import is_onnx, load_onnx, onnx_source, read_onnx
 from pyrulex.readers.sklearn import is_sklearn, read_sklearn, sklearn_source
+from pyrulex.readers.skops_file import load_skops
 from pyrulex.readers.source import Source
 from pyrulex.readers.threshold_files import read_facts, read_json_network
+from pyrulex.readers.torch import is_torch, read_torch, torch_source
 
 _PICKLES = (".pkl", ".pickle", ".joblib")
 
@@ -34,7 +37,7 @@ def open_model(source: Any, allow_pickle: bool = False) -> Any:
         case ".onnx":
             return load_onnx(path)
         case ".skops":
-            return _load_skops(path)
+            return load_skops(path)
         case suffix if suffix in _PICKLES and allow_pickle:
             import joblib
 
@@ -47,20 +50,6 @@ def open_model(source: Any, allow_pickle: bool = False) -> Any:
     raise InputError(f"{path}: a model file must be .json, .pl, .keras, .h5, .onnx or .skops")
 
 
-def _load_skops(path: Path) -> Any:
-    io = require("skops.io", "skops")
-    harmless = ("sklearn.neural_network._stochastic_optimizers.", "numpy.dtype")
-    try:
-        unknown = io.get_untrusted_types(file=path)
-        if foreign := [name for name in unknown if not name.startswith(harmless)]:
-            raise InputError(f"{path} holds types that could run code: {listing(foreign)}")
-        return io.load(path, trusted=unknown)
-    except InputError:
-        raise
-    except Exception as error:  # a zip, JSON or skops error
-        raise InputError(f"{path} is not a whole skops file: {error!s:.200}") from error
-
-
 def read_network(source: Any, allow_pickle: bool = False) -> Network:
     """Our copy of a model of any kind, or of its file."""
     model = open_model(source, allow_pickle)
@@ -68,6 +57,8 @@ def read_network(source: Any, allow_pickle: bool = False) -> Network:
         return model
     if is_keras(model):
         return read_keras(model)
+    if is_torch(model):
+        return read_torch(model)
     if is_onnx(model):
         return read_onnx(model)
     if is_sklearn(model):
@@ -75,21 +66,26 @@ def read_network(source: Any, allow_pickle: bool = False) -> Network:
     raise Unsupported(f"cannot read a network from a {type(model).__name__}")
 
 
-def as_source(model: Any) -> Source:
-    """How to run an opened model of any kind, with our copy of it where one can be read."""
+def as_source(model: Any, columns: Sequence[str] = ()) -> Source:
+    """How to run an opened model of any kind, with our copy of it where one can be read.
+
+    `columns` name those of X, if the model gets them as they are.
+    """
     if isinstance(model, Network):
-        return _network_source(model) if model.origin is None else as_source(model.origin)
+        return _network_source(model) if model.origin is None else as_source(model.origin, columns)
     if is_keras(model):
         return keras_source(model)
+    if is_torch(model):
+        return torch_source(model, len(columns))
     if is_onnx(model):
-        return onnx_source(model)
+        return onnx_source(model, columns)
     if is_sklearn(model):
         return sklearn_source(model)
     if callable(model) or hasattr(model, "predict"):
         return Source(getattr(model, "predict", model))
     raise InputError(
-        "the model must be a Network, a Keras, scikit-learn or ONNX model, a file or a function; "
-        f"found a {type(model).__name__}"
+        "the model must be a Network, a Keras, PyTorch, scikit-learn or ONNX model, a file or a "
+        f"function; found a {type(model).__name__}"
     )
 
 

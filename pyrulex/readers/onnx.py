@@ -1,9 +1,8 @@
-"""ONNX graphs, as skl2onnx, Keras and PyTorch write them: running them, and copying their weights.
+"""ONNX graphs, as skl2onnx, Keras and PyTorch write them: running and copying them."""
 
-An operator, attribute or argument that is not listed here makes the model a black box.
-"""
-
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from math import prod
 from pathlib import Path
@@ -12,55 +11,36 @@ from typing import Any
 import numpy as np
 
 from pyrulex.data.values import Array
-from pyrulex.errors import Error, InputError, listing, require
-from pyrulex.network.builder import (
-    Affine,
-    Builder,
-    Unsupported,
-    arithmetic,
-    concatenate,
-    side_by_side,
-)
+from pyrulex.errors import Error, InputError, require
+from pyrulex.network.builder import Affine, Builder, Unsupported, side_by_side
 from pyrulex.network.network import Network
+from pyrulex.readers.onnx_nodes import (
+    ACTIVATIONS,
+    DOUBLE,
+    FLOAT,
+    INT32,
+    INT64,
+    STRING,
+    Label,
+    Logs,
+    NodeReader,
+    Turned,
+)
 from pyrulex.readers.source import Source, feed
 
-_ACTIVATIONS = {
-    "Relu": "relu",
-    "Tanh": "tanh",
-    "Sigmoid": "sigmoid",
-    "Softplus": "softplus",
-    "Softsign": "softsign",
-    "Sign": "threshold",
-}
-_ARITHMETIC = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
-_ATTRIBUTES = {
-    "ArgMax": ("axis", "keepdims", "select_last_index"),
-    "BatchNormalization": ("epsilon", "momentum", "training_mode"),
-    "Cast": ("to", "saturate"),
-    "Concat": ("axis",),
-    "Dropout": ("seed", "ratio"),
-    "Elu": ("alpha",),
-    "Flatten": ("axis",),
-    "Gemm": ("alpha", "beta", "transA", "transB"),
-    "LeakyRelu": ("alpha",),
-    "Reshape": ("allowzero",),
-    "Scaler": ("offset", "scale"),
-    "Softmax": ("axis",),
-    "Squeeze": ("axes",),
-    "Transpose": ("perm",),
-    "Unsqueeze": ("axes",),
-}
-_FLOAT, _INT32, _INT64, _DOUBLE = 1, 6, 7, 11
-_SCORE_TYPES = (0, _FLOAT, 10, _DOUBLE, 16)  # 0 is no tensor, as ZipMap's; 10 and 16 are halves
+_SCORE_TYPES = (0, FLOAT, 10, DOUBLE, 16)  # 0 is no tensor, as ZipMap's; 10 and 16 are halves
 
 
 @dataclass(frozen=True)
-class _Label:
-    """The class of the largest of `scores`, which is the tensor `name` of the graph."""
+class Graph:
+    """Our copy of a graph, whose outputs are the scores behind its `label`, if it gives one.
 
-    scores: Affine
-    name: str
-    classes: tuple[Any, ...]
+    If it `gives_logs` of probabilities, the copy gives the probabilities themselves.
+    """
+
+    network: Network
+    label: Label | None
+    gives_logs: bool
 
 
 def is_onnx(model: Any) -> bool:
@@ -77,31 +57,39 @@ def load_onnx(path: Path) -> Any:
     return model
 
 
-def onnx_source(model: Any) -> Source:
-    """How to run a graph, with our copy of it where one can be read."""
-    shapes = {value.name: _shape(value) for value in _inputs(model)}
-    answers, gives_labels = _answers(model)
-    scalars = len(shapes) > 1 and all(prod(shape) == 1 for shape in shapes.values())
-    source = Source(lambda table: _run(model, session(), answers, table), heads=len(answers))
-    source.frame, source.names = scalars, tuple(shapes) if scalars else None
+def onnx_source(model: Any, columns: Sequence[str] = ()) -> Source:
+    """How to run a graph, with our copy of it where one can be read. `columns` are those of X."""
+    names, (answers, gives_labels) = _column_names(model, columns), _answers(model)
+    source = Source(lambda table: _run(model, session(), answers, table, names), heads=len(answers))
+    source.frame, source.names = names is not None, names
     if gives_labels and len(answers) == 1:
         stored = _constants(model).get("classes")  # skl2onnx's name for them
         source.output, source.classes = "label", None if stored is None else tuple(stored.tolist())
+        if model.producer_name == "skl2onnx" and _last_step(model, answers[0]) == "Binarizer":
+            source.output, source.classes = "independent", None
     elif model.producer_name == "skl2onnx":
         source.output = "mean"
 
     def read(model: Any) -> Network:
-        network, label = _read(model)
-        if label is not None:
-            scoring = cache(lambda: _session(model, label.name))
-            source.classes = label.classes
-            source.scores = lambda table: _run(model, scoring(), [label.name], table)
-        return network
+        graph = read_graph(model, names)
+        scored = answers if graph.label is None else [graph.label.name]
+        scoring = cache(lambda: _session(model, scored[0]))
+
+        def scores(table: Any) -> Array:
+            found = _run(model, scoring(), scored, table, names)
+            return np.exp(found, dtype=float) if graph.gives_logs else found
+
+        if graph.label is not None:
+            source.classes = graph.label.classes
+            source.output = "independent" if graph.label.each else "label"
+        if graph.label is not None or graph.gives_logs:
+            source.scores = scores
+        return graph.network
 
     source.read(read, model)
     if source.network is None:
-        kinds = {node.op_type for node in model.graph.node if set(node.output) & set(answers)}
-        source.last_activation = _ACTIVATIONS.get(kinds.pop()) if len(kinds) == 1 else None
+        kinds = {_last_step(model, name) for name in answers}
+        source.last_activation = ACTIVATIONS.get(kinds.pop()) if len(kinds) == 1 else None
     session = cache(lambda: _session(model))
     try:
         session()
@@ -109,6 +97,30 @@ def onnx_source(model: Any) -> Source:
         source.frame = False
         source.from_weights(str(error))
     return source
+
+
+def _column_names(model: Any, columns: Sequence[str] = ()) -> tuple[str, ...] | None:
+    """The inputs' names, if each is one column. skl2onnx writes `age group` as `age_group`."""
+    inputs = _inputs(model)
+    if len(inputs) < 2 or any(prod(_shape(model, value)) != 1 for value in inputs):
+        return None
+    spelled = [re.sub(r"^(?=\d)", "_", re.sub(r"[^\w+]", "_", column)) for column in columns]
+    return tuple(
+        columns[spelled.index(value.name)] if spelled.count(value.name) == 1 else value.name
+        for value in inputs
+    )
+
+
+def _last_step(model: Any, name: str) -> str:
+    """The operator that computes a tensor, before any change of its name, or to whole numbers."""
+    for node in reversed(model.graph.node):
+        if name in node.output:
+            if node.op_type != "Identity" and _attributes(node).get("to") != INT64:
+                return str(node.op_type)
+            if node.op_type == "Cast" and _last_step(model, node.input[0]) != "Binarizer":
+                return "Cast"
+            name = node.input[0]
+    return ""
 
 
 def _answers(model: Any) -> tuple[list[str], bool]:
@@ -139,16 +151,23 @@ def _session(model: Any, extra_output: str | None = None) -> Any:
         raise InputError(f"ONNX Runtime cannot open the model: {error!s:.200}") from error
 
 
-def _run(model: Any, session: Any, wanted: list[str], table: Any) -> Array:
-    """The outputs `wanted`, side by side."""
+def _run(
+    model: Any, session: Any, wanted: list[str], table: Any, names: Sequence[str] | None
+) -> Array:
+    """The outputs `wanted`, side by side. `names` are what the table calls the inputs."""
     inputs, as_dtype = _inputs(model), require("onnx", "onnx").helper.tensor_dtype_to_np_dtype
-    fed, count = feed(table, {value.name: _shape(value) for value in inputs}), len(table)
-    fed = {v.name: fed[v.name].astype(as_dtype(v.type.tensor_type.elem_type)) for v in inputs}
-    batch = inputs[0].type.tensor_type.shape.dim[0].dim_value or count
+    keyed = dict(zip(names or [value.name for value in inputs], inputs, strict=True))
+    fed, count = feed(table, {key: _shape(model, v) for key, v in keyed.items()}), len(table)
+    fed = {
+        v.name: fed[key].astype(as_dtype(v.type.tensor_type.elem_type)) for key, v in keyed.items()
+    }
+    single = _single_row(model)
+    batch = 1 if single else _sizes(inputs[0])[0] or count
     parts = []
     for start in range(0, count, batch):
         rows = np.arange(start, start + batch) % count
-        results = session.run(wanted, {name: x[rows] for name, x in fed.items()})
+        given = {name: x[rows].reshape(single) if single else x[rows] for name, x in fed.items()}
+        results = session.run(wanted, given)
         parts.append(np.hstack([_by_row(result, batch) for result in results]))
     return np.vstack(parts)[:count]
 
@@ -166,9 +185,30 @@ def _inputs(model: Any) -> list[Any]:
     return [value for value in model.graph.input if value.name not in stored]
 
 
-def _shape(value: Any) -> list[int]:
-    """Without the batch dimension; 0 stands for an unknown size."""
-    return [dimension.dim_value for dimension in value.type.tensor_type.shape.dim[1:]]
+def _sizes(value: Any) -> list[int]:
+    """0 stands for an unknown size."""
+    return [dimension.dim_value for dimension in value.type.tensor_type.shape.dim] or [0]
+
+
+def _shape(model: Any, value: Any) -> list[int]:
+    """An input's sizes for one row."""
+    return _single_row(model)[:1] or _sizes(value)[1:]
+
+
+def _single_row(model: Any) -> list[int]:
+    """The input's sizes, if it is no batch but one vector or column that weights multiply."""
+    match list(map(_sizes, _inputs(model))):
+        case [[size] | [size, 1] as sizes] if size > 1:
+            kinds = [node.op_type for node in model.graph.node]
+            products = [node for node in model.graph.node if node.op_type in ("MatMul", "Gemm")]
+            if products and not {"Transpose", "Reshape", "Unsqueeze"}.intersection(kinds):
+                return sizes if len(sizes) == 1 or products[0].input[0] in _stored(model) else []
+    return []
+
+
+def _stored(model: Any) -> set[str]:
+    constants = (node.output[0] for node in model.graph.node if node.op_type == "Constant")
+    return {*constants, *(tensor.name for tensor in model.graph.initializer)}
 
 
 def _attributes(node: Any) -> dict[str, Any]:
@@ -178,135 +218,76 @@ def _attributes(node: Any) -> dict[str, Any]:
 
 def _constants(model: Any) -> dict[str, Any]:
     onnx = require("onnx", "onnx")
-    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    as_array = onnx.numpy_helper.to_array
+    constants = {tensor.name: as_array(tensor) for tensor in model.graph.initializer}
     for node in model.graph.node:
-        if node.op_type == "Constant" and "value" in (options := _attributes(node)):
-            tensors[node.output[0]] = options["value"]
-    return {name: onnx.numpy_helper.to_array(tensor) for name, tensor in tensors.items()}
+        for form, value in _attributes(node).items() if node.op_type == "Constant" else ():
+            if form.startswith(("value_int", "value_float")):
+                constants[node.output[0]] = np.array(value)
+            elif form == "value":
+                constants[node.output[0]] = as_array(value)
+    return constants
+
+
+def _needed_nodes(model: Any, answers: list[str]) -> list[Any]:
+    """The nodes that the answers depend on, in order, with x * Sigmoid(x) as one node Swish."""
+    gates = {n.output[0]: n.input[0] for n in model.graph.node if n.op_type == "Sigmoid"}
+    needed, nodes = set(answers), []
+    for node in reversed(model.graph.node):
+        if needed.intersection(node.output):
+            gated = [gates[name] for name in node.input if gates.get(name) in node.input]
+            if node.op_type == "Mul" and gated:
+                node = require("onnx", "onnx").helper.make_node("Swish", gated, node.output)
+            needed.update(node.input)
+            nodes.append(node)
+    return nodes[::-1]
 
 
 def read_onnx(model: Any) -> Network:
     """Our copy of a graph. If the graph gives a label, its outputs are the scores behind that."""
-    return _read(model)[0]
+    return read_graph(model).network
 
 
-def _read(model: Any) -> tuple[Network, _Label | None]:
-    inputs, (answers, gives_labels) = _inputs(model), _answers(model)
-    kinds = {value.type.tensor_type.elem_type for value in inputs}
-    shapes = list(map(_shape, inputs))
-    if not (shapes and all(map(prod, shapes)) and kinds <= {_FLOAT, _DOUBLE}):
-        raise Unsupported("the graph's inputs are not floats of a fixed size")
-    reader = _Reader(Builder(shapes), inputs[0].type.tensor_type.shape.dim[0].dim_value)
-    values = _constants(model)
-    values |= {value.name: x for value, x in zip(inputs, reader.builder.inputs, strict=True)}
-    needed = set(answers)
-    for node in reversed(model.graph.node):
-        if needed.intersection(node.output):
-            needed.update(node.input)
-    for node in model.graph.node:
-        if needed.intersection(node.output) and node.output[0] not in values:
+def read_graph(model: Any, names: Sequence[str] | None = None) -> Graph:
+    """`names` are those of the inputs, if X spells them otherwise than the graph."""
+    (answers, gives_labels), single = _answers(model), _single_row(model)
+    reader, values = _start(model)
+    for node in _needed_nodes(model, answers):
+        if node.output[0] not in values:
             try:
-                if needed.intersection(filter(None, node.output[1:])):
-                    raise Unsupported("its second output is used")
-                values[node.output[0]] = reader.node(node, [values.get(n) for n in node.input])
+                arguments = [values[name] if name else None for name in node.input]
+                results = reader.node(node, _attributes(node), arguments)
             except (ValueError, TypeError, LookupError) as error:
                 raise Unsupported(f"cannot read the ONNX node {node.op_type}: {error}") from None
+            values.update(zip(node.output, results, strict=False))
     parts: list[Any] = [values.get(name) for name in answers]
     label = parts[0] if gives_labels and len(parts) == 1 else None
-    if not (isinstance(label, _Label) or all(isinstance(part, Affine) for part in parts)):
+    if isinstance(label, Label):
+        parts = [label.scores]
+    if gives_logs := len(parts) == 1 and isinstance(parts[0], Logs):
+        parts = [parts[0].probabilities]
+    parts = [p.rows if isinstance(p, Turned) and (single or len(p.rows) == 1) else p for p in parts]
+    if gives_labels != isinstance(label, Label) or not all(isinstance(p, Affine) for p in parts):
         raise Unsupported("its outputs are neither scores nor one label")
-    y = side_by_side(parts if label is None else [label.scores])
-    scalars = len(inputs) > 1 and reader.builder.width == len(inputs)
-    names = [value.name for value in inputs] if scalars else None
-    return reader.builder.finish(y, names, origin=model, precision=2.0**-24), label
+    y, names = side_by_side(parts), names or _column_names(model)
+    return Graph(
+        reader.builder.finish(y, names, origin=model, precision=2.0**-24), label, gives_logs
+    )
 
 
-@dataclass(frozen=True)
-class _Reader:
-    builder: Builder
-    batch: int  # 0 if the graph leaves it open
-
-    def node(self, node: Any, arguments: list[Any]) -> Any:
-        kind, options = node.op_type, _attributes(node)
-        if node.domain not in ("", "ai.onnx", "ai.onnx.ml"):
-            raise Unsupported(f"it is of the domain {node.domain!r}")
-        if unknown := options.keys() - set(_ATTRIBUTES.get(kind, ())):
-            raise Unsupported(f"it has the attribute {listing(sorted(unknown))}")
-        while arguments and arguments[-1] is None:  # optional inputs that are left out
-            arguments.pop()
-        match kind, arguments:
-            case "Identity", [x]:
-                return x
-            case "Transpose", [np.ndarray() as matrix]:
-                return matrix.transpose(options.get("perm"))
-            case "Cast", [np.ndarray() as constant] if options["to"] in (_FLOAT, _DOUBLE):
-                return constant.astype(float)
-            case "ArgMax", [Affine() as x]:
-                scores = x.along(options.get("axis", 0))
-                return _Label(scores, node.input[0], tuple(range(len(x))))
-            case "ArrayFeatureExtractor", [np.ndarray(ndim=1) as table, _Label() as label]:
-                return _renamed(label, table)
-            case "Reshape" | "Squeeze" | "Flatten", [_Label() as label, *_]:
-                return label
-            case "Cast", [_Label() as label] if options["to"] in (_INT32, _INT64):
-                return replace(label, classes=tuple(map(int, label.classes)))
-            case _, [left, right] if kind in _ARITHMETIC:
-                return arithmetic(_ARITHMETIC[kind], left, right)
-            case "Concat", parts if all(isinstance(part, Affine) for part in parts):
-                return concatenate(parts, options["axis"])
-            case _, [Affine() as x, *constants]:
-                if all(c is None or isinstance(c, np.ndarray) for c in constants):
-                    return self.step(kind, options, x, constants)
-        raise Unsupported("it is not a dense, activation or normalisation step")
-
-    def step(self, kind: str, options: dict[str, Any], x: Affine, constants: list[Any]) -> Affine:
-        """An operator on one tensor, whose other arguments are constants."""
-        builder = self.builder
-        match kind, constants:
-            case "Dropout", [] | [_]:
-                return x
-            case "Dropout", [_, training] if not training:
-                return x
-            case "Cast", [] if options["to"] in (_FLOAT, _DOUBLE):
-                return x
-            case "Flatten", [] if x.axis(options.get("axis", 1)) == 0:
-                return x.reshaped([-1])
-            case "Reshape", [shape] if shape[0] in (-1, 0, self.batch):
-                return x.reshaped([size or x.shape[i] for i, size in enumerate(shape[1:])])
-            case "Squeeze" | "Unsqueeze", [] | [_] if constants or "axes" in options:
-                axes = tuple(np.ravel(constants or options["axes"]).tolist())
-                change = np.squeeze if kind == "Squeeze" else np.expand_dims
-                batch, *shape = change(np.empty((0, *x.shape)), axes).shape
-                if not batch:
-                    return x.reshaped(shape)
-            case "MatMul", [weights]:
-                return builder.dense(x, weights)
-            case "Gemm", [weights, *bias] if not options.get("transA"):
-                product = builder.dense(x, weights.T if options.get("transB") else weights)
-                shift = options.get("beta", 1) * bias[0].astype(float) if bias else 0
-                return product.scaled(options.get("alpha", 1), shift)
-            case "Neg", []:
-                return x.scaled(-1)
-            case "Scaler", []:
-                return x.scaled(1, -np.array(options["offset"])).scaled(options["scale"])
-            case "BatchNormalization", [_, _, _, _] if not options.get("training_mode"):
-                scale, shift, mean, variance = (part.astype(float) for part in constants)
-                variance += options.get("epsilon", 1e-5)
-                y = x.along(1).reshaped([-1]).normalised(mean, variance, scale, shift)
-                return y.reshaped(x.shape)
-            case "Softmax", [] if "axis" in options or len(x.shape) == 1:
-                return builder.activate(x.along(options.get("axis", 1)), "softmax")
-            case "LeakyRelu", []:
-                return builder.activate(x, "leaky_relu", options.get("alpha", 0.01))
-            case "Elu", []:
-                return builder.activate(x, "elu", options.get("alpha", 1.0))
-            case _, [] if kind in _ACTIVATIONS:
-                return builder.activate(x, _ACTIVATIONS[kind])
-        raise Unsupported("it is not a dense, activation or normalisation step")
-
-
-def _renamed(label: _Label, table: Array) -> _Label:
-    classes = tuple(table[list(label.classes)].tolist())
-    if len(set(classes)) < len(classes):
-        raise Unsupported("it gives several scores one label")
-    return replace(label, classes=classes)
+def _start(model: Any) -> tuple[NodeReader, dict[str, Any]]:
+    """A reader for the graph's nodes, and the tensors that the graph starts with."""
+    inputs, single = _inputs(model), _single_row(model)
+    kinds = [value.type.tensor_type.elem_type for value in inputs]
+    shapes = [_shape(model, value) for value in inputs]
+    if not (
+        shapes and all(map(prod, shapes)) and {*kinds} <= {FLOAT, DOUBLE, INT32, INT64, STRING}
+    ):
+        raise Unsupported("the graph's inputs are not numbers or text of a fixed size")
+    reader = NodeReader(Builder(shapes), 1 if single else _sizes(inputs[0])[0], set())
+    values = _constants(model)
+    for value, kind, x in zip(inputs, kinds, reader.builder.inputs, strict=True):
+        values[value.name] = Turned(x, vector=len(single) == 1) if single else x
+        if kind in (INT32, INT64):
+            reader.whole.update(x.sources.tolist())
+    return reader, values
