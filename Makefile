@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test paper lint swipl dot chromium postgres
+.PHONY: demo test test-lowest paper lint swipl dot chromium postgres
 
 # SWI-Prolog's pack installer runs `make`, `make check` and `make install`; the pack needs no build.
 ifdef SWIPL_PACK_VERSION
@@ -19,6 +19,17 @@ test: swipl dot chromium postgres lint
 	swipl --on-error=status --on-warning=status -p library=prolog \
 		-g "expand_file_name('tests/prolog/*.plt', Files), load_files(Files, []), run_tests" -t halt
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# The tests on the lowest versions that pyproject.toml admits. The tools of the tests are the newest.
+LOWEST := .venv/lowest
+test-lowest: swipl dot chromium postgres | $(BIN)/python
+	$(BIN)/pip install -q uv
+	$(BIN)/uv venv -q --clear -p $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile -q -p $(LOWEST) --resolution lowest-direct -o $(LOWEST)/pins.txt \
+		$(addprefix --extra ,c50 dask onnx plots skops tensorflow verify) pyproject.toml
+	$(BIN)/uv pip install -q -p $(LOWEST) -r $(LOWEST)/pins.txt -e . \
+		dd duckdb hatchling oxidd playwright "psycopg[binary]" pytest pytest-xdist skl2onnx
+	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile
 
 paper: swipl dot .venv/demo
 	$(BIN)/python -m experiments.paper

@@ -42,7 +42,7 @@ STEPS = {
     "Split": "p, q = Split <axis = 1, num_outputs = 2> (z) h = Concat <axis = 1> (q, p)",
     "computed batch": "s = Shape(z) n = Gather(s, zero) m = Unsqueeze(n, first) "
     "t = Concat <axis = 0> (m, rest) h = Reshape(z, t)",
-    "MatMul(W, x.T)": "t = Transpose(z) m = MatMul(W, t) a = Add(m, c) r = Relu(a) h = Transpose(r)",
+    "MatMul(W, x)": "t = Transpose(z) m = MatMul(W, t) a = Add(m, c) r = Relu(a) h = Transpose(r)",
     "Gemm(W, x)": "t = Gemm <transB = 1> (W, z, c) h = Transpose(t)",
     "MatMul(W, column)": "t = Unsqueeze(z, rest) m = MatMul(W, t) h = Squeeze(m, rest)",
 }
@@ -95,7 +95,8 @@ def test_what_mixes_rows_or_is_unknown_is_not_read(kind):
 def test_weights_times_a_single_row(shape, bias):
     body = f"z = MatMul(W, x) a = Add(z, {bias}) h = Tanh(a) y = MatMul(U, h)"
     model = graph(body, f"float{shape} x", f"float{[2, *shape[1:]]} y")
-    assert_read(model, ROWS, [run(model, row.reshape(shape)).argmax() for row in ROWS])
+    rows = 4 * ROWS - 2
+    assert_read(model, rows, [run(model, row.reshape(shape)).argmax() for row in rows])
 
 
 def test_log_softmax():

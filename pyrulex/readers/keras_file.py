@@ -161,18 +161,18 @@ def _modernised(config: Config) -> Config:
                 # The input's shape was an option of the first layer.
                 own = first["config"]
                 if first["class_name"] != "InputLayer" and "batch_input_shape" in own:
-                    start = {"batch_input_shape": own.pop("batch_input_shape")}
+                    start = {"batch_input_shape": own["batch_input_shape"]}
                     start |= {"name": f"{own['name']}_input", "dtype": own.get("dtype")}
                     layers.insert(0, {"class_name": "InputLayer", "config": start})
+                for layer in layers[1:]:
+                    layer["config"].pop("batch_input_shape", None)
             case {"layers": layers, "output_layers": ends}:
-                # The calls of a nested Sequential were counted from 1.
-                once = [
-                    layer["name"]
-                    for layer in layers
-                    if layer["class_name"] == "Sequential" and len(layer["inbound_nodes"]) == 1
-                ]
+                # The calls of a nested model were counted from 1. Keras 3 allows for that, except
+                # for a Sequential, and in Keras 2's links of four items.
+                once = {c["name"]: c["class_name"] for c in layers if len(c["inbound_nodes"]) == 1}
                 for link in _objects([ends, *(layer["inbound_nodes"] for layer in layers)], list):
-                    if link[1:3] == [1, 0] and link[0] in once:
+                    kind = once.get(str(link[0])) if link[1:2] == [1] else None
+                    if kind == "Sequential" or (kind in ("Functional", "Model") and len(link) == 4):
                         link[1] = 0
     return config
 
