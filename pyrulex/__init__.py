@@ -12,12 +12,14 @@ from pyrulex.extraction import extract
 from pyrulex.model.network import Network, load_network
 from pyrulex.storage import load
 from pyrulex.tree import RuleTree
+from pyrulex.tree.labels import LabelTrees
 
 __all__ = [
     "Diagram",
     "EngineError",
     "Error",
     "InputError",
+    "LabelTrees",
     "LimitError",
     "Network",
     "Perceptron",

@@ -20,7 +20,7 @@ class Curve:
     @property
     def points(self) -> list[tuple[int, float, float, float]]:
         """(rules, fidelity, low, high) for each tree, with the 95% interval."""
-        reports = ((tree.get_stats()[0], tree.report) for tree in self.trees)
+        reports = ((tree.guarantee.rules or 0, tree.report) for tree in self.trees)
         return [(rules, report.fidelity, report.low, report.high) for rules, report in reports]
 
     def __str__(self) -> str:

@@ -6,15 +6,20 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
-from pyrulex.data.values import Array
+from pyrulex._util.options import choice
+from pyrulex.data.schema import as_table
+from pyrulex.data.values import Array, gaps
 from pyrulex.extraction import extract
+from pyrulex.model.encoders import NAMED
 from pyrulex.readers.sklearn import is_sklearn
+from pyrulex.tree import RuleTree
 
 
 class _RuleEstimator(BaseEstimator):
@@ -28,6 +33,7 @@ class _RuleEstimator(BaseEstimator):
         constraint: Any = None,
         encoder: Any = None,
         class_names: Any = None,
+        threshold: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = 1,
         options: dict[str, Any] | None = None,
@@ -39,6 +45,7 @@ class _RuleEstimator(BaseEstimator):
         self.constraint = constraint
         self.encoder = encoder
         self.class_names = class_names
+        self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.options = options
@@ -46,47 +53,107 @@ class _RuleEstimator(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train the model on X and y, unless it is trained already, and extract its rules."""
         X = self._rows(X, reset=True)
-        model = self.estimator
-        if model is None:
-            mlp = MLPClassifier if is_classifier(self) else MLPRegressor
-            network = mlp(
-                hidden_layer_sizes=(32,), solver="lbfgs", alpha=1, random_state=self.random_state
-            )
-            text = (
-                list(X.select_dtypes(exclude=["number", "bool"])) if hasattr(X, "columns") else []
-            )
-            columns = make_column_transformer((OneHotEncoder(), text), remainder=StandardScaler())
-            model = make_pipeline(columns if text else StandardScaler(), network)
+        model = self._default_model(X) if self.estimator is None else self.estimator
+        encoder = self.encoder
         if is_sklearn(model) and not _is_fitted(model):
-            if y is None:
-                raise ValueError(
-                    "an untrained model requires y to be passed, but the target y is None"
-                )
-            _, y = check_X_y(np.zeros((len(X), 1)), y, y_numeric=not is_classifier(self))
-            if is_classifier(self):
-                check_classification_targets(y)
-            model = clone(model).fit(X, y)
-        settings = self.get_params(deep=False)
+            model, encoder = self._trained(model, X, y)
+        settings = self.get_params(deep=False) | {"encoder": encoder}
         del settings["estimator"]
         options = settings.pop("options") or {}
         if not is_classifier(self):
             options = {"output": "value", **options}
         self.estimator_, self.rules_ = model, extract(model, X, **settings, **options)
         if is_classifier(self):
-            labels = self.rules_.outputs if self.rules_.exact else self.rules_.labels
+            labels = (
+                self.rules_.labels if isinstance(self.rules_, RuleTree) else self.rules_.outputs
+            )
             own = getattr(model, "classes_", labels) if self.class_names is None else labels
             self.classes_ = np.asarray(own)
         return self
 
+    def _default_model(self, X: Any) -> Any:
+        """A small network, which gets numbers filled in and scaled, and the rest one-hot."""
+        mlp = MLPClassifier if is_classifier(self) else MLPRegressor
+        network = mlp(
+            hidden_layer_sizes=(32,), solver="lbfgs", alpha=1, random_state=self.random_state
+        )
+        if self.encoder is not None:
+            return make_pipeline(StandardScaler(), network)
+        text = _text_columns(X)
+        gappy = any(gaps(column).any() for column in _columns(X))
+        imputer = [SimpleImputer(add_indicator=True, keep_empty_features=True)] * gappy
+        if not text:
+            return make_pipeline(*imputer, StandardScaler(), network)
+        numbers = make_pipeline(*imputer, StandardScaler())
+        return make_pipeline(
+            make_column_transformer((_one_hot(), text), remainder=numbers), network
+        )
+
+    def _trained(self, model: Any, X: Any, y: Any) -> tuple[Any, Any]:
+        """A trained copy of the model, and the encoder that it still needs."""
+        if y is None:
+            raise ValueError("an untrained model requires y to be passed, but the target y is None")
+        _, y = check_X_y(np.zeros((len(X), 1)), y, y_numeric=not is_classifier(self))
+        if is_classifier(self):
+            check_classification_targets(y)
+        model, encoder = clone(model), self.encoder
+        if isinstance(encoder, str):
+            every = choice("encoder", encoder, NAMED) == "one-hot"
+            chosen = list(range(X.shape[1])) if every else _text_columns(X)
+            encoder = make_column_transformer((_one_hot(), chosen), remainder="passthrough")
+        if hasattr(encoder, "transform"):
+            if isinstance(encoder, BaseEstimator) and not _is_fitted(encoder):
+                return make_pipeline(clone(encoder), model).fit(X, y), None
+            return model.fit(encoder.transform(X), y), encoder
+        return model.fit(X if encoder is None else encoder(X), y), encoder
+
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
         answers = self.rules_.predict(self._rows(X, reset=False))
-        return answers.astype(self.classes_.dtype) if is_classifier(self) else answers
+        return (
+            answers.astype(self.classes_.dtype)
+            if is_classifier(self) and answers.ndim == 1
+            else answers
+        )
 
     def _rows(self, X: Any, reset: bool) -> Any:
         """A DataFrame stays as it is, for it may hold categories."""
         named = hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
-        return validate_data(self, X, reset=reset, skip_check_array=named)
+        if named:
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+            X = np.array(X, object)  # or the numbers among text would become text
+        X = validate_data(
+            self, X, reset=reset, dtype=None, accept_sparse="csr", ensure_all_finite="allow-nan"
+        )
+        if X.dtype.kind == "O" and not _text_columns(X):
+            return X.astype(float)
+        return X.toarray() if hasattr(X, "toarray") else X
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def _columns(X: Any) -> list[Array]:
+    table = as_table(X)
+    return list(table.values() if isinstance(table, dict) else table.T)
+
+
+def _text_columns(X: Any) -> list[int]:
+    """The positions of the columns that hold text, or pandas' categories."""
+    dtypes = getattr(X, "dtypes", [None] * X.shape[1])
+    return [
+        i
+        for i, (column, dtype) in enumerate(zip(_columns(X), dtypes, strict=True))
+        if hasattr(dtype, "categories")
+        or (column.dtype.kind in "OU" and any(isinstance(cell, str) for cell in column))
+    ]
+
+
+def _one_hot() -> OneHotEncoder:
+    return OneHotEncoder(handle_unknown="ignore", sparse_output=False)
 
 
 def _is_fitted(model: Any) -> bool:

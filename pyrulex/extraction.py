@@ -3,39 +3,33 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from inspect import Parameter, signature
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from pyrulex._util.options import choice, count_or_none, positive
+from pyrulex._util.options import choice, positive
 from pyrulex._util.parallel import job_count
 from pyrulex._util.progress import Progress
 from pyrulex.bdd import Diagram
 from pyrulex.constraints import TRUE, Constraint, as_constraint
-from pyrulex.constraints.pairs import with_observed
-from pyrulex.data.schema import Rows
-from pyrulex.data.values import Array
+from pyrulex.constraints.groups import one_hot_groups
+from pyrulex.constraints.pairs import new_invalid_share, with_observed
+from pyrulex.data.schema import as_table
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.exact.labelled import extract_labelled
 from pyrulex.exact.threshold import extract_bdd
 from pyrulex.model import Model, as_model
 from pyrulex.readers.load import open_model
-from pyrulex.surrogate.assessment import assess
-from pyrulex.surrogate.omissions import find_omissions
-from pyrulex.surrogate.problem import Problem
-from pyrulex.tree import RuleTree
-from pyrulex.tree.unfolding import unfold
+from pyrulex.surrogate.fitting import Solver, fit, pose
 
 METHODS = ("auto", "exact", "distil", "anndt", "deepred", "hypinv", "eclaire")
 SPLITS = ("axis", "sparse", "oblique")
 AUTO_INPUTS = 2_000_000  # valid inputs up to which "auto" is exact, which takes seconds
 _EXACT_OPTIONS = ("order", "max_nodes", "max_inputs", "timeout")
 _DISTIL_OPTIONS = ("holdout", "samples", "effort")
-_MOST_HELD_OUT = 2000
 
 
 def extract(
@@ -53,11 +47,14 @@ def extract(
     output: str | None = None,
     threshold: float | None = None,
     other_categories: bool = False,
+    groups: bool = True,
     allow_pickle: bool = False,
     progress: Progress | bool | None = None,
     **options: Any,
 ) -> Any:
     """Rules for a model: a Diagram if they are exact, and else a RuleTree. Both say which they are.
+
+    For several independent labels, the trees come as a LabelTrees, with one for each label.
 
     Args:
         model: a Network; a Keras, scikit-learn or ONNX model or its file; or a function of rows.
@@ -76,6 +73,7 @@ def extract(
             "label", "value" or "independent".
         threshold: the probability from which the second of two classes is the answer.
         other_categories: let exact rules also hold for any category that X and the encoder lack.
+        groups: keep to the groups of columns that X shows to be one-hot already.
         allow_pickle: open a pickled model, which runs code from the file.
         progress: True, False, or a function of (what, count). By default, on a terminal.
         options: for exact rules `order`, `max_nodes`, `max_inputs` and `timeout`. For a tree
@@ -90,43 +88,41 @@ def extract(
     adapt = partial(
         as_model, opened, X, encoder=encoder, class_names=names, output=output, threshold=threshold
     )
+    for_trees = cache(partial(adapt, wide=True))  # reading a model takes a while
+    approximate = method not in ("auto", "exact") or (
+        method == "auto" and _has_fractions(X) and _is_continuous(for_trees())
+    )
     adapted = (
-        adapt(discrete=True, other_categories=other_categories)
-        if method in ("auto", "exact")
-        else adapt(wide=True)
+        for_trees() if approximate else adapt(discrete=True, other_categories=other_categories)
     )
     if constraint is None and adapted.network is not None:
         constraint = adapted.network.constraint
     valid = as_constraint(constraint)
+    hot = one_hot_groups(adapted.schema, adapted.rows) if groups else TRUE
     if method in ("auto", "exact"):
         own = {name: options.pop(name) for name in _EXACT_OPTIONS if name in options}
         _refuse_unknown(options, method, (*_EXACT_OPTIONS, *_DISTIL_OPTIONS * (method == "auto")))
-        exact = partial(_exact, adapted, valid, progress=progress, n_jobs=n_jobs, **own)
-        if (
-            method == "exact"
-            or X is None
-            or (adapted.task == "independent" and len(adapted.labels) > 1)
-        ):
+        exact = partial(_exact, adapted, valid, hot, progress=progress, n_jobs=n_jobs, **own)
+        if method == "exact" or X is None:
             return exact()
-        countable = valid != TRUE or adapted.schema.size <= AUTO_INPUTS or _has_tuned_path(adapted)
-        if adapted.schema.finite and adapted.task != "value" and countable:
+        if not approximate and adapted.schema.finite and adapted.task != "value":
+            several = adapted.task == "independent" and len(adapted.labels) > 1
+            few = valid != TRUE or adapted.schema.size <= AUTO_INPUTS
             with suppress(LimitError):
-                return exact(max_valid=AUTO_INPUTS)
-        method, adapted = "distil", adapt(wide=True)
+                if several:
+                    return exact()
+                if few or _has_tuned_path(adapted):
+                    return exact(max_valid=AUTO_INPUTS)
+        method = "distil"
     if X is None:
         raise InputError(f"{method} needs X, some rows of the model's inputs")
     if method == "distil":
         options |= {"max_rules": max_rules or 32, "splits": splits}
     elif splits != "axis":
         raise InputError(f'splits="{splits}" is for method="distil"; {method} has its own tests')
-    problem, held = _problem(adapted, valid, random_state, options.pop("holdout", 0.1))
-    return _tree(
-        replace(problem, progress=progress, n_jobs=job_count(n_jobs)),
-        held,
-        method,
-        max_rules,
-        options,
-    )
+    problem, held = pose(for_trees(), valid, random_state, options.pop("holdout", 0.1))
+    problem = replace(problem, progress=progress, n_jobs=job_count(n_jobs))
+    return fit(problem, held, method, _solver(method, options), max_rules)
 
 
 def _refuse_unknown(options: dict[str, Any], method: str, known: Iterable[str]) -> None:
@@ -149,10 +145,10 @@ def _has_tuned_path(model: Model) -> bool:
     )
 
 
-def _exact(model: Model, constraint: Constraint, **options: Any) -> Diagram:
+def _exact(model: Model, constraint: Constraint, groups: Constraint, **options: Any) -> Diagram:
     schema, codes = model.schema, model.rows
     if not _has_tuned_path(model):
-        return extract_labelled(model, codes, constraint, **options)
+        return extract_labelled(model, codes, constraint, groups=groups, **options)
     for name in ("max_inputs", "max_valid"):  # it labels nothing one by one
         options.pop(name, None)
     valid, description = with_observed(constraint, schema, list(schema.names), codes)
@@ -160,59 +156,34 @@ def _exact(model: Model, constraint: Constraint, **options: Any) -> Diagram:
         replace(model.need_network("exact"), inputs=schema.names), valid, **options
     )
     return replace(
-        diagram, outputs=tuple(model.labels), validity=description, rows=codes, view=model.view
+        diagram,
+        outputs=tuple(model.labels),
+        validity=description,
+        rows=codes,
+        view=model.view,
+        new_invalid=new_invalid_share(constraint, schema, codes),
     )
 
 
-def _problem(
-    model: Model, constraint: Constraint, random_state: Any, holdout: float
-) -> tuple[Problem, Array]:
-    """The problem on most rows, and the others, which are held out to measure fidelity."""
-    if not isinstance(holdout, Real) or not 0 <= float(holdout) < 1:
-        raise InputError(f"holdout must be at least 0 and below 1, found {holdout!r}")
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    if not isinstance(random_state, np.random.Generator):
-        count_or_none("random_state", random_state)
-    random, schema = np.random.default_rng(random_state), model.schema
-    codes = model.rows
-    assert codes is not None
-    discrete = [feature.name for feature in schema.features if feature.discrete]
-    valid, _ = with_observed(constraint, schema, discrete, codes)
-    if not valid.holds(Rows(schema, codes)).any():
-        raise InputError("the constraint is unsatisfiable, or at least no row of X satisfies it")
-    count = min(_MOST_HELD_OUT, int(holdout * len(codes))) if len(codes) >= 30 else 0
-    held = np.zeros(len(codes), bool)
-    held[random.choice(len(codes), count, replace=False)] = True
-    return Problem(model.with_one_answer(), codes[~held], valid, random), codes[held]
-
-
-def _tree(
-    problem: Problem, held: Array, method: str, max_rules: int | None, options: dict[str, Any]
-) -> RuleTree:
-    model, solve = problem.model, import_module(f"pyrulex.{method}.core").solve
+def _solver(method: str, options: dict[str, Any]) -> Solver:
+    solve = import_module(f"pyrulex.{method}.core").solve
     _, *parameters = signature(solve).parameters.values()
     if parameters[-1].kind != Parameter.VAR_KEYWORD:
         _refuse_unknown(options, method, ["holdout", *(parameter.name for parameter in parameters)])
-    found = solve(problem, **options)
-    root = found.root
-    if (
-        max_rules is not None
-        and RuleTree.of(root, model.schema, model.labels).flat().path_counts()[0] > max_rules
-    ):
-        rows = problem.augmented(20_000)
-        root = unfold(root, rows, model.decide(rows), budget=max_rules)
-    fitted, unseen = (
-        model.decide(problem.codes, exactly=False),
-        model.answers(model.itself().decide(held)),
-    )
-    tree = RuleTree.of(root, model.schema, model.labels)
-    if model.task == "classes":
-        tree.count_hits(problem.codes, fitted)
-    tree.delete_interval_redundancy()
-    tree.delete_class_redundancy()
-    tree.view, tree.info = model.view, found.info
-    used = {name for test in tree.flat().graph.tests for name in test.features}
-    omissions = find_omissions(model, problem.codes, problem.constraint, used)
-    assess(tree, method, held, unseen, omissions)
-    return tree
+    return partial(solve, **options)
+
+
+def _has_fractions(X: Any) -> bool:
+    """Whether X has a number that is not whole, which makes a tree the likely result."""
+    table = np.zeros(0) if X is None else as_table(X)
+    with np.errstate(invalid="ignore"):
+        return any(
+            part.dtype.kind == "f" and (part[:1000] % 1 > 0).any()
+            for part in (table.values() if isinstance(table, dict) else [table])
+        )
+
+
+def _is_continuous(model: Model) -> bool:
+    """Whether the model sees a real number other than through bins, so that no diagram fits it."""
+    reals = [i for i, feature in enumerate(model.schema.features) if feature.kind == "real"]
+    return any(model.encoding is None or model.encoding.channels[i].curves for i in reals)

@@ -164,10 +164,11 @@ def test_new_rows_respect_kinds_and_constraints():
 
     table = people(0).query("children < 3 or owner").assign(step=lambda t: t.children % 2 * 2 - 1)
     extract(model, table, "distil", constraint=parse("children >= 3 -> owner"), **QUICK)
-    seen = pd.concat(asked)
+    seen = pd.concat([rows for rows in asked if len(rows) > 1])  # lone rows ask what it takes
     assert len(seen) > 5000
+    assert 0 < (~seen.region.isin(table.region)).mean() < 0.03
     assert seen.query("children >= 3").owner.all()
-    for name in ("region", "children", "step"):
+    for name in ("children", "step"):
         assert set(seen[name]) == set(table[name])
     assert table.income.min() <= seen.income.min() <= seen.income.max() <= table.income.max()
 

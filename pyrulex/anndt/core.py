@@ -234,7 +234,7 @@ class _RowSampler(NormalSampler):
     """Samples along the differences between a node's rows, which keeps them close to the data."""
 
     def __init__(self, problem: Problem) -> None:
-        super().__init__(problem.numbers(problem.codes))
+        super().__init__(problem.numbers.of(problem.codes))
         self.problem = problem
 
     def generate_x(self, train_x: Array, number: int, restrictions: Array) -> Array:
@@ -242,22 +242,24 @@ class _RowSampler(NormalSampler):
             return train_x
         problem, rows = self.problem, train_x[self.random.integers(len(train_x), size=(3, number))]
         moved = rows[0] + self.random.normal(0, 0.5, (number, 1)) * (rows[1] - rows[2])
-        codes = problem.neighbourhood.snap(problem.nearest_codes(np.clip(moved, *restrictions.T)))
-        return problem.numbers(codes[problem.neighbourhood.is_valid(codes)])
+        codes = problem.neighbourhood.snap(
+            problem.numbers.nearest_codes(np.clip(moved, *restrictions.T))
+        )
+        return problem.numbers.of(codes[problem.neighbourhood.is_valid(codes)])
 
 
 def solve(problem: Problem, samples: int = 4000, **params: Any) -> RuleTree:
     """Run ANN-DT for `extract`. Other options are the `params`, `MeasureClass` and `stat_test`."""
     problem.need_classes("anndt")
     parts = {name: params.pop(name) for name in ("MeasureClass", "stat_test") if name in params}
-    scores = problem.scorer()
+    scores = problem.scorer(problem.numbers)
     params = {"seed": problem.seed(), "progress": problem.progress, **params}
     tree = anndt(
         scores,
-        problem.numbers(problem.augmented(samples)),
+        problem.numbers.of(problem.augmented(samples)),
         params,
         sampler=_RowSampler(problem),
         **parts,
     )
-    tree.root = problem.lift(tree.root)
+    tree.root = problem.numbers.lift(tree.root)
     return tree

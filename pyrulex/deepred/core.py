@@ -163,5 +163,5 @@ def solve(problem: Problem, samples: int = 10_000, **params: Any) -> RuleTree:
         layers,
         {"seed": problem.seed(), "progress": problem.progress, "n_jobs": problem.n_jobs, **params},
     )
-    tree.root = problem.lift(tree.root)
+    tree.root = problem.numbers.lift(tree.root)
     return tree

@@ -1,12 +1,12 @@
 """The one compiled loop of the search."""
 
-import numba
 import numpy as np
 
+from pyrulex._util.compiled import compiled
 from pyrulex.data.values import Array
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def histogram(
     bins: Array, rows: Array, slots: Array, amounts: Array, depth: int, width: int
 ) -> Array:

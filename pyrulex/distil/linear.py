@@ -110,6 +110,9 @@ def _binned(sample: Sample, test: LinearTest, rows: Array) -> tuple[Array, Array
 def best_gain_threshold(sample: Sample, test: LinearTest, rows: Array, gains: Array) -> LinearTest:
     """Give the test the threshold whose passing rows have the largest sum of `gains`."""
     grid, above = _binned(sample, test, rows)
+    if (absent := test.absent(sample, rows)) is not None:
+        test = replace(test, gaps=bool(gains[absent].sum() > 0))
+        gains = np.where(absent, 0, gains)
     below = np.cumsum(np.bincount(above, gains, len(grid) + 1))[:-1]
     return replace(test, threshold=float(grid[below.argmin()]))
 
@@ -120,7 +123,12 @@ def purest_threshold(
     """Give the test the threshold that saves most impurity, and return it with its gain."""
     grid, above = _binned(sample, test, rows)
     repeated, slots, amounts, depth = target_sums(sample, rows)
-    cells = slots * (len(grid) + 1) + np.resize(above, len(repeated))
-    sums = np.bincount(cells, amounts, depth * (len(grid) + 1)).reshape(depth, -1)
-    gains = impurity_gains(sample, sums, entropy)[:-1]
-    return replace(test, threshold=float(grid[gains.argmax()])), float(gains.max())
+    absent, found = test.absent(sample, rows), []
+    for gaps in (False,) if absent is None else (False, True):
+        bins = above if absent is None else np.where(absent, len(grid) * gaps, above)
+        cells = slots * (len(grid) + 1) + np.resize(bins, len(repeated))
+        sums = np.bincount(cells, amounts, depth * (len(grid) + 1)).reshape(depth, -1)
+        gains = impurity_gains(sample, sums, entropy)[:-1]
+        best = replace(test, threshold=float(grid[gains.argmax()]), gaps=gaps)
+        found.append((best, float(gains.max())))
+    return max(found, key=lambda pair: pair[1])

@@ -2,57 +2,65 @@
 
 from dataclasses import dataclass
 from functools import reduce
-from itertools import pairwise
 
 import numpy as np
 
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.distil.histogram import histogram
-from pyrulex.tree import AxisRule, LinearRule, Rule, SetRule
-from pyrulex.tree.splits import short_between
-
-BINS = 256
+from pyrulex.distil.scales import scales
+from pyrulex.tree import LinearRule, Rule
 
 
 class Sample:
     """The labelled rows, with each feature cut into bins.
 
     The rows are in random order, so the first of any subset are a fair sample of it. `targets`
-    are class indices, or standardised values if `classes` is 0. Bin k of a number holds the
-    values up to `edges[feature][k]`. `work` adds up the estimated cost of all operations on the
+    are class indices, or standardised values if `classes` is 0. The search takes each of the
+    `scales` for a feature of its own. `work` adds up the estimated cost of all operations on the
     rows; the search uses it in place of a clock.
     """
 
     def __init__(self, schema: Schema, codes: Array, targets: Array, classes: int) -> None:
         self.targets, self.classes, self.size = targets, classes, len(codes)
         self.work = 0.0
-        self.nominal = np.array([feature.kind == "category" for feature in schema.features])
         codes = np.asfortranarray(codes)
-        self.edges = [
-            f.codes[1:] - 0.5 if f.kind == "category" else _edges(column, f.kind != "real")
-            for f, column in zip(schema.features, codes.T, strict=True)
+        self.schema, self.codes = schema, codes
+        self.scales = [
+            scale
+            for i, feature in enumerate(schema.features)
+            for scale in scales(i, feature, codes[:, i])
         ]
-        self.columns = np.array(
-            [np.searchsorted(e, c) for e, c in zip(self.edges, codes.T, strict=True)], np.uint16
-        )
+        self.nominal = np.array([scale.nominal for scale in self.scales])
+        self.columns = np.array([s.bins(codes[:, s.i]) for s in self.scales], np.uint16)
         self.bins = np.ascontiguousarray(self.columns.T)
-        self.width = max(map(len, self.edges)) + 1
-        self.codes = codes
+        self.width = max(scale.width for scale in self.scales)
 
     def standardise(self) -> None:
-        """Prepare for linear tests, which take the `numeric` features as `points`."""
-        spread = self.codes.std(axis=0)
-        self.numeric = np.flatnonzero(~self.nominal & (spread > 0))
-        self.centre, self.scale = self.codes.mean(axis=0)[self.numeric], spread[self.numeric]
-        self.axes = ((self.codes[:, self.numeric] - self.centre) / self.scale).T.astype(
+        """Prepare for linear tests, which take the `numeric` features as `points`.
+
+        A gap is 0 there, and `absent` marks the gaps of each feature that may have some.
+        """
+        features, codes = self.schema.features, self.codes
+        absent = {i: np.isnan(codes[:, i]) for i, f in enumerate(features) if f.gap_is_nan}
+        if absent:
+            means = np.nansum(codes, axis=0) / np.maximum((codes == codes).sum(axis=0), 1)
+            codes = np.where(np.isnan(codes), means, codes)
+        spread, summable = (
+            codes.std(axis=0),
+            [f.kind != "category" and not f.time for f in features],
+        )
+        self.numeric = np.flatnonzero((spread > 0) & summable)
+        self.absent = {k: absent[i] for k, i in enumerate(self.numeric) if i in absent}
+        self.centre, self.scale = codes.mean(axis=0)[self.numeric], spread[self.numeric]
+        self.axes = ((codes[:, self.numeric] - self.centre) / self.scale).T.astype(
             np.float32, order="C"
         )
         self.points = np.ascontiguousarray(self.axes.T)
 
     def histogram(self, rows: Array, slots: Array, amounts: Array, depth: int) -> Array:
         self.work += (
-            len(rows) * (4 + len(self.edges)) + 8 * depth * len(self.edges) * self.width + 4e4
+            len(rows) * (4 + len(self.scales)) + 8 * depth * len(self.scales) * self.width + 4e4
         )
         slots, amounts = slots.astype(np.int32, copy=False), amounts.astype(np.float32, copy=False)
         return histogram(self.bins, rows, slots, amounts, depth, self.width)
@@ -72,18 +80,6 @@ class Sample:
         return (targets != answers).astype(np.float32) if self.classes else (targets - answers) ** 2
 
 
-def _edges(column: Array, whole: bool) -> Array:
-    """Short thresholds between the column's values, or between its quantiles if it has many."""
-    ordered = np.sort(column[:20_000])
-    values = np.unique(np.r_[ordered, column.min(), column.max()])
-    if len(values) > BINS:
-        values = np.unique(
-            np.r_[values[[0, -1]], ordered[np.linspace(0, len(ordered) - 1, BINS - 2).astype(int)]]
-        )
-    edges = np.array([short_between(low, high) for low, high in pairwise(values.tolist())])
-    return np.unique(np.floor(edges)) if whole else edges
-
-
 @dataclass(frozen=True, eq=False)
 class AxisTest:
     """A test of one feature. `passing` says for each of its bins whether it passes."""
@@ -98,23 +94,20 @@ class AxisTest:
 
     def rule(self, sample: Sample, high: Rule, low: Rule) -> Rule:
         """Convert the test to a node, with `high` for the rows that pass and `low` for the rest."""
-        edges = sample.edges[self.feature]
-        passing = self.passing[: len(edges) + 1]
-        if sample.nominal[self.feature]:
-            return SetRule(self.feature, np.flatnonzero(passing), high, low)
-        if passing.all() or not passing.any():
-            return high if passing[0] else low
-        cut = edges[np.flatnonzero(passing != passing[0])[0] - 1]
-        return AxisRule(self.feature, cut, *((low, high) if passing[0] else (high, low)))
+        return sample.scales[self.feature].rule(self.passing, high, low)
 
 
 @dataclass(frozen=True, eq=False)
 class LinearTest:
-    """The test `weights @ raw values > threshold`. `chosen` indexes `Sample.numeric`."""
+    """The test `weights @ raw values > threshold`. `chosen` indexes `Sample.numeric`.
+
+    A row with a gap in one of those features passes if `gaps`, and else fails.
+    """
 
     chosen: Array
     weights: Array
     threshold: float = 0.0
+    gaps: bool = False
 
     @property
     def terms(self) -> int:
@@ -138,15 +131,23 @@ class LinearTest:
         return sample.points.take(rows, axis=0) @ dense
 
     def passes(self, sample: Sample, rows: Array) -> Array:
-        return self.project(sample, rows) > self.threshold - self.offset(sample)
+        above = self.project(sample, rows) > self.threshold - self.offset(sample)
+        absent = self.absent(sample, rows)
+        return above if absent is None else np.where(absent, self.gaps, above)
+
+    def absent(self, sample: Sample, rows: Array) -> Array | None:
+        """Which rows have a gap in one of its features; None if those have no gaps."""
+        marks = [sample.absent[k].take(rows) for k in sample.absent.keys() & set(self.chosen)]
+        sample.work += 2 * len(marks) * len(rows)
+        return reduce(np.logical_or, marks) if marks else None
 
     def rule(self, sample: Sample, high: Rule, low: Rule) -> Rule:
         """Convert the test to a node whose first coefficient is positive, which reads better."""
-        a, sign = np.zeros(len(sample.edges)), np.sign(self.weights[self.chosen.argmin()])
+        a, sign = np.zeros(len(sample.schema)), np.sign(self.weights[self.chosen.argmin()])
         a[sample.numeric[self.chosen]] = sign * self.weights
-        return LinearRule(
-            a + 0.0, sign * self.threshold + 0.0, *((high, low) if sign > 0 else (low, high))
-        )
+        gaps = self.gaps == (sign > 0) and not sample.absent.keys().isdisjoint(self.chosen)
+        branches = (high, low) if sign > 0 else (low, high)
+        return LinearRule(a + 0.0, sign * self.threshold + 0.0, *branches, gaps=gaps)
 
 
 Test = AxisTest | LinearTest

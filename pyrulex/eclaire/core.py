@@ -75,7 +75,7 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
         votes[clause.rows, clause.label] += clause.confidence
     winners = votes.argmax(axis=1)
     root = unfold(_lay_out(clauses, x, winners, classes), x, winners, price)
-    tree = RuleTree.of(problem.lift(root), problem.schema, problem.model.labels)
+    tree = RuleTree.of(problem.numbers.lift(root), problem.schema, problem.model.labels)
     tree.info = {"voting_clauses": len(clauses), "vote_fidelity": float((winners == labels).mean())}
     return tree
 

@@ -17,6 +17,7 @@ from pyrulex.data.values import Array
 from pyrulex.hypinv.boundary import Boundary
 from pyrulex.hypinv.model import NetForHypinv, NetworkForHypinv
 from pyrulex.network import Network
+from pyrulex.surrogate.numbers import Numbers
 from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import Leaf, LinearRule, RuleTree, build_from_rules
 from pyrulex.tree.build import attribute_ranges, centre_and_scale, numeric_rows
@@ -159,10 +160,10 @@ def _tangents(
 
 
 class _ModelScores(NetForHypinv):
-    """The log probabilities of any model on `Problem.numbers`, for when it has no gradients."""
+    """The log probabilities of any model on `Numbers`, for when it has no gradients."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.probabilities = problem.scorer()
+    def __init__(self, problem: Problem, numbers: Numbers) -> None:
+        self.probabilities = problem.scorer(numbers)
 
     def eval(self, x: Array) -> Array:
         return np.log(self.probabilities(x) + 1e-300)
@@ -175,15 +176,22 @@ class _ModelScores(NetForHypinv):
 def solve(problem: Problem, samples: int = 5000, hyperplanes: int = 10, **params: Any) -> RuleTree:
     """Run HypInv for `extract`. `hyperplanes` is its max_rules, and `search` its method."""
     problem.need_classes("hypinv")
-    model = problem.model
-    net: NetForHypinv = _ModelScores(problem)
-    plain = all(feature.signals == (0, 1) for feature in problem.schema.features)
-    if model.additive and plain and all(la.activation != "threshold" for la in model.scorer.layers):
+    model, seed = problem.model, problem.seed()
+    codes = problem.augmented(samples)
+    numbers = Numbers(problem.schema, codes)
+    x = numbers.of(codes)
+    net: NetForHypinv = _ModelScores(problem, numbers)
+    plain = model.additive and np.array_equal(model.inputs(codes), x)
+    if plain and all(la.activation != "threshold" for la in model.scorer.layers):
         net = NetworkForHypinv(model.scorer, model.cut)
     else:
         params.setdefault("search", "evolutionary")
-    given = {"seed": problem.seed(), "progress": problem.progress, "max_rules": hyperplanes}
+    given = {"seed": seed, "progress": problem.progress, "max_rules": hyperplanes}
     given["method"] = params.pop("search", None)
-    tree = hypinv(net, problem.numbers(problem.augmented(samples)), given | params)
-    tree.root = problem.lift(tree.root)
+    tree = hypinv(net, x, given | params)
+    tree.root = numbers.lift(tree.root)
+    if tree.root and any(f.gap_is_nan or f.time for f in problem.schema.features):
+        # Each hyperplane has become several, for gaps and periods. Keep those that pay.
+        price = params.get("min_gain", DEFAULTS["min_gain"]) * len(codes)
+        tree.root = unfold(tree.root, codes, model.decide(codes, exactly=False), price)
     return tree

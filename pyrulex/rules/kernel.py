@@ -1,14 +1,14 @@
 """The compiled loop of batch prediction. It is apart because numba takes a while to import."""
 
-import numba
 import numpy as np
 
+from pyrulex._util.compiled import compiled
 from pyrulex.data.values import Array
 
 _LANES = 16
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def walk_intervals(
     codes: Array,
     root: int,

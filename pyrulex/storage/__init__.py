@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from typing import Any
 
 from pyrulex._util.files import FilePath, existing, read_json, write_atomically
 from pyrulex.bdd import Diagram
@@ -17,16 +18,23 @@ from pyrulex.storage.fields import (
     read_constraint,
     read_schema,
 )
+from pyrulex.storage.labels import labels_fields, read_label_trees
 from pyrulex.storage.migration import from_version_1
 from pyrulex.storage.tree import read_tree, tree_fields
 from pyrulex.tree import RuleTree
+from pyrulex.tree.labels import LabelTrees
 from pyrulex.tree.ruleex.pickles import load_ruleex
 
 VERSION = 2
 
 
 def save(result: Result, path: FilePath) -> None:
-    assert isinstance(result, Diagram | RuleTree)
+    kinds: dict[type, Any] = {
+        Diagram: diagram_fields,
+        RuleTree: tree_fields,
+        LabelTrees: labels_fields,
+    }
+    own_fields = next(fields for kind, fields in kinds.items() if isinstance(result, kind))
     view = (
         result.view if isinstance(result.view.encoder, str) else replace(result.view, encoder=None)
     )
@@ -37,7 +45,7 @@ def save(result: Result, path: FilePath) -> None:
         "named": result.schema.named,
         "constraint": result.constraint,
         "view": {key: value for key, value in vars(view).items() if key != "form"},
-        **(diagram_fields(result) if isinstance(result, Diagram) else tree_fields(result)),
+        **own_fields(result),
     }
     try:
         text = json.dumps(document, default=jsonable, allow_nan=False, separators=(",", ":"))
@@ -46,7 +54,7 @@ def save(result: Result, path: FilePath) -> None:
     write_atomically(path, text + "\n")
 
 
-def load(path: FilePath) -> Diagram | RuleTree:
+def load(path: FilePath) -> Any:
     """Open a saved result, or a tree that ruleex saved. It needs neither Prolog nor TensorFlow."""
     file = existing(path)
     with file.open("rb") as stream:
@@ -61,13 +69,14 @@ def load(path: FilePath) -> Diagram | RuleTree:
             f"versions 1 and {VERSION}; a newer file needs a newer pyrulex"
         )
     try:
-        check(document["kind"] in ("diagram", "tree"), "it is neither a diagram nor a tree")
+        readers = {"diagram": read_diagram, "tree": read_tree, "labels": read_label_trees}
+        check(document["kind"] in readers, "it is neither a diagram nor a tree")
         if document["version"] == 1:
             document = from_version_1(document)
         view = View(**{key: frozen(value) for key, value in document["view"].items()})
         check(view.basis in ("model", "mismatch", "weights"), "an unknown basis")
         schema = read_schema(document)
-        read = read_tree if document["kind"] == "tree" else read_diagram
+        read = readers[document["kind"]]
         return read(document, schema, read_constraint(document["constraint"], schema), view)
     except (
         KeyError,

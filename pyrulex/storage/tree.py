@@ -16,9 +16,10 @@ from pyrulex.storage.fields import (
     fits_json,
     frozen,
     optional,
+    read_constraint,
     read_labels,
 )
-from pyrulex.tree import AxisRule, Leaf, LinearRule, Rule, RuleTree, SetRule
+from pyrulex.tree import AxisRule, GapRule, Leaf, LinearRule, Rule, RuleTree, SetRule
 from pyrulex.tree.traversal import bottom_up
 
 
@@ -29,28 +30,34 @@ def tree_fields(tree: RuleTree) -> Document:
         "kind": "tree",
         "classes": tree.num_of_classes,
         "labels": tree.labels,
+        "output": tree.output,
         "info": {key: value for key, value in tree.info.items() if fits_json(value)},
-        "guarantee": record and _guarantee_fields(record.guarantee),
+        "guarantee": record and guarantee_fields(record.guarantee),
         "evidence": record.evidence if record else {},
         "nodes": [_node_fields(node, number) for node in number],
     }
 
 
-def _guarantee_fields(guarantee: Guarantee) -> Document:
+def guarantee_fields(guarantee: Guarantee) -> Document:
     inputs = guarantee.inputs
     return {
         **{name: getattr(guarantee, name) for name in ("kind", "method", "rules", "terms")},
         "inputs": inputs
-        and {name: getattr(inputs, name) for name in ("count", "validity", "undecided")},
+        and {
+            name: getattr(inputs, name)
+            for name in ("count", "validity", "undecided", "new_invalid")
+        },
+        "groups": guarantee.groups,
         "report": optional(asdict, guarantee.report),
         "omissions": optional(asdict, guarantee.omissions),
     }
 
 
 _TESTS: dict[str, tuple[type[Rule], tuple[str, ...]]] = {
-    "axis": (AxisRule, ("i", "b")),
+    "axis": (AxisRule, ("i", "b", "gaps")),
+    "gap": (GapRule, ("i",)),
     "set": (SetRule, ("i", "values")),
-    "linear": (LinearRule, ("a", "b", "columns")),
+    "linear": (LinearRule, ("a", "b", "columns", "gaps")),
     "leaf": (Leaf, ("description", "value")),
 }
 _COUNTS = ("class_hits", "num_true", "num_false")
@@ -68,12 +75,13 @@ def _node_fields(node: Rule, number: dict[Rule, int]) -> Document:
 def read_tree(document: Document, schema: Schema, constraint: Constraint, view: View) -> RuleTree:
     tree = read_nodes(document, schema)
     tree.constraint, tree.view = constraint, view
+    tree.output = optional(count, document.get("output"))
     if entry := document["guarantee"]:
         evidence = {
             route: (count(rows), optional(float, share))
             for route, (rows, share) in document["evidence"].items()
         }
-        tree.claim(_guarantee(entry, tree), evidence)
+        tree.claim(read_guarantee(entry, tree), evidence)
     return tree
 
 
@@ -83,6 +91,8 @@ def read_nodes(document: Document, schema: Schema) -> RuleTree:
     tree = RuleTree(int(document["classes"]), len(schema))
     for entry in document["nodes"]:
         cls, fields = _TESTS[entry["kind"]]
+        entry = {"gaps": False, **entry}  # which version 1 lacks
+        check(isinstance(entry["gaps"], bool), "gaps is neither true nor false")
         node = cls(class_set=map(int, entry["class_set"]), **{name: entry[name] for name in fields})
         numbers = [entry[name] for name in ("a", "b", "value") if entry.get(name) is not None]
         check(np.isfinite(np.hstack([0, *numbers])).all(), "a number is not finite")
@@ -101,11 +111,12 @@ def read_nodes(document: Document, schema: Schema) -> RuleTree:
     return tree
 
 
-def _guarantee(entry: Document, tree: RuleTree) -> Guarantee:
+def read_guarantee(entry: Document, tree: RuleTree) -> Guarantee:
     inputs = None
     if own := entry["inputs"]:
         total, undecided = count(own["count"]), count(own.get("undecided", 0))
-        inputs = Inputs.of(total, tree.schema, tree.constraint, own["validity"], undecided)
+        share = optional(float, own.get("new_invalid"))
+        inputs = Inputs.of(total, tree.schema, tree.constraint, own["validity"], undecided, share)
     kind = "measured" if inputs is None else "proven" if inputs.undecided else "exact"
     check(entry["kind"] == kind, "a bad guarantee")
     return Guarantee(
@@ -118,6 +129,7 @@ def _guarantee(entry: Document, tree: RuleTree) -> Guarantee:
         terms=optional(count, entry["terms"]),
         report=optional(_report, entry["report"]),
         omissions=optional(_omissions, entry["omissions"]),
+        groups=read_constraint(entry.get("groups", {"true": []}), tree.schema),
     )
 
 

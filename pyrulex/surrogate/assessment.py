@@ -5,6 +5,8 @@ import numpy as np
 from pyrulex.data.values import Array, label_array
 from pyrulex.result import r_squared
 from pyrulex.rules.guarantee import Guarantee, Omissions, Report, Share
+from pyrulex.tree import Leaf, LinearRule
+from pyrulex.tree.labels import LabelTrees
 from pyrulex.tree.ruletree import Evidence, RuleTree
 
 
@@ -33,11 +35,34 @@ def assess(
         basis=tree.view.basis,
         cause=tree.view.cause,
         rules=flat.path_counts()[0],
-        terms=flat.term_count(),
+        terms=_term_count(tree),
         report=report,
         omissions=omissions,
     )
     tree.claim(guarantee, evidence)
+
+
+def assess_labels(result: LabelTrees, method: str, codes: Array, wanted: Array) -> None:
+    """Record how often the trees, which have been assessed, get all the labels of a row right."""
+    trees, view = result.trees.values(), result.view
+    report = None
+    if len(codes):
+        report = Report(
+            **vars(Share.of(np.asarray((result._predict(codes) == wanted).all(axis=1))))
+        )
+    rules = sum(tree.guarantee.rules or 0 for tree in trees)
+    result.claim(
+        Guarantee(
+            "measured", method, basis=view.basis, cause=view.cause, rules=rules, report=report
+        )
+    )
+
+
+def _term_count(tree: RuleTree) -> int | None:
+    """The terms in all tests, if some test has several."""
+    tests = [node for node in tree.get_all_nodes() if not isinstance(node, Leaf)]
+    terms = sum(len(node.terms()) if isinstance(node, LinearRule) else 1 for node in tests)
+    return terms if terms > len(tests) else None
 
 
 def _regression_report(wanted: Array, found: Array) -> Report:

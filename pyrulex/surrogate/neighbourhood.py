@@ -5,12 +5,15 @@ from functools import cached_property
 import numpy as np
 
 from pyrulex.constraints import TRUE, Constraint
+from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 
 _NEIGHBOURS = 15
 _BASES = 8000  # the most rows that new ones start from
 _REFERENCE = 3000  # the most rows searched for neighbours, so that the search is not quadratic
+_UNSEEN = 0.01  # the share of new rows in which a feature has a value that X lacks
+_UNSEEN_IN_ALL = 0.05  # the most that those shares add up to
 _FEW_VALUES = 32  # an integer column with no more values than this gets no new ones
 
 
@@ -21,14 +24,28 @@ class Neighbourhood:
     and a little in each feature alone. The fewer rows there are, the further it moves.
 
     It stays within the data's range, keeps to the values of a column that has few, takes its
-    categories from those rows, and satisfies the constraint.
+    categories from those rows, and satisfies the constraint. It has gaps as often as they do, and
+    now and then a value that the feature takes but they lack, such as another category.
     """
 
     def __init__(
         self, schema: Schema, codes: Array, constraint: Constraint, random: np.random.Generator
     ):
         self.schema, self.constraint, self.random = schema, constraint, random
-        self.codes = codes[random.permutation(len(codes))[:_BASES]]
+        self.unseen = {
+            i: values
+            for i, feature in enumerate(schema.features)
+            if len(values := _unseen(feature, codes[:, i]))
+        }
+        self.gappy = np.flatnonzero([feature.gap_is_nan for feature in schema.features])
+        bases = random.permutation(len(codes))[:_BASES]
+        self.absent = np.isnan(codes[np.ix_(bases, self.gappy)])
+        codes = codes.copy() if len(self.gappy) else codes
+        for i in self.gappy:  # rows move without their gaps, which they get back afterwards
+            absent = np.isnan(codes[:, i])
+            present = np.zeros(1) if absent.all() else codes[~absent, i]
+            codes[absent, i] = random.choice(present, absent.sum())
+        self.codes = codes[bases]
         self.reach = float(np.clip(1.8 * (len(codes) / 500) ** -0.35, 0.6, 1.8))
         self.least, self.most = codes.min(axis=0), codes.max(axis=0)
         self.nominal = np.array([feature.discrete for feature in schema.features])
@@ -91,13 +108,32 @@ class Neighbourhood:
                 np.arange(len(base)), self.random.integers(near.shape[1], size=len(base)), i
             ]
             moved[:, i] = np.where(self.random.random(len(base)) < 0.4, borrowed, start[:, i])
-        return self.snap(moved)
+        moved = self.snap(moved)
+        for i, absent in zip(self.gappy, self.absent.T, strict=True):
+            anyone = random.integers(len(absent), size=len(base))
+            moved[absent[np.where(random.random(len(base)) < 0.25, anyone, base)], i] = np.nan
+        for i, values in self.unseen.items():
+            chosen = random.random(len(base)) < min(_UNSEEN, _UNSEEN_IN_ALL / len(self.unseen))
+            moved[chosen, i] = random.choice(values, chosen.sum())
+        return moved
+
+    def clip(self, codes: Array) -> Array:
+        """Bring each number within the data's range. Gaps and categories stay."""
+        return np.where(self.nominal, codes, np.clip(codes, self.least, self.most))
 
     def snap(self, codes: Array) -> Array:
         """Clip rows to the data's range, and round them to values that the features allow."""
-        codes = np.clip(codes, self.least, self.most)
+        codes = self.clip(codes)
         for i, values in self.grids.items():
-            codes[:, i] = values[np.searchsorted((values[1:] + values[:-1]) / 2, codes[:, i])]
+            nearest = values[np.searchsorted((values[1:] + values[:-1]) / 2, codes[:, i])]
+            codes[:, i] = np.where(np.isnan(codes[:, i]), np.nan, nearest)
         rounded = self.whole | self.nominal
         codes[:, rounded] = codes[:, rounded].round()
         return codes
+
+
+def _unseen(feature: Feature, column: Array) -> Array:
+    """The codes of the categories, or of the gap, that the feature takes and the column lacks."""
+    if feature.kind == "category":
+        return np.setdiff1d(feature.codes, column)
+    return np.full(int(feature.missing and not np.isnan(column).any()), np.nan)

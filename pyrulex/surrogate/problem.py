@@ -1,7 +1,7 @@
 """What every tree extractor is given: a model, its rows, and the means to make more."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,15 +13,14 @@ from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.model import Model
 from pyrulex.surrogate.neighbourhood import Neighbourhood
-from pyrulex.tree import AxisRule, LinearRule, Rule, SetRule
-from pyrulex.tree.traversal import rewrite
+from pyrulex.surrogate.numbers import Numbers
 
 
 @dataclass(eq=False)
 class Problem:
     """A model to imitate, its rows as `codes`, and the constraint that new rows must meet.
 
-    An extractor that cannot test categories works on `numbers(codes)`, and then calls `lift`.
+    An extractor that cannot test categories or gaps works on `numbers`.
     """
 
     model: Model
@@ -54,51 +53,28 @@ class Problem:
         """Draw a seed for a learner that has its own generator."""
         return int(self.random.integers(2**31))
 
-    def numbers(self, codes: Array) -> Array:
-        """One-hot encode the categories in `codes`, with 0 and 1."""
-        return Schema(tuple(replace(f, signals=(0, 1)) for f in self.schema.features)).expand(codes)
+    @cached_property
+    def numbers(self) -> Numbers:
+        """The features as numbers, for an extractor that tests one at a time."""
+        mixed = any(feature.kind == "category" for feature in self.schema.features)
+        answers = self.model.decide(self.codes, exactly=False) if mixed else None
+        return Numbers(self.schema, self.codes, answers)
 
-    def nearest_codes(self, numbers: Array) -> Array:
-        """Undo `numbers`. A category takes the value whose column is largest."""
-        schema = self.schema
-        codes = numbers[:, schema.offsets[:-1]]
-        for i, feature in enumerate(schema.features):
-            if feature.kind == "category":
-                codes[:, i] = numbers[:, schema.offsets[i] : schema.offsets[i + 1]].argmax(axis=1)
-            elif feature.kind == "boolean":
-                codes[:, i] = codes[:, i] > 0.5
-        return codes
-
-    def scorer(self) -> Callable[[Array], Array]:
+    def scorer(self, numbers: Numbers) -> Callable[[Array], Array]:
         """Make a function from `numbers` to the model's probabilities, in at least two columns."""
         # A model that is a plain function may reveal more labels later, so fix the width now.
         classes = len(self.model.labels)
 
-        def scores(numbers: Array) -> Array:
-            found = self.model.probabilities(self.nearest_codes(numbers))[:, :classes]
+        def scores(x: Array) -> Array:
+            codes = self.neighbourhood.clip(numbers.nearest_codes(x))
+            found = self.model.probabilities(codes)[:, :classes]
             return np.pad(found, [(0, 0), (0, max(0, 2 - classes))])
 
         return scores
-
-    def lift(self, root: Rule | None) -> Rule | None:
-        """Rewrite tests on the columns of `numbers` as tests on the features, in place."""
-        origins = self.schema.origins
-
-        def lifted(node: Rule) -> Rule:
-            if isinstance(node, LinearRule) and len(origins) > len(self.schema):
-                node.columns = origins
-            elif isinstance(node, AxisRule):
-                i, value = origins[node.i]
-                if value is not None:
-                    return SetRule(i, [value], node.true_branch, node.false_branch)
-                node.i = i
-            return node
-
-        return rewrite(root, lifted)
 
     def layer_activations(self, method: str, codes: Array) -> list[Array]:
         """List the rows as `numbers`, and then the activations of each nonlinear hidden layer."""
         network = self.model.need_network(method)
         signals = network.signals(self.model.inputs(codes))
         hidden = [units for layer, units in network.spans()[:-1] if layer.activation != "linear"]
-        return [self.numbers(codes), *(signals[:, units] for units in hidden)]
+        return [self.numbers.of(codes), *(signals[:, units] for units in hidden)]

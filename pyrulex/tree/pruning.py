@@ -7,9 +7,10 @@ import numpy as np
 
 from pyrulex.constraints.region import Region
 from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError
-from pyrulex.tree.rule import Leaf, Rule, best_class, node_condition
-from pyrulex.tree.traversal import bottom_up, rewrite
+from pyrulex.tree.rule import AxisRule, Leaf, Rule, best_class, node_condition
+from pyrulex.tree.traversal import bottom_up, children, rewrite, route
 
 
 def skip_forced(root: Rule | None, schema: Schema) -> Rule | None:
@@ -40,6 +41,36 @@ def skip_forced(root: Rule | None, schema: Schema) -> Rule | None:
             node.false_branch = enter(node.false_branch, low or region)
             node.true_branch = enter(node.true_branch, high or region)
     return root
+
+
+def shorten_gaps(root: Rule | None, codes: Array) -> None:
+    """Where the side that gaps take changes no row's answer, send them the way that reads shorter.
+
+    That is to the branch with fewer rules. A test that no gap reaches does not mention them.
+    """
+    rules: dict[Rule | None, int] = {None: 1}
+    for node in bottom_up(root):
+        rules[node] = sum(rules[child] for child in children(node)) or 1
+
+    def answers(start: Rule | None, x: Array) -> Array:
+        found = np.zeros(len(x))
+        for node, rows, _ in route(start, len(x), lambda node, rows: node.eval_rows(x, rows)):
+            if isinstance(node, Leaf):
+                found[rows] = best_class(node) if node.value is None else node.value
+        return found
+
+    def test(node: Rule, rows: Array) -> Array:
+        if isinstance(node, AxisRule):
+            x = codes[rows[np.isnan(codes[rows, node.i])]]
+            high, low = node.true_branch, node.false_branch
+            if not len(x):
+                node.gaps = False
+            elif (answers(high, x) == answers(low, x)).all():
+                node.gaps = rules[high] < rules[low]
+        return node.eval_rows(codes, rows)
+
+    for _ in route(root, len(codes), test):
+        pass  # `test` changes each node just before the rows pass through it
 
 
 def merge_equal_outcomes(root: Rule | None) -> Rule | None:

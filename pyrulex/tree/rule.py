@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from pyrulex.constraints import FALSE, Constraint, var, word
+from pyrulex.constraints import FALSE, Constraint, any_of, var, word
 from pyrulex.constraints.builders import value_test
 from pyrulex.constraints.formula import Linear
 from pyrulex.data.schema import Rows, Schema
-from pyrulex.data.values import Array, plain
+from pyrulex.data.values import OTHER, Array, plain
 from pyrulex.tree.ruleex.spelling import any_spelling
 
 
@@ -85,27 +85,55 @@ class Opaque(Constraint):
 
 
 class AxisRule(Rule):
-    """x[i] > b."""
+    """x[i] > b. A gap fails the test, or with `gaps` passes it."""
 
-    def __init__(self, i: int, b: float, *args: Any, **options: Any) -> None:
+    gaps = False
+
+    def __init__(self, i: int, b: float, *args: Any, gaps: bool = False, **options: Any) -> None:
         super().__init__(*args, **options)
         self.i = int(i)
         self.b = float(b)
+        self.gaps = bool(gaps)
 
     def eval_all(self, x: Any) -> Array:
-        return np.asarray(x, float)[:, self.i] > self.b
+        return self._passes(np.asarray(x, float)[:, self.i])
 
     def eval_rows(self, x: Array, rows: Array) -> Array:
-        return x[rows, self.i] > self.b
+        return self._passes(x[rows, self.i])
+
+    def _passes(self, column: Array) -> Array:
+        return ~(column <= self.b) if self.gaps else column > self.b
 
     def to_string(self) -> str:
-        return f"x[{self.i}] > {word(float(self.b))}"
+        return f"x[{self.i}] > {word(float(self.b))}" + " or missing" * self.gaps
 
     def condition(self, schema: Schema) -> Constraint:
         feature = schema.features[self.i]
+        gaps = self.gaps and feature.gap_is_nan
+        if feature.kind == "boolean" and gaps:
+            return value_test(feature, np.flatnonzero(self._passes(feature.cell_codes)).tolist())
         if feature.kind in ("boolean", "category"):
             return SetRule(self.i, np.flatnonzero(feature.codes > self.b)).condition(schema)
-        return var(feature.name) > float(self.b)
+        above = var(feature.name) > (feature.value(self.b) if feature.time else float(self.b))
+        return above | var(feature.name).is_missing() if gaps else above
+
+
+class GapRule(Rule):
+    """x[i] is missing, for a number or a flag. A category has its gap among its values."""
+
+    def __init__(self, i: int, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.i = int(i)
+
+    def eval_all(self, x: Any) -> Array:
+        return np.isnan(np.asarray(x, float)[:, self.i])
+
+    def to_string(self) -> str:
+        return f"x[{self.i}] is missing"
+
+    def condition(self, schema: Schema) -> Constraint:
+        feature = schema.features[self.i]
+        return var(feature.name).is_missing() if feature.gap_is_nan else FALSE
 
 
 class SetRule(Rule):
@@ -124,7 +152,7 @@ class SetRule(Rule):
 
     def condition(self, schema: Schema) -> Constraint:
         feature = schema.features[self.i]
-        if len(self.values) > 1 and feature.values:
+        if feature.values and (len(self.values) > 1 or OTHER in feature.values):
             return value_test(feature, np.flatnonzero(np.isin(feature.codes, self.values)))
         if feature.kind == "boolean" and self.values == (1,):
             return var(feature.name)
@@ -135,16 +163,20 @@ class LinearRule(Rule):
     """a @ x > b, added from left to right.
 
     With `columns`, a[k] belongs to columns[k] = (i, value): to x[i] if the value is None, and else
-    to the 0 or 1 of x[i] == value.
+    to the 0 or 1 of x[i] == value. A gap in one of the x[i] fails the test, or with `gaps` passes.
     """
 
     columns: Sequence[tuple[int, int | None]] | None = None
+    gaps = False
 
-    def __init__(self, a: Any, b: float, *args: Any, columns: Any = None, **options: Any) -> None:
+    def __init__(
+        self, a: Any, b: float, *args: Any, columns: Any = None, gaps: bool = False, **options: Any
+    ) -> None:
         super().__init__(*args, **options)
         self.a = np.array(a, float).ravel()
         self.b = float(b)
         self.columns = columns
+        self.gaps = bool(gaps)
 
     def terms(self) -> list[tuple[float, int, int | None]]:
         columns = self.columns or [(i, None) for i in range(len(self.a))]
@@ -153,11 +185,14 @@ class LinearRule(Rule):
     def eval_all(self, x: Any) -> Array:
         x = np.asarray(x, float)
         schema = Schema.numeric(x.shape[1])
-        return LinearRule.condition(self, schema).holds(Rows(schema, x))
+        above = LinearRule.condition(self, schema).holds(Rows(schema, x))
+        if self.gaps:
+            return above | np.isnan(x[:, [i for _, i, _ in self.terms()]]).any(axis=1)
+        return above
 
     def to_string(self) -> str:
         width = max((i for _, i, _ in self.terms()), default=0) + 1
-        return str(LinearRule.condition(self, Schema.numeric(width)))
+        return str(LinearRule.condition(self, Schema.numeric(width))) + " or missing" * self.gaps
 
     def condition(self, schema: Schema) -> Constraint:
         def factor(i: int, value: int | None) -> str | Constraint:
@@ -167,7 +202,13 @@ class LinearRule(Rule):
             return SetRule(i, [1 if value is None else value]).condition(schema)
 
         terms = tuple((a, factor(i, value)) for a, i, value in self.terms())
-        return Linear(terms, ">", float(self.b))
+        above = Linear(terms, ">", float(self.b))
+        summed = (schema.features[i] for _, i, value in self.terms() if value is None)
+        # A sum says nothing of a gap, so the tests for gaps come first and settle such a row.
+        absent = [var(feature.name).is_missing() for feature in summed if feature.gap_is_nan]
+        if not absent:
+            return above
+        return any_of([*absent, above]) if self.gaps else ~any_of([*absent, ~above])
 
 
 class Leaf(Rule):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import islice
@@ -14,16 +14,16 @@ import numpy as np
 from pyrulex._util.files import FilePath
 from pyrulex._util.options import count_or_none
 from pyrulex.constraints import TRUE, Constraint
-from pyrulex.constraints.formula import Among, Interval, Variable
-from pyrulex.data.schema import Schema
+from pyrulex.constraints.formula import Interval, Or, Variable
+from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array, label_array, plain
 from pyrulex.errors import InputError
-from pyrulex.model import View
+from pyrulex.model import Model, View
 from pyrulex.result import Result
-from pyrulex.rules.graph import Flat, Graph, lower_cut, refuse_undecided
+from pyrulex.rules.graph import Flat, Graph, refuse_undecided
 from pyrulex.rules.guarantee import Coverage, Guarantee
 from pyrulex.rules.rule import IfThen, Summary, TreeReason
-from pyrulex.tree.rule import AxisRule, Leaf, Rule, SetRule, best_class, node_condition
+from pyrulex.tree.rule import AxisRule, GapRule, Leaf, Rule, SetRule, best_class, node_condition
 from pyrulex.tree.ruleex.operations import Operations
 from pyrulex.tree.traversal import bottom_up, copy_graph
 
@@ -49,12 +49,55 @@ def _answering_leaves(flat: Flat, codes: Array) -> Array:
     return leaves
 
 
+def one_output(model: Model, k: int) -> Model:
+    """The model with only the k-th of its independent outputs."""
+
+    def column(ask: Callable[[Array], Any] | None) -> Any:
+        return ask and (lambda codes: np.reshape(ask(codes), (len(codes), -1))[:, [k]])
+
+    network = model.network and replace(
+        model.network,
+        outputs=model.network.outputs[k : k + 1],
+        output_signals=model.network.output_signals[[k]],
+    )
+    asks = {
+        name: column(getattr(model, name)) for name in ("ask", "ask_probabilities", "ask_scores")
+    }
+    return replace(model, labels=[model.labels[k]], network=network, **asks)
+
+
+def _node_for(test: Constraint, schema: Schema, high: Rule, low: Rule) -> Rule:
+    """The node for a test of one feature that asks for some values, a lower bound or a gap."""
+    (name,) = test.features
+    i, feature = schema.index[name], schema[name]
+
+    def holds(codes: Any) -> Array:
+        return test.holds(Rows(Schema((feature,)), np.array(codes, float)[:, None]))
+
+    gaps = feature.gap_is_nan and bool(holds([np.nan])[0])
+    for part in test.parts if isinstance(test, Or) else (test,):
+        if isinstance(part, Variable):
+            return AxisRule(i, 0, high, low, gaps=gaps)
+        if isinstance(part, Interval) and not feature.ranked:
+            op, bound = part.code_comparisons(feature)[0]
+            cut = bound if op == ">" else np.nextafter(bound, -np.inf)
+            if feature.time and op != ">":  # a moment has no finer step than a microsecond
+                cut = bound - (1 if feature.whole else 1e-6)
+            return AxisRule(i, cut, high, low, gaps=gaps)
+    codes = feature.codes if feature.values else feature.cell_codes
+    codes = codes[holds(codes) & ~np.isnan(codes)]
+    node = SetRule(i, codes, high, low) if len(codes) else low
+    return GapRule(i, high, node) if gaps else node
+
+
 class RuleTree(Operations, Result):
     """Nodes from `root` on, free to be changed. With no classes it is a regression.
 
     `labels` names the classes, and `schema` the features. `info` holds what an extractor has to
-    tell about its run.
+    tell about its run. If the model has several independent labels, the tree is of number `output`.
     """
+
+    output: int | None = None
 
     def __init__(self, num_class: int, input_size: int) -> None:
         self.root = None
@@ -83,14 +126,7 @@ class RuleTree(Operations, Result):
         for node in range(graph.leaves, len(graph)):
             test = graph.tests[graph.test[node]]
             branches = nodes[graph.high[node]], nodes[graph.low[node]]
-            match test:
-                case Among(name, values):
-                    codes = (int(schema[name].code(value)) for value in values)
-                    nodes.append(SetRule(schema.index[name], codes, *branches))
-                case Interval(name):
-                    nodes.append(AxisRule(schema.index[name], lower_cut(test), *branches))
-                case Variable(name):
-                    nodes.append(AxisRule(schema.index[name], 0, *branches))
+            nodes.append(_node_for(test, schema, *branches))
         tree = cls.of(nodes[flat.root], schema, labels)
         tree.constraint = flat.guard
         return tree
@@ -126,6 +162,23 @@ class RuleTree(Operations, Result):
         twin = copy.copy(self)
         twin.root, twin.info = copy_graph(self.root), dict(self.info)
         return twin
+
+    def __getstate__(self) -> tuple[list[Rule], dict[str, Any]]:
+        """The nodes come first, children before parents, so that pickle need not recurse."""
+        return bottom_up(self.root), vars(self)
+
+    def __setstate__(self, state: tuple[list[Rule], dict[str, Any]] | dict[str, Any]) -> None:
+        vars(self).update(state if isinstance(state, dict) else state[1])
+
+    def adapt(self, model: Any, X: Any, **options: Any) -> Model:
+        adapted = super().adapt(model, X, **options)
+        if self.output is None or adapted.task != "independent" or len(adapted.labels) == 1:
+            return adapted
+        return one_output(adapted, self.output)
+
+    def _ask(self, model: Any, X: Any, rows: Array, known: bool) -> Array:
+        answers = super()._ask(model, X, rows, known)
+        return answers if self.output is None or answers.ndim == 1 else answers[:, self.output]
 
     def flat(self) -> Flat:
         return self._lowered()[0]
@@ -188,7 +241,8 @@ class RuleTree(Operations, Result):
 
     def claim(self, guarantee: Guarantee, evidence: Evidence | None = None) -> None:
         """Record what is known about the tree as it is now."""
-        self.record = Record(self._shape(), guarantee, evidence or {})
+        fills = tuple((f.name, f.fill) for f in self.schema.features if f.fill is not None)
+        self.record = Record(self._shape(), replace(guarantee, fills=fills), evidence or {})
 
     @property
     def current_record(self) -> Record | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pyrulex.data.values import Array
+from pyrulex.data.values import Array, Time
 
 Cost = Callable[[Array, Array], Array]  # (sums of the targets, counts) -> impurity times count
 
@@ -61,6 +61,16 @@ def short_between(low: float, high: float) -> float:
         if low + gap / 8 <= rounded <= high - gap / 8 and low <= rounded < high:
             return rounded
     return low
+
+
+def short_time(low: float, high: float, time: Time) -> float:
+    """Choose a moment t with low <= t < high: a whole day if it can be, or else an hour, etc."""
+    for unit in (1,) if time == "date" else (86_400, 3600, 60, 1, 1e-3):
+        middle = (low + high) / 2 / unit
+        for rounded in (math.floor(middle) * unit, math.ceil(middle) * unit):
+            if low <= rounded < high:
+                return float(rounded)
+    return float(low)
 
 
 def significant(values: Array, digits: int) -> Array:

@@ -1,0 +1,33 @@
+"""Compiling loops with numba. Import it late, because numba takes a while to import."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+
+
+class _OptionalCache(FunctionCache):
+    """numba's cache on disk, except that a full or unreadable folder is no error."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(sig, target_context)
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
+def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`numba.njit(**options)`, with the machine code kept on disk where that is possible."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        dispatcher = numba.njit(**options)(function)
+        with suppress(RuntimeError):  # numba finds no folder that it may write to
+            dispatcher._cache = _OptionalCache(function)  # as cache=True does with its own class
+        return dispatcher
+
+    return decorate

@@ -1,0 +1,29 @@
+"""The part of a saved file that has a tree for each label."""
+
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Schema
+from pyrulex.model import View
+from pyrulex.storage.fields import Document, check, read_labels
+from pyrulex.storage.tree import guarantee_fields, read_guarantee, read_tree, tree_fields
+from pyrulex.tree.labels import LabelTrees
+
+
+def labels_fields(result: LabelTrees) -> Document:
+    guarantee = result.guarantee
+    return {
+        "kind": "labels",
+        "outputs": result.outputs,
+        "trees": list(map(tree_fields, result.trees.values())),
+        "guarantee": guarantee_fields(guarantee) if guarantee.method else None,
+    }
+
+
+def read_label_trees(
+    document: Document, schema: Schema, constraint: Constraint, view: View
+) -> LabelTrees:
+    trees = [read_tree(entry, schema, constraint, view) for entry in document["trees"]]
+    check(trees and all(t.labels == [False, True] for t in trees), "a tree is not one of a label")
+    result = LabelTrees(dict(zip(read_labels(document["outputs"]), trees, strict=True)))
+    if entry := document["guarantee"]:
+        result.claim(read_guarantee(entry, trees[0]))
+    return result

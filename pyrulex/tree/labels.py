@@ -1,0 +1,150 @@
+"""A tree for each of several labels that can be on together."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice, product
+from typing import Any
+
+import numpy as np
+
+from pyrulex._util.options import count_or_none
+from pyrulex.constraints import TRUE, word
+from pyrulex.constraints.region import Region
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError, LimitError, listing
+from pyrulex.result import Result
+from pyrulex.rules.graph import Flat, Graph
+from pyrulex.rules.guarantee import Coverage, Guarantee
+from pyrulex.rules.rule import SHOWN, IfThen, Summary, TreeReason
+from pyrulex.tree.ruletree import RuleTree
+
+MAX_JOINED = 100_000  # nodes of the one graph that answers for all labels
+
+
+class LabelTrees(Result):
+    """`trees` has, for each label, a tree that says whether it is on; so has `result[label]`.
+
+    `predict` gives a bool for each row and label, in the order of `outputs`.
+    """
+
+    def __init__(self, trees: Mapping[Any, RuleTree]) -> None:
+        self.trees = dict(trees)
+        self.view, self.constraint = self._first.view, TRUE
+        self._claim: tuple[list[Guarantee], Guarantee] | None = None
+
+    @property
+    def _first(self) -> RuleTree:
+        return next(iter(self.trees.values()))
+
+    @property
+    def outputs(self) -> tuple[Any, ...]:
+        return tuple(self.trees)
+
+    @property
+    def schema(self) -> Schema:
+        return self._first.schema
+
+    def __getitem__(self, label: Any) -> RuleTree:
+        if label not in self.trees:
+            raise InputError(f"unknown label {label!r}; the choices are {listing(self.trees)}")
+        return self.trees[label]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.trees)
+
+    def claim(self, guarantee: Guarantee) -> None:
+        """Record what is known about the trees together, as they are now."""
+        self._claim = [tree.guarantee for tree in self.trees.values()], guarantee
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """A row counts as agreeing if all its labels do. Changing a tree withdraws the figures."""
+        if self._claim and self._claim[0] == [tree.guarantee for tree in self.trees.values()]:
+            return self._claim[1]
+        return Guarantee("measured")
+
+    @property
+    def report(self) -> Any:
+        return self.guarantee.report
+
+    def _predict(self, codes: Array) -> Array:
+        return np.column_stack([tree._predict(codes) for tree in self.trees.values()]).astype(bool)
+
+    def _answered(self, codes: Array) -> Array:
+        return np.logical_and.reduce([tree._answered(codes) for tree in self.trees.values()])
+
+    def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
+        """The rules that say when a label is on, label by label. Where none holds, it is off."""
+        count_or_none("limit", limit)
+        rules = (
+            replace(rule, label=label)
+            for label, tree in self.trees.items()
+            for rule in tree.rules(X)
+            if rule.label
+        )
+        return islice(rules, limit)
+
+    def explain_all(self, X: Any) -> Iterator[IfThen]:
+        """For each row, the conditions that it meets in all trees, and the labels that are on."""
+        for reasons in zip(*(tree.explain_all(X) for tree in self.trees.values()), strict=True):
+            region = Region(self.schema)
+            for condition in chain(*(reason.conditions for reason in reasons)):
+                region = region.split(condition)[1] or region
+            on = self._named([reason.label for reason in reasons])
+            yield IfThen(region.conditions(), on, self.schema)
+
+    def explain(self, row: Any, model: Any = None, **options: Any) -> IfThen:
+        """The rule behind the trees' answer. With `model`, it also says if that differs."""
+        theirs = None
+        if model is not None:
+            theirs = self._named(
+                [tree.explain(row, model, **options).model_label for tree in self.trees.values()]  # type: ignore[attr-defined]
+            )
+        return TreeReason(**vars(super().explain(row)), model_label=theirs)
+
+    def _named(self, answers: list[Any]) -> tuple[Any, ...]:
+        return tuple(label for label, on in zip(self.trees, answers, strict=True) if on)
+
+    def listing(self, most: int) -> Summary:
+        rules = sorted(self.rules(), key=lambda rule: -(rule.support or 0))
+        coverage = Coverage(max(0, len(rules) - most), only_active=True)
+        return Summary(self.guarantee, tuple(rules[:most]), coverage)
+
+    def __str__(self) -> str:
+        most = max(4, SHOWN // len(self.trees))
+        start = f"A tree for each of {len(self.trees)} labels. A row agrees if all its labels do."
+        parts = (f"Label {word(k)}\n{tree.listing(most)}" for k, tree in self.trees.items())
+        return "\n\n".join(["\n".join([start, *self.guarantee.claims]), *parts])
+
+    def __repr__(self) -> str:
+        return f"<LabelTrees: {listing(self.trees)}>"
+
+    def flat(self) -> Flat:
+        """The trees in a row, with a copy of each for every answer of those before it."""
+        flats = [tree.flat() for tree in self.trees.values()]
+        sizes = [len(flat.graph) - flat.graph.leaves for flat in flats]
+        if 2 ** len(flats) + sum(size << k for k, size in enumerate(sizes)) > MAX_JOINED:
+            raise LimitError(
+                f"one graph for all {len(flats)} labels would be too large; export each label's "
+                f"tree, as in result[{self.outputs[0]!r}].export(...)"
+            )
+        if any(answer is None for flat in flats for answer in flat.answers):
+            raise InputError("a label's tree has a leaf without a class")
+        tests = [test for flat in flats for test in flat.graph.tests]
+        answers = list(product((False, True), repeat=len(flats)))
+        # entries[p] is where to go on, once the earlier trees have answered with the bits of p.
+        entries, first_test = np.arange(len(answers)), len(tests)
+        rows = [(len(tests), 0, 0)] * len(answers)
+        for flat, size in zip(flats[::-1], sizes[::-1], strict=True):
+            graph, roots = flat.graph, []
+            first_test -= len(graph.tests)
+            for pair in entries.reshape(-1, 2):
+                number = np.r_[pair[np.array(flat.answers, int)], len(rows) + np.arange(size)]
+                nodes = np.c_[first_test + graph.test, number[graph.low], number[graph.high]]
+                rows += nodes[graph.leaves :].tolist()
+                roots.append(number[flat.root])
+            entries = np.array(roots)
+        test, low, high = np.array(rows, np.int32).T
+        graph, root = Graph(tests, test, low, high, len(answers)).below(int(entries[0]))
+        return Flat(self.schema, graph, root, answers, outputs=tuple(map(str, self.trees)))
