@@ -190,6 +190,17 @@ def test_sql(case, database):  # noqa: F811
     assert sql_answers(database, FROM_GRAPH["sql"](flat), rows, types) == wanted
 
 
+def test_sql_on_times_with_zones(database):  # noqa: F811
+    schema = Schema((Feature("t", time="datetime"),))
+    test = (var("t") > TIMES[1]).resolve(schema)
+    graph = Graph([test], np.array([1, 1, 0]), np.zeros(3, int), np.ones(3, int), 2)
+    sql = FROM_GRAPH["sql"](Flat(schema, graph, 2, ["early", "late"]))
+    if database.name != "sqlite":
+        database.connection.execute("SET TimeZone = 'Asia/Kolkata'")
+    found = database.answers(sql, [{"t": str(time)} for time in ZONED], "TIMESTAMPTZ")
+    assert found == ["early", "early", "late", "late"]
+
+
 def test_python(case):
     flat, rows, wanted, _ = case
     module = {}

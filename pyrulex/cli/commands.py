@@ -15,6 +15,7 @@ from pyrulex.data.table_file import read_cells
 from pyrulex.errors import Error, InputError
 from pyrulex.export.table import as_text_cell
 from pyrulex.readers.load import open_model
+from pyrulex.tree.labels import LabelTrees
 
 _BY_SUFFIX = {".pl": "prolog", ".py": "python", ".txt": "text", ".htm": "html", ".gv": "dot"}
 
@@ -85,8 +86,10 @@ def predict(options: Namespace) -> None:
     rows = for_rules(result.schema, own if len(own) >= len(result.schema) else cells, options)
     causes = refusals.causes(result, rows)
     answers = iter(result.predict(rows.drop(index=list(causes))).tolist())
-    independent = isinstance(result, pyrulex.Diagram) and not result.nodes.classes
-    header = list(result.outputs) if independent else ["prediction"]
+    has_labels = isinstance(result, LabelTrees) or (
+        isinstance(result, pyrulex.Diagram) and not result.nodes.classes
+    )
+    header = list(result.outputs) if has_labels else ["prediction"]
     marked = bool(causes) and options.otherwise is None
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow([*kept, *map(as_text_cell, header), *["problem"] * marked])
