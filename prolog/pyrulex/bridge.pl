@@ -87,6 +87,11 @@ request(unit(Facts, Name, Question), Answer) :-
     make_network(Facts, Network),
     network_perceptron(Network, Name, Perceptron),
     unit_question(Question, Perceptron, Answer).
+request(refine(Declarations, Constraint), Features) :-
+    maplist(make_feature, Declarations, Given),
+    make_layout(Given, Coarse),
+    refine_layout(Coarse, [Constraint], Layout),
+    layout_features(Layout, Features).
 request(positions(Features, Constraint), Positions) :-
     valid_positions(Features, Constraint, Positions).
 request(reduce(Features, Constraint, Count, File, Options), Result) :-

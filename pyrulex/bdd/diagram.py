@@ -14,18 +14,19 @@ import numpy as np
 from pyrulex._util.options import count_or_none
 from pyrulex.bdd.labelling import label_nodes
 from pyrulex.bdd.listing import Lister, Listing
-from pyrulex.bdd.nodes import Nodes, feature_term, output_key, pack
+from pyrulex.bdd.nodes import Nodes, feature_term, formula_term, output_key, pack
 from pyrulex.bdd.verify import Verification, verify
 from pyrulex.constraints import TRUE, Constraint, as_constraint, var
-from pyrulex.constraints.formula import FALSE, Interval, Linear, Variable, all_of
-from pyrulex.constraints.terms import to_term
+from pyrulex.constraints.formula import FALSE, Among, Interval, Linear, Variable, all_of
+from pyrulex.constraints.terms import value_term
 from pyrulex.data.feature import Feature
-from pyrulex.data.schema import Rows, Schema
-from pyrulex.data.values import Array, label_array
+from pyrulex.data.schema import Rows, Schema, as_table
+from pyrulex.data.values import MISSING, Array, Special, label_array, plain
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, UndecidedError, listing
 from pyrulex.export.html import Page
 from pyrulex.model import Model, View
+from pyrulex.model.form import in_form
 from pyrulex.result import Result
 from pyrulex.rules.answers import Comparison, Counterfactual, Row, Verdict
 from pyrulex.rules.graph import Flat, refuse_invalid, refuse_undecided
@@ -58,6 +59,7 @@ class Diagram(Result):
 
     `outputs` are a classifier's labels, or the names of outputs that are on or off by themselves.
     Each one's diagram is "output and constraint". `validity` describes the constraint briefly.
+    Under "observed", `new_invalid` estimates the share of new rows that will be invalid.
     A diagram that was joined from rules may leave some valid inputs undecided.
     """
 
@@ -70,6 +72,7 @@ class Diagram(Result):
     rows: Array | None = None
     view: View = field(default_factory=View)
     kept: Kept | None = None
+    new_invalid: float | None = None
 
     @property
     def exact(self) -> bool:
@@ -210,7 +213,11 @@ class Diagram(Result):
             raise UndecidedError(
                 "the counterfactual is undecided: only undecided inputs could be one"
             )
-        given, changes = self.schema.row(codes[0]), self._row(answer.args[0])
+        given, changes = self._raw(codes), self._row(answer.args[0])
+        cells = self.schema.columns(as_table(row))
+        for (name, value), own in zip(self.schema.row(codes[0]).items(), cells, strict=True):
+            if isinstance(value, Special):
+                given[name] = plain(own[0])
         label = self.predict(given | changes).tolist()[0]
         return Counterfactual(given, changes, label, nearest=answer.args[1] == "true")
 
@@ -266,9 +273,10 @@ class Diagram(Result):
             outputs.append(Term("-", self._key(label) if known else str(label), root))
         if not any(output.args[0].startswith("\0") for output in outputs):
             raise InputError(f"no label is shared: {listing(self.outputs)} and {listing(roots)}")
-        tests = [to_term(self._discrete(test)) for test in graph.tests]
+        ours = (self._translated(test, other.schema) for test in graph.tests)
+        tests = [formula_term(test, self.schema) for test in ours]
         theirs = Term("other", Term("graph", pack(graph)), tests, valid, undecided, outputs)
-        ranged = [feature_term(f) for f in other.schema.features if f.ordered and f.cell_count]
+        ranged = [feature_term(f) for f in map(self._accepted, other.schema.features) if f]
         count, total, example, left_open = self.nodes.ask(Term("compare", theirs, ranged)).args
         return Comparison(
             count, total, None if example == "none" else self._row(example), left_open
@@ -338,7 +346,12 @@ class Diagram(Result):
             "exact" if self.exact else "proven",
             self.method,
             Inputs.of(
-                self.valid_count, self.schema, self.constraint, self.validity, self.undecided_count
+                self.valid_count,
+                self.schema,
+                self.constraint,
+                self.validity,
+                self.undecided_count,
+                self.new_invalid,
             ),
             self.view.basis,
             self.view.cause,
@@ -404,7 +417,34 @@ class Diagram(Result):
                 return var(self._key(test.features[0]))
             return test.resolve(self.schema)
 
-        return to_term(as_constraint(claim).substitute(resolve))
+        return formula_term(as_constraint(claim).substitute(resolve), self.schema)
+
+    def _accepted(self, theirs: Feature) -> Feature | None:
+        """Another result's feature, if it may refuse some of our values."""
+        theirs = theirs if theirs.fill is None else theirs.taking(MISSING)
+        if theirs.ordered and theirs.cell_count:
+            return theirs
+        if theirs.name in self.inputs and self.schema[theirs.name].missing and not theirs.missing:
+            return Feature(theirs.name, range=(-inf, inf))
+        return None
+
+    def _translated(self, test: Constraint, theirs: Schema) -> Constraint:
+        """Another result's test on our features. A gap goes where that result sends it."""
+
+        def ours(part: Constraint) -> Constraint:
+            if isinstance(part, Among):
+                cells = self.schema[part.name].cell_values
+                kept = (v for v in part.values if not isinstance(v, Special) or v in cells)
+                part = replace(part, values=tuple(kept))
+            return self._discrete(part)
+
+        translated = test.substitute(ours)
+        for feature in (theirs[name] for name in test.features):
+            if feature.fill is not None and self.schema[feature.name].missing:
+                filled = Rows(Schema((feature,)), np.array([[feature.code(feature.fill)]]))
+                gap = var(feature.name).is_missing()
+                translated = translated | gap if test.holds(filled)[0] else translated & ~gap
+        return translated
 
     def _discrete(self, test: Constraint) -> Constraint:
         """Another result's test of one feature, as the set of our values that pass it."""
@@ -439,9 +479,28 @@ class Diagram(Result):
         nodes = self.nodes
         return nodes.holds(nodes.valid, codes) & ~nodes.holds(nodes.undecided, codes)
 
-    def _values(self, codes: Array) -> list[str]:
-        return [str(value) for value in self.schema.row(codes[0]).values()]
+    def _values(self, codes: Array) -> list[Any]:
+        pairs = zip(self.schema.features, codes[0].tolist(), strict=True)
+        return [value_term(c if f.time and c == c else f.value(c)) for f, c in pairs]
 
     def _row(self, equations: Any) -> Row:
-        pairs = ((self.schema[term.args[0]], term.args[1]) for term in equations)
-        return {feature.name: feature.value(feature.code(value)) for feature, value in pairs}
+        """The raw values that the engine gives for some features."""
+        codes = self.schema.example
+        for name, value in (term.args for term in equations):
+            feature = self.schema[name]
+            own = Special[value.args[0].upper()] if isinstance(value, Term) else value
+            is_code = feature.time and own is not MISSING
+            codes[0, self.schema.index[name]] = own if is_code else feature.code(own)
+        row = self._raw(codes)
+        return {term.args[0]: row[term.args[0]] for term in equations}
+
+    def _raw(self, codes: Array) -> Row:
+        """One row as the model takes it, which has its own forms of gaps, bins and times."""
+        row, form = self.schema.row(codes[0].tolist()), self.view.form
+        for i, f in enumerate(self.schema.features):
+            if isinstance(row[f.name], Special) or f.ranked or f.time:
+                cell = in_form(Schema((f,)), codes[:, [i]], form, hasattr(form, "columns"))
+                row[f.name] = plain(
+                    np.asarray(cell, object if hasattr(cell, "iloc") else None)[0, 0]
+                )
+        return row

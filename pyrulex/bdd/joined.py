@@ -1,14 +1,12 @@
 """From a list of rules to one diagram, which is undecided where none of them applies."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from pyrulex import engine
 from pyrulex.bdd.diagram import Diagram
-from pyrulex.bdd.nodes import Nodes, feature_term, output_key
+from pyrulex.bdd.nodes import Nodes, feature_term, formula_term, output_key, with_cuts
 from pyrulex.constraints import all_of, as_constraint
-from pyrulex.constraints.terms import to_term
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import plain
 from pyrulex.engine import Term
@@ -44,20 +42,14 @@ def join_rules(
     request = Term(
         "join",
         list(map(feature_term, schema.features)),
-        [Term("rule", to_term(body), keys[label]) for body, label in pairs],
+        [Term("rule", formula_term(body, schema), keys[label]) for body, label in pairs],
         [
-            Term("constraint", to_term(valid)),
+            Term("constraint", formula_term(valid, schema)),
             Term("labels", list(keys.values())),
             Term("order", list(schema.names if order is None else order)),
             *([] if max_nodes is None else [Term("max_nodes", max_nodes)]),
         ],
     )
     flat = engine.call(request, timeout)
-    cuts = {
-        name: tuple(cell.args[1] for cell in cells[:-1])
-        for name, _, cells in (feature.args for feature in flat.args[0])
-        if schema[name].range
-    }
-    features = tuple(replace(f, cuts=cuts.get(f.name, ())) for f in schema.features)
-    nodes = Nodes.from_term(flat, replace(schema, features=features), classes=True)
+    nodes = Nodes.from_term(flat, with_cuts(schema, flat.args[0]), classes=True)
     return Diagram(nodes, outputs, valid)

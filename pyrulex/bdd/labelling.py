@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -13,9 +14,8 @@ from pyrulex._util.options import Deadline, positive
 from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.bdd.blocks import Blocks, Space, plan, to_codes
-from pyrulex.bdd.nodes import Nodes, bit_set, feature_term, ladders
+from pyrulex.bdd.nodes import Nodes, bit_set, feature_term, formula_term, ladders, with_cuts
 from pyrulex.constraints import Constraint
-from pyrulex.constraints.terms import to_term
 from pyrulex.engine import Term
 from pyrulex.errors import LimitError
 from pyrulex.model import Model
@@ -42,8 +42,13 @@ def label_nodes(
     `max_inputs` limits the inputs that bounds do not settle, which are labelled one by one.
     """
     schema, time_left = model.schema, Deadline(timeout).left
+    condition = formula_term(valid, schema)
+    if schema.ranged:  # a threshold of the constraint may lie inside a cell
+        request = Term("refine", list(map(feature_term, schema.ranged)), condition)
+        schema = with_cuts(schema, engine.call(request, time_left()))
+        model = replace(model, schema=schema)
     features = [schema[name] for name in names]
-    problem = [feature_term(feature) for feature in features], to_term(valid)
+    problem = [feature_term(feature) for feature in features], condition
     space = Space(engine.call(Term("positions", *problem), time_left()), ladders(features), model)
     if space.total > max_valid:
         raise LimitError(f"there are {space.total:,} valid inputs, more than {max_valid:,}")

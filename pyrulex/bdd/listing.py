@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.bdd.nodes import Nodes, bit_set, output_key
+from pyrulex.bdd.nodes import Nodes, bit_set, formula_term, output_key, term_formula
 from pyrulex.constraints import all_of
 from pyrulex.constraints.formula import conjuncts
-from pyrulex.constraints.terms import from_term, to_term
 from pyrulex.data.values import Array
 from pyrulex.engine import Term
 from pyrulex.rules.guarantee import Coverage, RowCover
@@ -26,7 +25,7 @@ class Lister:
 
     def rule(self, conditions: list[Any], label: Any) -> IfThen:
         schema = self.nodes.schema
-        return IfThen(conjuncts(all_of(map(from_term, conditions)).resolve(schema)), label, schema)
+        return IfThen(conjuncts(term_formula(Term("and", conditions), schema)), label, schema)
 
     def all_rules(self, limit: int | None) -> Iterator[IfThen]:
         # The engine keeps no cursor, so each batch starts over. Growing batches keep that linear.
@@ -76,7 +75,7 @@ class Lister:
     def _counted(self, rules: list[IfThen], coverage: Coverage) -> Listing:
         """Add how many valid inputs the rules cover, and if they overlap, where that is cheap."""
         if 0 < len(rules) <= _MOST_COUNTED:
-            bodies = [to_term(all_of(rule.conditions)) for rule in rules]
+            bodies = [formula_term(all_of(rule.conditions), rule.schema) for rule in rules]
             count, overlap = self.nodes.ask(Term("coverage", bodies))
             coverage = replace(
                 coverage,

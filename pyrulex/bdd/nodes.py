@@ -4,30 +4,70 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf, nextafter
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
 from pyrulex import engine
-from pyrulex.constraints import Constraint, var
+from pyrulex.constraints import Constraint, all_of, var
+from pyrulex.constraints.builders import code_bound, cut_test
+from pyrulex.constraints.formula import Among, Interval
+from pyrulex.constraints.terms import from_term, to_term, value_term
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import Array
+from pyrulex.data.values import MISSING, Array, Special
 from pyrulex.engine import Term
 from pyrulex.errors import LimitError
 from pyrulex.rules.graph import Graph
 
 
 def feature_term(feature: Feature) -> Term:
+    cells: Any = list(feature.values)
     if feature.range is not None:
         # Python writes an infinite end as inf or -inf, which is how cells.pl takes it.
-        return Term(
-            "feature", feature.name, feature.kind, Term("range", *feature.range, feature.cuts)
-        )
-    values = map(str, feature.values) if feature.kind == "category" else feature.values
-    return Term("feature", feature.name, feature.kind, list(values))
+        cells = Term("range", *feature.range, feature.cuts)
+    elif feature.kind == "category":
+        cells = list(map(value_term, cells))
+    term = Term("feature", feature.name, "ranked" if feature.ranked else feature.kind, cells)
+    return Term("or_missing", term) if feature.gap_is_nan else term
+
+
+def formula_term(formula: Constraint, schema: Schema) -> Any:
+    """A resolved formula for the engine, which knows dates by their codes."""
+
+    def coded(test: Constraint) -> Constraint:
+        if not isinstance(test, Among | Interval) or not (feature := schema[test.name]).time:
+            return test
+        if isinstance(test, Among):
+            codes = (v if v is MISSING else feature.code(v) for v in test.values)
+            return replace(test, values=tuple(codes))
+        low, high = (end and feature.code(end) for end in (test.low, test.high))
+        return replace(test, low=low, high=high)
+
+    return to_term(formula.substitute(coded) if any(f.time for f in schema.features) else formula)
+
+
+def term_formula(term: Any, schema: Schema) -> Constraint:
+    """The resolved formula of a rule's condition from the engine."""
+
+    def dated(test: Constraint) -> Constraint:
+        if isinstance(test, Interval) and (feature := schema[test.name]).time:
+            return all_of(code_bound(feature, op, code) for op, code in test.comparisons)
+        return test
+
+    return from_term(term).substitute(dated).resolve(schema)
+
+
+def with_cuts(schema: Schema, features: list[Term]) -> Schema:
+    """The schema with each number cut as in the engine's features."""
+    cuts = {
+        name: tuple([cell.args[1] for cell in cells if cell.name == "cell"][:-1])
+        for name, _, cells in (feature.args for feature in features)
+        if schema[name].range
+    }
+    own = (replace(f, cuts=cuts[f.name]) if f.name in cuts else f for f in schema.features)
+    return replace(schema, features=tuple(own))
 
 
 def ladders(features: list[Feature]) -> list[tuple[Feature, int]]:
@@ -38,14 +78,16 @@ def ladders(features: list[Feature]) -> list[tuple[Feature, int]]:
 def cell_test(feature: Feature, cell: int) -> Constraint:
     """The test of a level: for this cell, or for an ordered feature this cell or a higher one."""
     name = var(feature.name)
-    if not feature.ordered:
-        return name if feature.kind == "boolean" else name == feature.values[cell]
-    cut = (feature.values or feature.cuts)[cell - 1]
-    if feature.kind == "real" and len(repr(least := nextafter(cut, inf) + 0.0)) + 2 < len(
-        repr(cut)
-    ):
-        return name >= least  # x >= 3, and not x > 2.9999999999999996
-    return name > cut
+    if not _in_order(feature, cell):
+        value = feature.cell_values[cell]
+        return name if feature.kind == "boolean" and value is True else name == value
+    if feature.ranked:
+        return name >= feature.values[cell]
+    return cut_test(feature, (feature.values or feature.cuts)[cell - 1])
+
+
+def _in_order(feature: Feature, cell: int) -> bool:
+    return feature.ordered and not isinstance(feature.cell_values[cell], Special)
 
 
 def output_key(position: int) -> str:
@@ -176,7 +218,7 @@ class Nodes:
         """
         stand_in = np.arange(len(graph), dtype=np.int32)
         # Whether the next level tests the same ordered feature; the last entry is the leaves'.
-        goes_on = np.array([*(f.ordered and cell > 1 for f, cell in self.levels), False])
+        goes_on = np.array([*(_in_order(f, cell) and cell > 1 for f, cell in self.levels), False])
         if not goes_on.any():
             return graph, stand_in
         owner = np.array([*(self.schema.index[f.name] for f, _ in self.levels), -1])[graph.test]

@@ -1,10 +1,12 @@
 """Making formulas: the connectives and counts that users write, and tests for sets of values."""
 
 from collections.abc import Collection, Iterable, Mapping
+from math import inf, nextafter
 from numbers import Integral
 from typing import Any
 
 from pyrulex.constraints.formula import (
+    COMPARISONS,
     FALSE,
     TRUE,
     Among,
@@ -13,6 +15,8 @@ from pyrulex.constraints.formula import (
     Iff,
     Implies,
     Interval,
+    all_of,
+    any_of,
     operand,
     var,
 )
@@ -73,8 +77,42 @@ def within(radius: int, centre: Mapping[str, Any]) -> Constraint:
     return counted("within", radius, [var(name) == value for name, value in centre.items()])
 
 
+def code_bound(feature: Feature, op: str, code: float) -> Constraint:
+    """That a number's code compares so, by <, <=, > or >=, in the feature's own values."""
+    value = feature.value(code) if feature.time else code
+    if feature.time and (kept := feature.code(value)) != code:  # times are whole microseconds
+        op = op[0] + "=" * ((kept > code) == (op[0] == ">"))
+    return COMPARISONS[op](var(feature.name), value)
+
+
+def cut_test(feature: Feature, cut: float, above: bool = True) -> Constraint:
+    """That a number is above a cut, or else at most that: x >= 3, not x > 2.9999999999999996."""
+    least = nextafter(cut, inf) + 0.0
+    if feature.kind == "real" and len(repr(least)) + 2 < len(repr(cut)):
+        return code_bound(feature, ">=" if above else "<", least)
+    return code_bound(feature, ">" if above else "<=", cut)
+
+
+def _intervals(feature: Feature, chosen: list[int]) -> Constraint:
+    """That a number with cuts is in one of these cells, which are neither none nor all."""
+    cuts, gap = feature.cuts, var(feature.name).is_missing()
+    numbers = [cell for cell in chosen if cell <= len(cuts)]
+    if len(numbers) > len(cuts):
+        return ~gap
+    starts, ends = ([c for c in numbers if c + step not in numbers] for step in (-1, 1))
+    runs = [
+        all_of(
+            cut_test(feature, cuts[k], above)
+            for k, above in ((start - 1, True), (end, False))
+            if 0 <= k < len(cuts)
+        )
+        for start, end in zip(starts, ends, strict=True)
+    ]
+    return any_of(runs + [gap] * (numbers != chosen))
+
+
 def value_test(feature: Feature, cells: Collection[int]) -> Constraint:
-    """The shortest condition that a discrete feature is in one of these cells.
+    """The shortest condition that a feature is in one of these cells.
 
     It never lists OTHER, which the values that it does not list stand for.
     """
@@ -83,6 +121,8 @@ def value_test(feature: Feature, cells: Collection[int]) -> Constraint:
     outside = tuple(values[i] for i in sorted(set(range(len(values))).difference(chosen)))
     if not (inside and outside):
         return TRUE if inside else FALSE
+    if not feature.discrete:
+        return _intervals(feature, chosen)
     if feature.kind == "boolean" and inside == (True,):
         return var(feature.name)
     if feature.kind == "boolean" and outside == (True,):

@@ -474,8 +474,10 @@ def _product(weight: float, factor: str | Constraint, first: bool) -> str:
 def _own(feature: Feature, value: Any) -> Any:
     """The feature's own form of a value, or of its text."""
     code = feature.code(value)
-    if feature.missing and value in (MISSING, str(MISSING)):
+    if value is MISSING and feature.missing:
         return MISSING
+    if isinstance(value, Special) and value not in feature.values:
+        raise InputError(f"{feature.name!r} is never {value.name.lower()} in these inputs")
     if not np.isfinite(code):
         expected = (
             f"one of {listing(feature.values)}"

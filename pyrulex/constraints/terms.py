@@ -24,6 +24,7 @@ from pyrulex.constraints.formula import (
     var,
     word,
 )
+from pyrulex.data.values import Special
 from pyrulex.engine import Term
 from pyrulex.errors import InputError
 
@@ -80,6 +81,11 @@ def put_together(op: str, args: Sequence[Any]) -> Constraint:
     raise InputError(f"the operator {op!r} is unknown, or has the wrong arguments")
 
 
+def value_term(value: Any) -> Any:
+    """A value as the engine takes it. No text can be taken for a gap, or for OTHER."""
+    return Term("special", value.name.lower()) if isinstance(value, Special) else str(value)
+
+
 def to_term(formula: Constraint) -> Any:
     """A formula as the engine takes it. Values travel as text."""
     op, args = take_apart(formula)
@@ -91,9 +97,9 @@ def to_term(formula: Constraint) -> Any:
         case "var", (name,):
             return Term(op, name)
         case "in", (name, values):
-            return Term(op, name, list(map(str, values)))
+            return Term(op, name, list(map(value_term, values)))
         case _, (name, value) if op in (*COMPARISONS, "!="):
-            return Term(_IN_PROLOG.get(op, op), name, str(value))
+            return Term(_IN_PROLOG.get(op, op), name, value_term(value))
         case _, (k, items) if op in COUNTS:
             return Term(op, k, items if items == "inputs" else list(map(to_term, items)))
     return Term(op, *map(to_term, args)) if args else op
@@ -125,7 +131,9 @@ def from_term(term: Any) -> Constraint:
 
 
 def _typed(value: Any) -> Any:
-    """Text as the number that prints as this very text, if there is one."""
+    """Text as the number that prints as this very text, if there is one; or a Special."""
+    if isinstance(value, Term):
+        return Special[value.args[0].upper()]
     for number in (int, float) if isinstance(value, str) and value[-1:].isdigit() else ():
         with suppress(ValueError):
             if word(number(value)) == value:

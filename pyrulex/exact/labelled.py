@@ -8,8 +8,8 @@ import numpy as np
 from pyrulex._util.options import choice
 from pyrulex.bdd import Diagram
 from pyrulex.bdd.labelling import label_nodes
-from pyrulex.constraints import as_constraint
-from pyrulex.constraints.pairs import with_observed
+from pyrulex.constraints import TRUE, Constraint, as_constraint
+from pyrulex.constraints.pairs import new_invalid_share, with_observed
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
 from pyrulex.model import Model
@@ -22,9 +22,13 @@ def extract_labelled(
     codes: Array | None,
     constraint: Any,
     order: str | Iterable[str] = "auto",
+    groups: Constraint = TRUE,
     **options: Any,
 ) -> Diagram:
-    """The exact diagram of a model. `codes` are its rows, and `options` those of `label_nodes`."""
+    """The exact diagram of a model. `codes` are its rows, and `options` those of `label_nodes`.
+
+    `groups` are the one-hot groups that the rows show, which valid inputs must respect too.
+    """
     schema = model.schema
     if continuous := [feature.name for feature in schema.features if not feature.cell_count]:
         raise InputError(
@@ -34,10 +38,26 @@ def extract_labelled(
     if model.task == "value":
         raise InputError('exact rules need a classifier; for a regression, use method="distil"')
     names = _order(model, order)
-    valid, description = with_observed(as_constraint(constraint), schema, names, codes)
+    asked = as_constraint(constraint)
+    valid, description = with_observed(asked, schema, names, codes)
+    if groups != TRUE:
+        shown = f"the one-hot groups that the data shows, {groups}"
+        valid, description = (
+            valid & groups,
+            shown if asked == TRUE else f"{description}; and {shown}",
+        )
     nodes, model = label_nodes(model, valid, names, **options)
     truth, labels = model.itself().active, tuple(model.labels)
-    return Diagram(nodes, labels, valid, description, truth=truth, rows=codes, view=model.view)
+    return Diagram(
+        nodes,
+        labels,
+        valid,
+        description,
+        truth=truth,
+        rows=codes,
+        view=model.view,
+        new_invalid=new_invalid_share(asked, schema, codes),
+    )
 
 
 def _order(model: Model, order: str | Iterable[str]) -> list[str]:

@@ -4,12 +4,16 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pyrulex.constraints import word
+from pyrulex.data.values import is_gap
 
 Row = dict[str, Any]
 
 
 def _listed(row: Row) -> str:
-    return ", ".join(f"{word(name)} = {word(value)}" for name, value in row.items())
+    return ", ".join(
+        f"{word(name)} is missing" if is_gap(value) else f"{word(name)} = {word(value)}"
+        for name, value in row.items()
+    )
 
 
 class Counterfactual(dict[str, Any]):

@@ -220,8 +220,9 @@ def refuse_invalid(constraint: Constraint, schema: Schema, codes: Array, valid: 
         broken = all_of([*map(range_condition, schema.ranged), constraint])
         if not broken.holds(own)[0]:
             raise InputError(f"{start}: it violates {broken.violated(own)!s:.300}")
-        name = next(f.name for f in schema.ranged if not f.admits(own.column(f.name))[0])
-        raise InputError(f"{start}: {name!r} must be a whole number")
+        for name in (f.name for f in schema.ranged if not f.admits(own.column(f.name))[0]):
+            raise InputError(f"{start}: {name!r} must be a whole number")
+        raise InputError(start)
 
 
 def refuse_undecided(undecided: Array, cause: str) -> None:

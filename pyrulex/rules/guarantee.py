@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import sqrt
+from math import inf, isfinite, sqrt
 from typing import Any, Literal
 
 from pyrulex.constraints import TRUE, Constraint, word
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import Array
+from pyrulex.data.values import OTHER, Array
 
 _NAMED = 10  # items that one sentence names at most
 
@@ -48,6 +48,9 @@ class Inputs:
     `ranges` has (name, lowest, highest) for whole numbers, and `real_ranges` for the others. Of the
     features `by_cell`, each interval between cuts counts as one value. `validity` is a short form
     of the constraint, and the result has no answer for `undecided` of the inputs.
+
+    The features `gaps` may also be missing, and `others` may be a category that is not listed.
+    `new_invalid` estimates the share of new rows that are not "observed".
     """
 
     count: int
@@ -57,6 +60,9 @@ class Inputs:
     real_ranges: tuple[tuple[str, float, float], ...] = ()
     by_cell: tuple[str, ...] = ()
     undecided: int = 0
+    gaps: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
+    new_invalid: float | None = None
 
     @classmethod
     def of(
@@ -66,12 +72,21 @@ class Inputs:
         constraint: Constraint,
         validity: str | None,
         undecided: int = 0,
+        new_invalid: float | None = None,
     ) -> Inputs:
-        ends = {f: f.range or f.values for f in schema.features if f.ordered and f.cell_count}
+        numbers = (f for f in schema.features if f.ordered and f.cell_count and not f.ranked)
+        ends = {
+            f: [f.value(end) if f.time and isfinite(end) else end for end in f.range or f.values]
+            for f in numbers
+        }
         whole = tuple((f.name, own[0], own[-1]) for f, own in ends.items() if f.kind != "real")
         real = tuple((f.name, own[0], own[-1]) for f, own in ends.items() if f.kind == "real")
         by_cell = tuple(f.name for f in ends if not f.counts_values)
-        return cls(count, whole, constraint, validity, real, by_cell, undecided)
+        gaps = tuple(f.name for f in schema.features if f.missing)
+        others = tuple(f.name for f in schema.features if OTHER in f.values)
+        return cls(
+            count, whole, constraint, validity, real, by_cell, undecided, gaps, others, new_invalid
+        )
 
 
 @dataclass(frozen=True)
@@ -99,7 +114,8 @@ class Guarantee:
 
     `basis` and `cause` say whose answers it stands on, as in `View`. A diagram has `nodes`, and
     `counts` of the inputs that get its first outputs. A tree has `rules`, and `terms` in all
-    its tests if some test has several.
+    its tests if some test has several. `fills` has (name, value) where it reads a gap as that
+    value, and the rows that it sampled respect the one-hot `groups`.
     """
 
     kind: Literal["exact", "proven", "measured"]
@@ -113,12 +129,18 @@ class Guarantee:
     terms: int | None = None
     report: Report | None = None
     omissions: Omissions | None = None
+    fills: tuple[tuple[str, Any], ...] = ()
+    groups: Constraint = TRUE
 
     @property
     def claims(self) -> tuple[str, ...]:
         """The guarantee in words, line by line."""
         subject = "the weights as read" if self.basis == "weights" else "the model"
         lines = _measured(self, subject) if self.inputs is None else _certain(self, subject)
+        if fills := [f"{word(name)} as {word(value)}" for name, value in self.fills]:
+            lines.append(f"A gap is read as the model fills it: {_some(fills)}.")
+        if self.groups != TRUE:
+            lines.append(f"Sampling kept to the data's one-hot groups: {self.groups!s:.300}.")
         if self.basis == "weights":
             lines.append(
                 f"The rules are of the weights as read; the model itself was not run: {self.cause}."
@@ -206,7 +228,10 @@ def _spans(ranges: tuple[tuple[str, float, float], ...]) -> str:
     names: dict[tuple[float, float], list[str]] = {}
     for name, low, high in ranges:
         names.setdefault((low, high), []).append(word(name))
-    spans = [f"{_some(own)} from {word(low)} to {word(high)}" for (low, high), own in names.items()]
+    spans = [
+        _some(own) + f" from {word(low)} to {word(high)}" * ((low, high) != (-inf, inf))
+        for (low, high), own in names.items()
+    ]
     return _some(spans, "; ")
 
 
@@ -226,11 +251,22 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
         lines.append(f"Whole numbers only: {_spans(inputs.ranges)}.")
     if inputs.real_ranges:
         lines.append(f"Any number: {_spans(inputs.real_ranges)}.")
+    if inputs.gaps:
+        lines.append(f"May be missing: {_some(list(map(word, inputs.gaps)))}.")
+    if inputs.others:
+        lines.append(
+            f"May be any other category, counted as one: {_some(list(map(word, inputs.others)))}."
+        )
     if inputs.by_cell:
         names = _some(list(map(word, inputs.by_cell)))
         lines.append(f"Counts take each interval between the cuts of {names} as one value.")
     if inputs.constraint != TRUE:
         lines.append(f"Valid means: {inputs.validity or inputs.constraint!s:.300}.")
+    if inputs.new_invalid is not None:
+        lines.append(
+            f"About {inputs.new_invalid:.1%} of new rows will be invalid, "
+            "going by each row left out in turn."
+        )
     if guarantee.nodes is not None:
         counts = ", ".join(f"{word(output)} on {count:,}" for output, count in guarantee.counts)
         lines.append(f"The diagram has {guarantee.nodes:,} nodes, and gives {counts}.")

@@ -34,6 +34,7 @@ def diagram_fields(diagram: Diagram) -> Document:
         "outputs": diagram.outputs,
         "classes": nodes.classes,
         "validity": diagram.validity,
+        "new_invalid": diagram.new_invalid,
         "constructed": nodes.constructed,
         "cover": _cover_fields(diagram) if diagram.has_row_rules else None,
         "order": nodes.order,
@@ -106,7 +107,15 @@ def read_diagram(document: Document, schema: Schema, constraint: Constraint, vie
         whole = _listing(cover["whole"], schema) if cover["whole"] else None
         left_open = count(cover["undecided_count"]) if undecided else 0
         kept = Kept(count(cover["valid_count"]), counts, shown, whole, left_open)
-    return Diagram(nodes, outputs, constraint, document["validity"], view=view, kept=kept)
+    return Diagram(
+        nodes,
+        outputs,
+        constraint,
+        document["validity"],
+        view=view,
+        kept=kept,
+        new_invalid=optional(float, document.get("new_invalid")),
+    )
 
 
 def _listing(entry: Document, schema: Schema) -> Listing:

@@ -2,6 +2,8 @@
           [ make_feature/2,
             ordered_kind/1,
             number_kind/1,
+            plain_part/3,
+            order_mask/2,
             cell_weights/2,
             cell_value/3,
             cell_tests/2,
@@ -21,6 +23,10 @@ or an `ordinal` are its values. Those of an `integer` or a `real` are intervals,
 in rising order: cell(Above, UpTo) holds each X with Above < X =< UpTo. The
 outer ends may be `-inf` and `inf`, and the inner ones are the _cuts_.
 
+A `ranked` category has its values in order. After these cells may come
+special(other), for any category that is not listed, and special(missing), for a
+gap. They are outside the order: no comparison holds for them.
+
 A real is a float, so `X >= 3` is exactly `X > F` for the float F just below 3.
 */
 
@@ -29,13 +35,21 @@ A real is a float, so `X >= 3` is exactly `X > F` for the float F just below 3.
 %   Declaration is boolean(Name), category(Name, Values), integer(Name, Low, High)
 %   or real(Name, Low, High); a number with its cuts, as
 %   feature(Name, Kind, range(Low, High, Cuts)); or a finished feature.
+%   ranked(Name, Values) is an ordered category, and or_missing(Declaration) also
+%   takes a gap.
 
+make_feature(or_missing(Declaration), Feature) =>
+    make_feature(Declaration, feature(Name, Kind, Plain)),
+    union(Plain, [special(missing)], Cells),
+    Feature = feature(Name, Kind, Cells).
 make_feature(boolean(Name), Feature), atom(Name) =>
     Feature = feature(Name, boolean, [false, true]).
-make_feature(category(Name, [Value|Values]), Feature), atom(Name),
-        maplist(atomic, [Value|Values]) =>
-    must_be_distinct(value, [Value|Values]),
-    Feature = feature(Name, category, [Value|Values]).
+make_feature(Declaration, Feature), compound(Declaration),
+        Declaration =.. [Kind, Name, Values], memberchk(Kind, [category, ranked]), atom(Name),
+        is_list(Values), ( append(Listed, [special(other)], Values) -> true ; Listed = Values ),
+        Listed \== [], maplist(atomic, Listed) =>
+    must_be_distinct(value, Values),
+    Feature = feature(Name, Kind, Values).
 make_feature(Declaration, Feature), compound(Declaration),
         Declaration =.. [Kind, Name, Low, High], number_kind(Kind) =>
     make_feature(feature(Name, Kind, range(Low, High, [])), Feature).
@@ -47,7 +61,7 @@ make_feature(feature(Name, Kind, range(Low, High, Cuts)), Feature), atom(Name), 
     maplist(number_cut(Kind, >), Cuts, Own),
     add_cuts(Own, feature(Name, Kind, [cell(Above, UpTo)]), Feature).
 make_feature(feature(Name, Kind, [Value|Values]), Feature),
-        memberchk(Kind, [boolean, category, ordinal]) =>
+        memberchk(Kind, [boolean, category, ranked, ordinal]) =>
     Feature = feature(Name, Kind, [Value|Values]).
 make_feature(Declaration, _) =>
     input_error(expected('boolean(Name), category(Name, Values), integer(Name, Low, High) or \c
@@ -62,8 +76,26 @@ finite(Number) :-
 %
 %   The cells of this Kind have an order; they are intervals.
 
-ordered_kind(Kind) :- memberchk(Kind, [ordinal, integer, real]).
+ordered_kind(Kind) :- memberchk(Kind, [ranked, ordinal, integer, real]).
 number_kind(Kind) :- memberchk(Kind, [integer, real]).
+
+%!  plain_part(+Cells:list, -Plain:list, -Specials:list) is det.
+%
+%   Specials are the cells for a gap and for other categories, and Plain the rest.
+
+plain_part(Cells, Plain, Specials) :-
+    partition(subsumes_term(special(_)), Cells, Specials, Plain).
+
+%!  order_mask(+Feature, -Mask) is det.
+%
+%   Mask is the set of the cells that have an order.
+
+order_mask(feature(_, Kind, Cells), Mask) :-
+    (   ordered_kind(Kind)
+    ->  ( once(nth0(Count, Cells, special(_))) -> true ; length(Cells, Count) ),
+        Mask is (1 << Count) - 1
+    ;   Mask = 0
+    ).
 
 %!  cell_weights(+Feature, -Weights:list(integer)) is det.
 %
@@ -72,12 +104,16 @@ number_kind(Kind) :- memberchk(Kind, [integer, real]).
 
 cell_weights(feature(_, Kind, Cells), Weights) :-
     (   Kind == integer,
-        findall(Weight, ( member(cell(Above, UpTo), Cells), integer(Above), integer(UpTo),
-                          Weight is UpTo - Above ), Sizes),
+        findall(Weight, ( member(Cell, Cells), cell_size(Cell, Weight) ), Sizes),
         same_length(Cells, Sizes)
     ->  Weights = Sizes
     ;   findall(1, member(_, Cells), Weights)
     ).
+
+cell_size(special(_), 1).
+cell_size(cell(Above, UpTo), Size) :-
+    integer(Above), integer(UpTo),
+    Size is UpTo - Above.
 
 %!  cell_value(+Kind, +Cell, -Value) is det.
 %
@@ -116,14 +152,18 @@ cell_tests(feature(Name, Kind, Cells), Tests) :-
             ( nextto(Before, Cell, Cells), cell_test(Kind, Name, Before, Cell, Test) ),
             Tests).
 
+cell_test(_, Name, _, special(Which), Test) => Test = (Name = special(Which)).
+cell_test(ranked, Name, _, Value, Test) => Test = (Name >= Value).
 cell_test(Kind, Name, cell(_, Cut), _, Test) => cut_condition(Kind, Name, >, Cut, Test).
 cell_test(ordinal, Name, Before, _, Test) => Test = (Name > Before).
 cell_test(_, Name, _, Value, Test) => Test = (Name = Value).
 
 %!  range_conditions(+Feature, -Conditions:list) is det.
 %
-%   Conditions keep an ordered feature within its range. Others have none.
+%   Conditions keep a number within its range, and leave out a gap. Others have none.
 
+range_conditions(feature(Name, Kind, Cells), Conditions), plain_part(Cells, Plain, [_|_]) =>
+    range_conditions(feature(Name, Kind, Plain), Conditions).
 range_conditions(feature(Name, ordinal, [Least|Values]), Conditions) =>
     last([Least|Values], Greatest),
     Conditions = [Name >= Least, Name =< Greatest].

@@ -93,8 +93,10 @@ needed_node(Nodes, Layout, Node, Needed) :-
         node(Nodes, Low, Below, _, High),
         level_feature(Layout, Level, Index),
         level_feature(Layout, Below, Index),
-        feature_at(Layout, Index, feature(_, Kind, _)),
-        ordered_kind(Kind)
+        feature_at(Layout, Index, Feature),
+        order_mask(Feature, Order),
+        level_after(Layout, Level, After),
+        getbit(Order, After - Level) =:= 1
     ->  needed_node(Nodes, Layout, Low, Needed)
     ;   Needed = Node
     ).

@@ -7,6 +7,7 @@
           ]).
 :- use_module(library(aggregate)).
 :- use_module(library(apply)).
+:- use_module(library(date)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module(constraint_text).
@@ -27,6 +28,9 @@ In normal form a constraint is one of
 
 where the last five take `inputs`, for all inputs, in place of Cs. within/2
 holds if at most K of Cs are false: with literals, a Hamming ball.
+
+`Name is missing` is Name = special(missing). A date is a count of days since 1970,
+and a time one of seconds; date(Text) and datetime(Text) give those for ISO text.
 */
 
 %!  normal_constraint(+Constraint, -Normal) is det.
@@ -45,6 +49,8 @@ normal(false, N) => N = false.
 normal(Name, N), atom(Name) => N = var(Name).
 normal(var(Name), N), atom(Name) => N = var(Name).
 normal(Text, N), string(Text) => parse_constraint(Text, N).
+normal(Name is missing, N) => normal(Name = special(missing), N).
+normal(Name is not(missing), N) => normal(Name \= special(missing), N).
 normal(~C, N) => normal(not(C), N).
 normal(not(C), N) => N = not(D), normal(C, D).
 normal(A & B, N) => normal(and([A, B]), N).
@@ -62,10 +68,10 @@ normal(Cs, N), is_list(Cs) => normal(and(Cs), N).
 normal(and(Cs), N), is_list(Cs) => N = and(Ds), maplist(normal, Cs, Ds).
 normal(or(Cs), N), is_list(Cs) => N = or(Ds), maplist(normal, Cs, Ds).
 normal(one_hot(Cs), N) => N = one_hot(Ds), normal_items(Cs, Ds).
-normal(Name in Values, N), atom(Name), is_list(Values), maplist(atomic, Values) =>
+normal(Name in Values, N), atom(Name), is_list(Values), maplist(is_value, Values) =>
     N = (Name in Values).
 normal(C, N), C =.. [Test, Name, Value], memberchk(Test, [=, \=, <, =<, >, >=]),
-        atom(Name), atomic(Value) =>
+        atom(Name), is_value(Value) =>
     N = C.
 normal(C, N), C =.. [Kind, K, Cs], memberchk(Kind, [at_most, at_least, exactly, within]),
         integer(K), K >= 0 =>
@@ -73,6 +79,11 @@ normal(C, N), C =.. [Kind, K, Cs], memberchk(Kind, [at_most, at_least, exactly, 
     N =.. [Kind, K, Ds].
 normal(C, _) =>
     input_error(expected('a constraint', C)).
+
+is_value(special(Which)) => memberchk(Which, [missing, other]).
+is_value(date(Text)) => atomic(Text).
+is_value(datetime(Text)) => atomic(Text).
+is_value(Value) => atomic(Value).
 
 normal_items(inputs, Ds) => Ds = inputs.
 normal_items(Cs, Ds), is_list(Cs) => maplist(normal, Cs, Ds).
@@ -157,14 +168,26 @@ test_mask(Test, feature(Name, Kind, Cells), Mask), number_kind(Kind) =>
                    cells_above(Name, Cells, UpTo, Beyond),
                    Own is From /\ \Beyond ), Masks),
     sort(Masks, Disjoint),
-    sum_list(Disjoint, Mask).
+    sum_list(Disjoint, Numbers),
+    (   ( Test = (_ = Value) ; Test = (_ in Values), member(Value, Values) ),
+        Value == special(missing)
+    ->  add_value(feature(Name, Kind, Cells), Value, Numbers, Mask)
+    ;   Mask = Numbers
+    ).
 test_mask(_ = Value, Feature, Mask) => add_value(Feature, Value, 0, Mask).
 test_mask(_ in Values, Feature, Mask) => foldl(add_value(Feature), Values, 0, Mask).
 test_mask(Test, feature(_, ordinal, Values), Mask) =>
     Test =.. [Operator, _, Given],
     finite_number(Given, Bound),
     aggregate_all(sum(1 << Number),
-                  ( nth0(Number, Values, Value), call(Operator, Value, Bound) ),
+                  ( nth0(Number, Values, Value), number(Value), call(Operator, Value, Bound) ),
+                  Mask).
+test_mask(Test, feature(Name, ranked, Values), Mask) =>
+    Test =.. [Operator, _, Given],
+    plain_part(Values, Listed, _),
+    value_number(feature(Name, ranked, Listed), Given, Bound),
+    aggregate_all(sum(1 << Number),
+                  ( nth0(Number, Listed, _), call(Operator, Number, Bound) ),
                   Mask).
 test_mask(_, feature(Name, _, _), _) => input_error(unordered(Name)).
 
@@ -181,9 +204,11 @@ test_interval(_ >= Bound, Kind, Cut, inf) :- bound_cut(Kind, >=, Bound, Cut).
 test_interval(_ =< Bound, Kind, -inf, Cut) :- bound_cut(Kind, >, Bound, Cut).
 test_interval(_ < Bound, Kind, -inf, Cut) :- bound_cut(Kind, >=, Bound, Cut).
 test_interval(_ = Value, Kind, Above, UpTo) :-
+    Value \== special(missing),
     bound_cut(Kind, >=, Value, Above),
     bound_cut(Kind, >, Value, UpTo).
 test_interval(Name \= Value, Kind, Above, UpTo) :-
+    Value \== special(missing),
     member(Side, [Name < Value, Name > Value]),
     test_interval(Side, Kind, Above, UpTo).
 test_interval(Name in Values, Kind, Above, UpTo) :-
@@ -223,7 +248,11 @@ refine_feature(Tests, feature(Name, Kind, Cells), Feature), number_kind(Kind) =>
     add_cuts(Cuts, feature(Name, Kind, Cells), Feature).
 refine_feature(_, Feature0, Feature) => Feature = Feature0.
 
-add_value(Feature, Value, Mask0, Mask) :-
+%   No input has a gap, or another category, where the feature has no cell for it.
+
+add_value(feature(_, _, Cells), special(Which), Mask0, Mask), \+ memberchk(special(Which), Cells) =>
+    Mask = Mask0.
+add_value(Feature, Value, Mask0, Mask) =>
     value_number(Feature, Value, Number),
     Mask is Mask0 \/ 1 << Number.
 
@@ -232,6 +261,8 @@ add_value(Feature, Value, Mask0, Mask) :-
 %   Number is the position of Value among the feature's cells. Text matches
 %   the number that it writes, and a boolean takes 0, -1 and 1 as well.
 
+value_number(feature(_, _, Cells), special(Which), Number), nth0(Found, Cells, special(Which)) =>
+    Number = Found.
 value_number(feature(Name, Kind, Cells), Value, Number), number_kind(Kind) =>
     (   as_number(Value, Given), abs(Given) < inf,
         ( Kind == real -> true ; Given =:= floor(Given) ),
@@ -253,13 +284,24 @@ value_number(feature(Name, Kind, Values), Value, Number) =>
     ;   input_error(unknown_value(Name, Value, Values))
     ).
 
+same_value(_, special(_), _) => fail.
 same_value(boolean, Known, Value) => atomic(Value), downcase_atom(Value, Known).
 same_value(_, Known, Value), number(Known) => as_number(Value, Number), Number =:= Known.
 same_value(_, Known, Value) => atomic(Value), atom_string(Value, Text), atom_string(Known, Text).
 
 as_number(Value, Number), number(Value) => Number = Value.
 as_number(Value, Number), atomic(Value) => atom_string(Value, Text), number_string(Number, Text).
+as_number(datetime(Text), Seconds) => time_seconds(Text, Seconds).
+as_number(date(Text), Days) => time_seconds(Text, Seconds), Days is Seconds / 86_400.
 as_number(_, _) => fail.
+
+%   Without a zone, parse_time/3 would take a time to be local.
+
+time_seconds(Text, Seconds) :-
+    member(Rest, ['T00:00:00Z', 'Z', '']),
+    atom_concat(Text, Rest, Whole),
+    parse_time(Whole, iso_8601, Seconds),
+    !.
 
 %!  constraint_clusters(+Normal, -Clusters:list(list)) is det.
 %

@@ -12,6 +12,9 @@ Text has the operators and functions of constraint terms, but is not read as
 Prolog: `Y`, `a.b` and `2nd` are names, `!=` is an operator, and nothing is
 ever called. Any other name goes in quotes, in which a quote is doubled.
 
+`<missing>` and `<other>` are special(missing) and special(other), unless they
+are in quotes. `x is missing` is x = special(missing).
+
 `1 < x <= 3` is and([x > 1, x =< 3]). A sum such as `2 * x - (c = a) > 1` is
 linear([2-x, -1-(c = a)], >, 1), which only trees can use.
 */
@@ -172,6 +175,7 @@ operator(Operator) -->
     { member(Codes-Found, [`==`-(=), `!=`-(\=), `\\=`-(\=), `=<`-(=<), `<=`-(=<),
                            `>=`-(>=), `<`-(<), `>`-(>), `=`-(=)]) },
     symbol(Codes),
+    \+ ( { Codes == `=<` }, special_rest(_) ),      % x=<missing>
     !,
     { Operator = Found }.
 
@@ -197,6 +201,10 @@ comparison(Name, Formula) -->
     ;   key(not), key(in)
     ->  expect(bracketed(value, Values)),
         { Formula = not(in(Name, Values)) }
+    ;   key(is)
+    ->  ( key(not) -> { Test = (\=) } ; { Test = (=) } ),
+        expect(key(missing)),
+        { Formula =.. [Test, Name, special(missing)] }
     ;   { Formula = var(Name) }
     ).
 
@@ -220,7 +228,9 @@ count(K) -->
       number_codes(K, Codes) }.
 
 name(Name) --> blanks, ( quoted(Name) -> [] ; word(Name), { \+ keyword(Name) } ).
+value(special(Which)) --> symbol(`<`), !, special_rest(Which).
 value(Value) --> blanks, ( quoted(Value) -> [] ; word(Value) ).
+special_rest(Which) --> word(Which), { memberchk(Which, [missing, other]) }, `>`.
 key(Word) --> blanks, word(Found), { Found == Word }.
 symbol(Codes) --> blanks, literal(Codes).
 

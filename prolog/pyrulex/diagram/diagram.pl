@@ -198,7 +198,7 @@ bdd_node(Diagram, Node, Test, Low, High) :-
     maplist(needed_node(Graph, Layout), [StoredLow, StoredHigh], [Low, High]),
     level_feature(Layout, Level, Index),
     feature_at(Layout, Index, Feature),
-    (   Feature = feature(Name, boolean, _)
+    (   boolean_feature(Name, Feature)
     ->  Test = Name
     ;   cell_tests(Feature, Tests),
         level_after(Layout, Level, After),

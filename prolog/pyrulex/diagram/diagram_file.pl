@@ -58,14 +58,25 @@ strict_flag(Entry, false_number(Name, Off)) :-
     _{name: Name, kind: boolean, lenient: false, signals: [Off, _]} :< Entry.
 
 feature(Entry, Feature) :-
-    _{name: Name, kind: Kind, values: Values} :< Entry,
+    plain_feature(Entry, Plain),
+    (   Entry.get(missing, false) == true, Entry.kind \== category
+    ->  Plain = feature(Name, Kind, Cells0),
+        append(Cells0, [special(missing)], Cells),
+        Feature = feature(Name, Kind, Cells)
+    ;   Feature = Plain
+    ).
+
+plain_feature(Entry, Feature) :-
+    _{name: Name, kind: Kind, values: Saved} :< Entry,
     (   number_kind(Kind)
     ->  _{range: Ends, cuts: Cuts} :< Entry,
         maplist(range_end, Ends, [-inf, inf], [Low, High]),
         make_feature(feature(Name, Kind, range(Low, High, Cuts)), Feature),
         Feature = feature(_, _, [_|Later]),
         maplist(starts_at, Later, Cuts)
-    ;   Feature = feature(Name, Kind, Values)
+    ;   formula(Saved, Values),
+        ( Entry.get(ranked, false) == true -> Own = ranked ; Own = Kind ),
+        Feature = feature(Name, Own, Values)
     ).
 
 range_end(null, Unbounded, End) => End = Unbounded.
@@ -86,6 +97,9 @@ formula(Entry, Formula), is_dict(Entry) =>
     dict_pairs(Entry, _, [Key-Parts]),
     maplist(formula, Parts, Arguments),
     (   memberchk(Key, [and, or]) -> Formula =.. [Key, Arguments]
+    ;   Key == special
+    ->  memberchk(Arguments-Formula, [ ['<missing>']-special(missing),
+                                       ['<other>']-special(other) ])
     ;   memberchk(Key-Name, ['!='-(\=), '<='-(=<)]) -> Formula =.. [Name|Arguments]
     ;   Formula =.. [Key|Arguments]
     ).

@@ -27,7 +27,8 @@
 %   error if rules of two labels apply to one valid input.
 %
 %   A feature is boolean(Name), category(Name, Values), integer(Name, Low, High)
-%   or real(Name, Low, High), where the ends may be `-inf` and `inf`. Numbers are
+%   or real(Name, Low, High), where the ends may be `-inf` and `inf`. See also
+%   make_feature/2, for gaps and ordered categories. Numbers are
 %   cut at the thresholds of the rules and the constraint. Options:
 %
 %     - constraint(Constraint): a term or a string; by default `true`

@@ -5,6 +5,7 @@
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(extract).
+:- use_module('../bdd/cells').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/space').
 :- use_module('../bdd/store').
@@ -20,7 +21,8 @@ each all the ways to go on from one position, and has the model label them.
 :- meta_predicate with_valid_space(+, +, +, -, -, -, 0).
 
 with_valid_space(Features, Constraint, Options, Layout, Store, Positions, Goal) :-
-    make_layout(Features, Layout),
+    maplist(make_feature, Features, Made),
+    make_layout(Made, Layout),
     with_store(Options, Scratch,
                ( valid_node(Scratch, Layout, Constraint, Valid),
                  with_store(Options, Store,

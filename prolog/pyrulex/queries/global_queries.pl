@@ -179,10 +179,15 @@ compare_graph(Given, other(Graph, Tests, OtherValid, OtherOpen, OtherOutputs), F
 
 shared_range(Diagram, Feature, and(Conditions)) :-
     diagram_parts(Diagram, _, Layout, _),
-    Feature = feature(Name, Kind, _),
-    (   feature_at(Layout, _, feature(Name, Own, _)), ordered_kind(Own)
+    Feature = feature(Name, Kind, Cells),
+    (   feature_at(Layout, _, feature(Name, Own, Ours))
     ->  ( Own == real, Kind \== real -> input_error(whole_and_real(Name)) ; true ),
-        range_conditions(Feature, Conditions)
+        ( ordered_kind(Own), Own \== ranked -> range_conditions(Feature, Ends) ; Ends = [] ),
+        Gap = (Name = special(missing)),
+        (   \+ memberchk(special(missing), Ours) -> Conditions = Ends
+        ;   memberchk(special(missing), Cells) -> Conditions = [or([and(Ends), Gap])]
+        ;   Conditions = [not(Gap)|Ends]
+        )
     ;   Conditions = []
     ).
 

@@ -21,6 +21,7 @@
 
 A row is a list with Name = Value for every input, in any order, or a list of
 plain values in the inputs' order. Inside, it is a cube with one value a feature.
+A gap is the value special(missing).
 */
 
 %!  row_cube(+Diagram, +Row, -Cube) is det.
@@ -64,14 +65,20 @@ equation(Name, Value, Name = Value).
 row_value(Named, Feature, Bit) :-
     arg(1, Feature, Name),
     (   memberchk(Name = Value, Named)
-    ->  value_number(Feature, Value, Number),
+    ->  catch(value_number(Feature, Value, Number),
+              error(pyrulex_input(Cause), _),
+              other_number(Feature, Value, Cause, Number)),
         Bit is 1 << Number
     ;   input_error(row_lacks(Name))
     ).
 
+other_number(feature(_, _, Cells), Value, Cause, Number) :-
+    ( atomic(Value), nth0(Number, Cells, special(other)) -> true ; input_error(Cause) ).
+
 own_number(Named, Name, Off) :-
     memberchk(Name = Value, Named),
-    (   atom_string(Value, Text), number_string(Number, Text), Number =\= 1, Number =\= Off
+    (   atomic(Value), atom_string(Value, Text), number_string(Number, Text),
+        Number =\= 1, Number =\= Off
     ->  input_error(unknown_value(Name, Value, [false, true, Off, 1]))
     ;   true
     ).

@@ -181,9 +181,13 @@ narrow(Task, Values, Masks, Wanted, Threats, Features0, Features, Foils0, Foils)
 
 condition(target(_, Layout, _), Masks, Index, Own, FoilSets, Threats, Mask) :-
     arg(Index, Masks, Now),
-    feature_at(Layout, Index, feature(_, Kind, _)),
-    (   ordered_kind(Kind)
-    ->  ( Mask is Now >> Own << Own ; Mask is Now /\ ((2 << Own) - 1) )
+    feature_at(Layout, Index, Feature),
+    order_mask(Feature, Order),
+    (   getbit(Order, Own) =:= 1
+    ->  ( Side is -1 << Own ; Side is ((2 << Own) - 1) \/ \Order ),
+        ( Mask is Now /\ Side ; Now > Order /\ Now, Mask is Now /\ Side /\ Order )
+    ;   Order =\= 0
+    ->  Mask is 1 << Own
     ;   aggregate_all(sum(1 << Value), ( nth0(Value, FoilSets, Set), Set /\ Threats =:= 0 ), Safe),
         ( Mask is 1 << Own ; Safe =\= 0, Mask is (Safe \/ 1 << Own) /\ Now )
     ),
@@ -215,6 +219,20 @@ add_value(Masks, Cube, Foil, Sets0, Sets, Index, Next) :-
     nth0(Value, Sets, New, Rest),
     Next is Index + 1.
 
+%   A gap alone takes an interval along if it can, and an interval a gap.
+
+widen_ordered(Target, Masks, Index, All) :-
+    arg(2, Target, Layout),
+    feature_at(Layout, Index, Feature),
+    order_mask(Feature, Order),
+    arg(Index, Masks, Mask),
+    Last is msb(All),
+    findall(Bit, ( between(0, Last, Cell), Bit is 1 << Cell ), Bits),
+    partition(>=(Order), Bits, Plain, Specials),
+    ignore(( Mask /\ Order =:= 0, member(Start, Plain), widen(Target, Masks, Index, Start) )),
+    widen_interval(Target, Masks, Index),
+    maplist(try_value(Target, Masks, Index), Specials).
+
 %   An interval grows as far as it can. A set of categories takes the values that
 %   bring more rows, and loses those that bring none.
 
@@ -226,7 +244,7 @@ widen_feature(task(Target, Columns, Active), Masks, Index) :-
     (   Mask == All
     ->  true
     ;   ordered_kind(Kind)
-    ->  widen_interval(Target, Masks, Index)
+    ->  widen_ordered(Target, Masks, Index, All)
     ;   masks_cube(Layout, Masks, Cube),
         selectchk(Index-_, Cube, Others),
         foldl(restrict(Columns), Others, Active, Rows),

@@ -77,9 +77,10 @@ update([Old|Olds], Mask, Operation, Node, [New|News]) :-
     Rest is Mask >> 1,
     update(Olds, Rest, Operation, Node, News).
 
-split(covers(Store, Layout, _), Lower, Upper, split(Feature, Kind, All, Uppers), Masks, Lowers) :-
+split(covers(Store, Layout, _), Lower, Upper, split(Feature, Order, All, Uppers), Masks, Lowers) :-
     top_feature(Store, Layout, Lower, Upper, Feature),
-    feature_at(Layout, Feature, feature(_, Kind, _)),
+    feature_at(Layout, Feature, Cells),
+    order_mask(Cells, Order),
     feature_values(Layout, Feature, All),
     branches(Store, Layout, Feature, Lower, Lowers),
     branches(Store, Layout, Feature, Upper, Uppers),
@@ -88,7 +89,7 @@ split(covers(Store, Layout, _), Lower, Upper, split(Feature, Kind, All, Uppers),
     ;   foldl(bdd_or(Store), Lowers, 0, Needed),
         findall(Size-Mask,
                 ( signature(Uppers, Store, Needed, 1, 0, Signature),
-                  usable(Kind, Signature, Mask),
+                  usable(Order, Signature, Mask),
                   Size is popcount(Mask) ),
                 Pairs),
         sort(Pairs, Sorted),
@@ -108,19 +109,24 @@ signature([Upper|Uppers], Store, Region, Bit, Signature0, Signature) :-
     Next is Bit << 1,
     signature(Uppers, Store, Part, Next, Signature1, Signature).
 
-usable(Kind, Signature, Run), ordered_kind(Kind) =>
-    Signature =\= 0,
-    First is Signature /\ \(Signature + (1 << lsb(Signature))),
-    (   Run = First
-    ;   Rest is Signature xor First, usable(Kind, Rest, Run)
-    ).
-usable(_, Signature, Mask) =>
+usable(Order, Signature, Mask), Signature /\ Order =:= 0 =>
     Mask = Signature.
+usable(Order, Signature, Mask) =>
+    run(Signature /\ Order, Run),
+    Mask is Run \/ (Signature /\ \Order).
 
-part(Store, split(_, Kind, All, Uppers), Mask, Lowers, Lower, Upper) :-
-    (   ordered_kind(Kind)
-    ->  Beside is (Mask << 1 \/ Mask >> 1) /\ (All xor Mask)
-    ;   Beside is All xor Mask
+run(Set, Run) :-
+    Set =\= 0,
+    First is Set /\ \(Set + (1 << lsb(Set))),
+    (   Run = First
+    ;   Rest is Set xor First, run(Rest, Run)
+    ).
+
+part(Store, split(_, Order, All, Uppers), Mask, Lowers, Lower, Upper) :-
+    Run is Mask /\ Order,
+    (   Run =:= 0
+    ->  Beside is All xor Mask
+    ;   Beside is (Run << 1 \/ Run >> 1 \/ \Order) /\ (All xor Mask)
     ),
     mask_members(Lowers, Mask, Uncovered),
     foldl(bdd_or(Store), Uncovered, 0, Wanted),

@@ -93,19 +93,16 @@ widen(Target, Masks, Index, More) :-
 
 widen_interval(Target, Masks, Index) :-
     arg(2, Target, Layout),
-    feature_at(Layout, Index, feature(_, Kind, _)),
-    (   ordered_kind(Kind)
-    ->  feature_values(Layout, Index, All),
-        maplist(stretch(Target, Masks, Index, All), [up, down])
-    ;   true
-    ).
+    feature_at(Layout, Index, Feature),
+    order_mask(Feature, Order),
+    maplist(stretch(Target, Masks, Index, Order), [up, down]).
 
-stretch(Target, Masks, Index, All, Direction) :-
+stretch(Target, Masks, Index, Order, Direction) :-
     arg(Index, Masks, Mask),
-    ( Direction == up -> More is Mask << 1 /\ All ; More is Mask >> 1 ),
+    ( Direction == up -> More is Mask << 1 /\ Order ; More is (Mask /\ Order) >> 1 ),
     (   More /\ \Mask =\= 0,
         widen(Target, Masks, Index, More)
-    ->  stretch(Target, Masks, Index, All, Direction)
+    ->  stretch(Target, Masks, Index, Order, Direction)
     ;   true
     ).
 
@@ -139,7 +136,17 @@ feature_conditions(Layout, Index-Mask, Conditions, Tail) :-
     append(Own, Tail, Conditions).
 
 conditions(boolean, Name, _, [true], Cs) => Cs = [var(Name)].
-conditions(boolean, Name, _, [false], Cs) => Cs = [not(var(Name))].
+conditions(boolean, Name, [_, _], [false], Cs) => Cs = [not(var(Name))].
+conditions(Kind, Name, Cells, Chosen, Cs), ordered_kind(Kind),
+        plain_part(Cells, Plain, Specials), Specials \== [] =>
+    plain_part(Chosen, Interval, Extra),
+    (   Interval == Plain
+    ->  findall(Name \= Cell, ( member(Cell, Specials), \+ memberchk(Cell, Extra) ), Cs)
+    ;   ( Interval == [] -> Bounds = [] ; conditions(Kind, Name, Plain, Interval, Bounds) ),
+        findall(Name = Cell, member(Cell, Extra), Others),
+        ( Bounds = [_, _|_] -> Options = [and(Bounds)|Others] ; append(Bounds, Others, Options) ),
+        ( Extra == [] -> Cs = Bounds ; Options = [_] -> Cs = Options ; Cs = [or(Options)] )
+    ).
 conditions(ordinal, count(Literals), _, [0], Cs) => maplist(negate, Literals, Cs).
 conditions(ordinal, count(Literals), Counts, [K], Cs) =>
     ( last(Counts, K) -> Cs = Literals ; Cs = [exactly(K, Literals)] ).
@@ -152,8 +159,11 @@ conditions(Kind, Name, Cells, [cell(Above, Next)|Chosen], Cs), number_kind(Kind)
               Cut \== End,
               cut_condition(Kind, Name, Side, Cut, Bound) ),
             Cs).
+conditions(category, Name, Values, Chosen, Cs), memberchk(special(other), Chosen) =>
+    subtract(Values, Chosen, Rest),
+    ( Rest = [Excluded] -> Cs = [Name \= Excluded] ; Cs = [not(Name in Rest)] ).
 conditions(_, Name, _, [Value], Cs) => Cs = [Name = Value].
-conditions(ordinal, Name, [Least|Values], [From|Chosen], Cs) =>
+conditions(Kind, Name, [Least|Values], [From|Chosen], Cs), ordered_kind(Kind) =>
     last(Values, Greatest),
     last(Chosen, To),
     (   Name = count(Literals)
@@ -164,8 +174,8 @@ conditions(ordinal, Name, [Least|Values], [From|Chosen], Cs) =>
     ;   To == Greatest -> Cs = [Lower]
     ;   Cs = [Lower, Upper]
     ).
-conditions(category, Name, Values, Chosen, Cs) =>
-    (   subtract(Values, Chosen, [Excluded])
+conditions(_, Name, Values, Chosen, Cs) =>
+    (   subtract(Values, Chosen, [Excluded]), Excluded \== special(other)
     ->  Cs = [Name \= Excluded]
     ;   Cs = [Name in Chosen]
     ).
@@ -180,6 +190,9 @@ input_position(Inputs, Condition, Position) :-
 %   A name needs var/1 only where it would read as a constant.
 
 plain(var(Name), Plain), Name \== true, Name \== false => Plain = Name.
+plain(Name = special(missing), Plain) => Plain = (Name is missing).
+plain(Name \= special(missing), Plain) => Plain = (Name is not(missing)).
+plain(or(Options), Plain) => maplist(plain, Options, Own), Plain = or(Own).
 plain(not(Literal), Plain) => Plain = not(Inner), plain(Literal, Inner).
 plain(Count, Plain), Count =.. [Kind, K, Literals], integer(K) =>
     maplist(plain, Literals, Names),

@@ -31,7 +31,7 @@ symmetric_groups(Graph, Layout, Roots, Groups) :-
 
 boolean_level(Layout, level(Level, _, _)) :-
     level_feature(Layout, Level, Index),
-    feature_at(Layout, Index, feature(_, boolean, _)).
+    feature_at(Layout, Index, feature(_, boolean, [_, _])).
 
 %   level(Level, Nodes, Skipped) for each level in use, where Skipped is the set
 %   of levels that some path to one of its nodes does not test.
