@@ -117,6 +117,14 @@ def test_its_own_predict_is_the_answer(takes):
     assert np.array_equal(result.predict(ROWS) == "yes", ROWS[:, :3].sum(1) > 1)
 
 
+def test_an_embedding_gets_integers():
+    module = nn.Sequential(nn.Embedding(2, 3), nn.Flatten(), nn.Linear(18, 2))
+    module[2].bias.data[0] += module(torch.tensor(ROWS).long()).detach().diff().quantile(0.45)
+    wanted = module(torch.tensor(ROWS).long()).argmax(1)
+    assert len(wanted.unique()) == 2
+    assert np.array_equal(extract(module, ROWS, "exact").predict(ROWS), wanted)
+
+
 def test_named_columns_and_too_few():
     module = nn.Linear(6, 2)
     table = pd.DataFrame(ROWS.astype(bool), columns=list("abcdef"))

@@ -81,7 +81,13 @@ def _array(result: Any) -> Array:
 
 def _outputs(module: Any, table: Any) -> list[Array]:
     with _evaluating(module):
-        result = module(_tensor(module, table))
+        try:
+            result = module(_tensor(module, table))
+        except RuntimeError:  # an Embedding takes only integers
+            embeds = any(hasattr(part, "num_embeddings") for part in module.modules())
+            if not embeds or (np.asarray(table, float) % 1).any():
+                raise
+            result = module(_tensor(module, table).long())
     if isinstance(result, dict):
         result = list(result.values())
     return list(map(_array, result if isinstance(result, tuple | list) else [result]))
