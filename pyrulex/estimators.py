@@ -9,13 +9,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from pyrulex._util.options import choice
 from pyrulex.data.schema import as_table
-from pyrulex.data.values import Array, gaps
+from pyrulex.data.values import Array, gaps, time_codes
 from pyrulex.extraction import extract
 from pyrulex.model.encoders import NAMED
 from pyrulex.readers.sklearn import is_sklearn
@@ -72,7 +72,7 @@ class _RuleEstimator(BaseEstimator):
         return self
 
     def _default_model(self, X: Any) -> Any:
-        """A small network, which gets numbers filled in and scaled, and the rest one-hot."""
+        """A small network. It gets numbers and dates filled in and scaled, the rest one-hot."""
         mlp = MLPClassifier if is_classifier(self) else MLPRegressor
         network = mlp(
             hidden_layer_sizes=(32,), solver="lbfgs", alpha=1, random_state=self.random_state
@@ -82,12 +82,15 @@ class _RuleEstimator(BaseEstimator):
         text = _text_columns(X)
         gappy = any(gaps(column).any() for column in _columns(X))
         imputer = [SimpleImputer(add_indicator=True, keep_empty_features=True)] * gappy
-        if not text:
+        dates = [i for i, dtype in enumerate(getattr(X, "dtypes", ())) if dtype.kind == "M"]
+        if not (text or dates):
             return make_pipeline(*imputer, StandardScaler(), network)
-        numbers = make_pipeline(*imputer, StandardScaler())
-        return make_pipeline(
-            make_column_transformer((_one_hot(), text), remainder=numbers), network
+        columns = make_column_transformer(
+            (_one_hot(), text),
+            (make_pipeline(FunctionTransformer(_days), *imputer, StandardScaler()), dates),
+            remainder=make_pipeline(*imputer, StandardScaler()),
         )
+        return make_pipeline(columns, network)
 
     def _trained(self, model: Any, X: Any, y: Any) -> tuple[Any, Any]:
         """A trained copy of the model, and the encoder that it still needs."""
@@ -150,6 +153,10 @@ def _text_columns(X: Any) -> list[int]:
         if hasattr(dtype, "categories")
         or (column.dtype.kind in "OU" and any(isinstance(cell, str) for cell in column))
     ]
+
+
+def _days(dates: Any) -> Array:
+    return np.column_stack([time_codes(dates[name].to_numpy("M8[us]"), "date") for name in dates])
 
 
 def _one_hot() -> OneHotEncoder:

@@ -179,12 +179,23 @@ def test_an_untested_column_takes_what_the_model_takes():
     )
     lenient = extract(lambda t: t.x > 0.5, rows, **QUICK)
     assert (lenient.predict(rows.assign(y=np.nan, flag=7)) == lenient.predict(rows)).all()
+    shops = extract(lambda t: t.x > 0.5, rows.astype({"flag": "category"}), **QUICK)
+    assert shops.covers(rows.assign(flag=7)).all()
     with pytest.raises(InputError, match="row 0, column 'x'"):
         lenient.predict(rows.assign(x=np.nan))
     strict = extract(network().fit(rows, rows.x > 0.5), rows, max_rules=2, **QUICK)
     assert strict.covers(rows.assign(flag=7)).all()
     with pytest.raises(InputError, match="row 0, column 'y'"):
         strict.predict(rows.assign(y=np.nan))
+
+
+def test_a_diagram_with_gaps_and_orders_becomes_the_same_tree():
+    def model(t):
+        return (t.income >= "high") ^ t.owner.isna() ^ ~(t.children <= 1) ^ (t.owner == 1)
+
+    rows = table(0)[["income", "owner", "age"]].assign(children=lambda t: t.pop("age") % 4)
+    diagram = extract(model, rows, "exact")
+    assert (diagram.to_ruletree().predict(rows) == model(rows)).all()
 
 
 @pytest.fixture(scope="module")
@@ -209,6 +220,7 @@ def test_label_trees_do_what_every_result_does(tagger, tmp_path):
     model, rows, test = tagger
     result = extract(model, rows, class_names=["a", "b", "c"], max_rules=6, **QUICK)
     answers = result.predict(test)
+    assert "R²" not in str(result)
     result.save(tmp_path / "tags.json")
     for twin in (pyrulex.load(tmp_path / "tags.json"), pickle.loads(pickle.dumps(result))):
         assert str(twin) == str(result)
@@ -248,6 +260,12 @@ def test_the_classifier_takes_rows_in_any_form(form):
         "dummies": pd.DataFrame({"colour": colours[:, 0], "x": x[:, 0]}),
     }.get(form, colours)
     assert RuleClassifier(options=QUICK, **options).fit(rows, red).score(rows, red) > 0.97
+
+
+def test_the_classifier_trains_on_a_table_with_gaps_and_dates():
+    rows = table(0, 400)
+    late = rows.day > "2021-03-01"
+    assert RuleClassifier(options=QUICK).fit(rows, late).score(rows, late) > 0.93
 
 
 def test_the_classifier_takes_a_threshold():

@@ -51,7 +51,7 @@ class Sample:
             [f.kind != "category" and not f.time for f in features],
         )
         self.numeric = np.flatnonzero((spread > 0) & summable)
-        self.absent = {k: absent[i] for k, i in enumerate(self.numeric) if i in absent}
+        self.absent = {k: absent[i] for k, i in enumerate(self.numeric.tolist()) if i in absent}
         self.centre, self.scale = codes.mean(axis=0)[self.numeric], spread[self.numeric]
         self.axes = ((codes[:, self.numeric] - self.centre) / self.scale).T.astype(
             np.float32, order="C"

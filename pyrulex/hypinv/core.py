@@ -20,9 +20,10 @@ from pyrulex.network import Network
 from pyrulex.surrogate.numbers import Numbers
 from pyrulex.surrogate.problem import Problem
 from pyrulex.tree import Leaf, LinearRule, RuleTree, build_from_rules
-from pyrulex.tree.build import attribute_ranges, centre_and_scale, numeric_rows
+from pyrulex.tree.build import attribute_ranges, centre_and_scale, grow_from_tests, numeric_rows
 from pyrulex.tree.ruleex.spelling import with_defaults
 from pyrulex.tree.splits import one_hot, short_between, significant
+from pyrulex.tree.traversal import bottom_up
 from pyrulex.tree.unfolding import unfold
 
 DEFAULTS: dict[str, Any] = {
@@ -191,7 +192,12 @@ def solve(problem: Problem, samples: int = 5000, hyperplanes: int = 10, **params
     tree = hypinv(net, x, given | params)
     tree.root = numbers.lift(tree.root)
     if tree.root and any(f.gap_is_nan or f.time for f in problem.schema.features):
-        # Each hyperplane has become several, for gaps and periods. Keep those that pay.
+        # Each hyperplane has become several, for gaps and periods. Those that pay make a new tree,
+        # in which the best come first, so that a budget of rules keeps them.
         price = params.get("min_gain", DEFAULTS["min_gain"]) * len(codes)
-        tree.root = unfold(tree.root, codes, model.decide(codes, exactly=False), price)
+        labels = model.decide(codes, exactly=False)
+        nodes = bottom_up(unfold(tree.root, codes, labels, price))
+        tests = [node for node in nodes if not isinstance(node, Leaf)]
+        grown = grow_from_tests(tests, codes, labels, len(model.labels), params.get("max_depth"))
+        tree.root = unfold(grown, codes, labels, price)
     return tree

@@ -8,7 +8,7 @@ from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError
 from pyrulex.model import View
-from pyrulex.rules.guarantee import Guarantee, Inputs, Omissions, Report, Share
+from pyrulex.rules.guarantee import Guarantee, Inputs, Omissions, Report, Share, fills_of
 from pyrulex.storage.fields import (
     Document,
     check,
@@ -16,7 +16,6 @@ from pyrulex.storage.fields import (
     fits_json,
     frozen,
     optional,
-    read_constraint,
     read_labels,
 )
 from pyrulex.tree import AxisRule, GapRule, Leaf, LinearRule, Rule, RuleTree, SetRule
@@ -129,7 +128,8 @@ def read_guarantee(entry: Document, tree: RuleTree) -> Guarantee:
         terms=optional(count, entry["terms"]),
         report=optional(_report, entry["report"]),
         omissions=optional(_omissions, entry["omissions"]),
-        groups=read_constraint(entry.get("groups", {"true": []}), tree.schema),
+        fills=fills_of(tree.schema),
+        groups=str(entry.get("groups", "")),
     )
 
 

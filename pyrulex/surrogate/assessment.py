@@ -6,7 +6,7 @@ from pyrulex.data.values import Array, label_array
 from pyrulex.result import r_squared
 from pyrulex.rules.guarantee import Guarantee, Omissions, Report, Share
 from pyrulex.tree import Leaf, LinearRule
-from pyrulex.tree.labels import LabelTrees
+from pyrulex.tree.labels import NO_LABEL, LabelTrees
 from pyrulex.tree.ruletree import Evidence, RuleTree
 
 
@@ -47,9 +47,10 @@ def assess_labels(result: LabelTrees, method: str, codes: Array, wanted: Array) 
     trees, view = result.trees.values(), result.view
     report = None
     if len(codes):
-        report = Report(
-            **vars(Share.of(np.asarray((result._predict(codes) == wanted).all(axis=1))))
-        )
+        agreeing = np.asarray((result._predict(codes) == wanted).all(axis=1))
+        groups = [*zip(result.outputs, wanted.T, strict=True), (NO_LABEL, ~wanted.any(axis=1))]
+        per_class = tuple((label, Share.of(agreeing[on])) for label, on in groups if on.any())
+        report = Report(**vars(Share.of(agreeing)), per_class=per_class)
     rules = sum(tree.guarantee.rules or 0 for tree in trees)
     result.claim(
         Guarantee(

@@ -112,9 +112,9 @@ class Neighbourhood:
         for i, absent in zip(self.gappy, self.absent.T, strict=True):
             anyone = random.integers(len(absent), size=len(base))
             moved[absent[np.where(random.random(len(base)) < 0.25, anyone, base)], i] = np.nan
-        for i, values in self.unseen.items():
+        for k, values in self.unseen.items():
             chosen = random.random(len(base)) < min(_UNSEEN, _UNSEEN_IN_ALL / len(self.unseen))
-            moved[chosen, i] = random.choice(values, chosen.sum())
+            moved[chosen, k] = random.choice(values, chosen.sum())
         return moved
 
     def clip(self, codes: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import MISSING, Array, gaps
+from pyrulex.data.values import MISSING, OTHER, Array, gaps
 from pyrulex.model import Model
 from pyrulex.model.form import column_dtypes
 from pyrulex.network.columns import unchanged
@@ -19,8 +19,8 @@ _MOST_ASKED = 100  # columns that the model is asked about one by one, since eac
 def widened(model: Model, row: Array, used: Collection[str]) -> Schema:
     """The model's schema, in which the features that are not `used` take more values.
 
-    Where the model answers such a row, a flag takes any number, and any feature a gap. `row` is
-    the codes of one row that the model answers.
+    Where the model answers such a row, a flag takes any number, a category any value, and every
+    feature a gap. `row` is the codes of one row that the model answers.
     """
     features = list(model.schema.features)
     unused = [i for i, feature in enumerate(features) if feature.name not in used]
@@ -41,6 +41,10 @@ def widened(model: Model, row: Array, used: Collection[str]) -> Schema:
         rest = [i for i in whole if i not in taken][:_MOST_ASKED]
         for i in taken.union(i for i in rest if model.takes(i, MISSING)):
             features[i] = features[i].taking(MISSING)
+        closed = [i for i in unused if features[i].kind == "category"]
+        for i in [i for i in closed if OTHER not in features[i].values][:_MOST_ASKED]:
+            if model.takes(i, OTHER):
+                features[i] = features[i].taking(OTHER)
     return replace(model.schema, features=tuple(features))
 
 

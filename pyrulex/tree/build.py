@@ -113,8 +113,27 @@ def build_from_rules(
     """
     x, schema = numeric_rows(data)
     y, names = class_labels(labels, len(x))
-    passes = np.array([rule.eval_all(x) for rule in rule_list], bool).reshape(-1, len(x))
-    targets = one_hot(y, len(names))
+    root = grow_from_tests(
+        rule_list, x, y, len(names), max_depth, min_rule_samples, min_split_fraction, impurity
+    )
+    tree = RuleTree.of(root, schema, names)
+    tree.delete_class_redundancy()
+    return tree
+
+
+def grow_from_tests(
+    tests: Sequence[Rule],
+    x: Array,
+    y: Array,
+    classes: int,
+    max_depth: int | None = None,
+    min_rule_samples: int = 1,
+    min_split_fraction: float = 0.0,
+    impurity: Cost = gini,
+) -> Rule:
+    """The root for `build_from_rules`, from codes and class indices."""
+    passes = np.array([test.eval_all(x) for test in tests], bool).reshape(-1, len(x))
+    targets = one_hot(y, classes)
 
     def split(rows: Array) -> tuple[Rule, Array] | None:
         sums, total = passes[:, rows] @ targets[rows], targets[rows].sum(axis=0)
@@ -125,8 +144,6 @@ def build_from_rules(
             return None
         costs = impurity(sums, counts) + impurity(total - sums, len(rows) - counts)
         best = allowed[costs[allowed].argmin()]
-        return rule_list[best].copy(), passes[best, rows]
+        return tests[best].copy(), passes[best, rows]
 
-    tree = RuleTree.of(grow(y, len(names), split, max_depth), schema, names)
-    tree.delete_class_redundancy()
-    return tree
+    return grow(y, classes, split, max_depth)

@@ -19,7 +19,20 @@ from pyrulex.rules.guarantee import Coverage, Guarantee
 from pyrulex.rules.rule import SHOWN, IfThen, Summary, TreeReason
 from pyrulex.tree.ruletree import RuleTree
 
+NO_LABEL = "no label"
 MAX_JOINED = 100_000  # nodes of the one graph that answers for all labels
+
+
+class _LabelsRule(IfThen):
+    """A rule whose `label` is a tuple of all the labels that are on, which may be none."""
+
+    @property
+    def conclusion(self) -> str:
+        return super().conclusion or NO_LABEL
+
+
+class _LabelsReason(TreeReason, _LabelsRule):
+    pass
 
 
 class LabelTrees(Result):
@@ -92,16 +105,19 @@ class LabelTrees(Result):
             for condition in chain(*(reason.conditions for reason in reasons)):
                 region = region.split(condition)[1] or region
             on = self._named([reason.label for reason in reasons])
-            yield IfThen(region.conditions(), on, self.schema)
+            yield _LabelsRule(region.conditions(), on, self.schema)
 
     def explain(self, row: Any, model: Any = None, **options: Any) -> IfThen:
         """The rule behind the trees' answer. With `model`, it also says if that differs."""
         theirs = None
         if model is not None:
             theirs = self._named(
-                [tree.explain(row, model, **options).model_label for tree in self.trees.values()]  # type: ignore[attr-defined]
+                [
+                    vars(tree.explain(row, model, **options))["model_label"]
+                    for tree in self.trees.values()
+                ]
             )
-        return TreeReason(**vars(super().explain(row)), model_label=theirs)
+        return _LabelsReason(**vars(super().explain(row)), model_label=theirs)
 
     def _named(self, answers: list[Any]) -> tuple[Any, ...]:
         return tuple(label for label, on in zip(self.trees, answers, strict=True) if on)

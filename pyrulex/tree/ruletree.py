@@ -241,8 +241,7 @@ class RuleTree(Operations, Result):
 
     def claim(self, guarantee: Guarantee, evidence: Evidence | None = None) -> None:
         """Record what is known about the tree as it is now."""
-        fills = tuple((f.name, f.fill) for f in self.schema.features if f.fill is not None)
-        self.record = Record(self._shape(), replace(guarantee, fills=fills), evidence or {})
+        self.record = Record(self._shape(), guarantee, evidence or {})
 
     @property
     def current_record(self) -> Record | None:
