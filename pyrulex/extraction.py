@@ -23,7 +23,10 @@ from pyrulex.exact.labelled import extract_labelled
 from pyrulex.exact.threshold import extract_bdd
 from pyrulex.model import Model, as_model
 from pyrulex.readers.load import open_model
+from pyrulex.rules.guarantee import fills_of
 from pyrulex.surrogate.fitting import Solver, fit, pose
+from pyrulex.surrogate.grouped import GroupedProblem
+from pyrulex.tree import RuleTree
 
 METHODS = ("auto", "exact", "distil", "anndt", "deepred", "hypinv", "eclaire")
 SPLITS = ("axis", "sparse", "oblique")
@@ -98,8 +101,8 @@ def extract(
     if constraint is None and adapted.network is not None:
         constraint = adapted.network.constraint
     valid = as_constraint(constraint)
-    hot = one_hot_groups(adapted.schema, adapted.rows) if groups else TRUE
     if method in ("auto", "exact"):
+        hot = one_hot_groups(adapted.schema, adapted.rows) if groups else TRUE
         own = {name: options.pop(name) for name in _EXACT_OPTIONS if name in options}
         _refuse_unknown(options, method, (*_EXACT_OPTIONS, *_DISTIL_OPTIONS * (method == "auto")))
         exact = partial(_exact, adapted, valid, hot, progress=progress, n_jobs=n_jobs, **own)
@@ -107,7 +110,7 @@ def extract(
             return exact()
         if not approximate and adapted.schema.finite and adapted.task != "value":
             several = adapted.task == "independent" and len(adapted.labels) > 1
-            few = valid != TRUE or adapted.schema.size <= AUTO_INPUTS
+            few = (valid & hot) != TRUE or adapted.schema.size <= AUTO_INPUTS
             with suppress(LimitError):
                 if several:
                     return exact()
@@ -120,9 +123,19 @@ def extract(
         options |= {"max_rules": max_rules or 32, "splits": splits}
     elif splits != "axis":
         raise InputError(f'splits="{splits}" is for method="distil"; {method} has its own tests')
-    problem, held = pose(for_trees(), valid, random_state, options.pop("holdout", 0.1))
+    hot = one_hot_groups(for_trees().schema, for_trees().rows) if groups else TRUE
+    problem, held = pose(for_trees(), valid & hot, random_state, options.pop("holdout", 0.1))
     problem = replace(problem, progress=progress, n_jobs=job_count(n_jobs))
-    return fit(problem, held, method, _solver(method, options), max_rules)
+    problem = problem if hot == TRUE else GroupedProblem.of(problem)
+    result = fit(problem, held, method, _solver(method, options), max_rules)
+    guarantee = replace(
+        result.guarantee, fills=fills_of(result.schema), groups="" if hot == TRUE else str(hot)
+    )
+    if isinstance(result, RuleTree):
+        result.claim(guarantee, result.record.evidence if result.record else None)
+    else:
+        result.claim(guarantee)
+    return result
 
 
 def _refuse_unknown(options: dict[str, Any], method: str, known: Iterable[str]) -> None:

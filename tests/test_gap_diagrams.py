@@ -22,6 +22,9 @@ from pyrulex.constraints.groups import one_hot_groups
 from pyrulex.constraints.region import Region
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
+from pyrulex.exact.labelled import extract_labelled
+from pyrulex.model import as_model
+from pyrulex.surrogate.grouped import GroupedNeighbourhood
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 LEVELS = pd.CategoricalDtype(["low", "mid", "high", "top"], ordered=True)
@@ -121,7 +124,7 @@ def test_a_constraint_may_cut_a_bin():
     d = pyrulex.extract(model, X, "exact", constraint="age >= 33 or age is missing")
     valid = (SPACE.town != "new") & ~(SPACE.age < 33)
     assert (d.covers(SPACE) == valid).all() and (d.predict(SPACE[valid]) == y[valid]).all()
-    assert d.verify() and "9999" not in d.export("text")
+    assert d.verify() and "9999" not in d.export("text") + d.to_ruletree().export("text")
 
 
 def test_observed_and_its_share_of_new_rows(tmp_path):
@@ -161,6 +164,20 @@ def test_dates(tmp_path):
     assert "day from 2024-01-01 to 2024-01-31" in str(d)
 
 
+def test_a_model_is_labelled_on_dates_with_cuts():
+    def model(rows):
+        return np.where(rows.day >= "2024-01-11", "late", "early")
+
+    day = Feature("day", "integer", range=(19723, 19753), cuts=(19732,), time="date", missing=True)
+    X = pd.DataFrame({"day": [*pd.date_range("2024-01-01", periods=31), pd.NaT]})
+    adapted = as_model(model, X, schema=Schema((day,)))
+    d = extract_labelled(adapted, adapted.rows, ["observed", "not day > 2024-01-25"])
+    assert (d.predict(X, otherwise=model) == model(X)).all() and d.verify()
+    assert (d.count("late"), d.count("early")) == (15, 11)
+    assert str(d.explain(X[12:13])) == "if day > 2024-01-10 then late"
+    assert model(pd.DataFrame([d.counterfactual(X[-1:])])) == "late"
+
+
 def test_the_intervals_of_cut_are_ordered():
     X = pd.DataFrame({"size": pd.cut([1, 2, 3] * 9, [0, 1, 2, 3])})
     model = make_pipeline(OneHotEncoder(), small_network()).fit(X, X["size"].cat.codes > 0)
@@ -174,6 +191,16 @@ def test_a_tree_says_how_it_fills_gaps(tmp_path):
     model = make_pipeline(SimpleImputer(), small_network()).fit(X, X.age > 5)
     pyrulex.extract(model, X, "distil", effort=0.05).save(tmp_path / "tree.json")
     assert "as the model fills it: age as 10." in str(pyrulex.load(tmp_path / "tree.json"))
+
+
+def test_a_tree_marks_bad_rows():
+    X = pd.DataFrame({"x": np.linspace(0, 1, 50)})
+    tree = pyrulex.extract(lambda rows: (rows.x > 0.5) * 1, X, effort=0.05, output="label")
+    rows = pd.DataFrame({"id": [7, 8, 9], "x": [0.1, np.nan, 0.9]})
+    assert np.array_equal(tree.predict(rows, otherwise=np.nan), [0, np.nan, 1], equal_nan=True)
+    assert tree.predict(rows, otherwise="?").tolist() == [0, "?", 1]
+    assert tree.predict(rows[1:2], otherwise=None).tolist() == [None]
+    assert tree.predict(rows, otherwise=lambda rows: rows.x.isna() * 1).tolist() == [0, 1, 1]
 
 
 def test_the_parser_keeps_text_apart():
@@ -224,6 +251,15 @@ def test_one_hot_columns_are_groups(drop_first, named, tmp_path):
             assert (np.asarray(X) == found).all(axis=1).any()
     pyrulex.extract(model, X, "distil", effort=0.05).save(tmp_path / "tree.json")
     assert "one-hot groups" in str(pyrulex.load(tmp_path / "tree.json"))
+
+
+def test_many_groups_leave_rows_to_sample():
+    random = np.random.default_rng(0)
+    X = pd.get_dummies(pd.DataFrame(random.choice(list("abcde"), (300, 22))), dtype=float)
+    schema, codes = Schema(tuple(map(Feature.boolean, X.columns))), X.to_numpy()
+    rows = GroupedNeighbourhood(schema, codes, one_hot_groups(schema, codes), random).sample(500)
+    assert (rows.reshape(500, 22, 5).sum(axis=2) == 1).all()
+    assert len(np.unique(rows, axis=0)) > len(codes)
 
 
 def test_a_chance_pair_is_no_group():

@@ -62,7 +62,7 @@ def _pairs(schema: Schema, order: list[str], codes: Array) -> Constraint:
             together = np.zeros((feature.cell_count, other.cell_count), bool)
             together[values[i], column] = True
             tables.append((other, together))
-        for cell in np.flatnonzero(seen):
+        for cell in np.flatnonzero(seen).tolist():
             allowed = [test for other, table in tables for test in _among(other, table[cell])]
             if allowed:
                 parts.append(implies(_in_cell(feature, cell), all_of(allowed)))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyrulex.constraints.builders import value_test
+from pyrulex.constraints.builders import code_bound, cut_test, value_test
 from pyrulex.constraints.formula import (
     TRUE,
     Among,
@@ -20,6 +20,7 @@ from pyrulex.constraints.formula import (
     Not,
     OnFeature,
     Or,
+    all_of,
     var,
 )
 from pyrulex.data.feature import Feature
@@ -79,11 +80,18 @@ class Span(NamedTuple):
             None if abs(code) == inf else feature.value(code) if feature.time else code
             for code, _ in (self.low, self.high)
         )
-        present = (
+        present: Constraint = (
             Among(feature.name, (low,))
             if self.low == self.high
             else Interval(feature.name, low, high, self.low[1] > 0, self.high[1] < 0)
         )
+        if feature.cuts and isinstance(present, Interval) and not feature.time:
+            present = all_of(
+                cut_test(feature, end, op == ">")
+                if op in (">", "<=")
+                else code_bound(feature, op, end)
+                for op, end in present.comparisons
+            )
         return Or((present, absent)) if self.gap else present
 
 

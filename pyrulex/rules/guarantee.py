@@ -130,7 +130,7 @@ class Guarantee:
     report: Report | None = None
     omissions: Omissions | None = None
     fills: tuple[tuple[str, Any], ...] = ()
-    groups: Constraint = TRUE
+    groups: str = ""
 
     @property
     def claims(self) -> tuple[str, ...]:
@@ -139,8 +139,8 @@ class Guarantee:
         lines = _measured(self, subject) if self.inputs is None else _certain(self, subject)
         if fills := [f"{word(name)} as {word(value)}" for name, value in self.fills]:
             lines.append(f"A gap is read as the model fills it: {_some(fills)}.")
-        if self.groups != TRUE:
-            lines.append(f"Sampling kept to the data's one-hot groups: {self.groups!s:.300}.")
+        if self.groups:
+            lines.append(f"Sampling kept to the data's one-hot groups: {self.groups:.300}.")
         if self.basis == "weights":
             lines.append(
                 f"The rules are of the weights as read; the model itself was not run: {self.cause}."
@@ -154,6 +154,11 @@ class Guarantee:
 
     def __str__(self) -> str:
         return "\n".join(self.claims)
+
+
+def fills_of(schema: Schema) -> tuple[tuple[str, Any], ...]:
+    """(name, value) for each feature whose gaps are read as that value."""
+    return tuple((f.name, f.fill) for f in schema.features if f.fill is not None)
 
 
 @dataclass(frozen=True)
