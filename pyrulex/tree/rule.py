@@ -208,7 +208,7 @@ class LinearRule(Rule):
         absent = [var(feature.name).is_missing() for feature in summed if feature.gap_is_nan]
         if not absent:
             return above
-        return any_of([*absent, above]) if self.gaps else ~any_of([*absent, ~above])
+        return any_of([*absent, above]) if self.gaps else ~any_of([*absent, above.opposite()])
 
 
 class Leaf(Rule):
