@@ -24,7 +24,7 @@ test: swipl dot chromium postgres lint
 LOWEST := .venv/lowest
 test-lowest: swipl dot chromium postgres | $(BIN)/python
 	$(BIN)/pip install -q uv
-	$(BIN)/uv venv -q --clear -p $(BIN)/python $(LOWEST)
+	$(BIN)/uv venv -q --seed --clear -p $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip compile -q -p $(LOWEST) --resolution lowest-direct -o $(LOWEST)/pins.txt \
 		$(addprefix --extra ,c50 dask onnx plots skops tensorflow verify) pyproject.toml
 	$(BIN)/uv pip install -q -p $(LOWEST) -r $(LOWEST)/pins.txt -e . \

@@ -205,7 +205,7 @@ def _converted(random: Generator, rows: np.ndarray) -> Case:
     sklearn_pipelines.fit(random, pipeline, rows, pick(random, [2, 3]))
     options = {"zipmap": bool(random.random() < 0.3)}
     options["output_class_labels"] = not options["zipmap"] and random.random() < 0.3
-    model = skl2onnx.to_onnx(pipeline, rows[:1], options={id(last): options})
+    model = skl2onnx.to_onnx(pipeline, rows[:1], target_opset=20, options={id(last): options})
     run = _runner(model, model.graph.output[0].name)
     names = ["skl2onnx", *map(repr, steps), str(options)]
     if random.random() < 0.4:
