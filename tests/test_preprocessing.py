@@ -18,6 +18,7 @@ from support import case_file
 from pyrulex import InputError, Network, extract, load_network
 from pyrulex.constraints import MISSING, OTHER
 from pyrulex.model import as_model
+from pyrulex.network.columns import Column
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
@@ -150,6 +151,14 @@ def test_a_model_that_sees_only_bins_has_exact_rules(first, dtype):
     assert len(edges) == 72
     for own in (rows, edges.astype(rows.dtypes)):
         assert np.array_equal(rules.predict(own), model.predict(own))
+
+
+def test_bins_that_were_misread_give_no_exact_rules(monkeypatch):
+    binned = Column.binned
+    monkeypatch.setattr(Column, "binned", lambda self, edges: binned(self, edges + 0.5))
+    model = pipeline(table(0), [pre.KBinsDiscretizer(4, encode="onehot-dense")])
+    with pytest.raises(InputError, match="exact rules need"):
+        extract(model, table(0), "exact")
 
 
 def test_a_pipeline_may_start_with_a_step_that_needs_no_fitting():

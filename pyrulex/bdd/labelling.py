@@ -17,7 +17,7 @@ from pyrulex.bdd.blocks import Blocks, Space, plan, to_codes
 from pyrulex.bdd.nodes import Nodes, bit_set, feature_term, formula_term, ladders, with_cuts
 from pyrulex.constraints import Constraint
 from pyrulex.engine import Term
-from pyrulex.errors import LimitError
+from pyrulex.errors import InputError, LimitError
 from pyrulex.model import Model
 from pyrulex.model.check import mismatch
 
@@ -53,6 +53,10 @@ def label_nodes(
     if space.total > max_valid:
         raise LimitError(f"there are {space.total:,} valid inputs, more than {max_valid:,}")
     if model.is_copy and (difference := mismatch(model, to_codes(model, space.sample(4096)))):
+        if schema.ranged:  # whose cuts only our copy vouches for
+            raise InputError(
+                f"the model's bins cannot be trusted, for our copy differs: {difference}"
+            )
         model = model.without_copy(difference)
     blocks = plan(space, model, positive("max_inputs", max_inputs))
     if blocks.inputs_to_label(space) > max_inputs:

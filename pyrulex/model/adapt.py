@@ -29,6 +29,7 @@ def as_model(
     discrete: bool = False,
     wide: bool = False,
     other_categories: bool = False,
+    adjust: Callable[[Schema], Schema] = lambda schema: schema,
     schema: Schema | None = None,
     known: View | None = None,
 ) -> Model:
@@ -38,6 +39,7 @@ def as_model(
         discrete: give each feature finitely many cells where that is possible, for exact rules.
         wide: take gaps and other categories wherever the model does, even if X has none.
         other_categories: take other categories wherever the model does.
+        adjust: changes the features that X shows, before the model is asked which values it takes.
         schema, known: those of a result, for which the model is read again.
     """
     columns = _column_names(X, schema) if encoder is None else ()
@@ -51,11 +53,11 @@ def as_model(
         )
     front = Front.of(source, encoder, known.form if X is None else form_of(X), X)
     if schema is None:
-        shown = shown_schema(front, X, discrete)
+        shown = adjust(shown_schema(front, X, discrete))
         features, rows = accepted_schema(front, shown, X, wide, other_categories)
     else:
         features, rows = schema, None if X is None else schema.encode(X)
-    result = _connected(front, features, rows)
+    result = unbinned = _connected(front, features, rows)
     if discrete and rows is not None and result.encoding and not front.passes_rows_on:
         made, _ = front.read(features, rows) or ([], None)
         if (binned := with_bins(features, result.encoding, made, rows)) != features:
@@ -69,13 +71,13 @@ def as_model(
         model.view = replace(model.view, output=reading, cut=model.cut, own_labels=own)
         return model if threshold is None else at_threshold(model, threshold, sample)
 
-    result.view = View(encoder, names, form=front.form, threshold=plain(threshold))
+    view = View(encoder, names, form=front.form, threshold=plain(threshold))
     if source.cannot_run:
-        result.view = replace(result.view, basis="weights", cause=source.cannot_run)
-    copied = read(result)
+        view = replace(view, basis="weights", cause=source.cannot_run)
+    copied = read(replace(result, view=view))
     if copied.is_copy and (difference := mismatch(copied, trial_rows(copied, rows))):
-        # A wrong copy may also be wrong about the outputs, so they are read again without it.
-        return read(result.without_copy(difference))
+        # A wrong copy may also be wrong about the bins and the outputs, so none of it is kept.
+        return read(replace(unbinned, view=view).without_copy(difference))
     return copied
 
 

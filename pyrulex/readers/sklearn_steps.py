@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -130,20 +130,37 @@ def _times(column: Any, factor: float) -> Any:
     return column.linear(lambda x: (x * factor).astype(x.dtype), factor, 0)
 
 
-def _divided(column: Any, divisor: float) -> Any:
-    return column.linear(lambda x: (x / divisor).astype(x.dtype), 1 / divisor, 0)
+def _divided(column: Any, divisor: float, early: bool = False) -> Any:
+    """With `early`, the constant is rounded to the column's floats before it is used."""
+    return column.linear(
+        lambda x: (x / (x.dtype.type(divisor) if early else divisor)).astype(x.dtype),
+        1 / divisor,
+        0,
+    )
 
 
-def _plus(column: Any, shift: float) -> Any:
-    return column.linear(lambda x: (x + shift).astype(x.dtype), 1, shift)
+def _plus(column: Any, shift: float, early: bool = False) -> Any:
+    return column.linear(
+        lambda x: (x + (x.dtype.type(shift) if early else shift)).astype(x.dtype), 1, shift
+    )
+
+
+@cache
+def _scaler_rounds_early() -> bool:
+    """Versions of StandardScaler differ in this, which moves a later bin's edge by one float."""
+    from sklearn.preprocessing import StandardScaler
+
+    scaler = StandardScaler(with_std=False).fit([[1 + 2.0**-30]])
+    return not scaler.transform(np.ones((1, 1), np.float32)).any()
 
 
 def _alone(step: Any, j: int, column: Any) -> Any:
     """Column j after a step that turns each column into one other."""
     match kind_of(step):
         case "StandardScaler":
-            column = _plus(column, -step.mean_[j]) if step.with_mean else column
-            return _divided(column, step.scale_[j]) if step.with_std else column
+            early = _scaler_rounds_early()
+            column = _plus(column, -step.mean_[j], early) if step.with_mean else column
+            return _divided(column, step.scale_[j], early) if step.with_std else column
         case "RobustScaler":
             column = _plus(column, -step.center_[j]) if step.with_centering else column
             return _divided(column, step.scale_[j]) if step.with_scaling else column
