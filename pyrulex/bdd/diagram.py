@@ -26,7 +26,7 @@ from pyrulex.engine import Term
 from pyrulex.errors import InputError, UndecidedError, listing
 from pyrulex.export.html import Page
 from pyrulex.model import Model, View
-from pyrulex.model.form import in_form
+from pyrulex.model.form import raw_row
 from pyrulex.result import Result
 from pyrulex.rules.answers import Comparison, Counterfactual, Row, Verdict
 from pyrulex.rules.graph import Flat, refuse_invalid, refuse_undecided
@@ -495,12 +495,4 @@ class Diagram(Result):
         return {term.args[0]: row[term.args[0]] for term in equations}
 
     def _raw(self, codes: Array) -> Row:
-        """One row as the model takes it, which has its own forms of gaps, bins and times."""
-        row, form = self.schema.row(codes[0].tolist()), self.view.form
-        for i, f in enumerate(self.schema.features):
-            if isinstance(row[f.name], Special) or f.ranked or f.time:
-                cell = in_form(Schema((f,)), codes[:, [i]], form, hasattr(form, "columns"))
-                row[f.name] = plain(
-                    np.asarray(cell, object if hasattr(cell, "iloc") else None)[0, 0]
-                )
-        return row
+        return raw_row(self.schema, codes, self.view.form)

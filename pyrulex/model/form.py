@@ -7,7 +7,7 @@ import numpy as np
 
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import Array, as_category, gaps
+from pyrulex.data.values import Array, Special, as_category, gaps, plain
 
 _GAPS = "pyrulex_gaps"
 
@@ -82,6 +82,16 @@ def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
                 column = type(column)(cells, dtype=object)
             table[feature.name] = column
     return table.rename(columns=labels)
+
+
+def raw_row(schema: Schema, codes: Array, form: Any) -> dict[str, Any]:
+    """A matrix of one row of codes, by name, with the model's own forms of gaps, bins and times."""
+    row = schema.row(codes[0].tolist())
+    for i, f in enumerate(schema.features):
+        if isinstance(row[f.name], Special) or f.ranked or f.time:
+            cell = in_form(Schema((f,)), codes[:, [i]], form, hasattr(form, "columns"))
+            row[f.name] = plain(np.asarray(cell, object if hasattr(cell, "iloc") else None)[0, 0])
+    return row
 
 
 def _fits(numbers: Array, dtype: Any) -> bool:

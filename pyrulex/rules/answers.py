@@ -1,10 +1,14 @@
-"""The answers to exact questions about a diagram."""
+"""The answers to questions about all valid inputs, as diagrams and audits both give them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
+from pyrulex._util.options import positive
 from pyrulex.constraints import word
-from pyrulex.data.values import is_gap
+from pyrulex.data.values import Array, is_gap
+from pyrulex.errors import InputError
 
 Row = dict[str, Any]
 
@@ -19,14 +23,23 @@ def _listed(row: Row) -> str:
 class Counterfactual(dict[str, Any]):
     """A valid row, by name, that gets `label`. It differs from the given one in `changes` only.
 
-    It is not proven to be the `nearest` if fewer changes lead to an undecided input.
+    `nearest` says that its `distance` is proven to be the least: exactly for a diagram, where it is
+    the number of changes, and to within 1% for an audit.
     """
 
-    def __init__(self, row: Row, changes: Row, label: Any, nearest: bool = True) -> None:
+    def __init__(
+        self,
+        row: Row,
+        changes: Row,
+        label: Any,
+        nearest: bool = True,
+        distance: float | None = None,
+    ) -> None:
         super().__init__(row | changes)
         self.changes = changes
         self.label = label
         self.nearest = nearest
+        self.distance = len(changes) if distance is None else distance
 
     def __str__(self) -> str:
         return f"with {_listed(self.changes) or 'no change'} the answer is {self.label}"
@@ -53,6 +66,52 @@ class Verdict:
         if self.open_input is not None:
             return f"undecided: there is no answer for {_listed(self.open_input)}"
         return "holds on every valid input" if self else self.status
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairVerdict(Verdict):
+    """The verdict on a claim about pairs of valid inputs that differ in one feature.
+
+    A refuted claim has a `pair`, which gets the two `labels`. If it `ignores_rounding`, a proof does
+    not speak of pairs whose scores are both within rounding of the boundary.
+    """
+
+    pair: tuple[Row, Row] | None = None
+    labels: tuple[Any, Any] | None = None
+    ignores_rounding: bool = False
+    find_rows: Callable[[], Array] = field(repr=False, compare=False)
+    find_share: Callable[[float], tuple[float, float]] | None = field(
+        default=None, repr=False, compare=False
+    )
+
+    @cached_property
+    def rows(self) -> Array:
+        """For each row of X, whether it is one of such a pair."""
+        return self.find_rows()
+
+    def share(self, timeout: float = 10) -> tuple[float, float]:
+        """Proven bounds on the share of valid inputs that are one of such a pair.
+
+        Each feature is uniform over its values or its range.
+        """
+        if self.find_share is None:
+            raise InputError("only the verdict of independent() has a share")
+        return self.find_share(positive("timeout", timeout))
+
+    def __str__(self) -> str:
+        if self.pair is None or self.labels is None:
+            but = ", but for flips within rounding of the boundary" * self.ignores_rounding
+            return super().__str__() + but * bool(self)
+        first, second = self.pair
+        changed = [
+            n for n, v in first.items() if v != second[n] and not (is_gap(v) and is_gap(second[n]))
+        ]
+        rest = {name: value for name, value in first.items() if name not in changed}
+        one, other = ({name: row[name] for name in changed} for row in self.pair)
+        return (
+            f"fails: {_listed(one)} gives {self.labels[0]}, but {_listed(other)} gives "
+            f"{self.labels[1]}{f', with {_listed(rest)}' if rest else ''}"
+        )
 
 
 @dataclass(frozen=True)
