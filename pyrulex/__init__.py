@@ -32,8 +32,10 @@ __all__ = [
     "load_network",
 ]
 
-# These bring in scikit-learn or Keras, which take seconds to import.
+# These bring in scikit-learn, Keras or numba, which take seconds to import.
 _ON_DEMAND = {
+    "Audit": "prover.audit",
+    "audit": "prover.audit",
     "RuleClassifier": "estimators",
     "RuleRegressor": "estimators",
     "RuleTracker": "tracker",

@@ -116,22 +116,24 @@ def case(request):
     return built(request.param)
 
 
-def spoilt(rows):
-    return [rows[0] | {next(iter(rows[0])): None}]
+def spoilt(result, rows):
+    """A row with a gap where the result takes none."""
+    strict = next(f for f in result.schema.features if not f.missing and f.fill is None)
+    return [rows[0] | {strict.name: None}]
 
 
 def test_python(case):
     result, rows, wanted = case
     module = {}
     exec(result.export("python"), module)
-    found = [module["predict"](row) for row in rows + spoilt(rows)]
+    found = [module["predict"](row) for row in rows + spoilt(result, rows)]
     assert [list(a) if isinstance(a, tuple) else a for a in found] == [*wanted, None]
     assert module["predict"](list(rows[5].values())) == found[5]
 
 
 def test_sql(case, database):  # noqa: F811
     result, rows, wanted = case
-    found = database.answers(result.export("sql"), rows + spoilt(rows))
+    found = database.answers(result.export("sql"), rows + spoilt(result, rows))
     assert found == [captioned(result, a) if isinstance(a, list) else a for a in [*wanted, None]]
 
 
@@ -142,7 +144,7 @@ def captioned(result, flags):
 def test_prolog(case, tmp_path):
     result, rows, wanted = case
     (tmp_path / "rules.pl").write_text(result.export("prolog"), encoding="utf-8")
-    (tmp_path / "rows.json").write_text(json.dumps(rows + spoilt(rows)))
+    (tmp_path / "rows.json").write_text(json.dumps(rows + spoilt(result, rows)))
     printed = swipl(
         f"use_module(library(http/json)), open('{tmp_path}/rows.json', read, In),"
         "json_read(In, Rows), findall(A, (member(json(Row), Rows),"

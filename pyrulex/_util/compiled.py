@@ -2,14 +2,27 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
 
 
+@cache
+def _stamps(folder: Path) -> tuple[tuple[float, int], ...]:
+    stats = (file.stat() for file in sorted(folder.glob("*.py")))
+    return tuple((stat.st_mtime, stat.st_size) for stat in stats)
+
+
 class _OptionalCache(FunctionCache):
     """numba's cache on disk, except that a full or unreadable folder is no error."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        # numba notices a change to the function's own file, but not to those that it calls into.
+        self._cache_file._source_stamp = _stamps(Path(function.__code__.co_filename).parent)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(OSError):

@@ -1,5 +1,7 @@
 """What a network's outputs can be: over a box of sums, and under another library's rounding."""
 
+from typing import Any
+
 import numpy as np
 
 from pyrulex.data.values import Array
@@ -49,11 +51,20 @@ def sum_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
     """How far rounding can move a layer's sums, in any order, given the sizes of all signals."""
     sizes = sizes[:, layer.sources]
     terms = np.count_nonzero(sizes, axis=1)[:, None]  # adding 0 is exact
+    total, extent = sizes @ layer.weight_sizes, sizes.sum(axis=1)[:, None]
+    return rounding_of_terms(network, layer, terms, total, extent)
+
+
+def rounding_of_terms(
+    network: Network, layer: Layer, terms: Any, total: Array, extent: Any
+) -> Array:
+    """`sum_rounding` for so many `terms` whose sizes add up to `total`, of signals whose sizes add
+    up to `extent`."""
     growth = np.expm1((terms + layer.rounding.steps + 4) * network.precision)
     # A library may take a weight, a signal or a product below its smallest float as 0.
     smallest = 2.0**-24 if network.precision > 2.0**-16 else 2.0**-126
-    underflow = terms + 1 + sizes.sum(axis=1)[:, None] + layer.weight_sizes.sum(axis=0)
-    return growth * (sizes @ layer.weight_sizes + layer.rounding.bias_size) + smallest * underflow
+    underflow = terms + 1 + extent + layer.weight_sizes.sum(axis=0)
+    return growth * (total + layer.rounding.bias_size) + smallest * underflow
 
 
 def steepness(layer: Layer) -> Array | float:

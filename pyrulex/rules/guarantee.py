@@ -50,7 +50,8 @@ class Inputs:
     of the constraint, and the result has no answer for `undecided` of the inputs.
 
     The features `gaps` may also be missing, and `others` may be a category that is not listed.
-    `new_invalid` estimates the share of new rows that are not "observed".
+    `new_invalid` estimates the share of new rows that are not "observed". `categories` has the
+    number of values of each category and flag.
     """
 
     count: int
@@ -63,6 +64,7 @@ class Inputs:
     gaps: tuple[str, ...] = ()
     others: tuple[str, ...] = ()
     new_invalid: float | None = None
+    categories: tuple[tuple[str, int], ...] = ()
 
     @classmethod
     def of(
@@ -85,7 +87,21 @@ class Inputs:
         gaps = tuple(f.name for f in schema.features if f.missing)
         others = tuple(f.name for f in schema.features if OTHER in f.values)
         return cls(
-            count, whole, constraint, validity, real, by_cell, undecided, gaps, others, new_invalid
+            count,
+            whole,
+            constraint,
+            validity,
+            real,
+            by_cell,
+            undecided,
+            gaps,
+            others,
+            new_invalid,
+            tuple(
+                (f.name, len(f.listed))
+                for f in schema.features
+                if f.discrete and f.kind != "ordinal"
+            ),
         )
 
 
@@ -249,6 +265,8 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
         if guarantee.kind == "exact"
         else f"Proven: each rule is true of {subject} wherever it applies among the {over}."
     ]
+    if guarantee.method == "audit":
+        lines = [f"Answers are proven for {subject} on all of these inputs."]
     if inputs.undecided:
         share = _percent(inputs.undecided, inputs.count)
         lines.append(f"Undecided: no rule applies to {inputs.undecided:,} of them ({share}).")
@@ -256,13 +274,16 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
         lines.append(f"Whole numbers only: {_spans(inputs.ranges)}.")
     if inputs.real_ranges:
         lines.append(f"Any number: {_spans(inputs.real_ranges)}.")
+    if guarantee.kind == "proven" and inputs.categories:
+        listed = [f"{word(name)} ({count})" for name, count in inputs.categories]
+        lines.append(f"Only the known categories, with their number: {_some(listed)}.")
     if inputs.gaps:
         lines.append(f"May be missing: {_some(list(map(word, inputs.gaps)))}.")
     if inputs.others:
         lines.append(
             f"May be any other category, counted as one: {_some(list(map(word, inputs.others)))}."
         )
-    if inputs.by_cell:
+    if inputs.by_cell and guarantee.method != "audit":
         names = _some(list(map(word, inputs.by_cell)))
         lines.append(f"Counts take each interval between the cuts of {names} as one value.")
     if inputs.constraint != TRUE:

@@ -1,0 +1,290 @@
+"""Proven answers about a network on a table, in the table's own names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pyrulex._util.options import positive
+from pyrulex._util.parallel import job_count, spread
+from pyrulex._util.progress import Progress, reporter
+from pyrulex.constraints import TRUE, Constraint, all_of, as_constraint
+from pyrulex.constraints.groups import one_hot_groups
+from pyrulex.constraints.pairs import with_observed
+from pyrulex.data.schema import Rows, as_table
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError, UndecidedError
+from pyrulex.model import Model, as_model
+from pyrulex.model.check import mismatch, trial_rows
+from pyrulex.prover import claims
+from pyrulex.prover.counterfactuals import counterfactuals, prepare_nearest
+from pyrulex.prover.inputs import Domain, as_shown, with_ranges
+from pyrulex.prover.pairs import Pairs
+from pyrulex.prover.prover import Prover
+from pyrulex.prover.reasons import Explainer, Reason
+from pyrulex.prover.searching import TIMEOUT, Budget
+from pyrulex.prover.share import affected_share
+from pyrulex.readers.load import open_model
+from pyrulex.rules.answers import Counterfactual, PairVerdict, Verdict
+from pyrulex.rules.guarantee import Guarantee
+
+Answer = TypeVar("Answer")
+
+
+def audit(
+    model: Any,
+    X: Any,
+    constraint: Constraint | str | list[Constraint | str] | None = None,
+    ranges: Mapping[str, Any] | None = None,
+    encoder: Any = None,
+    class_names: Iterable[Any] | None = None,
+    output: str | None = None,
+    threshold: float | None = None,
+    n_jobs: int | None = 1,
+    *,
+    groups: bool = True,
+    other_categories: bool = False,
+    allow_pickle: bool = False,
+    progress: Progress | bool | None = None,
+) -> Audit:
+    """Ask a network questions whose answers are proven for all valid inputs.
+
+    An input is valid if each number is within its range in X, and whole where X has only whole
+    numbers; each category is one of X; it has gaps only where X has; and it meets the constraint.
+
+    Args:
+        model: a Network; a Keras, scikit-learn, PyTorch or ONNX network; or its file.
+        X: rows of raw inputs, as a DataFrame or an array.
+        constraint: what else valid inputs meet: a constraint, its text, "observed", or a list.
+        ranges: in the place of those of X, a number's (lowest, highest), or a category's values.
+        n_jobs: how many threads share the rows of `explain_all` and `counterfactual_all`.
+
+    The other arguments are those of `extract`.
+    """
+    if X is None:
+        raise InputError("an audit needs X, some rows of the model's inputs")
+    names = None if class_names is None else tuple(class_names)
+    read = partial(
+        as_model,
+        open_model(model, allow_pickle),
+        X,
+        encoder=encoder,
+        class_names=names,
+        output=output,
+        threshold=threshold,
+        other_categories=other_categories,
+    )
+    build = partial(_prover, read, X, as_constraint(constraint), dict(ranges or {}), groups)
+    return Audit(build, job_count(n_jobs), progress)
+
+
+def _prover(
+    read: Callable[..., Model],
+    X: Any,
+    constraint: Constraint,
+    ranges: dict[str, Any],
+    groups: bool,
+    row: Any = None,
+) -> Prover:
+    """The prover for the valid inputs, stretched to hold a raw row if there is one."""
+    model = read(adjust=lambda schema: as_shown(schema, X, ranges, row))
+    rows = model.rows
+    assert rows is not None
+    own = None if row is None else model.schema.encode_one(row)[0]
+    schema, limits = with_ranges(model.schema, rows, ranges, own)
+    if model.is_copy and model.additive and (ranges or row is not None):
+        ends = np.tile(rows[:1], (2, 1))
+        ends[:, [schema.index[f.name] for f in schema.ranged]] = np.reshape(
+            [f.range for f in schema.ranged], (-1, 2)
+        ).T
+        if difference := mismatch(model, trial_rows(model, ends)):
+            model = model.without_copy(difference)
+    if not model.additive:
+        cause = (
+            model.obstacle
+            if model.network is None
+            else "its preprocessing does not act on each column alone"
+        )
+        raise InputError(
+            f"an audit needs the network's layers, but {cause}. Pass the network itself, with "
+            "preprocessing that pyrulex reads; or use extract, which takes any model"
+        )
+    if constraint == TRUE and model.network is not None:
+        constraint = as_constraint(model.network.constraint)
+    discrete = [feature.name for feature in schema.features if feature.discrete]
+    valid, validity = with_observed(all_of([constraint, *limits]), schema, discrete, rows)
+    hot = one_hot_groups(schema, rows) if groups else TRUE
+    return Prover(model, Domain(schema, valid, hot, validity))
+
+
+class Audit:
+    """The questions to one network. Each ends within its `timeout`, in seconds; None is no limit.
+
+    A time limit may cost an answer or its minimality, and never its truth.
+    """
+
+    def __init__(
+        self, build: Callable[..., Prover], n_jobs: int, progress: Progress | bool | None
+    ) -> None:
+        self._build, self._jobs, self._progress = build, n_jobs, progress
+        self.prover = build()
+        if claims.holds(self.prover, "false", Budget.of(None)):  # which also compiles the search
+            raise InputError("the constraint is unsatisfiable within the ranges")
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.prover.domain.schema.names
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        """The model's classes or outputs; none for a regression."""
+        return tuple(self.prover.model.labels)
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """The inputs that the answers are proven for, and whose answers they are."""
+        view = self.prover.model.view
+        return Guarantee("proven", "audit", self.prover.domain.described, view.basis, view.cause)
+
+    def __str__(self) -> str:
+        return str(self.guarantee)
+
+    def __repr__(self) -> str:
+        return f"<Audit: {len(self.inputs)} inputs, {len(self.prover.rows):,} rows>"
+
+    def holds(self, claim: Constraint | str, timeout: float | None = TIMEOUT) -> Verdict:
+        """Whether every valid input has a property, such as 'age <= 25 -> "low"'.
+
+        A claim about a regression names its answer `y0`.
+        """
+        return claims.holds(self.prover, claim, Budget.of(timeout))
+
+    def independent(self, feature: str, timeout: float | None = TIMEOUT) -> PairVerdict:
+        """Whether this feature alone never changes the answer. A one-hot flag stands for its group."""
+        budget, pairs = Budget.of(timeout), Pairs(self.prover, feature)
+        return pairs.verdict(budget, partial(affected_share, self.prover, pairs.s))
+
+    def monotone(
+        self, feature: str, label: Any = None, rising: bool = True, timeout: float | None = TIMEOUT
+    ) -> PairVerdict:
+        """Whether more of a feature, or if not `rising` less, never turns `label` into another answer.
+
+        For a regression: whether it never lowers the answer.
+        """
+        budget = Budget.of(timeout)
+        return Pairs(self.prover, feature, label, bool(rising)).verdict(budget)
+
+    def explain(
+        self, row: Any, timeout: float | None = TIMEOUT, within: float | None = None
+    ) -> Reason:
+        """A proven rule that covers the row, with few conditions and wide ones.
+
+        For a regression, it keeps the answer `within` so much of the row's: by default a quarter of
+        the answers' standard deviation on X.
+        """
+        budget, (prover, codes) = Budget.of(timeout), self._holding(row)
+        explainer = self._explainer if prover is self.prover else Explainer(prover)
+        return explainer.explain(codes, budget, within)
+
+    def counterfactual(
+        self,
+        row: Any,
+        fixed: Iterable[str] = (),
+        to: Any = None,
+        where: Constraint | str | None = None,
+        timeout: float | None = TIMEOUT,
+    ) -> Counterfactual | None:
+        """The nearest valid input with another answer; None only if it is proven that there is none.
+
+        The distance adds each number's change over its standard deviation in X, and 1 for each other
+        changed feature. It raises UndecidedError if the time ends with nothing found.
+
+        Args:
+            fixed: features that may not change.
+            to: the label to reach, or a claim about the answer such as "y0 >= 300".
+            where: a constraint on the new input.
+        """
+        return next(iter(self.counterfactuals(row, 1, fixed, to, where, timeout)), None)
+
+    def counterfactuals(
+        self,
+        row: Any,
+        count: int = 3,
+        fixed: Iterable[str] = (),
+        to: Any = None,
+        where: Constraint | str | None = None,
+        timeout: float | None = TIMEOUT,
+    ) -> list[Counterfactual]:
+        """Up to `count` counterfactuals: each the nearest that leaves out a change of each earlier one."""
+        prepare_nearest(self.prover)
+        budget, (prover, codes) = Budget.of(timeout), self._holding(row)
+        return counterfactuals(
+            prover, codes, int(positive("count", count)), fixed, to, where, budget
+        )
+
+    def explain_all(self, X: Any, **options: Any) -> list[Reason]:
+        """`explain` for each row, with a timeout for each."""
+        return self._each(partial(self.explain, **options), X, "reasons")
+
+    def counterfactual_all(self, X: Any, **options: Any) -> list[Counterfactual | Verdict | None]:
+        """`counterfactual` for each row, with a timeout for each; where that ends with nothing found,
+        an undecided Verdict."""
+
+        def one(row: Any) -> Counterfactual | Verdict | None:
+            try:
+                return self.counterfactual(row, **options)
+            except UndecidedError:
+                return Verdict("undecided")
+
+        return self._each(one, X, "counterfactuals")
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.prover)
+
+    def _each(self, ask: Callable[[Any], Answer], X: Any, what: str) -> list[Answer]:
+        def numbered(item: tuple[int, Any]) -> Answer:
+            try:
+                return ask(item[1])
+            except InputError as error:
+                raise InputError(
+                    f"row {item[0]}{str(error).removeprefix('row 0') if str(error).startswith('row 0') else f': {error}'}"
+                ) from None
+
+        answers = []
+        with reporter(self._progress) as report:
+            for answer in spread(numbered, enumerate(_rows(X)), self._jobs, threads=True):
+                answers.append(answer)
+                if report:
+                    report(what, len(answers))
+        return answers
+
+    def _holding(self, row: Any) -> tuple[Prover, Array]:
+        """The prover whose valid inputs hold a raw row, and the row's codes."""
+        prover = self.prover
+        readable, codes = prover.domain.schema.encode_readable(row)
+        if len(readable) != 1:
+            raise InputError(f"expected one row, found {len(readable)}")
+        if not (readable[0] and prover.domain.holds(codes)[0]):
+            prover = self._build(row)
+            codes = prover.domain.schema.encode_one(row)
+        valid, rows = (
+            prover.domain.constraint & prover.domain.groups,
+            Rows(prover.domain.schema, codes),
+        )
+        if not valid.holds(rows)[0]:
+            raise InputError(
+                f"row 0 is not a valid input: it violates {valid.violated(rows)!s:.300}"
+            )
+        return prover, codes[0]
+
+
+def _rows(X: Any) -> Iterator[Any]:
+    table = as_table(X)
+    if not isinstance(table, dict):
+        return (table[k : k + 1] for k in range(len(table)))
+    count = len(next(iter(table.values()), ()))
+    return ({name: column[k : k + 1] for name, column in table.items()} for k in range(count))

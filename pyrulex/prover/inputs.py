@@ -1,0 +1,138 @@
+"""The valid inputs of an audit: what X shows, with the user's ranges and constraint."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import TRUE, Constraint
+from pyrulex.constraints.builders import value_test
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema, as_table
+from pyrulex.data.values import MISSING, Array, Special, as_category, is_gap, plain
+from pyrulex.errors import InputError, listing
+from pyrulex.rules.guarantee import Inputs
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """`schema` has a range for each number. `groups` holds of the one-hot groups, and `validity` is
+    a short form of the user's `constraint`."""
+
+    schema: Schema
+    constraint: Constraint = TRUE
+    groups: Constraint = TRUE
+    validity: str | None = None
+
+    def holds(self, codes: Array) -> Array:
+        """Which rows of codes are valid."""
+        rows = Rows(self.schema, codes)
+        return self.schema.in_range(codes) & self.constraint.holds(rows) & self.groups.holds(rows)
+
+    @property
+    def described(self) -> Inputs:
+        own = (self.validity, str(self.groups))
+        parts = [
+            text for text, c in zip(own, (self.constraint, self.groups), strict=True) if c != TRUE
+        ]
+        valid = self.constraint & self.groups
+        return Inputs.of(self.schema.size, self.schema, valid, "; ".join(map(str, parts)) or None)
+
+
+def as_shown(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any = None) -> Schema:
+    """The features with just the categories of X, or those in `ranges`, and with the row's values.
+
+    A flag that is to take other numbers becomes a number.
+    """
+    codes, features = schema.encode(X), []
+    cells = [None] * len(schema) if row is None else schema.columns(as_table(row))
+    for name in ranges:
+        schema[name]
+    for feature, column, cell in zip(schema.features, codes.T, cells, strict=True):
+        given = ranges.get(feature.name)
+        if feature.kind == "category":
+            feature = _listing(feature, column, given, () if cell is None else cell.tolist())
+        elif given is not None:
+            feature = _holding(
+                feature, _ends(feature, given), np.diff(_ends(feature, given))[0] > 1
+            )
+        if cell is not None and is_gap(cell[0]):
+            feature = feature.taking(MISSING)
+        elif cell is not None and feature.kind != "category" and np.isinf(feature.encode(cell)[0]):
+            feature = _holding(feature, Feature(feature.name).encode(cell), True)
+        elif cell is not None and feature.kind == "integer" and feature.encode(cell)[0] % 1:
+            feature = replace(feature, kind="real")
+        features.append(feature)
+    return replace(schema, features=tuple(features))
+
+
+def _listing(feature: Feature, column: Array, given: Any, extra: Any) -> Feature:
+    if isinstance(given, str):
+        raise InputError(f"the range of the category {feature.name!r} must be a list of its values")
+    kept = set(np.unique(column).astype(int).tolist())
+    new = []
+    for value in (*(given or ()), *extra):
+        code = feature.encode(np.array([value], object))[0]
+        if np.isfinite(code):
+            kept.add(int(code))
+        elif not is_gap(value):
+            new.append(as_category(value))
+    if new and feature.ranked:
+        raise InputError(f"{new[0]!r} has no place in the order of {feature.name!r}")
+    listed = [v for k, v in enumerate(feature.values) if k in kept]
+    values = sorted(dict.fromkeys(listed + new), key=lambda value: isinstance(value, Special))
+    return replace(feature, values=tuple(values))
+
+
+def _holding(feature: Feature, numbers: Any, between: bool) -> Feature:
+    """The feature, of a kind that can hold these numbers and, if `between`, all whole ones between."""
+    if not np.isfinite(numbers).all():
+        return feature  # so that encoding names the bad value
+    if feature.kind == "boolean" and (between or not set(numbers) <= set(feature.spellings)):
+        feature = Feature(feature.name, "integer", missing=feature.missing)
+    return (
+        replace(feature, kind="real")
+        if feature.kind == "integer" and any(n % 1 for n in numbers)
+        else feature
+    )
+
+
+def _ends(feature: Feature, given: Any) -> tuple[float, float]:
+    reader = feature if feature.time else Feature(feature.name)
+    ends = [reader.code(end) for end in given] if np.ndim(given) == 1 else []
+    if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] > ends[1]:
+        raise InputError(
+            f"the range of {feature.name!r} must be its lowest and highest number, found {given!r}"
+        )
+    return ends[0], ends[1]
+
+
+def with_ranges(
+    schema: Schema, codes: Array, ranges: Mapping[str, Any], row: Array | None = None
+) -> tuple[Schema, list[Constraint]]:
+    """The schema with each number's range in X or in `ranges`, stretched to hold a row of codes.
+
+    The codes of X stay as they are, so the range of a flag or a category comes back as a condition.
+    """
+    features, conditions = [], []
+    for i, feature in enumerate(schema.features):
+        given, own = ranges.get(feature.name), [] if row is None else [row[i]]
+        if feature.discrete and given is not None:
+            values = [*map(plain, given), *map(feature.value, own)]
+            allowed = feature.encode(np.array(values, object))
+            if not np.isfinite(allowed[: len(given)]).all() and not feature.missing:
+                raise InputError(
+                    f"the model does not take all of {listing(given)} for {feature.name!r}"
+                )
+            conditions.append(value_test(feature, np.unique(feature.cells(allowed))))
+        elif not feature.discrete:
+            numbers = np.r_[codes[:, i] if given is None else _ends(feature, given), own]
+            present = numbers[~np.isnan(numbers)]
+            ends = (present.min(), present.max()) if len(present) else (0, 0)
+            kind = "real" if max(map(abs, ends)) > 2**52 else feature.kind
+            feature = replace(feature, kind=kind, range=ends)
+        features.append(feature)
+    return replace(schema, features=tuple(features)), conditions

@@ -1,0 +1,290 @@
+"""Claims about two inputs that differ in one feature, searched on two copies of the network."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import combinations
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import Constraint
+from pyrulex.constraints.formula import OnFeature
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError, LimitError
+from pyrulex.prover.admitted import Admitted
+from pyrulex.prover.kernel.arrays import Goal, Net
+from pyrulex.prover.kernel.relax import LINEAR
+from pyrulex.prover.prover import Prover, tidy
+from pyrulex.prover.scores import Atom, pack
+from pyrulex.prover.searching import Budget, Searcher, Wanted
+from pyrulex.prover.space import Part, twin_name
+from pyrulex.rules.answers import PairVerdict
+
+Turn = tuple[list[Atom], Atom]  # what the answer is to start with, and what it turns to
+_TRIED = 128  # values of a number that are tried on every row of X
+_ROW_NODES = 2000
+
+
+class Pairs:
+    """The pairs in which one slot turns the answer.
+
+    With `rising`, the second input has more of it, and the answer turns from `label` on the way up,
+    or with `rising` False on the way down. With None, any change of the answer counts.
+    """
+
+    def __init__(
+        self, prover: Prover, name: str, label: Any = None, rising: bool | None = None
+    ) -> None:
+        schema, model = prover.domain.schema, prover.model
+        self.prover, self.rising, self.feature = prover, rising, schema[name]
+        self.s = prover.space.slot_of[schema.index[name]]
+        self.slot, self.space = prover.space.slots[self.s], prover.space.twin(self.s)
+        self.label = None
+        if rising is None:
+            return
+        if len(self.slot.features) > 1 or not (
+            self.feature.ordered or self.feature.kind == "boolean"
+        ):
+            raise InputError(
+                f"{name!r} has no order, so nothing can be monotone in it; ask independent"
+            )
+        if model.task != "value":
+            if label is None:
+                raise InputError(
+                    "monotone needs the label that more of the feature must never undo"
+                )
+            self.label = prover.position(label)
+
+    def verdict(
+        self, budget: Budget, share: Callable[[float], tuple[float, float]] | None = None
+    ) -> PairVerdict:
+        make = partial(PairVerdict, ignores_rounding=True, find_share=share, find_rows=self.rows)
+        try:
+            wanted = self._wanted(budget)
+        except LimitError:
+            return make("undecided")
+        searcher = self._searcher(wanted)
+        codes, proven = searcher.find(wanted, self._root(searcher), budget)
+        if codes is None and proven:
+            return make("proven", find_rows=lambda: np.zeros(len(self.prover.rows), bool))
+        if codes is None:
+            return make("undecided")
+        short = tidy(self.space.schema, codes, lambda rows: wanted.met(rows, False))
+        both = np.concatenate(
+            self._apart((short if wanted.met(short[None], True)[0] else codes)[None])
+        )
+        both = both[::-1] if self.rising is False else both
+        first, second = (self.prover.label(self.prover.decide(own[None], True)) for own in both)
+        return make("refuted", pair=tuple(map(self.prover.row, both)), labels=(first, second))
+
+    def rows(self) -> Array:
+        """For each row of X, whether it is one of such a pair. Some values of a number are tried on
+        all rows at once, and then each remaining row is searched."""
+        prover, slot, places = self.prover, self.slot, list(self.slot.features)
+        valid, values = np.flatnonzero(prover.domain.holds(prover.rows)), slot.members
+        few = slot.range is None or (slot.whole and slot.range[1] - slot.range[0] < _TRIED)
+        if slot.range is not None:
+            numbers = (
+                np.arange(slot.range[0], slot.range[1] + 1) if few else np.linspace(*slot.range, 9)
+            )
+            values = np.r_[values, (numbers.round() if slot.whole else numbers)[:, None]]
+        found, own = np.zeros(len(prover.rows), bool), prover.decide(prover.rows[valid], False)
+        for value in values:
+            left = ~found[valid]
+            rows, others = prover.rows[valid[left]], prover.rows[valid[left]]
+            others[:, places] = value
+            theirs = prover.decide(others, False)
+            turned = self._turns(rows, others, own[left], theirs) | self._turns(
+                others, rows, theirs, own[left]
+            )
+            found[valid[left]] = turned & prover.domain.holds(others)
+        if not few:
+            self._search_rows(valid[~found[valid]], found)
+        return found
+
+    def _search_rows(self, chosen: Array, found: Array) -> None:
+        prover, wanted = self.prover, self._wanted(Budget(inf))
+        i, second = self.slot.features[0], len(self.space.slots) - 1
+        rows, inverse = np.unique(prover.rows[chosen], axis=0, return_inverse=True)
+        marks = {
+            k: rows[:, min(k, i) if k >= rows.shape[1] else k]
+            for slot in self.space.slots
+            if slot.is_tabled
+            for k in slot.features
+        }
+        searcher = self._searcher(wanted, marks)
+        space, root, results = searcher.space, self._root(searcher), np.zeros(len(rows), bool)
+        for k, codes in enumerate(rows):
+            point = space.box_of(space.point(np.r_[codes, codes[i]]))
+            for free in (self.s, second) if self.rising is None or codes[i] == codes[i] else ():
+                box = point.copy()
+                space.copy_slot(box, free, root)
+                outcome = searcher.find(wanted, box, Budget(inf, _ROW_NODES), confirm=False)
+                if outcome.codes is not None:
+                    results[k] = True
+                    break
+        found[chosen] = results[inverse.ravel()]
+
+    def _searcher(self, wanted: Wanted, marks: dict[int, Array] | None = None) -> Searcher:
+        own: Any = wanted.admitted.marks(self.space.schema)
+        own |= {i: np.r_[own.get(i, ()), numbers] for i, numbers in (marks or {}).items()}
+        first, second = self.slot.features[0], self.space.slots[-1].features[0]
+        own[first] = own[second] = np.r_[
+            own.get(first, ()), own.get(second, ())
+        ]  # one table for both
+        return Searcher(self.space.marked(own), self._net)
+
+    def _root(self, searcher: Searcher) -> Array:
+        """All pairs; with an order, those whose values are both in it."""
+        space, box, feature = searcher.space, searcher.space.everything, self.feature
+        if self.rising is not None:
+            part = (
+                Part(*self.slot.range)
+                if self.slot.range
+                else Part(codes=tuple(feature.codes[: len(feature.listed)]))
+            )
+            for slot in (self.slot, space.slots[-1]):
+                box = space.within(box, slot.features[0], part)
+        return box
+
+    def _apart(self, codes: Array) -> tuple[Array, Array]:
+        """Rows of the twin space as their first and their second inputs."""
+        first = codes[:, : len(self.prover.domain.schema)]
+        second = first.copy()
+        second[:, self.slot.features] = codes[:, first.shape[1] :]
+        return first, second
+
+    def _turns(self, first: Array, second: Array, before: Array, after: Array) -> Array:
+        """Which pairs of rows, with these decisions, are such pairs."""
+        task, i = self.prover.model.task, self.slot.features[0]
+        if task == "value":
+            unlike = abs(before - after) > self.prover.layout.spread[0]
+        else:
+            unlike = (
+                (before != after).reshape(len(first), -1).any(axis=1)
+                if len(first)
+                else np.zeros(0, bool)
+            )
+        if self.rising is None:
+            return unlike
+        ordered = first[:, i] < second[:, i]
+        if self.feature.ranked:
+            ordered &= second[:, i] < len(self.feature.listed)
+        start, end = (before, after) if self.rising else (after, before)
+        if task == "value":
+            return ordered & unlike & (end < start)
+        if task == "classes":
+            return ordered & unlike & (start == self.label)
+        return ordered & start[:, self.label] & ~end[:, self.label] if len(first) else ordered
+
+    def _wanted(self, budget: Budget) -> Wanted:
+        prover, schema = self.prover, self.space.schema
+        own = {schema.names[i] for i in self.slot.features}
+
+        def renamed(test: Constraint) -> Constraint:
+            changed = isinstance(test, OnFeature) and test.name in own
+            return replace(test, name=twin_name(test.name)) if changed else test  # type: ignore[type-var,attr-defined]
+
+        valid = prover.domain.constraint
+        order = [n for name in prover.domain.schema.names for n in (name, twin_name(name))]
+        both = valid & valid.substitute(renamed) if own.intersection(valid.features) else valid
+        admitted = Admitted(both, schema, order, budget.seconds)
+
+        def met(codes: Array, real: bool) -> Array:
+            first, second = self._apart(codes)
+            before, after = np.split(prover.decide(np.concatenate([first, second]), real), 2)
+            is_valid = prover.domain.holds(first) & prover.domain.holds(second)
+            return is_valid & self._turns(first, second, before, after)
+
+        return Wanted(admitted, [(self._goal(*turn), admitted.root) for turn in self._ways()], met)
+
+    def _ways(self) -> Iterator[Turn]:
+        """The ways in which the answer can turn."""
+        scores, model = self.prover.scores, self.prover.model
+        classes = range(len(model.labels))
+        if model.task == "value":
+            yield [], (np.ones(1), 0.0)
+        elif model.task == "independent":
+            for k in classes if self.label is None else [self.label]:
+                yield [scores.is_on(k, True)], scores.is_on(k, False)
+        else:  # without an order, either input may be the one with the earlier class
+            turns = (
+                combinations(classes, 2)
+                if self.label is None
+                else ((self.label, k) for k in classes if k != self.label)
+            )
+            for start, end in turns:
+                yield (
+                    [scores.beats(start, k) for k in classes if k != start],
+                    scores.beats(end, start),
+                )
+
+    @cached_property
+    def _copies(self) -> Array:
+        """(2, units): where each unit is in each copy. Unit 0 compares the two values."""
+        starts = [start for start, _, _ in self.prover.layout.blocks]
+        sizes = np.diff([*starts, len(self.prover.layout.bias)])
+        first = 1 + np.arange(sizes.sum()) + np.repeat(starts, sizes)
+        return np.array([first, first + np.repeat(sizes, sizes)])
+
+    def _doubled(self, first: Array, second: Array, order: float = 0) -> Array:
+        """Arrays with a column for each unit of the two copies, as one with a column for each of all."""
+        both = np.full((*first.shape[:-1], 1 + self._copies.size), order, first.dtype)
+        both[..., self._copies[0]], both[..., self._copies[1]] = first, second
+        return both
+
+    @cached_property
+    def _net(self) -> Net:
+        layout, single = self.prover.layout, self.prover.layout.net
+        blocks = [(0, 0, np.zeros((1, 0)))]
+        for start, first, matrix in layout.blocks:
+            for places in self._copies:
+                sources = places[first : first + matrix.shape[1]]
+                begin = int(sources.min(initial=len(places) * 2 + 1)) if len(sources) else 0
+                wide = np.zeros((len(matrix), sources.max(initial=begin - 1) + 1 - begin))
+                wide[:, sources - begin] = matrix
+                blocks.append((int(places[start]), begin, wide))
+        parts = []
+        for kind in (0, 1):  # the columns, and then the members
+            own = layout.terms[self.s][kind]
+            parts += [
+                self._doubled(t[kind], t[kind] * (s != self.s)) for s, t in enumerate(layout.terms)
+            ]
+            parts.append(self._doubled(own * 0, own))
+            # The first column is the number itself, and members are in their order.
+            span = np.diff(self.slot.range)[0] or 1 if self.slot.range else len(own)
+            ranks = np.arange(len(own)) if kind else np.arange(len(own)) == 0
+            parts[self.s - len(layout.terms) - 1][:, 0], parts[-1][:, 0] = (
+                ranks / span,
+                -1.0 * ranks / span,
+            )
+        inputs = np.vstack(parts)[:, : self._copies[1, layout.reach - 1] + 1]
+        arrays = [
+            self._doubled(a, a, LINEAR)
+            for a in (single.bias, single.kind, single.parameter, single.slack, single.noise)
+        ]
+        arrays[3][0] = 1e-14 * max(map(abs, self.slot.range or (1,))) * abs(inputs[:, 0]).max()
+        return pack(inputs, blocks, *arrays)
+
+    def _goal(self, start: list[Atom], end: Atom) -> Goal:
+        layout = self.prover.layout
+        single, nothing = layout.goal([*start, end]), np.zeros(len(layout.bias))
+        rows = [(w, nothing) for w in single.weights[:-1]]
+        rows.append((-single.weights[-1] if not start else nothing, single.weights[-1]))
+        falling, score = self.rising is False, single.weights[-1]
+        weights = [self._doubled(*(pair[::-1] if falling else pair)) for pair in rows]
+        bias, band = single.bias * bool(start), single.band
+        if self.rising is not None:
+            weights, bias, band = (
+                [*weights, self._doubled(nothing, nothing, 1)],
+                np.r_[bias, 0],
+                np.r_[band, 0],
+            )
+        twin = np.array([self.s, len(self.space.slots) - 1, self.rising is not None], np.int64)
+        partner = self._doubled(*self._copies[::-1])
+        own = self._doubled(-score if falling else score, nothing)
+        return Goal(np.array(weights), bias, band, twin, partner, own, float(single.band[-1]))

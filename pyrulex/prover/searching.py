@@ -1,0 +1,169 @@
+"""Running the compiled search in slices, so that it keeps to its time and Ctrl-C can stop it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pyrulex._util.options import positive
+from pyrulex.data.values import Array
+from pyrulex.prover.admitted import Admitted
+from pyrulex.prover.kernel.arrays import Goal, Net, workspace
+from pyrulex.prover.kernel.search import (
+    DEPTH,
+    EXHAUSTED,
+    FOUND,
+    LEAST_MISS,
+    NODES,
+    PAUSED,
+    QUIET,
+    SLIVER,
+    STATE,
+    search,
+)
+from pyrulex.prover.space import Space
+
+TIMEOUT = 5.0  # seconds for one question, by default
+_SLICE = 2e8  # multiplications between looks at the clock, which take some hundredths of a second
+_MOST_SLIVERS = 64  # after which a search stops hoping that one holds an input that is wanted
+
+
+class Budget:
+    """What a search may still spend: the time until `end`, and a number of boxes."""
+
+    def __init__(self, end: float, nodes: float = inf) -> None:
+        self.end, self.nodes = end, nodes
+
+    @classmethod
+    def of(cls, timeout: float | None) -> Budget:
+        return cls(inf if timeout is None else time.monotonic() + positive("timeout", timeout))
+
+    def at_most(self, nodes: float) -> Budget:
+        return Budget(self.end, nodes)
+
+    @property
+    def seconds(self) -> float | None:
+        """The time left, as the engine takes it."""
+        return None if self.end == inf else max(self.end - time.monotonic(), 0.01)
+
+    @property
+    def is_spent(self) -> bool:
+        return self.nodes <= 0 or time.monotonic() >= self.end
+
+
+class Outcome(NamedTuple):
+    """The `codes` of an input that was wanted; or else whether it is `proven` that there is none."""
+
+    codes: Array | None = None
+    proven: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Wanted:
+    """Some inputs to look for. Each meets the goal of some case, within the boxes of its node.
+
+    `met(codes, real)` says which rows are wanted: by the model's own library if `real`, and else by
+    our copy wherever that is sure.
+    """
+
+    admitted: Admitted
+    cases: Sequence[tuple[Goal, int]]
+    met: Callable[[Array, bool], Array]
+
+
+class Searcher:
+    """The search on one space, with its scratch arrays. It serves one question at a time."""
+
+    def __init__(self, space: Space, net: Net) -> None:
+        self.space, self.net, self.axes = space, net, space.axes
+        self.work, self.state = workspace(self.axes, net), np.zeros(STATE)
+        units = len(net.bias)
+        self._slice = max(1, int(_SLICE / (1e4 + 4 * units * (net.inputs.size + net.weights.size))))
+        self._stacks: dict[int, tuple[Array, Array]] = {}
+
+    def find(self, wanted: Wanted, box: Array, budget: Budget, confirm: bool = True) -> Outcome:
+        """A wanted input in the box. Unless told to `confirm`, it trusts a clear find of our copy."""
+        waiting: Any = self.tasks(wanted, box, budget, self._is_hopeless)
+        proven, allowance = True, 256
+        while waiting:  # each task gets a turn before any gets a long one
+            later = []
+            for goal, own in waiting:
+                alone = isinstance(waiting, list) and len(waiting) == 1
+                turn = budget.at_most(budget.nodes if alone else min(allowance, budget.nodes))
+                before, outcome = turn.nodes, self._run(wanted, goal, own, turn, confirm)
+                budget.nodes -= before - turn.nodes if before < inf else 0
+                if outcome.codes is not None:
+                    return outcome
+                if not outcome.proven and turn.nodes <= 0:
+                    later.append((goal, own))
+                else:
+                    proven = proven and outcome.proven
+                if budget.is_spent and not outcome.proven:
+                    return Outcome()
+            waiting, allowance = later, allowance * 16
+        return Outcome(proven=proven)
+
+    def tasks(
+        self,
+        wanted: Wanted,
+        box: Array,
+        budget: Budget,
+        is_hopeless: Callable[[Goal, Array, Budget], bool],
+    ) -> Iterator[tuple[Goal, Array]]:
+        """Each goal with each box that is admitted for it, less many that are hopeless."""
+        for goal, node in wanted.cases:
+            skip = partial(is_hopeless, goal, budget=budget)
+            yield from ((goal, own) for own in wanted.admitted.boxes(self.space, node, box, skip))
+
+    def start(self, goal: Goal, box: Array) -> Array:
+        """The stack, with just this box on it."""
+        if (atoms := len(goal.bias)) not in self._stacks:
+            fresh = np.repeat([-inf, inf, *[np.nan] * atoms], len(self.net.bias))
+            depth = 256 + 48 * len(self.space.slots)  # pages that are never reached take no memory
+            self._stacks[atoms] = np.empty((min(depth, 4096), len(box) + len(fresh))), fresh
+        stack, fresh = self._stacks[atoms]
+        stack[0, : len(box)], stack[0, len(box) :] = box, fresh
+        self.state[:] = 0
+        self.state[DEPTH], self.state[LEAST_MISS] = 1, inf
+        return stack
+
+    def stops(self, step: Callable[[int], int], budget: Budget) -> Iterator[int]:
+        """Run `step(nodes)` while the budget lasts, and give each status but a pause."""
+        while not budget.is_spent:
+            before = self.state[NODES]
+            status = step(int(min(self._slice, budget.nodes)))
+            budget.nodes -= self.state[NODES] - before
+            if status != PAUSED:
+                yield status
+
+    def _run(
+        self, wanted: Wanted, goal: Goal, box: Array, budget: Budget, confirm: bool
+    ) -> Outcome:
+        stack, slivers = self.start(goal, box), 0
+        step = partial(search, self.axes, self.net, goal, self.work, box, stack, self.state)
+        for status in self.stops(step, budget):
+            if status == EXHAUSTED:
+                return Outcome(proven=not slivers)
+            codes = self.space.codes(self.work.corner)
+            if (status == FOUND and not confirm) or wanted.met(codes[None], confirm)[0]:
+                return Outcome(codes)
+            self.state[QUIET] += status == FOUND  # rounding undid it, and would do so again
+            slivers += status == SLIVER
+            if slivers > _MOST_SLIVERS:
+                break
+        return Outcome(proven=not (self.state[DEPTH] or slivers) and self.state[NODES] > 0)
+
+    def _is_hopeless(self, goal: Goal, box: Array, budget: Budget) -> bool:
+        if budget.is_spent:
+            return False  # so that a box is reached at once, and the search sees that it must end
+        stack = self.start(goal, box)
+        self.state[QUIET] = 1
+        status = search(self.axes, self.net, goal, self.work, box, stack, self.state, 4)
+        budget.nodes -= self.state[NODES]
+        return status == EXHAUSTED

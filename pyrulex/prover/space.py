@@ -1,0 +1,264 @@
+"""Raw features as the axes and members that the compiled loops work on, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError
+from pyrulex.network.columns import unchanged
+from pyrulex.network.encoding import Channel, Encoding
+from pyrulex.prover.kernel.arrays import Axes
+
+_PLACES = 4096  # about the most that an axis with a table has, besides those a question adds
+
+
+class Part(NamedTuple):
+    """Some values of one feature: its numbers from `low` to `high`, and those with these `codes`."""
+
+    low: float = np.inf
+    high: float = -np.inf
+    codes: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """What the search takes as one feature: a number, a discrete feature, or a one-hot group.
+
+    `features` are positions in a row of codes, and a row of `members` has a code for each of them.
+    A number has a `range`, and its only member, if any, is the gap.
+    """
+
+    features: tuple[int, ...]
+    channels: tuple[Channel, ...]
+    members: Array
+    range: tuple[float, float] | None = None
+    whole: bool = True
+
+    @property
+    def is_tabled(self) -> bool:
+        """Whether it is a number that does not reach the network as itself."""
+        channel = self.channels[0]
+        plain = channel.curves in ((), (unchanged,)) and not channel.bins
+        return self.range is not None and not plain
+
+    def after(self, numbers: Array) -> Array:
+        """The next possible number after each."""
+        return numbers + 1 if self.whole else np.nextafter(numbers, np.inf)
+
+    def before(self, numbers: Array) -> Array:
+        return numbers - 1 if self.whole else np.nextafter(numbers, -np.inf)
+
+    def starts(self, marks: Sequence[float]) -> Array:
+        """The first number of each place of its table. Each of the `marks` is a place by itself."""
+        assert self.range is not None
+        (low, high), channel = self.range, self.channels[0]
+        shares = np.linspace(0, 1, _PLACES // 2), np.geomspace(1e-9, 1, _PLACES // 2)
+        spread = low + (high - low) * np.concatenate(shares) if channel.curves else []
+        own = np.r_[low, high, marks, channel.edges]
+        own = np.floor(own) if self.whole else own
+        starts = np.r_[own, self.after(own), np.round(spread) if self.whole else spread]
+        if self.whole and high - low < _PLACES:
+            starts = np.arange(low, high + 1.0)
+        return np.unique(starts[(low <= starts) & (starts <= high)])
+
+    def columns(self, numbers: Array) -> Array:
+        """(columns, numbers) of its table: the number, each curve, and whether it is past each edge."""
+        channel = self.channels[0]
+        with np.errstate(all="ignore"):
+            table = np.array(
+                [
+                    numbers,
+                    *(f(numbers) for f in channel.curves),
+                    *(numbers > e for e in channel.edges),
+                ],
+                float,
+            )
+        if not np.isfinite(table).all():
+            bad = numbers[~np.isfinite(table).all(axis=0)][0]
+            raise InputError(
+                f"the model's steps give no number for {channel.feature.name} = {bad:g}"
+            )
+        return table
+
+
+def make_slots(
+    schema: Schema, encoding: Encoding, groups: Sequence[tuple[Sequence[str], bool]]
+) -> list[Slot]:
+    """`schema` has a range for each number. A group is its flags, and whether all may be off."""
+    slots, grouped = [], {schema.index[name] for names, _ in groups for name in names}
+    for i, (feature, channel) in enumerate(zip(schema.features, encoding.channels, strict=True)):
+        if feature.range is not None:
+            gap = np.full((int(feature.missing), 1), np.nan)
+            slots.append(Slot((i,), (channel,), gap, feature.range, feature.whole))
+        elif i not in grouped:
+            slots.append(Slot((i,), (channel,), feature.cell_codes[:, None]))
+    for names, may_be_off in groups:
+        places = tuple(schema.index[name] for name in names)
+        members = np.eye(len(places) + may_be_off, len(places))
+        slots.append(Slot(places, tuple(encoding.channels[i] for i in places), members))
+    return slots
+
+
+class Space:
+    """The boxes and points of some slots. `schema` describes a row of codes.
+
+    A number that goes through a table is known only to the width of its place. `marks` has, by
+    feature, the numbers at which a question needs it exactly.
+    """
+
+    def __init__(
+        self,
+        schema: Schema,
+        slots: Sequence[Slot],
+        marks: Mapping[int, Sequence[float]] | None = None,
+    ) -> None:
+        self.schema, self.slots = schema, tuple(slots)
+        self.slot_of = {i: s for s, slot in enumerate(slots) for i in slot.features}
+        self.starts = {
+            s: slot.starts((marks or {}).get(slot.features[0], ()))
+            for s, slot in enumerate(slots)
+            if slot.is_tabled
+        }
+        self.offsets = np.cumsum([0, *(len(slot.members) for slot in slots)])
+
+    def marked(self, marks: Mapping[int, Sequence[float]]) -> Space:
+        """The same slots with other marks."""
+        needed = any(len(marks.get(self.slots[s].features[0], ())) for s in self.starts)
+        return Space(self.schema, self.slots, marks) if needed else self
+
+    def twin(self, s: int) -> Space:
+        """The space with a second copy of a slot, whose features are added to the schema's end."""
+        slot, schema = self.slots[s], self.schema
+        own = (schema.features[i] for i in slot.features)
+        copies = tuple(replace(feature, name=twin_name(feature.name)) for feature in own)
+        second = replace(slot, features=tuple(range(len(schema), len(schema) + len(copies))))
+        return Space(replace(schema, features=schema.features + copies), (*self.slots, second))
+
+    @cached_property
+    def axes(self) -> Axes:
+        counts, table, first, last, end = [0], [], [np.zeros(1)], [np.zeros(1)], 1
+        for s, slot in enumerate(self.slots):
+            if s in self.starts:
+                starts = self.starts[s]
+                first.append(slot.columns(starts))
+                last.append(slot.columns(np.r_[slot.before(starts[1:]), starts[-1]]))
+                table += range(end, end + first[-1].size, len(starts))
+                end += first[-1].size
+            elif slot.range is not None:
+                table.append(-1)
+            counts.append(len(table))
+        whole = [slot.whole or s in self.starts for s, slot in enumerate(self.slots)]
+        flat = (np.concatenate([part.ravel() for part in parts]) for parts in (first, last))
+        return Axes(
+            np.array(counts), self.offsets, np.array(whole, float), np.array([*table, -1]), *flat
+        )
+
+    @cached_property
+    def everything(self) -> Array:
+        """The box of all inputs."""
+        ends = [
+            (self.place(s, slot.range[0]), self.place(s, slot.range[1])) if slot.range else (1, 0)
+            for s, slot in enumerate(self.slots)
+        ]
+        return np.r_[np.ravel(ends, "F"), np.ones(self.offsets[-1])]
+
+    def place(self, s: int, number: float) -> float:
+        """The place on a slot's axis that holds a number."""
+        return np.searchsorted(self.starts[s], number, "right") - 1 if s in self.starts else number
+
+    def members(self, box: Array, s: int) -> Array:
+        """The part of a box that says which of a slot's members it admits, to read or to set."""
+        start = 2 * len(self.slots)
+        return box[start + self.offsets[s] : start + self.offsets[s + 1]]
+
+    def set_axis(self, box: Array, s: int, low: float, high: float) -> None:
+        """Let a slot take just the numbers from `low` to `high` of its range; maybe none."""
+        least, most = self.slots[s].range or (np.inf, -np.inf)
+        low, high = max(low, least), min(high, most)
+        ends = (self.place(s, low), self.place(s, high)) if low <= high else (1, 0)
+        box[s], box[len(self.slots) + s] = ends
+
+    def copy_slot(self, box: Array, s: int, source: Array) -> None:
+        """Give a slot the values that it has in another box."""
+        box[s], box[len(self.slots) + s] = source[s], source[len(self.slots) + s]
+        self.members(box, s)[:] = self.members(source, s)
+
+    def within(self, box: Array, feature: int, part: Part) -> Array | None:
+        """The inputs of a box whose feature has one of some values; None if there are none."""
+        s, box = self.slot_of[feature], box.copy()
+        slot, members, count = self.slots[s], self.members(box, s), len(self.slots)
+        members *= _among(slot.members[:, slot.features.index(feature)], part.codes)
+        low, high = box[s], box[count + s]
+        self.set_axis(box, s, part.low, part.high)
+        if low > high or box[s] > box[count + s]:
+            box[s], box[count + s] = 1, 0
+        else:
+            box[s], box[count + s] = max(low, box[s]), min(high, box[count + s])
+        return box if box[s] <= box[count + s] or members.any() else None
+
+    def point(self, codes: Array) -> Array:
+        """One valid row of codes as a point."""
+        point = np.r_[np.zeros(len(self.slots)), np.full(len(self.slots), -1.0)]
+        for s, slot in enumerate(self.slots):
+            own = codes[list(slot.features)]
+            if slot.range is not None and not np.isnan(own[0]):
+                point[s] = self.place(s, own[0])
+            else:
+                same = (slot.members == own) | (np.isnan(slot.members) & np.isnan(own))
+                point[len(self.slots) + s] = self.offsets[s] + same.all(axis=1).argmax()
+        return point
+
+    def box_of(self, point: Array) -> Array:
+        """The box that holds just one point."""
+        places, members = np.split(point, 2)
+        box = np.r_[
+            np.where(members < 0, places, 1),
+            np.where(members < 0, places, 0),
+            np.zeros(self.offsets[-1]),
+        ]
+        box[len(point) + members[members >= 0].astype(int)] = 1
+        return box
+
+    def codes(self, point: Array) -> Array:
+        """A point as a row of codes."""
+        codes, places = np.empty(len(self.schema)), point.tolist()
+        for s, slot in enumerate(self.slots):
+            if (member := int(places[len(self.slots) + s])) >= 0:
+                codes[list(slot.features)] = slot.members[member - self.offsets[s]]
+            else:
+                codes[slot.features[0]] = (
+                    self.starts[s][int(places[s])] if s in self.starts else places[s]
+                )
+        return codes
+
+
+def twin_name(name: str) -> str:
+    """The name of a feature's second copy. No feature has a name like it."""
+    return f"\0twin {name}"
+
+
+def cell_parts(feature: Feature, cells: Sequence[int]) -> list[Part]:
+    """Some of a feature's cells, in order, as few parts: a number has one for each run of them."""
+    if feature.range is None:
+        return [Part(codes=tuple(feature.cell_codes[list(cells)].tolist()))]
+    step = (lambda cut: cut + 1) if feature.whole else (lambda cut: np.nextafter(cut, np.inf))
+    lows, highs = [feature.range[0], *map(step, feature.cuts)], [*feature.cuts, feature.range[1]]
+    parts: list[Part] = []
+    for cell, previous in zip(cells, [-2, *cells], strict=False):
+        if cell == len(lows):  # the gap joins the last run
+            parts.append((parts.pop() if parts else Part())._replace(codes=(np.nan,)))
+        else:
+            parts.append(Part(parts.pop().low if cell == previous + 1 else lows[cell], highs[cell]))
+    return parts
+
+
+def _among(codes: Array, chosen: Sequence[float]) -> Array:
+    return np.isin(codes, chosen) | (np.isnan(codes) & np.isnan(chosen).any())
