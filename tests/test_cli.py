@@ -175,3 +175,11 @@ def test_letter_case_and_a_missing_header(run, tmp_path):
     assert run("predict", TREE, tmp_path / "t.csv")[1] == "prediction\nripe\n"
     (tmp_path / "t.csv").write_text("1.5,a\n2,b\n3,a\n")
     assert read_table(tmp_path / "t.csv").to_dict("list") == {"x0": [1.5, 2, 3], "x1": list("aba")}
+
+
+def test_show_limits_the_printed_rules(run):
+    code, out, _ = run("extract", VOTES, "--show", 4)
+    assert code == 0
+    assert 0 < sum(line.startswith("if ") for line in out.splitlines()) <= 4
+    assert "more rules" in out
+    assert run("extract", VOTES, "--show", 0)[0] == 2

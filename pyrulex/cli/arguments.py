@@ -8,9 +8,11 @@ from pyrulex.export import FORMATS
 from pyrulex.extraction import METHODS, SPLITS
 from pyrulex.model.encoders import NAMED
 from pyrulex.model.reading import OUTPUTS
+from pyrulex.rules.rule import SHOWN
 
 _EXAMPLES = """\
 examples:
+  pyrulex audit adult.onnx adult.csv --target income --explain 0 --independent sex
   pyrulex extract votes.json
   pyrulex extract mushroom.keras mushroom.csv --target edibility --encoder one-hot \\
           --constraint observed -o rules.json
@@ -45,36 +47,14 @@ def _table_options(add: Any) -> None:
     add("--date-format", metavar="FORM", help="where the file leaves doubt, such as %%d/%%m/%%Y")
 
 
-def parser() -> argparse.ArgumentParser:
-    top = _Parser(
-        prog="pyrulex",
-        description="Turn a trained neural network into rules that a person can read and trust.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    subparsers = top.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(function: Any) -> Any:
-        own = subparsers.add_parser(
-            function.__name__, help=function.__doc__, description=function.__doc__
-        )
-        own.set_defaults(command=function)
-        return own.add_argument
-
-    add = command(commands.extract)
+def _model_options(add: Any) -> None:
+    """How to read a model and its rows, and which inputs are valid."""
     add("model", help="a .keras, .h5, .onnx, .skops, .json or .pl file")
-    add(
-        "data",
-        nargs="?",
-        help="a CSV file of rows, or - for standard input; a threshold network needs none",
-    )
-    add("-o", "--out", "--output", metavar="FILE", help="save the rules, for the other commands")
     add(
         "--target",
         action="append",
         metavar="COLUMN",
-        help="the true labels: no feature, but a measure of accuracy; one for each label",
+        help="the true labels: no feature, but the classes' names; one for each label",
     )
     _table_options(add)
     add(
@@ -98,7 +78,7 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--other-categories",
         action="store_true",
-        help="let exact rules also hold for categories that the rows lack",
+        help="also count categories that the rows lack as valid",
     )
     add(
         "--class-names",
@@ -113,6 +93,52 @@ def parser() -> argparse.ArgumentParser:
         metavar="TEXT",
         help='which inputs are valid, or "observed"; repeatable',
     )
+    add(
+        "--no-groups",
+        dest="groups",
+        action="store_false",
+        help="let 0/1 columns vary freely, even where the rows show a one-hot group",
+    )
+    add("--jobs", type=int, default=1, metavar="N", help="cores to use; -1 for all")
+    add("--allow-pickle", action="store_true", help="open a pickled model, which runs code from it")
+    add("-q", "--quiet", action="store_true", help="show no progress")
+
+
+def _audit_options(add: Any) -> None:
+    def repeatable(flag: str, metavar: Any, meaning: str, **more: Any) -> None:
+        add(
+            flag,
+            action="append",
+            default=[],
+            metavar=metavar,
+            help=f"{meaning}; repeatable",
+            **more,
+        )
+
+    repeatable(
+        "--explain", "ROW", "a row's reason and nearest counterfactual, from row 0", type=int
+    )
+    repeatable("--claim", "TEXT", "prove or refute a claim, such as 'age < 25 -> no'")
+    repeatable("--independent", "FEATURE", "the claim that it alone never changes the answer")
+    for flag, amount in (("--monotone", "more"), ("--monotone-falling", "less")):
+        meaning = f"the claim that {amount} of it never loses the label, or lowers a regression"
+        repeatable(flag, ("FEATURE", "LABEL"), meaning, nargs="+")
+    repeatable("--fixed", "FEATURE", "a feature that counterfactuals must keep")
+    add("--to", metavar="LABEL", help="what counterfactuals must get; or such as 'y0 >= 300'")
+    repeatable("--range", ("FEATURE", "LOW", "HIGH"), "replace the range in the rows", nargs=3)
+    add("--timeout", type=float, metavar="SECONDS", help="the time for each question (default: 5)")
+    _model_options(add)
+    add("data", help="a CSV file of rows, or - for standard input")
+
+
+def _extract_options(add: Any) -> None:
+    _model_options(add)
+    add(
+        "data",
+        nargs="?",
+        help="a CSV file of rows, or - for standard input; a threshold network needs none",
+    )
+    add("-o", "--out", "--output", metavar="FILE", help="save the rules, for the other commands")
     add("--method", choices=METHODS, default="auto", help="default: exact if possible, else distil")
     add("--max-rules", type=int, metavar="N", help="the most rules of a tree (distil: 32)")
     add(
@@ -125,9 +151,28 @@ def parser() -> argparse.ArgumentParser:
     add("--timeout", type=float, metavar="SECONDS", help="give up on an exact result after so long")
     add("--verify", action="store_true", help="cross-check an exact result with pyeda")
     add("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
-    add("--jobs", type=int, default=1, metavar="N", help="processes to use; -1 for all cores")
-    add("--allow-pickle", action="store_true", help="open a pickled model, which runs code from it")
-    add("-q", "--quiet", action="store_true", help="show no progress")
+    add("--show", type=int, metavar="N", help=f"the most rules to print (default: {SHOWN})")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(
+        prog="pyrulex",
+        description="Turn a trained neural network into rules that a person can read and trust.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    subparsers = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(function: Any) -> Any:
+        own = subparsers.add_parser(
+            function.__name__, help=function.__doc__, description=function.__doc__
+        )
+        own.set_defaults(command=function)
+        return own.add_argument
+
+    _audit_options(command(commands.audit))
+    _extract_options(command(commands.extract))
     for function in (commands.predict, commands.explain):
         add = command(function)
         add("rules", help="a file saved by extract -o")

@@ -5,13 +5,16 @@ import os
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import pyrulex
 from pyrulex import engine
 from pyrulex._util.files import existing, read_json, write_atomically
+from pyrulex._util.options import positive
 from pyrulex.cli import refusals, target
 from pyrulex.cli.rows import column_named, for_model, for_rules
 from pyrulex.data.table_file import read_cells
+from pyrulex.data.values import Array
 from pyrulex.errors import Error, InputError
 from pyrulex.export.table import as_text_cell
 from pyrulex.readers.load import open_model
@@ -30,9 +33,8 @@ def _check_destination(out: str | None, *inputs: str | None) -> None:
         raise InputError(f"{out} is an input of this command; choose another name for -o")
 
 
-def extract(options: Namespace) -> None:
-    """Print the rules of a model."""
-    _check_destination(options.out, options.model, options.data)
+def _opened(options: Namespace) -> tuple[Any, Any, list[Array], dict[str, Any]]:
+    """The model, its rows, the target columns, and the arguments that extract and audit share."""
     model = open_model(options.model, options.allow_pickle)
     rows = for_model(model, read_cells(options.data), options) if options.data else None
     truths = [target.take_column(rows, name) for name in options.target or ()]
@@ -42,6 +44,50 @@ def extract(options: Namespace) -> None:
         names = (
             options.target if truths[1:] else target.class_names(model, rows, truths[0], reading)
         )
+    shared = reading | {
+        "class_names": names,
+        "constraint": options.constraint,
+        "threshold": options.threshold,
+        "other_categories": options.other_categories,
+        "groups": options.groups,
+        "n_jobs": options.jobs,
+        "progress": not options.quiet,
+    }
+    return model, rows, truths, shared
+
+
+def _range_end(text: str) -> float | str:
+    """A number, or else the text, which may be a date."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def audit(options: Namespace) -> None:
+    """Prove or refute claims about a model, and explain its answers."""
+    from pyrulex.cli import findings, wording  # which bring in numba
+
+    model, rows, _, shared = _opened(options)
+    ranges = {
+        column_named(rows, name): (_range_end(low), _range_end(high))
+        for name, low, high in options.range
+    }
+    audited = pyrulex.audit(model, rows, ranges=ranges, **shared)
+    answers = findings.gather(audited, rows, options)
+    print(wording.wrapped(str(audited)), flush=True)
+    for finding in answers:
+        print(f"\n{wording.worded(finding)}", flush=True)
+    if findings.asks_nothing(options):
+        print(f"\n{wording.HINT}")
+
+
+def extract(options: Namespace) -> None:
+    """Print the rules of a model."""
+    _check_destination(options.out, options.model, options.data)
+    if options.show is not None:
+        positive("--show", options.show)
+    model, rows, truths, shared = _opened(options)
     limits = {name: getattr(options, name) for name in ("order", "max_nodes", "timeout")}
     result = pyrulex.extract(
         model,
@@ -49,14 +95,8 @@ def extract(options: Namespace) -> None:
         options.method,
         options.max_rules,
         options.splits,
-        options.constraint,
-        class_names=names,
-        threshold=options.threshold,
-        other_categories=options.other_categories,
         random_state=options.seed,
-        n_jobs=options.jobs,
-        progress=not options.quiet,
-        **reading,
+        **shared,
         **{name: value for name, value in limits.items() if value is not None},
     )
     if result.exact and options.max_rules:
@@ -65,7 +105,7 @@ def extract(options: Namespace) -> None:
         )
     if options.out:
         result.save(options.out)
-    print(result)
+    print(result if options.show is None else result.listing(options.show))
     if truths:
         print(target.accuracies(model, result, rows, truths))
     if options.verify and result.exact:

@@ -30,7 +30,7 @@ def _sort(feature: Feature) -> Sort:
     return "text" if any(isinstance(value, str) for value in feature.listed) else "number"
 
 
-def _columns_of(schema: Schema, cells: Mapping[str, Cells]) -> list[str]:
+def columns_of(schema: Schema, cells: Mapping[str, Cells]) -> list[str]:
     """The name of each feature's column."""
     return [column[0] for column in schema.columns({n: np.array([n], object) for n in cells})]
 
@@ -41,7 +41,7 @@ def _table(cells: Mapping[str, Cells], sorts: Mapping[str, Sort], options: Names
 
 def for_rules(schema: Schema, cells: Mapping[str, Cells], options: Namespace) -> Any:
     """The features' columns. What the other columns hold is of no concern."""
-    names = _columns_of(schema, cells)
+    names = columns_of(schema, cells)
     sorts = dict(zip(names, map(_sort, schema.features), strict=True))
     return _table({name: cells[name] for name in names}, sorts, options)
 
@@ -61,7 +61,7 @@ def for_model(model: Any, cells: Mapping[str, Cells], options: Namespace) -> Any
         declared = Front.of(source, options.encoder, form_of(text), text).declared
         if declared is not None:
             for name, feature in zip(
-                _columns_of(declared, features), declared.features, strict=True
+                columns_of(declared, features), declared.features, strict=True
             ):
                 if feature.values:
                     sorts[name] = _sort(feature)

@@ -23,7 +23,8 @@ def take_column(rows: Any, name: str) -> Array:
     return column.to_numpy()
 
 
-def _positions(labels: Any, truth: Array) -> Array:
+def positions(labels: Any, truth: Array) -> Array:
+    """Where each value is among the labels; NaN if it is none of them."""
     return Feature("target", "category", tuple(labels)).encode(truth)
 
 
@@ -36,7 +37,7 @@ def class_names(model: Any, rows: Any, truth: Array, reading: dict[str, Any]) ->
         if len(values) != 2:
             raise
         return values  # two names say that one number is a score
-    if plain.task != "classes" or np.isfinite(_positions(plain.labels, truth)).all():
+    if plain.task != "classes" or np.isfinite(positions(plain.labels, truth)).all():
         return None
     if len(values) != len(plain.labels):
         raise InputError(
@@ -72,10 +73,10 @@ def accuracies(model: Any, result: Any, rows: Any, truths: list[Array]) -> str:
         )
         return f"R² on {where}: the model {theirs:.3f}, the rules {ours:.3f}."
     if adapted.task == "independent":  # the target names the output, or says yes or no
-        named = np.isfinite(_positions(adapted.labels, truth))
+        named = np.isfinite(positions(adapted.labels, truth))
         wanted = named if named.any() else _switch(truth)
     else:
-        wanted = _positions(adapted.labels, truth)
-        answers = _positions(adapted.labels, answers[0]), _positions(adapted.labels, answers[1])
+        wanted = positions(adapted.labels, truth)
+        answers = positions(adapted.labels, answers[0]), positions(adapted.labels, answers[1])
     theirs, ours = (float(np.mean(found == wanted)) for found in answers)
     return f"Accuracy on {where}: the model {theirs:.1%}, the rules {ours:.1%}."
