@@ -36,6 +36,12 @@ t('print', with_output_to(string(_), print_rules(D, 20))),
 t('first 100 rules', findall(R, limit(100, bdd_rule(D, y0, R)), _)),
 t('explain a row', bdd_explain(D, Row, _)),
 t('counterfactual', bdd_counterfactual(D, Row, _)),
+t('3 counterfactuals', bdd_counterfactuals(D, Row, _, [])),
+t('counterfactual under a condition', bdd_counterfactual(D, Row, _, [where(not x1 or not x5)])),
+t('independent', bdd_independent(D, x5, _)),
+t('monotone', bdd_monotone(D, x5, y0, _)),
+t('share that a feature sways',
+  (bdd_paired(D, independent(x5), Paired), bdd_share(Paired, paired, _, _))),
 t('influence', findall(S, bdd_influence(D, _, S), _)),
 t('check a property', bdd_counterexample(D, x1 implies y0, _)),
 t('compare', bdd_compare(D, D, _)),
@@ -75,6 +81,12 @@ def diagrams(clock: Clock, folder: Path, large: bool, seed: int) -> None:
     clock("10 rules for the rows", lambda: list(d.rules(X, limit=10)))
     clock("explain a row", d.explain, np.ones(width))
     clock("counterfactual", d.counterfactual, np.ones(width))
+    clock("3 counterfactuals", d.counterfactuals, np.ones(width))
+    either = "not x1 or not x5"
+    clock("counterfactual under a condition", d.counterfactual, np.ones(width), where=either)
+    verdict = clock("independent", d.independent, "x5")
+    clock("monotone", d.monotone, "x5", "y0")
+    clock("share that a feature sways", verdict.share)
     clock("influence", d.influence)
     clock("check a property", d.holds, "x1 implies y0")
     clock("compare", d.compare, d)

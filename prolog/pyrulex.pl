@@ -12,6 +12,10 @@
 :- reexport(pyrulex/queries/row, [bdd_evaluate/3]).
 :- reexport(pyrulex/queries/row_cover, [bdd_cover/4]).
 :- reexport(pyrulex/queries/local_queries).
+:- reexport(pyrulex/queries/counterfactuals).
+:- reexport(pyrulex/queries/pairs,
+            [bdd_independent/3, bdd_independent/4, bdd_monotone/4, bdd_monotone/5]).
+:- reexport(pyrulex/queries/paired).
 :- reexport(pyrulex/queries/global_queries, except([compare_graph/4])).
 :- reexport(pyrulex/queries/influence).
 :- reexport(pyrulex/network/perceptron, [positive_perceptron/2, dual_perceptron/2, pattern_count/2]).

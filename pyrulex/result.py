@@ -31,12 +31,33 @@ class Storage(NamedTuple):
     load: Callable[[FilePath], "Result"]
 
 
+def _needs_proof(question: str) -> Callable[..., Any]:
+    """The method of a result that cannot answer this question. A Diagram has its own."""
+
+    def refuse(self: "Result", *arguments: Any, **options: Any) -> Any:
+        """Raise an InputError: a tree proves nothing about its model. Ask `pyrulex.audit`."""
+        asked = "counterfactual" if question == "robustness" else question
+        raise InputError(
+            f"a {type(self).__name__} cannot answer {question}(), which needs a proof about the "
+            f"model. Ask pyrulex.audit(model, X).{asked}(...)"
+        )
+
+    return refuse
+
+
 class Result(ABC):
     """Rules that stand for a model. `guarantee` says how far they can be trusted."""
 
     view: View
     constraint: Constraint
     storage: ClassVar[Storage]
+
+    holds = _needs_proof("holds")
+    independent = _needs_proof("independent")
+    monotone = _needs_proof("monotone")
+    counterfactual = _needs_proof("counterfactual")
+    counterfactuals = _needs_proof("counterfactuals")
+    robustness = _needs_proof("robustness")
 
     @property
     @abstractmethod

@@ -19,6 +19,9 @@
 :- use_module(bdd/cells).
 :- use_module(bdd/layout).
 :- use_module(queries/local_queries).
+:- use_module(queries/counterfactuals).
+:- use_module(queries/paired).
+:- use_module(queries/pairs).
 :- use_module(network/network).
 :- use_module(network/network_file).
 :- use_module(network/perceptron).
@@ -144,13 +147,22 @@ question(explain(Row, Outputs), Diagram, Conditions) :-
     ignore(Outputs = [Output]),
     bdd_explain(Diagram, Row, Output, Plain),
     maplist(normal_constraint, Plain, Conditions).
-question(counterfactual(Row, Options), Diagram, Answer) :-
-    catch((   bdd_counterfactual(Diagram, Row, Changes, [nearest(Proven)|Options])
-          ->  Answer = Changes-Proven
-          ;   Answer = none
-          ),
+question(counterfactuals(Row, Options), Diagram, Answer) :-
+    catch(bdd_counterfactuals(Diagram, Row, Answer, Options),
           error(pyrulex_undecided(_), _),
           Answer = undecided).
+question(under(Constraint, Question), diagram(Graph, Layout, Valid, Outputs, Known), Answer) :-
+    question(Question, diagram(Graph, Layout, Valid, Outputs, [constraint(Constraint)|Known]),
+             Answer).
+question(pair(Claim), Diagram, Verdict) :-
+    ( claim_pair(Diagram, Claim, Found) -> Verdict = Found ; Verdict = proven ).
+question(paired(Claim), Diagram, Result) :-
+    bdd_paired(Diagram, Claim, Paired),
+    flat_diagram(Paired, Result).
+question(share(Output), Diagram, Bounds) :-
+    bdd_share(Diagram, Output, Low, High),
+    findall(Float, ( member(Bound, [Low, High]), Float is float(Bound) ), Bounds).
+question(ready, _, true).
 question(influence, Diagram, Shares) :-
     findall(Float, ( bdd_influence(Diagram, _, Share), Float is float(Share) ), Shares).
 question(compare(Other, Declarations), Diagram, Comparison) :-

@@ -10,6 +10,7 @@ from uuid import uuid4
 import numpy as np
 
 from pyrulex import engine
+from pyrulex._util.options import positive
 from pyrulex.constraints import Constraint, all_of, var
 from pyrulex.constraints.builders import code_bound, cut_test
 from pyrulex.constraints.formula import Among, Interval
@@ -147,12 +148,16 @@ class Nodes:
     def _key(self) -> str:
         return uuid4().hex
 
-    def ask(self, question: Term | str) -> Any:
+    def ask(self, question: Term | str, timeout: float | None = None) -> Any:
         """Put a question of prolog/pyrulex/bridge.pl to this diagram."""
+        if timeout is not None:
+            timeout = float(positive("timeout", timeout))
+            # A timeout stops the worker. Were its next start timed, no short question could end.
+            self.ask("ready")
         try:
-            return engine.call(Term("ask", self._key, question))
+            return engine.call(Term("ask", self._key, question), timeout)
         except engine.Forgotten:
-            return engine.call(Term("keep_and_ask", self._key, self.term(), question))
+            return engine.call(Term("keep_and_ask", self._key, self.term(), question), timeout)
 
     @cached_property
     def levels(self) -> list[tuple[Feature, int]]:

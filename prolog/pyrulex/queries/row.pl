@@ -4,6 +4,7 @@
             cube_outputs/3,
             cube_row/3,
             row_claims/4,
+            conjunct/2,
             bdd_evaluate/3
           ]).
 :- use_module(library(apply)).
@@ -99,6 +100,10 @@ violated(Diagram, Cube, Conjunct) :-
     ->  true
     ;   Conjunct = constraint
     ).
+
+%!  conjunct(+Normal, -Conjunct) is nondet.
+%
+%   Conjunct is one of the parts that a constraint joins with `and`.
 
 conjunct(and(Parts), Conjunct) => member(Part, Parts), conjunct(Part, Conjunct).
 conjunct(Constraint, Conjunct) => Conjunct = Constraint.

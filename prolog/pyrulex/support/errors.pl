@@ -80,6 +80,12 @@ input(needs_value(Name, Known)) -->
     brief(Name), [ ' is not a boolean; compare it with one of ' ], brief(Known).
 input(unordered(Name)) -->
     brief(Name), [ ' has no order; use =, != or in' ].
+input(no_direction(Name)) -->
+    brief(Name), [ ' is a category without an order, or a flag of a one-hot group, so there ',
+                   'is no more or less of it; ask whether the answer is independent of it' ].
+input(endless(Name)) -->
+    [ 'the share depends on ' ], brief(Name),
+    [ ', whose range has no end, so that it cannot be uniform' ].
 input(expected(What, Term)) -->
     [ 'expected ~w, found '-[What] ], brief(Term).
 input(twice(What, Name)) -->

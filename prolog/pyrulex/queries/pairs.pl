@@ -1,0 +1,225 @@
+:- module(pyrulex_pairs,
+          [ bdd_independent/3,
+            bdd_independent/4,
+            bdd_monotone/4,
+            bdd_monotone/5,
+            claim_pair/3,
+            claim_moves/4,
+            cell_move/4
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(error)).
+:- use_module(library(lists)).
+:- use_module(library(option)).
+:- use_module(library(pairs)).
+:- use_module('../constraint/constraint').
+:- use_module('../diagram/diagram').
+:- use_module('../diagram/extract').
+:- use_module('../support/errors').
+:- use_module('../support/matrix').
+:- use_module('../bdd/cells').
+:- use_module('../bdd/layout').
+:- use_module('../bdd/store').
+:- use_module(row).
+:- set_prolog_flag(optimise, true).
+
+/** <module> Claims about pairs of valid inputs that differ in one feature
+
+A _claim_ is independent(Input), or monotone(Input, Output, Way) where Way is
+`rising` or `falling`. Each says that some _moves_ never turn an active output
+off. A pair that refutes it is the input before such a move, and the one after.
+*/
+
+%!  bdd_independent(+Diagram, +Input, -Verdict) is det.
+%!  bdd_independent(+Diagram, +Input, -Verdict, +Options) is det.
+%
+%   Verdict is `proven` if changing Input alone never changes the outcome, and
+%   refuted(Row, Other) for two valid inputs where it does. Otherwise it is
+%   undecided(Row), where Row is an undecided input on whose answer it depends.
+%
+%   A boolean stands for its group, where the constraint says that exactly one, or
+%   at most one, of some booleans is true. With the option timeout(Seconds),
+%   Verdict is undecided(timeout) after that time.
+
+bdd_independent(Diagram, Input, Verdict) :-
+    bdd_independent(Diagram, Input, Verdict, []).
+
+bdd_independent(Diagram, Input, Verdict, Options) :-
+    check_options(Options, [], 'timeout(Seconds)'),
+    claim_verdict(Diagram, independent(Input), Options, Verdict).
+
+%!  bdd_monotone(+Diagram, +Input, +Output, -Verdict) is det.
+%!  bdd_monotone(+Diagram, +Input, +Output, -Verdict, +Options) is det.
+%
+%   As bdd_independent/4, for the claim that more of Input never turns Output off,
+%   or with the option rising(false), that less of it never does. True is more than
+%   false, and a gap is outside the order. In refuted(Row, Other), Row has Output.
+%   A category without an order is an error, and so is a boolean of a one-hot group.
+
+bdd_monotone(Diagram, Input, Output, Verdict) :-
+    bdd_monotone(Diagram, Input, Output, Verdict, []).
+
+bdd_monotone(Diagram, Input, Output, Verdict, Options) :-
+    check_options(Options, [rising(true), rising(false)], 'rising(Bool) or timeout(Seconds)'),
+    ( option(rising(false), Options) -> Way = falling ; Way = rising ),
+    claim_verdict(Diagram, monotone(Input, Output, Way), Options, Verdict).
+
+check_options(Options, Known, Wording) :-
+    must_be(list(ground), Options),
+    (   member(Option, Options),
+        \+ memberchk(Option, Known),
+        \+ ( Option = timeout(Seconds), number(Seconds), Seconds > 0 )
+    ->  input_error(expected(Wording, Option))
+    ;   true
+    ).
+
+claim_verdict(Diagram, Claim, Options, Verdict) :-
+    catch(with_limits(Options, ( claim_pair(Diagram, Claim, Found) ; Found = proven )),
+          error(pyrulex_limit(time(_)), _),
+          Found = undecided(timeout)),
+    Verdict = Found.
+
+%!  claim_pair(+Diagram, +Claim, -Verdict) is nondet.
+%
+%   Verdict is refuted(Row, Other) for a pair that breaks Claim, or undecided(Row)
+%   for an undecided input of a pair that might. The former come first. It fails
+%   if Claim is proven.
+
+claim_pair(Diagram, Claim, Verdict) :-
+    claim_moves(Diagram, Claim, Moves, Roots),
+    diagram_parts(Diagram, Graph, Layout, Valid),
+    undecided_root(Diagram, Open),
+    (   member(Root, Roots),
+        Sides = [Root, Valid, Root, Open], Verdict = refuted(Row, Other)
+    ;   Claim = independent(_),
+        Sides = [Open, Valid, 0, 0], Verdict = undecided(Row)
+    ;   Claim = monotone(_, _, _), Roots = [Root],
+        member(Sides-Verdict, [ [Open, Valid, Root, 0]-undecided(Row),
+                                [Root, Open, 0, 0]-undecided(Other) ])
+    ),
+    with_trie(Seen, once(pair(walk(Graph, Layout, Seen), Moves, false, Sides, Before, After))),
+    maplist(cube_row(Diagram), [Before, After], [Row, Other]).
+
+%!  claim_moves(+Diagram, +Claim, -Moves, -Roots:list) is det.
+%
+%   Claim says that Moves never lead out of one of Roots. Moves is Way-Indices: the
+%   features that may change, from the top down, and `rising`, `falling` or `any`.
+
+claim_moves(Diagram, independent(Input), Moves, Roots) =>
+    must_be(atom, Input),
+    diagram_parts(Diagram, _, Layout, _),
+    findall(Index,
+            ( ( Name = Input ; group_mate(Diagram, Input, _, Name) ),
+              feature_index(Layout, Name, Index) ),
+            Found),
+    sort(Found, Indices),
+    Moves = any-Indices,
+    diagram_roots(Diagram, Roots).
+claim_moves(Diagram, monotone(Input, Output, Way), Moves, Roots),
+        ground(Input-Output-Way), memberchk(Way, [rising, falling]) =>
+    diagram_parts(Diagram, _, Layout, _),
+    feature_index(Layout, Input, Index),
+    feature_at(Layout, Index, feature(_, Kind, _)),
+    (   ( Kind == category ; group_mate(Diagram, Input, exactly, _) )
+    ->  input_error(no_direction(Input))
+    ;   true
+    ),
+    diagram_root(Diagram, Output, Root),
+    Moves = Way-[Index],
+    Roots = [Root].
+claim_moves(_, Claim, _, _) =>
+    input_error(expected('independent(Input) or monotone(Input, Output, rising or falling)',
+                         Claim)).
+
+%   Input and Mate are among some booleans of which `exactly` or `at_most` one is true.
+
+group_mate(Diagram, Input, Kind, Mate) :-
+    bdd_property(Diagram, constraint(Written)),
+    normal_constraint(Written, Constraint),
+    conjunct(Constraint, Conjunct),
+    memberchk(Conjunct-Kind,
+              [one_hot(Items)-exactly, exactly(1, Items)-exactly, at_most(1, Items)-at_most]),
+    (   Items == inputs
+    ->  bdd_property(Diagram, inputs(Names))
+    ;   maplist(flag_name, Items, Names)
+    ),
+    memberchk(Input, Names),
+    member(Mate, Names).
+
+flag_name(var(Name), Name).
+
+%!  cell_move(+Way, +Feature, ?From, ?To) is nondet.
+%
+%   Feature can change from a value in cell number From to another in cell To.
+%   These are one cell only if it holds several values.
+
+cell_move(Way, feature(_, Kind, Cells), From, To) :-
+    nth0(From, Cells, Old),
+    nth0(To, Cells, New),
+    ( Way == any -> true ; Old \= special(_), New \= special(_) ),
+    (   From =:= To -> several_values(Kind, Old)
+    ;   Way == rising -> From < To
+    ;   Way == falling -> From > To
+    ;   true
+    ).
+
+several_values(_, special(other)).
+several_values(Kind, cell(Above, UpTo)) :-
+    (   number(Above), number(UpTo)
+    ->  number_cut(Kind, >=, UpTo, Previous),
+        Above < Previous
+    ;   true
+    ).
+
+%   Walk both inputs down at once. In Sides, [In, Next, Out, Open], the first input
+%   must satisfy In, and the second Next but neither Out nor Open. Seen has the
+%   states that were tried, so a proof visits each only once.
+
+pair(Walk, Way-Free, Moved, Sides, Before, After) :-
+    Sides = [In, Next, Out, Open],
+    In \== 0, Next \== 0, Out \== 1, Open \== 1, Next \== Out, Next \== Open,
+    ( Free == [] -> Moved == true, In \== Out, In \== Open ; true ),
+    (   Free == [], Sides == [1, 1, 0, 0]
+    ->  Before = [], After = []
+    ;   Walk = walk(Graph, Layout, Seen),
+        top_feature(Graph, Layout, In, Next, Top1),
+        top_feature(Graph, Layout, Out, Open, Top2),
+        min_list([Top1, Top2|Free], Index),
+        trie_insert(Seen, state(Index, Moved, In, Next, Out, Open)),
+        maplist(branches(Graph, Layout, Index), Sides, Branches),
+        (   Free = [Index|Later]
+        ->  (   feature_at(Layout, Index, Feature),
+                move(Way, Feature, Branches, From, To, Below), Now = true
+            ;   once(( Moved == true ; Later \== [] )),
+                stay(Branches, From, To, Below), Now = Moved
+            )
+        ;   stay(Branches, From, To, Below), Now = Moved, Later = Free
+        ),
+        FromBit is 1 << From, ToBit is 1 << To,
+        Before = [Index-FromBit|RestBefore], After = [Index-ToBit|RestAfter],
+        pair(Walk, Way-Later, Now, Below, RestBefore, RestAfter)
+    ).
+
+stay(Branches, Cell, Cell, Sides) :-
+    columns(Branches, ByCell),
+    nth0(Cell, ByCell, Sides).
+
+move(Way, Feature, [Ins|Others], From, To, [In|Second]) :-
+    columns(Others, Seconds),
+    maplist(outer_cells, [Ins, Seconds], [Froms, Tos]),
+    member(From-In, Froms), In \== 0,
+    member(To-Second, Tos),
+    cell_move(Way, Feature, From, To).
+
+%   Of the cells that lead to the same nodes, the lowest and the highest allow every
+%   move that the others do. Three are kept of the latter, as two may have no order.
+
+outer_cells(ByCell, Kept) :-
+    findall(Nodes-Cell, nth0(Cell, ByCell, Nodes), Pairs),
+    keysort(Pairs, Sorted),
+    group_pairs_by_key(Sorted, Groups),
+    findall(Cell-Nodes,
+            ( member(Nodes-[Lowest|Higher], Groups),
+              ( append(_, [A, B, C], Higher) -> Highest = [A, B, C] ; Highest = Higher ),
+              member(Cell, [Lowest|Highest]) ),
+            Kept).
