@@ -1,0 +1,114 @@
+"""The audit: reasons and counterfactuals, its start and memory, and the networks in its reach."""
+
+import argparse
+import os
+import time
+from pathlib import Path
+from statistics import mean, median
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import pyrulex
+from experiments import mixed_cases
+from experiments.measure import on_one_core, peak_megabytes, print_header, print_row, timed
+from pyrulex.errors import UndecidedError
+
+PARTS = ("rows", "start", "reach")
+SIZES = ((16, 8), (32, 16), (64, 32), (128, 64), (128, 64, 32), (256, 128, 64))
+COLUMNS = [
+    "reason s",
+    "minimal",
+    "conditions",
+    "rows covered",
+    "counterfactual s",
+    "nearest",
+    "peak MB",
+]
+
+
+def is_nearest(audit: Any, row: dict[str, Any]) -> bool:
+    """Whether the counterfactual is proven nearest, or it is proven that there is none."""
+    try:
+        found = audit.counterfactual(row)
+    except UndecidedError:
+        return False
+    return found is None or found.nearest
+
+
+def on_rows(case: mixed_cases.Case, count: int) -> list[Any]:
+    """Median times, and means of the rest. Rows covered are a share of the training rows."""
+    audit = pyrulex.audit(case.model, case.train)
+    first = case.train.iloc[0].to_dict()
+    audit.explain(first, timeout=1)  # loads the compiled code
+    is_nearest(audit, first)
+    rows = case.test[:count].to_dict("records")
+    reasons, explaining = zip(*(timed(audit.explain, row) for row in rows), strict=True)
+    nearest, searching = zip(*(timed(is_nearest, audit, row) for row in rows), strict=True)
+    return [
+        median(explaining),
+        f"{mean(bool(reason.minimal) for reason in reasons):.0%}",
+        float(mean(len(reason.conditions) for reason in reasons)),
+        f"{mean(reason.support for reason in reasons) / len(case.train):.2%}",
+        median(searching),
+        f"{mean(map(bool, nearest)):.0%}",
+        peak_megabytes(),
+    ]
+
+
+def of_case(folder: Path | None, name: str, count: int) -> list[Any]:
+    return [name, *on_rows(mixed_cases.load(folder, name), count)]
+
+
+def of_size(hidden: tuple[int, ...], count: int) -> list[Any]:
+    return ["-".join(map(str, hidden)), *on_rows(mixed_cases.train_case("adult", hidden), count)]
+
+
+def first_calls(folder: Path | None) -> list[float]:
+    """The seconds of each first step in this process, on adult."""
+    case = mixed_cases.load(folder, "adult")
+    row = case.test.iloc[0].to_dict()
+    start = time.perf_counter()
+    import numba  # noqa: F401
+
+    make = pyrulex.audit
+    importing = time.perf_counter() - start
+    audit, making = timed(make, case.model, case.train)
+    steps = [
+        timed(audit.explain, row)[1],
+        timed(is_nearest, audit, row)[1],
+        timed(audit.independent, "sex")[1],
+    ]
+    return [importing, making, *steps, making + sum(steps), peak_megabytes()]
+
+
+def start(folder: Path | None) -> None:
+    steps = ["late imports", "audit", "reason", "counterfactual", "independent", "all but imports"]
+    print_header(["numba's cache", *(f"{step} s" for step in steps), "peak MB"])
+    with TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+        for state in ("empty", "warm"):
+            print_row([state, *on_one_core(first_calls, folder)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=Path, help="a folder with mixed/*.npz")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
+    parser.add_argument("--rows", type=int, help="test rows a network (default: 100; reach: 20)")
+    options = parser.parse_args()
+    for part in options.parts:
+        if part == "rows":
+            print_header(["case", *COLUMNS])
+            for name in mixed_cases.names(options.cases):
+                print_row(on_one_core(of_case, options.cases, name, options.rows or 100))
+        elif part == "start":
+            start(options.cases)
+        else:
+            print_header(["hidden units", *COLUMNS])
+            for hidden in SIZES:
+                print_row(on_one_core(of_size, hidden, options.rows or 20))
+        print()
+
+
+if __name__ == "__main__":
+    main()
