@@ -10,10 +10,17 @@ all check install clean distclean:
 	@:
 endif
 
+CASES := experiments/cases
+CLAIM := age <= 21 and hours_per_week <= 30 and capital_gain = 0 and capital_loss = 0 \
+	and marital_status = "Never-married" and relationship = "Own-child" -> "<=50K"
+
 demo: swipl .venv/demo
-	$(BIN)/pyrulex extract experiments/cases/votes.json --order given --verify
-	$(BIN)/pyrulex extract experiments/cases/mushroom.keras experiments/cases/mushroom.csv \
+	$(BIN)/pyrulex audit $(CASES)/adult.onnx $(CASES)/adult.csv --target income \
+		--explain 13 --independent sex \
+		--claim '$(CLAIM)'
+	$(BIN)/pyrulex extract $(CASES)/mushroom.keras $(CASES)/mushroom.csv \
 		--target edibility --encoder one-hot --constraint observed
+	$(BIN)/pyrulex extract $(CASES)/votes.json --order given --verify --show 6
 
 test: swipl dot chromium postgres lint
 	swipl --on-error=status --on-warning=status -p library=prolog \
@@ -50,7 +57,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/demo: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q -e ".[plots,tensorflow,verify]"
+	$(BIN)/pip install -q -e ".[onnx,plots,tensorflow,verify]"
 	@touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/python

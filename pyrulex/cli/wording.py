@@ -46,14 +46,15 @@ def _lines(finding: Finding) -> Iterator[str]:
         case Explained():
             yield from _explained(finding)
         case Claim(text, verdict):
-            yield f"Claim: {text}"
+            yield " ".join(["Claim:", *map(str.strip, text.splitlines())])
             yield _verdict(verdict)
         case Independence(feature, verdict, affected, total):
             yield f"Claim: {word(feature)} alone never changes the answer"
             yield _verdict(verdict)
             if verdict.status == "refuted":
-                count, example = len(affected), f", such as row {affected[0]}" if affected else ""
-                yield f"That happens on {count:,} of the {total:,} rows ({count / total:.1%}){example}."
+                share = f"{len(affected):,} of the {total:,} rows ({len(affected) / total:.1%})"
+                example = f", such as row {affected[0]}" if affected else ""
+                yield f"That happens on {share}{example}."
         case Monotony(feature, label, rising, verdict):
             harm = "lowers the answer" if label is None else f"turns {label} into another answer"
             yield f"Claim: {'more' if rising else 'less'} {word(feature)} never {harm}"
