@@ -98,7 +98,7 @@ def _connected(front: Front, schema: Schema, rows: Array | None) -> Model:
     model = Model(schema, lambda codes: source.call(feed(codes)), "classes", [], rows=rows)
     model.ask_probabilities, model.obstacle = on_codes(source.probabilities), source.obstacle
     model.takes = partial(takes, front, schema, rows)
-    model.network, model.encoding, model.transform = front.connect(schema, rows)
+    front.connect(model)
     is_own = source.network is None or (source.network.origin is None and front.passes_rows_on)
     if not (is_own or source.cannot_run):
         model.ask_scores = on_codes(source.scores or source.call)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,10 @@ from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
 from pyrulex.model.encoders import NAMED, indicator_columns, steady
 from pyrulex.model.form import column_dtypes, float_type, in_form, precision_of
+from pyrulex.model.model import Model
 from pyrulex.network import Network
 from pyrulex.network.builder import Unsupported
-from pyrulex.network.columns import Column
+from pyrulex.network.columns import Column, unchanged
 from pyrulex.network.encoding import Encoding, fold, tabulate
 from pyrulex.readers.sklearn import Preprocessing
 from pyrulex.readers.sklearn_steps import dense
@@ -90,33 +91,33 @@ class Front:
         columns = self._indicators(schema, codes)
         return (columns, network) if later is None else later.read(network, columns)
 
-    def connect(
-        self, schema: Schema, codes: Array | None
-    ) -> tuple[Network | None, Encoding | None, Callable[[Array], Array] | None]:
-        """The network, with the channels that feed it; or else with a function from codes to it."""
-        network = self.source.network
+    def connect(self, model: Model) -> None:
+        """Give a model its network, with the channels that feed it, or else with a `transform`."""
+        network, schema, codes = self.source.network, model.schema, model.rows
         if network is None:
-            return None, None, None
+            return
         precision = max(network.precision, self._precision)
+        model.network = replace(network, precision=precision)
         if self.passes_rows_on:
             _check_numbers(schema, network)
             if all(feature.kind != "category" for feature in schema.features):
-                return replace(network, precision=precision), Encoding.plain(schema), None
+                model.encoding = Encoding.plain(schema)
+                return
         if (found := self.read(schema, codes)) and found[1] is not None:
             columns, fed = found[0], replace(found[1], precision=precision)
             try:
-                return *fold(fed, columns, schema, self.float_types(schema)), None
-            except Unsupported:
-                return fed, None, lambda rows: _run(columns, schema, rows)
-        if network.columns:
-            return None, None, None
-        encode, rest = self.feeder(schema, codes), self.source.steps
-        finish = Preprocessing(rest).transform if rest else None
-        return (
-            replace(network, precision=precision),
-            None,
-            lambda rows: dense(finish(encode(rows)) if finish else encode(rows)),
-        )
+                model.network, model.encoding = fold(fed, columns, schema, self.float_types(schema))
+            except Unsupported as error:
+                model.network, model.transform = fed, partial(_run, columns, schema)
+                model.obstacle = str(error)
+        elif network.columns:
+            model.network, model.obstacle = None, "it looks up values that an encoder has made"
+        else:
+            encode, rest = self.feeder(schema, codes), self.source.steps
+            finish = Preprocessing(rest).transform if rest else unchanged
+            model.transform = lambda rows: dense(finish(encode(rows)))
+            step = f"the step {self.steps.obstacle}" if self.steps else "its encoder"
+            model.obstacle = f"pyrulex cannot read {step}"
 
     def float_types(self, schema: Schema) -> list[Any]:
         """The floats in which each feature reaches the first step."""

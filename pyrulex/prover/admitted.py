@@ -48,7 +48,8 @@ class Admitted:
     def boxes(
         self, space: Space, node: int, box: Array, is_hopeless: Callable[[Array], bool]
     ) -> Iterator[Array]:
-        """The parts of a box that a node admits. Many are skipped at once if a box around them is hopeless."""
+        """The parts of a box that a node admits. Many are skipped at once if a box around them is
+        hopeless."""
         stack = [(node, box)] * (node > 0)
         while stack:
             node, box = stack.pop()

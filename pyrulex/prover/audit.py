@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pyrulex._util.options import positive
+from pyrulex._util.options import count_or_none, positive
 from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.constraints import TRUE, Constraint, all_of, as_constraint
@@ -59,7 +59,8 @@ def audit(
         model: a Network; a Keras, scikit-learn, PyTorch or ONNX network; or its file.
         X: rows of raw inputs, as a DataFrame or an array.
         constraint: what else valid inputs meet: a constraint, its text, "observed", or a list.
-        ranges: in the place of those of X, a number's (lowest, highest), or a category's values.
+        ranges: in the place of those of X, a number's (lowest, highest), or a category's list
+            of values. An ordered category takes either.
         n_jobs: how many threads share the rows of `explain_all` and `counterfactual_all`.
 
     The other arguments are those of `extract`.
@@ -103,14 +104,9 @@ def _prover(
         if difference := mismatch(model, trial_rows(model, ends)):
             model = model.without_copy(difference)
     if not model.additive:
-        cause = (
-            model.obstacle
-            if model.network is None
-            else "its preprocessing does not act on each column alone"
-        )
         raise InputError(
-            f"an audit needs the network's layers, but {cause}. Pass the network itself, with "
-            "preprocessing that pyrulex reads; or use extract, which takes any model"
+            f"an audit needs the network's layers, but {model.obstacle}. Pass the network itself, "
+            "with preprocessing that pyrulex reads; or use extract, which takes any model"
         )
     if constraint == TRUE and model.network is not None:
         constraint = as_constraint(model.network.constraint)
@@ -160,17 +156,21 @@ class Audit:
 
         A claim about a regression names its answer `y0`.
         """
+        if claim is None:
+            raise InputError("expected a claim or its text, found None")
         return claims.holds(self.prover, claim, Budget.of(timeout))
 
     def independent(self, feature: str, timeout: float | None = TIMEOUT) -> PairVerdict:
-        """Whether this feature alone never changes the answer. A one-hot flag stands for its group."""
+        """Whether this feature alone never changes the answer. A one-hot flag stands for its
+        group."""
         budget, pairs = Budget.of(timeout), Pairs(self.prover, feature)
         return pairs.verdict(budget, partial(affected_share, self.prover, pairs.s))
 
     def monotone(
         self, feature: str, label: Any = None, rising: bool = True, timeout: float | None = TIMEOUT
     ) -> PairVerdict:
-        """Whether more of a feature, or if not `rising` less, never turns `label` into another answer.
+        """Whether more of a feature, or if not `rising` less, never turns `label` into another
+        answer.
 
         For a regression: whether it never lowers the answer.
         """
@@ -197,10 +197,11 @@ class Audit:
         where: Constraint | str | None = None,
         timeout: float | None = TIMEOUT,
     ) -> Counterfactual | None:
-        """The nearest valid input with another answer; None only if it is proven that there is none.
+        """The nearest valid input with another answer; None only if it is proven that there is
+        none.
 
-        The distance adds each number's change over its standard deviation in X, and 1 for each other
-        changed feature. It raises UndecidedError if the time ends with nothing found.
+        The distance adds each number's change over its standard deviation in X, and 1 for each
+        other changed feature. It raises UndecidedError if the time ends with nothing found.
 
         Args:
             fixed: features that may not change.
@@ -218,11 +219,18 @@ class Audit:
         where: Constraint | str | None = None,
         timeout: float | None = TIMEOUT,
     ) -> list[Counterfactual]:
-        """Up to `count` counterfactuals: each the nearest that leaves out a change of each earlier one."""
+        """Up to `count` counterfactuals: each the nearest that leaves out a change of each earlier
+        one."""
         prepare_nearest(self.prover)
         budget, (prover, codes) = Budget.of(timeout), self._holding(row)
         return counterfactuals(
-            prover, codes, int(positive("count", count)), fixed, to, where, budget
+            prover,
+            codes,
+            positive("count", count_or_none("count", count)),
+            fixed,
+            to,
+            where,
+            budget,
         )
 
     def explain_all(self, X: Any, **options: Any) -> list[Reason]:
@@ -230,8 +238,10 @@ class Audit:
         return self._each(partial(self.explain, **options), X, "reasons")
 
     def counterfactual_all(self, X: Any, **options: Any) -> list[Counterfactual | Verdict | None]:
-        """`counterfactual` for each row, with a timeout for each; where that ends with nothing found,
-        an undecided Verdict."""
+        """`counterfactual` for each row, with a timeout for each; where that ends with nothing
+        found, an undecided Verdict."""
+        if isinstance(options.get("fixed"), Iterator):  # which the first row would use up
+            options["fixed"] = tuple(options["fixed"])
 
         def one(row: Any) -> Counterfactual | Verdict | None:
             try:
@@ -250,9 +260,9 @@ class Audit:
             try:
                 return ask(item[1])
             except InputError as error:
-                raise InputError(
-                    f"row {item[0]}{str(error).removeprefix('row 0') if str(error).startswith('row 0') else f': {error}'}"
-                ) from None
+                cause = str(error)
+                cause = cause.removeprefix("row 0") if cause.startswith("row 0") else f": {cause}"
+                raise InputError(f"row {item[0]}{cause}") from None
 
         answers = []
         with reporter(self._progress) as report:

@@ -38,7 +38,8 @@ def counterfactuals(
     """
     schema = prover.domain.schema
     kept = {
-        schema.index[schema[name].name] for name in ([fixed] if isinstance(fixed, str) else fixed)
+        schema.index[schema[name].name]
+        for name in ([fixed] if isinstance(fixed, str) else fixed or ())
     }
     formula = _target(prover, codes, to) & as_constraint(where).resolve(schema)
     try:
@@ -53,8 +54,8 @@ def counterfactuals(
             if found or proven:
                 break
             raise UndecidedError(
-                "the counterfactual is undecided: none was found in the time, nor is it proven that "
-                "there is none. Try a longer timeout"
+                "the counterfactual is undecided: none was found in the time, nor is it proven "
+                "that there is none. Try a longer timeout"
             )
         changed = np.flatnonzero(_differs(best, codes)).tolist()
         new, answer = prover.row(best), prover.label(prover.decide(best[None], False))
@@ -80,13 +81,19 @@ def prepare_nearest(prover: Prover) -> None:
 
 
 def _target(prover: Prover, codes: Array, to: Any) -> Constraint:
-    if to is None and prover.model.task == "value":
+    if prover.model.task == "value" and not isinstance(to, str | Constraint):
         name = prover.answers[0].name
         raise InputError(f'a regression needs the answers to reach, such as to="{name} >= 300"')
     if to is None:
         return ~prover.is_decision(prover.decide(codes[None], False)[0])
     if isinstance(to, Constraint) or prover.model.task == "value":
         return prover.formula(to)
+    if prover.model.task == "independent" and np.asarray(to).dtype == bool:  # as `.label` is
+        if np.size(to) != len(prover.answers):
+            raise InputError(
+                f"to={to!r} must say of {len(prover.answers)} outputs whether each is on"
+            )
+        return prover.is_decision(np.ravel(to))
     try:
         return prover.is_label(to)
     except InputError:
@@ -100,7 +107,8 @@ def _differs(codes: Array, home: Array) -> Array:
 
 
 class _Search:
-    """The searches around one row. `best` is the nearest wanted input so far, at the distance `cost`."""
+    """The searches around one row. `best` is the nearest wanted input so far, at the distance
+    `cost`."""
 
     def __init__(self, prover: Prover, formula: Constraint, home: Array, budget: Budget) -> None:
         self.prover, self.home, self.budget = prover, home, budget
@@ -109,9 +117,9 @@ class _Search:
         self.scales = 1 / prover.spreads
         steps = np.r_[0, np.geomspace(1e-6, 1, 2000)]  # so that places near the row are narrow
         marks = {
-            i: home[i] + np.diff(slot.range) * np.r_[steps, -steps]
+            i: home[i] + (slot.range[1] - slot.range[0]) * np.r_[steps, -steps]
             for slot in prover.space.slots
-            if slot.is_tabled and self.is_number[i := slot.features[0]]
+            if slot.range and slot.is_tabled and self.is_number[i := slot.features[0]]
         }
         self.searcher = prover.searcher(self.wanted, marks)
         self.space = self.searcher.space
@@ -147,7 +155,8 @@ class _Search:
         )
 
     def run(self, choices: Sequence[frozenset[int]]) -> tuple[Array | None, bool]:
-        """The nearest wanted input that keeps one of these sets of features, and whether that is proven."""
+        """The nearest wanted input that keeps one of these sets of features, and whether that is
+        proven."""
         roots = list(self._roots(choices))
         self.best, self.cost, proven = None, inf, True
         for root in roots:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -70,11 +70,11 @@ def as_shown(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any = None)
 
 
 def _listing(feature: Feature, column: Array, given: Any, extra: Any) -> Feature:
-    if isinstance(given, str):
+    if given is not None and (isinstance(given, str) or not isinstance(given, Collection)):
         raise InputError(f"the range of the category {feature.name!r} must be a list of its values")
     kept = set(np.unique(column).astype(int).tolist())
     new = []
-    for value in (*(given or ()), *extra):
+    for value in (*(() if given is None else given), *extra):
         code = feature.encode(np.array([value], object))[0]
         if np.isfinite(code):
             kept.add(int(code))
@@ -88,7 +88,8 @@ def _listing(feature: Feature, column: Array, given: Any, extra: Any) -> Feature
 
 
 def _holding(feature: Feature, numbers: Any, between: bool) -> Feature:
-    """The feature, of a kind that can hold these numbers and, if `between`, all whole ones between."""
+    """The feature, of a kind that can hold these numbers and, if `between`, all whole ones
+    between."""
     if not np.isfinite(numbers).all():
         return feature  # so that encoding names the bad value
     if feature.kind == "boolean" and (between or not set(numbers) <= set(feature.spellings)):
@@ -123,10 +124,12 @@ def with_ranges(
         if feature.discrete and given is not None:
             values = [*map(plain, given), *map(feature.value, own)]
             allowed = feature.encode(np.array(values, object))
-            if not np.isfinite(allowed[: len(given)]).all() and not feature.missing:
+            if (feature.cells(allowed) < 0).any():
                 raise InputError(
                     f"the model does not take all of {listing(given)} for {feature.name!r}"
                 )
+            if feature.ranked and isinstance(given, tuple) and len(given) == 2:
+                allowed = np.r_[allowed, np.arange(*sorted(allowed[:2]))]
             conditions.append(value_test(feature, np.unique(feature.cells(allowed))))
         elif not feature.discrete:
             numbers = np.r_[codes[:, i] if given is None else _ends(feature, given), own]

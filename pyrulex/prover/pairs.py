@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import combinations
+from itertools import combinations, permutations
 from math import inf
 from typing import Any
 
@@ -21,7 +21,7 @@ from pyrulex.prover.kernel.relax import LINEAR
 from pyrulex.prover.prover import Prover, tidy
 from pyrulex.prover.scores import Atom, pack
 from pyrulex.prover.searching import Budget, Searcher, Wanted
-from pyrulex.prover.space import Part, twin_name
+from pyrulex.prover.space import Part, Slot, twin_name
 from pyrulex.rules.answers import PairVerdict
 
 Turn = tuple[list[Atom], Atom]  # what the answer is to start with, and what it turns to
@@ -52,6 +52,8 @@ class Pairs:
             raise InputError(
                 f"{name!r} has no order, so nothing can be monotone in it; ask independent"
             )
+        if model.task == "value" and label is not None:
+            raise InputError(f"a regression has no labels, so monotone takes none; found {label!r}")
         if model.task != "value":
             if label is None:
                 raise InputError(
@@ -68,7 +70,11 @@ class Pairs:
         except LimitError:
             return make("undecided")
         searcher = self._searcher(wanted)
-        codes, proven = searcher.find(wanted, self._root(searcher), budget)
+        codes, proven = searcher.find(wanted, self._root(searcher), budget.at_most(1), False)
+        if not proven and (sampled := self._sampled(wanted)) is not None:
+            codes = sampled
+        elif not proven:
+            codes, proven = searcher.find(wanted, self._root(searcher), budget)
         if codes is None and proven:
             return make("proven", find_rows=lambda: np.zeros(len(self.prover.rows), bool))
         if codes is None:
@@ -79,7 +85,49 @@ class Pairs:
         )
         both = both[::-1] if self.rising is False else both
         first, second = (self.prover.label(self.prover.decide(own[None], True)) for own in both)
-        return make("refuted", pair=tuple(map(self.prover.row, both)), labels=(first, second))
+        return make(
+            "refuted",
+            pair=(self.prover.row(both[0]), self.prover.row(both[1])),
+            labels=(first, second),
+        )
+
+    def _sampled(self, wanted: Wanted) -> Array | None:
+        """A confirmed pair among random inputs, if there is one.
+
+        Those come first that draw each feature from a row of X, for they look like real cases.
+        """
+        random, rows = np.random.default_rng(0), self.prover.rows
+        values = self.slot.members[random.permutation(len(self.slot.members))[:8]]
+        if self.slot.range is not None:
+            values = np.r_[values, self._numbers(np.linspace(0, 1, 9))]
+        count = int(np.clip(4e8 / len(values) / self._net.inputs.size / 8, 50, 1500))
+        for is_likely in (True, False):
+            trials = np.empty((count, rows.shape[1]))
+            for slot in self.prover.space.slots:
+                drawn = rows[random.integers(len(rows), size=count)[:, None], slot.features]
+                if not is_likely and slot.range is not None:
+                    drawn = self._numbers(random.uniform(-0.5, 1.5, count).clip(0, 1), slot)
+                elif not is_likely:
+                    drawn = slot.members[random.integers(len(slot.members), size=count)]
+                trials[:, slot.features] = drawn
+            trials = np.tile(trials, (len(values), 1))
+            trials[:, self.slot.features] = values.repeat(count, axis=0)
+            is_valid = self.prover.domain.holds(trials).reshape(-1, count)
+            decisions = np.split(self.prover.decide(trials, False), len(values))
+            parts = np.split(trials, len(values))
+            for a, b in permutations(range(len(values)), 2):
+                turned = self._turns(parts[a], parts[b], decisions[a], decisions[b])
+                for k in np.flatnonzero(turned & is_valid[a] & is_valid[b])[:1]:
+                    if wanted.met((codes := np.r_[parts[a][k], values[b]])[None], True)[0]:
+                        return codes
+        return None
+
+    def _numbers(self, shares: Array, slot: Slot | None = None) -> Array:
+        """The numbers so far along a slot's range, as a column."""
+        slot = slot or self.slot
+        assert slot.range is not None
+        numbers = np.interp(shares, [0, 1], slot.range)
+        return (numbers.round() if slot.whole else numbers)[:, None]
 
     def rows(self) -> Array:
         """For each row of X, whether it is one of such a pair. Some values of a number are tried on
@@ -140,7 +188,8 @@ class Pairs:
 
     def _root(self, searcher: Searcher) -> Array:
         """All pairs; with an order, those whose values are both in it."""
-        space, box, feature = searcher.space, searcher.space.everything, self.feature
+        space, feature = searcher.space, self.feature
+        box: Any = space.everything
         if self.rising is not None:
             part = (
                 Part(*self.slot.range)
@@ -162,7 +211,7 @@ class Pairs:
         """Which pairs of rows, with these decisions, are such pairs."""
         task, i = self.prover.model.task, self.slot.features[0]
         if task == "value":
-            unlike = abs(before - after) > self.prover.layout.spread[0]
+            unlike = abs(before - after) > self.prover.layout.least_rounding
         else:
             unlike = (
                 (before != after).reshape(len(first), -1).any(axis=1)
@@ -232,7 +281,8 @@ class Pairs:
         return np.array([first, first + np.repeat(sizes, sizes)])
 
     def _doubled(self, first: Array, second: Array, order: float = 0) -> Array:
-        """Arrays with a column for each unit of the two copies, as one with a column for each of all."""
+        """Arrays with a column for each unit of the two copies, as one with a column for each of
+        all."""
         both = np.full((*first.shape[:-1], 1 + self._copies.size), order, first.dtype)
         both[..., self._copies[0]], both[..., self._copies[1]] = first, second
         return both
@@ -287,4 +337,4 @@ class Pairs:
         twin = np.array([self.s, len(self.space.slots) - 1, self.rising is not None], np.int64)
         partner = self._doubled(*self._copies[::-1])
         own = self._doubled(-score if falling else score, nothing)
-        return Goal(np.array(weights), bias, band, twin, partner, own, float(single.band[-1]))
+        return Goal(np.array(weights), bias, band, twin, partner, own, layout.least_rounding)

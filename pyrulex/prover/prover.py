@@ -29,7 +29,8 @@ _ANSWER = "\0answer"  # no feature has a name like it
 
 class Prover:
     """In formulas, the model's answer is one more feature: a category for classes, a number for a
-    regression, and a flag for each of several independent outputs. `schema` has those at its end."""
+    regression, and a flag for each of several independent outputs. `schema` has those at its
+    end."""
 
     def __init__(self, model: Model, domain: Domain) -> None:
         assert model.encoding is not None and model.rows is not None
@@ -54,14 +55,14 @@ class Prover:
         return np.array([(own.std() if len(own) else 0) or 1 for own in present])
 
     def decide(self, codes: Array, real: bool) -> Array:
-        """The model's decisions: by its own library if `real`, and else only where ours is unsure."""
+        """The model's decisions: by its own library if `real`, and else only where ours is
+        unsure."""
         with self._lock:  # a model need not be safe in threads
             return (self.model.itself() if real else self.model).decide(codes)
 
     def label(self, decisions: Array) -> Any:
         """One row's decision as the user's answer."""
-        answer = self.model.answers(decisions).tolist()[0]
-        return tuple(answer) if isinstance(answer, list) else answer
+        return self.model.answers(decisions).tolist()[0]
 
     def row(self, codes: Array) -> dict[str, Any]:
         return raw_row(self.model.schema, codes[None], self.model.view.form)
@@ -182,7 +183,8 @@ def tidy(
     accept: Callable[[Array], Array],
     places: Sequence[int] | None = None,
 ) -> Array:
-    """The row with as few digits in each real number, or in those at `places`, as `accept` allows."""
+    """The row with as few digits in each real number, or in those at `places`, as `accept`
+    allows."""
     for i in range(len(schema)) if places is None else places:
         if schema.features[i].kind == "real" and len(options := _shorter(float(codes[i]))):
             rows = np.tile(codes, (len(options), 1))

@@ -1,4 +1,5 @@
-"""A proven reason for one row's answer: drop the features that do not matter, then widen the rest."""
+"""A proven reason for one row's answer: drop the features that do not matter, then widen the
+rest."""
 
 from __future__ import annotations
 
@@ -48,7 +49,7 @@ def short_cuts(slot: Slot, column: Array) -> Array:
     """About two dozen short numbers that divide a number's rows, and its range, evenly."""
     assert slot.range is not None
     present = column[~np.isnan(column)]
-    by_rows = np.quantile(present, np.linspace(0, 1, _CUTS)) if len(present) else []
+    by_rows: Any = np.quantile(present, np.linspace(0, 1, _CUTS)) if len(present) else []
     points = np.unique(np.r_[by_rows, np.linspace(*slot.range, _CUTS // 2)].clip(*slot.range))
     cuts = np.array([short_between(low, high) for low, high in pairwise(points.tolist())])
     return np.unique(np.r_[slot.range, (np.round(cuts) if slot.whole else cuts)])
@@ -238,7 +239,8 @@ class _Growth:
                 yield True
 
     def _widen_end(self, s: int, side: int) -> Iterator[bool]:
-        """Move one end outwards: by doubling steps along its ladder, and after a failure by halves."""
+        """Move one end outwards: by doubling steps along its ladder, and after a failure by
+        halves."""
         ladder, ends = self.ladders[s][side], self.ends[s]
         reached, growing = 0, True
         step = 1 + sum(number not in self.shared.cuts[s] for number in ladder[:3])

@@ -1,4 +1,5 @@
-"""A model's answers as comparisons of its network's scores, and that network as the loops' arrays."""
+"""A model's answers as comparisons of its network's scores, and that network as the loops'
+arrays."""
 
 from __future__ import annotations
 
@@ -6,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import atanh, log
+from typing import Any
 
 import numpy as np
 
@@ -128,12 +130,15 @@ class Layout:
         self.reach = int(np.flatnonzero(direct.any(axis=0)).max(initial=0)) + 1
         self.slack, self.noise, spread = _rounding(network, slots, offsets, direct)
         self.spread = spread[chosen]
+        # What rounding can do to the scores of any input at all, be its numbers ever so small.
+        at_zero = [rounding_of_terms(network, la, 0, la.bias * 0, 0) for la in network.layers]
+        self.least_rounding = 2 * scores.margin + float(np.concatenate(at_zero)[chosen].min())
 
     @staticmethod
     def _terms(slot: Slot, direct: Array, offsets: Array) -> tuple[Array, Array, Array]:
         """What a slot's columns and members add to each unit, and what it adds in any case."""
         own = [direct[offsets[i] : offsets[i + 1]] for i in slot.features]
-        members = sum(
+        members: Any = sum(
             c.expand(codes) @ w
             for c, codes, w in zip(slot.channels, slot.members.T, own, strict=True)
         )
@@ -192,7 +197,7 @@ def _rounding(
     width, units = direct.shape
     network = replace(network, precision=max(network.precision, _OWN_ROUNDING))
     sizes, (least, most) = np.zeros((1, width + units)), np.zeros((2, 1, units))
-    cases = []  # for each slot, its inputs' places, and their sizes in each case that may be largest
+    cases = []  # for each slot, its inputs' places, and their sizes at each extreme value
     for slot in slots:
         places = np.concatenate([np.arange(offsets[i], offsets[i + 1]) for i in slot.features])
         codes = slot.members

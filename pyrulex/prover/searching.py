@@ -58,7 +58,8 @@ class Budget:
 
 
 class Outcome(NamedTuple):
-    """The `codes` of an input that was wanted; or else whether it is `proven` that there is none."""
+    """The `codes` of an input that was wanted; or else whether it is `proven` that there is
+    none."""
 
     codes: Array | None = None
     proven: bool = False
@@ -88,7 +89,8 @@ class Searcher:
         self._stacks: dict[int, tuple[Array, Array]] = {}
 
     def find(self, wanted: Wanted, box: Array, budget: Budget, confirm: bool = True) -> Outcome:
-        """A wanted input in the box. Unless told to `confirm`, it trusts a clear find of our copy."""
+        """A wanted input in the box. Unless told to `confirm`, it trusts a clear find of our
+        copy."""
         waiting: Any = self.tasks(wanted, box, budget, self._is_hopeless)
         proven, allowance = True, 256
         while waiting:  # each task gets a turn before any gets a long one
@@ -114,7 +116,7 @@ class Searcher:
         wanted: Wanted,
         box: Array,
         budget: Budget,
-        is_hopeless: Callable[[Goal, Array, Budget], bool],
+        is_hopeless: Callable[..., bool],
     ) -> Iterator[tuple[Goal, Array]]:
         """Each goal with each box that is admitted for it, less many that are hopeless."""
         for goal, node in wanted.cases:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,8 @@ _PLACES = 4096  # about the most that an axis with a table has, besides those a 
 
 
 class Part(NamedTuple):
-    """Some values of one feature: its numbers from `low` to `high`, and those with these `codes`."""
+    """Some values of one feature: its numbers from `low` to `high`, and those with these
+    `codes`."""
 
     low: float = np.inf
     high: float = -np.inf
@@ -61,7 +62,7 @@ class Slot:
         assert self.range is not None
         (low, high), channel = self.range, self.channels[0]
         shares = np.linspace(0, 1, _PLACES // 2), np.geomspace(1e-9, 1, _PLACES // 2)
-        spread = low + (high - low) * np.concatenate(shares) if channel.curves else []
+        spread: Any = low + (high - low) * np.concatenate(shares) if channel.curves else []
         own = np.r_[low, high, marks, channel.edges]
         own = np.floor(own) if self.whole else own
         starts = np.r_[own, self.after(own), np.round(spread) if self.whole else spread]
@@ -70,7 +71,8 @@ class Slot:
         return np.unique(starts[(low <= starts) & (starts <= high)])
 
     def columns(self, numbers: Array) -> Array:
-        """(columns, numbers) of its table: the number, each curve, and whether it is past each edge."""
+        """(columns, numbers) of its table: the number, each curve, and whether it is past each
+        edge."""
         channel = self.channels[0]
         with np.errstate(all="ignore"):
             table = np.array(
@@ -144,7 +146,7 @@ class Space:
 
     @cached_property
     def axes(self) -> Axes:
-        counts, table, first, last, end = [0], [], [np.zeros(1)], [np.zeros(1)], 1
+        counts, table, first, last, end = [0], list[int](), [np.zeros(1)], [np.zeros(1)], 1
         for s, slot in enumerate(self.slots):
             if s in self.starts:
                 starts = self.starts[s]
@@ -172,7 +174,11 @@ class Space:
 
     def place(self, s: int, number: float) -> float:
         """The place on a slot's axis that holds a number."""
-        return np.searchsorted(self.starts[s], number, "right") - 1 if s in self.starts else number
+        return (
+            int(np.searchsorted(self.starts[s], number, "right")) - 1
+            if s in self.starts
+            else number
+        )
 
     def members(self, box: Array, s: int) -> Array:
         """The part of a box that says which of a slot's members it admits, to read or to set."""

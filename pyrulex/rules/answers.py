@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime, time
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,9 +14,14 @@ from pyrulex.errors import InputError
 Row = dict[str, Any]
 
 
+def _day(value: Any) -> Any:
+    """A time at midnight as its date, which is how rules print it."""
+    return value.date() if isinstance(value, datetime) and value.time() == time() else value
+
+
 def _listed(row: Row) -> str:
     return ", ".join(
-        f"{word(name)} is missing" if is_gap(value) else f"{word(name)} = {word(value)}"
+        f"{word(name)} is missing" if is_gap(value) else f"{word(name)} = {word(_day(value))}"
         for name, value in row.items()
     )
 
@@ -72,8 +78,8 @@ class Verdict:
 class PairVerdict(Verdict):
     """The verdict on a claim about pairs of valid inputs that differ in one feature.
 
-    A refuted claim has a `pair`, which gets the two `labels`. If it `ignores_rounding`, a proof does
-    not speak of pairs whose scores are both within rounding of the boundary.
+    A refuted claim has a `pair`, which gets the two `labels`. If it `ignores_rounding`, a proof
+    does not speak of pairs whose scores are both within rounding of the boundary.
     """
 
     pair: tuple[Row, Row] | None = None

@@ -26,7 +26,8 @@ entry = partial(compiled, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)  # call
 
 
 class Axes(NamedTuple):
-    """Feature f has the columns from `columns[f]`, and the members from `members[f]`, up to f + 1's.
+    """Feature f has the columns from `columns[f]`, and the members from `members[f]`, up to f +
+    1's.
 
     Column c is the place itself if `table[c]` is -1. Else its values at the two ends of place t are
     `first` and `last` at `table[c] + t`, and the axis's first column is the raw number.
@@ -41,7 +42,8 @@ class Axes(NamedTuple):
 
 
 class Net(NamedTuple):
-    """Units in layers. Unit k's sum is `bias[k]`, plus the inputs' terms, plus its layer's sources'.
+    """Units in layers. Unit k's sum is `bias[k]`, plus the inputs' terms, plus its layer's
+    sources'.
 
     `inputs` has a row for each column and member, and a column for each unit up to the last one
     that reads them. A row of `layers` is (first unit, end, first source, end, place in `weights`),
@@ -67,10 +69,10 @@ class Goal(NamedTuple):
     A point counts as found once each atom is below minus its `band`, so that rounding is unlikely
     to undo it.
 
-    With `twin`, the network is two copies, whose units pair up in `partner`. They share all features
-    but `twin[0]` and `twin[1]`, and the goal is met only where the second copy's score is lower
-    than the first's, by `gap` or more. `score` weighs the first copy's units, and `twin[2]` says
-    that the second feature is never below the first.
+    With `twin`, the network is two copies, whose units pair up in `partner`. They share all
+    features but `twin[0]` and `twin[1]`, and the goal is met only where the second copy's score is
+    lower than the first's, by `gap` or more. `score` weighs the first copy's units, and `twin[2]`
+    says that the second feature is never below the first.
     """
 
     weights: Array
@@ -90,10 +92,14 @@ class Work(NamedTuple):
     (feature, first row, number of columns, end) for each free feature; `sizes` counts both. `base`
     is what all other features add to the sums.
 
-    `flat_rows` is `rows` as a vector. `lines` has each unit's (lower slope, lower intercept, upper slope, upper intercept), and
-    `spread` how much of each unit's range each part causes. After `lower_bound`, `on_units` and
-    `on_rows` hold the bound's coefficients, `least` each part's lowest term, and `sums` the units'
-    sums at the lowest corner. The others are scratch space.
+    `flat_rows` is `rows` as a vector. `lines` has each unit's (lower slope, lower intercept, upper
+    slope, upper intercept), and `spread` how much of each unit's range each part causes. After
+    `lower_bound`, `on_units` and `on_rows` hold the bound's coefficients, `least` each part's
+    lowest term, and `sums` the units' sums at the lowest corner. The others are scratch space.
+
+    `allowance[0]`, unless it is infinite, limits what the parts may cost together, and then bounds
+    hold only within it. A row of `homes` has a part's free value, as a place or a row, and the cost
+    of each unit of distance or of any other member; that is 0 if the part is not charged.
     """
 
     rows: Array
@@ -113,6 +119,8 @@ class Work(NamedTuple):
     values: Array
     corner: Array
     scores: Array
+    allowance: Array
+    homes: Array
     chosen: Array
     vectors: Array
     blocks: Array
@@ -140,7 +148,9 @@ def workspace(axes: Axes, net: Net) -> Work:
         values=np.zeros(units),
         corner=np.zeros(2 * features),
         scores=np.zeros(features),
+        allowance=np.full(1, np.inf),
+        homes=np.zeros((features, 2)),
         chosen=np.zeros(units, np.int64),
         vectors=np.zeros((9, max(widest, units, inputs, 2 * features))),
-        blocks=np.empty((3, max(units, inputs) * widest)),
+        blocks=np.empty((4, max(units, inputs, features) * widest)),
     )

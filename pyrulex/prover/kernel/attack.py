@@ -90,7 +90,8 @@ def lowest_corner(axes: Axes, work: Work, box: Array) -> None:
 
 @inner()
 def descend(axes: Axes, net: Net, goal: Goal, work: Work, box: Array, point: Array) -> float:
-    """Move the point within the box, one feature at a time, while its `miss` falls. It returns that.
+    """Move the point within the box, one feature at a time, while its `miss` falls. It returns
+    that.
 
     An axis is tried at its ends and at ever smaller steps from the current place.
     """

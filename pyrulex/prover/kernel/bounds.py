@@ -19,7 +19,8 @@ _STEPS = 2  # a box starts from its parent's slopes, so few steps add up
 
 @inner(forceinline=True)
 def add_scaled(target: Array, start: int, source: Array, at: int, count: int, scale: float) -> None:
-    """target[start:] += scale * source[at:], for so many. Unsigned places let the loop vectorise."""
+    """target[start:] += scale * source[at:], for so many. Unsigned places let the loop
+    vectorise."""
     for j in range(count):
         target[np.uint64(start + j)] += scale * source[np.uint64(at + j)]
 
@@ -47,7 +48,8 @@ def column_ends(axes: Axes, column: int, low: float, high: float) -> tuple[float
 
 @inner()
 def gather(axes: Axes, net: Net, box: Array, work: Work) -> None:
-    """Sort the box's features into the free ones, which get rows, and the rest, which `base` sums."""
+    """Sort the box's features into the free ones, which get rows, and the rest, which `base`
+    sums."""
     features, reach, rows, parts = len(axes.whole), net.inputs.shape[1], 0, 0
     copy(work.base, net.bias, len(net.bias))
     for f in range(features):
@@ -80,7 +82,8 @@ def gather(axes: Axes, net: Net, box: Array, work: Work) -> None:
 def part_range(work: Work, part: int, terms: Array, width: int, start: int, count: int) -> None:
     """One part's lowest and highest term in each of some linear forms, in `vectors` 0 and 1.
 
-    `terms` is a flat matrix with `width` coefficients for each row, of which those from `start` count.
+    `terms` is a flat matrix with `width` coefficients for each row, of which those from `start`
+    count.
     """
     first, columns, end = work.parts[part, 1], work.parts[part, 2], work.parts[part, 3]
     least, most = work.vectors[0], work.vectors[1]
@@ -99,6 +102,50 @@ def part_range(work: Work, part: int, terms: Array, width: int, start: int, coun
             term, j = terms[np.uint64(at + r)], np.uint64(r)
             least[j] = term if term < least[j] else least[j]
             most[j] = term if term > most[j] else most[j]
+
+
+@inner()
+def _out_of_reach(
+    work: Work, terms: Array, width: int, start: int, count: int, sign: float
+) -> None:
+    """How much of the box's lowest value of each form, times `sign`, the allowance cannot buy.
+
+    Each part offers a gain at a cost, which is a knapsack; any price on the cost bounds its value.
+    The forms are as in `part_range`, and the result is left in `vectors` 0.
+    """
+    gains, costs, offers = work.blocks[2], work.blocks[3], 0
+    lost, price, value = work.vectors[0], work.vectors[1], work.vectors[5]
+    for part in range(work.sizes[0]):
+        first, home, unit = work.parts[part, 1], work.homes[part, 0], work.homes[part, 1]
+        if not unit:
+            continue
+        at = offers * count
+        offers += 1
+        down, up = home - work.ends[first, 0], work.ends[first, 1] - home
+        for r in range(count if work.parts[part, 2] else 0):
+            term = sign * terms[np.uint64(first * width + start + r)]
+            way = down if term > 0 else up
+            gains[np.uint64(at + r)], costs[np.uint64(at + r)] = abs(term) * way, unit * way
+        for row in range(first, first if work.parts[part, 2] else work.parts[part, 3]):
+            for r in range(count):
+                j, own = np.uint64(at + r), terms[np.uint64(int(home) * width + start + r)]
+                gain = sign * (own - terms[np.uint64(row * width + start + r)])
+                gains[j], costs[j] = gain if row == first or gain > gains[j] else gains[j], unit
+    for r in range(count):
+        lost[np.uint64(r)] = 0.0
+    for offer in range(offers):
+        for r in range(count):
+            j = np.uint64(offer * count + r)
+            price[np.uint64(r)] = gains[j] / (costs[j] + 1e-300)
+            value[np.uint64(r)] = -price[np.uint64(r)] * work.allowance[0]
+        for other in range(offers):
+            for r in range(count):
+                j = np.uint64(other * count + r)
+                paid = price[np.uint64(r)] * costs[j]
+                value[np.uint64(r)] += paid if paid < gains[j] else gains[j]
+        for r in range(count):
+            j = np.uint64(r)
+            lost[j] = value[j] if value[j] > lost[j] else lost[j]
 
 
 @compiled(_nrt=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -136,6 +183,10 @@ def bound_units(net: Net, work: Work, low: Array, high: Array) -> None:
                     least[j] += lows[j]
                     most[j] += highs[j]
                     spread[np.uint64(start + r)] = highs[j] - lows[j]
+            for side in range(2 if work.allowance[0] < np.inf else 0):
+                sign = 1.0 - 2 * side
+                _out_of_reach(work, work.flat_rows, reach, start, count, sign)
+                add_scaled(most if side else least, 0, work.vectors[0], 0, count, sign)
             for k in range(start, end):
                 low[k] = max(low[k], least[k - start] - net.slack[k])
                 high[k] = min(high[k], most[k - start] + net.slack[k])
@@ -202,6 +253,9 @@ def _bound_deep(net: Net, work: Work, layer: int, low: Array, high: Array) -> No
         for r in range(count):
             both = highs[r] - lows[r] + highs[count + r] - lows[count + r]
             work.spread[part, work.chosen[r]] = both / 2
+    if work.allowance[0] < np.inf:
+        _out_of_reach(work, step, width, np.int64(0), width, np.float64(1))
+        add_scaled(bounds, 0, work.vectors[0], 0, width, 1.0)
     for r in range(count):
         k = work.chosen[r]
         low[k] = max(low[k], bounds[r] - net.slack[k])

@@ -90,8 +90,8 @@ def _first_within(
 def blame(net: Net, work: Work, with_range: bool) -> float:
     """Add to each part's score its share of what the last `lower_bound` lost to the lines.
 
-    A unit's loss goes to the parts by how much of its range they cause, and is noted in `vectors` 7.
-    `with_range` also counts the part's own range in the bound, for goals with several atoms. It
+    A unit's loss goes to the parts by how much of its range they cause, and is noted in `vectors`
+    7. `with_range` also counts the part's own range in the bound, for goals with several atoms. It
     returns the sum of the ranges and of the losses that splitting could end.
     """
     lines, parts, total = work.lines, work.sizes[0], 0.0

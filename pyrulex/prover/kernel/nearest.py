@@ -1,7 +1,7 @@
 """Branch and bound for the input that meets the goal at the least cost.
 
-The cost has one term a feature, and so has the linear bound on an atom. The least cost at which that
-bound can reach 0 is then a knapsack's, whose relaxation a price on the bound solves.
+The cost has one term a feature, and so has the linear bound on an atom. The least cost at which
+that bound can reach 0 is then a knapsack's, whose relaxation a price on the bound solves.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.arrays import Axes, Goal, Net, Work, entry, inner
 from pyrulex.prover.kernel.attack import add_feature, lowest_corner, miss, point_sums
-from pyrulex.prover.kernel.bounds import column_ends, copy
+from pyrulex.prover.kernel.bounds import column_ends, copy, gather
 from pyrulex.prover.kernel.boxes import axis_term, blame, clip, is_empty
 from pyrulex.prover.kernel.search import (
     COST,
@@ -32,7 +32,8 @@ PIECES = 8  # into which an axis with a table is cut, to relate its cost to its 
 
 
 class Costs(NamedTuple):
-    """A place on an axis costs `flat + scale * |raw number - centre|`; each member has its own cost.
+    """A place on an axis costs `flat + scale * |raw number - centre|`; each member has its own
+    cost.
 
     `home` is the point that costs nothing. A row of `options` is (cost, term of the bound, place,
     member), and part p has those from `starts[p]`; both are scratch space.
@@ -113,6 +114,26 @@ def _afford(axes: Axes, costs: Costs, box: Array, limit: float) -> float:
 
 
 @inner()
+def _charge(axes: Axes, costs: Costs, work: Work, box: Array, allowance: float) -> None:
+    """Let the bounds know what each part costs beyond its least, where that has a simple form."""
+    features = len(axes.whole)
+    work.allowance[0] = allowance * (1 + 1e-12)
+    for part in range(work.sizes[0]):
+        f, first, columns = work.parts[part, 0], work.parts[part, 1], work.parts[part, 2]
+        home = unit = 0.0
+        if not columns:
+            least = second = np.inf
+            for row in range(first, work.parts[part, 3]):
+                own = costs.members[work.origin[row] - axes.columns[features]]
+                home = row if own < least else home
+                least, second = min(least, own), min(second, max(least, own))
+            unit = second - least
+        elif work.parts[part, 3] == first + 1 and axes.table[axes.columns[f]] < 0:
+            home, unit = min(box[features + f], max(box[f], costs.centre[f])), costs.scale[f]
+        work.homes[part, 0], work.homes[part, 1] = home, unit
+
+
+@inner()
 def _list_options(axes: Axes, costs: Costs, work: Work, box: Array) -> None:
     """For each part, some (cost, term) whose convex hull lies below those of all its values."""
     features, count, options = len(axes.whole), 0, costs.options
@@ -181,7 +202,8 @@ def _relax(axes: Axes, costs: Costs, work: Work, box: Array, bound: float, spent
 
 @inner()
 def _retreat(axes: Axes, net: Net, goal: Goal, costs: Costs, work: Work, root: Array) -> float:
-    """Move `corner` towards home, a feature at a time, while it meets the goal; then give its cost."""
+    """Move `corner` towards home, a feature at a time, while it meets the goal; then give its
+    cost."""
     features, point, total = len(axes.whole), work.corner, 0.0
     sums, trial, units = work.vectors[0], work.vectors[1], work.vectors[2]
     point_sums(axes, net, point, sums)
@@ -235,9 +257,12 @@ def nearest(
             return EXHAUSTED
         state[NODES] += 1
         box = stack[int(state[DEPTH]) - 1]
-        is_open, is_sliver, least = _afford(axes, costs, box, state[LIMIT]) < np.inf, True, -1.0
+        spent = _afford(axes, costs, box, state[LIMIT])
+        is_open, is_sliver, least = spent < np.inf, True, -1.0
         if is_open:
-            begin(axes, net, work, box, size)
+            gather(axes, net, box, work)
+            _charge(axes, costs, work, box, state[LIMIT] - spent)
+            begin(net, work, box, size)
         for atom in range(atoms):
             bound = bound_atom(net, goal, work, box, size, atom) if is_open else np.inf
             is_open = bound <= 0 and clip(axes, work, box, bound) >= 0

@@ -27,10 +27,9 @@ _DESCENT_EVERY = 64  # boxes
 
 
 @inner()
-def begin(axes: Axes, net: Net, work: Work, row: Array, size: int) -> None:
-    """Bound the units on the box that this row of the stack starts with, and clear the scores."""
+def begin(net: Net, work: Work, row: Array, size: int) -> None:
+    """Bound the units on the gathered box of this row of the stack, and clear the scores."""
     units = len(net.bias)
-    gather(axes, net, row, work)
     bound_units(net, work, row[size:], row[size + units :])
     for part in range(work.sizes[0]):
         work.scores[part] = 0.0
@@ -53,7 +52,7 @@ def branch(axes: Axes, work: Work, stack: Array, state: Array, is_sliver: bool) 
         copy(stack[depth], stack[depth - 1], stack.shape[1])
         if split(axes, work, stack[depth - 1], stack[depth]):
             state[DEPTH] += 1
-            return np.int64(PAUSED)
+            return PAUSED
     state[DEPTH] -= 1
     box, is_point = stack[depth - 1], True
     for f in range(features):
@@ -65,7 +64,7 @@ def branch(axes: Axes, work: Work, stack: Array, state: Array, is_sliver: bool) 
             wide = at >= 0 and axes.first[at + int(box[f])] < axes.last[at + int(box[f])]
             choices += 2 if wide or box[f] < box[features + f] else 1
         is_point = is_point and choices == 1
-    return np.int64(POINT if is_point else SLIVER)
+    return POINT if is_point else SLIVER
 
 
 @inner()
@@ -92,12 +91,14 @@ def search(
 ) -> int:
     """Work on at most so many boxes of the stack, which all lie in `root`."""
     features, units, atoms, size = len(axes.whole), len(net.bias), len(goal.bias), len(root)
+    work.allowance[0] = np.inf
     for _ in range(nodes):
         if not state[DEPTH]:
             return EXHAUSTED
         state[NODES] += 1
         box = stack[int(state[DEPTH]) - 1]
-        begin(axes, net, work, box, size)
+        gather(axes, net, box, work)
+        begin(net, work, box, size)
         left, is_sliver = 1.0, True
         if len(goal.twin):
             change = least_change(axes, net, goal, work, box, box[size:], box[size + units :])

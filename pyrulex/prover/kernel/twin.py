@@ -47,6 +47,7 @@ def _input_slope(net: Net, work: Work, row: int, less: int) -> tuple[float, floa
         weight = net.inputs[row, k] - (net.inputs[less, k] if less >= 0 else 0.0)
         change += weight * work.vectors[5, k]
         doubt += abs(weight) * work.vectors[6, k]
+    doubt *= 1 - 1e-14  # so that a bound of exactly 0 is not lost to our own rounding
     return change - doubt, change + doubt
 
 
