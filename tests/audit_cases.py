@@ -158,7 +158,7 @@ class Case:
     def label(self, answer, in_rule=False):
         """An answer as pyrulex spells it."""
         if self.head == "independent":
-            on = bool(answer & 1), bool(answer & 2)
+            on = [bool(answer & 1), bool(answer & 2)]
             return tuple("not " * (not on[k]) + f"y{k}" for k in range(2)) if in_rule else on
         return answer.item()
 
