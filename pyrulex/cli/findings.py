@@ -125,7 +125,7 @@ def _feature_and_label(audit: Audit, words: list[str]) -> tuple[str, Any]:
 def _explained(
     audit: Audit, rows: Any, numbers: list[int], fixed: tuple[str, ...], to: Any, limit: float
 ) -> Iterator[Explained]:
-    chosen = rows.iloc[numbers][columns_of(audit.prover.domain.schema, rows)]
+    chosen = rows.iloc[numbers][columns_of(audit.schema, rows)]
     chosen = chosen.set_axis(audit.inputs, axis=1)
     nearest: list[Counterfactual | Verdict | None] = [Verdict("undecided")] * len(numbers)
     sought = bool(audit.labels) or to is not None

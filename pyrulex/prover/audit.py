@@ -14,7 +14,7 @@ from pyrulex._util.progress import Progress, reporter
 from pyrulex.constraints import TRUE, Constraint, all_of, as_constraint
 from pyrulex.constraints.groups import one_hot_groups
 from pyrulex.constraints.pairs import with_observed
-from pyrulex.data.schema import Rows, as_table
+from pyrulex.data.schema import Rows, Schema, as_table
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, UndecidedError
 from pyrulex.model import Model, as_model
@@ -129,6 +129,11 @@ class Audit:
         self.prover = build()
         if claims.holds(self.prover, "false", Budget.of(None)):  # which also compiles the search
             raise InputError("the constraint is unsatisfiable within the ranges")
+
+    @property
+    def schema(self) -> Schema:
+        """The features, each number with its range."""
+        return self.prover.domain.schema
 
     @property
     def inputs(self) -> tuple[str, ...]:

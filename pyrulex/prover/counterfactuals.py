@@ -12,7 +12,7 @@ from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, UndecidedError
 from pyrulex.prover.kernel.arrays import Goal
 from pyrulex.prover.kernel.nearest import PIECES, Costs, nearest
-from pyrulex.prover.kernel.search import COST, DEPTH, EXHAUSTED, FOUND, LIMIT, QUIET, SLIVER
+from pyrulex.prover.kernel.search import COST, DEPTH, EXHAUSTED, FLOOR, FOUND, LIMIT, QUIET, SLIVER
 from pyrulex.prover.prover import Prover, tidy
 from pyrulex.prover.searching import Budget
 from pyrulex.prover.space import Part
@@ -20,7 +20,7 @@ from pyrulex.rules.answers import Counterfactual
 
 _TOLERANCE = 1.01  # of the least distance, within which a counterfactual is the nearest
 _SEARCHED = 1.004  # the part of that which the search uses; the rest buys shorter numbers
-_MOST_SLIVERS = 16
+_MOST_SLIVERS = 256
 
 
 def counterfactuals(
@@ -108,7 +108,7 @@ def _differs(codes: Array, home: Array) -> Array:
 
 class _Search:
     """The searches around one row. `best` is the nearest wanted input so far, at the distance
-    `cost`."""
+    `cost`. No input of a box that was left open is nearer than `floor`."""
 
     def __init__(self, prover: Prover, formula: Constraint, home: Array, budget: Budget) -> None:
         self.prover, self.home, self.budget = prover, home, budget
@@ -125,7 +125,7 @@ class _Search:
         self.space = self.searcher.space
         self.costs = self._costs()
         self.best: Array | None = None
-        self.cost = inf
+        self.cost = self.floor = inf
 
     def distances(self, rows: Array) -> Array:
         by_number = self.is_number & ~np.isnan(rows)
@@ -178,14 +178,14 @@ class _Search:
                     self.wanted, root, self.budget, partial(self._is_hopeless, cap)
                 )
             )
-            proven = True
+            self.floor = inf
             for goal, box in tasks:
-                proven = self._improve(goal, box, cap) and proven
+                self._improve(goal, box, cap)
                 if self.budget.is_spent:
                     return self._finished(), False
             if self.cost / _SEARCHED <= cap:
                 break
-        return self._finished(), proven
+        return self._finished(), self.cost <= self.floor * _TOLERANCE
 
     def _roots(self, choices: Sequence[frozenset[int]]) -> Iterator[Array]:
         for kept in choices:
@@ -217,25 +217,27 @@ class _Search:
         self.searcher.state[QUIET] = 1
         return not budget.is_spent and step(1) == EXHAUSTED
 
-    def _improve(self, goal: Goal, box: Array, cap: float) -> bool:
-        """Search one box. It returns whether none of its inputs within the limit is left open."""
+    def _improve(self, goal: Goal, box: Array, cap: float) -> None:
+        """Search one box for inputs that are nearer than the best, and than `cap`."""
         state, slivers = self.searcher.state, 0
         for status in self.searcher.stops(self.step(goal, box, cap), self.budget):
             if status == EXHAUSTED:
-                return not slivers
+                return
             is_wanted = self._offer(self.space.codes(self.searcher.work.corner))
             state[QUIET] += status == FOUND and not is_wanted
             state[COST], state[LIMIT] = min(state[COST], self.cost), min(cap, self.cost / _SEARCHED)
-            slivers += status == SLIVER and not is_wanted
+            if status == SLIVER:
+                self.floor = min(self.floor, state[FLOOR])
+                slivers += state[FLOOR] * _TOLERANCE < self.cost
             if slivers > _MOST_SLIVERS or not self.cost:
                 break
-        return not self.cost or not (state[DEPTH] or slivers)
+        self.floor = 0 if state[DEPTH] else self.floor
 
     def _finished(self) -> Array | None:
         """The best input with no needless change or digit, as the model itself confirms it."""
         if (best := self.best) is None:
             return None
-        limit = self.cost / _SEARCHED * _TOLERANCE
+        limit = max(self.cost, min(self.cost / _SEARCHED, self.floor) * _TOLERANCE)
 
         def accept(rows: Array) -> Array:
             return (self.distances(rows) <= limit) & self.wanted.met(rows, False)

@@ -28,6 +28,7 @@ from pyrulex.tree.splits import short_between
 # Boxes that one try may take. Counting boxes, not seconds, makes a reason the same on any machine.
 _TO_DROP, _TO_WIDEN = 600, 120
 _CUTS = 24
+_RARE = 0.02
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -89,9 +90,7 @@ class Explainer:
             for s, slot in enumerate(slots)
             if slot.range
         }
-        self.common = [
-            np.argsort(-_member_counts(slot, prover.rows), kind="stable") for slot in slots
-        ]
+        self.counts = [_member_counts(slot, prover.rows) for slot in slots]
         self.valid_rows = prover.rows[prover.domain.holds(prover.rows)]
 
     def explain(self, codes: Array, budget: Budget, within: float | None) -> Reason:
@@ -163,12 +162,22 @@ class _Growth:
         """The conditions, and whether it is proven that none can be dropped."""
         for s in list(self.kept):
             self._drop(s, _TO_DROP)
-        moves = deque(move for s in reversed(self.kept) for move in self._moves(s))
-        while moves and not self.budget.is_spent:  # in turns, so that no feature takes all the room
-            if next(moves[0], False):
-                moves.rotate(-1)
-            else:
-                moves.popleft()
+        # First each number gets a little room, then all that is common, and rare values last.
+        ends = [
+            self._widen_end(s, side)
+            for s in self.kept[::-1]
+            if s in self.ladders
+            for side in (0, 1)
+        ]
+        for move in ends * 2:
+            next(move, None)
+        for is_rare in (False, True):
+            moves = deque([*ends, *(self._widen_members(s, is_rare) for s in self.kept[::-1])])
+            while moves and not self.budget.is_spent:  # in turns, so that none takes all the room
+                if next(moves[0], False):
+                    moves.rotate(-1)
+                else:
+                    moves.popleft()
         # The wider box leaves less to spare, which settles most drops that were open.
         nodes = _TO_DROP
         while (
@@ -224,18 +233,15 @@ class _Growth:
             self.witnesses[s] = outcome.codes
         return not outcome.proven and outcome.codes is None and budget.is_spent
 
-    def _moves(self, s: int) -> list[Iterator[bool]]:
-        sides = [self._widen_end(s, side) for side in (0, 1) if s in self.ladders]
-        return [*sides, self._widen_members(s)]
-
-    def _widen_members(self, s: int) -> Iterator[bool]:
-        """Add members one by one, the most common first. Only the new part needs a proof."""
-        for k in self.shared.common[s].tolist():
-            if not self.space.members(self.box, s)[k]:
+    def _widen_members(self, s: int, is_rare: bool) -> Iterator[bool]:
+        """Add the rare or the common members one by one. Only the new part needs a proof."""
+        counts, members = self.shared.counts[s], self.space.members(self.box, s)
+        for k in np.argsort(-counts, kind="stable").tolist():
+            if not members[k] and (counts[k] < _RARE * counts.sum()) == is_rare:
                 trial = self.box.copy()
                 self.space.set_axis(trial, s, inf, -inf)
-                self.space.members(trial, s)[:] = np.arange(len(self.shared.common[s])) == k
-                self.space.members(self.box, s)[k] = self._is_proven(trial)
+                self.space.members(trial, s)[:] = np.arange(len(counts)) == k
+                members[k] = self._is_proven(trial)
                 yield True
 
     def _widen_end(self, s: int, side: int) -> Iterator[bool]:

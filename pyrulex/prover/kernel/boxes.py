@@ -5,7 +5,7 @@ import numpy as np
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.arrays import Axes, Net, Work, inner
 from pyrulex.prover.kernel.bounds import column_ends
-from pyrulex.prover.kernel.relax import LINEAR
+from pyrulex.prover.kernel.relax import LINEAR, THRESHOLD
 
 _RANGE_SHARE = 0.1
 
@@ -94,19 +94,24 @@ def blame(net: Net, work: Work, with_range: bool) -> float:
     7. `with_range` also counts the part's own range in the bound, for goals with several atoms. It
     returns the sum of the ranges and of the losses that splitting could end.
     """
-    lines, parts, total = work.lines, work.sizes[0], 0.0
-    for k in range(len(net.bias)):
-        rounding = 2 * (net.noise[k] + net.slack[k] * max(1.0, abs(lines[2, k]), -net.parameter[k]))
-        loss = (lines[3, k] - lines[1, k] - rounding) * abs(work.on_units[k])
-        if net.kind[k] == LINEAR or not loss > 0:
-            continue
-        caused = 1e-300
-        for part in range(parts):
-            caused += work.spread[part, k]
-        total += loss
-        work.vectors[7, k] += loss / caused
-        for part in range(parts):
-            work.scores[part] += loss * (work.spread[part, k] / caused)
+    lines, parts, total, unowned = work.lines, work.sizes[0], 0.0, 0.0
+    for turn in range(2):
+        for k in range(len(net.bias) if turn == 0 or unowned else 0):
+            steepest = max(1.0, abs(lines[2, k]), -net.parameter[k])
+            gap = lines[3, k] - lines[1, k] - 2 * (net.noise[k] + net.slack[k] * steepest)
+            # Behind flat lines no part shows as a cause, so then all unsettled units share the loss.
+            loss = gap * abs(work.on_units[k]) if turn == 0 else unowned * (gap > 1e-12)
+            if net.kind[k] == LINEAR or not loss > 0:
+                continue
+            caused = 1e-300
+            for part in range(parts):
+                caused += work.spread[part, k]
+            if turn == 0:
+                total += loss
+                unowned += loss * (caused < 1e-200 or net.kind[k] >= THRESHOLD)
+            work.vectors[7, k] += loss / caused if caused > 1e-200 else 0.0
+            for part in range(parts):
+                work.scores[part] += loss * (work.spread[part, k] / caused)
     for part in range(parts):
         own = term_range(work, part)
         work.scores[part] += own * (_RANGE_SHARE if with_range else 1e-6)

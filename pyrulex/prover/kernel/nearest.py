@@ -17,6 +17,7 @@ from pyrulex.prover.kernel.search import (
     COST,
     DEPTH,
     EXHAUSTED,
+    FLOOR,
     FOUND,
     LIMIT,
     NODES,
@@ -249,7 +250,8 @@ def nearest(
 ) -> int:
     """As `search`, among the inputs that cost at most the state's LIMIT.
 
-    It reports each point that it finds below the state's COST, and sets that to the point's.
+    It reports each point that it finds below the state's COST, and sets that to the point's. For a
+    box that it leaves open, FLOOR is the least that an input in it can cost.
     """
     atoms, size = len(goal.bias), len(root)
     for _ in range(nodes):
@@ -285,6 +287,7 @@ def nearest(
             state[COST] = cost
             return FOUND
         copy(work.corner, work.vectors[8], len(work.corner))
+        state[FLOOR] = least
         status = branch(axes, work, stack, state, is_sliver and not is_finite(axes, work, box))
         if status != PAUSED:
             return status

@@ -21,7 +21,7 @@ POINT = 3  # the box was this one point, which rounding leaves open; it has left
 SLIVER = 4  # the box is within rounding of the goal, or cannot be split; it has left the stack
 
 # The fields of `state`, and their number. A QUIET search reports nothing as FOUND.
-DEPTH, NODES, LEAST_MISS, NEXT_DESCENT, QUIET, LIMIT, COST, STATE = range(8)
+DEPTH, NODES, LEAST_MISS, NEXT_DESCENT, QUIET, LIMIT, COST, FLOOR, STATE = range(9)
 
 _DESCENT_EVERY = 64  # boxes
 
