@@ -184,7 +184,7 @@ def _count_changes(
     for v in range(pieces):
         for side in range(2):
             one, other = forms[2 * v + side], forms[1 - side]
-            allowed = one[ROUNDING] + other[ROUNDING] + question.tolerance / 2
+            allowed = 1.25 * (one[ROUNDING] + other[ROUNDING])  # with room for our own rounding
             is_clear = is_clear and load(work, one, other, 1.0)[0] >= -allowed
             bound, spread = load(work, one, one, 0.0)
             if side == 0 and bound + spread / 2 > most:

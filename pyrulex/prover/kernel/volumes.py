@@ -111,7 +111,7 @@ def failing(
     coarse = min(spread / _FEWEST_BINS, max(spread / BINS, _BLUR * form[LOSS] / work.sizes[0]))
     last = int(room / coarse)
     width = max(room / (last + 1) * (1 + 1e-9), 1e-9 * coarse)  # the level ends the last bin
-    sums, later, own, size = measure.bins[0], measure.bins[1], measure.bins[2], np.int64(1)
+    sums, later, own, size = measure.bins[0], measure.bins[1], measure.bins[2], 1
     sums[0] = 1.0
     for part in range(work.sizes[0]):
         reach = term_range(work, part) / width
