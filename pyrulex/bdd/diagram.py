@@ -24,8 +24,9 @@ from pyrulex.errors import InputError, listing
 from pyrulex.export.html import Page
 from pyrulex.model import Model, View
 from pyrulex.rules.answers import Comparison
+from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat
-from pyrulex.rules.guarantee import Coverage, Guarantee, Inputs
+from pyrulex.rules.guarantee import Guarantee, Inputs
 from pyrulex.rules.rule import SHOWN, IfThen, Summary
 from pyrulex.tree import RuleTree
 

@@ -11,7 +11,7 @@ from pyrulex.constraints import all_of
 from pyrulex.constraints.formula import conjuncts
 from pyrulex.data.values import Array
 from pyrulex.engine import Term
-from pyrulex.rules.guarantee import Coverage, RowCover
+from pyrulex.rules.coverage import Coverage, RowCover
 from pyrulex.rules.rule import IfThen
 
 Listing = tuple[tuple[IfThen, ...], Coverage]

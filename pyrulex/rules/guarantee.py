@@ -1,4 +1,4 @@
-"""What a result promises, as data, and the one place where that is put into words."""
+"""What a result promises, as data, and in words."""
 
 from __future__ import annotations
 
@@ -154,7 +154,7 @@ class Guarantee:
         subject = "the weights as read" if self.basis == "weights" else "the model"
         lines = _measured(self, subject) if self.inputs is None else _certain(self, subject)
         if fills := [f"{word(name)} as {word(value)}" for name, value in self.fills]:
-            lines.append(f"A gap is read as the model fills it: {_some(fills)}.")
+            lines.append(f"A gap is read as the model fills it: {some(fills)}.")
         if self.groups:
             lines.append(f"Sampling kept to the data's one-hot groups: {self.groups:.300}.")
         if self.basis == "weights":
@@ -177,70 +177,18 @@ def fills_of(schema: Schema) -> tuple[tuple[str, Any], ...]:
     return tuple((f.name, f.fill) for f in schema.features if f.fill is not None)
 
 
-@dataclass(frozen=True)
-class RowCover:
-    """Some rules cover `covered` of `total` rows: "all", "valid", "answered" or "active" ones."""
-
-    covered: int
-    total: int
-    among: str
-
-
-@dataclass(frozen=True)
-class Coverage:
-    """How much the listed rules of a result account for. None stands for "not known".
-
-    `more` rules are left out. The listed ones cover `inputs` valid inputs, and `overlap` if two
-    hold of the same one. With `only_active`, rules say when an output is on, and never when off.
-    """
-
-    more: int | None = 0
-    rows: RowCover | None = None
-    inputs: int | None = None
-    overlap: bool | None = None
-    only_active: bool = False
-
-    @property
-    def complete(self) -> bool:
-        return self.more == 0 if self.rows is None else self.rows.covered == self.rows.total
-
-    def closing(self, listed: int, inputs: Inputs | None) -> str:
-        """The words below so many listed rules."""
-        lines = []
-        if rows := self.rows:
-            share = "all" if self.complete else f"{rows.covered:,} of the"
-            which = "rows" if rows.among == "all" else f"{rows.among} rows"
-            lines.append(f"These {listed:,} proven rules cover {share} {rows.total:,} {which}.")
-        elif not self.complete:
-            lines.append(f"... and {'many' if self.more is None else f'{self.more:,}'} more rules.")
-        elif self.only_active:
-            lines.append("No output is active otherwise.")
-        if inputs is not None and self.inputs is not None:
-            whole = f"{inputs.count:,} {_noun(inputs)}"
-            part = f"{self.inputs:,} of the {whole} ({_percent(self.inputs, inputs.count)})"
-            lines.append(
-                f"The listed rules cover {f'all {whole}' if self.inputs == inputs.count else part}"
-                f"{', and they overlap' if self.overlap else ''}."
-            )
-        elif self.overlap:
-            lines.append("The listed rules overlap; the inputs that they cover were not counted.")
-        elif rows:
-            lines.append("The inputs that they cover were not counted, and may be far from all.")
-        return "\n".join(lines)
-
-
-def _noun(inputs: Inputs) -> str:
+def input_noun(inputs: Inputs) -> str:
     return "inputs" if inputs.constraint == TRUE else "valid inputs"
 
 
-def _percent(part: int, whole: int) -> str:
+def percent(part: int, whole: int) -> str:
     """Never rounded to none or all."""
     if 0 < part * 1000 < whole:
         return "under 0.1%"
     return "over 99.9%" if 0 < (whole - part) * 1000 < whole else f"{part / whole:.1%}"
 
 
-def _some(items: list[str], separator: str = ", ") -> str:
+def some(items: list[str], separator: str = ", ") -> str:
     rest = [f"and {len(items) - _NAMED:,} more"] if len(items) > _NAMED else []
     return separator.join(items[:_NAMED] + rest)
 
@@ -250,16 +198,16 @@ def _spans(ranges: tuple[tuple[str, float, float], ...]) -> str:
     for name, low, high in ranges:
         names.setdefault((low, high), []).append(word(name))
     spans = [
-        _some(own) + f" from {word(low)} to {word(high)}" * ((low, high) != (-inf, inf))
+        some(own) + f" from {word(low)} to {word(high)}" * ((low, high) != (-inf, inf))
         for (low, high), own in names.items()
     ]
-    return _some(spans, "; ")
+    return some(spans, "; ")
 
 
 def _certain(guarantee: Guarantee, subject: str) -> list[str]:
     inputs = guarantee.inputs
     assert inputs is not None
-    over = f"{inputs.count:,} {_noun(inputs)}"
+    over = f"{inputs.count:,} {input_noun(inputs)}"
     lines = [
         f"Exact: equal to {subject} on all {over}."
         if guarantee.kind == "exact"
@@ -268,7 +216,7 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
     if guarantee.method == "audit":
         lines = [f"Answers are proven for {subject} on all of these inputs."]
     if inputs.undecided:
-        share = _percent(inputs.undecided, inputs.count)
+        share = percent(inputs.undecided, inputs.count)
         lines.append(f"Undecided: no rule applies to {inputs.undecided:,} of them ({share}).")
     if inputs.ranges:
         lines.append(f"Whole numbers only: {_spans(inputs.ranges)}.")
@@ -276,15 +224,15 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
         lines.append(f"Any number: {_spans(inputs.real_ranges)}.")
     if guarantee.kind == "proven" and inputs.categories:
         listed = [f"{word(name)} ({count})" for name, count in inputs.categories]
-        lines.append(f"Only the known categories, with their number: {_some(listed)}.")
+        lines.append(f"Only the known categories, with their number: {some(listed)}.")
     if inputs.gaps:
-        lines.append(f"May be missing: {_some(list(map(word, inputs.gaps)))}.")
+        lines.append(f"May be missing: {some(list(map(word, inputs.gaps)))}.")
     if inputs.others:
         lines.append(
-            f"May be any other category, counted as one: {_some(list(map(word, inputs.others)))}."
+            f"May be any other category, counted as one: {some(list(map(word, inputs.others)))}."
         )
     if inputs.by_cell and guarantee.method != "audit":
-        names = _some(list(map(word, inputs.by_cell)))
+        names = some(list(map(word, inputs.by_cell)))
         lines.append(f"Counts take each interval between the cuts of {names} as one value.")
     if inputs.constraint != TRUE:
         lines.append(f"Valid means: {inputs.validity or inputs.constraint!s:.300}.")
@@ -325,7 +273,7 @@ def _fidelity(report: Report, subject: str) -> list[str]:
     return [
         f"They agree with {subject} on {report.fidelity:.1%} of {unseen} "
         f"(95% interval {report.low:.1%} to {report.high:.1%}).",
-        f"By the model's class, {_some(classes, '; ')}.",
+        f"By the model's class, {some(classes, '; ')}.",
     ]
 
 
@@ -335,7 +283,7 @@ def _omitted(omissions: Omissions, subject: str) -> list[str]:
         by = "" if omissions.margin is None else f" by more than {omissions.margin:.3g}"
         lines.append(
             f"In no rule, yet each alone changes the answer of {subject}{by}, "
-            f"of {omissions.rows:,} rows tried: {_some(shares)}."
+            f"of {omissions.rows:,} rows tried: {some(shares)}."
         )
     if omissions.tried < omissions.absent:
         lines.append(

@@ -6,7 +6,8 @@ from typing import Any
 from pyrulex.constraints import Constraint, all_of, word
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
-from pyrulex.rules.guarantee import Coverage, Guarantee
+from pyrulex.rules.coverage import Coverage
+from pyrulex.rules.guarantee import Guarantee
 
 SHOWN = 40  # rules that printing a result lists at most
 

@@ -13,8 +13,8 @@ from pyrulex.data.schema import Schema
 from pyrulex.exact.parts import canonical
 from pyrulex.model import View
 from pyrulex.result import MAX_LISTED
+from pyrulex.rules.coverage import Coverage, RowCover
 from pyrulex.rules.graph import Graph
-from pyrulex.rules.guarantee import Coverage, RowCover
 from pyrulex.rules.rule import IfThen, Summary
 from pyrulex.storage.fields import (
     Document,

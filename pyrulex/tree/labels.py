@@ -14,8 +14,9 @@ from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.result import Result
+from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat, Graph
-from pyrulex.rules.guarantee import Coverage, Guarantee
+from pyrulex.rules.guarantee import Guarantee
 from pyrulex.rules.rule import SHOWN, IfThen, Summary, TreeReason
 from pyrulex.tree.ruletree import RuleTree
 

@@ -20,8 +20,9 @@ from pyrulex.data.values import Array, label_array, plain
 from pyrulex.errors import InputError
 from pyrulex.model import Model, View
 from pyrulex.result import Result
+from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat, Graph, refuse_undecided
-from pyrulex.rules.guarantee import Coverage, Guarantee
+from pyrulex.rules.guarantee import Guarantee
 from pyrulex.rules.rule import IfThen, Summary, TreeReason
 from pyrulex.tree.rule import AxisRule, GapRule, Leaf, Rule, SetRule, best_class, node_condition
 from pyrulex.tree.ruleex.operations import Operations
