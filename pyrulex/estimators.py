@@ -18,6 +18,7 @@ from pyrulex.data.schema import as_table
 from pyrulex.data.values import Array, gaps, time_codes
 from pyrulex.extraction import extract
 from pyrulex.model.encoders import NAMED
+from pyrulex.readers.load import open_model
 from pyrulex.readers.sklearn import is_sklearn
 from pyrulex.tree import RuleTree
 
@@ -112,12 +113,17 @@ class _RuleEstimator(BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
-        answers = self.rules_.predict(self._rows(X, reset=False))
+        otherwise = self._fallback() if self.method == "proven" else ...
+        answers = self.rules_.predict(self._rows(X, reset=False), otherwise)
         return (
             answers.astype(self.classes_.dtype)
             if is_classifier(self) and answers.ndim == 1
             else answers
         )
+
+    def _fallback(self) -> Any:
+        """The model as an object, for the name of its file would be taken as a label."""
+        return open_model(self.estimator_, (self.options or {}).get("allow_pickle", False))
 
     def _rows(self, X: Any, reset: bool) -> Any:
         """A DataFrame stays as it is, for it may hold categories."""
@@ -177,6 +183,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
     `estimator` is any model that `extract` takes, or an untrained scikit-learn one; by default a
     small network. `clone`, and so GridSearchCV, forgets a scikit-learn model's training unless it
     is wrapped in FrozenEstimator. The other parameters, and those in `options`, go to `extract`.
+    With method="proven", the model answers the rows that no rule covers.
     """
 
 

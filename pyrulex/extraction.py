@@ -1,5 +1,6 @@
 """One call from a model and its data to rules."""
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +20,7 @@ from pyrulex.constraints.groups import one_hot_groups
 from pyrulex.constraints.pairs import new_invalid_share, with_observed
 from pyrulex.data.schema import as_table
 from pyrulex.errors import InputError, LimitError, listing
-from pyrulex.exact.labelled import extract_labelled
+from pyrulex.exact.labelled import can_prove, extract_labelled
 from pyrulex.exact.threshold import extract_bdd
 from pyrulex.model import Model, as_model
 from pyrulex.readers.load import open_model
@@ -28,10 +29,11 @@ from pyrulex.surrogate.fitting import Solver, fit, pose
 from pyrulex.surrogate.grouped import GroupedProblem
 from pyrulex.tree import RuleTree
 
-METHODS = ("auto", "exact", "distil", "anndt", "deepred", "hypinv", "eclaire")
+METHODS = ("auto", "exact", "proven", "distil", "anndt", "deepred", "hypinv", "eclaire")
 SPLITS = ("axis", "sparse", "oblique")
 AUTO_INPUTS = 2_000_000  # valid inputs up to which "auto" is exact, which takes seconds
 _EXACT_OPTIONS = ("order", "max_nodes", "max_inputs", "timeout")
+_PROVEN_OPTIONS = ("timeout", "ranges", "holdout")
 _DISTIL_OPTIONS = ("holdout", "samples", "effort")
 
 
@@ -55,16 +57,16 @@ def extract(
     progress: Progress | bool | None = None,
     **options: Any,
 ) -> Any:
-    """Rules for a model: a Diagram if they are exact, and else a RuleTree. Both say which they are.
+    """Rules for a model: a Diagram if they are exact or proven, and else a RuleTree.
 
     For several independent labels, the trees come as a LabelTrees, with one for each label.
 
     Args:
         model: a Network; a Keras, scikit-learn or ONNX model or its file; or a function of rows.
         X: rows of raw inputs, as a DataFrame or an array. A threshold network needs none.
-        method: "exact", "distil", "anndt", "deepred", "hypinv" or "eclaire". "auto" is exact where
-            the inputs are discrete and few enough, and else distils.
-        max_rules: the most rules of a tree. By default 32 for distil, and unlimited for the others.
+        method: "exact", "proven", "distil", "anndt", "deepred", "hypinv" or "eclaire". "auto" is
+            exact where the inputs are discrete and few enough, and else distils.
+        max_rules: the most rules. By default 20 for proven, 32 for distil, and else unlimited.
         splits: for distil, "axis", "sparse" (at most 3 features a test) or "oblique".
         constraint: which inputs are valid: a constraint, its text, "observed", or a list of these.
         encoder: "one-hot" (every column, categories sorted), "dummies" (the text columns only, as
@@ -79,7 +81,8 @@ def extract(
         groups: keep to the groups of columns that X shows to be one-hot already.
         allow_pickle: open a pickled model, which runs code from the file.
         progress: True, False, or a function of (what, count). By default, on a terminal.
-        options: for exact rules `order`, `max_nodes`, `max_inputs` and `timeout`. For a tree
+        options: for exact rules `order`, `max_nodes`, `max_inputs` and `timeout`. For proven ones
+            `timeout` and `holdout`, as in `Audit.rules`, and `ranges`, as in `audit`. For a tree
             `holdout`, the share of X that only measures fidelity, and the method's own.
     """
     choice("method", method, METHODS)
@@ -87,6 +90,24 @@ def extract(
     if max_rules is not None:
         max_rules = max(1, int(positive("max_rules", max_rules)))
     names = None if class_names is None else tuple(class_names)
+    if method == "proven":
+        _refuse_unknown(options, method, _PROVEN_OPTIONS)
+        _refuse_splits(splits, method)
+        reading = {
+            "constraint": constraint,
+            "ranges": options.pop("ranges", None),
+            "encoder": encoder,
+            "class_names": names,
+            "output": output,
+            "threshold": threshold,
+            "n_jobs": n_jobs,
+            "groups": groups,
+            "other_categories": other_categories,
+            "allow_pickle": allow_pickle,
+            "progress": progress,
+        }
+        return _proven(model, X, reading, max_rules or 20, random_state=random_state, **options)
+    automatic = method == "auto"
     opened = open_model(model, allow_pickle)
     adapt = partial(
         as_model, opened, X, encoder=encoder, class_names=names, output=output, threshold=threshold
@@ -121,21 +142,48 @@ def extract(
         raise InputError(f"{method} needs X, some rows of the model's inputs")
     if method == "distil":
         options |= {"max_rules": max_rules or 32, "splits": splits}
-    elif splits != "axis":
-        raise InputError(f'splits="{splits}" is for method="distil"; {method} has its own tests')
+    else:
+        _refuse_splits(splits, method)
     hot = one_hot_groups(for_trees().schema, for_trees().rows) if groups else TRUE
     problem, held = pose(for_trees(), valid & hot, random_state, options.pop("holdout", 0.1))
     problem = replace(problem, progress=progress, n_jobs=job_count(n_jobs))
     problem = problem if hot == TRUE else GroupedProblem.of(problem)
     result = fit(problem, held, method, _solver(method, options), max_rules)
     guarantee = replace(
-        result.guarantee, fills=fills_of(result.schema), groups="" if hot == TRUE else str(hot)
+        result.guarantee,
+        fills=fills_of(result.schema),
+        groups="" if hot == TRUE else str(hot),
+        provable=automatic and can_prove(for_trees()),
     )
     if isinstance(result, RuleTree):
         result.claim(guarantee, result.record.evidence if result.record else None)
     else:
         result.claim(guarantee)
     return result
+
+
+def _proven(
+    model: Any,
+    X: Any,
+    reading: dict[str, Any],
+    max_rules: int,
+    timeout: float | None = 60,
+    **options: Any,
+) -> Diagram:
+    """Reading the model counts towards the timeout, up to half: the first time, it compiles."""
+    if X is None:
+        raise InputError("proven needs X, some rows of the model's inputs")
+    end = None if timeout is None else time.monotonic() + positive("timeout", timeout)
+    from pyrulex.prover.audit import audit  # which brings in numba
+
+    audited = audit(model, X, **reading)
+    left = end and timeout and max(end - time.monotonic(), timeout / 2)
+    return audited.rules(max_rules, left, **options)
+
+
+def _refuse_splits(splits: str, method: str) -> None:
+    if splits != "axis":
+        raise InputError(f'splits="{splits}" is for method="distil"; {method} has its own tests')
 
 
 def _refuse_unknown(options: dict[str, Any], method: str, known: Iterable[str]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from pyrulex._util.files import FilePath
 from pyrulex._util.options import choice
 from pyrulex.constraints import Constraint
+from pyrulex.constraints.formula import Among, Compound, Constant, Linear
 from pyrulex.data.schema import Schema, as_table
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, listing
@@ -16,6 +17,7 @@ from pyrulex.export import FORMATS, FROM_GRAPH
 from pyrulex.export.html import MAX_RULES, Page, to_html, to_notebook
 from pyrulex.export.table import COLUMNS, rule_rows, to_csv
 from pyrulex.model import Model, View, as_model
+from pyrulex.readers.keras import is_keras
 from pyrulex.rules.graph import Flat
 from pyrulex.rules.guarantee import Guarantee
 from pyrulex.rules.rule import SHOWN, IfThen, Summary
@@ -164,6 +166,11 @@ class Result(ABC):
             )
         return listing.rules
 
+    @property
+    def condition_count(self) -> int:
+        """The size of the listed rules: 1 for each interval, term of a sum, and value of a set."""
+        return sum(_size(c) for rule in self.listed_rules() for c in rule.conditions)
+
     def table(self, X: Any = None, limit: int | None = None) -> Any:
         """The rules that printing starts to list, or else `rules(X, limit)`, as a DataFrame."""
         import pandas
@@ -219,9 +226,19 @@ class Result(ABC):
         return as_model(model, X, schema=self.schema, known=view, **options)
 
 
+def _size(condition: Constraint) -> int:
+    match condition:
+        case Among(_, items) | Linear(items):
+            return len(items)
+        case Compound(parts):
+            return sum(map(_size, parts))
+    return int(not isinstance(condition, Constant))
+
+
 def _is_model(candidate: Any) -> bool:
     """ONNX has a model's `graph`, and a session that can `run` it."""
-    return callable(candidate) or any(hasattr(candidate, a) for a in ("predict", "graph", "run"))
+    runs = any(hasattr(candidate, name) for name in ("predict", "forward", "graph", "run"))
+    return runs or callable(candidate) or is_keras(candidate)
 
 
 def _chosen(schema: Schema, X: Any, rows: Array) -> Any:

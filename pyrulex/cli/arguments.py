@@ -104,6 +104,13 @@ def _model_options(add: Any) -> None:
     add("-q", "--quiet", action="store_true", help="show no progress")
 
 
+def _range_option(add: Any, meaning: str) -> None:
+    ends = ("FEATURE", "LOW", "HIGH")
+    add(
+        "--range", action="append", default=[], nargs=3, metavar=ends, help=f"{meaning}; repeatable"
+    )
+
+
 def _audit_options(add: Any) -> None:
     def repeatable(flag: str, metavar: Any, meaning: str, **more: Any) -> None:
         add(
@@ -125,7 +132,7 @@ def _audit_options(add: Any) -> None:
         repeatable(flag, ("FEATURE", "LABEL"), meaning, nargs="+")
     repeatable("--fixed", "FEATURE", "a feature that counterfactuals must keep")
     add("--to", metavar="LABEL", help="what counterfactuals must get; or such as 'y0 >= 300'")
-    repeatable("--range", ("FEATURE", "LOW", "HIGH"), "replace the range in the rows", nargs=3)
+    _range_option(add, "replace the range in the rows")
     add("--timeout", type=float, metavar="SECONDS", help="the time for each question (default: 5)")
     _model_options(add)
     add("data", help="a CSV file of rows, or - for standard input")
@@ -140,7 +147,7 @@ def _extract_options(add: Any) -> None:
     )
     add("-o", "--out", "--output", metavar="FILE", help="save the rules, for the other commands")
     add("--method", choices=METHODS, default="auto", help="default: exact if possible, else distil")
-    add("--max-rules", type=int, metavar="N", help="the most rules of a tree (distil: 32)")
+    add("--max-rules", type=int, metavar="N", help="the most rules (proven: 20, distil: 32)")
     add(
         "--splits", choices=SPLITS, default="axis", help="features a test: one, up to three, or all"
     )
@@ -148,8 +155,14 @@ def _extract_options(add: Any) -> None:
     add(
         "--max-nodes", type=int, metavar="N", help="give up on an exact result beyond so many nodes"
     )
-    add("--timeout", type=float, metavar="SECONDS", help="give up on an exact result after so long")
-    add("--verify", action="store_true", help="cross-check an exact result with pyeda")
+    add(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help="give up on an exact result after so long; the time for proven rules (default: 60)",
+    )
+    _range_option(add, "for proven rules, replace the range in the rows")
+    add("--verify", action="store_true", help="cross-check an exact or proven result with pyeda")
     add("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
     add("--show", type=int, metavar="N", help=f"the most rules to print (default: {SHOWN})")
 

@@ -64,16 +64,19 @@ def _range_end(text: str) -> float | str:
         return text
 
 
+def _ranges(rows: Any, options: Namespace) -> dict[str, Any]:
+    return {
+        column_named(rows, name): (_range_end(low), _range_end(high))
+        for name, low, high in options.range
+    }
+
+
 def audit(options: Namespace) -> None:
     """Prove or refute claims about a model, and explain its answers."""
     from pyrulex.cli import findings, wording  # which bring in numba
 
     model, rows, _, shared = _opened(options)
-    ranges = {
-        column_named(rows, name): (_range_end(low), _range_end(high))
-        for name, low, high in options.range
-    }
-    audited = pyrulex.audit(model, rows, ranges=ranges, **shared)
+    audited = pyrulex.audit(model, rows, ranges=_ranges(rows, options), **shared)
     answers = findings.gather(audited, rows, options)
     print(wording.wrapped(str(audited)), flush=True)
     for finding in answers:
@@ -89,6 +92,10 @@ def extract(options: Namespace) -> None:
         positive("--show", options.show)
     model, rows, truths, shared = _opened(options)
     limits = {name: getattr(options, name) for name in ("order", "max_nodes", "timeout")}
+    if options.range:
+        if options.method != "proven" or rows is None:
+            raise InputError("--range is for --method proven, with a CSV file of rows")
+        limits["ranges"] = _ranges(rows, options)
     result = pyrulex.extract(
         model,
         rows,
@@ -108,12 +115,12 @@ def extract(options: Namespace) -> None:
     print(result if options.show is None else result.listing(options.show))
     if truths:
         print(target.accuracies(model, result, rows, truths))
-    if options.verify and result.exact:
+    if options.verify and isinstance(result, pyrulex.Diagram):
         print(verification := result.verify())
         if not verification:
             raise Error("the cross-check failed")
     elif options.verify:
-        raise InputError("--verify checks exact results, and this one is not")
+        raise InputError("--verify checks exact results and proven ones, and this one is neither")
 
 
 def predict(options: Namespace) -> None:

@@ -56,7 +56,8 @@ def accuracies(model: Any, result: Any, rows: Any, truths: list[Array]) -> str:
     adapted = result.adapt(model, rows)
     valid = result.covers(rows)
     rows, truth = rows[valid], truths[0][valid]
-    where = f"{len(rows):,} {'rows' if valid.all() else 'valid rows'}"
+    which = "covered rows" if result.guarantee.kind == "proven" else "valid rows"
+    where = f"{len(rows):,} {'rows' if valid.all() else which}"
     answers = adapted.answers(adapted.decide(result.schema.encode(rows))), result.predict(rows)
     if not len(rows) or answers[0].size != len(rows) * len(truths):
         return "No accuracy: that needs valid rows, and a --target for each label."

@@ -11,7 +11,7 @@ from pyrulex.bdd.labelling import label_nodes
 from pyrulex.constraints import TRUE, Constraint, as_constraint
 from pyrulex.constraints.pairs import new_invalid_share, with_observed
 from pyrulex.data.values import Array
-from pyrulex.errors import InputError, listing
+from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.model import Model
 from pyrulex.model.features import MAX_ORDINAL
 from pyrulex.network.bounds import input_weights
@@ -30,10 +30,15 @@ def extract_labelled(
     `groups` are the one-hot groups that the rows show, which valid inputs must respect too.
     """
     schema = model.schema
+    advice = (
+        '; method="proven" gives rules that are each proven, for a part of the inputs'
+        if codes is not None and can_prove(model)
+        else ""
+    )
     if continuous := [feature.name for feature in schema.features if not feature.cell_count]:
         raise InputError(
             f"exact rules need categories, booleans, or whole numbers within a range of "
-            f'{MAX_ORDINAL}; {listing(continuous, 4)} is none of these. Use method="distil"'
+            f'{MAX_ORDINAL}; {listing(continuous, 4)} is none of these. Use method="distil"{advice}'
         )
     if model.task == "value":
         raise InputError('exact rules need a classifier; for a regression, use method="distil"')
@@ -46,7 +51,10 @@ def extract_labelled(
             valid & groups,
             shown if asked == TRUE else f"{description}; and {shown}",
         )
-    nodes, model = label_nodes(model, valid, names, **options)
+    try:
+        nodes, model = label_nodes(model, valid, names, **options)
+    except LimitError as error:
+        raise LimitError(str(error).removesuffix(".") + advice) from None
     truth, labels = model.itself().active, tuple(model.labels)
     return Diagram(
         nodes,
@@ -58,6 +66,12 @@ def extract_labelled(
         view=model.view,
         new_invalid=new_invalid_share(asked, schema, codes),
     )
+
+
+def can_prove(model: Model) -> bool:
+    """Whether method="proven" takes the model: an audit reads it, and it gives one class a row."""
+    one_output = model.task == "independent" and len(model.labels) == 1
+    return model.additive and (model.task == "classes" or one_output)
 
 
 def _order(model: Model, order: str | Iterable[str]) -> list[str]:

@@ -29,6 +29,7 @@ from pyrulex.data.schema import Schema
 from pyrulex.data.values import MISSING, OTHER, time_value
 from pyrulex.errors import InputError, LimitError
 from pyrulex.rules.graph import Flat, range_condition
+from pyrulex.rules.listed import RuleChain
 
 MAX_NODES = 1_000_000
 _LONGEST_CHAIN = 50  # operands in a row; parsers nest them, and limit the nesting
@@ -197,7 +198,12 @@ def guards(flat: Flat) -> Sequence[Constraint]:
 
 
 def short_rules(flat: Flat) -> list[tuple[Constraint, int]] | None:
-    """A (condition, leaf) for each path, unless those would outgrow the nodes."""
+    """A (condition, leaf) for each path, unless those would outgrow the nodes.
+
+    The first that holds gives the answer, and one always does.
+    """
+    if isinstance(flat, RuleChain):
+        return [*flat.in_order(), (all_of([]), 0)]
     if len(flat.graph) > MAX_NODES:
         raise LimitError(f"the graph has {len(flat.graph):,} nodes; an export takes {MAX_NODES:,}")
     if flat.path_counts()[1] > 12 * len(flat.graph):

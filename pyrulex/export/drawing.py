@@ -6,6 +6,7 @@ from html import escape
 
 from pyrulex.export.dialect import inner_nodes
 from pyrulex.rules.graph import Flat
+from pyrulex.rules.listed import RuleChain
 
 COLOURS = ("#cfe3f7", "#fbd9b8", "#cdebc8", "#f3c9d3", "#ded3f0", "#f7efb2", "#c5ebe8", "#e2d6c8")
 UNDECIDED = "#ffffff"
@@ -64,6 +65,8 @@ def to_svg(flat: Flat, most: int = 40) -> str:
         if node >= graph.leaves and box not in children:
             return ["…"]
         text = flat.caption(node) if node < graph.leaves else str(graph.tests[graph.test[node]])
+        if isinstance(flat, RuleChain):  # a rule cut short would read as a wider one
+            return textwrap.wrap(text, _WRAP, break_on_hyphens=False) or [""]
         return textwrap.wrap(
             text, _WRAP, break_on_hyphens=False, max_lines=4, placeholder=" …"
         ) or [""]

@@ -16,7 +16,7 @@ from pyrulex.errors import InputError
 from pyrulex.export.dialect import Dialect, guards, used_tests
 from pyrulex.export.drawing import colours, to_svg
 from pyrulex.rules.graph import Flat
-from pyrulex.rules.rule import IfThen, Summary
+from pyrulex.rules.rule import IfThen, Summary, of_every_class
 
 MAX_RULES = 500
 MAX_FORM_NODES = 300_000
@@ -92,13 +92,14 @@ def _paragraphs(lines: Sequence[str]) -> str:
 
 
 def to_notebook(summary: Summary) -> str:
-    rules, hidden = summary.rules[:12], len(summary.rules) - 12
+    rules, hidden = of_every_class(summary.rules, 12), len(summary.rules) - 12
     closing = (
         'print() shows more, and export("html") a full report.' if hidden > 0 else summary.closing
     )
-    return (
-        f"<div>{_paragraphs(summary.claims)}{_table(rules, [], {})}{_paragraphs([closing])}</div>"
-    )
+    lines = [closing]
+    if hidden > 0 and summary.coverage.unseen:  # whose share must not be lost with the last rules
+        lines = [f"print() shows all {len(summary.rules):,} listed rules.", summary.closing]
+    return f"<div>{_paragraphs(summary.claims)}{_table(rules, [], {})}{_paragraphs(lines)}</div>"
 
 
 def _influence(page: Page) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from pyrulex._util.options import count_or_none, positive
 from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, reporter
+from pyrulex.bdd.proven import ProvenRules
 from pyrulex.constraints import TRUE, Constraint, all_of, as_constraint
 from pyrulex.constraints.groups import one_hot_groups
 from pyrulex.constraints.pairs import with_observed
@@ -78,8 +79,9 @@ def audit(
         threshold=threshold,
         other_categories=other_categories,
     )
-    build = partial(_prover, read, X, as_constraint(constraint), dict(ranges or {}), groups)
-    return Audit(build, job_count(n_jobs), progress)
+    asked = as_constraint(constraint)
+    build = partial(_prover, read, X, asked, dict(ranges or {}), groups)
+    return Audit(build, asked, job_count(n_jobs), progress)
 
 
 def _prover(
@@ -123,9 +125,13 @@ class Audit:
     """
 
     def __init__(
-        self, build: Callable[..., Prover], n_jobs: int, progress: Progress | bool | None
+        self,
+        build: Callable[..., Prover],
+        asked: Constraint,
+        n_jobs: int,
+        progress: Progress | bool | None,
     ) -> None:
-        self._build, self._jobs, self._progress = build, n_jobs, progress
+        self._build, self._asked, self._jobs, self._progress = build, asked, n_jobs, progress
         self.prover = build()
         if claims.holds(self.prover, "false", Budget.of(None)):  # which also compiles the search
             raise InputError("the constraint is unsatisfiable within the ranges")
@@ -237,6 +243,26 @@ class Audit:
             where,
             budget,
         )
+
+    def rules(
+        self,
+        max_rules: int = 20,
+        timeout: float | None = 60,
+        holdout: float = 0.1,
+        random_state: Any = 0,
+    ) -> ProvenRules:
+        """A few proven rules that cover many rows of X, as a Diagram that is undecided elsewhere.
+
+        Args:
+            holdout: the share of X that the search does not see, and that measures how many new
+                rows the rules cover.
+            random_state: the seed of that split, and of the search.
+        """
+        from pyrulex.prover.rules import find_rules
+
+        budget, most = Budget.of(timeout), max(1, int(positive("max_rules", max_rules)))
+        with reporter(self._progress) as report:
+            return find_rules(self.prover, self._asked, most, budget, holdout, random_state, report)
 
     def explain_all(self, X: Any, **options: Any) -> list[Reason]:
         """`explain` for each row, with a timeout for each."""

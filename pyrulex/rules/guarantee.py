@@ -131,7 +131,8 @@ class Guarantee:
     `basis` and `cause` say whose answers it stands on, as in `View`. A diagram has `nodes`, and
     `counts` of the inputs that get its first outputs. A tree has `rules`, and `terms` in all
     its tests if some test has several. `fills` has (name, value) where it reads a gap as that
-    value, and the rows that it sampled respect the one-hot `groups`.
+    value, and the rows that it sampled respect the one-hot `groups`. It is `provable` if it was
+    chosen by default for a model that can have proven rules.
     """
 
     kind: Literal["exact", "proven", "measured"]
@@ -147,6 +148,7 @@ class Guarantee:
     omissions: Omissions | None = None
     fills: tuple[tuple[str, Any], ...] = ()
     groups: str = ""
+    provable: bool = False
 
     @property
     def claims(self) -> tuple[str, ...]:
@@ -157,6 +159,10 @@ class Guarantee:
             lines.append(f"A gap is read as the model fills it: {some(fills)}.")
         if self.groups:
             lines.append(f"Sampling kept to the data's one-hot groups: {self.groups:.300}.")
+        if self.provable:
+            lines.append(
+                'For rules that are each proven, but cover fewer rows, use method="proven".'
+            )
         if self.basis == "weights":
             lines.append(
                 f"The rules are of the weights as read; the model itself was not run: {self.cause}."

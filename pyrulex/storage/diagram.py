@@ -8,6 +8,7 @@ from pyrulex.bdd import Diagram
 from pyrulex.bdd.diagram import COUNTED_OUTPUTS, Kept
 from pyrulex.bdd.listing import Listing
 from pyrulex.bdd.nodes import Nodes, ladders, pack
+from pyrulex.bdd.proven import ProvenRules
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
 from pyrulex.exact.parts import canonical
@@ -25,10 +26,11 @@ from pyrulex.storage.fields import (
     read_constraint,
     read_labels,
 )
+from pyrulex.storage.tree import read_report
 
 
 def diagram_fields(diagram: Diagram) -> Document:
-    nodes = canonical(diagram.nodes)
+    nodes, proven = canonical(diagram.nodes), isinstance(diagram, ProvenRules)
     return {
         "kind": "diagram",
         "outputs": diagram.outputs,
@@ -36,7 +38,8 @@ def diagram_fields(diagram: Diagram) -> Document:
         "validity": diagram.validity,
         "new_invalid": diagram.new_invalid,
         "constructed": nodes.constructed,
-        "cover": _cover_fields(diagram) if diagram.has_row_rules else None,
+        "cover": _cover_fields(diagram) if diagram.has_row_rules and not proven else None,
+        "proven": _count_fields(diagram) | _listing_fields(diagram.summary) if proven else None,
         "order": nodes.order,
         "valid": nodes.valid,
         "undecided": nodes.undecided,
@@ -49,12 +52,14 @@ def _cover_fields(diagram: Diagram) -> Document:
     shown, whole = diagram.summary, None
     if not shown.complete and (diagram.kept is None or diagram.kept.whole):
         whole = _listing_fields(diagram.listing(MAX_LISTED))
+    return _count_fields(diagram) | {"shown": _listing_fields(shown), "whole": whole}
+
+
+def _count_fields(diagram: Diagram) -> Document:
     return {
         "valid_count": diagram.valid_count,
         "undecided_count": diagram.undecided_count,
         "counts": [number for _, number in diagram.guarantee.counts],
-        "shown": _listing_fields(shown),
-        "whole": whole,
     }
 
 
@@ -65,6 +70,7 @@ def _listing_fields(summary: Summary) -> Document:
         "rows": optional(asdict, coverage.rows),
         "inputs": coverage.inputs,
         "overlap": coverage.overlap,
+        "unseen": optional(asdict, coverage.unseen),
     }
 
 
@@ -99,15 +105,17 @@ def read_diagram(document: Document, schema: Schema, constraint: Constraint, vie
         document["constructed"],
         undecided,
     )
-    kept = None
-    if cover := document["cover"]:
+    kept, proven = None, document.get("proven")
+    if cover := (proven | {"shown": proven, "whole": None}) if proven else document["cover"]:
         counts = tuple(map(count, cover["counts"]))
         check(len(counts) == len(outputs[:COUNTED_OUTPUTS]) and cover["valid_count"], "bad counts")
         shown = _listing(cover["shown"], schema)
         whole = _listing(cover["whole"], schema) if cover["whole"] else None
         left_open = count(cover["undecided_count"]) if undecided else 0
         kept = Kept(count(cover["valid_count"]), counts, shown, whole, left_open)
-    return Diagram(
+        known = all(rule.label in outputs for rule in shown[0])
+        check(not proven or (nodes.classes and known), "a rule has an unknown label")
+    return (ProvenRules if proven else Diagram)(
         nodes,
         outputs,
         constraint,
@@ -123,7 +131,10 @@ def _listing(entry: Document, schema: Schema) -> Listing:
         IfThen(tuple(read_constraint(c, schema) for c in body), frozen(label), schema, count(rows))
         for body, label, rows in entry["rules"]
     )
-    rows = entry["rows"]
-    cover = RowCover(count(rows["covered"]), count(rows["total"]), str(rows["among"]))
+    cover, unseen = optional(_row_cover, entry["rows"]), optional(read_report, entry.get("unseen"))
     inputs, overlap = optional(count, entry["inputs"]), optional(bool, entry["overlap"])
-    return rules, Coverage(None, cover, inputs, overlap)
+    return rules, Coverage(None if cover else 0, cover, inputs, overlap, unseen=unseen)
+
+
+def _row_cover(entry: Document) -> RowCover:
+    return RowCover(count(entry["covered"]), count(entry["total"]), str(entry["among"]))

@@ -47,6 +47,7 @@ def guarantee_fields(guarantee: Guarantee) -> Document:
             for name in ("count", "validity", "undecided", "new_invalid")
         },
         "groups": guarantee.groups,
+        "provable": guarantee.provable,
         "report": optional(asdict, guarantee.report),
         "omissions": optional(asdict, guarantee.omissions),
     }
@@ -126,10 +127,11 @@ def read_guarantee(entry: Document, tree: RuleTree) -> Guarantee:
         tree.view.cause,
         rules=optional(count, entry["rules"]),
         terms=optional(count, entry["terms"]),
-        report=optional(_report, entry["report"]),
+        report=optional(read_report, entry["report"]),
         omissions=optional(_omissions, entry["omissions"]),
         fills=fills_of(tree.schema),
         groups=str(entry.get("groups", "")),
+        provable=bool(entry.get("provable")),
     )
 
 
@@ -138,7 +140,7 @@ def _share(entry: Document) -> Share:
     return Share(fidelity, low, high, count(entry["rows"]))
 
 
-def _report(entry: Document) -> Report:
+def read_report(entry: Document) -> Report:
     per_class = tuple((frozen(label), _share(own)) for label, own in entry["per_class"])
     return Report(**vars(_share(entry)), per_class=per_class)
 
