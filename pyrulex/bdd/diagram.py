@@ -27,7 +27,7 @@ from pyrulex.rules.answers import Comparison
 from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat
 from pyrulex.rules.guarantee import Guarantee, Inputs
-from pyrulex.rules.rule import SHOWN, IfThen, Summary
+from pyrulex.rules.rule import SHOWN, IfThen, Summary, of_every_class
 from pyrulex.tree import RuleTree
 
 _MOST_ASKED = 1_000_000  # valid inputs that `compare` puts to a model one by one
@@ -256,7 +256,9 @@ class Diagram(Questions, Comparing):
     def _listed(self, most: int) -> Listing:
         if self.kept and self.kept.whole:
             rules = self.kept.whole[0]
-            return (rules[:most], Coverage(len(rules) - most)) if rules[most:] else self.kept.whole
+            if len(rules) <= most:
+                return self.kept.whole
+            return of_every_class(rules, most), Coverage(len(rules) - most)
         if self.rows is None:
             return self._lister.preview(most)
         return self._lister.rows_preview(self.rows, most)

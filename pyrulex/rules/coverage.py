@@ -42,14 +42,17 @@ class Coverage:
         lines = []
         if rows := self.rows:
             share = "all" if self.complete else f"{rows.covered:,} of the"
-            which = "rows" if rows.among == "all" else f"{rows.among} rows"
+            which = _rows(rows.among)
             lines.append(f"These {listed:,} proven rules cover {share} {rows.total:,} {which}.")
         elif not self.complete:
             lines.append(f"... and {'many' if self.more is None else f'{self.more:,}'} more rules.")
         elif self.only_active:
             lines.append("No output is active otherwise.")
         if self.unseen:
-            lines += _of_unseen(self.unseen)
+            among = self.rows.among if self.rows else "all"
+            if among == "all" and inputs and inputs.new_invalid is not None:
+                among = "valid"  # all rows of X are "observed", but not all new ones
+            lines += _of_unseen(self.unseen, among)
         if inputs is not None and self.inputs is not None:
             whole = f"{inputs.count:,} {input_noun(inputs)}"
             part = f"{self.inputs:,} of the {whole} ({percent(self.inputs, inputs.count)})"
@@ -64,9 +67,13 @@ class Coverage:
         return "\n".join(lines)
 
 
-def _of_unseen(unseen: Report) -> list[str]:
+def _rows(among: str) -> str:
+    return "rows" if among == "all" else f"{among} rows"
+
+
+def _of_unseen(unseen: Report, among: str) -> list[str]:
     lines = [
-        f"Of unseen rows they cover {'only ' * (unseen.fidelity < _LOW)}about "
+        f"Of unseen {_rows(among)} they cover {'only ' * (unseen.fidelity < _LOW)}about "
         f"{unseen.fidelity:.1%} (95% interval {unseen.low:.1%} to {unseen.high:.1%})."
     ]
     if len(unseen.per_class) > 1:

@@ -1,5 +1,7 @@
 """If-then rules, as diagrams and trees both give them."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,6 +48,20 @@ class IfThen:
             return ""
         agreeing = "" if self.agreement is None else f", {self.agreement:.1%} agree"
         return f"{self.support:,} row{'s' * (self.support != 1)}{agreeing}"
+
+
+def of_every_class(rules: Sequence[IfThen], most: int) -> tuple[IfThen, ...]:
+    """At most so many of the rules, in their order, such that no label is crowded out.
+
+    The labels share half of the places equally, and the first rules take the rest.
+    """
+    quota = max(1, most // max(2, 2 * len({rule.label for rule in rules})))
+    earlier, turns = Counter[Any](), []
+    for rule in rules:
+        turns.append(min(earlier[rule.label], quota))
+        earlier[rule.label] += 1
+    chosen = sorted(range(len(rules)), key=turns.__getitem__)[:most]
+    return tuple(rules[k] for k in sorted(chosen))
 
 
 def _spelt(label: Any) -> str:

@@ -17,7 +17,7 @@ from pyrulex.result import Result
 from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat, Graph
 from pyrulex.rules.guarantee import Guarantee
-from pyrulex.rules.rule import SHOWN, IfThen, Summary, TreeReason
+from pyrulex.rules.rule import SHOWN, IfThen, Summary, TreeReason, of_every_class
 from pyrulex.tree.ruletree import RuleTree
 
 NO_LABEL = "no label"
@@ -126,7 +126,7 @@ class LabelTrees(Result):
     def listing(self, most: int) -> Summary:
         rules = sorted(self.rules(), key=lambda rule: -(rule.support or 0))
         coverage = Coverage(max(0, len(rules) - most), only_active=True)
-        return Summary(self.guarantee, tuple(rules[:most]), coverage)
+        return Summary(self.guarantee, of_every_class(rules, most), coverage)
 
     def __str__(self) -> str:
         most = max(4, SHOWN // len(self.trees))

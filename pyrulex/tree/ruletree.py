@@ -23,7 +23,7 @@ from pyrulex.result import Result
 from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat, Graph, refuse_undecided
 from pyrulex.rules.guarantee import Guarantee
-from pyrulex.rules.rule import IfThen, Summary, TreeReason
+from pyrulex.rules.rule import IfThen, Summary, TreeReason, of_every_class
 from pyrulex.tree.rule import AxisRule, GapRule, Leaf, Rule, SetRule, best_class, node_condition
 from pyrulex.tree.ruleex.operations import Operations
 from pyrulex.tree.traversal import bottom_up, copy_graph
@@ -266,7 +266,7 @@ class RuleTree(Operations, Result):
         looked_at = max(2000, most + 1)
         rules = sorted(self.rules(limit=looked_at), key=lambda rule: -(rule.support or 0))
         more = max(0, len(rules) - most) if len(rules) < looked_at else None
-        return Summary(self.guarantee, tuple(rules[:most]), Coverage(more))
+        return Summary(self.guarantee, of_every_class(rules, most), Coverage(more))
 
     def __repr__(self) -> str:
         return f"<RuleTree: {len(self.get_all_nodes()):,} nodes, {self.input_size} features>"
