@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from pyrulex.bdd import Diagram
+from pyrulex.bdd.of_tree import to_diagram
 from pyrulex.curve import fidelity_curve
 from pyrulex.errors import EngineError, Error, InputError, LimitError, UndecidedError
 from pyrulex.exact.perceptron import Perceptron
@@ -30,6 +31,7 @@ __all__ = [
     "fidelity_curve",
     "load",
     "load_network",
+    "to_diagram",
 ]
 
 # These bring in scikit-learn, Keras or numba, which take seconds to import.
