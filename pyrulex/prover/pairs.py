@@ -76,7 +76,9 @@ class Pairs:
         elif not proven:
             codes, proven = searcher.find(wanted, self._root(searcher), budget)
         if codes is None and proven:
-            return make("proven", find_rows=lambda: np.zeros(len(self.prover.rows), bool))
+            nothing = np.zeros(len(self.prover.rows), bool)
+            none = (lambda _: (0.0, 0.0)) if share else None
+            return make("proven", find_rows=nothing.copy, find_share=none)
         if codes is None:
             return make("undecided")
         short = tidy(self.space.schema, codes, lambda rows: wanted.met(rows, False))

@@ -29,7 +29,6 @@ from pyrulex.prover.kernel.tally import (
     count,
 )
 from pyrulex.prover.kernel.volumes import BINS, FIELDS, Measure
-from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import Budget
 from pyrulex.prover.space import Space
@@ -49,8 +48,6 @@ def affected_share(prover: Prover, s: int, timeout: float) -> tuple[float, float
         _Counter(prover, s, prover.space).run([], Budget.of(None))
     budget, names = Budget.of(timeout), prover.domain.schema.names
     own = [names[i] for i in prover.space.slots[s].features]
-    if Pairs(prover, own[0]).verdict(Budget.of(timeout / 4)).status == "proven":
-        return 0.0, 0.0
     order = [*(name for name in names if name not in own), *own]
     try:
         admitted = Admitted(prover.domain.constraint, prover.domain.schema, order, budget.seconds)
