@@ -9,9 +9,9 @@
 :- reexport(pyrulex/diagram/joined).
 :- reexport(pyrulex/diagram/sifting, [bdd_sift/2]).
 :- reexport(pyrulex/rules/rules, [bdd_rule/3, print_rules/1, print_rules/2]).
-:- reexport(pyrulex/queries/row, [bdd_evaluate/3]).
+:- reexport(pyrulex/queries/open_rows, [bdd_evaluate/3]).
 :- reexport(pyrulex/queries/row_cover, [bdd_cover/4]).
-:- reexport(pyrulex/queries/local_queries).
+:- reexport(pyrulex/queries/local_queries, [bdd_explain/3, bdd_explain/4]).
 :- reexport(pyrulex/queries/counterfactuals).
 :- reexport(pyrulex/queries/pairs,
             [bdd_independent/3, bdd_independent/4, bdd_monotone/4, bdd_monotone/5]).

@@ -145,7 +145,7 @@ question(verdict(Property), Diagram, Verdict) :-
     bdd_verdict(Diagram, Property, Verdict).
 question(explain(Row, Outputs), Diagram, Conditions) :-
     ignore(Outputs = [Output]),
-    bdd_explain(Diagram, Row, Output, Plain),
+    first_reason(Diagram, Row, Output, Plain),
     maplist(normal_constraint, Plain, Conditions).
 question(counterfactuals(Row, Options), Diagram, Answer) :-
     catch(bdd_counterfactuals(Diagram, Row, Answer, Options),

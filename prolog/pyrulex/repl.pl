@@ -12,7 +12,10 @@ welcome :-
     ;   getenv('PYRULEX_DIAGRAM', File)
     ->  load_diagram(File, Diagram),
         assertz(diagram(Diagram)),
-        Start = 'diagram(D), print_rules(D).'
+        (   Diagram = sum_tree(_, _)
+        ->  Start = 'diagram(D), bdd_evaluate(D, [NAME = VALUE, ...], Outputs).'
+        ;   Start = 'diagram(D), print_rules(D).'
+        )
     ;   Start = 'load_network(\'FILE\', Net), extract_bdd(Net, D), print_rules(D).'
     ),
     format(user_error,

@@ -5,7 +5,9 @@
             plain_part/3,
             order_mask/2,
             cell_weights/2,
+            counts_values/1,
             cell_value/3,
+            value_code/3,
             cell_tests/2,
             range_conditions/2,
             number_cut/4,
@@ -102,18 +104,23 @@ order_mask(feature(_, Kind, Cells), Mask) :-
 %   Weights say how many inputs each cell counts for: the whole numbers that it
 %   holds if their range is bounded, and else 1.
 
-cell_weights(feature(_, Kind, Cells), Weights) :-
-    (   Kind == integer,
-        findall(Weight, ( member(Cell, Cells), cell_size(Cell, Weight) ), Sizes),
-        same_length(Cells, Sizes)
-    ->  Weights = Sizes
+cell_weights(Feature, Weights) :-
+    arg(3, Feature, Cells),
+    (   counts_values(Feature)
+    ->  maplist(cell_size, Cells, Weights)
     ;   findall(1, member(_, Cells), Weights)
     ).
 
 cell_size(special(_), 1).
 cell_size(cell(Above, UpTo), Size) :-
-    integer(Above), integer(UpTo),
     Size is UpTo - Above.
+
+%!  counts_values(+Feature) is semidet.
+%
+%   Feature is a whole number with a bounded range.
+
+counts_values(feature(_, integer, Cells)) :-
+    forall(member(cell(Above, UpTo), Cells), ( integer(Above), integer(UpTo) )).
 
 %!  cell_value(+Kind, +Cell, -Value) is det.
 %
@@ -141,6 +148,16 @@ rounded(Number, Rounded) :-
     Step is 10 ^ max(0, Magnitude - Digits) rdiv 10 ^ max(0, Digits - Magnitude),
     between(0, 1, Up),
     Rounded is (floor(rational(Number) rdiv Step) + Up) * Step.
+
+%!  value_code(+Feature, ?Value, -Code) is nondet.
+%
+%   Code is the number that a saved tree tests for a listed Value. Only a category's
+%   gap has one.
+
+value_code(feature(_, Kind, Values), Value, Code) :-
+    nth0(Position, Values, Value),
+    ( memberchk(Kind, [category, ranked]) -> true ; Value \== special(missing) ),
+    ( Kind == ordinal -> Code = Value ; Code = Position ).
 
 %!  cell_tests(+Feature, -Tests:list) is det.
 %

@@ -2,7 +2,9 @@
           [ normal_constraint/2,
             constraint_bdd/4,
             constraint_clusters/2,
+            conjunct/2,
             refine_layout/3,
+            finite_number/2,
             value_number/3
           ]).
 :- use_module(library(aggregate)).
@@ -53,13 +55,18 @@ normal(Name is missing, N) => normal(Name = special(missing), N).
 normal(Name is not(missing), N) => normal(Name \= special(missing), N).
 normal(~C, N) => normal(not(C), N).
 normal(not(C), N) => N = not(D), normal(C, D).
+normal(\+ C, N) => normal(not(C), N).
+normal((A, B), N) => normal(and([A, B]), N).
 normal(A & B, N) => normal(and([A, B]), N).
 normal(A and B, N) => normal(and([A, B]), N).
 normal(A or B, N) => normal(or([A, B]), N).
-normal('|'(A, B), _), member(Side, [A, B]), ( Side = (_ -> _) ; Side = (_ <-> _) ) =>
-    % Prolog binds `->` tighter than `|`, which is not what a logician means.
-    input_error(expected('"or" and "implies" where | meets an arrow', '|'(A, B))).
-normal('|'(A, B), N) => normal(or([A, B]), N).
+normal(C, N), C =.. [Or, A, B], memberchk(Or, ['|', ;]) =>
+    (   member(Side, [A, B]), ( Side = (_ -> _) ; Side = (_ <-> _) )
+    ->  % Prolog binds `->` tighter than these, which is not what a logician means.
+        format(atom(Wanted), '"or" and "implies" where ~w meets an arrow', [Or]),
+        input_error(expected(Wanted, C))
+    ;   normal(or([A, B]), N)
+    ).
 normal((A -> B), N) => normal(A implies B, N).
 normal((A <-> B), N) => normal(A iff B, N).
 normal(A implies B, N) => N = (C implies D), normal(A, C), normal(B, D).
@@ -191,6 +198,10 @@ test_mask(Test, feature(Name, ranked, Values), Mask) =>
                   Mask).
 test_mask(_, feature(Name, _, _), _) => input_error(unordered(Name)).
 
+%!  finite_number(+Given, -Number) is det.
+%
+%   Number is what a number, its text or a date stands for.
+
 finite_number(Given, Number) :-
     (   as_number(Given, Number), abs(Number) < inf
     ->  true
@@ -259,9 +270,13 @@ add_value(Feature, Value, Mask0, Mask) =>
 %!  value_number(+Feature, +Value, -Number) is det.
 %
 %   Number is the position of Value among the feature's cells. Text matches
-%   the number that it writes, and a boolean takes 0, -1 and 1 as well.
+%   the number that it writes, and a boolean takes 0, -1 and 1 as well. A number's
+%   cell may be named as interval(Above, UpTo).
 
 value_number(feature(_, _, Cells), special(Which), Number), nth0(Found, Cells, special(Which)) =>
+    Number = Found.
+value_number(feature(_, _, Cells), interval(Above, UpTo), Number),
+        nth0(Found, Cells, cell(Above, UpTo)) =>
     Number = Found.
 value_number(feature(Name, Kind, Cells), Value, Number), number_kind(Kind) =>
     (   as_number(Value, Given), abs(Given) < inf,
@@ -302,6 +317,13 @@ time_seconds(Text, Seconds) :-
     atom_concat(Text, Rest, Whole),
     parse_time(Whole, iso_8601, Seconds),
     !.
+
+%!  conjunct(+Normal, -Conjunct) is nondet.
+%
+%   Conjunct is one of the parts that a constraint joins with `and`.
+
+conjunct(and(Parts), Conjunct) => member(Part, Parts), conjunct(Part, Conjunct).
+conjunct(Constraint, Conjunct) => Conjunct = Constraint.
 
 %!  constraint_clusters(+Normal, -Clusters:list(list)) is det.
 %

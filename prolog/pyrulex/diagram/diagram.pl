@@ -1,5 +1,6 @@
 :- module(pyrulex_diagram,
           [ diagram_parts/4,
+            guarantee_note/2,
             diagram_root/3,
             diagram_roots/2,
             undecided_root/2,
@@ -49,8 +50,16 @@ user:portray(Diagram) :-
     bdd_property(Diagram, inputs(Inputs)),
     bdd_property(Diagram, outputs(Outputs)),
     length(Inputs, Width),
-    format('<diagram: ~D nodes, ~D inputs, outputs ~W>',
-           [Size, Width, Outputs, [quoted(true), max_depth(6)]]).
+    guarantee_note(Diagram, Note),
+    format('<diagram: ~D nodes, ~D inputs, outputs ~W~w>',
+           [Size, Width, Outputs, [quoted(true), max_depth(6)], Note]).
+
+%!  guarantee_note(+Diagram, -Note:atom) is det.
+%
+%   Note is the warning that ends a printed diagram, if it needs one.
+
+guarantee_note(Diagram, Note) :-
+    ( bdd_property(Diagram, guarantee(measured)) -> Note = ', measured and not exact' ; Note = '' ).
 
 %!  diagram_parts(+Diagram, -Graph, -Layout, -Valid) is det.
 %
@@ -58,6 +67,8 @@ user:portray(Diagram) :-
 
 diagram_parts(diagram(G, L, V, _, _), Graph, Layout, Valid) =>
     Graph = G, Layout = L, Valid = V.
+diagram_parts(sum_tree(_, _), _, _, _) =>
+    input_error(linear_tree).
 diagram_parts(Term, _, _, _) =>
     input_error(expected('a diagram from extract_bdd/3', Term)).
 
@@ -140,6 +151,9 @@ rebuilt(diagram(_, _, _, OldOutputs, Old), Store, Layout, Nodes,
 %     - constraint(Constraint), and valid(Count), the number of valid inputs
 %     - undecided(Count): the number of valid inputs that have no answer
 %     - classes(true): exactly one output is active on each input that has an answer
+%     - guarantee(Kind): of a saved tree or saved proven rules; `measured`, `proven` or `exact`
+%     - rules(Rules): saved proven rules, each as rule(Conditions, Label)
+%     - times(Pairs): Name-date or Name-datetime for each input that is a time
 %     - constructed(Count): all decision nodes made on the way, the constraint's too
 
 bdd_property(Diagram, Property) :-

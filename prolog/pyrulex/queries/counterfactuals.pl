@@ -15,7 +15,9 @@
 :- use_module('../diagram/extract').
 :- use_module('../support/errors').
 :- use_module('../support/matrix').
+:- use_module('../support/solutions').
 :- use_module('../bdd/layout').
+:- use_module(open_rows).
 :- use_module(row).
 :- use_module('../bdd/store').
 :- set_prolog_flag(optimise, true).
@@ -23,17 +25,21 @@
 /** <module> The fewest changes to a row that give it another outcome
 */
 
-%!  bdd_counterfactual(+Diagram, +Row, -Changes:list) is semidet.
-%!  bdd_counterfactual(+Diagram, +Row, -Changes:list, +Options) is semidet.
+%!  bdd_counterfactual(+Diagram, ?Row, -Changes:list) is nondet.
+%!  bdd_counterfactual(+Diagram, ?Row, -Changes:list, +Options) is nondet.
 %
 %   Changes, as Name = Value, are as few as possible and lead to a valid input
 %   with another outcome. It fails if there is none, and raises an error if only
-%   undecided inputs could be one. Options:
+%   undecided inputs could be one.
+%
+%   On backtracking come all other Changes of which no fewer inputs would do, the
+%   nearest first, with one value for each cell of a number. Row names every input,
+%   and its unbound values are enumerated. Options:
 %
 %     - fixed(Names): inputs that may not change
 %     - to(Output): ask for an input that activates Output
 %     - where(Constraint): the new input must satisfy it
-%     - timeout(Seconds): raise a limit error after that time
+%     - timeout(Seconds): raise a limit error if one search takes longer
 %     - distance(-Count): the number of changes
 %     - nearest(-Proven): `false` if fewer changes lead to an undecided input
 
@@ -42,11 +48,23 @@ bdd_counterfactual(Diagram, Row, Changes) :-
 
 bdd_counterfactual(Diagram, Row, Changes, Options) :-
     check_options(Options, [distance(_), nearest(_)], 'distance(Count) or nearest(Proven)'),
-    with_limits(Options, counterfactual(Diagram, Row, Options, Found)),
-    Found = Changes-Proven,
+    answered_row(Diagram, Row, _),
+    first_counterfactual(Diagram, Row, Options, First),
+    (   option(timeout(_), Options)             % a look ahead could stop between setting an
+    ->  (   Changes-Proven = First              % alarm and clearing it
+        ;   later_counterfactual(Diagram, Row, Options, Changes-Proven)
+        )
+    ;   first_or_later(First, later_counterfactual(Diagram, Row, Options), Changes-Proven)
+    ),
     length(Changes, Distance),
     option(distance(Distance), Options, Distance),
     option(nearest(Proven), Options, Proven).
+
+first_counterfactual(Diagram, Row, Options, First) :-
+    with_limits(Options, counterfactual(Diagram, Row, Options, sets, First)).
+
+later_counterfactual(Diagram, Row, Options, Found) :-
+    offset(1, counterfactual(Diagram, Row, Options, values(Options), Found)).
 
 %!  bdd_counterfactuals(+Diagram, +Row, -Found:list, +Options) is det.
 %
@@ -59,7 +77,8 @@ bdd_counterfactuals(Diagram, Row, Found, Options) :-
     option(count(Count), Options, 3),
     must_be(nonneg, Count),
     with_limits(Options,
-                findall(One, limit(Count, counterfactual(Diagram, Row, Options, One)), Found)).
+                findall(One, limit(Count, counterfactual(Diagram, Row, Options, sets, One)),
+                        Found)).
 
 check_options(Options, Own, Wording) :-
     must_be(list, Options),
@@ -78,8 +97,11 @@ search_option(timeout(Seconds)) :- number(Seconds), Seconds > 0.
 
 %   One counterfactual a solution, the nearest first. What the new input must satisfy
 %   is a node in a small store of its own, so that the diagram is not copied.
+%
+%   Mode is `sets`, for one solution for each set of inputs, or values(Limits) for all.
+%   No limit can span backtracking, so there each search has its own.
 
-counterfactual(Given, Row, Options, Changes-Proven) :-
+counterfactual(Given, Row, Options, Mode, Changes-Proven) :-
     findall(Written, member(where(Written), Options), Wheres),
     normal_constraint(Wheres, Where),
     refine_diagram(Given, [Where], Diagram),
@@ -97,7 +119,7 @@ counterfactual(Given, Row, Options, Changes-Proven) :-
     option(fixed(Names), Options, []),
     maplist(feature_index(Layout), Names, Fixed),
     cube_masks(Layout, Cube, Values),
-    Start = start(Graph, Layout, Values, Fixed, Store),
+    Start = start(Graph, Layout, Values, Fixed, Store, Mode),
     with_store([], Store,
                ( constraint_bdd(Store, Layout, Where, Allowed),
                  first_changes(Start, Claims, Undecided, Allowed, Found, Proven) )),
@@ -118,20 +140,42 @@ first_changes(Start, Claims, Undecided, Allowed, Changes, Proven) :-
     ).
 
 each_changes(Start, Claims, Undecided, Allowed, Changes, Proven) :-
-    Start = start(_, Layout, Values, _, Store),
+    Start = start(_, Layout, Values, _, Store, Mode),
     layout_width(Layout, Width),
     fewest_changes(Start, Claims, Allowed, Width, Found),
-    (   Changes = Found,
-        length(Found, Distance),
+    (   length(Found, Distance),
         Fewer is Distance - 1,
         (   fewest_changes(Start, [Undecided-0], Allowed, Fewer, _)
         ->  Proven = false
         ;   Proven = true
+        ),
+        (   Changes = Found
+        ;   Mode = values(_),
+            other_values(Found, Start, Claims, Allowed, Changes),
+            Changes \== Found
         )
     ;   foldl(or_unchanged(Store, Layout, Values), Found, 0, Unlike),
         bdd_and(Store, Allowed, Unlike, Remaining),
         each_changes(Start, Claims, Undecided, Remaining, Changes, Proven)
     ).
+
+%   Changes give new values to the same inputs as Found. Each value in turn becomes part
+%   of the row, if the inputs after it can still complete the change.
+
+other_values([], _, _, _, []).
+other_values([Index-_|Found], start(Graph, Layout, Values0, _, Store, Mode), Claims, Allowed,
+             [Index-Bit|Changes]) :-
+    feature_stride(Layout, Index, Count, _),
+    findall(Other, ( feature_at(Layout, Other, _), \+ memberchk(Other-_, Found) ), Fixed),
+    length(Found, Most),
+    between(1, Count, Value),
+    Bit is 1 << (Value - 1),
+    \+ arg(Index, Values0, Bit),
+    duplicate_term(Values0, Values),
+    setarg(Index, Values, Bit),
+    Start = start(Graph, Layout, Values, Fixed, Store, Mode),
+    fewest_changes(Start, Claims, Allowed, Most, _),
+    other_values(Found, Start, Claims, Allowed, Changes).
 
 or_unchanged(Store, Layout, Values, Index-_, Node0, Node) :-
     arg(Index, Values, Own),
@@ -142,6 +186,12 @@ or_unchanged(Store, Layout, Values, Index-_, Node0, Node) :-
 %   at a time keeps the search near the row, however large the diagram is.
 
 fewest_changes(Start, Claims, Allowed, Most, Changes) :-
+    (   arg(6, Start, values(Limits))
+    ->  with_limits(Limits, deepen(Start, Claims, Allowed, Most, Changes))
+    ;   deepen(Start, Claims, Allowed, Most, Changes)
+    ).
+
+deepen(Start, Claims, Allowed, Most, Changes) :-
     with_trie(Failed,
               once(( between(0, Most, Budget),
                      member(If-Then, Claims),
@@ -153,7 +203,7 @@ change(Start, Failed, [If, Then, Allowed], Budget, Changes) :-
     If \== Then, If \== 0, Allowed \== 0,
     (   If == 1, Then == 0, Allowed == 1
     ->  Changes = []
-    ;   Start = start(Graph, Layout, Values, Fixed, Store),
+    ;   Start = start(Graph, Layout, Values, Fixed, Store, _),
         triple_key(Allowed, If, Then, Key),
         \+ ( trie_lookup(Failed, Key, Tried), Tried >= Budget ),
         trie_update(Failed, Key, Budget),
@@ -176,14 +226,15 @@ change(Start, Failed, [If, Then, Allowed], Budget, Changes) :-
         change(Start, Failed, Next, Left, Rest)
     ).
 
-%!  bdd_robustness(+Diagram, +Row, -Distance) is det.
+%!  bdd_robustness(+Diagram, ?Row, -Distance) is nondet.
 %
 %   Distance is the least number of inputs that must change, among valid inputs,
 %   to change the outcome; `inf` if nothing can. It raises an error if an
-%   undecided input is nearer than that.
+%   undecided input is nearer than that. Deterministic unless Row has unbound values.
 
 bdd_robustness(Diagram, Row, Distance) :-
-    (   bdd_counterfactual(Diagram, Row, Changes, [nearest(Proven)])
+    answered_row(Diagram, Row, _),
+    (   first_counterfactual(Diagram, Row, [], Changes-Proven)
     ->  ( Proven == true -> length(Changes, Distance) ; undecided_error(robustness) )
     ;   Distance = inf
     ).

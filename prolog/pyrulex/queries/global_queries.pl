@@ -15,9 +15,11 @@
 :- use_module('../rules/cube').
 :- use_module('../diagram/diagram').
 :- use_module('../support/errors').
+:- use_module('../support/solutions').
 :- use_module('../bdd/cells').
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
+:- use_module(nearby).
 :- use_module(row).
 :- use_module('../bdd/store').
 :- set_prolog_flag(optimise, true).
@@ -28,7 +30,9 @@ A _property_ is a constraint that may name outputs as well as inputs. Where its
 threshold falls inside a cell of a number, the cell is split first.
 */
 
-:- meta_predicate opened(+, -, -, -, -, 0).
+:- meta_predicate
+    opened(+, -, -, -, -, 0),
+    judged(+, +, -, -, -, 0).
 
 %   Call Goal with the diagram in a store, where new nodes can be made.
 
@@ -70,20 +74,37 @@ bdd_count(Given, Output, Property, Count) :-
              model_counts(Store, Layout, [Both], [Count]) )).
 
 %!  bdd_holds(+Diagram, +Property) is semidet.
-%!  bdd_counterexample(+Diagram, +Property, -Row) is semidet.
+%!  bdd_counterexample(+Diagram, +Property, -Row) is nondet.
 %
 %   Every valid input has Property; Row is a valid input that lacks it. Both raise
 %   an error where bdd_verdict/3 is undecided, since failing would be an answer.
+%
+%   On backtracking come the other inputs that are known to lack it, one for each cell
+%   of a number. Those that differ from the first Row in the fewest inputs come first.
 
 bdd_holds(Diagram, Property) :-
-    \+ bdd_counterexample(Diagram, Property, _).
+    \+ first_counterexample(Diagram, Property, _).
 
 bdd_counterexample(Diagram, Property, Row) :-
+    first_counterexample(Diagram, Property, First),
+    first_or_later(First, later_counterexample(Diagram, Property), Row).
+
+first_counterexample(Diagram, Property, Row) :-
     bdd_verdict(Diagram, Property, Verdict),
     (   Verdict = undecided(Open)
     ->  undecided_error(claim(Open))
     ;   Verdict = refuted(Row)
     ).
+
+later_counterexample(Given, Property, Row) :-
+    judged(Given, Property, Diagram, Store, inputs(Lacking, Hopeless, _),
+           ( once(( member(Where, [Lacking, Hopeless]),
+                    example_cube(Diagram, Store, Where, First) )),
+             bdd_or(Store, Lacking, Hopeless, Refuting),
+             compact_graph(Store, [Refuting], Graph, [Root]) )),
+    diagram_parts(Diagram, _, Layout, _),
+    nearby_input(Graph, Layout, Root, First, Cube),
+    cube_row(Diagram, Cube, Row).
 
 %!  bdd_verdict(+Diagram, +Property, -Verdict) is det.
 %
@@ -92,6 +113,19 @@ bdd_counterexample(Diagram, Property, Row) :-
 %   undecided(Row), where Row is an undecided input on whose answer it depends.
 
 bdd_verdict(Given, Property, Verdict) :-
+    judged(Given, Property, Diagram, Store, inputs(Lacking, Hopeless, Open),
+           (   member(Where-Found, [ Lacking-refuted(Row), Hopeless-refuted(Row),
+                                     Open-undecided(Row) ]),
+               example(Diagram, Store, Where, Row)
+           ->  true
+           ;   Found = proven
+           )),
+    Verdict = Found.
+
+%   Call Goal with three nodes: the answered inputs that lack Property, the undecided
+%   ones that lack it whatever their answer, and those where some answer lacks it.
+
+judged(Given, Property, Diagram, Store, inputs(Lacking, Hopeless, Open), Goal) :-
     normal_constraint(Property, Normal),
     refine_diagram(Given, [Normal], Diagram),
     opened(Diagram, Store, Valid, Undecided, Outputs,
@@ -103,13 +137,7 @@ bdd_verdict(Given, Property, Verdict) :-
              foldl(bdd_or(Store), Guessed, 0, Possibly),
              foldl(bdd_and(Store), Guessed, 1, Surely),
              maplist(bdd_diff(Store, Undecided), [Possibly, Surely], [Hopeless, Open]),
-             (   member(Where-Found, [ Lacking-refuted(Row), Hopeless-refuted(Row),
-                                       Open-undecided(Row) ]),
-                 example(Diagram, Store, Where, Row)
-             ->  true
-             ;   Found = proven
-             ) )),
-    Verdict = Found.
+             Goal )).
 
 %   An undecided input may have any one class, even one that is no output.
 
@@ -120,10 +148,13 @@ guessed_outputs(Outputs, Guess) :-
             Guess).
 
 example(Diagram, Store, Node, Row) :-
+    example_cube(Diagram, Store, Node, Cube),
+    cube_row(Diagram, Cube, Row).
+
+example_cube(Diagram, Store, Node, Cube) :-
     diagram_parts(Diagram, _, Layout, _),
     cube_masks(Layout, [], Masks),
-    counterexample(target(Store, Layout, [Node-0]), Masks, Cube),
-    cube_row(Diagram, Cube, Row).
+    counterexample(target(Store, Layout, [Node-0]), Masks, Cube).
 
 %!  bdd_compare(+Diagram, +Other, -Comparison) is det.
 %!  bdd_compare(+Diagram, +Other, -Comparison, -Undecided) is det.

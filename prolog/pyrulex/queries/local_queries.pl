@@ -1,47 +1,150 @@
 :- module(pyrulex_local_queries,
           [ bdd_explain/3,
-            bdd_explain/4
+            bdd_explain/4,
+            first_reason/4
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module('../rules/cube').
+:- use_module('../diagram/dates').
 :- use_module('../diagram/diagram').
+:- use_module('../diagram/extract').
+:- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
+:- use_module('../bdd/store').
+:- use_module('../support/solutions').
+:- use_module(open_rows).
 :- use_module(row).
 :- set_prolog_flag(optimise, true).
 
-/** <module> The reason for one row's outcome
+/** <module> The reasons for one row's outcome
 
 A row is a list of Name = Value, or of values in the inputs' order. Its _outcome_
 is the set of active outputs. An undecided row has none, and raises an error here.
 */
 
-%!  bdd_explain(+Diagram, +Row, -Conditions:list) is det.
-%!  bdd_explain(+Diagram, +Row, ?Output, -Conditions:list) is det.
+%!  bdd_explain(+Diagram, ?Row, -Conditions:list) is nondet.
+%!  bdd_explain(+Diagram, ?Row, ?Output, -Conditions:list) is nondet.
 %
 %   Conditions are a minimal sufficient reason: values of Row that give its
 %   outcome, or its value of Output, on every valid input. None can be dropped,
 %   and an ordered feature has the widest interval that the others allow.
+%
+%   The first is a short one that is quick to find. Then comes one for each other
+%   minimal set of inputs, the smallest first. Unbound values are enumerated. A row
+%   that leaves inputs out has a reason only if its values settle the outcome.
 
 bdd_explain(Diagram, Row, Conditions) :-
     bdd_explain(Diagram, Row, _, Conditions).
 
 bdd_explain(Diagram, Row, Output, Conditions) :-
+    answered_row(Diagram, Row, Cube),
+    row_target(Diagram, Cube, Output, Target),
+    arg(2, Target, Layout),
+    cube_masks(Layout, Cube, Masks),
+    \+ counterexample(Target, Masks, _),
+    quick_reason(Target, Cube, First),
+    first_or_later(First, other_reason(Target, Cube, First), Reason),
+    reason_conditions(Diagram, Reason, Conditions).
+
+%!  first_reason(+Diagram, +Row, ?Output, -Conditions:list) is det.
+%
+%   Conditions are the first solution of bdd_explain/4 for a whole row.
+
+first_reason(Diagram, Row, Output, Conditions) :-
     answered_cube(Diagram, Row, Cube),
+    row_target(Diagram, Cube, Output, Target),
+    quick_reason(Target, Cube, Reason),
+    reason_conditions(Diagram, Reason, Conditions).
+
+row_target(Diagram, Cube, Output, target(Graph, Layout, Claims)) :-
     row_claims(Diagram, Cube, Output, Claims),
-    diagram_parts(Diagram, Graph, Layout, _),
-    Target = target(Graph, Layout, Claims),
+    diagram_parts(Diagram, Graph, Layout, _).
+
+reason_conditions(Diagram, Reason, Conditions) :-
+    diagram_parts(Diagram, _, Layout, _),
+    bdd_property(Diagram, inputs(Inputs)),
+    cube_conditions(Layout, Inputs, Reason, Plain),
+    with_dates(Diagram, Plain, Conditions).
+
+quick_reason(Target, Cube, Shortest) :-
+    arg(2, Target, Layout),
     pairs_keys(Cube, Downward),
     reverse(Downward, Upward),
     findall(Length-Reason,
             ( member(Order, [Upward, Downward]),
               cube_masks(Layout, Cube, Masks),
               drop_conditions(Target, Order, Masks),
-              maplist(widen_interval(Target, Masks), Order),
-              masks_cube(Layout, Masks, Reason),
+              widened(Target, Order, Masks, Reason),
               length(Reason, Length) ),
             Reasons),
-    keysort(Reasons, [_-Shortest|_]),
-    bdd_property(Diagram, inputs(Inputs)),
-    cube_conditions(Layout, Inputs, Shortest, Conditions).
+    keysort(Reasons, [_-Shortest|_]).
+
+widened(Target, Order, Masks, Reason) :-
+    maplist(widen_interval(Target, Masks), Order),
+    arg(2, Target, Layout),
+    masks_cube(Layout, Masks, Reason).
+
+%   The sets of inputs that suffice are a BDD of their own, whose level N asks whether
+%   feature N keeps its value. Its smallest set is minimal. Each one that has been
+%   given is taken out, with its supersets.
+
+other_reason(Target, Cube, First, Reason) :-
+    Target = target(Graph, Layout, Claims),
+    pairs_keys(First, Given),
+    with_store([], Store,
+               ( with_limits([],
+                             with_trie(Memo,
+                                       foldl(and_suffices(sets(Graph, Layout, Cube, Store, Memo)),
+                                             Claims, 1, Sets))),
+                 set_after(Store, Sets, Given, Kept) )),
+    findall(Index-Bit, ( member(Index, Kept), memberchk(Index-Bit, Cube) ), Narrow),
+    cube_masks(Layout, Narrow, Masks),
+    reverse(Kept, Upward),
+    widened(Target, Upward, Masks, Reason).
+
+and_suffices(Context, If-Then, Sets0, Sets) :-
+    (   Sets0 == 0
+    ->  Sets = 0
+    ;   suffices(Context, If, Then, Own),
+        arg(4, Context, Store),
+        bdd_and(Store, Sets0, Own, Sets)
+    ).
+
+suffices(_, Node, Node, Sets) => Sets = 1.
+suffices(_, 1, 0, Sets) => Sets = 0.
+suffices(Context, If, Then, Sets) =>
+    Context = sets(Graph, Layout, Cube, Store, Memo),
+    triple_key(0, If, Then, Key),
+    (   trie_lookup(Memo, Key, Known)
+    ->  Sets = Known
+    ;   top_feature(Graph, Layout, If, Then, Index),
+        maplist(branches(Graph, Layout, Index), [If, Then], [Ifs, Thens]),
+        pairs_keys_values(Claims, Ifs, Thens),
+        ( memberchk(Index-Bit, Cube) -> mask_members(Claims, Bit, Own) ; Own = Claims ),
+        foldl(and_suffices(Context), Own, 1, Kept),
+        foldl(and_suffices(Context), Claims, Kept, Freed),
+        make_node(Store, Index, Freed, Kept, Sets),
+        trie_insert(Memo, Key, Sets)
+    ).
+
+set_after(Store, Sets0, Given, Set) :-
+    reverse(Given, Upward),
+    foldl(and_kept(Store), Upward, 1, Supersets),
+    bdd_diff(Store, Sets0, Supersets, Sets),
+    fold_graph(Store, smaller_set, none, 0-[], [Sets], [Smallest]),
+    Smallest = _-Next,
+    (   Set = Next
+    ;   set_after(Store, Sets, Next, Set)
+    ).
+
+and_kept(Store, Index, Below, Node) :-
+    make_node(Store, Index, 0, Below, Node).
+
+smaller_set(Index, Freed, Kept, Smaller) :-
+    (   Kept = Count-Set, \+ ( Freed = Fewer-_, Fewer =< Count )
+    ->  Size is Count + 1,
+        Smaller = Size-[Index|Set]
+    ;   Smaller = Freed
+    ).

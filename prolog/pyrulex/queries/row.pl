@@ -4,14 +4,15 @@
             cube_outputs/3,
             cube_row/3,
             row_claims/4,
-            conjunct/2,
-            bdd_evaluate/3
+            named_row/3,
+            named_cube/3
           ]).
 :- use_module(library(apply)).
 :- use_module(library(error)).
 :- use_module(library(lists)).
 :- use_module('../constraint/constraint').
 :- use_module('../rules/cube').
+:- use_module('../diagram/dates').
 :- use_module('../diagram/diagram').
 :- use_module('../support/errors').
 :- use_module('../bdd/cells').
@@ -30,22 +31,16 @@ A gap is the value special(missing).
 %   Cube is Row, which must be a valid input.
 
 row_cube(Diagram, Row, Cube) :-
-    must_be(list, Row),
     must_be(ground, Row),
+    named_row(Diagram, Row, Named),
+    named_cube(Diagram, Named, Cube),
     diagram_parts(Diagram, _, Layout, Valid),
-    bdd_property(Diagram, inputs(Inputs)),
-    (   maplist(subsumes_term(_ = _), Row)
-    ->  Named = Row,
-        maplist(arg(1), Row, Names),
-        must_be_distinct(input, Names)
-    ;   maplist(equation, Inputs, Row, Named)
+    (   layout_width(Layout, Width), length(Cube, Width)
     ->  true
-    ;   input_error(expected('Name = Value, or a value, for each input', Row))
+    ;   feature_at(Layout, _, feature(Name, _, _)),
+        \+ memberchk(Name = _, Named),
+        input_error(row_lacks(Name))
     ),
-    findall(Index-Bit,
-            ( feature_at(Layout, Index, Feature), row_value(Named, Feature, Bit) ),
-            Cube),
-    forall(bdd_property(Diagram, false_number(Name, Off)), own_number(Named, Name, Off)),
     (   holds(Diagram, Cube, Valid)
     ->  true
     ;   violated(Diagram, Cube, Conjunct),
@@ -61,23 +56,50 @@ answered_cube(Diagram, Row, Cube) :-
     undecided_root(Diagram, Undecided),
     ( holds(Diagram, Cube, Undecided) -> undecided_error(row) ; true ).
 
+%!  named_row(+Diagram, +Row:list, -Named:list) is det.
+%
+%   Named is Row as Name = Value.
+
+named_row(Diagram, Row, Named) :-
+    must_be(list, Row),
+    bdd_property(Diagram, inputs(Inputs)),
+    (   maplist(subsumes_term(_ = _), Row)
+    ->  Named = Row,
+        maplist(arg(1), Row, Names),
+        include(nonvar, Names, Given),
+        must_be_distinct(input, Given)
+    ;   maplist(equation, Inputs, Row, Named)
+    ->  true
+    ;   input_error(expected('Name = Value, or a value, for each input', Row))
+    ).
+
 equation(Name, Value, Name = Value).
+
+%!  named_cube(+Diagram, +Named:list, -Cube) is det.
+%
+%   Cube has the cell of each input to which Named gives a value.
+
+named_cube(Diagram, Named, Cube) :-
+    diagram_parts(Diagram, _, Layout, _),
+    findall(Index-Bit,
+            ( feature_at(Layout, Index, Feature), row_value(Named, Feature, Bit) ),
+            Cube),
+    arg(5, Diagram, Properties),
+    forall(( member(false_number(Name, Off), Properties), memberchk(Name = Value, Named) ),
+           own_number(Name, Value, Off)).
 
 row_value(Named, Feature, Bit) :-
     arg(1, Feature, Name),
-    (   memberchk(Name = Value, Named)
-    ->  catch(value_number(Feature, Value, Number),
-              error(pyrulex_input(Cause), _),
-              other_number(Feature, Value, Cause, Number)),
-        Bit is 1 << Number
-    ;   input_error(row_lacks(Name))
-    ).
+    memberchk(Name = Value, Named),
+    catch(value_number(Feature, Value, Number),
+          error(pyrulex_input(Cause), _),
+          other_number(Feature, Value, Cause, Number)),
+    Bit is 1 << Number.
 
 other_number(feature(_, _, Cells), Value, Cause, Number) :-
     ( atomic(Value), nth0(Number, Cells, special(other)) -> true ; input_error(Cause) ).
 
-own_number(Named, Name, Off) :-
-    memberchk(Name = Value, Named),
+own_number(Name, Value, Off) :-
     (   atomic(Value), atom_string(Value, Text), number_string(Number, Text),
         Number =\= 1, Number =\= Off
     ->  input_error(unknown_value(Name, Value, [false, true, Off, 1]))
@@ -101,13 +123,6 @@ violated(Diagram, Cube, Conjunct) :-
     ;   Conjunct = constraint
     ).
 
-%!  conjunct(+Normal, -Conjunct) is nondet.
-%
-%   Conjunct is one of the parts that a constraint joins with `and`.
-
-conjunct(and(Parts), Conjunct) => member(Part, Parts), conjunct(Part, Conjunct).
-conjunct(Constraint, Conjunct) => Conjunct = Constraint.
-
 %!  cube_row(+Diagram, +Cube, -Row) is det.
 %
 %   Row is the first input within Cube, as Name = Value in the inputs' order.
@@ -116,7 +131,8 @@ cube_row(Diagram, Cube, Row) :-
     diagram_parts(Diagram, _, Layout, _),
     cube_masks(Layout, Cube, Masks),
     bdd_property(Diagram, inputs(Inputs)),
-    maplist(first_value(Layout, Masks), Inputs, Row).
+    maplist(first_value(Layout, Masks), Inputs, Plain),
+    with_dates(Diagram, Plain, Row).
 
 first_value(Layout, Masks, Name, Name = Value) :-
     feature_index(Layout, Name, Index),
@@ -142,15 +158,6 @@ row_claims(Diagram, Cube, Output, Claims) :-
     ;   undecided_root(Diagram, Undecided),
         Claims = [Undecided-0|All]
     ).
-
-%!  bdd_evaluate(+Diagram, +Row, -Outputs:list) is det.
-%
-%   Outputs are active on Row. An invalid row raises an error, and an undecided
-%   one raises error(pyrulex_undecided(row), _).
-
-bdd_evaluate(Diagram, Row, Outputs) :-
-    answered_cube(Diagram, Row, Cube),
-    cube_outputs(Diagram, Cube, Outputs).
 
 %!  cube_outputs(+Diagram, +Cube, -Outputs:list) is det.
 %

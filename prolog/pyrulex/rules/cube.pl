@@ -5,7 +5,8 @@
             widen/4,
             widen_interval/3,
             drop_conditions/3,
-            cube_conditions/4
+            cube_conditions/4,
+            plain_condition/2
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
@@ -127,7 +128,7 @@ cube_conditions(Layout, Inputs, Cube, Conditions) :-
     map_list_to_pairs(input_position(Inputs), Unsorted, Pairs),
     keysort(Pairs, Sorted),
     pairs_values(Sorted, Normal),
-    maplist(plain, Normal, Conditions).
+    maplist(plain_condition, Normal, Conditions).
 
 feature_conditions(Layout, Index-Mask, Conditions, Tail) :-
     feature_at(Layout, Index, feature(Name, Kind, Values)),
@@ -187,14 +188,17 @@ input_position(Inputs, Condition, Position) :-
     ;   Position = last
     ).
 
-%   A name needs var/1 only where it would read as a constant.
+%!  plain_condition(+Normal, -Plain) is det.
+%
+%   Plain is the condition as a person writes it. A name needs var/1 only where it
+%   would read as a constant.
 
-plain(var(Name), Plain), Name \== true, Name \== false => Plain = Name.
-plain(Name = special(missing), Plain) => Plain = (Name is missing).
-plain(Name \= special(missing), Plain) => Plain = (Name is not(missing)).
-plain(or(Options), Plain) => maplist(plain, Options, Own), Plain = or(Own).
-plain(not(Literal), Plain) => Plain = not(Inner), plain(Literal, Inner).
-plain(Count, Plain), Count =.. [Kind, K, Literals], integer(K) =>
-    maplist(plain, Literals, Names),
+plain_condition(var(Name), Plain), Name \== true, Name \== false => Plain = Name.
+plain_condition(Name = special(missing), Plain) => Plain = (Name is missing).
+plain_condition(Name \= special(missing), Plain) => Plain = (Name is not(missing)).
+plain_condition(or(Options), Plain) => maplist(plain_condition, Options, Own), Plain = or(Own).
+plain_condition(not(Literal), Plain) => Plain = not(Inner), plain_condition(Literal, Inner).
+plain_condition(Count, Plain), Count =.. [Kind, K, Literals], integer(K) =>
+    maplist(plain_condition, Literals, Names),
     Plain =.. [Kind, K, Names].
-plain(Condition, Plain) => Plain = Condition.
+plain_condition(Condition, Plain) => Plain = Condition.

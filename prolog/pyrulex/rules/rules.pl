@@ -11,6 +11,7 @@
 :- use_module(library(solution_sequences)).
 :- use_module(cover).
 :- use_module(cube).
+:- use_module('../diagram/dates').
 :- use_module('../diagram/diagram').
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
@@ -37,7 +38,13 @@ inferences, not seconds, so that the same diagram always gives the same rules.
 %   together cover all that do. No rule and no condition can be dropped. A
 %   condition is a constraint, such as `a`, `not a` or `at_least(2, [a, b, c])`.
 %   The shortest rules come first, unless there are too many to plan ahead.
+%   A diagram of saved proven rules gives just those, the most useful first.
 
+bdd_rule(Diagram, Output, Conditions) :-
+    bdd_property(Diagram, rules(Rules)),
+    !,
+    ( var(Output) -> true ; diagram_root(Diagram, Output, _) ),
+    member(rule(Conditions, Output), Rules).
 bdd_rule(Diagram, Output, Conditions) :-
     target(Diagram, Output, Target),
     groups(Target, Groups),
@@ -56,7 +63,8 @@ target(Diagram, Output, target(Graph, Layout, [Valid-Root])) :-
 
 conditions(Diagram, Layout, Cube, Conditions) :-
     bdd_property(Diagram, inputs(Inputs)),
-    cube_conditions(Layout, Inputs, Cube, Conditions).
+    cube_conditions(Layout, Inputs, Cube, Plain),
+    with_dates(Diagram, Plain, Conditions).
 
 planned(Covers, Lower, Upper, MostNodes, Count) :-
     arg(1, Covers, Store),
@@ -100,6 +108,12 @@ with_covers(target(Graph, Layout, [Valid0-Root]), Groups, covers(Store, Counted,
 %   bdd_rule/3 could be counted, Total is their number and Rules are the first.
 %   Otherwise Total is `unknown`, and Rules are other rules that cannot be shortened.
 
+rule_preview(Diagram, Output, Max, Rules, Total) :-
+    bdd_property(Diagram, rules(_)),
+    !,
+    findall(Rule, bdd_rule(Diagram, Output, Rule), All),
+    length(All, Total),
+    findall(Rule, limit(Max, member(Rule, All)), Rules).
 rule_preview(Diagram, Output, Max, Rules, Total) :-
     target(Diagram, Output, Target),
     Target = target(Graph, Layout, [Valid-Root]),
@@ -157,6 +171,10 @@ print_rules(Diagram) :-
 
 print_rules(Diagram, Max) :-
     must_be(positive_integer, Max),
+    (   bdd_property(Diagram, guarantee(measured))
+    ->  format('Measured, not exact: these are the rules of a tree, and the model may differ.~n')
+    ;   true
+    ),
     bdd_property(Diagram, valid(Valid)),
     forall(bdd_count(Diagram, Output, Count),
            ( format('~q: ~D of ~D valid inputs~n', [Output, Count, Valid]),

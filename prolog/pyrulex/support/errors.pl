@@ -118,6 +118,11 @@ input(inside_cell(Name, Cut)) -->
     [ 'the diagram does not cut ' ], brief(Name), [ ' at ~w'-[Cut] ].
 input(whole_and_real(Name)) -->
     brief(Name), [ ' is a real in this diagram and a whole number in the other; swap them' ].
+input(linear_tree) -->
+    [ 'the tree tests a weighted sum of inputs, which a diagram cannot hold; ',
+      'only bdd_evaluate/3 takes it, with a value for every input' ].
+input(label_without_answer) -->
+    [ 'the tree of one label has a leaf without an answer, which a diagram cannot hold' ].
 input(row_lacks(Name)) -->
     [ 'the row has no value for ' ], brief(Name).
 input(invalid_row(Conjunct)) -->

@@ -1,0 +1,85 @@
+:- module(pyrulex_saved_terms,
+          [ saved_features/2,
+            saved_formula/2,
+            saved_properties/2
+          ]).
+:- use_module(library(apply)).
+:- use_module(library(lists)).
+:- use_module('../bdd/cells').
+
+/** <module> The parts that all saved results have: features and formulas
+*/
+
+%!  saved_properties(+Dict, -Properties:list) is semidet.
+%
+%   Properties are those of a diagram that follow from the file's features and constraint.
+
+saved_properties(Dict, [inputs(Inputs), constraint(Constraint), times(Times)|Flags]) :-
+    _{features: Entries, constraint: Formula} :< Dict,
+    maplist(get_dict(name), Entries, Inputs),
+    saved_formula(Formula, Constraint),
+    convlist(time_kind, Entries, Times),
+    convlist(strict_flag, Entries, Flags).
+
+time_kind(Entry, Name-Kind) :-
+    _{name: Name, time: Kind} :< Entry,
+    Kind \== null.
+
+%   A flag takes only its own number for false. In version 1, all take both 0 and -1.
+
+strict_flag(Entry, false_number(Name, Off)) :-
+    _{name: Name, kind: boolean, lenient: false, signals: [Off, _]} :< Entry.
+
+%!  saved_features(+Dict, -Features:list) is semidet.
+%
+%   Features are the file's. A number without a range, as trees have, is unbounded.
+
+saved_features(Dict, Features) :-
+    get_dict(features, Dict, Entries),
+    maplist(feature, Entries, Features).
+
+feature(Entry, Feature) :-
+    plain_feature(Entry, Plain),
+    (   Entry.get(missing, false) == true, Entry.kind \== category
+    ->  Plain = feature(Name, Kind, Cells0),
+        append(Cells0, [special(missing)], Cells),
+        Feature = feature(Name, Kind, Cells)
+    ;   Feature = Plain
+    ).
+
+plain_feature(Entry, Feature) :-
+    _{name: Name, kind: Kind, values: Saved} :< Entry,
+    (   number_kind(Kind)
+    ->  ( is_list(Entry.get(range)) -> Ends = Entry.range ; Ends = [null, null] ),
+        Cuts = Entry.get(cuts, []),
+        maplist(range_end, Ends, [-inf, inf], [Low, High]),
+        make_feature(feature(Name, Kind, range(Low, High, Cuts)), Feature),
+        Feature = feature(_, _, [_|Later]),
+        maplist(starts_at, Later, Cuts)
+    ;   saved_formula(Saved, Values),
+        ( Entry.get(ranked, false) == true -> Own = ranked ; Own = Kind ),
+        Feature = feature(Name, Own, Values)
+    ).
+
+range_end(null, Unbounded, End) => End = Unbounded.
+range_end(Number, _, End) => End = Number.
+
+starts_at(cell(Above, _), Cut) :-
+    Above =:= Cut.
+
+%!  saved_formula(+Entry, -Formula) is semidet.
+%
+%   Formula is the constraint or the value that Entry holds.
+
+saved_formula(Entry, Formula), is_dict(Entry) =>
+    dict_pairs(Entry, _, [Key-Parts]),
+    maplist(saved_formula, Parts, Arguments),
+    (   memberchk(Key, [and, or]) -> Formula =.. [Key, Arguments]
+    ;   Key == special
+    ->  memberchk(Arguments-Formula, [ ['<missing>']-special(missing),
+                                       ['<other>']-special(other) ])
+    ;   memberchk(Key-Name, ['!='-(\=), '<='-(=<)]) -> Formula =.. [Name|Arguments]
+    ;   Formula =.. [Key|Arguments]
+    ).
+saved_formula(Entry, Formulas), is_list(Entry) => maplist(saved_formula, Entry, Formulas).
+saved_formula(Entry, Value) => Value = Entry.
