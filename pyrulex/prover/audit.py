@@ -26,6 +26,7 @@ from pyrulex.prover.inputs import Domain, as_shown, with_ranges
 from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.reasons import Explainer, Reason
+from pyrulex.prover.rules import find_rules
 from pyrulex.prover.searching import TIMEOUT, Budget
 from pyrulex.prover.share import affected_share
 from pyrulex.readers.load import open_model
@@ -258,8 +259,6 @@ class Audit:
                 rows the rules cover.
             random_state: the seed of that split, and of the search.
         """
-        from pyrulex.prover.rules import find_rules
-
         budget, most = Budget.of(timeout), max(1, int(positive("max_rules", max_rules)))
         with reporter(self._progress) as report:
             return find_rules(self.prover, self._asked, most, budget, holdout, random_state, report)

@@ -50,6 +50,9 @@ def find_rules(
     if not len(wanted):
         raise InputError("no row of X is left to cover: none is within the ranges and constraint")
     seen = Prover(replace(model, rows=problem.codes), domain)  # no cut comes from a held-out row
+    start = time.monotonic()
+    covering.prepare_rules(seen, wanted)
+    budget = Budget(budget.end + time.monotonic() - start)
     found = covering.proven_rules(
         seen, wanted, max_rules, _before_join(budget), problem.random, report
     )
@@ -96,9 +99,9 @@ def _classifier(model: Model) -> Model:
 
 
 def _before_join(budget: Budget) -> Budget:
-    """The budget less what is kept for the join: 3 s of 60, and a quarter of a short one."""
+    """The budget less what is kept for the join: 1.5 s of 60, and a quarter of a short one."""
     left = max(budget.end - time.monotonic(), 0)
-    return budget if left == inf else Budget(budget.end - min(left / 4, 1 + left / 30))
+    return budget if left == inf else Budget(budget.end - min(left / 4, 0.5 + left / 60))
 
 
 def _joined(
