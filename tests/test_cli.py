@@ -93,7 +93,6 @@ def test_a_pickle_needs_its_flag(run, tmp_path):
         (["extract", VOTES, "--method", "magic"], 2, "invalid choice"),
         (["predict", VOTES, TABLE], 2, "not a result"),
         (["predict", TREE, TABLE], 2, "lack the column"),
-        (["repl", TREE], 2, "threshold network"),
     ],
 )
 def test_errors_take_one_line(arguments, code, words):

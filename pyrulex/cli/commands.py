@@ -182,10 +182,8 @@ def repl(options: Namespace) -> None:
         document = read_json(path) if path.suffix.lower() == ".json" else {}
         saved = isinstance(document, dict) and "format" in document
         loaded = pyrulex.load(path) if saved else pyrulex.load_network(path)
-        if not (isinstance(loaded, pyrulex.Diagram) or getattr(loaded, "origin", 1) is None):
-            raise InputError(
-                "the REPL takes a threshold network, or exact rules saved by extract -o"
-            )
+        if isinstance(loaded, pyrulex.Network) and loaded.origin is not None:
+            raise InputError("the REPL takes a threshold network, or rules saved by extract -o")
         # As an argument, a .pl file would be consulted.
         environment["PYRULEX_DIAGRAM" if saved else "PYRULEX_NETWORK"] = str(path)
     library, swipl = engine.library_path(), engine.swipl_path()
