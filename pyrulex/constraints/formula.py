@@ -429,6 +429,16 @@ def conjuncts(formula: Constraint) -> tuple[Constraint, ...]:
     return formula.parts if isinstance(formula, And) else () if formula == TRUE else (formula,)
 
 
+def condition_size(condition: Constraint) -> int:
+    """How much there is to read: 1 for each interval, term of a sum, and value of a set."""
+    match condition:
+        case Among(_, items) | Linear(items):
+            return len(items)
+        case Compound(parts):
+            return sum(map(condition_size, parts))
+    return int(not isinstance(condition, Constant))
+
+
 def all_of(items: Iterable[str | Constraint]) -> Constraint:
     """All of these names or constraints hold."""
     parts = tuple(_joined_bounds(part for item in items for part in conjuncts(operand(item))))

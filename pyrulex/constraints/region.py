@@ -21,6 +21,7 @@ from pyrulex.constraints.formula import (
     OnFeature,
     Or,
     all_of,
+    condition_size,
     var,
 )
 from pyrulex.data.feature import Feature
@@ -157,6 +158,11 @@ class Region:
             else:
                 conditions.append(key if known else ~key)
         return tuple(condition for condition in conditions if condition is not TRUE)
+
+    @property
+    def size(self) -> int:
+        """What a rule with these `conditions` adds to a result's `condition_count`."""
+        return sum(map(condition_size, self.conditions()))
 
     def _may_lack(self, name: str) -> bool:
         known = self.known.get(name, _WHOLE[True])

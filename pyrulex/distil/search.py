@@ -19,7 +19,6 @@ from pyrulex.tree.unfolding import best_pruning
 
 _ROWS = 4000  # the most rows used to choose a new test
 _REFIT_ROWS = 30_000  # the most rows used to refit a test
-MAX_DEPTH = 40
 
 
 @dataclass(eq=False)
@@ -57,6 +56,8 @@ class Node:
 
 class Search:
     """Searches for a small tree with little loss on a sample. `run` is the main loop."""
+
+    max_depth = 40
 
     def __init__(self, sample: Sample, splits: str, random: np.random.Generator) -> None:
         self.sample, self.random, self.sparse = sample, random, splits == "sparse"
@@ -121,7 +122,7 @@ class Search:
         waiting, tie = root.leaves(), count()
         for _ in range(leaves - len(waiting)):
             for node in waiting:
-                if node.loss > 0 and node.depth < MAX_DEPTH:
+                if node.loss > 0 and node.depth < self.max_depth:
                     test, gain = self.propose(node.rows, entropy)
                     if gain > 1e-3:
                         heappush(

@@ -35,10 +35,11 @@ class Share:
 class Report(Share):
     """`per_class` has, for each label that the model gave, the fidelity on those rows.
 
-    A regression has no labels, and its fidelity is R².
+    A regression has no labels, and its fidelity is R². With `folds`, it is cross-validated.
     """
 
     per_class: tuple[tuple[Any, Share], ...] = ()
+    folds: int = 0
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class Guarantee:
     `counts` of the inputs that get its first outputs. A tree has `rules`, and `terms` in all
     its tests if some test has several. `fills` has (name, value) where it reads a gap as that
     value, and the rows that it sampled respect the one-hot `groups`. It is `provable` if it was
-    chosen by default for a model that can have proven rules.
+    chosen by default for a model that can have proven rules. A scorecard has `conditions`.
     """
 
     kind: Literal["exact", "proven", "measured"]
@@ -149,6 +150,7 @@ class Guarantee:
     fills: tuple[tuple[str, Any], ...] = ()
     groups: str = ""
     provable: bool = False
+    conditions: int | None = None
 
     @property
     def claims(self) -> tuple[str, ...]:
@@ -255,19 +257,26 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
 
 def _measured(guarantee: Guarantee, subject: str) -> list[str]:
     rules, report = guarantee.rules, guarantee.report
-    if rules is None:
+    if (count := guarantee.conditions) is not None:
+        size = f"Approximate: a scorecard of {count:,} condition{'s' * (count != 1)}."
+        agree, part = "It agrees", "term"
+    elif rules is not None:
+        size = f"Approximate: {rules:,} rule{'s' * (rules > 1)} by {guarantee.method}"
+        size += f", with {guarantee.terms:,} terms in all tests." if guarantee.terms else "."
+        agree, part = "They agree", "rule"
+    else:
         return ["Not exact; its fidelity has not been measured."]
-    size = f"Approximate: {rules:,} rule{'s' * (rules > 1)} by {guarantee.method}"
-    size += f", with {guarantee.terms:,} terms in all tests." if guarantee.terms else "."
     if report is None:
         lines = [f"{size} There were too few rows to measure fidelity."]
     else:
-        lines = [size, *_fidelity(report, subject)]
-    return lines + (_omitted(guarantee.omissions, subject) if guarantee.omissions else [])
+        lines = [size, *_fidelity(report, subject, agree)]
+    return lines + (_omitted(guarantee.omissions, subject, part) if guarantee.omissions else [])
 
 
-def _fidelity(report: Report, subject: str) -> list[str]:
+def _fidelity(report: Report, subject: str, agree: str) -> list[str]:
     unseen = f"{report.rows:,} rows that the fit did not use"
+    if report.folds:
+        unseen = f"{report.rows:,} rows in {report.folds}-fold cross-validation"
     if not report.per_class:
         return [
             f"R² against {subject} is {report.fidelity:.3f} on {unseen} "
@@ -277,23 +286,23 @@ def _fidelity(report: Report, subject: str) -> list[str]:
         f"{word(k)}: {s.fidelity:.0%} ({s.low:.0%} to {s.high:.0%})" for k, s in report.per_class
     ]
     return [
-        f"They agree with {subject} on {report.fidelity:.1%} of {unseen} "
+        f"{agree} with {subject} on {report.fidelity:.1%} of {unseen} "
         f"(95% interval {report.low:.1%} to {report.high:.1%}).",
         f"By the model's class, {some(classes, '; ')}.",
     ]
 
 
-def _omitted(omissions: Omissions, subject: str) -> list[str]:
+def _omitted(omissions: Omissions, subject: str, part: str) -> list[str]:
     lines = []
     if shares := [f"{word(name)} on {share:.1%}" for name, share in omissions.shares]:
         by = "" if omissions.margin is None else f" by more than {omissions.margin:.3g}"
         lines.append(
-            f"In no rule, yet each alone changes the answer of {subject}{by}, "
+            f"In no {part}, yet each alone changes the answer of {subject}{by}, "
             f"of {omissions.rows:,} rows tried: {some(shares)}."
         )
     if omissions.tried < omissions.absent:
         lines.append(
-            f"Only {omissions.tried:,} of the {omissions.absent:,} features in no rule were "
+            f"Only {omissions.tried:,} of the {omissions.absent:,} features in no {part} were "
             "tried for an effect."
         )
     return lines

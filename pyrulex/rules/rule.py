@@ -19,7 +19,8 @@ class IfThen:
     """If all `conditions` hold, the answer is `label`.
 
     Where rows were given, `support` counts those that it covers. For a rule that is not proven,
-    `agreement` is the share of them on which the model says the same.
+    `agreement` is the share on which the model says the same, of the `unseen` ones among them
+    that the fit did not use. After cross-validation, each row has the answer of its fold's tree.
     """
 
     conditions: tuple[Constraint, ...]
@@ -27,6 +28,7 @@ class IfThen:
     schema: Schema = field(repr=False, compare=False)
     support: int | None = None
     agreement: float | None = None
+    unseen: int | None = field(default=None, kw_only=True)
 
     def covers(self, X: Any) -> Array:
         """Which raw rows meet the conditions."""
@@ -46,7 +48,8 @@ class IfThen:
     def evidence(self) -> str:
         if self.support is None:
             return ""
-        agreeing = "" if self.agreement is None else f", {self.agreement:.1%} agree"
+        unseen = "" if self.unseen in (None, self.support) else f" of {self.unseen:,} unseen"
+        agreeing = "" if self.agreement is None else f", {self.agreement:.1%}{unseen} agree"
         return f"{self.support:,} row{'s' * (self.support != 1)}{agreeing}"
 
 

@@ -8,6 +8,7 @@ from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError
 from pyrulex.model import View
+from pyrulex.result import Result
 from pyrulex.rules.guarantee import Guarantee, Inputs, Omissions, Report, Share, fills_of
 from pyrulex.storage.fields import (
     Document,
@@ -40,7 +41,7 @@ def tree_fields(tree: RuleTree) -> Document:
 def guarantee_fields(guarantee: Guarantee) -> Document:
     inputs = guarantee.inputs
     return {
-        **{name: getattr(guarantee, name) for name in ("kind", "method", "rules", "terms")},
+        **{name: getattr(guarantee, name) for name in ("kind", "method", "rules", "terms", "conditions")},
         "inputs": inputs
         and {
             name: getattr(inputs, name)
@@ -68,6 +69,8 @@ def _node_fields(node: Rule, number: dict[Rule, int]) -> Document:
         if type(node) is cls:
             branches = {b: number.get(getattr(node, b)) for b in ("true_branch", "false_branch")}
             own = {name: getattr(node, name) for name in (*fields, *_COUNTS)}
+            if isinstance(node, Leaf):
+                own["probabilities"] = node.probabilities
             return {"kind": kind, "class_set": sorted(node.class_set), **own, **branches}
     raise InputError(f"cannot save the custom rule {type(node).__name__}: the format holds no code")
 
@@ -78,8 +81,8 @@ def read_tree(document: Document, schema: Schema, constraint: Constraint, view: 
     tree.output = optional(count, document.get("output"))
     if entry := document["guarantee"]:
         evidence = {
-            route: (count(rows), optional(float, share))
-            for route, (rows, share) in document["evidence"].items()
+            route: (count(rows), optional(float, share), count(unseen[0]) if any(unseen) else None)
+            for route, (rows, share, *unseen) in document["evidence"].items()
         }
         tree.claim(read_guarantee(entry, tree), evidence)
     return tree
@@ -98,6 +101,9 @@ def read_nodes(document: Document, schema: Schema) -> RuleTree:
         check(np.isfinite(np.hstack([0, *numbers])).all(), "a number is not finite")
         check(entry.get("i", 0) >= 0 and min(node.class_set, default=0) >= 0, "a negative index")
         node.class_hits = None if entry["class_hits"] is None else np.array(entry["class_hits"]) + 0
+        if isinstance(node, Leaf) and entry.get("probabilities") is not None:
+            node.probabilities = tuple(map(float, entry["probabilities"]))
+            check(all(0 <= p < np.inf for p in node.probabilities), "a bad probability")
         node.num_true, node.num_false = entry["num_true"] + 0, entry["num_false"] + 0
         for branch in ("true_branch", "false_branch"):
             if entry[branch] is not None:
@@ -111,27 +117,28 @@ def read_nodes(document: Document, schema: Schema) -> RuleTree:
     return tree
 
 
-def read_guarantee(entry: Document, tree: RuleTree) -> Guarantee:
+def read_guarantee(entry: Document, result: Result) -> Guarantee:
     inputs = None
     if own := entry["inputs"]:
         total, undecided = count(own["count"]), count(own.get("undecided", 0))
         share = optional(float, own.get("new_invalid"))
-        inputs = Inputs.of(total, tree.schema, tree.constraint, own["validity"], undecided, share)
+        inputs = Inputs.of(total, result.schema, result.constraint, own["validity"], undecided, share)
     kind = "measured" if inputs is None else "proven" if inputs.undecided else "exact"
     check(entry["kind"] == kind, "a bad guarantee")
     return Guarantee(
         entry["kind"],
         str(entry["method"]),
         inputs,
-        tree.view.basis,
-        tree.view.cause,
+        result.view.basis,
+        result.view.cause,
         rules=optional(count, entry["rules"]),
         terms=optional(count, entry["terms"]),
         report=optional(read_report, entry["report"]),
         omissions=optional(_omissions, entry["omissions"]),
-        fills=fills_of(tree.schema),
+        fills=fills_of(result.schema),
         groups=str(entry.get("groups", "")),
         provable=bool(entry.get("provable")),
+        conditions=optional(count, entry.get("conditions")),
     )
 
 
@@ -142,7 +149,7 @@ def _share(entry: Document) -> Share:
 
 def read_report(entry: Document) -> Report:
     per_class = tuple((frozen(label), _share(own)) for label, own in entry["per_class"])
-    return Report(**vars(_share(entry)), per_class=per_class)
+    return Report(**vars(_share(entry)), per_class=per_class, folds=count(entry.get("folds", 0)))
 
 
 def _omissions(entry: Document) -> Omissions:

@@ -1,34 +1,27 @@
-"""How faithful a tree is, measured on rows that its fit did not use."""
+"""Recording on a tree how faithful it is, what supports each rule, and how sure each leaf is."""
 
 import numpy as np
 
-from pyrulex.data.values import Array, label_array
-from pyrulex.result import r_squared
-from pyrulex.rules.guarantee import Guarantee, Omissions, Report, Share
+from pyrulex.data.values import Array
+from pyrulex.model import Model
+from pyrulex.rules.guarantee import Guarantee, Omissions
+from pyrulex.surrogate.trial import Trial
 from pyrulex.tree import Leaf, LinearRule
 from pyrulex.tree.labels import NO_LABEL, LabelTrees
 from pyrulex.tree.ruletree import Evidence, RuleTree
+from pyrulex.tree.traversal import route
 
 
 def assess(
-    tree: RuleTree, method: str, codes: Array, wanted: Array, omissions: Omissions | None = None
+    tree: RuleTree, method: str, rows: Array, trial: Trial, omissions: Omissions | None = None
 ) -> None:
-    """Record on the tree how well it gives the model's answers, `wanted`, on held-out rows."""
-    flat, report = tree.flat(), None
-    evidence: Evidence = {}
-    if len(codes):
-        found = label_array(flat.answers)[flat.walk(codes)]
-        agreeing = found == wanted
-        if tree.num_of_classes:
-            groups = ((label, agreeing[wanted == label]) for label in tree.labels or ())
-            per_class = tuple((label, Share.of(own)) for label, own in groups if len(own))
-            report = Report(**vars(Share.of(agreeing)), per_class=per_class)
-        else:
-            report = _regression_report(wanted, found)
-        evidence = {
-            route: (len(rows), float(agreeing[rows].mean()) if tree.num_of_classes else None)
-            for route, _, _, rows in flat.routes(codes)
-        }
+    """Record the trial's figures on the tree, and each rule's support among all the `rows`."""
+    flat = tree.flat()
+    evidence: Evidence = {path: (len(own), None, None) for path, _, _, own in flat.routes(rows)}
+    if tree.num_of_classes and len(trial.codes):
+        agreeing = trial.agreeing
+        for path, _, _, own in flat.routes(trial.codes):
+            evidence[path] = evidence[path][0], float(agreeing[own].mean()), len(own)
     guarantee = Guarantee(
         "measured",
         method,
@@ -36,21 +29,19 @@ def assess(
         cause=tree.view.cause,
         rules=flat.path_counts()[0],
         terms=_term_count(tree),
-        report=report,
+        report=trial.report(tree.labels or ()),
         omissions=omissions,
     )
     tree.claim(guarantee, evidence)
 
 
-def assess_labels(result: LabelTrees, method: str, codes: Array, wanted: Array) -> None:
+def assess_labels(result: LabelTrees, method: str, trial: Trial) -> None:
     """Record how often the trees, which have been assessed, get all the labels of a row right."""
-    trees, view = result.trees.values(), result.view
+    trees, view, wanted = result.trees.values(), result.view, trial.wanted
     report = None
-    if len(codes):
-        agreeing = np.asarray((result._predict(codes) == wanted).all(axis=1))
+    if len(wanted):
         groups = [*zip(result.outputs, wanted.T, strict=True), (NO_LABEL, ~wanted.any(axis=1))]
-        per_class = tuple((label, Share.of(agreeing[on])) for label, on in groups if on.any())
-        report = Report(**vars(Share.of(agreeing)), per_class=per_class)
+        report = trial.report_by(groups)
     rules = sum(tree.guarantee.rules or 0 for tree in trees)
     result.claim(
         Guarantee(
@@ -59,15 +50,20 @@ def assess_labels(result: LabelTrees, method: str, codes: Array, wanted: Array) 
     )
 
 
+def fill_probabilities(tree: RuleTree, model: Model, codes: Array, given: int) -> None:
+    """Give each leaf the model's mean probabilities on the rows that reach it.
+
+    The first `given` rows are real. The others are new, and in a leaf count as one row together.
+    """
+    chances = model.probabilities(codes)
+    for node, rows, _ in route(tree.root, len(codes), lambda node, at: node.eval_rows(codes, at)):
+        if isinstance(node, Leaf) and len(rows):
+            weights = np.where(rows < given, 1, 1 / max(1, np.count_nonzero(rows >= given)))
+            node.probabilities = tuple(np.average(chances[rows], 0, weights).tolist())
+
+
 def _term_count(tree: RuleTree) -> int | None:
     """The terms in all tests, if some test has several."""
     tests = [node for node in tree.get_all_nodes() if not isinstance(node, Leaf)]
     terms = sum(len(node.terms()) if isinstance(node, LinearRule) else 1 for node in tests)
     return terms if terms > len(tests) else None
-
-
-def _regression_report(wanted: Array, found: Array) -> Report:
-    """R², with a bootstrap interval."""
-    draws = np.random.default_rng(0).integers(len(wanted), size=(400, len(wanted)))
-    low, high = np.quantile([r_squared(wanted[d], found[d]) for d in draws], [0.025, 0.975])
-    return Report(r_squared(wanted, found), float(low), float(high), len(wanted))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate
 from numbers import Real
 from typing import Any
 
@@ -9,31 +10,46 @@ import numpy as np
 
 from pyrulex._util.options import count_or_none
 from pyrulex.constraints import Constraint
+from pyrulex.constraints.formula import condition_size
 from pyrulex.constraints.pairs import with_observed
 from pyrulex.data.schema import Rows
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.model import Model
-from pyrulex.surrogate.assessment import assess, assess_labels
+from pyrulex.surrogate.assessment import assess, assess_labels, fill_probabilities
 from pyrulex.surrogate.omissions import find_omissions
 from pyrulex.surrogate.problem import Problem
+from pyrulex.surrogate.trial import Predictor, try_out
 from pyrulex.surrogate.untested import widened
-from pyrulex.tree import RuleTree
+from pyrulex.tree import Leaf, Rule, RuleTree
 from pyrulex.tree.labels import LabelTrees
 from pyrulex.tree.pruning import shorten_gaps
 from pyrulex.tree.ruletree import one_output
-from pyrulex.tree.unfolding import unfold
+from pyrulex.tree.traversal import bottom_up, children, copy_graph
+from pyrulex.tree.unfolding import Limits, unfold
 
 _MOST_HELD_OUT = 2000
+_FEWEST_MEASURED = 30  # rows, below which a figure would say nothing
+_SMALL = 2000  # rows, below which a tenth is too few to measure on, and too many to lose
+_FOLDS = 3
+_CHANCE_ROWS, _NEW_CHANCE_ROWS = 20_000, 2000  # real and new rows for the leaves' probabilities
 _PRUNING_ROWS = 20_000
 
 Solver = Callable[[Problem], RuleTree]
 
 
 def pose(
-    model: Model, constraint: Constraint, random_state: Any, holdout: float
+    model: Model, constraint: Constraint, random_state: Any, holdout: float | str
 ) -> tuple[Problem, Array]:
-    """The problem on most rows, and the others, which are held out to measure fidelity."""
+    """The problem on most rows, and the others, which are held out to measure fidelity.
+
+    `holdout` is their share. "auto" is a tenth, but a small table keeps all its rows and has folds.
+    """
+    codes, folds = model.rows, 0
+    assert codes is not None
+    if isinstance(holdout, str) and holdout == "auto":
+        folds = _FOLDS if _FEWEST_MEASURED <= len(codes) < _SMALL else 0
+        holdout = 0.0 if folds else 0.1
     if not isinstance(holdout, Real) or not 0 <= float(holdout) < 1:
         raise InputError(f"holdout must be at least 0 and below 1, found {holdout!r}")
     if isinstance(random_state, np.random.RandomState):
@@ -41,66 +57,101 @@ def pose(
     if not isinstance(random_state, np.random.Generator):
         count_or_none("random_state", random_state)
     random, schema = np.random.default_rng(random_state), model.schema
-    codes = model.rows
-    assert codes is not None
     discrete = [feature.name for feature in schema.features if feature.discrete]
     valid, _ = with_observed(constraint, schema, discrete, codes)
     if not valid.holds(Rows(schema, codes)).any():
         raise InputError("the constraint is unsatisfiable, or at least no row of X satisfies it")
-    count = min(_MOST_HELD_OUT, int(holdout * len(codes))) if len(codes) >= 30 else 0
+    count = min(_MOST_HELD_OUT, int(holdout * len(codes))) if len(codes) >= _FEWEST_MEASURED else 0
     held = np.zeros(len(codes), bool)
     held[random.choice(len(codes), count, replace=False)] = True
-    return Problem(model, codes[~held], valid, random), codes[held]
+    return Problem(model, codes[~held], valid, random, folds=folds), codes[held]
 
 
 def fit(
-    problem: Problem, held: Array, method: str, solve: Solver, max_rules: int | None
+    problem: Problem,
+    held: Array,
+    method: str,
+    solve: Solver,
+    max_rules: int | None,
+    *,
+    max_conditions: int | None = None,
+    max_depth: int | None = None,
 ) -> RuleTree | LabelTrees:
-    """Have `solve` find a tree, or one for each independent label, and measure it on `held`."""
+    """Have `solve` find a tree, or one for each independent label, and measure it on unseen rows.
+
+    The trees of several labels share `max_conditions` equally. The other limits are for each.
+    """
     model = problem.model
     several = model.task == "independent" and len(model.labels) > 1
-    parts = [one_output(model, k) for k in range(len(model.labels))] if several else [model]
-    trees = [
-        _tree(replace(problem, model=part.with_one_answer()), held, method, solve, max_rules)
-        for part in parts
-    ]
+    outputs = [one_output(model, k) for k in range(len(model.labels))] if several else [model]
+    parts = [replace(problem, model=output.with_one_answer()) for output in outputs]
+    limits = Limits(max_rules, max_conditions and max_conditions // len(parts), max_depth)
+
+    def predictor(trees: list[RuleTree]) -> Predictor:
+        if not several:
+            return trees[0]._predict
+        return lambda codes: np.column_stack([tree._predict(codes) for tree in trees])
+
+    def refit(fold: Problem) -> Predictor:
+        return predictor([_tree(replace(fold, model=part.model), solve, limits) for part in parts])
+
+    trees = [_tree(part, solve, limits) for part in parts]
+    for part, tree in zip(parts, trees, strict=True):
+        if tree.num_of_classes:
+            given = part.codes[:: len(part.codes) // _CHANCE_ROWS + 1]
+            rows = np.concatenate([given, part.neighbourhood.sample(_NEW_CHANCE_ROWS)])
+            fill_probabilities(tree, part.model, rows, len(given))
+    trial = try_out(problem, held, predictor(trees), refit)
+    every_row = np.concatenate([problem.codes, held])
     schema = widened(model, problem.codes[0], set().union(*map(_tested, trees)))
-    for tree in trees:
-        tree.schema = schema
+    for k, (part, tree) in enumerate(zip(parts, trees, strict=True)):
+        if len(part.model.labels) > tree.num_of_classes:  # a function has revealed more since
+            tree.labels, tree.num_of_classes = list(part.model.labels), len(part.model.labels)
+            tree.count_hits(part.codes, part.model.decide(part.codes, exactly=False))
+        omissions = find_omissions(part.model, part.codes, part.constraint, _tested(tree))
+        assess(tree, method, every_row, trial.of_output(k) if several else trial, omissions)
+        tree.schema, tree.output = schema, k if several else None
     if not several:
         return trees[0]
-    for k, tree in enumerate(trees):
-        tree.output = k
     result = LabelTrees(dict(zip(model.labels, trees, strict=True)))
-    assess_labels(result, method, held, model.itself().decide(held))
+    assess_labels(result, method, trial)
     return result
 
 
-def _tree(
-    problem: Problem, held: Array, method: str, solve: Solver, max_rules: int | None
-) -> RuleTree:
+def _tree(problem: Problem, solve: Solver, limits: Limits) -> RuleTree:
+    """The solver's tree, pruned to the limits, and without redundant tests."""
     model, found = problem.model, solve(problem)
     root = found.root
-    if (
-        max_rules is not None
-        and root is not None
-        and RuleTree.of(root, model.schema, model.labels).flat().path_counts()[0] > max_rules
-    ):
+    if root is not None and not _is_within(root, problem, limits):
         rows = problem.augmented(_PRUNING_ROWS)
-        root = unfold(root, rows, model.decide(rows), budget=max_rules)
+        root = unfold(root, rows, model.decide(rows), limits=limits, schema=model.schema)
     if any(feature.gap_is_nan for feature in model.schema.features):
-        shorten_gaps(root, problem.augmented(len(problem.codes) + _PRUNING_ROWS))
+        shorter = copy_graph(root)
+        shorten_gaps(shorter, problem.augmented(len(problem.codes) + _PRUNING_ROWS))
+        root = shorter if _is_within(shorter, problem, limits) else root
     fitted = model.decide(problem.codes, exactly=False)
-    unseen = model.answers(model.itself().decide(held))
     tree = RuleTree.of(root, model.schema, model.labels)
     if model.task == "classes":
         tree.count_hits(problem.codes, fitted)
     tree.delete_interval_redundancy()
     tree.delete_class_redundancy()
     tree.view, tree.info = model.view, found.info
-    omissions = find_omissions(model, problem.codes, problem.constraint, _tested(tree))
-    assess(tree, method, held, unseen, omissions)
     return tree
+
+
+def _is_within(root: Rule | None, problem: Problem, limits: Limits) -> bool:
+    flat = RuleTree.of(root, problem.schema, problem.model.labels).flat()
+    if limits.rules is not None and flat.path_counts()[0] > limits.rules:
+        return False
+    depths: dict[Rule | None, int] = {}
+    for node in bottom_up(root):
+        below = (depths[child] for child in children(node))
+        depths[node] = 0 if isinstance(node, Leaf) else 1 + max(below, default=0)
+    if limits.depth is not None and depths[root] > limits.depth:
+        return False
+    # A graph may have more paths than can be listed, so the count stops at the limit.
+    sizes = (condition_size(test) for tests, _, _ in flat.paths() for test in tests)
+    return limits.conditions is None or all(n <= limits.conditions for n in accumulate(sizes))
 
 
 def _tested(tree: RuleTree) -> set[str]:

@@ -20,7 +20,8 @@ from pyrulex.surrogate.numbers import Numbers
 class Problem:
     """A model to imitate, its rows as `codes`, and the constraint that new rows must meet.
 
-    An extractor that cannot test categories or gaps works on `numbers`.
+    An extractor that cannot test categories or gaps works on `numbers`. With `folds`, fidelity is
+    measured by cross-validation, whose fits may scale their work by `effort`.
     """
 
     model: Model
@@ -29,6 +30,8 @@ class Problem:
     random: np.random.Generator
     progress: Progress | bool | None = None
     n_jobs: int | None = 1
+    folds: int = 0
+    effort: float = 1.0
 
     @property
     def schema(self) -> Schema:

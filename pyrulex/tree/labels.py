@@ -85,6 +85,10 @@ class LabelTrees(Result):
     def _predict(self, codes: Array) -> Array:
         return np.column_stack([tree._predict(codes) for tree in self.trees.values()]).astype(bool)
 
+    def predict_proba(self, X: Any) -> Array:
+        """For each row and label, the probability that the label is on."""
+        return np.column_stack([tree.predict_proba(X)[:, 1] for tree in self.trees.values()])
+
     def _answered(self, codes: Array) -> Array:
         return np.logical_and.reduce([tree._answered(codes) for tree in self.trees.values()])
 

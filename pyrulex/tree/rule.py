@@ -212,9 +212,13 @@ class LinearRule(Rule):
 
 
 class Leaf(Rule):
-    """The end of a path: a set of classes, or in a regression a `value`."""
+    """The end of a path: a set of classes, or in a regression a `value`.
+
+    An extracted leaf also has the model's mean `probabilities` on the rows that reach it.
+    """
 
     value: float | None = None
+    probabilities: tuple[float, ...] | None = None
     description = ""
 
     @any_spelling
@@ -239,6 +243,22 @@ def best_class(node: Rule) -> int:
     if len(classes) > 1 and node.class_hits is not None:
         return max(classes, key=lambda k: node.class_hits[k])
     return classes[0] if classes else -1
+
+
+def class_chances(node: Rule, classes: int) -> Array:
+    """The probability of each class at the end of a path, the largest for its `best_class`.
+
+    They are the leaf's own, or else the shares of its hits. If another class leads there, just
+    enough is moved to the answer to put it ahead.
+    """
+    known = getattr(node, "probabilities", None) or node.class_hits
+    own = np.asarray(() if known is None else known, float)[:classes]
+    chances, answer = np.pad(own, (0, classes - len(own))), np.eye(1, classes, best_class(node))[0]
+    if not chances.sum():
+        return answer
+    chances /= chances.sum()
+    lead = (chances * (1 - answer)).max() - chances @ answer
+    return chances if lead < 0 else (chances + (lead + 1e-6) * answer) / (1 + lead + 1e-6)
 
 
 def node_condition(node: Rule, schema: Schema) -> Constraint:

@@ -24,18 +24,27 @@ from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat, Graph, refuse_undecided
 from pyrulex.rules.guarantee import Guarantee
 from pyrulex.rules.rule import IfThen, Summary, TreeReason, of_every_class
-from pyrulex.tree.rule import AxisRule, GapRule, Leaf, Rule, SetRule, best_class, node_condition
+from pyrulex.tree.rule import (
+    AxisRule,
+    GapRule,
+    Leaf,
+    Rule,
+    SetRule,
+    best_class,
+    class_chances,
+    node_condition,
+)
 from pyrulex.tree.ruleex.operations import Operations
 from pyrulex.tree.traversal import bottom_up, copy_graph
 
-Evidence = dict[str, tuple[int, float | None]]
+Evidence = dict[str, tuple[int, float | None, int | None]]
 
 
 @dataclass
 class Record:
     """What an extraction found out about a tree. It lapses once the tree has another `shape`.
 
-    `evidence` maps a route of `Flat.routes` to its support and agreement on held-out rows.
+    `evidence` maps a route of `Flat.routes` to its `IfThen.support`, `agreement` and `unseen`.
     """
 
     shape: str
@@ -195,6 +204,17 @@ class RuleTree(Operations, Result):
         known = [answer for answer in flat.answers if answer is not None] or [None]
         return label_array([known[0] if a is None else a for a in flat.answers])[leaves]
 
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's probability for each of `labels`; the largest is that of its prediction.
+
+        In an extracted tree, they are the model's mean probabilities where the row's rule holds.
+        """
+        if not self.num_of_classes:
+            raise InputError("a regression has no probabilities; use predict")
+        flat, ends = self._lowered()
+        leaves = _answering_leaves(flat, self.schema.encode(X))
+        return np.array([class_chances(end, self.num_of_classes) for end in ends])[leaves]
+
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
         """A rule for each possible path, lazily, without redundant conditions.
 
@@ -348,5 +368,5 @@ class RuleTree(Operations, Result):
     def _with_evidence(self, rule: IfThen, route: str, record: Record | None) -> IfThen:
         if record is None or not record.evidence:
             return rule
-        support, agreement = record.evidence.get(route, (0, None))
-        return replace(rule, support=support, agreement=agreement)
+        support, agreement, unseen = record.evidence.get(route, (0, None, None))
+        return replace(rule, support=support, agreement=agreement, unseen=unseen)

@@ -1,54 +1,76 @@
-"""Pruning a graph to the tests that some rows need, or to a budget of leaves."""
+"""Pruning a graph to the tests that some rows need, or to a budget."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyrulex.constraints.region import Region
+from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
-from pyrulex.tree.rule import Leaf, Rule
+from pyrulex.tree.rule import Leaf, Rule, node_condition
 from pyrulex.tree.splits import divides
 from pyrulex.tree.traversal import bottom_up, rewrite, top_down
 
 
+class Limits(NamedTuple):
+    """The most rules of a tree, printed conditions in all, and tests on a path. None is any."""
+
+    rules: int | None = None
+    conditions: int | None = None
+    depth: int | None = None
+
+
+UNLIMITED = Limits()
+
+
 def unfold(
-    root: Rule, x: Array, labels: Array, price: float = 0.0, budget: int | None = None
+    root: Rule,
+    x: Array,
+    targets: Array,
+    price: float = 0.0,
+    limits: Limits = UNLIMITED,
+    schema: Schema | None = None,
 ) -> Rule:
     """Unfold a graph into a pruned tree of the paths that the rows take.
 
-    Each leaf has the commonest class of its rows. The pruning minimises errors plus `price` for
-    each leaf, with at most `budget` leaves. However much the graph shares, the tree has fewer
-    tests than there are rows.
+    Each leaf has the commonest class of its rows, or their mean if the targets are floats. The
+    pruning minimises the loss plus `price` for each leaf, within the limits. `schema` says how
+    conditions are printed. However much the graph shares, there are fewer tests than rows.
     """
-    classes = int(labels.max()) + 1
-    # Tree nodes are numbered breadth first. Node k starts as work[k], a graph node and its rows,
-    # and gets tests[k], its class counts hits[k], and sides[k], the numbers of its children.
-    work: list[tuple[Rule | None, Array]] = [(root, np.arange(len(x)))]
+    # Tree nodes are numbered breadth first. Node k starts as work[k]: a graph node, its rows and
+    # its depth. It gets tests[k], ends[k] as a leaf, and sides[k], the numbers of its children.
+    work: list[tuple[Rule | None, Array, int]] = [(root, np.arange(len(x)), 0)]
     tests: list[Rule | None] = []
     sides: list[tuple[int, int] | None] = []
-    hits = []
+    ends = []
     while len(tests) < len(work):
-        node, rows = work[len(tests)]
-        work[len(tests)] = (None, rows[:0])  # frees the rows
-        hits.append(np.bincount(labels[rows], minlength=classes))
+        node, rows, depth = work[len(tests)]
+        work[len(tests)] = (None, rows[:0], depth)  # frees the rows
+        ends.append(_best_leaf(targets[rows]))
         sides.append(None)
-        # Find the first test that divides the rows, unless they have too few errors to pay for it.
-        while (
-            node is not None and not isinstance(node, Leaf) and len(rows) - hits[-1].max() > price
-        ):
+        # Find the first test that divides the rows, unless they lose too little to pay for it.
+        splittable = ends[-1][1] > price and depth != limits.depth
+        while splittable and node is not None and not isinstance(node, Leaf):
             passing = node.eval_rows(x, rows)
             if divides(passing):
                 sides[-1] = (len(work), len(work) + 1)
-                work += [(node.false_branch, rows[~passing]), (node.true_branch, rows[passing])]
+                work.append((node.false_branch, rows[~passing], depth + 1))
+                work.append((node.true_branch, rows[passing], depth + 1))
                 break
             node = node.true_branch if passing[0] else node.false_branch
         tests.append(node)
-    kept = best_pruning(sides, [h.sum() - h.max() for h in hits], price, budget)
+    losses = [loss for _, loss in ends]
+    kept = best_pruning(sides, losses, price, limits.rules)
+    if limits.conditions is not None:
+        left = [pair if k in kept else None for k, pair in enumerate(sides)]
+        sizes = _sizes(tests, left, schema or Schema.numeric(x.shape[1]))
+        kept = best_pruning(left, losses, price, limits.conditions, sizes)
 
     def expand(k: int) -> tuple[Rule, dict[bool, int]]:
         test, pair = tests[k], sides[k]
         if test is None or pair is None or k not in kept:
-            return Leaf({int(hits[k].argmax())}), {}
+            return ends[k][0], {}
         node = test.copy()
         node.class_hits, node.num_true, node.num_false = None, 0, 0
         return node, {False: pair[0], True: pair[1]}
@@ -56,43 +78,62 @@ def unfold(
     return top_down(0, expand)
 
 
+def _best_leaf(targets: Array) -> tuple[Leaf, float]:
+    """The leaf that loses least on these targets, and its loss."""
+    if targets.dtype.kind == "f":
+        return Leaf(value=float(f"{targets.mean():.6g}")), float(targets.var() * len(targets))
+    hits = np.bincount(targets)
+    return Leaf({int(hits.argmax())}), float(hits.sum() - hits.max())
+
+
+def _sizes(
+    tests: Sequence[Rule | None], sides: Sequence[Sequence[int] | None], schema: Schema
+) -> list[int]:
+    """How many conditions each node would print as a leaf; 0 for one that is not reached."""
+    regions, sizes = {0: Region(schema)}, [0] * len(tests)
+    for k, (test, pair) in enumerate(zip(tests, sides, strict=True)):
+        if (region := regions.pop(k, None)) is not None:
+            sizes[k] = region.size
+            if test is not None and pair is not None:
+                parts = region.split(node_condition(test, schema))
+                regions |= {side: part or region for side, part in zip(pair, parts, strict=True)}
+    return sizes
+
+
 def best_pruning(
-    sides: Sequence[Sequence[int] | None], losses: Sequence[float], price: float, budget: int | None
+    sides: Sequence[Sequence[int] | None],
+    losses: Sequence[float],
+    price: float,
+    budget: int | None,
+    sizes: Sequence[int] | None = None,
 ) -> set[int]:
     """Choose the tests to keep in a tree, by dynamic programming, and return their numbers.
 
-    The choice minimises the leaves' losses plus `price` for each, with at most `budget` leaves.
-    Node 0 is the root. `sides[k]` has the children of node k, numbered after it, or is None for
-    a leaf. `losses[k]` is what node k would lose as a leaf.
+    The choice minimises the leaves' losses plus `price` for each, while their `sizes`, by default
+    1 each, add up to at most `budget`. Node 0 is the root. `sides[k]` has the children of node k,
+    numbered after it, or is None for a leaf. `losses[k]` is what node k would lose as a leaf.
     """
-    # best[k][n - 1] is the least cost of sub-tree k with n leaves, and shares[k][n - 1] is how many
-    # of those go to its first child (0 if k is a leaf). Without a budget, leaves need no counting,
-    # so each has one entry: the least cost, and whether k splits.
+    # best[k][n] is the least cost of sub-tree k at the size n, and shares[k][n] is how much of
+    # that goes to its first child, or -1 if k is then a leaf. Without a budget, every size is 0.
     best: dict[int, Array] = {}
     shares: dict[int, Array] = {}
     for k in reversed(range(len(sides))):
-        own = losses[k] + price
-        if (pair := sides[k]) is None:
-            best[k], shares[k] = np.array([own]), np.array([0])
-            continue
-        low, high = best.pop(pair[0]), best.pop(pair[1])
-        if budget is None:
-            split = low[0] + high[0] < own
-            best[k], shares[k] = np.array([low[0] + high[0] if split else own]), np.array([split])
-            continue
-        costs = np.full(min(budget, len(low) + len(high)), np.inf)
-        costs[0], shares[k] = own, np.zeros(len(costs), int)
-        for count, cost in enumerate(low[: len(costs) - 1], 1):
-            totals = cost + high[: len(costs) - count]
-            better = count + np.flatnonzero(totals < costs[count : count + len(totals)])
-            costs[better], shares[k][better] = totals[better - count], count
+        size = 0 if budget is None else 1 if sizes is None else sizes[k]
+        pair = sides[k]
+        low, high = (best.pop(pair[0]), best.pop(pair[1])) if pair else (np.zeros(0),) * 2
+        costs = np.full(min(budget or 0, max(size, len(low) + len(high) - 2)) + 1, np.inf)
+        costs[size : size + 1], shares[k] = losses[k] + price, np.full(len(costs), -1)
+        for share in np.flatnonzero(low < np.inf).tolist():
+            totals = low[share] + high[: len(costs) - share]
+            better = share + np.flatnonzero(totals < costs[share : share + len(totals)])
+            costs[better], shares[k][better] = totals[better - share], share
         best[k] = costs
-    kept, stack = set(), [(0, int(best[0].argmin()) + 1)]
+    kept, stack = set(), [(0, int(best[0].argmin()))]
     while stack:
-        k, leaves = stack.pop()
-        if (pair := sides[k]) is not None and (share := int(shares[k][leaves - 1])):
+        k, size = stack.pop()
+        if (pair := sides[k]) is not None and (share := int(shares[k][size])) >= 0:
             kept.add(k)
-            stack += [(pair[0], share), (pair[1], max(1, leaves - share))]
+            stack += [(pair[0], share), (pair[1], size - share)]
     return kept
 
 
