@@ -27,7 +27,7 @@ def solve(
 ) -> RuleTree:
     """Label the rows and `samples` new ones, and search for the most faithful small tree.
 
-    `effort` scales the length of the search. Without `max_conditions`, `max_rules` is 32 by default.
+    `effort` scales the length of the search. `max_rules` is 32 if neither budget is given.
     """
     limits = Limits(max_rules or (None if max_conditions else 32), max_conditions, max_depth)
     model, rows = problem.model, problem.codes

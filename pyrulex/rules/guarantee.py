@@ -275,12 +275,15 @@ def _measured(guarantee: Guarantee, subject: str) -> list[str]:
 
 def _fidelity(report: Report, subject: str, agree: str) -> list[str]:
     unseen = f"{report.rows:,} rows that the fit did not use"
+    final = []
     if report.folds:
         unseen = f"{report.rows:,} rows in {report.folds}-fold cross-validation"
+        final = ["That is for fits that each left out one fold. This one was fitted on all rows."]
     if not report.per_class:
         return [
             f"R² against {subject} is {report.fidelity:.3f} on {unseen} "
-            f"(95% interval {report.low:.3f} to {report.high:.3f})."
+            f"(95% interval {report.low:.3f} to {report.high:.3f}).",
+            *final,
         ]
     classes = [
         f"{word(k)}: {s.fidelity:.0%} ({s.low:.0%} to {s.high:.0%})" for k, s in report.per_class
@@ -288,6 +291,7 @@ def _fidelity(report: Report, subject: str, agree: str) -> list[str]:
     return [
         f"{agree} with {subject} on {report.fidelity:.1%} of {unseen} "
         f"(95% interval {report.low:.1%} to {report.high:.1%}).",
+        *final,
         f"By the model's class, {some(classes, '; ')}.",
     ]
 

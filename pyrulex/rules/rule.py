@@ -48,8 +48,10 @@ class IfThen:
     def evidence(self) -> str:
         if self.support is None:
             return ""
-        unseen = "" if self.unseen in (None, self.support) else f" of {self.unseen:,} unseen"
-        agreeing = "" if self.agreement is None else f", {self.agreement:.1%}{unseen} agree"
+        verb = "agree when left out" if self.unseen == self.support else "agree"
+        if self.unseen not in (None, self.support):
+            verb = f"of {self.unseen:,} unseen agree"
+        agreeing = "" if self.agreement is None else f", {self.agreement:.1%} {verb}"
         return f"{self.support:,} row{'s' * (self.support != 1)}{agreeing}"
 
 
