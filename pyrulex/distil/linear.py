@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from pyrulex.data.values import Array
 from pyrulex.distil.axis import impurity_gains, target_sums
 from pyrulex.distil.sample import LinearTest, Sample
 from pyrulex.network.activations import sigmoid
-from pyrulex.tree.splits import significant
+from pyrulex.tree.splits import short_between, significant
 
 SPARSE_TERMS = 3
 _ROWS = 6000  # a sparse direction is fitted to half as many rows, a dense one to twice as many
 _STEPS = 600  # roughly the number of candidate thresholds
+_TIE = 2e-3  # a sum within this many steps of a threshold may be on it, but for rounding
 
 
 def fit_direction(
@@ -21,28 +23,56 @@ def fit_direction(
 ) -> LinearTest | None:
     """Fit the coefficients of a test for the `wanted` rows to pass, by logistic regression.
 
-    The threshold is left to be chosen. Returns None if fewer than two features matter.
+    The threshold is left to be chosen. Returns None if fewer than two addends matter.
     """
-    count = _ROWS // 2 if sparse else _ROWS * 2
-    points = sample.points.take(rows[:count], axis=0)
-    wanted, weights = (
-        wanted[: len(points)].astype(np.float32),
-        weights[: len(points)].astype(np.float32),
-    )
-    if len(points) < 8 or wanted.min() == wanted.max():
+    rows = rows[: _ROWS // 2 if sparse else _ROWS * 2]
+    wanted, weights = (part[: len(rows)].astype(np.float32) for part in (wanted, weights))
+    points = sample.points.take(rows, axis=0)
+    usable = np.flatnonzero((points != points[:1]).any(axis=0))
+    fit = _fit(sample, points, usable, wanted, weights, sparse)
+    if fit and (gaps := {k: sample.absent[k].take(rows) for k in fit[0] if k in sample.absent}):
+        # All rows with a gap go one way. So an addend must decide more rows than its gaps spoil,
+        # and the coefficients are for the other rows alone.
+        chosen, _, effects = fit
+        shares = dict(zip(chosen, effects / np.linalg.norm(effects), strict=True))
+        weak = [k for k, absent in gaps.items() if shares[k] < 1.3 * absent.mean()]
+        whole = ~np.any([np.zeros(len(rows), bool), *(gaps[k] for k in gaps.keys() - weak)], axis=0)
+        if weak or not whole.all():
+            spoilt = [k for k in sample.absent if sample.absent[k].take(rows[whole]).any()]
+            usable = np.setdiff1d(usable, weak + spoilt)
+            fit = _fit(sample, points[whole], usable, wanted[whole], weights[whole], sparse)
+    if not fit:
         return None
-    weights /= weights.mean()
-    points -= weights @ points / len(points)
-    x = np.column_stack([np.ones(len(points), np.float32), points])
-    chosen = _select(sample, x, wanted, weights) if sparse else np.arange(x.shape[1])
-    slopes = _logistic(sample, x[:, chosen], wanted, weights)[1:].astype(float)
-    effects = abs(slopes) * (points[:, chosen[1:] - 1].std(axis=0) + 1e-6)
-    kept = effects > 0.01 * effects.max(initial=0)
-    if kept.sum() < 2:
+    chosen, slopes, effects = fit
+    raw = slopes / sample.scale[chosen]
+    return LinearTest(chosen, significant(raw / abs(raw[effects.argmax()]), 2 if sparse else 3))
+
+
+def nearest(sample: Sample, test: LinearTest, rows: Array, share: float) -> Array:
+    """The places in `rows` of about that share of them which is nearest to the test's boundary."""
+    sums = test.project(sample, rows[: int(_ROWS * 2 / share)])
+    distances = abs(sums - (test.threshold - test.offset(sample)))
+    some = np.sort(distances[:500])
+    return np.flatnonzero(distances <= some[int(share * len(some))])
+
+
+def _fit(
+    sample: Sample, points: Array, usable: Array, y: Array, weights: Array, sparse: bool
+) -> tuple[Array, Array, Array] | None:
+    """The `usable` addends that matter, their slopes, and how far each moves the sum."""
+    if len(points) < 8 or len(usable) < 2 or y.min() == y.max():
         return None
-    features, raw = chosen[1:][kept] - 1, slopes[kept] / sample.scale[chosen[1:][kept] - 1]
-    raw /= abs(raw[effects[kept].argmax()])
-    return LinearTest(features, significant(raw, 2 if sparse else 3))
+    weights = weights / weights.mean()
+    x = np.ones((len(points), len(usable) + 1), np.float32)
+    x[:, 1:] = points if len(usable) == points.shape[1] else points[:, usable]
+    x[:, 1:] -= weights @ x[:, 1:] / len(x)
+    if sparse:
+        chosen = _select(sample, x, y, weights)
+        x, usable = x[:, chosen], usable[chosen[1:] - 1]
+    slopes = _logistic(sample, x, y, weights)[1:].astype(float)
+    effects = abs(slopes) * (x[:, 1:].std(axis=0) + 1e-6)
+    kept = effects > 0.01 * effects.max()
+    return (usable[kept], slopes[kept], effects[kept]) if kept.sum() > 1 else None
 
 
 def _logistic(sample: Sample, x: Array, y: Array, weights: Array, robust: int = 4) -> Array:
@@ -92,8 +122,31 @@ def _select(sample: Sample, x: Array, y: Array, weights: Array) -> Array:
     return np.array(chosen)
 
 
-def _binned(sample: Sample, test: LinearTest, rows: Array) -> tuple[Array, Array]:
-    """Lay a grid of round thresholds over the test's sums, and count those below each row's sum."""
+class _Grid(NamedTuple):
+    """Round thresholds that are `step` apart, and each row's sum, in steps from the first."""
+
+    thresholds: Array
+    step: float
+    places: Array
+
+    def bins(self) -> Array:
+        """Count the thresholds below each row's sum."""
+        return np.clip(np.ceil(self.places - _TIE), 0, len(self.thresholds)).astype(np.intp)
+
+    def threshold(self, k: int) -> float:
+        """The k-th threshold, or one a little higher if several sums are exactly on it.
+
+        Sums of whole numbers and flags often are, and rounding would then choose their side.
+        """
+        distances, found = self.places - k, float(self.thresholds[k])
+        if np.count_nonzero(abs(distances) <= _TIE) < 3:
+            return found
+        room = self.step * float(distances[distances > _TIE].min(initial=_STEPS))
+        return short_between(found + room / 4, found + 3 * room / 4)
+
+
+def _grid(sample: Sample, test: LinearTest, rows: Array) -> _Grid:
+    """Lay a grid of round thresholds over the test's sums."""
     sums, offset = test.project(sample, rows), test.offset(sample)
     some = np.sort(sums[:500])
     low, high = float(some[len(some) // 50]), float(some[-1 - len(some) // 50])
@@ -102,33 +155,34 @@ def _binned(sample: Sample, test: LinearTest, rows: Array) -> tuple[Array, Array
     step = next(s for s in (10, 5, 2, 1) if s * 10.0**-places <= wanted * 3.001) * 10.0**-places
     first = math.floor((low + offset) / step)
     grid = np.round((first + np.arange((high - low) // step + 2)) * step, places)
-    above = np.ceil((sums - np.float32(grid[0] - offset)) / np.float32(step))
     sample.work += 10 * len(rows) + 1e5
-    return grid, np.clip(above, 0, len(grid)).astype(np.intp)
+    return _Grid(grid, step, (sums - np.float32(grid[0] - offset)) / np.float32(step))
 
 
 def best_gain_threshold(sample: Sample, test: LinearTest, rows: Array, gains: Array) -> LinearTest:
     """Give the test the threshold whose passing rows have the largest sum of `gains`."""
-    grid, above = _binned(sample, test, rows)
+    grid = _grid(sample, test, rows)
+    above, size = grid.bins(), len(grid.thresholds)
     if (absent := test.absent(sample, rows)) is not None:
         test = replace(test, gaps=bool(gains[absent].sum() > 0))
         gains = np.where(absent, 0, gains)
-    below = np.cumsum(np.bincount(above, gains, len(grid) + 1))[:-1]
-    return replace(test, threshold=float(grid[below.argmin()]))
+    below = np.cumsum(np.bincount(above, gains, size + 1))[:-1]
+    return replace(test, threshold=grid.threshold(int(below.argmin())))
 
 
 def purest_threshold(
     sample: Sample, test: LinearTest, rows: Array, entropy: bool
 ) -> tuple[LinearTest, float]:
     """Give the test the threshold that saves most impurity, and return it with its gain."""
-    grid, above = _binned(sample, test, rows)
+    grid = _grid(sample, test, rows)
+    above, size = grid.bins(), len(grid.thresholds)
     repeated, slots, amounts, depth = target_sums(sample, rows)
     absent, found = test.absent(sample, rows), []
     for gaps in (False,) if absent is None else (False, True):
-        bins = above if absent is None else np.where(absent, len(grid) * gaps, above)
-        cells = slots * (len(grid) + 1) + np.resize(bins, len(repeated))
-        sums = np.bincount(cells, amounts, depth * (len(grid) + 1)).reshape(depth, -1)
+        bins = above if absent is None else np.where(absent, size * gaps, above)
+        cells = slots * (size + 1) + np.resize(bins, len(repeated))
+        sums = np.bincount(cells, amounts, depth * (size + 1)).reshape(depth, -1)
         gains = impurity_gains(sample, sums, entropy)[:-1]
-        best = replace(test, threshold=float(grid[gains.argmax()]), gaps=gaps)
+        best = replace(test, threshold=grid.threshold(int(gains.argmax())), gaps=gaps)
         found.append((best, float(gains.max())))
     return max(found, key=lambda pair: pair[1])

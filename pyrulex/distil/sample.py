@@ -6,10 +6,13 @@ from functools import reduce
 import numpy as np
 
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import Array
+from pyrulex.data.values import OTHER, Array
 from pyrulex.distil.histogram import histogram
 from pyrulex.distil.scales import scales
 from pyrulex.tree import LinearRule, Rule
+
+_FLAGS = 64  # the most categories that sums may use
+_RARE = 0.005  # a category with a smaller share of the rows gets no coefficient
 
 
 class Sample:
@@ -36,27 +39,48 @@ class Sample:
         self.bins = np.ascontiguousarray(self.columns.T)
         self.width = max(scale.width for scale in self.scales)
 
-    def standardise(self) -> None:
-        """Prepare for linear tests, which take the `numeric` features as `points`.
+    def standardise(self, dense: bool) -> None:
+        """Prepare for linear tests, which take the `addends` as `points`.
 
-        A gap is 0 there, and `absent` marks the gaps of each feature that may have some.
+        The addend (i, None) is the number in feature i, and (i, value) is 1 where that category has
+        the value, and else 0. A gap in a number is 0 in `points`, and `absent` marks the gaps of
+        each addend that may have some.
         """
         features, codes = self.schema.features, self.codes
-        absent = {i: np.isnan(codes[:, i]) for i, f in enumerate(features) if f.gap_is_nan}
-        if absent:
-            means = np.nansum(codes, axis=0) / np.maximum((codes == codes).sum(axis=0), 1)
-            codes = np.where(np.isnan(codes), means, codes)
-        spread, summable = (
-            codes.std(axis=0),
-            [f.kind != "category" and not f.time for f in features],
-        )
-        self.numeric = np.flatnonzero((spread > 0) & summable)
-        self.absent = {k: absent[i] for k, i in enumerate(self.numeric.tolist()) if i in absent}
-        self.centre, self.scale = codes.mean(axis=0)[self.numeric], spread[self.numeric]
-        self.axes = ((codes[:, self.numeric] - self.centre) / self.scale).T.astype(
-            np.float32, order="C"
-        )
+        numbers = [
+            (i, None)
+            for i, feature in enumerate(features)
+            if feature.kind != "category"
+            and not feature.time
+            and np.fmin.reduce(codes[:, i]) < np.fmax.reduce(codes[:, i])
+        ]
+        self.addends = sorted([*numbers, *self._flags(dense)], key=lambda addend: addend[0])
+        self.centre, self.scale = np.empty((2, len(self.addends)))
+        self.axes, self.absent = np.empty((len(self.addends), self.size), np.float32), {}
+        for k, (i, value) in enumerate(self.addends):
+            column = codes[:, i] if value is None else codes[:, i] == value
+            if features[i].gap_is_nan:
+                self.absent[k] = np.isnan(column)
+                column = np.where(self.absent[k], np.nanmean(column), column)
+            self.centre[k], self.scale[k] = column.mean(), column.std()
+            self.axes[k] = (column - self.centre[k]) / self.scale[k]
         self.points = np.ascontiguousarray(self.axes.T)
+
+    def _flags(self, dense: bool) -> list[tuple[int, int | None]]:
+        """The commonest values of the categories, as addends.
+
+        A feature's commonest value is left out where the others say as much: if there is only one
+        other, or if a `dense` sum can take them all. So is OTHER, which has no short name.
+        """
+        shares: dict[tuple[int, int | None], float] = {}
+        for i, feature in enumerate(self.schema.features):
+            if feature.kind == "category":
+                own = np.bincount(self.codes[:, i].astype(np.intp)) / self.size
+                common = [int(v) for v in np.argsort(-own, kind="stable") if own[v] >= _RARE]
+                if dense or len(common) <= 2:
+                    common = common[1:]
+                shares |= {(i, v): own[v] for v in common if feature.values[v] is not OTHER}
+        return sorted(sorted(shares, key=lambda flag: -shares[flag])[:_FLAGS])
 
     def histogram(self, rows: Array, slots: Array, amounts: Array, depth: int) -> Array:
         self.work += (
@@ -99,7 +123,7 @@ class AxisTest:
 
 @dataclass(frozen=True, eq=False)
 class LinearTest:
-    """The test `weights @ raw values > threshold`. `chosen` indexes `Sample.numeric`.
+    """The test `weights @ addends > threshold`. `chosen` indexes `Sample.addends`.
 
     A row with a gap in one of those features passes if `gaps`, and else fails.
     """
@@ -120,11 +144,11 @@ class LinearTest:
     def project(self, sample: Sample, rows: Array) -> Array:
         """Compute each row's weighted sum minus `offset`, since float32 is most precise near 0."""
         weights = (self.weights * sample.scale[self.chosen]).astype(np.float32)
-        sample.work += (8 + min(3 * self.terms, 10 + len(sample.numeric) / 2)) * len(rows) + 2e4
+        sample.work += (8 + min(3 * self.terms, 10 + len(sample.addends) / 2)) * len(rows) + 2e4
         if self.terms <= 4:
             columns = (sample.axes[i].take(rows) for i in self.chosen)
             return reduce(np.add, map(np.multiply, columns, weights))
-        dense = np.zeros(len(sample.numeric), np.float32)
+        dense = np.zeros(len(sample.addends), np.float32)
         dense[self.chosen] = weights
         if 4 * len(rows) > sample.size:
             return (sample.points @ dense).take(rows)
@@ -143,11 +167,20 @@ class LinearTest:
 
     def rule(self, sample: Sample, high: Rule, low: Rule) -> Rule:
         """Convert the test to a node whose first coefficient is positive, which reads better."""
-        a, sign = np.zeros(len(sample.schema)), np.sign(self.weights[self.chosen.argmin()])
-        a[sample.numeric[self.chosen]] = sign * self.weights
+        sign = np.sign(self.weights[self.chosen.argmin()])
+        addends = [sample.addends[k] for k in self.chosen]
+        columns = None
+        if all(value is None for _, value in addends):
+            a = np.zeros(len(sample.schema))
+            a[[i for i, _ in addends]] = self.weights
+        else:
+            order = self.chosen.argsort()
+            a, columns = self.weights[order], [addends[k] for k in order]
         gaps = self.gaps == (sign > 0) and not sample.absent.keys().isdisjoint(self.chosen)
         branches = (high, low) if sign > 0 else (low, high)
-        return LinearRule(a + 0.0, sign * self.threshold + 0.0, *branches, gaps=gaps)
+        return LinearRule(
+            sign * a + 0.0, sign * self.threshold + 0.0, *branches, columns=columns, gaps=gaps
+        )
 
 
 Test = AxisTest | LinearTest

@@ -14,7 +14,7 @@ import numpy as np
 from pyrulex._util.progress import Progress
 from pyrulex.data.values import Array
 from pyrulex.distil import axis, linear
-from pyrulex.distil.sample import Sample, Test
+from pyrulex.distil.sample import LinearTest, Sample, Test
 from pyrulex.tree.unfolding import best_pruning
 
 _ROWS = 4000  # the most rows used to choose a new test
@@ -62,8 +62,8 @@ class Search:
     def __init__(self, sample: Sample, splits: str, random: np.random.Generator) -> None:
         self.sample, self.random, self.sparse = sample, random, splits == "sparse"
         if splits != "axis":
-            sample.standardise()
-        self.linear = splits != "axis" and len(sample.numeric) > 1
+            sample.standardise(dense=not self.sparse)
+        self.linear = splits != "axis" and len(sample.addends) > 1
 
     def run(self, budget: int, effort: float, report: Progress | None) -> Node:
         """Find a tree of at most `budget` leaves, spending about `effort` units of work.
@@ -192,7 +192,12 @@ class Search:
         sample = self.sample
         tests = [current, axis.best_gain_test(sample, rows, gains)[0]]
         if self.linear:
-            direction = linear.fit_direction(sample, rows, gains > 0, abs(gains), self.sparse)
+            some, stakes = rows, gains
+            if isinstance(current, LinearTest) and self.random.random() < 0.6:
+                # Far rows pull a regression, though no small move of the test changes their side.
+                near = linear.nearest(sample, current, rows, self.random.uniform(0.15, 0.7))
+                some, stakes = rows.take(near), gains.take(near)
+            direction = linear.fit_direction(sample, some, stakes > 0, abs(stakes), self.sparse)
             if direction:
                 tests.append(linear.best_gain_threshold(sample, direction, rows, gains))
         toll = 5e-4 * float(abs(gains).sum())
