@@ -5,9 +5,10 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,10 +16,12 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 import pyrulex
+from experiments import tabular_cases
 from experiments.measure import on_one_core, peak_megabytes, print_header, print_row, timed
-from experiments.tabular_cases import Case, cases, trained_cases
+from experiments.tree_cases import Case, cases
 
 SPLITS = ("axis", "sparse", "oblique")
+REFUSED = -1  # no class, so a test row that a tree refuses counts as an error
 FIRST_CALL = """
 import time
 start = time.perf_counter()
@@ -35,68 +38,55 @@ def trustee(case: Case, rules: int, seed: int) -> Any:
     np.random.seed(seed)
     explainer = ClassificationTrustee(SimpleNamespace(predict=case.label))
     with warnings.catch_warnings(action="ignore"):
-        labels = case.label(case.x_train)
-        explainer.fit(case.x_train, labels, top_k=rules, max_leaf_nodes=rules, samples_size=0.3)
+        inputs, labels = case.train_inputs, case.label(case.train_inputs)
+        explainer.fit(inputs, labels, top_k=rules, max_leaf_nodes=rules, samples_size=0.3)
     return explainer.explain(top_k=rules)[0]
 
 
-def fit(case: Case, method: str, rules: int, seed: int) -> Any:
+def answers(case: Case, method: str, rules: int, seed: int) -> Any:
+    """Fit a tree to all training rows, and return its answers for the test rows."""
     if method == "cart":
         cart = DecisionTreeClassifier(max_leaf_nodes=rules, random_state=seed)
-        return cart.fit(case.x_train, case.label(case.x_train))
+        return cart.fit(case.train_inputs, case.label(case.train_inputs)).predict(case.test_inputs)
     if method == "trustee":
-        return trustee(case, rules, seed)
-    return pyrulex.extract(case.network, case.x_train, "distil", rules, method, random_state=seed)
-
-
-def run(case: Case, rules: int, seeds: int) -> dict[str, tuple[float, float]]:
-    """For each method, the mean test error and the mean time."""
-    warnings.simplefilter("ignore")
-    pyrulex.extract(case.network, case.x_train[:50], "distil", 2, effort=0.01)
-    __import__("trustee")
-    found = {}
-    for method in ("cart", "trustee", *SPLITS):
-        runs = [timed(fit, case, method, rules, seed) for seed in range(seeds)]
-        found[method] = mean(1 - case.fidelity(tree) for tree, _ in runs), mean(s for _, s in runs)
-    return found
-
-
-def compare(chosen: list[Case], budgets: list[int], seeds: int) -> None:
-    print_header(
-        ["rules", "case", "CART", "Trustee", *SPLITS, "Trustee s", *(f"{s} s" for s in SPLITS)]
+        return trustee(case, rules, seed).predict(case.test_inputs)
+    tree = pyrulex.extract(
+        case.model, case.train, "distil", rules, method, random_state=seed, holdout=0
     )
+    return tree.predict(case.test, otherwise=REFUSED)
+
+
+def measure(case: Case, method: str, rules: int, seeds: int) -> tuple[float, float]:
+    """The mean test error, and the mean processor time."""
+    truth, start = case.label(case.test_inputs), time.process_time()
+    error = mean(np.mean(answers(case, method, rules, seed) != truth) for seed in range(seeds))
+    return float(error), (time.process_time() - start) / seeds
+
+
+def compare(folder: Path | None, budgets: list[int], seeds: int) -> None:
+    warnings.simplefilter("ignore")
+    chosen, timed_methods = cases(folder), ("trustee", *SPLITS)
+    for method in timed_methods:  # imports and compiling are not to be timed
+        answers(chosen[-1], method, 1 + (method == "trustee"), 0)
     for rules in budgets:
-        ratios: dict[str, list[float]] = {splits: [] for splits in SPLITS}
+        seconds = [f"{method} s" for method in ("Trustee", *SPLITS)]
+        print_header([f"{rules} rules", "test rows", "CART", "Trustee", *SPLITS, *seconds])
+        ratios = []
         for case in chosen:
-            found = on_one_core(run, case, rules, seeds)
-            peer = min(found["cart"][0], found["trustee"][0])
-            for splits in SPLITS:
-                ratios[splits].append(found[splits][0] / peer)
-            ours = [f"{found[s][0]:.3f} ({ratios[s][-1]:.2f})" for s in SPLITS]
-            times = [found[method][1] for method in ("trustee", *SPLITS)]
-            print_row(
-                [
-                    rules,
-                    case.name,
-                    *(f"{found[m][0]:.3f}" for m in ("cart", "trustee")),
-                    *ours,
-                    *times,
-                ]
-            )
-        print_row(
-            [
-                rules,
-                "**median ratio**",
-                "",
-                "",
-                *(f"**{median(r):.2f}**" for r in ratios.values()),
-                *[""] * 4,
-            ]
-        )
-    print()
+            found = {m: measure(case, m, rules, seeds) for m in ("cart", *timed_methods)}
+            peers, ours = ([found[m][0] for m in part] for part in (("cart", "trustee"), SPLITS))
+            # A peer that makes no error counts as making one, so that there is a ratio.
+            ratios.append(np.divide(ours, max(min(peers), 1 / len(case.test))))
+            cells = [f"{error:.3f}" for error in peers]
+            cells += [f"{e:.3f} ({ratio:.2f})" for e, ratio in zip(ours, ratios[-1], strict=True)]
+            times = [f"{found[method][1]:.1f}" for method in timed_methods]
+            print_row([case.name, len(case.test), *cells, *times])
+        medians = [f"**{ratio:.2f}**" for ratio in np.median(ratios, axis=0)]
+        print_row(["**median ratio**", "", "", "", *medians, *[""] * len(seconds)])
+        print()
 
 
-def eclaire(case: Case) -> list[Any]:
+def eclaire(case: tabular_cases.Case) -> list[Any]:
     tree, seconds = timed(pyrulex.extract, case.network, case.x_train, "eclaire")
     return [
         case.name,
@@ -122,18 +112,9 @@ def first_calls() -> list[float]:
         return [float(subprocess.check_output(command, env=environment)) for _ in range(2)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=Path, help="a folder with tabular/*.npz")
-    parser.add_argument("--rules", type=int, nargs="+", default=[8, 32, 128])
-    parser.add_argument("--seeds", type=int, default=3)
-    options = parser.parse_args()
-    chosen = cases(options.cases)
-    compare(chosen, options.rules, options.seeds)
-    if options.cases:
-        compare(list(trained_cases()), [32], options.seeds)
+def others(folder: Path | None) -> None:
     print_header(["ECLAIRE on", "fidelity", "rules", "voting clauses", "s"])
-    for case in chosen:
+    for case in tabular_cases.cases(folder):
         print_row(on_one_core(eclaire, case))
     print()
     print_header(["rows", "s", "peak MB"])
@@ -141,6 +122,19 @@ def main() -> None:
         print_row(on_one_core(growth, rows))
     compiling, cached = on_one_core(first_calls)
     print(f"\nA first call, with imports: {compiling:.1f} s when it compiles, then {cached:.1f} s.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=Path, help="a folder with mixed/ and tabular/")
+    parser.add_argument("--rules", type=int, nargs="+", default=[32])
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--others", action="store_true", help="ECLAIRE, and growth with the rows")
+    options = parser.parse_args()
+    if options.others:
+        others(options.cases)
+    else:
+        on_one_core(compare, options.cases, options.rules, options.seeds)
 
 
 if __name__ == "__main__":
