@@ -11,6 +11,7 @@ from pyrulex.exact.perceptron import Perceptron
 from pyrulex.exact.threshold import extract_bdd
 from pyrulex.extraction import extract
 from pyrulex.model.network import Network, load_network
+from pyrulex.points import Scorecard
 from pyrulex.storage import load
 from pyrulex.tree import RuleTree
 from pyrulex.tree.labels import LabelTrees
@@ -25,6 +26,7 @@ __all__ = [
     "Network",
     "Perceptron",
     "RuleTree",
+    "Scorecard",
     "UndecidedError",
     "extract",
     "extract_bdd",

@@ -10,6 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
@@ -18,6 +19,7 @@ from pyrulex.data.schema import as_table
 from pyrulex.data.values import Array, gaps, time_codes
 from pyrulex.extraction import extract
 from pyrulex.model.encoders import NAMED
+from pyrulex.points import Scorecard
 from pyrulex.readers.load import open_model
 from pyrulex.readers.sklearn import is_sklearn
 from pyrulex.tree import RuleTree
@@ -30,6 +32,8 @@ class _RuleEstimator(BaseEstimator):
         *,
         method: str = "distil",
         max_rules: int | None = None,
+        max_conditions: int | None = None,
+        max_depth: int | None = None,
         splits: str = "axis",
         constraint: Any = None,
         encoder: Any = None,
@@ -42,6 +46,8 @@ class _RuleEstimator(BaseEstimator):
         self.estimator = estimator
         self.method = method
         self.max_rules = max_rules
+        self.max_conditions = max_conditions
+        self.max_depth = max_depth
         self.splits = splits
         self.constraint = constraint
         self.encoder = encoder
@@ -65,9 +71,8 @@ class _RuleEstimator(BaseEstimator):
             options = {"output": "value", **options}
         self.estimator_, self.rules_ = model, extract(model, X, **settings, **options)
         if is_classifier(self):
-            labels = (
-                self.rules_.labels if isinstance(self.rules_, RuleTree) else self.rules_.outputs
-            )
+            has_classes = isinstance(self.rules_, RuleTree | Scorecard)
+            labels = self.rules_.labels if has_classes else self.rules_.outputs
             own = getattr(model, "classes_", labels) if self.class_names is None else labels
             self.classes_ = np.asarray(own)
         return self
@@ -177,6 +182,12 @@ def _is_fitted(model: Any) -> bool:
     return True
 
 
+def _has_probabilities(estimator: _RuleEstimator) -> bool:
+    if hasattr(estimator, "rules_"):
+        return hasattr(estimator.rules_, "predict_proba")
+    return estimator.method not in ("auto", "exact", "proven")
+
+
 class RuleClassifier(ClassifierMixin, _RuleEstimator):
     """Predicts with the rules of `estimator`, which are `rules_` after `fit`.
 
@@ -185,6 +196,12 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
     is wrapped in FrozenEstimator. The other parameters, and those in `options`, go to `extract`.
     With method="proven", the model answers the rows that no rule covers.
     """
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """The probabilities of a tree or a scorecard, with a column for each of `classes_`."""
+        check_is_fitted(self)
+        return self.rules_.predict_proba(self._rows(X, reset=False))
 
 
 class RuleRegressor(RegressorMixin, _RuleEstimator):

@@ -1,7 +1,7 @@
 """One call from a model and its data to rules."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex._util.options import choice, positive
+from pyrulex._util.options import choice, count_or_none, positive
 from pyrulex._util.parallel import job_count
 from pyrulex._util.progress import Progress
 from pyrulex.bdd import Diagram
@@ -25,11 +25,22 @@ from pyrulex.exact.threshold import extract_bdd
 from pyrulex.model import Model, as_model
 from pyrulex.readers.load import open_model
 from pyrulex.rules.guarantee import fills_of
-from pyrulex.surrogate.fitting import Solver, fit, pose
+from pyrulex.surrogate.cards import fit_card, most_faithful, suits_card
+from pyrulex.surrogate.fitting import fit, pose
 from pyrulex.surrogate.grouped import GroupedProblem
 from pyrulex.tree import RuleTree
 
-METHODS = ("auto", "exact", "proven", "distil", "anndt", "deepred", "hypinv", "eclaire")
+METHODS = (
+    "auto",
+    "exact",
+    "proven",
+    "distil",
+    "scorecard",
+    "anndt",
+    "deepred",
+    "hypinv",
+    "eclaire",
+)
 SPLITS = ("axis", "sparse", "oblique")
 AUTO_INPUTS = 2_000_000  # valid inputs up to which "auto" is exact, which takes seconds
 _EXACT_OPTIONS = ("order", "max_nodes", "max_inputs", "timeout")
@@ -49,6 +60,8 @@ def extract(
     random_state: Any = 0,
     n_jobs: int | None = 1,
     *,
+    max_conditions: int | None = None,
+    max_depth: int | None = None,
     output: str | None = None,
     threshold: float | None = None,
     other_categories: bool = False,
@@ -57,15 +70,15 @@ def extract(
     progress: Progress | bool | None = None,
     **options: Any,
 ) -> Any:
-    """Rules for a model: a Diagram if they are exact or proven, and else a RuleTree.
+    """Rules for a model: a Diagram if they are exact or proven, and else a RuleTree or Scorecard.
 
     For several independent labels, the trees come as a LabelTrees, with one for each label.
 
     Args:
         model: a Network; a Keras, scikit-learn or ONNX model or its file; or a function of rows.
         X: rows of raw inputs, as a DataFrame or an array. A threshold network needs none.
-        method: "exact", "proven", "distil", "anndt", "deepred", "hypinv" or "eclaire". "auto" is
-            exact where the inputs are discrete and few enough, and else distils.
+        method: "exact", "proven", "distil", "scorecard", "anndt", "deepred", "hypinv" or "eclaire".
+            "auto" is exact where the inputs are discrete and few enough, and else distils.
         max_rules: the most rules. By default 20 for proven, 32 for distil, and else unlimited.
         splits: for distil, "axis", "sparse" (at most 3 features a test) or "oblique".
         constraint: which inputs are valid: a constraint, its text, "observed", or a list of these.
@@ -74,6 +87,10 @@ def extract(
         class_names: the labels of the model's classes, in its order.
         random_state: the seed. The same one gives the same rules, for any `n_jobs`.
         n_jobs: how many processes share the work, as in joblib.
+        max_conditions: the most conditions that a tree or a scorecard prints; by default 40 for a
+            scorecard. With it, "auto" is exact only if those rules fit, and else gives the more
+            faithful of a tree and a scorecard.
+        max_depth: the most tests on a path of a tree.
         output: how to read the model's output, where it does not say: "probability", "logit",
             "label", "value" or "independent".
         threshold: the probability from which the second of two classes is the answer.
@@ -83,12 +100,15 @@ def extract(
         progress: True, False, or a function of (what, count). By default, on a terminal.
         options: for exact rules `order`, `max_nodes`, `max_inputs` and `timeout`. For proven ones
             `timeout` and `holdout`, as in `Audit.rules`, and `ranges`, as in `audit`. For a tree
-            `holdout`, the share of X that only measures fidelity, and the method's own.
+            or a scorecard, the method's own and `holdout`, the share of X that only measures
+            fidelity: by default a tenth, but a small table is cross-validated.
     """
     choice("method", method, METHODS)
     choice("splits", splits, SPLITS)
     if max_rules is not None:
         max_rules = max(1, int(positive("max_rules", max_rules)))
+    limits = {"max_conditions": max_conditions, "max_depth": max_depth}
+    _check_limits(method, {"max_rules": max_rules, **limits})
     names = None if class_names is None else tuple(class_names)
     if method == "proven":
         _refuse_unknown(options, method, _PROVEN_OPTIONS)
@@ -127,28 +147,38 @@ def extract(
         own = {name: options.pop(name) for name in _EXACT_OPTIONS if name in options}
         _refuse_unknown(options, method, (*_EXACT_OPTIONS, *_DISTIL_OPTIONS * (method == "auto")))
         exact = partial(_exact, adapted, valid, hot, progress=progress, n_jobs=n_jobs, **own)
-        if method == "exact" or X is None:
+        if method == "exact":
             return exact()
+        if X is None:
+            return _within(exact(), max_conditions)
         if not approximate and adapted.schema.finite and adapted.task != "value":
             several = adapted.task == "independent" and len(adapted.labels) > 1
             few = (valid & hot) != TRUE or adapted.schema.size <= AUTO_INPUTS
             with suppress(LimitError):
                 if several:
-                    return exact()
+                    return _within(exact(), max_conditions)
                 if few or _has_tuned_path(adapted):
-                    return exact(max_valid=AUTO_INPUTS)
+                    return _within(exact(max_valid=AUTO_INPUTS), max_conditions)
         method = "distil"
     if X is None:
         raise InputError(f"{method} needs X, some rows of the model's inputs")
     if method == "distil":
-        options |= {"max_rules": max_rules or 32, "splits": splits}
+        options |= {"max_rules": max_rules, "splits": splits, **limits}
     else:
         _refuse_splits(splits, method)
     hot = one_hot_groups(for_trees().schema, for_trees().rows) if groups else TRUE
-    problem, held = pose(for_trees(), valid & hot, random_state, options.pop("holdout", 0.1))
+    problem, held = pose(for_trees(), valid & hot, random_state, options.pop("holdout", "auto"))
     problem = replace(problem, progress=progress, n_jobs=job_count(n_jobs))
     problem = problem if hot == TRUE else GroupedProblem.of(problem)
-    result = fit(problem, held, method, _solver(method, options), max_rules)
+    budget = {"max_conditions": max_conditions} if max_conditions else {}
+    result: Any
+    if method == "scorecard":
+        result = fit_card(problem, held, _solver(method, options | budget))
+    else:
+        result = fit(problem, held, method, _solver(method, options), max_rules, **limits)
+    if automatic and budget and suits_card(problem):
+        card = fit_card(problem, held, _solver("scorecard", budget))
+        result = most_faithful(problem, [result, card])
     guarantee = replace(
         result.guarantee,
         fills=fills_of(result.schema),
@@ -179,6 +209,35 @@ def _proven(
     audited = audit(model, X, **reading)
     left = end and timeout and max(end - time.monotonic(), timeout / 2)
     return audited.rules(max_rules, left, **options)
+
+
+def _check_limits(method: str, limits: dict[str, Any]) -> None:
+    """A limit that the method cannot keep to is an error, for the result would ignore it."""
+    foreign = {
+        "exact": ("max_conditions", "max_depth"),
+        "proven": ("max_conditions", "max_depth"),
+        "scorecard": ("max_rules", "max_depth"),
+    }
+    for name, limit in limits.items():
+        if limit is None:
+            continue
+        count_or_none(name, positive(name, limit))
+        if name in foreign.get(method, ()):
+            forms = "trees and scorecards" if name == "max_conditions" else "trees"
+            hint = "; a scorecard has max_conditions" * (method == "scorecard")
+            raise InputError(f'{name} limits {forms}, not method="{method}"{hint}')
+
+
+def _within(diagram: Diagram, max_conditions: int | None) -> Diagram:
+    """The diagram, or a LimitError if its rules have more conditions."""
+    if max_conditions is None or (
+        diagram.listing(max_conditions + 1).complete and diagram.condition_count <= max_conditions
+    ):
+        return diagram
+    raise LimitError(
+        f"the exact rules have more than {max_conditions} conditions. For a tree or a scorecard "
+        "within that, pass X, some rows of the model's inputs"
+    )
 
 
 def _refuse_splits(splits: str, method: str) -> None:
@@ -226,7 +285,7 @@ def _exact(model: Model, constraint: Constraint, groups: Constraint, **options: 
     )
 
 
-def _solver(method: str, options: dict[str, Any]) -> Solver:
+def _solver(method: str, options: dict[str, Any]) -> Callable[..., Any]:
     solve = import_module(f"pyrulex.{method}.core").solve
     _, *parameters = signature(solve).parameters.values()
     if parameters[-1].kind != Parameter.VAR_KEYWORD:

@@ -1,4 +1,4 @@
-"""What diagrams and trees have in common."""
+"""What diagrams, trees and scorecards have in common."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -9,9 +9,9 @@ import numpy as np
 from pyrulex._util.files import FilePath
 from pyrulex._util.options import choice
 from pyrulex.constraints import Constraint
-from pyrulex.constraints.formula import Among, Compound, Constant, Linear
+from pyrulex.constraints.formula import condition_size
 from pyrulex.data.schema import Schema, as_table
-from pyrulex.data.values import Array
+from pyrulex.data.values import Array, plain
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.export import FORMATS, FROM_GRAPH
 from pyrulex.export.html import MAX_RULES, Page, to_html, to_notebook
@@ -144,6 +144,15 @@ class Result(ABC):
         self.schema.encode_one(row)
         return next(self.explain_all(row))
 
+    def _model_label(self, row: Any, model: Any, **options: Any) -> Any:
+        """The model's own answer for one row. The options are those of `fidelity`."""
+        codes = self.schema.encode_one(row)
+        # A lone row need not have the form of X, so the model gets it as it got those rows.
+        rows = self.schema.decode(codes, self.schema.named)
+        asked = self.adapt(model, None if self.view.form is not None else rows, **options).itself()
+        answer = asked.answers(asked.decide(codes))[0]
+        return tuple(answer.tolist()) if np.ndim(answer) else plain(answer)
+
     @abstractmethod
     def flat(self) -> Flat:
         """The result as one decision graph, which every export and drawing starts from."""
@@ -169,7 +178,7 @@ class Result(ABC):
     @property
     def condition_count(self) -> int:
         """The size of the listed rules: 1 for each interval, term of a sum, and value of a set."""
-        return sum(_size(c) for rule in self.listed_rules() for c in rule.conditions)
+        return sum(condition_size(c) for rule in self.listed_rules() for c in rule.conditions)
 
     def table(self, X: Any = None, limit: int | None = None) -> Any:
         """The rules that printing starts to list, or else `rules(X, limit)`, as a DataFrame."""
@@ -224,15 +233,6 @@ class Result(ABC):
             raise InputError(f"unknown option {listing(sorted(unknown))}")
         options = {name: getattr(view, name) for name in _READ_AGAIN} | options
         return as_model(model, X, schema=self.schema, known=view, **options)
-
-
-def _size(condition: Constraint) -> int:
-    match condition:
-        case Among(_, items) | Linear(items):
-            return len(items)
-        case Compound(parts):
-            return sum(map(_size, parts))
-    return int(not isinstance(condition, Constant))
 
 
 def _is_model(candidate: Any) -> bool:

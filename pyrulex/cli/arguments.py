@@ -149,6 +149,13 @@ def _extract_options(add: Any) -> None:
     add("--method", choices=METHODS, default="auto", help="default: exact if possible, else distil")
     add("--max-rules", type=int, metavar="N", help="the most rules (proven: 20, distil: 32)")
     add(
+        "--max-conditions",
+        type=int,
+        metavar="N",
+        help="the most conditions to read (scorecard: 40); auto then gives the most faithful form",
+    )
+    add("--max-depth", type=int, metavar="N", help="the most tests on a path of a tree")
+    add(
         "--splits", choices=SPLITS, default="axis", help="features a test: one, up to three, or all"
     )
     add("--order", choices=["auto", "given"], help="the variable order of an exact result")

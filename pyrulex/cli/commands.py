@@ -91,7 +91,8 @@ def extract(options: Namespace) -> None:
     if options.show is not None:
         positive("--show", options.show)
     model, rows, truths, shared = _opened(options)
-    limits = {name: getattr(options, name) for name in ("order", "max_nodes", "timeout")}
+    names = ("order", "max_nodes", "timeout", "max_conditions", "max_depth")
+    limits = {name: getattr(options, name) for name in names}
     if options.range:
         if options.method != "proven" or rows is None:
             raise InputError("--range is for --method proven, with a CSV file of rows")
@@ -112,7 +113,8 @@ def extract(options: Namespace) -> None:
         )
     if options.out:
         result.save(options.out)
-    print(result if options.show is None else result.listing(options.show))
+    whole = options.show is None or isinstance(result, pyrulex.Scorecard)  # a part would not add up
+    print(result if whole else result.listing(options.show))
     if truths:
         print(target.accuracies(model, result, rows, truths))
     if options.verify and isinstance(result, pyrulex.Diagram):
@@ -184,6 +186,11 @@ def repl(options: Namespace) -> None:
         loaded = pyrulex.load(path) if saved else pyrulex.load_network(path)
         if isinstance(loaded, pyrulex.Network) and loaded.origin is not None:
             raise InputError("the REPL takes a threshold network, or rules saved by extract -o")
+        if isinstance(loaded, pyrulex.Scorecard):
+            raise InputError(
+                "the REPL takes diagrams and trees, not a scorecard. To run it in Prolog, "
+                "use: pyrulex export --format prolog"
+            )
         # As an argument, a .pl file would be consulted.
         environment["PYRULEX_DIAGRAM" if saved else "PYRULEX_NETWORK"] = str(path)
     library, swipl = engine.library_path(), engine.swipl_path()

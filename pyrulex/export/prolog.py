@@ -127,7 +127,7 @@ walk(Node, Row, Answer) :-
 """
 
 
-class _Prolog(Dialect):
+class Prolog(Dialect):
     true, false = "true", "fail"
     negation = "\\+ ( {} )"
     junctions: ClassVar = {"and": ", ", "or": " ; "}
@@ -170,8 +170,8 @@ class _Prolog(Dialect):
         return f"{start}{'Row' if names else '_'}{end} :-\n    {body}."
 
 
-def to_prolog(flat: Flat) -> str:
-    prolog = _Prolog(flat.schema)
+def prolog_opening(prolog: Prolog, flat: Flat) -> list[str]:
+    """All of the program but answer/2."""
     features = flat.schema.features
     lines = [_HEAD, *[_TIMES] * any(f.time is not None for f in features)]
     for feature in features:
@@ -183,7 +183,12 @@ def to_prolog(flat: Flat) -> str:
         lines.append(f"gap({atom(feature.name)}, {prolog.literal(gap_reading(feature))}).")
     lines.append("")
     lines += [prolog.clause("invalid({})", Not((c,))) for c in guards(flat) or [all_of([])]]
-    lines.append("")
+    return [*lines, ""]
+
+
+def to_prolog(flat: Flat) -> str:
+    prolog = Prolog(flat.schema)
+    lines = prolog_opening(prolog, flat)
     if (rules := short_rules(flat)) is not None:
         for condition, leaf in rules:
             if flat.answers[leaf] is not None:

@@ -87,7 +87,7 @@ def days(value):
 _READERS = {"date": "days", "datetime": "seconds"}
 
 
-class _Python(Dialect):
+class Python(Dialect):
     true, false = "True", "False"
     negation = "not ({})"
     junctions: ClassVar = {"and": " and ", "or": " or "}
@@ -112,8 +112,8 @@ class _Python(Dialect):
         return f"{self.column(feature)} in {self.literal(tuple(values))}"
 
 
-def to_python(flat: Flat) -> str:
-    python = _Python(flat.schema)
+def python_opening(python: Python, flat: Flat) -> list[str]:
+    """The module, up to where `outcome` has a valid row in `x`."""
     features, literal = flat.schema.features, python.literal
     possible = (f.spellings if f.kind == "boolean" else f.values or None for f in features)
     head = _HEAD.format(
@@ -125,10 +125,14 @@ def to_python(flat: Flat) -> str:
         gaps=", ".join(f"{f.name!r}: {literal(gap_reading(f))}" for f in features if takes_gap(f)),
         times=", ".join(f"{f.name!r}: {_READERS[f.time]}" for f in features if f.time),
     )
-    lines = [head.rstrip()]
     broken = [python.present([f.name], f"{python.column(f)} % 1") for f in features if f.whole]
     broken += [f"not ({python.condition(guard)})" for guard in guards(flat)]
-    lines += [f'    if {test}:\n        return "invalid", None' for test in broken]
+    return [head.rstrip(), *(f'    if {test}:\n        return "invalid", None' for test in broken)]
+
+
+def to_python(flat: Flat) -> str:
+    python = Python(flat.schema)
+    lines = python_opening(python, flat)
     outcomes = [("undecided" if answer is None else "answer", answer) for answer in flat.answers]
     if (rules := short_rules(flat)) is not None:
         for condition, leaf in rules:

@@ -54,7 +54,7 @@ def _texts(feature: Feature, value: Any) -> list[str]:
     return [str(value), *(text for text in others if text not in feature.values)]
 
 
-class _Sql(Dialect):
+class Sql(Dialect):
     true, false = "1 = 1", "1 = 0"
     negation = "NOT ({})"
     junctions: ClassVar = {"and": " AND ", "or": " OR "}
@@ -176,7 +176,7 @@ class _Sql(Dialect):
         return " AND ".join(possible)
 
 
-def _answers(flat: Flat) -> list[str]:
+def sql_answers(flat: Flat) -> list[str]:
     """Each leaf's answer. A CASE has one type, so answers of mixed types are all text."""
     given = [answer for answer in flat.answers if answer is not None]
 
@@ -203,28 +203,37 @@ def _folded_names(schema: Schema) -> dict[bytes, str]:
     return seen
 
 
+def sql_guards(sql: Sql, flat: Flat) -> list[str]:
+    return [f"  WHEN NOT ({sql.condition(guard)}) THEN NULL" for guard in guards(flat)]
+
+
 def to_sql(flat: Flat) -> str:
-    sql, answers = _Sql(flat.schema), _answers(flat)
-    lines = [f"  WHEN NOT ({sql.condition(guard)}) THEN NULL" for guard in guards(flat)]
+    sql, answers = Sql(flat.schema), sql_answers(flat)
+    lines = sql_guards(sql, flat)
     if (rules := short_rules(flat)) is not None:
         lines += [f"  WHEN {sql.condition(c)} THEN {answers[leaf]}" for c, leaf in rules]
     else:
         lines += _walk(flat, sql, answers, sql.unused("walk"), sql.unused("node"))
-    # Written last, since the sums above decide how large a number may be.
-    checks = filter(None, map(sql.impossible, flat.schema.features))
+    return sql_case(sql, lines)
+
+
+def sql_case(sql: Sql, lines: list[str]) -> str:
+    """The CASE of these branches, after those that give NULL for an impossible value."""
+    # Written last, since the sums in the branches decide how large a number may be.
+    checks = filter(None, map(sql.impossible, sql.schema.features))
     case = "\n".join(["CASE", *(f"  WHEN {check} THEN NULL" for check in checks), *lines, "END"])
     if not sql.times:
         return case
     scratch = sql.unused("given")
     tables = (
         f"  ({time_table(sql.text(f), f.time, sql.times[f.name], scratch)}) AS time{k}"
-        for k, f in enumerate(flat.schema.features)
+        for k, f in enumerate(sql.schema.features)
         if f.time
     )
     return f"(SELECT {case} FROM\n" + ",\n".join(tables) + ")"
 
 
-def _walk(flat: Flat, sql: _Sql, answers: list[str], walk: str, at: str) -> list[str]:
+def _walk(flat: Flat, sql: Sql, answers: list[str], walk: str, at: str) -> list[str]:
     """An expression cannot share its parts, so a recursive query steps through the nodes.
 
     The nodes are data: strings that list each node's two children in a fixed width. With a branch

@@ -32,9 +32,11 @@ def as_text_cell(value: Any) -> Any:
     )
 
 
-def to_csv(rules: Iterable[IfThen]) -> str:
+def csv_text(rows: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(
-        map(as_text_cell, row) for row in [COLUMNS, *rule_rows(rules)]
-    )
+    csv.writer(text, lineterminator="\n").writerows(map(as_text_cell, row) for row in rows)
     return text.getvalue()
+
+
+def to_csv(rules: Iterable[IfThen]) -> str:
+    return csv_text([COLUMNS, *rule_rows(rules)])

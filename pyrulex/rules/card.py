@@ -2,7 +2,17 @@
 
 from dataclasses import dataclass
 
-from pyrulex.constraints import Constraint
+import numpy as np
+
+from pyrulex.constraints import Constraint, all_of, word
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array
+
+
+def numeral(number: float, signed: bool = False) -> str:
+    """The shortest decimal of a number, with no exponent."""
+    return np.format_float_positional(number + 0.0, trim="-", sign=signed and number != 0)
 
 
 @dataclass(frozen=True)
@@ -14,6 +24,15 @@ class Slope:
     knot: float
     above: bool = True
 
+    def units(self, rows: Rows) -> Array:
+        column = rows.column(self.feature)
+        return np.fmax(column - self.knot if self.above else self.knot - column, 0)
+
+    def worded(self, feature: Feature) -> str:
+        unit = {None: "unit", "date": "day", "datetime": "second"}[feature.time]
+        side = (("before", "after") if feature.time else ("below", "above"))[self.above]
+        return f"for each {unit} of {word(self.feature)} {side} {word(feature.value(self.knot))}"
+
 
 @dataclass(frozen=True)
 class Term:
@@ -22,6 +41,24 @@ class Term:
     conditions: tuple[Constraint, ...]
     points: tuple[float, ...]
     slope: Slope | None = None
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The features that it reads, with that of its slope first."""
+        sloped = [self.slope.feature] if self.slope else []
+        return tuple(dict.fromkeys([*sloped, *all_of(self.conditions).features]))
+
+    def times(self, rows: Rows) -> Array:
+        """How many times each row gets the points."""
+        return np.where(
+            all_of(self.conditions).holds(rows), self.slope.units(rows) if self.slope else 1.0, 0.0
+        )
+
+    def worded(self, schema: Schema) -> str:
+        """What follows the points, such as "if age > 25"."""
+        parts = [self.slope.worded(schema[self.slope.feature])] if self.slope else []
+        parts += [f"if {all_of(self.conditions)}"] if self.conditions else []
+        return " ".join(parts) or "always"
 
 
 @dataclass(frozen=True)
@@ -36,3 +73,11 @@ class Card:
     base: tuple[float, ...]
     terms: tuple[Term, ...]
     scale: float = 1.0
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for term in self.terms for name in term.features))
+
+    @property
+    def slopes(self) -> tuple[Slope, ...]:
+        return tuple(term.slope for term in self.terms if term.slope)

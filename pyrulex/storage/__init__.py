@@ -8,7 +8,9 @@ from pyrulex._util.files import FilePath, existing, read_json, write_atomically
 from pyrulex.bdd import Diagram
 from pyrulex.errors import InputError
 from pyrulex.model import View
+from pyrulex.points import Scorecard
 from pyrulex.result import Result, Storage
+from pyrulex.storage.card import card_fields, read_card
 from pyrulex.storage.diagram import diagram_fields, read_diagram
 from pyrulex.storage.fields import (
     check,
@@ -33,6 +35,7 @@ def save(result: Result, path: FilePath) -> None:
         Diagram: diagram_fields,
         RuleTree: tree_fields,
         LabelTrees: labels_fields,
+        Scorecard: card_fields,
     }
     own_fields = next(fields for kind, fields in kinds.items() if isinstance(result, kind))
     view = (
@@ -69,8 +72,13 @@ def load(path: FilePath) -> Any:
             f"versions 1 and {VERSION}; a newer file needs a newer pyrulex"
         )
     try:
-        readers = {"diagram": read_diagram, "tree": read_tree, "labels": read_label_trees}
-        check(document["kind"] in readers, "it is neither a diagram nor a tree")
+        readers = {
+            "diagram": read_diagram,
+            "tree": read_tree,
+            "labels": read_label_trees,
+            "scorecard": read_card,
+        }
+        check(document["kind"] in readers, "it is neither a diagram nor a tree nor a scorecard")
         if document["version"] == 1:
             document = from_version_1(document)
         view = View(**{key: frozen(value) for key, value in document["view"].items()})

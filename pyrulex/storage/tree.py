@@ -41,7 +41,10 @@ def tree_fields(tree: RuleTree) -> Document:
 def guarantee_fields(guarantee: Guarantee) -> Document:
     inputs = guarantee.inputs
     return {
-        **{name: getattr(guarantee, name) for name in ("kind", "method", "rules", "terms", "conditions")},
+        **{
+            name: getattr(guarantee, name)
+            for name in ("kind", "method", "rules", "terms", "conditions")
+        },
         "inputs": inputs
         and {
             name: getattr(inputs, name)
@@ -122,7 +125,9 @@ def read_guarantee(entry: Document, result: Result) -> Guarantee:
     if own := entry["inputs"]:
         total, undecided = count(own["count"]), count(own.get("undecided", 0))
         share = optional(float, own.get("new_invalid"))
-        inputs = Inputs.of(total, result.schema, result.constraint, own["validity"], undecided, share)
+        inputs = Inputs.of(
+            total, result.schema, result.constraint, own["validity"], undecided, share
+        )
     kind = "measured" if inputs is None else "proven" if inputs.undecided else "exact"
     check(entry["kind"] == kind, "a bad guarantee")
     return Guarantee(

@@ -1,0 +1,50 @@
+"""A scorecard's part of a saved file."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Schema
+from pyrulex.model import View
+from pyrulex.points import Scorecard
+from pyrulex.rules.card import Card, Slope, Term
+from pyrulex.storage.fields import Document, check, optional, read_constraint, read_labels
+from pyrulex.storage.tree import guarantee_fields, read_guarantee
+
+
+def card_fields(result: Scorecard) -> Document:
+    card, guarantee = result.card, result.guarantee
+    return {
+        "kind": "scorecard",
+        "labels": result.labels,
+        "base": card.base,
+        "scale": card.scale,
+        "terms": [
+            vars(term) | {"slope": optional(asdict, term.slope), "usual": usual}
+            for term, usual in zip(card.terms, result.usual, strict=True)
+        ],
+        "spans": result.spans,
+        "guarantee": guarantee_fields(guarantee) if guarantee.method else None,
+    }
+
+
+def read_card(document: Document, schema: Schema, constraint: Constraint, view: View) -> Scorecard:
+    terms = tuple(
+        Term(
+            tuple(read_constraint(condition, schema) for condition in entry["conditions"]),
+            tuple(entry["points"]),
+            optional(lambda slope: Slope(**slope), entry["slope"]),
+        )
+        for entry in document["terms"]
+    )
+    card = Card(tuple(document["base"]), terms, document["scale"])
+    result = Scorecard(card, schema, read_labels(document["labels"]), view)
+    usual = {term: float(e["usual"]) for term, e in zip(terms, document["terms"], strict=True)}
+    result.usual = np.array([usual[term] for term in result.card.terms])
+    result.spans = {name: (float(a), float(b)) for name, (a, b) in document["spans"].items()}
+    check(np.isfinite(np.hstack([result.usual, *result.spans.values()])).all(), "a bad number")
+    if entry := document["guarantee"]:
+        check(entry["kind"] == "measured", "a bad guarantee")
+        result.claim(read_guarantee(entry, result))
+    return result

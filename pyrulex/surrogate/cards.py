@@ -1,0 +1,76 @@
+"""From a model to a finished, measured scorecard; and the choice between that and a tree."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError
+from pyrulex.points import Scorecard
+from pyrulex.result import Result
+from pyrulex.rules.card import Card
+from pyrulex.rules.guarantee import Guarantee
+from pyrulex.surrogate.omissions import find_omissions
+from pyrulex.surrogate.problem import Problem
+from pyrulex.surrogate.trial import try_out
+from pyrulex.surrogate.untested import widened
+
+_COMPARED = 10_000  # rows of X, and as many new ones, on which results are compared
+
+
+def suits_card(problem: Problem) -> bool:
+    """Whether the model gives one answer a row."""
+    return problem.model.task != "independent" or len(problem.model.labels) == 1
+
+
+def fit_card(problem: Problem, held: Array, solve: Callable[[Problem], Card]) -> Scorecard:
+    """Have `solve` find a card, and measure it on unseen rows."""
+    if not suits_card(problem):
+        raise InputError(
+            f"a scorecard gives one answer a row, but the model has {len(problem.model.labels)} "
+            "labels that can be on together. Pass a function for one of them, or use "
+            'method="distil", which gives a tree for each'
+        )
+    model = problem.model.with_one_answer()
+    problem = replace(problem, model=model)
+
+    def solved(own: Problem) -> Scorecard:
+        card = solve(own)
+        # A model that is a function may have revealed more labels than the card has scores for.
+        labels = () if model.task == "value" else model.labels[: max(2, len(card.base))]
+        return Scorecard(card, model.schema, labels)
+
+    found = solved(problem)
+    trial = try_out(problem, held, found._predict, lambda fold: solved(fold)._predict)
+    used = found.card.features
+    guarantee = Guarantee(
+        "measured",
+        "scorecard",
+        basis=model.view.basis,
+        cause=model.view.cause,
+        conditions=found.condition_count,
+        report=trial.report(model.labels if found.labels else ()),
+        omissions=find_omissions(model, problem.codes, problem.constraint, used),
+    )
+    schema = widened(model, problem.codes[0], used)
+    result = Scorecard(found.card, schema, found.labels, model.view, guarantee)
+    result.observe(np.concatenate([problem.codes, held]))
+    return result
+
+
+def most_faithful(problem: Problem, results: Sequence[Result]) -> Result:
+    """The first result with the least error on the problem's rows and on new ones near them.
+
+    Neither the held-out rows nor the measured figures have a say, or the winner's would flatter.
+    """
+    model, rows = problem.model, problem.codes[:: len(problem.codes) // _COMPARED + 1]
+    errors = np.zeros(len(results))
+    for codes in filter(len, (rows, problem.neighbourhood.sample(_COMPARED))):
+        wanted = model.answers(model.decide(codes, exactly=False))
+        for k, result in enumerate(results):
+            found = result._predict(codes)
+            errors[k] += np.mean(
+                (found - wanted) ** 2 if model.task == "value" else found != wanted
+            )
+    return results[int(errors.argmin())]
