@@ -1,0 +1,113 @@
+"""The best points for given terms, by Newton's method."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pyrulex.data.values import Array
+
+_REACH = 2.0  # logits that one step may move the average row
+RIDGE = 1e-7  # keeps points finite where a term separates the classes
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """`wanted` is (scores, rows): a standardised value, the second class's probability, or that of
+    each class. The rows' `weights` add up to 1."""
+
+    wanted: Array
+    weights: Array
+    is_value: bool
+
+    def judge(self, scores: Array) -> tuple[Array, Array]:
+        """What the scores predict, and each row's loss."""
+        if self.is_value:
+            return scores, (scores[0] - self.wanted[0]) ** 2 / 2
+        if len(scores) == 1:
+            small = np.exp(-abs(scores))
+            total = np.maximum(scores[0], 0) + np.log1p(small[0])
+            found = np.where(scores > 0, 1, small) / (1 + small)
+        else:
+            found = np.exp(scores - (top := scores.max(axis=0)))
+            total = top + np.log(sums := found.sum(axis=0))
+            found /= sums
+        return found, total - (self.wanted * scores).sum(axis=0)
+
+
+class Points:
+    """`values` is (scores, terms), for the terms' `columns`, which are (terms, rows)."""
+
+    def __init__(self, targets: Targets, columns: Array, values: Array) -> None:
+        self.targets, self.columns, self.values = targets, columns, values
+        self.scores = values.astype(columns.dtype) @ columns
+        self.predicted, self.losses = targets.judge(self.scores)
+        self.loss = float(
+            np.sum(self.losses * targets.weights, dtype=float) + RIDGE * (values**2).sum() / 2
+        )
+
+    @cached_property
+    def residuals(self) -> Array:
+        """(scores, rows): how fast the loss falls with each."""
+        return (self.targets.wanted - self.predicted) * self.targets.weights
+
+    @cached_property
+    def curvatures(self) -> Array:
+        if self.targets.is_value:
+            return self.targets.weights[None]
+        return (self.predicted * (1 - self.predicted) + 1e-4) * self.targets.weights
+
+    def gram(self, weights: Array) -> Array:
+        rows = (
+            np.flatnonzero(weights > 0.02 * weights.mean()) if len(self.values) > 1 else slice(None)
+        )
+        scaled = self.columns[:, rows] * np.sqrt(weights[rows])
+        gram = (scaled @ scaled.T).astype(float)
+        return gram + np.diag(RIDGE + 1e-5 * gram.diagonal())
+
+    @cached_property
+    def inverse(self) -> Array:
+        """Of the loss's second derivatives; with several scores, of their mean."""
+        return np.linalg.inv(self.gram(self.curvatures.mean(axis=0)))
+
+    @cached_property
+    def uses(self) -> Array:
+        """About how much the loss would rise without each term, times 2. The first must stay."""
+        uses = (self.centred**2).sum(axis=0) / self.inverse.diagonal()
+        return np.r_[np.inf, uses[1:]]
+
+    @property
+    def centred(self) -> Array:
+        return self.values - (self.values.mean(axis=0) if len(self.values) > 1 else 0)
+
+    def refitted(self, steps: int = 3, free: Array | None = None) -> Points:
+        """After some steps that move the `free` terms' points, each score's on its own."""
+        best, own = self, np.arange(len(self.columns)) if free is None else np.flatnonzero(free)
+        for _ in range(steps):
+            slopes = (best.residuals @ best.columns.T - RIDGE * best.values)[:, own, None]
+            grams = np.array([best.gram(w)[np.ix_(own, own)] for w in best.curvatures])
+            step = np.zeros_like(best.values)
+            step[:, own] = np.linalg.solve(grams, slopes)[..., 0] * (1 if len(step) == 1 else 0.7)
+            # Where rows are far from the boundary, the curvature says little and the step is wild.
+            reach = abs(step.astype(np.float32) @ best.columns).max(axis=0) @ best.targets.weights
+            step /= 1 if best.targets.is_value else max(1, reach / _REACH)
+            tries = (
+                Points(best.targets, best.columns, best.values + step / 3**k) for k in range(7)
+            )
+            before, best = best, next((new for new in tries if new.loss < best.loss), best)
+            if before.loss - best.loss < 3e-4 * best.loss:
+                break
+        return best
+
+    def with_term(self, column: Array) -> Points:
+        values = np.pad(self.values, [(0, 0), (0, 1)])
+        return Points(
+            self.targets, np.vstack([self.columns, column.astype(self.columns.dtype)]), values
+        )
+
+    def without(self, k: int) -> Points:
+        """The other terms make up for it as well as they can."""
+        values = self.values - np.outer(self.centred[:, k], self.inverse[k] / self.inverse[k, k])
+        return Points(self.targets, np.delete(self.columns, k, 0), np.delete(values, k, 1))
