@@ -213,9 +213,10 @@ def test_the_report_is_on_rows_that_the_fit_did_not_use():
     assert report.rows == 180
     assert report.low < 0.55 < 0.75 < tree.fidelity(noise, X)
     assert sum(share.rows for _, share in report.per_class) == 180
-    rules = [rule for rule in tree.rules() if rule.support]
-    assert sum(rule.support for rule in rules) == 180
-    assert sum(r.support * r.agreement for r in rules) == pytest.approx(180 * report.fidelity)
+    rules = [rule for rule in tree.rules() if rule.unseen]
+    assert sum(rule.support for rule in tree.rules()) == len(X)
+    assert sum(rule.unseen for rule in rules) == 180
+    assert sum(r.unseen * r.agreement for r in rules) == pytest.approx(180 * report.fidelity)
 
 
 def test_fidelity_curve():

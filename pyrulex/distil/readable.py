@@ -6,6 +6,7 @@ import numpy as np
 
 from pyrulex._util.progress import Progress
 from pyrulex.constraints import TRUE, Constraint
+from pyrulex.constraints.formula import Among
 from pyrulex.constraints.region import Region
 from pyrulex.data.values import OTHER, Array
 from pyrulex.distil.sample import AxisTest, Sample, Test
@@ -14,6 +15,7 @@ from pyrulex.tree import Leaf
 from pyrulex.tree.unfolding import Limits, best_pruning
 
 _WORTH = 2e-4  # the share of a constant answer's loss that a printed condition must save
+_RARE, _RARE_TOLL = 0.005, 5  # a category with a smaller share of the rows must save so much more
 _IDLE_SHARE = 0.002  # the most of the sample that a rule with no real row is dropped at
 
 
@@ -28,6 +30,11 @@ class ReadableSearch(Search):
         self.max_depth = limits.depth or self.max_depth
         self.whole_loss = sample.leaf(np.arange(sample.size))[1]
         self.toll = _WORTH * self.whole_loss  # the price of a condition
+        few = _RARE * real.sum()
+        self.rare = {
+            k: np.flatnonzero(np.bincount(sample.columns[k], real, sample.width) < few)
+            for k in np.flatnonzero(sample.nominal).tolist()
+        }
         self.conditions: dict[Test, tuple[Constraint, bool]] = {}
 
     def find(self, effort: float, report: Progress | None) -> Node:
@@ -41,6 +48,8 @@ class ReadableSearch(Search):
             self.shorten_sets(root)
         self.drop_idle(root)
         self.prune(root, _WORTH * self.whole_loss)
+        if conditions is None:
+            self.drop_long_lists(root)
         self.keep_to_budget(root, 0)
         return root
 
@@ -83,22 +92,26 @@ class ReadableSearch(Search):
         if self.limits.conditions is None:
             return 0.0
         sizes = self.sizes(root)
-        number = {node: k for k, node in enumerate(sizes)}
-        sides = [[number[side] for side in node.sides] or None for node in sizes]
-        losses = [node.loss for node in sizes]
-        kept = best_pruning(sides, losses, price, self.limits.conditions, list(sizes.values()))
-        for node, k in number.items():
-            if k not in kept:
-                node.test, node.sides = None, ()
+        losses = {node: node.loss for node in sizes}
+        if not _prune(losses, price, self.limits.conditions, list(sizes.values())):
+            return 0.0
         savings = (
             (node.loss - node.cost(0)) / max(1, sum(map(sizes.__getitem__, node.leaves())) - size)
             for node, size in sizes.items()
             if node.sides
         )
-        return 0.9 * min(savings, default=0.0) if len(kept) < sum(map(bool, sides)) else 0.0
+        return 0.9 * min(savings, default=0.0)
 
-    def sizes(self, root: Node) -> dict[Node, int]:
-        """How many conditions each node would print as a leaf. Parents come first."""
+    def drop_long_lists(self, root: Node) -> None:
+        """Prune the tests that save too little for the lists of values that their rules repeat."""
+        losses = {}
+        for node, region in self.regions(root).items():
+            listed = sum(len(c.values) - 1 for c in region.conditions() if isinstance(c, Among))
+            losses[node] = node.loss + self.toll * listed
+        _prune(losses, 0)
+
+    def regions(self, root: Node) -> dict[Node, Region]:
+        """The inputs that reach each node. Parents come first."""
         regions = {root: Region(self.sample.schema)}
         for node in root.nodes():
             if node.test is not None:
@@ -107,7 +120,11 @@ class ReadableSearch(Search):
                 for side, part in zip(node.sides, parts, strict=True):
                     regions[side] = part or regions[node]
         self.sample.work += 3e4 * len(regions)
-        return {node: region.size for node, region in regions.items()}
+        return regions
+
+    def sizes(self, root: Node) -> dict[Node, int]:
+        """How many conditions each node would print as a leaf."""
+        return {node: region.size for node, region in self.regions(root).items()}
 
     def size(self, root: Node) -> int:
         return sum(size for node, size in self.sizes(root).items() if not node.sides)
@@ -142,6 +159,7 @@ class ReadableSearch(Search):
                 bins = sample.columns[test.feature].take(node.rows)
                 gains = np.bincount(bins, self.gains(node, node.rows), len(test.passing))
                 tolls = np.full(len(gains), self.toll * len(node.leaves()))
+                tolls[self.rare[test.feature]] *= _RARE_TOLL
                 tolls[: len(values)][[value is OTHER for value in values]] = np.inf
                 passing = max(
                     (gains > tolls, False),
@@ -170,3 +188,19 @@ class ReadableSearch(Search):
                 node.test, node.sides = node.sides[1 - k].test, node.sides[1 - k].sides
                 self.hand_down(node)
             agenda += node.sides
+
+
+def _prune(
+    losses: dict[Node, float],
+    price: float,
+    budget: int | None = None,
+    sizes: list[int] | None = None,
+) -> bool:
+    """Apply `best_pruning` to a tree's nodes, parents first, and say whether it removed a test."""
+    number = {node: k for k, node in enumerate(losses)}
+    sides = [[number[side] for side in node.sides] or None for node in losses]
+    kept = best_pruning(sides, list(losses.values()), price, budget, sizes)
+    for node, k in number.items():
+        if k not in kept:
+            node.test, node.sides = None, ()
+    return len(kept) < sum(map(bool, sides))

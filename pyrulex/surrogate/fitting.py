@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from numbers import Real
 from typing import Any
@@ -32,6 +33,7 @@ _MOST_HELD_OUT = 2000
 _FEWEST_MEASURED = 30  # rows, below which a figure would say nothing
 _SMALL = 2000  # rows, below which a tenth is too few to measure on, and too many to lose
 _FOLDS = 3
+_OWN_DEPTH = ("anndt", "hypinv")  # the methods that have a setting of that name to grow by
 _CHANCE_ROWS, _NEW_CHANCE_ROWS = 20_000, 2000  # real and new rows for the leaves' probabilities
 _PRUNING_ROWS = 20_000
 
@@ -86,6 +88,8 @@ def fit(
     outputs = [one_output(model, k) for k in range(len(model.labels))] if several else [model]
     parts = [replace(problem, model=output.with_one_answer()) for output in outputs]
     limits = Limits(max_rules, max_conditions and max_conditions // len(parts), max_depth)
+    if max_depth is not None and method in _OWN_DEPTH:
+        solve = partial(solve, max_depth=max_depth)
 
     def predictor(trees: list[RuleTree]) -> Predictor:
         if not several:
