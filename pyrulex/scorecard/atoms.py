@@ -139,8 +139,10 @@ def _cuts(feature: Feature, column: Array, count: int) -> Array:
         shares = np.r_[np.linspace(0, 1, count * 3 // 4), 0.01, 0.99]
         points = np.unique(np.quantile(present, shares, method="lower"))
         others = present[~np.isin(present, points)]
-        shares = np.linspace(0, 1, count - len(points) + 4)
+        shares = np.linspace(0, 1, count - len(points) + 4)[1:-1]
         values = np.unique(np.r_[points, np.quantile(others, shares, method="lower")])
+        gaps = np.diff(values)  # between two close ones, a cut would need many digits
+        values = values[np.r_[True, gaps > np.median(gaps) / 8]] if len(gaps) else values
     if feature.time:
         return np.unique([short_time(*pair, feature.time) for pair in pairwise(values)])
     cuts = np.array([short_between(*pair) for pair in pairwise(values)])
