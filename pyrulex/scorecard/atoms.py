@@ -10,6 +10,7 @@ from scipy.sparse import csc_array
 
 from pyrulex.constraints import Constraint, var
 from pyrulex.constraints.builders import code_bound, value_test
+from pyrulex.constraints.formula import condition_size
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER, Array
@@ -48,7 +49,7 @@ class Atoms:
         self.low, self.end = low + self.first[self.feature], end + self.first[self.feature]
         self.slopes = np.flatnonzero(self.sign)
         self.knot = np.zeros(len(listed))
-        self.knot[self.slopes] = [self.slope(k).knot for k in self.slopes]
+        self.knot[self.slopes] = [self.slope(k).knot for k in self.slopes.tolist()]
         self.knot = (self.knot - centre[self.feature]) / self.spread[self.feature]
         sloped = np.unique(self.feature[self.slopes])
         self._powers = [self._moment(slice(None), 0), *(self._moment(sloped, n) for n in (1, 2))]
@@ -105,7 +106,9 @@ class Atoms:
             if _RARE <= own[k] <= 1 - _RARE and not (
                 feature.discrete and feature.cell_values[k] is OTHER
             ):
-                yield from [(k, k + 1, 0, 0), (k, k + 1, 1, 0)][: 1 + (len(own) > 2)]
+                yield k, k + 1, 0, 0
+                if len(own) > 2 and _is_short_negated(feature, k):
+                    yield k, k + 1, 1, 0
         if feature.ordered:
             count = len(feature.listed) if feature.discrete else len(own) - 1
             ends = (
@@ -129,6 +132,14 @@ class Atoms:
         below = np.zeros((self.first[-1] + 1, vectors.shape[1]))
         np.cumsum(self._powers[power] @ vectors, axis=0, out=below[1:])
         return below[self.end[atoms]] - below[self.low[atoms]]
+
+
+def _is_short_negated(feature: Feature, cell: int) -> bool:
+    """Whether "any other value" prints as one condition, unlike `x >= 2 or x is missing`."""
+    if not (feature.discrete and feature.ordered and feature.missing):
+        return True
+    others = [k for k in range(feature.cell_count) if k != cell]
+    return condition_size(value_test(feature, others)) == 1
 
 
 def _cuts(feature: Feature, column: Array, count: int) -> Array:

@@ -43,8 +43,9 @@ def _rounded(
     that are left make up for the change."""
     free, printed = np.ones(len(factors), bool), np.zeros_like(points.values)
     common = [k for k in np.argsort(-points.columns.mean(axis=1)) if k and not is_slope[k]]
-    batches = [*np.array_split(np.flatnonzero(is_slope), 2), *np.array_split(common, 3), [0]]
-    for batch in filter(len, batches):
+    slopes, base = np.flatnonzero(is_slope), np.zeros(1, int)
+    batches = [*np.array_split(slopes, 2), *np.array_split(common, 3), base]
+    for batch in (batch for batch in batches if len(batch)):
         values = points.values.copy()
         for k in batch:
             own = values[:, k] * factors[k]
