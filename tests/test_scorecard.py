@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 from databases import database  # noqa: F401
 from sklearn.datasets import load_iris
-from support import swipl
+from support import OWN_CASES, swipl
 
 import pyrulex
 from pyrulex import InputError, Scorecard, extract
@@ -438,6 +438,12 @@ def test_the_command_line(tmp_path):
         command = [sys.executable, "-m", "pyrulex", *arguments]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, input="")
 
+    adult = [OWN_CASES / "adult.onnx", OWN_CASES / "adult.csv", "--target", "income"]
+    done = run(
+        "extract", *adult, "--method", "scorecard", "--max-conditions", "3", "-q", "-o", "a.json"
+    )
+    assert done.stdout.startswith(str(saved := pyrulex.load(tmp_path / "a.json")))
+    assert saved.condition_count <= 3 and (done.returncode, done.stderr) == (0, "")
     result, rows, wanted = made(0)
     result.save(tmp_path / "card.json")
     pd.DataFrame(rows).to_csv(tmp_path / "rows.csv", index=False)

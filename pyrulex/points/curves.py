@@ -116,7 +116,9 @@ def plot_curves(curves: Sequence[FeatureCurve], names: Sequence[str]) -> Any:
 
 def _draw_line(axes: Any, curve: FeatureCurve, names: Sequence[str]) -> None:
     axes.plot(curve.values, curve.points, label=["score"] * len(names))
-    if not isinstance(curve.values[0], int | float):  # dates are long
+    if isinstance(curve.values[0], int | float):
+        axes.locator_params(axis="x", nbins=4)
+    else:  # dates are long
         axes.tick_params(axis="x", labelrotation=45)
 
 

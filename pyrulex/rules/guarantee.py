@@ -157,7 +157,7 @@ class Guarantee:
         """The guarantee in words, line by line."""
         subject = "the weights as read" if self.basis == "weights" else "the model"
         lines = _measured(self, subject) if self.inputs is None else _certain(self, subject)
-        if fills := [f"{word(name)} as {word(value)}" for name, value in self.fills]:
+        if fills := _fills(self.fills):
             lines.append(f"A gap is read as the model fills it: {some(fills)}.")
         if self.groups:
             lines.append(f"Sampling kept to the data's one-hot groups: {self.groups:.300}.")
@@ -183,6 +183,13 @@ class Guarantee:
 def fills_of(schema: Schema) -> tuple[tuple[str, Any], ...]:
     """(name, value) for each feature whose gaps are read as that value."""
     return tuple((f.name, f.fill) for f in schema.features if f.fill is not None)
+
+
+def _fills(fills: tuple[tuple[str, Any], ...]) -> list[str]:
+    """The features that read a gap as another category are often many, so they share a phrase."""
+    others = [word(name) for name, value in fills if value is OTHER]
+    own = [f"{word(name)} as {word(value)}" for name, value in fills if value is not OTHER]
+    return own + [f"{some(others)} as {OTHER}"] * bool(others)
 
 
 def input_noun(inputs: Inputs) -> str:
