@@ -21,6 +21,7 @@ from pyrulex import InputError, LimitError, UndecidedError, engine
 from pyrulex.cli import main
 from pyrulex.constraints import all_of
 from pyrulex.prover import rules as joining
+from pyrulex.prover.searching import Budget
 
 VALUES = {"age": range(20, 32), "debt": range(5), "job": ["a", "b", "O'c"], "town": ["x", "y"]}
 ALL = pd.DataFrame(itertools.product(*VALUES.values()), columns=list(VALUES))
@@ -272,3 +273,19 @@ def test_the_command_line(model, tmp_path, capsys):
     assert not main(["extract", *files[:2], *flags.split(), files[2]])
     said = capsys.readouterr().out
     assert "age from 18 to 40" in said and str(pyrulex.load(files[2])) in said
+
+
+def test_a_spent_budget_stops_the_walk_through_a_constraint():
+    random = np.random.default_rng(0)
+    X = random.integers(2, size=(60, 8))
+    model = MLPClassifier((4,), solver="lbfgs", random_state=0).fit(X, X[:, 0])
+    claim = " and ".join(f"(x{k} or x{k + 4})" for k in range(4))
+    prover = pyrulex.audit(model, X, claim).prover
+    wanted = prover.wanted(prover.is_label(1), Budget.of(None))
+    searcher, box = prover.searcher(wanted), prover.space.everything
+    whole, spent = (
+        list(searcher.tasks(wanted, box, budget, lambda *_, **__: False))
+        for budget in (Budget.of(None), Budget(0.0))
+    )
+    assert len(whole) == 16 and len(spent) == 1
+    assert not searcher.find(wanted, box, Budget(0.0)).proven

@@ -46,14 +46,20 @@ class Admitted:
         }
 
     def boxes(
-        self, space: Space, node: int, box: Array, is_hopeless: Callable[[Array], bool]
+        self,
+        space: Space,
+        node: int,
+        box: Array,
+        is_hopeless: Callable[[Array], bool],
+        is_late: Callable[[], bool] = bool,
     ) -> Iterator[Array]:
         """The parts of a box that a node admits. Many are skipped at once if a box around them is
-        hopeless."""
+        hopeless. Once it is late, the rest come as the boxes around them, for the way down to
+        the next admitted one can have very many dead ends."""
         stack = [(node, box)] * (node > 0)
         while stack:
             node, box = stack.pop()
-            if node == 1:
+            if node == 1 or is_late():
                 yield box
                 continue
             feature = space.schema.index[self.name(node)]

@@ -119,12 +119,14 @@ class _Cover:
             vectors=np.zeros((3, len(net.bias))),
         )
         option_terms(grid.space.axes, grid.options, net, self.attack.terms)
+        self.has_room = True
         self.spare = 0.01  # of a new rule; it follows what the proofs have needed
 
     def search(self, max_rules: int, budget: Budget, report: Progress | None) -> None:
         """Searches take turns with proofs. Where proofs are slow, the best of several searches gets
         one."""
         lacking, idle, proving = self.answers[:max_rules][::-1] * 3, 0, 0.0
+        self.has_room = max_rules >= len(self.answers)  # then each answer keeps a rule
         patience = 0.8 * (budget.seconds or inf) / max(max_rules, 4)
         while not budget.is_spent and idle < _PATIENCE * (min(max_rules, len(self.rules) + 3) + 1):
             lacking = [a for a in lacking if all(rule.answer is not a for rule in self.rules)]
@@ -212,7 +214,7 @@ class _Cover:
         )
 
     def _is_last(self, rule: _Rule) -> bool:
-        return sum(other.answer is rule.answer for other in self.rules) == 1
+        return self.has_room and sum(other.answer is rule.answer for other in self.rules) == 1
 
     def _grow(self, rule: _Rule, weights: Array, steps: int, anchor: Array | None = None) -> bool:
         """Make the rule the best that a local search from it finds. It returns whether that covers

@@ -121,7 +121,8 @@ class Searcher:
         """Each goal with each box that is admitted for it, less many that are hopeless."""
         for goal, node in wanted.cases:
             skip = partial(is_hopeless, goal, budget=budget)
-            yield from ((goal, own) for own in wanted.admitted.boxes(self.space, node, box, skip))
+            boxes = wanted.admitted.boxes(self.space, node, box, skip, lambda: budget.is_spent)
+            yield from ((goal, own) for own in boxes)
 
     def start(self, goal: Goal, box: Array) -> Array:
         """The stack, with just this box on it."""
@@ -162,8 +163,6 @@ class Searcher:
         return Outcome(proven=not (self.state[DEPTH] or slivers) and self.state[NODES] > 0)
 
     def _is_hopeless(self, goal: Goal, box: Array, budget: Budget) -> bool:
-        if budget.is_spent:
-            return False  # so that a box is reached at once, and the search sees that it must end
         stack = self.start(goal, box)
         self.state[QUIET] = 1
         status = search(self.axes, self.net, goal, self.work, box, stack, self.state, 4)

@@ -267,4 +267,5 @@ def cell_parts(feature: Feature, cells: Sequence[int]) -> list[Part]:
 
 
 def _among(codes: Array, chosen: Sequence[float]) -> Array:
-    return np.isin(codes, chosen) | (np.isnan(codes) & np.isnan(chosen).any())
+    known, has_gap = set(chosen), any(code != code for code in chosen)
+    return np.array([c in known or (has_gap and c != c) for c in codes.tolist()], bool)

@@ -99,7 +99,7 @@ def blame(net: Net, work: Work, with_range: bool) -> float:
         for k in range(len(net.bias) if turn == 0 or unowned else 0):
             steepest = max(1.0, abs(lines[2, k]), -net.parameter[k])
             gap = lines[3, k] - lines[1, k] - 2 * (net.noise[k] + net.slack[k] * steepest)
-            # Behind flat lines no part shows as a cause, so then all unsettled units share the loss.
+            # Behind flat lines no part shows as a cause, so all unsettled units share the loss.
             loss = gap * abs(work.on_units[k]) if turn == 0 else unowned * (gap > 1e-12)
             if net.kind[k] == LINEAR or not loss > 0:
                 continue
