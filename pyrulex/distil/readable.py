@@ -16,6 +16,7 @@ from pyrulex.tree.unfolding import Limits, best_pruning
 
 _WORTH = 2e-4  # the share of a constant answer's loss that a printed condition must save
 _RARE, _RARE_TOLL = 0.005, 5  # a category with a smaller share of the rows must save so much more
+_UNKNOWN_WEIGHT = 10  # the sample has few unknown categories, and no figure would show their loss
 _IDLE_SHARE = 0.002  # the most of the sample that a rule with no real row is dropped at
 
 
@@ -147,7 +148,7 @@ class ReadableSearch(Search):
         """Let each test of a category list only the values that are worth a place in its rules.
 
         The rest go one way together. So does an unknown category, which cannot be listed; its
-        rows count when that way is chosen.
+        rows weigh heavily when that way is chosen.
         """
         sample, moved = self.sample, False
         for node in root.nodes():
@@ -160,7 +161,9 @@ class ReadableSearch(Search):
                 gains = np.bincount(bins, self.gains(node, node.rows), len(test.passing))
                 tolls = np.full(len(gains), self.toll * len(node.leaves()))
                 tolls[self.rare[test.feature]] *= _RARE_TOLL
-                tolls[: len(values)][[value is OTHER for value in values]] = np.inf
+                if OTHER in values:
+                    tolls[values.index(OTHER)] = np.inf
+                    gains[values.index(OTHER)] *= _UNKNOWN_WEIGHT
                 passing = max(
                     (gains > tolls, False),
                     (gains >= -tolls, True),
@@ -176,13 +179,18 @@ class ReadableSearch(Search):
         sample = self.sample
         share = min(_IDLE_SHARE, 1 / self.real.sum())
         row_loss = 1 if sample.classes else root.cost(0) / sample.size
+        weights = np.ones(sample.size)
+        for i, feature in enumerate(sample.schema.features):
+            if OTHER in feature.values:
+                weights[sample.codes[:, i] == feature.values.index(OTHER)] = _UNKNOWN_WEIGHT
         agenda = [root]
         for node in agenda:
             node.answer, node.loss = sample.leaf(node.rows)
             self.hand_down(node)
             while idle := [k for k, s in enumerate(node.sides) if not self.real[s.rows].any()]:
                 k = idle[0]
-                cost = self.gains(node, node.sides[k].rows).sum() * (1 if k else -1)
+                rows = node.sides[k].rows
+                cost = self.gains(node, rows) @ weights[rows] * (1 if k else -1)
                 if cost > min(share * sample.size * row_loss, 0.02 * self.whole_loss):
                     break
                 node.test, node.sides = node.sides[1 - k].test, node.sides[1 - k].sides

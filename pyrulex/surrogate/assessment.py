@@ -40,7 +40,10 @@ def assess_labels(result: LabelTrees, method: str, trial: Trial) -> None:
     trees, view, wanted = result.trees.values(), result.view, trial.wanted
     report = None
     if len(wanted):
-        groups = [*zip(result.outputs, wanted.T, strict=True), (NO_LABEL, ~wanted.any(axis=1))]
+        groups = [
+            *zip(result.outputs, wanted.T, strict=True),
+            (NO_LABEL, np.asarray(~wanted.any(axis=1))),
+        ]
         report = trial.report_by(groups)
     rules = sum(tree.guarantee.rules or 0 for tree in trees)
     result.claim(
@@ -58,7 +61,7 @@ def fill_probabilities(tree: RuleTree, model: Model, codes: Array, given: int) -
     chances = model.probabilities(codes)
     for node, rows, _ in route(tree.root, len(codes), lambda node, at: node.eval_rows(codes, at)):
         if isinstance(node, Leaf) and len(rows):
-            weights = np.where(rows < given, 1, 1 / max(1, np.count_nonzero(rows >= given)))
+            weights = np.where(rows < given, 1, 1 / max(1, int((rows >= given).sum())))
             node.probabilities = tuple(np.average(chances[rows], 0, weights).tolist())
 
 

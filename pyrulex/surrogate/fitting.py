@@ -37,7 +37,7 @@ _OWN_DEPTH = ("anndt", "hypinv")  # the methods that have a setting of that name
 _CHANCE_ROWS, _NEW_CHANCE_ROWS = 20_000, 2000  # real and new rows for the leaves' probabilities
 _PRUNING_ROWS = 20_000
 
-Solver = Callable[[Problem], RuleTree]
+Solver = Callable[..., RuleTree]  # of a Problem, and of the method's options
 
 
 def pose(
