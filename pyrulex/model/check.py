@@ -1,5 +1,7 @@
 """The check of our copy of a model against the model itself, run by its own library."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from pyrulex.data.schema import Schema
@@ -18,7 +20,9 @@ def trial_rows(model: Model, given: Array | None) -> Array:
     rows = _random_rows(model.schema, given, random)
     if given is not None:
         rows = np.concatenate([given[random.permutation(len(given))[:_ROWS]], rows])
-    return np.concatenate([rows, *_near_boundary(model, rows, random)])
+    with suppress(InputError):  # our copy gave NaN, which `mismatch` then finds on these rows
+        rows = np.concatenate([rows, *_near_boundary(model, rows, random)])
+    return rows
 
 
 def mismatch(model: Model, codes: Array) -> str | None:
