@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pyrulex._util.options import choice, count_or_none, positive
-from pyrulex._util.parallel import job_count
+from pyrulex._util.parallel import job_count, one_blas_thread
 from pyrulex._util.progress import Progress
 from pyrulex.bdd import Diagram
 from pyrulex.constraints import TRUE, Constraint, as_constraint
@@ -172,13 +172,14 @@ def extract(
     problem = problem if hot == TRUE else GroupedProblem.of(problem)
     budget = {"max_conditions": max_conditions} if max_conditions else {}
     result: Any
-    if method == "scorecard":
-        result = fit_card(problem, held, _solver(method, options | budget))
-    else:
-        result = fit(problem, held, method, _solver(method, options), max_rules, **limits)
-    if automatic and budget and suits_card(problem):
-        card = fit_card(problem, held, _solver("scorecard", budget))
-        result = most_faithful(problem, [result, card])
+    with one_blas_thread():
+        if method == "scorecard":
+            result = fit_card(problem, held, _solver(method, options | budget))
+        else:
+            result = fit(problem, held, method, _solver(method, options), max_rules, **limits)
+        if automatic and budget and suits_card(problem):
+            card = fit_card(problem, held, _solver("scorecard", budget))
+            result = most_faithful(problem, [result, card])
     guarantee = replace(
         result.guarantee,
         fills=fills_of(result.schema),

@@ -1,8 +1,11 @@
 """Spreading work through joblib, so that its other backends, such as Dask's, serve too."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from numbers import Integral
 from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from pyrulex.errors import InputError
 
@@ -19,6 +22,13 @@ def job_count(n_jobs: int | None) -> int:
     import joblib
 
     return max(1, joblib.effective_n_jobs(n_jobs))
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Our products are many and small. On a busy machine, BLAS's threads would spend most of their
+    time waiting for each other."""
+    limits: AbstractContextManager[Any] = threadpool_limits(1, "blas")
+    return limits
 
 
 def spread(

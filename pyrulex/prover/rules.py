@@ -9,6 +9,7 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
+from pyrulex._util.parallel import one_blas_thread
 from pyrulex._util.progress import Progress
 from pyrulex.bdd.diagram import COUNTED_OUTPUTS, Diagram, Kept
 from pyrulex.bdd.joined import join_rules
@@ -53,9 +54,10 @@ def find_rules(
     start = time.monotonic()
     covering.prepare_rules(seen, wanted)
     budget = Budget(budget.end + time.monotonic() - start)
-    found = covering.proven_rules(
-        seen, wanted, max_rules, _before_join(budget), problem.random, report
-    )
+    with one_blas_thread():
+        found = covering.proven_rules(
+            seen, wanted, max_rules, _before_join(budget), problem.random, report
+        )
     joined, count = _joined(domain, found, model.labels, budget)
     rows = prover.rows[valid]
     rules = [IfThen(tuple(body), plain(label), joined.schema) for body, label in found[:count]]

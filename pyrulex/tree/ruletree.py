@@ -16,7 +16,7 @@ from pyrulex._util.options import count_or_none
 from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.formula import Interval, Or, Variable
 from pyrulex.data.schema import Rows, Schema
-from pyrulex.data.values import Array, label_array, plain
+from pyrulex.data.values import Array, label_array
 from pyrulex.errors import InputError
 from pyrulex.model import Model, View
 from pyrulex.result import Result
@@ -244,13 +244,7 @@ class RuleTree(Operations, Result):
         if model is None:
             approximates = self.record is not None and not self.exact  # one built by hand does not
             return TreeReason(**vars(rule)) if approximates else rule
-        codes = self.schema.encode_one(row)
-        # A lone row need not have the form of X, so the model gets it as it got those rows.
-        rows = self.schema.decode(codes, self.schema.named)
-        asked = self.adapt(model, None if self.view.form is not None else rows, **options).itself()
-        answer = asked.answers(asked.decide(codes))[0]
-        label = tuple(answer.tolist()) if np.ndim(answer) else plain(answer)
-        return TreeReason(**vars(rule), model_label=label)
+        return TreeReason(**vars(rule), model_label=self._model_label(row, model, **options))
 
     def explain_all(self, X: Any) -> Iterator[IfThen]:
         flat, codes, record = self.flat(), self.schema.encode(X), self.current_record
