@@ -1,0 +1,68 @@
+"""The frame of every report: its heading, its contents, its styles and its scripts."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from html import escape
+from importlib.resources import files
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+_STYLES = ("report.css", "form.css")
+
+
+@dataclass(frozen=True)
+class Section:
+    """One part of a report. `html` is escaped already; `scripts` name .js files of this package."""
+
+    id: str
+    title: str
+    html: str
+    scripts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class About:
+    """The names of what a report is about."""
+
+    model: str | None = None
+    data: str | None = None
+    target: str | None = None
+
+
+def paragraphs(lines: Iterable[str], css: str = "") -> str:
+    """A paragraph for each line of plain text that is not empty."""
+    start = f'<p class="{css}">' if css else "<p>"
+    return "".join(f"{start}{escape(line)}</p>" for line in lines if line)
+
+
+def facts(pairs: Iterable[tuple[str, str]], css: str = "facts") -> str:
+    """A list of (name, value), both plain text."""
+    items = (f"<div><dt>{escape(name)}</dt><dd>{escape(text)}</dd></div>" for name, text in pairs)
+    return f'<dl class="{css}">{"".join(items)}</dl>'
+
+
+def document(title: str, about: About, sections: Sequence[Section]) -> str:
+    """The whole file. Each script runs once, after all the sections."""
+    folder = files(__package__)
+    names = {"Model": about.model, "Data": about.data, "Target": about.target}
+    named = [(key, "not named" if name is None else str(name)) for key, name in names.items()]
+    links = (f'<a href="#{own.id}">{escape(own.title)}</a>' for own in sections)
+    scripts = dict.fromkeys(name for own in sections for name in own.scripts)
+    lines = [
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        f"<title>{escape(f'{title}: {about.model}' if about.model else title)}</title>",
+        *(f"<style>\n{(folder / name).read_text('utf-8')}</style>" for name in _STYLES),
+        f"</head>\n<body>\n<header><h1>{escape(title)}</h1>",
+        facts([*named, ("Report date", date.today().isoformat())], "about"),
+        f'<nav aria-label="Contents">{" ".join(links)}</nav></header>\n<main>',
+        *(
+            f'<section id="{own.id}"><h2>{escape(own.title)}</h2>\n{own.html}\n</section>'
+            for own in sections
+        ),
+        "</main>\n<footer>Made by pyrulex.</footer>",
+        *(f"<script>\n{(folder / name).read_text('utf-8')}</script>" for name in scripts),
+        "</body>\n</html>\n",
+    ]
+    return "\n".join(lines)
