@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
@@ -171,6 +172,7 @@ def extract(
     problem = replace(problem, progress=progress, n_jobs=job_count(n_jobs))
     problem = problem if hot == TRUE else GroupedProblem.of(problem)
     budget = {"max_conditions": max_conditions} if max_conditions else {}
+    untouched = replace(problem, random=deepcopy(problem.random))  # for the same card either way
     result: Any
     with one_blas_thread():
         if method == "scorecard":
@@ -178,7 +180,7 @@ def extract(
         else:
             result = fit(problem, held, method, _solver(method, options), max_rules, **limits)
         if automatic and budget and suits_card(problem):
-            card = fit_card(problem, held, _solver("scorecard", budget))
+            card = fit_card(untouched, held, _solver("scorecard", budget))
             result = most_faithful(problem, [result, card])
     guarantee = replace(
         result.guarantee,

@@ -163,7 +163,7 @@ def test_a_category_of_many_values():
     assert agreement(card, model, X) > 0.99
 
 
-@pytest.mark.parametrize(("unit", "offset"), [(1e-7, 0), (1e-30, 0), (1e17, 0), (1, 1e9)])
+@pytest.mark.parametrize(("unit", "offset"), [(1e-7, 0), (1e-30, 0), (1e30, 0), (1, 1e9)])
 def test_one_feature_of_any_size(unit, offset):
     def value(X):
         return np.maximum((X["x"] - offset) / unit, 0)

@@ -298,4 +298,5 @@ class Feature:
         if self.time:
             return time_column(codes, self.time)
         numbers = self.numbers(codes)
-        return numbers if self.kind == "real" or (numbers % 1).any() else numbers.astype(np.int64)
+        fits = self.kind != "real" and not (numbers % 1).any() and (abs(numbers) < 2.0**63).all()
+        return numbers.astype(np.int64) if fits else numbers

@@ -15,7 +15,7 @@ _SHARPNESS = 5  # the card is to give the model's answers, more than its probabi
 def labelled_rows(problem: Problem) -> tuple[Array, Array, Array]:
     """Rows of codes, their weights, and for each score the model's value or probability."""
     model, random = problem.model, problem.random
-    pool = max(10_000, min(_POOL, _CELLS // len(problem.schema)))
+    pool = max(10_000, int(problem.effort * min(_POOL, _CELLS // len(problem.schema))))
     size = pool * _ROWS / _POOL / max(1, len(model.labels) / 3) ** 0.5
     given = problem.codes[random.permutation(len(problem.codes))[:pool]]
     count = pool - len(given)
