@@ -16,7 +16,7 @@ from pyrulex.errors import InputError
 Cells = tuple[str, ...]
 Sort = Literal["text", "number", "time", "category"]
 
-_GAP_WORDS = {
+GAP_WORDS = {
     "na",
     "n/a",
     "n.a.",
@@ -117,7 +117,7 @@ class Typing:
 
 def is_gap_word(cell: str) -> bool:
     """Whether the cell spells a gap, if it stands among numbers, flags or dates."""
-    return cell.lower() in _GAP_WORDS
+    return cell.lower() in GAP_WORDS
 
 
 def is_value(cell: str) -> bool:

@@ -38,7 +38,7 @@ from pyrulex.errors import InputError
 
 Kind = Literal["boolean", "category", "ordinal", "integer", "real"]
 
-_TRUTH = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
+TRUTH_WORDS = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
 
 
 def caseless(items: Mapping[str, Any]) -> dict[str, Any]:
@@ -231,7 +231,7 @@ class Feature:
         if self.kind == "boolean":
             if number in self.spellings or isinstance(value, bool | np.bool_):
                 return float(number > 0)
-            return _TRUTH.get(str(value).lower(), np.nan)
+            return TRUTH_WORDS.get(str(value).lower(), np.nan)
         if not isinstance(value, str | Special) and is_gap(value):  # "None" may be a category
             return np.nan
         with suppress(TypeError):  # unhashable

@@ -2,7 +2,9 @@
 
 import textwrap
 from collections import deque
+from dataclasses import dataclass
 from html import escape
+from math import inf
 
 from pyrulex.export.dialect import inner_nodes
 from pyrulex.rules.graph import Flat
@@ -46,75 +48,117 @@ def to_dot(flat: Flat) -> str:
     return "\n".join([*lines, "}\n"])
 
 
-def to_svg(flat: Flat, most: int = 40) -> str:
-    """The first `most` tests as a tree from left to right. A shared node is drawn on each path."""
-    graph, fills = flat.graph, colours(flat)
-    nodes, depths = [flat.root], [0]
-    children: dict[int, tuple[int, int]] = {}
-    queue = deque([0])
-    while queue and len(children) < most:
-        box = queue.popleft()
-        if (node := nodes[box]) >= graph.leaves:
-            children[box] = (len(nodes), len(nodes) + 1)
-            queue.extend(children[box])
-            nodes += [int(graph.high[node]), int(graph.low[node])]
-            depths += [depths[box] + 1] * 2
+@dataclass
+class _Box:
+    """A test or an answer in a picture."""
 
-    def caption(box: int) -> list[str]:
-        node = nodes[box]
-        if node >= graph.leaves and box not in children:
-            return ["…"]
-        text = flat.caption(node) if node < graph.leaves else str(graph.tests[graph.test[node]])
-        if isinstance(flat, RuleChain):  # a rule cut short would read as a wider one
-            return textwrap.wrap(text, _WRAP, break_on_hyphens=False) or [""]
-        return textwrap.wrap(
-            text, _WRAP, break_on_hyphens=False, max_lines=4, placeholder=" …"
-        ) or [""]
+    lines: list[str]
+    fill: str
+    x: float = 0
+    y: float = 0  # of its middle
 
-    texts = [caption(box) for box in range(len(nodes))]
-    widths = [max(map(len, text)) * _CHARACTER + 16 for text in texts]
-    heights = [len(text) * _LINE + 8 for text in texts]
+    @property
+    def width(self) -> float:
+        return max(map(len, self.lines)) * _CHARACTER + 16
+
+    @property
+    def height(self) -> float:
+        return len(self.lines) * _LINE + 8
+
+
+def _top(flat: Flat, most: int, deepest: float = inf, wrap: int = _WRAP) -> dict[str, _Box]:
+    """The boxes of the first tests, by route: a 1 for each yes on the way, and a 0 for each no.
+
+    A shared node has a box on each path.
+    """
+    graph, fills, boxes = flat.graph, colours(flat), {}
+    # A rule cut short would read as a wider one.
+    longest = None if isinstance(flat, RuleChain) else 4
+    queue = deque([("", flat.root)])
+    while queue:
+        route, node = queue.popleft()
+        text, fill = "…", "#f6f7f9"
+        if node < graph.leaves:
+            text, fill = flat.caption(node), fills[node]
+        elif most > 0 and len(route) < deepest:
+            text, most = str(graph.tests[graph.test[node]]), most - 1
+            queue += [(route + "1", int(graph.high[node])), (route + "0", int(graph.low[node]))]
+        lines = textwrap.wrap(
+            text, wrap, break_on_hyphens=False, max_lines=longest, placeholder=" …"
+        )
+        boxes[route] = _Box(lines or [""], fill)
+    return boxes
+
+
+def to_svg(flat: Flat, most: int = 40, widest: float = inf) -> str:
+    """The first `most` tests as a tree from left to right, as deep as fits in `widest` pixels."""
+    boxes = _across(_top(flat, most))
+    while max(box.x + box.width for box in boxes.values()) > widest:
+        boxes = _across(_top(flat, most, max(map(len, boxes)) - 1))
+    starts = {route: (box.x + box.width, box.y) for route, box in boxes.items()}
+    return _drawn(boxes, starts)
+
+
+def _across(boxes: dict[str, _Box]) -> dict[str, _Box]:
     lefts = [8.0]
-    for depth in range(max(depths)):
-        inner = (w for box, w in enumerate(widths) if depths[box] == depth and box in children)
+    for depth in range(max(map(len, boxes))):
+        inner = (
+            b.width for route, b in boxes.items() if len(route) == depth and route + "1" in boxes
+        )
         lefts.append(lefts[-1] + max(inner) + _GAP)
-    middles = [0.0] * len(nodes)
 
-    def place(box: int, top: float) -> float:
+    def place(route: str, top: float) -> float:
         """Lay out a box and what follows it from `top` down, and return where that ends."""
-        if box not in children:
-            middles[box] = top + heights[box] / 2
-            return top + heights[box] + 6
-        high, low = children[box]
-        end = place(low, place(high, top + max(0, heights[box] / 2 - 26)))
-        middles[box] = (middles[high] + middles[low]) / 2
-        return max(end, middles[box] + heights[box] / 2 + 6)
+        box = boxes[route]
+        box.x = lefts[len(route)]
+        if route + "1" not in boxes:
+            box.y = top + box.height / 2
+            return top + box.height + 6
+        end = place(route + "0", place(route + "1", top + max(0, box.height / 2 - 26)))
+        box.y = (boxes[route + "1"].y + boxes[route + "0"].y) / 2
+        return max(end, box.y + box.height / 2 + 6)
 
-    height = place(0, 8) + 2
-    width = max(lefts[depth] + w for depth, w in zip(depths, widths, strict=True)) + 8
+    place("", 8)
+    return boxes
+
+
+def to_outline(flat: Flat) -> str:
+    """The first tests as an indented list, which fits a phone."""
+    boxes, top = _top(flat, 15, deepest=5, wrap=22), 8.0
+    for route in sorted(boxes, key=lambda route: [turn == "0" for turn in route]):
+        box = boxes[route]
+        box.x, box.y = 4 + 42 * len(route), top + box.height / 2
+        top += box.height + 8
+    return _drawn(boxes, {r: (box.x + 8, box.y + box.height / 2) for r, box in boxes.items()})
+
+
+def _drawn(boxes: dict[str, _Box], starts: dict[str, tuple[float, float]]) -> str:
+    """The SVG of boxes that have their places. A box's edges leave from its point in `starts`."""
+    width = max(box.x + box.width for box in boxes.values()) + 8
+    height = max(box.y + box.height / 2 for box in boxes.values()) + 8
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
         f'viewBox="0 0 {width:.0f} {height:.0f}" font-family="monospace" '
         'font-size="12" fill="#1c2430">',
         '<rect width="100%" height="100%" fill="white"/>',
     ]
-    for box, pair in children.items():
-        x, y, end = lefts[depths[box]] + widths[box], middles[box], lefts[depths[box] + 1]
-        for child, answer, dashes in zip(pair, ("yes", "no"), ("none", "4 3"), strict=True):
+    for route, box in boxes.items():
+        if route:
+            x, y = starts[route[:-1]]
+            answer, dashes = ("yes", "none") if route[-1] == "1" else ("no", "4 3")
             parts.append(
-                f'<path d="M{x:.0f} {y:.0f}H{end - 34:.0f}V{middles[child]:.0f}H{end:.0f}" '
-                f'fill="none" stroke="#687385" stroke-dasharray="{dashes}"/>'
-                f'<text x="{end - 28:.0f}" y="{middles[child] - 4:.0f}" '
+                f'<path data-route="{route}" d="M{x:.0f} {y:.0f}H{box.x - 34:.0f}V{box.y:.0f}'
+                f'H{box.x:.0f}" fill="none" stroke="#687385" stroke-dasharray="{dashes}"/>'
+                f'<text x="{box.x - 28:.0f}" y="{box.y - 4:.0f}" '
                 f'font-size="10" fill="#4a5565">{answer}</text>'
             )
-    for box, text in enumerate(texts):
-        x, y = lefts[depths[box]], middles[box] - heights[box] / 2
-        fill = fills[nodes[box]] if nodes[box] < graph.leaves else "#f6f7f9"
+    for route, box in boxes.items():
+        x, y = box.x, box.y - box.height / 2
         parts.append(
-            f'<rect x="{x:.0f}" y="{y:.0f}" width="{widths[box]:.0f}" height="{heights[box]}" '
-            f'rx="5" fill="{fill}" stroke="#98a2b3"/>'
+            f'<rect data-route="{route}" x="{x:.0f}" y="{y:.0f}" width="{box.width:.0f}" '
+            f'height="{box.height}" rx="5" fill="{box.fill}" stroke="#98a2b3"/>'
         )
-        for k, line in enumerate(text, 1):
+        for k, line in enumerate(box.lines, 1):
             shown = "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in line)
             parts.append(f'<text x="{x + 8:.0f}" y="{y + k * _LINE:.0f}">{escape(shown)}</text>')
     return "\n".join([*parts, "</svg>\n"])

@@ -1,0 +1,45 @@
+// From the text of a field to the code that the rules test.
+
+const NUMERAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+
+// The units from 1970 to a date or time in ISO text, or NaN. Without a zone, it is in UTC.
+function timeIn(text, unit) {
+  const form = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?:(:\d\d)(?:\.(\d+))?)?(Z|[+-]\d\d:\d\d)?)?$/;
+  const [, day, clock = "00:00", seconds = ":00", fraction = "", zone = "Z"] = form.exec(text) ?? [];
+  // Date would roll 30 February over into March.
+  if (!day || !new Date(day).toJSON()?.startsWith(day) || clock >= "24") return NaN;
+  const microseconds = Number(fraction.padEnd(6, "0").slice(0, 6));
+  return (Date.parse(`${day}T${clock}${seconds}${zone}`) * 1000 + microseconds) / (unit * 1e6);
+}
+
+// The code of a field's value, or null unless its whole text is one value.
+function codeIn(feature, value) {
+  const text = value.trim();
+  if (feature.gap !== null && text === (feature.codes ? "gap" : "")) return Number(feature.gap);
+  if (feature.codes) return text ? Number(feature.codes[text]) : null;
+  const code = feature.unit ? timeIn(text, feature.unit) : NUMERAL.test(text) ? Number(text) : NaN;
+  return Number.isFinite(code) ? code : null;
+}
+
+// The value that a field gets from a pasted cell, or null if its list has no such value.
+function valueOfCell(feature, cell, gapWords) {
+  const text = cell.trim();
+  const isGap = !text || (!feature.category && gapWords.includes(text.toLowerCase()));
+  if (!feature.codes) return isGap ? "" : text;
+  const spellings = new Map(feature.spellings);
+  const forms = [cell, text];
+  if (feature.numbered && NUMERAL.test(text)) forms.push(String(Number(text)));
+  if (feature.other === null) forms.push(text.toLowerCase());
+  const known = forms.find((form) => spellings.has(form));
+  if (known !== undefined) return String(spellings.get(known));
+  if (isGap || (feature.numbered && gapWords.includes(text.toLowerCase()))) {
+    return feature.gap === null ? null : "gap";
+  }
+  return feature.other === null ? null : String(feature.other);
+}
+
+// "a, b and c", with at most `most` of the items named.
+function inWords(items, most = 6) {
+  const named = items.length > most ? [...items.slice(0, most), `${items.length - most} more`] : items;
+  return named.length > 1 ? `${named.slice(0, -1).join(", ")} and ${named.at(-1)}` : named.join("");
+}

@@ -1,0 +1,146 @@
+// The answer for a valid row of codes, and why. Each `explain` function gives the parts of an outcome.
+
+// The tests that a row meets on its way down a graph, and the leaf where it ends.
+function walkDown({ holds }, { graph, root }, x) {
+  const steps = [];
+  let node = root;
+  while (node >= graph.leaves) {
+    const test = graph.tests[graph.test[node]];
+    const passed = holds[test.holds](x);
+    steps.push({ test, passed });
+    node = (passed ? graph.high : graph.low)[node];
+  }
+  return { steps, leaf: node, route: steps.map(({ passed }) => Number(passed)).join("") };
+}
+
+// What a reason keeps or drops as a whole: a feature, or a test of several.
+const subjectOf = (test) => (test.columns.length === 1 ? test.columns[0] : `test ${test.holds}`);
+
+// The tests that keep the row from every leaf that is `wrong`, if those of the `kept` subjects
+// suffice; else null. Any other test may go both ways.
+function barriers({ holds }, { graph, roots, wrong }, x, kept) {
+  const seen = new Uint8Array(graph.test.length);
+  const sides = graph.tests.map((test) => kept.has(subjectOf(test)) && (holds[test.holds](x) ? "high" : "low"));
+  const met = new Set();
+  for (const stack = [...roots]; stack.length; ) {
+    const node = stack.pop();
+    if (seen[node]) continue;
+    seen[node] = 1;
+    if (node < graph.leaves) {
+      if (wrong(node)) return null;
+    } else if (sides[graph.test[node]]) {
+      met.add(graph.tests[graph.test[node]]);
+      stack.push(graph[sides[graph.test[node]]][node]);
+    } else {
+      stack.push(graph.low[node], graph.high[node]);
+    }
+  }
+  return [...met];
+}
+
+// What the row's side of some tests says, without a bound that a tighter one implies.
+function conditionsOf({ features, holds }, tests, x) {
+  const sides = tests.map((test) => ({ ...test.sides[Number(holds[test.holds](x))], subject: subjectOf(test) }));
+  const within = ({ span: a }, { span: b }) => a && b && a[0] >= b[0] && a[1] <= b[1] && a[2] <= b[2];
+  const implies = (a, b) => a.subject === b.subject && within(a, b) && !within(b, a);
+  const texts = sides
+    .filter((side) => !sides.some((other) => implies(other, side)))
+    .map(({ subject, text }) => {
+      const { codes, says } = features[subject] ?? {};
+      if (codes) return says[codes.findIndex((code) => [Number(code)].includes(x[subject]))];
+      return / or /.test(text) ? `(${text})` : text;
+    });
+  return [...new Set(texts)];
+}
+
+// Few conditions that the row meets, and that give its answer whatever the other features are.
+function shortReason(program, part, { steps, leaf }, x) {
+  const { answers, graph, root } = part;
+  const searches = [{ graph, roots: [root], wrong: (end) => answers[end] !== answers[leaf] }];
+  if (program.rivals) {
+    searches.push({ graph: program.rivals.graph, roots: program.rivals.roots[leaf], wrong: (end) => end === 1 });
+  }
+  const onPath = [...new Set(steps.map(({ test }) => subjectOf(test)))];
+  const reasons = [];
+  for (const search of searches) {
+    const given = search.graph.tests.filter(({ columns }) => columns.every((k) => x[k] !== null));
+    const offPath = [...new Set(given.map(subjectOf))].filter((subject) => !onPath.includes(subject));
+    const upward = onPath.toReversed();
+    for (const order of [[...offPath, ...upward], [...offPath, ...onPath], [...upward, ...offPath]]) {
+      const kept = new Set(order);
+      for (const subject of order) {
+        kept.delete(subject);
+        if (!barriers(program, search, x, kept)) kept.add(subject);
+      }
+      const tests = barriers(program, search, x, kept);
+      if (tests) reasons.push(conditionsOf(program, tests, x));
+    }
+  }
+  const shortest = reasons.sort((a, b) => a.length - b.length)[0];
+  return `if ${shortest.join(" and ") || "true"} then ${answers[leaf]}`;
+}
+
+function explainGraphs(program, x) {
+  const { parts, rules, holds, certain } = program;
+  const paths = parts.map((part) => walkDown(program, part, x));
+  const answers = parts.map((part, k) => part.answers[paths[k].leaf]);
+  if (answers.includes(null)) {
+    return { paths, reasons: ["The row is undecided: no rule applies to it. Only the model can answer it."] };
+  }
+  const fired = [...rules.keys()].filter((k) => holds[rules[k].holds](x));
+  const numbers = inWords(fired.map((k) => String(k + 1)));
+  const listed = !program.severalOutputs && rules[fired[0]];
+  const notes = [
+    fired.length > 1 ? `Rules ${numbers} apply.` : fired.length ? `Rule ${numbers} applies.` : "No listed rule applies.",
+  ];
+  if (listed && listed.evidence) notes.push(`${fired.length > 1 ? "The first has" : "It has"} ${listed.evidence}.`);
+  if (!listed && !program.severalOutputs) notes.push("This reason was worked out for the row.");
+  notes.push(certain ? "The reason holds for every valid input." : "This explains the rules; the model may answer otherwise.");
+  const warnings = parts.flatMap((part, k) => {
+    const which = part.on ? `the rule for “${answers[k]}”` : "this rule";
+    const unsupported = part.counted && !part.support[paths[k].route];
+    return unsupported ? [`No row of the data supports ${which}, so it is untested.`] : [];
+  });
+  const on = answers.filter((_, k) => parts[k].on?.[paths[k].leaf] ?? true);
+  const formulas = listed ? [listed.text] : parts.map((part, k) => shortReason(program, part, paths[k], x));
+  return { answer: on.join(", ") || "no label", formulas, notes, warnings, fired, paths };
+}
+
+// The totals repeat the arithmetic of `Sheet.totals`, and the terms are ranked as in `CardReason`.
+function explainCard({ card, holds }, x) {
+  const { base, terms, usual, unit, labels } = card;
+  const rounded = (points) => (unit === null ? points : Math.floor(points * unit + 0.5) / unit);
+  const times = terms.map(({ holds: test, slope }) => {
+    if (!holds[test](x)) return 0;
+    if (!slope) return 1;
+    return Math.max(slope.above ? x[slope.feature] - slope.knot : slope.knot - x[slope.feature], 0) || 0;
+  });
+  const totals = base.map((start, k) => rounded(terms.reduce((sum, { points }, t) => sum + points[k] * times[t], start)));
+  const [first, second] = [...totals.keys()].sort((a, b) => totals[b] - totals[a]);
+  const lead = (points) => points[first] - (points[second] ?? 0);
+  const total = rounded(lead(totals));
+  const [answer, how] =
+    second !== undefined
+      ? [labels[first], `It has ${totals[first]} points, a lead of ${total} over ${labels[second]}. The points below are those of that lead.`]
+      : labels.length === 2
+        ? [labels[Number(total > 0)], `The total is ${total}. Above 0 the answer is ${labels[1]}, and else ${labels[0]}.`]
+        : [labels[0] ?? String(total), `The total is ${total}.`];
+  const signed = (number) => (number > 0 ? `+${number}` : String(number));
+  const counting = terms
+    .map(({ points, text }, t) => {
+      const each = Number(lead(points).toPrecision(15));
+      const own = rounded(each * times[t]);
+      return { text: `${signed(each)} ${text}`, own, effect: own - each * (usual[t] ?? 0), counts: each && times[t] !== (usual[t] ?? 0) };
+    })
+    .filter(({ counts }) => counts)
+    .sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect))
+    .slice(0, 5);
+  const rest = rounded(counting.reduce((sum, { own }) => sum - own, total));
+  const table = [
+    ["The terms that count most", "This row gets", "Against a typical row"],
+    ...counting.map(({ text, own, effect }) => [text, signed(own), signed(Number(effect.toPrecision(3)))]),
+    ["the start and all other terms", signed(rest), ""],
+  ];
+  const notes = ["This explains the scorecard; the model may answer otherwise."];
+  return { answer, reasons: [how], table, notes, fired: [...terms.keys()].filter((t) => times[t]) };
+}
