@@ -11,6 +11,7 @@ from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER, Array
 
 _NAMED = 10  # items that one sentence names at most
+BY_CLASS = "By the model's class"
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,14 @@ class Share:
 class Report(Share):
     """`per_class` has, for each label that the model gave, the fidelity on those rows.
 
-    A regression has no labels, and its fidelity is R². With `folds`, it is cross-validated.
+    With `folds`, it is cross-validated. A regression has no labels, and its fidelity is R². In the
+    target's units, it is `mean_error` from the model on average, and within `high_error` on 95%.
     """
 
     per_class: tuple[tuple[Any, Share], ...] = ()
     folds: int = 0
+    mean_error: float | None = None
+    high_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +138,7 @@ class Guarantee:
     its tests if some test has several. `fills` has (name, value) where it reads a gap as that
     value, and the rows that it sampled respect the one-hot `groups`. It is `provable` if it was
     chosen by default for a model that can have proven rules. A scorecard has `conditions`.
+    `spans` has (name, least code, greatest code) for each number in the rows of a measured result.
     """
 
     kind: Literal["exact", "proven", "measured"]
@@ -151,6 +156,7 @@ class Guarantee:
     groups: str = ""
     provable: bool = False
     conditions: int | None = None
+    spans: tuple[tuple[str, float, float], ...] = ()
 
     @property
     def claims(self) -> tuple[str, ...]:
@@ -176,8 +182,29 @@ class Guarantee:
             )
         return tuple(lines)
 
+    @property
+    def meaning(self) -> str:
+        """What this kind of guarantee is worth, for a reader who has not met it before."""
+        if self.kind == "measured":
+            how = "Nothing here is proven. This is a simpler stand-in for the model, and can "
+            how += "differ from it on any row, above all on one unlike the data."
+        elif self.kind == "exact":
+            how = "This is no estimate: it holds for each of those inputs, whether or not it is "
+            how += "in the data. Of other inputs it says nothing."
+        else:
+            how = "What is proven has no exception among those inputs, whether or not they are in "
+            how += "the data. Of other inputs, and of undecided ones, it says nothing."
+        return f"{how} It describes what the model answers, not whether the model is right."
+
     def __str__(self) -> str:
         return "\n".join(self.claims)
+
+
+def spans_of(schema: Schema, codes: Array) -> tuple[tuple[str, float, float], ...]:
+    """The `spans` of a guarantee, from the rows."""
+    columns = zip(schema.features, codes.T, strict=True)
+    given = ((f.name, column[column == column]) for f, column in columns if not f.discrete)
+    return tuple((name, float(own.min()), float(own.max())) for name, own in given if len(own))
 
 
 def fills_of(schema: Schema) -> tuple[tuple[str, Any], ...]:
@@ -287,9 +314,16 @@ def _fidelity(report: Report, subject: str, agree: str) -> list[str]:
         unseen = f"{report.rows:,} rows in {report.folds}-fold cross-validation"
         final = ["That is for fits that each left out one fold. This one was fitted on all rows."]
     if not report.per_class:
+        error = []
+        if report.mean_error is not None and report.high_error is not None:
+            error = [
+                f"In the target's units, the difference is {_amount(report.mean_error)} on "
+                f"average, and up to about {_amount(report.high_error)} on 95% of those rows."
+            ]
         return [
             f"R² against {subject} is {report.fidelity:.3f} on {unseen} "
             f"(95% interval {report.low:.3f} to {report.high:.3f}).",
+            *error,
             *final,
         ]
     classes = [
@@ -299,8 +333,13 @@ def _fidelity(report: Report, subject: str, agree: str) -> list[str]:
         f"{agree} with {subject} on {report.fidelity:.1%} of {unseen} "
         f"(95% interval {report.low:.1%} to {report.high:.1%}).",
         *final,
-        f"By the model's class, {some(classes, '; ')}.",
+        f"{BY_CLASS}, {some(classes, '; ')}.",
     ]
+
+
+def _amount(number: float) -> str:
+    """Three digits, with no exponent for a large number."""
+    return f"{float(f'{number:.3g}'):,.15g}"
 
 
 def _omitted(omissions: Omissions, subject: str, part: str) -> list[str]:

@@ -51,6 +51,7 @@ def guarantee_fields(guarantee: Guarantee) -> Document:
             for name in ("count", "validity", "undecided", "new_invalid")
         },
         "groups": guarantee.groups,
+        "spans": guarantee.spans,
         "provable": guarantee.provable,
         "report": optional(asdict, guarantee.report),
         "omissions": optional(asdict, guarantee.omissions),
@@ -144,6 +145,7 @@ def read_guarantee(entry: Document, result: Result) -> Guarantee:
         groups=str(entry.get("groups", "")),
         provable=bool(entry.get("provable")),
         conditions=optional(count, entry.get("conditions")),
+        spans=tuple((str(name), float(a), float(b)) for name, a, b in entry.get("spans", ())),
     )
 
 
@@ -154,7 +156,13 @@ def _share(entry: Document) -> Share:
 
 def read_report(entry: Document) -> Report:
     per_class = tuple((frozen(label), _share(own)) for label, own in entry["per_class"])
-    return Report(**vars(_share(entry)), per_class=per_class, folds=count(entry.get("folds", 0)))
+    return Report(
+        **vars(_share(entry)),
+        per_class=per_class,
+        folds=count(entry.get("folds", 0)),
+        mean_error=optional(float, entry.get("mean_error")),
+        high_error=optional(float, entry.get("high_error")),
+    )
 
 
 def _omissions(entry: Document) -> Omissions:

@@ -4,7 +4,7 @@ import numpy as np
 
 from pyrulex.data.values import Array
 from pyrulex.model import Model
-from pyrulex.rules.guarantee import Guarantee, Omissions
+from pyrulex.rules.guarantee import Guarantee, Omissions, spans_of
 from pyrulex.surrogate.trial import Trial
 from pyrulex.tree import Leaf, LinearRule
 from pyrulex.tree.labels import NO_LABEL, LabelTrees
@@ -31,6 +31,7 @@ def assess(
         terms=_term_count(tree),
         report=trial.report(tree.labels or ()),
         omissions=omissions,
+        spans=spans_of(tree.schema, rows),
     )
     tree.claim(guarantee, evidence)
 
@@ -46,11 +47,16 @@ def assess_labels(result: LabelTrees, method: str, trial: Trial) -> None:
         ]
         report = trial.report_by(groups)
     rules = sum(tree.guarantee.rules or 0 for tree in trees)
-    result.claim(
-        Guarantee(
-            "measured", method, basis=view.basis, cause=view.cause, rules=rules, report=report
-        )
+    guarantee = Guarantee(
+        "measured",
+        method,
+        basis=view.basis,
+        cause=view.cause,
+        rules=rules,
+        report=report,
+        spans=next(iter(trees)).guarantee.spans,
     )
+    result.claim(guarantee)
 
 
 def fill_probabilities(tree: RuleTree, model: Model, codes: Array, given: int) -> None:

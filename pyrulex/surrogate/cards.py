@@ -10,7 +10,7 @@ from pyrulex.errors import InputError
 from pyrulex.points import Scorecard
 from pyrulex.result import Result
 from pyrulex.rules.card import Card
-from pyrulex.rules.guarantee import Guarantee
+from pyrulex.rules.guarantee import Guarantee, spans_of
 from pyrulex.surrogate.omissions import find_omissions
 from pyrulex.surrogate.problem import Problem
 from pyrulex.surrogate.trial import try_out
@@ -43,7 +43,7 @@ def fit_card(problem: Problem, held: Array, solve: Callable[[Problem], Card]) ->
 
     found = solved(problem)
     trial = try_out(problem, held, found._predict, lambda fold: solved(fold)._predict)
-    used = found.card.features
+    used, every_row = found.card.features, np.concatenate([problem.codes, held])
     guarantee = Guarantee(
         "measured",
         "scorecard",
@@ -52,10 +52,11 @@ def fit_card(problem: Problem, held: Array, solve: Callable[[Problem], Card]) ->
         conditions=found.condition_count,
         report=trial.report(model.labels if found.labels else ()),
         omissions=find_omissions(model, problem.codes, problem.constraint, used),
+        spans=spans_of(model.schema, every_row),
     )
     schema = widened(model, problem.codes[0], used)
     result = Scorecard(found.card, schema, found.labels, model.view, guarantee)
-    result.observe(np.concatenate([problem.codes, held]))
+    result.observe(every_row)
     return result
 
 
