@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from pyrulex.data.schema import Schema, as_table, default_names
@@ -71,7 +73,7 @@ def as_model(
         model.view = replace(model.view, output=reading, cut=model.cut, own_labels=own)
         return model if threshold is None else at_threshold(model, threshold, sample)
 
-    view = View(encoder, names, form=front.form, threshold=plain(threshold))
+    view = View(encoder, names, form=front.form, threshold=plain(threshold), name=_name(model))
     if source.cannot_run:
         view = replace(view, basis="weights", cause=source.cannot_run)
     copied = read(replace(result, view=view))
@@ -79,6 +81,13 @@ def as_model(
         # A wrong copy may also be wrong about the bins and the outputs, so none of it is kept.
         return read(replace(unbinned, view=view).without_copy(difference))
     return copied
+
+
+def _name(model: Any) -> str:
+    if isinstance(model, str | PathLike):
+        return Path(model).name
+    name = str(getattr(model, "__name__", type(model).__name__))
+    return f"{_name(model.steps[-1][1])} in a Pipeline" if name == "Pipeline" else name
 
 
 def _column_names(X: Any, schema: Schema | None) -> tuple[str, ...]:

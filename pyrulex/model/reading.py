@@ -19,7 +19,8 @@ OUTPUTS = ("label", "probability", "logit", "value", "independent")
 class View:
     """How a model was read. A result keeps it, to read the model alike on other rows.
 
-    `own_labels` are what a function itself calls the classes, and `form` is that of X.
+    `own_labels` are what a function itself calls the classes, and `form` is that of X. `name` is
+    what a report calls the model: its file, function or class.
 
     `basis` says whose answers the result stands on, and `cause` says why, as a clause:
 
@@ -37,6 +38,7 @@ class View:
     threshold: float | None = None
     basis: str = "model"
     cause: str = ""
+    name: str | None = field(default=None, compare=False)
 
 
 def read_output(

@@ -1,7 +1,6 @@
 """The points that each feature gives by itself, as data and as a plot."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
@@ -13,27 +12,10 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, require
-from pyrulex.rules.card import Card, Term
+from pyrulex.rules.card import Card, FeatureCurve, Term
 from pyrulex.rules.sheet import Sheet
 
 _MOST_BARS = 12
-
-
-@dataclass(frozen=True, eq=False)
-class FeatureCurve:
-    """`points[k]` has, for each score, the points of `values[k]` from the terms of this feature.
-
-    A `line` is straight between its values, and has a value several times where it jumps. `gap` has
-    the points of a gap in a number or flag. `joint` counts the terms that are left out because they
-    also read another feature.
-    """
-
-    feature: str
-    values: tuple[Any, ...]
-    points: Array
-    line: bool
-    gap: Array | None
-    joint: int
 
 
 def marks(condition: Constraint, feature: Feature) -> list[float]:

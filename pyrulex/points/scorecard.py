@@ -17,10 +17,10 @@ from pyrulex.export.card_code import CODE
 from pyrulex.export.card_table import card_csv, card_html, card_page, card_rows
 from pyrulex.model import View
 from pyrulex.network.activations import sigmoid, softmax
-from pyrulex.points.curves import FeatureCurve, curve_of, marks, plot_curves
+from pyrulex.points.curves import curve_of, marks, plot_curves
 from pyrulex.points.reason import CardReason
 from pyrulex.result import Result
-from pyrulex.rules.card import Card, Slope, Term
+from pyrulex.rules.card import Card, FeatureCurve, Slope, Term
 from pyrulex.rules.graph import refuse_invalid
 from pyrulex.rules.guarantee import Guarantee
 from pyrulex.rules.sheet import Sheet, wrapped

@@ -1,6 +1,7 @@
 """A table of points, as plain data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -81,3 +82,20 @@ class Card:
     @property
     def slopes(self) -> tuple[Slope, ...]:
         return tuple(term.slope for term in self.terms if term.slope)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureCurve:
+    """`points[k]` has, for each score, the points of `values[k]` from the terms of this feature.
+
+    A `line` is straight between its values, and has a value several times where it jumps. `gap` has
+    the points of a gap in a number or flag. `joint` counts the terms that are left out because they
+    also read another feature.
+    """
+
+    feature: str
+    values: tuple[Any, ...]
+    points: Array
+    line: bool
+    gap: Array | None
+    joint: int

@@ -50,8 +50,15 @@ class Trial:
         wanted, found = self.wanted, self.found
         draws = np.random.default_rng(0).integers(len(wanted), size=(400, len(wanted)))
         low, high = np.quantile([r_squared(wanted[d], found[d]) for d in draws], [0.025, 0.975])
+        errors = np.abs(wanted - found)
         return Report(
-            r_squared(wanted, found), float(low), float(high), len(wanted), folds=self.folds
+            r_squared(wanted, found),
+            float(low),
+            float(high),
+            len(wanted),
+            folds=self.folds,
+            mean_error=float(errors.mean()),
+            high_error=float(np.quantile(errors, 0.95, method="higher")),
         )
 
     def report_by(self, groups: Sequence[tuple[Any, Array]]) -> Report:

@@ -7,7 +7,6 @@ from html import escape
 from importlib.resources import files
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
-_STYLES = ("report.css", "form.css")
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def document(title: str, about: About, sections: Sequence[Section]) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         f"<title>{escape(f'{title}: {about.model}' if about.model else title)}</title>",
-        *(f"<style>\n{(folder / name).read_text('utf-8')}</style>" for name in _STYLES),
+        f"<style>\n{(folder / 'report.css').read_text('utf-8')}</style>",
         f"</head>\n<body>\n<header><h1>{escape(title)}</h1>",
         facts([*named, ("Report date", date.today().isoformat())], "about"),
         f'<nav aria-label="Contents">{" ".join(links)}</nav></header>\n<main>',

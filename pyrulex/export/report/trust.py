@@ -1,0 +1,81 @@
+"""The sections that say how far a result can be trusted, and on which inputs."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from html import escape
+from math import isfinite
+
+from pyrulex.constraints import TRUE, word
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.export.report.page import Section, facts, paragraphs
+from pyrulex.rules.guarantee import BY_CLASS, Guarantee, Report
+
+_MOST_NAMES = 200  # values of one feature, or features with the same values
+
+
+def trust_section(
+    guarantee: Guarantee, schema: Schema, id: str = "trust", coverage: Iterable[str] = ()
+) -> Section:
+    """The guarantee and its meaning. `coverage` has lines on what the listed rules account for."""
+    claims = replace(guarantee, provable=False).claims  # a reviewer cannot act on that advice
+    lead, *rest = (line for line in claims if not line.startswith(BY_CLASS))
+    box = paragraphs([lead], "lead") + paragraphs([guarantee.meaning])
+    parts = [f'<div class="box {guarantee.kind}">{box}</div>', paragraphs(rest)]
+    if guarantee.report and guarantee.report.per_class:
+        parts.append(_by_class(guarantee.report))
+    if lines := paragraphs(coverage):
+        parts.append(f"<h3>How much the listed rules cover</h3>{lines}")
+    return Section(id, "What is certain", "\n".join(parts))
+
+
+def _by_class(report: Report) -> str:
+    rows = (
+        f'<tr><td class="text">{escape(label if isinstance(label, str) else word(label))}</td>'
+        f'<td class="number">{share.rows:,}</td><td class="number">{share.fidelity:.1%}</td>'
+        f'<td class="number">{share.low:.0%} to {share.high:.0%}</td></tr>'
+        for label, share in report.per_class
+    )
+    head = "".join(f'<th class="number">{n}</th>' for n in ("rows", "agreement", "95% interval"))
+    return (
+        f'<table class="compact"><thead><tr><th>the model\'s answer</th>{head}</tr></thead>'
+        f"<tbody>{''.join(rows)}</tbody></table>"
+    )
+
+
+def inputs_html(guarantee: Guarantee, schema: Schema) -> str:
+    """The values that each feature can take. Features with the same values share a line."""
+    alike: dict[str, list[str]] = {}
+    for feature in schema.features:
+        alike.setdefault(_values(feature), []).append(feature.name)
+    inputs = guarantee.inputs
+    if inputs is None:
+        note = "A row gets an answer if it has these values, even one unlike any in the data."
+    else:
+        note = "A valid input has one of these values for each feature"
+        if inputs.constraint != TRUE:
+            note += f", and meets this: {inputs.validity or inputs.constraint!s:.2000}"
+        note += ". Nothing is claimed about any other input."
+    return paragraphs([note]) + facts((bounded(names), text) for text, names in alike.items())
+
+
+def bounded(names: list[str]) -> str:
+    """The names with commas between them, or the first of very many."""
+    rest = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + f", and {rest:,} more" * (rest > 0)
+
+
+def _values(feature: Feature) -> str:
+    if feature.discrete and feature.kind != "ordinal":
+        text = bounded(list(map(word, feature.values)))
+    else:
+        times = {"date": "a date", "datetime": "a date and time"}
+        whole = "a whole number" if feature.kind != "real" else "a number"
+        text = times[feature.time] if feature.time else whole
+        if ends := feature.range or feature.values:
+            for start, end in ("from", ends[0]), ("up to", ends[-1]):
+                if isfinite(end):
+                    text += f" {start} {word(feature.value(end) if feature.time else end)}"
+    if feature.fill is not None:
+        return f"{text}; a gap is read as {word(feature.fill)}"
+    return text + ", or missing" * feature.gap_is_nan
