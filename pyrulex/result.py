@@ -1,7 +1,7 @@
 """What diagrams, trees and scorecards have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -14,7 +14,10 @@ from pyrulex.data.schema import Schema, as_table
 from pyrulex.data.values import Array, plain
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.export import FORMATS, FROM_GRAPH
-from pyrulex.export.html import MAX_RULES, Page, to_html, to_notebook
+from pyrulex.export.report.notebook import rules_notebook
+from pyrulex.export.report.page import About, Section, document
+from pyrulex.export.report.rules import MAX_RULES
+from pyrulex.export.report.sections import Contents, rule_sections
 from pyrulex.export.table import COLUMNS, rule_rows, to_csv
 from pyrulex.model import Model, View, as_model
 from pyrulex.readers.keras import is_keras
@@ -23,6 +26,7 @@ from pyrulex.rules.guarantee import Guarantee
 from pyrulex.rules.rule import SHOWN, IfThen, Summary
 
 MAX_LISTED = 20_000  # rules in a text or a table
+_TITLES = {"exact": "Exact rules", "proven": "Proven rules", "measured": "Approximate rules"}
 _READ_AGAIN = ("encoder", "class_names", "threshold")
 
 
@@ -191,22 +195,50 @@ class Result(ABC):
         return str(self.summary)
 
     def _repr_html_(self) -> str:
-        return to_notebook(self.summary)
+        return rules_notebook(self.summary)
 
-    def export(self, format: str = "text") -> str:
-        """The result as "text", "csv", "prolog", "sql", "python", "dot", "svg" or "html"."""
-        match choice("format", format, FORMATS):
-            case "text":
-                return f"{self.listing(MAX_LISTED)}\n"
-            case "csv":
-                return to_csv(self.listed_rules())
-            case "html":
-                return to_html(self.page())
-        return FROM_GRAPH[format](self.flat())
+    def export(
+        self,
+        format: str = "text",
+        *,
+        model: str | None = None,
+        data: str | None = None,
+        target: str | None = None,
+    ) -> str:
+        """The result as "text", "csv", "prolog", "sql", "python", "dot", "svg" or "html".
 
-    def page(self) -> Page:
-        """What the HTML report shows."""
-        return Page(self.flat(), self.listing(MAX_RULES))
+        `model`, `data` and `target` are names, for the heading of the "html" report.
+        """
+        if choice("format", format, FORMATS) != "html":
+            return self._exported(format)
+        return document(self._title, self.about(model, data, target), self.report_sections())
+
+    def _exported(self, format: str) -> str:
+        if format == "text":
+            return f"{self.listing(MAX_LISTED)}\n"
+        return to_csv(self.listed_rules()) if format == "csv" else FROM_GRAPH[format](self.flat())
+
+    @property
+    def _title(self) -> str:
+        return _TITLES[self.guarantee.kind]
+
+    @property
+    def _classes(self) -> Sequence[Any]:
+        """The labels or outputs. A regression has none."""
+        return ()
+
+    def about(
+        self, model: str | None = None, data: str | None = None, target: str | None = None
+    ) -> About:
+        """The names for a report's heading. What is not named is described."""
+        return About(model, data, target).or_else(self.view.name, len(self.schema), self._classes)
+
+    def report_sections(self, prefix: str = "") -> list[Section]:
+        """The sections of the report. Their ids start with `prefix`."""
+        return rule_sections(self.report_contents(), self.schema, prefix)
+
+    def report_contents(self) -> Contents:
+        return Contents(self.flat(), self.listing(MAX_RULES))
 
     def save(self, path: FilePath) -> None:
         """Write a JSON file for `pyrulex.load`. The old file stays whole if this fails."""

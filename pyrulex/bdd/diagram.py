@@ -21,7 +21,7 @@ from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.formula import FALSE, all_of
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
-from pyrulex.export.html import Page
+from pyrulex.export.report.sections import Contents
 from pyrulex.model import Model, View
 from pyrulex.rules.answers import Comparison
 from pyrulex.rules.coverage import Coverage
@@ -32,6 +32,7 @@ from pyrulex.tree import RuleTree
 
 _MOST_ASKED = 1_000_000  # valid inputs that `compare` puts to a model one by one
 _MOST_QUERY_WORK = 500_000  # nodes times features, up to which a report's queries take seconds
+_MOST_SHARE_WORK = 2_000_000  # nodes times rules, likewise
 COUNTED_OUTPUTS = 20
 
 
@@ -183,14 +184,22 @@ class Diagram(Questions, Comparing):
         names = () if self.nodes.classes else tuple(self.outputs)
         return Flat(self.schema, graph, root, answers, self.constraint, names)
 
-    def page(self) -> Page:
+    @property
+    def _classes(self) -> Sequence[Any]:
+        return self.outputs
+
+    def report_contents(self) -> Contents:
         example = self.schema.encode(self.holds(FALSE).counterexample)[0].tolist()
-        page = Page(self.flat(), self.summary, example=example)
+        contents = replace(
+            super().report_contents(), example=example, indicators=self.indicator_graph()
+        )
         if self.node_count * len(self.schema) > _MOST_QUERY_WORK or not any(self.nodes.roots):
-            return page
-        counts = (self.count(rule.label, all_of(rule.conditions)) for rule in self.summary.rules)
-        shares = [count / self.valid_count for count in counts]
-        return replace(page, shares=shares, influence=self.influence())
+            return contents
+        rules, shares = contents.summary.rules, []
+        if len(rules) <= SHOWN or len(rules) * self.node_count <= _MOST_SHARE_WORK:
+            counts = (self.count(rule.label, all_of(rule.conditions)) for rule in rules)
+            shares = [count / self.valid_count for count in counts]
+        return replace(contents, shares=shares, influence=self.influence())
 
     def to_ruletree(self) -> RuleTree:
         """The same predictions as a RuleTree with shared nodes. It refuses the same rows."""

@@ -17,7 +17,7 @@ from pyrulex.constraints.formula import OnFeature
 from pyrulex.data.feature import Feature
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError
-from pyrulex.export.html import Page
+from pyrulex.export.report.sections import Contents
 from pyrulex.rules.answers import Comparison
 from pyrulex.rules.graph import Flat
 from pyrulex.rules.guarantee import Guarantee
@@ -59,8 +59,8 @@ class TreeDiagram(Diagram):
         """The tree's rules."""
         return self.tree.rules(X, limit)
 
-    def page(self) -> Page:
-        return self.tree.page()
+    def report_contents(self) -> Contents:
+        return self.tree.report_contents()
 
     def save(self, path: FilePath) -> None:
         """Write the tree, since a saved diagram claims to be true of the model."""

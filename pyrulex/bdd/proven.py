@@ -13,6 +13,7 @@ from pyrulex.bdd.listing import Listing
 from pyrulex.constraints import all_of
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
+from pyrulex.export.report.sections import Contents
 from pyrulex.rules.answers import Comparison
 from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat
@@ -58,6 +59,10 @@ class ProvenRules(Diagram):
     def flat(self) -> Flat:
         rules = [(all_of(rule.conditions), rule.label) for rule in self.listed_rules()]
         return RuleChain.of(self.schema, rules, self.constraint)
+
+    def report_contents(self) -> Contents:
+        """A reason is one of the rules, so the form has no use for the nodes."""
+        return replace(super().report_contents(), indicators=None)
 
     def to_ruletree(self) -> RuleTree:
         return self._plain.to_ruletree()

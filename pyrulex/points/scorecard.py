@@ -6,15 +6,17 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from pyrulex._util.options import choice, count_or_none, positive
+from pyrulex._util.options import count_or_none, positive
 from pyrulex.constraints import TRUE
 from pyrulex.constraints.formula import condition_size
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array, label_array, plain
 from pyrulex.errors import InputError
-from pyrulex.export import FORMATS
 from pyrulex.export.card_code import CODE
-from pyrulex.export.card_table import card_csv, card_html, card_page, card_rows
+from pyrulex.export.card_table import card_csv, card_rows
+from pyrulex.export.report.notebook import card_notebook
+from pyrulex.export.report.page import Section
+from pyrulex.export.report.sections import card_sections
 from pyrulex.model import View
 from pyrulex.network.activations import sigmoid, softmax
 from pyrulex.points.curves import curve_of, marks, plot_curves
@@ -154,15 +156,22 @@ class Scorecard(Result):
             table["support"] = [len(rows), *counts]
         return table.iloc[: count_or_none("limit", limit)]
 
-    def export(self, format: str = "text") -> str:
-        """The card as "text", "csv", "prolog", "sql", "python" or "html"."""
-        match choice("format", format, FORMATS):
-            case "text":
-                return f"{self}\n"
-            case "csv":
-                return card_csv(self.sheet)
-            case "html":
-                return card_page(self.sheet, self.guarantee.claims)
+    @property
+    def _title(self) -> str:
+        return "Scorecard"
+
+    @property
+    def _classes(self) -> Sequence[Any]:
+        return self.labels
+
+    def report_sections(self, prefix: str = "") -> list[Section]:
+        return card_sections(self.sheet, self.guarantee, self.curves().values(), self.usual, prefix)
+
+    def _exported(self, format: str) -> str:
+        if format == "text":
+            return f"{self}\n"
+        if format == "csv":
+            return card_csv(self.sheet)
         if format not in CODE:
             raise InputError(
                 f'a scorecard is no graph, so it has no "{format}". Export it as "html", or draw '
@@ -186,7 +195,7 @@ class Scorecard(Result):
         return f"<Scorecard: {len(self.card.terms)} terms, {self.condition_count} conditions>"
 
     def _repr_html_(self) -> str:
-        return card_html(self.sheet, self.guarantee.claims)
+        return card_notebook(self.sheet, self.guarantee.claims)
 
 
 def _checked(card: Card, schema: Schema, width: int) -> Card:

@@ -1,6 +1,6 @@
 """A tree for each of several labels that can be on together."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice, product
 from typing import Any
@@ -13,6 +13,8 @@ from pyrulex.constraints.region import Region
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, listing
+from pyrulex.export.report.rules import MAX_RULES
+from pyrulex.export.report.sections import Contents
 from pyrulex.result import Result
 from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat, Graph
@@ -131,6 +133,19 @@ class LabelTrees(Result):
         rules = sorted(self.rules(), key=lambda rule: -(rule.support or 0))
         coverage = Coverage(max(0, len(rules) - most), only_active=True)
         return Summary(self.guarantee, of_every_class(rules, most), coverage)
+
+    @property
+    def _classes(self) -> Sequence[Any]:
+        return self.outputs
+
+    def report_contents(self) -> Contents:
+        """Each label keeps its own graph, since one for all of them doubles with each label."""
+        records = (tree.current_record for tree in self.trees.values())
+        return Contents(
+            {label: tree.flat() for label, tree in self.trees.items()},
+            self.listing(MAX_RULES),
+            evidence=[record.evidence if record else {} for record in records],
+        )
 
     def __str__(self) -> str:
         most = max(4, SHOWN // len(self.trees))

@@ -18,6 +18,7 @@ from pyrulex.constraints.formula import Interval, Or, Variable
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array, label_array
 from pyrulex.errors import InputError
+from pyrulex.export.report.sections import Contents
 from pyrulex.model import Model, View
 from pyrulex.result import Result
 from pyrulex.rules.coverage import Coverage
@@ -281,6 +282,14 @@ class RuleTree(Operations, Result):
         rules = sorted(self.rules(limit=looked_at), key=lambda rule: -(rule.support or 0))
         more = max(0, len(rules) - most) if len(rules) < looked_at else None
         return Summary(self.guarantee, of_every_class(rules, most), Coverage(more))
+
+    @property
+    def _classes(self) -> Sequence[Any]:
+        return self.labels or range(self.num_of_classes or 0)
+
+    def report_contents(self) -> Contents:
+        record = self.current_record
+        return replace(super().report_contents(), evidence=[record.evidence if record else {}])
 
     def __repr__(self) -> str:
         return f"<RuleTree: {len(self.get_all_nodes()):,} nodes, {self.input_size} features>"

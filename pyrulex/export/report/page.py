@@ -5,6 +5,12 @@ from dataclasses import dataclass
 from datetime import date
 from html import escape
 from importlib.resources import files
+from os import PathLike
+from typing import Any
+
+from pyrulex.constraints import word
+from pyrulex.errors import InputError
+from pyrulex.rules.guarantee import some
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
@@ -26,6 +32,20 @@ class About:
     model: str | None = None
     data: str | None = None
     target: str | None = None
+
+    def __post_init__(self) -> None:
+        for option, name in vars(self).items():
+            if not isinstance(name, str | int | PathLike | None):
+                raise InputError(f"{option} must be a name, as text, not a {type(name).__name__}")
+
+    def or_else(self, model: str | None, features: int, classes: Sequence[Any]) -> "About":
+        """The names, with a description in the place of each that is lacking."""
+        labels = some(
+            [label if isinstance(label, str) else word(label) for label in classes], " / "
+        )
+        known = model, f"unnamed, {features:,} feature{'s' * (features != 1)}", labels or "a number"
+        pairs = zip(vars(self).values(), known, strict=True)
+        return About(*(default if name is None else name for name, default in pairs))
 
 
 def paragraphs(lines: Iterable[str], css: str = "") -> str:
