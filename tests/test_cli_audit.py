@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from pyrulex.cli import main
-from pyrulex.cli.findings import Claim, Explained
 from pyrulex.cli.wording import worded, wrapped
 from pyrulex.rules.answers import Verdict
+from pyrulex.rules.findings import Claim, Explained
 
 GRID = pd.DataFrame(
     product(range(21), range(5), ["f", "m"], ["north", "south"]),
@@ -141,9 +141,9 @@ def test_bad_questions_name_the_cause(audit, arguments, cause):
 
 def test_what_is_not_proven_is_not_called_so():
     class Reason:
-        minimal, evidence = False, "1 row"
+        evidence = "1 row"
 
-    text = worded(Explained(0, {"a": 1}, Reason(), Verdict("undecided"), (), None, True))
+    text = worded(Explained(0, {"a": 1}, Reason(), False, Verdict("undecided"), (), None, True))
     assert "perhaps not minimal" in text
     assert "Undecided whether" in text
     assert statuses([worded(Claim("yes", Verdict("undecided")))]) == ["Undecided"]

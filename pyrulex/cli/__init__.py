@@ -22,11 +22,12 @@ def _flush() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The exit code: 0, 1 for a failure, 2 for bad input, 3 for a limit, 130 after Ctrl-C."""
+    """The exit code: 0, 1 for a failure, 2 for bad input, 3 for a limit, 4 for a claim that is not
+    proven, 130 after Ctrl-C."""
     try:
         try:
             options = parser().parse_args(arguments)
-            options.command(options)
+            code = options.command(options)
         finally:
             _flush()
     except BrokenPipeError:
@@ -40,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         )
         print("pyrulex:", *cause.split(), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 3 if isinstance(error, LimitError) else 1
-    return 0
+    return code or 0
 
 
 def run() -> None:

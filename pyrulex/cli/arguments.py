@@ -13,13 +13,15 @@ from pyrulex.rules.rule import SHOWN
 _EXAMPLES = """\
 examples:
   pyrulex audit adult.onnx adult.csv --target income --explain 0 --independent sex
+  pyrulex audit adult.onnx adult.csv --target income -o report.html
   pyrulex extract votes.json
   pyrulex extract mushroom.keras mushroom.csv --target edibility --encoder one-hot \\
           --constraint observed -o rules.json
   pyrulex predict rules.json rows.csv
   pyrulex export rules.json --format html -o report.html
 
-exit codes: 0 done, 1 failed, 2 bad input, 3 past a limit, 130 interrupted
+exit codes: 0 done, 1 failed, 2 bad input, 3 past a limit, 4 not proven (audit --strict),
+            130 interrupted
 """
 
 
@@ -134,6 +136,11 @@ def _audit_options(add: Any) -> None:
     add("--to", metavar="LABEL", help="what counterfactuals must get; or such as 'y0 >= 300'")
     _range_option(add, "replace the range in the rows")
     add("--timeout", type=float, metavar="SECONDS", help="the time for each question (default: 5)")
+    add("--strict", action="store_true", help="exit with 4 if a claim is refuted or undecided")
+    add("-o", "--out", "--output", metavar="FILE", help="write a report, as .html or .txt")
+    parts = ("features", "scorecard", "rules")
+    repeatable("--skip", "PART", f"leave out of the report: {', '.join(parts)}", choices=parts)
+    add("--report-time", type=float, metavar="SECONDS", help="for those parts (default: 60)")
     _model_options(add)
     add("data", help="a CSV file of rows, or - for standard input")
 
@@ -145,7 +152,13 @@ def _extract_options(add: Any) -> None:
         nargs="?",
         help="a CSV file of rows, or - for standard input; a threshold network needs none",
     )
-    add("-o", "--out", "--output", metavar="FILE", help="save the rules, for the other commands")
+    add(
+        "-o",
+        "--out",
+        "--output",
+        metavar="FILE",
+        help="save the rules, for the other commands; to an .html file, write their report",
+    )
     add("--method", choices=METHODS, default="auto", help="default: exact if possible, else distil")
     add("--max-rules", type=int, metavar="N", help="the most rules (proven: 20, distil: 32)")
     add(
@@ -215,6 +228,9 @@ def parser() -> argparse.ArgumentParser:
     add("rules", help="a file saved by extract -o")
     add("-f", "--format", choices=list(FORMATS), help="default: by the name of -o, or else text")
     add("-o", "--out", "--output", metavar="FILE", help="write here, not to standard output")
+    add("--model", metavar="NAME", help="what a report calls the model")
+    add("--data", metavar="NAME", help="what a report calls the data")
+    add("--target", action="append", metavar="NAME", help="what a report calls the target")
     add = command(commands.repl)
     add("file", nargs="?", help="a threshold network (.json or .pl), or a saved diagram")
     return top

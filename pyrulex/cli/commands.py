@@ -16,10 +16,13 @@ from pyrulex.cli.rows import column_named, for_model, for_rules
 from pyrulex.data.table_file import read_cells
 from pyrulex.data.values import Array
 from pyrulex.errors import Error, InputError
+from pyrulex.export.report.page import About
 from pyrulex.export.table import as_text_cell
 from pyrulex.readers.load import open_model
+from pyrulex.rules.findings import Explained
 from pyrulex.tree.labels import LabelTrees
 
+NOT_PROVEN = 4  # the exit code of `audit --strict`
 _BY_SUFFIX = {".pl": "prolog", ".py": "python", ".txt": "text", ".htm": "html", ".gv": "dot"}
 
 
@@ -71,18 +74,51 @@ def _ranges(rows: Any, options: Namespace) -> dict[str, Any]:
     }
 
 
-def audit(options: Namespace) -> None:
-    """Prove or refute claims about a model, and explain its answers."""
-    from pyrulex.cli import findings, wording  # which bring in numba
+def _names(options: Namespace) -> dict[str, str | None]:
+    """What a report calls the model, data and target. Folders are no business of its readers."""
+    data = "standard input" if options.data == "-" else options.data and Path(options.data).name
+    model = options.model and Path(options.model).name
+    return {"model": model, "data": data, "target": ", ".join(options.target or ()) or None}
 
+
+def _format(out: str | None) -> str:
+    suffix = Path(out or "").suffix.lower()
+    return _BY_SUFFIX.get(suffix, suffix[1:] or "text")
+
+
+def audit(options: Namespace) -> int:
+    """Prove or refute claims about a model, explain its answers, and write a report."""
+    from pyrulex.cli import questions, wording  # which bring in numba
+    from pyrulex.prover.review import PARTS, SECONDS
+
+    _check_destination(options.out, options.model, options.data)
+    if _format(options.out) not in ("html", "text"):
+        raise InputError(f"an audit's report is an .html or a .txt file; found {options.out}")
+    if options.strict and not questions.has_claims(options):
+        raise InputError("--strict needs a --claim, --independent or --monotone to judge")
+    seconds = SECONDS if options.report_time is None else options.report_time
+    positive("--report-time", seconds)
     model, rows, _, shared = _opened(options)
     audited = pyrulex.audit(model, rows, ranges=_ranges(rows, options), **shared)
-    answers = findings.gather(audited, rows, options)
+    answers, found = questions.read(audited, rows, options).put_to(audited), []
     print(wording.wrapped(str(audited)), flush=True)
     for finding in answers:
         print(f"\n{wording.worded(finding)}", flush=True)
-    if findings.asks_nothing(options):
+        found.append(finding)
+    if options.out:
+        review = audited._review(found, [p for p in PARTS if p not in options.skip], seconds)
+        is_html = _format(options.out) == "html"
+        write_atomically(
+            options.out, review.html(About(**_names(options))) if is_html else review.text()
+        )
+        print(f"\nWrote {options.out}.")
+    elif questions.asks_nothing(options):
         print(f"\n{wording.HINT}")
+    verdicts = [own.verdict for own in found if not isinstance(own, Explained)]
+    if options.strict and (failed := sum(not verdict for verdict in verdicts)):
+        print(f"pyrulex: not proven: {failed} of {len(verdicts)} claims", file=sys.stderr)
+        return NOT_PROVEN
+    return 0
 
 
 def extract(options: Namespace) -> None:
@@ -111,7 +147,9 @@ def extract(options: Namespace) -> None:
         print(
             "--max-rules does not limit exact rules; --method distil gives a tree", file=sys.stderr
         )
-    if options.out:
+    if _format(options.out) == "html":
+        write_atomically(options.out, result.export("html", **_names(options)))
+    elif options.out:
         result.save(options.out)
     whole = options.show is None or isinstance(result, pyrulex.Scorecard)  # a part would not add up
     print(result if whole else result.listing(options.show))
@@ -166,10 +204,9 @@ def explain(options: Namespace) -> None:
 def export(options: Namespace) -> None:
     """Write saved rules as code, a table, a picture or a report."""
     _check_destination(options.out, options.rules)
-    suffix = Path(options.out or "").suffix.lower()
-    text = pyrulex.load(options.rules).export(
-        options.format or _BY_SUFFIX.get(suffix, suffix[1:] or "text")
-    )
+    format = options.format or _format(options.out)
+    names = _names(options) if format == "html" else {}
+    text = pyrulex.load(options.rules).export(format, **names)
     if options.out:
         write_atomically(options.out, text)
     else:

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 
-from pyrulex._util.options import count_or_none, positive
+from pyrulex._util.files import FilePath, write_atomically
+from pyrulex._util.options import choice, count_or_none, positive
 from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.bdd.proven import ProvenRules
 from pyrulex.constraints import TRUE, Constraint, all_of, as_constraint
 from pyrulex.constraints.groups import one_hot_groups
 from pyrulex.constraints.pairs import with_observed
+from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema, as_table
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, UndecidedError
+from pyrulex.export.report.notebook import notebook
+from pyrulex.export.report.page import About
 from pyrulex.model import Model, as_model
 from pyrulex.model.check import mismatch, trial_rows
 from pyrulex.prover import claims
@@ -25,13 +30,18 @@ from pyrulex.prover.counterfactuals import counterfactuals, prepare_nearest
 from pyrulex.prover.inputs import Domain, as_shown, with_ranges
 from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.prover import Prover
+from pyrulex.prover.questions import Questions
 from pyrulex.prover.reasons import Explainer, Reason
+from pyrulex.prover.review import PARTS, SECONDS, Review, review
 from pyrulex.prover.rules import find_rules
 from pyrulex.prover.searching import TIMEOUT, Budget
 from pyrulex.prover.share import affected_share
 from pyrulex.readers.load import open_model
-from pyrulex.rules.answers import Counterfactual, PairVerdict, Verdict
-from pyrulex.rules.guarantee import Guarantee
+from pyrulex.rules.answers import Counterfactual, PairVerdict, Row, Verdict
+from pyrulex.rules.findings import Finding
+from pyrulex.rules.guarantee import Guarantee, some
+from pyrulex.rules.rule import SHOWN
+from pyrulex.rules.spelling import spelt
 
 Answer = TypeVar("Answer")
 
@@ -163,6 +173,11 @@ class Audit:
     def __repr__(self) -> str:
         return f"<Audit: {len(self.inputs)} inputs, {len(self.prover.rows):,} rows>"
 
+    def _repr_html_(self) -> str:
+        rows = [(feature.name, _values(feature)) for feature in self.schema.features[:SHOWN]]
+        more = [f"There are {len(self.inputs):,} features in all."] * (len(self.inputs) > SHOWN)
+        return notebook(self.guarantee.claims, ("feature", "values"), rows, more)
+
     def holds(self, claim: Constraint | str, timeout: float | None = TIMEOUT) -> Verdict:
         """Whether every valid input has a property, such as 'age <= 25 -> "low"'.
 
@@ -281,6 +296,71 @@ class Audit:
 
         return self._each(one, X, "counterfactuals")
 
+    def export(
+        self,
+        format: str = "text",
+        path: FilePath | None = None,
+        *,
+        claims: Iterable[Constraint | str] = (),
+        independent: Iterable[str] = (),
+        monotone: Iterable[Any] = (),
+        explain: Any = (),
+        fixed: Iterable[str] = (),
+        to: Any = None,
+        parts: Iterable[str] = PARTS,
+        timeout: float = SECONDS,
+        model: str | None = None,
+        data: str | None = None,
+        target: str | None = None,
+    ) -> str:
+        """A report, as "html" or "text", which is also written to `path` if there is one.
+
+        It holds no row of X but those in `explain`.
+
+        Args:
+            claims, independent: each is put to `holds`, or to `independent`.
+            monotone: for each, (feature, label) or (feature, label, rising); for a regression, the
+                feature is enough.
+            explain: the rows that get a reason and a counterfactual: their positions in X, or a
+                table of rows. `fixed` and `to` are those of `counterfactual`.
+            parts: which of "features", "scorecard" and "rules" to add.
+            timeout: the seconds for those parts together.
+            model, data, target: their names, for the heading.
+        """
+        choice("format", format, ("text", "html"))
+        chosen = [choice("parts", part, PARTS) for part in _several(parts)]
+        positive("timeout", timeout)
+        questions = Questions(
+            self._numbered(explain),
+            _several(claims),
+            _several(independent),
+            [_monotone_question(question) for question in _several(monotone)],
+            _several(fixed),
+            to,
+        )
+        found = self._review(list(questions.put_to(self)), chosen, timeout)
+        text = found.html(About(model, data, target)) if format == "html" else found.text()
+        if path is not None:
+            write_atomically(path, text)
+        return text
+
+    def _review(self, findings: list[Finding], parts: Iterable[str], timeout: float) -> Review:
+        return review(
+            self.prover, self.guarantee, findings, self.rules, tuple(parts), timeout, self._progress
+        )
+
+    def _numbered(self, chosen: Any) -> dict[int, Row]:
+        """Rows of X by their positions, or other rows counted from 0."""
+        codes, chosen = self.prover.rows, [chosen] if isinstance(chosen, Integral) else chosen
+        is_listed = isinstance(chosen, list | tuple | range | np.ndarray)
+        if not (is_listed and all(isinstance(number, Integral) for number in chosen)):
+            held = self._each(self._holding, chosen, "rows")
+            return {k: prover.row(own) for k, (prover, own) in enumerate(held)}
+        for number in chosen:
+            if isinstance(number, bool) or not 0 <= number < len(codes):
+                raise InputError(f"explain: the rows are 0 to {len(codes) - 1}; found {number!r}")
+        return {int(number): self.prover.row(codes[number]) for number in chosen}
+
     @cached_property
     def _explainer(self) -> Explainer:
         return Explainer(self.prover)
@@ -320,6 +400,24 @@ class Audit:
                 f"row 0 is not a valid input: it violates {valid.violated(rows)!s:.300}"
             )
         return prover, codes[0]
+
+
+def _several(items: Any) -> tuple[Any, ...]:
+    """One name or claim stands for a list of one."""
+    return (items,) if isinstance(items, str | Constraint) else tuple(items)
+
+
+def _monotone_question(question: Any) -> tuple[str, Any, bool]:
+    given = _several(question)
+    if not 1 <= len(given) <= 3:
+        raise InputError(f"monotone takes a list of (feature, label, rising); found {question!r}")
+    return given[0], given[1] if given[1:] else None, all(given[2:])
+
+
+def _values(feature: Feature) -> str:
+    if feature.range is None:
+        return some([spelt(value) for value in feature.listed])
+    return " to ".join(spelt(feature.value(end)) for end in feature.range)
 
 
 def _rows(X: Any) -> Iterator[Any]:

@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from html import escape
 from itertools import pairwise
 from math import floor, inf, log10
 from typing import Any
@@ -23,6 +24,7 @@ from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import Budget, Outcome, Wanted
 from pyrulex.prover.space import Slot
 from pyrulex.rules.rule import IfThen
+from pyrulex.rules.spelling import in_notebook
 from pyrulex.tree.splits import short_between
 
 # Boxes that one try may take. Counting boxes, not seconds, makes a reason the same on any machine.
@@ -44,6 +46,15 @@ class Reason(IfThen):
         covered, codes = self.schema.encode_readable(X)
         covered[covered.copy()] = self.holds(codes) & self.domain.holds(codes)
         return covered
+
+    def _repr_html_(self) -> str:
+        items = "".join(f"<li>{escape(str(condition))}</li>" for condition in self.conditions)
+        doubt = "No condition can be dropped." if self.minimal else "Perhaps not minimal."
+        return in_notebook(
+            f"<p>Proven: the answer is <b>{escape(self.conclusion)}</b> for every valid input"
+            f"{' with' if items else '.'}</p><ul>{items}</ul>"
+            f"<p>It covers {self.evidence}. {doubt}</p>"
+        )
 
 
 def short_cuts(slot: Slot, column: Array) -> Array:

@@ -2,32 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime, time
 from functools import cached_property
+from html import escape
 from typing import Any, Literal
 
 from pyrulex._util.options import positive
 from pyrulex.constraints import word
 from pyrulex.data.values import Array, is_gap
 from pyrulex.errors import InputError
+from pyrulex.rules.spelling import answer_text, differing, in_notebook, inputs_table, spelt
 
 Row = dict[str, Any]
 
 
-def _day(value: Any) -> Any:
-    """A time at midnight as its date, which is how rules print it."""
-    return value.date() if isinstance(value, datetime) and value.time() == time() else value
-
-
 def _listed(row: Row) -> str:
     return ", ".join(
-        f"{word(name)} is missing" if is_gap(value) else f"{word(name)} = {word(_day(value))}"
+        f"{word(name)} is missing" if is_gap(value) else f"{word(name)} = {spelt(value)}"
         for name, value in row.items()
     )
 
 
 class Counterfactual(dict[str, Any]):
-    """A valid row, by name, that gets `label`. It differs from the given one in `changes` only.
+    """A valid row, by name, that gets `label`. It differs from the `original` in `changes` only.
 
     `nearest` says that its `distance` is proven to be the least: exactly for a diagram, where it is
     the number of changes, and to within 1% for an audit.
@@ -42,6 +38,7 @@ class Counterfactual(dict[str, Any]):
         distance: float | None = None,
     ) -> None:
         super().__init__(row | changes)
+        self.original = row
         self.changes = changes
         self.label = label
         self.nearest = nearest
@@ -49,6 +46,15 @@ class Counterfactual(dict[str, Any]):
 
     def __str__(self) -> str:
         return f"with {_listed(self.changes) or 'no change'} the answer is {self.label}"
+
+    @property
+    def kind(self) -> str:
+        return "Nearest change" if self.nearest else "A change, perhaps not the nearest"
+
+    def _repr_html_(self) -> str:
+        table = inputs_table({"given": self.original, "changed": self})
+        label = escape(answer_text(self.label))
+        return in_notebook(f"<p>{self.kind}: the answer becomes <b>{label}</b>.</p>{table}")
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,24 @@ class Verdict:
             return f"fails on {_listed(self.counterexample)}"
         if self.open_input is not None:
             return f"undecided: there is no answer for {_listed(self.open_input)}"
+        if self.status == "refuted":
+            return "fails on some valid input"
         return "holds on every valid input" if self else self.status
+
+    @property
+    def example_table(self) -> str:
+        """The input that refutes the claim, as HTML; empty if there is none."""
+        example = self.counterexample
+        return "" if example is None else inputs_table({"counterexample": example})
+
+    def _repr_html_(self) -> str:
+        if table := self.example_table:
+            detail = "It fails on this example."
+        elif self.open_input is not None:
+            detail = f"There is no answer for {_listed(self.open_input)}."
+        else:
+            detail = "Neither proven nor refuted." if self.status == "undecided" else f"It {self}."
+        return in_notebook(f"<p><b>{self.status.capitalize()}.</b> {escape(detail)}</p>{table}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,14 +127,20 @@ class PairVerdict(Verdict):
             raise InputError("only the verdict of independent() has a share")
         return self.find_share(positive("timeout", timeout))
 
+    @property
+    def example_table(self) -> str:
+        if self.pair is None:
+            return ""
+        return inputs_table(
+            {"one input": self.pair[0], "the other": self.pair[1]}, self.labels or ()
+        )
+
     def __str__(self) -> str:
         if self.pair is None or self.labels is None:
             but = ", but for flips within rounding of the boundary" * self.ignores_rounding
             return super().__str__() + but * bool(self)
         first, second = self.pair
-        changed = [
-            n for n, v in first.items() if v != second[n] and not (is_gap(v) and is_gap(second[n]))
-        ]
+        changed = differing(first, second)
         rest = {name: value for name, value in first.items() if name not in changed}
         one, other = ({name: row[name] for name in changed} for row in self.pair)
         return (

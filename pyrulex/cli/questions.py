@@ -1,0 +1,61 @@
+"""The questions of `pyrulex audit`, read from its options."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from pyrulex._util.options import positive
+from pyrulex.cli.rows import column_named, columns_of
+from pyrulex.cli.target import positions
+from pyrulex.errors import InputError, listing
+from pyrulex.prover.audit import Audit
+from pyrulex.prover.questions import Questions
+from pyrulex.prover.searching import TIMEOUT
+
+
+def has_claims(options: Namespace) -> bool:
+    return any((options.claim, options.independent, options.monotone, options.monotone_falling))
+
+
+def asks_nothing(options: Namespace) -> bool:
+    return not (options.explain or options.out or has_claims(options))
+
+
+def read(audit: Audit, rows: Any, options: Namespace) -> Questions:
+    numbers = [0] if asks_nothing(options) else options.explain
+    for number in numbers:
+        if not 0 <= number < len(rows):
+            raise InputError(f"--explain {number}: the rows are numbered from 0 to {len(rows) - 1}")
+    chosen = rows.iloc[numbers][columns_of(audit.schema, rows)].set_axis(audit.inputs, axis=1)
+    return Questions(
+        dict(zip(numbers, chosen.to_dict("records"), strict=True)),
+        options.claim,
+        [_feature(audit, name) for name in options.independent],
+        [
+            (*_feature_and_label(audit, words), rising)
+            for rising, asked in ((True, options.monotone), (False, options.monotone_falling))
+            for words in asked
+        ],
+        tuple(_feature(audit, name) for name in options.fixed),
+        _goal(audit, options.to),
+        TIMEOUT if options.timeout is None else positive("--timeout", options.timeout),
+    )
+
+
+def _feature(audit: Audit, name: str) -> str:
+    return column_named(audit.inputs, name)
+
+
+def _goal(audit: Audit, text: str | None) -> Any:
+    """The label that the text spells, or else the text."""
+    if text is None or not audit.labels:
+        return text
+    position = positions(audit.labels, np.array([text], object))[0]
+    return audit.labels[int(position)] if np.isfinite(position) else text
+
+
+def _feature_and_label(audit: Audit, words: list[str]) -> tuple[str, Any]:
+    if len(words) > 2:
+        raise InputError(f"--monotone takes a feature and a label; found {listing(words)}")
+    return _feature(audit, words[0]), _goal(audit, words[1] if words[1:] else None)

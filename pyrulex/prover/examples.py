@@ -1,0 +1,121 @@
+"""Examples that can be shown to others, since they give away no row of X.
+
+The search draws values from the rows, and may hit a row by chance. So each uncommon number moves to
+a short one nearby, and then the example moves until it is no row, for as long as it still refutes.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyrulex.data.values import Array
+from pyrulex.prover.prover import Prover
+from pyrulex.prover.reasons import short_cuts
+from pyrulex.prover.searching import Budget
+from pyrulex.rules.findings import Check, Claim
+
+Refutes = Callable[[Array, bool], Array]  # of (examples, inputs, features), and whether `real`
+_COMMON = 5  # rows that share a number which points to none of them
+_STEPS = 8  # away from a row, before the example is left out
+
+
+class Examples:
+    """Rewrites the examples of one prover's checks."""
+
+    def __init__(self, prover: Prover) -> None:
+        self.prover, self.slots = prover, prover.space.slots
+        self.values = [
+            short_cuts(slot, prover.rows[:, slot.features[0]])[:, None]
+            if slot.range
+            else slot.members
+            for slot in self.slots
+        ]
+
+    def shareable(self, check: Check) -> Any:
+        """The check with an example that is no row of X, or else with none."""
+        prover, schema = self.prover, self.prover.domain.schema
+        if check.verdict.status != "refuted":
+            return check
+        if isinstance(check, Claim):
+            met = prover.wanted(~prover.formula(check.text), Budget.of(None)).met
+            codes = schema.encode_one(check.verdict.counterexample)
+            moved = self._moved(codes, (), lambda trials, real: met(trials[:, 0], real))
+            example = None if moved is None else prover.row(moved[0])
+            return replace(check, verdict=replace(check.verdict, counterexample=example))
+        codes = np.concatenate([schema.encode_one(row) for row in check.verdict.pair or ()])
+        own = self.slots[prover.space.slot_of[schema.index[check.feature]]].features
+        moved = self._moved(codes, own, self._turns_like(codes, own[0]))
+        if moved is None:
+            return replace(check, verdict=replace(check.verdict, pair=None, labels=None))
+        first, second = (prover.label(prover.decide(row[None], True)) for row in moved)
+        pair = prover.row(moved[0]), prover.row(moved[1])
+        return replace(check, verdict=replace(check.verdict, pair=pair, labels=(first, second)))
+
+    def _turns_like(self, pair: Array, place: int) -> Refutes:
+        """Which pairs are in the order of this one, and get its answers; for a regression, at least
+        half of its difference."""
+        prover = self.prover
+        before, after = prover.decide(pair, True)
+
+        def refutes(trials: Array, real: bool) -> Array:
+            first, second = (prover.decide(trials[:, k], real) for k in (0, 1))
+            ordered = (trials[:, 0, place] < trials[:, 1, place]) == (
+                pair[0, place] < pair[1, place]
+            )
+            if prover.model.task == "value":
+                return ordered & ((second - first) / (after - before) >= 0.5)
+            alike = (first == before) & (second == after)
+            return ordered & alike.reshape(len(trials), -1).all(axis=1)
+
+        return refutes
+
+    def _moved(self, example: Array, own: Sequence[int], refutes: Refutes) -> Array | None:
+        """The inputs of an example differ only in the features `own`."""
+
+        def kept(trials: Array) -> Array:
+            valid = self.prover.domain.holds(np.concatenate(list(trials)))
+            trials = trials[valid.reshape(len(trials), -1).all(axis=1)]
+            return trials[refutes(trials, False)] if len(trials) else trials
+
+        for s, inputs in self._uncommon(example, own):
+            i, trials = self.slots[s].features[0], self._varied(example, s, inputs)
+            nearest = np.argsort(abs(self.values[s][:, 0] - example[inputs][0, i]))
+            example = next(iter(kept(trials[nearest])), example)
+        shared = [i for i in range(example.shape[1]) if i not in own] or list(own)
+        others = [s for s, slot in enumerate(self.slots) if slot.features[0] not in own]
+        rows, random = self.prover.rows[:, shared], np.random.default_rng(0)
+
+        def is_new(trial: Array) -> bool:
+            """Another value of `own` would not hide a row."""
+            same = (
+                (rows == codes) | (np.isnan(rows) & np.isnan(codes)) for codes in trial[:, shared]
+            )
+            return not any(cells.all(axis=1).any() for cells in same)
+
+        trials = example[None]
+        for _ in range(_STEPS):
+            for trial in filter(is_new, trials[:64]):
+                if refutes(trial[None], True)[0]:
+                    return trial
+            if not others or not len(trials):
+                break
+            steps = [self._varied(trials[0], s, slice(None)) for s in others]
+            trials = random.permutation(kept(np.concatenate(steps)))
+        return None
+
+    def _uncommon(self, example: Array, own: Sequence[int]) -> Iterator[tuple[int, slice]]:
+        """Each slot with a number that only a few rows have, and the inputs that hold it."""
+        for s, slot in enumerate(self.slots):
+            i = slot.features[0]
+            for inputs in (slice(0, 1), slice(1, 2)) if i in own else (slice(None),):
+                count = (self.prover.rows[:, i] == example[inputs][0, i]).sum()
+                if slot.range and 0 < count < _COMMON:
+                    yield s, inputs
+
+    def _varied(self, example: Array, s: int, inputs: slice) -> Array:
+        """The example with each value of a slot, in some of its inputs."""
+        trials = np.tile(example, (len(self.values[s]), 1, 1))
+        trials[:, inputs, list(self.slots[s].features)] = self.values[s][:, None]
+        return trials

@@ -1,0 +1,159 @@
+"""A whole review of a model within one time limit, and its report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+from pyrulex._util.parallel import one_blas_thread
+from pyrulex._util.progress import Progress, reporter
+from pyrulex.bdd.proven import ProvenRules
+from pyrulex.constraints import TRUE
+from pyrulex.errors import InputError, LimitError
+from pyrulex.export.report import audit as sections
+from pyrulex.export.report.page import About, Section, document
+from pyrulex.export.report.trust import inputs_html
+from pyrulex.points import Scorecard
+from pyrulex.prover.examples import Examples
+from pyrulex.prover.prover import Prover
+from pyrulex.prover.searching import Budget
+from pyrulex.prover.survey import part_of, survey
+from pyrulex.result import Result
+from pyrulex.rules.findings import Explained, Finding, Independence, Monotony, lines
+from pyrulex.rules.guarantee import Guarantee, fills_of
+from pyrulex.scorecard.core import solve
+from pyrulex.surrogate.cards import fit_card
+from pyrulex.surrogate.fitting import pose
+from pyrulex.surrogate.grouped import GroupedProblem
+
+PARTS = ("features", "scorecard", "rules")
+SECONDS = 60.0  # for all parts together, by default
+_NOT_ASKED = "Left out, as asked."
+_TITLES = {
+    ("Scorecard", "card"): "Scorecard: points",
+    ("Proven rules", "rules"): "Proven rules: list",
+}
+Kind = TypeVar("Kind", bound=Finding)
+Made = TypeVar("Made")
+
+
+@dataclass(frozen=True)
+class Review:
+    """The `findings` that the user asked for, and the parts. Text says why a result is absent."""
+
+    prover: Prover
+    guarantee: Guarantee
+    findings: Sequence[Finding]
+    surveyed: Sequence[Independence | Monotony]
+    card: Scorecard | str
+    rules: ProvenRules | str
+
+    def text(self) -> str:
+        answers = ("\n  ".join(lines(finding)) for finding in self._shareable(self.findings))
+        surveyed = ("\n  ".join(lines(check)) for check in self._shareable(self.surveyed))
+        results = f"Scorecard\n{self.card}", f"Proven rules\n{self.rules}"
+        return "\n\n".join([str(self.guarantee), *answers, *surveyed, *results]) + "\n"
+
+    def html(self, about: About) -> str:
+        rows = [finding for finding in self.findings if isinstance(finding, Explained)]
+        asked = self._shareable([own for own in self.findings if not isinstance(own, Explained)])
+        surveyed = self._shareable(self.surveyed)
+        held = f"{len(rows):,}, as asked" if rows else "none"
+        parts = [
+            ("Scorecard", _card_summary(self.card)),
+            ("Proven rules", _rules_summary(self.rules)),
+            (
+                "Rows of the data",
+                f"The audit saw {len(self.prover.rows):,}. This report holds {held}.",
+            ),
+        ]
+        inputs = inputs_html(self.guarantee, self.prover.domain.schema)
+        found = [
+            sections.overview(asked, surveyed, parts, inputs),
+            *([sections.claims_section(asked)] if asked else []),
+            *([sections.rows_section(rows)] if rows else []),
+            *([sections.features_section(surveyed)] if surveyed else []),
+            *_result_sections(self.card, "card-", "Scorecard"),
+            *_result_sections(self.rules, "proven-", "Proven rules"),
+        ]
+        model = self.prover.model
+        return document(
+            "Audit", about.or_else(model.view.name, len(model.schema), model.labels), found
+        )
+
+    def _shareable(self, findings: Sequence[Kind]) -> list[Kind]:
+        examples = Examples(self.prover)
+        return [own if isinstance(own, Explained) else examples.shareable(own) for own in findings]
+
+
+def review(
+    prover: Prover,
+    guarantee: Guarantee,
+    findings: Sequence[Finding],
+    find_rules: Callable[..., ProvenRules],
+    parts: Sequence[str],
+    timeout: float,
+    progress: Progress | bool | None,
+) -> Review:
+    """The scorecard cannot be cut short, so it comes first. The features and the rules share what
+    it leaves, which is at least half of the time."""
+    budget, model = Budget.of(timeout), prover.model
+    card: Scorecard | str = _NOT_ASKED
+    rules: ProvenRules | str = _NOT_ASKED
+    if model.task == "independent" and len(model.labels) > 1:
+        card = rules = "Left out: they need one answer a row, and this model has several outputs."
+    elif model.task == "value":
+        rules = "Left out: they need classes, and this model is a regression."
+    has_rules = "rules" in parts and rules == _NOT_ASKED
+    if "scorecard" in parts and card == _NOT_ASKED:
+        card = _attempt(partial(_scorecard, prover, progress))
+    budget = Budget(max(budget.end, Budget.of(timeout / 2).end))
+    surveyed = []
+    if "features" in parts:
+        with one_blas_thread(), reporter(progress) as report:
+            surveyed = survey(prover, part_of(budget, 0.5) if has_rules else budget, report)
+    if has_rules:
+        rules = _attempt(partial(find_rules, timeout=max(budget.seconds or 0, timeout / 4)))
+    return Review(prover, guarantee, findings, surveyed, card, rules)
+
+
+def _attempt(make: Callable[[], Made]) -> Made | str:
+    """A part that cannot be made does not cost the others."""
+    try:
+        return make()
+    except (InputError, LimitError) as error:
+        return f"Left out: {error}."
+
+
+def _scorecard(prover: Prover, progress: Progress | bool | None) -> Scorecard:
+    domain = prover.domain
+    problem, held = pose(prover.model, domain.constraint & domain.groups, 0, "auto")
+    problem, groups = replace(problem, progress=progress), domain.groups != TRUE
+    with one_blas_thread():
+        card = fit_card(GroupedProblem.of(problem) if groups else problem, held, solve)
+    card.claim(replace(card.guarantee, fills=fills_of(card.schema)))
+    return card
+
+
+def _card_summary(card: Scorecard | str) -> str:
+    return card if isinstance(card, str) else " ".join(card.guarantee.claims[:2])
+
+
+def _rules_summary(rules: ProvenRules | str) -> str:
+    if isinstance(rules, str):
+        return rules
+    count = len(rules.summary.rules)
+    return f"{count:,} rule{'s' * (count != 1)}. {rules.summary.closing}"
+
+
+def _result_sections(result: Result | str, prefix: str, name: str) -> Iterator[Section]:
+    """A result's own sections, under its name. The audit has its own on features and inputs."""
+    if isinstance(result, str):
+        return
+    for section in result.report_sections(prefix):
+        own = section.id.removeprefix(prefix)
+        if own not in ("features", "picture", "inputs"):
+            title = f"{name}: {section.title[0].lower()}{section.title[1:]}"
+            yield replace(section, title=_TITLES.get((name, own), title))

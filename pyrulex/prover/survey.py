@@ -1,0 +1,99 @@
+"""The checks that suit any model, within one time limit: whether each feature alone can change the
+answer and on how many rows, and whether each number is monotone."""
+
+import time
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+
+from pyrulex._util.progress import Progress
+from pyrulex.prover.pairs import Pairs
+from pyrulex.prover.prover import Prover
+from pyrulex.prover.searching import Budget
+from pyrulex.rules.answers import PairVerdict
+from pyrulex.rules.findings import Independence, Monotony
+
+_FIRST_ROWS = 20  # whose time tells how many more can be searched
+
+
+def group_of(prover: Prover, name: str) -> tuple[str, ...]:
+    """The columns of a feature's one-hot group; none if it is in no group."""
+    schema, space = prover.domain.schema, prover.space
+    places = space.slots[space.slot_of[schema.index[name]]].features
+    return tuple(schema.names[i] for i in places) if len(places) > 1 else ()
+
+
+def survey(
+    prover: Prover, budget: Budget, report: Progress | None = None
+) -> list[Independence | Monotony]:
+    """Each check gets a short turn, then rows are counted, and undecided checks share the rest."""
+    checks = list(_checks(prover))
+
+    def settle(budget: Budget) -> None:
+        waiting = [k for k, check in enumerate(checks) if check.verdict.status == "undecided"]
+        waiting.sort(key=lambda k: isinstance(checks[k], Monotony))
+        for done, (k, turn) in enumerate(_turns(waiting, budget)):
+            checks[k] = replace(checks[k], verdict=_pairs(prover, checks[k]).verdict(turn))
+            if report:
+                report("checks", done + 1)
+
+    settle(part_of(budget, 1 / 2))
+    refuted = [k for k, c in enumerate(checks) if isinstance(c, Independence) and c.verdict.pair]
+    # Categories are quick, and leave their time to the numbers.
+    refuted.sort(key=lambda k: not prover.domain.schema[checks[k].feature].discrete)
+    for k, turn in _turns(refuted, part_of(budget, 2 / 3)):
+        if isinstance(check := checks[k], Independence):
+            checks[k] = _counted(prover, check, turn)
+    settle(budget)
+    return checks
+
+
+def part_of(budget: Budget, share: float) -> Budget:
+    """A share of the time that is left."""
+    now = time.monotonic()
+    return Budget(now + (budget.end - now) * share)
+
+
+def _turns(places: list[int], budget: Budget) -> Iterator[tuple[int, Budget]]:
+    """Each place with an equal part of the time that is left, while there is any."""
+    for done, place in enumerate(places):
+        if not budget.is_spent:
+            yield place, part_of(budget, 1 / (len(places) - done))
+
+
+def _checks(prover: Prover) -> Iterator[Independence | Monotony]:
+    """All checks, each still undecided."""
+    for slot in prover.space.slots:
+        feature = prover.domain.schema.features[slot.features[0]]
+        name, unknown = feature.name, PairVerdict("undecided", find_rows=lambda: np.zeros(0, bool))
+        yield Independence(name, unknown, total=len(prover.rows), group=group_of(prover, name))
+        if feature.ordered and len(slot.features) == 1:
+            labels = [None] if prover.model.task == "value" else list(prover.model.labels)
+            if prover.model.task == "classes" and len(labels) == 2:
+                del labels[0]  # whose claims are those of the second, the other way round
+            for label in labels:
+                yield from (Monotony(name, label, rising, unknown) for rising in (True, False))
+
+
+def _pairs(prover: Prover, check: Independence | Monotony) -> Pairs:
+    if isinstance(check, Monotony):
+        return Pairs(prover, check.feature, check.label, check.rising)
+    return Pairs(prover, check.feature)
+
+
+def _counted(prover: Prover, check: Independence, budget: Budget) -> Independence:
+    """The check with its affected rows, among as many random ones as the time allows."""
+    order, some = np.random.default_rng(0).permutation(len(prover.rows)), copy(prover)
+    affected: list[int] = []
+    tried, count, start = 0, _FIRST_ROWS, time.monotonic()
+    while count >= 1 and len(chosen := order[tried : tried + count]):
+        some.rows = prover.rows[chosen]
+        if prover.domain.holds(some.rows).any():
+            affected += chosen[Pairs(some, check.feature).rows()].tolist()
+        tried, now = tried + len(chosen), time.monotonic()
+        affordable = (budget.end - now) * tried / (now - start) if now > start else inf
+        count = int(min(4 * tried, affordable))
+    return replace(check, affected=tuple(sorted(affected)), tried=tried)

@@ -1,0 +1,64 @@
+"""The values of rows as a person reads them: in text, and in HTML tables."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime, time
+from html import escape
+from typing import Any
+
+from pyrulex.constraints import word
+from pyrulex.data.values import is_gap
+
+
+def spelt(value: Any) -> str:
+    """A value as rules print it, where a time at midnight is its date."""
+    if is_gap(value):
+        return "<missing>"
+    return word(value.date() if isinstance(value, datetime) and value.time() == time() else value)
+
+
+def differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
+    """The features in which two rows differ."""
+    return [n for n, v in first.items() if spelt(v) != spelt(second[n]) and not _same(v, second[n])]
+
+
+def _same(one: Any, other: Any) -> bool:
+    return not (is_gap(one) or is_gap(other)) and bool(one == other)
+
+
+def answer_text(label: Any) -> str:
+    """A model's answer: a label, a number, or whether each of several outputs is on."""
+    if isinstance(label, list | tuple):
+        return ", ".join(map(answer_text, label))
+    return label if isinstance(label, str) else word(label)
+
+
+def inputs_table(rows: Mapping[str, Mapping[str, Any]], answers: Iterable[Any] = ()) -> str:
+    """An HTML table with a column for each titled row. The answers lead, and then in bold the
+    features in which the first and last row differ."""
+    columns = list(rows.values())
+    changed = differing(columns[0], columns[-1])
+
+    def line(name: str, texts: Iterable[str], tag: str = "span") -> str:
+        head, *cells = (f"<{tag}>{escape(text)}</{tag}>" for text in (name, *texts))
+        return f'<tr><th scope="row">{head}</th>{"".join(f"<td>{c}</td>" for c in cells)}</tr>'
+
+    body = [line("the answer", texts, "b")] if (texts := list(map(answer_text, answers))) else []
+    body += [
+        line(name, (_cell(row[name]) for row in columns), "b" if name in changed else "span")
+        for name in dict.fromkeys([*changed, *columns[0]])
+    ]
+    head = "".join(f'<th scope="col">{escape(title)}</th>' for title in ("feature", *rows))
+    return (
+        f'<table class="inputs"><thead><tr>{head}</tr></thead>'
+        f"<tbody>{''.join(body)}</tbody></table>"
+    )
+
+
+def _cell(value: Any) -> str:
+    """In a cell of its own, text needs no quotes."""
+    return value if isinstance(value, str) and value else spelt(value)
+
+
+def in_notebook(html: str) -> str:
+    """The classes keep MathJax from reading the text between two dollar signs as a formula."""
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{html}</div>'
