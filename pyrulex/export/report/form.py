@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from importlib.resources import files
 from itertools import zip_longest
 from math import isfinite
 from typing import Any
@@ -51,6 +52,7 @@ def form_section(
     graphs = _by_label(source.gate if isinstance(source, Sheet) else source)
     first = graphs[0][1]
     schema, program = first.schema, Program(first.schema)
+    style = f"<style>\n{(files(__package__) / 'form.css').read_text('utf-8')}</style>"
     data: dict[str, Any] = {"id": id, "rulesId": rules_id, "pictureId": picture_id}
     try:
         data |= {"checks": program.checks(first), "rules": program.rules(rules)}
@@ -71,7 +73,8 @@ def form_section(
         data |= {"gapWords": sorted(GAP_WORDS), "certain": guarantee.kind != "measured"}
         script = program.script(data)
     except (InputError, LimitError) as error:  # a custom rule, or too many nodes
-        return Section(id, title, paragraphs([f"These rules cannot run in a page: {error}."]))
+        refusal = paragraphs([f"These rules cannot run in a page: {error}."])
+        return Section(id, title, style + refusal)
 
     needed: list[str] = []
     others: list[str] = []
@@ -83,13 +86,16 @@ def form_section(
             others.append(_field(feature, k, None, hint, optional=True))
     html = _form(needed, others, len(schema), example is not None)
     start = f'<script>addEventListener("DOMContentLoaded", () => startForm({script}));</script>'
-    return Section(id, title, html + start, _SCRIPTS)
+    return Section(id, title, style + html + start, _SCRIPTS)
 
 
 def picture_section(
     source: Graphs, *, id: str = "picture", title: str = "Decision graph"
 ) -> Section:
-    """The top of each graph, wide and narrow, in which the form marks the path of its row."""
+    """The top of each graph, wide and narrow, in which the form marks the path of its row.
+
+    Its styles come with the form.
+    """
     graphs, figures = _by_label(source), []
     for k, (label, flat) in enumerate(graphs[:_MOST_PICTURES]):
         heading = "" if label is None else f"<h3>Label {escape(label)}</h3>"
