@@ -48,7 +48,7 @@ def test_from_a_model_to_predictions_and_a_report(run, tmp_path):
     assert [line.split()[-1] for line in run("explain", rules, table)[1].splitlines()] == labels
     assert run("export", rules, "--format", "sql")[1].startswith("CASE")
     assert run("export", rules, "-o", tmp_path / "report.html") == (0, "", "")
-    assert "Proven rules" in (tmp_path / "report.html").read_text()
+    assert "Exact rules" in (tmp_path / "report.html").read_text()
 
 
 def test_a_threshold_network_with_its_table(run, tmp_path):

@@ -199,7 +199,8 @@ class Diagram(Questions, Comparing):
         if len(rules) <= SHOWN or len(rules) * self.node_count <= _MOST_SHARE_WORK:
             counts = (self.count(rule.label, all_of(rule.conditions)) for rule in rules)
             shares = [count / self.valid_count for count in counts]
-        return replace(contents, shares=shares, influence=self.influence())
+        # Between the few inputs that some rules decide, a feature's influence would mislead.
+        return replace(contents, shares=shares, influence=self.influence() if self.exact else None)
 
     def to_ruletree(self) -> RuleTree:
         """The same predictions as a RuleTree with shared nodes. It refuses the same rows."""

@@ -16,7 +16,7 @@ from pyrulex.engine import Term
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.exact.labelled import extract_labelled
 from pyrulex.exact.parts import cubes, join
-from pyrulex.model import as_model
+from pyrulex.model import View, as_model
 from pyrulex.model.network import load_network
 from pyrulex.network import Network
 from pyrulex.readers.threshold_files import network_facts
@@ -78,7 +78,8 @@ def extract_bdd(
     else:
         with reporter(progress) as report:
             nodes = _build(network, valid, given, settings, deadline.left(), report)
-    return Diagram(nodes, network.outputs, valid, truth=network.evaluate)
+    view = View(name="a threshold network")
+    return Diagram(nodes, network.outputs, valid, truth=network.evaluate, view=view)
 
 
 def _build(

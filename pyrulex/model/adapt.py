@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from pyrulex.data.schema import Schema, as_table, default_names
@@ -17,6 +15,7 @@ from pyrulex.model.inputs import accepted_schema, shown_schema, takes, with_bins
 from pyrulex.model.model import Model
 from pyrulex.model.reading import View, read_output
 from pyrulex.model.threshold import at_threshold
+from pyrulex.readers.keras_file import KerasFile
 from pyrulex.readers.load import as_source, open_model
 
 
@@ -45,7 +44,8 @@ def as_model(
         schema, known: those of a result, for which the model is read again.
     """
     columns = _column_names(X, schema) if encoder is None else ()
-    source, known = as_source(open_model(model), columns), known or View()
+    opened = open_model(model)
+    source, known = as_source(opened, columns), known or View()
     by_name = source.names and (X is None or isinstance(as_table(X), dict))
     if source.keys and not by_name:
         raise InputError(
@@ -73,7 +73,7 @@ def as_model(
         model.view = replace(model.view, output=reading, cut=model.cut, own_labels=own)
         return model if threshold is None else at_threshold(model, threshold, sample)
 
-    view = View(encoder, names, form=front.form, threshold=plain(threshold), name=_name(model))
+    view = View(encoder, names, form=front.form, threshold=plain(threshold), name=_name(opened))
     if source.cannot_run:
         view = replace(view, basis="weights", cause=source.cannot_run)
     copied = read(replace(result, view=view))
@@ -84,10 +84,12 @@ def as_model(
 
 
 def _name(model: Any) -> str:
-    if isinstance(model, str | PathLike):
-        return Path(model).name
+    if isinstance(model, KerasFile):
+        return model.path.name
     name = str(getattr(model, "__name__", type(model).__name__))
-    return f"{_name(model.steps[-1][1])} in a Pipeline" if name == "Pipeline" else name
+    if name == "Pipeline" and hasattr(model, "steps"):
+        return f"{_name(model.steps[-1][1])} in a Pipeline"
+    return {"<lambda>": "an unnamed function", "ModelProto": "an ONNX model"}.get(name, name)
 
 
 def _column_names(X: Any, schema: Schema | None) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from pyrulex.constraints import word
 from pyrulex.data.feature import Feature
 from pyrulex.data.values import Array
-from pyrulex.export.report.page import Section, paragraphs
+from pyrulex.export.report.page import Section, as_text, paragraphs
 from pyrulex.export.report.trust import bounded
 from pyrulex.rules.card import FeatureCurve, numeral
 from pyrulex.rules.sheet import Sheet
@@ -23,8 +23,8 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 292, 8, 128
 
 
 def card_section(sheet: Sheet, id: str = "card") -> Section:
-    names = sheet.score_names
-    listed = len(names) > _MOST_COLUMNS
+    names = _names(sheet)
+    several, listed = len(names) > 1, len(names) > _MOST_COLUMNS
 
     def cells(points: Sequence[float]) -> str:
         pairs = [(escape(n), numeral(p, True)) for n, p in zip(names, points, strict=True)]
@@ -33,16 +33,23 @@ def card_section(sheet: Sheet, id: str = "card") -> Section:
         chips = (f'<span class="label">{n}: <b>{p}</b></span>' for n, p in pairs if p != "0")
         return f'<td class="text">{" ".join(chips) or "0"}</td>'
 
+    def line(points: str, term: str) -> str:
+        """One number reads well before its term, and several after it."""
+        return term + points if several else points + term
+
     head = "".join(f'<th class="number text">{escape(name)}</th>' for name in names)
     marks = ["", *(f' data-term="{k}"' for k in range(len(sheet.card.terms)))]
     used = set(sheet.card.features)
     absent = [name for name in sheet.schema.names if name not in used]
     parts = [
         paragraphs([sheet.instructions]),
-        f'<table class="card compact{" stack" * (len(names) > 1)}"><thead><tr>',
-        f"{'<th>points of each class</th>' if listed else head}<th>term</th></tr></thead><tbody>",
+        f'<table class="card compact{" stack" * several}"><thead><tr>',
+        line("<th>points of each class</th>" if listed else head, "<th>term</th>"),
+        "</tr></thead><tbody>",
         *(
-            f'<tr{mark}>{cells(points)}<td class="text wide">{escape(words)}</td></tr>'
+            f"<tr{mark}>"
+            + line(cells(points), f'<td class="text wide">{escape(words)}</td>')
+            + "</tr>"
             for mark, (points, words) in zip(marks, sheet.entries, strict=True)
         ),
         "</tbody></table>",
@@ -71,6 +78,10 @@ def curves_section(sheet: Sheet, curves: Iterable[FeatureCurve], id: str = "curv
     return Section(id, "Points by feature", html)
 
 
+def _names(sheet: Sheet) -> Sequence[str]:
+    return list(map(as_text, sheet.labels)) if len(sheet.labels) > 2 else sheet.score_names
+
+
 def _levels(curve: FeatureCurve) -> Array:
     return curve.points if curve.gap is None else np.vstack([curve.points, curve.gap])
 
@@ -84,7 +95,7 @@ def _short(number: float, signed: bool = False) -> str:
 
 
 def _figure(sheet: Sheet, curve: FeatureCurve, scale: tuple[float, float]) -> str:
-    names = sheet.score_names
+    names = _names(sheet)
     notes = []
     if curve.line:
         chart = _lines(curve, sheet.schema[curve.feature], names, scale)
@@ -107,7 +118,7 @@ def _bars(curve: FeatureCurve, names: Sequence[str], scale: tuple[float, float])
     low, high = scale
     several = len(names) > 1
     levels = [
-        (word(value) + f", for {names[k]}" * several, float(points[k]), k)
+        (as_text(value) + f", for {names[k]}" * several, float(points[k]), k)
         for value, points in zip(curve.values, curve.points, strict=True)
         for k in range(len(names))
     ]

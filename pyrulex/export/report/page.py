@@ -10,8 +10,8 @@ from typing import Any
 
 from pyrulex.constraints import word
 from pyrulex.errors import InputError
-from pyrulex.rules.guarantee import some
 
+_LONGEST_TARGET = 60
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
 
@@ -40,12 +40,17 @@ class About:
 
     def or_else(self, model: str | None, features: int, classes: Sequence[Any]) -> "About":
         """The names, with a description in the place of each that is lacking."""
-        labels = some(
-            [label if isinstance(label, str) else word(label) for label in classes], " / "
-        )
-        known = model, f"unnamed, {features:,} feature{'s' * (features != 1)}", labels or "a number"
+        target = " / ".join(map(as_text, classes)) or "a number"
+        if len(target) > _LONGEST_TARGET and len(classes) > 2:
+            target = f"{len(classes):,} classes"
+        known = model, f"unnamed, {features:,} feature{'s' * (features != 1)}", target
         pairs = zip(vars(self).values(), known, strict=True)
         return About(*(default if name is None else name for name, default in pairs))
+
+
+def as_text(label: Any) -> str:
+    """A label that stands alone, so that it needs no quotes."""
+    return label if isinstance(label, str) else word(label)
 
 
 def paragraphs(lines: Iterable[str], css: str = "") -> str:

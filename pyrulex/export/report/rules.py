@@ -16,8 +16,8 @@ from pyrulex.rules.rule import IfThen, Summary
 MAX_RULES = 5000
 _FIRST = 25  # rules on the screen, until more are asked for
 _MOST_BARS = 25
+_MARKED = "A rule on yellow applies to the row in the form."
 _COLUMNS = {
-    "conditions": "",
     "rows": "“Rows” counts the rows of the data that meet the rule.",
     "agreement": "“Agreement” is how often the model says the same, on those of them that were "
     "left out of the fit; it is blank where none was.",
@@ -96,7 +96,7 @@ def rules_section(
         *(row(k, rule) for k, rule in enumerate(rules)),
         '</tbody></table><button class="more screen" hidden>Show more</button></div>',
         "<noscript><style>.rules tr.later { display: table-row !important }</style></noscript>",
-        paragraphs([" ".join(map(_COLUMNS.__getitem__, columns)).strip()], "note"),
+        paragraphs([" ".join([*filter(None, map(_COLUMNS.get, columns)), _MARKED])], "note"),
     ]
     return Section(id, "Rules", "\n".join(parts), ("rules.js",))
 
@@ -166,8 +166,6 @@ def features_section(
     rules = summary.rules
     if influence is not None:
         note = "The share of valid inputs on which that feature alone can change the answer."
-        if (inputs := summary.guarantee.inputs) and inputs.undecided:
-            note += " Undecided inputs are left out."
         shares = influence
     else:
         by_rows = summary.guarantee.kind == "measured" and any(rule.support for rule in rules)

@@ -1,7 +1,7 @@
 """Which sections the report of each kind of result has, in the order of a reader's questions."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pyrulex.data.schema import Schema
@@ -38,8 +38,8 @@ class Contents:
 def rule_sections(contents: Contents, schema: Schema, prefix: str = "") -> list[Section]:
     source, summary = contents.source, contents.summary
     guarantee, flat = summary.guarantee, source if isinstance(source, Flat) else None
-    certain = guarantee.inputs is not None and (summary.coverage.inputs or summary.coverage.rows)
-    coverage = summary.closing.splitlines() if certain else []
+    covered = replace(summary.coverage, more=0, only_active=False)  # the table says those itself
+    coverage = replace(summary, coverage=covered).closing.splitlines()
     form = form_section(
         source,
         guarantee,

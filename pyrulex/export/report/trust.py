@@ -8,7 +8,7 @@ from math import isfinite
 from pyrulex.constraints import TRUE, word
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.export.report.page import Section, facts, paragraphs
+from pyrulex.export.report.page import Section, as_text, facts, paragraphs
 from pyrulex.rules.guarantee import BY_CLASS, Guarantee, Report
 
 _MOST_NAMES = 200  # values of one feature, or features with the same values
@@ -18,9 +18,12 @@ def trust_section(
     guarantee: Guarantee, schema: Schema, id: str = "trust", coverage: Iterable[str] = ()
 ) -> Section:
     """The guarantee and its meaning. `coverage` has lines on what the listed rules account for."""
-    claims = replace(guarantee, provable=False).claims  # a reviewer cannot act on that advice
+    # A reviewer has no use for advice on options, nor for the nodes behind a list of proven rules.
+    nodes = guarantee.nodes if guarantee.kind == "exact" else None
+    claims = replace(guarantee, provable=False, nodes=nodes).claims
     lead, *rest = (line for line in claims if not line.startswith(BY_CLASS))
-    box = paragraphs([lead], "lead") + paragraphs([guarantee.meaning])
+    figure = [rest.pop(0)] if guarantee.report and guarantee.inputs is None and rest else []
+    box = paragraphs([lead, *figure], "lead") + paragraphs([guarantee.meaning])
     parts = [f'<div class="box {guarantee.kind}">{box}</div>', paragraphs(rest)]
     if guarantee.report and guarantee.report.per_class:
         parts.append(_by_class(guarantee.report))
@@ -31,9 +34,9 @@ def trust_section(
 
 def _by_class(report: Report) -> str:
     rows = (
-        f'<tr><td class="text">{escape(label if isinstance(label, str) else word(label))}</td>'
+        f'<tr><td class="text">{escape(as_text(label))}</td>'
         f'<td class="number">{share.rows:,}</td><td class="number">{share.fidelity:.1%}</td>'
-        f'<td class="number">{share.low:.0%} to {share.high:.0%}</td></tr>'
+        f'<td class="number span">{share.low:.0%} to {share.high:.0%}</td></tr>'
         for label, share in report.per_class
     )
     head = "".join(f'<th class="number">{n}</th>' for n in ("rows", "agreement", "95% interval"))
