@@ -112,7 +112,7 @@ def test_filters_see_all_rules_and_survive_back_and_printing(open_report, tmp_pa
     assert len(shown(page)) == 25
     assert "the answer is “not y0”" in page.locator("#rules").inner_text()
     page.locator("#rules [name=feature]").select_option(label="x1")
-    page.get_by_label("Search").press_sequentially("NOT x7")
+    page.get_by_label("Search").press_sequentially("X7, x3")
     page.get_by_role("button", name="conditions").press("Enter")
     before = shown(page)
     (tmp_path / "other.html").write_text("<p>Another page")
@@ -121,7 +121,8 @@ def test_filters_see_all_rules_and_survive_back_and_printing(open_report, tmp_pa
     page.locator("#rules th[aria-sort=descending]").wait_for(timeout=5000)
     assert shown(page) == before
     show_all(page)
-    wanted = {k for k, r in enumerate(rules) if re.search(r"\bx1\b", str(r)) and "not x7" in str(r)}
+    names = [set(re.findall(r"x\d+", str(rule))) for rule in rules]
+    wanted = {k for k, own in enumerate(names) if own >= {"x1", "x3", "x7"}}
     assert wanted and set(shown(page)) == wanted
     page.emulate_media(media="print")
     assert sorted(shown(page)) == list(range(len(rules)))
@@ -137,9 +138,12 @@ def test_filter_by_answer_and_clear(open_report):
 
 
 def test_a_cut_list_says_so(monkeypatch):
-    monkeypatch.setattr("pyrulex.result.MAX_RULES", 100)
+    count = len(result("exact").listed_rules())
+    monkeypatch.setattr("pyrulex.bdd.diagram.MAX_RULES", count)
+    assert result("exact").export("html").count("<tr data-rule=") == count
+    monkeypatch.setattr("pyrulex.bdd.diagram.MAX_RULES", 100)
     html = result("exact").export("html")
-    assert f"of {len(result('exact').listed_rules())} rules, and the search sees only" in html
+    assert f"of {count} rules, and the search sees only" in html
     assert "still has an exact answer" in html
     assert "there is no answer, and nothing is claimed" in result("proven").export("html")
 
@@ -177,6 +181,6 @@ def test_a_chart_shows_the_points_of_its_feature(open_report):
     (_, start), *_, (_, end) = (map(float, corner.split(",")) for corner in corners)
     assert end < start  # the price rises with it, and y runs downwards
     shop = page.locator("#curves figure", has_text="shop")
-    points = dict(zip(X.shop.sort_values().unique(), shop.locator(".number").all(), strict=True))
-    west, north = (float(points[name].inner_text()) for name in ("west", "north"))
+    cells = shop.locator(".levels > span").all_inner_texts()
+    west, north = (float(cells[cells.index(name) + 1]) for name in ("west", "north"))
     assert west - north == pytest.approx(-90, abs=5)

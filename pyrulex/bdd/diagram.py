@@ -21,6 +21,7 @@ from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.formula import FALSE, all_of
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
+from pyrulex.export.report.rules import MAX_RULES
 from pyrulex.export.report.sections import Contents
 from pyrulex.model import Model, View
 from pyrulex.rules.answers import Comparison
@@ -190,8 +191,12 @@ class Diagram(Questions, Comparing):
 
     def report_contents(self) -> Contents:
         example = self.schema.encode(self.holds(FALSE).counterexample)[0].tolist()
-        contents = replace(
-            super().report_contents(), example=example, indicators=self.indicator_graph()
+        summary = self.listing(MAX_RULES)
+        if (more := summary.coverage.more) and len(summary.rules) + more <= MAX_RULES:
+            # Each output had an equal part of the room, but together all their rules fit.
+            summary = self.listing(MAX_RULES * max(2, len(self.outputs)))
+        contents = Contents(
+            self.flat(), summary, example=example, indicators=self.indicator_graph()
         )
         if self.node_count * len(self.schema) > _MOST_QUERY_WORK or not any(self.nodes.roots):
             return contents

@@ -33,7 +33,7 @@ def figures(rules: Sequence[IfThen], shares: Sequence[float] = ()) -> dict[str, 
     def column(values: Iterable[float | None], form: str) -> list[Cell]:
         return [None if value is None else (value, format(value, form)) for value in values]
 
-    columns = {
+    columns: dict[str, list[Cell]] = {
         "conditions": column((len(rule.conditions) for rule in rules), ","),
         "rows": column((rule.support for rule in rules), ","),
         "agreement": column((rule.agreement for rule in rules), ".1%"),
@@ -126,6 +126,8 @@ def _extent(summary: Summary) -> str:
     count, coverage = len(summary.rules), summary.coverage
     if summary.complete:
         text = "There is one rule." if count == 1 else f"All {count:,} rules are listed."
+        if coverage.only_active:
+            text = f"The table has every rule that turns an output on: {count:,} in all."
         if coverage.rows:
             text = "The table has all the rules that it takes to cover the rows of the data."
         return text
