@@ -13,6 +13,14 @@ ROOT = Path(__file__).parents[1]
 OWN_CASES = ROOT / "experiments" / "cases"
 CASES = Path(os.environ.get("PYRULEX_CASES", ROOT.parent / "shared" / "cases"))
 
+# A script for a report: it pastes each of some texts into the form, and gives the answers.
+PASTE_EACH = """texts => texts.map((text) => {
+    const box = document.querySelector("#try textarea");
+    box.value = text;
+    box.dispatchEvent(new Event("input", { bubbles: true }));
+    return document.querySelector("#try .answer").textContent;
+})"""
+
 
 def case_file(name):
     if not (CASES / name).exists():

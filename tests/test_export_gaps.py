@@ -1,7 +1,5 @@
 """Every export decides as predict does on gaps, other categories, orders and dates."""
 
-import json
-import shutil
 from datetime import UTC, date, datetime, timedelta, timezone
 from functools import cache
 
@@ -9,13 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from databases import database  # noqa: F401
-from playwright.sync_api import sync_playwright
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
-from support import case_file, swipl
+from support import PASTE_EACH, case_file, swipl
 
 from pyrulex import extract
 from pyrulex.constraints import TRUE, implies, var
@@ -24,10 +21,11 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import MISSING, OTHER
 from pyrulex.export import FROM_GRAPH
-from pyrulex.export.html import Page, to_html
+from pyrulex.export.report.form import form_section
+from pyrulex.export.report.page import About, document
 from pyrulex.model import as_model
 from pyrulex.rules.graph import Flat, Graph
-from pyrulex.tree import Leaf, RuleTree
+from pyrulex.rules.guarantee import Guarantee
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -222,38 +220,16 @@ def test_prolog(case, tmp_path):
     assert swipl(goal, tmp_path / "rules.pl").split() == list(map(str, wanted))
 
 
-@pytest.fixture(scope="module")
-def page():
-    if not shutil.which("chromium"):
-        pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-
-
-FILL_IN = """rows => JSON.parse(rows).map(row => {
-    document.querySelectorAll("#fields input, #fields select").forEach((field, k) => {
-        if (!field.options) return field.value = row[k];
-        const texts = [...field.options].map(option => option.text);
-        const wanted = row[k] === "" ? "<missing>" : texts.includes(row[k]) ? row[k] : "<other>";
-        field.selectedIndex = texts.indexOf(wanted);
-    });
-    document.forms[0].dispatchEvent(new Event("input"));
-    return document.getElementById("answer").textContent;
-})"""
-
-
-def test_the_form(case, page, tmp_path):
+def test_the_form(case, open_report):
     flat, rows, wanted, _ = case
 
     def typed(cell):
         text = "" if cell is None or cell != cell else str(cell).removesuffix(".0")
         return text.lower() if isinstance(cell, bool) else text
 
-    summary = RuleTree.of(Leaf({0}), flat.schema, ["any"]).listing(0)
-    (tmp_path / "report.html").write_text(to_html(Page(flat, summary)), encoding="utf-8")
-    page.goto((tmp_path / "report.html").as_uri())
-    cells = json.dumps([list(map(typed, row.values())) for row in rows])
-    assert page.evaluate(FILL_IN, cells) == [answer or "No answer" for answer in wanted]
+    page = open_report(document("Rules", About(), [form_section(flat, Guarantee("exact"))]))
+    lines = ["\t".join(map(typed, row.values())) for row in rows]
+    assert page.evaluate(PASTE_EACH, lines) == [answer or "No answer" for answer in wanted]
 
 
 @pytest.mark.parametrize("form", ["dot", "svg"])

@@ -3,20 +3,17 @@
 import csv
 import io
 import json
-import os
 import re
-import shutil
 import subprocess
 import xml.etree.ElementTree as ET
 from functools import cache
-from html import unescape
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 from databases import database  # noqa: F401
-from support import OWN_CASES, all_rows, swipl
+from support import OWN_CASES, PASTE_EACH, all_rows, swipl
 
 import pyrulex
 from pyrulex import InputError, LimitError, Network, extract, extract_bdd
@@ -227,37 +224,12 @@ def test_exports_grow_with_the_nodes():
         wide.export("pdf")
 
 
-DRIVER = """<script>
-const inputs = document.querySelectorAll("#fields input, #fields select");
-const found = %s.map((codes) => {
-  inputs.forEach((input, i) => (input.value = codes[i]));
-  document.forms[0].dispatchEvent(new Event("input"));
-  return [byId("answer").textContent, document.querySelectorAll(".fires").length];
-});
-headers[2].click();
-const sorted = [...tableBody.rows].map((row) => Number(row.cells[2].textContent));
-const names = [...document.querySelectorAll("label")].map((label) => label.firstChild.data);
-document.body.innerHTML = "<pre id=found></pre>";
-byId("found").textContent = JSON.stringify({ found, sorted, names });
-</script>"""
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_report_in_a_browser(case, tmp_path):
+def test_the_report_in_a_browser(case, open_report):
     result, rows, wanted = case
-    page = result.export("html")
-    assert not re.search(r"(src|href)=|url\(|@import", page)
-    codes = json.dumps(result.schema.encode(rows).tolist())
-    (tmp_path / "report.html").write_text(page.replace("</body>", DRIVER % codes), encoding="utf-8")
-    command = ["chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]
-    command += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    command += ["--no-sandbox"] * (os.geteuid() == 0) + [f"--user-data-dir={tmp_path / 'profile'}"]
-    done = subprocess.run(
-        [*command, "--dump-dom", (tmp_path / "report.html").as_uri()],
-        capture_output=True,
-        timeout=120,
-    )
-    seen = json.loads(unescape(re.search('<pre id="found">(.*)</pre>', done.stdout.decode())[1]))
+    html = result.export("html")
+    assert not re.search(r'src=|href="[^#]|url\(|@import', html)
+    page = open_report(html)
+    lines = [pd.DataFrame([row]).to_csv(index=False) for row in rows]
 
     def shown(answer):
         if isinstance(answer, list):
@@ -266,7 +238,5 @@ def test_the_report_in_a_browser(case, tmp_path):
             return "republican" if answer else "not republican"
         return "No answer" if answer is None else str(answer).removesuffix(".0")
 
-    assert [answer for answer, _ in seen["found"]] == list(map(shown, wanted))
-    assert any(fires == 1 for _, fires in seen["found"])
-    assert seen["sorted"] == sorted(seen["sorted"], reverse=True)
-    assert seen["names"] == list(rows[0])
+    assert page.evaluate(PASTE_EACH, lines) == list(map(shown, wanted))
+    assert set(page.locator("#try .fields span").all_text_contents()) <= set(rows[0])

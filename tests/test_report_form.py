@@ -222,6 +222,8 @@ def test_an_invalid_and_an_undecided_row_get_no_answer(open_report):
     assert answer_of(page) == "old"
     paste(page, "61,99")  # no rule tests the shoe, but none speaks of such a one
     assert (answer_of(page), marked(page)) == ("No answer", ["shoe"])
+    paste(page, "61,")
+    assert (answer_of(page), marked(page)) == ("No answer", ["shoe"])
 
 
 def test_pasted_rows(page):
@@ -237,6 +239,7 @@ def test_pasted_rows(page):
         "income,age,area\n2000,30": "No answer",
         "income,age,area": "No answer",
         "2000,30": "No answer",
+        "\t\t\t": "No answer",
     }
     for text, answer in wanted.items():
         paste(page, "5,41,30,s")

@@ -108,7 +108,7 @@ function startForm(program) {
   function paste() {
     unread = null;
     status.textContent = "";
-    if (!box.value.trim()) return;
+    if (!/[\S\t]/.test(box.value)) return; // tabs alone are a row of gaps
     const { cells, note } = readPasted(box.value, program);
     const problems = [];
     for (const field of fields) {
@@ -116,7 +116,8 @@ function startForm(program) {
       const [feature, cell] = [features[column], cells?.[column]];
       const value = cell === undefined ? null : valueOfCell(feature, cell, program.gapWords);
       field.value = value ?? "";
-      if (cells && value === null && (cell?.trim() || feature.needed)) {
+      const isBad = value === null || (!value && feature.gap === null);
+      if (cells && isBad && (cell !== undefined || feature.needed)) {
         const text = cell?.trim() ? `“${cell}” is not a value of ${feature.name}.` : `The pasted row lacks ${feature.name}.`;
         problems.push({ column, text });
       }
@@ -136,8 +137,9 @@ function startForm(program) {
   form.addEventListener("paste", (event) => {
     const text = event.clipboardData.getData("text");
     const cells = text.trim().split(/[,;]/).length;
-    if (!/[\t\n]/.test(text.trim()) && cells < Math.max(event.target === box ? 2 : 3, fields.length / 2)) return;
-    if (event.target === box && box.value.trim() && !readPasted(box.value, program).cells) return;
+    const isRow = /\t|\n./.test(text) || cells >= Math.max(event.target === box ? 2 : 3, fields.length / 2);
+    const belowHeader = event.target === box && box.value.trim() && readPasted(box.value, program).isHeader;
+    if (!isRow || belowHeader) return;
     event.preventDefault();
     box.value = text;
     paste();

@@ -107,8 +107,7 @@ def picture_section(
         )
     hidden = len(graphs) - _MOST_PICTURES
     lines = [
-        "Start at the first box and follow the answers. The path of the entered row is blue. "
-        "A box with … stands for more tests, which the DOT export has.",
+        "The path of the entered row is blue. A box with … stands for more tests.",
         f"The trees of {hidden:,} more labels are not drawn." * (hidden > 0),
     ]
     return Section(id, title, paragraphs(lines, "note") + "".join(figures))
@@ -200,13 +199,13 @@ def _field(
             f'<input type="text" data-column="{column}" spellcheck="false" '
             f'value="{escape(value)}" placeholder="{escape(empty)}">'
         )
-    return f'<label><span>{escape(feature.name)}</span>{control}<b class="printed"></b></label>'
+    name = escape(feature.name).replace("_", "_<wbr>")
+    return f'<label><span>{name}</span>{control}<b class="printed"></b></label>'
 
 
 def _form(needed: Sequence[str], others: Sequence[str], features: int, filled: bool) -> str:
     lines = [
-        f"The answer depends on {len(needed):,} of the {features:,} features."
-        * (len(needed) < features),
+        f"An answer needs {len(needed):,} of the {features:,} features." * (len(needed) < features),
         "The form starts with a made-up valid row." * filled,
         "What you enter stays in your browser.",
     ]
@@ -217,7 +216,7 @@ def _form(needed: Sequence[str], others: Sequence[str], features: int, filled: b
     return (
         f'{paragraphs([" ".join(filter(None, lines))], "note screen")}<form class="try">'
         '<div class="paste screen"><label><span>Paste a row from a spreadsheet or a CSV file, '
-        'with or without its header</span><textarea rows="2" wrap="off" spellcheck="false">'
+        'with or without its header</span><textarea rows="3" wrap="off" spellcheck="false">'
         '</textarea></label><button type="reset">Reset</button></div>'
         '<p class="pasted screen" role="status"></p>'
         f'<div class="fields needed">{"".join(needed)}</div>{rest * bool(others)}'

@@ -9,7 +9,8 @@ function cellsOf(text, separator) {
     lines.at(-1).push(quoted?.replaceAll('""', '"') ?? plain);
     if ((end = after) === "\n") lines.push([]);
   }
-  return lines.filter((line) => line.length > 1 || line[0].trim());
+  const filled = lines.filter((line) => line.length > 1 || line[0].trim());
+  return filled.length ? filled : [[""]];
 }
 
 // For each feature, its place in a header, or -1.
@@ -36,12 +37,10 @@ function byPosition(row, { features, gapWords }) {
   const stay = features.map((feature, k) => fits(feature, row[k]));
   const move = features.map((feature, k) => fits(feature, row[k + 1]));
   const spare = [...row.keys()].filter((k) => !stay.slice(0, k).includes(false) && !move.includes(false, k));
-  if (!spare.length || features.some((f, k) => f.needed && k >= spare[0] && k < spare.at(-1) && row[k] !== row[k + 1])) {
-    return null;
-  }
-  const cells = row.filter((_, k) => k !== spare[0]);
-  const sure = cells.map((cell, k) => (k >= spare[0] && k < spare.at(-1) && row[k] !== cell ? undefined : cell));
-  return { cells: sure, how: "in the order of the data, without one spare cell" };
+  const inDoubt = (k) => k >= spare[0] && k < spare.at(-1) && row[k] !== row[k + 1];
+  if (!spare.length || features.some(({ needed }, k) => needed && inDoubt(k))) return null;
+  const cells = row.toSpliced(spare[0], 1).map((cell, k) => (inDoubt(k) ? undefined : cell));
+  return { cells, how: "in the order of the data, without one spare cell" };
 }
 
 // The `cells` of a pasted text, one for each feature that it has, and a `note` on how it was read.
@@ -55,7 +54,7 @@ function readPasted(pasted, program) {
   const first = (rows) => (rows > 1 ? `the first of ${rows} rows` : "the row");
   if (named(headed) && (headed.length > 1 || named(headed) > headed[0].length / 2)) {
     const [header, row] = headed;
-    if (!row) return { note: "This is a header. Add a row below it." };
+    if (!row) return { isHeader: true, note: "This is a header. Add a row below it." };
     if (row.length !== header.length) {
       return { note: `The header has ${header.length} cells, but the row has ${row.length}.` };
     }

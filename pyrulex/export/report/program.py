@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pyrulex.constraints import Constraint, all_of, word
+from pyrulex.constraints import TRUE, Constraint, all_of, word
 from pyrulex.constraints.formula import And, Implies
 from pyrulex.constraints.region import Region, Span
 from pyrulex.data.feature import Feature
@@ -100,6 +100,8 @@ class Program:
         """For each leaf, the nodes that hold on the valid inputs with another outcome."""
         if indicators is None or flat.outputs or len(indicators[0]) > MAX_NODES:
             return None
+        if flat.guard == TRUE:  # no input is invalid, so the flat graph says as much
+            return None
         graph, _, roots = indicators
         others = [[root for label, root in roots.items() if label != own] for own in flat.answers]
         return {"graph": self._graph(graph), "roots": others}
@@ -149,8 +151,8 @@ class Program:
         dialect = _Script(self.schema)
         functions = ",\n".join(f"x => {dialect.condition(c)}" for c in self._numbers)
         text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-        safe = json.dumps(text).replace("<", "\\u003c")
-        return f"{{...JSON.parse({safe}),\nholds: [{functions}]}}"
+        safe = text.replace("<", "\\u003c")
+        return f"{{...{safe},\nholds: [{functions}]}}"
 
 
 def _blamable(guard: Constraint) -> Iterator[Constraint]:

@@ -45,6 +45,7 @@ function conditionsOf({ features, holds }, tests, x) {
   const implies = (a, b) => a.subject === b.subject && within(a, b) && !within(b, a);
   const texts = sides
     .filter((side) => !sides.some((other) => implies(other, side)))
+    .sort((a, b) => String(a.subject).localeCompare(b.subject, "en", { numeric: true }))
     .map(({ subject, text }) => {
       const { codes, says } = features[subject] ?? {};
       if (codes) return says[codes.findIndex((code) => [Number(code)].includes(x[subject]))];
