@@ -303,3 +303,15 @@ def test_compiled_loops_run_without_a_cache(trouble, tmp_path):
     )
     assert run.stdout == b"42\n", run.stderr
     assert any(tmp_path.rglob("*.nbc")) == (trouble == "none")
+
+
+def test_a_rare_count_is_no_flag():
+    X = np.random.default_rng(0).poisson([3, 2, 4, 0, 0], (300, 5))
+    X[:6, 3], X[::2, 4] = 1, 1
+
+    def model(rows):
+        return (rows[:, 0] + 9 * rows[:, 3] > 3).astype(int)
+
+    tree = extract(model, X, method="distil", samples=3000, effort=0.01, holdout=0)
+    assert [feature.kind for feature in tree.schema.features[:4]] == ["integer"] * 4
+    assert tree.predict(np.array([[0, 0, 0, 2, 0]])).tolist() == [1]

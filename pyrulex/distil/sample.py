@@ -70,14 +70,15 @@ class Sample:
         """The commonest values of the categories, as addends.
 
         A feature's commonest value is left out where the others say as much: if there is only one
-        other, or if a `dense` sum can take them all. So is OTHER, which has no short name.
+        other, or if a `dense` sum can take them all and no unknown value can come. So is OTHER,
+        which has no short name.
         """
         shares: dict[tuple[int, int | None], float] = {}
         for i, feature in enumerate(self.schema.features):
             if feature.kind == "category":
                 own = np.bincount(self.codes[:, i].astype(np.intp)) / self.size
                 common = [int(v) for v in np.argsort(-own, kind="stable") if own[v] >= _RARE]
-                if dense or len(common) <= 2:
+                if (OTHER not in feature.values) if dense else len(common) <= 2:
                     common = common[1:]
                 shares |= {(i, v): own[v] for v in common if feature.values[v] is not OTHER}
         return sorted(sorted(shares, key=lambda flag: -shares[flag])[:_FLAGS])

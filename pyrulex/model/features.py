@@ -106,6 +106,21 @@ def _of_values(name: str, column: Array, discrete: bool, numeric: bool) -> Featu
     return Feature(name, "integer")
 
 
+def rare_counts(features: list[Feature], columns: dict[str, Array]) -> list[Feature]:
+    """In a table that is mostly counts from 0, such as pixels, a column that is seldom 1 and else 0
+    is a count too, which a new row may take further."""
+    counts = sum(f.kind == "integer" and (columns[f.name] == 0).any() for f in features)
+
+    def is_count(feature: Feature) -> bool:
+        column = columns[feature.name]
+        is_flag = feature.kind == "boolean" and column.dtype.kind in "iuf"
+        return is_flag and bool((column == 0).mean() > 0.95)
+
+    if 2 * counts <= len(features):
+        return features
+    return [Feature(f.name, "integer", missing=f.missing) if is_count(f) else f for f in features]
+
+
 def align_signs(features: list[Feature], columns: dict[str, Array]) -> list[Feature]:
     """A column of ones only is false at -1 if the other booleans are."""
     flags = [f for f in features if f.kind == "boolean"]

@@ -10,7 +10,7 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import MISSING, OTHER, Array, Special, gaps
 from pyrulex.errors import InputError
-from pyrulex.model.features import align_signs, categories, infer, table_columns
+from pyrulex.model.features import align_signs, categories, infer, rare_counts, table_columns
 from pyrulex.model.form import column_dtypes
 from pyrulex.model.front import Front
 from pyrulex.network.columns import Column
@@ -41,6 +41,7 @@ def shown_schema(front: Front, X: Any, discrete: bool) -> Schema:
             features.append(categories(name, column, dtype, values))
         else:
             features.append(infer(name, column, dtype, discrete, numeric))
+    features = features if discrete else rare_counts(features, columns)
     return Schema(tuple(align_signs(features, columns)), named)
 
 
