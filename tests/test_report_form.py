@@ -307,6 +307,7 @@ def test_the_picture_fits_and_shows_the_path(open_report, width):
     taken = page.locator("#picture svg:visible rect.taken").all()
     assert [box.get_attribute("data-route") for box in taken] == ["", "1", "10"]
     picture = page.locator("#picture svg:visible")
+    assert ("…" in picture.text_content()) == (width == 390)  # a wide page has all of a small tree
     assert picture.bounding_box()["width"] > 0.75 * float(picture.get_attribute("width"))
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 

@@ -91,10 +91,10 @@ def _top(flat: Flat, most: int, deepest: float = inf, wrap: int = _WRAP) -> dict
 
 
 def to_svg(flat: Flat, most: int = 40, widest: float = inf) -> str:
-    """The first `most` tests as a tree from left to right, as deep as fits in `widest` pixels."""
+    """The first `most` tests as a tree from left to right, or as an outline if that is too wide."""
     boxes = _across(_top(flat, most))
-    while max(box.x + box.width for box in boxes.values()) > widest:
-        boxes = _across(_top(flat, most, max(map(len, boxes)) - 1))
+    if max(box.x + box.width for box in boxes.values()) > widest:
+        return to_outline(flat, most, deepest=16, wrap=2 * _WRAP)
     starts = {route: (box.x + box.width, box.y) for route, box in boxes.items()}
     return _drawn(boxes, starts)
 
@@ -122,9 +122,9 @@ def _across(boxes: dict[str, _Box]) -> dict[str, _Box]:
     return boxes
 
 
-def to_outline(flat: Flat) -> str:
-    """The first tests as an indented list, which fits a phone."""
-    boxes, top = _top(flat, 15, deepest=5, wrap=22), 8.0
+def to_outline(flat: Flat, most: int = 15, deepest: int = 5, wrap: int = 22) -> str:
+    """The first tests as an indented list. By default it fits a phone."""
+    boxes, top = _top(flat, most, deepest, wrap), 8.0
     for route in sorted(boxes, key=lambda route: [turn == "0" for turn in route]):
         box = boxes[route]
         box.x, box.y = 4 + 42 * len(route), top + box.height / 2
