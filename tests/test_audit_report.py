@@ -55,6 +55,13 @@ def test_the_survey_agrees_with_enumeration(audited):
     }
 
 
+def test_a_share_is_among_the_valid_rows():
+    a, valid = pyrulex.audit(MODEL, ROWS, constraint="pay >= 10"), ROWS[ROWS.pay >= 10]
+    flips = (MODEL.predict(valid.assign(sex="f")) != MODEL.predict(valid.assign(sex="m"))).sum()
+    text = a.export("text", independent="sex", parts=["features"])
+    assert text.count(f"on {flips} of the {len(valid)} valid rows") == 2
+
+
 def test_without_time_every_check_is_undecided(audited):
     assert {check.verdict.status for check in survey(audited.prover, Budget(0))} == {"undecided"}
 
@@ -70,7 +77,9 @@ def test_an_example_still_refutes_but_is_no_row(audited):
         if (verdict := examples.shareable(check).verdict).pair:
             table, shown = pd.DataFrame(verdict.pair), shown + 1
             assert tuple(MODEL.predict(table)) == verdict.labels == check.verdict.labels
-            assert table.drop(columns=check.feature).merge(ROWS).empty
+            assert table.merge(ROWS).empty
+            if check.feature == "sex":  # the rows fill all values of the features other than pay
+                assert table.drop(columns="sex").merge(ROWS).empty
     assert shown
 
 
@@ -206,3 +215,10 @@ def test_notebook_forms_keep_text_as_text():
     ):
         assert expected in words(shown._repr_html_())
         assert "<i>" not in shown._repr_html_()
+
+
+def test_a_feature_with_one_value_has_no_effect_and_no_direction():
+    X = pd.DataFrame({"a": range(21), "constant": 7})
+    model = pyrulex.Network.from_layers([[[1.0], [1.0]]], [[-10.5]], ["sigmoid"])
+    checks = survey(pyrulex.audit(model, X).prover, Budget.of(60))
+    assert [bool(check.verdict) for check in checks if check.feature == "constant"] == [True]

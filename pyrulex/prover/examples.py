@@ -21,6 +21,12 @@ _COMMON = 5  # rows that share a number which points to none of them
 _STEPS = 8  # away from a row, before the example is left out
 
 
+def without_example(check: Check) -> Any:
+    if isinstance(check, Claim):
+        return replace(check, verdict=replace(check.verdict, counterexample=None))
+    return replace(check, verdict=replace(check.verdict, pair=None, labels=None))
+
+
 class Examples:
     """Rewrites the examples of one prover's checks."""
 
@@ -36,19 +42,21 @@ class Examples:
     def shareable(self, check: Check) -> Any:
         """The check with an example that is no row of X, or else with none."""
         prover, schema = self.prover, self.prover.domain.schema
-        if check.verdict.status != "refuted":
+        if not (check.verdict.counterexample if isinstance(check, Claim) else check.verdict.pair):
             return check
         if isinstance(check, Claim):
             met = prover.wanted(~prover.formula(check.text), Budget.of(None)).met
             codes = schema.encode_one(check.verdict.counterexample)
             moved = self._moved(codes, (), lambda trials, real: met(trials[:, 0], real))
-            example = None if moved is None else prover.row(moved[0])
-            return replace(check, verdict=replace(check.verdict, counterexample=example))
+            if moved is None:
+                return without_example(check)
+            verdict = replace(check.verdict, counterexample=prover.row(moved[0]))
+            return replace(check, verdict=verdict, answer=prover.label(prover.decide(moved, True)))
         codes = np.concatenate([schema.encode_one(row) for row in check.verdict.pair or ()])
         own = self.slots[prover.space.slot_of[schema.index[check.feature]]].features
         moved = self._moved(codes, own, self._turns_like(codes, own[0]))
         if moved is None:
-            return replace(check, verdict=replace(check.verdict, pair=None, labels=None))
+            return without_example(check)
         first, second = (prover.label(prover.decide(row[None], True)) for row in moved)
         pair = prover.row(moved[0]), prover.row(moved[1])
         return replace(check, verdict=replace(check.verdict, pair=pair, labels=(first, second)))
@@ -83,27 +91,32 @@ class Examples:
             i, trials = self.slots[s].features[0], self._varied(example, s, inputs)
             nearest = np.argsort(abs(self.values[s][:, 0] - example[inputs][0, i]))
             example = next(iter(kept(trials[nearest])), example)
-        shared = [i for i in range(example.shape[1]) if i not in own] or list(own)
-        others = [s for s, slot in enumerate(self.slots) if slot.features[0] not in own]
-        rows, random = self.prover.rows[:, shared], np.random.default_rng(0)
-
-        def is_new(trial: Array) -> bool:
-            """Another value of `own` would not hide a row."""
-            same = (
-                (rows == codes) | (np.isnan(rows) & np.isnan(codes)) for codes in trial[:, shared]
-            )
-            return not any(cells.all(axis=1).any() for cells in same)
-
-        trials = example[None]
-        for _ in range(_STEPS):
-            for trial in filter(is_new, trials[:64]):
-                if refutes(trial[None], True)[0]:
+        everything = list(range(example.shape[1]))
+        rest = [i for i in everything if i not in own]
+        # A row with another value of `own` is still that row, unless the rows fill the rest anyway.
+        for compared in (rest, everything) if own and rest else (everything,):
+            for trial in self._walk(example, own, kept):
+                if self._is_new(trial, compared) and refutes(trial[None], True)[0]:
                     return trial
-            if not others or not len(trials):
-                break
-            steps = [self._varied(trials[0], s, slice(None)) for s in others]
-            trials = random.permutation(kept(np.concatenate(steps)))
         return None
+
+    def _walk(
+        self, example: Array, own: Sequence[int], kept: Callable[[Array], Array]
+    ) -> Iterator[Array]:
+        """The example, and then others that refute too, ever more changes away."""
+        yield example
+        random = np.random.default_rng(0)
+        others = [s for s, slot in enumerate(self.slots) if slot.features[0] not in own]
+        for _ in range(_STEPS if others else 0):
+            steps = np.concatenate([self._varied(example, s, slice(None)) for s in others])
+            trials = random.permutation(kept(steps))[:64]
+            yield from trials
+            example = next(iter(trials), example)
+
+    def _is_new(self, example: Array, compared: list[int]) -> bool:
+        rows = self.prover.rows[:, compared]
+        same = ((rows == own) | (np.isnan(rows) & np.isnan(own)) for own in example[:, compared])
+        return not any(cells.all(axis=1).any() for cells in same)
 
     def _uncommon(self, example: Array, own: Sequence[int]) -> Iterator[tuple[int, slice]]:
         """Each slot with a number that only a few rows have, and the inputs that hold it."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,9 @@ from pyrulex.constraints import Constraint
 from pyrulex.errors import InputError
 from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.searching import TIMEOUT
-from pyrulex.prover.survey import group_of
+from pyrulex.prover.survey import independence
 from pyrulex.rules.answers import Row, Verdict
-from pyrulex.rules.findings import Claim, Explained, Finding, Independence, Monotony
+from pyrulex.rules.findings import Claim, Explained, Finding, Monotony
 
 
 @dataclass(frozen=True)
@@ -40,16 +40,18 @@ class Questions:
         return self._answers(audit)
 
     def _answers(self, audit: Any) -> Iterator[Finding]:
-        limit, total = self.timeout, len(audit.prover.rows)
+        limit, prover = self.timeout, audit.prover
+        valid = int(prover.domain.holds(prover.rows).sum())
         if self.rows:
             yield from self._explained(audit)
         for claim in self.claims:
             yield Claim(str(claim), audit.holds(claim, limit))
         for name in self.independent:
-            verdict = audit.independent(name, limit)
-            affected = tuple(np.flatnonzero(verdict.rows).tolist()) if verdict.pair else ()
-            tried = total if verdict.pair else 0
-            yield Independence(name, verdict, affected, tried, total, group_of(audit.prover, name))
+            found = independence(prover, name, audit.independent(name, limit), valid)
+            if found.verdict.pair:
+                affected = tuple(np.flatnonzero(found.verdict.rows).tolist())
+                found = replace(found, affected=affected, tried=valid)
+            yield found
         for name, label, rising in self.monotone:
             yield Monotony(name, label, rising, audit.monotone(name, label, rising, limit))
 

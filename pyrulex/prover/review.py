@@ -16,7 +16,7 @@ from pyrulex.export.report import audit as sections
 from pyrulex.export.report.page import About, Section, document
 from pyrulex.export.report.trust import inputs_html
 from pyrulex.points import Scorecard
-from pyrulex.prover.examples import Examples
+from pyrulex.prover.examples import Examples, without_example
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import Budget
 from pyrulex.prover.survey import part_of, survey
@@ -31,6 +31,7 @@ from pyrulex.surrogate.grouped import GroupedProblem
 PARTS = ("features", "scorecard", "rules")
 SECONDS = 60.0  # for all parts together, by default
 _NOT_ASKED = "Left out, as asked."
+_EXAMPLE_CELLS = 1500  # in the examples of the features' checks, or else those of six
 _TITLES = {
     ("Scorecard", "card"): "Scorecard: points",
     ("Proven rules", "rules"): "Proven rules: list",
@@ -52,14 +53,14 @@ class Review:
 
     def text(self) -> str:
         answers = ("\n  ".join(lines(finding)) for finding in self._shareable(self.findings))
-        surveyed = ("\n  ".join(lines(check)) for check in self._shareable(self.surveyed))
+        surveyed = ("\n  ".join(lines(check)) for check in self._survey_shown())
         results = f"Scorecard\n{self.card}", f"Proven rules\n{self.rules}"
         return "\n\n".join([str(self.guarantee), *answers, *surveyed, *results]) + "\n"
 
     def html(self, about: About) -> str:
         rows = [finding for finding in self.findings if isinstance(finding, Explained)]
         asked = self._shareable([own for own in self.findings if not isinstance(own, Explained)])
-        surveyed = self._shareable(self.surveyed)
+        surveyed = self._survey_shown()
         held = f"{len(rows):,}, as asked" if rows else "none"
         parts = [
             ("Scorecard", _card_summary(self.card)),
@@ -71,7 +72,7 @@ class Review:
         ]
         inputs = inputs_html(self.guarantee, self.prover.domain.schema)
         found = [
-            sections.overview(asked, surveyed, parts, inputs),
+            sections.overview(self.guarantee, asked, surveyed, parts, inputs),
             *([sections.claims_section(asked)] if asked else []),
             *([sections.rows_section(rows)] if rows else []),
             *([sections.features_section(surveyed)] if surveyed else []),
@@ -82,6 +83,14 @@ class Review:
         return document(
             "Audit", about.or_else(model.view.name, len(model.schema), model.labels), found
         )
+
+    def _survey_shown(self) -> list[Independence | Monotony]:
+        """The features' checks, the most telling first. A wide table has room for few examples."""
+        checks = sorted(self.surveyed, key=sections.by_share)
+        refuted = [k for k, check in enumerate(checks) if check.verdict.pair]
+        for k in refuted[max(6, _EXAMPLE_CELLS // len(self.prover.domain.schema)) :]:
+            checks[k] = without_example(checks[k])
+        return self._shareable(checks)
 
     def _shareable(self, findings: Sequence[Kind]) -> list[Kind]:
         examples = Examples(self.prover)
@@ -145,7 +154,8 @@ def _rules_summary(rules: ProvenRules | str) -> str:
     if isinstance(rules, str):
         return rules
     count = len(rules.summary.rules)
-    return f"{count:,} rule{'s' * (count != 1)}. {rules.summary.closing}"
+    coverage = rules.summary.closing.partition("\n")[0]
+    return f"{count:,} rule{'s' * (count != 1)}. {coverage}"
 
 
 def _result_sections(result: Result | str, prefix: str, name: str) -> Iterator[Section]:

@@ -10,6 +10,7 @@ from math import inf
 import numpy as np
 
 from pyrulex._util.progress import Progress
+from pyrulex.data.values import Array
 from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import Budget
@@ -19,18 +20,20 @@ from pyrulex.rules.findings import Independence, Monotony
 _FIRST_ROWS = 20  # whose time tells how many more can be searched
 
 
-def group_of(prover: Prover, name: str) -> tuple[str, ...]:
-    """The columns of a feature's one-hot group; none if it is in no group."""
+def independence(prover: Prover, name: str, verdict: PairVerdict, valid: int) -> Independence:
+    """The finding, before any of the `valid` rows is tried."""
     schema, space = prover.domain.schema, prover.space
     places = space.slots[space.slot_of[schema.index[name]]].features
-    return tuple(schema.names[i] for i in places) if len(places) > 1 else ()
+    group = tuple(schema.names[i] for i in places) if len(places) > 1 else ()
+    return Independence(name, verdict, total=valid, group=group, invalid=len(prover.rows) - valid)
 
 
 def survey(
     prover: Prover, budget: Budget, report: Progress | None = None
 ) -> list[Independence | Monotony]:
     """Each check gets a short turn, then rows are counted, and undecided checks share the rest."""
-    checks = list(_checks(prover))
+    valid = np.flatnonzero(prover.domain.holds(prover.rows))
+    checks = list(_checks(prover, len(valid)))
 
     def settle(budget: Budget) -> None:
         waiting = [k for k, check in enumerate(checks) if check.verdict.status == "undecided"]
@@ -46,7 +49,7 @@ def survey(
     refuted.sort(key=lambda k: not prover.domain.schema[checks[k].feature].discrete)
     for k, turn in _turns(refuted, part_of(budget, 2 / 3)):
         if isinstance(check := checks[k], Independence):
-            checks[k] = _counted(prover, check, turn)
+            checks[k] = _counted(prover, check, valid, turn)
     settle(budget)
     return checks
 
@@ -64,12 +67,17 @@ def _turns(places: list[int], budget: Budget) -> Iterator[tuple[int, Budget]]:
             yield place, part_of(budget, 1 / (len(places) - done))
 
 
-def _checks(prover: Prover) -> Iterator[Independence | Monotony]:
-    """All checks, each still undecided."""
+def _checks(prover: Prover, valid: int) -> Iterator[Independence | Monotony]:
+    """All checks. Each is still undecided, unless the feature has only one valid value."""
     for slot in prover.space.slots:
         feature = prover.domain.schema.features[slot.features[0]]
         name, unknown = feature.name, PairVerdict("undecided", find_rows=lambda: np.zeros(0, bool))
-        yield Independence(name, unknown, total=len(prover.rows), group=group_of(prover, name))
+        numbers = 0 if slot.range is None else len(set(slot.range))
+        if numbers + len(slot.members) == 1:
+            no_rows = np.zeros(len(prover.rows), bool)
+            yield Independence(name, PairVerdict("proven", find_rows=no_rows.copy))
+            continue
+        yield independence(prover, name, unknown, valid)
         if feature.ordered and len(slot.features) == 1:
             labels = [None] if prover.model.task == "value" else list(prover.model.labels)
             if prover.model.task == "classes" and len(labels) == 2:
@@ -84,15 +92,14 @@ def _pairs(prover: Prover, check: Independence | Monotony) -> Pairs:
     return Pairs(prover, check.feature)
 
 
-def _counted(prover: Prover, check: Independence, budget: Budget) -> Independence:
-    """The check with its affected rows, among as many random ones as the time allows."""
-    order, some = np.random.default_rng(0).permutation(len(prover.rows)), copy(prover)
+def _counted(prover: Prover, check: Independence, valid: Array, budget: Budget) -> Independence:
+    """The check with its affected rows, among as many random valid ones as the time allows."""
+    order, some = np.random.default_rng(0).permutation(valid), copy(prover)
     affected: list[int] = []
     tried, count, start = 0, _FIRST_ROWS, time.monotonic()
     while count >= 1 and len(chosen := order[tried : tried + count]):
         some.rows = prover.rows[chosen]
-        if prover.domain.holds(some.rows).any():
-            affected += chosen[Pairs(some, check.feature).rows()].tolist()
+        affected += chosen[Pairs(some, check.feature).rows()].tolist()
         tried, now = tried + len(chosen), time.monotonic()
         affordable = (budget.end - now) * tried / (now - start) if now > start else inf
         count = int(min(4 * tried, affordable))

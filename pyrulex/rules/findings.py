@@ -53,8 +53,11 @@ class Explained:
 
 @dataclass(frozen=True)
 class Claim:
+    """A formula. `answer` is the model's for the counterexample, if it was asked."""
+
     text: str
     verdict: Verdict
+    answer: Any = None
 
     @property
     def statement(self) -> str:
@@ -64,7 +67,8 @@ class Claim:
 @dataclass(frozen=True)
 class Independence:
     """The claim that a feature alone never changes the answer. `group` has all columns of a
-    one-hot group. Of the `total` rows, `tried` were searched, and it does on those `affected`."""
+    one-hot group. Of the `total` rows, `tried` were searched, and it does on those `affected`.
+    The total leaves out so many `invalid` rows."""
 
     feature: str
     verdict: PairVerdict
@@ -72,6 +76,7 @@ class Independence:
     tried: int = 0
     total: int = 0
     group: tuple[str, ...] = ()
+    invalid: int = 0
 
     @property
     def statement(self) -> str:
@@ -82,8 +87,8 @@ class Independence:
     def frequency(self) -> str:
         """On how many rows the feature changes the answer."""
         count, tried = len(self.affected), self.tried
-        rows = f"the {tried:,} rows" if tried == self.total else f"{tried:,} random rows"
-        return f"{count:,} of {rows} ({percent(count, tried)})"
+        among = f"the {tried:,}" if tried == self.total else f"{tried:,} random"
+        return f"{count:,} of {among} {'valid rows' if self.invalid else 'rows'} ({percent(count, tried)})"
 
 
 @dataclass(frozen=True)

@@ -34,19 +34,18 @@ def answer_text(label: Any) -> str:
 
 def inputs_table(rows: Mapping[str, Mapping[str, Any]], answers: Iterable[Any] = ()) -> str:
     """An HTML table with a column for each titled row. The answers lead, and then in bold the
-    features in which the first and last row differ."""
+    features in which the first and last row differ. The others span the columns."""
     columns = list(rows.values())
     changed = differing(columns[0], columns[-1])
 
-    def line(name: str, texts: Iterable[str], tag: str = "span") -> str:
+    def line(name: str, texts: list[str], tag: str) -> str:
         head, *cells = (f"<{tag}>{escape(text)}</{tag}>" for text in (name, *texts))
-        return f'<tr><th scope="row">{head}</th>{"".join(f"<td>{c}</td>" for c in cells)}</tr>'
+        start = f'<td colspan="{len(columns) // len(cells)}">'  # a shared value is shown once
+        return f'<tr><th scope="row">{head}</th>{"".join(f"{start}{c}</td>" for c in cells)}</tr>'
 
     body = [line("the answer", texts, "b")] if (texts := list(map(answer_text, answers))) else []
-    body += [
-        line(name, (_cell(row[name]) for row in columns), "b" if name in changed else "span")
-        for name in dict.fromkeys([*changed, *columns[0]])
-    ]
+    body += [line(name, [_cell(row[name]) for row in columns], "b") for name in changed]
+    body += [line(n, [_cell(v)], "span") for n, v in columns[0].items() if n not in changed]
     head = "".join(f'<th scope="col">{escape(title)}</th>' for title in ("feature", *rows))
     return (
         f'<table class="inputs"><thead><tr>{head}</tr></thead>'

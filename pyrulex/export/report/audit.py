@@ -6,12 +6,14 @@ from html import escape
 
 from pyrulex.export.report.page import Section, facts, paragraphs
 from pyrulex.rules.answers import Counterfactual
-from pyrulex.rules.findings import Check, Explained, Independence, Monotony
-from pyrulex.rules.guarantee import some
+from pyrulex.rules.findings import Check, Claim, Explained, Independence, Monotony
+from pyrulex.rules.guarantee import Guarantee, some
 from pyrulex.rules.spelling import inputs_table
 
 Surveyed = Independence | Monotony
 _STATUSES = ("proven", "refuted", "undecided")
+_WAYS = ("Proven monotone", "Monotone for some answers", "Not monotone", "Undecided if monotone")
+_FOLDED = 4  # checks of one number, beyond which they share a box
 _MEANINGS = (
     ("Proven", "True of every valid input, not only of the rows in the data."),
     ("Refuted", "False for some valid input, as the model itself has confirmed."),
@@ -21,10 +23,17 @@ _MEANINGS = (
 _STYLE = """<style>
 table.inputs { width: auto; font-size: 13px; background: white; }
 .inputs th, .inputs td { padding: 2px 10px; overflow-wrap: anywhere; }
+.inputs td, .inputs thead th + th { text-align: center; }
 .inputs tbody th { font-weight: normal; background: none; }
 .check { margin: 6px 0; overflow-wrap: anywhere; }
 .check summary { cursor: pointer; }
 .share { display: block; height: 6px; margin-top: 4px; background: #4878b0; }
+@media screen and (max-width: 640px) {
+  table.inputs { width: 100%; table-layout: fixed; }
+  .inputs th, .inputs td { padding: 2px 4px; }
+  .inputs thead th:first-child { width: 40%; }
+  #effects > .stack > thead { display: none; }
+}
 </style>"""
 # A closed <details> would not be printed.
 _OPEN_TO_PRINT = """<script>
@@ -35,6 +44,7 @@ addEventListener("beforeprint", () => {
 
 
 def overview(
+    guarantee: Guarantee,
     asked: Sequence[Check],
     surveyed: Sequence[Surveyed],
     parts: Iterable[tuple[str, str]],
@@ -49,14 +59,17 @@ def overview(
         ("Effect undecided", [c for c in alone if c.verdict.status == "undecided"]),
     ):
         if own:
-            names = some([check.feature for check in sorted(own, key=_by_share)])
+            names = some([check.feature for check in sorted(own, key=by_share)])
             found.append((name, f"{len(own):,} of {len(alone):,} features: {names}"))
-    if directions := [check for check in surveyed if isinstance(check, Monotony)]:
-        found.append(("Claims of one direction", _tally(directions)))
+    ways: dict[str, list[str]] = {}
+    for name, checks in _by_feature(surveyed).items():
+        ways.setdefault(_monotony(checks), []).append(name)
+    found += [(way, some(ways[way])) for way in _WAYS if way in ways]
+    caveat = paragraphs(guarantee.claims[-1:] * (guarantee.basis != "model"), "warning")
     return Section(
         "summary",
         "Summary",
-        f"{_STYLE}{_OPEN_TO_PRINT}{facts([*found, *parts])}"
+        f"{_STYLE}{_OPEN_TO_PRINT}{caveat}{facts([*found, *parts])}"
         f"<h3>What the words mean</h3>{facts(_MEANINGS)}"
         f'<div id="inputs"><h3>The valid inputs</h3>{inputs}</div>',
     )
@@ -68,10 +81,10 @@ def claims_section(checks: Sequence[Check]) -> Section:
 
 def features_section(checks: Sequence[Surveyed]) -> Section:
     """A table of the features, the most telling first, and then each check with its example."""
-    alone = sorted((c for c in checks if isinstance(c, Independence)), key=_by_share)
-    rows, details = [], []
+    alone = sorted((c for c in checks if isinstance(c, Independence)), key=by_share)
+    rows, details, monotone = [], [], _by_feature(checks)
     for check in alone:
-        own = [c for c in checks if isinstance(c, Monotony) and c.feature == check.feature]
+        own = monotone.get(check.feature, [])
         name = f"one-hot: {some(list(check.group))}" if check.group else check.feature
         effect = {"proven": "no (proven)", "refuted": "yes", "undecided": "undecided"}
         share, direction = "", "" if check.verdict else _direction(own)
@@ -84,7 +97,7 @@ def features_section(checks: Sequence[Surveyed]) -> Section:
             f'<td class="wide">{share}</td>'
             f'<td class="wide text">{escape(direction)}</td></tr>'
         )
-        details += [f"<h3>{escape(name)}</h3>", _check(check), *map(_check, own)]
+        details += [f"<h3>{escape(name)}</h3>", _check(check), _checks(own)]
     heads = "Feature", "Can alone change the answer", "Found to do so on", "Direction"
     head = "".join(f'<th scope="col">{text}</th>' for text in heads)
     lead = (
@@ -104,8 +117,19 @@ def rows_section(rows: Sequence[Explained]) -> Section:
     return Section("rows", "Chosen rows", "".join(map(_row, rows)))
 
 
-def _by_share(check: Independence) -> tuple[float, bool]:
+def by_share(check: Surveyed) -> tuple[float, bool]:
+    """A key that puts first the features that change the answer on most rows."""
+    if isinstance(check, Monotony):
+        return 1, False
     return -len(check.affected) / (check.tried or 1), check.verdict.status != "refuted"
+
+
+def _by_feature(checks: Sequence[Surveyed]) -> dict[str, list[Monotony]]:
+    found: dict[str, list[Monotony]] = {}
+    for check in checks:
+        if isinstance(check, Monotony):
+            found.setdefault(check.feature, []).append(check)
+    return found
 
 
 def _tally(checks: Sequence[Check]) -> str:
@@ -113,17 +137,33 @@ def _tally(checks: Sequence[Check]) -> str:
     return ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])
 
 
+def _monotony(checks: Sequence[Monotony]) -> str:
+    """One of `_WAYS`. A number is monotone if some direction is proven for each label."""
+    always, partly, never, perhaps = _WAYS
+    if proven := {check.label for check in checks if check.verdict}:
+        return always if proven == {check.label for check in checks} else partly
+    return never if all(check.verdict.status == "refuted" for check in checks) else perhaps
+
+
 def _direction(checks: Sequence[Monotony]) -> str:
-    if not checks:
-        return ""
-    if proven := [check.statement for check in checks if check.verdict]:
+    proven = [check.statement for check in checks if check.verdict]
+    if proven and len(checks) <= _FOLDED:
         return f"Proven: {'; '.join(proven)}"
-    refuted = all(check.verdict.status == "refuted" for check in checks)
-    return "Not monotone" if refuted else "Undecided whether monotone"
+    return _monotony(checks) if checks else ""
+
+
+def _checks(checks: Sequence[Monotony]) -> str:
+    html = "".join(map(_check, checks))
+    if len(checks) <= _FOLDED:
+        return html
+    summary = f"<summary>Monotone, for each answer and direction: {_tally(checks)}</summary>"
+    return f'<details class="check">{summary}{html}</details>'
 
 
 def _check(check: Check, is_open: bool = False) -> str:
     verdict, table = check.verdict, check.verdict.example_table
+    if isinstance(check, Claim) and verdict.counterexample and check.answer is not None:
+        table = inputs_table({"counterexample": verdict.counterexample}, [check.answer])
     if verdict.status == "proven":
         lines = [f"It {verdict}."]
     elif verdict.status == "undecided":
@@ -131,7 +171,9 @@ def _check(check: Check, is_open: bool = False) -> str:
     elif table:
         lines = ["It fails on this example, which is valid but is no row of the data."]
     else:
-        lines = ["The example is left out, since each one found gives away a row of the data."]
+        lines = [
+            "The example is left out: it would give away a row of the data, or take too much room."
+        ]
     if isinstance(check, Independence) and check.tried:
         lines.insert(0, f"It was found to change the answer on {check.frequency}.")
     return (
