@@ -214,8 +214,11 @@ def test_tables_keep_text_as_text():
 
 def test_exports_grow_with_the_nodes():
     majority = extract_bdd(Network.from_layers([np.ones((51, 1))], [[0]]))
-    for form in ("text", "csv", "sql", "python", "prolog", "dot", "svg", "html"):
+    for form in ("text", "csv", "sql", "python", "prolog", "dot", "svg"):
         assert len(majority.export(form)) < 150 * majority.node_count
+    # Every report carries the same styles and scripts, which even one of a single test has.
+    frame = extract_bdd(Network.from_layers([np.ones((1, 1))], [[0]])).export("html")
+    assert len(majority.export("html")) - len(frame) < 120 * majority.node_count
     random = np.random.default_rng(0)
     wide = extract_bdd(Network.from_layers([random.normal(size=(28, 1))], [[0]]))
     with pytest.raises(LimitError, match="too many rules"):
