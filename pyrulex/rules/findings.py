@@ -88,7 +88,8 @@ class Independence:
         """On how many rows the feature changes the answer."""
         count, tried = len(self.affected), self.tried
         among = f"the {tried:,}" if tried == self.total else f"{tried:,} random"
-        return f"{count:,} of {among} {'valid rows' if self.invalid else 'rows'} ({percent(count, tried)})"
+        rows = "valid rows" if self.invalid else "rows"
+        return f"{count:,} of {among} {rows} ({percent(count, tried)})"
 
 
 @dataclass(frozen=True)
