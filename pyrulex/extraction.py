@@ -1,5 +1,6 @@
 """One call from a model and its data to rules."""
 
+import re
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -12,13 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex._util.options import choice, count_or_none, positive
+from pyrulex._util.options import Deadline, choice, count_or_none, positive
 from pyrulex._util.parallel import job_count, one_blas_thread
 from pyrulex._util.progress import Progress
 from pyrulex.bdd import Diagram
 from pyrulex.constraints import TRUE, Constraint, as_constraint
 from pyrulex.constraints.groups import one_hot_groups
-from pyrulex.constraints.pairs import new_invalid_share, with_observed
+from pyrulex.constraints.pairs import (
+    mentions_observed,
+    new_invalid_share,
+    pair_count,
+    with_observed,
+)
 from pyrulex.data.schema import as_table
 from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.exact.labelled import can_prove, extract_labelled
@@ -29,6 +35,7 @@ from pyrulex.rules.guarantee import fills_of
 from pyrulex.surrogate.cards import fit_card, most_faithful, suits_card
 from pyrulex.surrogate.fitting import fit, pose
 from pyrulex.surrogate.grouped import GroupedProblem
+from pyrulex.surrogate.width import WIDE, check_width
 from pyrulex.tree import RuleTree
 
 METHODS = (
@@ -44,6 +51,7 @@ METHODS = (
 )
 SPLITS = ("axis", "sparse", "oblique")
 AUTO_INPUTS = 2_000_000  # valid inputs up to which "auto" is exact, which takes seconds
+AUTO_PAIRS = 100_000  # pairs of values up to which "auto" spells out "observed" for a wide table
 _EXACT_OPTIONS = ("order", "max_nodes", "max_inputs", "timeout")
 _PROVEN_OPTIONS = ("timeout", "ranges", "holdout")
 _DISTIL_OPTIONS = ("holdout", "samples", "effort")
@@ -129,6 +137,10 @@ def extract(
         }
         return _proven(model, X, reading, max_rules or 20, random_state=random_state, **options)
     automatic = method == "auto"
+    deadline = Deadline(options.get("timeout") if method in ("auto", "exact") else None)
+    if method != "exact" and X is not None:
+        table = as_table(X)
+        check_width(len(table) if isinstance(table, dict) else table.shape[1])
     opened = open_model(model, allow_pickle)
     adapt = partial(
         as_model, opened, X, encoder=encoder, class_names=names, output=output, threshold=threshold
@@ -147,12 +159,15 @@ def extract(
         hot = one_hot_groups(adapted.schema, adapted.rows) if groups else TRUE
         own = {name: options.pop(name) for name in _EXACT_OPTIONS if name in options}
         _refuse_unknown(options, method, (*_EXACT_OPTIONS, *_DISTIL_OPTIONS * (method == "auto")))
-        exact = partial(_exact, adapted, valid, hot, progress=progress, n_jobs=n_jobs, **own)
+        own.pop("timeout", None)
+        exact = partial(
+            _exact, adapted, valid, hot, deadline, progress=progress, n_jobs=n_jobs, **own
+        )
         if method == "exact":
             return exact()
         if X is None:
             return _within(exact(), max_conditions)
-        if not approximate and adapted.schema.finite and adapted.task != "value":
+        if not approximate and _is_worth_trying(adapted, valid):
             several = adapted.task == "independent" and len(adapted.labels) > 1
             few = (valid & hot) != TRUE or adapted.schema.size <= AUTO_INPUTS
             with suppress(LimitError):
@@ -255,6 +270,15 @@ def _refuse_unknown(options: dict[str, Any], method: str, known: Iterable[str]) 
         )
 
 
+def _is_worth_trying(model: Model, constraint: Constraint) -> bool:
+    """Whether exact rules may be in reach, as far as that shows before any work on them."""
+    schema = model.schema
+    if not schema.finite or model.task == "value":
+        return False
+    costly = len(schema) > WIDE and pair_count(schema) > AUTO_PAIRS
+    return not (costly and mentions_observed(constraint, schema))
+
+
 def _has_tuned_path(model: Model) -> bool:
     network = model.network
     return (
@@ -268,15 +292,34 @@ def _has_tuned_path(model: Model) -> bool:
     )
 
 
-def _exact(model: Model, constraint: Constraint, groups: Constraint, **options: Any) -> Diagram:
+def _exact(
+    model: Model, constraint: Constraint, groups: Constraint, deadline: Deadline, **options: Any
+) -> Diagram:
+    """The exact diagram. If time runs out, the error names the whole timeout, not a step's part."""
+    deadline.left()
+    try:
+        return _diagram(model, constraint, groups, deadline, **options)
+    except LimitError as error:
+        whole = re.sub(r"(?<=^no result within )\S+", str(deadline.timeout), str(error))
+        raise LimitError(whole) from None
+
+
+def _diagram(
+    model: Model, constraint: Constraint, groups: Constraint, deadline: Deadline, **options: Any
+) -> Diagram:
     schema, codes = model.schema, model.rows
     if not _has_tuned_path(model):
-        return extract_labelled(model, codes, constraint, groups=groups, **options)
+        return extract_labelled(
+            model, codes, constraint, groups=groups, deadline=deadline, **options
+        )
     for name in ("max_inputs", "max_valid"):  # it labels nothing one by one
         options.pop(name, None)
-    valid, description = with_observed(constraint, schema, list(schema.names), codes)
+    valid, description = with_observed(constraint, schema, list(schema.names), codes, deadline)
     diagram = extract_bdd(
-        replace(model.need_network("exact"), inputs=schema.names), valid, **options
+        replace(model.need_network("exact"), inputs=schema.names),
+        valid,
+        timeout=deadline.left(),
+        **options,
     )
     return replace(
         diagram,

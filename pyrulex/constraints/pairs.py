@@ -1,37 +1,113 @@
 """The constraint that is learnt from rows: each pair of values occurs together in one of them."""
 
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import combinations_with_replacement
 
 import numpy as np
 
+from pyrulex._util.options import Deadline
 from pyrulex.constraints.builders import implies, observed, value_test
-from pyrulex.constraints.formula import Constraint, all_of, conjuncts, var
+from pyrulex.constraints.formula import TRUE, Constraint, all_of, conjuncts, var
 from pyrulex.data.feature import Feature
-from pyrulex.data.schema import Schema
+from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 
 DESCRIPTION = "each pair of values occurs together in some row of the data"
+_BATCH_BITS = 2**24  # for the rows that are handled at once
+
+
+class SeenPairs(Constraint):
+    """`observed` for the discrete features, as a table: quick to test rows on, but with no formula.
+
+    A row is a set of bits, one for each of its values, and `partners` unites for each value the
+    rows that have it. All values of the largest feature share a bit, which keeps the table small:
+    their own partners already decide every pair that they are in.
+    """
+
+    def __init__(self, schema: Schema, codes: Array) -> None:
+        discrete = (feature for feature in schema.features if feature.discrete)
+        self.columns = sorted(discrete, key=lambda feature: -feature.cell_count)
+        self.starts = np.cumsum([0, 1, *(feature.cell_count for feature in self.columns[1:])])
+        self.words = int(self.starts[-1]) // 64 + 1
+        self.partners = [np.zeros((f.cell_count, self.words), np.uint64) for f in self.columns]
+        for cells, bits in self._batches(Rows(schema, codes)):
+            for table, own in zip(self.partners, cells, strict=True):
+                order = np.argsort(own)
+                present, firsts = np.unique(own[order], return_index=True)
+                table[present] |= np.bitwise_or.reduceat(bits[order], firsts)
+
+    def __str__(self) -> str:
+        return str(observed)
+
+    def holds(self, rows: Rows) -> Array:
+        found = [np.zeros(0, bool)]
+        for cells, bits in self._batches(rows):
+            allowed = bits.copy()
+            for table, own in zip(self.partners, cells, strict=True):
+                allowed &= table.take(own, axis=0)
+            found.append((allowed == bits).all(axis=1) & (cells >= 0).all(axis=0))
+        return np.concatenate(found)
+
+    def _batches(self, rows: Rows) -> Iterator[tuple[Array, Array]]:
+        """For some rows at a time, their cells as (features, rows) and their bits."""
+        size = _BATCH_BITS // (64 * self.words) + 1
+        columns = [(feature, rows.column(feature.name)) for feature in self.columns]
+        for start in range(0, len(rows), size):
+            cells = np.array([f.cells(column[start : start + size]) for f, column in columns])
+            flags = np.zeros((cells.shape[1], 64 * self.words), bool)
+            flags[:, 0] = True
+            flags[np.arange(len(flags)), cells[1:] + self.starts[1:-1, None]] = True
+            yield cells, np.packbits(flags, axis=1).view(np.uint64)
+
+
+def mentions_observed(constraint: Constraint, schema: Schema) -> bool:
+    """Whether the constraint has `observed` in it, and no column has that name."""
+    return "observed" in constraint.features and "observed" not in schema.index
+
+
+def pair_count(schema: Schema) -> int:
+    """How many pairs of values of two features there are for `observed` to decide."""
+    sizes = [feature.cell_count for feature in schema.features]
+    return (sum(sizes) ** 2 - sum(size**2 for size in sizes)) // 2
+
+
+def with_seen_pairs(constraint: Constraint, schema: Schema, codes: Array) -> Constraint:
+    """The resolved constraint with `observed` as a table, for work that only tests rows."""
+    any_discrete = any(feature.discrete for feature in schema.features)
+    return _filled(constraint, schema, lambda: SeenPairs(schema, codes) if any_discrete else TRUE)
 
 
 def with_observed(
-    constraint: Constraint, schema: Schema, order: list[str], codes: Array | None
+    constraint: Constraint,
+    schema: Schema,
+    order: list[str],
+    codes: Array | None,
+    deadline: Deadline | None = None,
 ) -> tuple[Constraint, str]:
     """The constraint with `observed` spelt out and resolved, and a short description of it."""
 
-    def replace(test: Constraint) -> Constraint:
-        if test != observed or "observed" in schema.index:
-            return test
+    def spelt_out() -> Constraint:
         if codes is None:
             raise InputError('the constraint "observed" needs the rows X')
-        return _pairs(schema, order, codes)
+        return _pairs(schema, order, codes, deadline or Deadline(None))
 
     description = str(constraint)
-    if "observed" in constraint.features and "observed" not in schema.index:
+    if mentions_observed(constraint, schema):
         description = (
             DESCRIPTION if constraint == observed else f"{constraint} (observed: {DESCRIPTION})"
         )
-    return constraint.substitute(replace).resolve(schema), description
+    return _filled(constraint, schema, spelt_out), description
+
+
+def _filled(constraint: Constraint, schema: Schema, make: Callable[[], Constraint]) -> Constraint:
+    """The resolved constraint, with the resolved formula from `make` in the place of `observed`."""
+    if not mentions_observed(constraint, schema):
+        return constraint.resolve(schema)
+    gap = Constraint()  # stands in while the rest is resolved, since the pairs may be very many
+    rest = constraint.substitute(lambda test: gap if test == observed else test).resolve(schema)
+    return rest.substitute(lambda test: make() if test is gap else test)
 
 
 def new_invalid_share(constraint: Constraint, schema: Schema, codes: Array | None) -> float | None:
@@ -49,23 +125,32 @@ def new_invalid_share(constraint: Constraint, schema: Schema, codes: Array | Non
     return float(alone.mean())
 
 
-def _pairs(schema: Schema, order: list[str], codes: Array) -> Constraint:
+def _pairs(schema: Schema, order: list[str], codes: Array, deadline: Deadline) -> Constraint:
     """Each value restricts the features below it, which keeps the conjunction's BDDs small."""
     features = [schema[name] for name in order]
     values = [f.cells(codes[:, schema.index[f.name]]) for f in features]
+
+    @cache
+    def among(name: str, mask: bytes) -> list[Constraint]:
+        allowed = np.frombuffer(mask, bool)
+        if allowed.all():
+            return []
+        return [value_test(schema[name], np.flatnonzero(allowed)).resolve(schema)]
+
     parts = []
     for i, feature in enumerate(features):
         seen = np.bincount(values[i], minlength=feature.cell_count) > 0
-        parts += _among(feature, seen)
+        parts += among(feature.name, seen.tobytes())
         tables = []
         for other, column in zip(features[i + 1 :], values[i + 1 :], strict=True):
             together = np.zeros((feature.cell_count, other.cell_count), bool)
             together[values[i], column] = True
-            tables.append((other, together))
+            tables.append((other.name, together))
         for cell in np.flatnonzero(seen).tolist():
-            allowed = [test for other, table in tables for test in _among(other, table[cell])]
+            deadline.left()
+            allowed = [test for name, own in tables for test in among(name, own[cell].tobytes())]
             if allowed:
-                parts.append(implies(_in_cell(feature, cell), all_of(allowed)))
+                parts.append(implies(_in_cell(feature, cell).resolve(schema), all_of(allowed)))
     return all_of(parts)
 
 
@@ -73,7 +158,3 @@ def _in_cell(feature: Feature, cell: int) -> Constraint:
     if feature.discrete:
         return var(feature.name) == feature.cell_values[cell]
     return value_test(feature, [cell])
-
-
-def _among(feature: Feature, allowed: Array) -> list[Constraint]:
-    return [] if allowed.all() else [value_test(feature, np.flatnonzero(allowed))]

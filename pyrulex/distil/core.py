@@ -10,6 +10,7 @@ from pyrulex.distil.readable import ReadableSearch
 from pyrulex.distil.sample import Sample
 from pyrulex.distil.search import Node
 from pyrulex.surrogate.problem import Problem
+from pyrulex.surrogate.width import affordable
 from pyrulex.tree import Leaf, Rule, RuleTree
 from pyrulex.tree.unfolding import Limits
 
@@ -31,8 +32,9 @@ def solve(
     """
     limits = Limits(max_rules or (None if max_conditions else 32), max_conditions, max_depth)
     model, rows = problem.model, problem.codes
-    if len(rows) > MAX_ROWS:
-        rows = rows[problem.random.choice(len(rows), MAX_ROWS, replace=False)]
+    columns = len(problem.schema)
+    if len(rows) > (most := affordable(MAX_ROWS, columns)):
+        rows = rows[problem.random.choice(len(rows), most, replace=False)]
     # Work is in the units of `Sample.work`. Linear tests get more, as they keep improving longer.
     work = float(np.clip(1.6e4 * rows.size, 0.6e9, 2.2e9))
     work = {"sparse": 6.5e9, "oblique": 4.5e9}.get(splits, work)
@@ -40,6 +42,7 @@ def solve(
     if samples is None:
         rules = limits.rules or (max_conditions or 0) / 6
         samples = int(np.clip(work / 2e4, 5000, 80_000) * max(1, rules / 32) ** 0.5)
+        samples = affordable(samples, columns)
     codes = np.concatenate([rows, problem.neighbourhood.sample(samples)])
     order = problem.random.permutation(len(codes))
     codes = codes[order]

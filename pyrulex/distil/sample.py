@@ -8,7 +8,7 @@ import numpy as np
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER, Array
 from pyrulex.distil.histogram import histogram
-from pyrulex.distil.scales import scales
+from pyrulex.distil.scales import bin_count, scales
 from pyrulex.tree import LinearRule, Rule
 
 _FLAGS = 64  # the most categories that sums may use
@@ -32,7 +32,7 @@ class Sample:
         self.scales = [
             scale
             for i, feature in enumerate(schema.features)
-            for scale in scales(i, feature, codes[:, i])
+            for scale in scales(i, feature, codes[:, i], bin_count(len(schema)))
         ]
         self.nominal = np.array([scale.nominal for scale in self.scales])
         self.columns = np.array([s.bins(codes[:, s.i]) for s in self.scales], np.uint16)

@@ -11,6 +11,12 @@ from pyrulex.tree import AxisRule, GapRule, Rule, SetRule
 from pyrulex.tree.splits import short_between, short_time
 
 BINS = 256
+_FEWEST_BINS, _BINS_IN_ALL = 32, 100_000  # very many features share fewer bins
+
+
+def bin_count(features: int) -> int:
+    """The most bins for a number, in a table of so many features."""
+    return max(_FEWEST_BINS, min(BINS, _BINS_IN_ALL // features))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +72,9 @@ class NumberScale:
         return AxisRule(self.i, cut, other, first, gaps=apart)
 
 
-def scales(i: int, feature: Feature, column: Array) -> list[CategoryScale] | list[NumberScale]:
+def scales(
+    i: int, feature: Feature, column: Array, bins: int = BINS
+) -> list[CategoryScale] | list[NumberScale]:
     """The ways to line up the bins of feature i.
 
     A gap or another category has no place in an order. So an ordered feature has a scale for each
@@ -80,20 +88,20 @@ def scales(i: int, feature: Feature, column: Array) -> list[CategoryScale] | lis
         orders = (np.argsort([*range(listed), *own], kind="stable") for own in ends)
         return [CategoryScale(i, np.argsort(order), nominal=False) for order in orders]
     if not feature.missing:
-        return [NumberScale(i, _edges(feature, column))]
-    edges = _edges(feature, column[~np.isnan(column)])
+        return [NumberScale(i, _edges(feature, column, bins))]
+    edges = _edges(feature, column[~np.isnan(column)], bins)
     return [NumberScale(i, edges, gaps_first=True), NumberScale(i, edges, gaps_last=True)]
 
 
-def _edges(feature: Feature, column: Array) -> Array:
+def _edges(feature: Feature, column: Array, bins: int) -> Array:
     """Short thresholds between the column's values, or between its quantiles if it has many."""
     if not len(column):
         return column
     ordered = np.sort(column[:20_000])
     values = np.unique(np.r_[ordered, column.min(), column.max()])
-    if len(values) > BINS:
+    if len(values) > bins:
         values = np.unique(
-            np.r_[values[[0, -1]], ordered[np.linspace(0, len(ordered) - 1, BINS - 2).astype(int)]]
+            np.r_[values[[0, -1]], ordered[np.linspace(0, len(ordered) - 1, bins - 2).astype(int)]]
         )
     pairs = pairwise(values.tolist())
     if feature.time:

@@ -1,5 +1,6 @@
 """Which raw values a model takes: what X shows, less what it rejects, plus what it accepts."""
 
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -56,11 +57,14 @@ def accepted_schema(
     """
     codes = None if X is None else shown.encode(X)
     found = front.read(shown, codes)
+    made_from = defaultdict(list)
+    for column in found[0] if found else ():
+        made_from[column.raw].append(column)
     features = []
     for i, feature in enumerate(shown.features):
         if found is None and other and feature.kind == "category":
             raise InputError("other_categories needs an encoder that pyrulex can read")
-        if found and (columns := [column for column in found[0] if column.raw == i]):
+        if columns := made_from[i]:
             features.append(_by_columns(feature, columns, wide, other))
         else:  # also where the steps drop the feature, for they may reject a value before that
             features.append(_by_asking(front, shown, codes, i, wide or other))

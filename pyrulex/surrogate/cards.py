@@ -15,6 +15,7 @@ from pyrulex.surrogate.omissions import find_omissions
 from pyrulex.surrogate.problem import Problem
 from pyrulex.surrogate.trial import try_out
 from pyrulex.surrogate.untested import widened
+from pyrulex.surrogate.width import affordable
 
 _COMPARED = 10_000  # rows of X, and as many new ones, on which results are compared
 
@@ -67,7 +68,8 @@ def most_faithful(problem: Problem, results: Sequence[Result]) -> Result:
     """
     model, rows = problem.model, problem.codes[:: len(problem.codes) // _COMPARED + 1]
     errors = np.zeros(len(results))
-    for codes in filter(len, (rows, problem.neighbourhood.sample(_COMPARED))):
+    new = problem.neighbourhood.sample(affordable(_COMPARED, len(problem.schema)))
+    for codes in filter(len, (rows, new)):
         wanted = model.answers(model.decide(codes, exactly=False))
         for k, result in enumerate(results):
             found = result._predict(codes)

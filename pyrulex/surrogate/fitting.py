@@ -12,7 +12,7 @@ import numpy as np
 from pyrulex._util.options import count_or_none
 from pyrulex.constraints import Constraint
 from pyrulex.constraints.formula import condition_size
-from pyrulex.constraints.pairs import with_observed
+from pyrulex.constraints.pairs import with_seen_pairs
 from pyrulex.data.schema import Rows
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
@@ -22,6 +22,7 @@ from pyrulex.surrogate.omissions import find_omissions
 from pyrulex.surrogate.problem import Problem
 from pyrulex.surrogate.trial import Predictor, try_out
 from pyrulex.surrogate.untested import widened
+from pyrulex.surrogate.width import affordable
 from pyrulex.tree import Leaf, Rule, RuleTree
 from pyrulex.tree.labels import LabelTrees
 from pyrulex.tree.pruning import shorten_gaps
@@ -59,8 +60,7 @@ def pose(
     if not isinstance(random_state, np.random.Generator):
         count_or_none("random_state", random_state)
     random, schema = np.random.default_rng(random_state), model.schema
-    discrete = [feature.name for feature in schema.features if feature.discrete]
-    valid, _ = with_observed(constraint, schema, discrete, codes)
+    valid = with_seen_pairs(constraint, schema, codes)
     if not valid.holds(Rows(schema, codes)).any():
         raise InputError("the constraint is unsatisfiable, or at least no row of X satisfies it")
     count = min(_MOST_HELD_OUT, int(holdout * len(codes))) if len(codes) >= _FEWEST_MEASURED else 0
@@ -125,13 +125,13 @@ def fit(
 def _tree(problem: Problem, solve: Solver, limits: Limits) -> RuleTree:
     """The solver's tree, pruned to the limits, and without redundant tests."""
     model, found = problem.model, solve(problem)
-    root = found.root
+    root, count = found.root, affordable(_PRUNING_ROWS, len(model.schema))
     if root is not None and not _is_within(root, problem, limits):
-        rows = problem.augmented(_PRUNING_ROWS)
+        rows = problem.augmented(count)
         root = unfold(root, rows, model.decide(rows), limits=limits, schema=model.schema)
     if any(feature.gap_is_nan for feature in model.schema.features):
         shorter = copy_graph(root)
-        shorten_gaps(shorter, problem.augmented(len(problem.codes) + _PRUNING_ROWS))
+        shorten_gaps(shorter, problem.augmented(len(problem.codes) + count))
         root = shorter if _is_within(shorter, problem, limits) else root
     fitted = model.decide(problem.codes, exactly=False)
     tree = RuleTree.of(root, model.schema, model.labels)

@@ -8,10 +8,13 @@ from pyrulex.constraints import TRUE, Constraint
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
+from pyrulex.surrogate.width import WIDE, affordable
 
 _NEIGHBOURS = 15
 _BASES = 8000  # the most rows that new ones start from
 _REFERENCE = 3000  # the most rows searched for neighbours, so that the search is not quadratic
+_BATCH = 1024  # rows that are moved at once, each with a copy of its neighbours
+_TRIES, _WIDE_TRIES = 20, 4  # the most rows drawn for each valid one that is wanted
 _UNSEEN = 0.01  # the share of new rows in which a feature has a value that X lacks
 _UNSEEN_IN_ALL = 0.05  # the most that those shares add up to
 _FEW_VALUES = 32  # an integer column with no more values than this gets no new ones
@@ -75,16 +78,19 @@ class Neighbourhood:
     @cached_property
     def spreads(self) -> Array:
         """For each row, the standard deviation of each feature among its neighbours."""
-        parts = np.array_split(self.neighbours, len(self.codes) // 256 + 1)
+        size = affordable(256, len(self.schema))
+        parts = np.array_split(self.neighbours, -(-len(self.codes) // size))
         return np.concatenate([self.codes[part].std(axis=1) for part in parts])
 
     def sample(self, count: int) -> Array:
         """Draw `count` valid rows, or fewer if the constraint rejects nearly all."""
         parts, missing = [self.codes[:0]], count
-        for _ in range(20 * (count // 1024 + 1)):
+        batch = affordable(_BATCH, len(self.schema))
+        tries = _TRIES if len(self.schema) <= WIDE else _WIDE_TRIES
+        for _ in range(tries * (count // batch + 1)):
             if not missing:
                 break
-            moved = self._move(self.random.integers(len(self.codes), size=1024))
+            moved = self._move(self.random.integers(len(self.codes), size=batch))
             parts.append(moved[self.is_valid(moved)][:missing])
             missing -= len(parts[-1])
         return np.concatenate(parts)

@@ -1,0 +1,20 @@
+"""How the work on a table shrinks as it gets wider, so that time and memory stay bounded."""
+
+from pyrulex.errors import LimitError
+
+WIDE = 128  # columns, beyond which a table gets fewer new rows
+MAX_COLUMNS = 10_000
+
+
+def affordable(rows: int, columns: int) -> int:
+    """So many rows, or for a wide table as many as hold no more numbers than at `WIDE` columns."""
+    return rows if columns <= WIDE else max(1, rows * WIDE // columns)
+
+
+def check_width(columns: int) -> None:
+    """Raise a LimitError if a table has too many columns for a tree or a scorecard."""
+    if columns > MAX_COLUMNS:
+        raise LimitError(
+            f"X has {columns:,} columns, and a tree or a scorecard takes at most {MAX_COLUMNS:,}. "
+            "Pass the columns that matter, and a function that fills in the others for the model"
+        )
