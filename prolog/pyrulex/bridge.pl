@@ -25,7 +25,7 @@
 :- use_module(network/network).
 :- use_module(network/network_file).
 :- use_module(network/perceptron).
-:- use_module(queries/row_cover).
+:- use_module(rules/bounded_cover).
 :- use_module(rules/rules).
 :- use_module(paper/search_tree).
 :- use_module(diagram/sifting).
@@ -133,8 +133,8 @@ question(rules(Output, Skip, Max), Diagram, Rules) :-
 question(preview(Output, Max), Diagram, Rules-Total) :-
     rule_preview(Diagram, Output, Max, Plain, Total),
     maplist(maplist(normal_constraint), Plain, Rules).
-question(cover(Output, Count, Columns, Active, Max), Diagram, Rules) :-
-    cover_rows(Diagram, Output, Count, Columns, Active, Max, Pairs),
+question(cover(Output, Rows, Max, Effort), Diagram, [Rules, Stopped]) :-
+    bounded_cover(Diagram, Output, Rows, Max, Effort, Pairs, Stopped),
     pairs_values(Pairs, Plain),
     maplist(maplist(normal_constraint), Plain, Rules).
 question(coverage(Bodies), Diagram, [Count, Overlap]) :-

@@ -13,7 +13,7 @@ import numpy as np
 from pyrulex._util.options import Deadline, count_or_none
 from pyrulex.bdd.comparing import Comparing
 from pyrulex.bdd.labelling import label_nodes
-from pyrulex.bdd.listing import Listing
+from pyrulex.bdd.listing import EFFORT, Listing
 from pyrulex.bdd.nodes import Nodes
 from pyrulex.bdd.questions import Questions
 from pyrulex.bdd.verify import Verification, verify
@@ -24,6 +24,7 @@ from pyrulex.errors import InputError, listing
 from pyrulex.export.report.rules import MAX_RULES
 from pyrulex.export.report.sections import Contents
 from pyrulex.model import Model, View
+from pyrulex.result import MAX_LISTED
 from pyrulex.rules.answers import Comparison
 from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat
@@ -34,6 +35,7 @@ from pyrulex.tree import RuleTree
 _MOST_ASKED = 1_000_000  # valid inputs that `compare` puts to a model one by one
 _MOST_QUERY_WORK = 500_000  # nodes times features, up to which a report's queries take seconds
 _MOST_SHARE_WORK = 2_000_000  # nodes times rules, likewise
+_SAVING_EFFORT = 2 * EFFORT
 COUNTED_OUTPUTS = 20
 
 
@@ -268,15 +270,26 @@ class Diagram(Questions, Comparing):
             return self.summary
         return Summary(self.guarantee, *self._listed(most))
 
+    def saved_listing(self) -> Summary:
+        """The longest cover that a file keeps. Its search is limited, as that of printing is."""
+        if self.rows is None:
+            return self.listing(MAX_LISTED)
+        if (rows := self.summary.coverage.rows) and rows.stopped:
+            return self.summary
+        lister = replace(self._lister, effort=_SAVING_EFFORT)
+        return Summary(self.guarantee, *lister.rows_preview(self.rows, MAX_LISTED))
+
     def _listed(self, most: int) -> Listing:
         if self.kept and self.kept.whole:
             rules = self.kept.whole[0]
             if len(rules) <= most:
                 return self.kept.whole
-            return of_every_class(rules, most), Coverage(len(rules) - most)
+            more = len(rules) - most if self.kept.whole[1].complete else None
+            return of_every_class(rules, most), Coverage(more)
         if self.rows is None:
             return self._lister.preview(most)
-        return self._lister.rows_preview(self.rows, most)
+        effort = EFFORT if most <= SHOWN else None
+        return replace(self._lister, effort=effort).rows_preview(self.rows, most)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves the model behind, as a saved file does."""

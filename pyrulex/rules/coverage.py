@@ -10,11 +10,15 @@ _LOW = 0.5  # below this share of unseen rows, the words say that it is low
 
 @dataclass(frozen=True)
 class RowCover:
-    """Some rules cover `covered` of `total` rows: "all", "valid", "answered" or "active" ones."""
+    """Some rules cover `covered` of `total` rows: "all", "valid", "answered" or "active" ones.
+
+    With `stopped`, the search for more rules reached its limit.
+    """
 
     covered: int
     total: int
     among: str
+    stopped: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Coverage:
             share = "all" if self.complete else f"{rows.covered:,} of the"
             which = _rows(rows.among)
             lines.append(f"These {listed:,} proven rules cover {share} {rows.total:,} {which}.")
+            if rows.stopped and not self.complete:
+                lines.append("The search for rules stopped at its limit; rules(X) has no limit.")
         elif not self.complete:
             lines.append(f"... and {'many' if self.more is None else f'{self.more:,}'} more rules.")
         elif self.only_active:

@@ -13,7 +13,6 @@ from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
 from pyrulex.exact.parts import canonical
 from pyrulex.model import View
-from pyrulex.result import MAX_LISTED
 from pyrulex.rules.coverage import Coverage, RowCover
 from pyrulex.rules.graph import Graph
 from pyrulex.rules.rule import IfThen, Summary
@@ -51,7 +50,7 @@ def diagram_fields(diagram: Diagram) -> Document:
 def _cover_fields(diagram: Diagram) -> Document:
     shown, whole = diagram.summary, None
     if not shown.complete and (diagram.kept is None or diagram.kept.whole):
-        whole = _listing_fields(diagram.listing(MAX_LISTED))
+        whole = _listing_fields(diagram.saved_listing())
     return _count_fields(diagram) | {"shown": _listing_fields(shown), "whole": whole}
 
 
@@ -137,4 +136,5 @@ def _listing(entry: Document, schema: Schema) -> Listing:
 
 
 def _row_cover(entry: Document) -> RowCover:
-    return RowCover(count(entry["covered"]), count(entry["total"]), str(entry["among"]))
+    covered, total = count(entry["covered"]), count(entry["total"])
+    return RowCover(covered, total, str(entry["among"]), bool(entry.get("stopped")))
