@@ -86,12 +86,6 @@ def to_codes(model: Model, values: Array) -> Array:
     return codes
 
 
-def is_settled(space: Space, model: Model) -> bool:
-    """Whether bounds show that an additive model answers all valid inputs alike."""
-    _, sure = _Bounds(space, model).settle(np.array([1]), np.zeros((1, space.width), np.uint16))
-    return bool(sure[0])
-
-
 def plan(space: Space, model: Model, max_inputs: int) -> Blocks:
     """Split until each block is small or settled. It stops early if that is out of reach."""
     bounds = _Bounds(space, model) if model.additive else None

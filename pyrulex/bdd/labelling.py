@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,13 +13,10 @@ from pyrulex import engine
 from pyrulex._util.options import Deadline, positive
 from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, reporter
-from pyrulex.bdd.ball import Ball
-from pyrulex.bdd.blocks import Blocks, Space, is_settled, plan, to_codes
+from pyrulex.bdd.blocks import Blocks, Space, plan, to_codes
 from pyrulex.bdd.nodes import Nodes, bit_set, feature_term, formula_term, ladders, with_cuts
 from pyrulex.constraints import Constraint
-from pyrulex.data.values import Array
 from pyrulex.engine import Term
-from pyrulex.engine.client import sharing
 from pyrulex.errors import InputError, LimitError
 from pyrulex.model import Model
 from pyrulex.model.check import mismatch
@@ -45,20 +41,15 @@ def label_nodes(
     It also returns the model, without our copy if that failed its check on the valid inputs.
     `max_inputs` limits the inputs that bounds do not settle, which are labelled one by one.
     """
-    schema, deadline = model.schema, Deadline(timeout)
-
-    def ask(request: Term) -> Any:
-        with sharing(timeout):
-            return engine.call(request, deadline.left())
-
+    schema, time_left = model.schema, Deadline(timeout).left
     condition = formula_term(valid, schema)
     if schema.ranged:  # a threshold of the constraint may lie inside a cell
         request = Term("refine", list(map(feature_term, schema.ranged)), condition)
-        schema = with_cuts(schema, ask(request))
+        schema = with_cuts(schema, engine.call(request, time_left()))
         model = replace(model, schema=schema)
     features = [schema[name] for name in names]
     problem = [feature_term(feature) for feature in features], condition
-    space = Space(ask(Term("positions", *problem)), ladders(features), model)
+    space = Space(engine.call(Term("positions", *problem), time_left()), ladders(features), model)
     if space.total > max_valid:
         raise LimitError(f"there are {space.total:,} valid inputs, more than {max_valid:,}")
     if model.is_copy and (difference := mismatch(model, to_codes(model, space.sample(4096)))):
@@ -67,18 +58,13 @@ def label_nodes(
                 f"the model's bins cannot be trusted, for our copy differs: {difference}"
             )
         model = model.without_copy(difference)
-    limits = [] if max_nodes is None else [Term("max_nodes", int(positive("max_nodes", max_nodes)))]
-    classes = model.task == "classes"
-    if space.total <= positive("max_inputs", max_inputs) and (ball := _ball(model, valid, space)):
-        with reporter(progress) as report:
-            answers = ball.answers(partial(_flipped, model, ball), deadline, report)
-        return replace(ball.nodes(answers, names, max_nodes, deadline), classes=classes), model
-    blocks = plan(space, model, max_inputs)
+    blocks = plan(space, model, positive("max_inputs", max_inputs))
     if blocks.inputs_to_label(space) > max_inputs:
         raise LimitError(
             f"there are {space.total:,} valid inputs, and at most {max_inputs:,} can be labelled "
             'one by one. Try constraint="observed", a tighter constraint, or method="distil"'
         )
+    limits = [] if max_nodes is None else [Term("max_nodes", int(positive("max_nodes", max_nodes)))]
     with tempfile.TemporaryDirectory() as folder, reporter(progress) as report:
         path, done = Path(folder, "blocks.pl"), 0
         with path.open("w") as file:
@@ -88,28 +74,12 @@ def label_nodes(
             for text, count in spread(label, blocks.batches(space), jobs, threads=True):
                 file.write(text)
                 done += count
-                deadline.left()
+                time_left()
                 if report:
                     report("inputs labelled", done)
         request = Term("reduce", *problem, len(model.labels), str(path), limits)
-        flat = ask(request)
-    return Nodes.from_term(flat, schema, classes=classes), model
-
-
-def _ball(model: Model, valid: Constraint, space: Space) -> Ball | None:
-    """The valid inputs as a ball to label whole. Bounds settle few blocks behind a threshold."""
-    if not model.additive or model.scorer.layers[0].activation != "threshold":
-        return None
-    ball = Ball.of(valid, model.schema, len(model.labels))
-    return None if ball is None or is_settled(space, model) else ball
-
-
-def _flipped(model: Model, ball: Ball, flips: Array) -> Array:
-    """The model's active outputs, for rows of the features that are flipped."""
-    centre, other = to_codes(model, np.array([ball.centre, ~ball.centre], np.uint16))
-    codes = np.tile(centre[:, None], len(flips)).T
-    np.put_along_axis(codes, flips, other[flips], axis=1)
-    return model.active(codes)
+        flat = engine.call(request, time_left())
+    return Nodes.from_term(flat, schema, classes=model.task == "classes"), model
 
 
 def _label(model: Model, space: Space, blocks: Blocks, batch: range) -> tuple[str, int]:

@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import re
 import select
 import shutil
 import subprocess
@@ -10,8 +9,6 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,17 +23,6 @@ class Forgotten(EngineError):
 
 class Unsatisfiable(InputError):
     """No input satisfies the constraint."""
-
-
-@contextmanager
-def sharing(timeout: float | None) -> Iterator[None]:
-    """Make steps that each get what is left of `timeout` name the whole of it in their error."""
-    try:
-        yield
-    except LimitError as error:
-        if timeout is not None:
-            error.args = (re.sub(r"(?<=^no result within )\S+", str(timeout), str(error)),)
-        raise
 
 
 _ERRORS = {
