@@ -233,23 +233,34 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
     known = [[plain(v) for v in values if not is_gap(v)] for values in step.categories_]
     filler = [values[0] for values in step.categories_]
 
-    def run(j: int, values: list[Any]) -> Array | None:
-        rows = np.array([filler] * len(values), object)
-        rows[:, j] = values
+    def run(tried: dict[int, list[Any]]) -> Array | None:
+        rows = np.array([filler] * max(map(len, tried.values())), object)
+        for j, values in tried.items():
+            rows[: len(values), j] = values
         numeric = all(own.dtype.kind != "O" and own.dtype.kind != "U" for own in step.categories_)
         try:
             return dense(quietly(step.transform)(rows.astype(float) if numeric else rows))
         except (ValueError, TypeError):
             return None
 
-    if (first := run(0, filler[:1])) is None:
+    def run_each(tried: dict[int, list[Any]]) -> dict[int, Array | None]:
+        """Every call pays for all columns, so they are tried one by one only if that fails."""
+        if tried and (joint := run(tried)) is not None:
+            return {j: joint[: len(values)] for j, values in tried.items()}
+        return {j: run({j: values}) for j, values in tried.items()}
+
+    lenient = getattr(step, "handle_unknown", None) != "error"
+    gaps = {j: [v for v in own if is_gap(v)][:1] for j, own in enumerate(step.categories_)}
+    tables = run_each(dict(enumerate(known)))
+    others = run_each({j: [unseen_value(own)] for j, own in enumerate(known) if lenient})
+    missings = run_each({j: own or [np.nan] for j, own in gaps.items() if own or lenient})
+    if (first := run({0: filler[:1]})) is None:
         raise Unsupported
     widths = getattr(step, "_n_features_outs", None) or [first.size // len(known)] * len(known)
     encoded, ends = [], np.cumsum(widths)
     for j, (column, values) in enumerate(zip(columns, known, strict=True)):
-        gap = next((v for v in step.categories_[j] if is_gap(v)), np.nan)
-        table, other, missing = (run(j, v) for v in (values, [unseen_value(values)], [gap]))
-        if table is None:
+        table, other, missing = tables[j], others.get(j), missings.get(j)
+        if table is None or not values:
             raise Unsupported
         for k in range(ends[j] - widths[j], ends[j]):
             rest = (np.nan if row is None else row[0, k] for row in (other, missing))
