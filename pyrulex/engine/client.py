@@ -77,7 +77,7 @@ class _Worker:
         deadline = None if timeout is None else time.monotonic() + timeout
         unsent = memoryview(request)
         try:
-            while unsent:
+            while unsent and (deadline is None or time.monotonic() < deadline):
                 unsent = unsent[self.process.stdin.write(unsent) :]
         except BrokenPipeError:
             raise self._died() from None
