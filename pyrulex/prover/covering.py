@@ -37,8 +37,6 @@ def proven_rules(
     report: Progress | None,
 ) -> list[tuple[tuple[Constraint, ...], Any]]:
     """Rules as (conditions, label) for valid rows of codes; each adds most to those before it."""
-    if not len(rows):
-        return []
     cover = _Cover(prover, rows, budget, rng)
     end = budget.end if budget.end == inf else budget.end - 0.04 * (budget.seconds or 0)
     cover.search(max_rules, Budget(end), report)

@@ -104,11 +104,6 @@ class Graph:
         return Graph(self.tests, self.test[kept], low, high, self.leaves), int(number[root])
 
 
-def lower_cut(test: Interval) -> float:
-    """The number that a float must be above to meet the interval's lower bound."""
-    return test.low if test.low_open else float(np.nextafter(test.low, -np.inf))
-
-
 def _grouped(keys: Array, items: Array) -> list[tuple[int, Array]]:
     if not len(keys):
         return []
