@@ -1,6 +1,5 @@
 """One call from a model and its data to rules."""
 
-import re
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -13,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex._util.options import Deadline, choice, count_or_none, positive
+from pyrulex._util.deadline import check_time, time_limit
+from pyrulex._util.options import choice, count_or_none, positive
 from pyrulex._util.parallel import job_count, one_blas_thread
 from pyrulex._util.progress import Progress
 from pyrulex.bdd import Diagram
@@ -137,7 +137,7 @@ def extract(
         }
         return _proven(model, X, reading, max_rules or 20, random_state=random_state, **options)
     automatic = method == "auto"
-    deadline = Deadline(options.get("timeout") if method in ("auto", "exact") else None)
+    started = time.monotonic()
     if method != "exact" and X is not None:
         table = as_table(X)
         check_width(len(table) if isinstance(table, dict) else table.shape[1])
@@ -159,9 +159,8 @@ def extract(
         hot = one_hot_groups(adapted.schema, adapted.rows) if groups else TRUE
         own = {name: options.pop(name) for name in _EXACT_OPTIONS if name in options}
         _refuse_unknown(options, method, (*_EXACT_OPTIONS, *_DISTIL_OPTIONS * (method == "auto")))
-        own.pop("timeout", None)
         exact = partial(
-            _exact, adapted, valid, hot, deadline, progress=progress, n_jobs=n_jobs, **own
+            _exact, adapted, valid, hot, started, progress=progress, n_jobs=n_jobs, **own
         )
         if method == "exact":
             return exact()
@@ -292,33 +291,22 @@ def _has_tuned_path(model: Model) -> bool:
     )
 
 
-def _exact(
-    model: Model, constraint: Constraint, groups: Constraint, deadline: Deadline, **options: Any
-) -> Diagram:
-    """The exact diagram. If time runs out, the error names the whole timeout, not a step's part."""
-    deadline.left()
-    try:
-        return _diagram(model, constraint, groups, deadline, **options)
-    except LimitError as error:
-        whole = re.sub(r"(?<=^no result within )\S+", str(deadline.timeout), str(error))
-        raise LimitError(whole) from None
+def _exact(model, constraint, groups, started, timeout=None, **options):  # type: ignore
+    with time_limit(timeout and max(1e-9, timeout + started - time.monotonic())):
+        check_time()
+        return _diagram(model, constraint, groups, **options)
 
 
-def _diagram(
-    model: Model, constraint: Constraint, groups: Constraint, deadline: Deadline, **options: Any
-) -> Diagram:
+def _diagram(model: Model, constraint: Constraint, groups: Constraint, **options: Any) -> Diagram:
     schema, codes = model.schema, model.rows
     if not _has_tuned_path(model):
-        return extract_labelled(
-            model, codes, constraint, groups=groups, deadline=deadline, **options
-        )
+        return extract_labelled(model, codes, constraint, groups=groups, **options)
     for name in ("max_inputs", "max_valid"):  # it labels nothing one by one
         options.pop(name, None)
-    valid, description = with_observed(constraint, schema, list(schema.names), codes, deadline)
+    valid, description = with_observed(constraint, schema, list(schema.names), codes)
     diagram = extract_bdd(
         replace(model.need_network("exact"), inputs=schema.names),
         valid,
-        timeout=deadline.left(),
         **options,
     )
     return replace(

@@ -9,7 +9,7 @@ import pytest
 
 import pyrulex
 from pyrulex import extraction
-from pyrulex._util.options import Deadline
+from pyrulex._util.deadline import time_limit
 from pyrulex.constraints import observed, pairs, var
 from pyrulex.data.schema import Rows
 from pyrulex.model import as_model
@@ -79,5 +79,5 @@ def test_reading_counts_towards_the_timeout(monkeypatch):
 
 def test_spelling_out_observed_stops_at_the_deadline():
     model = as_model(first_is_v0, letters(20, [3, 3]), discrete=True)
-    with pytest.raises(pyrulex.LimitError, match="no result within"):
-        pairs.with_observed(observed, model.schema, ["c0", "c1"], model.rows, Deadline(1e-9))
+    with pytest.raises(pyrulex.LimitError, match="no result within"), time_limit(1e-9):
+        pairs.with_observed(observed, model.schema, ["c0", "c1"], model.rows)

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex._util.options import Deadline, count_or_none
+from pyrulex._util.deadline import time_limit
+from pyrulex._util.options import count_or_none
 from pyrulex.bdd.comparing import Comparing
 from pyrulex.bdd.labelling import label_nodes
 from pyrulex.bdd.listing import EFFORT, Listing
@@ -158,16 +159,16 @@ class Diagram(Questions, Comparing):
 
     def compare(self, other: Any, timeout: float | None = None) -> Comparison:
         """On how many answered inputs this disagrees with a diagram, a tree or any other model."""
-        deadline = Deadline(timeout)
-        if not hasattr(other, "indicator_graph"):
-            model = self.adapt(other, None)
-            # Beyond that many inputs, only the bounds of our checked copy make it affordable.
-            model = model.itself() if self.valid_count <= _MOST_ASKED else model
-            if model.task == "value":
-                raise InputError("exact rules can be compared with a classifier only")
-            nodes = label_nodes(model, self.constraint, self.order, timeout=deadline.left())[0]
-            other = Diagram(nodes, tuple(model.labels))
-        return self._compared(other, deadline.left())
+        with time_limit(timeout):
+            if not hasattr(other, "indicator_graph"):
+                model = self.adapt(other, None)
+                # Beyond that many inputs, only the bounds of our checked copy make it affordable.
+                model = model.itself() if self.valid_count <= _MOST_ASKED else model
+                if model.task == "value":
+                    raise InputError("exact rules can be compared with a classifier only")
+                nodes = label_nodes(model, self.constraint, self.order)[0]
+                other = Diagram(nodes, tuple(model.labels))
+            return self._compared(other, timeout)
 
     def indicator_graph(self) -> tuple[Any, int, dict[Any, int]]:
         """A graph with the leaves false and true, its root for validity, and one a label.

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from pyrulex import engine
-from pyrulex._util.options import Deadline, positive
+from pyrulex._util.deadline import check_time
+from pyrulex._util.options import positive
 from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.bdd.blocks import Blocks, Space, plan, to_codes
@@ -32,7 +33,6 @@ def label_nodes(
     max_inputs: int = MAX_INPUTS,
     max_valid: float = inf,
     max_nodes: int | None = None,
-    timeout: float | None = None,
     n_jobs: int | None = 1,
     progress: Progress | bool | None = None,
 ) -> tuple[Nodes, Model]:
@@ -41,15 +41,15 @@ def label_nodes(
     It also returns the model, without our copy if that failed its check on the valid inputs.
     `max_inputs` limits the inputs that bounds do not settle, which are labelled one by one.
     """
-    schema, time_left = model.schema, Deadline(timeout).left
+    schema = model.schema
     condition = formula_term(valid, schema)
     if schema.ranged:  # a threshold of the constraint may lie inside a cell
         request = Term("refine", list(map(feature_term, schema.ranged)), condition)
-        schema = with_cuts(schema, engine.call(request, time_left()))
+        schema = with_cuts(schema, engine.call(request))
         model = replace(model, schema=schema)
     features = [schema[name] for name in names]
     problem = [feature_term(feature) for feature in features], condition
-    space = Space(engine.call(Term("positions", *problem), time_left()), ladders(features), model)
+    space = Space(engine.call(Term("positions", *problem)), ladders(features), model)
     if space.total > max_valid:
         raise LimitError(f"there are {space.total:,} valid inputs, more than {max_valid:,}")
     if model.is_copy and (difference := mismatch(model, to_codes(model, space.sample(4096)))):
@@ -74,11 +74,11 @@ def label_nodes(
             for text, count in spread(label, blocks.batches(space), jobs, threads=True):
                 file.write(text)
                 done += count
-                time_left()
+                check_time()
                 if report:
                     report("inputs labelled", done)
         request = Term("reduce", *problem, len(model.labels), str(path), limits)
-        flat = engine.call(request, time_left())
+        flat = engine.call(request)
     return Nodes.from_term(flat, schema, classes=model.task == "classes"), model
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyrulex._util.options import Deadline
+from pyrulex._util.deadline import time_limit
 from pyrulex.bdd.nodes import Nodes, output_key
 from pyrulex.data.values import Array
 from pyrulex.engine import Term
@@ -47,9 +47,9 @@ class Paired:
         """Bounds on their share of the valid inputs. They are 0 and 1 if the time runs out."""
         if self.proven:
             return 0.0, 0.0
-        deadline = Deadline(timeout)
         try:
-            low, high = self._diagram(timeout).ask(Term("share", output_key(0)), deadline.left())
+            with time_limit(timeout):
+                low, high = self._diagram(timeout).ask(Term("share", output_key(0)))
         except LimitError:
             return 0.0, 1.0
         return low, high

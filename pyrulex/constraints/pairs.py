@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from pyrulex._util.options import Deadline
+from pyrulex._util.deadline import check_time
 from pyrulex.constraints.builders import implies, observed, value_test
 from pyrulex.constraints.formula import TRUE, Constraint, all_of, conjuncts, var
 from pyrulex.data.feature import Feature
@@ -80,18 +80,14 @@ def with_seen_pairs(constraint: Constraint, schema: Schema, codes: Array) -> Con
 
 
 def with_observed(
-    constraint: Constraint,
-    schema: Schema,
-    order: list[str],
-    codes: Array | None,
-    deadline: Deadline | None = None,
+    constraint: Constraint, schema: Schema, order: list[str], codes: Array | None
 ) -> tuple[Constraint, str]:
     """The constraint with `observed` spelt out and resolved, and a short description of it."""
 
     def spelt_out() -> Constraint:
         if codes is None:
             raise InputError('the constraint "observed" needs the rows X')
-        return _pairs(schema, order, codes, deadline or Deadline(None))
+        return _pairs(schema, order, codes)
 
     description = str(constraint)
     if mentions_observed(constraint, schema):
@@ -125,7 +121,7 @@ def new_invalid_share(constraint: Constraint, schema: Schema, codes: Array | Non
     return float(alone.mean())
 
 
-def _pairs(schema: Schema, order: list[str], codes: Array, deadline: Deadline) -> Constraint:
+def _pairs(schema: Schema, order: list[str], codes: Array) -> Constraint:
     """Each value restricts the features below it, which keeps the conjunction's BDDs small."""
     features = [schema[name] for name in order]
     values = [f.cells(codes[:, schema.index[f.name]]) for f in features]
@@ -147,7 +143,7 @@ def _pairs(schema: Schema, order: list[str], codes: Array, deadline: Deadline) -
             together[values[i], column] = True
             tables.append((other.name, together))
         for cell in np.flatnonzero(seen).tolist():
-            deadline.left()
+            check_time()
             allowed = [test for name, own in tables for test in among(name, own[cell].tobytes())]
             if allowed:
                 parts.append(implies(_in_cell(feature, cell).resolve(schema), all_of(allowed)))

@@ -8,10 +8,10 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from pathlib import Path
 from typing import Any
 
+from pyrulex._util.deadline import check_time, seconds_left, time_limit, time_up
 from pyrulex._util.progress import Progress
 from pyrulex.engine import terms
 from pyrulex.errors import EngineError, InputError, LimitError
@@ -73,33 +73,31 @@ class _Worker:
         )
         self.unread = bytearray()
 
-    def exchange(self, request: bytes, timeout: float | None, progress: Progress | None) -> Any:
-        deadline = None if timeout is None else time.monotonic() + timeout
+    def exchange(self, request: bytes, progress: Progress | None) -> Any:
         unsent = memoryview(request)
         try:
-            while unsent and (deadline is None or time.monotonic() < deadline):
+            while unsent and seconds_left() > 0:
                 unsent = unsent[self.process.stdin.write(unsent) :]
         except BrokenPipeError:
             raise self._died() from None
-        while line := self._line(deadline):
+        while line := self._line():
             reply = terms.read(line)
             if reply.name != "progress":
                 return reply
             if progress:
                 progress(*reply.args)
-        raise LimitError(
-            f"no result within {timeout:.3g} s. Try a constraint that admits fewer inputs, "
+        raise time_up(
+            ". Try a constraint that admits fewer inputs, "
             "such as at_most or within, or a smaller network."
         )
 
-    def _line(self, deadline: float | None) -> bytes | None:
+    def _line(self) -> bytes | None:
         poller = select.poll()
         poller.register(self.process.stdout, select.POLLIN)
         searched = 0
         while (end := self.unread.find(b"\n", searched)) < 0:
             searched = len(self.unread)
-            wait = None if deadline is None else min(max(0, deadline - time.monotonic()), 1e6) * 1e3
-            if not poller.poll(wait):
+            if not poller.poll(min(max(0, seconds_left()), 2e6) * 1e3):
                 return None
             chunk = self.process.stdout.read(1 << 16)
             if not chunk:
@@ -132,16 +130,20 @@ _worker: _Worker | None = None
 def call(
     request: terms.Term, timeout: float | None = None, progress: Progress | None = None
 ) -> Any:
-    """Send one request of prolog/pyrulex/bridge.pl, and return its result."""
+    """Send one request of prolog/pyrulex/bridge.pl, and return its result.
+
+    It keeps to the `timeout`, and to the time limit of the call that it is a part of.
+    """
     global _worker
-    text = terms.write(request).encode() + b"\n"
-    with _lock:
+    with time_limit(timeout), _lock:
+        text = terms.write(request).encode() + b"\n"
+        check_time()
         if _worker is not None and _worker.process.poll() is not None:
             _stop()
         if _worker is None:
             _worker = _Worker()
         try:
-            reply = _worker.exchange(text, timeout, progress)
+            reply = _worker.exchange(text, progress)
         except BaseException:
             _stop()
             raise

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex._util.options import Deadline, choice
+from pyrulex._util.options import choice
 from pyrulex.bdd import Diagram
 from pyrulex.bdd.labelling import label_nodes
 from pyrulex.constraints import TRUE, Constraint, as_constraint
@@ -23,16 +23,13 @@ def extract_labelled(
     constraint: Any,
     order: str | Iterable[str] = "auto",
     groups: Constraint = TRUE,
-    deadline: Deadline | None = None,
     **options: Any,
 ) -> Diagram:
     """The exact diagram of a model. `codes` are its rows, and `options` those of `label_nodes`.
 
     `groups` are the one-hot groups that the rows show, which valid inputs must respect too.
-    A `deadline` that is running already takes the place of the option `timeout`.
     """
     schema = model.schema
-    deadline = deadline or Deadline(options.pop("timeout", None))
     advice = (
         '; method="proven" gives rules that are each proven, for a part of the inputs'
         if codes is not None and can_prove(model)
@@ -47,7 +44,7 @@ def extract_labelled(
         raise InputError('exact rules need a classifier; for a regression, use method="distil"')
     names = _order(model, order)
     asked = as_constraint(constraint)
-    valid, description = with_observed(asked, schema, names, codes, deadline)
+    valid, description = with_observed(asked, schema, names, codes)
     if groups != TRUE:
         shown = f"the one-hot groups that the data shows, {groups}"
         valid, description = (
@@ -55,9 +52,9 @@ def extract_labelled(
             shown if asked == TRUE else f"{description}; and {shown}",
         )
     try:
-        nodes, model = label_nodes(model, valid, names, timeout=deadline.left(), **options)
+        nodes, model = label_nodes(model, valid, names, **options)
     except LimitError as error:
-        raise LimitError(str(error).removesuffix(".") + advice) from None
+        raise type(error)(str(error).removesuffix(".") + advice) from None
     truth, labels = model.itself().active, tuple(model.labels)
     return Diagram(
         nodes,

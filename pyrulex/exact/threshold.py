@@ -5,7 +5,8 @@ from functools import partial
 from typing import Any
 
 from pyrulex import engine
-from pyrulex._util.options import Deadline, positive
+from pyrulex._util.deadline import check_time, time_limit
+from pyrulex._util.options import positive
 from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.bdd.diagram import Diagram
@@ -45,7 +46,21 @@ def extract_bdd(
         n_jobs: how many processes build parts of the diagram, as in joblib.
         progress: True, False, or a function of (what, count). By default, on a terminal.
     """
-    network = load_network(network)
+    with time_limit(timeout):
+        return _extract(
+            load_network(network), constraint, order, method, max_nodes, n_jobs, progress
+        )
+
+
+def _extract(
+    network: Network,
+    constraint: Constraint | str | None,
+    order: str | Iterable[str],
+    method: str,
+    max_nodes: int | None,
+    n_jobs: int | None,
+    progress: Progress | bool | None,
+) -> Diagram:
     if not network.is_threshold:
         raise InputError(
             "extract_bdd needs threshold units throughout, and never reads others as thresholds; "
@@ -59,7 +74,6 @@ def extract_bdd(
             constraint,
             order,
             max_nodes=max_nodes,
-            timeout=timeout,
             n_jobs=n_jobs,
             progress=progress,
         )
@@ -70,14 +84,13 @@ def extract_bdd(
     settings = [Term("method", str(method))]
     if max_nodes is not None:
         settings.append(Term("max_nodes", int(positive("max_nodes", max_nodes))))
-    deadline = Deadline(timeout)
     given = order if isinstance(order, str) else list(map(str, order))
     # An output that reads the inputs directly has a way that splitting would only slow down.
     if (jobs := job_count(n_jobs)) > 1 and method == "tuned" and len(network.layers) > 1:
-        nodes = _in_parts(network, valid, given, settings, deadline, jobs)
+        nodes = _in_parts(network, valid, given, settings, jobs)
     else:
         with reporter(progress) as report:
-            nodes = _build(network, valid, given, settings, deadline.left(), report)
+            nodes = _build(network, valid, given, settings, report=report)
     view = View(name="a threshold network")
     return Diagram(nodes, network.outputs, valid, truth=network.evaluate, view=view)
 
@@ -87,7 +100,7 @@ def _build(
     valid: Constraint,
     order: str | list[str],
     settings: list[Term],
-    timeout: float | None,
+    timeout: float | None = None,
     report: Progress | None = None,
 ) -> Nodes:
     options = [*settings, Term("constraint", to_term(valid)), Term("order", order)]
@@ -109,23 +122,20 @@ def _in_parts(
     valid: Constraint,
     order: str | list[str],
     settings: list[Term],
-    deadline: Deadline,
     jobs: int,
 ) -> Nodes:
     """Build the engine's first order in parts, and let the engine go on from there.
 
     It applies the limit on nodes and tries the other orders just as it does for a single job.
     """
-    names, *_ = engine.call(
-        Term("orders", network_facts(network), to_term(valid), order), deadline.left()
-    )
-    build = partial(_build, network, order=names, settings=settings, timeout=deadline.left())
+    names, *_ = engine.call(Term("orders", network_facts(network), to_term(valid), order))
+    build = partial(_build, network, order=names, settings=settings, timeout=check_time())
     try:
         parts = spread(partial(_part, build), (valid & cube for cube in cubes(names, jobs)), jobs)
         first = join(list(parts))
     except LimitError:  # a part may pass a limit that the whole, or another order, does not
-        return _build(network, valid, order, settings, deadline.left())
+        return _build(network, valid, order, settings)
     size = int(first.graph.reachable(first.roots).sum())
     built = Term("first_built", len(first.packed) - 1, size)
-    better = _build(network, valid, order, [*settings, built], deadline.left())
+    better = _build(network, valid, order, [*settings, built])
     return better if better.roots else first
