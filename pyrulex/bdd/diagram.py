@@ -62,6 +62,7 @@ class Diagram(Questions, Comparing):
     Each one's diagram is "output and constraint". `validity` describes the constraint briefly.
     Under "observed", `new_invalid` estimates the share of new rows that will be invalid.
     A diagram that was joined from rules may leave some valid inputs undecided.
+    `cover_seconds` is what a timeout leaves for choosing the rules that are printed and saved.
     """
 
     nodes: Nodes
@@ -74,6 +75,7 @@ class Diagram(Questions, Comparing):
     view: View = field(default_factory=View)
     kept: Kept | None = None
     new_invalid: float | None = None
+    cover_seconds: float | None = field(default=None, compare=False)
 
     @property
     def exact(self) -> bool:
