@@ -16,6 +16,7 @@ from pyrulex.constraints import TRUE
 from pyrulex.exact.labelled import extract_labelled
 from pyrulex.model import as_model
 from pyrulex.surrogate.omissions import find_omissions
+from pyrulex.surrogate.problem import Problem
 
 FILES = ROOT / "tests" / "files"
 OLD = json.loads((FILES / "v1_expected.json").read_text())
@@ -120,7 +121,7 @@ def test_a_result_says_whose_answers_it_stands_on(basis, method, monkeypatch, tm
         model = as_model(*args, **options)
         return replace(model, view=replace(model.view, basis=basis, cause="a cause"))
 
-    monkeypatch.setattr("pyrulex.extraction.as_model", adapted)
+    monkeypatch.setattr("pyrulex.extraction.request.as_model", adapted)
     result = extract(lambda rows: rows.a > 0, BITS, method=method)
     text = str(reopened(result, tmp_path))
     assert "a cause" in text
@@ -166,7 +167,7 @@ def test_the_table_of_a_diagram_without_rows_is_the_same_after_saving(tmp_path):
 def test_a_wide_table_costs_few_questions():
     X, asked = np.random.default_rng(0).random((200, 400)), []
     model = as_model(lambda rows: asked.append(len(rows)) or rows[:, 0] > 0.5, X)
-    found = find_omissions(model, X, TRUE, used=["x0"])
+    found = find_omissions(Problem(model, X, TRUE, np.random.default_rng(0)), used=["x0"])
     assert sum(asked) < 45_000
     assert (found.shares, found.absent) == ((), 399)
     assert 0 < found.tried < found.absent

@@ -71,8 +71,10 @@ def test_reading_counts_towards_the_timeout(monkeypatch):
         time.sleep(0.3)
         return as_model(*args, **options)
 
-    monkeypatch.setattr(extraction, "as_model", slow_reading)
-    monkeypatch.setattr(extraction, "extract_labelled", lambda *_, **__: pytest.fail("went on"))
+    monkeypatch.setattr(extraction.request, "as_model", slow_reading)
+    monkeypatch.setattr(
+        extraction.exact, "extract_labelled", lambda *_, **__: pytest.fail("went on")
+    )
     with pytest.raises(pyrulex.LimitError, match=r"within 0\.25 s"):
         pyrulex.extract(first_is_v0, letters(20, [2, 2]), "exact", timeout=0.25)
 

@@ -9,6 +9,8 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 
+from pyrulex._util.progress import phase
+
 
 @cache
 def _stamps(folder: Path) -> tuple[tuple[float, int], ...]:
@@ -41,6 +43,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         dispatcher = numba.njit(**options)(function)
         with suppress(RuntimeError):  # numba finds no folder that it may write to
             dispatcher._cache = _OptionalCache(function)  # as cache=True does with its own class
+        dispatcher.compile = phase("compiling, which only the first run does")(dispatcher.compile)
         return dispatcher
 
     return decorate

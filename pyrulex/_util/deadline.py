@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from math import inf
+from typing import NamedTuple
 
 from pyrulex._util.options import positive
 from pyrulex.errors import LimitError
@@ -14,44 +15,51 @@ class TimeUp(LimitError):
     """The caller's timeout has run out."""
 
 
-# When the time ends, and the timeout as its caller gave it. A new thread starts with no limit.
-_limit: ContextVar[tuple[float, float]] = ContextVar("limit", default=(inf, inf))
+class _Limit(NamedTuple):
+    end: float = inf
+    timeout: float = inf  # as the caller gave it
+    due: float = inf  # when a search that has an answer at any time should hand it in
+
+
+# A new thread starts with no limit.
+_limit: ContextVar[_Limit] = ContextVar("limit", default=_Limit())  # noqa: B039
 
 
 @contextmanager
-def _ending(end: float, timeout: float) -> Iterator[None]:
-    token = _limit.set((end, timeout))
+def _under(limit: _Limit) -> Iterator[None]:
+    token = _limit.set(limit)
     try:
         yield
     finally:
         _limit.reset(token)
 
 
-@contextmanager
-def time_limit(timeout: float | None) -> Iterator[None]:
+def time_limit(timeout: float | None) -> AbstractContextManager[None]:
     """Give the work inside so many seconds. Of nested limits, the one that ends first counts."""
     limit = _limit.get()
-    if timeout is not None:
-        limit = min(limit, (time.monotonic() + positive("timeout", timeout), timeout))
-    with _ending(*limit):
-        yield
+    if timeout is not None and (end := time.monotonic() + positive("timeout", timeout)) < limit.end:
+        limit = _Limit(end, timeout, min(end, limit.due))
+    return _under(limit)
 
 
-@contextmanager
-def share_of_time(share: float) -> Iterator[None]:
-    """Give the work inside a share of the time that is left, so that later work has the rest."""
-    (end, timeout), now = _limit.get(), time.monotonic()
-    with _ending(now + share * (end - now), timeout):
-        yield
+def due_after(share: float) -> AbstractContextManager[None]:
+    """Ask the searches inside to use only a share of their time, and leave the rest for later."""
+    due = time.monotonic() + share * seconds_until_due()
+    return _under(_limit.get()._replace(due=due))
+
+
+def seconds_until_due() -> float:
+    """For a search that has an answer at any time: infinite without a limit, and 0 to stop."""
+    return max(0, _limit.get().due - time.monotonic())
 
 
 def seconds_left() -> float:
     """Infinite without a limit, and not positive once the time is up."""
-    return _limit.get()[0] - time.monotonic()
+    return _limit.get().end - time.monotonic()
 
 
 def time_up(advice: str = "") -> TimeUp:
-    return TimeUp(f"no result within {_limit.get()[1]:g} s{advice}")
+    return TimeUp(f"no result within {_limit.get().timeout:g} s{advice}")
 
 
 def check_time() -> float | None:

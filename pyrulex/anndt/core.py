@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyrulex._util.deadline import check_time
 from pyrulex._util.options import choice
 from pyrulex._util.progress import reporter
 from pyrulex.anndt.measures import EntropyMeasure, FidelityGain, MeasureOptimized
@@ -123,6 +124,7 @@ class _Grower:
         """Grow the whole tree from the training samples, and return its root."""
 
         def expand(here: _Samples) -> tuple[Rule, dict[bool, _Samples]]:
+            check_time()
             here = self.topped_up(here)
             x, outputs, given, bounds, depth = here
             hits = np.bincount(class_indices(outputs), minlength=max(2, outputs.shape[1]))

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from pyrulex._util.progress import as_asked
 from pyrulex.cli.arguments import parser
 from pyrulex.errors import Error, InputError, LimitError
 
@@ -27,7 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         try:
             options = parser().parse_args(arguments)
-            code = options.command(options)
+            with as_asked(not getattr(options, "quiet", False)):
+                code = options.command(options)
         finally:
             _flush()
     except BrokenPipeError:

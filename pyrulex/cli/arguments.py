@@ -179,7 +179,7 @@ def _extract_options(add: Any) -> None:
         "--timeout",
         type=float,
         metavar="SECONDS",
-        help="give up on an exact result after so long; the time for proven rules (default: 60)",
+        help="the time for the whole command (default: no limit, but 60 for proven rules)",
     )
     _range_option(add, "for proven rules, replace the range in the rows")
     add("--verify", action="store_true", help="cross-check an exact or proven result with pyeda")

@@ -9,8 +9,10 @@ from typing import Any
 
 import pyrulex
 from pyrulex import engine
+from pyrulex._util.deadline import time_limit
 from pyrulex._util.files import existing, read_json, write_atomically
 from pyrulex._util.options import positive
+from pyrulex._util.progress import phase
 from pyrulex.cli import refusals, target
 from pyrulex.cli.rows import column_named, for_model, for_rules
 from pyrulex.data.table_file import read_cells
@@ -36,6 +38,7 @@ def _check_destination(out: str | None, *inputs: str | None) -> None:
         raise InputError(f"{out} is an input of this command; choose another name for -o")
 
 
+@phase("reading the files")
 def _opened(options: Namespace) -> tuple[Any, Any, list[Array], dict[str, Any]]:
     """The model, its rows, the target columns, and the arguments that extract and audit share."""
     model = open_model(options.model, options.allow_pickle)
@@ -126,23 +129,25 @@ def extract(options: Namespace) -> None:
     _check_destination(options.out, options.model, options.data)
     if options.show is not None:
         positive("--show", options.show)
-    model, rows, truths, shared = _opened(options)
-    names = ("order", "max_nodes", "timeout", "max_conditions", "max_depth")
-    limits = {name: getattr(options, name) for name in names}
-    if options.range:
-        if options.method != "proven" or rows is None:
-            raise InputError("--range is for --method proven, with a CSV file of rows")
-        limits["ranges"] = _ranges(rows, options)
-    result = pyrulex.extract(
-        model,
-        rows,
-        options.method,
-        options.max_rules,
-        options.splits,
-        random_state=options.seed,
-        **shared,
-        **{name: value for name, value in limits.items() if value is not None},
-    )
+    # Reading the files counts. Proven rules keep their own time, as they must outlast compiling.
+    with time_limit(None if options.method == "proven" else options.timeout):
+        model, rows, truths, shared = _opened(options)
+        names = ("order", "max_nodes", "timeout", "max_conditions", "max_depth")
+        limits = {name: getattr(options, name) for name in names}
+        if options.range:
+            if options.method != "proven" or rows is None:
+                raise InputError("--range is for --method proven, with a CSV file of rows")
+            limits["ranges"] = _ranges(rows, options)
+        result = pyrulex.extract(
+            model,
+            rows,
+            options.method,
+            options.max_rules,
+            options.splits,
+            random_state=options.seed,
+            **shared,
+            **{name: value for name, value in limits.items() if value is not None},
+        )
     if result.exact and options.max_rules:
         print(
             "--max-rules does not limit exact rules; --method distil gives a tree", file=sys.stderr

@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from pyrulex._util.deadline import check_time
+from pyrulex._util.progress import phase
 from pyrulex.constraints.builders import implies, observed, value_test
 from pyrulex.constraints.formula import TRUE, Constraint, all_of, conjuncts, var
 from pyrulex.data.feature import Feature
@@ -121,6 +122,7 @@ def new_invalid_share(constraint: Constraint, schema: Schema, codes: Array | Non
     return float(alone.mean())
 
 
+@phase("listing the observed pairs")
 def _pairs(schema: Schema, order: list[str], codes: Array) -> Constraint:
     """Each value restricts the features below it, which keeps the conjunction's BDDs small."""
     features = [schema[name] for name in order]

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.deadline import check_time
 from pyrulex._util.parallel import spread
 from pyrulex._util.progress import reporter
 from pyrulex.data.schema import Schema
@@ -132,6 +133,7 @@ def _substitute(
     imitations: dict[Rule, Rule] = {}
     with reporter(settings["progress"]) as report:
         for node, rows, imitation in spread(imitate, tests, settings["n_jobs"], threads=True):
+            check_time()
             imitations[node] = imitation
             if settings["verbose"] >= 2:
                 size = len(bottom_up(imitations[node]))

@@ -10,7 +10,6 @@ from pyrulex.distil.readable import ReadableSearch
 from pyrulex.distil.sample import Sample
 from pyrulex.distil.search import Node
 from pyrulex.surrogate.problem import Problem
-from pyrulex.surrogate.width import affordable
 from pyrulex.tree import Leaf, Rule, RuleTree
 from pyrulex.tree.unfolding import Limits
 
@@ -32,8 +31,7 @@ def solve(
     """
     limits = Limits(max_rules or (None if max_conditions else 32), max_conditions, max_depth)
     model, rows = problem.model, problem.codes
-    columns = len(problem.schema)
-    if len(rows) > (most := affordable(MAX_ROWS, columns)):
+    if len(rows) > (most := problem.affordable(MAX_ROWS)):
         rows = rows[problem.random.choice(len(rows), most, replace=False)]
     # Work is in the units of `Sample.work`. Linear tests get more, as they keep improving longer.
     work = float(np.clip(1.6e4 * rows.size, 0.6e9, 2.2e9))
@@ -42,7 +40,7 @@ def solve(
     if samples is None:
         rules = limits.rules or (max_conditions or 0) / 6
         samples = int(np.clip(work / 2e4, 5000, 80_000) * max(1, rules / 32) ** 0.5)
-        samples = affordable(samples, columns)
+        samples = problem.affordable(samples)
     codes = np.concatenate([rows, problem.neighbourhood.sample(samples)])
     order = problem.random.permutation(len(codes))
     codes = codes[order]
@@ -52,7 +50,7 @@ def solve(
         centre, scale = float(targets.mean()), float(targets.std()) or 1.0
         targets = ((targets - centre) / scale).astype(np.float32)
     sample = Sample(problem.schema, codes, targets, len(model.labels))
-    with reporter(problem.progress) as report:
+    with reporter(problem.progress, "growing a tree") as report:
         search = ReadableSearch(sample, splits, problem.random, limits, real=order < len(rows))
         root = search.find(work, report)
 

@@ -1,6 +1,7 @@
 """Local search over whole trees: grow, refit each node, prune, and rebuild sub-trees.
 
-Effort is counted in `Sample.work`, not in seconds, so a seed always gives the same tree.
+Effort is counted in `Sample.work`, not in seconds, so a seed always gives the same tree, unless
+a timeout cuts the search short.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from itertools import count
 
 import numpy as np
 
+from pyrulex._util.deadline import seconds_until_due
 from pyrulex._util.progress import Progress
 from pyrulex.data.values import Array
 from pyrulex.distil import axis, linear
@@ -78,8 +80,10 @@ class Search:
         best, idle, rounds = root.copy(), 0, count(1)
         while self.sample.work < effort and root.cost(0) and budget > 1 and idle < 10:
             round_end = min(effort, self.sample.work + 0.06 * effort)
-            while self.sample.work < round_end:
+            while self.sample.work < round_end and seconds_until_due():
                 self.rebuild(root, price)
+            if not seconds_until_due():
+                break
             self.grow(
                 root, max(len(root.leaves()), budget) + budget // 3 + 1, self.random.random() < 0.5
             )

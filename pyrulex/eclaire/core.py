@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.deadline import check_time
 from pyrulex._util.parallel import spread
 from pyrulex._util.progress import reporter
 from pyrulex.data.values import Array
@@ -66,6 +67,7 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
     clauses: list[Clause] = []
     with reporter(problem.progress) as report:
         for more in spread(over_inputs, found, problem.n_jobs, threads=True):
+            check_time()
             clauses += more
             if report:
                 report("clauses", len(clauses))

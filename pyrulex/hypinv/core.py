@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.deadline import check_time
 from pyrulex._util.options import choice
 from pyrulex._util.progress import reporter
 from pyrulex.data.values import Array
@@ -94,6 +95,7 @@ def hypinv(
     history = [float(1 - wrong.mean())]
     with reporter(settings["progress"]) as report:
         while len(planes) < settings["max_rules"] and history[-1] < settings["thresh_fidelity"]:
+            check_time()
             errors = random.permutation(np.flatnonzero(wrong & eligible))[: settings["candidates"]]
             if not len(errors):
                 break

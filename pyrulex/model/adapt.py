@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from pyrulex._util.progress import phase
 from pyrulex.data.schema import Schema, as_table, default_names
 from pyrulex.data.values import Array, plain
 from pyrulex.errors import InputError, listing
@@ -19,6 +20,7 @@ from pyrulex.readers.keras_file import KerasFile
 from pyrulex.readers.load import as_source, open_model
 
 
+@phase("reading the model")
 def as_model(
     model: Any,
     X: Any = None,

@@ -1,5 +1,6 @@
 """A model as the extractors see it: a function from rows of codes to decisions."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.deadline import check_time, seconds_left
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array, Special, label_array
 from pyrulex.errors import InputError
@@ -16,6 +18,8 @@ from pyrulex.network.bounds import output_rounding
 from pyrulex.network.encoding import Encoding
 
 _CELLS = 1 << 19  # numbers held at once, so that a batch stays in the cache
+_FEWEST_ROWS = 256  # in a batch
+_MOMENT = 0.2  # seconds that a model may run without a look at the time limit
 
 
 @dataclass(eq=False)
@@ -150,10 +154,20 @@ class Model:
 
     def _batched(self, function: Callable[[Array], Any], codes: Array) -> Array:
         width = self.network.spans()[-1][1].stop if self.network else len(self.schema)
-        size = max(256, _CELLS // width)
+        size = max(_FEWEST_ROWS, _CELLS // width)
         if not len(codes):
             return np.zeros((0, len(self.labels)) if self.task == "independent" else 0, int)
-        parts = [function(codes[start : start + size]) for start in range(0, len(codes), size)]
+        # A model cannot be interrupted, so under a time limit its batches grow while it is quick.
+        step = size if seconds_left() == np.inf else _FEWEST_ROWS
+        parts, done, start = [], 0, time.monotonic()
+        while done < len(codes):
+            before = time.monotonic()
+            if before - start > _MOMENT:
+                check_time()
+            parts.append(function(codes[done : done + step]))
+            done += step
+            if time.monotonic() - before < _MOMENT / 2:
+                step = min(size, 4 * step)
         return np.concatenate(parts)
 
     def _decide(self, codes: Array, exactly: bool) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, partial
+from functools import cached_property, partial, wraps
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ import numpy as np
 from pyrulex._util.files import FilePath, write_atomically
 from pyrulex._util.options import choice, count_or_none, positive
 from pyrulex._util.parallel import job_count, spread
-from pyrulex._util.progress import Progress, reporter
+from pyrulex._util.progress import Progress, as_asked, phase, reporter
 from pyrulex.bdd.proven import ProvenRules
 from pyrulex.constraints import TRUE, Constraint, all_of, as_constraint
 from pyrulex.constraints.groups import one_hot_groups
@@ -44,6 +44,7 @@ from pyrulex.rules.rule import SHOWN
 from pyrulex.rules.spelling import spelt
 
 Answer = TypeVar("Answer")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def audit(
@@ -80,19 +81,20 @@ def audit(
     if X is None:
         raise InputError("an audit needs X, some rows of the model's inputs")
     names = None if class_names is None else tuple(class_names)
-    read = partial(
-        as_model,
-        open_model(model, allow_pickle),
-        X,
-        encoder=encoder,
-        class_names=names,
-        output=output,
-        threshold=threshold,
-        other_categories=other_categories,
-    )
-    asked = as_constraint(constraint)
-    build = partial(_prover, read, X, asked, dict(ranges or {}), groups)
-    return Audit(build, asked, job_count(n_jobs), progress)
+    with as_asked(progress), phase("preparing the audit"):
+        read = partial(
+            as_model,
+            open_model(model, allow_pickle),
+            X,
+            encoder=encoder,
+            class_names=names,
+            output=output,
+            threshold=threshold,
+            other_categories=other_categories,
+        )
+        asked = as_constraint(constraint)
+        build = partial(_prover, read, X, asked, dict(ranges or {}), groups)
+        return Audit(build, asked, job_count(n_jobs), progress)
 
 
 def _prover(
@@ -127,6 +129,20 @@ def _prover(
     valid, validity = with_observed(all_of([constraint, *limits]), schema, discrete, rows)
     hot = one_hot_groups(schema, rows) if groups else TRUE
     return Prover(model, Domain(schema, valid, hot, validity))
+
+
+def _shown(what: str) -> Callable[[Method], Method]:
+    """Make a method of Audit a phase of progress, unless the audit was asked for none."""
+
+    def decorate(method: Any) -> Any:
+        @wraps(method)
+        def shown(self: Audit, *arguments: Any, **options: Any) -> Any:
+            with as_asked(self._progress), phase(what):
+                return method(self, *arguments, **options)
+
+        return shown
+
+    return decorate
 
 
 class Audit:
@@ -178,6 +194,7 @@ class Audit:
         more = [f"There are {len(self.inputs):,} features in all."] * (len(self.inputs) > SHOWN)
         return notebook(self.guarantee.claims, ("feature", "values"), rows, more)
 
+    @_shown("proving a claim")
     def holds(self, claim: Constraint | str, timeout: float | None = TIMEOUT) -> Verdict:
         """Whether every valid input has a property, such as 'age <= 25 -> "low"'.
 
@@ -187,12 +204,14 @@ class Audit:
             raise InputError("expected a claim or its text, found None")
         return claims.holds(self.prover, claim, Budget.of(timeout))
 
+    @_shown("searching for a pair")
     def independent(self, feature: str, timeout: float | None = TIMEOUT) -> PairVerdict:
         """Whether this feature alone never changes the answer. A one-hot flag stands for its
         group."""
         budget, pairs = Budget.of(timeout), Pairs(self.prover, feature)
         return pairs.verdict(budget, partial(affected_share, self.prover, pairs.s))
 
+    @_shown("searching for a pair")
     def monotone(
         self, feature: str, label: Any = None, rising: bool = True, timeout: float | None = TIMEOUT
     ) -> PairVerdict:
@@ -204,6 +223,7 @@ class Audit:
         budget = Budget.of(timeout)
         return Pairs(self.prover, feature, label, bool(rising)).verdict(budget)
 
+    @_shown("proving a reason")
     def explain(
         self, row: Any, timeout: float | None = TIMEOUT, within: float | None = None
     ) -> Reason:
@@ -237,6 +257,7 @@ class Audit:
         """
         return next(iter(self.counterfactuals(row, 1, fixed, to, where, timeout)), None)
 
+    @_shown("searching for a counterfactual")
     def counterfactuals(
         self,
         row: Any,
@@ -275,7 +296,7 @@ class Audit:
             random_state: the seed of that split, and of the search.
         """
         budget, most = Budget.of(timeout), max(1, int(positive("max_rules", max_rules)))
-        with reporter(self._progress) as report:
+        with reporter(self._progress, "proving rules") as report:
             return find_rules(self.prover, self._asked, most, budget, holdout, random_state, report)
 
     def explain_all(self, X: Any, **options: Any) -> list[Reason]:
@@ -296,6 +317,7 @@ class Audit:
 
         return self._each(one, X, "counterfactuals")
 
+    @_shown("writing the report")
     def export(
         self,
         format: str = "text",
@@ -375,10 +397,10 @@ class Audit:
                 raise InputError(f"row {item[0]}{cause}") from None
 
         answers = []
-        with reporter(self._progress) as report:
+        with reporter(self._progress, what) as report:
             for answer in spread(numbered, enumerate(_rows(X)), self._jobs, threads=True):
                 answers.append(answer)
-                if report:
+                if report and len(answers) > 1:  # the first one may have waited for the compiler
                     report(what, len(answers))
         return answers
 

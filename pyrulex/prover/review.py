@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
+from pyrulex._util.deadline import due_after, time_limit
 from pyrulex._util.parallel import one_blas_thread
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.bdd.proven import ProvenRules
@@ -26,7 +27,6 @@ from pyrulex.rules.guarantee import Guarantee, fills_of
 from pyrulex.scorecard.core import solve
 from pyrulex.surrogate.cards import fit_card
 from pyrulex.surrogate.fitting import pose
-from pyrulex.surrogate.grouped import GroupedProblem
 
 PARTS = ("features", "scorecard", "rules")
 SECONDS = 60.0  # for all parts together, by default
@@ -106,8 +106,7 @@ def review(
     timeout: float,
     progress: Progress | bool | None,
 ) -> Review:
-    """The scorecard cannot be cut short, so it comes first. The features and the rules share what
-    it leaves, which is at least half of the time."""
+    """The scorecard has up to a third of the time. The features and the rules share the rest."""
     budget, model = Budget.of(timeout), prover.model
     card: Scorecard | str = _NOT_ASKED
     rules: ProvenRules | str = _NOT_ASKED
@@ -117,11 +116,11 @@ def review(
         rules = "Left out: they need classes, and this model is a regression."
     has_rules = "rules" in parts and rules == _NOT_ASKED
     if "scorecard" in parts and card == _NOT_ASKED:
-        card = _attempt(partial(_scorecard, prover, progress))
-    budget = Budget(max(budget.end, Budget.of(timeout / 2).end))
+        with time_limit(timeout), due_after(1 / 3 if set(parts) != {"scorecard"} else 1):
+            card = _attempt(partial(_scorecard, prover, progress))
     surveyed = []
     if "features" in parts:
-        with one_blas_thread(), reporter(progress) as report:
+        with one_blas_thread(), reporter(progress, "checking the features") as report:
             surveyed = survey(prover, part_of(budget, 0.5) if has_rules else budget, report)
     if has_rules:
         rules = _attempt(partial(find_rules, timeout=max(budget.seconds or 0, timeout / 4)))
@@ -139,9 +138,9 @@ def _attempt(make: Callable[[], Made]) -> Made | str:
 def _scorecard(prover: Prover, progress: Progress | bool | None) -> Scorecard:
     domain = prover.domain
     problem, held = pose(prover.model, domain.constraint & domain.groups, 0, "auto")
-    problem, groups = replace(problem, progress=progress), domain.groups != TRUE
+    problem = replace(problem, progress=progress, grouped=domain.groups != TRUE).paced()
     with one_blas_thread():
-        card = fit_card(GroupedProblem.of(problem) if groups else problem, held, solve)
+        card = fit_card(problem, held, solve)
     card.claim(replace(card.guarantee, fills=fills_of(card.schema)))
     return card
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pyrulex._util.deadline import seconds_until_due
 from pyrulex._util.progress import reporter
 from pyrulex.data.values import Array
 from pyrulex.rules.card import Card, Term
@@ -13,6 +14,7 @@ from pyrulex.scorecard.search import Search
 from pyrulex.surrogate.problem import Problem
 
 _ROUNDS = 80  # of exchanges, for one score
+_FEWEST_TERMS = 5  # that are tried however short the time is
 
 
 def solve(problem: Problem, max_conditions: int = 40) -> Card:
@@ -25,10 +27,12 @@ def solve(problem: Problem, max_conditions: int = 40) -> Card:
     atoms = Atoms(problem.schema, codes)
     targets = targets_of((answers - shift) / unit, weights, is_value)
     search = Search(atoms, targets, max_conditions, problem.random)
-    with reporter(problem.progress) as report:
+    with reporter(problem.progress, "choosing terms") as report:
         for changes in search.run(_ROUNDS // len(targets.wanted)):
             if report:
                 report("terms tried", changes)
+            if changes >= _FEWEST_TERMS and not seconds_until_due():
+                break
     slopes = [next((k for k in term if atoms.sign[k]), None) for term in search.terms]
     spreads = np.array([1 if k is None else atoms.spread[atoms.feature[k]] for k in slopes])
     is_slope = np.array([k is not None for k in slopes])

@@ -8,14 +8,17 @@ from pyrulex.surrogate.problem import Problem
 
 _POOL = 100_000  # rows that the model labels
 _ROWS = 30_000  # of those, that are kept
-_CELLS = 6_000_000  # the most rows times features, so that a wide table has fewer rows
+_CELLS = 6_000_000  # rows times features, so that a wide table has fewer rows
+_MOST_CELLS = 12_000_000  # up to which it still has 10,000
 _SHARPNESS = 5  # the card is to give the model's answers, more than its probabilities
 
 
 def labelled_rows(problem: Problem) -> tuple[Array, Array, Array]:
     """Rows of codes, their weights, and for each score the model's value or probability."""
     model, random = problem.model, problem.random
-    pool = max(10_000, int(problem.effort * min(_POOL, _CELLS // len(problem.schema))))
+    columns = len(problem.schema)
+    fewest = min(10_000, _MOST_CELLS // columns)
+    pool = problem.in_time(max(fewest, int(problem.effort * min(_POOL, _CELLS // columns))))
     size = pool * _ROWS / _POOL / max(1, len(model.labels) / 3) ** 0.5
     given = problem.codes[random.permutation(len(problem.codes))[:pool]]
     count = pool - len(given)

@@ -13,9 +13,8 @@ from pyrulex.rules.card import Card
 from pyrulex.rules.guarantee import Guarantee, spans_of
 from pyrulex.surrogate.omissions import find_omissions
 from pyrulex.surrogate.problem import Problem
-from pyrulex.surrogate.trial import try_out
+from pyrulex.surrogate.trial import first_fit, try_out
 from pyrulex.surrogate.untested import widened
-from pyrulex.surrogate.width import affordable
 
 _COMPARED = 10_000  # rows of X, and as many new ones, on which results are compared
 
@@ -42,7 +41,8 @@ def fit_card(problem: Problem, held: Array, solve: Callable[[Problem], Card]) ->
         labels = () if model.task == "value" else model.labels[: max(2, len(card.base))]
         return Scorecard(card, model.schema, labels)
 
-    found = solved(problem)
+    with first_fit(problem):
+        found = solved(problem)
     trial = try_out(problem, held, found._predict, lambda fold: solved(fold)._predict)
     used, every_row = found.card.features, np.concatenate([problem.codes, held])
     guarantee = Guarantee(
@@ -52,7 +52,7 @@ def fit_card(problem: Problem, held: Array, solve: Callable[[Problem], Card]) ->
         cause=model.view.cause,
         conditions=found.condition_count,
         report=trial.report(model.labels if found.labels else ()),
-        omissions=find_omissions(model, problem.codes, problem.constraint, used),
+        omissions=find_omissions(problem, used),
         spans=spans_of(model.schema, every_row),
     )
     schema = widened(model, problem.codes[0], used)
@@ -66,9 +66,10 @@ def most_faithful(problem: Problem, results: Sequence[Result]) -> Result:
 
     Neither the held-out rows nor the measured figures have a say, or the winner's would flatter.
     """
-    model, rows = problem.model, problem.codes[:: len(problem.codes) // _COMPARED + 1]
+    model = problem.model
+    rows = problem.codes[:: len(problem.codes) // problem.in_time(_COMPARED) + 1]
     errors = np.zeros(len(results))
-    new = problem.neighbourhood.sample(affordable(_COMPARED, len(problem.schema)))
+    new = problem.neighbourhood.sample(problem.affordable(_COMPARED))
     for codes in filter(len, (rows, new)):
         wanted = model.answers(model.decide(codes, exactly=False))
         for k, result in enumerate(results):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.deadline import due_after
 from pyrulex._util.options import count_or_none
 from pyrulex.constraints import Constraint
 from pyrulex.constraints.formula import condition_size
@@ -20,9 +21,8 @@ from pyrulex.model import Model
 from pyrulex.surrogate.assessment import assess, assess_labels, fill_probabilities
 from pyrulex.surrogate.omissions import find_omissions
 from pyrulex.surrogate.problem import Problem
-from pyrulex.surrogate.trial import Predictor, try_out
+from pyrulex.surrogate.trial import Predictor, first_fit, try_out
 from pyrulex.surrogate.untested import widened
-from pyrulex.surrogate.width import affordable
 from pyrulex.tree import Leaf, Rule, RuleTree
 from pyrulex.tree.labels import LabelTrees
 from pyrulex.tree.pruning import shorten_gaps
@@ -97,14 +97,15 @@ def fit(
         return lambda codes: np.column_stack([tree._predict(codes) for tree in trees])
 
     def refit(fold: Problem) -> Predictor:
-        return predictor([_tree(replace(fold, model=part.model), solve, limits) for part in parts])
+        return predictor(_trees([replace(fold, model=part.model) for part in parts], solve, limits))
 
-    trees = [_tree(part, solve, limits) for part in parts]
+    with first_fit(problem):
+        trees = _trees(parts, solve, limits)
     for part, tree in zip(parts, trees, strict=True):
         if tree.num_of_classes:
-            given = part.codes[:: len(part.codes) // _CHANCE_ROWS + 1]
-            rows = np.concatenate([given, part.neighbourhood.sample(_NEW_CHANCE_ROWS)])
-            fill_probabilities(tree, part.model, rows, len(given))
+            given = part.codes[:: len(part.codes) // part.in_time(_CHANCE_ROWS) + 1]
+            new = part.neighbourhood.sample(part.in_time(_NEW_CHANCE_ROWS))
+            fill_probabilities(tree, part.model, np.concatenate([given, new]), len(given))
     trial = try_out(problem, held, predictor(trees), refit)
     every_row = np.concatenate([problem.codes, held])
     schema = widened(model, problem.codes[0], set().union(*map(_tested, trees)))
@@ -112,7 +113,7 @@ def fit(
         if len(part.model.labels) > tree.num_of_classes:  # a function has revealed more since
             tree.labels, tree.num_of_classes = list(part.model.labels), len(part.model.labels)
             tree.count_hits(part.codes, part.model.decide(part.codes, exactly=False))
-        omissions = find_omissions(part.model, part.codes, part.constraint, _tested(tree))
+        omissions = find_omissions(part, _tested(tree))
         assess(tree, method, every_row, trial.of_output(k) if several else trial, omissions)
         tree.schema, tree.output = schema, k if several else None
     if not several:
@@ -122,10 +123,19 @@ def fit(
     return result
 
 
+def _trees(problems: list[Problem], solve: Solver, limits: Limits) -> list[RuleTree]:
+    """A tree for each problem. They share the time equally."""
+    trees = []
+    for k, problem in enumerate(problems):
+        with due_after(1 / (len(problems) - k)):
+            trees.append(_tree(problem, solve, limits))
+    return trees
+
+
 def _tree(problem: Problem, solve: Solver, limits: Limits) -> RuleTree:
     """The solver's tree, pruned to the limits, and without redundant tests."""
     model, found = problem.model, solve(problem)
-    root, count = found.root, affordable(_PRUNING_ROWS, len(model.schema))
+    root, count = found.root, problem.affordable(_PRUNING_ROWS)
     if root is not None and not _is_within(root, problem, limits):
         rows = problem.augmented(count)
         root = unfold(root, rows, model.decide(rows), limits=limits, schema=model.schema)

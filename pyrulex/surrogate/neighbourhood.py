@@ -4,14 +4,16 @@ from functools import cached_property
 
 import numpy as np
 
+from pyrulex._util.deadline import seconds_until_due
 from pyrulex.constraints import TRUE, Constraint
+from pyrulex.constraints.formula import Count, conjuncts
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 from pyrulex.surrogate.width import WIDE, affordable
 
 _NEIGHBOURS = 15
-_BASES = 8000  # the most rows that new ones start from
+BASES = 8000  # the most rows that new ones start from
 _REFERENCE = 3000  # the most rows searched for neighbours, so that the search is not quadratic
 _BATCH = 1024  # rows that are moved at once, each with a copy of its neighbours
 _TRIES, _WIDE_TRIES = 20, 4  # the most rows drawn for each valid one that is wanted
@@ -32,7 +34,12 @@ class Neighbourhood:
     """
 
     def __init__(
-        self, schema: Schema, codes: Array, constraint: Constraint, random: np.random.Generator
+        self,
+        schema: Schema,
+        codes: Array,
+        constraint: Constraint,
+        random: np.random.Generator,
+        most: int = BASES,
     ):
         self.schema, self.constraint, self.random = schema, constraint, random
         self.unseen = {
@@ -41,7 +48,7 @@ class Neighbourhood:
             if len(values := _unseen(feature, codes[:, i]))
         }
         self.gappy = np.flatnonzero([feature.gap_is_nan for feature in schema.features])
-        bases = random.permutation(len(codes))[:_BASES]
+        bases = random.permutation(len(codes))[:most]
         self.absent = np.isnan(codes[np.ix_(bases, self.gappy)])
         codes = codes.copy() if len(self.gappy) else codes
         for i in self.gappy:  # rows move without their gaps, which they get back afterwards
@@ -83,12 +90,12 @@ class Neighbourhood:
         return np.concatenate([self.codes[part].std(axis=1) for part in parts])
 
     def sample(self, count: int) -> Array:
-        """Draw `count` valid rows, or fewer if the constraint rejects nearly all."""
+        """Draw `count` valid rows, or fewer if the constraint rejects nearly all or time is up."""
         parts, missing = [self.codes[:0]], count
         batch = affordable(_BATCH, len(self.schema))
         tries = _TRIES if len(self.schema) <= WIDE else _WIDE_TRIES
         for _ in range(tries * (count // batch + 1)):
-            if not missing:
+            if not missing or (len(parts) > 1 and not seconds_until_due()):
                 break
             moved = self._move(self.random.integers(len(self.codes), size=batch))
             parts.append(moved[self.is_valid(moved)][:missing])
@@ -136,6 +143,22 @@ class Neighbourhood:
         rounded = self.whole | self.nominal
         codes[:, rounded] = codes[:, rounded].round()
         return codes
+
+
+class GroupedNeighbourhood(Neighbourhood):
+    """Takes each counted group from one row. Flags drawn one by one would seldom be valid."""
+
+    def _move(self, base: Array) -> Array:
+        moved, random = super()._move(base), self.random
+        for group in conjuncts(self.constraint):
+            if isinstance(group, Count):
+                columns = [self.schema.index[name] for name in group.features]
+                chosen = random.integers(self.neighbours.shape[1], size=len(base))
+                donors = np.where(
+                    random.random(len(base)) < 0.4, self.neighbours[base, chosen], base
+                )
+                moved[:, columns] = self.codes[:, columns][donors]
+        return moved
 
 
 def _unseen(feature: Feature, column: Array) -> Array:

@@ -4,11 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Rows
 from pyrulex.data.values import Array
-from pyrulex.model import Model
 from pyrulex.rules.guarantee import Omissions
+from pyrulex.surrogate.problem import Problem
 
 _VALUES = 8  # tried for each feature
 _FEWEST_ROWS, _MOST_ROWS = 40, 1000
@@ -16,10 +15,9 @@ _QUESTIONS, _CELLS = 40_000, 100_000_000  # the most rows put to the model, and 
 _MARGIN = 0.1  # of a regression's standard deviation; a smaller change does not count
 
 
-def find_omissions(
-    model: Model, codes: Array, constraint: Constraint, used: Collection[str]
-) -> Omissions | None:
-    """Give each feature that is not `used` other values of `codes`, where the row stays valid."""
+def find_omissions(problem: Problem, used: Collection[str]) -> Omissions | None:
+    """Give each feature that is not `used` other values that it has, where the row stays valid."""
+    model, codes, constraint = problem.model, problem.codes, problem.constraint
     schema, random = model.schema, np.random.default_rng(0)
     absent = [i for i, name in enumerate(schema.names) if name not in used]
     if not absent:
@@ -29,7 +27,7 @@ def find_omissions(
     if not len(rows):
         return None
     values = {int(i): _spread(codes[:, i]) for i in random.permutation(absent)}
-    budget = min(_QUESTIONS, _CELLS // int(schema.offsets[-1]))
+    budget = problem.in_time(min(_QUESTIONS, _CELLS // int(schema.offsets[-1])))
     costs = np.cumsum([len(own) for own in values.values()])
     rows = rows[: np.clip(budget // costs[-1], _FEWEST_ROWS, _MOST_ROWS)]
     tried = list(values)[: max(1, int((costs * len(rows) <= budget).sum()))]

@@ -1,19 +1,26 @@
 """What every tree extractor is given: a model, its rows, and the means to make more."""
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from pyrulex._util.deadline import seconds_until_due
 from pyrulex._util.progress import Progress
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.model import Model
-from pyrulex.surrogate.neighbourhood import Neighbourhood
+from pyrulex.surrogate.neighbourhood import BASES, GroupedNeighbourhood, Neighbourhood
 from pyrulex.surrogate.numbers import Numbers
+from pyrulex.surrogate.width import affordable
+
+_CELL_SECONDS = 3e-7  # about what it takes us to draw, bin and first fit one number of a new row
+_ROW_SHARE = 0.3  # of the time until a search is due, that its rows may cost
+_FEWEST_ROWS = 300  # however short the time is
 
 
 @dataclass(eq=False)
@@ -21,7 +28,8 @@ class Problem:
     """A model to imitate, its rows as `codes`, and the constraint that new rows must meet.
 
     An extractor that cannot test categories or gaps works on `numbers`. With `folds`, fidelity is
-    measured by cross-validation, whose fits may scale their work by `effort`.
+    measured by cross-validation, whose fits may scale their work by `effort`. It is `grouped` if
+    the constraint has one-hot groups. `pace` is the model's seconds a row, if time is limited.
     """
 
     model: Model
@@ -32,6 +40,8 @@ class Problem:
     n_jobs: int | None = 1
     folds: int = 0
     effort: float = 1.0
+    grouped: bool = False
+    pace: float = 0.0
 
     @property
     def schema(self) -> Schema:
@@ -39,7 +49,25 @@ class Problem:
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
-        return Neighbourhood(self.schema, self.codes, self.constraint, self.random)
+        kind = GroupedNeighbourhood if self.grouped else Neighbourhood
+        return kind(self.schema, self.codes, self.constraint, self.random, self.in_time(BASES))
+
+    def paced(self) -> "Problem":
+        """The problem with its `pace` measured, if time is limited."""
+        if seconds_until_due() == np.inf:
+            return self
+        rows, start = self.codes[:128], time.monotonic()
+        self.model.decide(rows, exactly=False)
+        return replace(self, pace=(time.monotonic() - start) / len(rows))
+
+    def in_time(self, rows: int) -> int:
+        """So many rows to label and work on, or fewer if time is short."""
+        cost = self.pace + _CELL_SECONDS * len(self.schema)
+        return int(min(rows, max(_FEWEST_ROWS, _ROW_SHARE * seconds_until_due() / cost)))
+
+    def affordable(self, rows: int) -> int:
+        """So many rows, or fewer if the table is wide or time is short."""
+        return self.in_time(affordable(rows, len(self.schema)))
 
     def augmented(self, count: int) -> Array:
         """Return the rows, topped up to `count` with new ones near them."""

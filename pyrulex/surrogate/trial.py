@@ -1,11 +1,14 @@
 """Trying a result out on rows that its fit did not use: held-out ones, or each fold in turn."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from pyrulex._util.deadline import due_after
+from pyrulex._util.progress import phase
 from pyrulex.data.schema import Rows
 from pyrulex.data.values import Array
 from pyrulex.result import r_squared
@@ -68,6 +71,12 @@ class Trial:
         return Report(**vars(Share.of(agreeing)), per_class=per_class, folds=self.folds)
 
 
+def first_fit(problem: Problem) -> AbstractContextManager[None]:
+    """The share of the time for the fit that is returned. Measuring it takes the rest."""
+    return due_after(0.55 if problem.folds else 0.75)
+
+
+@phase("measuring fidelity")
 def try_out(
     problem: Problem, held: Array, predict: Predictor, refit: Callable[[Problem], Predictor]
 ) -> Trial:
@@ -85,8 +94,9 @@ def try_out(
     order = order[np.argsort(invalid, kind="stable")]
     folds = [order[k :: problem.folds] for k in range(problem.folds)]
     found = []
-    for rows in folds:
+    for k, rows in enumerate(folds):
         rest = replace(problem, codes=np.delete(codes, rows, axis=0), folds=0, effort=_FOLD_EFFORT)
-        found.append(refit(rest)(codes[rows]))
+        with due_after(1 / (len(folds) + 1 - k)):  # a share is kept for what follows
+            found.append(refit(rest)(codes[rows]))
     places = np.argsort(np.concatenate(folds))
     return Trial(codes, wanted, np.concatenate(found)[places], problem.folds)

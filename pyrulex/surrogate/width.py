@@ -1,5 +1,8 @@
 """How the work on a table shrinks as it gets wider, so that time and memory stay bounded."""
 
+from typing import Any
+
+from pyrulex.data.schema import as_table
 from pyrulex.errors import LimitError
 
 WIDE = 128  # columns, beyond which a table gets fewer new rows
@@ -11,9 +14,10 @@ def affordable(rows: int, columns: int) -> int:
     return rows if columns <= WIDE else max(1, rows * WIDE // columns)
 
 
-def check_width(columns: int) -> None:
+def check_width(X: Any) -> None:
     """Raise a LimitError if a table has too many columns for a tree or a scorecard."""
-    if columns > MAX_COLUMNS:
+    table = as_table(X)
+    if (columns := len(table) if isinstance(table, dict) else table.shape[1]) > MAX_COLUMNS:
         raise LimitError(
             f"X has {columns:,} columns, and a tree or a scorecard takes at most {MAX_COLUMNS:,}. "
             "Pass the columns that matter, and a function that fills in the others for the model"

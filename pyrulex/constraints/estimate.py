@@ -1,0 +1,39 @@
+"""About how many inputs are "observed", found far sooner than their diagram could be built."""
+
+import numpy as np
+
+from pyrulex.constraints.builders import observed
+from pyrulex.constraints.formula import Constraint, all_of, conjuncts
+from pyrulex.constraints.pairs import SeenPairs, mentions_observed, with_seen_pairs
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array
+
+_WALKS = 500
+_PLENTY = 1e100  # at which a count stops, short of an overflow
+
+
+def observed_count(constraint: Constraint, schema: Schema, codes: Array | None) -> float | None:
+    """An unbiased estimate of the number of valid inputs, if the constraint demands `observed`.
+
+    This is Knuth's estimate of a search tree. A walk gives each feature in turn a random value
+    that goes with those so far, and counts for the product of the numbers of its choices.
+    """
+    demands = mentions_observed(constraint, schema) and observed in conjuncts(constraint)
+    if codes is None or not demands or not all(feature.discrete for feature in schema.features):
+        return None
+    seen, random = SeenPairs(schema, codes), np.random.default_rng(0)
+    walks, weights = np.empty((_WALKS, len(schema))), np.ones(_WALKS)
+    allowed = np.full((_WALKS, seen.words), np.iinfo(np.uint64).max, np.uint64)
+    for i, (feature, partners) in enumerate(zip(seen.columns, seen.partners, strict=True)):
+        if i:
+            flags = np.unpackbits(allowed.view(np.uint8), axis=1)
+            choices = flags[:, seen.starts[i] : seen.starts[i + 1]]
+        else:
+            choices = np.tile(partners.any(axis=1), (_WALKS, 1))
+        weights = np.minimum(weights * choices.sum(axis=1), _PLENTY)
+        cells = (choices * random.random(choices.shape)).argmax(axis=1)
+        allowed &= partners[cells]
+        walks[:, schema.index[feature.name]] = feature.cell_codes[cells]
+    rest = all_of(part for part in conjuncts(constraint) if part != observed)
+    valid = with_seen_pairs(rest, schema, codes).holds(Rows(schema, walks))
+    return float((weights * valid).mean())

@@ -1,0 +1,82 @@
+"""A tree or a scorecard for any model, by the method that was asked for."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from inspect import Parameter, signature
+from typing import Any
+
+from pyrulex._util.deadline import due_after
+from pyrulex._util.parallel import job_count, one_blas_thread
+from pyrulex._util.progress import phase
+from pyrulex.constraints import TRUE
+from pyrulex.exact.labelled import can_prove
+from pyrulex.extraction.checks import refuse_unknown
+from pyrulex.extraction.request import Request
+from pyrulex.rules.guarantee import fills_of
+from pyrulex.surrogate.cards import fit_card, most_faithful, suits_card
+from pyrulex.surrogate.fitting import fit, pose
+from pyrulex.tree import RuleTree
+
+
+@phase("labelling rows")
+def approximate(
+    request: Request,
+    method: str,
+    splits: str,
+    random_state: Any,
+    limits: dict[str, Any],
+    options: dict[str, Any],
+) -> Any:
+    """`limits` are max_rules, max_conditions and max_depth.
+
+    "auto" distils a tree. Under a budget of conditions it gives a scorecard if that is better.
+    """
+    model, automatic = request.wide, method == "auto"
+    method = "distil" if automatic else method
+    if method == "distil":
+        options |= {"splits": splits, **limits}
+    hot = request.hot(model)
+    problem, held = pose(
+        model, request.valid(model) & hot, random_state, options.pop("holdout", "auto")
+    )
+    problem = replace(
+        problem, progress=request.progress, n_jobs=job_count(request.n_jobs), grouped=hot != TRUE
+    ).paced()
+    budget = {name: limits[name] for name in ["max_conditions"] if limits[name]}
+    untouched = replace(problem, random=deepcopy(problem.random))  # for the same card either way
+    rivals = automatic and budget and suits_card(problem)
+    result: Any
+    with one_blas_thread():
+        if method == "scorecard":
+            result = fit_card(problem, held, _solver(method, options | budget))
+        else:
+            with due_after(0.45 if rivals else 1):
+                result = fit(problem, held, method, _solver(method, options), **limits)
+        if rivals:
+            with due_after(0.9):
+                card = fit_card(untouched, held, _solver("scorecard", budget))
+            result = most_faithful(problem, [result, card])
+    guarantee = replace(
+        result.guarantee,
+        fills=fills_of(result.schema),
+        groups="" if hot == TRUE else str(hot),
+        provable=automatic and can_prove(model),
+    )
+    if isinstance(result, RuleTree):
+        result.claim(guarantee, result.record.evidence if result.record else None)
+    else:
+        result.claim(guarantee)
+    return result
+
+
+def _solver(method: str, options: dict[str, Any]) -> Callable[..., Any]:
+    solve = import_module(f"pyrulex.{method}.core").solve
+    _, *parameters = signature(solve).parameters.values()
+    if parameters[-1].kind != Parameter.VAR_KEYWORD:
+        refuse_unknown(
+            options, method, ["timeout", "holdout", *(parameter.name for parameter in parameters)]
+        )
+    return partial(solve, **options)

@@ -1,0 +1,120 @@
+"""Exact rules for any model by the path that suits it, and whether they are in reach."""
+
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from pyrulex._util.deadline import check_time, seconds_left
+from pyrulex.bdd import Diagram
+from pyrulex.constraints import TRUE, Constraint
+from pyrulex.constraints.estimate import observed_count
+from pyrulex.constraints.pairs import (
+    mentions_observed,
+    new_invalid_share,
+    pair_count,
+    with_observed,
+)
+from pyrulex.data.schema import as_table
+from pyrulex.errors import LimitError
+from pyrulex.exact.labelled import extract_labelled
+from pyrulex.exact.threshold import extract_bdd
+from pyrulex.extraction.request import Request
+from pyrulex.model import Model
+from pyrulex.surrogate.width import WIDE
+
+AUTO_INPUTS = 2_000_000  # valid inputs up to which "auto" is exact, which takes seconds
+AUTO_PAIRS = 100_000  # pairs of values up to which "auto" spells out "observed" for a wide table
+_DOUBT = 5  # how many times too many inputs an estimate must show to be believed
+
+
+def exact_rules(request: Request, **options: Any) -> Diagram:
+    """The exact diagram. Its listings get the time that is left."""
+    model = request.discrete
+    valid = request.valid(model)
+    check_time()
+    options |= {"progress": request.progress, "n_jobs": request.n_jobs}
+    if _has_tuned_path(model):
+        diagram = _tuned(model, valid, **options)
+    else:
+        diagram = extract_labelled(model, model.rows, valid, groups=request.hot(model), **options)
+    return diagram if (left := seconds_left()) == inf else replace(diagram, cover_seconds=left)
+
+
+def exact_if_in_reach(request: Request, **options: Any) -> Diagram:
+    """As `exact_rules`, but with a LimitError as soon as it shows that they would take long."""
+    if _has_fractions(request.X) and _is_continuous(request.wide):
+        raise LimitError("the model sees a real number")
+    model = request.discrete
+    schema, valid = model.schema, request.valid(model)
+    if not schema.finite or model.task == "value":
+        raise LimitError("the inputs or the answers are not discrete")
+    if len(schema) > WIDE and pair_count(schema) > AUTO_PAIRS and mentions_observed(valid, schema):
+        raise LimitError("there are too many pairs of values to spell out")
+    if schema.size > AUTO_INPUTS and not _has_tuned_path(model):
+        valid &= request.hot(model)
+        if valid == TRUE or (observed_count(valid, schema, model.rows) or 0) > _DOUBT * AUTO_INPUTS:
+            raise LimitError("there are too many valid inputs")
+    return exact_rules(request, max_valid=AUTO_INPUTS, **options)
+
+
+def within(diagram: Diagram, max_conditions: int | None) -> Diagram:
+    """The diagram, or a LimitError if its rules have more conditions."""
+    if max_conditions is None or (
+        diagram.listing(max_conditions + 1).complete and diagram.condition_count <= max_conditions
+    ):
+        return diagram
+    raise LimitError(
+        f"the exact rules have more than {max_conditions} conditions. For a tree or a scorecard "
+        "within that, pass X, some rows of the model's inputs"
+    )
+
+
+def _has_tuned_path(model: Model) -> bool:
+    network = model.network
+    return (
+        network is not None
+        and network.is_threshold
+        and network.origin is None
+        and model.view.encoder is None
+        and not model.is_copy
+        and model.task == "independent"
+        and all(feature.kind == "boolean" for feature in model.schema.features)
+    )
+
+
+def _tuned(model: Model, constraint: Constraint, **options: Any) -> Diagram:
+    schema, codes = model.schema, model.rows
+    for name in ("max_inputs", "max_valid"):  # it labels nothing one by one
+        options.pop(name, None)
+    valid, description = with_observed(constraint, schema, list(schema.names), codes)
+    diagram = extract_bdd(
+        replace(model.need_network("exact"), inputs=schema.names),
+        valid,
+        **options,
+    )
+    return replace(
+        diagram,
+        outputs=tuple(model.labels),
+        validity=description,
+        rows=codes,
+        view=model.view,
+        new_invalid=new_invalid_share(constraint, schema, codes),
+    )
+
+
+def _has_fractions(X: Any) -> bool:
+    """Whether X has a number that is not whole, which makes a tree the likely result."""
+    table = np.zeros(0) if X is None else as_table(X)
+    with np.errstate(invalid="ignore"):
+        return any(
+            part.dtype.kind == "f" and (part[:1000] % 1 > 0).any()
+            for part in (table.values() if isinstance(table, dict) else [table])
+        )
+
+
+def _is_continuous(model: Model) -> bool:
+    """Whether the model sees a real number other than through bins, so that no diagram fits it."""
+    reals = [i for i, feature in enumerate(model.schema.features) if feature.kind == "real"]
+    return any(model.encoding is None or model.encoding.channels[i].curves for i in reals)
