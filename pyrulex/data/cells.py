@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pyrulex.data.date_text import looks_like_date, read_dates
+from pyrulex.data.date_text import check_form, looks_like_date, read_dates
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 
@@ -54,6 +54,10 @@ class Typing:
     date_format: str | None = None
     sorts: Mapping[str, Sort] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.date_format is not None:
+            check_form(self.date_format)
+
     def table(self, cells: Mapping[str, Cells], source: Any) -> Any:
         """A DataFrame, in which a gap is NaN or NaT. Errors name the `source`."""
         import pandas
@@ -75,7 +79,7 @@ class Typing:
             with suppress(ValueError):  # the usual column, at NumPy's speed
                 array = np.array(column, float)
                 if not re.search(r"_|^0\d+$", "\n".join(column), re.MULTILINE):
-                    return _narrowed(array)
+                    return _narrowed(array, column)
         distinct = set(column) - {""}
         text = {cell: cell for cell in distinct}
         if sort == "text":
@@ -102,7 +106,7 @@ class Typing:
                 _refuse(column, distinct - given, place, "may be a gap or a category")
             return _objects(column, text)
         if not strays:
-            return _narrowed(_objects(column, numbers).astype(float))
+            return _narrowed(_objects(column, numbers).astype(float), column)
         if sort == "number":
             return _objects(column, {cell: numbers.get(cell, cell) for cell in given})
         if sort is None and numbers and _are_strays(strays, numbers.values()):
@@ -226,6 +230,12 @@ def _are_strays(others: Collection[str], numbers: Collection[float]) -> bool:
     return measured and len(others) < min(4, len(numbers))
 
 
-def _narrowed(array: Array) -> Array:
-    whole = np.isfinite(array).all() and not (array % 1).any() and abs(array).max() < 2**53
-    return array.astype(np.int64) if whole else array
+def _narrowed(array: Array, column: Cells) -> Array:
+    """The numbers as integers, if all are whole. Floats would merge long ones, such as IDs."""
+    if not np.isfinite(array).all() or (array % 1).any():
+        return array
+    if abs(array).max() < 2**53:
+        return array.astype(np.int64)
+    with suppress(ValueError, OverflowError):
+        return np.array(column, np.int64)
+    return array

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 from pyrulex.errors import InputError
 
@@ -14,11 +14,21 @@ _DATE = re.compile(
     r"|MONTH[-/ ]\d\d?(?:st|nd|rd|th)?[-/, ]+\d{2,4})"
     r"(?:(?:T|,? )(?P<hour>\d\d?)(?P<clock>:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?(?P<half>[ap]m)?"
     r" ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?".replace(
-        "MONTH", r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+        "MONTH", r"(?a:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)\.?"
     ),
     re.IGNORECASE,
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+def check_form(form: str) -> None:
+    """Refuse a form that `strptime` can read no date with."""
+    try:
+        datetime.strptime(datetime(2024, 1, 31, tzinfo=UTC).strftime(form), form)
+    except (ValueError, re.error):
+        raise InputError(
+            f"{form!r} is no date format; write one such as %d/%m/%Y, with each part once"
+        ) from None
 
 
 def looks_like_date(cell: str, form: str | None = None) -> bool:

@@ -3,6 +3,8 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -22,10 +24,9 @@ def read_cells(path: FilePath) -> dict[str, Cells]:
     """The text of each column. A file without a header has the column names x0, x1, ..."""
     try:
         text = io.TextIOWrapper(io.BytesIO(read_stream(path)), "utf-8-sig").read()
-        rows = [(line, row) for line, row in _rows(text, _separator(text)) if any(row)]
-    except (UnicodeDecodeError, csv.Error) as error:
+    except UnicodeDecodeError as error:
         raise InputError(f"{path} is not a CSV file in UTF-8: {error}") from None
-    if not rows:
+    if not (rows := _filled_rows(text, path)):
         raise InputError(f"{path} is empty")
     names, body = _header_and_body(rows, path)
     cells = {
@@ -38,8 +39,26 @@ def read_cells(path: FilePath) -> dict[str, Cells]:
     return cells
 
 
-def _rows(text: str, separator: str) -> Any:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _filled_rows(text: str, path: FilePath) -> list[tuple[int, list[str]]]:
+    """Each row that is not blank, with the number of its last line."""
+    lines, separator = [*io.StringIO(text), "\n"], _separator(text)
+    rows, done = [], 0
+    try:
+        for line, row in _rows(lines, separator):
+            if line > done + 1:  # a stray quote would swallow the rows that follow it
+                list(_rows(lines[done:line], separator, strict=True))
+            if any(row):
+                rows.append((line, row))
+            done = line
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {done + 1}: a quote is not closed, or a cell is too long ({error})"
+        ) from None
+    return rows
+
+
+def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
 
 
@@ -47,8 +66,9 @@ def _separator(text: str) -> str:
     """The one that cuts the most rows into the same number of cells."""
 
     def merit(separator: str) -> tuple[int, bool]:
-        rows = islice(_rows(text[:1_000_000], separator), 200)
-        widths = Counter(len(row) for _, row in rows if len(row) > 1 and any(row))
+        rows, widths = islice(_rows(io.StringIO(text[:1_000_000]), separator), 200), Counter[int]()
+        with suppress(csv.Error):  # a wide row is one overlong cell to the wrong separator
+            widths.update(len(row) for _, row in rows if len(row) > 1 and any(row))
         return max(widths.values(), default=0), separator != ","  # a comma may be a decimal one
 
     return max(_SEPARATORS, key=merit) if any(s in text for s in _SEPARATORS) else ","

@@ -9,6 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pyrulex.errors import InputError
+
 Array = NDArray[Any]
 Time = Literal["date", "datetime"]
 
@@ -87,9 +89,7 @@ def time_code(value: Any, time: Time) -> float:
     if not isinstance(value, date) or is_gap(value):
         return np.nan
     moment = value if isinstance(value, datetime) else datetime(*value.timetuple()[:3])
-    if moment.tzinfo is not None:
-        moment = moment.astimezone(UTC).replace(tzinfo=None)
-    return (moment - _EPOCH) / _UNIT[time]
+    return (moment - _EPOCH.replace(tzinfo=moment.tzinfo and UTC)) / _UNIT[time]
 
 
 def time_codes(column: Array, time: Time) -> Array:
@@ -99,7 +99,12 @@ def time_codes(column: Array, time: Time) -> Array:
 
 def time_value(code: float, time: Time) -> date:
     """The inverse of `time_code`."""
-    moment = _EPOCH + code * _UNIT[time]
+    try:
+        moment = _EPOCH + code * _UNIT[time]
+    except OverflowError:
+        if code == time_code(datetime.max, time):  # databases' "never", which rounds up as a float
+            return datetime.max
+        raise InputError("a date must lie in the years 1 to 9999, in UTC") from None
     return moment.date() if time == "date" and not code % 1 else moment
 
 
