@@ -23,6 +23,11 @@ linear([2-x, -1-(c = a)], >, 1), which only trees can use.
 %
 %   Constraint is the term that Text writes. Values stay atoms.
 
+parse_constraint(Text, _) :-
+    string_length(Text, Length),
+    Length > 2_000_000,
+    !,
+    limit_error(more_than(2_000_000, 'characters in the constraint')).
 parse_constraint(Text, Constraint) :-
     string_codes(Text, Codes),
     catch(phrase(( formula(0, Constraint), blanks, expect(at_end) ), Codes),
@@ -147,8 +152,15 @@ weight(Weight) --> blanks, word(Word), symbol(`*`), { as_float(Word, Weight) }.
 numeral(Number) --> blanks, word(Word), { as_float(Word, Number) }.
 
 as_float(Word, Float) :-
-    atom_codes(Word, Codes),
+    numeral_codes(Word, Codes),
     catch(( phrase(number(Number), Codes), Float is float(Number) ), error(_, _), fail).
+
+%   The time to read a number grows with the square of its length.
+
+numeral_codes(Word, Codes) :-
+    atom_length(Word, Length),
+    Length =< 1000,
+    atom_codes(Word, Codes).
 
 arguments(Function, Depth, Formula) -->
     { memberchk(Function, [at_most, at_least, exactly, within]) },
@@ -160,12 +172,25 @@ arguments(var, _, var(Name)) -->
     expect(value(Name)).
 arguments(Function, Depth, Formula) -->
     { memberchk(Function, [and, or]) },
-    ( items(Depth, Items), \+ symbol(`,`) -> [] ; sequence(formula(Depth), Items) ),
+    joined_items(Depth, Items),
     { Formula =.. [Function, Items] }.
 arguments(Function, Depth, Formula) -->
     { memberchk(Function, [implies, iff]) },
     formula(Depth, Left), expect(symbol(`,`)), formula(Depth, Right),
     { Formula =.. [Function, Left, Right] }.
+
+%   In `and((a), b)` the brackets turn out to be no list. To go back and read them
+%   again would double the work at each level.
+
+joined_items(Depth, Items) -->
+    ( \+ symbol(`(`) -> { Round = false } ; { Round = true } ),
+    items(Depth, Listed),
+    !,
+    (   { Round == true, Listed = [First] }, symbol(`,`)
+    ->  sequence(formula(Depth), Rest), { Items = [First|Rest] }
+    ;   { Items = Listed }
+    ).
+joined_items(Depth, Items) --> sequence(formula(Depth), Items).
 
 items(_, inputs) --> key(inputs), !.
 items(Depth, Items) --> bracketed(formula(Depth), Items).
@@ -224,7 +249,7 @@ sequence(Item, [First|Rest]) -->
 
 count(K) -->
     blanks, word(Word),
-    { atom_codes(Word, Codes), forall(member(C, Codes), between(0'0, 0'9, C)),
+    { numeral_codes(Word, Codes), forall(member(C, Codes), between(0'0, 0'9, C)),
       number_codes(K, Codes) }.
 
 name(Name) --> blanks, ( quoted(Name) -> [] ; word(Name), { \+ keyword(Name) } ).
