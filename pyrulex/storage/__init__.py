@@ -1,24 +1,29 @@
 """The JSON format of saved results, which docs/formats.md describes."""
 
+import hashlib
 import json
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pyrulex._util.files import FilePath, existing, read_json, write_atomically
 from pyrulex.bdd import Diagram
+from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError
-from pyrulex.model import View
 from pyrulex.points import Scorecard
 from pyrulex.result import Result, Storage
 from pyrulex.storage.card import card_fields, read_card
 from pyrulex.storage.diagram import diagram_fields, read_diagram
 from pyrulex.storage.fields import (
+    Document,
     check,
     feature_fields,
-    frozen,
     jsonable,
+    long_counts_as_text,
     read_constraint,
     read_schema,
+    read_view,
 )
 from pyrulex.storage.labels import labels_fields, read_label_trees
 from pyrulex.storage.migration import from_version_1
@@ -50,11 +55,22 @@ def save(result: Result, path: FilePath) -> None:
         "view": {key: value for key, value in vars(view).items() if key != "form"},
         **own_fields(result),
     }
+    if isinstance(result, Diagram):
+        document["checksum"] = _checksum(document, result.schema)
+    for key in document.keys() & {"cover", "proven", "guarantee"}:
+        document[key] = long_counts_as_text(document[key])
     try:
         text = json.dumps(document, default=jsonable, allow_nan=False, separators=(",", ":"))
     except ValueError as error:
         raise InputError(f"cannot save the result: {error}") from None
     write_atomically(path, text + "\n")
+
+
+def _checksum(document: Document, schema: Schema) -> str:
+    """The digest of a diagram's nodes and cells. One wrong number would not show otherwise."""
+    parts = [document[key] for key in ("valid", "undecided", "roots", "test", "low", "high")]
+    numbers = np.hstack([*parts, [feature.cell_count for feature in schema.features]]).astype(int)
+    return hashlib.sha256(",".join(map(str, numbers.tolist())).encode()).hexdigest()
 
 
 def load(path: FilePath) -> Any:
@@ -81,11 +97,12 @@ def load(path: FilePath) -> Any:
         check(document["kind"] in readers, "it is neither a diagram nor a tree nor a scorecard")
         if document["version"] == 1:
             document = from_version_1(document)
-        view = View(**{key: frozen(value) for key, value in document["view"].items()})
-        check(view.basis in ("model", "mismatch", "weights"), "an unknown basis")
-        schema = read_schema(document)
+        view, schema = read_view(document["view"]), read_schema(document)
         read = readers[document["kind"]]
-        return read(document, schema, read_constraint(document["constraint"], schema), view)
+        result = read(document, schema, read_constraint(document["constraint"], schema), view)
+        if "checksum" in document:
+            check(document["checksum"] == _checksum(document, schema), "its checksum is wrong")
+        return result
     except (
         KeyError,
         TypeError,

@@ -9,7 +9,17 @@ from pyrulex.data.schema import Schema
 from pyrulex.model import View
 from pyrulex.points import Scorecard
 from pyrulex.rules.card import Card, Slope, Term
-from pyrulex.storage.fields import Document, check, optional, read_constraint, read_labels
+from pyrulex.storage.fields import (
+    Document,
+    check,
+    flag,
+    items,
+    optional,
+    read_constraint,
+    read_labels,
+    read_span,
+    real,
+)
 from pyrulex.storage.tree import guarantee_fields, read_guarantee
 
 
@@ -32,19 +42,25 @@ def card_fields(result: Scorecard) -> Document:
 def read_card(document: Document, schema: Schema, constraint: Constraint, view: View) -> Scorecard:
     terms = tuple(
         Term(
-            tuple(read_constraint(condition, schema) for condition in entry["conditions"]),
-            tuple(entry["points"]),
-            optional(lambda slope: Slope(**slope), entry["slope"]),
+            tuple(read_constraint(condition, schema) for condition in items(entry["conditions"])),
+            tuple(map(real, entry["points"])),
+            optional(lambda slope: _slope(slope, schema), entry["slope"]),
         )
-        for entry in document["terms"]
+        for entry in items(document["terms"])
     )
-    card = Card(tuple(document["base"]), terms, document["scale"])
+    card = Card(tuple(map(real, document["base"])), terms, real(document["scale"]))
     result = Scorecard(card, schema, read_labels(document["labels"]), view)
-    usual = {term: float(e["usual"]) for term, e in zip(terms, document["terms"], strict=True)}
+    usual = {term: real(e["usual"]) for term, e in zip(terms, document["terms"], strict=True)}
     result.usual = np.array([usual[term] for term in result.card.terms])
-    result.spans = {name: (float(a), float(b)) for name, (a, b) in document["spans"].items()}
-    check(np.isfinite(np.hstack([result.usual, *result.spans.values()])).all(), "a bad number")
+    result.spans = {
+        name: read_span(schema, name, *ends) for name, ends in document["spans"].items()
+    }
     if entry := document["guarantee"]:
         check(entry["kind"] == "measured", "a bad guarantee")
         result.claim(read_guarantee(entry, result))
     return result
+
+
+def _slope(entry: Document, schema: Schema) -> Slope:
+    name, knot = entry["feature"], entry["knot"]
+    return Slope(name, read_span(schema, name, knot, knot)[0], flag(entry["above"]))

@@ -13,7 +13,8 @@ from pyrulex.constraints import Constraint
 from pyrulex.constraints.terms import put_together, take_apart
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
-from pyrulex.data.values import Special, plain
+from pyrulex.data.values import Special
+from pyrulex.model import View
 
 Document = dict[str, Any]
 _TAGGED: dict[str, Callable[[str], Any]] = {
@@ -53,7 +54,7 @@ def _is_scalar(value: Any) -> bool:
 
 
 def read_labels(entry: Any) -> tuple[Any, ...]:
-    labels = frozen(list(entry))
+    labels = frozen(items(entry))
     parts = (part for label in labels for part in (label if isinstance(label, tuple) else [label]))
     check(all(map(_is_scalar, parts)) and len(set(labels)) == len(labels), "bad labels or values")
     return labels
@@ -66,29 +67,34 @@ def feature_fields(feature: Feature) -> Document:
 
 
 def read_schema(document: Document) -> Schema:
-    return Schema(tuple(map(_feature, document["features"])), bool(document["named"]))
+    check(document["features"], "it has no features")
+    return Schema(tuple(map(_feature, document["features"])), flag(document["named"]))
 
 
 def _feature(entry: Document) -> Feature:
-    off, on = map(plain, np.array(entry["signals"]) + 0)
-    given, lenient = frozen(list(entry["values"])), bool(entry["lenient"])
+    off, on = entry["signals"]
+    check(real(off) != real(on), "a flag's two signals are equal")
+    given, lenient = frozen(items(entry["values"])), flag(entry["lenient"])
     specials = tuple(s for s in Special if s in given and entry["kind"] == "category")
-    values = read_labels(given[: len(given) - len(specials)]) + specials
+    values = read_labels(entry["values"][: len(given) - len(specials)]) + specials
     check(values == given, "OTHER and MISSING must end a category's values")
-    ends, cuts = entry.get("range"), tuple(entry.get("cuts", ()))
+    ends, cuts = entry.get("range"), tuple(items(entry.get("cuts", [])))
     if ends is not None:
-        low, high = ends
+        low, high = items(ends)
         ends = (-math.inf if low is None else low, math.inf if high is None else high)
+    check(all(type(n) in (int, float) for n in (*(ends or ()), *cuts)), "a bad range or cut")
     feature = replace(
         Feature(entry["name"], entry["kind"], values, (off, on), lenient, ends, cuts),
-        missing=bool(entry.get("missing")),
+        missing=flag(entry.get("missing", False)),
         fill=frozen(entry.get("fill")),
-        ranked=bool(entry.get("ranked")),
+        ranked=flag(entry.get("ranked", False)),
         time=entry.get("time"),
     )
     check(feature.time in (None, *("date", "datetime") * (not values)), "a bad kind of time")
     check(feature.kind == "category" or not feature.ranked, "only a category can be ranked")
-    check(feature.fill is None or np.isfinite(feature.code(feature.fill)), "a bad fill value")
+    if (fill := feature.fill) is not None:
+        check(not isinstance(fill, Constraint) and np.isfinite(feature.code(fill)), "a bad fill")
+        check(not feature.missing, "a gap is both a value and filled")
     fits = {
         "boolean": feature.values == (False, True),
         "category": feature.discrete,
@@ -117,9 +123,60 @@ def fits_json(value: Any) -> bool:
     return True
 
 
+def long_counts_as_text(entry: Any) -> Any:
+    """The entry with each count of over 200 digits in hexadecimal. SWI-Prolog reads 255 at most."""
+    if isinstance(entry, dict):
+        return {key: long_counts_as_text(value) for key, value in entry.items()}
+    if isinstance(entry, list):
+        return list(map(long_counts_as_text, entry))
+    return hex(entry) if isinstance(entry, int) and entry >= 10**200 else entry
+
+
 def count(entry: Any) -> int:
+    if isinstance(entry, str) and entry.startswith("0x"):
+        return int(entry, 16)
     check(type(entry) is int and entry >= 0, "a count is not a whole number")
     return entry
+
+
+def real(entry: Any) -> float:
+    check(
+        type(entry) in (int, float) and math.isfinite(entry), f"{entry!r:.40} is no finite number"
+    )
+    return float(entry)
+
+
+def _exactly(kind: type, name: str) -> Callable[[Any], Any]:
+    def read(entry: Any) -> Any:
+        check(type(entry) is kind, f"{entry!r:.40} is not {name}")
+        return entry
+
+    return read
+
+
+flag, text, items = _exactly(bool, "true or false"), _exactly(str, "text"), _exactly(list, "a list")
+
+
+def read_span(schema: Schema, name: str, low: Any, high: Any) -> tuple[float, float]:
+    """Two codes of a feature, each of which has a value."""
+    ends = real(low), real(high)
+    check(low <= high and list(map(schema[name].value, ends)), f"a bad span of {name!r}")
+    return ends
+
+
+def read_view(entry: Document) -> View:
+    def scalars(values: Any) -> tuple[Any, ...]:
+        return tuple(read_labels([value])[0] for value in items(values))
+
+    readers: dict[str, Callable[[Any], Any]] = {
+        **dict.fromkeys(("encoder", "output", "basis", "cause", "name"), text),
+        **dict.fromkeys(("class_names", "own_labels"), scalars),
+        **dict.fromkeys(("cut", "threshold"), real),
+    }
+    check(entry.keys() <= readers.keys(), "its view has an unknown key")
+    view = View(**{key: readers[key](value) for key, value in entry.items() if value is not None})
+    check(entry.get("basis", "model") in ("model", "mismatch", "weights"), "an unknown basis")
+    return view
 
 
 def optional(read: Callable[[Any], Any], entry: Any) -> Any:

@@ -1,12 +1,14 @@
 """A tree's part of a saved file."""
 
+from collections.abc import Callable
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
-from pyrulex.errors import InputError
+from pyrulex.errors import InputError, LimitError
 from pyrulex.model import View
 from pyrulex.result import Result
 from pyrulex.rules.guarantee import Guarantee, Inputs, Omissions, Report, Share, fills_of
@@ -15,12 +17,18 @@ from pyrulex.storage.fields import (
     check,
     count,
     fits_json,
-    frozen,
+    flag,
+    items,
     optional,
     read_labels,
+    read_span,
+    real,
+    text,
 )
 from pyrulex.tree import AxisRule, GapRule, Leaf, LinearRule, Rule, RuleTree, SetRule
 from pyrulex.tree.traversal import bottom_up
+
+MAX_CLASSES = 1_000_000  # without labels, a few bytes of a file could ask for any number
 
 
 def tree_fields(tree: RuleTree) -> Document:
@@ -85,7 +93,7 @@ def read_tree(document: Document, schema: Schema, constraint: Constraint, view: 
     tree.output = optional(count, document.get("output"))
     if entry := document["guarantee"]:
         evidence = {
-            route: (count(rows), optional(float, share), count(unseen[0]) if any(unseen) else None)
+            route: (count(rows), optional(real, share), count(unseen[0]) if any(unseen) else None)
             for route, (rows, share, *unseen) in document["evidence"].items()
         }
         tree.claim(read_guarantee(entry, tree), evidence)
@@ -94,46 +102,92 @@ def read_tree(document: Document, schema: Schema, constraint: Constraint, view: 
 
 def read_nodes(document: Document, schema: Schema) -> RuleTree:
     """The tree alone, without what is known about it."""
+    tree = RuleTree(count(document["classes"]), len(schema))
+    if tree.num_of_classes > MAX_CLASSES:
+        raise LimitError(f"the saved tree has more than {MAX_CLASSES:,} classes")
+    tree.labels = optional(lambda labels: list(read_labels(labels)), document["labels"])
+    check(not tree.labels or len(tree.labels) == tree.num_of_classes, "a class has no label")
     nodes: list[Rule] = []
-    tree = RuleTree(int(document["classes"]), len(schema))
-    for entry in document["nodes"]:
-        cls, fields = _TESTS[entry["kind"]]
-        entry = {"gaps": False, **entry}  # which version 1 lacks
-        check(isinstance(entry["gaps"], bool), "gaps is neither true nor false")
-        node = cls(class_set=map(int, entry["class_set"]), **{name: entry[name] for name in fields})
-        numbers = [entry[name] for name in ("a", "b", "value") if entry.get(name) is not None]
-        check(np.isfinite(np.hstack([0, *numbers])).all(), "a number is not finite")
-        check(entry.get("i", 0) >= 0 and min(node.class_set, default=0) >= 0, "a negative index")
-        node.class_hits = None if entry["class_hits"] is None else np.array(entry["class_hits"]) + 0
-        if isinstance(node, Leaf) and entry.get("probabilities") is not None:
-            node.probabilities = tuple(map(float, entry["probabilities"]))
-            check(all(0 <= p < np.inf for p in node.probabilities), "a bad probability")
-        node.num_true, node.num_false = entry["num_true"] + 0, entry["num_false"] + 0
+    for entry in items(document["nodes"]):
+        node = _node({"gaps": False, **entry}, schema)  # version 1 has no gaps
         for branch in ("true_branch", "false_branch"):
             if entry[branch] is not None:
-                check(0 <= entry[branch] < len(nodes), "a node does not follow its children")
+                check(count(entry[branch]) < len(nodes), "a node does not follow its children")
                 setattr(node, branch, nodes[entry[branch]])
         nodes.append(node)
     tree.root, tree.schema, tree.info = nodes[-1] if nodes else None, schema, dict(document["info"])
-    tree.labels = None if document["labels"] is None else list(read_labels(document["labels"]))
     if nodes:
         tree.flat()
     return tree
+
+
+def _node(entry: Document, schema: Schema) -> Rule:
+    """A node without its branches. Python itself would take -1 or 1.5 for a position."""
+
+    def position(own: Any) -> int:
+        check(0 <= _whole(own) < len(schema), "a node tests an unknown feature")
+        return int(own)
+
+    def code(i: int, own: Any) -> int:
+        numbered = schema.features[position(i)].kind in ("boolean", "category")
+        check(_whole(own) >= 0 or not numbered, "a node tests an unknown value")
+        return int(own)
+
+    def column(own: Any) -> list[Any]:
+        i, value = own
+        return [position(i), None if value is None else code(i, value)]
+
+    readers: dict[str, Callable[[Any], Any]] = {
+        "i": position,
+        "a": lambda own: list(map(real, items(own))),
+        "b": real,
+        "gaps": flag,
+        "values": lambda own: [code(entry["i"], value) for value in items(own)],
+        "columns": lambda own: own if own is None else list(map(column, items(own))),
+        "description": str,
+        "value": lambda own: (
+            own if isinstance(own, int) and abs(own) < 2**63 else optional(real, own)
+        ),
+    }
+    cls, fields = _TESTS[entry["kind"]]
+    class_set = list(map(_whole, items(entry["class_set"])))
+    check(all(0 <= k < MAX_CLASSES for k in class_set), "a node has an unknown class")
+    node = cls(class_set=class_set, **{name: readers[name](entry[name]) for name in fields})
+    if (hits := entry["class_hits"]) is not None:
+        check(min(map(real, items(hits)), default=0) >= 0, "a negative number of hits")
+        node.class_hits = np.array(hits)
+    if isinstance(node, Leaf) and entry.get("probabilities") is not None:
+        node.probabilities = tuple(map(real, entry["probabilities"]))
+        check(min(node.probabilities, default=0) >= 0, "a bad probability")
+    check(min(real(entry["num_true"]), real(entry["num_false"])) >= 0, "a negative number of rows")
+    node.num_true, node.num_false = entry["num_true"], entry["num_false"]
+    return node
+
+
+def _whole(entry: Any) -> int:
+    """A tree that was built by hand may have 1.0 or True for a position."""
+    check(entry == int(entry), f"{entry!r:.40} is no whole number")
+    return int(entry)
 
 
 def read_guarantee(entry: Document, result: Result) -> Guarantee:
     inputs = None
     if own := entry["inputs"]:
         total, undecided = count(own["count"]), count(own.get("undecided", 0))
-        share = optional(float, own.get("new_invalid"))
+        share = optional(real, own.get("new_invalid"))
         inputs = Inputs.of(
-            total, result.schema, result.constraint, own["validity"], undecided, share
+            total,
+            result.schema,
+            result.constraint,
+            optional(text, own["validity"]),
+            undecided,
+            share,
         )
     kind = "measured" if inputs is None else "proven" if inputs.undecided else "exact"
     check(entry["kind"] == kind, "a bad guarantee")
     return Guarantee(
         entry["kind"],
-        str(entry["method"]),
+        text(entry["method"]),
         inputs,
         result.view.basis,
         result.view.cause,
@@ -142,30 +196,32 @@ def read_guarantee(entry: Document, result: Result) -> Guarantee:
         report=optional(read_report, entry["report"]),
         omissions=optional(_omissions, entry["omissions"]),
         fills=fills_of(result.schema),
-        groups=str(entry.get("groups", "")),
+        groups=text(entry.get("groups", "")),
         provable=bool(entry.get("provable")),
         conditions=optional(count, entry.get("conditions")),
-        spans=tuple((str(name), float(a), float(b)) for name, a, b in entry.get("spans", ())),
+        spans=tuple(
+            (name, *read_span(result.schema, name, *ends)) for name, *ends in entry.get("spans", ())
+        ),
     )
 
 
 def _share(entry: Document) -> Share:
-    fidelity, low, high = (float(entry[name]) for name in ("fidelity", "low", "high"))
+    fidelity, low, high = (real(entry[name]) for name in ("fidelity", "low", "high"))
     return Share(fidelity, low, high, count(entry["rows"]))
 
 
 def read_report(entry: Document) -> Report:
-    per_class = tuple((frozen(label), _share(own)) for label, own in entry["per_class"])
+    per_class = tuple((read_labels([label])[0], _share(own)) for label, own in entry["per_class"])
     return Report(
         **vars(_share(entry)),
         per_class=per_class,
         folds=count(entry.get("folds", 0)),
-        mean_error=optional(float, entry.get("mean_error")),
-        high_error=optional(float, entry.get("high_error")),
+        mean_error=optional(real, entry.get("mean_error")),
+        high_error=optional(real, entry.get("high_error")),
     )
 
 
 def _omissions(entry: Document) -> Omissions:
-    shares = tuple((str(name), float(share)) for name, share in entry["shares"])
+    shares = tuple((text(name), real(share)) for name, share in entry["shares"])
     rows, tried, absent = (count(entry[name]) for name in ("rows", "tried", "absent"))
-    return Omissions(shares, rows, tried, absent, optional(float, entry["margin"]))
+    return Omissions(shares, rows, tried, absent, optional(real, entry["margin"]))

@@ -4,6 +4,7 @@
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
+:- autoload(library(sha), [hash_atom/2, sha_hash/3]).
 :- use_module(dates).
 :- use_module(diagram).
 :- use_module(saved_terms).
@@ -34,14 +35,24 @@ load_diagram(File, Diagram) :-
     ->  true
     ;   input_error(expected('a saved diagram or tree of format version 1 or 2', File))
     ),
-    (   catch(call(Read, Dict, Found), error(type_error(_, _), _), fail)
+    (   catch(call(Read, Dict, Found), error(Cause, Context), unless_damage(Cause, Context))
     ->  Diagram = Found
     ;   input_error(expected('an undamaged diagram or tree', File))
     ).
 
+%   What a built-in raises on a field of the wrong form means that the file is damaged.
+
+unless_damage(Cause, Context) :-
+    \+ memberchk(Cause, [ type_error(_, _), domain_error(_, _), evaluation_error(_),
+                          instantiation_error, representation_error(_),
+                          existence_error(key, _, _), existence_error(matching_rule, _) ]),
+    throw(error(Cause, Context)).
+
 dict_diagram(Dict, Diagram) :-
     _{ order: Order, outputs: Names, roots: Roots, valid: Valid, test: Tests,
        low: Lows, high: Highs, classes: Classes } :< Dict,
+    saved_labels(Names),
+    memberchk(Classes, [false, true]),
     saved_features(Dict, Features),
     make_layout(Features, Given),
     order_layout(Given, Order, Layout),
@@ -51,7 +62,13 @@ dict_diagram(Dict, Diagram) :-
                  store_graph(Store, Graph) )),
     Undecided = Dict.get(undecided, 0),
     ( Undecided == 0 -> true ; Classes == true ),
-    forall(member(Root, [Valid, Undecided|Roots]), ( Root >= 0, Root < End )),
+    forall(member(Root, [Valid, Undecided|Roots]), ( integer(Root), Root >= 0, Root < End )),
+    (   get_dict(checksum, Dict, Checksum)
+    ->  findall(Size, ( member(feature(_, _, Cells), Features), length(Cells, Size) ), Sizes),
+        append([[Valid, Undecided], Roots, Tests, Lows, Highs, Sizes], Numbers),
+        checksum(Numbers, Checksum)
+    ;   true
+    ),
     pairs_keys_values(Outputs, Names, Roots),
     saved_properties(Dict, Saved),
     Properties = [classes(Classes), undecided_root(Undecided)|Saved],
@@ -63,6 +80,11 @@ dict_diagram(Dict, Diagram) :-
                           [guarantee(proven), rules(Rules)|Properties])
     ;   Diagram = Plain
     ).
+
+checksum(Numbers, Checksum) :-
+    atomic_list_concat(Numbers, ',', Text),
+    sha_hash(Text, Digest, [algorithm(sha256)]),
+    hash_atom(Digest, Checksum).
 
 proven_rule(Diagram, [Body, Label|_], rule(Conditions, Label)) :-
     bdd_property(Diagram, outputs(Labels)),

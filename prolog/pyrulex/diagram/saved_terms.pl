@@ -1,11 +1,13 @@
 :- module(pyrulex_saved_terms,
           [ saved_features/2,
             saved_formula/2,
+            saved_labels/1,
             saved_properties/2
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module('../bdd/cells').
+:- use_module('../constraint/constraint').
 
 /** <module> The parts that all saved results have: features and formulas
 */
@@ -17,13 +19,24 @@
 saved_properties(Dict, [inputs(Inputs), constraint(Constraint), times(Times)|Flags]) :-
     _{features: Entries, constraint: Formula} :< Dict,
     maplist(get_dict(name), Entries, Inputs),
-    saved_formula(Formula, Constraint),
+    is_dict(Formula),
+    saved_formula(Formula, Written),
+    normal_constraint(Written, Constraint),
     convlist(time_kind, Entries, Times),
     convlist(strict_flag, Entries, Flags).
 
 time_kind(Entry, Name-Kind) :-
     _{name: Name, time: Kind} :< Entry,
     Kind \== null.
+
+%!  saved_labels(+Labels) is semidet.
+%
+%   Labels is a list of distinct labels. That of several outputs is itself a list.
+
+saved_labels(Labels) :-
+    is_set(Labels),
+    flatten(Labels, Parts),
+    maplist(atomic, Parts).
 
 %   A flag takes only its own number for false. In version 1, all take both 0 and -1.
 
@@ -36,9 +49,15 @@ strict_flag(Entry, false_number(Name, Off)) :-
 
 saved_features(Dict, Features) :-
     get_dict(features, Dict, Entries),
-    maplist(feature, Entries, Features).
+    maplist(feature, Entries, Features),
+    maplist(arg(1), Features, Names),
+    maplist(atom, Names),
+    is_set(Names).
 
 feature(Entry, Feature) :-
+    forall(( member(Key, [missing, ranked, lenient]), get_dict(Key, Entry, Flag) ),
+           memberchk(Flag, [false, true])),
+    memberchk(Entry.get(time, null), [null, date, datetime]),
     plain_feature(Entry, Plain),
     (   Entry.get(missing, false) == true, Entry.kind \== category
     ->  Plain = feature(Name, Kind, Cells0),
@@ -50,16 +69,29 @@ feature(Entry, Feature) :-
 plain_feature(Entry, Feature) :-
     _{name: Name, kind: Kind, values: Saved} :< Entry,
     (   number_kind(Kind)
-    ->  ( is_list(Entry.get(range)) -> Ends = Entry.range ; Ends = [null, null] ),
+    ->  ( Entry.get(range, null) == null -> Ends = [null, null] ; Ends = Entry.range ),
         Cuts = Entry.get(cuts, []),
         maplist(range_end, Ends, [-inf, inf], [Low, High]),
         make_feature(feature(Name, Kind, range(Low, High, Cuts)), Feature),
         Feature = feature(_, _, [_|Later]),
         maplist(starts_at, Later, Cuts)
     ;   saved_formula(Saved, Values),
+        own_values(Kind, Values),
         ( Entry.get(ranked, false) == true -> Own = ranked ; Own = Kind ),
         Feature = feature(Name, Own, Values)
     ).
+
+own_values(boolean, [false, true]).
+own_values(ordinal, [Value|Values]) :-
+    foldl(next_number, Values, Value, _).
+own_values(category, [Value|Values]) :-
+    is_set([Value|Values]),
+    plain_part([Value|Values], Listed, Specials),
+    maplist(atomic, Listed),
+    append(Listed, Specials, [Value|Values]).
+
+next_number(Next, Last, Next) :-
+    Next =:= Last + 1.
 
 range_end(null, Unbounded, End) => End = Unbounded.
 range_end(Number, _, End) => End = Number.

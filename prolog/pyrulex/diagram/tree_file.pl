@@ -33,6 +33,7 @@ tree_diagram(Dict, Diagram) :-
     saved_properties(Dict, Saved),
     memberchk(constraint(Constraint), Saved),
     tree_outputs(Dict, Features, Trees, Names, Wanted, Classes),
+    saved_labels(Names),
     append(Trees, Upward),
     reverse(Upward, Steps),
     convlist(step_test, Steps, Asked),
@@ -114,6 +115,7 @@ tree_layout(Features, Constraint, Tests, Layout) :-
 tree_steps(Features, Tree, Steps) :-
     _{nodes: Nodes, labels: Labels} :< Tree,
     Nodes \== [],
+    ( Labels == null -> true ; saved_labels(Labels) ),
     maplist(node_step(Features, Labels), Nodes, Steps).
 
 node_step(Features, Labels, Node, Step) :-
@@ -125,6 +127,7 @@ node_step(Features, Labels, Node, Step) :-
             arg(1, Sum, Flag),
             Test = var(Flag)
         ;   get_dict(i, Node, Position),
+            integer(Position),
             nth0(Position, Features, Feature),
             node_test(Kind, Node, Feature, Test),
             Sum = plain
@@ -145,6 +148,7 @@ node_sum(Features, Node, sum(_, Terms, Bound, OnGap)) :-
     ( get_dict(gaps, Node, true) -> OnGap = true ; OnGap = false ).
 
 sum_term(Features, Weight, [Position, Code], term(Weight, Name, Code)) :-
+    number(Weight), integer(Position), ( Code == null -> true ; number(Code) ),
     nth0(Position, Features, feature(Name, _, _)).
 
 weightless(term(Weight, _, _)) :-
@@ -160,7 +164,8 @@ branch(_, _, Number, Branch) => integer(Number), Branch = Number.
 node_end(Labels, Node, End) :-
     _{class_set: Classes, class_hits: Hits} :< Node,
     (   get_dict(value, Node, Value), Value \== null
-    ->  Float is float(Value),
+    ->  number(Value),
+        Float is float(Value),
         End = answer(Float)
     ;   Classes == []
     ->  End = undecided
@@ -177,6 +182,7 @@ node_test(gap, _, Feature, Test) =>
     gap_test(Feature, Test).
 node_test(axis, Node, Feature, Test) =>
     get_dict(b, Node, Bound),
+    number(Bound),
     Feature = feature(Name, Kind, _),
     (   number_kind(Kind)
     ->  Above = (Name > Bound)
