@@ -12,6 +12,7 @@
 :- use_module(library(assoc)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
+:- use_module(chain).
 :- use_module(layout).
 :- use_module(store).
 :- use_module('../support/fields').
@@ -34,9 +35,10 @@ at the position after a=0, and the fourth is that after a=1.
 
 %   Low and high are the child positions, or `none` where no valid input goes on.
 %   Node is the constraint from here on. Memo maps tables to their nodes. Alone is
-%   `true` if no other code makes nodes on this level; see reserve_levels/2.
+%   `true` if no other code makes nodes on this level; see reserve_levels/2. Chain
+%   is the one of chain.pl that has this position on top, or `none`.
 
-:- declare_fields(position(number, level, size, low, high, low_size, node, memo, alone)).
+:- declare_fields(position(number, level, size, low, high, low_size, node, memo, alone, chain)).
 
 :- meta_predicate with_space(+, +, +, +, -, 0).
 
@@ -85,11 +87,11 @@ position(_, Level, Valid, Position, Known0, Known), get_assoc(Level-Valid, Known
     Known = Known0.
 position(Context, Level, Valid, Position, Known0, Known) =>
     Context = context(Nodes, Layout, Store),
-    fields(Position,
-           position(level:Level, size:Size, low:Low, high:High, low_size:LowSize, node:Node)),
+    fields(Position, position(level:Level, size:Size, low:Low, high:High, low_size:LowSize,
+                              node:Node, chain:Chain)),
     level_after(Layout, Level, After),
     (   After == none
-    ->  Size = 1, Low = none, High = none, LowSize = 0, Node = 1, Known2 = Known0
+    ->  Size = 1, Low = none, High = none, LowSize = 0, Node = 1, Chain = none, Known2 = Known0
     ;   cofactors(Nodes, Valid, Level, Valid0, Valid1),
         Next is Level + 1,
         position(Context, Next, Valid0, Low, Known0, Known1),
@@ -97,9 +99,22 @@ position(Context, Level, Valid, Position, Known0, Known) =>
         maplist(position_size, [Low, High], [LowSize, HighSize]),
         Size is LowSize + HighSize,
         maplist(position_node, [Low, High], [LowNode, HighNode]),
-        make_node(Store, Level, LowNode, HighNode, Node)
+        make_node(Store, Level, LowNode, HighNode, Node),
+        (   Size =< 8 -> Chain = none
+        ;   LowSize =< 1 -> chain_above(High, Level, low, LowNode, Chain)
+        ;   HighSize =< 1 -> chain_above(Low, Level, high, HighNode, Chain)
+        ;   Chain = none
+        )
     ),
     put_assoc(Level-Valid, Known2, Position, Known).
+
+chain_above(Child, Level, Side, Single, Chain) :-
+    fields(Child, position(size:Size, chain:Below)),
+    (   Below \== none, longer_chain(Below, Level, Side, Single, Longer)
+    ->  Chain = Longer
+    ;   empty_chain(Child, Size, Empty),
+        once(longer_chain(Empty, Level, Side, Single, Chain))
+    ).
 
 number_position(Position, Number, Next) :-
     position_number(Position, Number),
@@ -109,7 +124,7 @@ number_position(Position, Number, Next) :-
 %   remembered. The smallest are the most asked for, and index an array.
 
 open_memo(Position) :-
-    fields(Position, position(size:Size, low_size:LowSize, node:Full, memo:Memo)),
+    fields(Position, position(size:Size, low_size:LowSize, node:Full, memo:Memo, chain:Chain)),
     (   Size > 512
     ->  Memo = none
     ;   Ones is (1 << Size) - 1,
@@ -121,12 +136,13 @@ open_memo(Position) :-
         ;   trie_new(Trie),
             table_key(Size, Ones, Key),
             trie_insert(Trie, Key, Full),
-            Memo = trie(Trie, Mask)
+            ( Chain == none -> Memo = trie(Trie, Mask) ; Memo = chain(Trie) )
         )
     ).
 
 close_memo(Position) :-
-    (   fields(Position, position(memo:trie(Trie, _)))
+    fields(Position, position(memo:Memo)),
+    (   ( Memo = trie(Trie, _) ; Memo = chain(Trie) )
     ->  trie_destroy(Trie)
     ;   true
     ).
@@ -186,15 +202,30 @@ table_node(Store, Position, Table, Node) :-
             ;   halve(Store, Position, Mask, Table, Node),
                 nb_setarg(Table, Array, Node)
             )
+        ;   Memo = chain(Trie)
+        ->  table_key(Size, Table, Key),
+            (   trie_lookup(Trie, Key, Node)
+            ->  true
+            ;   chained_node(Store, Position, Table, Node),
+                trie_insert(Trie, Key, Node)
+            )
         ;   large_table_node(Store, Position, Table, Node)
         )
     ).
 
+chained_node(Store, Position, Table, Node) :-
+    fields(Position, position(chain:Chain)),
+    chain_bottom(Chain, Table, Bottom, Part),
+    table_node(Store, Bottom, Part, Below),
+    chain_node(Store, Chain, Table, Below, Node).
+
 large_table_node(Store, Position, Table, Node) :-
-    fields(Position,
-           position(level:Level, size:Size, low:Low, high:High, low_size:LowSize, node:Full)),
+    fields(Position, position(level:Level, size:Size, low:Low, high:High, low_size:LowSize,
+                              node:Full, chain:Chain)),
     (   popcount(Table) =:= Size
     ->  Node = Full
+    ;   Chain \== none
+    ->  chained_node(Store, Position, Table, Node)
     ;   HighTable is Table >> LowSize,
         LowTable is Table xor (HighTable << LowSize),
         table_node(Store, Low, LowTable, LowNode),

@@ -6,6 +6,8 @@
             triple_key/4,
             make_node/5,
             add_node/5,
+            stack_step/5,
+            stack_nodes/5,
             node/5,
             node_level/3,
             cofactors/5,
@@ -40,6 +42,9 @@ that only read take either.
 %   Last is the newest node, and checkpoint/2 runs again after node `checked`. Unique
 %   and cache are tries, of nodes and of the results of ite/5. Max is the limit in
 %   force, and options are those of with_store/3.
+%
+%   A node that comes right after one of its children is not in the unique table.
+%   It is found there, and was certainly new when that child was the newest node.
 
 :- declare_fields(store(array, last, checked, unique, cache, max, options)).
 
@@ -56,6 +61,22 @@ goal_expansion(halves(Node, Packed, Level, Low, High),
                ->  Low is Packed >> 24 /\ 0xffffff, High is Packed /\ 0xffffff
                ;   Low = Node, High = Node
                )).
+goal_expansion(stacked(Step, Bits, Below, Packed),
+               ( Step = step(Bit, Without, With, Shift),
+                 (   Bits /\ Bit =:= 0
+                 ->  Packed is Without \/ Below << Shift
+                 ;   Packed is With \/ Below << Shift
+                 ) )).
+goal_expansion(append_node(Store, Packed, Node),
+               ( fields(Store, store(array:Current, last:Last, checked:Checked)),
+                 Node is Last + 1,
+                 (   Node > Checked
+                 ->  checkpoint(Store, Node),
+                     fields(Store, store(array:Array))
+                 ;   Array = Current
+                 ),
+                 nb_set_field(Store, store(last:Node)),
+                 nb_setarg(Node, Array, Packed) )).
 goal_expansion(triple_key(A, B, C, Key),
                Key is A << 48 \/ B << 24 \/ ((A * 10_368_889 + B * 6_700_417 + C) /\ 0xffffff)).
 
@@ -113,12 +134,20 @@ with_trie(Trie, Goal) :-
 make_node(Store, Level, Low, High, Node) :-
     (   Low == High
     ->  Node = Low
-    ;   triple_key(Level, Low, High, Key),
-        fields(Store, store(unique:Unique)),
-        (   trie_lookup(Unique, Key, Known)
-        ->  Node = Known
-        ;   add_node(Store, Level, Low, High, Node),
-            trie_insert(Unique, Key, Node)
+    ;   fields(Store, store(array:Nodes, last:Newest, unique:Unique)),
+        Packed is Level << 48 \/ Low << 24 \/ High,
+        Next is max(Low, High) + 1,
+        (   Next > Newest
+        ->  append_node(Store, Packed, Node)
+        ;   arg(Next, Nodes, There),
+            There == Packed
+        ->  Node = Next
+        ;   triple_key(Level, Low, High, Key),
+            (   trie_lookup(Unique, Key, Known)
+            ->  Node = Known
+            ;   append_node(Store, Packed, Node),
+                trie_insert(Unique, Key, Node)
+            )
         )
     ).
 
@@ -139,19 +168,48 @@ triple_key(A, B, C, Key) :-
 add_node(Store, Level, Low, High, Node) :-
     (   Low == High
     ->  Node = Low
-    ;   fields(Store, store(array:Current, last:Last, checked:Checked)),
-        Node is Last + 1,
-        (   Node > Checked
-        ->  checkpoint(Store, Node),
-            fields(Store, store(array:Array))
-        ;   Array = Current
-        ),
-        nb_set_field(Store, store(last:Node)),
-        Packed is Level << 48 \/ Low << 24 \/ High,
-        nb_setarg(Node, Array, Packed)
+    ;   Packed is Level << 48 \/ Low << 24 \/ High,
+        append_node(Store, Packed, Node)
     ).
 
-%   Enforce the limit, grow the array and report progress. To keep add_node/5 cheap,
+%!  stack_step(+Level, +Side, +Bit, +Child, -Step) is det.
+%!  stack_nodes(+Steps, +Store, +Bits, +Below, -Node) is det.
+%
+%   Make a node for each of at most 64 Steps, the first on top of Below, and each
+%   other on top of the one before. On a step's Side, `low` or `high`, is its Child
+%   if Bits has its Bit, and else 0. All nodes on top of a new one are new, and are
+%   appended without a search.
+
+stack_step(Level, Side, Bit, Child, step(Bit, Without, With, Shift)) :-
+    ( Side == low -> Shift = 0 ; Shift = 24 ),
+    Without is Level << 48,
+    With is Without \/ Child << (24 - Shift).
+
+stack_nodes([], _, _, Node, Node).
+stack_nodes([Step|Steps], Store, Bits, Below, Node) :-
+    stacked(Step, Bits, Below, Packed),
+    fields(Store, store(array:Nodes, last:Newest)),
+    Next is Below + 1,
+    (   Next =< Newest, arg(Next, Nodes, There), There == Packed
+    ->  stack_nodes(Steps, Store, Bits, Next, Node)
+    ;   Level is Packed >> 48, Low is Packed >> 24 /\ 0xffffff, High is Packed /\ 0xffffff,
+        make_node(Store, Level, Low, High, Made),
+        fields(Store, store(array:Array, checked:Checked)),
+        (   Made > Newest, Made + 64 =< Checked
+        ->  append_nodes(Steps, Array, Bits, Made, Node),
+            nb_set_field(Store, store(last:Node))
+        ;   stack_nodes(Steps, Store, Bits, Made, Node)
+        )
+    ).
+
+append_nodes([], _, _, Node, Node).
+append_nodes([Step|Steps], Array, Bits, Below, Node) :-
+    stacked(Step, Bits, Below, Packed),
+    Next is Below + 1,
+    nb_setarg(Next, Array, Packed),
+    append_nodes(Steps, Array, Bits, Next, Node).
+
+%   Enforce the limit, grow the array and report progress. To keep a new node cheap,
 %   note the last node that needs none of these.
 
 checkpoint(Store, Node) :-

@@ -154,7 +154,8 @@ layer_unit(Sources, Name, Bias, Column, unit(Name, Threshold, Weights)) :-
     Threshold is -Exact,
     pairs_keys_values(Weights, Sources, Column).
 
-%   Signals maps a name to signal(Off-On, Definition, Mark), for a depth-first sort.
+%   Signals maps a name to signal(Middle+Half, Definition, Mark), for a depth-first sort.
+%   The signal's value is Middle + S*Half, for S of -1 or +1.
 
 signal_table(Facts, Inputs, Units, Signals) :-
     signal_values(input_values(_, _), Facts, InputValues),
@@ -168,15 +169,15 @@ signal_table(Facts, Inputs, Units, Signals) :-
 unit_signal(Values, Unit, Name-signal(Values, Unit, _)) :-
     arg(1, Unit, Name).
 
-signal_values(Fact, Facts, Off-On) :-
+signal_values(Fact, Facts, Middle+Half) :-
     (   memberchk(Fact, Facts)
     ->  Fact =.. [_|Numbers],
         maplist(exact, Numbers, [Off, On]),
         (   Off < On
-        ->  true
+        ->  Middle is (On + Off) rdiv 2, Half is (On - Off) rdiv 2
         ;   input_error(expected('a smaller value for off than for on', Fact))
         )
-    ;   Off = -1, On = 1
+    ;   Middle = 0, Half = 1
     ).
 
 visit_output(Signals, Name, Units, Tail) :-
@@ -203,18 +204,16 @@ visit(Signals, Name, Units, Tail) :-
         Done = true
     ).
 
-%   A signal of Off or On is (On+Off)/2 + S*(On-Off)/2, for S of -1 or +1.
-
 unit_perceptron(Signals, unit(_, Given, Pairs), Perceptron) :-
     exact(Given, Exact),
     foldl(centre(Signals), Pairs, Centred, Exact, Threshold),
     integer_perceptron(perceptron(Threshold, Centred), Perceptron).
 
 centre(Signals, Source-Given, Source-Weight, Threshold0, Threshold) :-
-    get_assoc(Source, Signals, signal(Off-On, _, _)),
+    get_assoc(Source, Signals, signal(Middle+Half, _, _)),
     exact(Given, Exact),
-    Weight is Exact * ((On - Off) rdiv 2),
-    Threshold is Threshold0 - Exact * ((On + Off) rdiv 2).
+    Weight is Exact * Half,
+    Threshold is Threshold0 - Exact * Middle.
 
 %!  network_inputs(+Network, -Names:list) is det.
 %!  network_outputs(+Network, -Names:list) is det.

@@ -1,5 +1,6 @@
 :- module(pyrulex_order,
-          [ candidate_orders/3
+          [ candidate_orders/3,
+            gathered_order/4
           ]).
 :- use_module(library(apply)).
 :- use_module(library(assoc)).
@@ -40,8 +41,7 @@ candidate_orders(Network, Constraint, Orders) :-
     ->  volume_order(Twins, Promising), Dense = true
     ;   greedy_order(Inputs, Vectors, Promising), Dense = false
     ),
-    constraint_clusters(Constraint, Clusters),
-    gather(Promising, Inputs, Clusters, Order),
+    gathered_order(Promising, Inputs, Constraint, Order),
     (   Dense == true, Constraint == true, Width >= 32, 4 * RunCount > 3 * Width
     ->  Orders = [Order]
     ;   list_to_set([Order, Inputs], Orders)
@@ -111,7 +111,9 @@ input_vectors(Network, Vectors) :-
     network_inputs(Network, Inputs),
     network_outputs(Network, Outputs),
     network_units(Network, Units),
-    findall(Output-1, member(Output, Outputs), Pairs),
+    findall(Name-Share,
+            ( member(Name-_, Units), ( memberchk(Name, Outputs) -> Share = 1 ; Share = 0 ) ),
+            Pairs),
     list_to_assoc(Pairs, Shares),
     reverse(Units, Backward),
     foldl(unit_column(Inputs), Backward, AllColumns, Shares, _),
@@ -132,9 +134,11 @@ unit_column(Inputs, Name-perceptron(_, Weights), Column, Shares0, Shares) :-
     maplist(number_of(BySource), Inputs, Column).
 
 add_share(Source-Part, Shares0, Shares) :-
-    number_of(Shares0, Source, Old),
-    New is Old + Part * Part,
-    put_assoc(Source, Shares0, New, Shares).
+    (   get_assoc(Source, Shares0, Old)
+    ->  New is Old + Part * Part,
+        put_assoc(Source, Shares0, New, Shares)
+    ;   Shares = Shares0                        % an input
+    ).
 
 number_of(Assoc, Key, Number) :-
     ( get_assoc(Key, Assoc, Found) -> Number = Found ; Number = 0 ).
@@ -189,14 +193,18 @@ attract(Placed, candidate(Score0, Name, Index, Pull, Kin),
     arg(Placed, Kin, Kinship),
     Score is Score0 + Pull * Kinship.
 
-%   Each connected group of clusters moves up to its first member. Within a group
-%   of several clusters the given order stays, for it likely follows their chain.
+%!  gathered_order(+Greedy:list, +Inputs:list, +Constraint, -Order:list) is det.
+%
+%   Order is Greedy, but each connected group of the constraint's clusters moves up to
+%   its first member. Within a group of several clusters the order of Inputs stays,
+%   for it likely follows their chain.
 
-gather(Greedy, Inputs, Clusters, Order) :-
+gathered_order(Greedy, Inputs, Constraint, Order) :-
+    constraint_clusters(Constraint, Clusters),
     exclude(same_length(Inputs), Clusters, Proper),
     maplist(sort, Proper, Sets),
     foldl(join_cluster, Sets, [], Groups),
-    maplist(with_group(Groups, Greedy, Inputs), Greedy, Blocks),
+    foldl(with_group(Greedy, Inputs), Greedy, Blocks, Groups, _),
     append(Blocks, Repeated),
     list_to_set(Repeated, Order).
 
@@ -209,9 +217,10 @@ join_cluster(Set, Groups0, [Union-Joined|Apart]) :-
 overlaps(Set, Group-_) :-
     ord_intersect(Set, Group).
 
-with_group(Groups, Greedy, Inputs, Name, Block) :-
-    (   member(Group-Joined, Groups), memberchk(Name, Group)
+with_group(Greedy, Inputs, Name, Block, Groups0, Groups) :-
+    (   select(Group-Joined, Groups0, Others), memberchk(Name, Group)
     ->  ( Joined == true -> From = Inputs ; From = Greedy ),
-        intersection(From, Group, Block)
-    ;   Block = [Name]
+        intersection(From, Group, Block),
+        Groups = Others
+    ;   Block = [Name], Groups = Groups0
     ).

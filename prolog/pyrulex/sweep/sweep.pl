@@ -7,6 +7,7 @@
 :- use_module(library(pairs)).
 :- use_module(circuit).
 :- use_module('../support/errors').
+:- use_module(forecast).
 :- use_module(gate_tables).
 :- use_module(modes).
 :- use_module('../network/perceptron').
@@ -61,7 +62,7 @@ The example shows both means. A network as small as this one needs only tables.
 %   Arrivals counts the requests that were sent here, decided ones included.
 :- declare_fields(inbox(arrivals, batches)).
 %   Bounds and inboxes have an argument for each position. Memo caches next_mode/5.
-:- declare_fields(sweep(gates, wiring, bounds, inboxes, memo)).
+:- declare_fields(sweep(gates, wiring, positions, bounds, inboxes, memo)).
 
 %   item(+Side, +Item, -Sums, -Nodes) is compiled in line. An item is a state that
 %   awaits Nodes from its `low` or `high` child, or else a `request`.
@@ -111,11 +112,10 @@ literal_node(Store, Level-Signed, IfFalse, IfTrue, Node) :-
 sweep(Gates, Wanted, Lone, Store, Positions, Memo, Options) :-
     wiring(Gates, Wiring),
     position_bounds(Gates, Positions, Bounds),
-    findall(Inbox, ( member(_, Positions), fields(Inbox, inbox(arrivals:0, batches:[])) ),
-            InboxList),
-    compound_name_arguments(Inboxes, inboxes, InboxList),
-    sweep_limits(Gates, Options, Limits),
-    fields(Context, sweep(gates:Gates, wiring:Wiring, bounds:Bounds, inboxes:Inboxes, memo:Memo)),
+    empty_inboxes(Positions, Inboxes),
+    sweep_limits(Gates, Positions, Options, Limits),
+    fields(Context, sweep(gates:Gates, wiring:Wiring, positions:Positions, bounds:Bounds,
+                          inboxes:Inboxes, memo:Memo)),
     Positions = [Top|_],
     output_groups(Gates, Wiring, Wanted, Groups),
     maplist(start(Context, Top), Groups),
@@ -130,17 +130,33 @@ sweep(Gates, Wanted, Lone, Store, Positions, Memo, Options) :-
     maplist(finish_by_tables(Store, Gates, AllSums), Tabled),
     maplist(finish_walked(Store), Walked).
 
+empty_inboxes(Positions, Inboxes) :-
+    findall(Inbox, ( member(_, Positions), fields(Inbox, inbox(arrivals:0, batches:[])) ), List),
+    compound_name_arguments(Inboxes, inboxes, List).
+
 %   Bound the memory in use: MaxStates limits the states, and MaxTable the bits of a table.
 
-sweep_limits(Gates, Options, limits(MaxStates, MaxTable, Report)) :-
+sweep_limits(Gates, Positions, Options, limits(MaxStates, MaxTable, Report)) :-
     last(Gates, Last),
     gate_guard(Last, Guard),
     Width is msb(Guard) + 1,
     Affordable is 1_200_000_000 // (150 + Width // 4),
     node_limit(Options, MaxNodes),
     MaxStates is min(200_000 + 4 * MaxNodes, Affordable),
-    MaxTable is max(1 << 10, min(1 << 16, (1 << 28) // Width)),
+    maplist(position_size, Positions, Sizes),
+    msort(Sizes, Rising),
+    Bits is (1 << 31) // Width,
+    first_unaffordable(Rising, Bits, TooLarge),
+    MaxTable is max(1 << 10, min(min(1 << 16, Bits // 8), TooLarge - 1)),
     option(progress(Report), Options, none).
+
+%   Sums are kept for each position below a table, and under a constraint those are many.
+
+first_unaffordable([], _, TooLarge) :-
+    TooLarge is 1 << 31.
+first_unaffordable([Size|Sizes], Bits, TooLarge) :-
+    Left is Bits - Size,
+    ( Left < 0 -> TooLarge = Size ; first_unaffordable(Sizes, Left, TooLarge) ).
 
 %   Outputs that depend on the same gates over the inputs are built together.
 %   Walking unrelated ones together would multiply their states.
@@ -178,11 +194,7 @@ start(Context, Top, Group) :-
 
 visit(Context, limits(MaxStates, MaxTable, Report), Position,
       down(Seen0, Kept0-Arrived0, Walked0, Tabled0), down(Seen, Kept-Arrived, Walked, Tabled)) :-
-    inbox(Context, Position, Inbox),
-    fields(Inbox, inbox(arrivals:Arrivals, batches:Batches)),
-    set_field(Inbox, inbox(batches:[])),
-    keysort(Batches, Sorted),
-    group_pairs_by_key(Sorted, ByMode),
+    take_batches(Context, Position, Arrivals, ByMode),
     foldl(merge_batches, ByMode, Groups, 0, Count),
     Seen is Seen0 + Count,
     Kept is 0.85 * Kept0 + Count,
@@ -190,7 +202,13 @@ visit(Context, limits(MaxStates, MaxTable, Report), Position,
     position_size(Position, Size),
     (   Count =:= 0
     ->  Walked = Walked0, Tabled = Tabled0
-    ;   Seen > MaxStates
+    ;   (   Seen > MaxStates
+        ;   Kept >= 0.9 * Arrived,
+            Room is MaxStates - Seen,
+            Room < 2 * Count * Size // MaxTable,
+            scout_count(MaxStates, Scouts), Count >= Scouts,
+            too_many_ahead(Context, Position, Groups, Scouts, MaxTable, Room)
+        )
     ->  limit_error(states(MaxStates))
     ;   Size =< MaxTable, Kept >= 0.8 * Arrived
     ->  Walked = Walked0, Tabled = [Position-Groups|Tabled0]
@@ -202,6 +220,13 @@ visit(Context, limits(MaxStates, MaxTable, Report), Position,
         ( Report \== none, Count > 10_000 -> call(Report, states, Seen) ; true )
     ).
 
+take_batches(Context, Position, Arrivals, ByMode) :-
+    inbox(Context, Position, Inbox),
+    fields(Inbox, inbox(arrivals:Arrivals, batches:Batches)),
+    set_field(Inbox, inbox(batches:[])),
+    keysort(Batches, Sorted),
+    group_pairs_by_key(Sorted, ByMode).
+
 inbox(Context, Position, Inbox) :-
     fields(Context, sweep(inboxes:Inboxes)),
     position_number(Position, Number),
@@ -210,12 +235,15 @@ inbox(Context, Position, Inbox) :-
 %   Turn the batches of one mode into distinct states. A batch is a difference list.
 %   Adding a gain keeps a batch sorted, so keysort/2 has only runs to merge.
 
-merge_batches(Mode-Batches, Mode-States, Count0, Count) :-
-    foldl(chain, Batches, Requests, []),
+merge_batches(Batches, Mode-States, Count0, Count) :-
+    requests(Batches, Mode-Requests),
     keysort(Requests, [Sums-Nodes|Sorted]),
     merge_equal(Sorted, Sums, Nodes, States),
     length(States, Length),
     Count is Count0 + Length.
+
+requests(Mode-Batches, Mode-Requests) :-
+    foldl(chain, Batches, Requests, []).
 
 chain(Items-Tail, Items, Tail).
 
@@ -317,6 +345,63 @@ answer_items([], _, _).
 answer_items([Item|Items], Side, Nodes) :-
     item(Side, Item, _, Nodes),
     answer_items(Items, Side, Nodes).
+
+
+                 /*******************************
+                 *            SCOUTS            *
+                 *******************************/
+
+%   True if scouts (forecast.pl) show that the states of Groups lead to more than Room
+%   others within 32 levels. They have inboxes of their own, and leave no trace if not.
+
+too_many_ahead(Context, Position, Groups, Count, MaxTable, Room) :-
+    fields(Context, sweep(positions:Positions)),
+    empty_inboxes(Positions, Inboxes),
+    set_field(Context, sweep(inboxes:Inboxes)),
+    findall(Index-Sums,
+            ( nth1(Index, Groups, _-States), member(State, States),
+              fields(State, state(sums:Sums)) ),
+            All),
+    draw(Count, All, Drawn),
+    keysort(Drawn, Sorted),
+    group_pairs_by_key(Sorted, ByIndex),
+    maplist(first_scouts(Groups), ByIndex, Scouts),
+    scout(Context, Position, Scouts),
+    position_level(Position, Level),
+    Deepest is Level + 32,
+    scouts_find(Positions, Context, Deepest, MaxTable, Room).
+
+first_scouts(Groups, Index-Drawn, Mode-Requests) :-
+    nth1(Index, Groups, Mode-_),
+    pairs_keys(Requests, Drawn).
+
+scouts_find([Position|Positions], Context, Deepest, MaxTable, Room0) :-
+    position_level(Position, Level),
+    Level =< Deepest,
+    take_batches(Context, Position, _, ByMode),
+    maplist(requests, ByMode, Scouts),
+    findall(Index-Sums, ( nth1(Index, Scouts, _-Requests), member(Sums-_, Requests) ), Met),
+    least_kinds(Met, Least),
+    Room is Room0 - Least,
+    (   Room < 0
+    ->  true
+    ;   position_size(Position, Size),
+        ( Size > MaxTable, Scouts \== [] -> scout(Context, Position, Scouts) ; true ),
+        scouts_find(Positions, Context, Deepest, MaxTable, Room)
+    ).
+
+scout(Context, Position, Scouts) :-
+    position_children(Position, Low, High),
+    maplist(position_size, [Position, High], [Size, HighSize]),
+    position_number(Position, Number),
+    Share is HighSize rdiv Size,
+    maplist(part_scouts(Number, Share), Scouts, Lows, Highs),
+    position_level(Position, Level),
+    branch(Context, Level, 0, request, Low, Lows),
+    branch(Context, Level, 1, request, High, Highs).
+
+part_scouts(Seed, Share, Mode-Requests, Mode-Lows, Mode-Highs) :-
+    toss(Requests, Seed-Mode, Share, Highs, Lows).
 
 
                  /*******************************
