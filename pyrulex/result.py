@@ -1,5 +1,6 @@
 """What diagrams, trees and scorecards have in common."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -21,6 +22,7 @@ from pyrulex.export.report.sections import Contents, rule_sections
 from pyrulex.export.table import COLUMNS, rule_rows, to_csv
 from pyrulex.model import Model, View, as_model
 from pyrulex.readers.keras import is_keras
+from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat
 from pyrulex.rules.guarantee import Guarantee
 from pyrulex.rules.rule import SHOWN, IfThen, Summary
@@ -170,14 +172,32 @@ class Result(ABC):
         return self.listing(SHOWN)
 
     def listed_rules(self) -> tuple[IfThen, ...]:
-        """All rules of the listing, or an error if there are too many."""
-        listing = self.listing(MAX_LISTED)
-        if not listing.complete:
-            raise LimitError(
-                "there are too many rules for a table. Pass X or a limit to table(), or export "
-                "as sql, python or prolog, which grow only with the nodes"
+        """All rules of the listing, or an error if there are too many.
+
+        Of a cover of rows that is not complete, it gives the rules that there are, and warns.
+        """
+        rules, coverage = self._tabled()
+        if coverage.complete:
+            return rules
+        if rows := coverage.rows:
+            warnings.warn(
+                f"the search for rules stopped at its limit: these {len(rules):,} cover "
+                f"{rows.covered:,} of {rows.total:,} rows. table(X) and rules(X) have no limit",
+                stacklevel=3,
             )
-        return listing.rules
+            return rules
+        cause = (
+            "the timeout left too little time" if coverage.timed_out else "there are too many rules"
+        )
+        raise LimitError(
+            f"{cause} for a table. Pass X or a limit to table(), or export "
+            "as sql, python or prolog, which grow only with the nodes"
+        )
+
+    def _tabled(self) -> tuple[tuple[IfThen, ...], Coverage]:
+        """The longest listing, for a table. That shows no figure of the rules as a whole."""
+        listing = self.listing(MAX_LISTED)
+        return listing.rules, listing.coverage
 
     @property
     def condition_count(self) -> int:

@@ -24,8 +24,9 @@
 :- use_module(queries/pairs).
 :- use_module(network/network).
 :- use_module(network/network_file).
+:- use_module(network/order).
 :- use_module(network/perceptron).
-:- use_module(rules/bounded_cover).
+:- use_module(queries/row_cover).
 :- use_module(rules/rules).
 :- use_module(paper/search_tree).
 :- use_module(diagram/sifting).
@@ -86,6 +87,8 @@ request(extract(Facts, Options), Result) :-
 request(orders(Facts, Constraint, Order), Orders) :-
     make_network(Facts, Network),
     extraction_orders(Network, Constraint, Order, Orders).
+request(gathered(Order, Inputs, Constraint), Gathered) :-
+    gathered_order(Order, Inputs, Constraint, Gathered).
 request(unit(Facts, Name, Question), Answer) :-
     make_network(Facts, Network),
     network_perceptron(Network, Name, Perceptron),
@@ -130,15 +133,17 @@ question(undecided, Diagram, Count) :-
 question(rules(Output, Skip, Max), Diagram, Rules) :-
     findall(Rule, limit(Max, offset(Skip, bdd_rule(Diagram, Output, Rule))), Plain),
     maplist(maplist(normal_constraint), Plain, Rules).
-question(preview(Output, Max), Diagram, Rules-Total) :-
-    rule_preview(Diagram, Output, Max, Plain, Total),
+question(preview(Output, Max, Effort), Diagram, Rules-Total) :-
+    rule_preview(Diagram, Output, Max, Effort, Plain, Total),
     maplist(maplist(normal_constraint), Plain, Rules).
-question(cover(Output, Rows, Max, Effort), Diagram, [Rules, Stopped]) :-
-    bounded_cover(Diagram, Output, Rows, Max, Effort, Pairs, Stopped),
-    pairs_values(Pairs, Plain),
-    maplist(maplist(normal_constraint), Plain, Rules).
-question(coverage(Bodies), Diagram, [Count, Overlap]) :-
-    rule_coverage(Diagram, Bodies, Count, Overlap).
+question(cover(Rows, Options), Diagram, [Tests, Rules, Outcome]) :-
+    numbered_cover(Diagram, Rows, Options, Plain, Rules, Outcome),
+    maplist(maplist(normal_constraint), Plain, Tests).
+question(coverage(Bodies, Effort, Overlaps), Diagram, [Count, Overlap]) :-
+    ( Overlaps == true -> Overlap = overlap ; true ),
+    rule_coverage(Diagram, Bodies, Effort, Count, Overlap).
+question(rule_counts(Bodies, Effort), Diagram, Counts) :-
+    rule_counts(Diagram, Bodies, Effort, Counts).
 question(count(Output, Property), Diagram, Count) :-
     bdd_count(Diagram, Output, Property, Count).
 question(verdict(Property), Diagram, Verdict) :-
@@ -168,9 +173,8 @@ question(influence, Diagram, Shares) :-
 question(compare(Other, Declarations), Diagram, Comparison) :-
     maplist(make_feature, Declarations, Features),
     compare_graph(Diagram, Other, Features, Comparison).
-question(decision_graph, Diagram, graph(bulk(Packed), Root, Leaves)) :-
-    decision_graph(Diagram, graph(Array), Root, Leaves),
-    compound_name_arguments(Array, _, Packed).
+question(decision_graph, Diagram, graph(bulk(Array), Root, Leaves)) :-
+    decision_graph(Diagram, graph(Array), Root, Leaves).
 question(sift, Diagram, Result) :-
     bdd_sift(Diagram, Smaller),
     flat_diagram(Smaller, Result).
@@ -192,8 +196,7 @@ flat_diagram(Diagram, flat(Features, Nodes, Valid, Outputs, Properties)) :-
         make_layout(Made, Layout),
         Array = Nodes
     ;   layout_features(Layout, Features),
-        compound_name_arguments(Array, _, Packed),
-        Nodes = bulk(Packed)
+        Nodes = bulk(Array)
     ).
 
 %   Python owns its diagrams and sends one again if it has been forgotten here.
@@ -220,16 +223,34 @@ json(Term) -->
     ->  [Term]
     ;   { is_list(Term) }
     ->  ['['], json_items(Term), [']']
-    ;   { Term = bulk(Integers) }
-    ->  ['"'], spaced(Integers), ['"']
+    ;   { Term = bulk(Array) }
+    ->  ['"'], bulk(Array), ['"']
     ;   { atomic(Term) }
     ->  json_text(Term)
     ;   { compound_name_arguments(Term, Name, Arguments) },
         ['{'], json_text(Name), [':'], json(Arguments), ['}']
     ).
 
-spaced([]) --> [].
-spaced([Integer|Integers]) --> [Integer, ' '], spaced(Integers).
+%   The integers of an array with spaces between them. Backtracking frees each piece's list.
+
+bulk(Array, Pieces, Tail) :-
+    compound_name_arity(Array, _, Count),
+    Last is Count // 4096,
+    findall(Piece,
+            ( between(0, Last, Number),
+              Done is Number * 4096,
+              End is min(Count, Done + 4096),
+              spaced(End, Done, Array, [], Parts),
+              atomics_to_string(Parts, Piece) ),
+            Pieces, Tail).
+
+spaced(Index, Done, Array, Later, Parts) :-
+    (   Index > Done
+    ->  arg(Index, Array, Integer),
+        Before is Index - 1,
+        spaced(Before, Done, Array, [Integer, ' '|Later], Parts)
+    ;   Parts = Later
+    ).
 
 json_items([]) --> [].
 json_items([Item|Items]) -->

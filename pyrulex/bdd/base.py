@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
-from pyrulex.bdd.listing import Lister
+from pyrulex.bdd.listing import Allowance, Lister
 from pyrulex.bdd.nodes import Nodes, formula_term, output_key
 from pyrulex.constraints import Constraint, as_constraint, var
 from pyrulex.constraints.formula import Variable
@@ -26,6 +27,7 @@ class DiagramBase(Result):
     nodes: Nodes
     outputs: Sequence[Any]
     rows: Array | None
+    cover_seconds: float | None
 
     @property
     def schema(self) -> Schema:
@@ -38,9 +40,9 @@ class DiagramBase(Result):
     def _predict(self, codes: Array) -> Array:
         return self._answers(self._checked(codes))
 
-    @property
+    @cached_property
     def _lister(self) -> Lister:
-        return Lister(self.nodes, self.outputs)
+        return Lister(self.nodes, self.outputs, Allowance(self.cover_seconds))
 
     def _position(self, output: Any) -> int:
         for names, name in (self.outputs, output), (list(map(str, self.outputs)), str(output)):

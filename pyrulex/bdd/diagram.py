@@ -6,20 +6,22 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pyrulex._util.deadline import time_limit
 from pyrulex._util.options import count_or_none
+from pyrulex._util.progress import phase
 from pyrulex.bdd.comparing import Comparing
 from pyrulex.bdd.labelling import label_nodes
-from pyrulex.bdd.listing import EFFORT, Listing
+from pyrulex.bdd.listing import Listing
 from pyrulex.bdd.nodes import Nodes
 from pyrulex.bdd.questions import Questions
+from pyrulex.bdd.row_cover import RowLister
 from pyrulex.bdd.verify import Verification, verify
 from pyrulex.constraints import TRUE, Constraint
-from pyrulex.constraints.formula import FALSE, all_of
+from pyrulex.constraints.formula import FALSE
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
 from pyrulex.export.report.rules import MAX_RULES
@@ -35,8 +37,6 @@ from pyrulex.tree import RuleTree
 
 _MOST_ASKED = 1_000_000  # valid inputs that `compare` puts to a model one by one
 _MOST_QUERY_WORK = 500_000  # nodes times features, up to which a report's queries take seconds
-_MOST_SHARE_WORK = 2_000_000  # nodes times rules, likewise
-_SAVING_EFFORT = 2 * EFFORT
 COUNTED_OUTPUTS = 20
 
 
@@ -76,6 +76,7 @@ class Diagram(Questions, Comparing):
     kept: Kept | None = None
     new_invalid: float | None = None
     cover_seconds: float | None = field(default=None, compare=False)
+    _cut_by_model: ClassVar[bool] = True  # whether the cuts of its numbers are the model's own
 
     @property
     def exact(self) -> bool:
@@ -157,12 +158,14 @@ class Diagram(Questions, Comparing):
         count_or_none("limit", limit)
         if X is None:
             return islice(self._lister.all_rules(limit), limit)
-        return iter(self._lister.cover(self.schema.encode(X), limit))
+        with phase("choosing rules"):
+            return iter(RowLister(self._lister, self.schema.encode(X)).cover(limit))
 
     def compare(self, other: Any, timeout: float | None = None) -> Comparison:
         """On how many answered inputs this disagrees with a diagram, a tree or any other model."""
         with time_limit(timeout):
             if not hasattr(other, "indicator_graph"):
+                self._require_discrete()
                 model = self.adapt(other, None)
                 # Beyond that many inputs, only the bounds of our checked copy make it affordable.
                 model = model.itself() if self.valid_count <= _MOST_ASKED else model
@@ -171,6 +174,14 @@ class Diagram(Questions, Comparing):
                 nodes = label_nodes(model, self.constraint, self.order)[0]
                 other = Diagram(nodes, tuple(model.labels))
             return self._compared(other, timeout)
+
+    def _require_discrete(self) -> None:
+        """Refuse to check this against a model, if that may differ within a cell of a number."""
+        if self.schema.ranged and not self._cut_by_model:
+            raise InputError(
+                "a model cannot be asked about every number of a range. Compare with its rules, "
+                "use fidelity(model, X), or ask pyrulex.audit(model, X).holds(...) about a rule"
+            )
 
     def indicator_graph(self) -> tuple[Any, int, dict[Any, int]]:
         """A graph with the leaves false and true, its root for validity, and one a label.
@@ -205,10 +216,8 @@ class Diagram(Questions, Comparing):
         )
         if self.node_count * len(self.schema) > _MOST_QUERY_WORK or not any(self.nodes.roots):
             return contents
-        rules, shares = contents.summary.rules, []
-        if len(rules) <= SHOWN or len(rules) * self.node_count <= _MOST_SHARE_WORK:
-            counts = (self.count(rule.label, all_of(rule.conditions)) for rule in rules)
-            shares = [count / self.valid_count for count in counts]
+        with self._lister.allowance.running():
+            shares = [n / self.valid_count for n in self._lister.input_counts(summary.rules)]
         # Between the few inputs that some rules decide, a feature's influence would mislead.
         return replace(contents, shares=shares, influence=self.influence() if self.exact else None)
 
@@ -264,23 +273,27 @@ class Diagram(Questions, Comparing):
 
     @cached_property
     def summary(self) -> Summary:
-        return Summary(self.guarantee, *(self.kept.shown if self.kept else self._listed(SHOWN)))
+        listed = self.kept.shown if self.kept else self._listed(SHOWN)
+        return Summary(self.guarantee, *listed)
 
     def listing(self, most: int) -> Summary:
         if most == SHOWN or (self.kept and most < SHOWN):
             return self.summary
         if most > SHOWN and self.has_row_rules and self.summary.complete:
             return self.summary
-        return Summary(self.guarantee, *self._listed(most))
+        listed = self._listed(most)
+        return Summary(self.guarantee, *listed)
 
-    def saved_listing(self) -> Summary:
-        """The longest cover that a file keeps. Its search is limited, as that of printing is."""
-        if self.rows is None:
-            return self.listing(MAX_LISTED)
-        if (rows := self.summary.coverage.rows) and rows.stopped:
-            return self.summary
-        lister = replace(self._lister, effort=_SAVING_EFFORT)
-        return Summary(self.guarantee, *lister.rows_preview(self.rows, MAX_LISTED))
+    def _tabled(self) -> Listing:
+        if self.kept or self.rows is None or self.summary.complete:
+            return super()._tabled()
+        with self._lister.allowance.running():
+            return self._row_lister.rules(MAX_LISTED)
+
+    @cached_property
+    def _row_lister(self) -> RowLister:
+        assert self.rows is not None
+        return RowLister(self._lister, self.rows)
 
     def _listed(self, most: int) -> Listing:
         if self.kept and self.kept.whole:
@@ -289,14 +302,18 @@ class Diagram(Questions, Comparing):
                 return self.kept.whole
             more = len(rules) - most if self.kept.whole[1].complete else None
             return of_every_class(rules, most), Coverage(more)
-        if self.rows is None:
-            return self._lister.preview(most)
-        effort = EFFORT if most <= SHOWN else None
-        return replace(self._lister, effort=effort).rows_preview(self.rows, most)
+        with self._lister.allowance.running():
+            # Its counts send the nodes to the engine, which must not add to a search's time.
+            inputs = self.guarantee.inputs
+            assert inputs is not None
+            if self.rows is None:
+                return self._lister.preview(most)
+            return self._row_lister.listing(most, inputs.count)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle leaves the model behind, as a saved file does."""
-        return vars(self) | {"truth": None}
+        """A pickle leaves the model and the timeout behind, as a saved file does."""
+        state = vars(self) | {"truth": None, "cover_seconds": None}
+        return {name: value for name, value in state.items() if not name.endswith("_lister")}
 
     def __repr__(self) -> str:
         return (

@@ -1,36 +1,67 @@
-"""Fetching a diagram's rules from the engine: all of them, a cover of rows, or a few to print."""
+"""Fetching a diagram's rules from the engine, all of them or a few, and counting their inputs."""
 
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache
+from math import inf
 from typing import Any
 
-import numpy as np
-
+from pyrulex._util.deadline import seconds_left
+from pyrulex._util.progress import phase
 from pyrulex.bdd.nodes import Nodes, bit_set, formula_term, output_key, term_formula
-from pyrulex.constraints import all_of
+from pyrulex.constraints import Constraint
 from pyrulex.constraints.formula import conjuncts
-from pyrulex.data.values import Array
+from pyrulex.data.schema import Rows, Schema
 from pyrulex.engine import Term
-from pyrulex.rules.coverage import Coverage, RowCover
-from pyrulex.rules.guarantee import Report, Share
-from pyrulex.rules.rule import SHOWN, IfThen, of_every_class
+from pyrulex.rules.coverage import Coverage
+from pyrulex.rules.rule import IfThen
 
 Listing = tuple[tuple[IfThen, ...], Coverage]
-_MOST_COUNTED = 1000  # rules whose inputs are counted
-_FOLDS = 5
-_ENOUGH_HELD_OUT = 200  # rows, after which no further fold is tried
-_FEWEST_ROWS = 20  # for an estimate of unseen rows
-_MOST_REPEATED = 20_000  # rows, above which equal ones count once in the choice of rules
-_BITS_AN_INFERENCE = 20_000  # rows in a set that double the time of an inference
-EFFORT = 100_000_000  # inferences for a cover that is printed or saved
+_MOST_COUNTED = 1000  # rules whose inputs are counted together
+# In inferences: for the preview of all outputs, for that count, and for each rule's own count.
+_PREVIEW_EFFORT, _COUNT_EFFORT, _SHARES_EFFORT = 130_000_000, 5_000_000, 20_000_000
+_SLOW_RATE = 5_000_000  # inferences a second on a slow machine, for work that sees no clock
+_LEAST_IN_ALL, _LEAST_A_STEP = 0.5, 0.1  # seconds
+
+
+class Allowance:
+    """The seconds that all listings of one diagram share. They pass only while one is made."""
+
+    def __init__(self, seconds: float | None = None) -> None:
+        self._left = inf if seconds is None else max(seconds, _LEAST_IN_ALL)
+        self._since: float | None = None
+
+    @property
+    def left(self) -> float:
+        return self._left - (0 if self._since is None else time.monotonic() - self._since)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._since = time.monotonic()
+        try:
+            with phase("choosing rules"):
+                yield
+        finally:
+            self._left, self._since = self.left, None
 
 
 @dataclass(frozen=True)
 class Lister:
+    """Asks for rules. The effort is counted in inferences, so every machine lists the same."""
+
     nodes: Nodes
     outputs: Sequence[Any]
-    effort: int | None = None  # inferences for one cover of rows; None for no limit
+    allowance: Allowance = field(default_factory=Allowance)
+
+    def seconds(self, share: float) -> float:
+        """A share of the time that is left for listing; infinite without a limit."""
+        return min(max(share * self.allowance.left, _LEAST_A_STEP), share * seconds_left())
+
+    def in_time(self, effort: int, share: float) -> int:
+        """So many inferences, or as many as fit into that share of the time."""
+        return max(1, int(min(effort, _SLOW_RATE * self.seconds(share))))
 
     def rule(self, conditions: list[Any], label: Any) -> IfThen:
         schema = self.nodes.schema
@@ -47,137 +78,58 @@ class Lister:
                     break
                 skip, size = skip + size, 8 * size
 
-    def cover(self, codes: Array, limit: int | None) -> list[IfThen]:
-        return self._covers(codes, limit, self._every_input(codes))[0][:limit]
-
-    @cached_property
-    def _valid_count(self) -> int:
-        return int(self.nodes.ask("valid"))
-
-    def _cells(self, codes: Array) -> Array:
-        """The rows' cells, with the features in the diagram's order."""
-        schema = self.nodes.schema
-        return np.column_stack(
-            [schema[name].cells(codes[:, schema.index[name]]) for name in self.nodes.order]
-        )
-
-    def _distinct(self, codes: Array) -> Array:
-        """One row for each combination of cells, in rising order."""
-        cells = np.ascontiguousarray(self._cells(codes), ">u2")  # so bytes sort as numbers do
-        return codes[np.unique(cells.view(f"V{2 * cells.shape[1]}"), return_index=True)[1]]
-
-    def _sets(self, codes: Array) -> list[tuple[int, list[list[int]], int]]:
-        """For each output: the number of rows, those with each cell, and those that activate it."""
-        nodes = self.nodes
-        columns = [
-            [bit_set(cells == cell) for cell in range(nodes.schema[name].cell_count)]
-            for name, cells in zip(nodes.order, self._cells(codes).T, strict=True)
-        ]
-        return [(len(codes), columns, bit_set(active)) for active in nodes.evaluate(codes).T]
-
-    def _every_input(self, codes: Array) -> list[Any]:
-        """For each output, all valid inputs if the rows have them. They prove a rule quickly."""
-        if self._valid_count <= len(codes):
-            inputs = self._distinct(codes[self.nodes.holds(self.nodes.valid, codes)])
-            if len(inputs) == self._valid_count:
-                return [Term("inputs", *sets) for sets in self._sets(inputs)]
-        return ["unknown"] * len(self.outputs)
-
-    def _covers(
-        self, codes: Array, limit: int | None, inputs: list[Any]
-    ) -> tuple[list[IfThen], bool]:
-        """Up to `limit` rules for each output, the widest first, and whether the effort ran out."""
-        nodes, rules, stopped = self.nodes, [], False
-        codes = codes[nodes.holds(nodes.valid, codes)]
-        rows = self._distinct(codes) if len(codes) > _MOST_REPEATED else codes
-        most = len(rows) if limit is None else limit
-        parts = min(len(self.outputs), 2) * (1 + len(rows) // _BITS_AN_INFERENCE)
-        effort = "unlimited" if self.effort is None else self.effort // parts
-        for k, sets in enumerate(self._sets(rows)):
-            question = Term("cover", output_key(k), Term("rows", *sets, inputs[k]), most, effort)
-            found, ran_out = nodes.ask(question)
-            stopped |= ran_out == "true"
-            for conditions in found:
-                rule = self.rule(conditions, self.outputs[k])
-                rules.append(replace(rule, support=int(rule.holds(codes).sum())))
-        return sorted(rules, key=lambda rule: -(rule.support or 0)), stopped
+    def first_rules(self, k: int, most: int, effort: int) -> tuple[list[IfThen], int | None]:
+        """Some short rules of output k, and how many it has, if the effort allows a count."""
+        found, total = self.nodes.ask(Term("preview", output_key(k), most, effort)).args
+        rules = [self.rule(conditions, self.outputs[k]) for conditions in found]
+        return rules, None if total == "unknown" else total
 
     def preview(self, most: int) -> Listing:
         rules, totals, share = [], [], max(2, most // max(2, len(self.outputs)))
-        for k, output in enumerate(self.outputs[:most]):
-            found, total = self.nodes.ask(Term("preview", output_key(k), share)).args
-            rules += [self.rule(conditions, output) for conditions in found]
+        count, timed_out = min(most, len(self.outputs)), False
+        for k in range(count):
+            effort = self.in_time(full := _PREVIEW_EFFORT // count, 0.5 / (count - k))
+            found, total = self.first_rules(k, share, effort)
+            rules += found
             totals.append(total)
-        uncounted = "unknown" in totals or len(self.outputs) > most
-        more = None if uncounted else sum(totals) - len(rules)
-        return self._counted(rules, Coverage(more, only_active=not self.nodes.classes))
+            timed_out |= total is None and effort < full
+        uncounted = None in totals or len(self.outputs) > most
+        more = None if uncounted else sum(filter(None, totals)) - len(rules)
+        coverage = Coverage(more, only_active=not self.nodes.classes, timed_out=timed_out)
+        return tuple(rules), self.counted(rules, coverage)
 
-    def rows_preview(self, codes: Array, most: int) -> Listing:
-        """Rules of every class that cover the rows, and what share of new rows they will cover."""
-        active = self.nodes.evaluate(codes)
-        wanted, rare = active.any(axis=1), self._without_rows(active, most)
-        inputs = self._every_input(codes)
-        found, stopped = self._covers(codes, most, inputs)
-        rules = of_every_class([*found, *rare], most)
-        covered = int((_covered(rules, codes) & wanted).sum())
-        among = "all" if wanted.all() else "valid" if self.nodes.classes else "active"
-        if self.nodes.holds(self.nodes.undecided, codes).any():
-            among = "answered"
-        rules, coverage = self._counted(
-            rules, Coverage(None, RowCover(covered, int(wanted.sum()), among, stopped))
-        )
-        if stopped or wanted.sum() < _FEWEST_ROWS or coverage.inputs == self._valid_count:
-            return rules, coverage
-        return rules, replace(coverage, unseen=self._unseen(codes, active, rare, most, inputs))
+    def counted(
+        self, rules: Sequence[IfThen], coverage: Coverage, overlap: bool = False
+    ) -> Coverage:
+        """Add how many valid inputs the rules cover, and if they overlap, where that is cheap.
 
-    def _without_rows(self, active: Array, most: int) -> list[IfThen]:
-        """A rule for each class that some valid input has, but none of the rows."""
-        if not self.nodes.classes:
-            return []
-        absent = [k for k, root in enumerate(self.nodes.roots) if root and not active[:, k].any()]
-        return [
-            replace(self.rule(conditions, self.outputs[k]), support=0)
-            for k in absent[:most]
-            for conditions in self.nodes.ask(Term("preview", output_key(k), 1)).args[0]
-        ]
-
-    def _unseen(
-        self, codes: Array, active: Array, rare: list[IfThen], most: int, inputs: list[Any]
-    ) -> Report | None:
-        """Cross-validate the choice of rules, since they fit the rows that they were chosen on.
-
-        Each fold chooses from fewer rows than the listed rules had, so the estimate errs low.
-        There is none if the effort runs out.
+        With `overlap`, they are known to.
         """
-        wanted = np.random.default_rng(0).permutation(np.flatnonzero(active.any(axis=1)))
-        held, hit = np.zeros((2, len(codes)), bool)
-        for fold in np.array_split(wanted, _FOLDS):
-            others, stopped = self._covers(np.delete(codes, fold, axis=0), most, inputs)
-            if stopped:
-                return None
-            held[fold] = True
-            hit[fold] = _covered(of_every_class([*others, *rare], most), codes[fold])
-            if held.sum() >= _ENOUGH_HELD_OUT or most > SHOWN:  # a long list is slow to choose
-                break
-        classes = zip(self.outputs, active.T & held, strict=True) if self.nodes.classes else ()
-        per_class = tuple((label, Share.of(hit[own])) for label, own in classes if own.any())
-        return Report(**vars(Share.of(hit[held])), per_class=per_class)
+        if not 0 < len(rules) <= _MOST_COUNTED:
+            return coverage
+        effort = self.in_time(_COUNT_EFFORT, 0.3)
+        count, found = self.nodes.ask(Term("coverage", self._bodies(rules), effort, overlap))
+        return replace(
+            coverage,
+            inputs=None if count == "unknown" else count,
+            overlap=None if found == "unknown" else found == "overlap",
+        )
 
-    def _counted(self, rules: Sequence[IfThen], coverage: Coverage) -> Listing:
-        """Add how many valid inputs the rules cover, and if they overlap, where that is cheap."""
-        if 0 < len(rules) <= _MOST_COUNTED:
-            bodies = [formula_term(all_of(rule.conditions), rule.schema) for rule in rules]
-            count, overlap = self.nodes.ask(Term("coverage", bodies))
-            coverage = replace(
-                coverage,
-                inputs=None if count == "unknown" else count,
-                overlap=None if overlap == "unknown" else overlap == "overlap",
-            )
-        return tuple(rules), coverage
+    def input_counts(self, rules: Sequence[IfThen]) -> list[int]:
+        """How many valid inputs meet each rule; no counts if that takes too long."""
+        effort = self.in_time(_SHARES_EFFORT, 0.5)
+        counts = self.nodes.ask(Term("rule_counts", self._bodies(rules), effort))
+        return [] if counts == "unknown" else counts
 
+    def _bodies(self, rules: Sequence[IfThen]) -> list[list[Any]]:
+        schema = self.nodes.schema
 
-def _covered(rules: Sequence[IfThen], codes: Array) -> Array:
-    covered = np.zeros(len(codes), bool)
-    for rule in rules:
-        covered |= rule.holds(codes)
-    return covered
+        @cache
+        def term(condition: Constraint) -> Any:
+            if len(condition.features) != 1:
+                return formula_term(condition, schema)
+            feature = schema[condition.features[0]]
+            cells = condition.holds(Rows(Schema((feature,)), feature.cell_codes[:, None]))
+            return Term("cells", feature.name, bit_set(cells))
+
+        return [list(map(term, rule.conditions)) for rule in rules]

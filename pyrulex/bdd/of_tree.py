@@ -18,7 +18,6 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError
 from pyrulex.export.report.sections import Contents
-from pyrulex.rules.answers import Comparison
 from pyrulex.rules.graph import Flat
 from pyrulex.rules.guarantee import Guarantee
 from pyrulex.rules.rule import IfThen, Summary, TreeReason
@@ -35,6 +34,7 @@ class TreeDiagram(Diagram):
     """
 
     tree: RuleTree = field(kw_only=True)
+    _cut_by_model = False
 
     @property
     def exact(self) -> bool:
@@ -69,18 +69,9 @@ class TreeDiagram(Diagram):
     def to_ruletree(self) -> RuleTree:
         return self.tree.copy()
 
-    def compare(self, other: Any, timeout: float | None = None) -> Comparison:
-        if not hasattr(other, "indicator_graph"):
-            self._require_discrete()
-        return super().compare(other, timeout)
-
     def verify(self, model: Any = None) -> Verification:
         self._require_discrete()
         return super().verify(model)
-
-    def _require_discrete(self) -> None:
-        if self.schema.ranged:
-            raise InputError("a model cannot be asked about every number; use fidelity(model, X)")
 
     def _reason(
         self, codes: Array, flags: Array, output: Any = None, timeout: float | None = None

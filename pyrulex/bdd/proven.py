@@ -12,9 +12,7 @@ from pyrulex.bdd.diagram import Diagram
 from pyrulex.bdd.listing import Listing
 from pyrulex.constraints import all_of
 from pyrulex.data.values import Array
-from pyrulex.errors import InputError
 from pyrulex.export.report.sections import Contents
-from pyrulex.rules.answers import Comparison
 from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat
 from pyrulex.rules.guarantee import Guarantee
@@ -30,6 +28,8 @@ class ProvenRules(Diagram):
     The nodes serve counts and questions. Listings, reasons and exports use the rules themselves,
     which are far smaller. `kept.shown` has all of them, the most useful first.
     """
+
+    _cut_by_model = False
 
     @property
     def exact(self) -> bool:
@@ -66,14 +66,6 @@ class ProvenRules(Diagram):
 
     def to_ruletree(self) -> RuleTree:
         return self._plain.to_ruletree()
-
-    def compare(self, other: Any, timeout: float | None = None) -> Comparison:
-        if self.schema.ranged and not hasattr(other, "indicator_graph"):
-            raise InputError(
-                "a model cannot be asked about every number of a range. Compare with its rules, "
-                "or ask pyrulex.audit(model, X).holds(...) about each of these"
-            )
-        return super().compare(other, timeout)
 
     def __repr__(self) -> str:
         return f"<ProvenRules: {len(self.listed_rules())} rules, {len(self.schema)} inputs>"

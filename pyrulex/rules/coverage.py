@@ -12,13 +12,15 @@ _LOW = 0.5  # below this share of unseen rows, the words say that it is low
 class RowCover:
     """Some rules cover `covered` of `total` rows: "all", "valid", "answered" or "active" ones.
 
-    With `stopped`, the search for more rules reached its limit.
+    With `stopped`, the search for more rules reached its limit. With `unestimated`, the search
+    behind the share of unseen rows did.
     """
 
     covered: int
     total: int
     among: str
     stopped: bool = False
+    unestimated: bool = False
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Coverage:
     `more` rules are left out. The listed ones cover `inputs` valid inputs, and `overlap` if two
     hold of the same one. With `only_active`, rules say when an output is on, and never when off.
     `unseen` has the share of new rows that they cover as its `fidelity`, by the model's label too.
+    With `timed_out`, a time limit is why `more` is not known.
     """
 
     more: int | None = 0
@@ -36,6 +39,7 @@ class Coverage:
     overlap: bool | None = None
     only_active: bool = False
     unseen: Report | None = None
+    timed_out: bool = False
 
     @property
     def complete(self) -> bool:
@@ -50,6 +54,10 @@ class Coverage:
             lines.append(f"These {listed:,} proven rules cover {share} {rows.total:,} {which}.")
             if rows.stopped and not self.complete:
                 lines.append("The search for rules stopped at its limit; rules(X) has no limit.")
+            if rows.unestimated:
+                lines.append("Their share of unseen rows could not be estimated within the limit.")
+        elif self.timed_out:
+            lines.append("The search for rules ran out of time; rules() has no limit.")
         elif not self.complete:
             lines.append(f"... and {'many' if self.more is None else f'{self.more:,}'} more rules.")
         elif self.only_active:

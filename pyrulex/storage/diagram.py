@@ -13,6 +13,7 @@ from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
 from pyrulex.exact.parts import canonical
 from pyrulex.model import View
+from pyrulex.result import MAX_LISTED
 from pyrulex.rules.coverage import Coverage, RowCover
 from pyrulex.rules.graph import Graph
 from pyrulex.rules.rule import IfThen, Summary
@@ -50,7 +51,7 @@ def diagram_fields(diagram: Diagram) -> Document:
 def _cover_fields(diagram: Diagram) -> Document:
     shown, whole = diagram.summary, None
     if not shown.complete and (diagram.kept is None or diagram.kept.whole):
-        whole = _listing_fields(diagram.saved_listing())
+        whole = _listing_fields(diagram.listing(MAX_LISTED))
     return _count_fields(diagram) | {"shown": _listing_fields(shown), "whole": whole}
 
 
@@ -137,4 +138,5 @@ def _listing(entry: Document, schema: Schema) -> Listing:
 
 def _row_cover(entry: Document) -> RowCover:
     covered, total = count(entry["covered"]), count(entry["total"])
-    return RowCover(covered, total, str(entry["among"]), bool(entry.get("stopped")))
+    limited = (bool(entry.get(name)) for name in ("stopped", "unestimated"))
+    return RowCover(covered, total, str(entry["among"]), *limited)

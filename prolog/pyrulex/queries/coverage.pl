@@ -1,43 +1,85 @@
 :- module(pyrulex_coverage,
-          [ rule_coverage/4
+          [ rule_coverage/5,
+            rule_counts/4
           ]).
+:- use_module(library(apply)).
+:- use_module(library(lists)).
 :- use_module('../constraint/constraint').
-:- use_module(global_queries).
+:- use_module('../rules/budget').
+:- use_module('../diagram/diagram').
 :- use_module('../bdd/graph').
+:- use_module('../bdd/layout').
 :- use_module('../bdd/store').
 
 /** <module> How much of the valid inputs some rules cover
+
+A rule's _body_ is a list of conditions. Each is a constraint, or cells(Name, Mask) for a
+set of one feature's cells. An answer that takes more than Effort inferences is `unknown`.
 */
 
-:- meta_predicate bounded(0, -).
+:- meta_predicate bounded(+, +, -, 0, -).
 
-%!  rule_coverage(+Diagram, +Bodies:list, -Count, -Overlap) is det.
+%!  rule_coverage(+Diagram, +Bodies:list, +Effort, -Count, ?Overlap) is det.
 %
-%   Count valid inputs meet at least one of the constraints Bodies. Overlap is
-%   `overlap` if one of them meets two, and else `disjoint`. Either is `unknown`
-%   if it takes too many inferences.
+%   Count valid inputs meet at least one of Bodies. Unless it is given, Overlap is
+%   `overlap` if one of them meets two, and else `disjoint`.
 
-rule_coverage(Diagram, Bodies, Count, Overlap) :-
-    Diagram = diagram(Graph, Layout, Valid, _, Properties),
-    Everything = diagram(Graph, Layout, Valid, [0-Valid], Properties),
-    bounded(bdd_count(Everything, 0, or(Bodies), Count), Count),
-    bounded(with_store([], Store,
-                       ( copy_graph(Graph, [Valid], Store, [Copy]),
-                         overlap(Bodies, Store, Layout, Copy, 0, Overlap) )),
-            Overlap).
+rule_coverage(Diagram, Bodies, Effort, Count, Overlap) :-
+    bounded(Diagram, Effort, Space, union_count(Space, Bodies, Count), Count),
+    (   var(Overlap)
+    ->  bounded(Diagram, Effort, Again, overlap(Bodies, Again, 0, Overlap), Overlap)
+    ;   true
+    ).
 
-bounded(Goal, Answer) :-
-    call_with_inference_limit(once(Goal), 5_000_000, Result),
-    ( Result == inference_limit_exceeded -> Answer = unknown ; true ).
+%!  rule_counts(+Diagram, +Bodies:list, +Effort, -Counts) is det.
+%
+%   Counts are the numbers of valid inputs that meet each of Bodies.
 
-overlap([], _, _, _, _, disjoint).
-overlap([Body|Bodies], Store, Layout, Valid, Covered0, Overlap) :-
-    normal_constraint(Body, Normal),
-    constraint_bdd(Store, Layout, Normal, Node),
-    ite(Store, Node, Valid, 0, Own),
-    ite(Store, Own, Covered0, 0, Shared),
-    (   Shared == 0
-    ->  ite(Store, Own, 1, Covered0, Covered),
-        overlap(Bodies, Store, Layout, Valid, Covered, Overlap)
+rule_counts(Diagram, Bodies, Effort, Counts) :-
+    bounded(Diagram, Effort, Space,
+            ( maplist(body_node(Space), Bodies, Nodes), valid_counts(Space, Nodes, Counts) ),
+            Counts).
+
+bounded(Diagram, Effort, space(Store, Layout, Valid), Goal, Answer) :-
+    diagram_parts(Diagram, Graph, Layout, Root),
+    (   affordable(Effort,
+                   with_store([], Store, ( copy_graph(Graph, [Root], Store, [Valid]), Goal )))
+    ->  true
+    ;   Answer = unknown
+    ).
+
+valid_counts(space(Store, Layout, Valid), Nodes, Counts) :-
+    maplist(bdd_and(Store, Valid), Nodes, Within),
+    model_counts(Store, Layout, Within, Counts).
+
+union_count(Space, Bodies, Count) :-
+    Space = space(Store, Layout, Valid),
+    maplist(body_node(Space), Bodies, Nodes),
+    foldl(without(Store), Nodes, Valid, Left),
+    model_counts(Store, Layout, [Valid, Left], [All, Uncovered]),
+    Count is All - Uncovered.
+
+without(Store, Node, Left0, Left) :-
+    bdd_diff(Store, Left0, Node, Left).
+
+overlap([], _, _, disjoint).
+overlap([Body|Bodies], Space, Covered0, Overlap) :-
+    Space = space(Store, _, Valid),
+    body_node(Space, Body, Node),
+    bdd_and(Store, Node, Valid, Own),
+    (   bdd_and(Store, Own, Covered0, Shared), Shared == 0
+    ->  bdd_or(Store, Own, Covered0, Covered),
+        overlap(Bodies, Space, Covered, Overlap)
     ;   Overlap = overlap
     ).
+
+body_node(space(Store, Layout, _), Body, Node) :-
+    maplist(condition_formula(Store, Layout), Body, Formulas),
+    constraint_bdd(Store, Layout, and(Formulas), Node).
+
+condition_formula(Store, Layout, cells(Name, Mask), Formula) =>
+    feature_index(Layout, Name, Index),
+    values_node(Store, Layout, Index, Mask, Node),
+    Formula = bdd(Node).
+condition_formula(_, _, Constraint, Formula) =>
+    normal_constraint(Constraint, Formula).

@@ -1,64 +1,219 @@
 :- module(pyrulex_bounded_cover,
-          [ bounded_cover/7
+          [ bounded_cover/5
           ]).
 :- use_module(library(apply)).
+:- use_module(library(heaps)).
+:- use_module(library(lists)).
+:- use_module(library(option)).
+:- use_module(library(pairs)).
+:- use_module(library(solution_sequences)).
+:- use_module(budget).
+:- use_module(grow).
+:- use_module(prover).
+:- use_module(row_sets).
 :- use_module('../diagram/diagram').
-:- use_module('../queries/row_cover').
+:- use_module('../support/fields').
+:- set_prolog_flag(optimise, true).
 
-/** <module> A cover of rows, with quick proofs and limited effort
+/** <module> A few proven rules that cover given rows, within a budget
 
-Effort is counted in inferences, so the rules are the same on every machine.
+This is greedy set cover. Each output has a pool of the rules that grow.pl has made around
+its uncovered rows, and _offers_ the one that covers most of them for its length. Of the
+offers, that with most new rows is taken. So the search can stop at any time with the
+rules that matter most.
+
+More seeds give better rules. Their number is paced, so that the effort lasts for all the
+rules that are still to come.
 */
 
-%!  bounded_cover(+Diagram, +Output, +Rows, +Max, +Effort, -Rules, -Stopped:boolean) is det.
+:- declare_fields(search(budget, pace, max, quota)).
+:- declare_fields(stream(output, task, uncovered, pool, offer, count)).
+
+%!  bounded_cover(+Diagram, +Rows, +Options, -Rules:list, -Outcome) is det.
 %
-%   As cover_rows/7 for Rows = rows(Count, Columns, Active, Inputs). Inputs is `unknown`, or
-%   all valid inputs in rising order, as inputs(Count, Columns, Active). Effort is a number of
-%   inferences or `unlimited`. If it runs out, Stopped is true, and at most as much
-%   again goes into finding the first few Rules.
+%   Rows is rows(Count, Planes, Actives), in random order and as in row_sets.pl. Actives has
+%   Output-Set for the rows that activate each output. Rules are rule(Output, Set, Cube), the
+%   widest first. Outcome is outcome(Stopped:boolean, Inferences, Seconds). Options are
+%
+%     - max(Count), the most rules; quota(Count), the places that each output may claim
+%     - pace(Inferences), the effort to aim for
+%     - effort(Inferences) and seconds(Seconds), at which the search stops
 
-bounded_cover(Diagram, Output, rows(Count, Columns, Active, Inputs), Max, Effort, Rules, Stopped) :-
-    for_proofs(Inputs, Output, Diagram, Quick),
-    Cover = cover_rows(Quick, Output, Count, Columns, Active),
-    (   Effort == unlimited
-    ->  call(Cover, Max, Rules), Stopped = false
-    ;   within(Effort, Cover, Max, Rules, _)
-    ->  Stopped = false
-    ;   Stopped = true,
-        (   within(Effort, Cover, 1, First, Left)   % one rule says much more than none
-        ->  Rest is Left - 2 * Effort // 3,
-            first_rules(Rest, Cover, 4, First, Rules)
-        ;   Rules = []
-        )
-    ).
-
-first_rules(Effort, Cover, Max, Known, Rules) :-
-    (   within(Effort, Cover, Max, Found, Left)
-    ->  More is 2 * Max,
-        first_rules(Left, Cover, More, Found, Rules)
-    ;   Rules = Known
-    ).
-
-within(Effort, Cover, Max, Rules, Left) :-
-    Effort > 0,
-    statistics(inferences, Before),
-    call_with_inference_limit(once(call(Cover, Max, Rules)), Effort, Result),
-    Result \== inference_limit_exceeded,
-    statistics(inferences, After),
-    Left is Effort - (After - Before).
-
-%   The diagram, with one of the stand-ins of cube.pl for its graph.
-
-for_proofs(unknown, Output, Diagram, diagram(indexed(Graph, Index), Layout, Valid, Roots, Known)) :-
-    Diagram = diagram(Graph, Layout, Valid, Roots, Known),
-    diagram_root(Diagram, Output, Root),
-    Last is max(Valid, Root),
-    compound_name_arity(Index, index, Last).
-for_proofs(inputs(Count, Lists, Active), Output, diagram(_, Layout, _, _, Known),
-           diagram(table(Columns), Layout, All, [Output-Active], Known)) :-
+bounded_cover(Diagram, rows(Count, Planes, Actives), Options, Rules,
+              outcome(Stopped, Spent, Passed)) :-
+    option(max(Max), Options, 1.0e9),
+    option(quota(Quota), Options, 0),
+    option(pace(Pace), Options, 25_000_000),
+    option(effort(Effort), Options, 1.0e18),
+    option(seconds(Seconds), Options, 1.0e9),
+    make_budget(Effort, Seconds, Budget),
+    fields(Search, search(budget:Budget, pace:Pace, max:Max, quota:Quota)),
+    pairs_keys(Actives, Outputs),
+    diagram_parts(Diagram, _, Layout, _),
+    make_provers(Diagram, Outputs, Budget, Provers),
     All is (1 << Count) - 1,
-    maplist(sets, Lists, Sets),
-    sets(Sets, Columns).
+    make_columns(Layout, All, Planes, Columns),
+    maplist(make_stream(Layout, Columns, All), Actives, Provers, Streams),
+    exclude(covered, Streams, Open),
+    Yield is max(1, Count // 20),
+    choose(Open, Search, 0, Yield, [], Chosen, Stopped),
+    needed(Chosen, Rules),
+    spent(Budget, Spent, Passed).
 
-sets(List, Sets) :-
-    compound_name_arguments(Sets, sets, List).
+make_stream(Layout, Columns, All, Output-Active, Prover, Stream) :-
+    Others is All xor Active,
+    first_rows(Others, 2000, Foils),
+    empty_heap(Pool),
+    fields(Stream, stream(output:Output, task:task(Layout, Columns, Prover, Active, Foils),
+                          uncovered:Active, pool:Pool, offer:none, count:0)).
+
+covered(Stream) :-
+    fields(Stream, stream(uncovered:Uncovered)),
+    Uncovered =:= 0.
+
+%   Count rules are chosen so far, and the last of them brought Yield new rows.
+
+choose(Streams, Search, Count, Yield, Chosen0, Chosen, Stopped) :-
+    fields(Search, search(max:Max)),
+    (   Streams == []
+    ->  Chosen = Chosen0, Stopped = false
+    ;   Count >= Max
+    ->  needed(Chosen0, Needed),
+        length(Needed, Fewer),
+        (   Fewer < Max
+        ->  choose(Streams, Search, Fewer, Yield, Needed, Chosen, Stopped)
+        ;   Chosen = Needed, Stopped = false
+        )
+    ;   select(Stream0, Streams, Stream, Offering),
+        fields(Stream0, stream(offer:none))
+    ->  turn_end(Streams, Search, Count, Yield, End),
+        (   offer(Stream0, Search, End, Stream)
+        ->  choose(Offering, Search, Count, Yield, Chosen0, Chosen, Stopped)
+        ;   convlist(offered, Streams, Offers),
+            Room is integer(Max - Count),
+            findall(Offer, limit(Room, member(Offer, Offers)), Last),
+            append(Last, Chosen0, Chosen),
+            Stopped = true
+        )
+    ;   map_list_to_pairs(claim(Search), Streams, Pairs),
+        sort(1, @>=, Pairs, [(_-New)-Best|Rest]),
+        pairs_values(Rest, Others),
+        take(Best, Rule, Taken),
+        exclude(covered, [Taken|Others], Open),
+        Next is Count + 1,
+        choose(Open, Search, Next, New, [Rule|Chosen0], Chosen, Stopped)
+    ).
+
+%   The next offer may try seeds until this share of the pace is spent. The rules to come
+%   bring ever fewer rows, so there will be more of them than the last Yield suggests.
+
+turn_end(Streams, Search, Count, Yield, End) :-
+    fields(Search, search(max:Max)),
+    foldl(add_uncovered, Streams, 0, Uncovered),
+    length(Streams, Outputs),
+    Coming is min(Max - Count, Uncovered * min(1, 3 / Yield)) + Outputs + 10,
+    pace_spent(Search, Share),
+    End is Share + (1 - Share) * 1.5 / Coming.
+
+pace_spent(Search, Share) :-
+    fields(Search, search(budget:Budget, pace:Pace)),
+    share_spent(Budget, Pace, 0.6, Share).
+
+add_uncovered(Stream, Count0, Count) :-
+    fields(Stream, stream(uncovered:Uncovered)),
+    Count is Count0 + popcount(Uncovered).
+
+%   It fails if the budget runs out before one seed has given a rule.
+
+offer(Stream0, Search, End, Stream) :-
+    Stream0 = stream(Output, Task, Uncovered, Pool0, _, Count),
+    first_rows(Uncovered, 2000, Wanted),
+    Tries is min(100, popcount(Wanted)),
+    From is Count * 7919 mod (msb(Wanted) + 1),     % so that each turn has other seeds
+    findall(Rule, grown(Tries, From, Search, End, Task, Wanted, Rule), Fresh),
+    sort(Fresh, [First|Others]),
+    foldl(add_rule(Uncovered), [First|Others], Pool0, Pool1),
+    best_rule(Uncovered, Pool1, Best, Pool),
+    Stream = stream(Output, Task, Uncovered, Pool, Best, Count).
+
+grown(Tries, From, Search, End, Task, Wanted, Rule) :-
+    next_row(Wanted, From, Seed),
+    (   within_budget(grow_rule(Task, Wanted, Seed, Rule))
+    ;   Tries > 1,
+        pace_spent(Search, Share),
+        Share < End,
+        Fewer is Tries - 1,
+        After is Seed + 1,
+        grown(Fewer, After, Search, End, Task, Wanted, Rule)
+    ).
+
+add_rule(Uncovered, Rule, Pool0, Pool) :-
+    cost(Uncovered, Rule, Cost),
+    ( Cost = Yield-_, Yield =:= 0 -> Pool = Pool0 ; add_to_heap(Pool0, Cost, Rule, Pool) ).
+
+%   A rule costs what there is to read, and the lowest Cost is the best.
+
+cost(Uncovered, rule(Rows, Cube), Yield-Support) :-
+    length(Cube, Length),
+    Yield is -popcount(Rows /\ Uncovered) / (Length + 0.5),
+    Support is -popcount(Rows).
+
+%   Costs only rise as rows get covered, so the first one that is up to date is the best.
+
+best_rule(Uncovered, Pool0, Best, Pool) :-
+    get_from_heap(Pool0, Known, Rule, Pool1),
+    (   cost(Uncovered, Rule, Known)
+    ->  Best = Rule, Pool = Pool1
+    ;   add_rule(Uncovered, Rule, Pool1, Pool2),
+        best_rule(Uncovered, Pool2, Best, Pool)
+    ).
+
+offered(Stream, rule(Output, Rows, Cube)) :-
+    fields(Stream, stream(output:Output, offer:rule(Rows, Cube))).
+
+claim(Search, Stream, Turn-New) :-
+    fields(Search, search(quota:Quota)),
+    fields(Stream, stream(uncovered:Uncovered, offer:rule(Rows, _), count:Count)),
+    Turn is -min(Count, Quota),
+    New is popcount(Rows /\ Uncovered).
+
+take(Stream0, Rule, stream(Output, Task, Left, Pool, none, Next)) :-
+    Stream0 = stream(Output, Task, Uncovered, Pool, rule(Rows, _), Count),
+    offered(Stream0, Rule),
+    Left is Uncovered /\ \Rows,
+    Next is Count + 1.
+
+%   Drop, from the narrowest on, each rule whose rows the others of its output cover.
+
+needed(Rules, Kept) :-
+    map_list_to_pairs(arg(1), Rules, Pairs),
+    keysort(Pairs, Sorted),
+    group_pairs_by_key(Sorted, Groups),
+    pairs_values(Groups, ByOutput),
+    foldl(needed_of_output, ByOutput, [], Unsorted),
+    widest_first(Unsorted, Kept).
+
+needed_of_output(Rules, Kept0, Kept) :-
+    widest_first(Rules, Widest),
+    scanl(add_rows, Widest, 0, Unions),
+    reverse(Unions, [_|Wider]),
+    reverse(Widest, Narrowest),
+    foldl(keep_needed, Narrowest, Wider, 0-Kept0, _-Kept).
+
+widest_first(Rules, Sorted) :-
+    map_list_to_pairs(support, Rules, Pairs),
+    sort(1, @>=, Pairs, Descending),
+    pairs_values(Descending, Sorted).
+
+support(rule(_, Rows, _), Support) :-
+    Support is popcount(Rows).
+
+add_rows(rule(_, Rows, _), Union0, Union) :-
+    Union is Union0 \/ Rows.
+
+keep_needed(Rule, Wider, Before0-Kept0, Before-Kept) :-
+    arg(2, Rule, Rows),
+    (   Rows /\ (Before0 \/ Wider) =:= Rows
+    ->  Before = Before0, Kept = Kept0
+    ;   Before is Before0 \/ Rows, Kept = [Rule|Kept0]
+    ).

@@ -25,13 +25,6 @@ argument for every feature. A _target_ is target(Graph, Layout, Claims), where
 the claim If-Then says that node If implies node Then, and Then lies within If.
 So Valid-Root claims that an output is active, and Root-0 that it is not known to be.
 
-For many proofs, Graph may be one of two stand-ins, which give the same answers:
-
-  - indexed(Graph, Index), where argument N of Index keeps node N's feature and branches
-    once they are known, so that one value of a long ladder is found at once.
-  - table(Columns), which has the set of valid inputs for each value of each feature.
-    The inputs are in rising order, and If and Then are sets of them.
-
 Nothing here makes a node, so it costs no more on a huge diagram than the part
 that the cube reaches.
 */
@@ -56,46 +49,10 @@ masks_cube(Layout, Masks, Cube) :-
 %
 %   The inputs of Cube lie within Masks, and each of them refutes a claim.
 
-counterexample(target(table(Columns), _, Claims), Masks, Cube) :-
-    !,
-    member(If-Then, Claims),
-    Foils is If /\ \Then,
-    compound_name_arity(Masks, _, Width),
-    inputs_within(Width, Columns, Masks, Foils, Within),
-    !,
-    First is lsb(Within),
-    findall(Index-Bit,
-            ( arg(Index, Masks, Mask), arg(Index, Columns, Sets),
-              once(( value_in(Mask, Value), arg(Value, Sets, Set), getbit(Set, First) =:= 1 )),
-              Bit is 1 << (Value - 1) ),
-            Cube).
 counterexample(target(Graph, Layout, Claims), Masks, Cube) :-
     member(If-Then, Claims),
     with_trie(Seen, once(refute(walk(Graph, Layout, Masks, Seen), If, Then, Cube))),
     !.
-
-inputs_within(Index, Columns, Masks, Inputs, Within) :-
-    Inputs =\= 0,
-    (   Index =:= 0
-    ->  Within = Inputs
-    ;   arg(Index, Masks, Mask),
-        arg(Index, Columns, Sets),
-        compound_name_arity(Sets, _, Count),
-        (   popcount(Mask) =:= Count
-        ->  Left = Inputs
-        ;   inputs_with(Mask, Sets, 0, With), Left is Inputs /\ With
-        ),
-        Next is Index - 1,
-        inputs_within(Next, Columns, Masks, Left, Within)
-    ).
-
-inputs_with(0, _, Union, With) => With = Union.
-inputs_with(Mask, Sets, Union0, With) =>
-    Value is lsb(Mask) + 1,
-    arg(Value, Sets, Set),
-    Union is Union0 \/ Set,
-    Rest is Mask /\ (Mask - 1),
-    inputs_with(Rest, Sets, Union, With).
 
 %   The values of Mask from the lowest up, numbered from 1.
 
@@ -112,37 +69,21 @@ refute(Walk, If, Then, Cube) :-
     ;   Walk = walk(Graph, Layout, Masks, Seen),
         triple_key(0, If, Then, Key),
         trie_insert(Seen, Key),
-        ( Graph = indexed(Nodes, _) -> true ; Nodes = Graph ),
-        top_feature(Nodes, Layout, If, Then, Index),
+        top_feature(Graph, Layout, If, Then, Index),
         arg(Index, Masks, Mask),
         children(Graph, Layout, Index, If, Ifs),
         children(Graph, Layout, Index, Then, Thens),
         value_in(Mask, Value),
-        child(Ifs, Value, NextIf),
-        child(Thens, Value, NextThen),
+        arg(Value, Ifs, NextIf),
+        arg(Value, Thens, NextThen),
         refute(Walk, NextIf, NextThen, Rest),
         Bit is 1 << (Value - 1),
         Cube = [Index-Bit|Rest]
     ).
 
-%   Children has a node for each value, or is Node itself if that ignores the feature.
-
-children(indexed(Graph, Known), Layout, Index, Node, Children) =>
-    (   Node < 2
-    ->  Children = Node
-    ;   arg(Node, Known, Kept), nonvar(Kept)
-    ->  ( Kept = Index-Own -> Children = Own ; Children = Node )
-    ;   top_feature(Graph, Layout, Node, Node, Tested),
-        children(Graph, Layout, Tested, Node, Own),
-        nb_setarg(Node, Known, Tested-Own),
-        children(indexed(Graph, Known), Layout, Index, Node, Children)
-    ).
-children(Graph, Layout, Index, Node, Children) =>
+children(Graph, Layout, Index, Node, Children) :-
     branches(Graph, Layout, Index, Node, List),
     compound_name_arguments(Children, children, List).
-
-child(Children, Value, Child) :-
-    ( integer(Children) -> Child = Children ; arg(Value, Children, Child) ).
 
 %!  widen(+Target, !Masks, +Index, +More) is semidet.
 %
@@ -229,7 +170,7 @@ conditions(Kind, Name, Cells, [cell(Above, Next)|Chosen], Cs), number_kind(Kind)
               cut_condition(Kind, Name, Side, Cut, Bound) ),
             Cs).
 conditions(category, Name, Values, Chosen, Cs), memberchk(special(other), Chosen) =>
-    subtract(Values, Chosen, Rest),
+    unchosen(Values, Chosen, Rest),
     ( Rest = [Excluded] -> Cs = [Name \= Excluded] ; Cs = [not(Name in Rest)] ).
 conditions(_, Name, _, [Value], Cs) => Cs = [Name = Value].
 conditions(Kind, Name, [Least|Values], [From|Chosen], Cs), ordered_kind(Kind) =>
@@ -244,9 +185,19 @@ conditions(Kind, Name, [Least|Values], [From|Chosen], Cs), ordered_kind(Kind) =>
     ;   Cs = [Lower, Upper]
     ).
 conditions(_, Name, Values, Chosen, Cs) =>
-    (   subtract(Values, Chosen, [Excluded]), Excluded \== special(other)
+    (   unchosen(Values, Chosen, [Excluded]), Excluded \== special(other)
     ->  Cs = [Name \= Excluded]
     ;   Cs = [Name in Chosen]
+    ).
+
+%   Chosen is in the order of Values, so one pass does what subtract/3 does in many.
+
+unchosen([], _, []).
+unchosen([Value|Values], Chosen, Rest) :-
+    (   Chosen = [First|Later], First == Value
+    ->  unchosen(Values, Later, Rest)
+    ;   Rest = [Value|More],
+        unchosen(Values, Chosen, More)
     ).
 
 input_position(Inputs, Condition, Position) :-

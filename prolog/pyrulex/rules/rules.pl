@@ -1,6 +1,6 @@
 :- module(pyrulex_rules,
           [ bdd_rule/3,
-            rule_preview/5,
+            rule_preview/6,
             print_rules/1,
             print_rules/2
           ]).
@@ -9,6 +9,7 @@
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module(library(solution_sequences)).
+:- use_module(budget).
 :- use_module(cover).
 :- use_module(cube).
 :- use_module('../diagram/dates').
@@ -28,9 +29,7 @@ The effort spent before the first rule is bounded by counting
 inferences, not seconds, so that the same diagram always gives the same rules.
 */
 
-:- meta_predicate
-    with_covers(+, +, -, -, -, 0),
-    affordable(+, 0).
+:- meta_predicate with_covers(+, +, -, -, -, 0).
 
 %!  bdd_rule(+Diagram, ?Output, -Conditions:list) is nondet.
 %
@@ -73,10 +72,6 @@ planned(Covers, Lower, Upper, MostNodes, Count) :-
     Inferences is 2_000_000 + 400 * MostNodes,
     affordable(Inferences, cover_size(Covers, Lower, Upper, Count)).
 
-affordable(Inferences, Goal) :-
-    call_with_inference_limit(once(Goal), Inferences, Result),
-    Result \== inference_limit_exceeded.
-
 %   Groups that are scattered over the order can make the counted diagram huge.
 
 groups(target(Graph, Layout, [Valid-Root]), Groups) :-
@@ -102,38 +97,46 @@ with_covers(target(Graph, Layout, [Valid0-Root]), Groups, covers(Store, Counted,
                  ite(Store, Valid, Lower, 1, Upper),
                  with_trie(Memo, Goal) )).
 
-%!  rule_preview(+Diagram, +Output, +Max, -Rules:list(list), -Total) is det.
+%!  rule_preview(+Diagram, +Output, +Max, +Effort, -Rules:list(list), -Total) is det.
 %
-%   Rules are up to Max short rules, found with bounded effort. If all rules of
-%   bdd_rule/3 could be counted, Total is their number and Rules are the first.
+%   Rules are up to Max short rules. If all rules of bdd_rule/3 can be counted within
+%   Effort inferences, Total is their number and Rules are the first.
 %   Otherwise Total is `unknown`, and Rules are other rules that cannot be shortened.
 
-rule_preview(Diagram, Output, Max, Rules, Total) :-
+rule_preview(Diagram, Output, Max, _, Rules, Total) :-
     bdd_property(Diagram, rules(_)),
     !,
     findall(Rule, bdd_rule(Diagram, Output, Rule), All),
     length(All, Total),
     findall(Rule, limit(Max, member(Rule, All)), Rules).
-rule_preview(Diagram, Output, Max, Rules, Total) :-
+rule_preview(Diagram, Output, Max, Effort, Rules, Total) :-
     target(Diagram, Output, Target),
-    Target = target(Graph, Layout, [Valid-Root]),
-    groups(Target, Groups),
-    Most is min(25_000, 2500 + 10 * Max),       % a few rules must not take long
-    (   ( Groups \== [] -> true ; affordable(200_000, graph_size(Graph, [Valid, Root], _)) ),
-        with_covers(Target, Groups, Covers, Lower, Upper,
-                    ( planned(Covers, Lower, Upper, Most, Count),
-                      findall(Cube, limit(Max, shortest_cube(Covers, Lower, Upper, Cube)), Cubes) ))
-    ->  Total = Count,
-        arg(2, Covers, Used)
+    (   affordable(Effort, first_cubes(Target, Max, Layout, Cubes, Count))
+    ->  Total = Count
     ;   Total = unknown,
-        Used = Layout,
+        arg(2, Target, Layout),
         Tries is min(Max, 20),
-        findall(Cube, ( between(1, Tries, Seed), sample_cube(Target, Seed, Cube) ), Sample),
+        make_budget(Effort, 1.0e9, Budget),
+        findall(Cube,
+                ( between(1, Tries, Seed),
+                  ( Seed == 1 -> true ; within_budget(check_budget(Budget)) ),
+                  sample_cube(Target, Seed, Cube) ),
+                Sample),
         map_list_to_pairs(length, Sample, Pairs),
         sort(Pairs, Sorted),
         pairs_values(Sorted, Cubes)
     ),
-    maplist(conditions(Diagram, Used), Cubes, Rules).
+    maplist(conditions(Diagram, Layout), Cubes, Rules).
+
+first_cubes(Target, Max, Layout, Cubes, Count) :-
+    Target = target(Graph, _, [Valid-Root]),
+    groups(Target, Groups),
+    Most is min(25_000, 2500 + 10 * Max),       % a few rules must not take long
+    ( Groups \== [] -> true ; affordable(200_000, graph_size(Graph, [Valid, Root], _)) ),
+    with_covers(Target, Groups, Covers, Lower, Upper,
+                ( planned(Covers, Lower, Upper, Most, Count),
+                  findall(Cube, limit(Max, shortest_cube(Covers, Lower, Upper, Cube)), Cubes) )),
+    arg(2, Covers, Layout).
 
 sample_cube(Target, Seed, Cube) :-
     Target = target(Graph, Layout, [Valid-Root]),
@@ -178,7 +181,7 @@ print_rules(Diagram, Max) :-
     bdd_property(Diagram, valid(Valid)),
     forall(bdd_count(Diagram, Output, Count),
            ( format('~q: ~D of ~D valid inputs~n', [Output, Count, Valid]),
-             rule_preview(Diagram, Output, Max, Rules, Total),
+             rule_preview(Diagram, Output, Max, 100_000_000, Rules, Total),
              maplist(print_rule, Rules),
              length(Rules, Shown),
              print_rest(Total, Shown) )),

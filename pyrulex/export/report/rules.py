@@ -133,6 +133,8 @@ def _extent(summary: Summary) -> str:
         return text
     if coverage.rows and summary.guarantee.kind == "proven":
         return f"{count:,} rule{' is' if count == 1 else 's are'} listed."
+    if coverage.timed_out or (coverage.rows and coverage.rows.stopped):
+        return f"The table has the {count:,} rules that were found before the search's limit."
     total = "more" if coverage.more is None else f"{count + coverage.more:,}"
     return (
         f"The table has {count:,} of {total} rules, and the search sees only these. A report holds "
