@@ -1,16 +1,19 @@
-"""Time and memory of extraction on wide tables: python experiments/bench_wide.py"""
+"""Time and memory of extraction on wide and tall tables, under timeouts, and two at once."""
 
+import multiprocessing
+import os
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from measure import on_one_core, peak_megabytes, print_header, print_row, timed
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import pyrulex
+from experiments.measure import on_one_core, peak_megabytes, print_header, print_row, timed
 
 
 def fitted(X: Any, y: Any, *front: Any) -> Any:
@@ -34,22 +37,23 @@ def categories(rows: int, columns: int) -> tuple[Any, Any]:
     return fitted(X, kinds % 2, OneHotEncoder()), X
 
 
-def encoded_categories(rows: int, columns: int) -> tuple[Any, Any]:
-    """The same network without its pipeline, for encoder="one-hot"."""
-    pipeline, X = categories(rows, columns)
-    return pipeline[-1], X
-
-
 OBSERVED = {"constraint": "observed"}
-HURRIED = {**OBSERVED, "method": "exact", "timeout": 1}
-ONE_HOT = {"encoder": "one-hot"}
 CASES: dict[str, tuple[Any, int, int, dict[str, Any]]] = {
     "500 rows of 3,000 numbers": (numbers, 500, 3000, {}),
-    "200 related categories, observed": (encoded_categories, 3000, 200, OBSERVED | ONE_HOT),
-    "200 categories, exact, timeout=1": (encoded_categories, 3000, 200, HURRIED | ONE_HOT),
-    "200 related categories in a pipeline, observed": (categories, 3000, 200, OBSERVED),
-    "200 categories in a pipeline, exact, timeout=1": (categories, 3000, 200, HURRIED),
+    "the same, a scorecard": (numbers, 500, 3000, {"method": "scorecard"}),
+    "the same, timeout=2": (numbers, 500, 3000, {"timeout": 2}),
+    "500 rows of 10,000 numbers": (numbers, 500, 10_000, {}),
     "500 rows of 10,001 numbers": (numbers, 500, 10_001, {}),
+    "a million rows of 20 numbers, timeout=3": (numbers, 1_000_000, 20, {"timeout": 3}),
+    "60 related categories, observed": (categories, 3000, 60, OBSERVED),
+    "200 related categories, observed": (categories, 3000, 200, OBSERVED),
+    "the same, timeout=3": (categories, 3000, 200, OBSERVED | {"timeout": 3}),
+    "the same, exact, timeout=1": (
+        categories,
+        3000,
+        200,
+        OBSERVED | {"method": "exact", "timeout": 1},
+    ),
 }
 
 
@@ -65,7 +69,31 @@ def run(name: str) -> list[Any]:
     return [name, *timed(outcome, *make(rows, columns), options), peak_megabytes()]
 
 
-if __name__ == "__main__":
+def distil_after(start: Any) -> float:
+    model, X = numbers(3000, 36)
+    pyrulex.extract(model, X[:50], effort=0.01)  # which loads the compiled loops
+    start.wait()
+    return timed(pyrulex.extract, model, X, splits="sparse")[1]
+
+
+def at_once(count: int) -> float:
+    """The longest time of so many sparse distillations, each in a process with BLAS as it comes."""
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.pop(name, None)
+    spawn = multiprocessing.get_context("spawn")
+    with spawn.Manager() as manager, ProcessPoolExecutor(count, spawn) as pool:
+        return max(pool.map(distil_after, [manager.Barrier(count)] * count))
+
+
+def main() -> None:
     print_header(["case", "result", "seconds", "peak MB"])
     for case in CASES:
         print_row(on_one_core(run, case))
+    print()
+    print_header(["sparse distillation, 36 features", "alone, s", "two at once, s", "ratio"])
+    alone, both = at_once(1), at_once(2)
+    print_row(["3,000 rows", alone, both, both / alone])
+
+
+if __name__ == "__main__":
+    main()

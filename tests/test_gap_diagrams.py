@@ -24,7 +24,7 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.exact.labelled import extract_labelled
 from pyrulex.model import as_model
-from pyrulex.surrogate.grouped import GroupedNeighbourhood
+from pyrulex.surrogate.neighbourhood import GroupedNeighbourhood
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 LEVELS = pd.CategoricalDtype(["low", "mid", "high", "top"], ordered=True)

@@ -83,3 +83,14 @@ def test_spelling_out_observed_stops_at_the_deadline():
     model = as_model(first_is_v0, letters(20, [3, 3]), discrete=True)
     with pytest.raises(pyrulex.LimitError, match="no result within"), time_limit(1e-9):
         pairs.with_observed(observed, model.schema, ["c0", "c1"], model.rows)
+
+
+@pytest.mark.parametrize("options", [{"method": "scorecard"}, {"splits": "oblique", "effort": 0.1}])
+def test_the_columns_that_matter_are_found_among_hundreds(options):
+    X = np.random.default_rng(0).normal(size=(2500, 520))
+
+    def model(rows):
+        return rows[:, 7] - rows[:, 515] > 0
+
+    result = pyrulex.extract(model, X[:2000], max_conditions=6, **options)
+    assert (result.predict(X[2000:]) == model(X[2000:])).mean() > 0.93

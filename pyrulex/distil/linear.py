@@ -14,6 +14,7 @@ from pyrulex.tree.splits import short_between, significant
 
 SPARSE_TERMS = 3
 _ROWS = 6000  # a sparse direction is fitted to half as many rows, a dense one to twice as many
+_MOST_ADDENDS = 200  # in one fit, whose cost grows with their square
 _STEPS = 600  # roughly the number of candidate thresholds
 _TIE = 2e-3  # a sum within this many steps of a threshold may be on it, but for rounding
 
@@ -63,6 +64,8 @@ def _fit(
     if len(points) < 8 or len(usable) < 2 or y.min() == y.max():
         return None
     weights = weights / weights.mean()
+    if len(usable) > _MOST_ADDENDS:
+        usable = _promising(sample, points, usable, y, weights)
     x = np.ones((len(points), len(usable) + 1), np.float32)
     x[:, 1:] = points if len(usable) == points.shape[1] else points[:, usable]
     x[:, 1:] -= weights @ x[:, 1:] / len(x)
@@ -73,6 +76,15 @@ def _fit(
     effects = abs(slopes) * (x[:, 1:].std(axis=0) + 1e-6)
     kept = effects > 0.01 * effects.max()
     return (usable[kept], slopes[kept], effects[kept]) if kept.sum() > 1 else None
+
+
+def _promising(sample: Sample, points: Array, usable: Array, y: Array, weights: Array) -> Array:
+    """The addends that go most with `y` by themselves."""
+    mean, pull = weights @ points / len(y), weights * (y - weights @ y / len(y))
+    variance = np.maximum(weights @ points**2 / len(y) - mean**2, 1e-6)
+    merits = ((pull @ points) ** 2 / variance)[usable]
+    sample.work += 4 * points.size
+    return np.sort(usable[np.argsort(-merits, kind="stable")[:_MOST_ADDENDS]])
 
 
 def _logistic(sample: Sample, x: Array, y: Array, weights: Array, robust: int = 4) -> Array:

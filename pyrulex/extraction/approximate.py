@@ -8,7 +8,7 @@ from importlib import import_module
 from inspect import Parameter, signature
 from typing import Any
 
-from pyrulex._util.deadline import due_after
+from pyrulex._util.deadline import due_after, seconds_until_due
 from pyrulex._util.parallel import job_count, one_blas_thread
 from pyrulex._util.progress import phase
 from pyrulex.constraints import TRUE
@@ -55,7 +55,7 @@ def approximate(
         else:
             with due_after(0.45 if rivals else 1):
                 result = fit(problem, held, method, _solver(method, options), **limits)
-        if rivals:
+        if rivals and seconds_until_due():
             with due_after(0.9):
                 card = fit_card(untouched, held, _solver("scorecard", budget))
             result = most_faithful(problem, [result, card])

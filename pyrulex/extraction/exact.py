@@ -22,7 +22,7 @@ from pyrulex.exact.labelled import extract_labelled
 from pyrulex.exact.threshold import extract_bdd
 from pyrulex.extraction.request import Request
 from pyrulex.model import Model
-from pyrulex.surrogate.width import WIDE
+from pyrulex.surrogate.width import WIDE, column_count
 
 AUTO_INPUTS = 2_000_000  # valid inputs up to which "auto" is exact, which takes seconds
 AUTO_PAIRS = 100_000  # pairs of values up to which "auto" spells out "observed" for a wide table
@@ -44,14 +44,15 @@ def exact_rules(request: Request, **options: Any) -> Diagram:
 
 def exact_if_in_reach(request: Request, **options: Any) -> Diagram:
     """As `exact_rules`, but with a LimitError as soon as it shows that they would take long."""
+    # What the model for trees can tell is asked of that one, which saves reading it twice.
     if _has_fractions(request.X) and _is_continuous(request.wide):
         raise LimitError("the model sees a real number")
+    if column_count(request.X) > WIDE and _has_too_many_pairs(request):
+        raise LimitError("there are too many pairs of values to spell out")
     model = request.discrete
     schema, valid = model.schema, request.valid(model)
     if not schema.finite or model.task == "value":
         raise LimitError("the inputs or the answers are not discrete")
-    if len(schema) > WIDE and pair_count(schema) > AUTO_PAIRS and mentions_observed(valid, schema):
-        raise LimitError("there are too many pairs of values to spell out")
     if schema.size > AUTO_INPUTS and not _has_tuned_path(model):
         valid &= request.hot(model)
         if valid == TRUE or (observed_count(valid, schema, model.rows) or 0) > _DOUBT * AUTO_INPUTS:
@@ -102,6 +103,13 @@ def _tuned(model: Model, constraint: Constraint, **options: Any) -> Diagram:
         view=model.view,
         new_invalid=new_invalid_share(constraint, schema, codes),
     )
+
+
+def _has_too_many_pairs(request: Request) -> bool:
+    if "observed" not in request.asked.features:
+        return False
+    schema = request.wide.schema
+    return mentions_observed(request.asked, schema) and pair_count(schema) > AUTO_PAIRS
 
 
 def _has_fractions(X: Any) -> bool:

@@ -49,10 +49,10 @@ class Request:
         """The caller's constraint, or else the network's own."""
         if self.constraint is None and model.network is not None:
             return as_constraint(model.network.constraint)
-        return self._asked
+        return self.asked
 
     @cached_property
-    def _asked(self) -> Constraint:
+    def asked(self) -> Constraint:
         return as_constraint(self.constraint)
 
     def hot(self, model: Model) -> Constraint:

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from pyrulex._util.progress import phase
 from pyrulex.data.schema import Schema, as_table, default_names
 from pyrulex.data.values import Array, plain
 from pyrulex.errors import InputError, listing
+from pyrulex.model.asking import Asker
 from pyrulex.model.check import mismatch, trial_rows
 from pyrulex.model.form import form_of
 from pyrulex.model.front import Front
-from pyrulex.model.inputs import accepted_schema, shown_schema, takes, with_bins
+from pyrulex.model.inputs import accepted_schema, shown_schema, with_bins
 from pyrulex.model.model import Model
 from pyrulex.model.reading import View, read_output
 from pyrulex.model.threshold import at_threshold
@@ -110,7 +110,7 @@ def _connected(front: Front, schema: Schema, rows: Array | None) -> Model:
 
     model = Model(schema, lambda codes: source.call(feed(codes)), "classes", [], rows=rows)
     model.ask_probabilities, model.obstacle = on_codes(source.probabilities), source.obstacle
-    model.takes = partial(takes, front, schema, rows)
+    model.taking = Asker(front, schema, rows).taking
     front.connect(model)
     is_own = source.network is None or (source.network.origin is None and front.passes_rows_on)
     if not (is_own or source.cannot_run):

@@ -1,7 +1,6 @@
 """Which raw values a model takes: what X shows, less what it rejects, plus what it accepts."""
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +8,9 @@ import numpy as np
 
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import MISSING, OTHER, Array, Special, gaps
+from pyrulex.data.values import MISSING, OTHER, Array
 from pyrulex.errors import InputError
+from pyrulex.model.asking import Asker
 from pyrulex.model.features import align_signs, categories, infer, rare_counts, table_columns
 from pyrulex.model.form import column_dtypes
 from pyrulex.model.front import Front
@@ -60,14 +60,21 @@ def accepted_schema(
     made_from = defaultdict(list)
     for column in found[0] if found else ():
         made_from[column.raw].append(column)
-    features = []
-    for i, feature in enumerate(shown.features):
-        if found is None and other and feature.kind == "category":
-            raise InputError("other_categories needs an encoder that pyrulex can read")
-        if columns := made_from[i]:
-            features.append(_by_columns(feature, columns, wide, other))
-        else:  # also where the steps drop the feature, for they may reject a value before that
-            features.append(_by_asking(front, shown, codes, i, wide or other))
+    if found is None and other and any(feature.kind == "category" for feature in shown.features):
+        raise InputError("other_categories needs an encoder that pyrulex can read")
+    features = list(shown.features)
+    for i, columns in made_from.items():
+        features[i] = _by_columns(features[i], columns, wide, other)
+    # These include what the steps drop, for they may reject a value before that.
+    unread = [i for i in range(len(features)) if i not in made_from]
+    asker = Asker(front, shown, codes)
+    for i in unread:
+        if features[i].missing and not asker.answers([i], MISSING):
+            values = tuple(value for value in features[i].values if value is not MISSING)
+            features[i] = replace(features[i], values=values, missing=False)
+    if wide or other:
+        for i in asker.taking([i for i in unread if _is_free_text(features[i])], OTHER):
+            features[i] = features[i].taking(OTHER)
     schema = replace(shown, features=tuple(features))
     return schema, codes if X is None or schema == shown else schema.encode(X)
 
@@ -94,30 +101,9 @@ def _by_columns(feature: Feature, columns: list[Column], wide: bool, other: bool
     return replace(feature, fill=fills[0]) if wide and fills and not feature.missing else feature
 
 
-def _by_asking(front: Front, shown: Schema, codes: Array | None, i: int, wide: bool) -> Feature:
-    feature = shown.features[i]
-    if feature.missing and not takes(front, shown, codes, i, MISSING):
-        values = tuple(value for value in feature.values if value is not MISSING)
-        feature = replace(feature, values=values, missing=False)
+def _is_free_text(feature: Feature) -> bool:
     is_text = feature.kind == "category" and all(isinstance(v, str) for v in feature.listed)
-    if wide and is_text and not feature.ranked and takes(front, shown, codes, i, OTHER):
-        return feature.taking(OTHER)
-    return feature
-
-
-def takes(front: Front, schema: Schema, codes: Array | None, i: int, special: Special) -> bool:
-    """Whether the model itself answers a row whose feature i is missing, or another category."""
-    row = schema.example
-    for k, column in enumerate([] if codes is None else codes.T):
-        if not schema.features[k].values and len(present := column[~gaps(column)]):
-            row[0, k] = present[0]
-    feature = schema.features[i].taking(special)
-    wider = replace(schema, features=(*schema.features[:i], feature, *schema.features[i + 1 :]))
-    feed = front.feeder(wider, row.copy())
-    row[0, i] = feature.code(special)
-    with suppress(Exception), np.errstate(all="ignore"):  # whatever the model's library raises
-        return not gaps(np.ravel(front.source.call(feed(row)))).any()
-    return False
+    return is_text and not feature.ranked
 
 
 def with_bins(schema: Schema, encoding: Encoding, columns: list[Column], codes: Array) -> Schema:

@@ -34,8 +34,8 @@ class Model:
     where the steps before it are not understood, what `transform` gives. `ask_scores` gives the
     model's own values of the copy's outputs.
 
-    `rows` are the codes of X. `takes(i, special)` asks the model itself whether it answers a row
-    whose feature i is missing, or another category.
+    `rows` are the codes of X. `taking(places, special)` asks the model itself in which of these
+    features it takes a gap, or another category.
     """
 
     schema: Schema
@@ -52,7 +52,7 @@ class Model:
     ask_scores: Callable[[Array], Any] | None = None
     is_probability: bool = False
     rows: Array | None = field(default=None, repr=False)
-    takes: Callable[[int, Special], bool] = lambda i, special: False
+    taking: Callable[[list[int], Special], list[int]] = lambda places, special: []
     view: Any = field(default=None, repr=False)
 
     @property
@@ -111,7 +111,7 @@ class Model:
 
         Unless `exactly`, a score within rounding of the boundary may fall to either side.
         """
-        return self._batched(lambda part: self._decide(part, exactly), codes)
+        return self.in_batches(lambda part: self._decide(part, exactly), codes)
 
     def answers(self, decisions: Array) -> Array:
         """Decisions as the user's labels. One independent output is flattened."""
@@ -130,11 +130,13 @@ class Model:
         """(rows, labels), from scores where the model has them, and else 0 and 1."""
         if self.network is not None:
             network = self.network
-            scores = self._batched(lambda part: network.forward(self.inputs(part)), codes)
+            scores = self.in_batches(lambda part: network.forward(self.inputs(part)), codes)
         elif self.gives_labels and self.ask_probabilities is None:
             return self.active(codes).astype(float)
         else:
-            scores = self._numbers(self._batched(self.ask_probabilities or self.ask, codes), codes)
+            scores = self._numbers(
+                self.in_batches(self.ask_probabilities or self.ask, codes), codes
+            )
         if scores.shape[1] == 1:
             if self.is_probability:  # the odds are scaled so that the cut falls on a half
                 on = scores * (1 - self.cut) / (scores * (1 - self.cut) + (1 - scores) * self.cut)
@@ -152,7 +154,8 @@ class Model:
         rivals = np.where(np.arange(low.shape[1]) == best[:, None], -np.inf, high)
         return best, low.max(axis=1) > rivals.max(axis=1)
 
-    def _batched(self, function: Callable[[Array], Any], codes: Array) -> Array:
+    def in_batches(self, function: Callable[[Array], Any], codes: Array) -> Array:
+        """A function of rows, applied so that it keeps to bounded memory and to the time limit."""
         width = self.network.spans()[-1][1].stop if self.network else len(self.schema)
         size = max(_FEWEST_ROWS, _CELLS // width)
         if not len(codes):
@@ -164,7 +167,7 @@ class Model:
             before = time.monotonic()
             if before - start > _MOMENT:
                 check_time()
-            parts.append(function(codes[done : done + step]))
+            parts.append(np.atleast_1d(function(codes[done : done + step])))
             done += step
             if time.monotonic() - before < _MOMENT / 2:
                 step = min(size, 4 * step)

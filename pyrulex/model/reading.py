@@ -51,7 +51,7 @@ def read_output(
 ) -> tuple[str, tuple[Any, ...]]:
     """Set the model's task, cut and labels. It returns the reading, and the model's own labels."""
     network, activation = model.network, source.last_activation
-    seen = np.zeros((1, len(network.outputs))) if network else np.asarray(model.ask(sample))
+    seen = np.zeros((1, len(network.outputs))) if network else model.in_batches(model.ask, sample)
     width = seen.shape[1] if seen.ndim > 1 else 1
     scores = seen.dtype.kind == "f"
     if network:

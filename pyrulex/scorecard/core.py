@@ -10,6 +10,7 @@ from pyrulex.scorecard.atoms import Atoms
 from pyrulex.scorecard.points import Targets
 from pyrulex.scorecard.rounding import round_points
 from pyrulex.scorecard.sample import labelled_rows, targets_of
+from pyrulex.scorecard.screening import screened
 from pyrulex.scorecard.search import Search
 from pyrulex.surrogate.problem import Problem
 
@@ -24,7 +25,7 @@ def solve(problem: Problem, max_conditions: int = 40) -> Card:
         shift, unit = float(answers.mean()), float(answers.std()) or 1.0
     elif len(answers) < 2:
         return Card((0.0,), ())
-    atoms = Atoms(problem.schema, codes)
+    atoms = Atoms(*screened(problem.schema, codes, answers))
     targets = targets_of((answers - shift) / unit, weights, is_value)
     search = Search(atoms, targets, max_conditions, problem.random)
     with reporter(problem.progress, "choosing terms") as report:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex._util.deadline import due_after
+from pyrulex._util.deadline import due_after, seconds_until_due
 from pyrulex._util.options import count_or_none
 from pyrulex.constraints import Constraint
 from pyrulex.constraints.formula import condition_size
@@ -34,6 +34,7 @@ _MOST_HELD_OUT = 2000
 _FEWEST_MEASURED = 30  # rows, below which a figure would say nothing
 _SMALL = 2000  # rows, below which a tenth is too few to measure on, and too many to lose
 _FOLDS = 3
+_FOLD_SECONDS = 0.004  # for each column, below which there is no time for further fits
 _OWN_DEPTH = ("anndt", "hypinv")  # the methods that have a setting of that name to grow by
 _CHANCE_ROWS, _NEW_CHANCE_ROWS = 20_000, 2000  # real and new rows for the leaves' probabilities
 _PRUNING_ROWS = 20_000
@@ -46,13 +47,16 @@ def pose(
 ) -> tuple[Problem, Array]:
     """The problem on most rows, and the others, which are held out to measure fidelity.
 
-    `holdout` is their share. "auto" is a tenth, but a small table keeps all its rows and has folds.
+    `holdout` is their share. "auto" is a tenth, but a small table keeps all its rows and has folds,
+    or if time is too short for those, holds out a fifth.
     """
     codes, folds = model.rows, 0
     assert codes is not None
     if isinstance(holdout, str) and holdout == "auto":
         folds = _FOLDS if _FEWEST_MEASURED <= len(codes) < _SMALL else 0
         holdout = 0.0 if folds else 0.1
+        if folds and seconds_until_due() < _FOLD_SECONDS * len(model.schema):
+            folds, holdout = 0, 0.2
     if not isinstance(holdout, Real) or not 0 <= float(holdout) < 1:
         raise InputError(f"holdout must be at least 0 and below 1, found {holdout!r}")
     if isinstance(random_state, np.random.RandomState):

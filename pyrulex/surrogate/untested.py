@@ -13,7 +13,7 @@ from pyrulex.model import Model
 from pyrulex.model.form import column_dtypes
 from pyrulex.network.columns import unchanged
 
-_MOST_ASKED = 100  # columns that the model is asked about one by one, since each takes a call
+_MOST_ASKED = 100  # flags that the model is asked about one by one, since each takes a call
 
 
 def widened(model: Model, row: Array, used: Collection[str]) -> Schema:
@@ -38,13 +38,11 @@ def widened(model: Model, row: Array, used: Collection[str]) -> Schema:
         whole = [i for i in unused if not features[i].missing and features[i].fill is None]
         numbers = [i for i in whole if features[i].kind != "category"]
         taken = set(numbers if _answers(model, row, numbers, np.nan) else ())
-        rest = [i for i in whole if i not in taken][:_MOST_ASKED]
-        for i in taken.union(i for i in rest if model.takes(i, MISSING)):
+        for i in taken.union(model.taking([i for i in whole if i not in taken], MISSING)):
             features[i] = features[i].taking(MISSING)
         closed = [i for i in unused if features[i].kind == "category"]
-        for i in [i for i in closed if OTHER not in features[i].values][:_MOST_ASKED]:
-            if model.takes(i, OTHER):
-                features[i] = features[i].taking(OTHER)
+        for i in model.taking([i for i in closed if OTHER not in features[i].values], OTHER):
+            features[i] = features[i].taking(OTHER)
     return replace(model.schema, features=tuple(features))
 
 

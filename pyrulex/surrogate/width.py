@@ -14,10 +14,14 @@ def affordable(rows: int, columns: int) -> int:
     return rows if columns <= WIDE else max(1, rows * WIDE // columns)
 
 
+def column_count(X: Any) -> int:
+    table = as_table(X)
+    return len(table) if isinstance(table, dict) else int(table.shape[1])
+
+
 def check_width(X: Any) -> None:
     """Raise a LimitError if a table has too many columns for a tree or a scorecard."""
-    table = as_table(X)
-    if (columns := len(table) if isinstance(table, dict) else table.shape[1]) > MAX_COLUMNS:
+    if (columns := column_count(X)) > MAX_COLUMNS:
         raise LimitError(
             f"X has {columns:,} columns, and a tree or a scorecard takes at most {MAX_COLUMNS:,}. "
             "Pass the columns that matter, and a function that fills in the others for the model"
