@@ -24,6 +24,23 @@ def job_count(n_jobs: int | None) -> int:
     return max(1, joblib.effective_n_jobs(n_jobs))
 
 
+def spread_waiting(
+    function: Callable[[Item], Value], items: Iterable[Item], n_jobs: int
+) -> list[Value]:
+    """`map` for work that only waits for another process: in threads, which start at once,
+    unless `parallel_config` names a backend."""
+    import joblib
+
+    return list(joblib.Parallel(n_jobs, prefer="threads")(map(joblib.delayed(function), items)))
+
+
+def waits_in_threads() -> bool:
+    """Whether `spread_waiting` would stay in this process."""
+    from joblib.parallel import get_active_backend
+
+    return bool(get_active_backend(prefer="threads")[0].uses_threads)
+
+
 def one_blas_thread() -> AbstractContextManager[Any]:
     """Our products are many and small. On a busy machine, BLAS's threads would spend most of their
     time waiting for each other."""

@@ -1,13 +1,18 @@
 """Cutting the valid inputs of a model into blocks, and settling whole blocks by bounds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from pyrulex.data.feature import Feature
+from pyrulex import engine
+from pyrulex._util.deadline import check_time
+from pyrulex.bdd.nodes import feature_term, formula_term, ladders
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
+from pyrulex.engine import Term
 from pyrulex.model import Model
 from pyrulex.network.bounds import input_weights, signal_range, sum_rounding
 
@@ -16,17 +21,35 @@ MAX_BLOCKS = 400_000
 
 
 class Space:
-    """The positions of prolog/pyrulex/bdd/space.pl. Position 1 is the root, and 0 is none."""
+    """The positions of prolog/pyrulex/bdd/space.pl. Position 1 is the root, and 0 is none.
 
-    def __init__(self, table: list[list[int]], levels: list[tuple[Feature, int]], model: Model):
+    They are those of a resolved constraint, with the features in the order `names`.
+    """
+
+    def __init__(self, schema: Schema, names: Sequence[str], valid: Constraint) -> None:
+        features = [schema[name] for name in names]
+        self.schema, levels = schema, ladders(features)
+        self.terms = list(map(feature_term, features)), formula_term(valid, schema)
+        table = engine.call(Term("positions", *self.terms))
         self.total = table[0][1]
         rows = [[1, 0, 0, 0], *table]
         self.size = np.array([min(row[1], 10**300) for row in rows], float)
         self.level, self.low, self.high = np.array([[r[0] - 1, *r[2:]] for r in rows]).T
-        self.width = len(model.schema)
-        self.feature = np.array([*(model.schema.index[f.name] for f, _ in levels), 0])
+        self.width = len(schema)
+        self.feature = np.array([*(schema.index[f.name] for f, _ in levels), 0])
         self.value = np.array([*(value for _, value in levels), 0], np.uint16)
         self.endings = lru_cache(4096)(self._endings)
+
+    def upward(self) -> list[slice]:
+        """The positions of each level that has a test, from the bottom up."""
+        starts = np.flatnonzero(np.diff(self.level[1:], prepend=-1)) + 1
+        return list(map(slice, starts[:-1], starts[1:]))[::-1]
+
+    def probes(self) -> Array:
+        """For each level, the values of the input that takes only its high edge; last, all 0."""
+        probes = np.zeros((len(self.value), self.width), np.uint16)
+        probes[np.arange(len(probes)), self.feature] = self.value
+        return probes
 
     def sample(self, count: int) -> Array:
         """Valid inputs as value positions: all if they fit one block, else so many at random."""
@@ -80,9 +103,11 @@ class Blocks:
 
 def to_codes(model: Model, values: Array) -> Array:
     """Rows of cells as rows of codes."""
-    codes = np.empty(values.shape, order="F")
+    values = np.asfortranarray(values)
+    codes = values.astype(float)
     for i, feature in enumerate(model.schema.features):
-        codes[:, i] = feature.cell_codes.take(values[:, i])
+        if feature.kind != "boolean" or feature.missing:  # else a cell is its code
+            codes[:, i] = feature.cell_codes.take(values[:, i])
     return codes
 
 
@@ -97,6 +122,7 @@ def plan(space: Space, model: Model, max_inputs: int) -> Blocks:
     )
     fresh = np.array([0])
     while True:
+        check_time()
         if bounds is not None:
             decided = bounds.settle(blocks.positions[fresh], blocks.prefixes[fresh])
             blocks.active[fresh], blocks.settled[fresh] = decided
@@ -130,15 +156,13 @@ class _Bounds:
         self.weights = input_weights(network)
         self.reading = np.flatnonzero(self.weights.any(axis=0))
         self.weights = self.weights[:, self.reading]
-        probes = np.zeros((len(space.value), space.width), np.uint16)
-        probes[np.arange(len(probes)), space.feature] = space.value
+        probes = space.probes()
         numbers = model.inputs(to_codes(model, probes))
         gains = (numbers - numbers[-1]) @ self.weights
         self.least = np.zeros((len(space.size), len(self.reading)))
         self.most = self.least.copy()
         self.least[0], self.most[0] = np.inf, -np.inf
-        starts = np.flatnonzero(np.diff(space.level[1:], prepend=-1)) + 1
-        for here in reversed(list(map(slice, starts[:-1], starts[1:]))):
+        for here in space.upward():
             low, high, gain = space.low[here], space.high[here], gains[space.level[here]]
             self.least[here] = np.minimum(self.least[low], self.least[high] + gain)
             self.most[here] = np.maximum(self.most[low], self.most[high] + gain)
@@ -158,6 +182,7 @@ class _Bounds:
     def settle(self, positions: Array, prefixes: Array) -> tuple[Array, Array]:
         outputs, parts = self.model.scorer.output_signals, []
         for start in range(0, len(positions), 4096):
+            check_time()
             low, high = self._range(positions[start : start + 4096], prefixes[start : start + 4096])
             parts.append(self.model.settle(low[:, outputs], high[:, outputs]))
         decisions, sure = map(np.concatenate, zip(*parts, strict=True))

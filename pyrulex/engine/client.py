@@ -8,8 +8,10 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pyrulex._util.deadline import check_time, seconds_left, time_limit, time_up
 from pyrulex._util.progress import Progress
@@ -125,6 +127,8 @@ class _Worker:
 
 _lock = threading.Lock()
 _worker: _Worker | None = None
+_spares: list[_Worker] = []  # idle workers of past crews
+_hired: set[_Worker] = set()  # those that crews are using
 
 
 def call(
@@ -147,10 +151,82 @@ def call(
         except BaseException:
             _stop()
             raise
+    return _result(reply)
+
+
+def _result(reply: terms.Term) -> Any:
     if reply.name == "error":
         kind, message = reply.args
         raise _ERRORS[kind](message)
     return reply.args[0]
+
+
+class Crew:
+    """Further workers, so that threads can make requests side by side. They keep no diagrams.
+
+    To leave the `with` ends all its requests. In another process, a copy is a crew of its own.
+    """
+
+    BRIEF = 1.0  # seconds of work after which a worker may hold too much memory to be kept
+
+    def __init__(self, size: int = 0) -> None:
+        """So many workers start at once, and others when they are needed."""
+        self.lock, self.dismissed = threading.Lock(), False
+        self.busy: set[_Worker] = set()
+        _spares.extend(_Worker() for _ in range(size - len(_spares)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Crew, ()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.dismissed = True
+            for worker in self.busy:
+                worker.process.kill()
+
+    def call(
+        self, request: terms.Term, timeout: float | None = None, progress: Progress | None = None
+    ) -> Any:
+        """As `call`, in a worker that has nothing else to do."""
+        with time_limit(timeout):
+            text, worker = terms.write(request).encode() + b"\n", self._hire()
+            start, keep = time.monotonic(), False
+            try:
+                reply = worker.exchange(text, progress)
+                keep = time.monotonic() - start < self.BRIEF
+            finally:
+                with self.lock:
+                    self.busy.remove(worker)
+                    keep &= not self.dismissed
+                _hired.discard(worker)
+                if keep:
+                    _spares.append(worker)
+                else:
+                    worker.kill()
+        return _result(reply)
+
+    def _hire(self) -> _Worker:
+        with self.lock:
+            if self.dismissed:
+                raise EngineError("the work has been called off")
+            worker = None
+            with suppress(IndexError):
+                while (worker := _spares.pop()).process.poll() is not None:
+                    worker.close()
+                    worker = None
+            worker = worker or _Worker()
+            self.busy.add(worker)
+            _hired.add(worker)
+            return worker
+
+
+@atexit.register
+def _stop_spares() -> None:
+    while _spares:
+        _spares.pop().kill()
 
 
 @atexit.register
@@ -162,11 +238,13 @@ def _stop() -> None:
 
 
 def _disown() -> None:
-    """A forked child must neither talk to its parent's worker nor keep it alive."""
+    """A forked child must neither talk to its parent's workers nor keep them alive."""
     global _lock, _worker
-    if _worker is not None:
-        _worker.close()
-        _worker.process.returncode = 0  # not this process's child to wait for
+    for worker in filter(None, [_worker, *_spares, *_hired]):
+        worker.close()
+        worker.process.returncode = 0  # not this process's child to wait for
+    _spares.clear()
+    _hired.clear()
     _lock, _worker = threading.Lock(), None
 
 

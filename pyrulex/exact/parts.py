@@ -10,8 +10,10 @@ from itertools import product
 
 import numpy as np
 
+from pyrulex._util.deadline import check_time
 from pyrulex.bdd.nodes import Nodes, pack
 from pyrulex.constraints import Constraint, all_of, var
+from pyrulex.data.values import Array
 from pyrulex.rules.graph import Graph
 
 
@@ -35,6 +37,7 @@ def join(parts: Sequence[Nodes | None]) -> Nodes:
             roots = np.maximum(graph.low[roots], graph.high[roots])
         number = np.r_[0, 1, size + np.arange(len(graph) - 2)]
         pieces.append(np.array([graph.test, number[graph.low], number[graph.high]])[:, 2:])
+        pieces[-1][1:, pieces[-1][0] < depth] = 0  # the cube's own nodes reduce to nothing
         tops.append(number[roots])
         size += len(graph) - 2
     for level in reversed(range(depth)):
@@ -44,26 +47,30 @@ def join(parts: Sequence[Nodes | None]) -> Nodes:
         size += len(low)
     test, low, high = np.hstack(pieces)
     made = sum(part.constructed or 0 for part in parts if part is not None)
-    return replace(
-        _reduced(some, Graph(some.graph.tests, test, low, high, 2), [*tops[0].tolist(), 0]),
-        constructed=made,
-    )
+    graph, inner = Graph(some.graph.tests, test, low, high, 2), np.arange(2, size)
+    return replace(_reduced(some, graph, inner, [*tops[0].tolist(), 0]), constructed=made)
+
+
+def size(nodes: Nodes) -> int:
+    """The nodes that the outputs reach, sinks included. It decides between orders."""
+    return int(nodes.graph.reachable(nodes.roots).sum())
 
 
 def canonical(nodes: Nodes) -> Nodes:
     """The same diagram, numbered in a way that does not depend on how it was built."""
-    return _reduced(nodes, nodes.graph, [nodes.valid, *nodes.roots, nodes.undecided])
+    roots = [nodes.valid, *nodes.roots, nodes.undecided]
+    return _reduced(nodes, nodes.graph, np.flatnonzero(nodes.graph.reachable(roots)[2:]) + 2, roots)
 
 
-def _reduced(like: Nodes, graph: Graph, roots: list[int]) -> Nodes:
-    """Equal nodes become one, level by level from the bottom. The last root is the undecided."""
-    inner = np.flatnonzero(graph.reachable(roots)[2:]) + 2
+def _reduced(like: Nodes, graph: Graph, inner: Array, roots: list[int]) -> Nodes:
+    """Equal `inner` nodes become one, by levels from the bottom. The last root is the undecided."""
     inner = inner[np.argsort(-graph.test[inner].astype(np.int16), kind="stable")]
     number, size = np.arange(len(graph)), 2
     levels, pairs = [np.zeros(2, int)], [np.zeros(2, np.int64)]
     for own in (
         np.split(inner, np.flatnonzero(np.diff(graph.test[inner])) + 1) if len(inner) else ()
     ):
+        check_time()
         low, high = number[graph.low[own]], number[graph.high[own]]
         number[own], needed = low, low != high
         distinct, position = np.unique((low << 32 | high)[needed], return_inverse=True)

@@ -1,26 +1,24 @@
 """The diagram of a threshold network."""
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import replace
+from math import inf
 from typing import Any
 
-from pyrulex import engine
-from pyrulex._util.deadline import check_time, time_limit
+from pyrulex._util.deadline import seconds_left, time_limit
 from pyrulex._util.options import positive
-from pyrulex._util.parallel import job_count, spread
+from pyrulex._util.parallel import job_count
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.bdd.diagram import Diagram
-from pyrulex.bdd.nodes import Nodes
 from pyrulex.constraints import Constraint, as_constraint
-from pyrulex.constraints.terms import to_term
 from pyrulex.engine import Term
-from pyrulex.errors import InputError, LimitError, listing
+from pyrulex.errors import InputError, listing
 from pyrulex.exact.labelled import extract_labelled
-from pyrulex.exact.parts import cubes, join
+from pyrulex.exact.nearby import nearby_nodes
+from pyrulex.exact.sweep import Sweep
 from pyrulex.model import View, as_model
 from pyrulex.model.network import load_network
 from pyrulex.network import Network
-from pyrulex.readers.threshold_files import network_facts
 
 
 def extract_bdd(
@@ -47,9 +45,9 @@ def extract_bdd(
         progress: True, False, or a function of (what, count). By default, on a terminal.
     """
     with time_limit(timeout):
-        return _extract(
-            load_network(network), constraint, order, method, max_nodes, n_jobs, progress
-        )
+        loaded = load_network(network)
+        diagram = _extract(loaded, constraint, order, method, max_nodes, n_jobs, progress)
+        return diagram if (left := seconds_left()) == inf else replace(diagram, cover_seconds=left)
 
 
 def _extract(
@@ -85,57 +83,14 @@ def _extract(
     if max_nodes is not None:
         settings.append(Term("max_nodes", int(positive("max_nodes", max_nodes))))
     given = order if isinstance(order, str) else list(map(str, order))
-    # An output that reads the inputs directly has a way that splitting would only slow down.
-    if (jobs := job_count(n_jobs)) > 1 and method == "tuned" and len(network.layers) > 1:
-        nodes = _in_parts(network, valid, given, settings, jobs)
-    else:
-        with reporter(progress) as report:
-            nodes = _build(network, valid, given, settings, report=report)
+    jobs, tuned = job_count(n_jobs), method == "tuned"
+    with reporter(progress, "building the diagram") as report:
+        if tuned and (found := nearby_nodes(network, valid, given, max_nodes, jobs, progress)):
+            nodes = found
+        # An output that reads the inputs directly has a way that splitting would only slow down.
+        elif tuned and jobs > 1 and len(network.layers) > 1:
+            nodes = Sweep(network, valid, settings).in_parallel(given, jobs, report)
+        else:
+            nodes = Sweep(network, valid, settings).build(given, report)
     view = View(name="a threshold network")
     return Diagram(nodes, network.outputs, valid, truth=network.evaluate, view=view)
-
-
-def _build(
-    network: Network,
-    valid: Constraint,
-    order: str | list[str],
-    settings: list[Term],
-    timeout: float | None = None,
-    report: Progress | None = None,
-) -> Nodes:
-    options = [*settings, Term("constraint", to_term(valid)), Term("order", order)]
-    if report:
-        options.append(Term("progress", Term(":", "pyrulex_bridge", "report")))
-    flat = engine.call(Term("extract", network_facts(network), options), timeout, report)
-    return Nodes.from_term(flat, network.boolean_schema)
-
-
-def _part(build: Callable[[Constraint], Nodes], valid: Constraint) -> Nodes | None:
-    try:
-        return build(valid)
-    except engine.Unsatisfiable:
-        return None
-
-
-def _in_parts(
-    network: Network,
-    valid: Constraint,
-    order: str | list[str],
-    settings: list[Term],
-    jobs: int,
-) -> Nodes:
-    """Build the engine's first order in parts, and let the engine go on from there.
-
-    It applies the limit on nodes and tries the other orders just as it does for a single job.
-    """
-    names, *_ = engine.call(Term("orders", network_facts(network), to_term(valid), order))
-    build = partial(_build, network, order=names, settings=settings, timeout=check_time())
-    try:
-        parts = spread(partial(_part, build), (valid & cube for cube in cubes(names, jobs)), jobs)
-        first = join(list(parts))
-    except LimitError:  # a part may pass a limit that the whole, or another order, does not
-        return _build(network, valid, order, settings)
-    size = int(first.graph.reachable(first.roots).sum())
-    built = Term("first_built", len(first.packed) - 1, size)
-    better = _build(network, valid, order, [*settings, built])
-    return better if better.roots else first

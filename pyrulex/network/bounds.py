@@ -1,5 +1,6 @@
 """What a network's outputs can be: over a box of sums, and under another library's rounding."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,12 @@ def input_weights(network: Network) -> Array:
         direct = layer.sources < width
         np.add.at(weights[:, units], layer.sources[direct], layer.weights[direct])
     return weights[:, width:]
+
+
+def from_units(layer: Layer, width: int) -> Layer:
+    """The layer without its weights for the `width` inputs, and with sources counted after them."""
+    hidden = layer.sources >= width
+    return replace(layer, weights=layer.weights[hidden], sources=layer.sources[hidden] - width)
 
 
 def signal_range(network: Network, least: Array, most: Array, slack: Array) -> tuple[Array, Array]:
@@ -78,18 +85,27 @@ def activation_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
     return 8 * network.precision * (np.maximum(1, steepness(layer)) + sizes)
 
 
+def sum_drift(network: Network, layer: Layer, sizes: Array, error: Array) -> Array:
+    """How far the origin's sums can be from ours, if its signals are within `error` of ours."""
+    inherited = error[:, layer.sources] @ layer.weight_sizes
+    return sum_rounding(network, layer, sizes + error) + inherited
+
+
+def activation_drift(network: Network, layer: Layer, drift: Array, sizes: Array) -> Array:
+    """How far the origin's units can be from ours of these sizes, given the drift of their sums."""
+    if layer.activation == "softmax":  # which adds up all its units
+        drift = drift.max(axis=1, keepdims=True) + 2 * len(layer.bias) * network.precision
+    return steepness(layer) * drift + activation_rounding(network, layer, sizes)
+
+
 def output_rounding(network: Network, signals: Array) -> Array:
     """How far the origin's outputs can be from ours, for rows of `Network.signals`."""
     sizes, error = abs(signals), np.zeros_like(signals)
     for layer, units in network.spans():
-        inherited = error[:, layer.sources] @ layer.weight_sizes
-        drift = sum_rounding(network, layer, sizes + error) + inherited
+        drift = sum_drift(network, layer, sizes, error)
         if layer.activation == "threshold":
             close = abs(signals[:, layer.sources] @ layer.weights + layer.bias) <= drift
             error[:, units] = close * (network.unit_values[1] - network.unit_values[0])
-            continue
-        if layer.activation == "softmax":  # which adds up all its units
-            drift = drift.max(axis=1, keepdims=True) + 2 * len(layer.bias) * network.precision
-        own = activation_rounding(network, layer, sizes[:, units])
-        error[:, units] = steepness(layer) * drift + own
+        else:
+            error[:, units] = activation_drift(network, layer, drift, sizes[:, units])
     return error[:, network.output_signals]

@@ -1,5 +1,6 @@
 """Threshold units in exact arithmetic, where a float is the shortest decimal that prints it."""
 
+from decimal import Decimal
 from fractions import Fraction
 from math import lcm
 
@@ -12,26 +13,38 @@ def _fraction(number: float) -> Fraction:
     return Fraction(repr(number))
 
 
+def whole_numbers(numbers: list[float]) -> list[int]:
+    """The decimals that print these numbers, times their common denominator."""
+    ratios = {x: Decimal(repr(x)).as_integer_ratio() for x in set(numbers)}
+    scale = lcm(*{below for _, below in ratios.values()})
+    whole = {x: above * (scale // below) for x, (above, below) in ratios.items()}
+    return [whole[x] for x in numbers]
+
+
 def reaches_zero(x: Array, weights: Array, bias: Array) -> Array:
     """Where x @ weights + bias >= 0. Floats decide, except within their rounding of a tie."""
     with np.errstate(all="ignore"):
         total = x @ weights + bias
-        rounding = (np.abs(x) @ np.abs(weights) + np.abs(bias)) * (len(weights) + 3) * 2.0**-52
+        size = np.abs(x) @ np.abs(weights) + np.abs(bias)
     active = total >= 0
-    close = ~(np.abs(total) > rounding + 1e-300)
+    close = ~(np.abs(total) > size * ((len(weights) + 3) * 2.0**-52) + 1e-300)
+    if not close.any():
+        return active
+    whole_rows = _is_whole(x).all(axis=1)
+    whole_units = _is_whole(weights).all(axis=0) & _is_whole(bias)
+    close &= ~(whole_rows[:, None] & whole_units & (size < 2.0**52))  # where nothing was rounded
     for unit in np.flatnonzero(close.any(axis=0)):
         rows = close[:, unit]
-        exact = [_fraction(w) for w in [*weights[:, unit].tolist(), float(bias[unit])]]
-        scale = lcm(*(w.denominator for w in exact))
-        *integers, offset = [int(w * scale) for w in exact]
+        *integers, offset = whole_numbers([*weights[:, unit].tolist(), float(bias[unit])])
         tied = x[rows]
-        if (tied % 1 == 0).all() and _fits(tied, integers, offset):
-            active[rows, unit] = tied.astype(np.int64) @ np.array(integers, np.int64) >= -offset
+        if whole_rows[rows].all() and (largest := int(abs(tied).max(initial=1))) < 2**53:
+            fits = largest * sum(map(abs, integers)) + abs(offset) < 2**62
+            tied, kind = tied.astype(np.int64), np.int64 if fits else object
         else:
-            fractions = np.frompyfunc(_fraction, 1, 1)(tied.astype(object))
-            active[rows, unit] = fractions @ np.array(integers, object) >= -offset
+            tied, kind = np.frompyfunc(_fraction, 1, 1)(tied.astype(object)), object
+        active[rows, unit] = tied @ np.array(integers, kind) >= -offset
     return active
 
 
-def _fits(x: Array, integers: list[int], offset: int) -> bool:
-    return int(np.abs(x).max(initial=1)) * sum(map(abs, integers)) + abs(offset) < 2**62
+def _is_whole(numbers: Array) -> Array:
+    return (np.rint(numbers) == numbers) & np.isfinite(numbers)

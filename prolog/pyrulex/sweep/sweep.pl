@@ -119,7 +119,10 @@ sweep(Gates, Wanted, Lone, Store, Positions, Memo, Options) :-
     Positions = [Top|_],
     output_groups(Gates, Wiring, Wanted, Groups),
     maplist(start(Context, Top), Groups),
-    foldl(visit(Context, Limits), Positions, down(0, 0-0, [], []), down(_, _, Walked, Tabled)),
+    foldl(visit(Context, Limits), Positions, down(0, 0-0, [], []),
+          down(Seen, _, Walked, Tabled)),
+    Limits = limits(_, _, Report),
+    report_states(Report, Seen, Seen),
     (   Lone \== [] -> true
     ;   Walked = [Deepest-_|_] -> reserve_levels(Positions, Deepest)
     ;   reserve_levels(Positions, 0)
@@ -217,8 +220,11 @@ visit(Context, limits(MaxStates, MaxTable, Report), Position,
         branch(Context, Level, 0, low, Low, Groups),
         branch(Context, Level, 1, high, High, Groups),
         Walked = [Level-Groups|Walked0], Tabled = Tabled0,
-        ( Report \== none, Count > 10_000 -> call(Report, states, Seen) ; true )
+        report_states(Report, Count, Seen)
     ).
+
+report_states(Report, New, Seen) :-
+    ( Report \== none, New > 10_000 -> call(Report, states, Seen) ; true ).
 
 take_batches(Context, Position, Arrivals, ByMode) :-
     inbox(Context, Position, Inbox),

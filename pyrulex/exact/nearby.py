@@ -1,0 +1,81 @@
+"""The diagram of a large threshold network whose valid inputs are few, and close to each other.
+
+The engine's sweep pays for each weight at each position. Here NumPy labels each input by its
+turns, and the engine only makes the nodes.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from pyrulex import engine
+from pyrulex._util.deadline import check_time
+from pyrulex._util.progress import Progress
+from pyrulex.bdd.blocks import Space
+from pyrulex.bdd.labelling import reduce_blocks, turn_blocks
+from pyrulex.bdd.nodes import Nodes
+from pyrulex.bdd.turns import Turns
+from pyrulex.constraints import TRUE, Constraint
+from pyrulex.constraints.terms import to_term
+from pyrulex.engine import Term
+from pyrulex.errors import LimitError
+from pyrulex.exact.flips import NetworkByTurns
+from pyrulex.exact.parts import size
+from pyrulex.network import Network
+from pyrulex.network.bounds import input_weights
+
+MANY_WEIGHTS = 1000
+INPUTS_PER_WEIGHT = 1000  # beyond which the sweep may gain more from merging equal sums
+MANY_ANSWERS = 500_000  # inputs times outputs, beyond which a second order is not worth its time
+
+
+def nearby_nodes(
+    network: Network,
+    valid: Constraint,
+    order: str | list[str],
+    max_nodes: int | None,
+    jobs: int,
+    progress: Progress | bool | None,
+) -> Nodes | None:
+    """The nodes, or None where the sweep is the better way."""
+    weights = sum(np.count_nonzero(layer.weights) for layer in network.layers)
+    if valid == TRUE or weights < MANY_WEIGHTS:
+        return None
+    built, orders = [], _orders(network, valid, order)
+    for names in orders:
+        turns = _turns(network, valid, names)
+        if turns is None or turns.space.total > INPUTS_PER_WEIGHT * weights:
+            break
+        is_last = names is orders[-1] or turns.space.total * len(network.outputs) > MANY_ANSWERS
+        texts = turn_blocks(turns, NetworkByTurns(network, turns).active, jobs)
+        try:
+            built.append(reduce_blocks(turns.space, texts, network.outputs, max_nodes, progress))
+        except LimitError:
+            check_time()
+            if is_last and not built:
+                raise
+        if is_last:
+            break
+    # As in the engine, the smallest diagram wins, and the later on a tie.
+    return min(reversed(built), key=size) if len(built) > 1 else next(iter(built), None)
+
+
+def _turns(network: Network, valid: Constraint, names: list[str]) -> Turns | None:
+    with suppress(LimitError):  # the sweep takes larger constraints, and reports a timeout itself
+        return Turns.if_few(Space(network.boolean_schema, names, valid), network)
+    return None
+
+
+def _orders(network: Network, valid: Constraint, order: str | list[str]) -> list[list[str]]:
+    """The orders to try. A wrong one gives none, so that the engine says what is wrong."""
+    given = list(network.inputs)
+    if order == "given":
+        return [given]
+    if order != "auto":
+        return [order] if isinstance(order, list) and sorted(order) == sorted(given) else []
+    weights = input_weights(network)
+    squares = (weights / np.maximum(abs(weights).max(axis=0), np.finfo(float).tiny)) ** 2
+    shares = (squares / np.maximum(squares.sum(axis=0), 1)).sum(axis=1)
+    heaviest = [given[i] for i in np.argsort(-shares, kind="stable")]
+    first = engine.call(Term("gathered", heaviest, given, to_term(valid)))
+    return [given] if first == given else [first, given]

@@ -1,0 +1,146 @@
+"""Wide networks on few inputs that are close to each other, against enumeration and the sweep."""
+
+from itertools import combinations, pairwise
+
+import numpy as np
+import onnxruntime
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import pyrulex
+from pyrulex import InputError, LimitError, Network
+from pyrulex.bdd.turns import Turns
+from pyrulex.constraints import all_of, at_least, at_most, var, within
+from pyrulex.exact import nearby
+from pyrulex.exact.parts import canonical
+
+WIDTH = 33
+NAMES = [f"x{i}" for i in range(WIDTH)]
+CENTRE = np.random.default_rng(0).random(WIDTH) < 0.5
+WEIGHTS = {
+    "signs": [-1, 1],
+    "tenths": [-0.3, -0.1, 0, 0.1, 0.2],
+    "too long for a float": [-1 / 3, 1 / 3, -1e-30, 1e-30, 2 / 3, -2 / 3],
+}
+
+
+def ball(radius, start=0):
+    return within(radius, dict(zip(NAMES[start:], CENTRE[start:].tolist(), strict=True)))
+
+
+def near(radius, centre=CENTRE):
+    flips = (f for k in range(radius + 1) for f in combinations(range(WIDTH), k))
+    return np.array([centre ^ np.isin(np.arange(WIDTH), f) for f in flips])
+
+
+def layers(values, seed=0):
+    random, sizes = np.random.default_rng(seed), [WIDTH, 12, 7, 3]
+    weights = [random.choice(values, shape) for shape in pairwise(sizes)]
+    return weights, [random.choice(values, size) for size in sizes[1:]]
+
+
+@pytest.fixture
+def listed(monkeypatch):
+    """Small networks go by turns too. The list grows each time that inputs are labelled so."""
+    calls, batches = [], Turns.batches
+    monkeypatch.setattr(nearby, "MANY_WEIGHTS", 0)
+    monkeypatch.setattr(Turns, "batches", lambda turns: calls.append(1) or batches(turns))
+    return calls
+
+
+def check(diagram, rows, wanted):
+    """The diagram is reduced, and its valid inputs are just these rows, with these answers."""
+    assert diagram.valid_count == len(rows)
+    assert np.array_equal(diagram.predict(rows), wanted)
+    assert len(canonical(diagram.nodes).packed) == len(diagram.nodes.packed)
+
+
+@pytest.mark.parametrize("kind", WEIGHTS)
+@pytest.mark.parametrize(("radius", "values"), [(1, (-1, 1)), (2, (0, 0.5)), (3, (-1, 1))])
+def test_turns_and_the_sweep_equal_the_network(monkeypatch, listed, kind, radius, values):
+    network = Network.from_layers(*layers(WEIGHTS[kind], radius), unit_values=values)
+    rows = near(radius)
+    ours = pyrulex.extract_bdd(network, ball(radius), n_jobs=radius)
+    assert listed
+    check(ours, rows, network.evaluate(rows))
+    monkeypatch.setattr(nearby, "MANY_WEIGHTS", np.inf)
+    swept = pyrulex.extract_bdd(network, ball(radius), ours.order)
+    assert np.array_equal(canonical(ours.nodes).packed, canonical(swept.nodes).packed)
+    assert len(ours.nodes.packed) == len(swept.nodes.packed)
+
+
+def other_shapes():
+    rows, off = near(2), np.zeros(WIDTH, bool)
+    yield at_most(2), near(2, off)
+    yield at_least(WIDTH - 2), near(2, ~off)
+    yield ball(2) & (var("x3") | var("x20")), rows[rows[:, 3] | rows[:, 20]]
+    fixed = all_of(var(NAMES[i]) == bool(CENTRE[i]) for i in range(9))
+    yield ball(2, 9) & fixed, rows[(rows[:, :9] == CENTRE[:9]).all(axis=1)]
+    yield ball(2, 2), near(4)[(near(4)[:, 2:] != CENTRE[2:]).sum(axis=1) <= 2]
+    yield ball(2) & ~ball(1), rows[(rows != CENTRE).sum(axis=1) == 2]
+    yield ball(0), CENTRE[None]
+
+
+@pytest.mark.parametrize(("constraint", "rows"), list(other_shapes()), ids=range(7))
+def test_other_constraints_and_units_that_skip_layers(listed, constraint, rows):
+    random, units = np.random.default_rng(0), {}
+    for name in "abcde":
+        units[name] = ({source: int(random.integers(-2, 3)) for source in [*NAMES, *units]}, 0)
+    network = Network.from_units(NAMES, units, ["c", "e"], input_values=(0, 1))
+    auto, given = (pyrulex.extract_bdd(network, constraint, order) for order in ("auto", "given"))
+    assert len(listed) >= 2
+    check(auto, rows, network.evaluate(rows))
+    check(given, rows, network.evaluate(rows))
+    assert auto.node_count <= given.node_count
+
+
+def onnx_model(weights, biases, activation):
+    nodes, constants, x = [], [], "x"
+    for k, numbers in enumerate(zip(weights, biases, strict=True)):
+        names = f"w{k}", f"b{k}"
+        constants += map(numpy_helper.from_array, map(np.float32, numbers), names)
+        nodes.append(helper.make_node("Gemm", [x, *names], [f"z{k}"]))
+        last = k == len(weights) - 1
+        nodes.append(helper.make_node("Softmax" if last else activation, [f"z{k}"], [x := f"y{k}"]))
+    ends = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, size])]
+        for name, size in (("x", WIDTH), (x, 3))
+    )
+    graph = helper.make_graph(nodes, "net", *ends, constants)
+    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+
+
+@pytest.mark.parametrize("activation", ["Sign", "Relu"])
+@pytest.mark.parametrize("values", [[-1, 1], [-0.3, -0.1, 0.1, 0.2], np.linspace(-1, 1, 998)])
+def test_a_real_model_decides_its_own_ties(listed, activation, values):
+    """Sign gives 0 on a tie, and tenths in single floats round to either side of one."""
+    model, rows = onnx_model(*layers(values), activation), np.float32(2 * near(3) - 1)
+    diagram = pyrulex.extract(model, np.r_[rows[:50], -rows[:1]], "exact", constraint=ball(3))
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    assert listed
+    check(diagram, rows, session.run(None, {"x": rows})[0].argmax(axis=1))
+
+
+def test_a_black_box_with_categories(listed):
+    def model(rows):
+        return np.where((rows[:, 0] < rows[:, 1]) ^ (rows[:, 2] == "v3"), "low", "high")
+
+    values = [f"v{i}" for i in range(60)]
+    rows = np.array([(a, b, c) for a in values for b in values for c in ("v0", "v3")])
+    diagram = pyrulex.extract(model, rows, "exact")
+    assert listed
+    check(diagram, rows, model(rows))
+
+
+def test_limits_and_errors(listed):
+    network = Network.from_layers(*layers(WEIGHTS["tenths"]))
+    with pytest.raises(LimitError, match="more than 200 nodes"):
+        pyrulex.extract_bdd(network, ball(3), max_nodes=200)
+    with pytest.raises(LimitError, match="within 1e-06 s"):
+        pyrulex.extract_bdd(network, ball(3), timeout=1e-6)
+    with pytest.raises(InputError, match="unsatisfiable"):
+        pyrulex.extract_bdd(network, ball(1) & ~ball(2))
+    for order in "best", NAMES[1:]:
+        with pytest.raises(InputError, match=r"order|every"):
+            pyrulex.extract_bdd(network, ball(1), order)
+    assert 0 < pyrulex.extract_bdd(network, ball(1), timeout=100).cover_seconds < 100
