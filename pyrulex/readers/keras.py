@@ -6,6 +6,7 @@ argument that is not listed here makes the model a black box.
 
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial, reduce
 from inspect import signature
@@ -28,6 +29,7 @@ from pyrulex.network.builder import (
 from pyrulex.network.columns import Column
 from pyrulex.network.network import Network
 from pyrulex.readers.keras_file import Config, KerasFile, LayerPath
+from pyrulex.readers.sizes import builder_for
 from pyrulex.readers.source import Source, feed
 
 _MODELS = ("Sequential", "Functional", "Model")  # the last is Keras 2's name for Functional
@@ -43,6 +45,7 @@ _WITHOUT_EFFECT = re.compile(
     r"name|trainable|dtype|units|use_bias|seed|rate|noise_shape|stddev|l1|l2|synchronized|"
     r"batch_input_shape|shared_axes|.*(momentum|initializer|regularizer|constraint)"
 )
+_MISFITS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 _UNNAMED = re.compile(r"(input|input_layer|keras_tensor)(_\d+)?")
 
 
@@ -54,6 +57,11 @@ def is_keras(model: Any) -> bool:
 
 def keras_source(model: Any) -> Source:
     """How to run a live model or a KerasFile, with our copy of it where one can be read."""
+    with model.reading() if isinstance(model, KerasFile) else nullcontext():
+        return _source(model)
+
+
+def _source(model: Any) -> Source:
     source = Source(lambda table: _run(live, table), frame=False).read(read_keras, model)
     saved = isinstance(model, KerasFile)
     try:
@@ -281,12 +289,12 @@ def _convert(config: Config, weights: Callable[[LayerPath], list[Array]], origin
         raise Unsupported(f"the model is a subclass, {config['class_name']}")
     try:
         inputs = _config_inputs(config)
-        builder = Builder(list(inputs.values()))
+        builder = builder_for(list(inputs.values()))
         reader = _Reader(builder, weights, origin)
         y = side_by_side(reader.model(config, (), builder.inputs))
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+    except _MISFITS as error:
         raise Unsupported(f"its configuration is not understood: {error!r:.200}") from error
     return builder.finish(y, _column_names(inputs), origin=origin, precision=reader.precision)
 

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,12 +20,16 @@ import numpy as np
 
 from pyrulex.data.values import Array
 from pyrulex.errors import Error, InputError, require
+from pyrulex.readers.sizes import check_archive, check_unpacked
 
 Config = dict[str, Any]
 LayerPath = tuple[str, ...]  # the names of the models around a layer, and then its own
 
 _CODE = ("__lambda__", "TFSMLayer", "TorchModuleWrapper")
-_DAMAGE = (OSError, ValueError, LookupError, TypeError, RuntimeError, EOFError, zipfile.BadZipFile)
+_DAMAGE = (
+    *(OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, EOFError),
+    *(zipfile.BadZipFile, zlib.error),
+)
 
 
 @dataclass(eq=False)
@@ -42,7 +47,7 @@ class KerasFile:
 
     @cached_property
     def config(self) -> Config:
-        with self._reading():
+        with self.reading():
             if self.is_archive:
                 config = json.loads(self._member("config.json"))
             else:
@@ -87,7 +92,7 @@ class KerasFile:
     def weight_file(self) -> Iterator[Any]:
         import h5py
 
-        with self._reading():
+        with self.reading():
             stored = io.BytesIO(self._member("model.weights.h5")) if self.is_archive else self.path
             file = h5py.File(stored)
         with file:
@@ -95,10 +100,11 @@ class KerasFile:
 
     def weights(self, file: Any, names: LayerPath) -> list[Array]:
         """One layer's weights, from the open `weight_file`."""
-        with self._reading():
+        with self.reading():
             stored = self._archived(file, names) if self.is_archive else _in_hdf5(file, names)
             if any(data.external or data.is_virtual or data.file != file for data in stored):
                 raise InputError(f"{self.path} keeps its weights in other files")
+            check_unpacked(self.path, sum(data.nbytes for data in stored))
             return [np.asarray(data) for data in stored]
 
     def _archived(self, file: Any, names: LayerPath) -> list[Any]:
@@ -117,11 +123,13 @@ class KerasFile:
         return [group[str(i)] for i in range(len(group))]
 
     def _member(self, name: str) -> bytes:
+        check_archive(self.path)
         with zipfile.ZipFile(self.path) as archive:
             return archive.read(name)
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
+        """Within this, what a damaged file makes any code raise is an InputError."""
         try:
             yield
         except Error:

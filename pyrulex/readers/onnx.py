@@ -12,7 +12,7 @@ import numpy as np
 
 from pyrulex.data.values import Array
 from pyrulex.errors import Error, InputError, require
-from pyrulex.network.builder import Affine, Builder, Unsupported, side_by_side
+from pyrulex.network.builder import Affine, Unsupported, side_by_side
 from pyrulex.network.network import Network
 from pyrulex.readers.onnx_nodes import (
     ACTIVATIONS,
@@ -26,6 +26,7 @@ from pyrulex.readers.onnx_nodes import (
     NodeReader,
     Turned,
 )
+from pyrulex.readers.sizes import builder_for
 from pyrulex.readers.source import Source, feed
 
 _SCORE_TYPES = (0, FLOAT, 10, DOUBLE, 16)  # 0 is no tensor, as ZipMap's; 10 and 16 are halves
@@ -52,8 +53,11 @@ def load_onnx(path: Path) -> Any:
     try:
         model = onnx.load(path, format="protobuf")
         onnx.checker.check_model(model)
+        _constants(model)  # the checker lets a tensor pass that is longer than its shape
     except Exception as error:  # protobuf and onnx have no common base for theirs
         raise InputError(f"{path} is not a whole ONNX model: {error!s:.200}") from error
+    if not (_inputs(model) and model.graph.output):
+        raise InputError(f"{path} is not a whole ONNX model: it has no input, or no output")
     return model
 
 
@@ -167,7 +171,10 @@ def _run(
     for start in range(0, count, batch):
         rows = np.arange(start, start + batch) % count
         given = {name: x[rows].reshape(single) if single else x[rows] for name, x in fed.items()}
-        results = session.run(wanted, given)
+        try:
+            results = session.run(wanted, given)
+        except Exception as error:  # its errors have no common base
+            raise InputError(f"ONNX Runtime cannot run the model: {error!s:.300}") from error
         parts.append(np.hstack([_by_row(result, batch) for result in results]))
     return np.vstack(parts)[:count]
 
@@ -186,8 +193,8 @@ def _inputs(model: Any) -> list[Any]:
 
 
 def _sizes(value: Any) -> list[int]:
-    """0 stands for an unknown size."""
-    return [dimension.dim_value for dimension in value.type.tensor_type.shape.dim] or [0]
+    """0 stands for an unknown size, for which some exporters write -1."""
+    return [max(dimension.dim_value, 0) for dimension in value.type.tensor_type.shape.dim] or [0]
 
 
 def _shape(model: Any, value: Any) -> list[int]:
@@ -284,7 +291,7 @@ def _start(model: Any) -> tuple[NodeReader, dict[str, Any]]:
         shapes and all(map(prod, shapes)) and {*kinds} <= {FLOAT, DOUBLE, INT32, INT64, STRING}
     ):
         raise Unsupported("the graph's inputs are not numbers or text of a fixed size")
-    reader = NodeReader(Builder(shapes), 1 if single else _sizes(inputs[0])[0], set())
+    reader = NodeReader(builder_for(shapes), 1 if single else _sizes(inputs[0])[0], set())
     values = _constants(model)
     for value, kind, x in zip(inputs, kinds, reader.builder.inputs, strict=True):
         values[value.name] = Turned(x, vector=len(single) == 1) if single else x

@@ -1,6 +1,7 @@
 """scikit-learn's multi-layer perceptrons, and the preprocessing before any model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema, as_table, default_names
 from pyrulex.data.values import plain
-from pyrulex.errors import InputError
+from pyrulex.errors import Error, InputError
 from pyrulex.network.builder import Affine, Builder, Unsupported
 from pyrulex.network.columns import Column
 from pyrulex.network.encoding import fold
@@ -18,12 +19,28 @@ from pyrulex.readers.sklearn_steps import Mix, StepReader, kind_of, quietly, use
 from pyrulex.readers.source import Source
 
 _ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
+_MISFITS = (AttributeError, LookupError, TypeError, ValueError)
 
 
 def is_sklearn(model: Any) -> bool:
     return hasattr(model, "get_params") and hasattr(model, "predict")
 
 
+@contextmanager
+def _reading_state(errors: tuple[type[Exception], ...] = _MISFITS) -> Iterator[None]:
+    """A file restores whatever attributes it has, and scikit-learn does not check them."""
+    try:
+        yield
+    except Error:
+        raise
+    except errors as error:
+        raise InputError(
+            "cannot read the fitted state of the scikit-learn model, which may be damaged or "
+            f"from another version: {error!r:.200}"
+        ) from error
+
+
+@_reading_state()
 def sklearn_source(model: Any) -> Source:
     """How to run an estimator or pipeline, with our copy of its network if it ends in one."""
     steps, estimator = split_pipeline(model)
@@ -68,6 +85,7 @@ def read_mlp(mlp: Any) -> Network:
     return replace(network, precision=2.0**-24) if mlp.coefs_[0].dtype == np.float32 else network
 
 
+@_reading_state()
 def read_sklearn(model: Any) -> Network:
     """With a pipeline, the inputs are the raw numbers and, for a category, `name=value` columns."""
     steps, estimator = split_pipeline(model)
@@ -87,6 +105,7 @@ class Preprocessing:
     `obstacle` names a step that does not act on each raw column alone, if there is one.
     """
 
+    @_reading_state()
     def __init__(self, steps: Sequence[Any], X: Any = None) -> None:
         self.steps = list(steps)
         first = _first_step(self.steps)
@@ -121,6 +140,7 @@ class Preprocessing:
         )
         return Schema(tuple(features), self.named)
 
+    @_reading_state((AttributeError,))  # the others may be about the table
     def transform(self, table: Any) -> Any:
         for step in self.steps:
             table = quietly(step.transform)(table)

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.errors import InputError, listing, require
+from pyrulex.errors import Error, InputError, listing, require
+from pyrulex.readers.sizes import check_archive
 
 # What fitting leaves in an estimator: optimisers, scorers, and the choice of columns.
 _RECORDS = (
@@ -36,6 +37,7 @@ _FEATURE_SCORES = (
 def load_skops(path: Path) -> Any:
     io = require("skops.io", "skops")
     try:
+        check_archive(path)
         unknown = io.get_untrusted_types(file=path)
         if foreign := sorted(set(unknown) - _harmless()):
             raise InputError(
@@ -43,7 +45,7 @@ def load_skops(path: Path) -> Any:
                 "save its best_estimator_; or load it yourself and pass the live model"
             )
         return io.load(path, trusted=unknown)
-    except InputError:
+    except Error:
         raise
     except Exception as error:  # a zip, JSON or skops error
         raise InputError(f"{path} is not a whole skops file: {error!s:.200}") from error

@@ -139,4 +139,7 @@ centre_literal(Name, Value, Literal) :-
     ).
 
 spells(Value, Numbers, _), number(Value) => member(Number, Numbers), Value =:= Number.
-spells(Value, _, Words) => atomic(Value), string_lower(Value, Word), memberchk(Word, Words).
+spells(Value, _, Words) =>
+    ( string(Value) -> true ; atom(Value) ),
+    string_lower(Value, Word),
+    memberchk(Word, Words).
