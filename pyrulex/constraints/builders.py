@@ -127,6 +127,8 @@ def value_test(feature: Feature, cells: Collection[int]) -> Constraint:
         return var(feature.name)
     if feature.kind == "boolean" and outside == (True,):
         return ~var(feature.name)
+    if feature.kind == "boolean" and outside == (False,):  # `!= false` would hide the gap
+        return Among(feature.name, inside)
     last = len(feature.listed) - 1
     if feature.ordered and len(inside) > 1 and inside[-1] is MISSING and OTHER not in inside:
         present = value_test(feature, chosen[:-1])
