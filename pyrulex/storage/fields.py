@@ -73,7 +73,7 @@ def read_schema(document: Document) -> Schema:
 
 def _feature(entry: Document) -> Feature:
     off, on = entry["signals"]
-    check(real(off) != real(on), "a flag's two signals are equal")
+    check(math.isfinite(off + on), "bad signals")
     given, lenient = frozen(items(entry["values"])), flag(entry["lenient"])
     specials = tuple(s for s in Special if s in given and entry["kind"] == "category")
     values = read_labels(entry["values"][: len(given) - len(specials)]) + specials
@@ -165,12 +165,14 @@ def read_span(schema: Schema, name: str, low: Any, high: Any) -> tuple[float, fl
 
 
 def read_view(entry: Document) -> View:
-    def scalars(values: Any) -> tuple[Any, ...]:
-        return tuple(read_labels([value])[0] for value in items(values))
+    def labels(values: Any) -> tuple[Any, ...]:
+        own = frozen(items(values))
+        check(fits_json(values) and not any(isinstance(v, Constraint) for v in own), "bad labels")
+        return own
 
     readers: dict[str, Callable[[Any], Any]] = {
         **dict.fromkeys(("encoder", "output", "basis", "cause", "name"), text),
-        **dict.fromkeys(("class_names", "own_labels"), scalars),
+        **dict.fromkeys(("class_names", "own_labels"), labels),
         **dict.fromkeys(("cut", "threshold"), real),
     }
     check(entry.keys() <= readers.keys(), "its view has an unknown key")
