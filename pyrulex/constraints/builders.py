@@ -45,6 +45,7 @@ def counted(kind: str, k: int, items: Items) -> Constraint:
     """One of the `COUNTS`, over names or formulas, or over "inputs"."""
     if not isinstance(k, Integral) or k < 0:
         raise InputError(f"{kind} needs a whole number of 0 or more, found {k!r}")
+    k = min(k, 2**53)  # more than any count, and still a number to every export
     if not isinstance(items, str):
         return Count(tuple(map(operand, items)), kind, int(k))
     if items != "inputs":

@@ -100,6 +100,7 @@ def _feature(entry: Document) -> Feature:
         "category": feature.discrete,
         "ordinal": feature.discrete
         and feature.kind == "ordinal"
+        and all(isinstance(value, int | float) for value in values)
         and (np.diff(feature.codes) == 1).all(),
         "integer": not feature.discrete,
         "real": not feature.discrete,

@@ -22,7 +22,10 @@ def read_label_trees(
     document: Document, schema: Schema, constraint: Constraint, view: View
 ) -> LabelTrees:
     trees = [read_tree(entry, schema, constraint, view) for entry in document["trees"]]
-    check(trees and all(t.labels == [False, True] for t in trees), "a tree is not one of a label")
+    answers = [answer for tree in trees for answer in tree.flat().answers]
+    flags = all(answer is None or isinstance(answer, bool) for answer in answers)
+    own = trees and flags and all(tree.labels == [False, True] for tree in trees)
+    check(own, "a tree is not one of a label")
     result = LabelTrees(dict(zip(read_labels(document["outputs"]), trees, strict=True)))
     if entry := document["guarantee"]:
         result.claim(read_guarantee(entry, trees[0]))
