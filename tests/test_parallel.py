@@ -13,6 +13,7 @@ from support import all_rows, random_constraint, random_units
 
 from experiments.threshold_cases import random_case
 from pyrulex import InputError, LimitError, Network, extract, extract_bdd, fidelity_curve
+from pyrulex.engine import client
 from pyrulex.exact.parts import canonical
 
 
@@ -59,6 +60,8 @@ def test_the_choice_of_order_and_the_limit_ignore_n_jobs(seed):
 def test_processes_and_their_errors():
     network = dense(19, 8, 2)
     assert identity(extract_bdd(network, n_jobs=2)) == identity(extract_bdd(network))
+    with joblib.parallel_config("loky"):
+        assert identity(extract_bdd(network, n_jobs=2)) == identity(extract_bdd(network))
     with pytest.raises(LimitError, match="nodes"):
         extract_bdd(network, n_jobs=2, max_nodes=100)
     with pytest.raises(InputError, match="unsatisfiable"):
@@ -110,3 +113,22 @@ def test_a_dask_cluster_even_when_a_worker_is_killed():
         killer.join()
         assert killed
         assert identity(extract_bdd(network, order="given", n_jobs=2)) == wanted
+
+
+@pytest.mark.parametrize(("sizes", "binary"), [((31, 2, 1), False), ((24, 7, 1), True)])
+def test_two_large_orders_side_by_side_give_the_same_winner(sizes, binary):
+    case = random_case(sizes, 1, binary)
+    network = Network.from_layers(case["weights"], case["biases"])
+    assert identity(extract_bdd(network, n_jobs=2)) == identity(extract_bdd(network))
+
+
+@pytest.mark.parametrize(("order", "jobs"), [("auto", 2), ("given", 3)])
+def test_a_timeout_ends_every_worker_and_names_the_limit(order, jobs):
+    with pytest.raises(LimitError, match=r"within 0\.7 s"):
+        extract_bdd(dense(29, 12, 1), order=order, n_jobs=jobs, timeout=0.7)
+    for _ in range(500):
+        if not client._hired:
+            break
+        time.sleep(0.01)
+    assert not client._hired
+    assert extract_bdd(dense(5, 3, 1), order=order, n_jobs=jobs).verify()

@@ -38,7 +38,7 @@ def waits_in_threads() -> bool:
     """Whether `spread_waiting` would stay in this process."""
     from joblib.parallel import get_active_backend
 
-    return bool(get_active_backend(prefer="threads")[0].uses_threads)
+    return getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
