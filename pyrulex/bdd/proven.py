@@ -12,6 +12,7 @@ from pyrulex.bdd.diagram import Diagram
 from pyrulex.bdd.listing import Listing
 from pyrulex.constraints import all_of
 from pyrulex.data.values import Array
+from pyrulex.errors import InputError
 from pyrulex.export.report.sections import Contents
 from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat
@@ -85,4 +86,7 @@ class ProvenRules(Diagram):
         """The first rule that covers the row, unless the question is about one output."""
         if output is not None:
             return super()._reason(codes, flags, output, timeout)
-        return next(rule for rule in self.listed_rules() if rule.holds(codes)[0])
+        for rule in self.listed_rules():
+            if rule.holds(codes)[0]:
+                return rule
+        raise InputError("the saved rules are damaged: their nodes answer a row that none covers")

@@ -21,10 +21,12 @@ from pyrulex.storage.fields import (
     Document,
     check,
     count,
-    frozen,
+    flag,
     optional,
     read_constraint,
     read_labels,
+    real,
+    text,
 )
 from pyrulex.storage.tree import read_report
 
@@ -101,8 +103,8 @@ def read_diagram(document: Document, schema: Schema, constraint: Constraint, vie
         packed,
         valid,
         tuple(rest),
-        bool(document["classes"]),
-        document["constructed"],
+        flag(document["classes"]),
+        optional(count, document["constructed"]),
         undecided,
     )
     kept, proven = None, document.get("proven")
@@ -113,22 +115,29 @@ def read_diagram(document: Document, schema: Schema, constraint: Constraint, vie
         whole = _listing(cover["whole"], schema) if cover["whole"] else None
         left_open = count(cover["undecided_count"]) if undecided else 0
         kept = Kept(count(cover["valid_count"]), counts, shown, whole, left_open)
+        covered = (own[1].inputs or 0 for own in (shown, whole) if own)
+        check(max(*counts, *covered, left_open) <= kept.valid_count, "bad counts")
         known = all(rule.label in outputs for rule in shown[0])
         check(not proven or (nodes.classes and known), "a rule has an unknown label")
     return (ProvenRules if proven else Diagram)(
         nodes,
         outputs,
         constraint,
-        document["validity"],
+        optional(text, document["validity"]),
         view=view,
         kept=kept,
-        new_invalid=optional(float, document.get("new_invalid")),
+        new_invalid=optional(real, document.get("new_invalid")),
     )
 
 
 def _listing(entry: Document, schema: Schema) -> Listing:
     rules = tuple(
-        IfThen(tuple(read_constraint(c, schema) for c in body), frozen(label), schema, count(rows))
+        IfThen(
+            tuple(read_constraint(c, schema) for c in body),
+            read_labels([label])[0],
+            schema,
+            count(rows),
+        )
         for body, label, rows in entry["rules"]
     )
     cover, unseen = optional(_row_cover, entry["rows"]), optional(read_report, entry.get("unseen"))
