@@ -1,5 +1,6 @@
 """Wide networks on few inputs that are close to each other, against enumeration and the sweep."""
 
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -144,3 +145,14 @@ def test_limits_and_errors(listed):
         with pytest.raises(InputError, match=r"order|every"):
             pyrulex.extract_bdd(network, ball(1), order)
     assert 0 < pyrulex.extract_bdd(network, ball(1), timeout=100).cover_seconds < 100
+
+
+def test_verify_sees_inputs_all_over_a_ball():
+    network, asked = Network.from_layers(*layers(WEIGHTS["signs"])), []
+    diagram = pyrulex.extract_bdd(network, ball(2))
+    assert replace(
+        diagram, truth=lambda rows: asked.append(rows) or network.evaluate(rows)
+    ).verify()
+    flips = np.concatenate(asked) != CENTRE
+    assert len(np.unique(flips, axis=0)) > len(near(2)) / 2
+    assert flips.any(axis=0).all()

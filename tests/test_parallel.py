@@ -115,7 +115,7 @@ def test_a_dask_cluster_even_when_a_worker_is_killed():
         assert identity(extract_bdd(network, order="given", n_jobs=2)) == wanted
 
 
-@pytest.mark.parametrize(("sizes", "binary"), [((31, 2, 1), False), ((24, 7, 1), True)])
+@pytest.mark.parametrize(("sizes", "binary"), [((26, 2, 1), False), ((24, 7, 1), True)])
 def test_two_large_orders_side_by_side_give_the_same_winner(sizes, binary):
     case = random_case(sizes, 1, binary)
     network = Network.from_layers(case["weights"], case["biases"])

@@ -11,11 +11,12 @@ the check is that they are valid, and that no output claims them.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from math import prod
+from math import exp, inf, log, prod
 from typing import Any
 
 import numpy as np
 
+from pyrulex._util.deadline import check_time
 from pyrulex.bdd.nodes import Nodes
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Rows
@@ -82,6 +83,7 @@ def verify(nodes: Nodes, constraint: Constraint, truth: Callable[[Array], Array]
     by_cell = bool(schema.ranged)
     result = Verification(True, whole and not by_cell, 0, by_cell=by_cell)
     for fixed in [{}] if whole else _sub_cubes(nodes):
+        check_time()
         codes = _cube(nodes, fixed)
         valid = constraint.holds(Rows(schema, codes))
         undecided = valid & nodes.holds(nodes.undecided, codes)
@@ -102,26 +104,47 @@ def verify(nodes: Nodes, constraint: Constraint, truth: Callable[[Array], Array]
 
 
 def _sub_cubes(nodes: Nodes) -> Iterator[dict[str, int]]:
-    """Each fixes most features to their cell in a random valid input."""
-    random = np.random.default_rng(0)
-    graph, schema = nodes.graph, nodes.schema
+    """Each fixes most features to their cell in a random valid input.
+
+    It first frees those in which another valid input differs, so that it holds many valid ones.
+    """
+    random, schema, chances = np.random.default_rng(0), nodes.schema, _high_chances(nodes)
     for _ in range(CUBES):
-        fixed = {f.name: int(random.integers(f.cell_count)) for f in schema.features}
-        node = nodes.valid
-        while node > 1:
-            feature, value = nodes.levels[graph.test[node]]
-            low, high = graph.low[node], graph.high[node]
-            if high and (not low or random.random() < 1 / (value + 1)):
-                fixed[feature.name], node = value, high
-            else:
-                fixed[feature.name], node = int(random.integers(value)), low
+        fixed, other = (_valid_input(nodes, chances, random) for _ in range(2))
+        shuffled = [schema.features[index] for index in random.permutation(len(schema))]
         size = 1
-        for index in random.permutation(len(schema)):
-            feature = schema.features[index]
+        for feature in sorted(shuffled, key=lambda f: fixed[f.name] == other[f.name]):
             if size * feature.cell_count <= CUBE_INPUTS:
                 size *= feature.cell_count
                 del fixed[feature.name]
         yield fixed
+
+
+def _high_chances(nodes: Nodes) -> dict[int, float]:
+    """For each node of the constraint, the share of its valid inputs that take its high edge."""
+    graph, log_shares, chances = nodes.graph, {0: -inf, 1: 0.0}, {}
+    for node in (np.flatnonzero(graph.reachable([nodes.valid])[2:]) + 2).tolist():
+        _, value = nodes.levels[graph.test[node]]
+        low = log_shares[graph.low[node]] + log(value / (value + 1))
+        high = log_shares[graph.high[node]] - log(value + 1)
+        log_shares[node] = np.logaddexp(low, high)
+        chances[node] = exp(high - log_shares[node])
+    return chances
+
+
+def _valid_input(
+    nodes: Nodes, chances: dict[int, float], random: np.random.Generator
+) -> dict[str, int]:
+    """The cells of a valid input; all are equally likely."""
+    graph, node = nodes.graph, nodes.valid
+    cells = {f.name: int(random.integers(f.cell_count)) for f in nodes.schema.features}
+    while node > 1:
+        feature, value = nodes.levels[graph.test[node]]
+        if random.random() < chances[node]:
+            cells[feature.name], node = value, graph.high[node]
+        else:
+            cells[feature.name], node = int(random.integers(value)), graph.low[node]
+    return cells
 
 
 def _cube(nodes: Nodes, fixed: dict[str, int]) -> Array:

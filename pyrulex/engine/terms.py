@@ -38,7 +38,8 @@ def write(value: Any) -> str:
         case float():
             return repr(float(value))
         case np.ndarray():
-            return f"nodes({repr(value.tolist())[1:-1]})"
+            pieces = np.split(value, range(1 << 16, len(value), 1 << 16))  # to save memory
+            return f"nodes({','.join(repr(piece.tolist())[1:-1] for piece in pieces)})"
         case Term():
             return f"{atom(value.name)}({','.join(map(write, value.args))})"
     return f"[{','.join(map(write, value))}]"

@@ -124,16 +124,27 @@ compact_graph(Nodes, Roots, Graph, NewRoots) :-
 %   as cell_weights/2 says.
 
 model_counts(Nodes, Layout, Roots, Counts) :-
-    fold_graph(Nodes, count_step(Layout), 0/1, 1/1, Roots, Shares),
+    layout_depth(Layout, Depth),
+    findall(weights(Low, High, Size),
+            ( between(1, Depth, Level), level_weights(Layout, Level, Low, High),
+              Size is Low + High ),
+            List),
+    compound_name_arguments(Weights, levels, List),
+    fold_graph(Nodes, count_step(Weights), 0/1, 1/1, Roots, Shares),
     layout_weight(Layout, Total),
     maplist(share_of(Total), Shares, Counts).
 
-%   A node's value is Models/Assignments, counted from its own level on.
+%   A node's value is Models/Assignments, counted from its own level on. A wide diagram's
+%   Assignments are long numbers, so its nodes share them, and seldom divide them.
 
-count_step(Layout, Level, LowModels/LowSize, HighModels/HighSize, Models/Size) :-
-    level_weights(Layout, Level, Low, High),
-    Size is Low + High,
-    Models is LowModels * (Low // LowSize) + HighModels * (High // HighSize).
+count_step(Weights, Level, LowModels/LowSize, HighModels/HighSize, Models/Size) :-
+    arg(Level, Weights, weights(Low, High, Size)),
+    (   Low == LowSize, ( HighModels == 0 ; High == HighSize )
+    ->  Models is LowModels + HighModels
+    ;   LowModels == 0, High == HighSize
+    ->  Models = HighModels
+    ;   Models is LowModels * (Low // LowSize) + HighModels * (High // HighSize)
+    ).
 
 share_of(Total, Models/Size, Count) :-
     Count is Models * (Total // Size).
