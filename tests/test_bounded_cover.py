@@ -46,13 +46,20 @@ COLUMNS = {
     "many": [f"m{k}" for k in range(35)],
     "more": [f"n{k}" for k in range(33)],
     "only": ["one"],
+    "gaps": [1.0, 2.0, 3.0, 4.0, 5.0, np.nan],
 }
 
 
 @pytest.mark.parametrize("constraint", [None, "observed"])
 @pytest.mark.parametrize(
     "names",
-    ["flag few count only", "count many flag", "few many count", "many more flag"],
+    [
+        "flag few count only",
+        "count many flag",
+        "few many count",
+        "many more flag",
+        "gaps few count flag",
+    ],
 )
 def test_rules_are_true_needed_and_cover_the_rows(names, constraint):
     rng, names = np.random.default_rng(len(names)), names.split()
@@ -107,7 +114,7 @@ def test_a_fold_that_runs_out_is_mentioned(monkeypatch):
     result = extracted(0, X)[0]
     assert result.summary.coverage.unseen and "estimated" not in str(result)
     spent = result._row_lister._choice(40).spent
-    monkeypatch.setattr(row_cover, "SHORT", Effort(1, 1.55 * spent))
+    monkeypatch.setattr(row_cover, "SHORT", Effort(1, 1.76 * spent))
     result = extracted(0, X)[0]
     assert result.summary.complete and "could not be estimated" in str(result)
 

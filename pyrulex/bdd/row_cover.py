@@ -34,18 +34,18 @@ _RARE_EFFORT = 5_000_000  # inferences for the rules of all classes that no row 
 
 @dataclass(frozen=True)
 class Effort:
-    """In inferences: the `pace` that a search aims for, and the `limit` for it and its folds."""
+    """In steps: the `pace` that a search aims for, and the `limit` for it and its folds."""
 
     pace: float
     limit: float = inf
 
 
-SHORT, WHOLE = Effort(10e6, 50e6), Effort(25e6, 110e6)
+SHORT, WHOLE = Effort(10e6, 50e6), Effort(25e6, 120e6)
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The rules of one search, the widest first, and the inferences that it `spent`."""
+    """The rules of one search, the widest first, and the steps that it `spent`."""
 
     rules: tuple[IfThen, ...]
     stopped: bool
@@ -63,7 +63,7 @@ class RowLister:
         self.counts = np.bincount(self.kind, minlength=len(first))
         self.valid = self._holds(self.nodes.valid)
         self.active = np.column_stack([self._holds(root) for root in self.nodes.roots])
-        self.wanted = self.active.any(axis=1)
+        self.wanted = self.active.sum(axis=1) > 0
         self._count_digits = _planes(self.counts, int(self.counts.max(initial=0)) + 1)
         self._rows_with = cache(self._meeting)
         self._choices: dict[int, Choice] = {}
@@ -114,7 +114,8 @@ class RowLister:
     def _timed(self, counts: Array, most: int, effort: Effort) -> Choice:
         """A search within its time, in which no output is crowded out."""
         quota = 1 if most > _LONG else max(1, most // (2 * len(self.lister.outputs)))
-        return self._search(counts, most, quota, effort, self.lister.seconds(0.5))
+        seconds = self.lister.seconds(0.5 if most <= SHOWN else 0.7)
+        return self._search(counts, most, quota, effort, seconds)
 
     def _search(
         self, counts: Array, most: int, quota: int, effort: Effort, seconds: float
@@ -123,7 +124,7 @@ class RowLister:
         left, rules, spent, stopped = _sample(counts * self.valid), list[IfThen](), 0.0, False
         while self.wanted[left].any() and len(rules) < most and not stopped:
             rows = left[:_ROUND]
-            weight = self._weight(len(rows))
+            weight = 1 + len(rows) / 100_000  # a step takes longer with long sets of rows
             options = {
                 "max": most - len(rules),
                 "quota": quota,
@@ -131,22 +132,16 @@ class RowLister:
                 "effort": (effort.limit - spent) / weight,
                 "seconds": seconds,
             }
-            found, stopped, inferences, taken = self._ask(rows, options)
-            rules, spent, seconds = rules + found, spent + weight * inferences, seconds - taken
+            found, stopped, steps, taken = self._ask(rows, options)
+            rules, spent, seconds = rules + found, spent + weight * steps, seconds - taken
             rest = left[_ROUND:]
             left = rest[~self._settled(rules)[rest]] if len(rest) else rest
         supported = (replace(rule, support=self._count(self._rows(rule))) for rule in rules)
         widest = sorted(supported, key=lambda rule: -(rule.support or 0))
         return Choice(tuple(widest), stopped, spent)
 
-    def _weight(self, rows: int) -> float:
-        """How much slower an inference is with long sets of rows, and of values."""
-        return (
-            1 + rows / 100_000 + min(2, max(f.cell_count for f in self.nodes.schema.features) / 300)
-        )
-
     def _ask(self, rows: Array, options: dict[str, float]) -> tuple[list[IfThen], bool, int, float]:
-        """One search's rules, whether it stopped, and its inferences and seconds."""
+        """One search's rules, whether it stopped, and its steps and seconds."""
         schema, lister = self.nodes.schema, self.lister
         planes = [
             _planes(
@@ -170,8 +165,8 @@ class RowLister:
             body = (c for k in sorted(numbers, key=places.__getitem__) for c in conditions[k])
             return IfThen(tuple(body), labels[key], schema)
 
-        stopped, inferences, seconds = outcome.args
-        return [rule(*entry) for entry in rules], stopped == "true", inferences, seconds
+        stopped, steps, seconds = outcome.args
+        return [rule(*entry) for entry in rules], stopped == "true", steps, seconds
 
     @cached_property
     def _rare(self) -> list[IfThen]:
@@ -193,7 +188,7 @@ class RowLister:
         """
         choice, effort = self._choice(most), _effort(most)
         left = effort.limit - choice.spent
-        if choice.stopped or 2 * left < choice.spent:  # no fold would end
+        if choice.stopped or left < 0.75 * choice.spent:  # no fold would end
             return None
         wanted = np.random.default_rng(0).permutation(self.kind[self.wanted[self.kind]])
         folds = np.array_split(wanted, _FOLDS)

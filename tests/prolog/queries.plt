@@ -42,6 +42,20 @@ test(cover, Rules == [2-[a, b]]) :-
     diagram([], D),
     bdd_cover(D, [[1, 1, 1], [0, 1, 1], [1, 1, 1]], y, Rules).
 
+test(cover_of_no_rows, Rules == []) :-
+    diagram([], D),
+    bdd_cover(D, [], y, Rules).
+
+test(cover_of_every_input, Covered == Active) :-
+    diagram([], D),
+    findall([a = A, b = B, c = C], maplist(between(0, 1), [A, B, C]), Rows),
+    bdd_cover(D, Rows, y, Rules),
+    forall(member(Support-Rule, Rules),
+           ( bdd_holds(D, implies(and(Rule), y)), bdd_count(D, y, and(Rule), Support) )),
+    findall(and(Rule), member(_-Rule, Rules), Bodies),
+    bdd_count(D, y, or(Bodies), Covered),
+    bdd_count(D, y, Active).
+
 test(bad_arguments, [ forall(member(Goal, [ bdd_counterfactual(D, [1, 1, 1], _, [fix([a])]),
                                             bdd_counterfactual(D, [1, 1, 1], _, [fixed(a)]),
                                             bdd_evaluate(D, [a = 1, a = 0, b = 1, c = 1], _),

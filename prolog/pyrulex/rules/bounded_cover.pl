@@ -33,11 +33,11 @@ rules that are still to come.
 %
 %   Rows is rows(Count, Planes, Actives), in random order and as in row_sets.pl. Actives has
 %   Output-Set for the rows that activate each output. Rules are rule(Output, Set, Cube), the
-%   widest first. Outcome is outcome(Stopped:boolean, Inferences, Seconds). Options are
+%   widest first. Outcome is outcome(Stopped:boolean, Steps, Seconds). Options are
 %
 %     - max(Count), the most rules; quota(Count), the places that each output may claim
-%     - pace(Inferences), the effort to aim for
-%     - effort(Inferences) and seconds(Seconds), at which the search stops
+%     - pace(Steps), the effort to aim for
+%     - effort(Steps) and seconds(Seconds), at which the search stops
 
 bounded_cover(Diagram, rows(Count, Planes, Actives), Options, Rules,
               outcome(Stopped, Spent, Passed)) :-

@@ -1,49 +1,56 @@
 :- module(pyrulex_budget,
           [ make_budget/3,
-            check_budget/1,
-            within_budget/1,
+            spend/2,
             spent/3,
             share_spent/4,
+            check_budget/1,
+            within_budget/1,
             affordable/2
           ]).
+:- set_prolog_flag(optimise, true).
 
-/** <module> A limit on a search, in inferences and in seconds
+/** <module> A limit on a search, in steps and in seconds
 
-A limit in inferences gives the same result on every machine. The search asks whether it
-may go on, since the alarms of library(time) need signals, which Python's worker lacks.
+The search counts its own steps, each about the work of one inference. The system's count
+would differ between its versions, and with what it has yet to load, and so would the
+result. The search also looks at the clock itself, since the alarms of library(time) need
+signals, which Python's worker lacks.
 */
 
 :- meta_predicate
     within_budget(0),
     affordable(+, 0).
 
-%!  make_budget(+Inferences, +Seconds, -Budget) is det.
+%!  make_budget(+Steps, +Seconds, -Budget) is det.
 %
 %   Budget starts now.
 
-make_budget(Inferences, Seconds, budget(Count, Inferences, Now, Seconds)) :-
-    statistics(inferences, Count),
+make_budget(Steps, Seconds, budget(0, Steps, Now, Seconds)) :-
     get_time(Now).
 
-%!  spent(+Budget, -Inferences, -Seconds) is det.
+%!  spend(!Budget, +Steps:integer) is det.
+%!  spent(+Budget, -Steps, -Seconds) is det.
 %
-%   So much has gone by since Budget started.
+%   Count Steps, which backtracking does not undo. So much has gone by since Budget started.
 
-spent(budget(Count0, _, Start, _), Inferences, Seconds) :-
-    statistics(inferences, Count),
+spend(Budget, Steps) :-
+    Budget = budget(Before, _, _, _),
+    After is Before + Steps,
+    nb_setarg(1, Budget, After).
+
+spent(budget(Steps, _, Start, _), Steps, Seconds) :-
     get_time(Now),
-    Inferences is Count - Count0,
     Seconds is Now - Start.
 
-%!  share_spent(+Budget, +Inferences, +Part, -Share:float) is det.
+%!  share_spent(+Budget, +Steps, +Part, -Share:number) is det.
 %
-%   Share is the larger of two: the share that is spent of these Inferences, and that of
+%   Share is the larger of two: the share that is spent of these Steps, and that of
 %   this Part of Budget's seconds.
 
-share_spent(Budget, Inferences, Part, Share) :-
+share_spent(Budget, Steps, Part, Share) :-
     arg(4, Budget, Seconds),
     spent(Budget, Made, Passed),
-    Share is max(Made / max(1, Inferences), Passed / max(1.0e-9, Part * Seconds)).
+    Share is max(Made / max(1, Steps), Passed / max(1.0e-9, Part * Seconds)).
 
 %!  check_budget(+Budget) is det.
 %!  within_budget(:Goal) is semidet.
@@ -51,8 +58,8 @@ share_spent(Budget, Inferences, Part, Share) :-
 %   Once Budget is spent, checking it makes the Goal around the check fail.
 
 check_budget(Budget) :-
-    arg(2, Budget, Inferences),
-    share_spent(Budget, Inferences, 1, Share),
+    arg(2, Budget, Steps),
+    share_spent(Budget, Steps, 1, Share),
     ( Share < 1 -> true ; throw(budget_spent) ).
 
 within_budget(Goal) :-
@@ -60,7 +67,7 @@ within_budget(Goal) :-
 
 %!  affordable(+Inferences, :Goal) is semidet.
 %
-%   Goal, which checks no budget, succeeds within so many Inferences.
+%   Goal, which counts no steps, succeeds within so many Inferences.
 
 affordable(Inferences, Goal) :-
     call_with_inference_limit(once(Goal), Inferences, Result),

@@ -33,6 +33,8 @@ grow_rule(Task, Wanted, Row, rule(Rows, Cube)) :-
     ByFeature =.. [conditions|Nested],
     append(Nested, Conditions),
     start_proof(Prover, Seed, Proof),
+    length(Conditions, Count),
+    spend_on(Proof, 25 * Count),
     exclude_rows(Conditions, Task, Proof, Foils, Wanted, Kept, [], Guessed),
     exclude_foils(ByFeature, Proof, Kept, Guessed, Narrowed),
     list_to_set(Narrowed, LastFirst),
@@ -72,15 +74,18 @@ restrict(Columns, Masks, Index, Rows0, Rows) :-
     rows_with(Column, Mask, With),
     Rows is Rows0 /\ With.
 
-%   Threats and Wanted are the foils and the wanted rows within the cube so far.
+%   Threats and Wanted are the foils and the wanted rows within the cube so far. A rule
+%   that gets long is left to the diagram's foils, each of which suggests only a few features.
 
 exclude_rows(Conditions, Task, Proof, Threats, Wanted, Kept, Features0, Features) :-
-    (   Threats =:= 0
+    (   ( Threats =:= 0 ; length(Features0, 12) )
     ->  Kept = Wanted, Features = Features0
     ;   Count is popcount(Threats),
         Odds is log(popcount(Wanted) / (popcount(Wanted) + Count + 0.5)),
-        best_gain(Conditions, rows(Task, Threats, Count, Wanted, Odds), -inf, none,
+        best_gain(Conditions, rows(Task, Proof, Threats, Count, Wanted, Odds), -inf, none,
                   condition(Index, Mask, Rows), Useful),
+        length(Conditions, Tried),
+        spend_on(Proof, 20 * Tried),
         narrow_mask(Proof, Index, Mask),
         Left is Threats /\ Rows,
         Within is Wanted /\ Rows,
@@ -91,13 +96,13 @@ exclude_rows(Conditions, Task, Proof, Threats, Wanted, Kept, Features0, Features
 
 best_gain([], _, _, Best, Best, []).
 best_gain([Simple|Conditions], State, Most, Best0, Best, Useful) :-
-    State = rows(Task, Threats, Count, Wanted, Odds),
+    State = rows(Task, Proof, Threats, Count, Wanted, Odds),
     Simple = condition(_, _, Own),
     Left is popcount(Threats /\ Own),
     (   Left == Count
     ->  best_gain(Conditions, State, Most, Best0, Best, Useful)
     ;   Useful = [Simple|Rest],
-        with_harmless(Task, Threats, Wanted, Simple, Condition),
+        with_harmless(Task, Proof, Threats, Wanted, Simple, Condition),
         Condition = condition(_, _, Rows),
         After is popcount(Wanted /\ Rows),
         Gain is After * (log(After / (After + Left + 0.5)) - Odds),
@@ -110,7 +115,7 @@ best_gain([Simple|Conditions], State, Most, Best0, Best, Useful) :-
 %   A category of a few values also takes those that bring rows and no threat. Of many
 %   values each has too few rows to tell, so that is left to widening.
 
-with_harmless(Task, Threats, Wanted, Simple, Condition) :-
+with_harmless(Task, Proof, Threats, Wanted, Simple, Condition) :-
     Task = task(Layout, Columns, _, _, _),
     Simple = condition(Index, Own, _),
     (   feature_at(Layout, Index, feature(_, category, [_, _, _|_])),
@@ -118,6 +123,7 @@ with_harmless(Task, Threats, Wanted, Simple, Condition) :-
         feature_values(Layout, Index, All),
         arg(Index, Columns, Column),
         Others is All xor Own,
+        spend_on(Proof, 10 * msb(All) + 10),
         values_of(Column, Threats, Others, Harmful),
         Harmless is Others xor Harmful,
         values_of(Column, Wanted, Harmless, More),
@@ -136,6 +142,7 @@ many_values(task(Layout, _, _, _, _), Index) :-
 exclude_foils(ByFeature, Proof, Wanted, Features0, Features) :-
     (   near_foil(Proof, Differences)
     ->  foldl(best_against(ByFeature, Wanted), Differences, 0-none, _-condition(Index, Mask, Rows)),
+        spend_on(Proof, 200),
         narrow_mask(Proof, Index, Mask),
         Within is Wanted /\ Rows,
         exclude_foils(ByFeature, Proof, Within, [Index|Features0], Features)
@@ -192,6 +199,8 @@ widen(Task, Proof, Features, Index, Trimmed0, Trimmed) :-
         foldl(restrict(Columns, Masks), Others, Active, Rows),
         arg(Index, Columns, Column),
         values_of(Column, Rows, All, Seen),
+        length(Features, Count),
+        spend_on(Proof, 15 * msb(All) + 30 * Count),
         Useful is Seen /\ Outside,
         addable(Proof, Index, Useful, Safe),
         Wide is Mask \/ Safe,

@@ -1,6 +1,7 @@
 :- module(pyrulex_prover,
           [ make_provers/4,
             start_proof/3,
+            spend_on/2,
             proof_masks/2,
             near_foil/2,
             narrow_mask/3,
@@ -91,6 +92,9 @@ expand(Shared, Pair, Edges) :-
     fields(Pair, pair(index:Index, if:If, then:Then)),
     branches(Graph, Layout, Index, If, Ifs),
     branches(Graph, Layout, Index, Then, Thens),
+    length(Ifs, Count),
+    Steps is 30 + 15 * Count,
+    spend(Budget, Steps),
     open_values(Ifs, Thens, 0, Open),
     keysort(Open, Sorted),
     unlinked(Sorted, Unlinked),
@@ -128,9 +132,14 @@ link(Edge, Shared) :-
 goal_expansion(edges(Shared, Pair, Known, Edges),
                ( Known == unknown -> expand(Shared, Pair, Edges) ; Edges = Known )).
 
+spend_steps(Shared, Steps) :-
+    fields(Shared, shared(budget:Budget)),
+    spend(Budget, Steps).
+
 new_stamp(Shared, Stamp) :-
     fields(Shared, shared(stamp:Last, budget:Budget)),
     check_budget(Budget),
+    spend(Budget, 100),
     Stamp is Last + 1,
     nb_set_field(Shared, shared(stamp:Stamp)).
 
@@ -143,6 +152,15 @@ start_proof(prover(Shared, Top), Seed, Proof) :-
     duplicate_term(Everything, Masks),
     new_stamp(Shared, Stamp),
     fields(Proof, proof(shared:Shared, top:Top, masks:Masks, seed:Seed, stamp:Stamp)).
+
+%!  spend_on(+Proof, +Steps:evaluable) is det.
+%
+%   Count Steps of other work on this cube against the prover's budget.
+
+spend_on(Proof, Expression) :-
+    fields(Proof, proof(shared:Shared)),
+    Steps is Expression,
+    spend_steps(Shared, Steps).
 
 %!  proof_masks(+Proof, -Masks) is det.
 %!  narrow_mask(!Proof, +Index, +Mask) is det.
@@ -191,6 +209,7 @@ near(Pair, Shared, Masks, Seed, Stamp, Differences) :-
             Within is Values /\ Mask,
             Differences = [Index-Within|Rest]
         ;   nb_set_field(Pair, pair(barren:Stamp)),
+            spend_steps(Shared, 10),
             fail
         )
     ;   Differences = []
@@ -211,6 +230,7 @@ fertile(Pair, Shared, Masks, Stamp) :-
         (   fertile_edge(Edges, Mask, Shared, Masks, Stamp)
         ->  true
         ;   nb_set_field(Pair, pair(barren:Stamp)),
+            spend_steps(Shared, 10),
             fail
         )
     ;   true
@@ -263,6 +283,7 @@ reached(Pair, Shared, Masks, Wanted, Walk, Edges) :-
     Seen \== Walk,
     Index =< Wanted,
     nb_set_field(Pair, pair(seen:Walk)),
+    spend_steps(Shared, 10),
     edges(Shared, Pair, Known, Own),
     (   Index == Wanted
     ->  Edges = Own
