@@ -170,7 +170,10 @@ question(share(Output), Diagram, Bounds) :-
 question(ready, _, true).
 question(influence, Diagram, Shares) :-
     findall(Float, ( bdd_influence(Diagram, _, Share), Float is float(Share) ), Shares).
-question(compare(Other, Declarations), Diagram, Comparison) :-
+question(compare(other(graph(Nodes), Tests, Valid, Open, Outputs), Declarations), Diagram,
+         Comparison) :-
+    bulk_array(Nodes, Array),
+    Other = other(graph(Array), Tests, Valid, Open, Outputs),
     maplist(make_feature, Declarations, Features),
     compare_graph(Diagram, Other, Features, Comparison).
 question(decision_graph, Diagram, graph(bulk(Array), Root, Leaves)) :-
@@ -194,10 +197,28 @@ flat_diagram(Diagram, flat(Features, Nodes, Valid, Outputs, Properties)) :-
     (   var(Layout)
     ->  maplist(make_feature, Features, Made),
         make_layout(Made, Layout),
-        Array = Nodes
+        bulk_array(Nodes, Array)
     ;   layout_features(Layout, Features),
         Nodes = bulk(Array)
     ).
+
+%   An array arrives as the texts of short lists. To read it as one term would take
+%   200 bytes an entry.
+
+bulk_array(bulk(Count, Texts), Array) :-
+    compound_name_arity(Array, nodes, Count),
+    foldl(fill_piece(Array), Texts, 1, _).
+
+fill_piece(Array, Text, First, Next) :-
+    term_string(Integers, Text),
+    fill_from(Integers, Array, First, Next).
+
+fill_from([], _, Next, Next).
+fill_from([Integer|Integers], Array, Index, Next) :-
+    arg(Index, Array, Entry),
+    Entry = Integer,
+    Following is Index + 1,
+    fill_from(Integers, Array, Following, Next).
 
 %   Python owns its diagrams and sends one again if it has been forgotten here.
 

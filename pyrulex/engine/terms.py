@@ -7,7 +7,7 @@ import numpy as np
 
 
 class Term:
-    """A compound term. Strings are atoms, and an integer array is the compound nodes(...)."""
+    """A compound term. Strings are atoms, and an integer array is bulk/2 of bridge.pl."""
 
     def __init__(self, name: str, *args: Any) -> None:
         self.name = name
@@ -38,8 +38,9 @@ def write(value: Any) -> str:
         case float():
             return repr(float(value))
         case np.ndarray():
-            pieces = np.split(value, range(1 << 16, len(value), 1 << 16))  # to save memory
-            return f"nodes({','.join(repr(piece.tolist())[1:-1] for piece in pieces)})"
+            pieces = np.split(value, range(4096, len(value), 4096))
+            texts = ",".join(f'"{piece.tolist()}"' for piece in pieces)
+            return f"bulk({len(value)},[{texts}])"
         case Term():
             return f"{atom(value.name)}({','.join(map(write, value.args))})"
     return f"[{','.join(map(write, value))}]"

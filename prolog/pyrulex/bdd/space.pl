@@ -6,6 +6,7 @@
             position_children/3,
             position_node/2,
             reserve_levels/2,
+            deepest_sole_level/2,
             table_node/4
           ]).
 :- use_module(library(apply)).
@@ -173,12 +174,25 @@ position_node(Position, Node) :-
 %   unique table.
 
 reserve_levels(Positions, Level) :-
-    map_list_to_pairs(position_level, Positions, Pairs),
-    group_pairs_by_key(Pairs, Levels),
+    by_level(Positions, Levels),
     maplist(reserve(Level), Levels).
+
+by_level(Positions, Levels) :-
+    map_list_to_pairs(position_level, Positions, Pairs),
+    group_pairs_by_key(Pairs, Levels).
 
 reserve(Above, Level-[Position]), Level > Above => fields(Position, position(alone:true)).
 reserve(_, _) => true.
+
+%!  deepest_sole_level(+Positions, -Level) is det.
+%
+%   Below Level, every level that has a test has several positions, so that
+%   reserve_levels/2 does nothing there.
+
+deepest_sole_level(Positions, Level) :-
+    by_level(Positions, Levels),
+    findall(Sole, member(Sole-[_], Levels), Soles),
+    once(append(_, [Level, _OfTheSinks], [0|Soles])).
 
 %!  table_node(+Store, +Position, +Table, -Node) is det.
 %

@@ -61,8 +61,11 @@ The example shows both means. A network as small as this one needs only tables.
 :- declare_fields(state(sums, nodes, low, high)).
 %   Arrivals counts the requests that were sent here, decided ones included.
 :- declare_fields(inbox(arrivals, batches)).
-%   Bounds and inboxes have an argument for each position. Memo caches next_mode/5.
-:- declare_fields(sweep(gates, wiring, positions, bounds, inboxes, memo)).
+%   Bounds and inboxes have an argument for each position. Memo caches next_mode/5, and sums
+%   position_sum/4. Sole is the deepest level with just one position. Scouted is the number of
+%   states when scouts last went out.
+:- declare_fields(sweep(store, gates, wiring, positions, bounds, inboxes, memo, sums, sole,
+                        scouted)).
 
 %   item(+Side, +Item, -Sums, -Nodes) is compiled in line. An item is a state that
 %   awaits Nodes from its `low` or `high` child, or else a `request`.
@@ -114,8 +117,13 @@ sweep(Gates, Wanted, Lone, Store, Positions, Memo, Options) :-
     position_bounds(Gates, Positions, Bounds),
     empty_inboxes(Positions, Inboxes),
     sweep_limits(Gates, Positions, Options, Limits),
-    fields(Context, sweep(gates:Gates, wiring:Wiring, positions:Positions, bounds:Bounds,
-                          inboxes:Inboxes, memo:Memo)),
+    length(Positions, Count),
+    findall(Sums, ( member(_, Gates), compound_name_arity(Sums, sums, Count) ), SumList),
+    compound_name_arguments(AllSums, gates, SumList),
+    deepest_sole_level(Positions, Sole),
+    fields(Context, sweep(store:Store, gates:Gates, wiring:Wiring, positions:Positions,
+                          bounds:Bounds, inboxes:Inboxes, memo:Memo, sums:AllSums, sole:Sole,
+                          scouted:0)),
     Positions = [Top|_],
     output_groups(Gates, Wiring, Wanted, Groups),
     maplist(start(Context, Top), Groups),
@@ -127,10 +135,7 @@ sweep(Gates, Wanted, Lone, Store, Positions, Memo, Options) :-
     ;   Walked = [Deepest-_|_] -> reserve_levels(Positions, Deepest)
     ;   reserve_levels(Positions, 0)
     ),
-    length(Positions, Count),
-    findall(Sums, ( member(_, Gates), compound_name_arity(Sums, sums, Count) ), SumList),
-    compound_name_arguments(AllSums, gates, SumList),
-    maplist(finish_by_tables(Store, Gates, AllSums), Tabled),
+    maplist(finish_by_tables(Context), Tabled),
     maplist(finish_walked(Store), Walked).
 
 empty_inboxes(Positions, Inboxes) :-
@@ -210,17 +215,31 @@ visit(Context, limits(MaxStates, MaxTable, Report), Position,
             Room is MaxStates - Seen,
             Room < 2 * Count * Size // MaxTable,
             scout_count(MaxStates, Scouts), Count >= Scouts,
+            scouts_are_due(Context, Seen),
             too_many_ahead(Context, Position, Groups, Scouts, MaxTable, Room)
         )
     ->  limit_error(states(MaxStates))
     ;   Size =< MaxTable, Kept >= 0.8 * Arrived
-    ->  Walked = Walked0, Tabled = [Position-Groups|Tabled0]
+    ->  Walked = Walked0,
+        to_tables(Context, Position-Groups, Tabled0, Tabled)
     ;   position_level(Position, Level),
         position_children(Position, Low, High),
         branch(Context, Level, 0, low, Low, Groups),
         branch(Context, Level, 1, high, High, Groups),
         Walked = [Level-Groups|Walked0], Tabled = Tabled0,
         report_states(Report, Count, Seen)
+    ).
+
+%   Tables wait for reserve_levels/2 only where that can help them. Elsewhere they make
+%   their nodes at once, which shows early if those are too many.
+
+to_tables(Context, Position-Groups, Tabled0, Tabled) :-
+    fields(Context, sweep(sole:Sole)),
+    position_level(Position, Level),
+    (   Level > Sole
+    ->  finish_by_tables(Context, Position-Groups),
+        Tabled = Tabled0
+    ;   Tabled = [Position-Groups|Tabled0]
     ).
 
 report_states(Report, New, Seen) :-
@@ -357,6 +376,13 @@ answer_items([Item|Items], Side, Nodes) :-
                  *            SCOUTS            *
                  *******************************/
 
+%   After a trip that showed nothing, scouts wait until there are three times the states.
+
+scouts_are_due(Context, Seen) :-
+    fields(Context, sweep(scouted:Before)),
+    Seen > 3 * Before,
+    nb_set_field(Context, sweep(scouted:Seen)).
+
 %   True if scouts (forecast.pl) show that the states of Groups lead to more than Room
 %   others within 32 levels. They have inboxes of their own, and leave no trace if not.
 
@@ -414,7 +440,8 @@ part_scouts(Seed, Share, Mode-Requests, Mode-Lows, Mode-Highs) :-
                  *         TABLES AND UP        *
                  *******************************/
 
-finish_by_tables(Store, Gates, AllSums, Position-Groups) :-
+finish_by_tables(Context, Position-Groups) :-
+    fields(Context, sweep(store:Store, gates:Gates, sums:AllSums)),
     maplist(finish_group(Store, Gates, AllSums, Position), Groups).
 
 finish_group(Store, Gates, AllSums, Position, Mode-States) :-
