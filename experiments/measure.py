@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import resource
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -15,12 +16,20 @@ def timed(function: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any
     return result, time.perf_counter() - start
 
 
+def _children() -> list[str]:
+    return [c for f in Path("/proc/self/task").glob("*/children") for c in f.read_text().split()]
+
+
+def cpu_seconds() -> float:
+    """The CPU time of this process, and of its children, ended or living. Linux only."""
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    living = sum(int(Path("/proc", c, "schedstat").read_text().split()[0]) for c in _children())
+    return time.process_time() + ended.ru_utime + ended.ru_stime + living / 1e9
+
+
 def peak_megabytes() -> float:
     """The peak resident memory of this process plus that of its living children. Linux only."""
-    children = [
-        c for f in Path("/proc/self/task").glob("*/children") for c in f.read_text().split()
-    ]
-    statuses = [Path("/proc", pid, "status").read_text() for pid in ["self", *children]]
+    statuses = [Path("/proc", pid, "status").read_text() for pid in ["self", *_children()]]
     return sum(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) / 1024
 
 

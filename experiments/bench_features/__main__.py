@@ -1,0 +1,3 @@
+from experiments.bench_features.table import main
+
+main()
