@@ -1,13 +1,37 @@
 """Exact extraction at its edges: two cores, millions of nodes, many calls, and hopeless work."""
 
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
 import pyrulex
 from experiments.measure import on_one_core, peak_megabytes, print_header, print_row, timed
 from experiments.threshold_cases import random_case
+
+TWO_CORES = [
+    ((26, 12, 1), "given"),
+    ((25, 14, 1), "auto"),
+    ((24, 48, 16, 1), "given"),
+    ((23, 48, 16, 1), "auto"),
+]
 
 
 def dense(*sizes: int, seed: int = 0) -> pyrulex.Network:
     case = random_case(sizes, seed)
     return pyrulex.Network.from_layers(case["weights"], case["biases"])
+
+
+def with_jobs(sizes: tuple[int, ...], order: str, jobs: int) -> tuple[int, float]:
+    diagram, seconds = timed(pyrulex.extract_bdd, dense(*sizes), order=order, n_jobs=jobs)
+    return diagram.node_count, seconds
+
+
+def two_cores(sizes: tuple[int, ...], order: str) -> list[float]:
+    """Each call has a fresh process, and so pays for starting its workers."""
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        (nodes, alone), (same, together) = pool.map(with_jobs, [sizes] * 2, [order] * 2, [1, 2])
+    if nodes != same:
+        raise SystemExit("two jobs gave another diagram")
+    return [nodes, alone, together, alone / together]
 
 
 def large() -> str:
@@ -37,14 +61,9 @@ def many_calls() -> str:
 
 
 def main() -> None:
-    print_header(["network", "nodes", "one core s", "two cores s", "ratio"])
-    pyrulex.extract_bdd(dense(3, 2, 1))
-    for sizes in (27, 10, 1), (25, 48, 16, 1):  # the first pays for starting the two processes
-        one, alone = timed(pyrulex.extract_bdd, dense(*sizes), order="given")
-        two, together = timed(pyrulex.extract_bdd, dense(*sizes), order="given", n_jobs=2)
-        if one.node_count != two.node_count:
-            raise SystemExit("the parts gave another diagram")
-        print_row(["-".join(map(str, sizes)), one.node_count, alone, together, alone / together])
+    print_header(["network", "order", "nodes", "one core s", "two cores s", "ratio"])
+    for sizes, order in TWO_CORES:
+        print_row(["-".join(map(str, sizes)), order, *two_cores(sizes, order)])
     print()
     print_header(["work", "outcome"])
     print_row(["28-12-1", on_one_core(large)])

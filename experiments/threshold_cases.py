@@ -24,6 +24,27 @@ def random_case(sizes: Sequence[int], seed: int, binary: bool = False, **constra
     }
 
 
+def onnx_classifier(weights: Sequence[Any], biases: Sequence[Any], activation: str) -> Any:
+    """The layers as an ONNX model, with this operator after each, but a softmax after the last."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    constants: list[Any] = []
+    nodes, x = [], "x"
+    for k, numbers in enumerate(zip(weights, biases, strict=True)):
+        names = f"w{k}", f"b{k}"
+        arrays = [np.array(part, np.float32) for part in numbers]
+        constants.extend(map(numpy_helper.from_array, arrays, names))
+        nodes.append(helper.make_node("Gemm", [x, *names], [f"z{k}"]))
+        last = k == len(weights) - 1
+        nodes.append(helper.make_node("Softmax" if last else activation, [f"z{k}"], [x := f"y{k}"]))
+    inputs, outputs = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, size])]
+        for name, size in (("x", len(weights[0])), (x, len(biases[-1])))
+    )
+    graph = helper.make_graph(nodes, "classifier", inputs, outputs, constants)
+    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+
+
 def benchmark_cases(seed: int) -> dict[str, Case]:
     groups = np.arange(40).reshape(10, 4).tolist()
     centre = np.random.default_rng(seed).choice([-1, 1], 100).tolist()

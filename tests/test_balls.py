@@ -6,9 +6,9 @@ from itertools import combinations, pairwise
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper, numpy_helper
 
 import pyrulex
+from experiments.threshold_cases import onnx_classifier, random_case
 from pyrulex import InputError, LimitError, Network
 from pyrulex.bdd.turns import Turns
 from pyrulex.constraints import all_of, at_least, at_most, var, within
@@ -95,27 +95,11 @@ def test_other_constraints_and_units_that_skip_layers(listed, constraint, rows):
     assert auto.node_count <= given.node_count
 
 
-def onnx_model(weights, biases, activation):
-    nodes, constants, x = [], [], "x"
-    for k, numbers in enumerate(zip(weights, biases, strict=True)):
-        names = f"w{k}", f"b{k}"
-        constants += map(numpy_helper.from_array, map(np.float32, numbers), names)
-        nodes.append(helper.make_node("Gemm", [x, *names], [f"z{k}"]))
-        last = k == len(weights) - 1
-        nodes.append(helper.make_node("Softmax" if last else activation, [f"z{k}"], [x := f"y{k}"]))
-    ends = (
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, size])]
-        for name, size in (("x", WIDTH), (x, 3))
-    )
-    graph = helper.make_graph(nodes, "net", *ends, constants)
-    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-
-
 @pytest.mark.parametrize("activation", ["Sign", "Relu"])
 @pytest.mark.parametrize("values", [[-1, 1], [-0.3, -0.1, 0.1, 0.2], np.linspace(-1, 1, 998)])
 def test_a_real_model_decides_its_own_ties(listed, activation, values):
     """Sign gives 0 on a tie, and tenths in single floats round to either side of one."""
-    model, rows = onnx_model(*layers(values), activation), np.float32(2 * near(3) - 1)
+    model, rows = onnx_classifier(*layers(values), activation), np.float32(2 * near(3) - 1)
     diagram = pyrulex.extract(model, np.r_[rows[:50], -rows[:1]], "exact", constraint=ball(3))
     session = onnxruntime.InferenceSession(model.SerializeToString())
     assert listed
@@ -156,3 +140,20 @@ def test_verify_sees_inputs_all_over_a_ball():
     flips = np.concatenate(asked) != CENTRE
     assert len(np.unique(flips, axis=0)) > len(near(2)) / 2
     assert flips.any(axis=0).all()
+
+
+@pytest.mark.parametrize("sizes", [(200, 30, 3), (41, 12, 1), (90, 3, 1)])
+def test_a_hopeless_network_is_refused_after_few_states(sizes):
+    case, counts = random_case(sizes, 0), [0]
+    network = Network.from_layers(case["weights"], case["biases"])
+    with pytest.raises(LimitError, match="partial sums"):
+        pyrulex.extract_bdd(network, progress=lambda _, count: counts.append(count))
+    assert max(counts) < 200_000
+
+
+def test_a_network_whose_states_only_merge_late_is_not_refused():
+    """The first 14 inputs give 16,384 sums, which the next four decide. 60 more never matter."""
+    random = np.random.default_rng(0)
+    first = np.r_[random.uniform(-1, 1, (14, 4)), 100 * np.eye(4), np.full((60, 4), 1e-6)]
+    network = Network.from_layers([first, np.ones((4, 1))], [np.zeros(4), [-1]])
+    assert pyrulex.extract_bdd(network, order="given").count("y0") == 5 * 2**74

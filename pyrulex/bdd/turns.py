@@ -44,7 +44,7 @@ class Turns:
         self.space = space
         self.main_is_high = space.size[space.high] > space.size[space.low]
         self.main = np.where(self.main_is_high, space.high, space.low)
-        self.other = np.where(self.main_is_high, space.low, space.high)
+        self.other: Array = np.where(self.main_is_high, space.low, space.high)
         self.most = np.zeros(len(space.size), int)  # the most turns from each position on
         for here in space.upward():
             main, other = self.most[self.main[here]], self.most[self.other[here]]
@@ -68,7 +68,9 @@ class Turns:
 
     def _listed(self, position: int, known: dict[int, Array]) -> Array:
         """The inputs from a position on. Those of its main way's positions are slices of them."""
-        way, before, after = [], [], []
+        way = []
+        before: list[Array] = []
+        after: list[Array] = []
         while position not in known:
             turned = known[len(self.main) - 1][:0]
             if other := int(self.other[position]):

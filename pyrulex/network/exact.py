@@ -30,7 +30,7 @@ def reaches_zero(x: Array, weights: Array, bias: Array) -> Array:
     close = ~(np.abs(total) > size * ((len(weights) + 3) * 2.0**-52) + 1e-300)
     if not close.any():
         return active
-    whole_rows = _is_whole(x).all(axis=1)
+    whole_rows = np.asarray(_is_whole(x).all(axis=1))
     whole_units = _is_whole(weights).all(axis=0) & _is_whole(bias)
     close &= ~(whole_rows[:, None] & whole_units & (size < 2.0**52))  # where nothing was rounded
     for unit in np.flatnonzero(close.any(axis=0)):
