@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyrulex._util.deadline import time_limit
+from pyrulex._util.deadline import TimeUp, time_limit
 from pyrulex.bdd.nodes import Nodes, output_key
 from pyrulex.data.values import Array
 from pyrulex.engine import Term
@@ -27,7 +27,10 @@ class Paired:
         return self.found
 
     def among(self, codes: Array | None, timeout: float | None) -> Array:
-        """Which of these rows are one of such a pair. An invalid row is not."""
+        """Which of these rows are one of such a pair. An invalid row is not.
+
+        All are masked if the time runs out.
+        """
         if codes is None:
             raise InputError(
                 "this diagram has no rows: it was made without X, or loaded from a file, "
@@ -35,7 +38,10 @@ class Paired:
             )
         if self.proven:
             return np.zeros(len(codes), bool)
-        paired = self._diagram(timeout)
+        try:
+            paired = self._diagram(timeout)
+        except TimeUp:
+            return np.ma.array(np.zeros(len(codes), bool), mask=True)
         if left_open := np.flatnonzero(paired.holds(paired.undecided, codes)).tolist():
             raise UndecidedError(
                 f"the rows {listing(left_open)} are undecided: whether they are one of such a "

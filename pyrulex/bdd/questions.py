@@ -174,7 +174,7 @@ class Questions(DiagramBase):
         paired = Paired(self.nodes, question, verdict == "proven")
         made = partial(
             PairVerdict,
-            find_rows=partial(paired.among, self.rows, timeout),
+            find_rows=partial(paired.among, self.rows),
             find_share=paired.share if claim.name == "independent" else None,
         )
         if isinstance(verdict, str):

@@ -97,8 +97,7 @@ class _Cover:
         self.is_given = np.arange(len(self.weights)) < len(rows)
         rows = np.concatenate([rows, new])
         self.cells = grid.cells(rows)
-        decisions, which = np.unique(prover.decide(rows, False), axis=0, return_inverse=True)
-        which = which.ravel()
+        decisions, which = np.unique(prover.decide(rows, False), return_inverse=True)
         common = np.argsort(-np.bincount(which, self.is_given), kind="stable")[:64]
         self.answers = [
             _Answer(prover, grid, decisions[k], which == k, budget)

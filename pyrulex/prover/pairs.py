@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import combinations, permutations
-from math import inf
 from typing import Any
 
 import numpy as np
@@ -22,11 +21,11 @@ from pyrulex.prover.prover import Prover, tidy
 from pyrulex.prover.scores import Atom, pack
 from pyrulex.prover.searching import Budget, Searcher, Wanted
 from pyrulex.prover.space import Part, Slot, twin_name
+from pyrulex.prover.swayed import SwayedRows
 from pyrulex.rules.answers import PairVerdict
 
 Turn = tuple[list[Atom], Atom]  # what the answer is to start with, and what it turns to
-_TRIED = 128  # values of a number that are tried on every row of X
-_ROW_NODES = 2000
+
 
 
 class Pairs:
@@ -64,21 +63,21 @@ class Pairs:
     def verdict(
         self, budget: Budget, share: Callable[[float], tuple[float, float]] | None = None
     ) -> PairVerdict:
-        make = partial(PairVerdict, ignores_rounding=True, find_share=share, find_rows=self.rows)
+        rows = SwayedRows(self).within
+        make = partial(PairVerdict, ignores_rounding=True, find_share=share, find_rows=rows)
         try:
-            wanted = self._wanted(budget)
+            wanted = self.wanted(budget)
         except LimitError:
             return make("undecided")
-        searcher = self._searcher(wanted)
-        codes, proven = searcher.find(wanted, self._root(searcher), budget.at_most(1), False)
+        searcher = self.searcher(wanted)
+        codes, proven = searcher.find(wanted, self.root(searcher), budget.at_most(1), False)
         if not proven and (sampled := self._sampled(wanted)) is not None:
             codes = sampled
         elif not proven:
-            codes, proven = searcher.find(wanted, self._root(searcher), budget)
+            codes, proven = searcher.find(wanted, self.root(searcher), budget)
         if codes is None and proven:
-            nothing = np.zeros(len(self.prover.rows), bool)
             none = (lambda _: (0.0, 0.0)) if share else None
-            return make("proven", find_rows=nothing.copy, find_share=none)
+            return make("proven", find_rows=self.prover.no_rows, find_share=none)
         if codes is None:
             return make("undecided")
         short = tidy(self.space.schema, codes, lambda rows: wanted.met(rows, False))
@@ -118,7 +117,7 @@ class Pairs:
             decisions = np.split(self.prover.decide(trials, False), len(values))
             parts = np.split(trials, len(values))
             for a, b in permutations(range(len(values)), 2):
-                turned = self._turns(parts[a], parts[b], decisions[a], decisions[b])
+                turned = self.turns(parts[a], parts[b], decisions[a], decisions[b])
                 for k in np.flatnonzero(turned & is_valid[a] & is_valid[b])[:1]:
                     if wanted.met((codes := np.r_[parts[a][k], values[b]])[None], True)[0]:
                         return codes
@@ -131,55 +130,7 @@ class Pairs:
         numbers = np.interp(shares, [0, 1], slot.range)
         return (numbers.round() if slot.whole else numbers)[:, None]
 
-    def rows(self) -> Array:
-        """For each row of X, whether it is one of such a pair. Some values of a number are tried on
-        all rows at once, and then each remaining row is searched."""
-        prover, slot, places = self.prover, self.slot, list(self.slot.features)
-        valid, values = np.flatnonzero(prover.domain.holds(prover.rows)), slot.members
-        few = slot.range is None or (slot.whole and slot.range[1] - slot.range[0] < _TRIED)
-        if slot.range is not None:
-            numbers = (
-                np.arange(slot.range[0], slot.range[1] + 1) if few else np.linspace(*slot.range, 9)
-            )
-            values = np.r_[values, (numbers.round() if slot.whole else numbers)[:, None]]
-        found, own = np.zeros(len(prover.rows), bool), prover.decide(prover.rows[valid], False)
-        for value in values:
-            left = ~found[valid]
-            rows, others = prover.rows[valid[left]], prover.rows[valid[left]]
-            others[:, places] = value
-            theirs = prover.decide(others, False)
-            turned = self._turns(rows, others, own[left], theirs) | self._turns(
-                others, rows, theirs, own[left]
-            )
-            found[valid[left]] = turned & prover.domain.holds(others)
-        if not few:
-            self._search_rows(valid[~found[valid]], found)
-        return found
-
-    def _search_rows(self, chosen: Array, found: Array) -> None:
-        prover, wanted = self.prover, self._wanted(Budget(inf))
-        i, second = self.slot.features[0], len(self.space.slots) - 1
-        rows, inverse = np.unique(prover.rows[chosen], axis=0, return_inverse=True)
-        marks = {
-            k: rows[:, min(k, i) if k >= rows.shape[1] else k]
-            for slot in self.space.slots
-            if slot.is_tabled
-            for k in slot.features
-        }
-        searcher = self._searcher(wanted, marks)
-        space, root, results = searcher.space, self._root(searcher), np.zeros(len(rows), bool)
-        for k, codes in enumerate(rows):
-            point = space.box_of(space.point(np.r_[codes, codes[i]]))
-            for free in (self.s, second) if self.rising is None or codes[i] == codes[i] else ():
-                box = point.copy()
-                space.copy_slot(box, free, root)
-                outcome = searcher.find(wanted, box, Budget(inf, _ROW_NODES), confirm=False)
-                if outcome.codes is not None:
-                    results[k] = True
-                    break
-        found[chosen] = results[inverse.ravel()]
-
-    def _searcher(self, wanted: Wanted, marks: dict[int, Array] | None = None) -> Searcher:
+    def searcher(self, wanted: Wanted, marks: dict[int, Array] | None = None) -> Searcher:
         own: Any = wanted.admitted.marks(self.space.schema)
         own |= {i: np.r_[own.get(i, ()), numbers] for i, numbers in (marks or {}).items()}
         first, second = self.slot.features[0], self.space.slots[-1].features[0]
@@ -188,7 +139,7 @@ class Pairs:
         ]  # one table for both
         return Searcher(self.space.marked(own), self._net)
 
-    def _root(self, searcher: Searcher) -> Array:
+    def root(self, searcher: Searcher) -> Array:
         """All pairs; with an order, those whose values are both in it."""
         space, feature = searcher.space, self.feature
         box: Any = space.everything
@@ -209,7 +160,7 @@ class Pairs:
         second[:, self.slot.features] = codes[:, first.shape[1] :]
         return first, second
 
-    def _turns(self, first: Array, second: Array, before: Array, after: Array) -> Array:
+    def turns(self, first: Array, second: Array, before: Array, after: Array) -> Array:
         """Which pairs of rows, with these decisions, are such pairs."""
         task, i = self.prover.model.task, self.slot.features[0]
         if task == "value":
@@ -232,7 +183,7 @@ class Pairs:
             return ordered & unlike & (start == self.label)
         return ordered & start[:, self.label] & ~end[:, self.label] if len(first) else ordered
 
-    def _wanted(self, budget: Budget) -> Wanted:
+    def wanted(self, budget: Budget) -> Wanted:
         prover, schema = self.prover, self.space.schema
         own = {schema.names[i] for i in self.slot.features}
 
@@ -249,7 +200,7 @@ class Pairs:
             first, second = self._apart(codes)
             before, after = np.split(prover.decide(np.concatenate([first, second]), real), 2)
             is_valid = prover.domain.holds(first) & prover.domain.holds(second)
-            return is_valid & self._turns(first, second, before, after)
+            return is_valid & self.turns(first, second, before, after)
 
         return Wanted(admitted, [(self._goal(*turn), admitted.root) for turn in self._ways()], met)
 

@@ -54,6 +54,20 @@ class Prover:
         present = (column[~np.isnan(column)] for column in self.rows.T)
         return np.array([(own.std() if len(own) else 0) or 1 for own in present])
 
+    @cached_property
+    def valid(self) -> Array:
+        """Which rows of X are valid inputs."""
+        return self.domain.holds(self.rows)
+
+    @cached_property
+    def shuffled(self) -> Array:
+        """The positions of the rows, in a random order that is always the same."""
+        return np.random.default_rng(0).permutation(len(self.rows))
+
+    def no_rows(self, timeout: float | None) -> Array:
+        """The `find_rows` of a verdict that is proven."""
+        return np.zeros(len(self.rows), bool)
+
     def decide(self, codes: Array, real: bool) -> Array:
         """The model's decisions: by its own library if `real`, and else only where ours is
         unsure."""

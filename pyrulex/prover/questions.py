@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
 
 from pyrulex.constraints import Constraint
 from pyrulex.errors import InputError
 from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.searching import TIMEOUT
-from pyrulex.prover.survey import independence
+from pyrulex.prover.survey import counted, independence
 from pyrulex.rules.answers import Row, Verdict
 from pyrulex.rules.findings import Claim, Explained, Finding, Monotony
 
@@ -41,17 +39,13 @@ class Questions:
 
     def _answers(self, audit: Any) -> Iterator[Finding]:
         limit, prover = self.timeout, audit.prover
-        valid = int(prover.domain.holds(prover.rows).sum())
         if self.rows:
             yield from self._explained(audit)
         for claim in self.claims:
             yield Claim(str(claim), audit.holds(claim, limit))
         for name in self.independent:
-            found = independence(prover, name, audit.independent(name, limit), valid)
-            if found.verdict.pair:
-                affected = tuple(np.flatnonzero(found.verdict.rows).tolist())
-                found = replace(found, affected=affected, tried=valid)
-            yield found
+            found = independence(prover, name, audit.independent(name, limit))
+            yield counted(prover, found, limit) if found.verdict.pair else found
         for name, label, rising in self.monotone:
             yield Monotony(name, label, rising, audit.monotone(name, label, rising, limit))
 

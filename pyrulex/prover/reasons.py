@@ -102,7 +102,7 @@ class Explainer:
             if slot.range
         }
         self.counts = [_member_counts(slot, prover.rows) for slot in slots]
-        self.valid_rows = prover.rows[prover.domain.holds(prover.rows)]
+        self.valid_rows = prover.rows[prover.valid]
 
     def explain(self, codes: Array, budget: Budget, within: float | None) -> Reason:
         """The reason for a valid row of codes."""

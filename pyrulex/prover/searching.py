@@ -32,6 +32,8 @@ from pyrulex.prover.space import Space
 TIMEOUT = 5.0  # seconds for one question, by default
 _SLICE = 2e8  # multiplications between looks at the clock, which take some hundredths of a second
 _MOST_SLIVERS = 64  # after which a search stops hoping that one holds an input that is wanted
+_GLANCE = 64  # boxes, after which one that is among many has had its turn
+_TOGETHER = 256  # boxes that are put on one stack
 
 
 class Budget:
@@ -110,6 +112,34 @@ class Searcher:
                     return Outcome()
             waiting, allowance = later, allowance * 16
         return Outcome(proven=proven)
+
+    def cleared(self, goal: Goal, boxes: Array, budget: Budget) -> Array:
+        """Which of many boxes a short search proves to have no input that meets the goal.
+
+        They share a stack, to spare a call for each. One more column has each one's place on it,
+        which the search copies to its halves.
+        """
+        if not len(boxes):
+            return np.zeros(0, bool)
+        cleared, state, room = np.zeros(len(boxes), bool), self.state, self.start(goal, boxes[0])
+        stack = np.empty((_TOGETHER + _GLANCE, room.shape[1] + 1))
+        step = partial(search, self.axes, self.net, goal, self.work, boxes[0], stack, state)
+        for first in range(0, len(boxes), _TOGETHER):
+            own, is_clear = boxes[first : first + _TOGETHER], cleared[first : first + _TOGETHER]
+            stack[: len(own), :-1], stack[: len(own), -1] = room[0], range(len(own))
+            stack[: len(own), : own.shape[1]] = own
+            state[DEPTH], state[QUIET], is_clear[:], last = len(own), 1, True, -1
+            while state[DEPTH] and not budget.is_spent:
+                status = step(min(_GLANCE, max(self._slice, 16)))
+                if status == EXHAUSTED:
+                    break
+                # A pause leaves the box on top; at any other stop it has just left the stack.
+                place = int(stack[int(state[DEPTH]) - (status == PAUSED), -1])
+                if status != PAUSED or place == last:
+                    is_clear[place], state[DEPTH] = False, place
+                last = place
+            is_clear[: int(state[DEPTH])] = False
+        return cleared
 
     def tasks(
         self,

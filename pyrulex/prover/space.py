@@ -172,18 +172,14 @@ class Space:
         ]
         return np.r_[np.ravel(ends, "F"), np.ones(self.offsets[-1])]
 
-    def place(self, s: int, number: float) -> float:
-        """The place on a slot's axis that holds a number."""
-        return (
-            int(np.searchsorted(self.starts[s], number, "right")) - 1
-            if s in self.starts
-            else number
-        )
+    def place(self, s: int, number: Any) -> Any:
+        """The place on a slot's axis that holds a number, or each of several."""
+        return np.searchsorted(self.starts[s], number, "right") - 1 if s in self.starts else number
 
     def members(self, box: Array, s: int) -> Array:
         """The part of a box that says which of a slot's members it admits, to read or to set."""
         start = 2 * len(self.slots)
-        return box[start + self.offsets[s] : start + self.offsets[s + 1]]
+        return box[..., start + self.offsets[s] : start + self.offsets[s + 1]]
 
     def set_axis(self, box: Array, s: int, low: float, high: float) -> None:
         """Let a slot take just the numbers from `low` to `high` of its range; maybe none."""
@@ -193,8 +189,8 @@ class Space:
         box[s], box[len(self.slots) + s] = ends
 
     def copy_slot(self, box: Array, s: int, source: Array) -> None:
-        """Give a slot the values that it has in another box."""
-        box[s], box[len(self.slots) + s] = source[s], source[len(self.slots) + s]
+        """Give a slot of a box, or of each of several, the values that it has in another box."""
+        box[..., s], box[..., len(self.slots) + s] = source[s], source[len(self.slots) + s]
         self.members(box, s)[:] = self.members(source, s)
 
     def within(self, box: Array, feature: int, part: Part) -> Array | None:
@@ -211,27 +207,27 @@ class Space:
         return box if box[s] <= box[count + s] or members.any() else None
 
     def point(self, codes: Array) -> Array:
-        """One valid row of codes as a point."""
-        point = np.r_[np.zeros(len(self.slots)), np.full(len(self.slots), -1.0)]
+        """A valid row of codes as a point, or each of several."""
+        shape = *codes.shape[:-1], len(self.slots)
+        places, members = np.zeros(shape), np.full(shape, -1.0)
         for s, slot in enumerate(self.slots):
-            own = codes[list(slot.features)]
-            if slot.range is not None and not np.isnan(own[0]):
-                point[s] = self.place(s, own[0])
+            if slot.range is not None:
+                is_gap = np.isnan(own := codes[..., slot.features[0]])
+                places[..., s] = np.where(is_gap, 0, self.place(s, own))
+                members[..., s] = np.where(is_gap, self.offsets[s], -1)
             else:
+                own = codes[..., None, slot.features]
                 same = (slot.members == own) | (np.isnan(slot.members) & np.isnan(own))
-                point[len(self.slots) + s] = self.offsets[s] + same.all(axis=1).argmax()
-        return point
+                members[..., s] = self.offsets[s] + same.all(axis=-1).argmax(axis=-1)
+        return np.concatenate([places, members], axis=-1)
 
     def box_of(self, point: Array) -> Array:
-        """The box that holds just one point."""
-        places, members = np.split(point, 2)
-        box = np.r_[
-            np.where(members < 0, places, 1),
-            np.where(members < 0, places, 0),
-            np.zeros(self.offsets[-1]),
-        ]
-        box[len(point) + members[members >= 0].astype(int)] = 1
-        return box
+        """The box that holds just one point, or that of each of several."""
+        places, members = np.split(point, 2, axis=-1)
+        admitted = np.zeros((*point.shape[:-1], self.offsets[-1] + 1))  # the last takes each -1
+        np.put_along_axis(admitted, members.astype(int), 1, axis=-1)
+        ends = np.where(members < 0, places, 1), np.where(members < 0, places, 0)
+        return np.concatenate([*ends, admitted[..., :-1]], axis=-1)
 
     def codes(self, point: Array) -> Array:
         """A point as a row of codes."""

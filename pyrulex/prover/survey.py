@@ -3,26 +3,21 @@ answer and on how many rows, and whether each number is monotone."""
 
 import time
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import replace
-from math import inf
 
 import numpy as np
 
 from pyrulex._util.progress import Progress
-from pyrulex.data.values import Array
 from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import Budget
 from pyrulex.rules.answers import PairVerdict
 from pyrulex.rules.findings import Independence, Monotony
 
-_FIRST_ROWS = 20  # whose time tells how many more can be searched
 
-
-def independence(prover: Prover, name: str, verdict: PairVerdict, valid: int) -> Independence:
-    """The finding, before any of the `valid` rows is tried."""
-    schema, space = prover.domain.schema, prover.space
+def independence(prover: Prover, name: str, verdict: PairVerdict) -> Independence:
+    """The finding, before any row is tried."""
+    schema, space, valid = prover.domain.schema, prover.space, int(prover.valid.sum())
     places = space.slots[space.slot_of[schema.index[name]]].features
     group = tuple(schema.names[i] for i in places) if len(places) > 1 else ()
     return Independence(name, verdict, total=valid, group=group, invalid=len(prover.rows) - valid)
@@ -32,8 +27,7 @@ def survey(
     prover: Prover, budget: Budget, report: Progress | None = None
 ) -> list[Independence | Monotony]:
     """Each check gets a short turn, then rows are counted, and undecided checks share the rest."""
-    valid = np.flatnonzero(prover.domain.holds(prover.rows))
-    checks = list(_checks(prover, len(valid)))
+    checks = list(_checks(prover))
 
     def settle(budget: Budget) -> None:
         waiting = [k for k, check in enumerate(checks) if check.verdict.status == "undecided"]
@@ -49,7 +43,7 @@ def survey(
     refuted.sort(key=lambda k: not prover.domain.schema[checks[k].feature].discrete)
     for k, turn in _turns(refuted, part_of(budget, 2 / 3)):
         if isinstance(check := checks[k], Independence):
-            checks[k] = _counted(prover, check, valid, turn)
+            checks[k] = counted(prover, check, turn.seconds)
     settle(budget)
     return checks
 
@@ -67,17 +61,16 @@ def _turns(places: list[int], budget: Budget) -> Iterator[tuple[int, Budget]]:
             yield place, part_of(budget, 1 / (len(places) - done))
 
 
-def _checks(prover: Prover, valid: int) -> Iterator[Independence | Monotony]:
+def _checks(prover: Prover) -> Iterator[Independence | Monotony]:
     """All checks. Each is still undecided, unless the feature has only one valid value."""
     for slot in prover.space.slots:
         feature = prover.domain.schema.features[slot.features[0]]
-        name, unknown = feature.name, PairVerdict("undecided", find_rows=lambda: np.zeros(0, bool))
+        name, unknown = feature.name, PairVerdict("undecided", find_rows=lambda _: np.zeros(0, bool))
         numbers = 0 if slot.range is None else len(set(slot.range))
         if numbers + len(slot.members) == 1:
-            no_rows = np.zeros(len(prover.rows), bool)
-            yield Independence(name, PairVerdict("proven", find_rows=no_rows.copy))
+            yield Independence(name, PairVerdict("proven", find_rows=prover.no_rows))
             continue
-        yield independence(prover, name, unknown, valid)
+        yield independence(prover, name, unknown)
         if feature.ordered and len(slot.features) == 1:
             labels = [None] if prover.model.task == "value" else list(prover.model.labels)
             if prover.model.task == "classes" and len(labels) == 2:
@@ -92,15 +85,8 @@ def _pairs(prover: Prover, check: Independence | Monotony) -> Pairs:
     return Pairs(prover, check.feature)
 
 
-def _counted(prover: Prover, check: Independence, valid: Array, budget: Budget) -> Independence:
+def counted(prover: Prover, check: Independence, timeout: float | None) -> Independence:
     """The check with its affected rows, among as many random valid ones as the time allows."""
-    order, some = np.random.default_rng(0).permutation(valid), copy(prover)
-    affected: list[int] = []
-    tried, count, start = 0, _FIRST_ROWS, time.monotonic()
-    while count >= 1 and len(chosen := order[tried : tried + count]):
-        some.rows = prover.rows[chosen]
-        affected += chosen[Pairs(some, check.feature).rows()].tolist()
-        tried, now = tried + len(chosen), time.monotonic()
-        affordable = (budget.end - now) * tried / (now - start) if now > start else inf
-        count = int(min(4 * tried, affordable))
-    return replace(check, affected=tuple(sorted(affected)), tried=tried)
+    rows = check.verdict.rows_within(timeout)
+    affected = tuple(np.flatnonzero(rows.filled(False)).tolist())
+    return replace(check, affected=affected, tried=int(rows[prover.valid].count()))

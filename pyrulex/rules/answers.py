@@ -6,13 +6,17 @@ from functools import cached_property
 from html import escape
 from typing import Any, Literal
 
+import numpy as np
+
 from pyrulex._util.options import positive
+from pyrulex._util.progress import phase
 from pyrulex.constraints import word
 from pyrulex.data.values import Array, is_gap
-from pyrulex.errors import InputError
+from pyrulex.errors import InputError, LimitError
 from pyrulex.rules.spelling import answer_text, differing, in_notebook, inputs_table, spelt
 
 Row = dict[str, Any]
+_ROW_SECONDS = 15.0
 
 
 def _listed(row: Row) -> str:
@@ -108,16 +112,31 @@ class PairVerdict(Verdict):
     pair: tuple[Row, Row] | None = None
     labels: tuple[Any, Any] | None = None
     ignores_rounding: bool = False
-    find_rows: Callable[[], Array] = field(repr=False, compare=False)
+    find_rows: Callable[[float | None], Array] = field(repr=False, compare=False)
     find_share: Callable[[float], tuple[float, float]] | None = field(
         default=None, repr=False, compare=False
     )
 
     @cached_property
     def rows(self) -> Array:
-        """For each row of X, whether it is one of such a pair."""
-        return self.find_rows()
+        """For each row of X, whether it is one of such a pair; a LimitError after 15 seconds."""
+        found = self.rows_within(_ROW_SECONDS)
+        if np.ma.is_masked(found):
+            raise LimitError(
+                f"only {found.count():,} of {len(found):,} rows were searched in {_ROW_SECONDS:g} "
+                "s. rows_within(timeout) goes on from there, and gives those that it reaches"
+            )
+        return np.asarray(found.data)
 
+    @phase("finding the rows")
+    def rows_within(self, timeout: float | None = 10) -> np.ma.MaskedArray:
+        """`rows`, with a mask on those that the time does not reach. None is no limit.
+
+        Rows are searched in random order, so the `mean()` estimates that of all.
+        """
+        return np.ma.asarray(self.find_rows(None if timeout is None else positive("timeout", timeout)))
+
+    @phase("bounding the share")
     def share(self, timeout: float = 10) -> tuple[float, float]:
         """Proven bounds on the share of valid inputs that are one of such a pair.
 
