@@ -278,3 +278,13 @@ def test_keras_embeddings_of_columns_of_one_input():
     model.set_weights([random.normal(size=weight.shape) for weight in model.get_weights()])
     assert_read(model, GRID, GRID, model(GRID)[:, -1])
     assert np.array_equal(extract(model, GRID).predict(GRID), np.argmax(model(GRID), axis=1))
+
+
+def test_the_columns_of_one_encoder_follow_an_array_that_changes():
+    first, second = Column(0).one_hot(["a", "b"], other=0)
+    values = np.array(["a", "b", "c", None], object)
+    np.testing.assert_array_equal(first.function(values), [1, 0, 0, np.nan])
+    values[0] = "b"
+    np.testing.assert_array_equal(second.function(values), [1, 1, 0, np.nan])
+    table = tabulate([first, second], values)
+    np.testing.assert_array_equal(table, [[0, 1], [0, 1], [0, 0], [np.nan, np.nan]])

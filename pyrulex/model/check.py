@@ -11,7 +11,7 @@ from pyrulex.model.model import Model
 from pyrulex.network.bounds import output_rounding
 
 _ROWS = 512  # of each sort: given, random and near the boundary
-_BATCH = 4096
+_BATCH, _BATCH_CELLS = 4096, 1 << 21  # the most rows at once, and the most signals in them
 
 
 def trial_rows(model: Model, given: Array | None) -> Array:
@@ -27,7 +27,9 @@ def trial_rows(model: Model, given: Array | None) -> Array:
 
 def mismatch(model: Model, codes: Array) -> str | None:
     """How our copy differs from the model on these rows, beyond rounding; None if it does not."""
-    parts = (codes[start : start + _BATCH] for start in range(0, len(codes), _BATCH))
+    signals = model.need_network("the check").spans()[-1][1].stop
+    size = int(np.clip(_BATCH_CELLS // signals, 512, _BATCH))
+    parts = (codes[start : start + size] for start in range(0, len(codes), size))
     return next(filter(None, (_mismatch(model, part) for part in parts)), None)
 
 

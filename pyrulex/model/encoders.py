@@ -1,13 +1,14 @@
 """The encodings that `encoder=` can name, and a function in the place of an encoder."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import MISSING, Array, Special
+from pyrulex.data.values import MISSING, OTHER, Array, Special
 from pyrulex.errors import InputError, listing
 from pyrulex.network.columns import Column
 from pyrulex.readers.sklearn_steps import dense
@@ -29,11 +30,12 @@ def indicator_columns(
     places = list(enumerate(schema.features))
     numbers = {f.name: Column(i) for i, f in places if f.kind != "category"}
     values = [(i, f, value) for i, f in places if f.kind == "category" for value in f.values]
+    indicator = _indicators(schema)
     for mark in "_=":
         spelt = {f"{f.name}{mark}{'nan' if v is MISSING else v}": (i, v) for i, f, v in values}
         if names and set(names) <= spelt.keys() | numbers.keys():
-            return [numbers.get(name) or _indicator(schema, *spelt[name]) for name in names]
-    columns = [_indicator(schema, i, v) for i, _, v in values if not isinstance(v, Special)]
+            return [numbers.get(name) or indicator(*spelt[name]) for name in names]
+    columns = [indicator(i, v) for i, _, v in values if not isinstance(v, Special)]
     if encoder == "one-hot":
         if own := [f.name for f in schema.features if list(f.listed) != sorted(f.listed)]:
             raise InputError(
@@ -41,7 +43,7 @@ def indicator_columns(
                 'them. Pass the fitted encoder, encoder="dummies", or plain values'
             )
         if width == len(values):  # a gap has a column, as in scikit-learn's OneHotEncoder
-            return [_indicator(schema, i, value) for i, _, value in values]
+            return [indicator(i, value) for i, _, value in values]
         if width is None and len(columns) < len(values):
             raise InputError('the rows have gaps, and "one-hot" does not say how those are encoded')
     columns = [*numbers.values(), *columns]
@@ -54,9 +56,19 @@ def indicator_columns(
     return columns
 
 
-def _indicator(schema: Schema, i: int, value: Any) -> Column:
-    table = {known: float(known == value) for known in schema.features[i].listed}
-    return Column(i).looked_up(table, np.nan, float(value is MISSING))
+def _indicators(schema: Schema) -> Callable[[int, Any], Column]:
+    """A function from a category's position and one of its values to the column for that."""
+
+    @cache
+    def of_feature(i: int) -> dict[Any, Column]:
+        from scipy.sparse import eye_array
+
+        listed = schema.features[i].listed
+        gap = np.r_[np.zeros(len(listed)), 1, 0]
+        columns = Column(i).coded(listed, eye_array(len(listed), len(gap)), np.nan, gap)
+        return dict(zip([*listed, MISSING, OTHER], columns, strict=True))
+
+    return lambda i, value: of_feature(i)[value]
 
 
 def _suspects(schema: Schema, codes: Array | None, encoder: str) -> str:

@@ -89,7 +89,8 @@ def _by_columns(feature: Feature, columns: list[Column], wide: bool, other: bool
             return feature
         values = tuple(value for value, ok in zip(wider.values, accepted, strict=True) if ok)
         feature = replace(feature, values=values, missing=False)
-        alike = [v for v, row in zip(values, table[accepted], strict=True) if (row == gap).all()]
+        like_gap = (table == gap).all(axis=1)[accepted]
+        alike = [value for value, same in zip(values, like_gap, strict=True) if same]
         fills = [OTHER] if OTHER in alike else alike
     else:
         feature = replace(feature, missing=feature.missing and not np.isnan(gap).any())

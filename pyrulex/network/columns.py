@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -91,13 +92,38 @@ class Column:
 
         return replace(self.arbitrary(step), categories=self.categories or self._known(table))
 
+    def coded(self, known: Sequence[Any], table: Any, other: Any, gap: Any) -> list[Column]:
+        """After an encoder that gives each `known` value its row of `table`, which may be sparse.
+
+        `other` and `gap` are the row, or one number for all of it, for any other value and a gap.
+        """
+        from scipy.sparse import csc_array
+
+        table, count = csc_array(table), len(known)
+        numbered = self.looked_up(dict(zip(known, range(count), strict=True)), count, count + 1)
+        rest = np.array([np.broadcast_to(row, table.shape[1]) for row in (other, gap)], float)
+        places = _remembering(lambda values: numbered.function(values).astype(np.intp))
+
+        def column(k: int, values: Array) -> Array:
+            cells, own = np.zeros(count + 2), slice(*table.indptr[k : k + 2])
+            cells[table.indices[own]], cells[count:] = table.data[own], rest[:, k]
+            return cells[places(values)]
+
+        return [replace(numbered, function=partial(column, k)) for k in range(table.shape[1])]
+
+    def one_hot(self, known: Sequence[Any], other: float = np.nan) -> list[Column]:
+        """An indicator for each `known` value. They are `other` for the rest, and reject a gap."""
+        from scipy.sparse import eye_array
+
+        return self.coded(known, eye_array(len(known)), other, np.nan)
+
     def indicators(self, count: int) -> list[Column]:
         """The one-hot code of a column of whole numbers below `count`."""
-        return self.embedded(np.eye(count))
+        return self.one_hot(range(count))
 
     def embedded(self, table: Array) -> list[Column]:
         """The table's row for each of this column's whole numbers, as one column a cell."""
-        return [self.looked_up(dict(enumerate(own)), np.nan, np.nan) for own in table.T.tolist()]
+        return self.coded(range(len(table)), np.asarray(table, float), np.nan, np.nan)
 
     def imputed(self, value: Any) -> Column:
         """With `value` in the place of each gap."""
@@ -117,6 +143,27 @@ class Column:
 
     def _known(self, table: Mapping[Any, float]) -> tuple[Any, ...] | None:
         return tuple(table) if self.is_raw else None
+
+
+def frozen(values: Array) -> Array:
+    """A copy that cannot change. The columns of one encoder look such values up only once."""
+    copy = values.copy()
+    copy.flags.writeable = False
+    return copy
+
+
+def _remembering(function: Function) -> Function:
+    last: list[Any] = [(None, None)]
+
+    def remembering(values: Array) -> Array:
+        asked, answer = last[0]
+        if asked is not values:
+            answer = function(values)
+            if values.flags.owndata and not values.flags.writeable:
+                last[0] = values, answer
+        return answer
+
+    return remembering
 
 
 def as_numbers(values: Array) -> Array:

@@ -18,7 +18,7 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.network.builder import Affine, Builder, Unsupported
-from pyrulex.network.columns import Column, Function, as_numbers, step_edges, unchanged
+from pyrulex.network.columns import Column, Function, as_numbers, frozen, step_edges, unchanged
 from pyrulex.network.network import Network
 
 
@@ -128,14 +128,15 @@ def fold(
 
 def tabulate(columns: Sequence[Column], values: Array) -> Array:
     """(values, columns): what the columns give for these raw values, with NaN if rejected."""
-    table = np.full((len(values), len(columns)), np.nan)
+    values, table = frozen(values), np.full((len(values), len(columns)), np.nan, order="F")
     for k, column in enumerate(columns):
         try:
             with np.errstate(all="ignore"):
                 table[:, k] = as_numbers(column.function(values))
         except (TypeError, ValueError):  # text where a number is needed
             continue
-    return np.where(np.isfinite(table), table, np.nan)
+    table[np.isinf(table)] = np.nan
+    return table
 
 
 def _channel(feature: Feature, columns: list[Column], dtype: Any) -> tuple[Channel, Array, Any]:

@@ -296,9 +296,7 @@ class NodeReader:
 
 def _one_hot(values: list[Any], options: Options, column: Column) -> list[Column]:
     """ONNX has no gap among its categories, so a gap is rejected."""
-    other = 0 if options.get("zeros", 1) else np.nan
-    tables = ({value: float(value == own) for value in values} for own in values)
-    return [column.looked_up(table, other, np.nan) for table in tables]
+    return column.one_hot(values, 0 if options.get("zeros", 1) else np.nan)
 
 
 def _constant(kind: str, options: Options, arguments: list[Any]) -> Any:

@@ -233,17 +233,18 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
     known = [[plain(v) for v in values if not is_gap(v)] for values in step.categories_]
     filler = [values[0] for values in step.categories_]
 
-    def run(tried: dict[int, list[Any]]) -> Array | None:
+    def run(tried: dict[int, list[Any]]) -> Any:
         rows = np.array([filler] * max(map(len, tried.values())), object)
         for j, values in tried.items():
             rows[: len(values), j] = values
         numeric = all(own.dtype.kind != "O" and own.dtype.kind != "U" for own in step.categories_)
         try:
-            return dense(quietly(step.transform)(rows.astype(float) if numeric else rows))
+            made = quietly(step.transform)(rows.astype(float) if numeric else rows)
+            return made.tocsr() if hasattr(made, "tocsr") else dense(made)
         except (ValueError, TypeError):
             return None
 
-    def run_each(tried: dict[int, list[Any]]) -> dict[int, Array | None]:
+    def run_each(tried: dict[int, list[Any]]) -> dict[int, Any]:
         """Every call pays for all columns, so they are tried one by one only if that fails."""
         if tried and (joint := run(tried)) is not None:
             return {j: joint[: len(values)] for j, values in tried.items()}
@@ -256,17 +257,13 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
     missings = run_each({j: own or [np.nan] for j, own in gaps.items() if own or lenient})
     if (first := run({0: filler[:1]})) is None:
         raise Unsupported
-    widths = getattr(step, "_n_features_outs", None) or [first.size // len(known)] * len(known)
+    widths = getattr(step, "_n_features_outs", None) or [first.shape[1] // len(known)] * len(known)
     encoded, ends = [], np.cumsum(widths)
     for j, (column, values) in enumerate(zip(columns, known, strict=True)):
         table, other, missing = tables[j], others.get(j), missings.get(j)
         if table is None or not values:
             raise Unsupported
-        for k in range(ends[j] - widths[j], ends[j]):
-            rest = (np.nan if row is None else row[0, k] for row in (other, missing))
-            encoded.append(
-                column.looked_up(
-                    dict(zip(map(as_category, values), table[:, k], strict=True)), *rest
-                )
-            )
+        own = slice(ends[j] - widths[j], ends[j])
+        rest = (np.nan if row is None else dense(row[:1, own])[0] for row in (other, missing))
+        encoded += column.coded(list(map(as_category, values)), table[:, own], *rest)
     return encoded
