@@ -14,6 +14,7 @@ from pyrulex.bdd.turns import Turns
 from pyrulex.constraints import all_of, at_least, at_most, var, within
 from pyrulex.exact import nearby
 from pyrulex.exact.parts import canonical
+from pyrulex.exact.reach import LoneUnit
 
 WIDTH = 33
 NAMES = [f"x{i}" for i in range(WIDTH)]
@@ -157,3 +158,24 @@ def test_a_network_whose_states_only_merge_late_is_not_refused():
     first = np.r_[random.uniform(-1, 1, (14, 4)), 100 * np.eye(4), np.full((60, 4), 1e-6)]
     network = Network.from_layers([first, np.ones((4, 1))], [np.zeros(4), [-1]])
     assert pyrulex.extract_bdd(network, order="given").count("y0") == 5 * 2**74
+
+
+@pytest.mark.parametrize(
+    "values", [[-1, 1], np.arange(-40, 40) / 10, [1 / 3, -2 / 3, 1, 1e-30], [1, 1, 1, 1000, 0]]
+)
+def test_the_bound_on_a_lone_unit_never_passes_its_true_size(values):
+    weights = np.random.default_rng(0).choice(values, (70, 1))
+    network = Network.from_layers([weights], [[0]], input_values=(0, 1) if min(values) else (-1, 1))
+    nodes = pyrulex.extract_bdd(network, order="given").node_count - 2
+    unit = LoneUnit.if_large(network, 1)
+    gains = np.array(list(unit.gains.values()))
+    assert 0 < sum(unit._least_nodes(gains, level, 100) for level in range(len(gains))) <= nodes
+    with pytest.raises(LimitError, match="more than 1 nodes"):
+        pyrulex.extract_bdd(network, max_nodes=1)
+    assert pyrulex.extract_bdd(network, order="given", max_nodes=nodes).node_count == nodes + 2
+
+
+def test_a_hopeless_lone_unit_is_refused_before_any_node_is_made():
+    network = Network.from_layers([np.random.default_rng(0).normal(size=(90, 2))], [[0, 0]])
+    with pytest.raises(LimitError, match=r"more than 500,000 nodes.*fewer digits"):
+        pyrulex.extract_bdd(network, max_nodes=500_000)

@@ -51,20 +51,14 @@ class _WholeLayer:
     def __init__(self, network: Network, layer: Layer, turns: Turns) -> None:
         width = len(network.inputs)
         direct = layer.sources < width
-        *values, one = whole_numbers([*network.input_values, *network.unit_values, 1])
-        off, on = np.array(values, object).reshape(2, 2)[np.where(direct, 0, 1)].T
-        units = [
-            _unit(whole_numbers([*weights.tolist(), bias]), off, on, one)
-            for weights, bias in zip(layer.weights.T, layer.bias.tolist(), strict=True)
-        ]
-        table = np.array(units, float).T
+        table = whole_table(network, layer)
         if abs(table).sum(axis=0).max() < 2**23:  # single floats are exact too, and faster
             table = table.astype(np.float32)
         gains, self.start, self.lost = table[:-2], table[-2], table[-1]
         self.hidden = from_units(replace(layer, weights=gains), width)
         self.direct = None
         if direct.any():
-            by_input = np.zeros((width, len(units)), table.dtype)
+            by_input = np.zeros((width, len(layer.bias)), table.dtype)
             np.add.at(by_input, layer.sources[direct], gains[direct])
             self.direct = turns.sums(self.start, by_input[turns.space.feature])
 
@@ -73,6 +67,18 @@ class _WholeLayer:
         if self.direct is None or len(self.hidden.sources):
             return on[:, self.hidden.reads].astype(sums.dtype) @ self.hidden.weights + sums
         return sums
+
+
+def whole_table(network: Network, layer: Layer) -> Array:
+    """For each unit, a column of whole numbers: its gains, its sum with all off, what is lost."""
+    *values, one = whole_numbers([*network.input_values, *network.unit_values, 1])
+    is_unit = layer.sources >= len(network.inputs)
+    off, on = np.array(values, object).reshape(2, 2)[is_unit.astype(int)].T
+    units = [
+        _unit(whole_numbers([*weights.tolist(), bias]), off, on, one)
+        for weights, bias in zip(layer.weights.T, layer.bias.tolist(), strict=True)
+    ]
+    return np.array(units, float).T
 
 
 def _unit(numbers: list[int], off: Array, on: Array, one: int) -> list[int]:

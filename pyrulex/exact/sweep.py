@@ -17,15 +17,17 @@ from pyrulex._util.deadline import check_time, seconds_left
 from pyrulex._util.parallel import spread_waiting, waits_in_threads
 from pyrulex._util.progress import Progress
 from pyrulex.bdd.nodes import Nodes
-from pyrulex.constraints import Constraint
+from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.terms import to_term
 from pyrulex.engine import Crew, Term
 from pyrulex.errors import LimitError
 from pyrulex.exact.parts import cubes, join, size
+from pyrulex.exact.reach import LoneUnit
 from pyrulex.network import Network
 from pyrulex.readers.threshold_files import network_facts
 
 Order = str | list[str]
+MAX_NODES = 10_000_000  # the default of node_limit/2
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,25 @@ class Sweep:
         flat = (call or engine.call)(request, progress=report)
         return Nodes.from_term(flat, self.network.boolean_schema)
 
+    def orders(self, order: Order) -> list[list[str]]:
+        """The orders that the engine would try."""
+        return engine.call(Term("orders", network_facts(self.network), to_term(self.valid), order))
+
+    def refuse_if_hopeless(self, order: Order, max_nodes: int | None) -> None:
+        """Raise at once if one output alone surely has too many nodes, in every order."""
+        limit = max_nodes or MAX_NODES
+        unit = LoneUnit.if_large(self.network, limit) if self.valid == TRUE else None
+        if unit and all(unit.exceeds(limit, names) for names in self.orders(order)):
+            raise LimitError(
+                f"the diagram needs more than {limit:,} nodes. Try a constraint that admits fewer "
+                "inputs, such as at_most or within, or weights with fewer digits."
+            )
+
     def in_parallel(self, order: Order, jobs: int, report: Progress | None) -> Nodes:
         """Two jobs build one order each, if there are two. Else the first is built in parts."""
         here = waits_in_threads()
         with ThreadPoolExecutor(1) as pool, Crew(here * min(jobs, os.cpu_count() or 1)) as crew:
-            request = Term("orders", network_facts(self.network), to_term(self.valid), order)
-            orders = engine.call(request)
+            orders = self.orders(order)
             call = partial(_call, crew, time.time() + seconds_left())
             if here and jobs == len(orders) == 2:
                 first, is_final = self._race(orders, pool, call, report)

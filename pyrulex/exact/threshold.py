@@ -85,12 +85,14 @@ def _extract(
     given = order if isinstance(order, str) else list(map(str, order))
     jobs, tuned = job_count(n_jobs), method == "tuned"
     with reporter(progress, "building the diagram") as report:
+        sweep = Sweep(network, valid, settings)
+        sweep.refuse_if_hopeless(given, max_nodes and int(max_nodes))
         if tuned and (found := nearby_nodes(network, valid, given, max_nodes, jobs, progress)):
             nodes = found
         # An output that reads the inputs directly has a way that splitting would only slow down.
         elif tuned and jobs > 1 and len(network.layers) > 1:
-            nodes = Sweep(network, valid, settings).in_parallel(given, jobs, report)
+            nodes = sweep.in_parallel(given, jobs, report)
         else:
-            nodes = Sweep(network, valid, settings).build(given, report)
+            nodes = sweep.build(given, report)
     view = View(name="a threshold network")
     return Diagram(nodes, network.outputs, valid, truth=network.evaluate, view=view)

@@ -127,7 +127,8 @@ fold_levels([Test-Weight|Terms], Above, Below,
     Below1 is Below - 1,
     fold_levels(Terms, Above1, Below1, Levels, Rest),
     Total is Rest + Weight,
-    Size is min(Total, 1 << max(0, min(12, min(Above, Below) - 3))),
+    Most is max(12, 22 - msb(Above + Below)),
+    Size is min(Total, 1 << max(0, min(Most, min(Above, Below) - 3))),
     compound_name_arity(Buckets, buckets, Size).
 
 interval(Levels, Total, Need, Fold, From, To, Value) :-
