@@ -44,7 +44,7 @@ class Turns:
         self.space = space
         self.main_is_high = space.size[space.high] > space.size[space.low]
         self.main = np.where(self.main_is_high, space.high, space.low)
-        self.other: Array = np.where(self.main_is_high, space.low, space.high)
+        self.other = space.low + space.high - self.main
         self.most = np.zeros(len(space.size), int)  # the most turns from each position on
         for here in space.upward():
             main, other = self.most[self.main[here]], self.most[self.other[here]]

@@ -31,7 +31,7 @@ class LoneUnit:
     @classmethod
     def if_large(cls, network: Network, limit: int) -> "LoneUnit | None":
         """The one with the widest range of sums, if that may give more than `limit` nodes."""
-        units = []
+        units: list[LoneUnit] = []
         for layer, own in network.spans():
             wanted = np.isin(np.r_[own], network.output_signals)
             sources = layer.sources.tolist()

@@ -135,16 +135,16 @@ make_node(Store, Level, Low, High, Node) :-
     (   Low == High
     ->  Node = Low
     ;   fields(Store, store(array:Nodes, last:Newest, unique:Unique)),
-        Packed is Level << 48 \/ Low << 24 \/ High,
-        Next is max(Low, High) + 1,
-        (   Next > Newest
-        ->  append_node(Store, Packed, Node)
-        ;   arg(Next, Nodes, There),
-            There == Packed
-        ->  Node = Next
-        ;   triple_key(Level, Low, High, Key),
-            (   trie_lookup(Unique, Key, Known)
-            ->  Node = Known
+        triple_key(Level, Low, High, Key),
+        (   Low \== Newest, High \== Newest, trie_lookup(Unique, Key, Known)
+        ->  Node = Known
+        ;   Packed is Level << 48 \/ Low << 24 \/ High,
+            Next is max(Low, High) + 1,
+            (   Next > Newest
+            ->  append_node(Store, Packed, Node)
+            ;   arg(Next, Nodes, There),
+                There == Packed
+            ->  Node = Next
             ;   append_node(Store, Packed, Node),
                 trie_insert(Unique, Key, Node)
             )
