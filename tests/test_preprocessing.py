@@ -19,6 +19,7 @@ from pyrulex import InputError, Network, extract, load_network
 from pyrulex.constraints import MISSING, OTHER
 from pyrulex.model import as_model
 from pyrulex.network.columns import Column
+from pyrulex.network.encoding import tabulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 
