@@ -9,6 +9,7 @@ from math import inf
 from typing import Any
 
 from pyrulex._util.files import FilePath
+from pyrulex._util.progress import phase
 from pyrulex.bdd.diagram import Diagram
 from pyrulex.bdd.joined import join_rules
 from pyrulex.bdd.verify import Verification
@@ -83,6 +84,7 @@ class TreeDiagram(Diagram):
         return f"<TreeDiagram: {self.node_count:,} nodes, {len(self.schema)} inputs>"
 
 
+@phase("making the diagram")
 def to_diagram(
     tree: RuleTree, *, max_nodes: int | None = None, timeout: float | None = None
 ) -> TreeDiagram:

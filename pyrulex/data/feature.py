@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import pairwise, product, repeat
 from math import floor, inf, isfinite, log10, nextafter
 from typing import Any, Literal
 
@@ -166,7 +166,10 @@ class Feature:
 
     def cells(self, codes: Array) -> Array:
         """The cell of each code, or -1 if it has none."""
-        if self.range is None:
+        if self.range is None and self.kind != "ordinal":  # then a code is its own cell
+            is_known = (codes >= 0) & (codes < len(self.values)) & (np.floor(codes) == codes)
+            cells = np.where(is_known, codes, -1).astype(np.intp)
+        elif self.range is None:
             cells = np.where(np.isin(codes, self.codes), np.searchsorted(self.codes, codes), -1)
         else:
             cells = np.where(self.admits(codes), np.searchsorted(self.cuts, codes), -1)
@@ -281,7 +284,7 @@ class Feature:
             codes = {cell: read(cell) for cell in set(cells)}
         except TypeError as error:
             raise InputError(f"column {self.name!r} must hold single values") from error
-        return np.array([codes.get(cell, self._gap_code) for cell in cells], float)
+        return np.fromiter(map(codes.get, cells, repeat(self._gap_code)), float, len(cells))
 
     def numbers(self, codes: Array) -> Array:
         """The codes of a flag or a number as the floats that a network takes."""

@@ -27,7 +27,7 @@ from pyrulex.model import Model, as_model
 from pyrulex.model.check import mismatch, trial_rows
 from pyrulex.prover import claims
 from pyrulex.prover.counterfactuals import counterfactuals, prepare_nearest
-from pyrulex.prover.inputs import Domain, as_shown, with_ranges
+from pyrulex.prover.inputs import Domain, as_shown, has_values, with_ranges
 from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.questions import Questions
@@ -36,6 +36,7 @@ from pyrulex.prover.review import PARTS, SECONDS, Review, review
 from pyrulex.prover.rules import find_rules
 from pyrulex.prover.searching import TIMEOUT, Budget
 from pyrulex.prover.share import affected_share
+from pyrulex.prover.swayed import SwayedRows
 from pyrulex.readers.load import open_model
 from pyrulex.rules.answers import Counterfactual, PairVerdict, Row, Verdict
 from pyrulex.rules.findings import Finding
@@ -92,21 +93,27 @@ def audit(
             threshold=threshold,
             other_categories=other_categories,
         )
-        asked = as_constraint(constraint)
-        build = partial(_prover, read, X, asked, dict(ranges or {}), groups)
+        asked, limits = as_constraint(constraint), dict(ranges or {})
+        reread = partial(_model, read, X, limits)
+        build = partial(_prover, reread(None), reread, asked, limits, groups)
         return Audit(build, asked, job_count(n_jobs), progress)
 
 
+def _model(read: Callable[..., Model], X: Any, ranges: dict[str, Any], row: Any) -> Model:
+    return read(adjust=lambda schema: as_shown(schema, X, ranges, row))
+
+
 def _prover(
-    read: Callable[..., Model],
-    X: Any,
+    model: Model,
+    reread: Callable[[Any], Model],
     constraint: Constraint,
     ranges: dict[str, Any],
     groups: bool,
     row: Any = None,
 ) -> Prover:
     """The prover for the valid inputs, stretched to hold a raw row if there is one."""
-    model = read(adjust=lambda schema: as_shown(schema, X, ranges, row))
+    if row is not None and not has_values(model.schema, row):
+        model = reread(row)
     rows = model.rows
     assert rows is not None
     own = None if row is None else model.schema.encode_one(row)[0]
@@ -160,7 +167,7 @@ class Audit:
     ) -> None:
         self._build, self._asked, self._jobs, self._progress = build, asked, n_jobs, progress
         self.prover = build()
-        if claims.holds(self.prover, "false", Budget.of(None)):  # which also compiles the search
+        if claims.has_no_input(self.prover):  # which also compiles the search
             raise InputError("the constraint is unsatisfiable within the ranges")
 
     @property
@@ -209,7 +216,8 @@ class Audit:
         """Whether this feature alone never changes the answer. A one-hot flag stands for its
         group."""
         budget, pairs = Budget.of(timeout), Pairs(self.prover, feature)
-        return pairs.verdict(budget, partial(affected_share, self.prover, pairs.s))
+        share = partial(affected_share, self.prover, pairs.s)
+        return pairs.verdict(budget, SwayedRows(pairs).within, share)
 
     @_shown("searching for a pair")
     def monotone(
@@ -220,8 +228,8 @@ class Audit:
 
         For a regression: whether it never lowers the answer.
         """
-        budget = Budget.of(timeout)
-        return Pairs(self.prover, feature, label, bool(rising)).verdict(budget)
+        budget, pairs = Budget.of(timeout), Pairs(self.prover, feature, label, bool(rising))
+        return pairs.verdict(budget, SwayedRows(pairs).within)
 
     @_shown("proving a reason")
     def explain(

@@ -2,10 +2,18 @@
 
 from typing import Any
 
+from pyrulex.constraints import TRUE
 from pyrulex.errors import LimitError
 from pyrulex.prover.prover import Prover, tidy
 from pyrulex.prover.searching import Budget
 from pyrulex.rules.answers import Verdict
+
+
+def has_no_input(prover: Prover) -> bool:
+    """Whether it is proven that no input is valid."""
+    budget = Budget.of(None)
+    searcher = prover.searcher(wanted := prover.wanted(TRUE, budget))
+    return searcher.find(wanted, searcher.space.everything, budget, confirm=False).proven
 
 
 def holds(prover: Prover, claim: Any, budget: Budget) -> Verdict:

@@ -9,7 +9,7 @@ import numpy as np
 from pyrulex.constraints import Constraint
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.growing import Options
-from pyrulex.prover.reasons import short_cuts, slot_condition
+from pyrulex.prover.reasons import short_cuts, slot_condition, thinned
 from pyrulex.prover.space import Slot, Space
 
 _FEW = 32  # whole numbers, which are all on the grid
@@ -20,7 +20,7 @@ class Grid:
     """A box is a flag for each option of each slot: the numbers of its grid, and its members."""
 
     def __init__(self, space: Space, rows: Array) -> None:
-        self.numbers = [_numbers(slot, rows[:, slot.features[0]]) for slot in space.slots]
+        self.numbers = [_numbers(slot, thinned(rows)[:, slot.features[0]]) for slot in space.slots]
         owned = list(zip(space.slots, self.numbers, strict=True))
         self.marks = {slot.features[0]: own.tolist() for slot, own in owned}
         self.space = space = space.marked(self.marks)

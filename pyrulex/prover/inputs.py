@@ -69,6 +69,15 @@ def as_shown(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any = None)
     return replace(schema, features=tuple(features))
 
 
+def has_values(schema: Schema, row: Any) -> bool:
+    """Whether the features take a raw row as they are, though it may be outside their ranges."""
+    readable, codes = schema.encode_readable(row)
+    return bool(readable[0]) and all(
+        feature.gap_is_nan if np.isnan(code) else feature.kind != "integer" or code % 1 == 0
+        for feature, code in zip(schema.features, codes[0], strict=True)
+    )
+
+
 def _listing(feature: Feature, column: Array, given: Any, extra: Any) -> Feature:
     if given is not None and (isinstance(given, str) or not isinstance(given, Collection)):
         raise InputError(f"the range of the category {feature.name!r} must be a list of its values")

@@ -21,11 +21,12 @@ from pyrulex.prover.prover import Prover, tidy
 from pyrulex.prover.scores import Atom, pack
 from pyrulex.prover.searching import Budget, Searcher, Wanted
 from pyrulex.prover.space import Part, Slot, twin_name
-from pyrulex.prover.swayed import SwayedRows
 from pyrulex.rules.answers import PairVerdict
 
 Turn = tuple[list[Atom], Atom]  # what the answer is to start with, and what it turns to
-
+# The share of a range within which two values count as level. Without it, a search on the edge of
+# a thin region would split down to single floats, and give up before it got inside.
+_ORDER_BAND = 1e-6
 
 
 class Pairs:
@@ -61,9 +62,12 @@ class Pairs:
             self.label = prover.position(label)
 
     def verdict(
-        self, budget: Budget, share: Callable[[float], tuple[float, float]] | None = None
+        self,
+        budget: Budget,
+        rows: Callable[[float | None], Array],
+        share: Callable[[float], tuple[float, float]] | None = None,
     ) -> PairVerdict:
-        rows = SwayedRows(self).within
+        """`rows` and `share` find those of the verdict, within a timeout."""
         make = partial(PairVerdict, ignores_rounding=True, find_share=share, find_rows=rows)
         try:
             wanted = self.wanted(budget)
@@ -285,7 +289,7 @@ class Pairs:
             weights, bias, band = (
                 [*weights, self._doubled(nothing, nothing, 1)],
                 np.r_[bias, 0],
-                np.r_[band, 0],
+                np.r_[band, _ORDER_BAND],
             )
         twin = np.array([self.s, len(self.space.slots) - 1, self.rising is not None], np.int64)
         partner = self._doubled(*self._copies[::-1])

@@ -25,6 +25,7 @@ from pyrulex.prover.searching import Budget, Searcher, Wanted
 from pyrulex.prover.space import Part, Space, make_slots
 
 _ANSWER = "\0answer"  # no feature has a name like it
+_AT_ONCE = 64  # numbers that are shortened in one try
 
 
 class Prover:
@@ -199,8 +200,21 @@ def tidy(
 ) -> Array:
     """The row with as few digits in each real number, or in those at `places`, as `accept`
     allows."""
+    waiting = []
     for i in range(len(schema)) if places is None else places:
-        if schema.features[i].kind == "real" and len(options := _shorter(float(codes[i]))):
+        if (feature := schema.features[i]).kind == "real":
+            options = np.array(_shorter(float(codes[i])))
+            if len(options := options[feature.admits(options)]):
+                waiting.append((i, options))
+    while waiting:
+        # Most take their shortest, so one call tries that for many, each on top of those before.
+        rows = np.tile(codes, (min(len(waiting), _AT_ONCE), 1))
+        for k, (i, options) in enumerate(waiting[:_AT_ONCE]):
+            rows[k:, i] = options[0]
+        taken = int(np.cumprod(accept(rows)).sum())
+        codes, waiting = rows[taken - 1] if taken else codes, waiting[taken:]
+        if taken < len(rows):
+            i, options = waiting.pop(0)
             rows = np.tile(codes, (len(options), 1))
             rows[:, i] = options
             codes = next(iter(rows[accept(rows)]), codes)

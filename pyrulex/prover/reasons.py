@@ -31,6 +31,7 @@ from pyrulex.tree.splits import short_between
 _TO_DROP, _TO_WIDEN = 600, 120
 _CUTS = 24
 _RARE = 0.02
+_ENOUGH_ROWS = 50_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,10 +58,16 @@ class Reason(IfThen):
         )
 
 
+def thinned(rows: Array) -> Array:
+    """Evenly spaced rows, which are enough to tell how the values lie."""
+    return rows[:: len(rows) // _ENOUGH_ROWS + 1]
+
+
 def short_cuts(slot: Slot, column: Array) -> Array:
     """About two dozen short numbers that divide a number's rows, and its range, evenly."""
     assert slot.range is not None
-    present = column[~np.isnan(column)]
+    present = thinned(column)
+    present = present[~np.isnan(present)]
     by_rows: Any = np.quantile(present, np.linspace(0, 1, _CUTS)) if len(present) else []
     points = np.unique(np.r_[by_rows, np.linspace(*slot.range, _CUTS // 2)].clip(*slot.range))
     cuts = np.array([short_between(low, high) for low, high in pairwise(points.tolist())])

@@ -47,7 +47,7 @@ def find_rules(
     """`asked` is the constraint as the user gave it."""
     model, domain = _classifier(prover.model), prover.domain
     problem, held = pose(model, TRUE, random_state, holdout)
-    wanted, valid = problem.codes[domain.holds(problem.codes)], domain.holds(prover.rows)
+    wanted, valid = problem.codes[domain.holds(problem.codes)], prover.valid
     if not len(wanted):
         raise InputError("no row of X is left to cover: none is within the ranges and constraint")
     seen = Prover(replace(model, rows=problem.codes), domain)  # no cut comes from a held-out row

@@ -11,6 +11,7 @@ from pyrulex._util.progress import Progress
 from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import Budget
+from pyrulex.prover.swayed import SwayedRows
 from pyrulex.rules.answers import PairVerdict
 from pyrulex.rules.findings import Independence, Monotony
 
@@ -33,7 +34,8 @@ def survey(
         waiting = [k for k, check in enumerate(checks) if check.verdict.status == "undecided"]
         waiting.sort(key=lambda k: isinstance(checks[k], Monotony))
         for done, (k, turn) in enumerate(_turns(waiting, budget)):
-            checks[k] = replace(checks[k], verdict=_pairs(prover, checks[k]).verdict(turn))
+            pairs = _pairs(prover, checks[k])
+            checks[k] = replace(checks[k], verdict=pairs.verdict(turn, SwayedRows(pairs).within))
             if report:
                 report("checks", done + 1)
 
@@ -65,7 +67,10 @@ def _checks(prover: Prover) -> Iterator[Independence | Monotony]:
     """All checks. Each is still undecided, unless the feature has only one valid value."""
     for slot in prover.space.slots:
         feature = prover.domain.schema.features[slot.features[0]]
-        name, unknown = feature.name, PairVerdict("undecided", find_rows=lambda _: np.zeros(0, bool))
+        name, unknown = (
+            feature.name,
+            PairVerdict("undecided", find_rows=lambda _: np.zeros(0, bool)),
+        )
         numbers = 0 if slot.range is None else len(set(slot.range))
         if numbers + len(slot.members) == 1:
             yield Independence(name, PairVerdict("proven", find_rows=prover.no_rows))

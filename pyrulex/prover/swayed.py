@@ -1,27 +1,22 @@
 """Which rows of X are one of a pair whose answer one feature turns."""
 
-from __future__ import annotations
-
 import time
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
+from math import inf
 
 import numpy as np
 
 from pyrulex._util.parallel import one_blas_thread
 from pyrulex.data.values import Array
 from pyrulex.errors import LimitError
+from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.searching import Budget, Searcher, Wanted
-
-if TYPE_CHECKING:
-    from pyrulex.prover.pairs import Pairs
 
 _FEW = 128  # whole numbers, which are all tried on every row
 _TRIED = 9  # values of any other number that are tried before a row is searched
 _ROW_NODES = 2000
-_FIRST_ROWS, _MOST_CELLS = 16, 200_000  # in a batch
-_MOMENT = 0.05  # seconds, up to which batches grow
+_FIRST_ROWS, _MOST_CELLS = 16, 400_000  # in a batch
 
 
 class _Late(Exception):
@@ -45,13 +40,15 @@ class SwayedRows:
         """For each row whether it is one; masked if the time did not reach it."""
         budget, prover = Budget.of(timeout), self.prover
         batches, done, size = [self.found], len(self.found), _FIRST_ROWS
+        most = max(_FIRST_ROWS, _MOST_CELLS // len(prover.schema))
         with one_blas_thread(), suppress(_Late, LimitError):
             while len(chosen := prover.shuffled[done : done + size]):
                 start = time.monotonic()
                 batches.append(self._among(prover.rows[chosen], budget))
                 done += len(chosen)
-                if time.monotonic() - start < _MOMENT and size * len(prover.schema) < _MOST_CELLS:
-                    size *= 2
+                # A batch that the time cuts short is lost, so the last ones are small.
+                is_quick = 8 * (time.monotonic() - start) < (budget.seconds or inf)
+                size = min(2 * size, most) if is_quick else max(size // 2, _FIRST_ROWS)
         self.found = found = np.concatenate(batches)
         rows = np.ma.array(np.zeros(len(prover.rows), bool), mask=True)
         rows[prover.shuffled[:done]] = found

@@ -134,7 +134,8 @@ class PairVerdict(Verdict):
 
         Rows are searched in random order, so the `mean()` estimates that of all.
         """
-        return np.ma.asarray(self.find_rows(None if timeout is None else positive("timeout", timeout)))
+        limit = None if timeout is None else positive("timeout", timeout)
+        return np.ma.asarray(self.find_rows(limit))
 
     @phase("bounding the share")
     def share(self, timeout: float = 10) -> tuple[float, float]:
