@@ -1,6 +1,8 @@
 """The terms of a scorecard that count most for one row."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from pyrulex.rules.card import Term, numeral
 from pyrulex.rules.sheet import Sheet
 
 _SHOWN = 5
+_KEPT = 20_000  # contributions, which many rows share
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,13 @@ class Contribution:
     def effect(self) -> float:
         return self.points - self.typical
 
-    def __str__(self) -> str:
+    @cached_property
+    def _line(self) -> str:
         effect = numeral(float(f"{self.effect:.3g}"), True)
         return f"{effect:>8}  it gets {numeral(self.points, True)} from: {self.text}"
+
+    def __str__(self) -> str:
+        return self._line
 
 
 @dataclass(frozen=True)
@@ -44,25 +51,6 @@ class CardReason:
     terms: tuple[Contribution, ...]
     rival: Any = None
     model_label: Any = None
-
-    @classmethod
-    def of(
-        cls, sheet: Sheet, label: Any, totals: Array, times: Array, usual: Array
-    ) -> "CardReason":
-        """For a row that has these totals, and gets each term so many `times`."""
-        card, weights, rival = sheet.card, np.ones(1), None
-        if len(totals) > 1:
-            first, second = np.argsort(-totals, kind="stable")[:2]
-            weights, rival = np.zeros(len(totals)), sheet.labels[second]
-            weights[[first, second]] = 1, -1
-        terms = []
-        for term, own, mean in zip(card.terms, times, usual, strict=True):
-            if (each := float(f"{weights @ term.points:.15g}")) and own != mean:
-                text = f"{numeral(each, True)} {term.worded(sheet.schema)}"
-                points = float(sheet.rounded(each * own))
-                terms.append(Contribution(term, text, points, float(each * mean)))
-        terms.sort(key=lambda part: -abs(part.effect))
-        return cls(label, float(sheet.rounded(weights @ totals)), tuple(terms), rival)
 
     @property
     def differs(self) -> bool | None:
@@ -82,3 +70,39 @@ class CardReason:
         elif self.differs is not None:
             note += " The model gives the same answer."
         return "\n".join([start, *map(str, self.terms[:_SHOWN]), note])
+
+
+class Reasons:
+    """Makes the reasons of one card. A typical row gets each term its `usual` number of times."""
+
+    def __init__(self, sheet: Sheet, usual: Array) -> None:
+        self.sheet, self.usual = sheet, usual
+        self._lead, self._part = cache(self._find_lead), lru_cache(_KEPT)(self._find_part)
+
+    def of(self, label: Any, totals: Array, times: Array) -> CardReason:
+        """For a row that has these totals, and gets each term so many `times`."""
+        sheet = self.sheet
+        best = tuple(np.argsort(-totals, kind="stable")[:2].tolist())
+        weights, each, _ = self._lead(best)
+        effects = sheet.rounded(each * times) - each * self.usual
+        order = np.argsort(-abs(effects), kind="stable")
+        order = order[((each != 0) & (times != self.usual))[order]]
+        terms = tuple(map(self._part, repeat(best), order.tolist(), times[order].tolist()))
+        rival = sheet.labels[best[1]] if best[1:] else None
+        return CardReason(label, float(sheet.rounded(weights @ totals)), terms, rival)
+
+    def _find_lead(self, best: tuple[int, ...]) -> tuple[Array, Array, list[str]]:
+        """The weights that give the lead of one score over another, or the only score; and each
+        term's points and text in that."""
+        card = self.sheet.card
+        weights = np.zeros(len(card.base))
+        weights[list(best)] = (1, -1)[: len(best)]
+        each = [float(f"{weights @ term.points:.15g}") for term in card.terms]
+        words = (term.worded(self.sheet.schema) for term in card.terms)
+        texts = [f"{numeral(n, True)} {text}" for n, text in zip(each, words, strict=True)]
+        return weights, np.array(each), texts
+
+    def _find_part(self, best: tuple[int, ...], k: int, times: float) -> Contribution:
+        _, each, texts = self._lead(best)
+        points, typical = self.sheet.rounded(each[k] * times), each[k] * self.usual[k]
+        return Contribution(self.sheet.card.terms[k], texts[k], float(points), float(typical))

@@ -20,7 +20,7 @@ from pyrulex.export.report.sections import card_sections
 from pyrulex.model import View
 from pyrulex.network.activations import sigmoid, softmax
 from pyrulex.points.curves import curve_of, marks, plot_curves
-from pyrulex.points.reason import CardReason
+from pyrulex.points.reason import Reasons
 from pyrulex.result import Result
 from pyrulex.rules.card import Card, FeatureCurve, Slope, Term
 from pyrulex.rules.graph import refuse_invalid
@@ -123,8 +123,7 @@ class Scorecard(Result):
         times = np.zeros((len(codes), len(self.card.terms)))
         for k, term in enumerate(self.card.terms):
             times[:, k] = term.times(Rows(self.schema, codes))
-        rows = zip(answers, totals, times, strict=True)
-        return (CardReason.of(self.sheet, a, own, row, self.usual) for a, own, row in rows)
+        return map(Reasons(self.sheet, self.usual).of, answers, totals, times)
 
     def explain(self, row: Any, model: Any = None, **options: Any) -> Any:
         """The terms that count most for a row. With `model`, it also says if that differs.

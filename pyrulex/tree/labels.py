@@ -107,12 +107,19 @@ class LabelTrees(Result):
 
     def explain_all(self, X: Any) -> Iterator[IfThen]:
         """For each row, the conditions that it meets in all trees, and the labels that are on."""
+        # A tree gives the same object for all rows of a leaf, and its array keeps that alive.
+        joined: dict[tuple[int, ...], IfThen] = {}
         for reasons in zip(*(tree.explain_all(X) for tree in self.trees.values()), strict=True):
-            region = Region(self.schema)
-            for condition in chain(*(reason.conditions for reason in reasons)):
-                region = region.split(condition)[1] or region
-            on = self._named([reason.label for reason in reasons])
-            yield _LabelsRule(region.conditions(), on, self.schema)
+            if (key := tuple(map(id, reasons))) not in joined:
+                joined[key] = self._joined(reasons)
+            yield joined[key]
+
+    def _joined(self, reasons: Sequence[IfThen]) -> IfThen:
+        region = Region(self.schema)
+        for condition in chain(*(reason.conditions for reason in reasons)):
+            region = region.split(condition)[1] or region
+        on = self._named([reason.label for reason in reasons])
+        return _LabelsRule(region.conditions(), on, self.schema)
 
     def explain(self, row: Any, model: Any = None, **options: Any) -> IfThen:
         """The rule behind the trees' answer. With `model`, it also says if that differs."""
