@@ -48,7 +48,7 @@ def run(clock: Clock, large: bool, seed: int) -> None:
 def _old_keras(path: Path, mlp: Any) -> None:
     """Write the network as Keras 2.2 did."""
     layers = [
-        {"name": f"dense_{k}", "units": len(bias), "activation": activation, "use_bias": True}
+        {"name": f"dense_{k}", "units": len(bias), "activation": activation, "trainable": True}
         for k, (bias, activation) in enumerate(
             zip(mlp.intercepts_, ("relu", "sigmoid"), strict=True)
         )
