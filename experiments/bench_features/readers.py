@@ -48,13 +48,16 @@ def run(clock: Clock, large: bool, seed: int) -> None:
 def _old_keras(path: Path, mlp: Any) -> None:
     """Write the network as Keras 2.2 did."""
     layers = [
-        {"name": f"dense_{k}", "units": len(bias), "activation": activation, "trainable": True}
+        {"name": f"dense_{k}", "units": len(bias), "activation": activation, "use_bias": True}
         for k, (bias, activation) in enumerate(
             zip(mlp.intercepts_, ("relu", "sigmoid"), strict=True)
         )
     ]
     layers[0]["batch_input_shape"] = [None, mlp.n_features_in_]
-    config = {"name": "old", "layers": [{"class_name": "Dense", "config": own} for own in layers]}
+    config = {
+        "name": "old",
+        "layers": [{"class_name": "Dense", "config": own | {"trainable": True}} for own in layers],
+    }
     with h5py.File(path, "w") as file:
         file.attrs["keras_version"] = "2.2.4"
         file.attrs["model_config"] = json.dumps({"class_name": "Sequential", "config": config})
