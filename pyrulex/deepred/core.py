@@ -156,7 +156,7 @@ def solve(problem: Problem, samples: int = 10_000, **params: Any) -> RuleTree:
     """Run DeepRED for `extract`, on the rows topped up to `samples` with new ones."""
     problem.need_classes("deepred")
     problem.model.need_network("deepred")
-    codes = problem.augmented(samples)
+    codes = problem.augmented(int(samples * problem.effort))
     layers = [
         *problem.layer_activations("deepred", codes),
         problem.model.active(codes).astype(float),

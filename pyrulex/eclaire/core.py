@@ -43,10 +43,12 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
     """
     problem.need_classes("eclaire")
     problem.model.need_network("eclaire")
-    codes = problem.augmented(samples)
+    codes = problem.augmented(int(samples * problem.effort))
     x, *hidden = problem.layer_activations("eclaire", codes)
     labels, classes = problem.model.decide(codes), len(problem.model.labels)
-    everything, price = np.arange(len(x)), min_gain * len(x)
+    # With less effort a rule must still correct as many rows. At a lower price, the trees of the
+    # folds would be better than the one that they measure.
+    everything, price = np.arange(len(x)), min_gain * max(len(x), samples)
     inputs = Cart(x, problem.seed())
     seed = problem.seed()
 
