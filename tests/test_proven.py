@@ -289,3 +289,15 @@ def test_a_spent_budget_stops_the_walk_through_a_constraint():
     )
     assert len(whole) == 16 and len(spent) == 1
     assert not searcher.find(wanted, box, Budget(0.0)).proven
+
+
+def test_a_local_search_in_slices_finds_the_same_boxes(audited, monkeypatch):
+    def boxes():
+        prover, endless = audited.prover, Budget.of(None)
+        cover = joining.covering._Cover(prover, prover.rows, endless, np.random.default_rng(0))
+        changes = [cover._propose(True, None, endless) for _ in range(8)]
+        return [change.new.box.tolist() for change in changes if change]
+
+    at_once = boxes()
+    monkeypatch.setattr(joining.covering, "_SLICE", 1)
+    assert at_once and boxes() == at_once

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from pyrulex.surrogate.neighbourhood import Neighbourhood
 _ROWS = 12_000  # that steer the search; a smaller table is filled up with rows near its own
 _POINTS, _RESTARTS = 48, 12  # that an attack remembers, and adds before it believes in a box
 _STEPS = 80  # of one local search
+_SLICE = 1e8  # about the multiplications of its moves between looks at the clock
 _PATIENCE = 25  # searches for each rule, without a gain, after which the rules stay as they are
 _REPAIRS = 6  # of a rule whose proof fails
 _PROOF = 200_000  # the most boxes for one proof
@@ -49,7 +51,8 @@ def proven_rules(
 def prepare_rules(prover: Prover, rows: Array) -> None:
     """Compile the local search, or load it, so that doing so takes none of the rules' time."""
     if not improve.signatures:
-        _Cover(prover, rows[:1], Budget.of(None), np.random.default_rng(0))._propose(True, None)
+        cover = _Cover(prover, rows[:1], Budget.of(None), np.random.default_rng(0))
+        cover._propose(True, None, Budget(0))
 
 
 class _Answer:
@@ -132,7 +135,7 @@ class _Cover:
             turn = Budget(min(budget.end, time.monotonic() + proving / 2))
             while not (tries and turn.is_spent):
                 adds = len(self.rules) < max_rules and (answer or self.rng.random() < 0.7)
-                tries.append(self._propose(bool(adds or not self.rules), answer))
+                tries.append(self._propose(bool(adds or not self.rules), answer, budget))
             idle += len(tries)
             changes = sorted(filter(None, tries), key=self._gain)
             if changes and self._gain(changes[-1]) > _GAIN:
@@ -144,7 +147,7 @@ class _Cover:
             if report:
                 report("rows covered", int((self.counts[self.is_given] > 0).sum()))
 
-    def _propose(self, adds: bool, answer: _Answer | None) -> _Change | None:
+    def _propose(self, adds: bool, answer: _Answer | None, budget: Budget) -> _Change | None:
         """A rule to add, or one to take the place of another; not yet proven."""
         old, anchor = None if adds else self.rules[self.rng.integers(len(self.rules))], None
         if old and self.rng.random() < 0.6:
@@ -163,7 +166,7 @@ class _Cover:
         weights = self._open(old)
         if old and self.rng.random() < 0.5:  # to reach over into its neighbours, which may yield
             weights = np.maximum(weights, self.weights * 0.3 * self.rng.random() ** 2)
-        grown = self._grow(new, weights, _STEPS, anchor)
+        grown = self._grow(new, weights, _STEPS, budget, anchor)
         return _Change(old, new) if grown else None
 
     def _settle(self, change: _Change, budget: Budget, patience: float) -> bool:
@@ -183,7 +186,7 @@ class _Cover:
             else:
                 cells, new.spare = self.grid.cells(outcome.codes[None]), 1.5 * new.spare
                 new.points[:4] = (cells + self.rng.integers(2, size=new.points[:4].shape)) // 2
-            if budget.is_spent or not self._grow(new, self._open(old), _STEPS // 2):
+            if budget.is_spent or not self._grow(new, self._open(old), _STEPS // 2, budget):
                 break
             if self._gain(change) <= _GAIN:
                 break
@@ -213,23 +216,32 @@ class _Cover:
     def _is_last(self, rule: _Rule) -> bool:
         return self.has_room and sum(other.answer is rule.answer for other in self.rules) == 1
 
-    def _grow(self, rule: _Rule, weights: Array, steps: int, anchor: Array | None = None) -> bool:
+    def _grow(
+        self, rule: _Rule, weights: Array, steps: int, budget: Budget, anchor: Array | None = None
+    ) -> bool:
         """Make the rule the best that a local search from it finds. It returns whether that covers
         a given row."""
         own = rule.answer.rows & (weights > 0)
-        best = improve(
+        best, net = np.zeros_like(rule.box), self.prover.layout.net
+        advance = partial(
+            improve,
             self.grid.options,
-            self.prover.layout.net,
+            net,
             rule.answer.goal,
             self.attack._replace(points=rule.points),
             self.cells[own],
             weights[own],
             rule.box,
+            best,
             self.cells[0, :0] if anchor is None else anchor,
             float(rule.spare),
-            steps,
-            int(self.rng.integers(2**31)),
+            np.array([0.0, steps, -1]),
         )
+        left, seed = steps + 20 * len(self.grid.numbers), int(self.rng.integers(2**31))
+        cost = self.cells.size + 4 * len(best) * (len(net.bias) + net.weights.size)
+        moves = max(1, int(_SLICE / cost))
+        while left > 0 and advance(min(moves, left), seed) and not budget.is_spent:
+            left, seed = left - moves, -1
         rule.box, rule.covered = best, self.grid.covers(best, self.cells)
         return bool(rule.covered[self.is_given].any())
 

@@ -16,7 +16,7 @@ from pyrulex.prover.searching import Budget, Searcher, Wanted
 _FEW = 128  # whole numbers, which are all tried on every row
 _TRIED = 9  # values of any other number that are tried before a row is searched
 _ROW_NODES = 2000
-_FIRST_ROWS, _MOST_CELLS = 16, 400_000  # in a batch
+_FIRST_ROWS, _MOST_CELLS = 32, 400_000  # in a batch
 
 
 class _Late(Exception):
@@ -47,8 +47,8 @@ class SwayedRows:
                 batches.append(self._among(prover.rows[chosen], budget))
                 done += len(chosen)
                 # A batch that the time cuts short is lost, so the last ones are small.
-                is_quick = 8 * (time.monotonic() - start) < (budget.seconds or inf)
-                size = min(2 * size, most) if is_quick else max(size // 2, _FIRST_ROWS)
+                is_quick = 16 * (time.monotonic() - start) < (budget.seconds or inf)
+                size = min(4 * size, most) if is_quick else max(size // 2, _FIRST_ROWS)
         self.found = found = np.concatenate(batches)
         rows = np.ma.array(np.zeros(len(prover.rows), bool), mask=True)
         rows[prover.shuffled[:done]] = found

@@ -18,6 +18,9 @@ from pyrulex.prover.kernel.bounds import add_scaled, copy
 
 CONDITION = 0.004  # the share of its weight that a box pays for each feature that it restricts
 _LEVELS = 48  # the most margins at which one feature's options are divided in one step
+# The fields of a search's `progress`: the best box's worth, the moves left after the first safe
+# box, and the feature that was widened last.
+RECORD, STEPS, WIDENED = range(3)
 
 
 class Options(NamedTuple):
@@ -258,39 +261,50 @@ def improve(
     cells: Array,
     weights: Array,
     box: Array,
+    best: Array,
     anchor: Array,
     spare: float,
-    steps: int,
+    progress: Array,
+    moves: int,
     seed: int,
-) -> Array:
-    """The best box with a margin over `spare` that so many moves reach, after the first such box.
-    It is empty if there is none. Until the first, the cells `anchor` stay in the box."""
-    np.random.seed(seed)
+) -> bool:
+    """Make at most so many moves from `box`, and return whether the search has more to make.
+
+    `best` keeps the best box with a margin over `spare`. Until there is one, the cells `anchor`
+    stay in the box. A search that goes on has the seed -1.
+    """
+    if seed >= 0:
+        np.random.seed(seed)
     count, restarts = len(box), len(attack.starts) - len(attack.points)
-    inside, chosen, near = np.empty(2 * count, np.uint8), box.copy(), np.empty(2 * count)
-    best, record, widened = np.zeros(count, np.uint8), 0.0, -1
-    for _ in range(steps + 20 * len(options.members)):
-        if record > 0 and (steps := steps - 1) < 0:
-            break
+    inside, near = np.empty(2 * count, np.uint8), np.empty(2 * count)
+    chosen = np.empty(count, np.uint8)
+    for _ in range(moves):
+        record, widened = progress[RECORD], int(progress[WIDENED])
+        progress[STEPS] -= record > 0
+        if progress[STEPS] < 0:
+            return False
         total = _weigh(cells, weights, box, inside, near)
         worth, margin = _worth(options, box, total), _attack(options, net, goal, attack, box, 1)
         if margin > spare and worth > record:
             margin = _attack(options, net, goal, attack, box, restarts)
             if margin > spare:
-                record, best, anchor = worth, box.copy(), anchor[:0]
+                progress[RECORD] = record = worth
+                copy(best, box, count)
         if worth < 0.7 * record:
-            box, widened = best.copy(), -1
+            copy(box, best, count)
+            progress[WIDENED] = -1
             continue
         is_safe, margins = margin > spare, attack.margins
         if not is_safe and (record <= 0 or np.random.random() < 0.7):  # or it may go in circles
             for k in range(count):
                 margins[k] = margins[k] if box[k] else -np.inf
         toll = 0.03 * np.random.random() ** (3 if record > 0 else 0.5) + 1e-5
+        kept = anchor[: 0 if record > 0 else len(anchor)]
         feature, level = _choose(
-            options, margins, near, box, chosen, total, spare, is_safe, widened, anchor, toll
+            options, margins, near, box, chosen, total, spare, is_safe, widened, kept, toll
         )
         if feature < 0:
-            break
+            return False
         _level_set(options, margins, near, feature, level, box)
-        widened = feature if is_safe else widened
-    return best
+        progress[WIDENED] = feature if is_safe else widened
+    return True
