@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import pyrulex
-from experiments.bench_features.audits import TRUE_CLAIM, warm_up
+from experiments.bench_features.audits import NARROW_CLAIM, warm_up
 from experiments.bench_features.mixed import mixed_case
 from experiments.measure import cpu_seconds, on_one_core, print_header, print_row, timed
 
@@ -21,7 +21,7 @@ SIZES: dict[str, dict[str, Any]] = {
 def questions(a: Any, row: Any) -> dict[str, Callable[..., Any]]:
     verdict = a.independent("real5")
     return {
-        "holds": partial(a.holds, TRUE_CLAIM),
+        "holds": partial(a.holds, NARROW_CLAIM),
         "independent": partial(a.independent, "kind4"),
         "monotone": partial(a.monotone, "real0", "yes"),
         "rows_within": verdict.rows_within,

@@ -6,8 +6,8 @@ import pyrulex
 from experiments.bench_features.clock import Clock
 from experiments.bench_features.mixed import COLUMNS, mixed_case, sized_case
 
-TRUE_CLAIM = "real0 >= 150 and whole2 >= 70 -> yes"
-FALSE_CLAIM = "real0 >= 100 -> yes"
+NARROW_CLAIM = "real0 >= 150 and whole2 >= 70 -> yes"
+BROAD_CLAIM = "real0 >= 100 -> yes"
 REPORT_SECONDS = 4
 
 
@@ -29,11 +29,11 @@ def run(clock: Clock, large: bool, seed: int) -> None:
     found = clock("audit: counterfactual_all", a.counterfactual_all, some)
     clock.achieved(f"{sum(getattr(own, 'nearest', False) for own in found)} nearest")
     for form in ("text", "html"):
-        options = {"claims": [FALSE_CLAIM], "explain": [0], "timeout": REPORT_SECONDS}
+        options = {"claims": [BROAD_CLAIM], "explain": [0], "timeout": REPORT_SECONDS}
         text = clock(f"audit: {form} report in {REPORT_SECONDS} s", a.export, form, **options)
         clock.achieved(f"{len(text) // 1000} kB")
     files = case.saved(clock.folder)
-    clock.command("audit: holds, true", "audit", *files, "--claim", TRUE_CLAIM)
+    clock.command("audit: holds, a narrow claim", "audit", *files, "--claim", NARROW_CLAIM)
     clock.command("audit: explain", "audit", *files, "--explain", 0)
     clock.command("audit: rows that a real sways", "audit", *files, "--independent", "real5")
     report = "-o", clock.folder / "audit.html", "--report-time", REPORT_SECONDS
@@ -55,8 +55,8 @@ def _questions(clock: Clock, model: Any, X: Any, name: str = "audit", **limit: f
         clock.achieved(found.status)
         return found
 
-    verdict("holds, true", a.holds, TRUE_CLAIM)
-    verdict("holds, false", a.holds, FALSE_CLAIM)
+    verdict("holds, a narrow claim", a.holds, NARROW_CLAIM)
+    verdict("holds, a broad claim", a.holds, BROAD_CLAIM)
     verdict("monotone", a.monotone, "real0", "yes")
     for kind, feature in (("category", "kind4"), ("real", "real5")):
         pairs = verdict(f"independent of a {kind}", a.independent, feature)
