@@ -40,6 +40,8 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`numba.njit(**options)`, with the machine code kept on disk where that is possible."""
 
     def decorate(function: Callable[..., Any]) -> Any:
+        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return function
         dispatcher = numba.njit(**options)(function)
         with suppress(RuntimeError):  # numba finds no folder that it may write to
             dispatcher._cache = _OptionalCache(function)  # as cache=True does with its own class

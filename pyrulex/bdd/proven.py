@@ -7,6 +7,8 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from pyrulex._util.options import count_or_none
 from pyrulex.bdd.diagram import Diagram
 from pyrulex.bdd.listing import Listing
@@ -86,7 +88,16 @@ class ProvenRules(Diagram):
         """The first rule that covers the row, unless the question is about one output."""
         if output is not None:
             return super()._reason(codes, flags, output, timeout)
-        for rule in self.listed_rules():
-            if rule.holds(codes)[0]:
-                return rule
-        raise InputError("the saved rules are damaged: their nodes answer a row that none covers")
+        return next(self._first_rules(codes))
+
+    def explain_all(self, X: Any, timeout: float | None = None) -> Iterator[IfThen]:
+        """For each row, the first rule that covers it."""
+        return self._first_rules(self._checked(self.schema.encode(X)))
+
+    def _first_rules(self, codes: Array) -> Iterator[IfThen]:
+        rules, first = self.listed_rules(), np.full(len(codes), -1)
+        for k in reversed(range(len(rules))):
+            first[rules[k].holds(codes)] = k
+        if (first < 0).any():
+            raise InputError("the rules are damaged: their nodes answer a row that none covers")
+        return map(rules.__getitem__, first.tolist())
