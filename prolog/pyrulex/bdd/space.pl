@@ -16,6 +16,7 @@
 :- use_module(chain).
 :- use_module(layout).
 :- use_module(store).
+:- use_module(words).
 :- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
 
@@ -143,7 +144,7 @@ open_memo(Position) :-
 
 close_memo(Position) :-
     fields(Position, position(memo:Memo)),
-    (   ( Memo = trie(Trie, _) ; Memo = chain(Trie) )
+    (   ( Memo = trie(Trie, _) ; Memo = chain(Trie) ; Memo = words(words(_, Trie, _)) )
     ->  trie_destroy(Trie)
     ;   true
     ).
@@ -171,11 +172,18 @@ position_node(Position, Node) :-
 %
 %   Promise that only table_node/4 will make nodes below Level. On such a level
 %   with one position, distinct tables are distinct nodes, which spares the
-%   unique table.
+%   unique table. Where the last eight levels are free too, words.pl takes them over,
+%   so all features must be boolean.
 
 reserve_levels(Positions, Level) :-
     by_level(Positions, Levels),
-    maplist(reserve(Level), Levels).
+    maplist(reserve(Level), Levels),
+    (   member(Above-[Position], Levels), Above > Level,
+        fields(Position, position(size:256, node:1, memo:trie(Trie, _)))
+    ->  empty_words(Above, Trie, Words),
+        set_field(Position, position(memo:words(Words)))
+    ;   true
+    ).
 
 by_level(Positions, Levels) :-
     map_list_to_pairs(position_level, Positions, Pairs),
@@ -209,6 +217,8 @@ table_node(Store, Position, Table, Node) :-
             ;   halve(Store, Position, Mask, Table, Node),
                 trie_insert(Trie, Key, Node)
             )
+        ;   Memo = words(Words)
+        ->  words_node(Store, Words, Table, Node)
         ;   Memo = array(Array, Mask)
         ->  arg(Table, Array, Known),
             (   nonvar(Known)

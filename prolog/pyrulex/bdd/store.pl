@@ -6,6 +6,9 @@
             triple_key/4,
             make_node/5,
             add_node/5,
+            add_packed/2,
+            make_room/4,
+            made_up_to/2,
             stack_step/5,
             stack_nodes/5,
             node/5,
@@ -172,6 +175,43 @@ add_node(Store, Level, Low, High, Node) :-
         append_node(Store, Packed, Node)
     ).
 
+%!  add_packed(+Store, +Entries:list) is det.
+%
+%   As add_node/5, for many nodes that are given as entries of the array.
+
+add_packed(Store, Entries) :-
+    length(Entries, Count),
+    make_room(Store, Count, Array, _),
+    fields(Store, store(last:Last0)),
+    put_entries(Entries, Array, Last0, Last),
+    made_up_to(Store, Last).
+
+put_entries([], _, Last, Last).
+put_entries([Packed|Entries], Array, Last0, Last) :-
+    Node is Last0 + 1,
+    nb_setarg(Node, Array, Packed),
+    put_entries(Entries, Array, Node, Last).
+
+%!  make_room(+Store, +Count, -Array, -Unique) is det.
+%!  made_up_to(+Store, +Last) is det.
+%
+%   Between these two, the caller may write up to Count new nodes straight into the
+%   store's Array, and keeps the Unique table as make_node/5 would. Last is the newest.
+
+make_room(Store, Count, Array, Unique) :-
+    fields(Store, store(array:Current, last:Last, unique:Unique)),
+    compound_name_arity(Current, _, Room),
+    (   Last + Count > Room
+    ->  grow(Store),
+        make_room(Store, Count, Array, _)
+    ;   Array = Current
+    ).
+
+made_up_to(Store, Last) :-
+    nb_set_field(Store, store(last:Last)),
+    fields(Store, store(checked:Checked)),
+    ( Last > Checked -> checkpoint(Store, Last) ; true ).
+
 %!  stack_step(+Level, +Side, +Bit, +Child, -Step) is det.
 %!  stack_nodes(+Steps, +Store, +Bits, +Below, -Node) is det.
 %
@@ -219,11 +259,9 @@ checkpoint(Store, Node) :-
     ;   true
     ),
     compound_name_arity(Array, _, Room),
-    (   Node > Room
-    ->  Size is 2 * Room,
-        grow(Store, Size)
-    ;   Size = Room
-    ),
+    ( Node > Room -> grow(Store) ; true ),
+    fields(Store, store(array:Grown)),
+    compound_name_arity(Grown, _, Size),
     Checked is min(min(Size, Max + 1), Node + 100_000),
     nb_set_field(Store, store(checked:Checked)),
     (   Node > 50_000, option(progress(Report), Options), Report \== none
@@ -231,8 +269,10 @@ checkpoint(Store, Node) :-
     ;   true
     ).
 
-grow(Store, Size) :-
+grow(Store) :-
     fields(Store, store(array:Old, last:Last)),
+    compound_name_arity(Old, _, Room),
+    ( Room < 1 << 20 -> Size is 4 * Room ; Size is 2 * Room ),
     compound_name_arity(New, nodes, Size),
     copy_nodes(Last, Old, New),
     nb_set_field(Store, store(array:New)).

@@ -38,6 +38,7 @@
 %     - method(Method): `tuned` (the default), or `paper` for Algorithms 1 and 2
 %       and their composition. Both give the same diagram
 %     - max_nodes(Max): give up beyond so many nodes; see node_limit/2
+%     - max_steps(Max): give up on an order whose sweep needs more; see steps.pl
 %     - timeout(Seconds): give up after so long
 %     - progress(Report): now and then, call(Report, What, Count)
 %     - first_built(Nodes, Size): for a caller that has built the first of
@@ -84,6 +85,7 @@ valid_option(constraint(_)).
 valid_option(order(Order)) :- ground(Order), ( memberchk(Order, [auto, given]) ; is_list(Order) ).
 valid_option(method(Method)) :- atom(Method), memberchk(Method, [tuned, paper]).
 valid_option(max_nodes(Max)) :- is_of_type(positive_integer, Max).
+valid_option(max_steps(Max)) :- is_of_type(positive_integer, Max).
 valid_option(first_built(Nodes, Size)) :- integer(Nodes), integer(Size).
 valid_option(timeout(Seconds)) :- number(Seconds), Seconds > 0.
 valid_option(progress(Report)) :- callable(Report).

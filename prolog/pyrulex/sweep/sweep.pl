@@ -10,6 +10,8 @@
 :- use_module(forecast).
 :- use_module(gate_tables).
 :- use_module(modes).
+:- use_module(steps).
+:- use_module(upward).
 :- use_module('../network/perceptron').
 :- use_module('../bdd/space').
 :- use_module('../bdd/store').
@@ -52,20 +54,18 @@ There are three steps:
      _walk_ each state: send a request to the low child, and one to the high child.
   2. _Tables._ Where few enough ways remain and states hardly merge any more, do
      not walk. Compute each state's tables (gate_tables.pl), and halve them into nodes.
-  3. _Up._ Make the nodes of each walked state from those of its two children.
+  3. _Up._ Make the nodes of each walked state from those of its two children (upward.pl).
 
 The example shows both means. A network as small as this one needs only tables.
 */
 
-%   A state's nodes, low and high each have a node for each output.
-:- declare_fields(state(sums, nodes, low, high)).
 %   Arrivals counts the requests that were sent here, decided ones included.
 :- declare_fields(inbox(arrivals, batches)).
 %   Bounds and inboxes have an argument for each position. Memo caches next_mode/5, and sums
 %   position_sum/4. Sole is the deepest level with just one position. Scouted is the number of
-%   states when scouts last went out.
+%   states when scouts last went out. Budget is that of steps.pl.
 :- declare_fields(sweep(store, gates, wiring, positions, bounds, inboxes, memo, sums, sole,
-                        scouted)).
+                        scouted, budget)).
 
 %   item(+Side, +Item, -Sums, -Nodes) is compiled in line. An item is a state that
 %   awaits Nodes from its `low` or `high` child, or else a `request`.
@@ -113,17 +113,19 @@ literal_node(Store, Level-Signed, IfFalse, IfTrue, Node) :-
     ).
 
 sweep(Gates, Wanted, Lone, Store, Positions, Memo, Options) :-
+    length(Positions, Count),
+    new_budget(Gates, Options, Budget),
+    spend(Budget, positions(Count)),
     wiring(Gates, Wiring),
     position_bounds(Gates, Positions, Bounds),
     empty_inboxes(Positions, Inboxes),
     sweep_limits(Gates, Positions, Options, Limits),
-    length(Positions, Count),
     findall(Sums, ( member(_, Gates), compound_name_arity(Sums, sums, Count) ), SumList),
     compound_name_arguments(AllSums, gates, SumList),
     deepest_sole_level(Positions, Sole),
     fields(Context, sweep(store:Store, gates:Gates, wiring:Wiring, positions:Positions,
                           bounds:Bounds, inboxes:Inboxes, memo:Memo, sums:AllSums, sole:Sole,
-                          scouted:0)),
+                          scouted:0, budget:Budget)),
     Positions = [Top|_],
     output_groups(Gates, Wiring, Wanted, Groups),
     maplist(start(Context, Top), Groups),
@@ -136,7 +138,8 @@ sweep(Gates, Wanted, Lone, Store, Positions, Memo, Options) :-
     ;   reserve_levels(Positions, 0)
     ),
     maplist(finish_by_tables(Context), Tabled),
-    maplist(finish_walked(Store), Walked).
+    ( Lone == [], position_node(Top, 1) -> Alone = true ; Alone = false ),
+    maplist(finish_walked(Store, Alone), Walked).
 
 empty_inboxes(Positions, Inboxes) :-
     findall(Inbox, ( member(_, Positions), fields(Inbox, inbox(arrivals:0, batches:[])) ), List),
@@ -221,14 +224,23 @@ visit(Context, limits(MaxStates, MaxTable, Report), Position,
     ->  limit_error(states(MaxStates))
     ;   Size =< MaxTable, Kept >= 0.8 * Arrived
     ->  Walked = Walked0,
+        forall(member(Mode-States, Groups), charge_tables(Context, Size, Mode, States)),
         to_tables(Context, Position-Groups, Tabled0, Tabled)
-    ;   position_level(Position, Level),
+    ;   fields(Context, sweep(budget:Budget)),
+        length(Groups, Modes),
+        spend(Budget, walk(Count, Modes)),
+        position_level(Position, Level),
         position_children(Position, Low, High),
         branch(Context, Level, 0, low, Low, Groups),
         branch(Context, Level, 1, high, High, Groups),
         Walked = [Level-Groups|Walked0], Tabled = Tabled0,
         report_states(Report, Count, Seen)
     ).
+
+charge_tables(Context, Size, Mode, States) :-
+    fields(Context, sweep(gates:Gates, budget:Budget)),
+    length(States, Count),
+    spend(Budget, tables(Count, Size, Gates, Mode)).
 
 %   Tables wait for reserve_levels/2 only where that can help them. Elsewhere they make
 %   their nodes at once, which shows early if those are too many.
@@ -342,12 +354,13 @@ advance([Item|Items], Side, Gain, Keep, Least, Most, Open, Same, Tail, Changed) 
     ).
 
 resend(Context, Position, Mode0, Flags-Items) :-
-    fields(Context, sweep(wiring:Wiring, memo:Memo)),
+    fields(Context, sweep(wiring:Wiring, memo:Memo, budget:Budget)),
     fields(Mode0, mode(open:Open, active:Active, outputs:[Group|_])),
     Key = key(Group, Active, Open, Flags),
     (   trie_lookup(Memo, Key, Mode-Gain)
     ->  true
-    ;   next_mode(Wiring, Mode0, Flags, Mode, Gain),
+    ;   spend(Budget, mode),
+        next_mode(Wiring, Mode0, Flags, Mode, Gain),
         trie_insert(Memo, Key, Mode-Gain)
     ),
     send(Context, Position, Mode, Items, request, Gain).
@@ -437,7 +450,7 @@ part_scouts(Seed, Share, Mode-Requests, Mode-Lows, Mode-Highs) :-
 
 
                  /*******************************
-                 *         TABLES AND UP        *
+                 *            TABLES            *
                  *******************************/
 
 finish_by_tables(Context, Position-Groups) :-
@@ -493,19 +506,3 @@ open_term(Tables, Ones, source(Number, Sign, Weight), Literal-Weight) :-
 
 result_node(Store, Position, table(Table), Node) => table_node(Store, Position, Table, Node).
 result_node(_, _, node(Known), Node) => Node = Known.
-
-finish_walked(Store, Level-Groups) :-
-    pairs_values(Groups, Lists),
-    maplist(state_nodes(Store, Level), Lists).
-
-state_nodes(Store, Level, States) :-
-    (   States = [State|Rest]
-    ->  fields(State, state(nodes:Nodes, low:Lows, high:Highs)),
-        (   Lows = [Low], Highs = [High]
-        ->  make_node(Store, Level, Low, High, Node),
-            Nodes = [Node]
-        ;   maplist(make_node(Store, Level), Lows, Highs, Nodes)
-        ),
-        state_nodes(Store, Level, Rest)
-    ;   true
-    ).
