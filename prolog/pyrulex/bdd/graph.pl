@@ -6,7 +6,6 @@
             copy_graph/4,
             compact_graph/4,
             model_counts/4,
-            transfer/5,
             graph_is_sound/1
           ]).
 :- use_module(library(apply)).
@@ -19,9 +18,7 @@
 /** <module> Passes that visit each node of a BDD once
 */
 
-:- meta_predicate
-    fold_graph(+, 4, +, +, +, -),
-    transfer(+, +, 2, +, -).
+:- meta_predicate fold_graph(+, 4, +, +, +, -).
 
 %!  fold_graph(+Nodes, :Step, +False, +True, +Roots, -Results) is det.
 %
@@ -148,23 +145,6 @@ count_step(Weights, Level, LowModels/LowSize, HighModels/HighSize, Models/Size) 
 
 share_of(Total, Models/Size, Count) :-
     Count is Models * (Total // Size).
-
-%!  transfer(+Nodes, +Store, :Test, +Roots, -NewRoots) is det.
-%
-%   Rebuild Roots in Store, with the variable of each Level replaced by the
-%   function Node of call(Test, Level, Node).
-
-transfer(Nodes, Store, Test, Roots, NewRoots) :-
-    compound_name_arity(Tests, tests, 0x7fff),
-    fold_graph(Nodes, substitute(Store, Test, Tests), 0, 1, Roots, NewRoots).
-
-substitute(Store, Test, Tests, Level, Low, High, Node) :-
-    arg(Level, Tests, If),
-    (   var(If)
-    ->  call(Test, Level, If)
-    ;   true
-    ),
-    ite(Store, If, High, Low, Node).
 
 %!  graph_is_sound(+Graph) is semidet.
 %

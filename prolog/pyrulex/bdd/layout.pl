@@ -11,12 +11,16 @@
             level_feature/3,
             level_after/3,
             level_size/3,
+            level_value/4,
             level_weights/4,
+            level_weight/3,
             layout_weight/2,
             branches/5,
             branch_node/5,
             values_node/5,
+            top_level/4,
             top_feature/5,
+            bound_from/4,
             mask_members/3
           ]).
 :- use_module(library(apply)).
@@ -66,10 +70,10 @@ make_layout(Features, layout(Slots, Levels, Names, Weight)) :-
     list_to_assoc(Pairs, Names).
 
 %   A feature has a slot(Feature, FirstLevel, ValueCount). A level has an entry
-%   level(Index, After, Size, LowWeight, HighWeight), whose parts the level_*
+%   level(Index, After, Size, weights(Low, High, Both)), whose parts the level_*
 %   predicates below describe. A last entry stands for the sinks.
 
-slots([], Index, _, [], [level(Index, none, 1, 1, 0)], 1, 1).
+slots([], Index, _, [], [level(Index, none, 1, weights(1, 0, 1))], 1, 1).
 slots([Feature|Features], Index, First, [slot(Feature, First, K)|Slots], Levels, Size, Weight) :-
     cell_weights(Feature, [Lowest|Weights]),
     length([Lowest|Weights], K),
@@ -81,7 +85,7 @@ slots([Feature|Features], Index, First, [slot(Feature, First, K)|Slots], Levels,
           ladder(Below, RestSize, Start), ladder(Levels, Size, Weight)).
 
 add_level(Index, After, RestSize, RestWeight, Own, ladder(Levels, Size0, Low),
-          ladder([level(Index, After, Size, Low, High)|Levels], Size, Weight)) :-
+          ladder([level(Index, After, Size, weights(Low, High, Weight))|Levels], Size, Weight)) :-
     Size is Size0 + RestSize,
     High is Own * RestWeight,
     Weight is Low + High.
@@ -153,17 +157,32 @@ feature_stride(Layout, Index, Count, Stride) :-
 %   The feature that Level tests; the first level below its ladder; the
 %   number of assignments from Level on. Level may be a sink's.
 
-level_feature(Layout, Level, Index) :- level(Layout, Level, level(Index, _, _, _, _)).
-level_after(Layout, Level, After) :- level(Layout, Level, level(_, After, _, _, _)).
-level_size(Layout, Level, Size) :- level(Layout, Level, level(_, _, Size, _, _)).
+level_feature(Layout, Level, Index) :- level(Layout, Level, level(Index, _, _, _)).
+level_after(Layout, Level, After) :- level(Layout, Level, level(_, After, _, _)).
+level_size(Layout, Level, Size) :- level(Layout, Level, level(_, _, Size, _)).
+
+%!  level_value(+Layout, +Level, -Index, -Value) is det.
+%
+%   Level, which is no sink's, asks whether feature Index has the value of that number.
+
+level_value(layout(_, Levels, _, _), Level, Index, Value) :-
+    arg(Level, Levels, Entry),
+    Entry = level(Index, After, _, _),
+    Value is After - Level.
 
 %!  level_weights(+Layout, +Level, -Low, -High) is det.
+%!  level_weight(+Layout, +Level, -Both) is det.
 %
-%   The assignments from Level on that take its low and its high edge, with each
-%   value counted as cell_weights/2 says.
+%   The assignments from Level on that take its low edge, its high edge, and either,
+%   with each value counted as cell_weights/2 says.
 
 level_weights(Layout, Level, Low, High) :-
-    level(Layout, Level, level(_, _, _, Low, High)).
+    level(Layout, Level, Entry),
+    Entry = level(_, _, _, weights(Low, High, _)).
+
+level_weight(Layout, Level, Both) :-
+    level(Layout, Level, Entry),
+    Entry = level(_, _, _, weights(_, _, Both)).
 
 level(layout(_, Levels, _, _), Level, Entry) :-
     (   arg(Level, Levels, Found)
@@ -172,15 +191,27 @@ level(layout(_, Levels, _, _), Level, Entry) :-
         arg(Last, Levels, Entry)
     ).
 
+%!  top_level(+Nodes, +F, +G, -Level) is det.
 %!  top_feature(+Nodes, +Layout, +F, +G, -Index) is det.
 %
-%   Index is the first feature that F or G tests.
+%   Level is the first level that F or G tests, and Index the first feature.
 
-top_feature(Nodes, Layout, F, G, Index) :-
+top_level(Nodes, F, G, Level) :-
     node_level(Nodes, F, LevelF),
     node_level(Nodes, G, LevelG),
-    Level is min(LevelF, LevelG),
+    Level is min(LevelF, LevelG).
+
+top_feature(Nodes, Layout, F, G, Index) :-
+    top_level(Nodes, F, G, Level),
     level_feature(Layout, Level, Index).
+
+%!  bound_from(+Nodes, +Level, +Node, -Bound) is det.
+%
+%   Bound holds wherever Node does, and tests nothing above Level. It is Node or else 1.
+
+bound_from(Nodes, Level, Node, Bound) :-
+    node_level(Nodes, Node, Own),
+    ( Own < Level -> Bound = 1 ; Bound = Node ).
 
 %!  branches(+Nodes, +Layout, +Index, +Node, -Children:list) is det.
 %

@@ -13,7 +13,6 @@
             bdd_node/5,
             bdd_reorder/3,
             level_tests/2,
-            import_graph/6,
             order_layout/3
           ]).
 :- use_module(library(apply)).
@@ -26,6 +25,7 @@
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
+:- use_module(import).
 
 /** <module> Finished diagrams
 
@@ -274,16 +274,3 @@ level_tests(Diagram, Tests) :-
               reverse(Rising, Asked),
               member(Test, Asked) ),
             Tests).
-
-%!  import_graph(+Graph, +Tests:list, +Roots, +Store, +Layout, -NewRoots) is det.
-%
-%   Rebuild Roots in Store and Layout. The nodes of Graph on level N test the
-%   Nth of Tests, which are constraints in normal form.
-
-import_graph(Graph, Tests, Roots, Store, Layout, NewRoots) :-
-    compound_name_arguments(ByLevel, tests, Tests),
-    transfer(Graph, Store, test_node(ByLevel, Store, Layout), Roots, NewRoots).
-
-test_node(Tests, Store, Layout, Level, Node) :-
-    arg(Level, Tests, Test),
-    constraint_bdd(Store, Layout, Test, Node).

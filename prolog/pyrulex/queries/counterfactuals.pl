@@ -14,7 +14,6 @@
 :- use_module('../diagram/diagram').
 :- use_module('../diagram/extract').
 :- use_module('../support/errors').
-:- use_module('../support/matrix').
 :- use_module('../support/solutions').
 :- use_module('../bdd/layout').
 :- use_module(open_rows).
@@ -106,7 +105,7 @@ counterfactual(Given, Row, Options, Mode, Changes-Proven) :-
     normal_constraint(Wheres, Where),
     refine_diagram(Given, [Where], Diagram),
     answered_cube(Diagram, Row, Cube),
-    diagram_parts(Diagram, Graph, Layout, _),
+    diagram_parts(Diagram, Graph, Layout, Valid),
     undecided_root(Diagram, Undecided),
     (   option(to(Output), Options)
     ->  once(diagram_root(Diagram, Output, Root)),
@@ -119,7 +118,7 @@ counterfactual(Given, Row, Options, Mode, Changes-Proven) :-
     option(fixed(Names), Options, []),
     maplist(feature_index(Layout), Names, Fixed),
     cube_masks(Layout, Cube, Values),
-    Start = start(Graph, Layout, Values, Fixed, Store, Mode),
+    Start = start(Graph-Valid, Layout, Values, Fixed, Store, Mode),
     with_store([], Store,
                ( constraint_bdd(Store, Layout, Where, Allowed),
                  first_changes(Start, Claims, Undecided, Allowed, Found, Proven) )),
@@ -163,7 +162,7 @@ each_changes(Start, Claims, Undecided, Allowed, Changes, Proven) :-
 %   of the row, if the inputs after it can still complete the change.
 
 other_values([], _, _, _, []).
-other_values([Index-_|Found], start(Graph, Layout, Values0, _, Store, Mode), Claims, Allowed,
+other_values([Index-_|Found], start(Nodes, Layout, Values0, _, Store, Mode), Claims, Allowed,
              [Index-Bit|Changes]) :-
     feature_stride(Layout, Index, Count, _),
     findall(Other, ( feature_at(Layout, Other, _), \+ memberchk(Other-_, Found) ), Fixed),
@@ -173,7 +172,7 @@ other_values([Index-_|Found], start(Graph, Layout, Values0, _, Store, Mode), Cla
     \+ arg(Index, Values0, Bit),
     duplicate_term(Values0, Values),
     setarg(Index, Values, Bit),
-    Start = start(Graph, Layout, Values, Fixed, Store, Mode),
+    Start = start(Nodes, Layout, Values, Fixed, Store, Mode),
     fewest_changes(Start, Claims, Allowed, Most, _),
     other_values(Found, Start, Claims, Allowed, Changes).
 
@@ -192,38 +191,98 @@ fewest_changes(Start, Claims, Allowed, Most, Changes) :-
     ).
 
 deepen(Start, Claims, Allowed, Most, Changes) :-
-    with_trie(Failed,
-              once(( between(0, Most, Budget),
-                     member(If-Then, Claims),
-                     change(Start, Failed, [If, Then, Allowed], Budget, Changes) ))).
+    with_trie(Memo, deepen(Start, Memo, Claims, Allowed, 0, Most, Changes)).
 
-%   Failed holds the largest budget that has been tried from each triple of nodes.
+deepen(Start, Memo, Claims, Allowed, Budget, Most, Changes) :-
+    Budget =< Most,
+    foldl(change_claim(Start, Memo, Allowed, Budget), Claims, needs(0x8000), Result),
+    (   Result = needs(More)
+    ->  deepen(Start, Memo, Claims, Allowed, More, Most, Changes)
+    ;   Result = found(Changes)
+    ).
 
-change(Start, Failed, [If, Then, Allowed], Budget, Changes) :-
-    If \== Then, If \== 0, Allowed \== 0,
-    (   If == 1, Then == 0, Allowed == 1
-    ->  Changes = []
-    ;   Start = start(Graph, Layout, Values, Fixed, Store, _),
-        triple_key(Allowed, If, Then, Key),
-        \+ ( trie_lookup(Failed, Key, Tried), Tried >= Budget ),
-        trie_update(Failed, Key, Budget),
-        top_feature(Graph, Layout, If, Then, Top),
-        top_feature(Store, Layout, Allowed, Allowed, AllowedTop),
-        Index is min(Top, AllowedTop),
-        arg(Index, Values, Own),
-        branches(Graph, Layout, Index, If, Ifs),
-        branches(Graph, Layout, Index, Then, Thens),
-        branches(Store, Layout, Index, Allowed, Alloweds),
-        columns([Ifs, Thens, Alloweds], ByValue),
-        nth0(Value, ByValue, Next),
+change_claim(Start, Memo, Allowed, Budget, If-Then, Result0, Result) :-
+    (   Result0 = needs(Others)
+    ->  arg(1, Start, _-Valid),
+        change(Start, Memo, If, Then, Allowed, Valid, Budget, Own),
+        ( Own = needs(More), Others < More -> Result = Result0 ; Result = Own )
+    ;   Result = Result0
+    ).
+
+%   Result is found(Changes), or needs(Least) with a lower bound above Budget. From 0x8000
+%   on, no number of changes will do. Memo has that bound for each triple of nodes.
+
+change(Start, Memo, If, Then, Allowed, Valid, Budget, Result) :-
+    (   ( If == Then ; Allowed == 0 )
+    ->  Result = needs(0x8000)
+    ;   Budget < 0
+    ->  Result = needs(0)
+    ;   If == 1, Then == 0, Allowed == 1
+    ->  Result = found([])
+    ;   triple_key(Allowed, If, Then, Key),
+        (   trie_lookup(Memo, Key, Least), Least > Budget
+        ->  Result = needs(Least)
+        ;   change_feature(Start, Memo, If, Then, Allowed, Valid, Budget, Result),
+            ( Result = needs(More) -> trie_update(Memo, Key, More) ; true )
+        )
+    ).
+
+change_feature(Start, Memo, If, Then, Allowed, Valid, Budget, Result) :-
+    Start = start(Graph-_, Layout, Values, Fixed, Store, _),
+    top_level(Graph, If, Then, Top),
+    node_level(Store, Allowed, AllowedTop),
+    Level is min(Top, AllowedTop),
+    level_feature(Layout, Level, Index),
+    arg(Index, Values, Bit),
+    Own is lsb(Bit),
+    branches(Graph, Layout, Index, If, Ifs),
+    branches(Graph, Layout, Index, Then, Thens),
+    branches(Store, Layout, Index, Allowed, Alloweds),
+    bound_from(Graph, Level, Valid, Guide),
+    branches(Graph, Layout, Index, Guide, Valids),
+    ( memberchk(Index, Fixed) -> Free = false ; Free = true ),
+    change_value(Ifs, Thens, Alloweds, Valids, 0, at(Start, Memo, Index, Own, Free, Budget),
+                 0x8000, Result).
+
+change_value([], _, _, _, _, _, Least, needs(Least)).
+change_value([If|Ifs], [Then|Thens], [Allowed|Alloweds], [Valid|Valids], Value, At, Least0,
+             Result) :-
+    At = at(Start, Memo, Index, Own, Free, Budget),
+    (   Value == Own
+    ->  Cost = 0,
+        change(Start, Memo, If, Then, Allowed, Valid, Budget, Below)
+    ;   Cost = 1,
+        Left is Budget - 1,
+        (   ( Free == false ; If == Then )
+        ->  Below = needs(0x8000)
+        ;   out_of_reach(Start, Memo, Valid, Allowed, Left, Far)
+        ->  Below = needs(Far)
+        ;   change(Start, Memo, If, Then, Allowed, Valid, Left, Below)
+        )
+    ),
+    (   Below = needs(More)
+    ->  Least is min(Least0, More + Cost),
+        Next is Value + 1,
+        change_value(Ifs, Thens, Alloweds, Valids, Next, At, Least, Result)
+    ;   Cost == 0
+    ->  Result = Below
+    ;   Below = found(Rest),
         Bit is 1 << Value,
-        (   Bit == Own
-        ->  Left = Budget, Changes = Rest
-        ;   Budget > 0,
-            \+ memberchk(Index, Fixed),
-            Left is Budget - 1, Changes = [Index-Bit|Rest]
-        ),
-        change(Start, Failed, Next, Left, Rest)
+        Result = found([Index-Bit|Rest])
+    ).
+
+%   Every valid input within Allowed is at least Far changes away, which exceeds Budget. The
+%   constraint is mostly much smaller than the outputs, so asking it first cuts the search.
+
+out_of_reach(Start, Memo, Valid, Allowed, Budget, Far) :-
+    Valid > 1,
+    Budget >= 0,
+    \+ ( trie_lookup(Memo, enough(Valid, Allowed), Enough), Enough =< Budget ),
+    change(Start, Memo, Valid, 0, Allowed, 1, Budget, Result),
+    (   Result = needs(Far)
+    ->  true
+    ;   trie_update(Memo, enough(Valid, Allowed), Budget),
+        fail
     ).
 
 %!  bdd_robustness(+Diagram, ?Row, -Distance) is nondet.

@@ -14,6 +14,7 @@
 :- use_module('../constraint/constraint').
 :- use_module('../rules/cube').
 :- use_module('../diagram/diagram').
+:- use_module('../diagram/import').
 :- use_module('../support/errors').
 :- use_module('../support/solutions').
 :- use_module('../bdd/cells').

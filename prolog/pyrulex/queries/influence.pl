@@ -5,12 +5,11 @@
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module('../diagram/diagram').
+:- use_module('../diagram/extract').
 :- use_module('../support/errors').
-:- use_module('../bdd/cells').
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
-:- use_module('../support/matrix').
-:- use_module('../bdd/store').
+:- use_module(swayed).
 :- set_prolog_flag(optimise, true).
 
 /** <module> How often each input decides the outcome
@@ -30,17 +29,17 @@ bdd_influence(Whole, Input, Share) :-
     ( Total =:= 0 -> undecided_error(influence) ; true ),
     level_size(Layout, 1, Size),
     length(Roots, Outputs),
+    ( var(Input) -> bdd_property(Diagram, inputs(Inputs)) ; Inputs = [Input] ),
+    maplist(feature_index(Layout), Inputs, Indices),
     (   layout_weight(Layout, Size),            % a table counts each cell once
         Size * Outputs =< 1 << 26
     ->  fold_graph(Graph, table_step(Layout), 0/1, 1/1, [Valid|Roots], Parts),
         maplist(repeated(Size), Parts, Tables),
-        Counter = swayed_in_tables(Layout, Size, Tables)
-    ;   Counter = swayed_in_graph(Graph, Layout, [Valid|Roots])
+        maplist(swayed_in_tables(Layout, Size, Tables), Indices, Counts)
+    ;   with_limits([], swayed_counts(Diagram, Indices, Counts))
     ),
-    bdd_property(Diagram, inputs(Inputs)),
-    ( var(Input) -> member(Input, Inputs) ; true ),
-    feature_index(Layout, Input, Index),
-    call(Counter, Index, Count),
+    pairs_keys_values(Swayed, Inputs, Counts),
+    member(Input-Count, Swayed),
     Share is Count rdiv Total.
 
 %   Where all inputs fit a truth table, a few shifts compare every pair at once.
@@ -84,48 +83,3 @@ add_shifted(Table, Shift, Union0, Union) :-
 
 add_valid(Valid, Swayed, Shift, Count0, Count) :-
     Count is Count0 + popcount(Valid >> Shift /\ Swayed).
-
-%   Otherwise the graph is walked. A _view_ lists the nodes that the constraint and
-%   the outputs have reached. Down to the feature, one view is followed. Below it,
-%   one for each of its values, as View-Weight with that value's weight. If the
-%   valid views still differ at the bottom, the feature sways all their inputs.
-
-swayed_in_graph(Graph, Layout, View, Index, Count) :-
-    with_trie(Memo, swayed(walk(Graph, Layout, Index, Memo), 1, [View-1], Count)).
-
-swayed(Walk, From, Weighted0, Count) :-
-    Walk = walk(Graph, Layout, Feature, Memo),
-    exclude(invalid, Weighted0, Weighted),
-    pairs_keys_values(Weighted, Views, Weights),
-    sort(Views, Distinct),
-    layout_width(Layout, Width),
-    (   ( Views == [] ; From > Feature, Distinct = [_] )
-    ->  Count = 0
-    ;   From > Width
-    ->  sum_list(Weights, Count)
-    ;   trie_lookup(Memo, From-Weighted, Known)
-    ->  Count = Known
-    ;   maplist(view_branches(Graph, Layout, From), Views, Branches),
-        feature_at(Layout, From, Here),
-        cell_weights(Here, ValueWeights),
-        Next is From + 1,
-        (   From == Feature
-        ->  Branches = [Spread],
-            pairs_keys_values(Below, Spread, ValueWeights),
-            swayed(Walk, Next, Below, Count)
-        ;   columns(Branches, ByValue),
-            foldl(add_swayed(Walk, Next, Weights), ByValue, ValueWeights, 0, Count)
-        ),
-        trie_insert(Memo, From-Weighted, Count)
-    ).
-
-add_swayed(Walk, From, Weights, Views, ValueWeight, Count0, Count) :-
-    pairs_keys_values(Weighted, Views, Weights),
-    swayed(Walk, From, Weighted, Own),
-    Count is Count0 + ValueWeight * Own.
-
-invalid([0|_]-_).
-
-view_branches(Graph, Layout, Index, View, ByValue) :-
-    maplist(branches(Graph, Layout, Index), View, ByNode),
-    columns(ByNode, ByValue).

@@ -6,7 +6,9 @@
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
+:- use_module('../rules/budget').
 :- use_module('../rules/cube').
+:- use_module('../rules/widening').
 :- use_module('../diagram/dates').
 :- use_module('../diagram/diagram').
 :- use_module('../diagram/extract').
@@ -41,11 +43,11 @@ bdd_explain(Diagram, Row, Conditions) :-
 bdd_explain(Diagram, Row, Output, Conditions) :-
     answered_row(Diagram, Row, Cube),
     row_target(Diagram, Cube, Output, Target),
-    arg(2, Target, Layout),
+    diagram_parts(Diagram, _, Layout, Valid),
     cube_masks(Layout, Cube, Masks),
     \+ counterexample(Target, Masks, _),
-    quick_reason(Target, Cube, First),
-    first_or_later(First, other_reason(Target, Cube, First), Reason),
+    quick_reason(Target, Valid, Cube, First),
+    first_or_later(First, other_reason(Target, Valid, Cube, First), Reason),
     reason_conditions(Diagram, Reason, Conditions).
 
 %!  first_reason(+Diagram, +Row, ?Output, -Conditions:list) is det.
@@ -55,7 +57,8 @@ bdd_explain(Diagram, Row, Output, Conditions) :-
 first_reason(Diagram, Row, Output, Conditions) :-
     answered_cube(Diagram, Row, Cube),
     row_target(Diagram, Cube, Output, Target),
-    quick_reason(Target, Cube, Reason),
+    diagram_parts(Diagram, _, _, Valid),
+    quick_reason(Target, Valid, Cube, Reason),
     reason_conditions(Diagram, Reason, Conditions).
 
 row_target(Diagram, Cube, Output, target(Graph, Layout, Claims)) :-
@@ -68,29 +71,22 @@ reason_conditions(Diagram, Reason, Conditions) :-
     cube_conditions(Layout, Inputs, Reason, Plain),
     with_dates(Diagram, Plain, Conditions).
 
-quick_reason(Target, Cube, Shortest) :-
-    arg(2, Target, Layout),
-    pairs_keys(Cube, Downward),
-    reverse(Downward, Upward),
-    findall(Length-Reason,
-            ( member(Order, [Upward, Downward]),
-              cube_masks(Layout, Cube, Masks),
-              drop_conditions(Target, Order, Masks),
-              widened(Target, Order, Masks, Reason),
-              length(Reason, Length) ),
-            Reasons),
-    keysort(Reasons, [_-Shortest|_]).
+%   Either way gives a minimal reason. Going down can cost far more, and may be given up.
 
-widened(Target, Order, Masks, Reason) :-
-    maplist(widen_interval(Target, Masks), Order),
-    arg(2, Target, Layout),
-    masks_cube(Layout, Masks, Reason).
+quick_reason(Target, Valid, Cube, Shorter) :-
+    widest_cube(Target, Valid, up, Cube, Upward),
+    (   affordable(15_000_000, widest_cube(Target, Valid, down, Cube, Downward)),
+        maplist(length, [Upward, Downward], [Long, Short]),
+        Short < Long
+    ->  Shorter = Downward
+    ;   Shorter = Upward
+    ).
 
 %   The sets of inputs that suffice are a BDD of their own, whose level N asks whether
 %   feature N keeps its value. Its smallest set is minimal. Each one that has been
 %   given is taken out, with its supersets.
 
-other_reason(Target, Cube, First, Reason) :-
+other_reason(Target, Valid, Cube, First, Reason) :-
     Target = target(Graph, Layout, Claims),
     pairs_keys(First, Given),
     with_store([], Store,
@@ -100,9 +96,7 @@ other_reason(Target, Cube, First, Reason) :-
                                              Claims, 1, Sets))),
                  set_after(Store, Sets, Given, Kept) )),
     findall(Index-Bit, ( member(Index, Kept), memberchk(Index-Bit, Cube) ), Narrow),
-    cube_masks(Layout, Narrow, Masks),
-    reverse(Kept, Upward),
-    widened(Target, Upward, Masks, Reason).
+    widest_cube(Target, Valid, up, Narrow, Reason).
 
 and_suffices(Context, If-Then, Sets0, Sets) :-
     (   Sets0 == 0

@@ -2,9 +2,6 @@
           [ cube_masks/3,
             masks_cube/3,
             counterexample/3,
-            widen/4,
-            widen_interval/3,
-            drop_conditions/3,
             cube_conditions/4,
             plain_condition/2
           ]).
@@ -84,49 +81,6 @@ refute(Walk, If, Then, Cube) :-
 children(Graph, Layout, Index, Node, Children) :-
     branches(Graph, Layout, Index, Node, List),
     compound_name_arguments(Children, children, List).
-
-%!  widen(+Target, !Masks, +Index, +More) is semidet.
-%
-%   The claims hold within Masks. Add the values More to feature Index, if they
-%   then still do.
-
-widen(Target, Masks, Index, More) :-
-    arg(Index, Masks, Mask),
-    New is More /\ \Mask,
-    \+ ( New =\= 0, setarg(Index, Masks, New), counterexample(Target, Masks, _) ),
-    Wider is Mask \/ More,
-    setarg(Index, Masks, Wider).
-
-%!  widen_interval(+Target, !Masks, +Index) is det.
-%
-%   If feature Index has an order, stretch its interval as far as widen/4 can.
-
-widen_interval(Target, Masks, Index) :-
-    arg(2, Target, Layout),
-    feature_at(Layout, Index, Feature),
-    order_mask(Feature, Order),
-    maplist(stretch(Target, Masks, Index, Order), [up, down]).
-
-stretch(Target, Masks, Index, Order, Direction) :-
-    arg(Index, Masks, Mask),
-    ( Direction == up -> More is Mask << 1 /\ Order ; More is (Mask /\ Order) >> 1 ),
-    (   More /\ \Mask =\= 0,
-        widen(Target, Masks, Index, More)
-    ->  stretch(Target, Masks, Index, Order, Direction)
-    ;   true
-    ).
-
-%!  drop_conditions(+Target, +Features:list, !Masks) is det.
-%
-%   Free each of Features in turn, where widen/4 can.
-
-drop_conditions(Target, Features, Masks) :-
-    maplist(drop_condition(Target, Masks), Features).
-
-drop_condition(Target, Masks, Index) :-
-    arg(2, Target, Layout),
-    feature_values(Layout, Index, All),
-    ignore(widen(Target, Masks, Index, All)).
 
 %!  cube_conditions(+Layout, +Inputs, +Cube, -Conditions:list) is det.
 %

@@ -6,6 +6,7 @@
 :- use_module(library(pairs)).
 :- use_module(prover).
 :- use_module(row_sets).
+:- use_module(widening).
 :- use_module('../bdd/cells').
 :- use_module('../bdd/layout').
 :- set_prolog_flag(optimise, true).
@@ -211,15 +212,3 @@ widen(Task, Proof, Features, Index, Trimmed0, Trimmed) :-
     ),
     ( New =:= Mask -> true ; wider_mask(Proof, Index, New) ),
     ( Mask /\ \New =:= 0, New =\= All -> Trimmed = Trimmed0 ; Trimmed = trimmed ).
-
-%   A gap alone takes an interval along if it can, and an interval a gap.
-
-widest_interval(Order, Mask, Allowed, Widest) :-
-    (   Allowed /\ Order =:= 0
-    ->  Widest = Allowed
-    ;   ( Mask /\ Order =:= 0 -> Start is lsb(Allowed) ; Start is lsb(Mask) ),
-        Blocked is \(Allowed /\ Order),
-        From is msb((Blocked /\ ((1 << Start) - 1)) << 1 \/ 1),
-        To is Start + lsb((Blocked >> Start) /\ (Order << 1 \/ 1)),
-        Widest is ((1 << To) - (1 << From)) \/ (Allowed /\ \Order)
-    ).

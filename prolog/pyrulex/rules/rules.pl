@@ -19,6 +19,7 @@
 :- use_module('../support/operators').
 :- use_module('../bdd/store').
 :- use_module(symmetry).
+:- use_module(widening).
 
 /** <module> Rules from a diagram
 
@@ -141,12 +142,7 @@ first_cubes(Target, Max, Layout, Cubes, Count) :-
 sample_cube(Target, Seed, Cube) :-
     Target = target(Graph, Layout, [Valid-Root]),
     sample_path(Graph, Layout, Seed, Valid, Root, Path),
-    cube_masks(Layout, Path, Masks),
-    pairs_keys(Path, Downward),
-    reverse(Downward, Upward),
-    drop_conditions(Target, Upward, Masks),
-    maplist(widen_interval(Target, Masks), Upward),
-    masks_cube(Layout, Masks, Cube).
+    widest_cube(Target, Valid, up, Path, Cube).
 
 %   A repeatable random walk, which ends where the output equals the constraint.
 
