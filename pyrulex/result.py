@@ -9,6 +9,7 @@ import numpy as np
 
 from pyrulex._util.files import FilePath
 from pyrulex._util.options import choice
+from pyrulex._util.progress import phase
 from pyrulex.constraints import Constraint
 from pyrulex.constraints.formula import condition_size
 from pyrulex.data.schema import Schema, as_table
@@ -231,12 +232,16 @@ class Result(ABC):
         """
         if choice("format", format, FORMATS) != "html":
             return self._exported(format)
-        return document(self._title, self.about(model, data, target), self.report_sections())
+        with phase("making the report"):
+            return document(self._title, self.about(model, data, target), self.report_sections())
 
     def _exported(self, format: str) -> str:
         if format == "text":
             return f"{self.listing(MAX_LISTED)}\n"
-        return to_csv(self.listed_rules()) if format == "csv" else FROM_GRAPH[format](self.flat())
+        if format == "csv":
+            return to_csv(self.listed_rules())
+        with phase("exporting"):
+            return FROM_GRAPH[format](self.flat())
 
     @property
     def _title(self) -> str:

@@ -60,12 +60,13 @@ def as_asked(progress: Progress | bool | None) -> Iterator[None]:
 
 
 @contextmanager
-def phase(what: str) -> Iterator[None]:
+def phase(what: str, vague: bool = False) -> Iterator[None]:
     """Name the work inside on a terminal, if it takes long. The innermost name is shown.
 
-    It also serves as a decorator. Nothing inside may print, or yield to a caller who might.
+    A `vague` name gives way to that of an enclosing phase. It also serves as a decorator.
+    Nothing inside may print, or yield to a caller who might.
     """
-    if not _is_watched():
+    if not _is_watched() or (vague and _line.get()):
         yield
     elif line := _line.get():
         line.phases.append(what)

@@ -11,6 +11,7 @@ import numpy as np
 
 from pyrulex import engine
 from pyrulex._util.options import positive
+from pyrulex._util.progress import phase
 from pyrulex.constraints import Constraint, all_of, var
 from pyrulex.constraints.builders import code_bound, cut_test
 from pyrulex.constraints.formula import Among, Interval
@@ -148,6 +149,7 @@ class Nodes:
     def _key(self) -> str:
         return uuid4().hex
 
+    @phase("querying the diagram", vague=True)
     def ask(self, question: Term | str, timeout: float | None = None) -> Any:
         """Put a question of prolog/pyrulex/bridge.pl to this diagram."""
         if timeout is not None:

@@ -11,14 +11,17 @@ the check is that they are valid, and that no output claims them.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import zip_longest
 from math import exp, inf, log, prod
 from typing import Any
 
 import numpy as np
 
 from pyrulex._util.deadline import check_time
+from pyrulex._util.progress import phase
 from pyrulex.bdd.nodes import Nodes
 from pyrulex.constraints import Constraint
+from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows
 from pyrulex.data.values import Array
 from pyrulex.errors import require
@@ -28,6 +31,8 @@ WHOLE_INPUTS = 1 << 20
 WHOLE_NODES = 12_000
 CUBE_INPUTS = 1 << 11
 CUBES = 24
+# pyeda recurses down a ladder, and copies it at each step. A longer one is spelt in binary.
+LADDER_CELLS = 128
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Verification:
 
     With the `basis` "weights", the model could not be run, and its weights answered for it. Of the
     `inputs`, `undecided` have no answer to check. With `by_cell`, one value stood for each cell.
+    A complete check has also `counted` the nodes, unless a feature has very many values.
     """
 
     agrees: bool
@@ -44,6 +50,7 @@ class Verification:
     basis: str = "model"
     undecided: int = 0
     by_cell: bool = False
+    counted: bool = False
 
     def __bool__(self) -> bool:
         return self.agrees
@@ -67,13 +74,15 @@ class Verification:
         if self.by_cell:
             return f"pyeda agrees on {self.inputs:,} inputs."
         if self.complete:
-            return f"pyeda agrees on all {self.inputs:,} inputs, and on the number of nodes."
+            nodes = ", and on the number of nodes" if self.counted else ""
+            return f"pyeda agrees on all {self.inputs:,} inputs{nodes}."
         return (
             f"pyeda agrees on {CUBES} random sub-cubes with {self.inputs:,} inputs in all; "
             "the whole diagram is too large for it."
         )
 
 
+@phase("checking with pyeda")
 def verify(nodes: Nodes, constraint: Constraint, truth: Callable[[Array], Array]) -> Verification:
     """`truth` gives the model's outputs, (rows, outputs), for rows of codes."""
     pyeda = require("pyeda.boolalg.bdd", "verify")
@@ -97,9 +106,10 @@ def verify(nodes: Nodes, constraint: Constraint, truth: Callable[[Array], Array]
         result = replace(result, inputs=result.inputs + len(codes), undecided=left_open)
         if any(a is not b for a, b in zip(ours, theirs, strict=True)):
             return replace(result, agrees=False)
-    if whole:
+    if whole and all(feature.cell_count <= LADDER_CELLS for feature in schema.features):
         size = len({node for function in theirs[1:-1] for node in function.dfs_preorder()})
-        return replace(result, agrees=size == int(nodes.graph.reachable(nodes.roots).sum()))
+        agrees = size == int(nodes.graph.reachable(nodes.roots).sum())
+        return replace(result, agrees=agrees, counted=True)
     return result
 
 
@@ -162,13 +172,33 @@ def _cube(nodes: Nodes, fixed: dict[str, int]) -> Array:
     return codes
 
 
-def _variables(pyeda: Any, nodes: Nodes) -> list[Any]:
+def _chooser(pyeda: Any, nodes: Nodes) -> Callable[[Feature, list[Any]], Any]:
+    """A function that joins one of pyeda's diagrams for each cell of a feature."""
     # pyeda orders variables by their first creation, so they are always made from the top.
-    return [pyeda.bddvar("pyrulex", level) for level in range(len(nodes.levels))]
+    variables = {
+        (feature.name, cell): pyeda.bddvar("pyrulex", level)
+        for level, (feature, cell) in enumerate(nodes.levels)
+    }
+
+    def choose(feature: Feature, branches: list[Any]) -> Any:
+        if feature.cell_count <= LADDER_CELLS:
+            function = branches[0]
+            for cell, branch in enumerate(branches[1:], 1):
+                function = pyeda.ite(variables[feature.name, cell], branch, function)
+            return function
+        digit = 1
+        while len(branches) > 1:
+            pairs = zip_longest(branches[::2], branches[1::2], fillvalue=branches[-1])
+            test = variables[feature.name, digit]
+            branches = [low if low is high else pyeda.ite(test, high, low) for low, high in pairs]
+            digit += 1
+        return branches[0]
+
+    return choose
 
 
 def _from_values(pyeda: Any, nodes: Nodes, fixed: dict[str, int], values: Array) -> Any:
-    variables = dict(zip(nodes.levels, _variables(pyeda, nodes), strict=True))
+    choose = _chooser(pyeda, nodes)
     free = [nodes.schema[name] for name in nodes.order if name not in fixed]
 
     @cache
@@ -176,26 +206,28 @@ def _from_values(pyeda: Any, nodes: Nodes, fixed: dict[str, int], values: Array)
         if len(table) == 1:
             return pyeda.BDDONE if table[0] else pyeda.BDDZERO
         step = len(table) // free[depth].cell_count
-        function = build(depth + 1, table[:step])
-        for value in range(1, free[depth].cell_count):
-            branch = build(depth + 1, table[value * step : (value + 1) * step])
-            function = pyeda.ite(variables[free[depth], value], branch, function)
-        return function
+        parts = (table[start : start + step] for start in range(0, len(table), step))
+        return choose(free[depth], [build(depth + 1, part) for part in parts])
 
     return build(0, values.tobytes())
 
 
 def _from_nodes(pyeda: Any, nodes: Nodes, fixed: dict[str, int]) -> list[Any]:
-    graph, variables = nodes.graph, _variables(pyeda, nodes)
+    graph, choose = nodes.graph, _chooser(pyeda, nodes)
 
     @cache
     def build(node: int) -> Any:
         while node > 1:
             feature, value = nodes.levels[graph.test[node]]
-            low, high = int(graph.low[node]), int(graph.high[node])
             if feature.name not in fixed:
-                return pyeda.ite(variables[graph.test[node]], build(high), build(low))
-            node = high if fixed[feature.name] == value else low
+                return choose(feature, list(map(build, branches(node, feature))))
+            node = int((graph.high if fixed[feature.name] == value else graph.low)[node])
         return pyeda.BDDONE if node else pyeda.BDDZERO
+
+    def branches(node: int, feature: Feature) -> list[int]:
+        taken = {}
+        while node > 1 and (level := nodes.levels[graph.test[node]])[0] is feature:
+            taken[level[1]], node = int(graph.high[node]), int(graph.low[node])
+        return [taken.get(cell, node) for cell in range(feature.cell_count)]
 
     return [build(root) for root in (nodes.valid, *nodes.roots, nodes.undecided)]

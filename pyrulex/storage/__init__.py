@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyrulex._util.files import FilePath, existing, read_json, write_atomically
+from pyrulex._util.progress import phase
 from pyrulex.bdd import Diagram
 from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError
@@ -35,6 +36,7 @@ from pyrulex.tree.ruleex.pickles import load_ruleex
 VERSION = 2
 
 
+@phase("saving")
 def save(result: Result, path: FilePath) -> None:
     kinds: dict[type, Any] = {
         Diagram: diagram_fields,
@@ -73,6 +75,7 @@ def _checksum(document: Document, schema: Schema) -> str:
     return hashlib.sha256(",".join(map(str, numbers.tolist())).encode()).hexdigest()
 
 
+@phase("loading")
 def load(path: FilePath) -> Any:
     """Open a saved result, or a tree that ruleex saved. It needs neither Prolog nor TensorFlow."""
     file = existing(path)
