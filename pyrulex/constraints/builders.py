@@ -119,17 +119,16 @@ def value_test(feature: Feature, cells: Collection[int]) -> Constraint:
     """
     chosen, values = sorted(map(int, cells)), feature.cell_values
     inside = tuple(values[i] for i in chosen)
-    outside = tuple(values[i] for i in sorted(set(range(len(values))).difference(chosen)))
-    if not (inside and outside):
+    if len(inside) in (0, len(values)):
         return TRUE if inside else FALSE
     if not feature.discrete:
         return _intervals(feature, chosen)
     if feature.kind == "boolean" and inside == (True,):
         return var(feature.name)
-    if feature.kind == "boolean" and outside == (True,):
+    if feature.kind == "boolean" and _without(values, chosen) == (True,):
         return ~var(feature.name)
-    if feature.kind == "boolean" and outside == (False,):  # `!= false` would hide the gap
-        return Among(feature.name, inside)
+    if feature.kind == "boolean" and _without(values, chosen) == (False,):
+        return Among(feature.name, inside)  # `!= false` would hide the gap
     last = len(feature.listed) - 1
     if feature.ordered and len(inside) > 1 and inside[-1] is MISSING and OTHER not in inside:
         present = value_test(feature, chosen[:-1])
@@ -142,6 +141,10 @@ def value_test(feature: Feature, cells: Collection[int]) -> Constraint:
     ):
         low, high = inside[0] if chosen[0] else None, inside[-1] if chosen[-1] < last else None
         return Interval(feature.name, low, high)
-    if OTHER in outside or (OTHER not in inside and len(inside) <= len(outside)):
+    if OTHER not in inside and (OTHER in values[last + 1 :] or 2 * len(inside) <= len(values)):
         return Among(feature.name, inside)
-    return Among(feature.name, outside, negated=True)
+    return Among(feature.name, _without(values, chosen), negated=True)
+
+
+def _without(values: tuple[Any, ...], positions: list[int]) -> tuple[Any, ...]:
+    return tuple(values[i] for i in sorted(set(range(len(values))).difference(positions)))

@@ -133,13 +133,25 @@ class Schema:
         """Codes as numbers for a network: a category becomes its one-hot columns."""
         if not any(feature.kind in ("category", "boolean") for feature in self.features):
             return codes
+        plain, off, step = self._signals
+        if len(plain) == len(self):
+            numbers = codes * step
+            numbers += off
+            return numbers
         numbers = np.empty((len(codes), self.offsets[-1]), order="F")
+        numbers[:, np.take(self.offsets, plain)] = codes[:, plain] * step + off
         for feature, start, column in zip(self.features, self.offsets, codes.T, strict=False):
             if feature.kind == "category":
                 numbers[:, start : start + feature.width] = (feature.codes[:, None] == column).T
-            else:
-                numbers[:, start] = feature.numbers(column)
         return numbers
+
+    @cached_property
+    def _signals(self) -> tuple[Array, Array, Array]:
+        """The features that are no categories, their number for code 0, and what 1 adds to it."""
+        plain = np.flatnonzero([feature.kind != "category" for feature in self.features])
+        ends = [self.features[i].numbers(np.array([0.0, 1.0])) for i in plain]
+        off, on = np.reshape(ends, (-1, 2)).T
+        return plain, off.copy(), on - off
 
     @cached_property
     def origins(self) -> list[tuple[int, int | None]]:
