@@ -127,6 +127,14 @@ def test_a_phase_that_counts_nothing_is_named_on_a_terminal_and_then_wiped(monke
     assert shown.endswith("\r\x1b[K")
 
 
+def test_a_vague_phase_is_named_only_where_no_other_is(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    with progress.phase("querying", vague=True):
+        assert progress._line.get().phases == ["querying"]
+    with progress.phase("saving"), progress.phase("querying", vague=True):
+        assert progress._line.get().phases == ["saving"]
+
+
 @pytest.mark.parametrize(
     ("stream", "option"), [(io.StringIO, None), (Terminal, False), (Terminal, lambda *_: None)]
 )

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
+from math import inf
 from typing import Any, ClassVar
 
 import numpy as np
 
-from pyrulex._util.deadline import time_limit
+from pyrulex._util.deadline import TimeUp, time_limit
 from pyrulex._util.options import count_or_none
 from pyrulex._util.progress import phase
 from pyrulex.bdd.comparing import Comparing
@@ -37,6 +38,7 @@ from pyrulex.tree import RuleTree
 
 _MOST_ASKED = 1_000_000  # valid inputs that `compare` puts to a model one by one
 _MOST_QUERY_WORK = 500_000  # nodes times features, up to which a report's queries take seconds
+_LEAST_FOR_INFLUENCE = 0.5  # seconds
 COUNTED_OUTPUTS = 20
 
 
@@ -218,8 +220,16 @@ class Diagram(Questions, Comparing):
             return contents
         with self._lister.allowance.running():
             shares = [n / self.valid_count for n in self._lister.input_counts(summary.rules)]
-        # Between the few inputs that some rules decide, a feature's influence would mislead.
-        return replace(contents, shares=shares, influence=self.influence() if self.exact else None)
+            # Between the few inputs that some rules decide, a feature's influence would mislead.
+            influence = self._influence_in_time() if self.exact else None
+        return replace(contents, shares=shares, influence=influence)
+
+    def _influence_in_time(self) -> dict[str, float] | None:
+        seconds = self._lister.seconds(1)
+        try:
+            return self.influence(None if seconds == inf else max(seconds, _LEAST_FOR_INFLUENCE))
+        except TimeUp:
+            return None
 
     def to_ruletree(self) -> RuleTree:
         """The same predictions as a RuleTree with shared nodes. It refuses the same rows."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,9 @@ from pyrulex.data.values import MISSING, Array, Special
 from pyrulex.engine import Term
 from pyrulex.errors import LimitError
 from pyrulex.rules.graph import Graph
+
+# Seconds. So much of loading a diagram is not timed, and a question then still gets so much.
+_GRACE = 0.4
 
 
 def feature_term(feature: Feature) -> Term:
@@ -155,7 +159,10 @@ class Nodes:
         if timeout is not None:
             timeout = float(positive("timeout", timeout))
             # A timeout stops the worker. Were its next start timed, no short question could end.
+            start = time.monotonic()
             self.ask("ready")
+            late = max(0, time.monotonic() - start - _GRACE)
+            timeout = max(timeout - late, min(timeout, _GRACE))
         try:
             return engine.call(Term("ask", self._key, question), timeout)
         except engine.Forgotten:

@@ -34,6 +34,7 @@ from pyrulex.tree.labels import LabelTrees
 from pyrulex.tree.ruleex.pickles import load_ruleex
 
 VERSION = 2
+_PIECE = 1 << 16  # numbers that are Python objects at one time
 
 
 @phase("saving")
@@ -72,7 +73,9 @@ def _checksum(document: Document, schema: Schema) -> str:
     """The digest of a diagram's nodes and cells. One wrong number would not show otherwise."""
     parts = [document[key] for key in ("valid", "undecided", "roots", "test", "low", "high")]
     numbers = np.hstack([*parts, [feature.cell_count for feature in schema.features]]).astype(int)
-    return hashlib.sha256(",".join(map(str, numbers.tolist())).encode()).hexdigest()
+    pieces = np.split(numbers, range(_PIECE, len(numbers), _PIECE))
+    text = ",".join(",".join(map(str, piece.tolist())) for piece in pieces)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 @phase("loading")

@@ -38,7 +38,16 @@ substitute(Store, Layout, Tests, Level, Low, High, Result) :-
     (   If = value(Index, Value)
     ->  Result = run(Index, Value, Then, Low, _)
     ;   built(Store, Layout, Low, Else),
-        ite(Store, If, Then, Else, Result)
+        choice(Store, If, Then, Else, Result)
+    ).
+
+%   Where the order stays as it was, the node is made at once, with no entry in the cache.
+
+choice(Store, If, Then, Else, Node) :-
+    (   If > 1, node(Store, If, Level, Low, High), Low == 0, High == 1,
+        top_level(Store, Then, Else, Below), Level < Below
+    ->  make_node(Store, Level, Else, Then, Node)
+    ;   ite(Store, If, Then, Else, Node)
     ).
 
 condition(Store, Layout, Test, If) :-

@@ -6,7 +6,9 @@
 :- use_module(diagram).
 :- use_module(extract).
 :- use_module('../bdd/cells').
+:- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
+:- use_module('../support/errors').
 :- use_module('../support/matrix').
 :- set_prolog_flag(optimise, true).
 
@@ -29,6 +31,7 @@ bdd_sift(Diagram, Smaller) :-
 sift(Diagram, Smaller) :-
     diagram_parts(Diagram, Graph, Layout, _),
     outcome_roots(Diagram, Roots),
+    must_be_in_reach(Graph, Layout, Roots),
     sort(Roots, Top),
     layers(1, Graph, Layout, Top, Layers0),
     sort(2, @>=, Layers0, WidestFirst),
@@ -36,6 +39,17 @@ sift(Diagram, Smaller) :-
     foldl(sift_layer, Names, Layers0, Layers),
     findall(Name, member(layer(Name-_, _, _), Layers), Order),
     bdd_reorder(Diagram, Order, Smaller).
+
+%   Each input passes every node, so the work grows with their product.
+
+must_be_in_reach(Graph, Layout, Roots) :-
+    graph_size(Graph, Roots, Size),
+    layout_width(Layout, Width),
+    Most = 200_000_000,
+    (   Size * Width =< Most
+    ->  true
+    ;   limit_error(more_than(Most, 'nodes times inputs to sift; extract in another order instead'))
+    ).
 
 layers(Index, Graph, Layout, Nodes, Layers) :-
     (   feature_at(Layout, Index, feature(Name, Kind, _))

@@ -226,6 +226,6 @@ shared_range(Diagram, Feature, and(Conditions)) :-
 add_difference(Store, Ours, Theirs, Name, Differing0, Differing) :-
     ( memberchk(Name-F, Ours) -> true ; F = 0 ),
     ( memberchk(Name-G, Theirs) -> true ; G = 0 ),
-    bdd_not(Store, G, NotG),
-    ite(Store, F, NotG, G, Either),
-    bdd_or(Store, Differing0, Either, Differing).
+    bdd_diff(Store, F, G, OnlyOurs),
+    bdd_diff(Store, G, F, OnlyTheirs),
+    foldl(bdd_or(Store), [OnlyOurs, OnlyTheirs], Differing0, Differing).

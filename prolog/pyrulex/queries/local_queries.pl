@@ -15,6 +15,7 @@
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
+:- use_module('../support/errors').
 :- use_module('../support/solutions').
 :- use_module(open_rows).
 :- use_module(row).
@@ -36,6 +37,7 @@ is the set of active outputs. An undecided row has none, and raises an error her
 %   The first is a short one that is quick to find. Then comes one for each other
 %   minimal set of inputs, the smallest first. Unbound values are enumerated. A row
 %   that leaves inputs out has a reason only if its values settle the outcome.
+%   Where the later reasons are too many to arrange, asking for one raises a limit error.
 
 bdd_explain(Diagram, Row, Conditions) :-
     bdd_explain(Diagram, Row, _, Conditions).
@@ -87,16 +89,18 @@ quick_reason(Target, Valid, Cube, Shorter) :-
 %   given is taken out, with its supersets.
 
 other_reason(Target, Valid, Cube, First, Reason) :-
-    Target = target(Graph, Layout, Claims),
     pairs_keys(First, Given),
-    with_store([], Store,
-               ( with_limits([],
-                             with_trie(Memo,
-                                       foldl(and_suffices(sets(Graph, Layout, Cube, Store, Memo)),
-                                             Claims, 1, Sets))),
-                 set_after(Store, Sets, Given, Kept) )),
+    Most = 400_000,
+    catch(with_store([max_nodes(Most)], Store,
+                     ( with_limits([], sufficient_sets(Target, Cube, Store, Sets)),
+                       set_after(Store, Sets, Given, Kept) )),
+          error(pyrulex_limit(nodes(_)), _),
+          limit_error(more_than(Most, 'nodes for further reasons; take the first with once/1'))),
     findall(Index-Bit, ( member(Index, Kept), memberchk(Index-Bit, Cube) ), Narrow),
     widest_cube(Target, Valid, up, Narrow, Reason).
+
+sufficient_sets(target(Graph, Layout, Claims), Cube, Store, Sets) :-
+    with_trie(Memo, foldl(and_suffices(sets(Graph, Layout, Cube, Store, Memo)), Claims, 1, Sets)).
 
 and_suffices(Context, If-Then, Sets0, Sets) :-
     (   Sets0 == 0

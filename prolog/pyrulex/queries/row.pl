@@ -1,6 +1,7 @@
 :- module(pyrulex_row,
           [ row_cube/3,
             answered_cube/3,
+            read_rows/3,
             cube_outputs/3,
             cube_row/3,
             row_claims/4,
@@ -10,6 +11,7 @@
 :- use_module(library(apply)).
 :- use_module(library(error)).
 :- use_module(library(lists)).
+:- use_module(library(pairs)).
 :- use_module('../constraint/constraint').
 :- use_module('../rules/cube').
 :- use_module('../diagram/dates').
@@ -31,20 +33,58 @@ A gap is the value special(missing).
 %   Cube is Row, which must be a valid input.
 
 row_cube(Diagram, Row, Cube) :-
+    whole_cube(Diagram, Row, Cube),
+    diagram_parts(Diagram, _, _, Valid),
+    ( holds(Diagram, Cube, Valid) -> true ; refuse_invalid(Diagram, Cube) ).
+
+whole_cube(Diagram, Row, Cube) :-
     must_be(ground, Row),
     named_row(Diagram, Row, Named),
     named_cube(Diagram, Named, Cube),
-    diagram_parts(Diagram, _, Layout, Valid),
+    diagram_parts(Diagram, _, Layout, _),
     (   layout_width(Layout, Width), length(Cube, Width)
     ->  true
     ;   feature_at(Layout, _, feature(Name, _, _)),
         \+ memberchk(Name = _, Named),
         input_error(row_lacks(Name))
-    ),
-    (   holds(Diagram, Cube, Valid)
-    ->  true
-    ;   violated(Diagram, Cube, Conjunct),
-        input_error(invalid_row(Conjunct))
+    ).
+
+refuse_invalid(Diagram, Cube) :-
+    violated(Diagram, Cube, Conjunct),
+    input_error(invalid_row(Conjunct)).
+
+%!  read_rows(+Diagram, +Rows:list, -Read:list(pair)) is det.
+%
+%   Read has Cube-Outputs for each of Rows, as from row_cube/3 and cube_outputs/3.
+%   Each ladder is walked once for all rows.
+
+read_rows(Diagram, Rows, Read) :-
+    with_trie(Memo, maplist(read_row(Diagram, Memo), Rows, Read)).
+
+read_row(Diagram, Memo, Row, Cube-Outputs) :-
+    whole_cube(Diagram, Row, Cube),
+    diagram_parts(Diagram, Graph, Layout, Valid),
+    pairs_values(Cube, List),
+    compound_name_arguments(Bits, bits, List),
+    Walk = walk(Graph, Layout, Bits, Memo),
+    ( accepts(Walk, Valid) -> true ; refuse_invalid(Diagram, Cube) ),
+    findall(Output, ( diagram_root(Diagram, Output, Root), accepts(Walk, Root) ), Outputs).
+
+accepts(Walk, Node) :-
+    (   Node < 2
+    ->  Node == 1
+    ;   Walk = walk(Graph, Layout, Bits, Memo),
+        top_feature(Graph, Layout, Node, Node, Index),
+        arg(Index, Bits, Bit),
+        Place is lsb(Bit) + 1,
+        (   trie_lookup(Memo, Node, Children)
+        ->  true
+        ;   branches(Graph, Layout, Index, Node, List),
+            compound_name_arguments(Children, children, List),
+            trie_insert(Memo, Node, Children)
+        ),
+        arg(Place, Children, Child),
+        accepts(Walk, Child)
     ).
 
 %!  answered_cube(+Diagram, +Row, -Cube) is det.

@@ -31,7 +31,9 @@ bdd_cover(Diagram, Rows, Output, Rules) :-
     must_be(list, Rows),
     msort(Rows, Sorted),
     clumped(Sorted, Distinct),
-    foldl(read_row(Diagram), Distinct, Keyed, []),
+    pairs_keys_values(Distinct, Unique, Counts),
+    read_rows(Diagram, Unique, Once),
+    foldl(copies, Once, Counts, Keyed, []),
     keysort(Keyed, Shuffled),
     pairs_values(Shuffled, Read),
     pairs_keys_values(Read, Bits, Outcomes),
@@ -49,10 +51,8 @@ bdd_cover(Diagram, Rows, Output, Rules) :-
 
 %   Equal rows are read once. The keys shuffle them, since the search samples the first.
 
-read_row(Diagram, Row-Count, Keyed, Tail) :-
-    row_cube(Diagram, Row, Cube),
+copies(Cube-Outputs, Count, Keyed, Tail) :-
     pairs_values(Cube, Bits),
-    cube_outputs(Diagram, Cube, Outputs),
     findall(Key-(Bits-Outputs),
             ( between(1, Count, Copy), term_hash(Copy-Bits, Key) ),
             Keyed, Tail).
