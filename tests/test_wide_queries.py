@@ -45,12 +45,20 @@ def ball(request):
     return SimpleNamespace(d=diagram, space=space, y=y, sample=random.choice(len(space), 3))
 
 
+def swayed(ball, name):
+    rest = [other for other in ball.space if other != name]
+    return ball.space.assign(y=ball.y).groupby(rest).y.transform("nunique") > 1
+
+
 def test_influence(ball):
     assert ball.d.valid_count == len(ball.space)
     for name, share in ball.d.influence().items():
-        rest = [other for other in ball.space if other != name]
-        outcomes = ball.space.assign(y=ball.y).groupby(rest).y.transform("nunique")
-        assert share == pytest.approx((outcomes > 1).mean(), rel=1e-12)
+        assert share == pytest.approx(swayed(ball, name).mean(), rel=1e-12)
+
+
+@pytest.mark.parametrize("name", ["x4", "colour"])
+def test_the_rows_that_one_feature_sways(ball, name):
+    assert (ball.d.independent(name).rows == swayed(ball, name)).all()
 
 
 def test_reasons_are_minimal(ball):

@@ -27,23 +27,31 @@
 
 bdd_paired(Diagram, Claim, diagram(Graph, Layout, Valid, [paired-Yes, unpaired-No], Properties)) :-
     claim_moves(Diagram, Claim, Moves, All),
-    (   All = [One, _], bdd_property(Diagram, classes(true))    % to leave one is to enter the other
-    ->  Roots = [One]
-    ;   Roots = All
-    ),
+    needed_roots(Diagram, Moves, All, Roots, Add),
     diagram_parts(Diagram, Old, Layout, OldValid),
     undecided_root(Diagram, OldOpen),
     with_store([], Store,
                ( copy_graph(Old, [OldValid, OldOpen|Roots], Store, Copies),
-                 paired_nodes(moves(Store, Layout, Moves), Copies, Nodes),
+                 paired_nodes(moves(Store, Layout, Moves), Add, Copies, Nodes),
                  compact_graph(Store, Nodes, Graph, [Valid, Yes, No, Open]) )),
     bdd_property(Diagram, inputs(Inputs)),
     Properties = [inputs(Inputs), classes(true), undecided_root(Open)].
 
-paired_nodes(Context, [Valid, Undecided|Roots], [Valid, Known, Unpaired, Open]) :-
+%   To leave a class is to enter another. So of two classes one is enough, and where moves
+%   go both ways, each end of a move is the start of one that leaves its own class.
+
+needed_roots(Diagram, Way-_, All, Roots, Add) :-
+    (   \+ ( Way == any, bdd_property(Diagram, classes(true)) )
+    ->  Roots = All, Add = add_ends
+    ;   All = [One, _]
+    ->  Roots = [One], Add = add_ends
+    ;   Roots = All, Add = add_starts
+    ).
+
+paired_nodes(Context, Add, [Valid, Undecided|Roots], [Valid, Known, Unpaired, Open]) :-
     Context = moves(Store, _, Way-_),
     bdd_diff(Store, Valid, Undecided, Answered),
-    foldl(add_leaving(Context, Answered), Roots, 0, Known),
+    foldl(add_leaving(Context, Add, Answered), Roots, 0, Known),
     (   Undecided == 0
     ->  Possible = Known
     ;   Way == any
@@ -56,20 +64,22 @@ paired_nodes(Context, [Valid, Undecided|Roots], [Valid, Known, Unpaired, Open]) 
     bdd_diff(Store, Valid, Possible, Unpaired),
     bdd_diff(Store, Possible, Known, Open).
 
-add_leaving(Context, Answered, Root, Ends0, Ends) :-
+add_leaving(Context, Add, Answered, Root, Ends0, Ends) :-
     arg(1, Context, Store),
     bdd_diff(Store, Answered, Root, Outside),
-    add_ends(Context, Root, Outside, Ends0, Ends).
+    call(Add, Context, Root, Outside, Ends0, Ends).
 
-%   Add both ends of each move from an input in From to one in To.
+%   Add both ends, or just the start, of each move from an input in From to one in To.
 
 add_ends(moves(Store, Layout, Way-Indices), From, To, Ends0, Ends) :-
     memberchk(Way-Back, [any-any, rising-falling, falling-rising]),
-    foldl(widen(Store, Layout, Way), Indices, To-0, _-Starts),
-    foldl(widen(Store, Layout, Back), Indices, From-0, _-Goals),
-    bdd_and(Store, From, Starts, Firsts),
-    bdd_and(Store, To, Goals, Seconds),
-    foldl(bdd_or(Store), [Firsts, Seconds], Ends0, Ends).
+    add_starts(moves(Store, Layout, Way-Indices), From, To, Ends0, Ends1),
+    add_starts(moves(Store, Layout, Back-Indices), To, From, Ends1, Ends).
+
+add_starts(moves(Store, Layout, Way-Indices), From, To, Ends0, Ends) :-
+    foldl(widen(Store, Layout, Way), Indices, To-0, _-Leading),
+    bdd_and(Store, From, Leading, Starts),
+    bdd_or(Store, Ends0, Starts, Ends).
 
 %   Let one more feature move. From Moved, changing some of the features so far
 %   leads into the Target.
