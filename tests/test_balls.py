@@ -145,10 +145,11 @@ def test_verify_sees_inputs_all_over_a_ball():
 
 @pytest.mark.parametrize("sizes", [(200, 30, 3), (41, 12, 1), (90, 3, 1)])
 def test_a_hopeless_network_is_refused_after_few_states(sizes):
+    """Under a constraint, no sample of nodes comes first."""
     case, counts = random_case(sizes, 0), [0]
     network = Network.from_layers(case["weights"], case["biases"])
     with pytest.raises(LimitError, match="partial sums"):
-        pyrulex.extract_bdd(network, progress=lambda _, count: counts.append(count))
+        pyrulex.extract_bdd(network, "x0 or x1", progress=lambda _, count: counts.append(count))
     assert max(counts) < 200_000
 
 

@@ -98,8 +98,8 @@ request(refine(Declarations, Constraint), Features) :-
     make_layout(Given, Coarse),
     refine_layout(Coarse, [Constraint], Layout),
     layout_features(Layout, Features).
-request(positions(Features, Constraint), Positions) :-
-    valid_positions(Features, Constraint, Positions).
+request(positions(Features, Constraint, Options), Positions) :-
+    valid_positions(Features, Constraint, Options, Positions).
 request(reduce(Features, Constraint, Count, File, Options), Result) :-
     labelled_diagram(Features, Constraint, Count, File, Options, Diagram),
     flat_diagram(Diagram, Result).

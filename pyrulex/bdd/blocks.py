@@ -8,6 +8,7 @@ import numpy as np
 
 from pyrulex import engine
 from pyrulex._util.deadline import check_time
+from pyrulex._util.options import positive
 from pyrulex.bdd.nodes import feature_term, formula_term, ladders
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
@@ -20,17 +21,25 @@ BLOCK = 1 << 14
 MAX_BLOCKS = 400_000
 
 
+def limit_terms(**limits: int | None) -> list[Term]:
+    """The engine's options for those limits that are set."""
+    return [Term(name, int(positive(name, n))) for name, n in limits.items() if n is not None]
+
+
 class Space:
     """The positions of prolog/pyrulex/bdd/space.pl. Position 1 is the root, and 0 is none.
 
     They are those of a resolved constraint, with the features in the order `names`.
+    `max_steps` limits the work on that constraint, in steps of about a nanosecond.
     """
 
-    def __init__(self, schema: Schema, names: Sequence[str], valid: Constraint) -> None:
+    def __init__(
+        self, schema: Schema, names: Sequence[str], valid: Constraint, max_steps: int | None = None
+    ) -> None:
         features = [schema[name] for name in names]
         self.schema, levels = schema, ladders(features)
         self.terms = list(map(feature_term, features)), formula_term(valid, schema)
-        table = engine.call(Term("positions", *self.terms))
+        table = engine.call(Term("positions", *self.terms, limit_terms(max_steps=max_steps)))
         self.total = table[0][1]
         rows = [[1, 0, 0, 0], *table]
         self.size = np.array([min(row[1], 10**300) for row in rows], float)

@@ -14,7 +14,7 @@ from pyrulex._util.deadline import check_time
 from pyrulex._util.options import positive
 from pyrulex._util.parallel import job_count, one_blas_thread, spread
 from pyrulex._util.progress import Progress, phase, reporter
-from pyrulex.bdd.blocks import Blocks, Space, plan, to_codes
+from pyrulex.bdd.blocks import Blocks, Space, limit_terms, plan, to_codes
 from pyrulex.bdd.by_turns import ModelByTurns
 from pyrulex.bdd.nodes import Nodes, bit_set, feature_term, formula_term, with_cuts
 from pyrulex.bdd.turns import Turns
@@ -24,6 +24,8 @@ from pyrulex.engine import Term
 from pyrulex.errors import InputError, LimitError
 from pyrulex.model import Model
 from pyrulex.model.check import mismatch
+from pyrulex.network import Network
+from pyrulex.network.bounds import from_units
 
 MAX_INPUTS = 200_000_000
 
@@ -38,6 +40,7 @@ def label_nodes(
     *,
     max_inputs: int = MAX_INPUTS,
     max_valid: float = inf,
+    max_steps: int | None = None,
     max_nodes: int | None = None,
     n_jobs: int | None = 1,
     progress: Progress | bool | None = None,
@@ -46,6 +49,7 @@ def label_nodes(
 
     It also returns the model, without our copy if that failed its check on the valid inputs.
     `max_inputs` limits the inputs that bounds do not settle, which are labelled one by one.
+    `max_steps` limits the work on the constraint, and twice as many may go into labelling.
     """
     schema = model.schema
     if schema.ranged:  # a threshold of the constraint may lie inside a cell
@@ -54,7 +58,7 @@ def label_nodes(
         schema = with_cuts(schema, features)
         model = replace(model, schema=schema)
     with phase("listing the valid inputs"):
-        space = Space(schema, names, valid)
+        space = Space(schema, names, valid, max_steps)
     if space.total > max_valid:
         raise LimitError(f"there are {space.total:,} valid inputs, more than {max_valid:,}")
     if model.is_copy and (difference := _mismatch(model, space)):
@@ -66,11 +70,13 @@ def label_nodes(
     # A plain function may not be safe in threads, and numbers its labels as it meets them.
     jobs = job_count(n_jobs) if model.additive else 1
     turns = Turns.if_few(space, model.scorer if model.additive else None)
-    if turns and space.total <= positive("max_inputs", max_inputs):
+    most = positive("max_inputs", max_inputs)
+    if turns and space.total <= min(most, affordable_inputs(model.network, max_steps, turns)):
         texts = turn_blocks(turns, ModelByTurns(model, turns).active, jobs)
     else:
+        max_inputs = int(min(most, affordable_inputs(model.network, max_steps)))
         with phase("bounding the model"):
-            blocks = plan(space, model, positive("max_inputs", max_inputs))
+            blocks = plan(space, model, max_inputs)
         if blocks.inputs_to_label(space) > max_inputs:
             raise LimitError(
                 f"there are {space.total:,} valid inputs, and at most {max_inputs:,} can be "
@@ -81,6 +87,16 @@ def label_nodes(
         texts = spread(label, blocks.batches(space), jobs, threads=True)
     nodes = reduce_blocks(space, texts, model.labels, max_nodes, progress)
     return replace(nodes, classes=model.task == "classes"), model
+
+
+def affordable_inputs(
+    network: Network | None, max_steps: int | None, turns: Turns | None = None
+) -> float:
+    """About how many inputs a network labels in twice so many steps, in full or by their turns."""
+    if network is None or max_steps is None:
+        return inf
+    layers = [from_units(la, len(network.inputs)) if turns else la for la in network.layers]
+    return 2 * max_steps / sum(layer.weights.size / 16 + 8 * len(layer.bias) for layer in layers)
 
 
 def _mismatch(model: Model, space: Space) -> str | None:
@@ -96,7 +112,7 @@ def reduce_blocks(
     progress: Progress | bool | None,
 ) -> Nodes:
     """Have Prolog make the nodes of labelled blocks. `labels` may grow while those are read."""
-    limits = [] if max_nodes is None else [Term("max_nodes", int(positive("max_nodes", max_nodes)))]
+    limits = limit_terms(max_nodes=max_nodes)
     with tempfile.TemporaryDirectory() as folder, reporter(progress, "labelling") as report:
         path, done = Path(folder, "blocks.pl"), 0
         with path.open("w") as file:

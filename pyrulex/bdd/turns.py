@@ -57,7 +57,12 @@ class Turns:
         if space.total > MAX_INPUTS or len(space.size) * max(units, space.width) > MAX_TERMS:
             return None
         turns = cls(space)
-        return turns if LEVELS_PER_TURN * turns.most[1] < len(space.value) else None
+        return turns if turns.are_few else None
+
+    @property
+    def are_few(self) -> bool:
+        """Whether each input takes far fewer turns than there are levels."""
+        return bool(LEVELS_PER_TURN * self.most[1] < len(self.space.value))
 
     @cached_property
     def inputs(self) -> Array:

@@ -19,9 +19,9 @@ def observed_count(constraint: Constraint, schema: Schema, codes: Array | None) 
     that goes with those so far, and counts for the product of the numbers of its choices.
     """
     demands = mentions_observed(constraint, schema) and observed in conjuncts(constraint)
-    if codes is None or not demands or not all(feature.discrete for feature in schema.features):
+    if codes is None or not demands or not schema.finite:
         return None
-    seen, random = SeenPairs(schema, codes), np.random.default_rng(0)
+    seen, random = SeenPairs(schema, codes, bins=True), np.random.default_rng(0)
     walks, weights = np.empty((_WALKS, len(schema))), np.ones(_WALKS)
     allowed = np.full((_WALKS, seen.words), np.iinfo(np.uint64).max, np.uint64)
     for i, (feature, partners) in enumerate(zip(seen.columns, seen.partners, strict=True)):

@@ -24,11 +24,12 @@ class SeenPairs(Constraint):
 
     A row is a set of bits, one for each of its values, and `partners` unites for each value the
     rows that have it. All values of the largest feature share a bit, which keeps the table small:
-    their own partners already decide every pair that they are in.
+    their own partners already decide every pair that they are in. With `bins`, the cells of
+    numbers count as values too.
     """
 
-    def __init__(self, schema: Schema, codes: Array) -> None:
-        discrete = (feature for feature in schema.features if feature.discrete)
+    def __init__(self, schema: Schema, codes: Array, bins: bool = False) -> None:
+        discrete = (f for f in schema.features if f.discrete or (bins and f.cell_count))
         self.columns = sorted(discrete, key=lambda feature: -feature.cell_count)
         self.starts = np.cumsum([0, 1, *(feature.cell_count for feature in self.columns[1:])])
         self.words = int(self.starts[-1]) // 64 + 1

@@ -4,15 +4,13 @@ The engine's sweep pays for each weight at each position. Here NumPy labels each
 turns, and the engine only makes the nodes.
 """
 
-from contextlib import suppress
-
 import numpy as np
 
 from pyrulex import engine
 from pyrulex._util.deadline import check_time
 from pyrulex._util.progress import Progress
 from pyrulex.bdd.blocks import Space
-from pyrulex.bdd.labelling import reduce_blocks, turn_blocks
+from pyrulex.bdd.labelling import affordable_inputs, reduce_blocks, turn_blocks
 from pyrulex.bdd.nodes import Nodes
 from pyrulex.bdd.turns import Turns
 from pyrulex.constraints import TRUE, Constraint
@@ -21,6 +19,7 @@ from pyrulex.engine import Term
 from pyrulex.errors import LimitError
 from pyrulex.exact.flips import NetworkByTurns
 from pyrulex.exact.parts import size
+from pyrulex.exact.sweep import Order
 from pyrulex.network import Network
 from pyrulex.network.bounds import input_weights
 
@@ -32,24 +31,32 @@ MANY_ANSWERS = 500_000  # inputs times outputs, beyond which a second order is n
 def nearby_nodes(
     network: Network,
     valid: Constraint,
-    order: str | list[str],
+    order: Order,
     max_nodes: int | None,
+    max_steps: int | None,
     jobs: int,
     progress: Progress | bool | None,
-) -> Nodes | None:
-    """The nodes, or None where the sweep is the better way."""
+) -> Nodes | Order:
+    """The nodes, or where the sweep is the better way, the order to give it."""
     weights = sum(np.count_nonzero(layer.weights) for layer in network.layers)
     if valid == TRUE or weights < MANY_WEIGHTS:
-        return None
+        return order
     built, orders = [], _orders(network, valid, order)
     for names in orders:
-        turns = _turns(network, valid, names)
-        if turns is None or turns.space.total > INPUTS_PER_WEIGHT * weights:
+        if (space := _space(network, valid, names, max_steps)) is None:
             break
-        is_last = names is orders[-1] or turns.space.total * len(network.outputs) > MANY_ANSWERS
+        is_large, turns = (
+            space.total * len(network.outputs) > MANY_ANSWERS,
+            Turns.if_few(space, network),
+        )
+        most = min(INPUTS_PER_WEIGHT * weights, affordable_inputs(network, max_steps, turns))
+        if turns is None or space.total > most:
+            order = names if is_large and Turns(space).are_few else order
+            break
+        is_last = is_large or names is orders[-1]
         texts = turn_blocks(turns, NetworkByTurns(network, turns).active, jobs)
         try:
-            built.append(reduce_blocks(turns.space, texts, network.outputs, max_nodes, progress))
+            built.append(reduce_blocks(space, texts, network.outputs, max_nodes, progress))
         except LimitError:
             check_time()
             if is_last and not built:
@@ -57,16 +64,21 @@ def nearby_nodes(
         if is_last:
             break
     # As in the engine, the smallest diagram wins, and the later on a tie.
-    return min(reversed(built), key=size) if len(built) > 1 else next(iter(built), None)
+    return min(reversed(built), key=size) if len(built) > 1 else next(iter(built), order)
 
 
-def _turns(network: Network, valid: Constraint, names: list[str]) -> Turns | None:
-    with suppress(LimitError):  # the sweep takes larger constraints, and reports a timeout itself
-        return Turns.if_few(Space(network.boolean_schema, names, valid), network)
-    return None
+def _space(
+    network: Network, valid: Constraint, names: list[str], max_steps: int | None
+) -> Space | None:
+    try:
+        return Space(network.boolean_schema, names, valid, max_steps)
+    except LimitError:  # the sweep takes larger constraints, and reports a timeout itself
+        if max_steps is None:
+            return None
+        raise
 
 
-def _orders(network: Network, valid: Constraint, order: str | list[str]) -> list[list[str]]:
+def _orders(network: Network, valid: Constraint, order: Order) -> list[list[str]]:
     """The orders to try. A wrong one gives none, so that the engine says what is wrong."""
     given = list(network.inputs)
     if order == "given":

@@ -14,13 +14,14 @@ from typing import Any
 
 from pyrulex import engine
 from pyrulex._util.deadline import check_time, seconds_left
-from pyrulex._util.parallel import spread_waiting, waits_in_threads
+from pyrulex._util.parallel import one_blas_thread, spread_waiting, waits_in_threads
 from pyrulex._util.progress import Progress
 from pyrulex.bdd.nodes import Nodes
 from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.terms import to_term
 from pyrulex.engine import Crew, Term
 from pyrulex.errors import LimitError
+from pyrulex.exact.forecast import Forecast
 from pyrulex.exact.parts import cubes, join, size
 from pyrulex.exact.reach import LoneUnit
 from pyrulex.network import Network
@@ -52,15 +53,26 @@ class Sweep:
         """The orders that the engine would try."""
         return engine.call(Term("orders", network_facts(self.network), to_term(self.valid), order))
 
-    def refuse_if_hopeless(self, order: Order, max_nodes: int | None) -> None:
-        """Raise at once if one output alone surely has too many nodes, in every order."""
-        limit = max_nodes or MAX_NODES
-        unit = LoneUnit.if_large(self.network, limit) if self.valid == TRUE else None
-        if unit and all(unit.exceeds(limit, names) for names in self.orders(order)):
+    def hopeful(self, order: Order, max_nodes: int | None) -> Order:
+        """The order, or one of those for which it stands if a sample rules out the other.
+
+        It raises at once if the diagram has too many nodes in all of them.
+        """
+        limit, network = max_nodes or MAX_NODES, self.network
+        if self.valid != TRUE:
+            return order
+        lone, forecast = LoneUnit.if_large(network, limit), Forecast.if_large(network, limit)
+        if not (tests := [judge.exceeds for judge in (lone, forecast) if judge is not None]):
+            return order
+        orders = self.orders(order)
+        with one_blas_thread():
+            left = [names for names in orders if not any(test(limit, names) for test in tests)]
+        if not left:
             raise LimitError(
                 f"the diagram needs more than {limit:,} nodes. Try a constraint that admits fewer "
                 "inputs, such as at_most or within, or weights with fewer digits."
             )
+        return order if left == orders else left[0]
 
     def in_parallel(self, order: Order, jobs: int, report: Progress | None) -> Nodes:
         """Two jobs build one order each, if there are two. Else the first is built in parts."""

@@ -6,19 +6,23 @@ from math import inf
 from typing import Any
 
 from pyrulex._util.deadline import seconds_left, time_limit
-from pyrulex._util.options import positive
 from pyrulex._util.parallel import job_count
 from pyrulex._util.progress import Progress, reporter
+from pyrulex.bdd.blocks import limit_terms
 from pyrulex.bdd.diagram import Diagram
+from pyrulex.bdd.nodes import Nodes
 from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
 from pyrulex.exact.labelled import extract_labelled
 from pyrulex.exact.nearby import nearby_nodes
-from pyrulex.exact.sweep import Sweep
+from pyrulex.exact.sweep import Order, Sweep
 from pyrulex.model import View, as_model
 from pyrulex.model.network import load_network
 from pyrulex.network import Network
+
+_STEPS_A_NODE = 1000
+_STEPS_A_NEARBY_NODE = 500  # on a ball most nodes come in chains, which are quick to make
 
 
 def extract_bdd(
@@ -46,19 +50,30 @@ def extract_bdd(
     """
     with time_limit(timeout):
         loaded = load_network(network)
-        diagram = _extract(loaded, constraint, order, method, max_nodes, n_jobs, progress)
+        diagram = threshold_diagram(
+            loaded,
+            constraint,
+            order,
+            method=method,
+            max_nodes=max_nodes,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
         return diagram if (left := seconds_left()) == inf else replace(diagram, cover_seconds=left)
 
 
-def _extract(
+def threshold_diagram(
     network: Network,
     constraint: Constraint | str | None,
-    order: str | Iterable[str],
-    method: str,
-    max_nodes: int | None,
-    n_jobs: int | None,
-    progress: Progress | bool | None,
+    order: str | Iterable[str] = "auto",
+    *,
+    method: str = "tuned",
+    max_nodes: int | None = None,
+    max_steps: int | None = None,
+    n_jobs: int | None = 1,
+    progress: Progress | bool | None = None,
 ) -> Diagram:
+    """As `extract_bdd`. In place of `max_nodes`, `max_steps` may limit the work; see steps.pl."""
     if not network.is_threshold:
         raise InputError(
             "extract_bdd needs threshold units throughout, and never reads others as thresholds; "
@@ -79,20 +94,25 @@ def _extract(
         raise InputError(f"the name {listing(sorted(both))} is both an input and an output")
     schema = network.boolean_schema
     valid = as_constraint(network.constraint if constraint is None else constraint).resolve(schema)
-    settings = [Term("method", str(method))]
-    if max_nodes is not None:
-        settings.append(Term("max_nodes", int(positive("max_nodes", max_nodes))))
+    swept_nodes = max_nodes
+    if max_steps is not None:
+        swept_nodes, max_nodes = max_steps // _STEPS_A_NODE, max_steps // _STEPS_A_NEARBY_NODE
+    limits = limit_terms(max_nodes=swept_nodes, max_steps=max_steps)
     given = order if isinstance(order, str) else list(map(str, order))
     jobs, tuned = job_count(n_jobs), method == "tuned"
     with reporter(progress, "building the diagram") as report:
-        sweep = Sweep(network, valid, settings)
-        sweep.refuse_if_hopeless(given, max_nodes and int(max_nodes))
-        if tuned and (found := nearby_nodes(network, valid, given, max_nodes, jobs, progress)):
+        sweep = Sweep(network, valid, [Term("method", str(method)), *limits])
+        hopeful = sweep.hopeful(given, swept_nodes and int(swept_nodes))
+        found: Nodes | Order = hopeful
+        if tuned:
+            found = nearby_nodes(network, valid, hopeful, max_nodes, max_steps, jobs, progress)
+        if isinstance(found, Nodes):
             nodes = found
         # An output that reads the inputs directly has a way that splitting would only slow down.
-        elif tuned and jobs > 1 and len(network.layers) > 1:
-            nodes = sweep.in_parallel(given, jobs, report)
+        # Parts would each get the steps, and so the number of jobs would change the outcome.
+        elif tuned and jobs > 1 and len(network.layers) > 1 and max_steps is None:
+            nodes = sweep.in_parallel(found, jobs, report)
         else:
-            nodes = sweep.build(given, report)
+            nodes = sweep.build(found, report)
     view = View(name="a threshold network")
     return Diagram(nodes, network.outputs, valid, truth=network.evaluate, view=view)

@@ -19,12 +19,15 @@ from pyrulex.constraints.pairs import (
 from pyrulex.data.schema import as_table
 from pyrulex.errors import LimitError
 from pyrulex.exact.labelled import extract_labelled
-from pyrulex.exact.threshold import extract_bdd
+from pyrulex.exact.threshold import threshold_diagram
 from pyrulex.extraction.request import Request
 from pyrulex.model import Model
 from pyrulex.surrogate.width import WIDE, column_count
 
 AUTO_INPUTS = 2_000_000  # valid inputs up to which "auto" is exact, which takes seconds
+# Steps of about a nanosecond that "auto" risks. A sweep has as many again for its nodes.
+AUTO_STEPS = 3_000_000_000
+AUTO_SWEEP_STEPS = 2_000_000_000
 AUTO_PAIRS = 100_000  # pairs of values up to which "auto" spells out "observed" for a wide table
 _DOUBT = 5  # how many times too many inputs an estimate must show to be believed
 
@@ -57,6 +60,8 @@ def exact_if_in_reach(request: Request, **options: Any) -> Diagram:
         valid &= request.hot(model)
         if valid == TRUE or (observed_count(valid, schema, model.rows) or 0) > _DOUBT * AUTO_INPUTS:
             raise LimitError("there are too many valid inputs")
+    if options.get("max_nodes") is None:  # else the caller has said how much work it is worth
+        options["max_steps"] = AUTO_SWEEP_STEPS if _has_tuned_path(model) else AUTO_STEPS
     return exact_rules(request, max_valid=AUTO_INPUTS, **options)
 
 
@@ -90,7 +95,7 @@ def _tuned(model: Model, constraint: Constraint, **options: Any) -> Diagram:
     for name in ("max_inputs", "max_valid"):  # it labels nothing one by one
         options.pop(name, None)
     valid, description = with_observed(constraint, schema, list(schema.names), codes)
-    diagram = extract_bdd(
+    diagram = threshold_diagram(
         replace(model.need_network("exact"), inputs=schema.names),
         valid,
         **options,

@@ -144,7 +144,7 @@ open_memo(Position) :-
 
 close_memo(Position) :-
     fields(Position, position(memo:Memo)),
-    (   ( Memo = trie(Trie, _) ; Memo = chain(Trie) ; Memo = words(words(_, Trie, _)) )
+    (   ( Memo = trie(Trie, _) ; Memo = chain(Trie) ; Memo = words(Trie, _) )
     ->  trie_destroy(Trie)
     ;   true
     ).
@@ -180,8 +180,11 @@ reserve_levels(Positions, Level) :-
     maplist(reserve(Level), Levels),
     (   member(Above-[Position], Levels), Above > Level,
         fields(Position, position(size:256, node:1, memo:trie(Trie, _)))
-    ->  empty_words(Above, Trie, Words),
-        set_field(Position, position(memo:words(Words)))
+    ->  Lower is Above + 3,
+        memberchk(Lower-[OfWords], Levels),
+        fields(OfWords, position(memo:trie(WordTrie, _))),
+        empty_words(Above, WordTrie, Words),
+        set_field(Position, position(memo:words(Trie, Words)))
     ;   true
     ).
 
@@ -217,8 +220,13 @@ table_node(Store, Position, Table, Node) :-
             ;   halve(Store, Position, Mask, Table, Node),
                 trie_insert(Trie, Key, Node)
             )
-        ;   Memo = words(Words)
-        ->  words_node(Store, Words, Table, Node)
+        ;   Memo = words(Trie, Words)
+        ->  (   trie_lookup(Trie, Table, Node)
+            ->  true
+            ;   words_node(Store, Words, Table, Node, New),
+                % A table with many new parts is unlikely to come again.
+                ( New < 6 -> trie_insert(Trie, Table, Node) ; true )
+            )
         ;   Memo = array(Array, Mask)
         ->  arg(Table, Array, Known),
             (   nonvar(Known)

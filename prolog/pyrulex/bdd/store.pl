@@ -14,6 +14,7 @@
             node/5,
             node_level/3,
             cofactors/5,
+            check_steps/2,
             store_size/2,
             store_graph/2,
             ite/5,
@@ -85,7 +86,7 @@ goal_expansion(triple_key(A, B, C, Key),
 
 %!  with_store(+Options, -Store, :Goal) is nondet.
 %
-%   Call Goal with an empty Store. Options are max_nodes(Max), and
+%   Call Goal with an empty Store. Options are max_nodes(Max), max_steps(Max), and
 %   progress(Report), for call(Report, nodes, Count) now and then. Without
 %   max_nodes, a query may fill the store; for extractions see limit_extraction/1.
 
@@ -256,7 +257,7 @@ checkpoint(Store, Node) :-
     fields(Store, store(array:Array, max:Max, options:Options)),
     (   Node - 1 > Max
     ->  limit_error(nodes(Max))
-    ;   true
+    ;   check_steps(Store, 0)
     ),
     compound_name_arity(Array, _, Room),
     ( Node > Room -> grow(Store) ; true ),
@@ -285,6 +286,20 @@ copy_nodes(Node, From, To) :-
         Next is Node - 1,
         copy_nodes(Next, From, To)
     ;   arg(1, To, 0)
+    ).
+
+%!  check_steps(+Store, +More) is det.
+%
+%   Raise a limit error if the work of ite/5 so far and More steps pass the option
+%   max_steps(Max). A step takes about a nanosecond.
+
+check_steps(Store, More) :-
+    fields(Store, store(cache:Cache, options:Options)),
+    (   option(max_steps(Max), Options),
+        trie_property(Cache, value_count(Results)),
+        2000 * Results + More > Max
+    ->  limit_error(more_than(Max, 'steps are needed for the constraint'))
+    ;   true
     ).
 
 %!  store_size(+Store, -Count) is det.

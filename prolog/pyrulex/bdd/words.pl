@@ -1,6 +1,6 @@
 :- module(pyrulex_words,
           [ empty_words/3,
-            words_node/4
+            words_node/5
           ]).
 :- use_module(store).
 :- set_prolog_flag(optimise, true).
@@ -60,11 +60,11 @@ goal_expansion(joined(Unique, Array, Level, Low, High, Node, Last0, Last),
 empty_words(Level, Trie, words(Level, Trie, Shorts)) :-
     compound_name_arity(Shorts, nodes, 0x10114).
 
-%!  words_node(+Store, +Words, +Table, -Node) is det.
+%!  words_node(+Store, +Words, +Table, -Node, -New) is det.
 %
-%   Node has this truth Table of 256 bits.
+%   Node has this truth Table of 256 bits. So many New nodes were made for it.
 
-words_node(Store, Words, Table, Node) :-
+words_node(Store, Words, Table, Node, New) :-
     make_room(Store, 256, Array, Unique),
     store_size(Store, Count),
     Last0 is Count + 1,
@@ -74,6 +74,7 @@ words_node(Store, Words, Table, Node) :-
     four_words_node(Words, Unique, Array, High, HighNode, Last1, Last2),
     Words = words(Level, _, _),
     joined(Unique, Array, Level, LowNode, HighNode, Node, Last2, Last),
+    New is Last - Last0,
     made_up_to(Store, Last).
 
 four_words_node(Words, Unique, Array, Table, Node, Last0, Last) :-

@@ -110,11 +110,11 @@ constraint_bdd(Store, Layout, not(C), Node) =>
 constraint_bdd(Store, Layout, and(Cs), Node) =>
     operands(Store, Layout, Cs, Fs),
     reverse(Fs, Upward),
-    foldl(bdd_and(Store), Upward, 1, Node).
+    foldl(join(bdd_and, Store), Upward, 1, Node).
 constraint_bdd(Store, Layout, or(Cs), Node) =>
     operands(Store, Layout, Cs, Fs),
     reverse(Fs, Upward),
-    foldl(bdd_or(Store), Upward, 0, Node).
+    foldl(join(bdd_or, Store), Upward, 0, Node).
 constraint_bdd(Store, Layout, A implies B, Node) =>
     maplist(constraint_bdd(Store, Layout), [A, B], [F, G]),
     ite(Store, F, G, 1, Node).
@@ -146,6 +146,12 @@ constraint_bdd(Store, Layout, Test, Node) =>
     feature_at(Layout, Index, Feature),
     test_mask(Test, Feature, Mask),
     values_node(Store, Layout, Index, Mask, Node).
+
+%   Joining may take long and yet make few nodes, so the store's own checks are too rare.
+
+join(Operation, Store, F, G, Node) :-
+    call(Operation, Store, F, G, Node),
+    check_steps(Store, 0).
 
 %   Operands come top first, so that joining them from the last is cheap.
 

@@ -186,7 +186,20 @@ smallest([Order|Orders], Network, Constraint, Options, Diagram) =>
         ->  Diagram = Other
         ;   Diagram = First
         )
-    ;   smallest(Orders, Network, Constraint, Later, Diagram)
+    ;   after_failure(Later, Rest),
+        smallest(Orders, Network, Constraint, Rest, Diagram)
+    ).
+
+%   A caller that limits the steps is in a hurry. Once an order has failed, only a far
+%   better one is worth its time.
+
+after_failure(Options, Smaller) :-
+    (   option(max_steps(Steps), Options)
+    ->  node_limit(Options, Nodes),
+        FewerSteps is Steps // 4 + 1,
+        FewerNodes is Nodes // 4 + 1,
+        Smaller = [max_steps(FewerSteps), max_nodes(FewerNodes)|Options]
+    ;   Smaller = Options
     ).
 
 %   Build the diagram of one order. For one that the caller has built, apply the same

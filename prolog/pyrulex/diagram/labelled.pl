@@ -1,11 +1,13 @@
 :- module(pyrulex_labelled,
-          [ valid_positions/3,
+          [ valid_positions/4,
             labelled_diagram/6
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
+:- use_module(library(option)).
 :- use_module(extract).
 :- use_module('../bdd/cells').
+:- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/space').
 :- use_module('../bdd/store').
@@ -23,18 +25,31 @@ each all the ways to go on from one position, and has the model label them.
 with_valid_space(Features, Constraint, Options, Layout, Store, Positions, Goal) :-
     maplist(make_feature, Features, Made),
     make_layout(Made, Layout),
-    with_store(Options, Scratch,
-               ( valid_node(Scratch, Layout, Constraint, Valid),
-                 with_store(Options, Store,
-                            with_space(Scratch, Layout, Valid, Store, Positions, Goal)) )).
+    constraint_graph(Layout, Features-Constraint, Options, Graph, Valid),
+    with_store(Options, Store, with_space(Graph, Layout, Valid, Store, Positions, Goal)).
 
-%!  valid_positions(+Features, +Constraint, -Table:list) is det.
+%   The labels come back for the constraint whose positions were asked for last. So that
+%   one is kept, for it may take longer to build than all the rest.
+
+constraint_graph(Layout, Features-Constraint, Options, Graph, Valid) :-
+    variant_sha1(Features-Constraint, Key),
+    (   nb_current(pyrulex_constraint, built(Key, Graph, Valid)), \+ option(max_steps(_), Options)
+    ->  true
+    ;   with_store([max_nodes(1_000_000)|Options], Store,
+                   ( valid_node(Store, Layout, Constraint, Root),
+                     compact_graph(Store, [Root], Graph, [Valid]),
+                     Steps is 20_000 * Valid,   % for the positions; the root is the last node
+                     check_steps(Store, Steps) )),
+        nb_setval(pyrulex_constraint, built(Key, Graph, Valid))
+    ).
+
+%!  valid_positions(+Features, +Constraint, +Options, -Table:list) is det.
 %
 %   Table has [Level, Size, Low, High] for each position of space.pl. Children are
-%   given by number, and 0 is none.
+%   given by number, and 0 is none. The one option is max_steps(Max).
 
-valid_positions(Features, Constraint, Table) :-
-    with_valid_space(Features, Constraint, [max_nodes(1_000_000)], _, _, Positions,
+valid_positions(Features, Constraint, Options, Table) :-
+    with_valid_space(Features, Constraint, Options, _, _, Positions,
                      maplist(position_row, Positions, Table)).
 
 position_row(Position, [Level, Size|Numbers]) :-

@@ -2,7 +2,8 @@
           [ scout_count/2,
             draw/3,
             toss/5,
-            least_kinds/2
+            least_kinds/2,
+            least_nodes/3
           ]).
 :- use_module(library(aggregate)).
 :- use_module(library(lists)).
@@ -69,3 +70,22 @@ least_kinds(Sample, Least) :-
     aggregate_all(count, member(1, Counts), Once),
     aggregate_all(count, member(2, Counts), Twice),
     Least is integer(Once * Once / (2 * (1.2 * Twice + 8))).
+
+%!  least_nodes(+Marks:list, +Total, -Least) is det.
+%
+%   Total states, taken in random order, almost surely make Least nodes. Marks are
+%   States-Nodes at points of the way so far, the last first.
+%
+%   The rate of new nodes falls ever more slowly, since those that many states share
+%   come early. So it stays above the line through its last two averages, of which
+%   the later is lowered by three standard errors.
+
+least_nodes([S2-N2, S1-N1, S0-N0|_], Total, Least), S2 > S1, S1 > S0 =>
+    Before is (N1 - N0) / (S1 - S0),
+    After is min(Before, (N2 - N1) / (S2 - S1)) * (1 - 3 / sqrt(S2 - S1)),
+    Fall is (Before - After) / ((S2 - S0) / 2),
+    Now is max(0, After - Fall * (S2 - S1) / 2),
+    (   Now >= Fall * (Total - S2) -> Ahead is Total - S2 ; Ahead is Now / Fall ),
+    Least is N2 + integer(Ahead * (Now - Fall * Ahead / 2)).
+least_nodes(_, _, Least) =>
+    Least = 0.

@@ -1,6 +1,7 @@
 :- module(pyrulex_sweep,
           [ sweep_network/6
           ]).
+:- use_module(library(aggregate)).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(option)).
@@ -137,7 +138,8 @@ sweep(Gates, Wanted, Lone, Store, Positions, Memo, Options) :-
     ;   Walked = [Deepest-_|_] -> reserve_levels(Positions, Deepest)
     ;   reserve_levels(Positions, 0)
     ),
-    maplist(finish_by_tables(Context), Tabled),
+    node_limit(Options, MaxNodes),
+    maplist(finish_in_stages(Context, MaxNodes), Tabled),
     ( Lone == [], position_node(Top, 1) -> Alone = true ; Alone = false ),
     maplist(finish_walked(Store, Alone), Walked).
 
@@ -440,12 +442,12 @@ scout(Context, Position, Scouts) :-
     maplist(position_size, [Position, High], [Size, HighSize]),
     position_number(Position, Number),
     Share is HighSize rdiv Size,
-    maplist(part_scouts(Number, Share), Scouts, Lows, Highs),
+    maplist(part_group(Number, Share), Scouts, Lows, Highs),
     position_level(Position, Level),
     branch(Context, Level, 0, request, Low, Lows),
     branch(Context, Level, 1, request, High, Highs).
 
-part_scouts(Seed, Share, Mode-Requests, Mode-Lows, Mode-Highs) :-
+part_group(Seed, Share, Mode-Requests, Mode-Lows, Mode-Highs) :-
     toss(Requests, Seed-Mode, Share, Highs, Lows).
 
 
@@ -453,11 +455,42 @@ part_scouts(Seed, Share, Mode-Requests, Mode-Lows, Mode-Highs) :-
                  *            TABLES            *
                  *******************************/
 
+%   Many states go in random stages that double, so that the first ones can show that
+%   all together make too many nodes.
+
+finish_in_stages(Context, MaxNodes, Position-Groups) :-
+    state_count(Groups, Total),
+    stages(Groups, Total, [], Stages),
+    foldl(finish_stage(Context, Position, Total, MaxNodes), Stages, [0-0], _).
+
+stages(Groups, Count, Later, Stages) :-
+    (   Count < 512
+    ->  Stages = [Groups|Later]
+    ;   maplist(part_group(Count, 0.5), Groups, Early, Late),
+        Half is Count // 2,
+        stages(Early, Half, [Late|Later], Stages)
+    ).
+
+finish_stage(Context, Position, Total, MaxNodes, Groups, Marks0, Marks) :-
+    finish_by_tables(Context, Position-Groups),
+    fields(Context, sweep(store:Store)),
+    store_size(Store, Nodes),
+    state_count(Groups, Count),
+    Marks0 = [Before-_|_],
+    Done is Before + Count,
+    Marks = [Done-Nodes|Marks0],
+    least_nodes(Marks, Total, Least),
+    ( Least > 1.1 * MaxNodes -> limit_error(nodes(MaxNodes)) ; true ).
+
+state_count(Groups, Count) :-
+    aggregate_all(sum(Length), ( member(_-States, Groups), length(States, Length) ), Count).
+
 finish_by_tables(Context, Position-Groups) :-
     fields(Context, sweep(store:Store, gates:Gates, sums:AllSums)),
     maplist(finish_group(Store, Gates, AllSums, Position), Groups).
 
-finish_group(Store, Gates, AllSums, Position, Mode-States) :-
+finish_group(_, _, _, _, _-[]) => true.
+finish_group(Store, Gates, AllSums, Position, Mode-States) =>
     open_gates(Gates, Mode, Open),
     maplist(gate_sum(AllSums, Position), Open, Jobs),
     position_size(Position, Size),
