@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from measure import on_one_core, peak_megabytes, print_header, print_row, timed
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import pyrulex
+from experiments.measure import on_one_core, peak_megabytes, print_header, print_row, timed
 from pyrulex.result import MAX_LISTED
 
 Case = tuple[Any, pd.DataFrame, str | None]

@@ -162,3 +162,22 @@ def test_many_rows_are_covered_in_rounds(monkeypatch):
 
 def test_no_rows_need_no_rules():
     assert not list(extracted(0)[0].rules(EVERY.iloc[:0]))
+
+
+def test_a_row_is_covered_only_with_a_rule_for_each_of_its_active_outputs(tmp_path):
+    random = np.random.default_rng(0)
+    weights, bias = random.integers(-5, 6, (10, 4)), np.array([10, 0, 0, 0])
+    weights[:, 0] = 1  # so that a few rules of y0 reach every row
+    X = random.integers(2, size=(500, 10))
+    active = (2 * X - 1) @ weights + bias >= 0
+    diagram = pyrulex.extract(pyrulex.Network.from_layers([weights], [bias]), X)
+
+    def explained(rules):
+        own = ([rule for rule in rules if rule.label == output] for output in diagram.outputs)
+        return (np.column_stack([covered(some, X) for some in own]) == active).all(axis=1)
+
+    shown = diagram.summary
+    assert shown.coverage.rows.covered == (explained(shown.rules) & active.any(axis=1)).sum() < 500
+    diagram.save(tmp_path / "rules.json")
+    for result in diagram, pyrulex.load(tmp_path / "rules.json"):
+        assert explained(result.listed_rules()).all()

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import pyrulex
+from pyrulex._util.deadline import check_time
 from pyrulex.bdd.joined import join_rules
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
@@ -226,8 +227,8 @@ def test_timeouts():
 def test_every_question_passes_its_timeout_on(monkeypatch):
     d, row, call = built(0)[0], SPACE[:1], pyrulex.engine.call
 
-    def too_slow(request, timeout=None):
-        if timeout is not None:
+    def too_slow(request):
+        if check_time() is not None:
             raise LimitError("no result")
         return call(request)
 

@@ -289,3 +289,10 @@ def test_the_columns_of_one_encoder_follow_an_array_that_changes():
     np.testing.assert_array_equal(second.function(values), [1, 1, 0, np.nan])
     table = tabulate([first, second], values)
     np.testing.assert_array_equal(table, [[0, 1], [0, 1], [0, 0], [np.nan, np.nan]])
+
+
+def test_an_encoder_may_give_half_floats():
+    rows = pd.DataFrame(product("abc", "uv"), columns=["p", "q"])
+    steps = pre.OrdinalEncoder(dtype=np.float16), MLPClassifier((4,), random_state=0)
+    model = make_pipeline(*steps).fit(rows, [0, 1, 0, 1, 1, 0])
+    assert np.array_equal(extract(model, rows).predict(rows), model.predict(rows))

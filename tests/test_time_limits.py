@@ -3,6 +3,7 @@
 import io
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import numpy as np
@@ -70,9 +71,32 @@ def test_a_model_that_is_too_slow_ends_in_an_error_on_time(clock, method):
     assert clock[0] - start <= 4
 
 
+def test_the_timeout_of_compare_leaves_out_the_start_of_prolog(clock, monkeypatch):
+    either, both = (
+        pyrulex.extract_bdd(pyrulex.Network.from_layers([[[1], [1]]], [[bias]])) for bias in (0, -2)
+    )
+    client, worker = pyrulex.engine.client, pyrulex.engine.client._Worker
+
+    def slow_start():
+        clock[0] += 100
+        return worker()
+
+    client._stop()
+    monkeypatch.setattr(client, "_Worker", slow_start)
+    assert either.compare(both, timeout=50).count == 2
+
+
 def test_a_generous_timeout_changes_nothing(clock):
     model, X = slow(clock, 0), numbers(2000, 3)
     assert str(pyrulex.extract(model, X, timeout=1000)) == str(pyrulex.extract(model, X))
+
+
+def test_a_timeout_runs_while_another_thread_has_the_engine():
+    network = pyrulex.Network.from_layers([[[1], [1]]], [[0]])
+    with ThreadPoolExecutor(1) as pool, pyrulex.engine.client._lock:
+        waiting = pool.submit(pyrulex.extract_bdd, network, timeout=0.2)
+        assert isinstance(waiting.exception(30), pyrulex.LimitError)
+    assert pyrulex.extract_bdd(network).count("y0") == 3
 
 
 def letters(rows, columns, values, seed=0):
@@ -98,6 +122,11 @@ def test_auto_builds_no_diagram_for_far_too_many_observed_inputs(monkeypatch):
     monkeypatch.setattr(exact, "extract_labelled", lambda *_, **__: pytest.fail("tried"))
     result = pyrulex.extract(lambda X: X.c0 == "a", letters(300, 20, 5), constraint="observed")
     assert result.guarantee.kind == "measured"
+
+
+def test_a_timeout_may_be_a_single_float():
+    network = pyrulex.Network.from_layers([[[1], [1]]], [[0]])
+    assert pyrulex.extract_bdd(network, timeout=np.float32(50)).count("y0") == 3
 
 
 class Terminal(io.StringIO):

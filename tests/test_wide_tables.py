@@ -94,3 +94,10 @@ def test_the_columns_that_matter_are_found_among_hundreds(options):
 
     result = pyrulex.extract(model, X[:2000], max_conditions=6, **options)
     assert (result.predict(X[2000:]) == model(X[2000:])).mean() > 0.93
+
+
+def test_a_tree_takes_a_gap_in_every_untested_column_where_a_black_box_does():
+    letters = np.random.default_rng(0).choice(list("abc"), (60, 120)).astype(object)
+    X = pd.DataFrame(letters, dtype=object).add_prefix("c")
+    tree = pyrulex.extract(lambda rows: rows.c0 == "a", X, "distil", max_rules=2, samples=200)
+    assert np.array_equal(tree.predict(X.assign(c119=None)), X.c0 == "a")

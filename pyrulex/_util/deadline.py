@@ -34,11 +34,15 @@ def _under(limit: _Limit) -> Iterator[None]:
         _limit.reset(token)
 
 
-def time_limit(timeout: float | None) -> AbstractContextManager[None]:
-    """Give the work inside so many seconds. Of nested limits, the one that ends first counts."""
+def time_limit(timeout: float | None, spent: float = 0) -> AbstractContextManager[None]:
+    """Give the work inside so many seconds, less those `spent` before it.
+
+    Of nested limits, the one that ends first counts.
+    """
     limit = _limit.get()
-    if timeout is not None and (end := time.monotonic() + positive("timeout", timeout)) < limit.end:
-        limit = _Limit(end, timeout, min(end, limit.due))
+    seconds = inf if timeout is None else float(positive("timeout", timeout))
+    if (end := time.monotonic() + seconds - spent) < limit.end:
+        limit = _Limit(end, seconds, min(end, limit.due))
     return _under(limit)
 
 

@@ -165,6 +165,8 @@ class Diagram(Questions, Comparing):
 
     def compare(self, other: Any, timeout: float | None = None) -> Comparison:
         """On how many answered inputs this disagrees with a diagram, a tree or any other model."""
+        if timeout is not None:  # as in every question, starting the worker is not timed
+            self.nodes.ask("ready")
         with time_limit(timeout):
             if not hasattr(other, "indicator_graph"):
                 self._require_discrete()
@@ -231,6 +233,7 @@ class Diagram(Questions, Comparing):
         except TimeUp:
             return None
 
+    @phase("making the tree")
     def to_ruletree(self) -> RuleTree:
         """The same predictions as a RuleTree with shared nodes. It refuses the same rows."""
         flat = self.flat()

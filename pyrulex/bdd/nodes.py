@@ -11,6 +11,7 @@ from uuid import uuid4
 import numpy as np
 
 from pyrulex import engine
+from pyrulex._util.deadline import time_limit
 from pyrulex._util.options import positive
 from pyrulex._util.progress import phase
 from pyrulex.constraints import Constraint, all_of, var
@@ -156,17 +157,18 @@ class Nodes:
     @phase("querying the diagram", vague=True)
     def ask(self, question: Term | str, timeout: float | None = None) -> Any:
         """Put a question of prolog/pyrulex/bridge.pl to this diagram."""
+        spent = 0.0
         if timeout is not None:
             timeout = float(positive("timeout", timeout))
             # A timeout stops the worker. Were its next start timed, no short question could end.
             start = time.monotonic()
             self.ask("ready")
-            late = max(0, time.monotonic() - start - _GRACE)
-            timeout = max(timeout - late, min(timeout, _GRACE))
-        try:
-            return engine.call(Term("ask", self._key, question), timeout)
-        except engine.Forgotten:
-            return engine.call(Term("keep_and_ask", self._key, self.term(), question), timeout)
+            spent = max(0, min(time.monotonic() - start, timeout) - _GRACE)
+        with time_limit(timeout, spent):
+            try:
+                return engine.call(Term("ask", self._key, question))
+            except engine.Forgotten:
+                return engine.call(Term("keep_and_ask", self._key, self.term(), question))
 
     @cached_property
     def levels(self) -> list[tuple[Feature, int]]:

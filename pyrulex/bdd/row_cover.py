@@ -91,7 +91,7 @@ class RowLister:
             return self._listings[key]
         rows = coverage.rows
         assert rows is not None
-        shared = sum(rule.support or 0 for rule in rules) > rows.covered
+        shared = sum(rule.support or 0 for rule in rules) > self._count(self._reached(rules))
         coverage = self.lister.counted(rules, coverage, overlap=shared)
         if rows.total >= _FEWEST_ROWS and coverage.inputs != valid_count:
             unseen = self._unseen(most)
@@ -226,13 +226,17 @@ class RowLister:
     def _rows(self, rule: IfThen) -> int:
         return reduce(and_, map(self._rows_with, rule.conditions), self._valid_rows)
 
-    def _covered(self, rules: Sequence[IfThen]) -> int:
+    def _reached(self, rules: Sequence[IfThen]) -> int:
         return reduce(or_, map(self._rows, rules), 0)
+
+    def _covered(self, rules: Sequence[IfThen]) -> int:
+        """A row with several active outputs is covered only if it has a rule for each."""
+        return bit_set(self._settled(rules) & self.wanted)
 
     def _settled(self, rules: Sequence[IfThen]) -> Array:
         """Which distinct rows have a rule for each of their active outputs."""
         own = ([rule for rule in rules if rule.label == output] for output in self.lister.outputs)
-        covered = np.column_stack([self._flags(self._covered(some)) for some in own])
+        covered = np.column_stack([self._flags(self._reached(some)) for some in own])
         return (covered | ~self.active).all(axis=1)
 
     def _count(self, rows: int) -> int:

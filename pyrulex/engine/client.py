@@ -9,7 +9,8 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -139,7 +140,7 @@ def call(
     It keeps to the `timeout`, and to the time limit of the call that it is a part of.
     """
     global _worker
-    with time_limit(timeout), _lock:
+    with time_limit(timeout), _in_turn(_lock):
         text = terms.write(request).encode() + b"\n"
         check_time()
         if _worker is not None and _worker.process.poll() is not None:
@@ -152,6 +153,17 @@ def call(
             _stop()
             raise
     return _result(reply)
+
+
+@contextmanager
+def _in_turn(lock: threading.Lock) -> Iterator[None]:
+    """Hold the lock. The wait for another thread's request counts towards the time limit."""
+    while not lock.acquire(timeout=min(check_time() or 1, 1)):
+        pass
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _result(reply: terms.Term) -> Any:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from math import inf
 from typing import Any
 
 from pyrulex._util.deadline import seconds_left, time_limit
@@ -130,11 +131,11 @@ def _exact_for_auto(
     """The exact rules, or None if they are out of reach and X allows a tree."""
     if request.X is None:
         return within(exact_rules(request, **options), max_conditions)
+    left = seconds_left()
     with suppress(LimitError):
-        left = seconds_left()
-        kept = min(_TREE_SHARE * left, _TREE_SECONDS)
         if left > 0:
-            with time_limit(None if left == float("inf") else left - kept):
+            kept = min(_TREE_SHARE * left, _TREE_SECONDS)
+            with time_limit(None if left == inf else left - kept):
                 return within(exact_if_in_reach(request, **options), max_conditions)
     return None
 
@@ -147,7 +148,8 @@ def _proven(
     **options: Any,
 ) -> Diagram:
     """Reading the model counts towards the timeout, up to half: the first time, it compiles."""
-    end = None if timeout is None else time.monotonic() + positive("timeout", timeout)
+    timeout = None if timeout is None else float(positive("timeout", timeout))
+    end = None if timeout is None else time.monotonic() + timeout
     from pyrulex.prover.audit import audit  # which brings in numba
 
     audited = audit(

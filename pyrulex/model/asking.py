@@ -8,7 +8,7 @@ import numpy as np
 
 from pyrulex._util.deadline import seconds_left
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import OTHER, Array, Special, gaps
+from pyrulex.data.values import Array, Special, gaps
 from pyrulex.model.front import Front
 
 _MOST_CELLS = 10_000  # in the rows that ask about one feature each, since a call pays for them all
@@ -48,7 +48,7 @@ class Asker:
 
         Of a very wide table, or when time is up, some are left out. Such a value is then refused.
         """
-        if special is OTHER and len(places) > 1 and self.answers(places, special):
+        if len(places) > 1 and self.answers(places, special):
             return places
         taken: list[int] = []
         for asked, i in enumerate(places):

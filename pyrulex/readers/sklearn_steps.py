@@ -240,7 +240,7 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
         numeric = all(own.dtype.kind != "O" and own.dtype.kind != "U" for own in step.categories_)
         try:
             made = quietly(step.transform)(rows.astype(float) if numeric else rows)
-            return made.tocsr() if hasattr(made, "tocsr") else dense(made)
+            return made.tocsr() if hasattr(made, "tocsr") else dense(made).astype(float)
         except (ValueError, TypeError):
             return None
 
