@@ -224,8 +224,9 @@ table_node(Store, Position, Table, Node) :-
         ->  (   trie_lookup(Trie, Table, Node)
             ->  true
             ;   words_node(Store, Words, Table, Node, New),
-                % A table with many new parts is unlikely to come again.
-                ( New < 6 -> trie_insert(Trie, Table, Node) ; true )
+                % A table with many new parts is unlikely to come again. The common ones
+                % come early, and the later ones would take too much memory.
+                ( New < 6, Node < 2_000_000 -> trie_insert(Trie, Table, Node) ; true )
             )
         ;   Memo = array(Array, Mask)
         ->  arg(Table, Array, Known),
