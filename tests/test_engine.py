@@ -19,7 +19,7 @@ import os, sys, numpy as np, pyrulex
 from pyrulex.engine import client
 random = np.random.default_rng(0)
 small = pyrulex.Network.from_layers([np.ones((3, 1))], [[0]])
-huge = pyrulex.Network.from_layers([random.normal(size=(32, 9)), np.ones((9, 1))], [[0] * 9, [0]])
+huge = pyrulex.Network.from_layers([random.normal(size=(27, 9)), np.ones((9, 1))], [[0] * 9, [0]])
 def announce(what, count):
     print(client._worker.process.pid, flush=True)
 """
@@ -87,7 +87,7 @@ def test_a_busy_worker_dies_with_its_parent():
 def test_a_killed_worker_gives_an_error_and_diagrams_outlive_it():
     diagram = extract_bdd(Network.from_layers([np.ones((3, 1))], [[0]]))
     random = np.random.default_rng(0)
-    huge = Network.from_layers([random.normal(size=(32, 9)), np.ones((9, 1))], [[0] * 9, [0]])
+    huge = Network.from_layers([random.normal(size=(27, 9)), np.ones((9, 1))], [[0] * 9, [0]])
     with pytest.raises(EngineError, match="ended"):
         extract_bdd(huge, progress=lambda *_: client._worker.process.kill())
     assert diagram.count("y0") == 4

@@ -74,7 +74,7 @@ def read_output(
     model.task = output if output in ("value", "independent") else "classes"
     squashed = unit_range or source.output in ("binary probability", "independent")
     model.cut = (
-        0.5 if output in ("probability", "label") or (output == "independent" and squashed) else 0
+        0.5 if output in ("probability", "label") or (output == "independent" and squashed) else 0.0
     )
     if network and (network.is_threshold or activation == "threshold"):
         model.cut = sum(network.unit_values) / 2
