@@ -49,8 +49,11 @@ def read_dates(cells: Collection[str], form: str | None, place: str) -> dict[str
                 f"{place}: {match[0]!r} does not say its century. Give the form, as in "
                 "--date-format %d/%m/%y, or keep the column as text with --text"
             )
+    year_first = [match for match in matches if match[0][:4].isdigit()]  # read alike either way
+    given |= {match[0]: time for match in year_first if (time := _time(match, False))}
+    others = [match for match in matches if not match[0][:4].isdigit()]
     by_day, by_month = (
-        {match[0]: time for match in matches if (time := _time(match, day_first))}
+        {match[0]: time for match in others if (time := _time(match, day_first))}
         for day_first in (True, False)
     )
     only_day, only_month = by_day.keys() - by_month.keys(), by_month.keys() - by_day.keys()
