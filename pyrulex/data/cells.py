@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC
 from typing import Any, Literal
 
 import numpy as np
@@ -162,7 +163,10 @@ def _times(column: Cells, given: set[str], times: Mapping[str, Any], place: str)
         raise InputError(f"{place}: some times have a zone, and others have none")
     if len(times) < len(given):
         return _objects(column, {cell: times.get(cell, cell) for cell in given})
-    return pandas.to_datetime([times.get(cell) for cell in column], utc=len(offsets) > 1)
+    # pandas 2 would choose nanoseconds, which end before the usual "never" of 9999-12-31.
+    zone = UTC if len(offsets) > 1 else next((time.tzinfo for time in times.values()), None)
+    dtype = "datetime64[us]" if zone is None else pandas.DatetimeTZDtype("us", zone)
+    return pandas.DatetimeIndex([times.get(cell) for cell in column], dtype=dtype)
 
 
 def _has_decimal_commas(cells: Mapping[str, Cells], path: Any) -> bool:
