@@ -1,12 +1,12 @@
 """One time limit for a whole call, which every phase inside it can see."""
 
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from math import inf
 from typing import NamedTuple
 
+from pyrulex._util.context import setting
 from pyrulex._util.options import positive
 from pyrulex.errors import LimitError
 
@@ -25,15 +25,6 @@ class _Limit(NamedTuple):
 _limit: ContextVar[_Limit] = ContextVar("limit", default=_Limit())  # noqa: B039
 
 
-@contextmanager
-def _under(limit: _Limit) -> Iterator[None]:
-    token = _limit.set(limit)
-    try:
-        yield
-    finally:
-        _limit.reset(token)
-
-
 def time_limit(timeout: float | None, spent: float = 0) -> AbstractContextManager[None]:
     """Give the work inside so many seconds, less those `spent` before it.
 
@@ -43,13 +34,13 @@ def time_limit(timeout: float | None, spent: float = 0) -> AbstractContextManage
     seconds = inf if timeout is None else float(positive("timeout", timeout))
     if (end := time.monotonic() + seconds - spent) < limit.end:
         limit = _Limit(end, seconds, min(end, limit.due))
-    return _under(limit)
+    return setting(_limit, limit)
 
 
 def due_after(share: float) -> AbstractContextManager[None]:
     """Ask the searches inside to use only a share of their time, and leave the rest for later."""
     due = time.monotonic() + share * seconds_until_due()
-    return _under(_limit.get()._replace(due=due))
+    return setting(_limit, _limit.get()._replace(due=due))
 
 
 def seconds_until_due() -> float:

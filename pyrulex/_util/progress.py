@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+
+from pyrulex._util.context import setting
 
 Progress = Callable[[str, int], None]  # told what is being counted, and the count
 
@@ -44,18 +45,9 @@ def _is_watched() -> bool:
 
 
 @contextmanager
-def _setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
-
-
-@contextmanager
 def as_asked(progress: Progress | bool | None) -> Iterator[None]:
     """Show no phase of the work inside, if the option `progress` is False or a function."""
-    with _setting(_quiet, _quiet.get() or progress is False or callable(progress)):
+    with setting(_quiet, _quiet.get() or progress is False or callable(progress)):
         yield
 
 
@@ -78,7 +70,7 @@ def phase(what: str, vague: bool = False) -> Iterator[None]:
         line = _Line()
         line.start()
         try:
-            with _setting(_line, line), phase(what):
+            with setting(_line, line), phase(what):
                 yield
         finally:
             line.ended.set()

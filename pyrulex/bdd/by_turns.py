@@ -54,7 +54,7 @@ class ModelByTurns:
         """
         network = self.model.scorer
         width = len(network.inputs)
-        sizes, error = np.zeros((2, 1, network.spans()[-1][1].stop))
+        sizes, error = np.zeros((2, 1, network.signal_count))
         sizes[0, :width] = self.input_sizes
         signals = np.empty((len(turns), sizes.shape[1] - width))
         clear = np.ones(len(turns), bool)

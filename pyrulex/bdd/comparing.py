@@ -23,7 +23,7 @@ from pyrulex.rules.answers import Comparison
 class Comparing(DiagramBase):
     """The part of a Diagram that compares it with anything that has an `indicator_graph`."""
 
-    def _compared(self, other: Any, timeout: float | None) -> Comparison:
+    def _compared(self, other: Any) -> Comparison:
         graph, valid, roots = other.indicator_graph()
         undecided = roots.pop(None, 0)
         if not self.nodes.classes and len(self.outputs) == 1 and roots.keys() <= {False, True}:
@@ -40,9 +40,7 @@ class Comparing(DiagramBase):
         tests = [formula_term(test, self.schema) for test in ours]
         theirs = Term("other", Term("graph", pack(graph)), tests, valid, undecided, outputs)
         ranged = [feature_term(f) for f in map(self._accepted, other.schema.features) if f]
-        count, total, example, left_open = self.nodes.ask(
-            Term("compare", theirs, ranged), timeout
-        ).args
+        count, total, example, left_open = self.nodes.ask(Term("compare", theirs, ranged)).args
         return Comparison(
             count, total, None if example == "none" else self._row(example), left_open
         )

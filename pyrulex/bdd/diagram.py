@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pyrulex._util.deadline import TimeUp, time_limit
+from pyrulex._util.deadline import TimeUp, seconds_left
 from pyrulex._util.options import count_or_none
 from pyrulex._util.progress import phase
 from pyrulex.bdd.comparing import Comparing
@@ -140,6 +140,10 @@ class Diagram(Questions, Comparing):
                     int(graph.low[node]),
                 )
 
+    def with_time_left(self) -> Diagram:
+        """The diagram, whose listings get what is left of the call's time limit."""
+        return self if (left := seconds_left()) == inf else replace(self, cover_seconds=left)
+
     def valid(self, X: Any) -> Array:
         """Which rows are within the ranges and satisfy the constraint."""
         return self.nodes.holds(self.nodes.valid, self.schema.encode(X))
@@ -165,9 +169,7 @@ class Diagram(Questions, Comparing):
 
     def compare(self, other: Any, timeout: float | None = None) -> Comparison:
         """On how many answered inputs this disagrees with a diagram, a tree or any other model."""
-        if timeout is not None:  # as in every question, starting the worker is not timed
-            self.nodes.ask("ready")
-        with time_limit(timeout):
+        with self.nodes.timed(timeout):
             if not hasattr(other, "indicator_graph"):
                 self._require_discrete()
                 model = self.adapt(other, None)
@@ -177,7 +179,7 @@ class Diagram(Questions, Comparing):
                     raise InputError("exact rules can be compared with a classifier only")
                 nodes = label_nodes(model, self.constraint, self.order)[0]
                 other = Diagram(nodes, tuple(model.labels))
-            return self._compared(other, timeout)
+            return self._compared(other)
 
     def _require_discrete(self) -> None:
         """Refuse to check this against a model, if that may differ within a cell of a number."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -154,17 +155,21 @@ class Nodes:
     def _key(self) -> str:
         return uuid4().hex
 
+    def timed(self, timeout: float | None) -> AbstractContextManager[None]:
+        """The time limit for a question to this diagram, which is loaded first.
+
+        A timeout stops the worker. Were its next start timed, no short question could end.
+        """
+        if timeout is None:
+            return time_limit(None)
+        timeout, start = float(positive("timeout", timeout)), time.monotonic()
+        self.ask("ready")
+        return time_limit(timeout, spent=max(0, min(time.monotonic() - start, timeout) - _GRACE))
+
     @phase("querying the diagram", vague=True)
     def ask(self, question: Term | str, timeout: float | None = None) -> Any:
         """Put a question of prolog/pyrulex/bridge.pl to this diagram."""
-        spent = 0.0
-        if timeout is not None:
-            timeout = float(positive("timeout", timeout))
-            # A timeout stops the worker. Were its next start timed, no short question could end.
-            start = time.monotonic()
-            self.ask("ready")
-            spent = max(0, min(time.monotonic() - start, timeout) - _GRACE)
-        with time_limit(timeout, spent):
+        with self.timed(timeout):
             try:
                 return engine.call(Term("ask", self._key, question))
             except engine.Forgotten:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyrulex._util.deadline import TimeUp, time_limit
+from pyrulex._util.deadline import TimeUp
 from pyrulex.bdd.nodes import Nodes, output_key
 from pyrulex.data.values import Array
 from pyrulex.engine import Term
@@ -54,8 +54,8 @@ class Paired:
         if self.proven:
             return 0.0, 0.0
         try:
-            with time_limit(timeout):
-                low, high = self._diagram(timeout).ask(Term("share", output_key(0)))
+            with self.nodes.timed(timeout):
+                low, high = self._diagram(None).ask(Term("share", output_key(0)))
         except LimitError:
             return 0.0, 1.0
         return low, high

@@ -28,7 +28,7 @@ class NetworkByTurns:
 
     def _active(self, turns: Array) -> Array:
         width, spans = len(self.network.inputs), self.network.spans()
-        on = np.zeros((len(turns), spans[-1][1].stop - width), bool)
+        on = np.zeros((len(turns), self.network.signal_count - width), bool)
         unsure = np.zeros(len(turns), bool)
         for layer, (_, units) in zip(self.layers, spans, strict=True):
             sums = layer.at(turns, on)

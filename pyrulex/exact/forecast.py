@@ -30,7 +30,7 @@ class Forecast:
 
     def __init__(self, network: Network) -> None:
         self.network, width = network, len(network.inputs)
-        self.units = network.spans()[-1][1].stop - width
+        self.units = network.signal_count - width
         tables = [whole_table(network, layer) for layer in network.layers]
         small = all(abs(table).sum(axis=0).max() < 2**23 for table in tables)
         kind = np.float32 if small else np.float64  # whichever holds the sums exactly

@@ -1,11 +1,9 @@
 """The diagram of a threshold network."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from math import inf
 from typing import Any
 
-from pyrulex._util.deadline import seconds_left, time_limit
+from pyrulex._util.deadline import time_limit
 from pyrulex._util.parallel import job_count
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.bdd.blocks import limit_terms
@@ -59,7 +57,7 @@ def extract_bdd(
             n_jobs=n_jobs,
             progress=progress,
         )
-        return diagram if (left := seconds_left()) == inf else replace(diagram, cover_seconds=left)
+        return diagram.with_time_left()
 
 
 def threshold_diagram(

@@ -1,12 +1,11 @@
 """Exact rules for any model by the path that suits it, and whether they are in reach."""
 
 from dataclasses import replace
-from math import inf
 from typing import Any
 
 import numpy as np
 
-from pyrulex._util.deadline import check_time, seconds_left
+from pyrulex._util.deadline import check_time
 from pyrulex.bdd import Diagram
 from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.estimate import observed_count
@@ -41,8 +40,8 @@ def exact_rules(request: Request, **options: Any) -> Diagram:
     if _has_tuned_path(model):
         diagram = _tuned(model, valid, **options)
     else:
-        diagram = extract_labelled(model, model.rows, valid, groups=request.hot(model), **options)
-    return diagram if (left := seconds_left()) == inf else replace(diagram, cover_seconds=left)
+        diagram = extract_labelled(model, model.rows, valid, groups=request.discrete_hot, **options)
+    return diagram.with_time_left()
 
 
 def exact_if_in_reach(request: Request, **options: Any) -> Diagram:
@@ -57,7 +56,7 @@ def exact_if_in_reach(request: Request, **options: Any) -> Diagram:
     if not schema.finite or model.task == "value":
         raise LimitError("the inputs or the answers are not discrete")
     if schema.size > AUTO_INPUTS and not _has_tuned_path(model):
-        valid &= request.hot(model)
+        valid &= request.discrete_hot
         if valid == TRUE or (observed_count(valid, schema, model.rows) or 0) > _DOUBT * AUTO_INPUTS:
             raise LimitError("there are too many valid inputs")
     if options.get("max_nodes") is None:  # else the caller has said how much work it is worth

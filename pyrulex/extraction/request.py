@@ -58,3 +58,8 @@ class Request:
     def hot(self, model: Model) -> Constraint:
         """The one-hot groups that valid inputs keep to."""
         return one_hot_groups(model.schema, model.rows) if self.groups else TRUE
+
+    @cached_property
+    def discrete_hot(self) -> Constraint:
+        """Those of the `discrete` model, which "auto" needs before the extraction does."""
+        return self.hot(self.discrete)

@@ -27,7 +27,7 @@ def trial_rows(model: Model, given: Array | None) -> Array:
 
 def mismatch(model: Model, codes: Array) -> str | None:
     """How our copy differs from the model on these rows, beyond rounding; None if it does not."""
-    signals = model.need_network("the check").spans()[-1][1].stop
+    signals = model.need_network("the check").signal_count
     size = int(np.clip(_BATCH_CELLS // signals, 512, _BATCH))
     parts = (codes[start : start + size] for start in range(0, len(codes), size))
     return next(filter(None, (_mismatch(model, part) for part in parts)), None)

@@ -156,7 +156,7 @@ class Model:
 
     def in_batches(self, function: Callable[[Array], Any], codes: Array) -> Array:
         """A function of rows, applied so that it keeps to bounded memory and to the time limit."""
-        width = self.network.spans()[-1][1].stop if self.network else len(self.schema)
+        width = self.network.signal_count if self.network else len(self.schema)
         size = max(_FEWEST_ROWS, _CELLS // width)
         if not len(codes):
             return np.zeros((0, len(self.labels)) if self.task == "independent" else 0, int)

@@ -59,6 +59,6 @@ def _one_output(network: Network, is_probability: bool) -> Network:
     elif is_probability:
         weights = weights.clip(0)
     builder = Builder([[len(network.inputs)]])
-    builder.layers, builder.end = list(layers), network.spans()[-1][1].stop
+    builder.layers, builder.end = list(layers), network.signal_count
     y = builder.activate(builder.dense(Affine.of(network.output_signals), weights), activation)
     return replace(network, layers=tuple(builder.layers), outputs=("y0",), output_signals=y.sources)

@@ -13,7 +13,7 @@ from pyrulex.network.network import Layer, Network
 def input_weights(network: Network) -> Array:
     """(inputs, units): the weight that each unit of the network gives each input directly."""
     width = len(network.inputs)
-    weights = np.zeros((width, network.spans()[-1][1].stop))
+    weights = np.zeros((width, network.signal_count))
     for layer, units in network.spans():
         direct = layer.sources < width
         np.add.at(weights[:, units], layer.sources[direct], layer.weights[direct])

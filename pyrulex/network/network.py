@@ -229,7 +229,7 @@ class Network:
 
     def blank_signals(self, X: Array) -> Array:
         """A matrix for all signals, with X for the inputs and 0 for the units."""
-        signals = np.zeros((len(X), self.spans()[-1][1].stop), order="F")
+        signals = np.zeros((len(X), self.signal_count), order="F")
         signals[:, : len(self.inputs)] = X
         return signals
 
@@ -237,6 +237,11 @@ class Network:
         """Each layer with the place of its units among the signals."""
         ends = accumulate((len(layer.bias) for layer in self.layers), initial=len(self.inputs))
         return list(zip(self.layers, starmap(slice, pairwise(ends)), strict=True))
+
+    @property
+    def signal_count(self) -> int:
+        """How many inputs and units it has together."""
+        return len(self.inputs) + sum(len(layer.bias) for layer in self.layers)
 
     @property
     def last_layer(self) -> Layer | None:
