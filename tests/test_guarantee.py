@@ -132,7 +132,7 @@ def test_a_result_says_whose_answers_it_stands_on(basis, method, monkeypatch, tm
 
 
 @pytest.mark.parametrize("name", OLD)
-def test_version_1_opens_whole_and_saves_as_version_2(name, tmp_path):
+def test_version_1_opens_whole_and_saves_as_version_3(name, tmp_path):
     old, loaded = OLD[name], pyrulex.load(FILES / f"{name}_v1.json")
     # Version 1 counted a node for each value of an ordinal; now a threshold is one node.
     text = old["text"].replace("has 17 nodes", "has 13 nodes") if name == "cover" else old["text"]
@@ -140,7 +140,7 @@ def test_version_1_opens_whole_and_saves_as_version_2(name, tmp_path):
         assert result.predict(old["rows"]).tolist() == old["answers"]
         assert set(text.splitlines()) <= set(str(result).splitlines())
         assert all(f.lenient for f in result.schema.features if f.kind == "boolean")
-    assert json.loads((tmp_path / "rules.json").read_text())["version"] == 2
+    assert json.loads((tmp_path / "rules.json").read_text())["version"] == 3
 
 
 @pytest.mark.parametrize(("off", "other"), [(0, -1), (-1, 0)])

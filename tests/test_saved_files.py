@@ -55,7 +55,7 @@ def test_truncated_newer_and_foreign_files(name, tmp_path):
     text, path = (FILES / name).read_text(), tmp_path / "rules.json"
     for changed, message in [
         (text[:-40], "not complete"),
-        (text.replace('"version":1', '"version":3'), "newer"),
+        (text.replace('"version":1', '"version":4'), "newer"),
         ("[]", "not a result"),
     ]:
         path.write_text(changed)
@@ -71,7 +71,7 @@ def places(node):
 
 
 @both
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 3])
 def test_any_damaged_field_is_refused_or_harmless(name, version, tmp_path):
     pyrulex.load(FILES / name).save(tmp_path / name)
     random = np.random.default_rng(0)

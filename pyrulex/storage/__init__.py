@@ -33,7 +33,7 @@ from pyrulex.tree import RuleTree
 from pyrulex.tree.labels import LabelTrees
 from pyrulex.tree.ruleex.pickles import load_ruleex
 
-VERSION = 2
+VERSION = 3
 _PIECE = 1 << 16  # numbers that are Python objects at one time
 
 
@@ -88,10 +88,10 @@ def load(path: FilePath) -> Any:
     document = read_json(file)
     if not isinstance(document, dict) or document.get("format") != "pyrulex":
         raise InputError(f"{path} is not a result that pyrulex saved")
-    if document.get("version") not in (1, VERSION):
+    if document.get("version") not in range(1, VERSION + 1):
         raise InputError(
             f"{path} has format version {document.get('version')!r}, and this pyrulex reads "
-            f"versions 1 and {VERSION}; a newer file needs a newer pyrulex"
+            f"versions 1 to {VERSION}; a newer file needs a newer pyrulex"
         )
     try:
         readers = {

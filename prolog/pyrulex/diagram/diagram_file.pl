@@ -30,10 +30,10 @@ This is how the rules of a Keras or scikit-learn network reach the top level.
 load_diagram(File, Diagram) :-
     with_file(File, In, read_json(In, Dict)),
     (   is_dict(Dict), _{format: pyrulex, version: Version, kind: Kind} :< Dict,
-        memberchk(Version, [1, 2]),
+        memberchk(Version, [1, 2, 3]),
         memberchk(Kind-Read, [diagram-dict_diagram, tree-tree_diagram, labels-tree_diagram])
     ->  true
-    ;   input_error(expected('a saved diagram or tree of format version 1 or 2', File))
+    ;   input_error(expected('a saved diagram or tree of format version 1, 2 or 3', File))
     ),
     (   catch(call(Read, Dict, Found), error(Cause, Context), unless_damage(Cause, Context))
     ->  Diagram = Found
