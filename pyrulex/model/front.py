@@ -125,6 +125,13 @@ class Front:
             return [np.dtype(float)] * len(schema)
         return list(map(float_type, column_dtypes(self.form, schema.names)))
 
+    def takes_frame(self, schema: Schema) -> bool:
+        """Whether the first step, or else the model, takes a DataFrame."""
+        frame = self.steps.named if self.steps else None if self.function else self.source.frame
+        if frame is None:
+            return schema.named if self.form is None else hasattr(self.form, "columns")
+        return frame
+
     def feeder(self, schema: Schema, codes: Array | None) -> Callable[[Array], Any]:
         """A function from codes to the rows that the model itself takes."""
         source, form = self.source, self.form
@@ -135,9 +142,7 @@ class Front:
             )
             names = Preprocessing(source.steps).names if source.steps else None
             return lambda rows: _named(_run(columns, schema, rows).astype(dtype), names)
-        frame = self.steps.named if self.steps else None if self.function else source.frame
-        if frame is None:
-            frame = schema.named if form is None else hasattr(form, "columns")
+        frame = self.takes_frame(schema)
         if self.passes_rows_on and source.network is not None and not self._precision:
             return lambda rows: schema.decode(rows, frame)
 

@@ -83,11 +83,14 @@ class Column:
         return replace(after, shape="steps", curve=after.function)
 
     def looked_up(self, table: Mapping[Any, float], default: float, gap: float) -> Column:
-        """After an encoder. `default` is for a value that `table` lacks, and `gap` for a gap."""
+        """After an encoder. `default` is for a value that `table` lacks, and `gap` for such a gap.
+
+        The table may list kinds of gap, such as None and "", that the encoder tells from NaN.
+        """
 
         def step(values: Array) -> Array:
             cells = values.tolist()
-            found = {cell: gap if is_gap(cell) else table.get(cell, default) for cell in set(cells)}
+            found = {c: table.get(c, gap if is_gap(c) else default) for c in set(cells)}
             return np.array([found.get(cell, gap) for cell in cells], float)
 
         return replace(self.arbitrary(step), categories=self.categories or self._known(table))
@@ -95,7 +98,8 @@ class Column:
     def coded(self, known: Sequence[Any], table: Any, other: Any, gap: Any) -> list[Column]:
         """After an encoder that gives each `known` value its row of `table`, which may be sparse.
 
-        `other` and `gap` are the row, or one number for all of it, for any other value and a gap.
+        `other` and `gap` are the row, or one number for all of it, for any other value and for any
+        gap that is not among the `known`.
         """
         from scipy.sparse import csc_array
 
@@ -125,24 +129,24 @@ class Column:
         """The table's row for each of this column's whole numbers, as one column a cell."""
         return self.coded(range(len(table)), np.asarray(table, float), np.nan, np.nan)
 
-    def imputed(self, value: Any) -> Column:
-        """With `value` in the place of each gap."""
+    def imputed(self, value: Any, is_missing: Function = gaps) -> Column:
+        """With `value` in the place of each cell that `is_missing`."""
 
         def step(values: Array) -> Array:
             filled = values.astype(object) if isinstance(value, str) else values.copy()
-            filled[gaps(values)] = value
+            filled[is_missing(values)] = value
             return filled
 
         first = self.is_raw and self.filled is None
         return self.then(step, is_raw=self.is_raw, filled=value if first else self.filled)
 
-    def gap_flag(self) -> Column:
-        """1 for a gap, and 0 for any value."""
+    def gap_flag(self, is_missing: Function = gaps) -> Column:
+        """1 for a gap that `is_missing`, and 0 for anything else."""
         flat = {"shape": "curve", "curve": unchanged, "slope": 0, "shift": 0, "shift_size": 0}
-        return self.then(lambda values: gaps(values) * 1.0, **flat)
+        return self.then(lambda values: is_missing(values) * 1.0, **flat)
 
     def _known(self, table: Mapping[Any, float]) -> tuple[Any, ...] | None:
-        return tuple(table) if self.is_raw else None
+        return tuple(value for value in table if not is_gap(value)) if self.is_raw else None
 
 
 def frozen(values: Array) -> Array:

@@ -1,5 +1,6 @@
 """scikit-learn's fitted transformers, read as what they do to each column."""
 
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -190,19 +191,34 @@ def _alone(step: Any, j: int, column: Any) -> Any:
     raise Unsupported
 
 
+def _is_marked(marker: Any, values: Array) -> Array:
+    """Which cells an imputer takes as missing. Only the marker pd.NA stands for several kinds."""
+    pandas = sys.modules.get("pandas")
+    if pandas and marker is pandas.NA:
+        return pandas.isna(values)
+    if values.dtype != object:
+        return values != values if marker != marker else values == marker
+    is_marker = _is_nan if _is_nan(marker) else lambda cell: plain(cell == marker) is True
+    return np.fromiter(map(is_marker, values.tolist()), bool, len(values))
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float | np.floating) and bool(value != value)
+
+
 def _gap_flag(column: Column, marker: Any) -> Column:
     if is_gap(marker):
-        return column.gap_flag()
+        return column.gap_flag(partial(_is_marked, marker))
     return column.arbitrary(lambda values: (values == marker) * 1.0)
 
 
 def _imputed(step: Any, columns: list[Column]) -> list[Column]:
     marker, kept = step.missing_values, []
     for column, value in zip(columns, map(plain, step.statistics_), strict=True):
-        if is_gap(value):  # a column that was empty in training is dropped
+        if _is_nan(value):  # a column that was empty in training is dropped
             continue
         if is_gap(marker):
-            kept.append(column.imputed(value))
+            kept.append(column.imputed(value, partial(_is_marked, marker)))
         else:
             filled = column.arbitrary(partial(_replaced, marker, value))
             kept.append(replace(filled, is_raw=column.is_raw))
@@ -229,7 +245,9 @@ def _mixed(step: Any, columns: list[Column]) -> list[Mix]:
 
 
 def _encoded(step: Any, columns: list[Column]) -> list[Column]:
-    """An encoder is run on each value that it knows, on a gap, and on a value that it does not."""
+    """An encoder is run on each value that it knows, on one that it does not, and on each gap."""
+    from scipy.sparse import csr_array, vstack
+
     known = [[plain(v) for v in values if not is_gap(v)] for values in step.categories_]
     filler = [values[0] for values in step.categories_]
 
@@ -251,10 +269,19 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
         return {j: run({j: values}) for j, values in tried.items()}
 
     lenient = getattr(step, "handle_unknown", None) != "error"
-    gaps = {j: [v for v in own if is_gap(v)][:1] for j, own in enumerate(step.categories_)}
     tables = run_each(dict(enumerate(known)))
     others = run_each({j: [unseen_value(own)] for j, own in enumerate(known) if lenient})
-    missings = run_each({j: own or [np.nan] for j, own in gaps.items() if own or lenient})
+    missings = run_each(
+        {j: [np.nan] for j, own in enumerate(step.categories_) if lenient or any(map(_is_nan, own))}
+    )
+    # To an encoder of text, each other kind of gap is a value of its own, which it may know.
+    pandas = sys.modules.get("pandas")
+    kinds = [None, "", *([pandas.NA] if pandas else [])]
+    texts = {j: set(own) for j, own in enumerate(step.categories_) if own.dtype.kind in "OU"}
+    of_kinds = [
+        run_each({j: [kind] for j, own in texts.items() if lenient or kind in own})
+        for kind in kinds
+    ]
     if (first := run({0: filler[:1]})) is None:
         raise Unsupported
     widths = getattr(step, "_n_features_outs", None) or [first.shape[1] // len(known)] * len(known)
@@ -265,5 +292,10 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
             raise Unsupported
         own = slice(ends[j] - widths[j], ends[j])
         rest = (np.nan if row is None else dense(row[:1, own])[0] for row in (other, missing))
-        encoded += column.coded(list(map(as_category, values)), table[:, own], *rest)
+        values, table = list(map(as_category, values)), csr_array(table[:, own])
+        if j in texts:
+            rejected = np.full((1, widths[j]), np.nan)
+            rows = (rejected if (row := made.get(j)) is None else row[:, own] for made in of_kinds)
+            values, table = [*values, *kinds], vstack([table, *map(csr_array, rows)])
+        encoded += column.coded(values, table, *rest)
     return encoded
