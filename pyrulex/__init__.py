@@ -6,7 +6,14 @@ from typing import Any
 from pyrulex.bdd import Diagram
 from pyrulex.bdd.of_tree import to_diagram
 from pyrulex.curve import fidelity_curve
-from pyrulex.errors import EngineError, Error, InputError, LimitError, UndecidedError
+from pyrulex.errors import (
+    ContradictionError,
+    EngineError,
+    Error,
+    InputError,
+    LimitError,
+    UndecidedError,
+)
 from pyrulex.exact.perceptron import Perceptron
 from pyrulex.exact.threshold import extract_bdd
 from pyrulex.extraction import extract
@@ -17,6 +24,7 @@ from pyrulex.tree import RuleTree
 from pyrulex.tree.labels import LabelTrees
 
 __all__ = [
+    "ContradictionError",
     "Diagram",
     "EngineError",
     "Error",

@@ -18,6 +18,10 @@ class UndecidedError(InputError):
     """The answer depends on valid inputs that the result leaves undecided."""
 
 
+class ContradictionError(InputError):
+    """The model's own answer on a row of X contradicts what would be called exact or proven."""
+
+
 class LimitError(Error):
     """The work would pass a limit on size, time or memory."""
 

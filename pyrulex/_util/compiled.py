@@ -49,3 +49,8 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         return dispatcher
 
     return decorate
+
+
+def needs_compiling(function: Any) -> bool:
+    """Whether a `compiled` function has yet to be compiled or loaded; never without the JIT."""
+    return not getattr(function, "signatures", True)

@@ -1,5 +1,6 @@
 """One time limit for a whole call, which every phase inside it can see."""
 
+import threading
 import time
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
@@ -23,6 +24,19 @@ class _Limit(NamedTuple):
 
 # A new thread starts with no limit.
 _limit: ContextVar[_Limit] = ContextVar("limit", default=_Limit())  # noqa: B039
+
+
+_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
+
+
+def cancelled_by(event: threading.Event) -> AbstractContextManager[None]:
+    """Let another thread end the work inside by setting an event, since Ctrl-C does not reach
+    it."""
+    return setting(_cancelled, event)
+
+
+def is_cancelled() -> bool:
+    return (event := _cancelled.get()) is not None and event.is_set()
 
 
 def time_limit(timeout: float | None, spent: float = 0) -> AbstractContextManager[None]:

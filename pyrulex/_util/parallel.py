@@ -1,5 +1,6 @@
 """Spreading work through joblib, so that its other backends, such as Dask's, serve too."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from numbers import Integral
@@ -7,6 +8,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from pyrulex._util.deadline import cancelled_by
 from pyrulex.errors import InputError
 
 Item = TypeVar("Item")
@@ -57,7 +59,27 @@ def spread(
     """`map`, in order. `threads` is for work that shares large arrays and releases the GIL."""
     if n_jobs == 1:
         return map(function, items)
+    if threads:
+        return _in_threads(function, items, n_jobs)
     import joblib
 
-    options: dict[str, Any] = {"require": "sharedmem", "return_as": "generator"} if threads else {}
-    return iter(joblib.Parallel(n_jobs, **options)(map(joblib.delayed(function), items)))
+    return iter(joblib.Parallel(n_jobs)(map(joblib.delayed(function), items)))
+
+
+def _in_threads(
+    function: Callable[[Item], Value], items: Iterable[Item], n_jobs: int | None
+) -> Iterator[Value]:
+    """Once the caller stops reading, as after Ctrl-C or an error, the threads are cancelled."""
+    import joblib
+
+    ended = threading.Event()
+
+    def run(item: Item) -> Value:
+        with cancelled_by(ended):
+            return function(item)
+
+    try:
+        parallel = joblib.Parallel(n_jobs, require="sharedmem", return_as="generator")
+        yield from parallel(map(joblib.delayed(run), items))
+    finally:
+        ended.set()

@@ -11,7 +11,7 @@ from pyrulex._util.options import choice, positive
 from pyrulex._util.progress import Progress, as_asked, phase
 from pyrulex.bdd import Diagram
 from pyrulex.constraints import Constraint
-from pyrulex.errors import InputError, LimitError
+from pyrulex.errors import ContradictionError, InputError, LimitError
 from pyrulex.extraction.approximate import approximate
 from pyrulex.extraction.checks import check_limits, refuse_splits, refuse_unknown
 from pyrulex.extraction.exact import exact_if_in_reach, exact_rules, within
@@ -132,7 +132,7 @@ def _exact_for_auto(
     if request.X is None:
         return within(exact_rules(request, **options), max_conditions)
     left = seconds_left()
-    with suppress(LimitError):
+    with suppress(LimitError, ContradictionError):
         if left > 0:
             kept = min(_TREE_SHARE * left, _TREE_SECONDS)
             with time_limit(None if left == inf else left - kept):

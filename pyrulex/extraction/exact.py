@@ -21,6 +21,7 @@ from pyrulex.exact.labelled import extract_labelled
 from pyrulex.exact.threshold import threshold_diagram
 from pyrulex.extraction.request import Request
 from pyrulex.model import Model
+from pyrulex.model.given import given_answers
 from pyrulex.surrogate.width import WIDE, column_count
 
 AUTO_INPUTS = 2_000_000  # valid inputs up to which "auto" is exact, which takes seconds
@@ -41,6 +42,8 @@ def exact_rules(request: Request, **options: Any) -> Diagram:
         diagram = _tuned(model, valid, **options)
     else:
         diagram = extract_labelled(model, model.rows, valid, groups=request.discrete_hot, **options)
+    if model.rows is not None:
+        given_answers(model).require_rules(diagram.nodes, model, "the exact rules")
     return diagram.with_time_left()
 
 

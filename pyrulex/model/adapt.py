@@ -9,9 +9,10 @@ from pyrulex.data.schema import Schema, as_table, default_names
 from pyrulex.data.values import Array, plain
 from pyrulex.errors import InputError, listing
 from pyrulex.model.asking import Asker
-from pyrulex.model.check import mismatch, trial_rows
+from pyrulex.model.check import copy_mismatch
 from pyrulex.model.form import form_of
 from pyrulex.model.front import Front
+from pyrulex.model.given import RawRows, row_taker
 from pyrulex.model.inputs import accepted_schema, shown_schema, with_bins
 from pyrulex.model.model import Model
 from pyrulex.model.reading import View, read_output
@@ -61,11 +62,11 @@ def as_model(
         features, rows = accepted_schema(front, shown, X, wide, other_categories)
     else:
         features, rows = schema, None if X is None else schema.encode(X)
-    result = unbinned = _connected(front, features, rows)
+    result = unbinned = _connected(front, features, rows, X)
     if discrete and rows is not None and result.encoding and not front.passes_rows_on:
         made, _ = front.read(features, rows) or ([], None)
         if (binned := with_bins(features, result.encoding, made, rows)) != features:
-            result = _connected(front, binned, rows)
+            result = _connected(front, binned, rows, X)
     names = None if class_names is None else tuple(map(plain, class_names))
     sample = result.schema.example if rows is None else rows
 
@@ -79,7 +80,7 @@ def as_model(
     if source.cannot_run:
         view = replace(view, basis="weights", cause=source.cannot_run)
     copied = read(replace(result, view=view))
-    if copied.is_copy and (difference := mismatch(copied, trial_rows(copied, rows))):
+    if copied.is_copy and (difference := copy_mismatch(copied)):
         # A wrong copy may also be wrong about the bins and the outputs, so none of it is kept.
         return read(replace(unbinned, view=view).without_copy(difference))
     return copied
@@ -101,9 +102,12 @@ def _column_names(X: Any, schema: Schema | None) -> tuple[str, ...]:
     return tuple(table if isinstance(table, dict) else default_names("x", table.shape[1]))
 
 
-def _connected(front: Front, schema: Schema, rows: Array | None) -> Model:
+def _connected(front: Front, schema: Schema, rows: Array | None, X: Any) -> Model:
     """The model on codes, before its output is read."""
-    source, feed = front.source, front.feeder(schema, rows)
+    source, from_codes = front.source, front.feeder(schema, rows)
+
+    def feed(codes: Array | RawRows) -> Any:
+        return codes.table if isinstance(codes, RawRows) else from_codes(codes)
 
     def on_codes(function: Callable[[Any], Any] | None) -> Callable[[Array], Any] | None:
         return function and (lambda codes: function(feed(codes)))
@@ -111,6 +115,7 @@ def _connected(front: Front, schema: Schema, rows: Array | None) -> Model:
     model = Model(schema, lambda codes: source.call(feed(codes)), "classes", [], rows=rows)
     model.ask_probabilities, model.obstacle = on_codes(source.probabilities), source.obstacle
     model.taking = Asker(front, schema, rows).taking
+    model.take_rows = row_taker(front, schema, X)
     front.connect(model)
     is_own = source.network is None or (source.network.origin is None and front.passes_rows_on)
     if not (is_own or source.cannot_run):

@@ -7,6 +7,7 @@ import numpy as np
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import Error, InputError
+from pyrulex.model.given import GivenAnswers, given_answers
 from pyrulex.model.model import Model
 from pyrulex.network.bounds import output_rounding
 
@@ -14,10 +15,31 @@ _ROWS = 512  # of each sort: given, random and near the boundary
 _BATCH, _BATCH_CELLS = 4096, 1 << 21  # the most rows at once, and the most signals in them
 
 
+def copy_mismatch(model: Model) -> str | None:
+    """How our copy differs from the model, on trial inputs or on rows of X as they were given."""
+    difference = mismatch(model, trial_rows(model, model.rows))
+    if difference is None and model.rows is not None:
+        return given_mismatch(model, given_answers(model, _ROWS))
+    return difference
+
+
+def given_mismatch(model: Model, given: GivenAnswers) -> str | None:
+    """How our copy differs from the model's answers on rows of X; None if it does not."""
+    wrong = given.positions[~model.agrees(given.codes, given.decisions)]
+    if not len(wrong):
+        return None
+    return (
+        f"it gives another answer than the model on {len(wrong):,} of {len(given.codes):,} rows of "
+        f"X, such as row {wrong[0]}"
+    )
+
+
 def trial_rows(model: Model, given: Array | None) -> Array:
-    """Inputs on which a wrong copy would show: given ones, random ones, and boundary ones."""
+    """Inputs on which a wrong copy would show: given ones, random ones, those on both sides of
+    each edge of a bin, and those on both sides of the decision boundary."""
     random = np.random.default_rng(0)
     rows = _random_rows(model.schema, given, random)
+    rows = np.concatenate([rows, _beside_edges(model, rows, random)])
     if given is not None:
         rows = np.concatenate([given[random.permutation(len(given))[:_ROWS]], rows])
     with suppress(InputError):  # our copy gave NaN, which `mismatch` then finds on these rows
@@ -76,6 +98,23 @@ def _random_rows(schema: Schema, given: Array | None, random: np.random.Generato
         if feature.missing:
             rows[random.random(count) < 0.1, i] = np.nan
     return rows
+
+
+def _beside_edges(model: Model, rows: Array, random: np.random.Generator) -> Array:
+    """Rows whose numbers lie on the two sides of each edge of a bin, within the span of `rows`."""
+    sides = {}
+    for i, channel in enumerate(model.encoding.channels if model.encoding else ()):
+        if channel.bins and not np.isnan(rows[:, i]).all():
+            is_whole = channel.feature.kind == "integer"
+            below = np.floor(channel.edges) if is_whole else channel.edges
+            both = np.r_[below, below + 1 if is_whole else np.nextafter(below, np.inf)]
+            sides[i] = both[(np.nanmin(rows[:, i]) <= both) & (both <= np.nanmax(rows[:, i]))]
+    # Each side is tried in several rows, since the other features may hide its effect in one.
+    trials = rows[random.integers(len(rows), size=4 * max(map(len, sides.values()), default=0))]
+    for i, numbers in sides.items():
+        if len(numbers):
+            trials[:, i] = random.permutation(np.resize(numbers, len(trials)))
+    return trials
 
 
 def _near_boundary(model: Model, rows: Array, random: np.random.Generator) -> list[Array]:

@@ -35,7 +35,8 @@ class Model:
     model's own values of the copy's outputs.
 
     `rows` are the codes of X. `taking(places, special)` asks the model itself in which of these
-    features it takes a gap, or another category.
+    features it takes a gap, or another category. `take_rows(positions)` gives rows of X with their
+    original cells; see `given.py`.
     """
 
     schema: Schema
@@ -53,6 +54,7 @@ class Model:
     is_probability: bool = False
     rows: Array | None = field(default=None, repr=False)
     taking: Callable[[list[int], Special], list[int]] = lambda places, special: []
+    take_rows: Callable[[Array], Any] | None = None
     view: Any = field(default=None, repr=False)
 
     @property
@@ -106,7 +108,7 @@ class Model:
             )
         return replace(self, task="classes", labels=[False, True])
 
-    def decide(self, codes: Array, exactly: bool = True) -> Array:
+    def decide(self, codes: Any, exactly: bool = True) -> Array:
         """The model's own decisions: positions in `labels`, a bool matrix, or numbers.
 
         Unless `exactly`, a score within rounding of the boundary may fall to either side.
@@ -154,7 +156,7 @@ class Model:
         rivals = np.where(np.arange(low.shape[1]) == best[:, None], -np.inf, high)
         return best, low.max(axis=1) > rivals.max(axis=1)
 
-    def in_batches(self, function: Callable[[Array], Any], codes: Array) -> Array:
+    def in_batches(self, function: Callable[[Any], Any], codes: Any) -> Array:
         """A function of rows, applied so that it keeps to bounded memory and to the time limit."""
         width = self.network.signal_count if self.network else len(self.schema)
         size = max(_FEWEST_ROWS, _CELLS // width)
@@ -173,17 +175,40 @@ class Model:
                 step = min(size, 4 * step)
         return np.concatenate(parts)
 
+    def agrees(self, codes: Array, decisions: Array) -> Array:
+        """For each row, whether our copy allows that the model decides so, given its rounding."""
+
+        def agrees(rows: Array) -> Array:
+            signals, scores = self._signals(codes[rows])
+            if self.task == "value":
+                rounding = output_rounding(self.scorer, signals)
+                return abs(scores[:, 0] - decisions[rows]) <= rounding[:, 0]
+            same = (self._read(scores) == decisions[rows]).reshape(len(rows), -1).all(axis=1)
+            same[self._unsure(codes[rows], signals, scores)] = True
+            return same
+
+        return self.in_batches(agrees, np.arange(len(codes)))
+
     def _decide(self, codes: Array, exactly: bool) -> Array:
         if self.network is None:
             return self._own_decision(codes)
-        signals = self.scorer.signals(self.inputs(codes))
-        scores = self._numbers(signals[:, self.scorer.output_signals], codes)
+        signals, scores = self._signals(codes)
         if self.task == "value":
             return scores[:, 0]
-        if not exactly:
-            return self._read(scores)
+        decisions = self._read(scores)
+        if exactly and len(unsure := self._unsure(codes, signals, scores)):
+            decisions[unsure] = self._own_decision(codes[unsure])
+        return decisions
+
+    def _signals(self, codes: Array) -> tuple[Array, Array]:
+        """The values of all inputs and units of our copy, and its scores."""
+        signals = self.scorer.signals(self.inputs(codes))
+        return signals, self._numbers(signals[:, self.scorer.output_signals], codes)
+
+    def _unsure(self, codes: Array, signals: Array, scores: Array) -> Array:
+        """The positions of the rows whose decision the library's rounding could change."""
         # The bound for the batch's largest signals settles most rows; the rest get their own.
-        decisions, unsure = self._read(scores), np.arange(len(codes))
+        unsure = np.arange(len(codes))
         if all(layer.activation != "threshold" for layer in self.scorer.layers):
             largest = np.maximum(signals.max(axis=0), -signals.min(axis=0))[None]
             rounding = output_rounding(self.scorer, largest)
@@ -191,9 +216,7 @@ class Model:
         if len(unsure):
             rounding = output_rounding(self.scorer, signals[unsure])
             unsure = unsure[~self.settle(scores[unsure] - rounding, scores[unsure] + rounding)[1]]
-        if len(unsure):
-            decisions[unsure] = self._own_decision(codes[unsure])
-        return decisions
+        return unsure
 
     def _own_decision(self, codes: Array) -> Array:
         output = self.ask(codes)
@@ -223,7 +246,8 @@ class Model:
             raise InputError(f"the model gave the shape {scores.shape} for {len(codes)} rows")
         scores = scores.reshape(len(codes), -1)
         for row in np.flatnonzero(np.isnan(scores).any(axis=1))[:1]:
-            raise InputError(f"the model gave NaN for {self.schema.row(codes[row])!s:.300}")
+            shown = self.schema.row(codes[row]) if isinstance(codes, np.ndarray) else "a row of X"
+            raise InputError(f"the model gave NaN for {shown!s:.300}")
         return scores
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial, wraps
 from numbers import Integral
 from typing import Any, TypeVar
@@ -14,20 +15,15 @@ from pyrulex._util.options import choice, count_or_none, positive
 from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, as_asked, phase, reporter
 from pyrulex.bdd.proven import ProvenRules
-from pyrulex.constraints import TRUE, Constraint, all_of, as_constraint
-from pyrulex.constraints.groups import one_hot_groups
-from pyrulex.constraints.pairs import with_observed
+from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema, as_table
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, UndecidedError
 from pyrulex.export.report.notebook import notebook
 from pyrulex.export.report.page import About
-from pyrulex.model import Model, as_model
-from pyrulex.model.check import mismatch, trial_rows
 from pyrulex.prover import claims
 from pyrulex.prover.counterfactuals import counterfactuals, prepare_nearest
-from pyrulex.prover.inputs import Domain, as_shown, has_values, with_ranges
 from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.questions import Questions
@@ -35,6 +31,7 @@ from pyrulex.prover.reasons import Explainer, Reason
 from pyrulex.prover.review import PARTS, SECONDS, Review, review
 from pyrulex.prover.rules import find_rules
 from pyrulex.prover.searching import TIMEOUT, Budget
+from pyrulex.prover.setup import Setup
 from pyrulex.prover.share import affected_share
 from pyrulex.prover.swayed import SwayedRows
 from pyrulex.readers.load import open_model
@@ -81,61 +78,17 @@ def audit(
     """
     if X is None:
         raise InputError("an audit needs X, some rows of the model's inputs")
-    names = None if class_names is None else tuple(class_names)
+    reading = {
+        "encoder": encoder,
+        "class_names": None if class_names is None else tuple(class_names),
+        "output": output,
+        "threshold": threshold,
+        "other_categories": other_categories,
+    }
     with as_asked(progress), phase("preparing the audit"):
-        read = partial(
-            as_model,
-            open_model(model, allow_pickle),
-            X,
-            encoder=encoder,
-            class_names=names,
-            output=output,
-            threshold=threshold,
-            other_categories=other_categories,
-        )
-        asked, limits = as_constraint(constraint), dict(ranges or {})
-        reread = partial(_model, read, X, limits)
-        build = partial(_prover, reread(None), reread, asked, limits, groups)
-        return Audit(build, asked, job_count(n_jobs), progress)
-
-
-def _model(read: Callable[..., Model], X: Any, ranges: dict[str, Any], row: Any) -> Model:
-    return read(adjust=lambda schema: as_shown(schema, X, ranges, row))
-
-
-def _prover(
-    model: Model,
-    reread: Callable[[Any], Model],
-    constraint: Constraint,
-    ranges: dict[str, Any],
-    groups: bool,
-    row: Any = None,
-) -> Prover:
-    """The prover for the valid inputs, stretched to hold a raw row if there is one."""
-    if row is not None and not has_values(model.schema, row):
-        model = reread(row)
-    rows = model.rows
-    assert rows is not None
-    own = None if row is None else model.schema.encode_one(row)[0]
-    schema, limits = with_ranges(model.schema, rows, ranges, own)
-    if model.is_copy and model.additive and (ranges or row is not None):
-        ends = np.tile(rows[:1], (2, 1))
-        ends[:, [schema.index[f.name] for f in schema.ranged]] = np.reshape(
-            [f.range for f in schema.ranged], (-1, 2)
-        ).T
-        if difference := mismatch(model, trial_rows(model, ends)):
-            model = model.without_copy(difference)
-    if not model.additive:
-        raise InputError(
-            f"an audit needs the network's layers, but {model.obstacle}. Pass the network itself, "
-            "with preprocessing that pyrulex reads; or use extract, which takes any model"
-        )
-    if constraint == TRUE and model.network is not None:
-        constraint = as_constraint(model.network.constraint)
-    discrete = [feature.name for feature in schema.features if feature.discrete]
-    valid, validity = with_observed(all_of([constraint, *limits]), schema, discrete, rows)
-    hot = one_hot_groups(schema, rows) if groups else TRUE
-    return Prover(model, Domain(schema, valid, hot, validity))
+        opened = open_model(model, allow_pickle)
+        setup = Setup(opened, X, reading, as_constraint(constraint), dict(ranges or {}), groups)
+        return Audit(setup, job_count(n_jobs), progress)
 
 
 def _shown(what: str) -> Callable[[Method], Method]:
@@ -158,17 +111,16 @@ class Audit:
     A time limit may cost an answer or its minimality, and never its truth.
     """
 
-    def __init__(
-        self,
-        build: Callable[..., Prover],
-        asked: Constraint,
-        n_jobs: int,
-        progress: Progress | bool | None,
-    ) -> None:
-        self._build, self._asked, self._jobs, self._progress = build, asked, n_jobs, progress
-        self.prover = build()
+    def __init__(self, setup: Setup, n_jobs: int, progress: Progress | bool | None) -> None:
+        self._setup, self._jobs, self._progress = setup, n_jobs, progress
+        self.prover = setup.prover()
         if claims.has_no_input(self.prover):  # which also compiles the search
             raise InputError("the constraint is unsatisfiable within the ranges")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the model, X and the options, from which the audit is prepared again."""
+        progress = None if callable(self._progress) else self._progress
+        return Audit, (replace(self._setup), self._jobs, progress)
 
     @property
     def schema(self) -> Schema:
@@ -285,7 +237,7 @@ class Audit:
             positive("count", count_or_none("count", count)),
             fixed,
             to,
-            where,
+            as_constraint(where) & self._setup.within_ranges(prover, codes),
             budget,
         )
 
@@ -305,7 +257,9 @@ class Audit:
         """
         budget, most = Budget.of(timeout), max(1, int(positive("max_rules", max_rules)))
         with reporter(self._progress, "proving rules") as report:
-            return find_rules(self.prover, self._asked, most, budget, holdout, random_state, report)
+            return find_rules(
+                self.prover, self._setup.constraint, most, budget, holdout, random_state, report
+            )
 
     def explain_all(self, X: Any, **options: Any) -> list[Reason]:
         """`explain` for each row, with a timeout for each."""
@@ -419,7 +373,7 @@ class Audit:
         if len(readable) != 1:
             raise InputError(f"expected one row, found {len(readable)}")
         if not (readable[0] and prover.domain.holds(codes)[0]):
-            prover = self._build(row)
+            prover = self._setup.prover(row)
             codes = prover.domain.schema.encode_one(row)
         valid, rows = (
             prover.domain.constraint & prover.domain.groups,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.compiled import needs_compiling
 from pyrulex.constraints import TRUE, Constraint, as_constraint
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, UndecidedError
@@ -50,6 +51,8 @@ def counterfactuals(
     choices = [frozenset(kept)]  # the sets of features to keep, of which any one will do
     while len(found) < count and choices:
         best, proven = search.run(choices)
+        if proven:
+            search.check_rows(choices, best)
         if best is None:
             if found or proven:
                 break
@@ -74,7 +77,7 @@ def counterfactuals(
 
 def prepare_nearest(prover: Prover) -> None:
     """Compile the search, or load it, so that doing so takes none of a question's time."""
-    if not nearest.signatures:
+    if needs_compiling(nearest):
         home = prover.space.codes(prover.space.point(np.nan_to_num(prover.rows[0])))
         search = _Search(prover, TRUE, home, Budget.of(None))
         search.step(search.wanted.cases[0][0], search.space.everything, 0)(0)
@@ -111,7 +114,7 @@ class _Search:
     `cost`. No input of a box that was left open is nearer than `floor`."""
 
     def __init__(self, prover: Prover, formula: Constraint, home: Array, budget: Budget) -> None:
-        self.prover, self.home, self.budget = prover, home, budget
+        self.prover, self.formula, self.home, self.budget = prover, formula, home, budget
         self.wanted, schema = prover.wanted(formula, budget), prover.domain.schema
         self.is_number = np.array([f.range is not None for f in schema.features]) & ~np.isnan(home)
         self.scales = 1 / prover.spreads
@@ -127,11 +130,12 @@ class _Search:
         self.best: Array | None = None
         self.cost = self.floor = inf
 
-    def distances(self, rows: Array) -> Array:
-        by_number = self.is_number & ~np.isnan(rows)
-        return np.where(
-            by_number, abs(rows - self.home) * self.scales, _differs(rows, self.home)
-        ).sum(axis=1)
+    def distances(self, rows: Array, features: Any = slice(None)) -> Array:
+        """The distance of each row from `home`. The rows may hold only some `features`."""
+        home = self.home[features]
+        by_number = self.is_number[features] & ~np.isnan(rows)
+        parts = np.where(by_number, abs(rows - home) * self.scales[features], _differs(rows, home))
+        return parts.sum(axis=1)
 
     def distance(self, codes: Array) -> float:
         return float(self.distances(codes[None])[0])
@@ -186,6 +190,21 @@ class _Search:
             if self.cost / _SEARCHED <= cap:
                 break
         return self._finished(), self.cost <= self.floor * _TOLERANCE
+
+    def check_rows(self, choices: Sequence[frozenset[int]], best: Array | None) -> None:
+        """Raise a ContradictionError if a wanted row of X is nearer than the proven nearest
+        input."""
+        given = self.prover.given
+        nearer = np.flatnonzero(self.prover.given_rows(self.formula))
+        limit = inf if best is None else self.distance(best) / _TOLERANCE
+        for i in np.argsort(
+            self.is_number, kind="stable"
+        ):  # a category rules out most rows at once
+            nearer = nearer[self.distances(given.codes[nearer, i : i + 1], [i]) < limit]
+        nearer = nearer[self.distances(given.codes[nearer]) < limit]
+        differs = _differs(given.codes[nearer], self.home)
+        keeps = np.any([~differs[:, list(kept)].any(axis=1) for kept in choices], axis=0)
+        given.among(nearer).require(~keeps, "the nearest counterfactual")
 
     def _roots(self, choices: Sequence[frozenset[int]]) -> Iterator[Array]:
         for kept in choices:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyrulex._util.compiled import needs_compiling
 from pyrulex._util.progress import Progress
 from pyrulex.constraints import Constraint
 from pyrulex.data.values import Array
@@ -50,7 +51,7 @@ def proven_rules(
 
 def prepare_rules(prover: Prover, rows: Array) -> None:
     """Compile the local search, or load it, so that doing so takes none of the rules' time."""
-    if not improve.signatures:
+    if needs_compiling(improve):
         cover = _Cover(prover, rows[:1], Budget.of(None), np.random.default_rng(0))
         cover._propose(True, None, Budget(0))
 

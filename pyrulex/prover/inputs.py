@@ -57,7 +57,7 @@ def as_shown(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any = None)
             feature = _listing(feature, column, given, () if cell is None else cell.tolist())
         elif given is not None:
             feature = _holding(
-                feature, _ends(feature, given), np.diff(_ends(feature, given))[0] > 1
+                feature, range_ends(feature, given), np.diff(range_ends(feature, given))[0] > 1
             )
         if cell is not None and is_gap(cell[0]):
             feature = feature.taking(MISSING)
@@ -110,7 +110,8 @@ def _holding(feature: Feature, numbers: Any, between: bool) -> Feature:
     )
 
 
-def _ends(feature: Feature, given: Any) -> tuple[float, float]:
+def range_ends(feature: Feature, given: Any) -> tuple[float, float]:
+    """The lowest and the highest code of a range that the user gave for a number."""
     reader = feature if feature.time else Feature(feature.name)
     ends = [reader.code(end) for end in given] if np.ndim(given) == 1 else []
     if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] > ends[1]:
@@ -141,7 +142,7 @@ def with_ranges(
                 allowed = np.r_[allowed, np.arange(*sorted(allowed[:2]))]
             conditions.append(value_test(feature, np.unique(feature.cells(allowed))))
         elif not feature.discrete:
-            numbers = np.r_[codes[:, i] if given is None else _ends(feature, given), own]
+            numbers = np.r_[codes[:, i] if given is None else range_ends(feature, given), own]
             present = numbers[~np.isnan(numbers)]
             ends = (present.min(), present.max()) if len(present) else (0, 0)
             kind = "real" if max(map(abs, ends)) > 2**52 else feature.kind

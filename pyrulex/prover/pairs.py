@@ -27,6 +27,8 @@ Turn = tuple[list[Atom], Atom]  # what the answer is to start with, and what it 
 # The share of a range within which two values count as level. Without it, a search on the edge of
 # a thin region would split down to single floats, and give up before it got inside.
 _ORDER_BAND = 1e-6
+_TRIED_MEMBERS = 16  # of a category, when pairs are looked for among given inputs
+_MOST_CELLS = 2_000_000  # in the rows of X times the values that are tried on them
 
 
 class Pairs:
@@ -40,6 +42,8 @@ class Pairs:
         self, prover: Prover, name: str, label: Any = None, rising: bool | None = None
     ) -> None:
         schema, model = prover.domain.schema, prover.model
+        if not isinstance(name, str):
+            raise InputError(f"expected the name of one feature, found {name!r}")
         self.prover, self.rising, self.feature = prover, rising, schema[name]
         self.s = prover.space.slot_of[schema.index[name]]
         self.slot, self.space = prover.space.slots[self.s], prover.space.twin(self.s)
@@ -79,6 +83,8 @@ class Pairs:
             codes = sampled
         elif not proven:
             codes, proven = searcher.find(wanted, self.root(searcher), budget)
+        if codes is None:  # a row of X that flips refutes the claim, whatever the bounds say
+            codes = self._among(wanted, self._some_rows(), real=True)
         if codes is None and proven:
             none = (lambda _: (0.0, 0.0)) if share else None
             return make("proven", find_rows=self.prover.no_rows, find_share=none)
@@ -96,16 +102,27 @@ class Pairs:
             labels=(first, second),
         )
 
+    @cached_property
+    def _values(self) -> Array:
+        """Some values of the slot: members, and numbers that are spread over its range."""
+        random = np.random.default_rng(0)
+        values = self.slot.members[random.permutation(len(self.slot.members))[:_TRIED_MEMBERS]]
+        if self.slot.range is not None:
+            values = np.r_[values, np.unique(self._numbers(np.linspace(0, 1, 9)), axis=0)]
+        return values
+
+    def _some_rows(self) -> Array:
+        """The valid rows of X, or evenly spaced ones if trying each value on all would be slow."""
+        rows = self.prover.given.codes
+        return rows[:: rows.size * len(self._values) // _MOST_CELLS + 1]
+
     def _sampled(self, wanted: Wanted) -> Array | None:
         """A confirmed pair among random inputs, if there is one.
 
         Those come first that draw each feature from a row of X, for they look like real cases.
         """
         random, rows = np.random.default_rng(0), self.prover.rows
-        values = self.slot.members[random.permutation(len(self.slot.members))[:8]]
-        if self.slot.range is not None:
-            values = np.r_[values, self._numbers(np.linspace(0, 1, 9))]
-        count = int(np.clip(4e8 / len(values) / self._net.inputs.size / 8, 50, 1500))
+        count = int(np.clip(4e8 / len(self._values) / self._net.inputs.size / 8, 50, 1500))
         for is_likely in (True, False):
             trials = np.empty((count, rows.shape[1]))
             for slot in self.prover.space.slots:
@@ -115,16 +132,24 @@ class Pairs:
                 elif not is_likely:
                     drawn = slot.members[random.integers(len(slot.members), size=count)]
                 trials[:, slot.features] = drawn
-            trials = np.tile(trials, (len(values), 1))
-            trials[:, self.slot.features] = values.repeat(count, axis=0)
-            is_valid = self.prover.domain.holds(trials).reshape(-1, count)
-            decisions = np.split(self.prover.decide(trials, False), len(values))
-            parts = np.split(trials, len(values))
-            for a, b in permutations(range(len(values)), 2):
-                turned = self.turns(parts[a], parts[b], decisions[a], decisions[b])
-                for k in np.flatnonzero(turned & is_valid[a] & is_valid[b])[:1]:
-                    if wanted.met((codes := np.r_[parts[a][k], values[b]])[None], True)[0]:
-                        return codes
+            if (codes := self._among(wanted, trials, real=False)) is not None:
+                return codes
+        return None
+
+    def _among(self, wanted: Wanted, rows: Array, real: bool) -> Array | None:
+        """A confirmed pair among these rows, as they are and with each of the `_values`."""
+        variants = [rows.copy() for _ in range(1 + len(self._values))]
+        for variant, value in zip(variants[1:], self._values, strict=True):
+            variant[:, self.slot.features] = value
+        together = np.concatenate(variants)
+        is_valid = np.split(self.prover.domain.holds(together), len(variants))
+        decisions = np.split(self.prover.decide(together, real), len(variants))
+        for a, b in permutations(range(len(variants)) if len(rows) else (), 2):
+            turned = self.turns(variants[a], variants[b], decisions[a], decisions[b])
+            for k in np.flatnonzero(turned & is_valid[a] & is_valid[b])[:1]:
+                codes = np.r_[variants[a][k], variants[b][k, self.slot.features]]
+                if wanted.met(codes[None], True)[0]:
+                    return codes
         return None
 
     def _numbers(self, shares: Array, slot: Slot | None = None) -> Array:
@@ -167,8 +192,9 @@ class Pairs:
     def turns(self, first: Array, second: Array, before: Array, after: Array) -> Array:
         """Which pairs of rows, with these decisions, are such pairs."""
         task, i = self.prover.model.task, self.slot.features[0]
-        if task == "value":
-            unlike = abs(before - after) > self.prover.layout.least_rounding
+        if task == "value":  # a library may round one row differently in two places of a batch
+            differs = (first != second) & ~(np.isnan(first) & np.isnan(second))
+            unlike = differs.any(axis=1) & (abs(before - after) > self.prover.layout.least_rounding)
         else:
             unlike = (
                 (before != after).reshape(len(first), -1).any(axis=1)

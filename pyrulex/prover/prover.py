@@ -18,6 +18,7 @@ from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
 from pyrulex.model import Model
 from pyrulex.model.form import raw_row
+from pyrulex.model.given import GivenAnswers
 from pyrulex.prover.admitted import Admitted
 from pyrulex.prover.inputs import Domain
 from pyrulex.prover.scores import Atom, Layout, Scores
@@ -31,11 +32,12 @@ _AT_ONCE = 64  # numbers that are shortened in one try
 class Prover:
     """In formulas, the model's answer is one more feature: a category for classes, a number for a
     regression, and a flag for each of several independent outputs. `schema` has those at its
-    end."""
+    end. `given` has the model's own answers on the rows of X, which no proof may contradict."""
 
-    def __init__(self, model: Model, domain: Domain) -> None:
+    def __init__(self, model: Model, domain: Domain, given: GivenAnswers) -> None:
         assert model.encoding is not None and model.rows is not None
         self.model, self.domain, self.rows = model, domain, model.rows
+        self.given = given.among(domain.holds(given.codes))
         groups = [
             (c.features, c.kind == "at_most")
             for c in conjuncts(domain.groups)
@@ -71,7 +73,8 @@ class Prover:
 
     def decide(self, codes: Array, real: bool) -> Array:
         """The model's decisions: by its own library if `real`, and else only where ours is
-        unsure."""
+        unsure. Our copy is never sure of a regression's answer, which it only approximates."""
+        real = real or self.model.task == "value"
         with self._lock:  # a model need not be safe in threads
             return (self.model.itself() if real else self.model).decide(codes)
 
@@ -154,6 +157,15 @@ class Prover:
             return self.domain.holds(codes) & formula.holds(Rows(self.schema, answered))
 
         return Wanted(admitted, cases, met)
+
+    def given_rows(self, formula: Constraint) -> Array:
+        """Which of the `given` rows meet a resolved formula, by the model's own answers on them."""
+        return formula.holds(self._answered)
+
+    @cached_property
+    def _answered(self) -> Rows:
+        given = self.given
+        return Rows(self.schema, np.asfortranarray(np.column_stack([given.codes, given.decisions])))
 
     def _ways(self, known: Mapping[str, Part]) -> Iterator[list[Atom]]:
         """The ways to have an answer among `known`, each as atoms that must all hold."""

@@ -124,6 +124,8 @@ class Explainer:
                 for f, c in zip(schema.features, codes, strict=True)
             ]
             minimal = False
+        given = prover.given_rows(all_of(conditions) & ~same)
+        prover.given.require(~given, "the reason")
         support = int(all_of(conditions).holds(Rows(schema, self.valid_rows)).sum())
         return Reason(
             tuple(conditions), label, schema, support, minimal=minimal, domain=prover.domain

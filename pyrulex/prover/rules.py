@@ -50,7 +50,8 @@ def find_rules(
     wanted, valid = problem.codes[domain.holds(problem.codes)], prover.valid
     if not len(wanted):
         raise InputError("no row of X is left to cover: none is within the ranges and constraint")
-    seen = Prover(replace(model, rows=problem.codes), domain)  # no cut comes from a held-out row
+    # No cut comes from a held-out row.
+    seen = Prover(replace(model, rows=problem.codes), domain, prover.given)
     start = time.monotonic()
     covering.prepare_rules(seen, wanted)
     budget = Budget(budget.end + time.monotonic() - start)
@@ -59,6 +60,7 @@ def find_rules(
             seen, wanted, max_rules, _before_join(budget), problem.random, report
         )
     joined, count = _joined(domain, found, model.labels, budget)
+    prover.given.require_rules(joined.nodes, model, "the proven rules")
     rows = prover.rows[valid]
     rules = [IfThen(tuple(body), plain(label), joined.schema) for body, label in found[:count]]
     rules = [replace(rule, support=int(rule.holds(rows).sum())) for rule in rules]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyrulex._util.deadline import is_cancelled
 from pyrulex._util.options import positive
 from pyrulex.data.values import Array
 from pyrulex.prover.admitted import Admitted
@@ -56,7 +57,7 @@ class Budget:
 
     @property
     def is_spent(self) -> bool:
-        return self.nodes <= 0 or time.monotonic() >= self.end
+        return self.nodes <= 0 or time.monotonic() >= self.end or is_cancelled()
 
 
 class Outcome(NamedTuple):

@@ -13,6 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from pyrulex._util.compiled import needs_compiling
 from pyrulex.data.values import Array
 from pyrulex.errors import LimitError
 from pyrulex.prover.admitted import Admitted
@@ -44,7 +45,7 @@ _OWN_ROUNDING = 1e-10  # far above that of adding up the weights
 
 def affected_share(prover: Prover, s: int, timeout: float) -> tuple[float, float]:
     """The bounds for slot s. As in `independent`, a regression's change within rounding is none."""
-    if not count.signatures:  # compiling takes none of the time
+    if needs_compiling(count):  # compiling takes none of the time
         _Counter(prover, s, prover.space).run([], Budget.of(None))
     budget, names = Budget.of(timeout), prover.domain.schema.names
     own = [names[i] for i in prover.space.slots[s].features]

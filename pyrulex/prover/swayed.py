@@ -31,13 +31,14 @@ class SwayedRows:
 
     def __init__(self, pairs: Pairs) -> None:
         self.pairs, self.prover, self.slot = pairs, pairs.prover, pairs.slot
-        self.found = np.zeros(0, bool)
+        self.found: np.ma.MaskedArray = np.ma.zeros(0, bool)
         self._wanted: Wanted | None = None
         ends = self.slot.range
         self._is_few = ends is None or (self.slot.whole and ends[1] - ends[0] < _FEW)
 
     def within(self, timeout: float | None) -> Array:
-        """For each row whether it is one; masked if the time did not reach it."""
+        """For each row whether it is one; masked if the time did not reach it, or if its search
+        was left open."""
         budget, prover = Budget.of(timeout), self.prover
         batches, done, size = [self.found], len(self.found), _FIRST_ROWS
         most = max(_FIRST_ROWS, _MOST_CELLS // len(prover.schema))
@@ -49,7 +50,7 @@ class SwayedRows:
                 # A batch that the time cuts short is lost, so the last ones are small.
                 is_quick = 16 * (time.monotonic() - start) < (budget.seconds or inf)
                 size = min(4 * size, most) if is_quick else max(size // 2, _FIRST_ROWS)
-        self.found = found = np.concatenate(batches)
+        self.found = found = np.ma.concatenate(batches)
         rows = np.ma.array(np.zeros(len(prover.rows), bool), mask=True)
         rows[prover.shuffled[:done]] = found
         return rows
@@ -76,18 +77,21 @@ class SwayedRows:
             turned = turns(given, others, own, theirs) | turns(others, given, theirs, own)
             turned[turned.copy()] = prover.domain.holds(others[turned])
             left, own = left[~turned], own[~turned]
-        if len(left) and not self._is_few:
-            left = left[~self._searched(rows[left], budget)]
-        is_valid[left] = False
-        return is_valid
+        found = np.ma.array(is_valid, mask=False)
+        found[left] = (
+            self._searched(rows[left], budget) if len(left) and not self._is_few else False
+        )
+        return found
 
     def _searched(self, rows: Array, budget: Budget) -> Array:
-        """The bounds alone clear most rows, many at a time. Each other one gets a whole search."""
+        """The bounds alone clear most rows, many at a time. Each other one gets a whole search,
+        and is masked if that neither finds a pair nor proves that there is none."""
         if self._wanted is None:
             self._wanted = self.pairs.wanted(budget)
         wanted, slots = self._wanted, self.pairs.space.slots
         twins = np.column_stack([rows, rows[:, self.slot.features[0]]])
         searcher, found = self._searcher(wanted, twins), np.zeros(len(rows), bool)
+        is_undecided = np.zeros(len(rows), bool)
         space, root = searcher.space, self.pairs.root(searcher)
         points = space.box_of(space.point(twins))
         has_place = ~np.isnan(twins[:, -1]) | (self.pairs.rising is None)  # a gap is in no order
@@ -100,9 +104,11 @@ class SwayedRows:
             for k, box in zip(left[is_open], boxes[is_open], strict=True):
                 _check(budget)
                 outcome = searcher.find(wanted, box, budget.at_most(_ROW_NODES), confirm=False)
-                found[k] = outcome.codes is not None
+                if outcome.codes is not None:
+                    found[k] = wanted.met(outcome.codes[None], False)[0]
+                is_undecided[k] |= not outcome.proven
         _check(budget)
-        return found
+        return np.ma.array(found, mask=is_undecided & ~found)
 
     def _searcher(self, wanted: Wanted, twins: Array) -> Searcher:
         """A search that knows the numbers of these rows exactly."""

@@ -5,6 +5,9 @@ import numpy as np
 from pyrulex._util.compiled import compiled
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.arrays import Axes, Net, Work, inner
+from pyrulex.prover.kernel.epsilons import (
+    TINY,
+)
 from pyrulex.prover.kernel.relax import (
     LEAKY,
     LINEAR,
@@ -136,7 +139,7 @@ def _out_of_reach(
     for offer in range(offers):
         for r in range(count):
             j = np.uint64(offer * count + r)
-            price[np.uint64(r)] = gains[j] / (costs[j] + 1e-300)
+            price[np.uint64(r)] = gains[j] / (costs[j] + TINY)
             value[np.uint64(r)] = -price[np.uint64(r)] * work.allowance[0]
         for other in range(offers):
             for r in range(count):

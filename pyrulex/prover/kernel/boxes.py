@@ -5,9 +5,14 @@ import numpy as np
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.arrays import Axes, Net, Work, inner
 from pyrulex.prover.kernel.bounds import column_ends
+from pyrulex.prover.kernel.epsilons import (
+    OUTWARD,
+    TINY,
+)
 from pyrulex.prover.kernel.relax import LINEAR, THRESHOLD
 
-_RANGE_SHARE = 0.1
+# How much a part's own range counts for splitting it: with several atoms, and else only in a tie.
+_RANGE_SHARE, _TIE_BREAK = 0.1, 1e-6
 
 
 @inner()
@@ -54,7 +59,7 @@ def clip(axes: Axes, work: Work, box: Array, bound: float) -> float:
                 box[features + f] = _first_within(axes, work, part, high, box[f], limit)
             elif work.on_rows[first]:
                 edge = limit / work.on_rows[first]
-                reach = 1e-12 * (abs(edge) + abs(low) + abs(high))  # for the division's rounding
+                reach = OUTWARD * (abs(edge) + abs(low) + abs(high))  # for the division's rounding
                 if work.on_rows[first] > 0:
                     edge = np.floor(edge + reach) if axes.whole[f] else edge + reach
                     box[features + f] = min(high, edge)
@@ -100,21 +105,21 @@ def blame(net: Net, work: Work, with_range: bool) -> float:
             steepest = max(1.0, abs(lines[2, k]), -net.parameter[k])
             gap = lines[3, k] - lines[1, k] - 2 * (net.noise[k] + net.slack[k] * steepest)
             # Behind flat lines no part shows as a cause, so all unsettled units share the loss.
-            loss = gap * abs(work.on_units[k]) if turn == 0 else unowned * (gap > 1e-12)
+            loss = gap * abs(work.on_units[k]) if turn == 0 else unowned * (gap > OUTWARD)
             if net.kind[k] == LINEAR or not loss > 0:
                 continue
-            caused = 1e-300
+            caused = TINY
             for part in range(parts):
                 caused += work.spread[part, k]
             if turn == 0:
                 total += loss
-                unowned += loss * (caused < 1e-200 or net.kind[k] >= THRESHOLD)
-            work.vectors[7, k] += loss / caused if caused > 1e-200 else 0.0
+                unowned += loss * (caused <= TINY or net.kind[k] >= THRESHOLD)
+            work.vectors[7, k] += loss / caused if caused > TINY else 0.0
             for part in range(parts):
                 work.scores[part] += loss * (work.spread[part, k] / caused)
     for part in range(parts):
         own = term_range(work, part)
-        work.scores[part] += own * (_RANGE_SHARE if with_range else 1e-6)
+        work.scores[part] += own * (_RANGE_SHARE if with_range else _TIE_BREAK)
         total += own
     return total
 

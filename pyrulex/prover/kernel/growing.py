@@ -1,9 +1,10 @@
 """A local search for the box that holds most rows, and in which an attack finds no other answer.
 
-It proves nothing. A box is a flag for each *option*: a number on a feature's grid, or a member. The
-*margin* of an input is how far it is from another answer. The search widens one feature until the
-least margin in the box is negative, narrows the others until it is not, and keeps the best box that
-it passes through. Each move trades the logarithm of the rows' weight against that margin.
+It proves nothing, so its constants only rank moves. A box is a flag for each *option*: a number on
+a feature's grid, or a member. The *margin* of an input is how far it is from another answer. The
+search widens one feature until the least margin in the box is negative, narrows the others until it
+is not, and keeps the best box that it passes through. Each move trades the logarithm of the rows'
+weight against that margin.
 """
 
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from pyrulex.data.values import Array
 from pyrulex.prover.kernel.arrays import Axes, Goal, Net, entry, inner
 from pyrulex.prover.kernel.attack import add_feature, miss
 from pyrulex.prover.kernel.bounds import add_scaled, copy
+from pyrulex.prover.kernel.epsilons import (
+    NEGLIGIBLE,
+)
 
 CONDITION = 0.004  # the share of its weight that a box pays for each feature that it restricts
 _LEVELS = 48  # the most margins at which one feature's options are divided in one step
@@ -123,13 +127,13 @@ def _attack(
     for _ in range(3):  # the lowest points that differ
         chosen = -1
         for p in range(known + restarts):
-            if found[p] > last + 1e-9 and (chosen < 0 or found[p] < found[chosen]):
+            if found[p] > last + NEGLIGIBLE and (chosen < 0 or found[p] < found[chosen]):
                 chosen = p
         if chosen < 0:
             break
         last, found[chosen] = found[chosen], -np.inf
         margin = _sweep(options, net, goal, attack, box, starts[chosen], True)
-        if margin < least - 1e-9 and (chosen >= known or margin < last - 1e-9):
+        if margin < least - NEGLIGIBLE and (chosen >= known or margin < last - NEGLIGIBLE):
             own = _pick(0, known)
             for f in range(features):
                 points[own, f] = starts[chosen, f]
@@ -232,8 +236,8 @@ def _choose(
             dropped = int(_is_whole(options, chosen, f)) - int(was_whole)
             gain = np.log(weight / total) + CONDITION * dropped
             if is_safe:
-                score = gain / (own - least + 1e-9) * (1e6 if least > spare else 1.0)
-                score *= np.exp(np.random.random()) if gain > 1e-9 else 0.0
+                score = gain / (own - least + NEGLIGIBLE) * (1e6 if least > spare else 1.0)
+                score *= np.exp(np.random.random()) if gain > NEGLIGIBLE else 0.0
             else:
                 rise = (least if is_bold else min(least, 2 * spare)) - own
                 score = max(rise / (toll + max(0.0, -gain)), 1e-12) if weight > 0 else 0.0

@@ -13,6 +13,10 @@ from pyrulex.prover.kernel.arrays import Axes, Goal, Net, Work, entry, inner
 from pyrulex.prover.kernel.attack import add_feature, lowest_corner, miss, point_sums
 from pyrulex.prover.kernel.bounds import column_ends, copy, gather
 from pyrulex.prover.kernel.boxes import axis_term, blame, clip, is_empty
+from pyrulex.prover.kernel.epsilons import (
+    FEW_FLOATS,
+    OUTWARD,
+)
 from pyrulex.prover.kernel.search import (
     COST,
     DEPTH,
@@ -22,6 +26,7 @@ from pyrulex.prover.kernel.search import (
     LIMIT,
     NODES,
     PAUSED,
+    POINT,
     QUIET,
     begin,
     bound_atom,
@@ -30,6 +35,8 @@ from pyrulex.prover.kernel.search import (
 )
 
 PIECES = 8  # into which an axis with a table is cut, to relate its cost to its columns
+_LOWEST_PRICE, _HIGHEST_PRICE = 1e-9, 1e15  # any price gives a sound bound; we search between these
+_WORTH_REPORTING = 1e-4  # the share by which a new point must be cheaper than the best
 
 
 class Costs(NamedTuple):
@@ -85,7 +92,7 @@ def _afford(axes: Axes, costs: Costs, box: Array, limit: float) -> float:
     if not total <= limit:
         return np.inf
     for f in range(features):
-        room = (limit - total + _least_cost(axes, costs, box, f)) * (1 + 1e-12)
+        room = (limit - total + _least_cost(axes, costs, box, f)) * (1 + OUTWARD)
         for member in range(axes.members[f], axes.members[f + 1]):
             if costs.members[member] > room:
                 box[2 * features + member] = 0.0
@@ -104,7 +111,7 @@ def _afford(axes: Axes, costs: Costs, box: Array, limit: float) -> float:
                     near, far = (middle + step, far) if too_far else (near, middle)
                 box[side * features + f] = near
         elif costs.scale[f]:
-            reach = (room - costs.flat[f]) / costs.scale[f] + 1e-15 * abs(costs.centre[f])
+            reach = (room - costs.flat[f]) / costs.scale[f] + FEW_FLOATS * abs(costs.centre[f])
             low, high = max(low, costs.centre[f] - reach), min(high, costs.centre[f] + reach)
             box[f], box[features + f] = (
                 (np.ceil(low), np.floor(high)) if axes.whole[f] else (low, high)
@@ -118,7 +125,7 @@ def _afford(axes: Axes, costs: Costs, box: Array, limit: float) -> float:
 def _charge(axes: Axes, costs: Costs, work: Work, box: Array, allowance: float) -> None:
     """Let the bounds know what each part costs beyond its least, where that has a simple form."""
     features = len(axes.whole)
-    work.allowance[0] = allowance * (1 + 1e-12)
+    work.allowance[0] = allowance * (1 + OUTWARD)
     for part in range(work.sizes[0]):
         f, first, columns = work.parts[part, 0], work.parts[part, 1], work.parts[part, 2]
         home = unit = 0.0
@@ -183,7 +190,7 @@ def _relax(axes: Axes, costs: Costs, work: Work, box: Array, bound: float, spent
     for part in range(parts):  # so that both are without the parts
         bound -= work.least[part]
         spent -= _least_cost(axes, costs, box, work.parts[part, 0])
-    cheap, dear, best = 1e-9, 1e15, 0.0
+    cheap, dear, best = _LOWEST_PRICE, _HIGHEST_PRICE, 0.0
     for _ in range(16):
         price, cost, term = np.sqrt(cheap * dear), spent, bound
         for part in range(parts):
@@ -283,12 +290,14 @@ def nearest(
             continue
         copy(work.corner, work.vectors[8], len(work.corner))
         cost = np.inf if state[QUIET] else _retreat(axes, net, goal, costs, work, root)
-        if cost < state[COST] * (1 - 1e-4):
+        if cost < state[COST] * (1 - _WORTH_REPORTING):
             state[COST] = cost
             return FOUND
         copy(work.corner, work.vectors[8], len(work.corner))
         state[FLOOR] = least
         status = branch(axes, work, stack, state, is_sliver and not is_finite(axes, work, box))
+        if status == POINT:  # the chosen corner may have been cut off by a later atom
+            lowest_corner(axes, work, box)
         if status != PAUSED:
             return status
     return PAUSED if state[DEPTH] else EXHAUSTED

@@ -4,6 +4,12 @@ import math
 
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.arrays import inner
+from pyrulex.prover.kernel.epsilons import (
+    FEW_FLOATS,
+    SHORTEST_CHORD,
+    TINY,
+    UNBOUNDED,
+)
 
 KINDS = (
     *("linear", "relu", "leaky_relu", "relu6", "elu", "selu", "gelu", "silu"),
@@ -73,7 +79,7 @@ def _piece(kind: int, k: int, low: float, high: float) -> tuple[float, float]:
 @inner()
 def _just_inside(start: float, end: float) -> tuple[float, float]:
     """Where to take an interval's slopes, since it may end on a kink."""
-    return start + 1e-300 + 1e-15 * abs(start), end - 1e-300 - 1e-15 * abs(end)
+    return start + TINY + FEW_FLOATS * abs(start), end - TINY - FEW_FLOATS * abs(end)
 
 
 @inner()
@@ -83,7 +89,7 @@ def slope_range(kind: int, parameter: float, low: float, high: float) -> tuple[f
         return 1.0 if low >= 0 and high > 0 else 0.0, 1.0 if high > 0 else 0.0
     if kind >= THRESHOLD:
         flat = kind == THRESHOLD and (low > 0 or high < 0)
-        return (0.0, 0.0) if flat else (-1e100, 1e100)
+        return (0.0, 0.0) if flat else (-UNBOUNDED, UNBOUNDED)
     least = most = slope(kind, parameter, (low + high) / 2)
     for k in range(3):
         start, end = _piece(kind, k, low, high)
@@ -117,7 +123,7 @@ def enclose(kind: int, parameter: float, low: float, high: float, lines: Array, 
         chord = 1.0 if low >= 0 or kind == LINEAR else parameter
     else:
         bottom, top = value(kind, parameter, low), value(kind, parameter, high)
-        wide = high - low > 1e-9
+        wide = high - low > SHORTEST_CHORD
         chord = (top - bottom) / (high - low) if wide else slope(kind, parameter, low)
         least, most = _deviation(kind, parameter, low, high, chord)
     lines[0, k], lines[1, k], lines[2, k], lines[3, k] = chord, least, chord, most

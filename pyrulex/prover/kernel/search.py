@@ -12,6 +12,9 @@ from pyrulex.prover.kernel.arrays import Axes, Goal, Net, Work, entry, inner
 from pyrulex.prover.kernel.attack import descend, lowest_corner, miss, point_sums
 from pyrulex.prover.kernel.bounds import bound_units, copy, gather, tuned_bound
 from pyrulex.prover.kernel.boxes import blame, clip, split
+from pyrulex.prover.kernel.epsilons import (
+    UNBOUNDED,
+)
 from pyrulex.prover.kernel.twin import least_change
 
 # How a search stops. After the last three, the point is `work.corner`.
@@ -34,7 +37,7 @@ def begin(net: Net, work: Work, row: Array, size: int) -> None:
     for part in range(work.sizes[0]):
         work.scores[part] = 0.0
     for k in range(units):
-        work.vectors[7, k] = 1e-100
+        work.vectors[7, k] = 1 / UNBOUNDED  # so that members differ even where no unit is to blame
 
 
 @inner()

@@ -12,6 +12,10 @@ from pyrulex.data.values import Array
 from pyrulex.prover.kernel.arrays import Axes, Net, Work, entry, inner
 from pyrulex.prover.kernel.bounds import bound_units, copy, gather, lower_bound
 from pyrulex.prover.kernel.boxes import blame, split, term_range
+from pyrulex.prover.kernel.epsilons import (
+    OUTWARD,
+    UNBOUNDED,
+)
 from pyrulex.prover.kernel.volumes import (
     CONSTANT,
     FAILS,
@@ -103,7 +107,7 @@ def _bound_pieces(
     for f in range(features):
         tally.blames[f] = 0.0
     for k in range(len(net.bias)):
-        work.vectors[7, k] = 1e-100
+        work.vectors[7, k] = 1 / UNBOUNDED  # as in `begin`
     for piece in question.pieces[question.plans[plan, 0] : question.plans[plan, 2]]:
         own[s], own[features + s] = piece[0], piece[1]
         for member in range(axes.members[s], axes.members[s + 1]):
@@ -227,7 +231,7 @@ def _assess(
             affected, clear = _count_changes(axes, measure, work, question, tally, box, plan)
     leaf[AFFECTED], leaf[CLEAR] = weight * affected, weight * clear
     leaf[OPEN], leaf[CHILDREN] = weight * (1 - affected - clear), 0
-    if not 1 - affected - clear > 1e-12:
+    if not 1 - affected - clear > OUTWARD:  # so little stays open that splitting cannot help
         return
     most, finer = 0.0, question.plans[plan, 3]
     for part in range(work.sizes[0]):

@@ -5,6 +5,7 @@ import numpy as np
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.arrays import Axes, Goal, Net, Work, inner
 from pyrulex.prover.kernel.bounds import column_ends
+from pyrulex.prover.kernel.epsilons import UNBOUNDED
 from pyrulex.prover.kernel.relax import SOFTMAX, slope_range
 
 
@@ -12,11 +13,12 @@ from pyrulex.prover.kernel.relax import SOFTMAX, slope_range
 def _gradient_range(net: Net, goal: Goal, work: Work, low: Array, high: Array) -> None:
     """Bounds on how the score changes with each unit's sum, anywhere between the two copies.
 
-    The middles are left in `vectors` 5, and the radii in `vectors` 6.
+    The lower bounds are left in `vectors` 5, and the upper ones in `vectors` 6. Each is a sum of
+    products, so rounding cannot give it the wrong sign where all of those have the same one.
     """
-    middle, radius = work.vectors[5], work.vectors[6]
+    lower, upper = work.vectors[5], work.vectors[6]
     for k in range(len(goal.score)):
-        middle[k], radius[k] = goal.score[k], 0.0
+        lower[k] = upper[k] = goal.score[k]
     for layer in range(len(net.layers) - 1, -1, -1):
         start, first, at = net.layers[layer, 0], net.layers[layer, 2], net.layers[layer, 4]
         sources = net.layers[layer, 3] - first
@@ -25,30 +27,27 @@ def _gradient_range(net: Net, goal: Goal, work: Work, low: Array, high: Array) -
                 continue
             ends = min(low[k], low[goal.partner[k]]), max(high[k], high[goal.partner[k]])
             flat, steep = slope_range(net.kind[k], net.parameter[k], ends[0], ends[1])
-            if net.kind[k] == SOFTMAX:  # each of its sums moves all of its units
-                middle[k], radius[k] = 0.0, 1.0
-            down, up = middle[k] - radius[k], middle[k] + radius[k]
-            least = min(down * flat, down * steep, up * flat, up * steep)
-            most = max(down * flat, down * steep, up * flat, up * steep)
-            own, reach = (least + most) / 2, min((most - least) / 2, 1e100)
-            middle[k], radius[k] = own, reach
-            if own or reach:
+            # Each sum of a softmax moves all of its units.
+            down, up = (-1.0, 1.0) if net.kind[k] == SOFTMAX else (lower[k], upper[k])
+            least = max(-UNBOUNDED, min(down * flat, down * steep, up * flat, up * steep))
+            most = min(UNBOUNDED, max(down * flat, down * steep, up * flat, up * steep))
+            lower[k], upper[k] = least, most
+            if least or most:
                 for j in range(sources):
                     weight = net.weights[np.uint64(at + (k - start) * sources + j)]
-                    middle[np.uint64(first + j)] += own * weight
-                    radius[np.uint64(first + j)] += reach * abs(weight)
+                    lower[np.uint64(first + j)] += min(least * weight, most * weight)
+                    upper[np.uint64(first + j)] += max(least * weight, most * weight)
 
 
 @inner()
 def _input_slope(net: Net, work: Work, row: int, less: int) -> tuple[float, float]:
     """Bounds on the score's change as input `row` rises by 1, and input `less`, if any, falls."""
-    change = doubt = 0.0
+    least = most = 0.0
     for k in range(net.inputs.shape[1]):
         weight = net.inputs[row, k] - (net.inputs[less, k] if less >= 0 else 0.0)
-        change += weight * work.vectors[5, k]
-        doubt += abs(weight) * work.vectors[6, k]
-    doubt *= 1 - 1e-14  # so that a bound of exactly 0 is not lost to our own rounding
-    return change - doubt, change + doubt
+        least += min(weight * work.vectors[5, k], weight * work.vectors[6, k])
+        most += max(weight * work.vectors[5, k], weight * work.vectors[6, k])
+    return least, most
 
 
 @inner()

@@ -20,6 +20,7 @@ FIELDS = 5
 BINS = 1024  # the most that a form's range is cut into
 _FEWEST_BINS = 48
 _BLUR = 0.1  # how much the bins may add to what a form has lost already
+_WIDER = 1e-9  # the bins reach this much past the level, so that rounding counts a value as failing
 _RUNS = 64  # of a table's places, each of which counts with its lowest term
 
 
@@ -110,7 +111,7 @@ def failing(
         return 1.0
     coarse = min(spread / _FEWEST_BINS, max(spread / BINS, _BLUR * form[LOSS] / work.sizes[0]))
     last = int(room / coarse)
-    width = max(room / (last + 1) * (1 + 1e-9), 1e-9 * coarse)  # the level ends the last bin
+    width = max(room / (last + 1) * (1 + _WIDER), _WIDER * coarse)  # the level ends the last bin
     sums, later, own, size = measure.bins[0], measure.bins[1], measure.bins[2], 1
     sums[0] = 1.0
     for part in range(work.sizes[0]):
