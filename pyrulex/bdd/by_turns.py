@@ -71,7 +71,9 @@ class ModelByTurns:
             else:
                 own = layer.activate(sums)
                 sizes[0, units] = abs(own).max(axis=0)
-                error[:, units] = activation_drift(network, layer, drift, sizes[:, units])
+                error[:, units] = activation_drift(
+                    network, layer, drift, abs(sums).max(axis=0), sizes[:, units]
+                )
             signals[:, units.start - width : units.stop - width] = own
         outputs = network.output_signals
         scores, rounding = signals[:, outputs - width], error[:, outputs]

@@ -15,12 +15,16 @@ class Activation:
     """`function(z, parameter)` is nowhere steeper than `steepness`, times a parameter above 1.
 
     It has at most one local minimum, at `dip`, and no local maximum.
+
+    With `error` as (a, b, c), a library's result is within precision * (a + b|z| + c|result|) of
+    the true one. tests/test_library_arithmetic.py measures this in each library.
     """
 
     function: Callable[[Array, Any], Array]
     steepness: float = 1
     dip: float = 0
     default: float = 0
+    error: tuple[float, float, float] = (16, 0, 16)
 
 
 def sigmoid(z: Array) -> Array:
@@ -42,15 +46,19 @@ def _gelu(z: Array, _: Any) -> Array:
     return 0.5 * z * (1 + erf(z / math.sqrt(2)))
 
 
+_EXACT = (0, 0, 0)
+# These multiply their input by a gate between 0 and 1, and so magnify the gate's absolute error.
+_GATED = (16, 16, 16)
+
 ACTIVATIONS = {
-    "linear": Activation(lambda z, _: z),
-    "relu": Activation(lambda z, _: np.maximum(z, 0)),
-    "relu6": Activation(lambda z, _: np.clip(z, 0, 6)),
+    "linear": Activation(lambda z, _: z, error=_EXACT),
+    "relu": Activation(lambda z, _: np.maximum(z, 0), error=_EXACT),
+    "relu6": Activation(lambda z, _: np.clip(z, 0, 6), error=_EXACT),
     "leaky_relu": Activation(lambda z, slope: np.where(z > 0, z, slope * z), default=0.2),
     "elu": Activation(_elu, default=1),
     "selu": Activation(lambda z, _: 1.0507009873554805 * _elu(z, 1.6732632423543772), 1.8),
-    "gelu": Activation(_gelu, 1.2, dip=-0.7517915246935645),
-    "silu": Activation(lambda z, _: z * sigmoid(z), 1.1, dip=-1.278464542761074),
+    "gelu": Activation(_gelu, 1.2, dip=-0.7517915246935645, error=_GATED),
+    "silu": Activation(lambda z, _: z * sigmoid(z), 1.1, dip=-1.278464542761074, error=_GATED),
     "softplus": Activation(lambda z, _: np.logaddexp(z, 0)),
     "softsign": Activation(lambda z, _: z / (1 + np.abs(z))),
     "tanh": Activation(lambda z, _: np.tanh(z)),

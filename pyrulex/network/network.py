@@ -27,12 +27,14 @@ class Folded:
 
     Terms may cancel in our weights and bias, but the origin's rounding grows with their sizes:
     `bias_size` and `weight_size` are those sums of absolute values. `steps` counts the operations
-    that the origin does beyond one addition for each source that is not 0.
+    that the origin does beyond one addition for each source that is not 0. No value
+    between those steps is larger than `peak` times the largest source, or than `peak` itself.
     """
 
     bias_size: Array
     steps: int = 0
     weight_size: Array | None = None
+    peak: float = 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,10 @@ import numpy as np
 from pyrulex.data.values import Array, gaps
 from pyrulex.errors import Error, InputError, require
 from pyrulex.network.activations import ACTIVATIONS
-from pyrulex.network.builder import (
-    Unsupported,
-)
+from pyrulex.network.bounds import with_short_operands
+from pyrulex.network.builder import Unsupported
 from pyrulex.network.network import Network
+from pyrulex.readers.devices import keras_operand_precision
 from pyrulex.readers.keras_file import Config, KerasFile, LayerPath
 from pyrulex.readers.keras_layers import (
     column_names,
@@ -27,6 +27,7 @@ from pyrulex.readers.keras_layers import (
 from pyrulex.readers.source import Source, feed
 
 _REGRESSION_LOSSES = ("mse", "mae", "mape", "msle", "mean", "huber", "logcosh")
+_SINGLE = ("leaky_relu", "gelu")  # TensorFlow holds their constants as float32 in any model
 
 
 def is_keras(model: Any) -> bool:
@@ -55,6 +56,9 @@ def _source(model: Any) -> Source:
         inputs = {name: tensor.shape[1:] for name, tensor in _live_inputs(live).items()}
         keyed = bool(inputs) and isinstance(_structure(live), dict)
         source.heads = len(getattr(live, "outputs", None) or [None])
+        if (network := source.network) is not None:
+            source.network = None
+            source.read(_as_it_runs, network)
         source.frame = source.network is None and column_names(inputs) is not None
         source.last_activation = source.last_activation or _last_activation(live)
     source.names = column_names(inputs)
@@ -65,6 +69,16 @@ def _source(model: Any) -> Source:
     readings = set(map(_reading, _losses((compiled or {}).get("loss"))))
     source.output = readings.pop() if len(readings) == 1 else None
     return source
+
+
+def _as_it_runs(network: Network) -> Network:
+    """Our copy, with the rounding of `predict` on this machine and with Keras's settings."""
+    floatx = require("keras", "tensorflow").config.floatx()  # `predict` casts its input to this
+    if floatx not in ("float32", "float64"):
+        raise Unsupported(f"Keras is set to compute in {floatx}")
+    if floatx == "float32" or any(layer.activation in _SINGLE for layer in network.layers):
+        network = replace(network, precision=max(network.precision, 2.0**-24))
+    return with_short_operands(network, keras_operand_precision())
 
 
 def _compile_config(model: Any) -> Config | None:
@@ -119,16 +133,22 @@ def _run(model: Any, table: Any) -> Array:
     given: Any = table
     if tensors := _live_inputs(model):
         fed = feed(table, {name: tensor.shape[1:] for name, tensor in tensors.items()})
-        flat = [_typed(keras, fed[name], tensor.dtype) for name, tensor in tensors.items()]
+        flat = [
+            _texts(fed[name]) if tensor.dtype == "string" else fed[name].astype(tensor.dtype)
+            for name, tensor in tensors.items()
+        ]
         given = keras.tree.pack_sequence_as(_structure(model), flat)
     else:
-        given = np.asarray(table, np.float32)
+        given = np.asarray(table, keras.config.floatx())
     if _own_predict(model):
         parameters = signature(model.predict).parameters.values()
         can_be_quiet = any(p.name == "verbose" or p.kind == p.VAR_KEYWORD for p in parameters)
+        given = keras.tree.map_structure(
+            lambda x: _tensor(keras, x) if x.dtype.kind == "U" else x, given
+        )
         result = model.predict(given, **({"verbose": 0} if can_be_quiet else {}))
     else:
-        result = model(keras.tree.map_structure(keras.ops.convert_to_tensor, given), training=False)
+        result = _predict(keras, model, given, len(table))
     outputs = [
         part if isinstance(part, np.ndarray) else keras.ops.convert_to_numpy(part)
         for part in keras.tree.flatten(result)
@@ -141,10 +161,27 @@ def _run(model: Any, table: Any) -> Array:
     return np.hstack([output.reshape(len(table), -1) for output in outputs])
 
 
-def _typed(keras: Any, array: Array, dtype: str) -> Any:
-    if dtype == "string":
-        return keras.ops.convert_to_tensor(_texts(array).tolist())
-    return array.astype(dtype)
+def _predict(keras: Any, model: Any, given: Any, rows: int) -> Any:
+    """What `model.predict` gives, without the time that it takes to set up its loop.
+
+    `predict_on_batch` runs the same compiled function. `model(x)` does not, and rounds otherwise.
+    """
+    replicas = getattr(getattr(model, "distribute_strategy", None), "num_replicas_in_sync", 1)
+    if replicas > 1 or not _is_own(model.predict_on_batch):
+        return model.predict(keras.tree.map_structure(partial(_tensor, keras), given), verbose=0)
+    # XLA compiles anew for each size of batch, so rows are repeated up to a power of two.
+    size = max(32, 1 << (rows - 1).bit_length()) if model.jit_compile else rows
+    batch = keras.tree.map_structure(lambda x: _tensor(keras, x[np.arange(size) % rows]), given)
+    return keras.tree.map_structure(
+        lambda y: y[:rows] if size > rows else y, model.predict_on_batch(batch)
+    )
+
+
+def _tensor(keras: Any, array: Array) -> Any:
+    """An input as `predict` passes it on, which casts all floats to Keras's default type."""
+    if array.dtype.kind == "f":
+        array = array.astype(keras.config.floatx())
+    return keras.ops.convert_to_tensor(array.tolist() if array.dtype.kind == "U" else array)
 
 
 def _texts(array: Array) -> Array:

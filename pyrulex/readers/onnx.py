@@ -150,7 +150,10 @@ def _session(model: Any, extra_output: str | None = None) -> Any:
     options = runtime.SessionOptions()
     options.log_severity_level = 4
     try:
-        return runtime.InferenceSession(model.SerializeToString(), options)
+        # Other providers may multiply in fewer bits than the allowance for rounding assumes.
+        return runtime.InferenceSession(
+            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        )
     except Exception as error:  # its errors have no common base
         raise InputError(f"ONNX Runtime cannot open the model: {error!s:.200}") from error
 
@@ -291,10 +294,11 @@ def _start(model: Any) -> tuple[NodeReader, dict[str, Any]]:
         shapes and all(map(prod, shapes)) and {*kinds} <= {FLOAT, DOUBLE, INT32, INT64, STRING}
     ):
         raise Unsupported("the graph's inputs are not numbers or text of a fixed size")
-    reader = NodeReader(builder_for(shapes), 1 if single else _sizes(inputs[0])[0], set())
+    reader = NodeReader(builder_for(shapes), 1 if single else _sizes(inputs[0])[0])
     values = _constants(model)
     for value, kind, x in zip(inputs, kinds, reader.builder.inputs, strict=True):
         values[value.name] = Turned(x, vector=len(single) == 1) if single else x
+        reader.narrowest[value.name] = {np.float32 if kind == FLOAT else np.float64}
         if kind in (INT32, INT64):
             reader.whole.update(x.sources.tolist())
     return reader, values

@@ -3,7 +3,7 @@
 An operator, attribute or argument that is not listed here makes the model a black box.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -89,9 +89,19 @@ class Turned:
 
 @dataclass(frozen=True)
 class NodeReader:
+    """Reads the nodes of one graph, in order.
+
+    Attributes:
+        batch: the number of rows, or 0 if the graph leaves it open.
+        whole: the signals that are whole numbers by their type.
+        narrowest: for each tensor by name, the narrowest float that its values have passed
+            through. It has several if the tensor joins values that differ in this.
+    """
+
     builder: Builder
-    batch: int  # 0 if the graph leaves it open
-    whole: set[int]  # the signals that are whole numbers by their type
+    batch: int
+    whole: set[int] = field(default_factory=set)
+    narrowest: dict[str, set[type]] = field(default_factory=dict)
 
     def node(self, node: Any, options: Options, arguments: list[Any]) -> list[Any]:
         """The node's outputs, or the first of them."""
@@ -101,6 +111,15 @@ class NodeReader:
             raise Unsupported(f"it has the attribute {listing(sorted(unknown))}")
         while arguments and arguments[-1] is None:  # optional inputs that are left out
             arguments.pop()
+        if node.op_type == "BatchNormalization" and any(node.output[1:]):
+            raise Unsupported("it is in training mode, so it works across the rows of a batch")
+        floats: set[type] = set()
+        for name, argument in zip(node.input, arguments, strict=False):
+            if isinstance(argument, Affine | Turned):
+                floats |= self.narrowest[name]
+        if options.get("to") == FLOAT or node.op_type == "Scaler":
+            floats = {np.float32}
+        self.narrowest.update(dict.fromkeys(node.output, floats))
         if node.op_type == "Split" and isinstance(arguments[0], Affine):
             return _split(options, len(node.output), *arguments)
         return [self.value(node.op_type, options, arguments, node.input[0])]
@@ -133,7 +152,8 @@ class NodeReader:
                 return concatenate(parts, options["axis"])
             case _, [Affine() as x, *constants]:
                 if all(c is None or isinstance(c, np.ndarray) for c in constants):
-                    for read in (self.linear, self.activation, self.rearranged, self.encoded):
+                    encoded = partial(self.encoded, name=name)
+                    for read in (self.linear, self.activation, self.rearranged, encoded):
                         if (result := read(kind, options, x, constants)) is not None:
                             return result
         raise Unsupported(_UNKNOWN)
@@ -171,7 +191,7 @@ class NodeReader:
             if self.batch == 1:  # so the scores lie alike either way
                 return replace(x, rows=result) if kind == "Softmax" else result
         elif kind in _ELEMENTWISE or (kind == "MatMul" and x.vector and arguments[0] is x):
-            return replace(x, rows=self.value(kind, options, [x.rows, *arguments[1:]]))
+            return replace(x, rows=self.value(kind, options, [x.rows, *arguments[1:]], name))
         elif kind in _ARITHMETIC:
             return replace(x, rows=self.value(kind, options, list(map(upright, arguments))))
         raise Unsupported(_UNKNOWN)
@@ -270,12 +290,14 @@ class NodeReader:
                     return x.take(x.places[tuple(rest)])
         return None
 
-    def encoded(self, kind: str, options: Options, x: Affine, constants: list[Any]) -> Any:
-        """scikit-learn's preprocessing of raw inputs."""
+    def encoded(
+        self, kind: str, options: Options, x: Affine, constants: list[Any], name: str
+    ) -> Any:
+        """scikit-learn's preprocessing of raw inputs. x is the tensor `name`."""
         derive = self.builder.derive
         match kind, options:
             case "Cast", {"to": to} if to == INT64:
-                return self.truncated(x)
+                return self.truncated(x, name)
             case "Imputer", {"imputed_value_floats": values, "replaced_value_float": marker}:
                 if np.isnan(marker) and len(x.shape) == 1:
                     fills = iter(x.spread(values).tolist())
@@ -283,15 +305,25 @@ class NodeReader:
             case "OneHotEncoder", {"cats_strings": names}:
                 return derive(x, partial(_one_hot, [name.decode() for name in names], options))
             case "OneHotEncoder", {"cats_int64s": numbers}:
-                return derive(self.truncated(x), partial(_one_hot, numbers, options))
+                return derive(self.truncated(x, name), partial(_one_hot, numbers, options))
         return None
 
-    def truncated(self, x: Affine) -> Affine:
-        if x.is_plain and self.whole.issuperset(x.sources.tolist()):
+    def truncated(self, x: Affine, name: str) -> Affine:
+        """The tensor `name` as int64. 2.99999999 gives 2, but 3 if it has been a float32."""
+        if len(self.narrowest[name]) != 1:
+            raise Unsupported("it makes whole numbers of values that differ in their precision")
+        (dtype,) = self.narrowest[name]
+        if dtype is np.float64 and x.is_plain and self.whole.issuperset(x.sources.tolist()):
             return x
-        y = self.builder.derive(x, lambda c: [c.monotone(lambda v: np.trunc(v.astype(np.float32)))])
+        y = self.builder.derive(x, lambda column: [column.monotone(partial(_truncate, dtype))])
         self.whole.update(y.sources.tolist())
         return y.reshaped(x.shape)
+
+
+def _truncate(dtype: type, values: Array) -> Array:
+    """ONNX does not define the result for a number beyond int64, so that is rejected."""
+    values = values.astype(dtype)
+    return np.where(abs(values) < 2.0**63, np.trunc(values), np.nan)
 
 
 def _one_hot(values: list[Any], options: Options, column: Column) -> list[Column]:

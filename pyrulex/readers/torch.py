@@ -12,8 +12,10 @@ import numpy as np
 
 from pyrulex.data.values import Array
 from pyrulex.errors import Error, InputError, require
+from pyrulex.network.bounds import with_short_operands
 from pyrulex.network.builder import Unsupported
 from pyrulex.network.network import Network
+from pyrulex.readers.devices import torch_operand_precision
 from pyrulex.readers.onnx import read_graph
 from pyrulex.readers.source import Source
 
@@ -126,10 +128,11 @@ def _width(module: Any, columns: int) -> int | None:
 
 
 def _read(module: Any, width: int) -> tuple[Network, bool]:
+    operands = torch_operand_precision(_tensor(module, []).device.type)
     graph = read_graph(_as_onnx(module, width))
     if graph.label is not None:
         raise Unsupported("it gives labels, and no scores to check a copy against")
-    return replace(graph.network, origin=module), graph.gives_logs
+    return with_short_operands(replace(graph.network, origin=module), operands), graph.gives_logs
 
 
 def _as_onnx(module: Any, width: int) -> Any:
