@@ -16,7 +16,7 @@
 :- reexport(pyrulex/queries/pairs,
             [bdd_independent/3, bdd_independent/4, bdd_monotone/4, bdd_monotone/5]).
 :- reexport(pyrulex/queries/paired).
-:- reexport(pyrulex/queries/global_queries, except([compare_graph/4])).
+:- reexport(pyrulex/queries/global_queries, except([compare_graph/4, truth_verdict/3])).
 :- reexport(pyrulex/queries/influence).
 :- reexport(pyrulex/network/perceptron, [positive_perceptron/2, dual_perceptron/2, pattern_count/2]).
 :- reexport(pyrulex/paper/search_tree, [search_tree/2, minimal_pattern/2, imin/3]).

@@ -68,6 +68,9 @@ def assert_verdict(case, claim, rows, answers, tied):
     assert bool(verdict) == (verdict.status == "proven")
     if verdict.status == "proven":
         assert not broken.any(), f"falsely proven: {claim.text}\n{rows[broken][:3]}"
+    elif verdict.status == "vacuous":
+        for answer in np.unique(case.answers)[:: len(np.unique(case.answers)) // 8 + 1]:
+            assert claim.holds(rows, np.full(len(rows), answer)).all(), f"{claim.text}: {verdict}"
     elif verdict.status == "refuted":
         row = case.frame(verdict.counterexample)
         assert case.valid(row).all(), f"invalid: {verdict}"

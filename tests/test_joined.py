@@ -154,6 +154,7 @@ def test_claims(case):
         texts, masks = zip(*(random_test(random) for _ in range(4)), strict=True)
         y = case.y[np.all(masks, axis=0) & case.valid]
         status = "refuted" if set(y) - {"", label} else "undecided" if "" in y else "proven"
+        status = status if len(y) else "vacuous"
         verdict = case.d.holds(f"{' and '.join(texts)} -> {label}")
         assert (verdict.status, bool(verdict)) == (status, status == "proven")
         if status == "refuted":

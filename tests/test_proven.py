@@ -150,6 +150,7 @@ def test_verdicts_never_rest_on_an_undecided_input(model, made):
         inside = valid & (ALL.age == age) & (ALL.debt == debt)
         refuted = (answers[inside & covered] != label).any()
         status = "refuted" if refuted else "proven" if covered[inside].all() else "undecided"
+        status = status if inside.any() else "vacuous"
         assert result.holds(f"age = {age} and debt = {debt} -> {label}").status == status
         statuses.add(status)
     assert len(statuses) > 1

@@ -7,6 +7,7 @@
 :- use_module(library(pairs)).
 :- use_module(library(solution_sequences)).
 :- use_module(constraint/constraint).
+:- use_module(queries/claim_scope).
 :- use_module(queries/coverage).
 :- use_module(diagram/decision_graph).
 :- use_module(diagram/diagram).
@@ -106,6 +107,9 @@ request(reduce(Features, Constraint, Count, File, Options), Result) :-
 request(join(Features, Rules, Options), Result) :-
     join_rules(Features, Rules, Diagram, Options),
     flat_diagram(Diagram, Result).
+request(scope(OfInputs, OfAnswer, Conjuncts, Parts), Scope) :-
+    maplist(maplist(make_feature), [OfInputs, OfAnswer], [Features, Answers]),
+    claim_scope(Features, Answers, Conjuncts, Parts, Scope).
 request(keep_and_ask(Key, Flat, Question), Answer) :-
     flat_diagram(Diagram, Flat),
     keep(Key, Diagram),
@@ -147,7 +151,9 @@ question(rule_counts(Bodies, Effort), Diagram, Counts) :-
 question(count(Output, Property), Diagram, Count) :-
     bdd_count(Diagram, Output, Property, Count).
 question(verdict(Property), Diagram, Verdict) :-
-    bdd_verdict(Diagram, Property, Verdict).
+    truth_verdict(Diagram, Property, Verdict).
+question(scope(Conjuncts, Parts), Diagram, Scope) :-
+    diagram_scope(Diagram, all, Conjuncts, Parts, Scope).
 question(explain(Row, Outputs), Diagram, Conditions) :-
     ignore(Outputs = [Output]),
     first_reason(Diagram, Row, Output, Plain),

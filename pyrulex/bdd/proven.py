@@ -33,6 +33,7 @@ class ProvenRules(Diagram):
     """
 
     _cut_by_model = False
+    _takes_ranges = True
 
     @property
     def exact(self) -> bool:

@@ -6,17 +6,19 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from math import inf
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pyrulex.bdd.base import DiagramBase
 from pyrulex.bdd.nodes import formula_term
 from pyrulex.bdd.paired import Paired
+from pyrulex.bdd.scope import Scope
 from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.constraints.formula import (
     Compound,
     Count,
+    conjuncts,
 )
 from pyrulex.data.schema import as_table
 from pyrulex.data.values import Array, Special, plain
@@ -28,6 +30,9 @@ from pyrulex.rules.rule import IfThen
 
 class Questions(DiagramBase):
     """After `timeout` seconds a verdict is undecided, and other questions raise a LimitError."""
+
+    # Whether the user can choose its valid inputs with `ranges=`.
+    _takes_ranges: ClassVar[bool] = False
 
     def count(
         self, output: Any, where: Constraint | str | None = None, timeout: float | None = None
@@ -138,21 +143,42 @@ class Questions(DiagramBase):
         return dict(zip(self.inputs, self.nodes.ask("influence", timeout), strict=True))
 
     def holds(self, claim: Constraint | str, timeout: float | None = None) -> Verdict:
-        """Whether every valid input has a property, such as "odor = f -> poisonous"."""
-        verdict = self._verdict(Term("verdict", self._property(claim)), timeout)
-        if isinstance(verdict, str):
-            return Verdict("proven" if verdict == "proven" else "undecided")
-        row = self._row(verdict.args[0])
-        if verdict.name == "refuted":
-            return Verdict("refuted", row)
-        return Verdict("undecided", open_input=row)
+        """Whether every valid input has a property, such as "odor = f -> poisonous".
+
+        A claim that names the answer, but would hold whatever that is, is vacuous and not proven.
+        """
+        formula = as_constraint(claim)
+        question = Term("verdict", self._property(formula))
+        try:
+            with self.nodes.timed(timeout):
+                truth = self.nodes.ask(question)
+                if truth == "proven":
+                    return self._scoped(formula, Verdict("proven"))
+                row = self._row(truth.args[0])
+                if truth.name == "refuted":
+                    return Verdict("refuted", row)
+                return self._scoped(formula, Verdict("undecided", open_input=row))
+        except LimitError:
+            return Verdict("undecided")
+
+    def _scoped(self, claim: Constraint, verdict: Verdict) -> Verdict:
+        """The verdict on a claim that is not refuted, once it is known how much the claim says."""
+        named = set(claim.features)
+        parts = [part for part in conjuncts(self.constraint) if named.intersection(part.features)]
+        scope = Scope(self.schema, conjuncts(claim), parts, self._takes_ranges)
+        question = Term(
+            "scope",
+            list(map(self._property, scope.conjuncts)),
+            [formula_term(part, self.schema) for part in parts],
+        )
+        return scope.applied(verdict, self.nodes.ask(question))
 
     def independent(self, feature: str, timeout: float | None = None) -> PairVerdict:
         """Whether this feature alone never changes the answer.
 
         A flag of a one-hot group stands for its whole group.
         """
-        return self._pair_verdict(Term("independent", self.schema[feature].name), timeout)
+        return self._pair_verdict(Term("independent", self._one_name(feature)), timeout)
 
     def monotone(
         self, feature: str, label: Any, rising: bool = True, timeout: float | None = None
@@ -164,8 +190,13 @@ class Questions(DiagramBase):
         if not isinstance(rising, bool | np.bool_):
             raise InputError(f"rising must be True or False, found {rising!r}")
         way = "rising" if rising else "falling"
-        claim = Term("monotone", self.schema[feature].name, self._key(label), way)
+        claim = Term("monotone", self._one_name(feature), self._key(label), way)
         return self._pair_verdict(claim, timeout)
+
+    def _one_name(self, feature: str) -> str:
+        if not isinstance(feature, str):
+            raise InputError(f"expected the name of one feature, found {feature!r}")
+        return self.schema[feature].name
 
     def _pair_verdict(self, claim: Term, timeout: float | None) -> PairVerdict:
         counts = [formula_term(part, self.schema) for part in _counts(self.constraint)]

@@ -136,7 +136,7 @@ def _audit_options(add: Any) -> None:
     add("--to", metavar="LABEL", help="what counterfactuals must get; or such as 'y0 >= 300'")
     _range_option(add, "replace the range in the rows")
     add("--timeout", type=float, metavar="SECONDS", help="the time for each question (default: 5)")
-    add("--strict", action="store_true", help="exit with 4 if a claim is refuted or undecided")
+    add("--strict", action="store_true", help="exit with 4 if a claim is not proven")
     add("-o", "--out", "--output", metavar="FILE", help="write a report, as .html or .txt")
     parts = ("features", "scorecard", "rules")
     repeatable("--skip", "PART", f"leave out of the report: {', '.join(parts)}", choices=parts)

@@ -1,10 +1,13 @@
 """The answers to questions about all valid inputs, as diagrams and audits both give them."""
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from html import escape
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -12,11 +15,13 @@ from pyrulex._util.options import positive
 from pyrulex._util.progress import phase
 from pyrulex.constraints import word
 from pyrulex.data.values import Array, is_gap
-from pyrulex.errors import InputError, LimitError
+from pyrulex.errors import InputError, LimitError, UndecidedError
 from pyrulex.rules.spelling import answer_text, differing, in_notebook, inputs_table, spelt
 
 Row = dict[str, Any]
 _ROW_SECONDS = 15.0
+_PICKLE_SECONDS = 2.0  # for finding a verdict's rows when it is pickled
+_MOST_ENDS = 5  # that a verdict prints
 
 
 def _listed(row: Row) -> str:
@@ -49,11 +54,19 @@ class Counterfactual(dict[str, Any]):
         self.distance = len(changes) if distance is None else distance
 
     def __str__(self) -> str:
-        return f"with {_listed(self.changes) or 'no change'} the answer is {self.label}"
+        changes = _listed(self.changes) or "no change"
+        return f"with {changes} the answer is {self.label}{self._doubt}"
+
+    def __repr__(self) -> str:
+        return super().__repr__() + self._doubt
+
+    @property
+    def _doubt(self) -> str:
+        return "" if self.nearest else " (this may not be the nearest change)"
 
     @property
     def kind(self) -> str:
-        return "Nearest change" if self.nearest else "A change, perhaps not the nearest"
+        return "Nearest change" if self.nearest else "A change that may not be the nearest"
 
     def _repr_html_(self) -> str:
         table = inputs_table({"given": self.original, "changed": self})
@@ -61,17 +74,32 @@ class Counterfactual(dict[str, Any]):
         return in_notebook(f"<p>{self.kind}: the answer becomes <b>{label}</b>.</p>{table}")
 
 
+class ProofEnd(NamedTuple):
+    """A proof says nothing of inputs whose `feature` is on this `side` of `value`, where its range
+    ends."""
+
+    feature: str
+    side: Literal["below", "above"]
+    value: Any
+
+    def __str__(self) -> str:
+        return f"{word(self.feature)} {self.side} {spelt(self.value)}"
+
+
 @dataclass(frozen=True)
 class Verdict:
     """What is known of a claim about all valid inputs. It is true only if the claim is proven.
 
     A refuted claim has a `counterexample`. An undecided one may have an `open_input`, whose answer
-    it depends on.
+    it depends on. A vacuous claim, or a conjunct of it, names the answer but holds whatever that
+    is; `cause` says why. A proven claim has `ends` wherever it runs past the range of a number.
     """
 
-    status: Literal["proven", "refuted", "undecided"]
+    status: Literal["proven", "refuted", "undecided", "vacuous"]
     counterexample: Row | None = None
     open_input: Row | None = None
+    cause: str | None = None
+    ends: tuple[ProofEnd, ...] = ()
 
     def __bool__(self) -> bool:
         return self.status == "proven"
@@ -83,7 +111,21 @@ class Verdict:
             return f"undecided: there is no answer for {_listed(self.open_input)}"
         if self.status == "refuted":
             return "fails on some valid input"
-        return "holds on every valid input" if self else self.status
+        if self.status == "vacuous":
+            return f"vacuous: {self.cause}"
+        if not self.ends:
+            return "holds on every valid input" if self else self.status
+        ends = [str(end) for end in self.ends[:_MOST_ENDS]]
+        if more := len(self.ends) - len(ends):
+            ends.append(f"what lies beyond {more:,} more ends")
+        return f"holds on every valid input; the proof does not cover {', or '.join(ends)}"
+
+    @property
+    def sentence(self) -> str:
+        """The finding as a sentence about the claim, to follow its status."""
+        if self.cause is not None:
+            return f"{self.cause[0].upper()}{self.cause[1:]}."
+        return "Neither proven nor refuted." if self.status == "undecided" else f"It {self}."
 
     @property
     def example_table(self) -> str:
@@ -97,8 +139,29 @@ class Verdict:
         elif self.open_input is not None:
             detail = f"There is no answer for {_listed(self.open_input)}."
         else:
-            detail = "Neither proven nor refuted." if self.status == "undecided" else f"It {self}."
+            detail = self.sentence
         return in_notebook(f"<p><b>{self.status.capitalize()}.</b> {escape(detail)}</p>{table}")
+
+
+@dataclass(frozen=True)
+class _Pickled:
+    """Stands for the search of a pickled verdict. It gives what was found, or raises the error."""
+
+    found: Any
+
+    def __call__(self, timeout: float | None) -> Any:
+        if isinstance(self.found, Exception):
+            raise self.found.with_traceback(None)
+        return self.found
+
+
+def _not_kept(what: str) -> _Pickled:
+    return _Pickled(
+        InputError(
+            f"this verdict was pickled without its {what}, and has no model to ask. Use {what} "
+            "before pickling it, or put the question to the audit or the diagram again"
+        )
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +170,9 @@ class PairVerdict(Verdict):
 
     A refuted claim has a `pair`, which gets the two `labels`. If it `ignores_rounding`, a proof
     does not speak of pairs whose scores are both within rounding of the boundary.
+
+    A pickle holds neither the model nor X. It keeps `rows` if they are known or take at most two
+    seconds to find, and the last `share()`.
     """
 
     pair: tuple[Row, Row] | None = None
@@ -119,18 +185,29 @@ class PairVerdict(Verdict):
 
     @cached_property
     def rows(self) -> Array:
-        """For each row of X, whether it is one of such a pair; a LimitError after 15 seconds."""
-        found = self.rows_within(_ROW_SECONDS)
-        if np.ma.is_masked(found):
+        """For each row of X, whether it is one of such a pair; a LimitError after 15 seconds.
+
+        If the search of some rows was left open, it is a masked array with a mask on those.
+        """
+        found, reached_all = self.search_rows(_ROW_SECONDS)
+        if not reached_all:
             raise LimitError(
                 f"only {found.count():,} of {len(found):,} rows were searched in {_ROW_SECONDS:g} "
                 "s. rows_within(timeout) goes on from there, and gives those that it reaches"
             )
-        return np.asarray(found.data)
+        return found if np.ma.is_masked(found) else np.asarray(found.data)
+
+    def search_rows(self, timeout: float | None) -> tuple[np.ma.MaskedArray, bool]:
+        """`rows_within(timeout)`, and whether the time reached all rows. If it did, the masked
+        rows are those whose search was left open."""
+        start = time.monotonic()
+        found = self.rows_within(timeout)
+        is_late = timeout is not None and time.monotonic() - start >= timeout
+        return found, not (is_late and np.ma.is_masked(found))
 
     @phase("finding the rows")
     def rows_within(self, timeout: float | None = 10) -> np.ma.MaskedArray:
-        """`rows`, with a mask on those that the time does not reach. None is no limit.
+        """`rows`, with a mask also on those that the time does not reach. None is no limit.
 
         Rows are searched in random order, so the `mean()` estimates that of all.
         """
@@ -145,7 +222,36 @@ class PairVerdict(Verdict):
         """
         if self.find_share is None:
             raise InputError("only the verdict of independent() has a share")
-        return self.find_share(positive("timeout", timeout))
+        vars(self)["_last_share"] = bounds = self.find_share(positive("timeout", timeout))
+        return bounds
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {own.name: getattr(self, own.name) for own in fields(self)}
+        if not isinstance(self.find_rows, _Pickled):
+            state["find_rows"] = self._pickled_rows()
+        if self.find_share is not None and not isinstance(self.find_share, _Pickled):
+            bounds = (0.0, 0.0) if self else vars(self).get("_last_share")
+            state["find_share"] = _not_kept("share()") if bounds is None else _Pickled(bounds)
+        return state
+
+    def _pickled_rows(self) -> _Pickled:
+        if "rows" in vars(self):
+            return _Pickled(self.rows)
+        try:
+            with suppress(LimitError):
+                found, reached_all = self.search_rows(_PICKLE_SECONDS)
+                if reached_all:
+                    return _Pickled(found)
+        except (InputError, UndecidedError) as error:
+            return _Pickled(error)
+        return _not_kept("rows")
+
+    def __copy__(self) -> Self:
+        """A copy, unlike a pickle, can still search."""
+        return replace(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return replace(self, pair=deepcopy(self.pair, memo))
 
     @property
     def example_table(self) -> str:

@@ -68,7 +68,7 @@ class Claim:
 class Independence:
     """The claim that a feature alone never changes the answer. `group` has all columns of a
     one-hot group. Of the `total` rows, `tried` were searched, and it does on those `affected`.
-    The total leaves out so many `invalid` rows."""
+    The search of so many of them was `left_open`. The total leaves out so many `invalid` rows."""
 
     feature: str
     verdict: PairVerdict
@@ -77,6 +77,7 @@ class Independence:
     total: int = 0
     group: tuple[str, ...] = ()
     invalid: int = 0
+    left_open: int = 0
 
     @property
     def statement(self) -> str:
@@ -89,7 +90,8 @@ class Independence:
         count, tried = len(self.affected), self.tried
         among = f"the {tried:,}" if tried == self.total else f"{tried:,} random"
         rows = "valid rows" if self.invalid else "rows"
-        return f"{count:,} of {among} {rows} ({percent(count, tried)})"
+        doubt = f", with {self.left_open:,} more left open" if self.left_open else ""
+        return f"{count:,} of {among} {rows} ({percent(count, tried)}){doubt}"
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,9 @@ def lines(finding: Finding) -> Iterator[str]:
     if verdict.status == "undecided":
         yield "Undecided: neither proven nor refuted. A longer timeout may settle it."
     else:
-        yield f"{verdict.status.capitalize()}. It {verdict}."
+        yield f"{verdict.status.capitalize()}. {verdict.sentence}"
     if isinstance(finding, Independence) and finding.tried:
         example = f", such as row {finding.affected[0]}" if finding.affected else ""
+        if finding.left_open and example:  # which is not one of the open rows
+            example = f". It happens on row {finding.affected[0]}, for example"
         yield f"That happens on {finding.frequency}{example}."

@@ -10,6 +10,7 @@
             value_code/3,
             cell_tests/2,
             range_conditions/2,
+            number_range/3,
             number_cut/4,
             cut_condition/5,
             add_cuts/3
@@ -190,6 +191,23 @@ range_conditions(feature(Name, _, [cell(Above, First)|Cells]), Conditions) =>
             ( member(Bound, [Name > Above, Name =< UpTo]), arg(2, Bound, End), number(End) ),
             Conditions).
 range_conditions(_, Conditions) => Conditions = [].
+
+%!  number_range(+Feature, -Low, -High) is det.
+%
+%   Low and High are the least and the greatest value of an ordinal, an integer or a
+%   real. They may be `-inf` and `inf`.
+
+number_range(feature(_, Kind, Cells), Low, High) :-
+    plain_part(Cells, [First|Others], _),
+    last([First|Others], Last),
+    (   First = cell(Above, _)
+    ->  Last = cell(_, High),
+        (   Above == -inf -> Low = Above
+        ;   Kind == integer -> Low is Above + 1
+        ;   next_float(Above, 1, Low)
+        )
+    ;   Low = First, High = Last
+    ).
 
 %!  number_cut(+Kind, +Operator, +Bound, -Cut) is det.
 %

@@ -3,6 +3,8 @@
             bdd_holds/2,
             bdd_counterexample/3,
             bdd_verdict/3,
+            bdd_proof_ends/3,
+            truth_verdict/3,
             bdd_compare/3,
             bdd_compare/4,
             compare_graph/4
@@ -20,6 +22,7 @@
 :- use_module('../bdd/cells').
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
+:- use_module(claim_scope).
 :- use_module(nearby).
 :- use_module(row).
 :- use_module('../bdd/store').
@@ -78,7 +81,8 @@ bdd_count(Given, Output, Property, Count) :-
 %!  bdd_counterexample(+Diagram, +Property, -Row) is nondet.
 %
 %   Every valid input has Property; Row is a valid input that lacks it. Both raise
-%   an error where bdd_verdict/3 is undecided, since failing would be an answer.
+%   an error where bdd_verdict/3 is undecided or vacuous, since to succeed or to fail
+%   would be an answer.
 %
 %   On backtracking come the other inputs that are known to lack it, one for each cell
 %   of a number. Those that differ from the first Row in the fewest inputs come first.
@@ -94,6 +98,8 @@ first_counterexample(Diagram, Property, Row) :-
     bdd_verdict(Diagram, Property, Verdict),
     (   Verdict = undecided(Open)
     ->  undecided_error(claim(Open))
+    ;   Verdict = vacuous(Conjunct, Limits)
+    ->  vacuous_error(Conjunct, Limits)
     ;   Verdict = refuted(Row)
     ).
 
@@ -112,8 +118,74 @@ later_counterexample(Given, Property, Row) :-
 %   Verdict is `proven` if every valid input has Property, and refuted(Row) if Row
 %   lacks it, whatever the answers on the undecided inputs are. Otherwise it is
 %   undecided(Row), where Row is an undecided input on whose answer it depends.
+%
+%   A Property that is not refuted is vacuous(Conjunct, Limits) if that Conjunct of it
+%   names an output, but holds on every valid input whatever the outputs are. Limits
+%   make it so. Each is range(Name, Low, High), whole(Name), values(Name, Values),
+%   constraint(Part), or `constraint` for all of it. A tautology has none.
 
-bdd_verdict(Given, Property, Verdict) :-
+bdd_verdict(Diagram, Property, Verdict) :-
+    truth_verdict(Diagram, Property, Truth),
+    (   Truth \= refuted(_),
+        property_scope(Diagram, Property, Conjuncts, Parts, vacuous(Number, Limits))
+    ->  nth1(Number, Conjuncts, Normal),
+        mapsubterms(plain_name, Normal, Conjunct),
+        maplist(spelt_limit(Diagram, Parts), Limits, Spelt),
+        Verdict = vacuous(Conjunct, Spelt)
+    ;   Verdict = Truth
+    ).
+
+%!  bdd_proof_ends(+Diagram, +Property, -Ends:list) is semidet.
+%
+%   As bdd_holds/2. Ends has `Name < Low` or `Name > High` wherever Property runs past
+%   the range of a number. The proof says nothing of those inputs.
+
+bdd_proof_ends(Diagram, Property, Ends) :-
+    bdd_holds(Diagram, Property),
+    property_scope(Diagram, Property, _, _, ends(Sides)),
+    maplist(spelt_end(Diagram), Sides, Ends).
+
+%   A saved result lists all of the model's classes. Rules that were joined may not.
+
+property_scope(Diagram, Property, Conjuncts, Parts, Scope) :-
+    normal_constraint(Property, Normal),
+    findall(Conjunct, conjunct(Normal, Conjunct), Conjuncts),
+    findall(Part, ( bdd_property(Diagram, constraint(Valid)), conjunct(Valid, Part) ), Parts),
+    ( bdd_property(Diagram, guarantee(_)) -> Labels = all ; Labels = some ),
+    diagram_scope(Diagram, Labels, Conjuncts, Parts, Found),
+    Scope = Found.
+
+plain_name(var(Name), Name).
+
+spelt_limit(Diagram, _, range(Name), Limit) =>
+    named_feature(Diagram, Name, Feature),
+    number_range(Feature, Low, High),
+    Limit = range(Name, Low, High).
+spelt_limit(Diagram, _, values(Name), Limit) =>
+    named_feature(Diagram, Name, feature(_, _, Values)),
+    Limit = values(Name, Values).
+spelt_limit(_, Parts, constraint(Number), Limit) =>
+    nth1(Number, Parts, Normal),
+    mapsubterms(plain_name, Normal, Part),
+    Limit = constraint(Part).
+spelt_limit(_, _, Other, Limit) => Limit = Other.
+
+spelt_end(Diagram, Side, End) :-
+    arg(1, Side, Name),
+    named_feature(Diagram, Name, Feature),
+    number_range(Feature, Low, High),
+    ( Side = below(_) -> End = (Name < Low) ; End = (Name > High) ).
+
+named_feature(Diagram, Name, Feature) :-
+    diagram_parts(Diagram, _, Layout, _),
+    feature_index(Layout, Name, Index),
+    feature_at(Layout, Index, Feature).
+
+%!  truth_verdict(+Diagram, +Property, -Verdict) is det.
+%
+%   As bdd_verdict/3, but it does not ask whether Property is vacuous.
+
+truth_verdict(Given, Property, Verdict) :-
     judged(Given, Property, Diagram, Store, inputs(Lacking, Hopeless, Open),
            (   member(Where-Found, [ Lacking-refuted(Row), Hopeless-refuted(Row),
                                      Open-undecided(Row) ]),

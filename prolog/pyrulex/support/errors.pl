@@ -2,6 +2,7 @@
           [ input_error/1,
             limit_error/1,
             undecided_error/1,
+            vacuous_error/2,
             must_be_distinct/2,
             error_text/2
           ]).
@@ -11,7 +12,8 @@
 
 Bad input raises error(pyrulex_input(Cause), _). Work that passes a limit
 raises error(pyrulex_limit(Cause), _). A question whose answer depends on inputs
-that a diagram leaves undecided raises error(pyrulex_undecided(Question), _).
+that a diagram leaves undecided raises error(pyrulex_undecided(Question), _). A claim
+that says nothing of the model raises error(pyrulex_vacuous(Conjunct, Limits), _).
 */
 
 :- multifile prolog:error_message//1.
@@ -36,6 +38,13 @@ limit_error(Cause) :-
 
 undecided_error(Question) :-
     throw(error(pyrulex_undecided(Question), _)).
+
+%!  vacuous_error(+Conjunct, +Limits:list) is det.
+%
+%   Raise the error for a claim whose verdict is vacuous(Conjunct, Limits).
+
+vacuous_error(Conjunct, Limits) :-
+    throw(error(pyrulex_vacuous(Conjunct, Limits), _)).
 
 %!  must_be_distinct(+What, +Names:list) is det.
 %
@@ -63,6 +72,29 @@ prolog:error_message(pyrulex_limit(Cause)) -->
     limit(Cause).
 prolog:error_message(pyrulex_undecided(Question)) -->
     undecided(Question).
+prolog:error_message(pyrulex_vacuous(Conjunct, Limits)) -->
+    [ 'the claim is vacuous: ' ], brief(Conjunct), [ ' holds whatever the answer is, because ' ],
+    vacuous(Limits).
+
+vacuous([]) -->
+    [ 'no input can meet its premise, or its conclusion allows every answer' ].
+vacuous([Limit]) -->
+    input_limit(Limit),
+    [ '. To widen the valid inputs, make the diagram again with wider ranges, more values ',
+      'or a looser constraint' ].
+vacuous([Limit, Next|Limits]) -->
+    input_limit(Limit), [ ' and ' ], vacuous([Next|Limits]).
+
+input_limit(range(Name, Low, High)) -->
+    [ 'the range of ' ], brief(Name), [ ' is ~w to ~w'-[Low, High] ].
+input_limit(whole(Name)) -->
+    brief(Name), [ ' takes only whole numbers' ].
+input_limit(values(Name, Values)) -->
+    brief(Name), [ ' takes only the values ' ], brief(Values).
+input_limit(constraint(Part)) -->
+    [ 'every valid input meets ' ], brief(Part).
+input_limit(constraint) -->
+    [ 'of the constraint on the valid inputs' ].
 
 undecided(row) -->
     [ 'the row is undecided: it is a valid input, but no rule applies to it' ].

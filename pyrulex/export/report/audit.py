@@ -11,13 +11,14 @@ from pyrulex.rules.guarantee import Guarantee, some
 from pyrulex.rules.spelling import inputs_table
 
 Surveyed = Independence | Monotony
-_STATUSES = ("proven", "refuted", "undecided")
+_STATUSES = ("proven", "refuted", "undecided", "vacuous")
 _WAYS = ("Proven monotone", "Monotone for some answers", "Not monotone", "Undecided if monotone")
 _FOLDED = 4  # checks of one number, beyond which they share a box
 _MEANINGS = (
     ("Proven", "True of every valid input, not only of the rows in the data."),
     ("Refuted", "False for some valid input, as the model itself has confirmed."),
     ("Undecided", "Neither was shown in the time. It may be true or false."),
+    ("Vacuous", "True whatever the model answers, so it proves nothing about the model."),
     ("Measured", "Counted on rows of the data, so an estimate for new ones."),
 )
 _STYLE = """<style>
@@ -164,8 +165,8 @@ def _check(check: Check, is_open: bool = False) -> str:
     verdict, table = check.verdict, check.verdict.example_table
     if isinstance(check, Claim) and verdict.counterexample and check.answer is not None:
         table = inputs_table({"counterexample": verdict.counterexample}, [check.answer])
-    if verdict.status == "proven":
-        lines = [f"It {verdict}."]
+    if verdict.status in ("proven", "vacuous"):
+        lines = [verdict.sentence]
     elif verdict.status == "undecided":
         lines = ["Neither proven nor refuted in the time. A longer timeout may settle it."]
     elif table:
