@@ -129,8 +129,9 @@ def test_properties(case):
     for label, colour, size in product(case.d.outputs, ["red", "None"], [1, 4]):
         verdict = case.d.holds(f"colour = {colour} and size = {size} -> {label}")
         chosen = (case.space.colour == colour) & (case.space["size"] == size)
-        assert bool(verdict) == (case.y[chosen] == label).all()
-        if not verdict:
+        assert bool(verdict) == (chosen.any() and (case.y[chosen] == label).all())
+        assert (verdict.status == "vacuous") == (not chosen.any())
+        if chosen.any() and not verdict:
             row = verdict.counterexample
             assert (row["colour"], row["size"]) == (colour, size)
             assert case.d.predict(row)[0] != label

@@ -157,9 +157,11 @@ def test_a_regression():
 
 def test_proven_rules_and_trees(audited):
     tree = extract(MODEL, GRID, "distil", constraint=RULE, class_names=LABELS)
-    for diagram in audited.rules(max_rules=1), to_diagram(tree):
-        for claim in "yes or no", "job_a and n > 27 -> no":
+    proven = audited.rules(max_rules=1)
+    for diagram in proven, to_diagram(tree):
+        for claim in "yes or no", "n > 27 and n < 20 -> no":
             assert diagram.holds(claim).status == "vacuous"
+    assert "the range of n is 1 to 31" in proven.holds("n > 31 -> no").cause
 
 
 def test_a_proof_says_where_it_ends(loans, asked):

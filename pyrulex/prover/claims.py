@@ -62,6 +62,9 @@ def _linked(parts: Sequence[Constraint], names: set[str]) -> list[Constraint]:
 
 def _searched(prover: Prover, formula: Constraint, budget: Budget) -> Verdict:
     """Refuted if a valid input meets the formula, which negates a claim; proven if none does."""
+    breaking = prover.given.codes[prover.given_rows(formula)]
+    if len(breaking):  # a row of X refutes the claim, whatever the bounds would say
+        return Verdict("refuted", prover.row(breaking[0]))
     try:
         wanted = prover.wanted(formula, budget)
     except LimitError:
