@@ -164,6 +164,7 @@ def extracted(kind):
     assert result.exact == (kind == "diagram")
     X = X[:80].replace({"job": {"?": "new"}}) if kind == "pipeline" else X[:80]
     rows, types = records(X)
+    rows = [row | {"job": row["job"] or NAN} for row in rows]  # the models tell NaN from other gaps
     return result.flat(), rows, result.predict(X).tolist(), types
 
 
@@ -178,6 +179,7 @@ def case(request):
 
 
 def sql_answers(database, sql, rows, types):  # noqa: F811
+    rows = [{k: None if types[k] is str and v != v else v for k, v in row.items()} for row in rows]
     if database.name == "sqlite":
         rows = [{k: str(v) if isinstance(v, date) else v for k, v in row.items()} for row in rows]
     return database.answers(sql, rows, {name: SQL_TYPES[kind] for name, kind in types.items()})

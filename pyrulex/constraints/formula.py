@@ -189,7 +189,9 @@ class Among(OnFeature):
 
     def resolve(self, schema: Schema) -> Constraint:
         feature = schema[self.name]
-        return Among(self.name, tuple(_own(feature, v) for v in self.values), self.negated)
+        gaps = feature.listed_gaps or (MISSING,)
+        values = (own for value in self.values for own in (gaps if value is MISSING else (value,)))
+        return Among(self.name, tuple(_own(feature, v) for v in values), self.negated)
 
     def holds(self, rows: Rows) -> Array:
         column, codes = rows.column(self.name), list(map(rows.schema[self.name].code, self.values))
@@ -497,4 +499,6 @@ def _own(feature: Feature, value: Any) -> Any:
             else "a number"
         )
         raise InputError(f"{feature.name!r} has no value {value!r}; expected {expected}")
+    if isinstance(value, int) and feature.kind in ("integer", "real") and int(code) != value:
+        raise InputError(f"{feature.name!r} is held as a float, which would round {value}")
     return feature.value(code)

@@ -20,12 +20,18 @@ from typing import Any, Literal
 import numpy as np
 
 from pyrulex.data.values import (
+    GAP_KINDS,
     MISSING,
+    NAN,
     OTHER,
     Array,
     Special,
     Time,
+    as_category,
     as_number,
+    cell_type,
+    gap_cell,
+    gap_kind,
     is_gap,
     label_array,
     time_code,
@@ -74,6 +80,14 @@ class Feature:
     then end in MISSING; before that they may have OTHER, which stands for every value not listed.
     Without it, a gap is bad input, unless it is read as the value `fill`, as the model reads it.
     A `ranked` category has its listed values in order. With `time`, a number is a date or a time.
+
+    A cell may spell a value in another letter case or as another type, such as "2" for 2, unless
+    the model `tells_apart` that spelling: "case", or one of the CELL_TYPES. Such a cell is then a
+    value that is not listed.
+
+    `gap_values` has (kind of gap, what it is read as) for a category whose model tells the
+    GAP_KINDS apart; a kind that it leaves out is read as MISSING. If the inputs have gaps that
+    differ, they are listed under the names of their kinds, and MISSING is not among the values.
     """
 
     name: str
@@ -87,6 +101,8 @@ class Feature:
     fill: Any = None
     ranked: bool = False
     time: Time | None = None
+    tells_apart: tuple[str, ...] = ()
+    gap_values: tuple[tuple[str, Any], ...] = ()
 
     def __post_init__(self) -> None:
         if self.kind == "category":
@@ -117,9 +133,55 @@ class Feature:
         """The feature that also takes a gap, or a category that also takes any other value."""
         if self.kind != "category":
             return replace(self, missing=True, fill=None)
+        if special is MISSING and self.listed_gaps:
+            return self
         specials = (s for s in Special if s is special or s in self.values)
         fill = None if special is MISSING else self.fill
         return replace(self, values=(*self.listed, *specials), fill=fill)
+
+    def including(self, cells: Iterable[Any]) -> Feature:
+        """The category that also takes these raw cells.
+
+        Rules name a value by its text, so the number 2 beside the text "2" is taken as OTHER.
+        """
+        new: dict[Any, None] = {}
+        texts = set(map(str, self.listed))
+        for cell in cells:
+            if is_gap(cell):
+                value = self.gap_value(gap_kind(cell))
+            elif np.isfinite(self._cell_code(cell)):
+                continue
+            elif self.gap_values and str(cell) in GAP_KINDS:
+                raise InputError(f"column {self.name!r} holds the text {cell!r}, which names a gap")
+            else:
+                value = OTHER if str(cell) in texts else as_category(cell)
+            new[value] = None
+        values = dict.fromkeys([*self.listed, *new, *self.values])
+        gap_values = self.gap_values
+        if MISSING in values and any(v in values for _, v in gap_values if isinstance(v, str)):
+            name = self.kind_of_gap(MISSING)
+            values = dict.fromkeys(name if value is MISSING else value for value in values)
+            readings = ((kind, self.gap_value(kind)) for kind in GAP_KINDS)
+            gap_values = tuple((kind, name if v is MISSING else v) for kind, v in readings)
+        listed = (value for value in values if not isinstance(value, Special))
+        specials = (special for special in Special if special in values)
+        return replace(self, values=(*listed, *specials), gap_values=gap_values)
+
+    def gap_value(self, kind: str) -> Any:
+        """What one of the GAP_KINDS is read as: MISSING, OTHER, or the name of a kind."""
+        return dict(self.gap_values).get(kind, MISSING)
+
+    def kind_of_gap(self, value: Any) -> str:
+        """The kind of gap that the model is given for MISSING, or for one of the `listed_gaps`."""
+        if value is not MISSING:
+            return str(value)
+        return next((kind for kind, read in self.gap_values if read is MISSING), NAN)
+
+    @cached_property
+    def listed_gaps(self) -> tuple[str, ...]:
+        """The listed values that name a kind of gap. `is missing` means any of them."""
+        names = {value for _, value in self.gap_values}
+        return tuple(value for value in self.listed if value in names) if names else ()
 
     @cached_property
     def listed(self) -> tuple[Any, ...]:
@@ -216,16 +278,22 @@ class Feature:
     @cached_property
     def _positions(self) -> dict[Any, int]:
         by_text = {str(value): i for i, value in enumerate(self.values)}
-        folded = caseless(by_text) if self._any_case else {}
+        folded = caseless(by_text) if self.any_case else {}
         return folded | by_text | {value: i for i, value in enumerate(self.values)}
 
     @cached_property
-    def _any_case(self) -> bool:
-        """A model that takes other categories reads another letter case as one of those."""
-        return OTHER not in self.values
+    def any_case(self) -> bool:
+        """Whether text in another letter case is read as a listed value.
+
+        A model that takes other categories reads it as one of those.
+        """
+        return OTHER not in self.values and "case" not in self.tells_apart
 
     def code(self, value: Any) -> float:
-        """The code of one of its values, or of that value's text; NaN for anything else."""
+        """The code of one of its values, or of that value's text; NaN for anything else.
+
+        This reads the values in formulas. The cells of a row are read by `encode`.
+        """
         if self.time:
             return time_code(value, self.time)
         number = as_number(value)
@@ -237,8 +305,10 @@ class Feature:
             return TRUTH_WORDS.get(str(value).lower(), np.nan)
         if not isinstance(value, str | Special) and is_gap(value):  # "None" may be a category
             return np.nan
+        if abs(number) >= 2**53 and str(value).lstrip("+-").isdecimal():  # a float would round it
+            number = int(value)
         with suppress(TypeError):  # unhashable
-            for key in (value, str(value), number, *[str(value).casefold()] * self._any_case):
+            for key in (value, str(value), number, *[str(value).casefold()] * self.any_case):
                 if key in self._positions:
                     return float(self.codes[self._positions[key]])
         return np.nan
@@ -261,6 +331,8 @@ class Feature:
             return self._encode_cells(
                 (column.astype("M8[us]") if column.dtype.kind == "M" else column).tolist()
             )
+        elif self.tells_apart and cell_type(column.dtype.type(0)) in self.tells_apart:
+            codes = np.where(column != column, np.nan, np.inf)
         elif not self.discrete or (self.kind == "boolean" and column.dtype.kind == "b"):
             codes = column
         else:
@@ -273,14 +345,37 @@ class Feature:
     def _gap_code(self) -> float:
         return self.code(MISSING if self.fill is None else self.fill)
 
+    def _cell_code(self, cell: Any) -> float:
+        """`code`, but NaN for a spelling that the model tells from the value that it spells."""
+        code = self.code(cell)
+        if code != code or isinstance(cell, Special) or not (self.tells_apart or self.gap_values):
+            return code
+        if self.kind != "category":
+            return np.nan if cell_type(cell) in self.tells_apart else code
+        value, own = self.value(code), cell_type(cell)
+        is_name = isinstance(value, Special) or value in self.listed_gaps
+        return np.nan if is_name or (own in self.tells_apart and own != cell_type(value)) else code
+
     def _encode_cells(self, cells: list[Any]) -> Array:
         unknown = self.code(OTHER) if OTHER in self.values else np.inf
 
         def read(cell: Any) -> float:
-            code = self.code(cell)
-            return code if code == code else self._gap_code if is_gap(cell) else unknown
+            if (code := self._cell_code(cell)) == code:
+                return code
+            if not is_gap(cell):
+                return unknown
+            value = self.gap_value(gap_kind(cell))
+            if value is MISSING:
+                return self._gap_code
+            return self.code(value) if value in self.values else np.inf
 
         try:
+            if {"bool", "int", "float"} & set(
+                self.tells_apart
+            ):  # a set takes 1, 1.0 and True as one
+                typed = list(zip(map(type, cells), cells, strict=True))
+                by_type = {key: read(key[1]) for key in set(typed)}
+                return np.array([by_type[key] for key in typed], float)
             codes = {cell: read(cell) for cell in set(cells)}
         except TypeError as error:
             raise InputError(f"column {self.name!r} must hold single values") from error
@@ -293,9 +388,10 @@ class Feature:
         return np.where(codes != codes, np.nan, np.where(codes > 0, *self.signals[::-1]))
 
     def decode(self, codes: Array) -> Array:
-        """The column as a model takes it. A gap is NaN, and OTHER a value that is not listed."""
+        """The column as a model takes it. OTHER becomes a value that is not listed."""
         if self.kind == "category":
-            stand_ins = {OTHER: unseen_value(self.listed), MISSING: np.nan}
+            stand_ins = {v: gap_cell(self.kind_of_gap(v)) for v in (MISSING, *self.listed_gaps)}
+            stand_ins[OTHER] = unseen_value([v for v in self.listed if v not in stand_ins])
             values = [stand_ins.get(value, value) for value in self.values]
             return label_array(values)[codes.astype(np.intp)]
         if self.time:

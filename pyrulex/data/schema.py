@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from pyrulex.data.feature import Feature, caseless
-from pyrulex.data.values import Array, as_number, is_gap, plain
+from pyrulex.data.values import MISSING, Array, as_number, gap_kind, is_gap, plain
 from pyrulex.errors import InputError, listing
 
 
@@ -170,6 +170,9 @@ class Schema:
         if frame:
             import pandas
 
+            for name in (f.name for f in self.features if f.gap_values):
+                if columns[name].dtype == object:  # else pandas would turn None into NaN
+                    columns[name] = pandas.Series(columns[name], dtype=object)
             return pandas.DataFrame(columns)
         mixed = any(f.time for f in self.features) and not all(f.time for f in self.features)
         return np.column_stack([c.astype(object) if mixed else c for c in columns.values()])
@@ -180,7 +183,10 @@ class Schema:
 
     @cached_property
     def _all_numbers(self) -> bool:
-        return not any(f.discrete or f.time or f.fill is not None for f in self.features)
+        return not any(
+            f.discrete or f.time or f.fill is not None or set(f.tells_apart) - {"text"}
+            for f in self.features
+        )
 
     def columns(self, table: Array | dict[str, Array]) -> list[Array]:
         """The raw column of each feature."""
@@ -214,8 +220,18 @@ class Schema:
 
 def _complaint(row: int, feature: Feature, cell: Any) -> str:
     place = f"row {row}, column {feature.name!r}"
+    if is_gap(cell) and feature.gap_value(gap_kind(cell)) is not MISSING:
+        return (
+            f"{place}: the value is missing, and the model tells {cell!r} from other kinds of gap. "
+            "These inputs do not include that kind"
+        )
     if is_gap(cell):
         return f"{place}: the value is missing"
+    if feature.tells_apart and np.isfinite(code := feature.code(cell)):
+        return (
+            f"{place}: the model may read {cell!r} otherwise than {feature.value(code)!r}. "
+            "Give the value in the type that it has in X"
+        )
     if feature.discrete:
         values = feature.listed + (feature.spellings if feature.kind == "boolean" else ())
         return f"{place}: {cell!r} is not one of {listing(values)}"

@@ -32,6 +32,10 @@ class Special(Enum):
 
 OTHER, MISSING = Special.OTHER, Special.MISSING
 
+# Each kind of gap, by the name under which a category lists it if the model tells the kinds apart.
+GAP_KINDS = NAN, NONE, NA, EMPTY = "<NaN>", "<None>", "<NA>", ""
+CELL_TYPES = {"text": str, "bool": bool, "int": int, "float": float}
+
 
 def plain(value: Any) -> Any:
     """A NumPy scalar as the Python value that it stands for."""
@@ -51,6 +55,28 @@ def is_gap(value: Any) -> bool:
     if isinstance(value, str):
         return not value
     return value is None or value is MISSING or str(value) in ("nan", "<NA>", "NaT")
+
+
+def gap_kind(gap: Any) -> str:
+    """Which of the GAP_KINDS an empty cell is."""
+    if isinstance(gap, str):
+        return EMPTY
+    return NONE if gap is None else NA if str(gap) == NA else NAN
+
+
+def gap_cell(kind: str) -> Any:
+    """The inverse of `gap_kind`."""
+    if kind == NA:
+        import pandas
+
+        return pandas.NA
+    return {NAN: np.nan, NONE: None, EMPTY: ""}[kind]
+
+
+def cell_type(cell: Any) -> str | None:
+    """Which of the CELL_TYPES a value has, if any."""
+    cell = plain(cell)
+    return next((name for name, own in CELL_TYPES.items() if isinstance(cell, own)), None)
 
 
 def gaps(column: Array) -> Array:

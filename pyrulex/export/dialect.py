@@ -26,7 +26,7 @@ from pyrulex.constraints.formula import (
 )
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import MISSING, OTHER, time_value
+from pyrulex.data.values import EMPTY, GAP_KINDS, MISSING, NAN, OTHER, time_value
 from pyrulex.errors import InputError, LimitError
 from pyrulex.rules.graph import Flat, range_condition
 from pyrulex.rules.listed import RuleChain
@@ -182,6 +182,28 @@ def _chain(operator: str, parts: list[str]) -> str:
 
 def takes_gap(feature: Feature) -> bool:
     return feature.missing or feature.fill is not None
+
+
+def gap_readings(feature: Feature) -> dict[str, Any]:
+    """What each of the GAP_KINDS is read as. A kind that the feature does not take is left out."""
+    readings = {}
+    for kind in GAP_KINDS:
+        value = kind if kind == EMPTY and kind in feature.listed else feature.gap_value(kind)
+        if takes_gap(feature) if value is MISSING else value in feature.values:
+            readings[kind] = gap_reading(feature) if value is MISSING else value
+    return readings
+
+
+def null_kind(feature: Feature, language: str) -> str:
+    """The kind of gap that a language's one null stands for: that of X, among NaN, None and NA."""
+    nulls = [kind for kind in feature.listed_gaps if kind != EMPTY]
+    if len(nulls) > 1:
+        raise InputError(
+            f"the model tells {' from '.join(nulls)} in {feature.name!r}, and {language} cannot. "
+            "Give X one kind of gap there, or export to Python"
+        )
+    own = feature.kind_of_gap(nulls[0] if nulls else MISSING)
+    return NAN if own == EMPTY else own
 
 
 def gap_reading(feature: Feature) -> Any:

@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 from pyrulex.constraints import Constraint, all_of
 from pyrulex.constraints.formula import Not
 from pyrulex.data.feature import Feature
-from pyrulex.data.values import Special
+from pyrulex.data.values import EMPTY, Special
 from pyrulex.engine.terms import atom, write
 from pyrulex.export.dialect import (
     Dialect,
-    gap_reading,
+    gap_readings,
     guards,
     inner_nodes,
+    null_kind,
     short_rules,
-    takes_gap,
     used_tests,
 )
 from pyrulex.rules.graph import Flat
@@ -23,7 +23,7 @@ _HEAD = """\
 % Rules exported by pyrulex.
 :- encoding(utf8).
 :- style_check(-singleton).
-:- dynamic answer/2, leaf/2, gap/2.
+:- dynamic answer/2, leaf/2, gap/3, as_spelt/1.
 
 %!  predict(+Row, -Answer) is semidet.
 %
@@ -50,13 +50,25 @@ valid(Row, Read) :-
 
 read_feature(Row, Name-Values, Name = Value) :-
     memberchk(Name = Given, Row),
-    (   is_gap(Given), \\+ ( is_list(Values), memberchk(Given, Values) )
-    ->  gap(Name, Value)
+    (   gap_kind(Given, Kind)
+    ->  gap(Name, Kind, Value)
+    ;   as_spelt(Name)
+    ->  listed_as_spelt(Values, Given, Value)
     ;   possible(Values, Given, Value)
     ),
     !.
 
-is_gap(Value) :- Value == '' ; Value == "" ; float(Value), Value =\\= Value.
+gap_kind(Value, empty) :- Value == '' ; Value == "".
+gap_kind(Value, nan) :- float(Value), Value =\\= Value.
+
+% For a category in which the model tells text from the number that it spells.
+listed_as_spelt(Values, Given, Value) :-
+    ground(Given),
+    ( string(Given) -> atom_string(Spelt, Given) ; Spelt = Given ),
+    (   member(Value, Values), among(Spelt, [Value])
+    ->  true
+    ;   Value = special(other), memberchk(Value, Values)
+    ).
 
 possible(whole(Kind), Given, Value) :-
     possible(Kind, Given, Value), Value =:= truncate(Value).
@@ -179,8 +191,16 @@ def prolog_opening(prolog: Prolog, flat: Flat) -> list[str]:
         kind = {None: "number", "date": "time(86400)", "datetime": "time(1)"}[feature.time]
         possible = prolog.literal(values) if values else f"whole({kind})" if feature.whole else kind
         lines.append(f"feature({atom(feature.name)}, {possible}).")
-    for feature in filter(takes_gap, features):
-        lines.append(f"gap({atom(feature.name)}, {prolog.literal(gap_reading(feature))}).")
+    for feature in features:
+        readings = gap_readings(feature)
+        for name, kind in ("nan", null_kind(feature, "Prolog")), ("empty", EMPTY):
+            if kind in readings:
+                lines.append(
+                    f"gap({atom(feature.name)}, {name}, {prolog.literal(readings[kind])})."
+                )
+    for feature in features:
+        if feature.kind == "category" and set(feature.tells_apart) - {"case"}:
+            lines.append(f"as_spelt({atom(feature.name)}).")
     lines.append("")
     lines += [prolog.clause("invalid({})", Not((c,))) for c in guards(flat) or [all_of([])]]
     return [*lines, ""]

@@ -3,7 +3,8 @@
 An invalid row gets NULL, and so does an undecided one, in a branch that is marked as such.
 The same text serves SQLite, DuckDB and PostgreSQL. Whatever a column's type, a number is read as a
 double, as Python reads it. A flag is read as text, the one type that all others can be cast to.
-NULL, NaN and empty text are gaps. No test is ever NULL on a valid row, so NOT means what it says.
+NULL, NaN and empty text are gaps; where the model tells kinds of gap apart, NULL is the kind that X
+has. No test is ever NULL on a valid row, so NOT means what it says.
 """
 
 import sys
@@ -12,13 +13,15 @@ from typing import Any, ClassVar
 
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import MISSING, OTHER
+from pyrulex.data.values import EMPTY, MISSING, OTHER
 from pyrulex.errors import InputError
 from pyrulex.export.dialect import (
     Dialect,
     gap_reading,
+    gap_readings,
     guards,
     inner_nodes,
+    null_kind,
     short_rules,
     takes_gap,
     used_tests,
@@ -99,6 +102,26 @@ class Sql(Dialect):
         gap = self.is_missing(feature)
         return f"({gap} OR {test})" if holds else f"(NOT ({gap}) AND {test})"
 
+    def _gap_tests(self, feature: Feature) -> list[tuple[str, Any]]:
+        """For a category whose gaps differ: the tests for NULL and for empty text, each with what
+        it is read as, or with None if the feature does not take it."""
+        readings, name, text = gap_readings(feature), self.name(feature), self.text(feature)
+        is_null = f"{name} IS NULL"
+        if all(_is_number(v) for v in feature.listed if v not in feature.listed_gaps):
+            is_null = f"COALESCE({text}, 'NaN') IN ('NaN', 'nan', '-nan')"
+        return [
+            (is_null, readings.get(null_kind(feature, "SQL"))),
+            (f"COALESCE({text}, 'NaN') = ''", readings.get(EMPTY)),
+        ]
+
+    def _among_with_gaps(self, feature: Feature, values: Sequence[Any]) -> str:
+        gaps = self._gap_tests(feature)
+        tests = [test for test, value in gaps if value in values]
+        if given := [v for v in values if v is not MISSING and v not in feature.listed_gaps]:
+            is_gap = self.either([test for test, _ in gaps])
+            tests.append(f"(NOT {is_gap} AND {self._listed(feature, given)})")
+        return self.either(tests) if tests else self.false
+
     def text(self, feature: Feature) -> str:
         return f"CAST({self.name(feature)} AS TEXT)"
 
@@ -112,6 +135,8 @@ class Sql(Dialect):
         return on if feature.fill is None else self.or_gap(feature, on, gap_reading(feature) > 0)
 
     def among(self, feature: Feature, values: Sequence[Any]) -> str:
+        if feature.gap_values:
+            return self._among_with_gaps(feature, values)
         listed = [value for value in values if value is not MISSING]
         if not listed:
             return self.is_missing(feature)
@@ -147,6 +172,11 @@ class Sql(Dialect):
 
     def impossible(self, feature: Feature) -> str | None:
         """The test for a value that the feature cannot have, unless it can have any."""
+        if feature.gap_values:
+            if OTHER not in feature.values:
+                return f"NOT ({self.among(feature, feature.values)})"
+            refused = [test for test, value in self._gap_tests(feature) if value is None]
+            return " OR ".join(refused) or None
         possible = self._possible(feature)
         if not takes_gap(feature):
             gap = f"{self.name(feature)} IS NULL"

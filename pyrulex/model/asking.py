@@ -1,18 +1,23 @@
-"""Asking a model itself whether it answers a row with a gap, or with another category."""
+"""Asking a model itself how it reads a gap, another category, or another spelling of a value."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 
 from pyrulex._util.deadline import seconds_left
+from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array, Special, gaps
+from pyrulex.model.form import with_dtype
 from pyrulex.model.front import Front
 
 _MOST_CELLS = 10_000  # in the rows that ask about one feature each, since a call pays for them all
 _FEWEST_CELLS = 2000  # after which a model that has refused every such row is asked no more
+SAMPLE_ROWS = 256  # on which the model's outputs for two spellings are compared
 
 
 @dataclass(eq=False)
@@ -31,6 +36,32 @@ class Asker:
             if not self.schema.features[k].values:
                 row[0, k] = next((code for code in column if code == code), row[0, k])
         return row
+
+    @cached_property
+    def sample(self) -> Array:
+        """Rows whose cells are drawn from those of X, half of them as whole rows."""
+        if self.codes is None:
+            return np.repeat(self._row, SAMPLE_ROWS, axis=0)
+        shape = SAMPLE_ROWS, len(self.schema)
+        places = np.random.default_rng(0).integers(len(self.codes), size=shape)
+        places[::2] = places[::2, :1]
+        return np.take_along_axis(self.codes, places, axis=0)
+
+    def outputs(self, i: int, feature: Feature, codes: Array, dtype: Any = None) -> Array | None:
+        """The model's outputs on the sample, with this feature, codes and dtype in column i.
+
+        It is None if the model rejects those rows.
+        """
+        features, rows = list(self.schema.features), self.sample.copy()
+        features[i], rows[:, i] = feature, np.resize(codes, len(rows))
+        schema, source = replace(self.schema, features=tuple(features)), self.front.source
+        front = replace(self.front, form=with_dtype(self.front.form, feature.name, dtype))
+        with suppress(Exception), np.errstate(all="ignore"), catch_warnings(action="ignore"):
+            found = np.ravel(
+                (source.probabilities or source.call)(front.feeder(schema, rows)(rows))
+            )
+            return None if gaps(found).any() else found
+        return None
 
     def answers(self, places: list[int], special: Special) -> bool:
         """Whether the model answers a row with that value in all these features."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import Array, Special, as_category, gaps, plain
+from pyrulex.data.values import Array, Special, as_category, cell_type, gaps, plain
 
 _GAPS = "pyrulex_gaps"
 
@@ -15,7 +15,7 @@ _GAPS = "pyrulex_gaps"
 def form_of(X: Any) -> Any:
     """X without its rows: an empty DataFrame, or the dtype of an array.
 
-    It notes how text spells a gap, for a model may tell None and "" from NaN.
+    It notes how a column of objects spells a gap, which a flag or a number does not know itself.
     """
     if hasattr(X, "iloc") and hasattr(X, "columns"):
         form, spelt = X.iloc[:0].copy(), {}
@@ -34,6 +34,15 @@ def form_of(X: Any) -> Any:
 
         return pandas.DataFrame()
     return X.dtype if isinstance(X, np.ndarray) else np.dtype(float)
+
+
+def with_dtype(form: Any, name: str, dtype: Any) -> Any:
+    """The form in which one column has this dtype, if one is given. An array has only one."""
+    if dtype is None:
+        return form
+    if not hasattr(form, "columns"):
+        return np.dtype(dtype)
+    return form.astype({label: dtype for label in form.columns if str(label) == name})
 
 
 def column_dtypes(form: Any, names: Sequence[str]) -> list[Any]:
@@ -68,7 +77,7 @@ def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
             return table.astype(dtype if _fits(table, dtype) else float)
         table = table.copy()
         if table.dtype == object and (noted := getattr(dtype, "metadata", None)):
-            for i in (i for i, feature in enumerate(schema.features) if feature.missing):
+            for i in (i for i, feature in enumerate(schema.features) if _spelt_as_in_x(feature)):
                 table[gaps(table[:, i]), i] = noted[_GAPS]
         return table
     labels = {str(label): label for label in getattr(form, "columns", ())}
@@ -76,7 +85,7 @@ def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
         if feature.name in labels:
             label = labels[feature.name]
             column = _column(feature, table[feature.name], form[label].dtype)
-            if feature.missing and label in form.attrs.get(_GAPS, ()):
+            if _spelt_as_in_x(feature) and label in form.attrs.get(_GAPS, ()):
                 cells = column.to_numpy(object, copy=True)
                 cells[gaps(cells)] = form.attrs[_GAPS][label]
                 column = type(column)(cells, dtype=object)
@@ -84,11 +93,29 @@ def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
     return table.rename(columns=labels)
 
 
+def _spelt_as_in_x(feature: Feature) -> bool:
+    """Whether it has gaps, and does not itself say which kind of gap the model is to be given."""
+    return feature.missing and not feature.gap_values
+
+
 def raw_row(schema: Schema, codes: Array, form: Any) -> dict[str, Any]:
-    """A matrix of one row of codes, by name, with the model's own forms of gaps, bins and times."""
-    row = schema.row(codes[0].tolist())
-    for i, f in enumerate(schema.features):
-        if isinstance(row[f.name], Special) or f.ranked or f.time:
+    """A matrix of one row of codes, by name, with each value in the form that the model was given.
+
+    A number of a float32 column is a float32, since the model may answer otherwise for a double.
+    """
+    row, dtypes = schema.row(codes[0].tolist()), column_dtypes(form, schema.names)
+    for i, (f, dtype) in enumerate(zip(schema.features, dtypes, strict=True)):
+        value, floats = row[f.name], float_type(dtype)
+        is_number = f.kind in ("ordinal", "integer", "real") and not f.time
+        is_signed = f.kind == "boolean" and f.signals != (0, 1) and not f.lenient
+        is_typed = f.kind != "category" and cell_type(value) in f.tells_apart
+        if is_number and floats.itemsize < 8:
+            row[f.name] = floats.type(codes[0, i])
+        elif (
+            isinstance(value, Special)
+            or value in f.listed_gaps
+            or any((f.ranked, f.time, is_signed, is_typed))
+        ):
             cell = in_form(Schema((f,)), codes[:, [i]], form, hasattr(form, "columns"))
             row[f.name] = plain(np.asarray(cell, object if hasattr(cell, "iloc") else None)[0, 0])
     return row
@@ -115,6 +142,10 @@ def _column(feature: Feature, column: Any, dtype: Any) -> Any:
         if dtype.kind != "M":  # objects, which are dates or their text
             return column.dt.date if feature.time == "date" else column
         return (column.dt.tz_localize("UTC") if hasattr(dtype, "tz") else column).astype(dtype)
+    if feature.kind == "category" and isinstance(dtype, np.dtype) and dtype.kind == "O":
+        return column.astype(object)
+    if feature.gap_values and any(cell is None for cell in column):  # no other dtype keeps None
+        return column
     if column.dtype.kind not in "biuf":
         column = column.astype(dtype) if dtype.kind == "O" else column.infer_objects()
     if column.dtype.kind not in "biuf" or (dtype.kind == "O" and feature.kind != "boolean"):

@@ -1,19 +1,22 @@
 """Which raw values a model takes: what X shows, less what it rejects, plus what it accepts."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import MISSING, OTHER, Array
+from pyrulex.data.values import GAP_KINDS, MISSING, OTHER, Array, gap_cell
 from pyrulex.errors import InputError
 from pyrulex.model.asking import Asker
 from pyrulex.model.features import align_signs, categories, infer, rare_counts, table_columns
 from pyrulex.model.form import column_dtypes
 from pyrulex.model.front import Front
+from pyrulex.model.spellings import with_spellings
 from pyrulex.network.columns import Column
 from pyrulex.network.encoding import Encoding, tabulate
 
@@ -27,7 +30,7 @@ def shown_schema(front: Front, X: Any, discrete: bool) -> Schema:
             return network.boolean_schema
         if declared is None or not declared.discrete:
             raise InputError("pass X, some rows of the model's inputs")
-        return declared
+        return with_spellings(front, declared, None)
     columns, named = table_columns(X, declared)
     if network is not None and switches and network.origin is None:
         flags = [Feature.boolean(name, network.input_values, lenient=True) for name in columns]
@@ -43,7 +46,7 @@ def shown_schema(front: Front, X: Any, discrete: bool) -> Schema:
         else:
             features.append(infer(name, column, dtype, discrete, numeric))
     features = features if discrete else rare_counts(features, columns)
-    return Schema(tuple(align_signs(features, columns)), named)
+    return with_spellings(front, Schema(tuple(align_signs(features, columns)), named), columns)
 
 
 def accepted_schema(
@@ -74,13 +77,14 @@ def accepted_schema(
             features[i] = replace(features[i], values=values, missing=False)
     if wide or other:
         for i in asker.taking([i for i in unread if _is_free_text(features[i])], OTHER):
-            features[i] = features[i].taking(OTHER)
+            features[i] = _gaps_as_other(features[i].taking(OTHER), GAP_KINDS)
     schema = replace(shown, features=tuple(features))
     return schema, codes if X is None or schema == shown else schema.encode(X)
 
 
 def _by_columns(feature: Feature, columns: list[Column], wide: bool, other: bool) -> Feature:
-    gap = tabulate(columns, np.array([np.nan], object if feature.kind == "category" else float))
+    cell = gap_cell(feature.kind_of_gap(MISSING))
+    gap = tabulate(columns, np.array([cell], object if feature.kind == "category" else float))
     if feature.kind == "category":
         wider = feature.taking(OTHER) if wide or other else feature
         table = tabulate(columns, wider.decode(wider.codes))
@@ -91,7 +95,11 @@ def _by_columns(feature: Feature, columns: list[Column], wide: bool, other: bool
         feature = replace(feature, values=values, missing=False)
         like_gap = (table == gap).all(axis=1)[accepted]
         alike = [value for value, same in zip(values, like_gap, strict=True) if same]
-        fills = [OTHER] if OTHER in alike else alike
+        fills = [] if feature.listed_gaps else [OTHER] if OTHER in alike else alike
+        if OTHER in values and feature.gap_values:
+            kinds = tabulate(columns, np.array(list(map(gap_cell, GAP_KINDS)), object))
+            like_other = (kinds == table[wider.values.index(OTHER)]).all(axis=1)
+            feature = _gaps_as_other(feature, list(compress(GAP_KINDS, like_other)))
     else:
         feature = replace(feature, missing=feature.missing and not np.isnan(gap).any())
         filled = {c.filled for c in columns if isinstance(c.filled, int | float)}
@@ -100,6 +108,13 @@ def _by_columns(feature: Feature, columns: list[Column], wide: bool, other: bool
         if wide and fills and not feature.missing and not np.isfinite(feature.code(fills[0])):
             feature = Feature(feature.name)  # a flag whose gaps become a mean is a number
     return replace(feature, fill=fills[0]) if wide and fills and not feature.missing else feature
+
+
+def _gaps_as_other(feature: Feature, kinds: Collection[str]) -> Feature:
+    """The category that reads these kinds of gap as OTHER, unless it has a value for them."""
+    taken = (MISSING, *feature.listed_gaps)
+    readings = ((k, OTHER if k in kinds and v not in taken else v) for k, v in feature.gap_values)
+    return replace(feature, gap_values=tuple(readings))
 
 
 def _is_free_text(feature: Feature) -> bool:

@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 
 from pyrulex.constraints import word
-from pyrulex.data.values import is_gap
+from pyrulex.data.values import gap_kind, is_gap
 
 
 def spelt(value: Any) -> str:
@@ -18,11 +18,13 @@ def spelt(value: Any) -> str:
 
 def differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
     """The features in which two rows differ."""
-    return [n for n, v in first.items() if spelt(v) != spelt(second[n]) and not _same(v, second[n])]
+    return [name for name, value in first.items() if not _same(value, second[name])]
 
 
 def _same(one: Any, other: Any) -> bool:
-    return not (is_gap(one) or is_gap(other)) and bool(one == other)
+    if is_gap(one) or is_gap(other):
+        return is_gap(one) and is_gap(other) and gap_kind(one) == gap_kind(other)
+    return spelt(one) == spelt(other) or bool(one == other)
 
 
 def answer_text(label: Any) -> str:

@@ -267,11 +267,23 @@ refine_feature(_, Feature0, Feature) => Feature = Feature0.
 
 %   No input has a gap, or another category, where the feature has no cell for it.
 
+add_value(feature(_, _, Cells), special(missing), Mask0, Mask), listed_gaps(Cells, Gaps) =>
+    Mask is Mask0 \/ Gaps.
 add_value(feature(_, _, Cells), special(Which), Mask0, Mask), \+ memberchk(special(Which), Cells) =>
     Mask = Mask0.
 add_value(Feature, Value, Mask0, Mask) =>
     value_number(Feature, Value, Number),
     Mask is Mask0 \/ 1 << Number.
+
+%   Where a model tells kinds of gap apart, a category lists them by name in the place of
+%   special(missing). Mask has a bit for each.
+
+listed_gaps(Cells, Mask) :-
+    \+ memberchk(special(missing), Cells),
+    aggregate_all(sum(1 << Number),
+                  ( nth0(Number, Cells, Cell), memberchk(Cell, ['<NaN>', '<None>', '<NA>', '']) ),
+                  Mask),
+    Mask > 0.
 
 %!  value_number(+Feature, +Value, -Number) is det.
 %

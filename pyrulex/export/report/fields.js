@@ -29,7 +29,7 @@ function valueOfCell(feature, cell, gapWords) {
   const spellings = new Map(feature.spellings);
   const forms = [cell, text];
   if (feature.numbered && NUMERAL.test(text)) forms.push(String(Number(text)));
-  if (feature.other === null) forms.push(text.toLowerCase());
+  if (feature.anyCase) forms.push(text.toLowerCase());
   const known = forms.find((form) => spellings.has(form));
   if (known !== undefined) return String(spellings.get(known));
   if (isGap || (feature.numbered && gapWords.includes(text.toLowerCase()))) {

@@ -167,6 +167,7 @@ def _reading(feature: Feature, span: tuple[float, float] | None) -> dict[str, An
         "numbered": not all(isinstance(value, str) for value in feature.listed),
         "other": feature.values.index(OTHER) if OTHER in feature.values else None,
         "category": feature.kind == "category",
+        "anyCase": feature.any_case,
     }
 
 
