@@ -16,7 +16,8 @@ from pyrulex.model import Model
 from pyrulex.network import Network
 from pyrulex.network.activations import ACTIVATIONS
 from pyrulex.network.bounds import (
-    activation_rounding,
+    SOFTMAX_TIE,
+    activation_error,
     input_weights,
     rounding_of_terms,
     signal_range,
@@ -29,7 +30,6 @@ from pyrulex.prover.space import Slot
 
 Atom = tuple[Array, float]  # weights on the scores and a bias, whose sum is to be at most 0
 _OWN_ROUNDING = 2.0**-46  # far above that of our sums in double precision
-_EXACT = ("linear", "relu", "relu6", "threshold")  # activations that do not round
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Scores:
         squash, last = network.spans()[-1][0], network.last_layer
         if model.task == "value" or last is None:
             return cls(network, model.cut)
-        cut, sign, rounding = model.cut, 1, 16 * network.precision
+        cut, sign, rounding = model.cut, 1, SOFTMAX_TIE * network.precision
         if model.task == "classes" and len(network.outputs) > 1:
             if squash.activation != "linear" or len(network.outputs) > 2 or len(network.layers) < 2:
                 return cls(network, cut, rounding * (network is not model.network))
@@ -68,6 +68,8 @@ class Scores:
             )
         else:
             whole = network
+        if squash.activation in ("sigmoid", "tanh"):  # whose error does not grow with their input
+            rounding += float(activation_error(network, squash, np.zeros(1), np.abs([cut]))[0])
         ends = [cut - rounding, cut + rounding]
         if (
             squash.activation == "sigmoid"
@@ -78,7 +80,9 @@ class Scores:
         elif squash.activation == "tanh" and -1 < ends[0] < ends[1] < 1:
             ends = list(map(atanh, ends))
         else:
-            return cls(whole, model.cut, 16 * whole.precision * (whole is not model.network))
+            return cls(
+                whole, model.cut, SOFTMAX_TIE * whole.precision * (whole is not model.network)
+            )
         layers = (*network.layers[:-1], replace(squash, activation="linear"))
         return cls(replace(network, layers=layers), sum(ends) / 2, (ends[1] - ends[0]) / 2, sign)
 
@@ -239,9 +243,8 @@ def _rounding(
         slack[own] = rounding_of_terms(network, layer, terms, total, extent)
         low, high = signal_range(network, least, most, slack)
         sizes[0, span] = np.maximum(-low[0, span], high[0, span])
-        if layer.activation not in _EXACT:
-            many = len(layer.bias) if layer.activation == "softmax" else 1
-            noise[own] = many * activation_rounding(network, layer, sizes[0, span])
+        sum_sizes = total + layer.rounding.bias_size + slack[own]
+        noise[own] = activation_error(network, layer, sum_sizes, sizes[0, span])
         if layer.activation != "threshold":
             inherited = spread**2 @ by_signal[width:] ** 2
             spread[own] = steepness(layer) * np.sqrt(slack[own] ** 2 + inherited) + noise[own]

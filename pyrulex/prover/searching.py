@@ -23,6 +23,7 @@ from pyrulex.prover.kernel.search import (
     LEAST_MISS,
     NODES,
     PAUSED,
+    POINT,
     QUIET,
     SLIVER,
     STATE,
@@ -33,6 +34,7 @@ from pyrulex.prover.space import Space
 TIMEOUT = 5.0  # seconds for one question, by default
 _SLICE = 2e8  # multiplications between looks at the clock, which take some hundredths of a second
 _MOST_SLIVERS = 64  # after which a search stops hoping that one holds an input that is wanted
+_COPIES = 67  # rows that fill a library's vectorised blocks, and leave some over
 _GLANCE = 64  # boxes, after which one that is among many has had its turn
 _TOGETHER = 256  # boxes that are put on one stack
 
@@ -188,6 +190,8 @@ class Searcher:
             if (status == FOUND and not confirm) or wanted.met(codes[None], confirm)[0]:
                 return Outcome(codes)
             self.state[QUIET] += status == FOUND  # rounding undid it, and would do so again
+            if status == POINT:  # a library may round a row in a batch otherwise than alone
+                slivers += bool(wanted.met(np.tile(codes, (_COPIES, 1)), confirm).any())
             slivers += status == SLIVER
             if slivers > _MOST_SLIVERS:
                 break

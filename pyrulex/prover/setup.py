@@ -16,8 +16,11 @@ from pyrulex.errors import InputError
 from pyrulex.model import Model, as_model
 from pyrulex.model.check import given_mismatch, mismatch, trial_rows
 from pyrulex.model.given import GivenAnswers, given_answers
+from pyrulex.network.bounds import can_overflow, size_limit
 from pyrulex.prover.inputs import Domain, as_shown, has_values, range_ends, with_ranges
 from pyrulex.prover.prover import Prover
+
+_LARGEST = 2.0**500  # of any number, since the search multiplies two of them
 
 
 @dataclass(eq=False)
@@ -41,6 +44,7 @@ class Setup:
         assert rows is not None
         own = None if row is None else model.schema.encode_one(row)[0]
         schema, limits = with_ranges(model.schema, rows, self.ranges, own)
+        _refuse_overflow(model, schema)
         if self.ranges or row is not None:
             _require_layers(_checked_on_ranges(model, schema))
         constraint = self.constraint
@@ -93,6 +97,29 @@ def _checked_on_ranges(model: Model, schema: Schema) -> Model:
         ends[:, schema.index[feature.name]] = feature.range
     difference = mismatch(model, trial_rows(model, ends))
     return model.without_copy(difference) if difference else model
+
+
+def _refuse_overflow(model: Model, schema: Schema) -> None:
+    """No bound on rounding holds once a number has overflowed, so such ranges are refused."""
+    assert model.encoding is not None
+    lows, highs, sizes = [], [], {}
+    for feature, channel in zip(schema.features, model.encoding.channels, strict=True):
+        low, high = np.zeros(len(channel.names)), np.ones(len(channel.names))  # of an indicator
+        if not channel.tabulated:
+            ends = channel.expand(np.array(feature.range or feature.cell_codes, float))
+            low, high = np.fmin(low, ends.min(axis=0)), np.fmax(high, ends.max(axis=0))
+            sizes[feature.name] = np.abs([*low, *high, *(feature.range or ())]).max(initial=0)
+        lows.append(low)
+        highs.append(high)
+    network = model.scorer
+    is_huge = any(max(map(abs, feature.range or ())) > _LARGEST for feature in schema.ranged)
+    if is_huge or can_overflow(network, np.concatenate(lows), np.concatenate(highs)):
+        name = max(sizes, key=sizes.__getitem__, default=None)
+        cause = f"within the range of {name!r}" if name else "on the valid inputs"
+        raise InputError(
+            f"{cause}, the model's arithmetic may overflow: its sums must stay below "
+            f"{size_limit(network):.2g}. Pass narrower ranges"
+        )
 
 
 def _require_layers(model: Model) -> None:

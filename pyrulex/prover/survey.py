@@ -92,6 +92,11 @@ def _pairs(prover: Prover, check: Independence | Monotony) -> Pairs:
 
 def counted(prover: Prover, check: Independence, timeout: float | None) -> Independence:
     """The check with its affected rows, among as many random valid ones as the time allows."""
-    rows = check.verdict.rows_within(timeout)
+    rows, reached_all = check.verdict.search_rows(timeout)
     affected = tuple(np.flatnonzero(rows.filled(False)).tolist())
-    return replace(check, affected=affected, tried=int(rows[prover.valid].count()))
+    is_masked = np.ma.getmaskarray(rows)[prover.shuffled]
+    # Rows are searched in this order, so a masked row before a settled one was left open.
+    end = len(rows) if reached_all else np.flatnonzero(~is_masked).max(initial=-1) + 1
+    is_tried = prover.valid[prover.shuffled[:end]]
+    left_open = int((is_tried & is_masked[:end]).sum())
+    return replace(check, affected=affected, tried=int(is_tried.sum()), left_open=left_open)

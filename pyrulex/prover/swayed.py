@@ -31,7 +31,7 @@ class SwayedRows:
 
     def __init__(self, pairs: Pairs) -> None:
         self.pairs, self.prover, self.slot = pairs, pairs.prover, pairs.slot
-        self.found: np.ma.MaskedArray = np.ma.zeros(0, bool)
+        self.found: Array = np.ma.zeros(0, bool)
         self._wanted: Wanted | None = None
         ends = self.slot.range
         self._is_few = ends is None or (self.slot.whole and ends[1] - ends[0] < _FEW)
