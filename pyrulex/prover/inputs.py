@@ -12,7 +12,7 @@ from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.builders import value_test
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema, as_table
-from pyrulex.data.values import MISSING, Array, Special, as_category, is_gap, plain
+from pyrulex.data.values import MISSING, Array, is_gap, plain
 from pyrulex.errors import InputError, listing
 from pyrulex.rules.guarantee import Inputs
 
@@ -59,7 +59,7 @@ def as_shown(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any = None)
             feature = _holding(
                 feature, range_ends(feature, given), np.diff(range_ends(feature, given))[0] > 1
             )
-        if cell is not None and is_gap(cell[0]):
+        if cell is not None and feature.kind != "category" and is_gap(cell[0]):
             feature = feature.taking(MISSING)
         elif cell is not None and feature.kind != "category" and np.isinf(feature.encode(cell)[0]):
             feature = _holding(feature, Feature(feature.name).encode(cell), True)
@@ -81,19 +81,14 @@ def has_values(schema: Schema, row: Any) -> bool:
 def _listing(feature: Feature, column: Array, given: Any, extra: Any) -> Feature:
     if given is not None and (isinstance(given, str) or not isinstance(given, Collection)):
         raise InputError(f"the range of the category {feature.name!r} must be a list of its values")
-    kept = set(np.unique(column).astype(int).tolist())
-    new = []
-    for value in (*(() if given is None else given), *extra):
-        code = feature.encode(np.array([value], object))[0]
-        if np.isfinite(code):
-            kept.add(int(code))
-        elif not is_gap(value):
-            new.append(as_category(value))
+    cells = [*(() if given is None else given), *extra]
+    wider = feature.including(cells)
+    new = [value for value in wider.listed if value not in (*feature.listed, *wider.listed_gaps)]
     if new and feature.ranked:
         raise InputError(f"{new[0]!r} has no place in the order of {feature.name!r}")
-    listed = [v for k, v in enumerate(feature.values) if k in kept]
-    values = sorted(dict.fromkeys(listed + new), key=lambda value: isinstance(value, Special))
-    return replace(feature, values=tuple(values))
+    shown = feature.decode(np.unique(column)).tolist()
+    kept = set(wider.encode(np.array([*shown, *cells], object)).tolist())
+    return replace(wider, values=tuple(v for k, v in enumerate(wider.values) if k in kept))
 
 
 def _holding(feature: Feature, numbers: Any, between: bool) -> Feature:
