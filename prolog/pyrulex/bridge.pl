@@ -184,6 +184,11 @@ question(compare(other(graph(Nodes), Tests, Valid, Open, Outputs), Declarations)
     compare_graph(Diagram, Other, Features, Comparison).
 question(decision_graph, Diagram, graph(bulk(Array), Root, Leaves)) :-
     decision_graph(Diagram, graph(Array), Root, Leaves).
+question(recode(Declarations, Tests), Diagram, Result) :-
+    maplist(make_feature, Declarations, Features),
+    make_layout(Features, Layout),
+    recode_diagram(Diagram, Layout, Tests, Recoded),
+    flat_diagram(Recoded, Result).
 question(sift, Diagram, Result) :-
     bdd_sift(Diagram, Smaller),
     flat_diagram(Smaller, Result).
