@@ -39,12 +39,12 @@ class Front:
 
     @classmethod
     def of(cls, source: Source, encoder: Any, form: Any, X: Any) -> "Front":
-        front = cls(source, form)
+        front, dtypes = cls(source, form), partial(column_dtypes, form)
         if isinstance(encoder, str):
             front.named = choice("encoder", encoder, NAMED)
         elif hasattr(encoder, "transform"):
             front.transformer = Preprocessing([encoder], X)
-            front.steps = Preprocessing([encoder, *source.steps], X)
+            front.steps = Preprocessing([encoder, *source.steps], X, dtypes)
         elif callable(encoder):
             front.function = encoder
         elif encoder is not None:
@@ -52,7 +52,7 @@ class Front:
                 f"encoder must be {listing(NAMED)}, a fitted transformer or a function"
             )
         elif source.steps:
-            front.steps = Preprocessing(source.steps, X)
+            front.steps = Preprocessing(source.steps, X, dtypes)
         if front.named and source.steps and Preprocessing(source.steps).categories:
             raise InputError(f'the pipeline takes raw rows itself; leave out encoder="{encoder}"')
         return front
@@ -89,7 +89,9 @@ class Front:
             return (list(own or map(Column, range(len(schema)))), network) if network else None
         later = Preprocessing(source.steps) if source.steps else None
         columns = self._indicators(schema, codes)
-        return (columns, network) if later is None else later.read(network, columns)
+        if later is None:
+            return columns, network
+        return later.read(network, [column.cast(self._named_type) for column in columns])
 
     def connect(self, model: Model) -> None:
         """Give a model its network, with the channels that feed it, or else with a `transform`."""
@@ -104,12 +106,14 @@ class Front:
                 model.encoding = Encoding.plain(schema)
                 return
         if (found := self.read(schema, codes)) and found[1] is not None:
-            columns, fed = found[0], replace(found[1], precision=precision)
+            columns, fed = found[0], replace(found[1], precision=max(precision, found[1].precision))
             try:
                 model.network, model.encoding = fold(fed, columns, schema, self.float_types(schema))
             except Unsupported as error:
                 model.network, model.transform = fed, partial(_run, columns, schema)
                 model.obstacle = str(error)
+                if any(column.has_bands for column in columns):  # only channels keep to those
+                    model.network = model.transform = None
         elif network.columns:
             model.network, model.obstacle = None, "it looks up values that an encoder has made"
         else:
@@ -121,7 +125,9 @@ class Front:
 
     def float_types(self, schema: Schema) -> list[Any]:
         """The floats in which each feature reaches the first step."""
-        if not (self.steps or self.source.follows_dtype):
+        if self.steps is not None:
+            return list(map(float_type, self.steps.dtypes))
+        if not self.source.follows_dtype:
             return [np.dtype(float)] * len(schema)
         return list(map(float_type, column_dtypes(self.form, schema.names)))
 
@@ -136,10 +142,7 @@ class Front:
         """A function from codes to the rows that the model itself takes."""
         source, form = self.source, self.form
         if self.named:
-            columns, dtype = (
-                self._indicators(schema, codes),
-                np.float32 if self._precision else float,
-            )
+            columns, dtype = self._indicators(schema, codes), self._named_type
             names = Preprocessing(source.steps).names if source.steps else None
             return lambda rows: _named(_run(columns, schema, rows).astype(dtype), names)
         frame = self.takes_frame(schema)
@@ -162,6 +165,11 @@ class Front:
     def _precision(self) -> float:
         """scikit-learn computes in the precision of its input, so its answers depend on that."""
         return precision_of(self.form) if self.source.follows_dtype or self.steps else 0
+
+    @property
+    def _named_type(self) -> Any:
+        """The floats in which a named encoding is handed to the model."""
+        return np.float32 if self._precision else float
 
     def _indicators(self, schema: Schema, codes: Array | None) -> list[Column]:
         source = self.source

@@ -14,19 +14,17 @@ from pyrulex.data.schema import Schema, default_names
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.network.columns import Column
+from pyrulex.network.columns import Unsupported as Unsupported
 from pyrulex.network.network import Folded, Layer, Network
-
-
-class Unsupported(InputError):
-    """The model has a part that a Network cannot hold. It can still serve as a black box."""
 
 
 @dataclass(frozen=True)
 class Affine:
     """A tensor whose flattened value is signals[:, sources] @ weights + bias.
 
-    Weights of one dimension scale each source alone. `shape` leaves out the batch, so axis 1 is
-    its first. `bias_size` and `steps` are as in `Folded`.
+    Weights of one dimension scale each source alone; `Builder.append` also takes a sparse matrix.
+    `shape` leaves out the batch, so axis 1 is its first. `bias_size` and `steps` are as in
+    `Folded`.
     """
 
     sources: Array
@@ -238,7 +236,8 @@ class Builder:
             self.end += len(bias)
         else:
             shift, later = self.end, [first, *later]
-            self.activate(x, "linear")
+            is_sparse = hasattr(x.weights, "toarray")
+            self.activate(replace(x, weights=x.weights.toarray()) if is_sparse else x, "linear")
         for layer in later:
             self.layers.append(replace(layer, sources=layer.sources + shift))
             self.end += len(layer.bias)
@@ -277,5 +276,5 @@ class Builder:
 
 def _extra_terms(x: Affine) -> int:
     """How many of x's values can be other than 0, beyond one for each source that is."""
-    fanned_out = (np.count_nonzero(x.matrix, axis=1) - 1).clip(0).sum()
+    fanned_out = ((x.matrix != 0).sum(axis=1) - 1).clip(0).sum()
     return int(min(len(x), np.count_nonzero(x.bias_size) + fanned_out))

@@ -5,17 +5,44 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from pyrulex.data.values import Array, gaps, is_gap
+from pyrulex.errors import InputError
 
 Function = Callable[[Array], Array]
+DOUBLE = np.dtype(float)
+
+
+# A domain is where a function begins, and whether the function is finite there.
+Domain = tuple[float, bool]
+POSITIVE: Domain = (0, False)
+_DOMAINS: dict[Any, Domain] = {
+    **dict.fromkeys((np.log, np.log2, np.log10), POSITIVE),
+    np.log1p: (-1, False),
+    np.sqrt: (0, True),
+}
+_NEIGHBOURS = 64  # floats on each side of an edge that are searched for further changes
+
+
+class Unsupported(InputError):
+    """The model has a part that a Network cannot hold. It can still serve as a black box."""
 
 
 def unchanged(values: Array) -> Array:
     return values
+
+
+class Break(NamedTuple):
+    """A monotone function of the raw number with whole values. A column may jump where it changes.
+
+    If we cannot compute it to the last float, the library's own lies between the two `bounds`.
+    """
+
+    level: Function
+    bounds: tuple[Function, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,60 +54,132 @@ class Column:
 
     - "curve": slope * curve(x) + shift, where `curve` is monotone. `shift_size` is the sum of the
       sizes of all shifts, which their rounding grows with.
-    - "steps": it changes only where `curve`, which is monotone with whole values, does.
+    - "steps": it is constant between the changes of its `breaks`.
     - "unknown": nothing is known.
 
-    `is_raw` says that it still is the raw value, but for gaps, which may have become `filled`.
-    `categories` are the raw values that an encoder knows.
+    A curve's `trend` is its `function` without the imputers, and with each step's input clamped to
+    that step's domain. So the trend is monotone on all numbers, and so is `curve`, which is the
+    trend before its last linear steps. Between the changes of its `breaks`, the function equals the
+    trend, or else both are constant. Without `has_jumps`, the function is then not finite.
+
+    Attributes:
+        dtype: the type in which the library holds the column.
+        rounding: the sum of the relative rounding errors of its steps in floats below double.
+        error: how far the library's curve may be from ours, relative to its size.
+        finite: earlier stages of `function`, at which the library rejects an infinite value.
+        is_raw: whether it still is the raw value, but for gaps, which may have become `filled`.
+        categories: the raw values that an encoder knows.
     """
 
     raw: int
     function: Function = unchanged
     shape: Literal["curve", "steps", "unknown"] = "curve"
+    trend: Function = unchanged
     curve: Function = unchanged
     slope: float = 1
     shift: float = 0
     shift_size: float = 0
+    breaks: tuple[Break, ...] = ()
+    has_jumps: bool = False
+    dtype: np.dtype[Any] = DOUBLE
+    rounding: float = 0
+    error: float = 0
+    finite: tuple[Function, ...] = ()
     is_raw: bool = True
     filled: Any = None
     categories: tuple[Any, ...] | None = None
 
+    @property
+    def has_bands(self) -> bool:
+        """Whether we know the edges of its bins only approximately."""
+        return any(own.bounds for own in self.breaks)
+
     def then(self, step: Function, **changes: Any) -> Column:
         """The column after one more step, with whatever that changes about its description."""
-        before = self.function
-        return replace(self, function=lambda x: step(before(x)), **{"is_raw": False, **changes})
+        return replace(self, function=_chain(self.function, step), **{"is_raw": False, **changes})
+
+    def cast(self, dtype: Any) -> Column:
+        """The column in another type. Whole numbers and objects stay as we hold them."""
+        dtype = np.dtype(dtype)
+        if dtype == self.dtype or dtype.kind != "f":
+            return replace(self, dtype=dtype)
+
+        def step(values: Array) -> Array:
+            if dtype == DOUBLE and values.dtype.kind != "f":
+                return values
+            return as_numbers(values).astype(dtype)
+
+        changes = {"dtype": dtype, "rounding": self.rounding + _rounding_in(dtype)}
+        return self.then(step, trend=_chain(self.trend, step), is_raw=self.is_raw, **changes)
 
     def linear(self, step: Function, slope: float, shift: float) -> Column:
         """After `step`, which computes slope * value + shift in the library's own way."""
         return self.then(
-            lambda values: step(as_numbers(values)),
+            _chain(as_numbers, step),
+            trend=_chain(self.trend, step),
             slope=self.slope * slope,
             shift=self.shift * slope + shift,
             shift_size=self.shift_size * abs(slope) + abs(shift),
+            rounding=self.rounding + _rounding_in(self.dtype),
         )
 
-    def monotone(self, step: Function) -> Column:
-        """After a step that never turns, such as a logarithm."""
-        after = self.then(lambda values: step(as_numbers(values)))
+    def monotone(self, step: Function, domain: Domain | None = None, error: float = 0) -> Column:
+        """After a step that never turns, such as a logarithm.
+
+        A step that is not defined for all numbers needs its `domain`, unless it is one of NumPy's.
+        `error` is the relative error of the library's own version of it.
+        """
+        if self.error:  # the step could magnify that error without limit
+            raise Unsupported("it applies a curve to a number that we know only approximately")
+        after = self.then(_chain(as_numbers, step), error=error)
         if self.shape != "curve":
             return after
-        return replace(after, curve=after.function, slope=1, shift=0, shift_size=0)
+        trend, breaks = self.trend, self.breaks
+        if domain := domain or _DOMAINS.get(step):
+            start, is_closed = domain
+
+            def clamped(values: Array) -> Array:
+                least = values.dtype.type(start)
+                return np.maximum(values, least if is_closed else np.nextafter(least, least + 1))
+
+            inside = Break(_chain(trend, lambda values: 1.0 * (values >= start)))
+            breaks += (inside if is_closed else self._around(start),)
+            trend = _chain(trend, clamped)
+        trend = _chain(trend, step)
+        return replace(
+            after, trend=trend, curve=trend, slope=1, shift=0, shift_size=0, breaks=breaks
+        )
 
     def arbitrary(self, step: Function) -> Column:
         """After any step that acts on each value alone."""
+        if self.error:
+            raise Unsupported("it looks up a number that we know only approximately")
         return self.then(step, shape="steps" if self.shape == "steps" else "unknown")
 
-    def binned(self, edges: Array, side: Literal["left", "right"] = "right") -> Column:
-        """The number of `edges` up to each value; with "left", of those below it."""
+    def binned(self, edges: Array) -> Column:
+        """The number of `edges` up to each value."""
+        distinct = np.unique(edges).astype(float)
+        if (np.diff(distinct) < 4 * self.error * abs(distinct[1:])).any():
+            raise Unsupported("two edges of its bins are within rounding of each other")
+        return self.stepped(lambda numbers: np.searchsorted(edges, numbers, "right"))
 
-        def bin_of(values: Array) -> Array:
+    def stepped(self, level: Function) -> Column:
+        """After a monotone step with whole values."""
+
+        def step(values: Array) -> Array:
             numbers = as_numbers(values)
-            return np.where(np.isnan(numbers), np.nan, np.searchsorted(edges, numbers, side))
+            return np.where(np.isnan(numbers), np.nan, level(numbers))
 
-        after = self.then(bin_of)
+        def moved(sign: int, numbers: Array) -> Array:
+            values = self.trend(numbers).astype(float)
+            return step(values * (1 + sign * self.error * np.sign(values)))
+
+        after = self.then(step, error=0, dtype=DOUBLE)
         if self.shape != "curve":
             return after
-        return replace(after, shape="steps", curve=after.function)
+        bounds = (partial(moved, -1), partial(moved, 1)) if self.error else ()
+        breaks = (*self.breaks, Break(_chain(self.trend, step), bounds))
+        return replace(after, shape="steps", breaks=breaks, has_jumps=True)
 
     def looked_up(self, table: Mapping[Any, float], default: float, gap: float) -> Column:
         """After an encoder. `default` is for a value that `table` lacks, and `gap` for such a gap.
@@ -93,7 +192,8 @@ class Column:
             found = {c: table.get(c, gap if is_gap(c) else default) for c in set(cells)}
             return np.array([found.get(cell, gap) for cell in cells], float)
 
-        return replace(self.arbitrary(step), categories=self.categories or self._known(table))
+        known = self.categories or self._known(table)
+        return replace(self.arbitrary(step), categories=known, dtype=DOUBLE)
 
     def coded(self, known: Sequence[Any], table: Any, other: Any, gap: Any) -> list[Column]:
         """After an encoder that gives each `known` value its row of `table`, which may be sparse.
@@ -130,23 +230,48 @@ class Column:
         return self.coded(range(len(table)), np.asarray(table, float), np.nan, np.nan)
 
     def imputed(self, value: Any, is_missing: Function = gaps) -> Column:
-        """With `value` in the place of each cell that `is_missing`."""
+        """With `value` in the place of each cell that `is_missing`.
+
+        That includes the NaN that an earlier step makes of a number outside its domain.
+        """
 
         def step(values: Array) -> Array:
-            filled = values.astype(object) if isinstance(value, str) else values.copy()
+            fits = values.dtype.kind == "f" and not isinstance(value, str)
+            filled = values.copy() if fits else values.astype(object)
             filled[is_missing(values)] = value
             return filled
 
-        first = self.is_raw and self.filled is None
-        return self.then(step, is_raw=self.is_raw, filled=value if first else self.filled)
+        filled = value if self.is_raw and self.filled is None else self.filled
+        return self.then(step, is_raw=self.is_raw, filled=filled, has_jumps=bool(self.breaks))
 
     def gap_flag(self, is_missing: Function = gaps) -> Column:
-        """1 for a gap that `is_missing`, and 0 for anything else."""
-        flat = {"shape": "curve", "curve": unchanged, "slope": 0, "shift": 0, "shift_size": 0}
-        return self.then(lambda values: is_missing(values) * 1.0, **flat)
+        """1 for a cell that `is_missing`, and 0 for any other."""
+        flag = self.then(lambda values: is_missing(values) * 1.0, error=0, dtype=DOUBLE)
+        if self.shape == "unknown":
+            return flag
+        if self.breaks:
+            return replace(flag, shape="steps", has_jumps=True)
+        return replace(flag, trend=np.zeros_like, curve=unchanged, slope=0, shift=0, shift_size=0)
+
+    def singling_out(self, number: float) -> Column:
+        """The same column, ready for a step that treats this one number differently."""
+        if self.shape != "curve":
+            return self
+        return replace(self, breaks=(*self.breaks, self._around(number)))
+
+    def _around(self, number: float) -> Break:
+        return Break(_chain(self.trend, lambda v: 1.0 * (v >= number) + (v > number)))
 
     def _known(self, table: Mapping[Any, float]) -> tuple[Any, ...] | None:
         return tuple(value for value in table if not is_gap(value)) if self.is_raw else None
+
+
+def _chain(first: Function, second: Function) -> Function:
+    return lambda values: second(first(values))
+
+
+def _rounding_in(dtype: np.dtype[Any]) -> float:
+    return float(np.finfo(dtype).eps) / 2 if dtype.kind == "f" and dtype.itemsize < 8 else 0
 
 
 def frozen(values: Array) -> Array:
@@ -157,14 +282,16 @@ def frozen(values: Array) -> Array:
 
 
 def _remembering(function: Function) -> Function:
-    last: list[Any] = [(None, None)]
+    """The function, which keeps its answers for the last two `frozen` arrays."""
+    kept: list[tuple[Array, Array]] = []
 
     def remembering(values: Array) -> Array:
-        asked, answer = last[0]
-        if asked is not values:
-            answer = function(values)
-            if values.flags.owndata and not values.flags.writeable:
-                last[0] = values, answer
+        for asked, answer in tuple(kept):
+            if asked is values:
+                return answer
+        answer = function(values)
+        if values.flags.owndata and not values.flags.writeable:
+            kept[:] = [*kept[-1:], (values, answer)]
         return answer
 
     return remembering
@@ -177,23 +304,38 @@ def as_numbers(values: Array) -> Array:
     )
 
 
-def step_edges(curve: Function) -> Array:
-    """For a monotone function with whole values: each largest float before a change, in order."""
+def step_edges(level: Function, dtype: Any = float) -> Array:
+    """For a monotone function with whole values: each largest float before a change, in order.
+
+    The function gets each number as a `dtype`. Rounding can make a curve such as NumPy's logarithm
+    turn back for one float, so the floats around each change are searched too.
+    """
 
     def at(ranks: Array) -> Array:
         """Floats are ordered as these integers are, so bisection ends on neighbouring floats."""
         return np.where(ranks < 0, -1, 1) * abs(ranks).view(float)
 
-    def level(ranks: Array) -> Array:
-        with np.errstate(all="ignore"):  # outside its domain, as below 0 for a logarithm
-            return np.nan_to_num(curve(at(ranks)), nan=-1)
+    def changes(ranks: Array) -> Array:
+        """The ranks of the changes that lie between sorted ranks."""
+        levels = level_at(ranks)
+        while True:
+            is_change = levels[:-1] != levels[1:]
+            wide = np.flatnonzero(is_change & (ranks[:-1] + 1 < ranks[1:]))
+            if not len(wide):
+                return ranks[:-1][is_change]
+            low, high = ranks[wide], ranks[wide + 1]
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            levels = np.insert(levels, wide + 1, level_at(middle))
+            ranks = np.insert(ranks, wide + 1, middle)
 
-    top = np.array(np.finfo(float).max).view(np.int64)
-    low, high = np.array([-top]), np.array([top])
-    while len(wide := np.flatnonzero(low + 1 < high)):
-        middle = (low[wide] >> 1) + (high[wide] >> 1) + (low[wide] & high[wide] & 1)
-        low, high = np.r_[low, middle], np.r_[high, high[wide]]
-        high[wide] = middle
-        changing = level(low) != level(high)
-        low, high = low[changing], high[changing]
-    return np.sort(at(low))
+    def level_at(ranks: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(level(at(ranks).astype(dtype)), nan=-1)
+
+    top = int(np.array(np.finfo(dtype).max, float).view(np.int64))
+    found = changes(np.array([-top, 0, top]))
+    spacing = 1 << (np.finfo(float).nmant - np.finfo(dtype).nmant)
+    offsets = np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1) * spacing
+    inner = found[abs(found) < top - offsets[-1]]
+    near = np.r_[-top, 0, top, found, found + 1, (inner[:, None] + offsets).ravel()]
+    return at(changes(np.unique(near)))

@@ -18,6 +18,7 @@ from pyrulex.network.encoding import Channel, Encoding
 from pyrulex.prover.kernel.arrays import Axes
 
 _PLACES = 4096  # about the most that an axis with a table has, besides those a question adds
+_WIGGLE = 2.0**-18  # how far rounding may turn a curve back, relative to its largest size
 
 
 class Part(NamedTuple):
@@ -63,32 +64,73 @@ class Slot:
         (low, high), channel = self.range, self.channels[0]
         shares = np.linspace(0, 1, _PLACES // 2), np.geomspace(1e-9, 1, _PLACES // 2)
         spread: Any = low + (high - low) * np.concatenate(shares) if channel.curves else []
-        own = np.r_[low, high, marks, channel.edges]
+        own = np.r_[low, high, marks, channel.edges, channel.edge_bounds.ravel()]
         own = np.floor(own) if self.whole else own
         starts = np.r_[own, self.after(own), np.round(spread) if self.whole else spread]
         if self.whole and high - low < _PLACES:
             starts = np.arange(low, high + 1.0)
         return np.unique(starts[(low <= starts) & (starts <= high)])
 
-    def columns(self, numbers: Array) -> Array:
-        """(columns, numbers) of its table: the number, each curve, and whether it is past each
-        edge."""
-        channel = self.channels[0]
+    def table(self, starts: Array) -> tuple[Array, Array]:
+        """The `first` and `last` of `Axes`, each (columns, places), for places with these starts.
+
+        The columns are the number, each curve, and whether the number is past each edge. In the
+        band around an edge, that goes from 0 to 1 within each place, so a bound allows either bin.
+        """
+        channel, ends = self.channels[0], np.r_[self.before(starts[1:]), starts[-1]]
+        numbers = np.column_stack([starts, ends]).ravel()
         with np.errstate(all="ignore"):
-            table = np.array(
-                [
-                    numbers,
-                    *(f(numbers) for f in channel.curves),
-                    *(numbers > e for e in channel.edges),
-                ],
-                float,
-            )
-        if not np.isfinite(table).all():
-            bad = numbers[~np.isfinite(table).all(axis=0)][0]
+            curves = np.array([f(numbers) for f in channel.curves], float).reshape(-1, len(numbers))
+        is_rejected = np.isin(np.searchsorted(channel.edges, numbers), channel.rejected)
+        name = channel.feature.name
+        for bad in numbers[is_rejected | ~np.isfinite(curves).all(axis=0)][:1]:
             raise InputError(
-                f"the model's steps give no number for {channel.feature.name} = {bad:g}"
+                f"the model's steps give no number for {name} = {bad:g}; pass `ranges` that leave "
+                "it out"
             )
-        return table
+        first, last = np.empty((2, len(curves), len(starts)))
+        for k, curve in enumerate(curves):
+            first[k], last[k] = _monotone_ends(curve, numbers, name)
+        lowest, highest = channel.edge_bounds[:, :, None]
+        # One answer of the model does not settle a number in a band, since its bin may depend on
+        # the batch. The search never takes a place that has a width as settled in that way.
+        wide_ends = np.where(channel.is_known(starts, ends), ends, np.nextafter(ends, np.inf))
+        return (
+            np.vstack([starts, first, starts > highest]),
+            np.vstack([wide_ends, last, ends > lowest]),
+        )
+
+    def inputs(self, codes: Array) -> Any:
+        """(rows, inputs), sparse: what its channels give the network for rows of its own codes."""
+        from scipy.sparse import hstack
+
+        parts = [c.sparse(own) for c, own in zip(self.channels, codes.T, strict=True)]
+        return hstack(parts, "csr") if len(parts) > 1 else parts[0]
+
+    def member_of(self, codes: Array) -> Array:
+        """The position among `members` of each row of a discrete slot's own codes."""
+        if len(self.features) > 1:  # a one-hot group, whose last member may have no flag on
+            return np.where(codes.any(axis=-1), codes.argmax(axis=-1), len(self.members) - 1)
+        order = np.argsort(self.members[:, 0])
+        found = np.searchsorted(self.members[order, 0], codes[..., 0])
+        return order[np.minimum(found, len(order) - 1)]
+
+
+def _monotone_ends(curve: Array, numbers: Array, name: str) -> tuple[Array, Array]:
+    """A curve's bounds at the start and the end of each place, from its values at both in turn.
+
+    Every proof assumes that these are monotone. Where rounding turns the curve back a little, they
+    are widened until they are; where it turns by more, nothing may be proven.
+    """
+    sign = 1 if curve[0] <= curve[-1] else -1
+    rising = sign * curve
+    highest, lowest = np.maximum.accumulate(rising), np.minimum.accumulate(rising[::-1])[::-1]
+    for bad in numbers[highest - rising > _WIGGLE * abs(curve).max()][:1]:
+        raise InputError(
+            f"the model's steps on {name!r} were read as monotone, but they change direction near "
+            f"{name} = {bad:g}, so nothing can be proven about this model"
+        )
+    return sign * lowest[::2], sign * highest[1::2]
 
 
 def make_slots(
@@ -150,8 +192,8 @@ class Space:
         for s, slot in enumerate(self.slots):
             if s in self.starts:
                 starts = self.starts[s]
-                first.append(slot.columns(starts))
-                last.append(slot.columns(np.r_[slot.before(starts[1:]), starts[-1]]))
+                for ends, own in zip((first, last), slot.table(starts), strict=True):
+                    ends.append(own)
                 table += range(end, end + first[-1].size, len(starts))
                 end += first[-1].size
             elif slot.range is not None:
@@ -216,9 +258,7 @@ class Space:
                 places[..., s] = np.where(is_gap, 0, self.place(s, own))
                 members[..., s] = np.where(is_gap, self.offsets[s], -1)
             else:
-                own = codes[..., None, slot.features]
-                same = (slot.members == own) | (np.isnan(slot.members) & np.isnan(own))
-                members[..., s] = self.offsets[s] + same.all(axis=-1).argmax(axis=-1)
+                members[..., s] = self.offsets[s] + slot.member_of(codes[..., slot.features])
         return np.concatenate([places, members], axis=-1)
 
     def box_of(self, point: Array) -> Array:

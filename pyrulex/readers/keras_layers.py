@@ -5,8 +5,10 @@ argument that is not listed here makes the model a black box.
 """
 
 import re
+import sys
 from collections.abc import Callable
-from functools import cache, reduce
+from dataclasses import replace
+from functools import cache, partial, reduce
 from math import prod
 from typing import Any
 
@@ -35,6 +37,9 @@ _ARITHMETIC = {"Add": "+", "Subtract": "-", "Multiply": "*", "TrueDivide": "/", 
 _LOOKUPS = ("StringLookup", "IntegerLookup")
 _MONOTONE = {"Log": np.log, "Log1p": np.log1p, "Sqrt": np.sqrt}
 _ROUNDING = {"float64": 2.0**-44, "float32": 2.0**-24}
+# A library's logarithm or root is within this relative error of NumPy's. Its result may even depend
+# on the size of the batch, since vector instructions compute it in another way.
+_CURVE_ERROR = 16 * _ROUNDING["float32"]
 # Options that act only in training, or that the weights and shapes already tell.
 _WITHOUT_EFFECT = re.compile(
     r"name|trainable|dtype|units|use_bias|seed|rate|noise_shape|stddev|l1|l2|synchronized|"
@@ -256,7 +261,7 @@ class _Reader:
                 if all(isinstance(index, int | slice) for index in rest):
                     return x.take(x.places[tuple(rest)])
             case _, [Affine() as x] if kind in _MONOTONE:
-                curved = self.builder.derive(x, lambda c: [_single(c).monotone(_MONOTONE[kind])])
+                curved = self.builder.derive(x, partial(_curved, _MONOTONE[kind]))
                 return curved.reshaped(x.shape)
             case "Softmax", [Affine() as x]:
                 return self.builder.activate(x.along(option("axis")), "softmax")
@@ -325,7 +330,8 @@ class _Reader:
                 return self.coded(x, option, lambda column: column, option("num_tokens"))
             case "Discretization":
                 option("num_bins", "epsilon")
-                edges = np.array(option("bin_boundaries"), np.float32)
+                # TensorFlow keeps the edges in float32, whatever the type of the input.
+                edges = _flushed(np.array(option("bin_boundaries")))
                 return self.coded(x, option, lambda c: _single(c).binned(edges), len(edges) + 1)
             case _ if kind in _LOOKUPS:
                 return self.looked_up(x, option, live_layer(self.origin, path).get_vocabulary())
@@ -376,8 +382,25 @@ class _Reader:
 
 
 def _single(column: Column) -> Column:
-    """The column in the single precision in which Keras gets it."""
-    return column.monotone(lambda values: values.astype(np.float32))
+    """The column in float32, in which `predict` passes it on even to a model of doubles.
+
+    If Keras has been set to use doubles, the column may or may not have been rounded.
+    """
+    if column.error:  # a curve of Keras's has been applied to it already
+        return column
+    keras = sys.modules.get("keras")
+    is_rounded = keras is None or keras.backend.floatx() != "float64"
+    return replace(column.monotone(_flushed), error=0 if is_rounded else 2 * _ROUNDING["float32"])
+
+
+def _flushed(values: Array) -> Array:
+    """Numbers as float32. TensorFlow takes those below the smallest normal one as 0."""
+    single = values.astype(np.float32)
+    return np.where(abs(single) < np.finfo(np.float32).tiny, np.float32(0), single)
+
+
+def _curved(function: Callable[[Array], Array], column: Column) -> list[Column]:
+    return [_single(column).monotone(function, error=_CURVE_ERROR)]
 
 
 def _merge(kind: str, option: _Options, parts: list[Affine]) -> Affine:

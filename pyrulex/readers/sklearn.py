@@ -1,6 +1,6 @@
 """scikit-learn's multi-layer perceptrons, and the preprocessing before any model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -12,7 +12,7 @@ from pyrulex.data.schema import Schema, as_table, default_names
 from pyrulex.data.values import plain
 from pyrulex.errors import Error, InputError
 from pyrulex.network.builder import Affine, Builder, Unsupported
-from pyrulex.network.columns import Column
+from pyrulex.network.columns import DOUBLE, Column
 from pyrulex.network.encoding import fold
 from pyrulex.network.network import Network
 from pyrulex.readers.sklearn_steps import Mix, StepReader, kind_of, quietly, used_parts
@@ -106,7 +106,13 @@ class Preprocessing:
     """
 
     @_reading_state()
-    def __init__(self, steps: Sequence[Any], X: Any = None) -> None:
+    def __init__(
+        self,
+        steps: Sequence[Any],
+        X: Any = None,
+        dtypes: Callable[[Sequence[str]], list[Any]] | None = None,
+    ) -> None:
+        """`dtypes` gives the type of each raw column, by its name; by default, doubles."""
         self.steps = list(steps)
         first = _first_step(self.steps)
         names = getattr(first, "feature_names_in_", None)
@@ -121,7 +127,15 @@ class Preprocessing:
         if self.names and kind_of(first) == "ColumnTransformer":  # it needs no others
             self.used = sorted({i for _, _, chosen in used_parts(first) for i in chosen})
         reader, places = StepReader(), {raw: i for i, raw in enumerate(self.used)}
-        self.made = reader.steps(self.steps, [Column(places.get(i, -1)) for i in range(self.width)])
+        types = dtypes(self.names or default_names("x", self.width)) if dtypes else []
+        if not types or (self.names is None and len(set(types)) > 1):  # then it gets one array
+            types = [DOUBLE] * self.width
+        self.dtypes = [types[raw] for raw in self.used]
+        raw_columns = [
+            Column(places.get(i, -1)).cast(dtype if isinstance(dtype, np.dtype) else object)
+            for i, dtype in enumerate(types)
+        ]
+        self.made = reader.steps(self.steps, raw_columns)
         self.obstacle, self.categories = reader.obstacle, reader.categories
 
     @property
@@ -171,7 +185,8 @@ class Preprocessing:
         builder = Builder([[len(columns)]])
         x = Affine(np.arange(len(columns)), weights, shifts, sizes, shifts.shape, len(columns) + 8)
         y = builder.append(builder.activate(x, "linear"), network)
-        return columns, builder.finish(y, precision=network.precision)
+        single = 2.0**-24 if any(column.dtype == np.float32 for column in columns) else 0
+        return columns, builder.finish(y, precision=max(network.precision, single))
 
 
 def _first_step(steps: Sequence[Any]) -> Any:

@@ -11,13 +11,15 @@ import numpy as np
 
 from pyrulex.data.values import Array, as_category, is_gap, plain, unseen_value
 from pyrulex.network.builder import Unsupported
-from pyrulex.network.columns import Column
+from pyrulex.network.columns import POSITIVE, Column
 
 _MONOTONE = (
     *(np.log, np.log1p, np.log2, np.log10, np.exp, np.expm1, np.sqrt, np.cbrt),
     *(np.tanh, np.arctan, np.arcsinh, np.negative),
 )
 _ENCODERS = ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
+_NESTING = ("Pipeline", "FrozenEstimator", "ColumnTransformer", "FeatureUnion")
+_ROWS = 256  # that an encoder is run on at once, since its output may be dense
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ class StepReader:
         return columns
 
     def _step(self, step: Any, columns: list[Any]) -> list[Any] | None:
+        columns = _validated(step, columns)
         match kind := kind_of(step):
             case "Pipeline":
                 return self.steps([inner for _, inner in step.steps], columns)
@@ -96,10 +99,10 @@ class StepReader:
                 return self.steps([step.estimator], columns)
             case "ColumnTransformer":
                 parts = [(n, s, [columns[i] for i in chosen]) for n, s, chosen in used_parts(step)]
-                return self._side_by_side(parts, step.transformer_weights)
+                return self._side_by_side(step, parts)
             case "FeatureUnion":
                 parts = [(n, s, columns) for n, s in step.transformer_list if s != "drop"]
-                return self._side_by_side(parts, step.transformer_weights)
+                return self._side_by_side(step, parts)
             case "SimpleImputer":
                 return _imputed(step, columns)
             case "MissingIndicator":
@@ -116,15 +119,62 @@ class StepReader:
                 return [columns[j] for j in step.get_support(indices=True)]
         return [_alone(step, j, column) for j, column in enumerate(columns)]
 
-    def _side_by_side(self, parts: list[Any], weights: Any) -> list[Any] | None:
+    def _side_by_side(self, union: Any, parts: list[Any]) -> list[Any] | None:
         results = [(name, self.steps([step], columns)) for name, step, columns in parts]
         if any(own is None for _, own in results):
             return None
-        return [
-            _times(column, weights[name]) if name in (weights or ()) else column
+        weights = union.transformer_weights or {}
+        joined = [
+            _times(column, weights[name]) if name in weights else column
             for name, own in results
             for column in own or ()
         ]
+        return joined if _gives_frames(union) else _in_one_type(joined)
+
+
+def _gives_frames(step: Any) -> bool:
+    """Whether `set_output` or `set_config` makes the step return a DataFrame."""
+    from sklearn import get_config
+
+    own = getattr(step, "_sklearn_output_config", {})
+    return bool(own.get("transform", get_config()["transform_output"]) != "default")
+
+
+def _in_one_type(columns: list[Any], floats: Sequence[Any] = ()) -> list[Any]:
+    """The columns as parts of one array. It is of doubles, if its type is not among `floats`."""
+    types = {column.dtype for column in columns if isinstance(column, Column)}
+    common = np.result_type(*types) if types else np.dtype(float)
+    common = np.dtype(float) if floats and common not in floats else common
+    return [column.cast(common) if isinstance(column, Column) else column for column in columns]
+
+
+def _validated(step: Any, columns: list[Any]) -> list[Any]:
+    """The columns as a step computes with them: it first makes one array of its whole input.
+
+    So a float32 column is scaled in single precision, unless an int64 column stands beside it.
+    """
+    kind = kind_of(step)
+    floats: Sequence[Any] = (np.float64, np.float32, np.float16)
+    if kind in (*_NESTING, *_ENCODERS) or (kind == "FunctionTransformer" and not step.validate):
+        return columns
+    if hasattr(step, "get_support") and _gives_frames(step):
+        return columns
+    if kind == "KBinsDiscretizer" and step.dtype is not None:
+        columns = [column.cast(step.dtype) for column in _in_one_type(columns)]
+    if kind in ("KBinsDiscretizer", "PCA", "TruncatedSVD"):
+        floats = floats[:2]
+    elif (
+        kind in ("Binarizer", "MissingIndicator", "FunctionTransformer")
+        or hasattr(step, "get_support")
+        or (kind == "SimpleImputer" and step.strategy in ("most_frequent", "constant"))
+    ):
+        floats = ()
+    return [
+        replace(column, finite=(*column.finite, column.function))
+        if isinstance(column, Column) and column.breaks and column.shape == "curve"
+        else column
+        for column in _in_one_type(columns, floats)
+    ]
 
 
 def _times(column: Any, factor: float) -> Any:
@@ -152,7 +202,7 @@ def _scaler_rounds_early() -> bool:
     from sklearn.preprocessing import StandardScaler
 
     scaler = StandardScaler(with_std=False).fit([[1 + 2.0**-30]])
-    return not scaler.transform(np.ones((1, 1), np.float32)).any()
+    return not dense(scaler.transform(np.ones((1, 1), np.float32))).any()
 
 
 def _alone(step: Any, j: int, column: Any) -> Any:
@@ -175,20 +225,34 @@ def _alone(step: Any, j: int, column: Any) -> Any:
             from scipy import special, stats
 
             power = special.boxcox if step.method == "box-cox" else stats.yeojohnson
-            column = column.monotone(lambda x: power(x, step.lambdas_[j]).astype(x.dtype))
+            column = column.monotone(
+                lambda x: power(x, step.lambdas_[j]).astype(x.dtype),
+                domain=POSITIVE if step.method == "box-cox" else None,
+            )
             return _alone(step._scaler, j, column) if step.standardize else column
         case "QuantileTransformer":
             quantiles = step.quantiles_[:, j]
             return column.monotone(lambda x: step._transform_col(x.copy(), quantiles, False))
         case "Binarizer":
-            return column.binned(np.array([step.threshold]), "left")
+            return column.stepped(lambda x: x > step.threshold).cast(column.dtype)
         case "FunctionTransformer" if step.func is None:
             return column
-        case "FunctionTransformer" if step.func in _MONOTONE and not step.kw_args:
-            return column.monotone(step.func)
         case "FunctionTransformer" if isinstance(step.func, np.ufunc) and not step.kw_args:
-            return column.arbitrary(step.func)
+            return _after_ufunc(step.func, column)
     raise Unsupported
+
+
+def _after_ufunc(function: Any, column: Column) -> Column:
+    """NumPy computes on small integers in small floats: the logarithm of an int8 is a float16."""
+    if function.nin != 1 or function.nout != 1:
+        raise Unsupported
+    if column.dtype.kind in "biu":
+        with np.errstate(all="ignore"):
+            column = column.cast(function(np.ones(1, column.dtype)).dtype)
+    wraps_around = column.dtype.kind == "u"
+    if function in _MONOTONE and not wraps_around:
+        return column.monotone(function)
+    return column.arbitrary(function)
 
 
 def _is_marked(marker: Any, values: Array) -> Array:
@@ -207,32 +271,30 @@ def _is_nan(value: Any) -> bool:
 
 
 def _gap_flag(column: Column, marker: Any) -> Column:
-    if is_gap(marker):
-        return column.gap_flag(partial(_is_marked, marker))
-    return column.arbitrary(lambda values: (values == marker) * 1.0)
+    flag = _ready_for(marker, column).gap_flag(partial(_is_marked, marker))
+    return flag.cast(bool)
+
+
+def _ready_for(marker: Any, column: Column) -> Column:
+    """The column, with a break at an imputer's marker if that is a number such as -999."""
+    is_number = isinstance(marker, int | float | np.number) and not _is_nan(marker)
+    return column.singling_out(marker) if is_number else column
 
 
 def _imputed(step: Any, columns: list[Column]) -> list[Column]:
     marker, kept = step.missing_values, []
     for column, value in zip(columns, map(plain, step.statistics_), strict=True):
-        if _is_nan(value):  # a column that was empty in training is dropped
-            continue
-        if is_gap(marker):
-            kept.append(column.imputed(value, partial(_is_marked, marker)))
-        else:
-            filled = column.arbitrary(partial(_replaced, marker, value))
-            kept.append(replace(filled, is_raw=column.is_raw))
+        if not _is_nan(value):  # a column that was empty in training is dropped
+            filled = _ready_for(marker, column).imputed(value, partial(_is_marked, marker))
+            kept.append(filled if is_gap(marker) else replace(filled, filled=column.filled))
     flagged = step.indicator_.features_ if step.add_indicator else ()
-    return kept + [_gap_flag(columns[j], marker) for j in flagged]
-
-
-def _replaced(marker: Any, value: Any, values: Array) -> Array:
-    return np.where(values == marker, value, values)
+    return _in_one_type(kept + [_gap_flag(columns[j], marker) for j in flagged])
 
 
 def _binned(step: Any, j: int, column: Column) -> list[Column]:
     number = column.binned(step.bin_edges_[j][1:-1])
-    return [number] if step.encode == "ordinal" else number.indicators(step.n_bins_[j])
+    made = [number] if step.encode == "ordinal" else number.indicators(step.n_bins_[j])
+    return [part.cast(column.dtype) for part in made]
 
 
 def _mixed(step: Any, columns: list[Column]) -> list[Mix]:
@@ -246,7 +308,7 @@ def _mixed(step: Any, columns: list[Column]) -> list[Mix]:
 
 def _encoded(step: Any, columns: list[Column]) -> list[Column]:
     """An encoder is run on each value that it knows, on one that it does not, and on each gap."""
-    from scipy.sparse import csr_array, vstack
+    from scipy.sparse import csr_array, issparse, vstack
 
     known = [[plain(v) for v in values if not is_gap(v)] for values in step.categories_]
     filler = [values[0] for values in step.categories_]
@@ -257,8 +319,11 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
             rows[: len(values), j] = values
         numeric = all(own.dtype.kind != "O" and own.dtype.kind != "U" for own in step.categories_)
         try:
-            made = quietly(step.transform)(rows.astype(float) if numeric else rows)
-            return made.tocsr() if hasattr(made, "tocsr") else dense(made).astype(float)
+            rows = rows.astype(float) if numeric else rows
+            parts = (rows[start : start + _ROWS] for start in range(0, len(rows), _ROWS))
+            made = map(quietly(step.transform), parts)
+            tables = (part if issparse(part) else dense(part).astype(float) for part in made)
+            return vstack(list(map(csr_array, tables)), "csr")
         except (ValueError, TypeError):
             return None
 
@@ -298,4 +363,4 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
             rows = (rejected if (row := made.get(j)) is None else row[:, own] for made in of_kinds)
             values, table = [*values, *kinds], vstack([table, *map(csr_array, rows)])
         encoded += column.coded(values, table, *rest)
-    return encoded
+    return [column.cast(getattr(step, "dtype", float)) for column in encoded]
