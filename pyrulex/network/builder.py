@@ -23,7 +23,7 @@ class Affine:
     """A tensor whose flattened value is signals[:, sources] @ weights + bias.
 
     Weights of one dimension scale each source alone; `Builder.append` also takes a sparse matrix.
-    `shape` leaves out the batch, so axis 1 is its first. `bias_size` and `steps` are as in
+    `shape` leaves out the batch, so axis 1 is its first. `bias_size`, `steps` and `peak` are as in
     `Folded`.
     """
 
@@ -33,6 +33,7 @@ class Affine:
     bias_size: Array
     shape: tuple[int, ...]
     steps: int = 0
+    peak: float = 1
 
     @classmethod
     def of(cls, sources: Array, shape: Sequence[int] | None = None) -> Affine:
@@ -45,6 +46,12 @@ class Affine:
     @property
     def matrix(self) -> Array:
         return np.diag(self.weights) if self.weights.ndim == 1 else self.weights
+
+    @property
+    def peak_so_far(self) -> float:
+        """`peak`, with the tensor's own values counted among the steps."""
+        gains = abs(self.weights) if self.weights.ndim == 1 else abs(self.weights).sum(axis=0)
+        return max(self.peak, float((gains + self.bias_size).max(initial=0)))
 
     @property
     def is_plain(self) -> bool:
@@ -92,7 +99,7 @@ class Affine:
         else:
             sources, weights = self.sources, self.weights[:, chosen]
         bias, size = self.bias[chosen], self.bias_size[chosen]
-        return Affine(sources, weights, bias, size, np.shape(places), self.steps)
+        return Affine(sources, weights, bias, size, np.shape(places), self.steps, self.peak)
 
     def scaled(self, scale: Any = 1, shift: Any = 0) -> Affine:
         scale, shift = self.spread(scale), self.spread(shift)
@@ -104,6 +111,7 @@ class Affine:
             bias=self.bias * scale + shift,
             bias_size=self.bias_size * abs(scale) + abs(shift),
             steps=self.steps + 2,
+            peak=self.peak_so_far,
         )
 
     def normalised(self, mean: Array, variance: Array, scale: Any = 1, shift: Any = 0) -> Affine:
@@ -120,6 +128,7 @@ class Affine:
             self.bias_size + other.bias_size,
             self.shape,
             max(self.steps, other.steps) + 1,
+            max(self.peak, other.peak),
         )
 
 
@@ -153,7 +162,8 @@ def side_by_side(parts: Sequence[Affine]) -> Affine:
         np.concatenate([getattr(part, name) for part in parts])
         for name in ("sources", "bias", "bias_size")
     )
-    return Affine(sources, weights, bias, size, bias.shape, max(part.steps for part in parts))
+    steps, peak = max(part.steps for part in parts), max(part.peak for part in parts)
+    return Affine(sources, weights, bias, size, bias.shape, steps, peak)
 
 
 def concatenate(parts: Sequence[Affine], axis: int) -> Affine:
@@ -201,12 +211,13 @@ class Builder:
             x.bias_size @ abs(weights),
             (*x.shape[:-1], weights.shape[1]),
             x.steps + int(np.count_nonzero(x.bias_size)),
+            x.peak_so_far,
         )
         return product.scaled(1, bias)
 
     def activate(self, x: Affine, activation: str, parameter: Any = None) -> Affine:
         """A softmax is over all of x."""
-        folded = Folded(x.bias_size, x.steps)
+        folded = Folded(x.bias_size, x.steps, peak=x.peak)
         self.layers.append(Layer(x.matrix, x.bias, activation, x.sources, parameter, folded))
         self.end += len(x)
         return Affine.of(np.arange(self.end - len(x), self.end), x.shape)
@@ -227,6 +238,7 @@ class Builder:
                 x.bias_size @ sizes + own.bias_size,
                 x.steps + own.steps + _extra_terms(x),
                 abs(x.matrix) @ sizes,
+                x.peak_so_far * own.peak,
             )
             weights, bias = x.matrix @ first.weights, x.bias @ first.weights + first.bias
             shift = self.end - len(x)
