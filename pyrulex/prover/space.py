@@ -107,6 +107,19 @@ class Slot:
         parts = [c.sparse(own) for c, own in zip(self.channels, codes.T, strict=True)]
         return hstack(parts, "csr") if len(parts) > 1 else parts[0]
 
+    @property
+    def extreme_inputs(self) -> Any:
+        """(cases, inputs): its `inputs` for each member, at the ends of its range, and in each bin
+        that a number in the range may get. The matrix is sparse unless the slot is a number."""
+        if self.range is None:
+            return self.inputs(self.members)
+        channel, (low, high) = self.channels[0], self.range
+        edges, (lowest, highest) = channel.edges, channel.edge_bounds
+        is_banded = (lowest < highest) & (low <= highest) & (lowest < high)
+        inside = np.clip(np.r_[self.range, edges, self.after(edges)], low, high)
+        beside = np.r_[edges[is_banded], np.nextafter(edges[is_banded], np.inf)]
+        return channel.expand(np.r_[self.members[:, 0], inside, beside])
+
     def member_of(self, codes: Array) -> Array:
         """The position among `members` of each row of a discrete slot's own codes."""
         if len(self.features) > 1:  # a one-hot group, whose last member may have no flag on
