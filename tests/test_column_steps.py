@@ -101,7 +101,7 @@ def test_a_range_with_a_number_that_the_steps_reject_is_named():
 def test_the_prover_refuses_a_table_that_is_not_monotone():
     feature = Feature("x", range=(0, 6))
     slot = Slot((0,), (Channel(feature, curves=(np.sin,)),), np.zeros((0, 1)), (0, 6), False)
-    with pytest.raises(pyrulex.InputError, match=r"change direction near x = 1\.5"):
+    with pytest.raises(pyrulex.InputError, match="steps on 'x' were read as monotone"):
         slot.table(slot.starts([]))
 
 
@@ -120,8 +120,13 @@ def test_an_edge_is_where_the_types_of_the_whole_table_put_it(own, dtype, beside
     edges = bins.bin_edges_[0][1:-1] * steps[0].scale_[0] + steps[0].mean_[0]
     near = (edges[:, None] * (1 + np.arange(-40, 41) * 2.0**-26)).ravel()
     rows = pd.DataFrame({"x": near, "k": 2}).astype(X.dtypes)
-    assert np.array_equal(pyrulex.extract(model, X, "exact").predict(rows), model.predict(rows))
     assert_claims_follow(model, X, rows.iloc[32:49:4])
+    if (own, beside) == ("float32", "int8"):  # a k that is no int8 would move the edges of x
+        with pytest.raises(pyrulex.InputError, match="exact rules need"):
+            pyrulex.extract(model, X, "exact")
+    else:
+        rules = pyrulex.extract(model, X, "exact")
+        assert np.array_equal(rules.predict(rows), model.predict(rows))
 
 
 @pytest.mark.parametrize("threshold", [0.1, np.float64(0.1)], ids=["float", "float64"])

@@ -90,7 +90,7 @@ class Slot:
             )
         first, last = np.empty((2, len(curves), len(starts)))
         for k, curve in enumerate(curves):
-            first[k], last[k] = _monotone_ends(curve, numbers, name)
+            first[k], last[k] = _monotone_ends(curve, name)
         lowest, highest = channel.edge_bounds[:, :, None]
         # One answer of the model does not settle a number in a band, since its bin may depend on
         # the batch. The search never takes a place that has a width as settled in that way.
@@ -129,7 +129,7 @@ class Slot:
         return order[np.minimum(found, len(order) - 1)]
 
 
-def _monotone_ends(curve: Array, numbers: Array, name: str) -> tuple[Array, Array]:
+def _monotone_ends(curve: Array, name: str) -> tuple[Array, Array]:
     """A curve's bounds at the start and the end of each place, from its values at both in turn.
 
     Every proof assumes that these are monotone. Where rounding turns the curve back a little, they
@@ -138,10 +138,10 @@ def _monotone_ends(curve: Array, numbers: Array, name: str) -> tuple[Array, Arra
     sign = 1 if curve[0] <= curve[-1] else -1
     rising = sign * curve
     highest, lowest = np.maximum.accumulate(rising), np.minimum.accumulate(rising[::-1])[::-1]
-    for bad in numbers[highest - rising > _WIGGLE * abs(curve).max()][:1]:
+    if (highest - rising > _WIGGLE * abs(curve).max()).any():
         raise InputError(
-            f"the model's steps on {name!r} were read as monotone, but they change direction near "
-            f"{name} = {bad:g}, so nothing can be proven about this model"
+            f"the model's steps on {name!r} were read as monotone, but they change direction, "
+            "so nothing can be proven about this model"
         )
     return sign * lowest[::2], sign * highest[1::2]
 
