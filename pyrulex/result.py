@@ -12,6 +12,7 @@ from pyrulex._util.options import choice
 from pyrulex._util.progress import phase
 from pyrulex.constraints import Constraint
 from pyrulex.constraints.formula import condition_size
+from pyrulex.data.identifiers import with_values_of
 from pyrulex.data.schema import Schema, as_table
 from pyrulex.data.values import Array, plain
 from pyrulex.errors import InputError, LimitError, listing
@@ -114,7 +115,7 @@ class Result(ABC):
                 return model.predict(own)
             options = {name: getattr(view, name) for name in _READ_AGAIN}
             asked = as_model(
-                model, own, schema=self.schema if known else None, known=view, **options
+                model, own, schema=self._schema_for(own) if known else None, known=view, **options
             )
             assert asked.rows is not None
             return asked.answers(asked.itself().decide(asked.rows))
@@ -153,10 +154,11 @@ class Result(ABC):
 
     def _model_label(self, row: Any, model: Any, **options: Any) -> Any:
         """The model's own answer for one row. The options are those of `fidelity`."""
-        codes = self.schema.encode_one(row)
+        schema = self._schema_for(row)
+        codes = schema.encode_one(row)
         # A lone row need not have the form of X, so the model gets it as it got those rows.
-        rows = self.schema.decode(codes, self.schema.named)
-        asked = self.adapt(model, None if self.view.form is not None else rows, **options).itself()
+        rows = None if self.view.form is not None else schema.decode(codes, schema.named)
+        asked = self._adapted(model, rows, schema, options).itself()
         answer = asked.answers(asked.decide(codes))[0]
         return tuple(answer.tolist()) if np.ndim(answer) else plain(answer)
 
@@ -230,10 +232,16 @@ class Result(ABC):
 
         `model`, `data` and `target` are names, for the heading of the "html" report.
         """
+        shared = self.shareable
         if choice("format", format, FORMATS) != "html":
-            return self._exported(format)
+            return shared._exported(format)
         with phase("making the report"):
-            return document(self._title, self.about(model, data, target), self.report_sections())
+            return document(self._title, self.about(model, data, target), shared.report_sections())
+
+    @property
+    def shareable(self) -> "Result":
+        """What is saved and exported: the result without the identifiers that no rule needs."""
+        return self
 
     def _exported(self, format: str) -> str:
         if format == "text":
@@ -274,22 +282,32 @@ class Result(ABC):
 
         The model is read as in `extract`, unless `encoder`, `class_names` or `output` is given.
         """
-        adapted = self.adapt(model, X, **options).itself()
+        adapted = self._adapted(model, X, self._schema_for(X), options).itself()
         ours = self.predict(X)
         if not len(ours):
             raise InputError("X has no rows")
-        theirs = adapted.answers(adapted.decide(self.schema.encode(X)))
+        theirs = adapted.answers(adapted.decide(adapted.schema.encode(X)))
         if adapted.task == "value":
             return r_squared(theirs, ours)
         return float(np.mean((ours == theirs).reshape(len(ours), -1).all(axis=1)))
 
     def adapt(self, model: Any, X: Any, **options: Any) -> Model:
         """The model on this result's features and labels. `itself()` leaves out our copy."""
+        return self._adapted(model, X, self.schema, options)
+
+    def _schema_for(self, X: Any) -> Schema:
+        """The features through which a model gets these rows with their own values.
+
+        A named encoder has a column for each listed value, so its features must stay as they are.
+        """
+        return self.schema if isinstance(self.view.encoder, str) else with_values_of(self.schema, X)
+
+    def _adapted(self, model: Any, X: Any, schema: Schema, options: dict[str, Any]) -> Model:
         view = self.view
         if unknown := options.keys() - {*_READ_AGAIN, "output"}:
             raise InputError(f"unknown option {listing(sorted(unknown))}")
         options = {name: getattr(view, name) for name in _READ_AGAIN} | options
-        return as_model(model, X, schema=self.schema, known=view, **options)
+        return as_model(model, X, schema=schema, known=view, **options)
 
 
 def _is_model(candidate: Any) -> bool:

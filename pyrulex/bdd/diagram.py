@@ -15,6 +15,7 @@ from pyrulex._util.deadline import TimeUp, seconds_left
 from pyrulex._util.options import count_or_none
 from pyrulex._util.progress import phase
 from pyrulex.bdd.comparing import Comparing
+from pyrulex.bdd.identifiers import interchangeable, merged_into_other
 from pyrulex.bdd.labelling import label_nodes
 from pyrulex.bdd.listing import Listing
 from pyrulex.bdd.nodes import Nodes
@@ -23,7 +24,8 @@ from pyrulex.bdd.row_cover import RowLister
 from pyrulex.bdd.verify import Verification, verify
 from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.formula import FALSE
-from pyrulex.data.values import Array
+from pyrulex.data.identifiers import recoded
+from pyrulex.data.values import OTHER, Array
 from pyrulex.errors import InputError, listing
 from pyrulex.export.report.rules import MAX_RULES
 from pyrulex.export.report.sections import Contents
@@ -33,7 +35,7 @@ from pyrulex.rules.answers import Comparison
 from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.graph import Flat
 from pyrulex.rules.guarantee import Guarantee, Inputs
-from pyrulex.rules.rule import SHOWN, IfThen, Summary, of_every_class
+from pyrulex.rules.rule import SHOWN, IfThen, Summary, of_every_class, unnamed_values
 from pyrulex.tree import RuleTree
 
 _MOST_ASKED = 1_000_000  # valid inputs that `compare` puts to a model one by one
@@ -64,6 +66,7 @@ class Diagram(Questions, Comparing):
     Each one's diagram is "output and constraint". `validity` describes the constraint briefly.
     Under "observed", `new_invalid` estimates the share of new rows that will be invalid.
     A diagram that was joined from rules may leave some valid inputs undecided.
+    `unlisted` is as in `Inputs`.
     `cover_seconds` is what a timeout leaves for choosing the rules that are printed and saved.
     """
 
@@ -77,6 +80,7 @@ class Diagram(Questions, Comparing):
     view: View = field(default_factory=View)
     kept: Kept | None = None
     new_invalid: float | None = None
+    unlisted: tuple[tuple[str, int], ...] = ()
     cover_seconds: float | None = field(default=None, compare=False)
     _cut_by_model: ClassVar[bool] = True  # whether the cuts of its numbers are the model's own
 
@@ -220,6 +224,8 @@ class Diagram(Questions, Comparing):
         contents = Contents(
             self.flat(), summary, example=example, indicators=self.indicator_graph()
         )
+        if not all(feature.counts_values for feature in self.schema.features):
+            return contents  # a share of the cells would be no share of the inputs
         if self.node_count * len(self.schema) > _MOST_QUERY_WORK or not any(self.nodes.roots):
             return contents
         with self._lister.allowance.running():
@@ -235,9 +241,53 @@ class Diagram(Questions, Comparing):
         except TimeUp:
             return None
 
+    @property
+    def shareable(self) -> Diagram:
+        return self._without_identifiers or self
+
+    @cached_property
+    def _without_identifiers(self) -> Diagram | None:
+        """The diagram in which OTHER stands for the identifiers that no rule needs, if any."""
+        if self.rows is None or not self.view.identifiers:
+            return None
+        rules = self.kept.shown[0] if self.kept else ()
+        named = [self.constraint, *(condition for rule in rules for condition in rule.conditions)]
+        hidden = {
+            name: alike
+            for name, values in unnamed_values(self.view.identifiers, named).items()
+            if (alike := interchangeable(self.nodes, name, values))
+        }
+        if not hidden:
+            return None
+        nodes = replace(merged_into_other(self.nodes, hidden), constructed=self.constructed)
+        closed = [
+            name for name in self.inputs if name in hidden and OTHER not in self.schema[name].values
+        ]
+        shared = replace(
+            self,
+            nodes=nodes,
+            truth=None,
+            rows=recoded(self.rows, self.schema, nodes.schema),
+            view=replace(self.view, identifiers={}),
+            kept=None,
+            unlisted=tuple((name, len(hidden[name])) for name in closed),
+        )
+        return replace(shared, kept=shared._recounted(self.kept.shown)) if self.kept else shared
+
+    def _recounted(self, shown: Listing) -> Kept:
+        """Rules that cover all answered inputs, with the counts of this diagram."""
+        rules, coverage = shown
+        if coverage.inputs is not None:
+            coverage = replace(coverage, inputs=self.valid_count - self.undecided_count)
+        own = tuple(replace(rule, schema=self.schema) for rule in rules), coverage
+        counts = tuple(map(self.count, self.outputs[:COUNTED_OUTPUTS]))
+        return Kept(self.valid_count, counts, own, None, self.undecided_count)
+
     @phase("making the tree")
     def to_ruletree(self) -> RuleTree:
         """The same predictions as a RuleTree with shared nodes. It refuses the same rows."""
+        if self.shareable is not self:
+            return self.shareable.to_ruletree()
         flat = self.flat()
         labels = list(self.outputs) if self.nodes.classes else sorted(set(flat.answers))
         tree = RuleTree.from_flat(flat, [False, True] if len(flat.outputs) == 1 else labels)
@@ -279,6 +329,7 @@ class Diagram(Questions, Comparing):
                 self.validity,
                 self.undecided_count,
                 self.new_invalid,
+                self.unlisted,
             ),
             self.view.basis,
             self.view.cause,

@@ -9,13 +9,14 @@ import numpy as np
 from pyrulex._util.deadline import check_time
 from pyrulex._util.progress import phase
 from pyrulex.constraints.builders import implies, observed, value_test
-from pyrulex.constraints.formula import TRUE, Constraint, all_of, conjuncts, var
+from pyrulex.constraints.formula import TRUE, Constraint, all_of, conjuncts, var, word
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 
 DESCRIPTION = "each pair of values occurs together in some row of the data"
+_NAMED = 10  # features that a description names at most
 _BATCH_BITS = 2**24  # for the rows that are handled at once
 
 
@@ -93,10 +94,28 @@ def with_observed(
 
     description = str(constraint)
     if mentions_observed(constraint, schema):
-        description = (
-            DESCRIPTION if constraint == observed else f"{constraint} (observed: {DESCRIPTION})"
-        )
+        meaning = _meaning(schema, order)
+        description = meaning if constraint == observed else f"{constraint} (observed: {meaning})"
     return _filled(constraint, schema, spelt_out), description
+
+
+def _meaning(schema: Schema, tied: list[str]) -> str:
+    """What `observed` demands, in words, if it speaks only of the features `tied`."""
+    if not tied:
+        return "no limit, since observed ties only categories and flags, and there are none"
+    text = DESCRIPTION
+    if len(tied) < len(schema):
+        names = ", ".join(map(word, tied[:_NAMED]))
+        names += f" and {len(tied) - _NAMED:,} more categories and flags" * (len(tied) > _NAMED)
+        text += f", for {names} only; the numbers are free"
+    elif schema.ranged:
+        text += ", where a number stands for its whole bin"
+    return text
+
+
+def is_observed(validity: str | None) -> bool:
+    """Whether this description of a constraint says that it holds pairs of values from rows."""
+    return DESCRIPTION in (validity or "")
 
 
 def _filled(constraint: Constraint, schema: Schema, make: Callable[[], Constraint]) -> Constraint:

@@ -1,13 +1,14 @@
 """What the caller of `extract` gave, with the model read only as far as a method needs it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from pyrulex._util.progress import Progress
 from pyrulex.constraints import TRUE, Constraint, as_constraint
 from pyrulex.constraints.groups import one_hot_groups
 from pyrulex.model import Model, as_model
+from pyrulex.model.identifiers import read_for_fitting, read_for_sharing
 from pyrulex.readers.load import open_model
 
 
@@ -32,18 +33,20 @@ class Request:
     @cached_property
     def discrete(self) -> Model:
         """The model for exact rules, with finitely many cells for each feature that can have so."""
-        return as_model(
+        read = partial(
+            as_model,
             self.opened,
             self.X,
             discrete=True,
             other_categories=self.other_categories,
             **self.reading,
         )
+        return read_for_sharing(read, self.asked)
 
     @cached_property
     def wide(self) -> Model:
         """The model for a tree or a scorecard, with every gap and category that it takes."""
-        return as_model(self.opened, self.X, wide=True, **self.reading)
+        return read_for_fitting(partial(as_model, self.opened, self.X, wide=True, **self.reading))
 
     def valid(self, model: Model) -> Constraint:
         """The caller's constraint, or else the network's own."""

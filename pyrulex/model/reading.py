@@ -1,5 +1,6 @@
 """What a model's output means: its task, where its scores are cut, and its labels."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +21,8 @@ class View:
     """How a model was read. A result keeps it, to read the model alike on other rows.
 
     `own_labels` are what a function itself calls the classes, and `form` is that of X. `name` is
-    what a report calls the model: its file, function or class.
+    what a report calls the model: its file, function or class. `identifiers` has the rare values
+    that a diagram need not list, and is never saved.
 
     `basis` says whose answers the result stands on, and `cause` says why, as a clause:
 
@@ -39,6 +41,7 @@ class View:
     basis: str = "model"
     cause: str = ""
     name: str | None = field(default=None, compare=False)
+    identifiers: Mapping[str, set[Any]] = field(default_factory=dict, compare=False, repr=False)
 
 
 def read_output(

@@ -9,6 +9,7 @@ import numpy as np
 from pyrulex._util.options import count_or_none, positive
 from pyrulex.constraints import TRUE
 from pyrulex.constraints.formula import condition_size
+from pyrulex.data.identifiers import rounded_outward
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array, label_array, plain
 from pyrulex.errors import InputError
@@ -57,7 +58,10 @@ class Scorecard(Result):
         self.usual = np.array([term.times(rows).mean() for term in self.card.terms])
         numbers = (name for name in self.card.features if not self.schema[name].discrete)
         self.spans = {
-            name: tuple(np.nanquantile(column, [0.001, 0.999], method="nearest").tolist())
+            name: rounded_outward(
+                self.schema[name],
+                *np.nanquantile(column, [0.001, 0.999], method="nearest").tolist(),
+            )
             for name in numbers
             if not np.isnan(column := rows.column(name)).all()
         }

@@ -2,6 +2,7 @@
 
 The search draws values from the rows, and may hit a row by chance. So each uncommon number moves to
 a short one nearby, and then the example moves until it is no row, for as long as it still refutes.
+A category's value that may identify a row is not shown.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -10,14 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.identifiers import COMMON, identifiers
 from pyrulex.data.values import Array
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.reasons import short_cuts
 from pyrulex.prover.searching import Budget
+from pyrulex.rules.answers import Row
 from pyrulex.rules.findings import Check, Claim
 
 Refutes = Callable[[Array, bool], Array]  # of (examples, inputs, features), and whether `real`
-_COMMON = 5  # rows that share a number which points to none of them
 _STEPS = 8  # away from a row, before the example is left out
 
 
@@ -32,6 +34,7 @@ class Examples:
 
     def __init__(self, prover: Prover) -> None:
         self.prover, self.slots = prover, prover.space.slots
+        self.hidden = identifiers(prover.domain.schema, prover.rows)
         self.values = [
             short_cuts(slot, prover.rows[:, slot.features[0]])[:, None]
             if slot.range
@@ -50,7 +53,7 @@ class Examples:
             moved = self._moved(codes, (), lambda trials, real: met(trials[:, 0], real))
             if moved is None:
                 return without_example(check)
-            verdict = replace(check.verdict, counterexample=prover.row(moved[0]))
+            verdict = replace(check.verdict, counterexample=self._shown(moved[0]))
             return replace(check, verdict=verdict, answer=prover.label(prover.decide(moved, True)))
         codes = np.concatenate([schema.encode_one(row) for row in check.verdict.pair or ()])
         own = self.slots[prover.space.slot_of[schema.index[check.feature]]].features
@@ -58,8 +61,16 @@ class Examples:
         if moved is None:
             return without_example(check)
         first, second = (prover.label(prover.decide(row[None], True)) for row in moved)
-        pair = prover.row(moved[0]), prover.row(moved[1])
+        pair = self._shown(moved[0]), self._shown(moved[1], check.feature)
         return replace(check, verdict=replace(check.verdict, pair=pair, labels=(first, second)))
+
+    def _shown(self, codes: Array, changed: str | None = None) -> Row:
+        """The raw row without identifiers. In the second of a pair, one feature has `changed`."""
+        row, values = self.prover.row(codes), self.prover.domain.schema.row(codes)
+        for name, hidden in self.hidden.items():
+            if values[name] in hidden:
+                row[name] = "<another rare value>" if name == changed else "<a rare value>"
+        return row
 
     def _turns_like(self, pair: Array, place: int) -> Refutes:
         """Which pairs are in the order of this one, and get its answers; for a regression, at least
@@ -91,7 +102,9 @@ class Examples:
             i, trials = self.slots[s].features[0], self._varied(example, s, inputs)
             nearest = np.argsort(abs(self.values[s][:, 0] - example[inputs][0, i]))
             example = next(iter(kept(trials[nearest])), example)
-        everything = list(range(example.shape[1]))
+        # A row under another identifier is still that row.
+        names = self.prover.domain.schema.names
+        everything = [i for i, name in enumerate(names) if name not in self.hidden]
         rest = [i for i in everything if i not in own]
         # A row with another value of `own` is still that row, unless the rows fill the rest anyway.
         for compared in (rest, everything) if own and rest else (everything,):
@@ -124,7 +137,7 @@ class Examples:
             i = slot.features[0]
             for inputs in (slice(0, 1), slice(1, 2)) if i in own else (slice(None),):
                 count = (self.prover.rows[:, i] == example[inputs][0, i]).sum()
-                if slot.range and 0 < count < _COMMON:
+                if slot.range and 0 < count < COMMON:
                     yield s, inputs
 
     def _varied(self, example: Array, s: int, inputs: slice) -> Array:

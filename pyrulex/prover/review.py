@@ -12,6 +12,8 @@ from pyrulex._util.parallel import one_blas_thread
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.bdd.proven import ProvenRules
 from pyrulex.constraints import TRUE
+from pyrulex.constraints.pairs import is_observed
+from pyrulex.data.identifiers import identifiers
 from pyrulex.errors import InputError, LimitError
 from pyrulex.export.report import audit as sections
 from pyrulex.export.report.page import About, Section, document
@@ -54,7 +56,8 @@ class Review:
     def text(self) -> str:
         answers = ("\n  ".join(lines(finding)) for finding in self._shareable(self.findings))
         surveyed = ("\n  ".join(lines(check)) for check in self._survey_shown())
-        results = f"Scorecard\n{self.card}", f"Proven rules\n{self.rules}"
+        rules = self.rules if isinstance(self.rules, str) else self.rules.shareable
+        results = f"Scorecard\n{self.card}", f"Proven rules\n{rules}"
         return "\n\n".join([str(self.guarantee), *answers, *surveyed, *results]) + "\n"
 
     def html(self, about: About) -> str:
@@ -62,6 +65,8 @@ class Review:
         asked = self._shareable([own for own in self.findings if not isinstance(own, Explained)])
         surveyed = self._survey_shown()
         held = f"{len(rows):,}, as asked" if rows else "none"
+        if is_observed(self.prover.domain.validity):
+            held = f"{len(rows):,} in full, and the observed constraint can reveal others"
         parts = [
             ("Scorecard", _card_summary(self.card)),
             ("Proven rules", _rules_summary(self.rules)),
@@ -70,7 +75,8 @@ class Review:
                 f"The audit saw {len(self.prover.rows):,}. This report holds {held}.",
             ),
         ]
-        inputs = inputs_html(self.guarantee, self.prover.domain.schema)
+        schema = self.prover.domain.schema
+        inputs = inputs_html(self.guarantee, schema, identifiers(schema, self.prover.rows))
         found = [
             sections.overview(self.guarantee, asked, surveyed, parts, inputs),
             *([sections.claims_section(asked)] if asked else []),
@@ -161,7 +167,7 @@ def _result_sections(result: Result | str, prefix: str, name: str) -> Iterator[S
     """A result's own sections, under its name. The audit has its own on features and inputs."""
     if isinstance(result, str):
         return
-    for section in result.report_sections(prefix):
+    for section in result.shareable.report_sections(prefix):
         own = section.id.removeprefix(prefix)
         if own not in ("features", "picture", "inputs"):
             title = f"{name}: {section.title[0].lower()}{section.title[1:]}"

@@ -67,7 +67,14 @@ class Coverage:
             if among == "all" and inputs and inputs.new_invalid is not None:
                 among = "valid"  # all rows of X are "observed", but not all new ones
             lines += _of_unseen(self.unseen, among)
-        if inputs is not None and self.inputs is not None:
+        if inputs is not None and not inputs.finite:
+            if self.inputs == inputs.count:
+                lines.append(f"The listed rules cover all {input_noun(inputs)}.")
+            elif rows or self.inputs is not None:
+                lines.append(f"Some {input_noun(inputs)} may meet none of the listed rules.")
+            if self.overlap:
+                lines.append("The listed rules overlap.")
+        elif inputs is not None and self.inputs is not None:
             whole = f"{inputs.count:,} {input_noun(inputs)}"
             part = f"{self.inputs:,} of the {whole} ({percent(self.inputs, inputs.count)})"
             lines.append(

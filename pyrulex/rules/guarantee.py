@@ -7,6 +7,7 @@ from math import inf, isfinite, sqrt
 from typing import Any, Literal
 
 from pyrulex.constraints import TRUE, Constraint, word
+from pyrulex.data.identifiers import rounded_outward
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER, Array
 
@@ -56,7 +57,8 @@ class Inputs:
 
     The features `gaps` may also be missing, and `others` may be a category that is not listed.
     `new_invalid` estimates the share of new rows that are not "observed". `categories` has the
-    number of values of each category and flag.
+    number of values of each category and flag. `unlisted` has (name, count) where OTHER stands for
+    only so many values, which are left out since they may identify rows.
     """
 
     count: int
@@ -70,6 +72,12 @@ class Inputs:
     others: tuple[str, ...] = ()
     new_invalid: float | None = None
     categories: tuple[tuple[str, int], ...] = ()
+    unlisted: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def finite(self) -> bool:
+        """Whether `count` is a number of inputs. Otherwise it counts cells, and is not shown."""
+        return not self.by_cell
 
     @classmethod
     def of(
@@ -80,6 +88,7 @@ class Inputs:
         validity: str | None,
         undecided: int = 0,
         new_invalid: float | None = None,
+        unlisted: tuple[tuple[str, int], ...] = (),
     ) -> Inputs:
         numbers = (f for f in schema.features if f.ordered and f.cell_count and not f.ranked)
         ends = {
@@ -90,7 +99,8 @@ class Inputs:
         real = tuple((f.name, own[0], own[-1]) for f, own in ends.items() if f.kind == "real")
         by_cell = tuple(f.name for f in ends if not f.counts_values)
         gaps = tuple(f.name for f in schema.features if f.missing)
-        others = tuple(f.name for f in schema.features if OTHER in f.values)
+        extra = dict(unlisted)
+        others = tuple(f.name for f in schema.features if OTHER in f.values and f.name not in extra)
         return cls(
             count,
             whole,
@@ -103,10 +113,11 @@ class Inputs:
             others,
             new_invalid,
             tuple(
-                (f.name, len(f.listed))
+                (f.name, len(f.listed) + extra.get(f.name, 0))
                 for f in schema.features
-                if f.discrete and f.kind != "ordinal"
+                if f.discrete and f.kind != "ordinal" and f.name not in others
             ),
+            unlisted,
         )
 
 
@@ -138,7 +149,8 @@ class Guarantee:
     its tests if some test has several. `fills` has (name, value) where it reads a gap as that
     value, and the rows that it sampled respect the one-hot `groups`. It is `provable` if it was
     chosen by default for a model that can have proven rules. A scorecard has `conditions`.
-    `spans` has (name, least code, greatest code) for each number in the rows of a measured result.
+    `spans` has (name, least code, greatest code) for each number in the rows of a measured result,
+    rounded outward.
     """
 
     kind: Literal["exact", "proven", "measured"]
@@ -203,8 +215,12 @@ class Guarantee:
 def spans_of(schema: Schema, codes: Array) -> tuple[tuple[str, float, float], ...]:
     """The `spans` of a guarantee, from the rows."""
     columns = zip(schema.features, codes.T, strict=True)
-    given = ((f.name, column[column == column]) for f, column in columns if not f.discrete)
-    return tuple((name, float(own.min()), float(own.max())) for name, own in given if len(own))
+    given = ((f, column[column == column]) for f, column in columns if not f.discrete)
+    return tuple(
+        (f.name, *rounded_outward(f, float(own.min()), float(own.max())))
+        for f, own in given
+        if len(own)
+    )
 
 
 def fills_of(schema: Schema) -> tuple[tuple[str, Any], ...]:
@@ -249,7 +265,8 @@ def _spans(ranges: tuple[tuple[str, float, float], ...]) -> str:
 def _certain(guarantee: Guarantee, subject: str) -> list[str]:
     inputs = guarantee.inputs
     assert inputs is not None
-    over = f"{inputs.count:,} {input_noun(inputs)}"
+    noun = input_noun(inputs)
+    over = f"{inputs.count:,} {noun}" if inputs.finite else f"{noun} described below"
     lines = [
         f"Exact: equal to {subject} on all {over}."
         if guarantee.kind == "exact"
@@ -257,7 +274,9 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
     ]
     if guarantee.method == "audit":
         lines = [f"Answers are proven for {subject} on all of these inputs."]
-    if inputs.undecided:
+    if inputs.undecided and not inputs.finite:
+        lines.append("Undecided: no rule applies to some of them.")
+    elif inputs.undecided:
         share = percent(inputs.undecided, inputs.count)
         lines.append(f"Undecided: no rule applies to {inputs.undecided:,} of them ({share}).")
     if inputs.ranges:
@@ -270,12 +289,14 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
     if inputs.gaps:
         lines.append(f"May be missing: {some(list(map(word, inputs.gaps)))}.")
     if inputs.others:
+        counted = ", counted as one" * inputs.finite
+        lines.append(f"May be any other category{counted}: {some(list(map(word, inputs.others)))}.")
+    for name, count in inputs.unlisted:
         lines.append(
-            f"May be any other category, counted as one: {some(list(map(word, inputs.others)))}."
+            f"Not listed, since they may identify rows: {count:,} values of {word(name)}, which "
+            f"{OTHER} stands for as one value. The rules cannot tell a new value from them, "
+            "and nothing is claimed of the answer that it gets."
         )
-    if inputs.by_cell and guarantee.method != "audit":
-        names = some(list(map(word, inputs.by_cell)))
-        lines.append(f"Counts take each interval between the cuts of {names} as one value.")
     if inputs.constraint != TRUE:
         lines.append(f"Valid means: {inputs.validity or inputs.constraint!s:.300}.")
     if inputs.new_invalid is not None:
@@ -285,7 +306,8 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
         )
     if guarantee.nodes is not None:
         counts = ", ".join(f"{word(output)} on {count:,}" for output, count in guarantee.counts)
-        lines.append(f"The diagram has {guarantee.nodes:,} nodes, and gives {counts}.")
+        gives = f", and gives {counts}" * inputs.finite
+        lines.append(f"The diagram has {guarantee.nodes:,} nodes{gives}.")
     return lines
 
 

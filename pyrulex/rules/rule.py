@@ -1,13 +1,14 @@
 """If-then rules, as diagrams and trees both give them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from pyrulex.constraints import Constraint, all_of, word
+from pyrulex.constraints.formula import Among
 from pyrulex.data.schema import Rows, Schema
-from pyrulex.data.values import Array
+from pyrulex.data.values import OTHER, Array
 from pyrulex.rules.coverage import Coverage
 from pyrulex.rules.guarantee import Guarantee
 
@@ -124,3 +125,22 @@ class Summary:
         rules = [f"{rule}  [{rule.evidence}]".removesuffix("  []") for rule in self.rules]
         parts = ["\n".join(self.claims), "\n".join(rules), self.closing]
         return "\n\n".join(filter(None, parts))
+
+
+def unnamed_values(
+    values: Mapping[str, set[Any]], conditions: Iterable[Constraint]
+) -> dict[str, set[Any]]:
+    """Those of some categories' values that the conditions treat as they treat OTHER."""
+    unnamed = dict(values)
+
+    def note(test: Constraint) -> Constraint:
+        for name in unnamed.keys() & set(test.features):
+            if isinstance(test, Among) and OTHER not in test.values:
+                unnamed[name] = unnamed[name].difference(test.values)
+            else:
+                del unnamed[name]
+        return test
+
+    for condition in conditions if values else ():
+        condition.substitute(note)
+    return {name: own for name, own in unnamed.items() if own}

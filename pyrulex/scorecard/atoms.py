@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations, pairwise
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -25,9 +26,15 @@ _RARE = 0.002  # the share of rows below which a value gets no term
 class Atoms:
     """Each feature is cut into bins, which are numbered through. Atom k holds in the bins from
     `low[k]` up to `end[k]`, or if `negated` in the feature's others. With a `sign` it is a slope:
-    there it is that times the standardised number's distance from its `knot`, and elsewhere 0."""
+    there it is that times the standardised number's distance from its `knot`, and elsewhere 0.
 
-    def __init__(self, schema: Schema, codes: Array) -> None:
+    The `identifiers` get no atom: a term for a few rows would fit noise, and name a person.
+    """
+
+    def __init__(
+        self, schema: Schema, codes: Array, identifiers: Mapping[str, set[Any]] | None = None
+    ) -> None:
+        self.identifiers = identifiers or {}
         self.schema, features = schema, schema.features
         count = max(8, min(_CUTS, _CUTS_IN_ALL // max(1, sum(not f.discrete for f in features))))
         self.cuts = [_cuts(f, x, count) for f, x in zip(features, codes.T, strict=True)]
@@ -102,9 +109,10 @@ class Atoms:
         """A feature's atoms, as (low, end, negated, sign) among its own bins."""
         feature, own = self.schema.features[i], shares[self.first[i] : self.first[i + 1]]
         values = range(len(own)) if feature.discrete else [len(own) - 1]
+        skipped = {OTHER, *self.identifiers.get(feature.name, ())}
         for k in values:
             if _RARE <= own[k] <= 1 - _RARE and not (
-                feature.discrete and feature.cell_values[k] is OTHER
+                feature.discrete and feature.cell_values[k] in skipped
             ):
                 yield k, k + 1, 0, 0
                 if len(own) > 2 and _is_short_negated(feature, k):

@@ -4,6 +4,7 @@ import numpy as np
 
 from pyrulex._util.deadline import seconds_until_due
 from pyrulex._util.progress import reporter
+from pyrulex.data.identifiers import identifiers
 from pyrulex.data.values import Array
 from pyrulex.rules.card import Card, Term
 from pyrulex.scorecard.atoms import Atoms
@@ -25,7 +26,9 @@ def solve(problem: Problem, max_conditions: int = 40) -> Card:
         shift, unit = float(answers.mean()), float(answers.std()) or 1.0
     elif len(answers) < 2:
         return Card((0.0,), ())
-    atoms = Atoms(*screened(problem.schema, codes, answers))
+    atoms = Atoms(
+        *screened(problem.schema, codes, answers), identifiers(problem.schema, problem.codes)
+    )
     targets = targets_of((answers - shift) / unit, weights, is_value)
     search = Search(atoms, targets, max_conditions, problem.random)
     with reporter(problem.progress, "choosing terms") as report:

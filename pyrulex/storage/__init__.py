@@ -34,11 +34,13 @@ from pyrulex.tree.labels import LabelTrees
 from pyrulex.tree.ruleex.pickles import load_ruleex
 
 VERSION = 3
+_UNSAVED = ("form", "identifiers")  # the parts of a view that come from the rows
 _PIECE = 1 << 16  # numbers that are Python objects at one time
 
 
 @phase("saving")
 def save(result: Result, path: FilePath) -> None:
+    result = result.shareable
     kinds: dict[type, Any] = {
         Diagram: diagram_fields,
         RuleTree: tree_fields,
@@ -55,7 +57,7 @@ def save(result: Result, path: FilePath) -> None:
         "features": list(map(feature_fields, result.schema.features)),
         "named": result.schema.named,
         "constraint": result.constraint,
-        "view": {key: value for key, value in vars(view).items() if key != "form"},
+        "view": {key: value for key, value in vars(view).items() if key not in _UNSAVED},
         **own_fields(result),
     }
     if isinstance(result, Diagram):

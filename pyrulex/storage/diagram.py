@@ -28,7 +28,7 @@ from pyrulex.storage.fields import (
     real,
     text,
 )
-from pyrulex.storage.tree import read_report
+from pyrulex.storage.tree import read_report, read_unlisted
 
 
 def diagram_fields(diagram: Diagram) -> Document:
@@ -39,6 +39,7 @@ def diagram_fields(diagram: Diagram) -> Document:
         "classes": nodes.classes,
         "validity": diagram.validity,
         "new_invalid": diagram.new_invalid,
+        "unlisted": diagram.unlisted,
         "constructed": nodes.constructed,
         "cover": _cover_fields(diagram) if diagram.has_row_rules and not proven else None,
         "proven": _count_fields(diagram) | _listing_fields(diagram.summary) if proven else None,
@@ -126,6 +127,7 @@ def read_diagram(document: Document, schema: Schema, constraint: Constraint, vie
         optional(text, document["validity"]),
         view=view,
         kept=kept,
+        unlisted=read_unlisted(document, schema),
         new_invalid=optional(real, document.get("new_invalid")),
     )
 

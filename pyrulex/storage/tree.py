@@ -56,7 +56,7 @@ def guarantee_fields(guarantee: Guarantee) -> Document:
         "inputs": inputs
         and {
             name: getattr(inputs, name)
-            for name in ("count", "validity", "undecided", "new_invalid")
+            for name in ("count", "validity", "undecided", "new_invalid", "unlisted")
         },
         "groups": guarantee.groups,
         "spans": guarantee.spans,
@@ -182,6 +182,7 @@ def read_guarantee(entry: Document, result: Result) -> Guarantee:
             optional(text, own["validity"]),
             undecided,
             share,
+            read_unlisted(own, result.schema),
         )
     kind = "measured" if inputs is None else "proven" if inputs.undecided else "exact"
     check(entry["kind"] == kind, "a bad guarantee")
@@ -203,6 +204,11 @@ def read_guarantee(entry: Document, result: Result) -> Guarantee:
             (name, *read_span(result.schema, name, *ends)) for name, *ends in entry.get("spans", ())
         ),
     )
+
+
+def read_unlisted(entry: Document, schema: Schema) -> tuple[tuple[str, int], ...]:
+    """The `unlisted` of some inputs, which a file of version 1 or 2 lacks."""
+    return tuple((schema[name].name, count(n)) for name, n in items(entry.get("unlisted", [])))
 
 
 def _share(entry: Document) -> Share:

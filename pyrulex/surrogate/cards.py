@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from pyrulex.data.identifiers import recoded
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.points import Scorecard
 from pyrulex.result import Result
 from pyrulex.rules.card import Card
 from pyrulex.rules.guarantee import Guarantee, spans_of
+from pyrulex.surrogate.identifiers import card_schema
 from pyrulex.surrogate.omissions import find_omissions
 from pyrulex.surrogate.problem import Problem
 from pyrulex.surrogate.trial import first_fit, try_out
@@ -55,9 +57,9 @@ def fit_card(problem: Problem, held: Array, solve: Callable[[Problem], Card]) ->
         omissions=find_omissions(problem, used),
         spans=spans_of(model.schema, every_row),
     )
-    schema = widened(model, problem.codes[0], used)
+    schema = card_schema(found.card, widened(model, problem.codes[0], used), model, every_row)
     result = Scorecard(found.card, schema, found.labels, model.view, guarantee)
-    result.observe(every_row)
+    result.observe(recoded(every_row, model.schema, schema))
     return result
 
 
@@ -73,7 +75,7 @@ def most_faithful(problem: Problem, results: Sequence[Result]) -> Result:
     for codes in filter(len, (rows, new)):
         wanted = model.answers(model.decide(codes, exactly=False))
         for k, result in enumerate(results):
-            found = result._predict(codes)
+            found = result._predict(recoded(codes, model.schema, result.schema))
             errors[k] += np.mean(
                 (found - wanted) ** 2 if model.task == "value" else found != wanted
             )

@@ -19,6 +19,7 @@ from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.model import Model
 from pyrulex.surrogate.assessment import assess, assess_labels, fill_probabilities
+from pyrulex.surrogate.identifiers import remove_from_trees
 from pyrulex.surrogate.omissions import find_omissions
 from pyrulex.surrogate.problem import Problem
 from pyrulex.surrogate.trial import Predictor, first_fit, try_out
@@ -120,6 +121,7 @@ def fit(
         omissions = find_omissions(part, _tested(tree))
         assess(tree, method, every_row, trial.of_output(k) if several else trial, omissions)
         tree.schema, tree.output = schema, k if several else None
+    remove_from_trees(trees, model, every_row)
     if not several:
         return trees[0]
     result = LabelTrees(dict(zip(model.labels, trees, strict=True)))

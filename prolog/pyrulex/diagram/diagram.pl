@@ -7,6 +7,7 @@
             outcome_roots/2,
             answered_part/2,
             refine_diagram/3,
+            recode_diagram/4,
             bdd_property/2,
             bdd_size/2,
             bdd_count/3,
@@ -239,9 +240,16 @@ refine_diagram(Diagram, Normals, Refined) :-
     ( Layout == Old -> Refined = Diagram ; move_diagram(Diagram, Layout, Refined) ).
 
 move_diagram(Diagram, Layout, Moved) :-
+    level_tests(Diagram, Tests),
+    recode_diagram(Diagram, Layout, Tests, Moved).
+
+%!  recode_diagram(+Diagram, +Layout, +Tests:list, -Moved) is det.
+%
+%   Moved is Diagram in Layout, where the nodes on level N ask for the Nth of Tests.
+
+recode_diagram(Diagram, Layout, Tests, Moved) :-
     diagram_parts(Diagram, Graph, _, _),
     all_roots(Diagram, Roots),
-    level_tests(Diagram, Tests),
     with_store([], Store,
                ( import_graph(Graph, Tests, Roots, Store, Layout, Nodes),
                  rebuilt(Diagram, Store, Layout, Nodes, Moved) )).

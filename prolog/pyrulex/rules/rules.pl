@@ -14,6 +14,7 @@
 :- use_module(cube).
 :- use_module('../diagram/dates').
 :- use_module('../diagram/diagram').
+:- use_module('../bdd/cells').
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module('../support/operators').
@@ -174,15 +175,28 @@ print_rules(Diagram, Max) :-
     ->  format('Measured, not exact: these are the rules of a tree, and the model may differ.~n')
     ;   true
     ),
-    bdd_property(Diagram, valid(Valid)),
     forall(bdd_count(Diagram, Output, Count),
-           ( format('~q: ~D of ~D valid inputs~n', [Output, Count, Valid]),
+           ( format('~q:', [Output]),
+             print_count(Diagram, Count),
              rule_preview(Diagram, Output, Max, 100_000_000, Rules, Total),
              maplist(print_rule, Rules),
              length(Rules, Shown),
              print_rest(Total, Shown) )),
     forall(( bdd_property(Diagram, undecided(Open)), Open > 0 ),
-           format('undecided: ~D of ~D valid inputs~n', [Open, Valid])).
+           ( write('undecided:'), print_count(Diagram, Open) )).
+
+%   Where a feature has infinitely many values, a count is of cells and not of inputs.
+
+print_count(Diagram, Count) :-
+    diagram_parts(Diagram, _, Layout, _),
+    (   forall(( feature_at(Layout, _, Feature), arg(2, Feature, Kind), number_kind(Kind) ),
+               counts_values(Feature))
+    ->  bdd_property(Diagram, valid(Valid)),
+        format(' ~D of ~D valid inputs~n', [Count, Valid])
+    ;   Count > 0
+    ->  format(' some valid inputs~n')
+    ;   format(' no valid input~n')
+    ).
 
 print_rule(Conditions) :-
     format('  if '),

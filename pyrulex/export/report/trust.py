@@ -1,16 +1,23 @@
 """The sections that say how far a result can be trusted, and on which inputs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from html import escape
 from math import isfinite
+from typing import Any
 
 from pyrulex.constraints import TRUE, word
+from pyrulex.constraints.pairs import is_observed
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.export.report.page import Section, as_text, facts, paragraphs
 from pyrulex.rules.guarantee import BY_CLASS, Guarantee, Report
 
+_OBSERVED = (
+    "The observed constraint lists which values occur together in the data. Where only one row has "
+    "some value, that row's other tied values can be read from a saved result, an export or this "
+    "report."
+)
 _MOST_NAMES = 200  # values of one feature, or features with the same values
 
 
@@ -46,11 +53,18 @@ def _by_class(report: Report) -> str:
     )
 
 
-def inputs_html(guarantee: Guarantee, schema: Schema) -> str:
-    """The values that each feature can take. Features with the same values share a line."""
+def inputs_html(
+    guarantee: Guarantee, schema: Schema, hidden: Mapping[str, set[Any]] | None = None
+) -> str:
+    """The values that each feature can take. Features with the same values share a line.
+
+    The `hidden` values of a category are counted, and not named.
+    """
     alike: dict[str, list[str]] = {}
     for feature in schema.features:
-        alike.setdefault(_values(feature), []).append(feature.name)
+        alike.setdefault(_values(feature, (hidden or {}).get(feature.name, set())), []).append(
+            feature.name
+        )
     inputs = guarantee.inputs
     if inputs is None:
         note = "A row gets an answer if it has these values, even one unlike any in the data."
@@ -59,7 +73,10 @@ def inputs_html(guarantee: Guarantee, schema: Schema) -> str:
         if inputs.constraint != TRUE:
             note += f", and meets this: {inputs.validity or inputs.constraint!s:.2000}"
         note += ". Nothing is claimed about any other input."
-    return paragraphs([note]) + facts((bounded(names), text) for text, names in alike.items())
+    reveals = _OBSERVED * bool(inputs and is_observed(inputs.validity))
+    return paragraphs([note, reveals]) + facts(
+        (bounded(names), text) for text, names in alike.items()
+    )
 
 
 def bounded(names: list[str]) -> str:
@@ -68,9 +85,12 @@ def bounded(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMES]) + f", and {rest:,} more" * (rest > 0)
 
 
-def _values(feature: Feature) -> str:
+def _values(feature: Feature, hidden: set[Any]) -> str:
     if feature.discrete and feature.kind != "ordinal":
-        text = bounded(list(map(word, feature.values)))
+        text = bounded(
+            [f"{len(hidden):,} rare values that are not shown"] * bool(hidden)
+            + [word(value) for value in feature.values if value not in hidden]
+        )
     else:
         times = {"date": "a date", "datetime": "a date and time"}
         whole = "a whole number" if feature.kind != "real" else "a number"
@@ -79,6 +99,6 @@ def _values(feature: Feature) -> str:
             for start, end in ("from", ends[0]), ("up to", ends[-1]):
                 if isfinite(end):
                     text += f" {start} {word(feature.value(end) if feature.time else end)}"
-    if feature.fill is not None:
+    if feature.fill is not None and feature.fill not in hidden:
         return f"{text}; a gap is read as {word(feature.fill)}"
     return text + ", or missing" * feature.gap_is_nan

@@ -1,0 +1,98 @@
+"""Values that may identify a row, such as addresses, and features that do not list them."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from fractions import Fraction
+from math import ceil, floor, log10
+from sys import float_info
+from typing import Any
+
+import numpy as np
+
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema, as_table
+from pyrulex.data.values import OTHER, Array, Special, is_gap
+
+COMMON = 5  # a value that this many rows share points to none of them
+_FEWEST_RARE = 10  # rare values in X, from which a column is taken to hold identifiers
+_DAYS = (-719_162, 2_932_896)  # from 1970 to the first and the last date that Python has
+
+
+def identifiers(schema: Schema, codes: Array) -> dict[str, set[Any]]:
+    """The rare values of each unordered category that has many rare values in these rows."""
+    found = {}
+    for feature, column in zip(schema.features, codes.T, strict=True):
+        if feature.kind == "category" and not feature.ranked:
+            counts = np.bincount(column.astype(np.intp), minlength=len(feature.values))
+            rare = {
+                value: count
+                for value, count in zip(feature.values, counts.tolist(), strict=True)
+                if count < COMMON
+                and not isinstance(value, Special)
+                and value not in feature.listed_gaps
+            }
+            if np.count_nonzero(list(rare.values())) >= _FEWEST_RARE:
+                found[feature.name] = set(rare)
+    return found
+
+
+def without_values(schema: Schema, hidden: Mapping[str, Collection[Any]]) -> Schema:
+    """The schema in which the `hidden` values of each category are not listed, and read as
+    OTHER."""
+
+    def shortened(feature: Feature) -> Feature:
+        if not (own := hidden.get(feature.name)):
+            return feature
+        values = tuple(value for value in feature.taking(OTHER).values if value not in own)
+        return replace(feature, values=values, fill=OTHER if feature.fill in own else feature.fill)
+
+    return replace(schema, features=tuple(map(shortened, schema.features)))
+
+
+def recoded(codes: Array, old: Schema, new: Schema) -> Array:
+    """The same rows in a schema whose categories list other values. One that it lacks is OTHER."""
+    for i, (before, after) in enumerate(zip(old.features, new.features, strict=True)):
+        if before.kind == "category" and before.values != after.values:
+            places = {value: k for k, value in enumerate(after.values)}
+            table = np.array([places.get(v, places.get(OTHER)) for v in before.values], float)
+            codes = codes.copy()
+            codes[:, i] = table[codes[:, i].astype(np.intp)]
+    return codes
+
+
+def with_values_of(schema: Schema, X: Any) -> Schema:
+    """The schema in which the values of X that were read as OTHER are listed.
+
+    A model that is asked through this schema gets the rows' own values, and no stand-in.
+    """
+
+    def lengthened(feature: Feature, column: Array) -> Feature:
+        if OTHER not in feature.values:
+            return feature
+        unlisted = column[feature.encode(column) == feature.code(OTHER)].tolist()
+        longer = feature.including(cell for cell in unlisted if not is_gap(cell))
+        readings = [feature.fill, *dict(feature.gap_values).values()]
+        if longer == feature or OTHER in readings or longer.code(OTHER) in longer.encode(column):
+            return longer
+        # No row needs OTHER now, and the model may reject its stand-in.
+        return replace(longer, values=tuple(v for v in longer.values if v is not OTHER))
+
+    columns = schema.columns(as_table(X))
+    return replace(schema, features=tuple(map(lengthened, schema.features, columns)))
+
+
+def rounded_outward(feature: Feature, low: float, high: float) -> tuple[float, float]:
+    """Short codes around a span of a number, whose own ends would each be the value of one row.
+
+    Each end moves by less than a tenth of the span's width.
+    """
+    first, last = Fraction(low), Fraction(high)
+    width = last - first or abs(last) or Fraction(1)
+    step = Fraction(10) ** (floor(log10(width.numerator) - log10(width.denominator)) - 1)
+    least, most = -float_info.max, float_info.max
+    if feature.time:
+        unit = 86_400 if feature.time == "datetime" else 1
+        step, least, most = max(step, Fraction(1)), _DAYS[0] * unit, (_DAYS[1] + 1) * unit - 1
+    # A float such as 0.3 lies just beside its decimal, which must not move it by a whole step.
+    first, last = Fraction(repr(low)), Fraction(repr(high))
+    return float(max(floor(first / step) * step, least)), float(min(ceil(last / step) * step, most))
