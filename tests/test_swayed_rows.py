@@ -1,5 +1,7 @@
 """The rows that are one of a pair: many at once, and within a time limit."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,13 +30,15 @@ def needle():
 @pytest.fixture
 def short_of_time(monkeypatch):
     """The time ends at the 100th look at the clock."""
-    looks = iter(range(1, 10**9))
+    looks, clock = iter(range(1, 10**9)), SimpleNamespace(monotonic=lambda: 0)
 
     def check(budget):
         if next(looks) == 100:
+            clock.monotonic = lambda: 3600
             raise swayed._Late
 
     monkeypatch.setattr(swayed, "_check", check)
+    monkeypatch.setattr(answers, "time", clock)
 
 
 def test_a_needle_is_found_on_each_row_that_has_one(needle):
@@ -71,3 +75,13 @@ def test_a_question_says_how_many_rows_it_tried(needle, short_of_time):
     (found,) = Questions(independent=["x"]).put_to(a)
     assert 0 < found.tried < found.total == len(X) and "random rows" in found.frequency
     assert found.affected and (X.z.iloc[list(found.affected)] > 0.5).all()
+
+
+def test_rows_whose_search_is_left_open_are_masked_and_counted(needle, monkeypatch):
+    a, X, _ = needle
+    monkeypatch.setattr(swayed, "_ROW_NODES", 0)
+    (found,) = Questions(independent=["x"], timeout=None).put_to(a)
+    rows = found.verdict.rows
+    assert np.ma.is_masked(rows) and (rows == (X.z > 0.5).to_numpy()).all()
+    assert (found.tried, found.left_open) == (len(X), rows.mask.sum())
+    assert f"{found.left_open:,} more left open" in found.frequency
