@@ -61,7 +61,7 @@ def days(rows):
 def python_answers(tree, rows):
     scope = {}
     exec(tree.export("python"), scope)
-    cells = rows.astype(object).where(rows.notna(), None)
+    cells = rows.astype(object)
     return [scope["predict"](row) for row in cells.to_dict("records")]
 
 

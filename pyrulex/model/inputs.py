@@ -18,7 +18,7 @@ from pyrulex.model.form import column_dtypes
 from pyrulex.model.front import Front
 from pyrulex.model.spellings import with_spellings
 from pyrulex.network.columns import Column
-from pyrulex.network.encoding import Encoding, tabulate
+from pyrulex.network.encoding import Encoding, compare, tabulate
 
 
 def shown_schema(front: Front, X: Any, discrete: bool) -> Schema:
@@ -84,23 +84,23 @@ def accepted_schema(
 
 def _by_columns(feature: Feature, columns: list[Column], wide: bool, other: bool) -> Feature:
     cell = gap_cell(feature.kind_of_gap(MISSING))
-    gap = tabulate(columns, np.array([cell], object if feature.kind == "category" else float))
+    gap_cells = np.array([cell], object if feature.kind == "category" else float)
     if feature.kind == "category":
         wider = feature.taking(OTHER) if wide or other else feature
-        table = tabulate(columns, wider.decode(wider.codes))
-        accepted = np.asarray(np.isfinite(table).all(axis=1))
+        cells = wider.decode(wider.codes)
+        accepted, like_gap = compare(columns, cells, gap_cells)
         if not accepted.any():
             return feature
         values = tuple(value for value, ok in zip(wider.values, accepted, strict=True) if ok)
         feature = replace(feature, values=values, missing=False)
-        like_gap = (table == gap).all(axis=1)[accepted]
-        alike = [value for value, same in zip(values, like_gap, strict=True) if same]
+        alike = [value for value, same in zip(values, like_gap[accepted, 0], strict=True) if same]
         fills = [] if feature.listed_gaps else [OTHER] if OTHER in alike else alike
         if OTHER in values and feature.gap_values:
-            kinds = tabulate(columns, np.array(list(map(gap_cell, GAP_KINDS)), object))
-            like_other = (kinds == table[wider.values.index(OTHER)]).all(axis=1)
+            kinds = np.array(list(map(gap_cell, GAP_KINDS)), object)
+            like_other = compare(columns, kinds, cells[[wider.values.index(OTHER)]])[1][:, 0]
             feature = _gaps_as_other(feature, list(compress(GAP_KINDS, like_other)))
     else:
+        gap = tabulate(columns, gap_cells)
         feature = replace(feature, missing=feature.missing and not np.isnan(gap).any())
         filled = {c.filled for c in columns if isinstance(c.filled, int | float)}
         fills = [v for v in filled if (tabulate(columns, np.array([v], float)) == gap).all()]
@@ -135,8 +135,11 @@ def with_bins(schema: Schema, encoding: Encoding, columns: list[Column], codes: 
         if channel.curves:
             return schema
         low, high = -np.inf, np.inf
-        if np.isnan(tabulate([c for c in columns if c.raw == i], np.array([-1e30, 0, 1e30]))).any():
+        own = [column for column in columns if column.raw == i]
+        if channel.rejected or np.isnan(tabulate(own, np.array([-1e30, 0, 1e30]))).any():
             low, high = np.nanmin(codes[:, i]), np.nanmax(codes[:, i])
+        if not channel.is_known(low, high):  # no cut can stand for the band around an edge
+            return schema
         cuts = channel.edges[(low <= channel.edges) & (channel.edges < high)]
         features.append(replace(feature, kind="real", range=(low, high), cuts=tuple(cuts.tolist())))
     return replace(schema, features=tuple(features))

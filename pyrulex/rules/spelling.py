@@ -5,6 +5,8 @@ from datetime import datetime, time
 from html import escape
 from typing import Any
 
+import numpy as np
+
 from pyrulex.constraints import word
 from pyrulex.data.values import gap_kind, is_gap
 
@@ -13,6 +15,8 @@ def spelt(value: Any) -> str:
     """A value as rules print it, where a time at midnight is its date."""
     if is_gap(value):
         return "<missing>"
+    if isinstance(value, np.floating):  # with the fewest digits that its own precision needs
+        value = float(str(value))
     return word(value.date() if isinstance(value, datetime) and value.time() == time() else value)
 
 
