@@ -251,6 +251,17 @@ def keras_model(*weights, activation="sigmoid", dtype="float32"):
     return model
 
 
+def test_no_proof_contradicts_predict_on_tiny_logits():
+    """Here the answer for a row even depends on whether it is alone, or where it is in a batch."""
+    model, X = keras_model([[1e-8], [0]]), pd.DataFrame({"a": range(-20, 21), "b": 1})
+    audit = pyrulex.audit(model, X.iloc[[0, 1, -1]], class_names=["no", "yes"])
+    for batch_size in (1, 32):
+        scores = model.predict(X.to_numpy(float), batch_size=batch_size, verbose=0)[:, 0]
+        for a, score in zip(X.a, scores, strict=True):
+            assert not audit.holds(f"a = {a} -> {'no' if score > 0.5 else 'yes'}")
+    assert audit.holds("a <= 0 -> no").status == "proven"
+
+
 @EACH_TYPE
 @pytest.mark.parametrize("activation", ["sigmoid", "tanh", "gelu", "softmax"])
 def test_keras_gives_the_very_floats_of_predict(activation, dtype):
@@ -422,6 +433,14 @@ def test_can_overflow_is_true_where_float32_does(weights, top, expected):
     assert can_overflow(network, np.full(2, top / 2), np.full(2, top)) == expected
     assert np.isfinite(x).all() != expected
     assert not can_overflow(replace(network, precision=2.0**-44), np.zeros(2), np.full(2, top))
+
+
+def test_an_overflow_between_steps_that_our_copy_folds_is_found():
+    nodes = [("MatMul", "xa", "p"), ("Add", "pb", "z"), ("Mul", "zc", "y")]
+    model = onnx_model(nodes, {"a": [[1e30]], "b": [1], "c": [1e-30]}, width=1)
+    assert np.isinf(onnx_runner(model)(np.full((1, 1), 1e10, "float32")))
+    assert can_overflow(read_onnx(model), np.zeros(1), np.full(1, 1e10))
+    assert not can_overflow(read_onnx(model), np.zeros(1), np.ones(1))
 
 
 @pytest.mark.parametrize("activation", ["sigmoid", "softmax", "threshold"])

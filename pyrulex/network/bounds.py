@@ -191,11 +191,6 @@ def activation_error(network: Network, layer: Layer, sum_sizes: Array, sizes: Ar
     return _unless_overflow(network, np.maximum(sum_sizes, sizes), error)
 
 
-def activation_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
-    """How far a library's activation can be from ours, for results of these sizes."""
-    return 8 * network.precision * (np.maximum(1, steepness(layer)) + sizes)
-
-
 def sum_drift(network: Network, layer: Layer, sizes: Array, error: Array) -> Array:
     """How far the origin's sums can be from ours, if its signals are within `error` of ours."""
     inherited = error[:, layer.sources] @ layer.weight_sizes
