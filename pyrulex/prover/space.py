@@ -18,7 +18,14 @@ from pyrulex.network.encoding import Channel, Encoding
 from pyrulex.prover.kernel.arrays import Axes
 
 _PLACES = 4096  # about the most that an axis with a table has, besides those a question adds
+_FEWEST_PLACES, _ALL_PLACES = 256, 1 << 17  # for each axis that a question marks, and for them all
 _WIGGLE = 2.0**-18  # how far rounding may turn a curve back, relative to its largest size
+
+
+def places_for(axes: int) -> int:
+    """How many places each of so many marked axes gets. Their tables are made for one question,
+    within its time limit, so they are coarser if there are many."""
+    return int(np.clip(_ALL_PLACES // max(1, axes), _FEWEST_PLACES, _PLACES))
 
 
 class Part(NamedTuple):
@@ -58,11 +65,11 @@ class Slot:
     def before(self, numbers: Array) -> Array:
         return numbers - 1 if self.whole else np.nextafter(numbers, -np.inf)
 
-    def starts(self, marks: Sequence[float]) -> Array:
+    def starts(self, marks: Sequence[float], places: int = _PLACES) -> Array:
         """The first number of each place of its table. Each of the `marks` is a place by itself."""
         assert self.range is not None
         (low, high), channel = self.range, self.channels[0]
-        shares = np.linspace(0, 1, _PLACES // 2), np.geomspace(1e-9, 1, _PLACES // 2)
+        shares = np.linspace(0, 1, places // 2), np.geomspace(1e-9, 1, places // 2)
         spread: Any = low + (high - low) * np.concatenate(shares) if channel.curves else []
         own = np.r_[low, high, marks, channel.edges, channel.edge_bounds.ravel()]
         own = np.floor(own) if self.whole else own
@@ -179,8 +186,9 @@ class Space:
     ) -> None:
         self.schema, self.slots = schema, tuple(slots)
         self.slot_of = {i: s for s, slot in enumerate(slots) for i in slot.features}
+        places = places_for(sum(slots[self.slot_of[i]].is_tabled for i in marks or ()))
         self.starts = {
-            s: slot.starts((marks or {}).get(slot.features[0], ()))
+            s: slot.starts((marks or {}).get(slot.features[0], ()), places)
             for s, slot in enumerate(slots)
             if slot.is_tabled
         }
