@@ -238,9 +238,11 @@ def pipeline(random: Generator) -> Model:
     training = frame(columns, np.array([random.permutation(np.resize(a, 40)) for a in known]).T)
     activation = pick(random, ["relu", "relu", "relu", "tanh", "logistic", "identity"])
     hidden = random.integers(3, 8, random.integers(1, 3)).tolist()
-    last = (MLPRegressor if head == "value" else MLPClassifier)(hidden, activation=activation)
+    last = (MLPRegressor if head == "value" else MLPClassifier)(hidden_layer_sizes=hidden)
     targets = [0.5, 2.0] if head == "value" else CLASSES[: max(HEADS[head][0], 2)]
-    source = make_pipeline(front, last.set_params(max_iter=1, random_state=0))
+    source = make_pipeline(
+        front, last.set_params(activation=activation, max_iter=1, random_state=0)
+    )
     source.fit(training, np.resize(np.array(targets), len(training)))
     signals = front.transform(frame(columns, all_rows(columns)))
     name = {"logistic": "sigmoid", "identity": "linear"}.get(activation, activation)
