@@ -20,11 +20,11 @@ SOFTMAX_TIE = 16
 def input_weights(network: Network) -> Array:
     """(inputs, units): the weight that each unit of the network gives each input directly."""
     width = len(network.inputs)
-    weights = np.zeros((width, network.signal_count))
+    weights = np.zeros((width, network.signal_count - width))
     for layer, units in network.spans():
-        direct = layer.sources < width
-        np.add.at(weights[:, units], layer.sources[direct], layer.weights[direct])
-    return weights[:, width:]
+        direct, own = layer.sources < width, slice(units.start - width, units.stop - width)
+        np.add.at(weights[:, own], layer.sources[direct], layer.weights[direct])
+    return weights
 
 
 def from_units(layer: Layer, width: int) -> Layer:
