@@ -218,8 +218,11 @@ def test_drawings_and_wording():
     diagram = built(0).d
     for form in ("dot", "svg", "html"):
         assert "undecided" in diagram.export(form)
-    assert f"no rule applies to {diagram.undecided_count:,} of them" in str(diagram)
-    assert "each interval between the cuts of debt as one value" in str(diagram)
+    assert "no rule applies to some of them" in str(diagram)
+    assert f"{diagram.undecided_count:,} of them" not in str(diagram)  # debt is a real number
+    assert str(diagram.compare(diagram)) == (
+        "they agree on all the inputs that both answer; some more are undecided"
+    )
 
 
 def test_a_threshold_inside_a_cell():

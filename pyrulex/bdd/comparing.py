@@ -41,8 +41,9 @@ class Comparing(DiagramBase):
         theirs = Term("other", Term("graph", pack(graph)), tests, valid, undecided, outputs)
         ranged = [feature_term(f) for f in map(self._accepted, other.schema.features) if f]
         count, total, example, left_open = self.nodes.ask(Term("compare", theirs, ranged)).args
+        finite = all(feature.counts_values for feature in self.schema.features)
         return Comparison(
-            count, total, None if example == "none" else self._row(example), left_open
+            count, total, None if example == "none" else self._row(example), left_open, finite
         )
 
     def _accepted(self, theirs: Feature) -> Feature | None:
@@ -60,6 +61,7 @@ class Comparing(DiagramBase):
         def ours(part: Constraint) -> Constraint:
             if isinstance(part, Among):
                 cells = self.schema[part.name].cell_values
+                cells += (MISSING,) * bool(self.schema[part.name].listed_gaps)
                 kept = (v for v in part.values if not isinstance(v, Special) or v in cells)
                 part = replace(part, values=tuple(kept))
             return self._discrete(part)

@@ -95,4 +95,6 @@ def rounded_outward(feature: Feature, low: float, high: float) -> tuple[float, f
         step, least, most = max(step, Fraction(1)), _DAYS[0] * unit, (_DAYS[1] + 1) * unit - 1
     # A float such as 0.3 lies just beside its decimal, which must not move it by a whole step.
     first, last = Fraction(repr(low)), Fraction(repr(high))
-    return float(max(floor(first / step) * step, least)), float(min(ceil(last / step) * step, most))
+    return float(max(floor(first / step) * step, Fraction(least))), float(
+        min(ceil(last / step) * step, Fraction(most))
+    )

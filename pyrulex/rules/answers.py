@@ -279,17 +279,23 @@ class PairVerdict(Verdict):
 class Comparison:
     """Of the `total` inputs that both answer, two results differ on `count`, such as `example`.
 
-    `undecided` more inputs are valid for both, but lack the answer of one or both.
+    `undecided` more inputs are valid for both, but lack the answer of one or both. Unless the
+    inputs are `finite`, the three numbers count cells, and are not printed.
     """
 
     count: int
     total: int
     example: Row | None
     undecided: int = 0
+    finite: bool = field(default=True, compare=False)
 
     def __str__(self) -> str:
-        inputs = f"{self.total:,} {'inputs that both answer' if self.undecided else 'valid inputs'}"
-        rest = f"; {self.undecided:,} more are undecided" if self.undecided else ""
+        count, total, more = (
+            f"{n:,}" if self.finite else "some" for n in (self.count, self.total, self.undecided)
+        )
+        noun = "inputs that both answer" if self.undecided else "valid inputs"
+        inputs = f"{total if self.finite else 'the'} {noun}"
+        rest = f"; {more} more are undecided" if self.undecided else ""
         if self.example is None:
             return f"they agree on all {inputs}{rest}"
-        return f"they disagree on {self.count:,} of {inputs}, such as {_listed(self.example)}{rest}"
+        return f"they disagree on {count} of {inputs}, such as {_listed(self.example)}{rest}"
