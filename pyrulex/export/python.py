@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from pyrulex.data.feature import Feature
-from pyrulex.data.values import Special, time_value
+from pyrulex.data.values import CELL_TYPES, Special, time_value
 from pyrulex.export.dialect import (
     Dialect,
-    gap_reading,
+    gap_readings,
     guards,
     inner_nodes,
     short_rules,
-    takes_gap,
     used_tests,
 )
 from pyrulex.rules.graph import Flat
@@ -25,8 +24,11 @@ FEATURES = {{
 {features}}}
 # The features that also take true and false.
 FLAGS = {flags}
-# The features that take a gap, with what it is read as.
+# The features that take a gap, with what each kind of gap is read as.
 GAPS = {{{gaps}}}
+GAP_KINDS = {{"nan": "<NaN>", "NaT": "<NaN>", "None": "<None>", "<NA>": "<NA>"}}
+# The types that the model does not convert, as when it tells "2" from 2.
+TYPES_APART = {apart}
 # The dates and times, with what reads each as a number.
 TIMES = {{{times}}}
 TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
@@ -35,9 +37,14 @@ TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f
 def read(name, value):
     """The value as the rules test it, or None if the feature cannot have it."""
     values = FEATURES[name]
-    gaps = [""] if isinstance(value, str) else ["None", "nan", "<NA>", "NaT"]
-    if str(value) in gaps and not (isinstance(value, str) and value in (values or ())):
-        return GAPS.get(name)
+    gap = (None if value else "") if isinstance(value, str) else GAP_KINDS.get(str(value))
+    if gap is not None:
+        return GAPS.get(name, {{}}).get(gap)
+    # NumPy would compare a float32 in its own precision.
+    own = value.item() if hasattr(value, "item") else value
+    names_gap = own in GAP_KINDS.values() and own in GAPS.get(name, {{}}).values()
+    if names_gap or type(own).__name__ in TYPES_APART.get(name, ()):
+        return OTHER if OTHER in (values or ()) else None
     if name in FLAGS and str(value).lower() in TRUTH:
         return TRUTH[str(value).lower()]
     try:
@@ -46,8 +53,8 @@ def read(name, value):
         number = None
     if values is None:
         return number if number is not None and number - number == 0 else None
-    # NumPy would compare a float32 in its own precision.
-    own = value.item() if hasattr(value, "item") else value
+    if number is not None and str(value).lstrip("+-").isdecimal():
+        number = int(value)  # a float would round a long one
     for spelling in [number] if name in FLAGS else [own, str(value), number]:
         if spelling in values:
             return values[values.index(spelling)]
@@ -98,6 +105,8 @@ class Python(Dialect):
         return f"x[{feature.name!r}]"
 
     def literal(self, value: Any) -> str:
+        if isinstance(value, dict):
+            return f"{{{', '.join(f'{key!r}: {self.literal(v)}' for key, v in value.items())}}}"
         if isinstance(value, tuple):
             return f"({', '.join(map(self.literal, value))}{',' * (len(value) == 1)})"
         return value.name if isinstance(value, Special) else repr(value)
@@ -122,7 +131,14 @@ def python_opening(python: Python, flat: Flat) -> list[str]:
             f"    {f.name!r}: {literal(own)},\n" for f, own in zip(features, possible, strict=True)
         ),
         flags=f"set({[f.name for f in features if f.kind == 'boolean']!r})",
-        gaps=", ".join(f"{f.name!r}: {literal(gap_reading(f))}" for f in features if takes_gap(f)),
+        gaps="".join(
+            f"\n    {f.name!r}: {literal(own)}," for f in features if (own := gap_readings(f))
+        ),
+        apart={
+            f.name: types
+            for f in features
+            if (types := [CELL_TYPES[t].__name__ for t in f.tells_apart if t in CELL_TYPES])
+        },
         times=", ".join(f"{f.name!r}: {_READERS[f.time]}" for f in features if f.time),
     )
     broken = [python.present([f.name], f"{python.column(f)} % 1") for f in features if f.whole]
