@@ -49,7 +49,7 @@ def trial_rows(model: Model, given: Array | None) -> Array:
 
 def mismatch(model: Model, codes: Array) -> str | None:
     """How our copy differs from the model on these rows, beyond rounding; None if it does not."""
-    signals = model.need_network("the check").signal_count
+    signals, codes = model.need_network("the check").signal_count, codes[model.is_known(codes)]
     size = int(np.clip(_BATCH_CELLS // signals, 512, _BATCH))
     parts = (codes[start : start + size] for start in range(0, len(codes), size))
     return next(filter(None, (_mismatch(model, part) for part in parts)), None)
@@ -106,7 +106,8 @@ def _beside_edges(model: Model, rows: Array, random: np.random.Generator) -> Arr
     for i, channel in enumerate(model.encoding.channels if model.encoding else ()):
         if channel.bins and not np.isnan(rows[:, i]).all():
             is_whole = channel.feature.kind == "integer"
-            below = np.floor(channel.edges) if is_whole else channel.edges
+            edges = np.unique(channel.edge_bounds)
+            below = np.floor(edges) if is_whole else edges
             both = np.r_[below, below + 1 if is_whole else np.nextafter(below, np.inf)]
             sides[i] = both[(np.nanmin(rows[:, i]) <= both) & (both <= np.nanmax(rows[:, i]))]
     # Each side is tried in several rows, since the other features may hide its effect in one.

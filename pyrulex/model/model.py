@@ -67,6 +67,10 @@ class Model:
         """Whether `network` stands in for a model that can be run, and so must be checked."""
         return self.network is not None and self.ask_scores is not None
 
+    def is_known(self, codes: Array) -> Array:
+        """Which rows our copy holds for. Only the model can answer one in a band around an edge."""
+        return self.encoding.is_known(codes) if self.encoding else np.ones(len(codes), bool)
+
     def inputs(self, codes: Array) -> Array:
         make = self.encoding.expand if self.encoding else self.transform
         assert make is not None
@@ -187,11 +191,18 @@ class Model:
             same[self._unsure(codes[rows], signals, scores)] = True
             return same
 
-        return self.in_batches(agrees, np.arange(len(codes)))
+        return self.in_batches(agrees, np.arange(len(codes))) | ~self.is_known(codes)
 
     def _decide(self, codes: Array, exactly: bool) -> Array:
         if self.network is None:
             return self._own_decision(codes)
+        if exactly and not (known := self.is_known(codes)).all():
+            asked = self._own_decision(codes[~known])
+            decisions = np.empty((len(codes), *asked.shape[1:]), asked.dtype)
+            decisions[~known] = asked
+            if known.any():
+                decisions[known] = self._decide(codes[known], exactly)
+            return decisions
         signals, scores = self._signals(codes)
         if self.task == "value":
             return scores[:, 0]

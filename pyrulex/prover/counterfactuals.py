@@ -16,12 +16,13 @@ from pyrulex.prover.kernel.nearest import PIECES, Costs, nearest
 from pyrulex.prover.kernel.search import COST, DEPTH, EXHAUSTED, FLOOR, FOUND, LIMIT, QUIET, SLIVER
 from pyrulex.prover.prover import Prover, tidy
 from pyrulex.prover.searching import Budget
-from pyrulex.prover.space import Part
+from pyrulex.prover.space import Part, places_for
 from pyrulex.rules.answers import Counterfactual
 
 _TOLERANCE = 1.01  # of the least distance, within which a counterfactual is the nearest
 _SEARCHED = 1.004  # the part of that which the search uses; the rest buys shorter numbers
 _MOST_SLIVERS = 256
+_TIDYING = 0.25  # seconds that are left for shortening the result, even after the time limit
 
 
 def counterfactuals(
@@ -118,7 +119,8 @@ class _Search:
         self.wanted, schema = prover.wanted(formula, budget), prover.domain.schema
         self.is_number = np.array([f.range is not None for f in schema.features]) & ~np.isnan(home)
         self.scales = 1 / prover.spreads
-        steps = np.r_[0, np.geomspace(1e-6, 1, 2000)]  # so that places near the row are narrow
+        count = min(2000, places_for(len(prover.space.starts)) // 2)
+        steps = np.r_[0, np.geomspace(1e-6, 1, count)]  # so that places near the row are narrow
         marks = {
             i: home[i] + (slot.range[1] - slot.range[0]) * np.r_[steps, -steps]
             for slot in prover.space.slots
@@ -258,14 +260,21 @@ class _Search:
             return None
         limit = max(self.cost, min(self.cost / _SEARCHED, self.floor) * _TOLERANCE)
 
+        budget = Budget(max(self.budget.end, Budget.of(_TIDYING).end))
+
         def accept(rows: Array) -> Array:
+            if budget.is_spent:
+                return np.zeros(len(rows), bool)
             return (self.distances(rows) <= limit) & self.wanted.met(rows, False)
 
-        short = best
-        for i in np.flatnonzero(_differs(best, self.home) & self.is_number):
-            trial = np.where(np.arange(len(best)) == i, self.home, short)
-            slight = abs(short[i] - self.home[i]) * self.scales[i] < 0.01 * limit
-            short = trial if slight and accept(trial[None])[0] else short
+        is_slight = abs(best - self.home) * self.scales < 0.01 * limit
+        short, slight = best, np.flatnonzero(_differs(best, self.home) & self.is_number & is_slight)
+        while len(slight) and not budget.is_spent:
+            # Row k undoes the first k + 1 slight changes. The first that is needed stays.
+            rows = np.tile(short, (len(slight), 1))
+            rows[:, slight] = np.where(np.tri(len(slight)), self.home[slight], short[slight])
+            undone = int(np.cumprod(accept(rows)).sum())
+            short, slight = rows[undone - 1] if undone else short, slight[undone + 1 :]
         changed = np.flatnonzero(_differs(short, self.home)).tolist()
         rows = np.array([tidy(self.prover.domain.schema, short, accept, changed), best])
         if not (confirmed := self.wanted.met(rows, True)).any():

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import atanh, log
-from typing import Any
 
 import numpy as np
 
@@ -142,10 +141,7 @@ class Layout:
     def _terms(slot: Slot, direct: Array, offsets: Array) -> tuple[Array, Array, Array]:
         """What a slot's columns and members add to each unit, and what it adds in any case."""
         own = [direct[offsets[i] : offsets[i + 1]] for i in slot.features]
-        members: Any = sum(
-            c.expand(codes) @ w
-            for c, codes, w in zip(slot.channels, slot.members.T, own, strict=True)
-        )
+        members = slot.inputs(slot.members) @ np.vstack(own)
         nothing, curves = np.zeros((1, direct.shape[1])), len(slot.channels[0].curves)
         if slot.range is None:
             return nothing[:0], members, nothing[0]
@@ -204,17 +200,9 @@ def _rounding(
     cases = []  # for each slot, its inputs' places, and their sizes at each extreme value
     for slot in slots:
         places = np.concatenate([np.arange(offsets[i], offsets[i + 1]) for i in slot.features])
-        codes = slot.members
-        if slot.range is not None:
-            edges = slot.channels[0].edges
-            codes = np.r_[
-                codes, np.clip(np.r_[slot.range, edges, slot.after(edges)], *slot.range)[:, None]
-            ]
-        values = np.hstack(
-            [channel.expand(own) for channel, own in zip(slot.channels, codes.T, strict=True)]
-        )
-        low, high, weights = values.min(axis=0), values.max(axis=0), direct[places]
+        values, weights = slot.extreme_inputs, direct[places]
         if slot.is_tabled:
+            low, high = values.min(axis=0), values.max(axis=0)
             least, most = (
                 least + np.minimum(low[:, None] * weights, high[:, None] * weights).sum(axis=0),
                 most + np.maximum(low[:, None] * weights, high[:, None] * weights).sum(axis=0),

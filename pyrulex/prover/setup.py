@@ -1,7 +1,7 @@
 """From the arguments of `audit` to a prover for its valid inputs."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from pyrulex.errors import InputError
 from pyrulex.model import Model, as_model
 from pyrulex.model.check import given_mismatch, mismatch, trial_rows
 from pyrulex.model.given import GivenAnswers, given_answers
+from pyrulex.model.identifiers import read_for_sharing
 from pyrulex.network.bounds import can_overflow, size_limit
 from pyrulex.prover.inputs import Domain, as_shown, has_values, range_ends, with_ranges
 from pyrulex.prover.prover import Prover
@@ -74,11 +75,11 @@ class Setup:
 
     def _read(self, row: Any) -> tuple[Model, GivenAnswers]:
         """The model on the features of X, the ranges and a row, with its own answers on X."""
-        model = as_model(
-            self.model,
-            self.X,
-            adjust=lambda schema: as_shown(schema, self.X, self.ranges, row),
-            **self.reading,
+        model = read_for_sharing(
+            partial(as_model, self.model, self.X, **self.reading),
+            self.constraint,
+            lambda schema: as_shown(schema, self.X, self.ranges, row),
+            self.ranges,
         )
         _require_layers(model)
         given = given_answers(model)
