@@ -162,10 +162,7 @@ class Case:
         place = self._places.get(row.tobytes())
         if place is not None and not (self.model.edges or self.gaps(row[0]).any()):
             return row, self.answers[[place]]  # neither a dtype nor a spelling can matter here
-        cells = {
-            c.name: pd.Series([returned[c.name]], dtype=object if c.is_category else None)
-            for c in self.columns
-        }
+        cells = {c.name: _as_returned(c, returned[c.name]) for c in self.columns}
         return row, self.model.answers(pd.DataFrame(cells))
 
     def gaps(self, row: np.ndarray) -> np.ndarray:
@@ -174,6 +171,12 @@ class Case:
     def changed(self, rows: np.ndarray, row: np.ndarray) -> np.ndarray:
         """For each of the rows and each column, whether it differs from the one `row`."""
         return ~((rows == row) | (np.isnan(rows) & np.isnan(row)))
+
+
+def _as_returned(column: Column, value: Any) -> pd.Series:
+    """A real number keeps the type in which it came. A whole one loses nothing in that of X."""
+    dtype = object if column.is_category else column.dtype if column.kind == "whole" else None
+    return pd.Series([value], dtype=dtype)
 
 
 def _held(column: Column, value: Any) -> float:

@@ -188,7 +188,8 @@ def _category_steps(random: Generator, column: Column) -> list[Any]:
     if column.is_clean:
         drop = pick(random, [None, "first", "if_binary"])
         return [pick(random, [pre.OrdinalEncoder(), pre.OneHotEncoder(drop=drop)])]
-    imputer = [SimpleImputer(strategy="constant", fill_value="unknown")] * (random.random() < 0.3)
+    filled = SimpleImputer(strategy="constant", fill_value=column.values[0])
+    imputer = [filled] * (random.random() < 0.3)
     ordinal = pre.OrdinalEncoder(
         handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2
     )

@@ -65,7 +65,7 @@ def _is_telling(case: Case) -> bool:
 
 
 def _record(name: str, ask: Callable[[], bool]) -> Record:
-    start, cause = time.perf_counter(), ""
+    start, cause = time.process_time(), ""
     try:
         outcome = RIGHT if ask() else UNDECIDED
     except FalseAnswer as error:
@@ -79,4 +79,4 @@ def _record(name: str, ask: Callable[[], bool]) -> Record:
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         outcome, cause = CRASHED, f"{error!r:.300} at {Path(place.filename).name}:{place.lineno}"
-    return Record(name, outcome, cause, time.perf_counter() - start)
+    return Record(name, outcome, cause, time.process_time() - start)
