@@ -181,8 +181,8 @@ class RuleTree(Operations, Result):
     def __setstate__(self, state: tuple[list[Rule], dict[str, Any]] | dict[str, Any]) -> None:
         vars(self).update(state if isinstance(state, dict) else state[1])
 
-    def adapt(self, model: Any, X: Any, **options: Any) -> Model:
-        adapted = super().adapt(model, X, **options)
+    def _adapted(self, model: Any, X: Any, schema: Schema, options: dict[str, Any]) -> Model:
+        adapted = super()._adapted(model, X, schema, options)
         if self.output is None or adapted.task != "independent" or len(adapted.labels) == 1:
             return adapted
         return one_output(adapted, self.output)
