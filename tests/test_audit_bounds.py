@@ -77,7 +77,10 @@ import numpy as np
 from audit_cases import plain_case
 from audit_checks import check_explain, check_holds
 from pyrulex.prover.kernel import bounds
+from pyrulex.prover.prover import Prover
 
+# The comparison with the rows of X would catch the fault before these checks could.
+Prover.given_rows = lambda self, formula: np.zeros(len(self.given.codes), bool)
 sound = bounds.enclose
 
 def unsound(kind, parameter, low, high, lines, k):

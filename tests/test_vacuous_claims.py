@@ -3,7 +3,6 @@
 import copy
 import itertools
 import pickle
-import time
 
 import numpy as np
 import pandas as pd
@@ -234,7 +233,7 @@ def test_several_features_get_a_clear_error(exact, features):
 
 def test_open_rows_stay_masked():
     rows = np.ma.array([True, False, False], mask=[False, True, False])
-    verdict = PairVerdict("refuted", find_rows=lambda _: rows)
+    verdict = PairVerdict("refuted", find_rows=lambda _: answers.FoundRows.of(rows))
     assert pickled(verdict).rows.tolist() == verdict.rows.tolist() == [True, None, False]
     finding = Independence("n", verdict, (0,), tried=3, total=3, left_open=1)
     assert "1 of the 3 rows (33.3%), with 1 more left open" in list(lines(finding))[-1]
@@ -242,8 +241,7 @@ def test_open_rows_stay_masked():
 
 def test_rows_that_time_did_not_reach_are_an_error(monkeypatch):
     def slow(timeout):
-        time.sleep(timeout)
-        return np.ma.masked_all(3, bool)
+        return answers.FoundRows(np.ma.masked_all(3, bool), np.zeros(3, bool))
 
     for name in "_ROW_SECONDS", "_PICKLE_SECONDS":
         monkeypatch.setattr(answers, name, 0.01)

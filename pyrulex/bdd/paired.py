@@ -9,6 +9,7 @@ from pyrulex.bdd.nodes import Nodes, output_key
 from pyrulex.data.values import Array
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, LimitError, UndecidedError, listing
+from pyrulex.rules.answers import FoundRows
 
 
 @dataclass
@@ -26,7 +27,7 @@ class Paired:
             self.found = Nodes.from_term(flat, self.nodes.schema, classes=True)
         return self.found
 
-    def among(self, codes: Array | None, timeout: float | None) -> Array:
+    def among(self, codes: Array | None, timeout: float | None) -> FoundRows:
         """Which of these rows are one of such a pair. An invalid row is not.
 
         All are masked if the time runs out.
@@ -37,17 +38,18 @@ class Paired:
                 "which never keeps them"
             )
         if self.proven:
-            return np.zeros(len(codes), bool)
+            return FoundRows.of(np.zeros(len(codes), bool))
         try:
             paired = self._diagram(timeout)
         except TimeUp:
-            return np.ma.array(np.zeros(len(codes), bool), mask=True)
+            none = np.zeros(len(codes), bool)
+            return FoundRows(np.ma.array(none, mask=True), none)
         if left_open := np.flatnonzero(paired.holds(paired.undecided, codes)).tolist():
             raise UndecidedError(
                 f"the rows {listing(left_open)} are undecided: whether they are one of such a "
                 "pair depends on inputs without an answer"
             )
-        return paired.holds(paired.roots[0], codes)
+        return FoundRows.of(paired.holds(paired.roots[0], codes))
 
     def share(self, timeout: float) -> tuple[float, float]:
         """Bounds on their share of the valid inputs. They are 0 and 1 if the time runs out."""

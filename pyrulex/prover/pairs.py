@@ -21,7 +21,7 @@ from pyrulex.prover.prover import Prover, tidy
 from pyrulex.prover.scores import Atom, pack
 from pyrulex.prover.searching import Budget, Searcher, Wanted
 from pyrulex.prover.space import Part, Slot, twin_name
-from pyrulex.rules.answers import PairVerdict
+from pyrulex.rules.answers import FoundRows, PairVerdict
 
 Turn = tuple[list[Atom], Atom]  # what the answer is to start with, and what it turns to
 # The share of a range within which two values count as level. Without it, a search on the edge of
@@ -68,7 +68,7 @@ class Pairs:
     def verdict(
         self,
         budget: Budget,
-        rows: Callable[[float | None], Array],
+        rows: Callable[[float | None], FoundRows],
         share: Callable[[float], tuple[float, float]] | None = None,
     ) -> PairVerdict:
         """`rows` and `share` find those of the verdict, within a timeout."""
@@ -94,7 +94,9 @@ class Pairs:
         both = np.concatenate(
             self._apart((short if wanted.met(short[None], True)[0] else codes)[None])
         )
-        both = both[::-1] if self.rising is False else both
+        values = both[:, self.slot.features].tolist()
+        if self.rising is False or (self.rising is None and values[1] < values[0]):
+            both = both[::-1]
         first, second = (self.prover.label(self.prover.decide(own[None], True)) for own in both)
         return make(
             "refuted",

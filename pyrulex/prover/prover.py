@@ -24,6 +24,7 @@ from pyrulex.prover.inputs import Domain
 from pyrulex.prover.scores import Atom, Layout, Scores
 from pyrulex.prover.searching import Budget, Searcher, Wanted
 from pyrulex.prover.space import Part, Space, make_slots
+from pyrulex.rules.answers import FoundRows
 
 _ANSWER = "\0answer"  # no feature has a name like it
 _AT_ONCE = 64  # numbers that are shortened in one try
@@ -67,9 +68,9 @@ class Prover:
         """The positions of the rows, in a random order that is always the same."""
         return np.random.default_rng(0).permutation(len(self.rows))
 
-    def no_rows(self, timeout: float | None) -> Array:
+    def no_rows(self, timeout: float | None) -> FoundRows:
         """The `find_rows` of a verdict that is proven."""
-        return np.zeros(len(self.rows), bool)
+        return FoundRows.of(np.zeros(len(self.rows), bool))
 
     def decide(self, codes: Array, real: bool) -> Array:
         """The model's decisions: by its own library if `real`, and else only where ours is

@@ -12,7 +12,7 @@ from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import Budget
 from pyrulex.prover.swayed import SwayedRows
-from pyrulex.rules.answers import PairVerdict
+from pyrulex.rules.answers import FoundRows, PairVerdict
 from pyrulex.rules.findings import Independence, Monotony
 
 
@@ -69,7 +69,7 @@ def _checks(prover: Prover) -> Iterator[Independence | Monotony]:
         feature = prover.domain.schema.features[slot.features[0]]
         name, unknown = (
             feature.name,
-            PairVerdict("undecided", find_rows=lambda _: np.zeros(0, bool)),
+            PairVerdict("undecided", find_rows=lambda _: FoundRows.of(np.zeros(0, bool))),
         )
         numbers = 0 if slot.range is None else len(set(slot.range))
         if numbers + len(slot.members) == 1:
@@ -92,11 +92,8 @@ def _pairs(prover: Prover, check: Independence | Monotony) -> Pairs:
 
 def counted(prover: Prover, check: Independence, timeout: float | None) -> Independence:
     """The check with its affected rows, among as many random valid ones as the time allows."""
-    rows, reached_all = check.verdict.search_rows(timeout)
+    rows, reached = check.verdict.find_rows(timeout)
     affected = tuple(np.flatnonzero(rows.filled(False)).tolist())
-    is_masked = np.ma.getmaskarray(rows)[prover.shuffled]
-    # Rows are searched in this order, so a masked row before a settled one was left open.
-    end = len(rows) if reached_all else np.flatnonzero(~is_masked).max(initial=-1) + 1
-    is_tried = prover.valid[prover.shuffled[:end]]
-    left_open = int((is_tried & is_masked[:end]).sum())
+    is_tried = reached & prover.valid
+    left_open = int((is_tried & np.ma.getmaskarray(rows)).sum())
     return replace(check, affected=affected, tried=int(is_tried.sum()), left_open=left_open)

@@ -12,6 +12,7 @@ from pyrulex.data.values import Array
 from pyrulex.errors import LimitError
 from pyrulex.prover.pairs import Pairs
 from pyrulex.prover.searching import Budget, Searcher, Wanted
+from pyrulex.rules.answers import FoundRows
 
 _FEW = 128  # whole numbers, which are all tried on every row
 _TRIED = 9  # values of any other number that are tried before a row is searched
@@ -36,9 +37,8 @@ class SwayedRows:
         ends = self.slot.range
         self._is_few = ends is None or (self.slot.whole and ends[1] - ends[0] < _FEW)
 
-    def within(self, timeout: float | None) -> Array:
-        """For each row whether it is one; masked if the time did not reach it, or if its search
-        was left open."""
+    def within(self, timeout: float | None) -> FoundRows:
+        """For each row that the time reaches, whether it is one."""
         budget, prover = Budget.of(timeout), self.prover
         batches, done, size = [self.found], len(self.found), _FIRST_ROWS
         most = max(_FIRST_ROWS, _MOST_CELLS // len(prover.schema))
@@ -53,7 +53,7 @@ class SwayedRows:
         self.found = found = np.ma.concatenate(batches)
         rows = np.ma.array(np.zeros(len(prover.rows), bool), mask=True)
         rows[prover.shuffled[:done]] = found
-        return rows
+        return FoundRows(rows, np.isin(np.arange(len(rows)), prover.shuffled[:done]))
 
     @cached_property
     def _values(self) -> Array:

@@ -1,6 +1,5 @@
 """The answers to questions about all valid inputs, as diagrams and audits both give them."""
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
@@ -164,6 +163,21 @@ def _not_kept(what: str) -> _Pickled:
     )
 
 
+class FoundRows(NamedTuple):
+    """For each row of X, whether it is one of a pair, and whether the time `reached` it.
+
+    `rows` has a mask on the rows that were not reached, and on those whose search was left open.
+    """
+
+    rows: np.ma.MaskedArray
+    reached: Array
+
+    @classmethod
+    def of(cls, rows: Array) -> Self:
+        """For rows that were all reached."""
+        return cls(np.ma.asarray(rows), np.ones(len(rows), bool))
+
+
 @dataclass(frozen=True, kw_only=True)
 class PairVerdict(Verdict):
     """The verdict on a claim about pairs of valid inputs that differ in one feature.
@@ -178,7 +192,7 @@ class PairVerdict(Verdict):
     pair: tuple[Row, Row] | None = None
     labels: tuple[Any, Any] | None = None
     ignores_rounding: bool = False
-    find_rows: Callable[[float | None], Array] = field(repr=False, compare=False)
+    find_rows: Callable[[float | None], FoundRows] = field(repr=False, compare=False)
     find_share: Callable[[float], tuple[float, float]] | None = field(
         default=None, repr=False, compare=False
     )
@@ -189,21 +203,14 @@ class PairVerdict(Verdict):
 
         If the search of some rows was left open, it is a masked array with a mask on those.
         """
-        found, reached_all = self.search_rows(_ROW_SECONDS)
-        if not reached_all:
+        with phase("finding the rows"):
+            found, reached = self.find_rows(_ROW_SECONDS)
+        if not reached.all():
             raise LimitError(
-                f"only {found.count():,} of {len(found):,} rows were searched in {_ROW_SECONDS:g} "
+                f"only {reached.sum():,} of {len(found):,} rows were searched in {_ROW_SECONDS:g} "
                 "s. rows_within(timeout) goes on from there, and gives those that it reaches"
             )
         return found if np.ma.is_masked(found) else np.asarray(found.data)
-
-    def search_rows(self, timeout: float | None) -> tuple[np.ma.MaskedArray, bool]:
-        """`rows_within(timeout)`, and whether the time reached all rows. If it did, the masked
-        rows are those whose search was left open."""
-        start = time.monotonic()
-        found = self.rows_within(timeout)
-        is_late = timeout is not None and time.monotonic() - start >= timeout
-        return found, not (is_late and np.ma.is_masked(found))
 
     @phase("finding the rows")
     def rows_within(self, timeout: float | None = 10) -> np.ma.MaskedArray:
@@ -212,7 +219,7 @@ class PairVerdict(Verdict):
         Rows are searched in random order, so the `mean()` estimates that of all.
         """
         limit = None if timeout is None else positive("timeout", timeout)
-        return np.ma.asarray(self.find_rows(limit))
+        return self.find_rows(limit).rows
 
     @phase("bounding the share")
     def share(self, timeout: float = 10) -> tuple[float, float]:
@@ -236,11 +243,11 @@ class PairVerdict(Verdict):
 
     def _pickled_rows(self) -> _Pickled:
         if "rows" in vars(self):
-            return _Pickled(self.rows)
+            return _Pickled(FoundRows.of(self.rows))
         try:
             with suppress(LimitError):
-                found, reached_all = self.search_rows(_PICKLE_SECONDS)
-                if reached_all:
+                found = self.find_rows(_PICKLE_SECONDS)
+                if found.reached.all():
                     return _Pickled(found)
         except (InputError, UndecidedError) as error:
             return _Pickled(error)
