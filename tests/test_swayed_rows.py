@@ -38,7 +38,6 @@ def short_of_time(monkeypatch):
             raise swayed._Late
 
     monkeypatch.setattr(swayed, "_check", check)
-    monkeypatch.setattr(answers, "time", clock)
 
 
 def test_a_needle_is_found_on_each_row_that_has_one(needle):
