@@ -248,8 +248,9 @@ class Builder:
             self.end += len(bias)
         else:
             shift, later = self.end, [first, *later]
-            is_sparse = hasattr(x.weights, "toarray")
-            self.activate(replace(x, weights=x.weights.toarray()) if is_sparse else x, "linear")
+            if hasattr(x.weights, "toarray"):
+                x = replace(x, weights=x.weights.toarray())
+            self.activate(x, "linear")
         for layer in later:
             self.layers.append(replace(layer, sources=layer.sources + shift))
             self.end += len(layer.bias)

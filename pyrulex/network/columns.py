@@ -174,9 +174,9 @@ class Column:
             values = self.trend(numbers).astype(float)
             return step(values * (1 + sign * self.error * np.sign(values)))
 
-        after = self.then(step, error=0, dtype=DOUBLE)
         if self.shape != "curve":
-            return after
+            return replace(self.arbitrary(step), dtype=DOUBLE)
+        after = self.then(step, error=0, dtype=DOUBLE)
         bounds = (partial(moved, -1), partial(moved, 1)) if self.error else ()
         breaks = (*self.breaks, Break(_chain(self.trend, step), bounds))
         return replace(after, shape="steps", breaks=breaks, has_jumps=True)
