@@ -12,6 +12,9 @@ import onnxruntime
 import pandas as pd
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Binarizer, FunctionTransformer
 
 import pyrulex
 from pyrulex._util.deadline import is_cancelled
@@ -149,3 +152,20 @@ print(audit.independent("a").share(1)[0] > 0.9, len(list(audit.rules(2, 1).rules
     )
     assert run.returncode == 0, run.stderr
     assert run.stdout.startswith("{'a': 5} if a <= 4 then no") and "proven\nTrue" in run.stdout
+
+
+def test_an_example_for_a_float32_column_keeps_to_the_premise():
+    X = pd.DataFrame({"x": np.float32([0.1, 0.6, 1.2, 1.7]), "n": [1, 2, 3, 4]})
+    network = pyrulex.Network.from_layers([[[1], [0]]], [[-0.7]], ["sigmoid"])
+    audit, edge = pyrulex.audit(network, X, class_names=["low", "high"]), float(X.x[2])
+    assert 0.7 < float(audit.holds(f"x < {edge!r} -> low").counterexample["x"]) < edge
+    found = audit.counterfactual(X.iloc[[0]], where=f"x > {edge!r}")
+    assert edge < float(found["x"]) < 1.22
+
+
+def test_a_range_that_short_integers_cannot_hold_is_refused_before_bins():
+    X = pd.DataFrame({"n": np.arange(100, dtype=np.int8)})
+    steps = FunctionTransformer(np.log1p), Binarizer(threshold=3.0)
+    model = make_pipeline(*steps, MLPClassifier((2,), solver="lbfgs", random_state=0))
+    with pytest.raises(pyrulex.InputError, match="int8 cannot hold"):
+        pyrulex.audit(model.fit(X, X.n > 19), X, ranges={"n": (0, 300)})

@@ -73,6 +73,6 @@ def _searched(prover: Prover, formula: Constraint, budget: Budget) -> Verdict:
     codes, proven = searcher.find(wanted, searcher.space.everything, budget)
     if codes is None:
         return Verdict("proven" if proven else "undecided")
-    short = tidy(prover.domain.schema, codes, lambda rows: wanted.met(rows, False))
+    short = tidy(prover.space, codes, lambda rows: wanted.met(rows, False))
     is_new = short is not codes and wanted.met(short[None], True)[0]
     return Verdict("refuted", prover.row(short if is_new else codes))

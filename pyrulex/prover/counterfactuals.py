@@ -169,7 +169,7 @@ class _Search:
             codes, empty = self.searcher.find(self.wanted, root, self.budget, confirm=False)
             proven = proven and empty
             if codes is not None:
-                self._offer(codes)
+                self._offer(codes, root)
                 break
         else:
             return None, proven
@@ -217,8 +217,9 @@ class _Search:
                 box = self.space.within(box, i, part)
             yield box
 
-    def _offer(self, codes: Array) -> bool:
-        """Keep an input if it is nearer. It returns whether it is wanted at all."""
+    def _offer(self, codes: Array, box: Array) -> bool:
+        """Keep an input of a box if it is nearer. It returns whether it is wanted at all."""
+        codes = np.where(_differs(codes, self.home), self.space.representable(codes, box), codes)
         is_wanted = bool(self.wanted.met(codes[None], False)[0])
         if is_wanted and (cost := self.distance(codes)) < self.cost:
             self.best, self.cost = codes, cost
@@ -244,7 +245,7 @@ class _Search:
         for status in self.searcher.stops(self.step(goal, box, cap), self.budget):
             if status == EXHAUSTED:
                 return
-            is_wanted = self._offer(self.space.codes(self.searcher.work.corner))
+            is_wanted = self._offer(self.space.codes(self.searcher.work.corner), box)
             state[QUIET] += status == FOUND and not is_wanted
             state[COST], state[LIMIT] = min(state[COST], self.cost), min(cap, self.cost / _SEARCHED)
             if status == SLIVER:
@@ -276,7 +277,7 @@ class _Search:
             undone = int(np.cumprod(accept(rows)).sum())
             short, slight = rows[undone - 1] if undone else short, slight[undone + 1 :]
         changed = np.flatnonzero(_differs(short, self.home)).tolist()
-        rows = np.array([tidy(self.prover.domain.schema, short, accept, changed), best])
+        rows = np.array([tidy(self.space, short, accept, changed), best])
         if not (confirmed := self.wanted.met(rows, True)).any():
             raise UndecidedError("the counterfactual is undecided: the model did not confirm ours")
         return rows[confirmed.argmax()]

@@ -90,7 +90,7 @@ class Pairs:
             return make("proven", find_rows=self.prover.no_rows, find_share=none)
         if codes is None:
             return make("undecided")
-        short = tidy(self.space.schema, codes, lambda rows: wanted.met(rows, False))
+        short = tidy(self.space, codes, lambda rows: wanted.met(rows, False))
         both = np.concatenate(
             self._apart((short if wanted.met(short[None], True)[0] else codes)[None])
         )

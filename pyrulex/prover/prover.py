@@ -44,7 +44,9 @@ class Prover:
             for c in conjuncts(domain.groups)
             if isinstance(c, Count)
         ]
-        self.space = Space(domain.schema, make_slots(domain.schema, model.encoding, groups))
+        self.space = Space(
+            domain.schema, make_slots(domain.schema, model.encoding, groups, model.view.form)
+        )
         self.scores = Scores.of(model)
         self.layout = Layout(self.scores, self.space.slots, model.encoding.offsets)
         self.answers = _answer_features(model, domain.schema)
@@ -206,17 +208,18 @@ def _answer_features(model: Model, schema: Schema) -> tuple[Feature, ...]:
 
 
 def tidy(
-    schema: Schema,
+    space: Space,
     codes: Array,
     accept: Callable[[Array], Array],
     places: Sequence[int] | None = None,
 ) -> Array:
     """The row with as few digits in each real number, or in those at `places`, as `accept`
     allows."""
-    waiting = []
+    schema, waiting = space.schema, []
     for i in range(len(schema)) if places is None else places:
         if (feature := schema.features[i]).kind == "real":
-            options = np.array(_shorter(float(codes[i])))
+            floats = space.slots[space.slot_of[i]].floats
+            options = np.array(_shorter(float(codes[i])), floats).astype(float)
             if len(options := options[feature.admits(options)]):
                 waiting.append((i, options))
     while waiting:

@@ -186,7 +186,7 @@ class Searcher:
         for status in self.stops(step, budget):
             if status == EXHAUSTED:
                 return Outcome(proven=not slivers)
-            codes = self.space.codes(self.work.corner)
+            codes = self.space.representable(self.space.codes(self.work.corner), box)
             if (status == FOUND and not confirm) or wanted.met(codes[None], confirm)[0]:
                 return Outcome(codes)
             self.state[QUIET] += status == FOUND  # rounding undid it, and would do so again

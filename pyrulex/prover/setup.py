@@ -15,6 +15,7 @@ from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.model import Model, as_model
 from pyrulex.model.check import given_mismatch, mismatch, trial_rows
+from pyrulex.model.form import column_dtypes
 from pyrulex.model.given import GivenAnswers, given_answers
 from pyrulex.model.identifiers import read_for_sharing
 from pyrulex.network.bounds import can_overflow, size_limit
@@ -46,6 +47,7 @@ class Setup:
         own = None if row is None else model.schema.encode_one(row)[0]
         schema, limits = with_ranges(model.schema, rows, self.ranges, own)
         _refuse_overflow(model, schema)
+        _refuse_wider_types(model, schema)
         if self.ranges or row is not None:
             _require_layers(_checked_on_ranges(model, schema))
         constraint = self.constraint
@@ -121,6 +123,25 @@ def _refuse_overflow(model: Model, schema: Schema) -> None:
             f"{cause}, the model's arithmetic may overflow: its sums must stay below "
             f"{size_limit(network):.2g}. Pass narrower ranges"
         )
+
+
+def _refuse_wider_types(model: Model, schema: Schema) -> None:
+    """A number that does not fit a column of short integers would reach the model in another type.
+    That changes the floats in which the steps compute, and so moves the edges of their bins."""
+    assert model.encoding is not None
+    if not any(channel.bins for channel in model.encoding.channels):
+        return
+    for feature, dtype in zip(
+        schema.features, column_dtypes(model.view.form, schema.names), strict=True
+    ):
+        dtype = getattr(dtype, "numpy_dtype", dtype)
+        if feature.range and getattr(dtype, "kind", "") in ("i", "u") and dtype.itemsize <= 2:
+            limits, (low, high) = np.iinfo(dtype), feature.range
+            if not (feature.whole and limits.min <= low and high <= limits.max):
+                raise InputError(
+                    f"{feature.name!r} is to take numbers that its column of {dtype} cannot hold, "
+                    "and the model's bins depend on that type. Convert the column to a wider one"
+                )
 
 
 def _require_layers(model: Model) -> None:

@@ -13,6 +13,7 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
+from pyrulex.model.form import column_dtypes, float_type
 from pyrulex.network.columns import unchanged
 from pyrulex.network.encoding import Channel, Encoding
 from pyrulex.prover.kernel.arrays import Axes
@@ -42,7 +43,7 @@ class Slot:
     """What the search takes as one feature: a number, a discrete feature, or a one-hot group.
 
     `features` are positions in a row of codes, and a row of `members` has a code for each of them.
-    A number has a `range`, and its only member, if any, is the gap.
+    A number has a `range`, and its only member, if any, is the gap. `floats` is its type in X.
     """
 
     features: tuple[int, ...]
@@ -50,6 +51,7 @@ class Slot:
     members: Array
     range: tuple[float, float] | None = None
     whole: bool = True
+    floats: Any = np.dtype(float)
 
     @property
     def is_tabled(self) -> bool:
@@ -154,14 +156,16 @@ def _monotone_ends(curve: Array, name: str) -> tuple[Array, Array]:
 
 
 def make_slots(
-    schema: Schema, encoding: Encoding, groups: Sequence[tuple[Sequence[str], bool]]
+    schema: Schema, encoding: Encoding, groups: Sequence[tuple[Sequence[str], bool]], form: Any
 ) -> list[Slot]:
-    """`schema` has a range for each number. A group is its flags, and whether all may be off."""
+    """`schema` has a range for each number. A group is its flags, and whether all may be off.
+    `form` is that of X."""
+    floats = list(map(float_type, column_dtypes(form, schema.names)))
     slots, grouped = [], {schema.index[name] for names, _ in groups for name in names}
     for i, (feature, channel) in enumerate(zip(schema.features, encoding.channels, strict=True)):
         if feature.range is not None:
             gap = np.full((int(feature.missing), 1), np.nan)
-            slots.append(Slot((i,), (channel,), gap, feature.range, feature.whole))
+            slots.append(Slot((i,), (channel,), gap, feature.range, feature.whole, floats[i]))
         elif i not in grouped:
             slots.append(Slot((i,), (channel,), feature.cell_codes[:, None]))
     for names, may_be_off in groups:
@@ -300,6 +304,24 @@ class Space:
                 codes[slot.features[0]] = (
                     self.starts[s][int(places[s])] if s in self.starts else places[s]
                 )
+        return codes
+
+    def representable(self, codes: Array, box: Array) -> Array:
+        """A row of codes in a box, with each number moved to one that its column of X can hold.
+
+        An example is returned in X's types. Rounding it only then could take it out of the box.
+        """
+        codes = codes.copy()
+        for s, slot in enumerate(self.slots):
+            if slot.floats.itemsize < 8 and not np.isnan(number := codes[slot.features[0]]):
+                low, high = box[s], box[len(self.slots) + s]
+                if s in self.starts:
+                    ends = np.r_[slot.before(self.starts[s][1:]), self.starts[s][-1]]
+                    low, high = self.starts[s][int(low)], ends[int(high)]
+                near = slot.floats.type(number)
+                beside = np.nextafter(near, slot.floats.type(np.inf if near < number else -np.inf))
+                inside = (own for own in map(float, (near, beside)) if low <= own <= high)
+                codes[slot.features[0]] = next(inside, number)
         return codes
 
 
