@@ -127,7 +127,7 @@ def _numbers(random: Generator, dtype: Any) -> tuple[list[Column], np.ndarray, n
     return columns, mean, (rows.astype(dtype) - mean).astype(float)
 
 
-@MODELS.add(36)
+@MODELS.add(52)
 def network(random: Generator) -> Model:
     columns, head = draw_columns(random, ["text"]), pick(random, list(HEADS))
     texts = [column for column in columns if column.is_category]
@@ -215,7 +215,7 @@ def _edges(steps: Any, rows: pd.DataFrame, column: Column) -> list[float]:
     return edges
 
 
-@MODELS.add(50)
+@MODELS.add(30)
 def pipeline(random: Generator) -> Model:
     from sklearn.compose import ColumnTransformer
     from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -272,7 +272,7 @@ def pipeline(random: Generator) -> Model:
     )
 
 
-@MODELS.add(10, lambda _: find_spec("onnxruntime") and find_spec("skl2onnx"))
+@MODELS.add(14, lambda _: find_spec("onnxruntime") and find_spec("skl2onnx"))
 def onnx_graph(random: Generator) -> Model:
     import onnxruntime
 
