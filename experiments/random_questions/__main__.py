@@ -53,7 +53,8 @@ def print_problems(trial: Trial, model: str | None) -> None:
 
 def print_table(done: list[Trial]) -> None:
     """Print the outcomes by kind of model, by kind of question, and in all."""
-    models, questions = defaultdict(list), defaultdict(list)
+    models: dict[str, list[Record]] = defaultdict(list)
+    questions: dict[str, list[Record]] = defaultdict(list)
     for trial in done:
         models[trial.model] += trial.records
         for record in trial.records:

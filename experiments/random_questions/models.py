@@ -61,7 +61,7 @@ class Model:
     steps: list[str]
     options: dict[str, Any] = field(default_factory=dict)
     labels: Callable[[pd.DataFrame], Any] | None = None
-    edges: dict[str, Sequence[float]] = field(default_factory=dict)
+    edges: dict[str, list[float]] = field(default_factory=dict)
 
     def _scores(self, rows: pd.DataFrame) -> np.ndarray:
         return np.asarray(self.scores(rows), float).reshape(len(rows), -1)
@@ -352,4 +352,4 @@ def keras_model(random: Generator) -> Model:
         return source.predict(rows.to_numpy(np.float32), batch_size=4096, verbose=0)
 
     options = _head_options(head)
-    return Model(source, columns, head, scores, np.float32, activations, options, None, {**edges})
+    return Model(source, columns, head, scores, np.float32, activations, options, None, edges)
