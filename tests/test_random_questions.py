@@ -12,7 +12,6 @@ from experiments.random_questions.models import MODELS
 
 SLICE = {"network": 8, "pipeline": 4, "onnx_graph": 3, "torch_module": 1, "keras_model": 1}
 OPEN = {
-    "network": "an example that is rounded to float32 can break a strict premise",
     "pipeline": 'a formula reads the number 2 as the text "2", though the model does not',
 }
 
