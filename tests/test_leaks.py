@@ -120,12 +120,10 @@ def test_no_address_is_saved_or_exported(method, use, tmp_path):
 
 @pytest.mark.parametrize("use", USES[1:])
 @pytest.mark.parametrize("method", ["exact", "proven", "distil", "scorecard"])
-def test_only_the_addresses_that_rules_name_are_kept(method, use, tmp_path):
+def test_only_the_address_that_a_rule_needs_is_kept(method, use, tmp_path):
     model, result = result_for(method, use, boss=True)
     texts = outputs(result, tmp_path / "rules.json")
-    # A proven rule may also exclude an address on which its search met a counterexample.
-    named = set(EMAIL.findall(str(result))) if method == "proven" else {"marker0"}
-    assert set(EMAIL.findall("".join(texts.values()))) <= named and len(named) <= 3
+    assert set(EMAIL.findall("".join(texts.values()))) <= {"marker0"}
     loaded, rows = pyrulex.load(tmp_path / "rules.json"), pd.concat([X, X.assign(email=BOSS)])
     assert loaded.predict(rows, None).tolist() == result.predict(rows, None).tolist()
     if method in ("exact", "proven"):

@@ -14,6 +14,7 @@ import numpy as np
 from pyrulex._util.compiled import needs_compiling
 from pyrulex._util.progress import Progress
 from pyrulex.constraints import Constraint
+from pyrulex.data.identifiers import COMMON
 from pyrulex.data.values import Array
 from pyrulex.prover.grid import Grid
 from pyrulex.prover.kernel.growing import CONDITION, Attack, improve, option_terms
@@ -279,4 +280,27 @@ class _Cover:
         for s in self.grid.restricted(box):
             wider = self.grid.without(box, s)
             box = wider if self._prove(rule, wider, box, budget.at_most(300)).proven else box
+        return self._with_rare_members(rule, box, budget)
+
+    def _with_rare_members(self, rule: _Rule, box: Array, budget: Budget) -> Array:
+        """The box with each rare member added back that a proof allows.
+
+        A rule names the members that it excludes, and a rare one may identify a row. A condition
+        that keeps only a few members names those instead, so it is left as it is.
+        """
+        options = self.grid.options
+        for s in self.grid.restricted(box):
+            members = np.arange(options.members[s], options.first[s + 1])
+            excluded = members[box[members] == 0]
+            if 2 * len(excluded) > len(members):
+                continue
+            cells = self.cells[self.is_given, s]
+            for member in excluded:
+                if budget.is_spent:
+                    return box
+                if np.count_nonzero(cells == 2 * member) < COMMON:
+                    wider = box.copy()
+                    wider[member] = 1
+                    if self._prove(rule, wider, box, budget.at_most(300)).proven:
+                        box = wider
         return box
