@@ -59,12 +59,20 @@ def formula_term(formula: Constraint, schema: Schema) -> Any:
 def term_formula(term: Any, schema: Schema) -> Constraint:
     """The resolved formula of a rule's condition from the engine."""
 
-    def dated(test: Constraint) -> Constraint:
+    def decoded(test: Constraint) -> Constraint:
         if isinstance(test, Interval) and (feature := schema[test.name]).time:
             return all_of(code_bound(feature, op, code) for op, code in test.comparisons)
+        if isinstance(test, Among) and schema[test.name].kind == "category":
+            # The engine knows a category by its text, which tells "2" from a listed 2.0.
+            feature = schema[test.name]
+            codes = (feature.code(v if isinstance(v, Special) else str(v)) for v in test.values)
+            values = (
+                feature.value(c) if c == c else v for v, c in zip(test.values, codes, strict=True)
+            )
+            return replace(test, values=tuple(values))
         return test
 
-    return from_term(term).substitute(dated).resolve(schema)
+    return from_term(term).substitute(decoded).resolve(schema)
 
 
 def with_cuts(schema: Schema, features: list[Term]) -> Schema:

@@ -490,6 +490,13 @@ def _own(feature: Feature, value: Any) -> Any:
         return MISSING
     if isinstance(value, Special) and value not in feature.values:
         raise InputError(f"{feature.name!r} is never {value.name.lower()} in these inputs")
+    if feature.kind == "category" and np.isfinite(code):
+        by_text = feature.code(str(value))
+        if value in feature.twins or (by_text != code and np.isfinite(by_text)):
+            raise InputError(
+                f"{word(value)} is ambiguous: {feature.name!r} holds it both as text and as a "
+                "number, which the model tells apart. Give the column one type in X"
+            )
     if not np.isfinite(code):
         expected = (
             f"one of {listing(feature.values)}"

@@ -88,6 +88,10 @@ class Feature:
     `gap_values` has (kind of gap, what it is read as) for a category whose model tells the
     GAP_KINDS apart; a kind that it leaves out is read as MISSING. If the inputs have gaps that
     differ, they are listed under the names of their kinds, and MISSING is not among the values.
+    A flag or a number has one gap only, and refuses a kind that is not read as MISSING.
+
+    `twins` are the cells of X that have the text of a listed value, but that the model tells from
+    it, such as 2 beside "2". They are read as OTHER, for which the first of them stands in.
     """
 
     name: str
@@ -103,6 +107,7 @@ class Feature:
     time: Time | None = None
     tells_apart: tuple[str, ...] = ()
     gap_values: tuple[tuple[str, Any], ...] = ()
+    twins: tuple[Any, ...] = ()
 
     def __post_init__(self) -> None:
         if self.kind == "category":
@@ -145,7 +150,7 @@ class Feature:
         Rules name a value by its text, so the number 2 beside the text "2" is taken as OTHER.
         """
         new: dict[Any, None] = {}
-        texts = set(map(str, self.listed))
+        texts, twins = set(map(str, self.listed)), dict.fromkeys(self.twins)
         for cell in cells:
             if is_gap(cell):
                 value = self.gap_value(gap_kind(cell))
@@ -153,8 +158,10 @@ class Feature:
                 continue
             elif self.gap_values and str(cell) in GAP_KINDS:
                 raise InputError(f"column {self.name!r} holds the text {cell!r}, which names a gap")
+            elif str(cell) in texts:
+                value, twins[as_category(cell)] = OTHER, None
             else:
-                value = OTHER if str(cell) in texts else as_category(cell)
+                value = as_category(cell)
             new[value] = None
         values = dict.fromkeys([*self.listed, *new, *self.values])
         gap_values = self.gap_values
@@ -165,7 +172,7 @@ class Feature:
             gap_values = tuple((kind, name if v is MISSING else v) for kind, v in readings)
         listed = (value for value in values if not isinstance(value, Special))
         specials = (special for special in Special if special in values)
-        return replace(self, values=(*listed, *specials), gap_values=gap_values)
+        return replace(self, values=(*listed, *specials), gap_values=gap_values, twins=tuple(twins))
 
     def gap_value(self, kind: str) -> Any:
         """What one of the GAP_KINDS is read as: MISSING, OTHER, or the name of a kind."""
@@ -339,6 +346,8 @@ class Feature:
             known = np.isin(column, self.spellings if self.kind == "boolean" else self.codes)
             bad = np.where(column != column, np.nan, np.inf)
             codes = np.where(known, column > 0 if self.kind == "boolean" else column, bad)
+        if self.gap_value(NAN) is not MISSING:
+            codes = np.where(codes != codes, np.inf, codes)
         return codes if self.fill is None else np.where(codes != codes, self._gap_code, codes)
 
     @cached_property
@@ -391,7 +400,8 @@ class Feature:
         """The column as a model takes it. OTHER becomes a value that is not listed."""
         if self.kind == "category":
             stand_ins = {v: gap_cell(self.kind_of_gap(v)) for v in (MISSING, *self.listed_gaps)}
-            stand_ins[OTHER] = unseen_value([v for v in self.listed if v not in stand_ins])
+            unseen = unseen_value([v for v in self.listed if v not in stand_ins])
+            stand_ins[OTHER] = self.twins[0] if self.twins else unseen
             values = [stand_ins.get(value, value) for value in self.values]
             return label_array(values)[codes.astype(np.intp)]
         if self.time:

@@ -44,7 +44,10 @@ def without_values(schema: Schema, hidden: Mapping[str, Collection[Any]]) -> Sch
         if not (own := hidden.get(feature.name)):
             return feature
         values = tuple(value for value in feature.taking(OTHER).values if value not in own)
-        return replace(feature, values=values, fill=OTHER if feature.fill in own else feature.fill)
+        texts = set(map(str, values))
+        twins = tuple(twin for twin in feature.twins if str(twin) in texts)
+        fill = OTHER if feature.fill in own else feature.fill
+        return replace(feature, values=values, fill=fill, twins=twins)
 
     return replace(schema, features=tuple(map(shortened, schema.features)))
 

@@ -184,7 +184,11 @@ class Schema:
     @cached_property
     def _all_numbers(self) -> bool:
         return not any(
-            f.discrete or f.time or f.fill is not None or set(f.tells_apart) - {"text"}
+            f.discrete
+            or f.time
+            or f.fill is not None
+            or f.gap_values
+            or set(f.tells_apart) - {"text"}
             for f in self.features
         )
 

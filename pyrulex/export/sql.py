@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import EMPTY, MISSING, OTHER
+from pyrulex.data.values import EMPTY, MISSING, NAN, OTHER
 from pyrulex.errors import InputError
 from pyrulex.export.dialect import (
     Dialect,
@@ -135,7 +135,7 @@ class Sql(Dialect):
         return on if feature.fill is None else self.or_gap(feature, on, gap_reading(feature) > 0)
 
     def among(self, feature: Feature, values: Sequence[Any]) -> str:
-        if feature.gap_values:
+        if feature.kind == "category" and feature.gap_values:
             return self._among_with_gaps(feature, values)
         listed = [value for value in values if value is not MISSING]
         if not listed:
@@ -172,7 +172,13 @@ class Sql(Dialect):
 
     def impossible(self, feature: Feature) -> str | None:
         """The test for a value that the feature cannot have, unless it can have any."""
-        if feature.gap_values:
+        if feature.twins:
+            raise InputError(
+                f"{feature.name!r} holds {feature.twins[0]} both as text and as a number. The "
+                "model tells them apart, and SQL cannot. Give the column one type in X, or export "
+                "to Python"
+            )
+        if feature.kind == "category" and feature.gap_values:
             if OTHER not in feature.values:
                 return f"NOT ({self.among(feature, feature.values)})"
             refused = [test for test, value in self._gap_tests(feature) if value is None]
@@ -182,7 +188,11 @@ class Sql(Dialect):
             gap = f"{self.name(feature)} IS NULL"
             gap = self.is_missing(feature) if OTHER in feature.values else gap
             return f"{gap} OR NOT ({possible})" if possible else gap
-        return f"NOT ({self.is_missing(feature)} OR {possible})" if possible else None
+        tests = [f"NOT ({self.is_missing(feature)} OR {possible})"] if possible else []
+        for kind, spellings in (NAN, ["'NaN'", "'nan'", "'-nan'"]), (EMPTY, ["''"]):
+            if feature.gap_value(kind) is not MISSING:
+                tests.append(_one_of(f"COALESCE({self.text(feature)}, '0')", spellings))
+        return " OR ".join(tests) or None
 
     def _possible(self, feature: Feature) -> str:
         name, text = self.name(feature), self.text(feature)

@@ -15,7 +15,7 @@ from pyrulex.data.values import Array, Special, gaps
 from pyrulex.model.form import with_dtype
 from pyrulex.model.front import Front
 
-_MOST_CELLS = 10_000  # in the rows that ask about one feature each, since a call pays for them all
+MOST_CELLS = 10_000  # in the rows that ask about one feature each, since a call pays for them all
 _FEWEST_CELLS = 2000  # after which a model that has refused every such row is asked no more
 SAMPLE_ROWS = 256  # on which the model's outputs for two spellings are compared
 
@@ -47,12 +47,14 @@ class Asker:
         places[::2] = places[::2, :1]
         return np.take_along_axis(self.codes, places, axis=0)
 
-    def outputs(self, i: int, feature: Feature, codes: Array, dtype: Any = None) -> Array | None:
+    def outputs(
+        self, i: int, feature: Feature, codes: Array, dtype: Any = None, most: int = SAMPLE_ROWS
+    ) -> Array | None:
         """The model's outputs on the sample, with this feature, codes and dtype in column i.
 
-        It is None if the model rejects those rows.
+        Only the first `most` rows are asked. It is None if the model rejects them.
         """
-        features, rows = list(self.schema.features), self.sample.copy()
+        features, rows = list(self.schema.features), self.sample[:most].copy()
         features[i], rows[:, i] = feature, np.resize(codes, len(rows))
         schema, source = replace(self.schema, features=tuple(features)), self.front.source
         front = replace(self.front, form=with_dtype(self.front.form, feature.name, dtype))
@@ -83,7 +85,7 @@ class Asker:
             return places
         taken: list[int] = []
         for asked, i in enumerate(places):
-            most = _MOST_CELLS if taken else _FEWEST_CELLS
+            most = MOST_CELLS if taken else _FEWEST_CELLS
             if asked * len(self.schema) >= most or seconds_left() < 0:
                 break
             taken += [i] * self.answers([i], special)

@@ -95,7 +95,7 @@ def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
 
 def _spelt_as_in_x(feature: Feature) -> bool:
     """Whether it has gaps, and does not itself say which kind of gap the model is to be given."""
-    return feature.missing and not feature.gap_values
+    return feature.missing and not (feature.kind == "category" and feature.gap_values)
 
 
 def raw_row(schema: Schema, codes: Array, form: Any) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from pyrulex.data.values import (
     unseen_value,
 )
 from pyrulex.errors import InputError
-from pyrulex.model.asking import SAMPLE_ROWS, Asker
+from pyrulex.model.asking import MOST_CELLS, SAMPLE_ROWS, Asker
 from pyrulex.model.front import Front
 from pyrulex.network.columns import Column
 from pyrulex.network.encoding import tabulate
@@ -42,7 +42,7 @@ def with_spellings(front: Front, schema: Schema, table: dict[str, Array] | None)
     if front.named:  # the model never sees a raw value
         return schema
     found = front.read(schema, None)
-    if found is not None and all(feature.kind != "category" for feature in schema.features):
+    if found is not None and not any(f.kind == "category" or f.missing for f in schema.features):
         return schema
     made_from: dict[int, list[Column]] = defaultdict(list)
     for column in found[0] if found else ():
@@ -58,6 +58,8 @@ def with_spellings(front: Front, schema: Schema, table: dict[str, Array] | None)
         elif found is None and not feature.time and not _takes_only_numbers(front):
             probe.check_long_numbers(i, cells)
             features[i] = replace(feature, tells_apart=probe.types(i, cells, numbers=True))
+        if feature.gap_is_nan and not feature.time and not _takes_only_numbers(front):
+            features[i] = replace(features[i], gap_values=probe.number_gaps(i, cells))
     return replace(schema, features=tuple(features))
 
 
@@ -152,8 +154,46 @@ class _Probe:
         asker, feature = self.asker, self.asker.schema.features[i]
         codes, spellings = zip(*tried, strict=True)
         respelt = Feature(feature.name, "category", spellings)
-        theirs = asker.outputs(i, respelt, respelt.codes, dtype)
-        return theirs is not None and not _alike(theirs, asker.outputs(i, feature, np.array(codes)))
+        # A wide table has many numbers to ask about, so each value gets fewer rows, but at least
+        # one.
+        most = SAMPLE_ROWS if feature.discrete else max(len(tried), MOST_CELLS // len(asker.schema))
+        theirs = asker.outputs(i, respelt, respelt.codes, dtype, most)
+        if theirs is None:
+            return False
+        return not _alike(theirs, asker.outputs(i, feature, np.array(codes), None, most))
+
+    def number_gaps(self, i: int, cells: Array) -> tuple[tuple[str, Any], ...]:
+        """The `gap_values` of flag or number i, which refuse the kinds that differ from X's."""
+        feature = self.asker.schema.features[i]
+        shown = list(dict.fromkeys(map(gap_kind, cells[gaps(cells)].tolist())))
+        ours = self.asker.outputs(i, feature, np.array([np.nan]))
+        if ours is None:
+            return ()
+
+        def differs(kind: str) -> bool:
+            if kind in shown and cells.dtype.kind != "O":
+                return False
+            if kind not in shown and seconds_left() <= 0:
+                return True
+            theirs = self._gap_outputs(i, kind, object)
+            return theirs is not None and not _alike(ours, theirs)
+
+        apart = list(filter(differs, GAP_KINDS))
+        if own := [kind for kind in shown if kind in apart]:
+            raise InputError(
+                f"the model tells {gap_cell(own[0])!r} from other kinds of gap in column "
+                f"{feature.name!r}, but a number or a flag can have only one kind. Write all its "
+                "gaps as NaN or all as None"
+            )
+        if not apart:
+            return ()
+        return (*((kind, MISSING) for kind in shown), *((kind, kind) for kind in apart))
+
+    def _gap_outputs(self, i: int, kind: str, dtype: Any) -> Array | None:
+        """The model's outputs with one of the GAP_KINDS in feature i; None if it rejects that."""
+        name = self.asker.schema.features[i].name
+        gap = Feature(name, "category", (kind,), gap_values=((kind, kind),))
+        return self.asker.outputs(i, gap, gap.codes, dtype)
 
     def _gap_values(
         self, i: int, columns: list[Column] | None, shown: list[str]
@@ -162,14 +202,12 @@ class _Probe:
 
         The first kind that the model takes is MISSING, and so is any that it rejects.
         """
-        name = self.asker.schema.features[i].name
 
         def read(kind: str) -> Array | None:
             if columns:
                 row = tabulate(columns, np.array([gap_cell(kind)], object))
                 return row if np.isfinite(row).all() else None
-            gap = Feature(name, "category", (kind,), gap_values=((kind, kind),))
-            return self.asker.outputs(i, gap, gap.codes, None if shown == [kind] else object)
+            return self._gap_outputs(i, kind, None if shown == [kind] else object)
 
         outputs = {kind: read(kind) for kind in dict.fromkeys([*shown, *GAP_KINDS])}
         taken = {kind: output for kind, output in outputs.items() if output is not None}

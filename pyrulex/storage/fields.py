@@ -13,7 +13,7 @@ from pyrulex.constraints import Constraint
 from pyrulex.constraints.terms import put_together, take_apart
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
-from pyrulex.data.values import CELL_TYPES, GAP_KINDS, Special
+from pyrulex.data.values import CELL_TYPES, GAP_KINDS, MISSING, Special
 from pyrulex.model import View
 
 Document = dict[str, Any]
@@ -91,11 +91,15 @@ def _feature(entry: Document) -> Feature:
         time=entry.get("time"),
         tells_apart=tuple(items(entry.get("tells_apart", []))),
         gap_values=frozen(items(entry.get("gap_values", []))),
+        twins=read_labels(entry.get("twins", [])),
     )
     check(all(name in ("case", *CELL_TYPES) for name in feature.tells_apart), "a bad spelling")
     for kind, value in feature.gap_values:
         is_known = kind in GAP_KINDS and value in (*GAP_KINDS, *Special)
-        check(is_known and feature.kind == "category", "a bad kind of gap")
+        check(
+            is_known and (feature.kind == "category" or value in (kind, MISSING)),
+            "a bad kind of gap",
+        )
     check(feature.time in (None, *("date", "datetime") * (not values)), "a bad kind of time")
     check(feature.kind == "category" or not feature.ranked, "only a category can be ranked")
     if (fill := feature.fill) is not None:
