@@ -11,15 +11,10 @@ from experiments.random_questions.faults import FAULTS, Fault
 from experiments.random_questions.models import MODELS
 
 SLICE = {"network": 8, "pipeline": 4, "onnx_graph": 3, "torch_module": 1, "keras_model": 1}
-OPEN = {
-    "pipeline": 'a formula reads the number 2 as the text "2", though the model does not',
-}
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_no_random_question_gets_a_false_answer(model, request):
-    if model in OPEN:
-        request.applymarker(pytest.mark.xfail(reason=OPEN[model], strict=True))
+def test_no_random_question_gets_a_false_answer(model):
     if not MODELS[model].applies(None):
         pytest.skip("its library is not installed")
     count = 20 if model == "keras_model" else 100 * SLICE.get(model, 1)

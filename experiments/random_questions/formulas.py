@@ -59,6 +59,8 @@ def condition(random: Generator, columns: Sequence[Column]) -> Formula:
         return Formula(column.name, lambda rows, _: rows[:, j] == 1)
     if column.kind == "text":
         listed = [k for k in set(places.tolist()) if not is_gap(column.values[k])]
+        texts = list(map(str, column.values))  # a formula cannot name 2 or "2" beside the other
+        listed = [k for k in listed if texts.count(texts[k]) == 1] or [0]
         text = f"{column.name} in {json.dumps([column.values[k] for k in listed])}"
         return Formula(text, lambda rows, _: np.isin(rows[:, j], listed))
     return compared(column, j, pick(random, list(COMPARISONS)), column.axis[places[0]])

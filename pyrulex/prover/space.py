@@ -20,6 +20,7 @@ from pyrulex.prover.kernel.arrays import Axes
 
 _PLACES = 4096  # about the most that an axis with a table has, besides those a question adds
 _FEWEST_PLACES, _ALL_PLACES = 256, 1 << 17  # for each axis that a question marks, and for them all
+_DOUBLE = np.dtype(float)
 _WIGGLE = 2.0**-18  # how far rounding may turn a curve back, relative to its largest size
 
 
@@ -51,7 +52,7 @@ class Slot:
     members: Array
     range: tuple[float, float] | None = None
     whole: bool = True
-    floats: Any = np.dtype(float)
+    floats: Any = _DOUBLE
 
     @property
     def is_tabled(self) -> bool:
