@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import pyrulex
 from experiments.measure import on_one_core, peak_megabytes, print_header, print_row, timed
-from pyrulex.result import MAX_LISTED
+from pyrulex.results.result import MAX_LISTED
 
 Case = tuple[Any, pd.DataFrame, str | None]
 

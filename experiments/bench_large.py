@@ -22,7 +22,7 @@ from experiments.bench_covers import category, related
 from experiments.measure import on_one_core, peak_megabytes, print_header, print_row, timed
 from experiments.threshold_cases import onnx_classifier
 from pyrulex.constraints import var, within
-from pyrulex.export import FORMATS
+from pyrulex.results.export import FORMATS
 
 PATIENCE = 25  # seconds until a call is stopped
 Case = tuple[Any, pd.DataFrame, Any]

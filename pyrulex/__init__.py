@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import Any
 
-from pyrulex.bdd import Diagram
-from pyrulex.bdd.of_tree import to_diagram
 from pyrulex.curve import fidelity_curve
+from pyrulex.diagram.diagram import Diagram
+from pyrulex.diagram.of_tree import to_diagram
 from pyrulex.errors import (
     ContradictionError,
     EngineError,
@@ -14,11 +14,11 @@ from pyrulex.errors import (
     LimitError,
     UndecidedError,
 )
-from pyrulex.exact.perceptron import Perceptron
-from pyrulex.exact.threshold import extract_bdd
 from pyrulex.extraction import extract
-from pyrulex.model.network import Network, load_network
-from pyrulex.points import Scorecard
+from pyrulex.methods.exact.perceptron import Perceptron
+from pyrulex.methods.exact.threshold import extract_bdd
+from pyrulex.models.user_network import Network, load_network
+from pyrulex.scorecard.scorecard import Scorecard
 from pyrulex.storage import load
 from pyrulex.tree import RuleTree
 from pyrulex.tree.labels import LabelTrees
@@ -46,8 +46,8 @@ __all__ = [
 
 # These bring in scikit-learn, Keras or numba, which take seconds to import.
 _ON_DEMAND = {
-    "Audit": "prover.audit",
-    "audit": "prover.audit",
+    "Audit": "auditing.audit",
+    "audit": "auditing.audit",
     "RuleClassifier": "estimators",
     "RuleRegressor": "estimators",
     "RuleTracker": "tracker",

@@ -18,10 +18,10 @@ from pyrulex._util.options import choice
 from pyrulex.data.schema import as_table
 from pyrulex.data.values import Array, gaps, time_codes
 from pyrulex.extraction import extract
-from pyrulex.model.encoders import NAMED
-from pyrulex.points import Scorecard
-from pyrulex.readers.load import open_model
-from pyrulex.readers.sklearn import is_sklearn
+from pyrulex.models.encoders import NAMED
+from pyrulex.models.readers.load import open_model
+from pyrulex.models.readers.sklearn import is_sklearn
+from pyrulex.scorecard.scorecard import Scorecard
 from pyrulex.tree import RuleTree
 
 

@@ -10,7 +10,7 @@ import pytest
 from scipy.special import erf, expit, softmax
 
 import pyrulex
-from pyrulex.network.network import Layer
+from pyrulex.models.network.network import Layer
 
 FUNCTIONS = {
     "linear": lambda z: z,

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from support import ROOT
 
-from pyrulex.network.activations import ACTIVATIONS, softmax
+from pyrulex.models.network.activations import ACTIVATIONS, softmax
 from pyrulex.prover.kernel.relax import KINDS, enclose, enclose_softmax, slope_range, value
 
 UNITS = [(name, ACTIVATIONS[name].default) for name in ACTIVATIONS if name != "softmax"]

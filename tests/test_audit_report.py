@@ -11,12 +11,12 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from test_cli_audit import GRID, MODEL, pipeline
 
 import pyrulex
+from pyrulex._util.deadline import Budget
+from pyrulex.auditing.examples import Examples
+from pyrulex.auditing.findings import Claim, Independence, Monotony
+from pyrulex.auditing.survey import survey
 from pyrulex.cli import main
-from pyrulex.prover.examples import Examples
-from pyrulex.prover.searching import Budget
-from pyrulex.prover.survey import survey
-from pyrulex.rules.answers import Verdict
-from pyrulex.rules.findings import Claim, Independence, Monotony
+from pyrulex.results.answers import Verdict
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

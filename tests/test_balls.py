@@ -10,11 +10,11 @@ import pytest
 import pyrulex
 from experiments.threshold_cases import onnx_classifier, random_case
 from pyrulex import InputError, LimitError, Network
-from pyrulex.bdd.turns import Turns
 from pyrulex.constraints import all_of, at_least, at_most, var, within
-from pyrulex.exact import nearby
-from pyrulex.exact.parts import canonical
-from pyrulex.exact.reach import LoneUnit
+from pyrulex.methods.exact.hamming import nearby
+from pyrulex.methods.exact.hamming.turns import Turns
+from pyrulex.methods.exact.parts import canonical
+from pyrulex.methods.exact.reach import LoneUnit
 
 WIDTH = 33
 NAMES = [f"x{i}" for i in range(WIDTH)]

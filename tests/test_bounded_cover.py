@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import pyrulex
-from pyrulex.bdd import listing, row_cover
-from pyrulex.bdd.row_cover import Effort
+from pyrulex.diagram import listing, row_cover
+from pyrulex.diagram.row_cover import Effort
 from pyrulex.errors import LimitError
 
 EVERY = pd.DataFrame(product("abcdefg", "pqr", "wxyz"), columns=["u", "v", "w"])

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.special import erf
 
-from pyrulex.network.activations import ACTIVATIONS
-from pyrulex.network.bounds import input_weights, output_rounding, signal_range, sum_rounding
-from pyrulex.network.network import Layer, Network
+from pyrulex.models.network.activations import ACTIVATIONS
+from pyrulex.models.network.bounds import input_weights, output_rounding, signal_range, sum_rounding
+from pyrulex.models.network.network import Layer, Network
 
 KINDS = [
     *((name, None) for name in [*ACTIVATIONS, "threshold"]),

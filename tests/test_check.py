@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from support import OWN_CASES, all_rows
 
 from pyrulex import InputError, extract
-from pyrulex.network import Network, builder
+from pyrulex.models.network import Network, builder
 
 keras = pytest.importorskip("keras")
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

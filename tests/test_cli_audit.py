@@ -13,10 +13,10 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from pyrulex.auditing.findings import Claim, Explained
 from pyrulex.cli import main
 from pyrulex.cli.wording import worded, wrapped
-from pyrulex.rules.answers import Verdict
-from pyrulex.rules.findings import Claim, Explained
+from pyrulex.results.answers import Verdict
 
 GRID = pd.DataFrame(
     product(range(21), range(5), ["f", "m"], ["north", "south"]),

@@ -13,12 +13,12 @@ from sklearn.preprocessing import OneHotEncoder
 
 import pyrulex
 from pyrulex.data.feature import Feature
-from pyrulex.model import as_model
-from pyrulex.network.encoding import Channel, tabulate
+from pyrulex.models import as_model
+from pyrulex.models.network.encoding import Channel, tabulate
+from pyrulex.models.readers.keras_layers import _CURVE_ERROR
+from pyrulex.models.readers.sklearn import Preprocessing
+from pyrulex.models.readers.sklearn_steps import _scaler_rounds_early
 from pyrulex.prover.space import Slot
-from pyrulex.readers.keras_layers import _CURVE_ERROR
-from pyrulex.readers.sklearn import Preprocessing
-from pyrulex.readers.sklearn_steps import _scaler_rounds_early
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

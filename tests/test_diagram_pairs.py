@@ -13,10 +13,10 @@ import pytest
 
 import pyrulex
 from pyrulex._util.deadline import check_time
-from pyrulex.bdd.joined import join_rules
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import MISSING
+from pyrulex.diagram.joined import join_rules
 from pyrulex.errors import InputError, LimitError, UndecidedError
 from pyrulex.tree.labels import LabelTrees
 

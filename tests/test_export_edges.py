@@ -15,11 +15,11 @@ from pyrulex.constraints import TRUE, at_most, var
 from pyrulex.constraints.formula import Linear
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.export.prolog import to_prolog
-from pyrulex.export.python import to_python
-from pyrulex.export.sql import to_sql
-from pyrulex.export.sql_numbers import as_double, double
-from pyrulex.rules.graph import Flat, Graph
+from pyrulex.results.export.prolog import to_prolog
+from pyrulex.results.export.python import to_python
+from pyrulex.results.export.sql import to_sql
+from pyrulex.results.export.sql_numbers import as_double, double
+from pyrulex.results.graph import Flat, Graph
 
 A, AB = [Feature("a")], [Feature("a"), Feature("b")]
 

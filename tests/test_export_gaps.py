@@ -20,12 +20,12 @@ from pyrulex.constraints.formula import Linear
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import MISSING, OTHER
-from pyrulex.export import FROM_GRAPH
-from pyrulex.export.report.form import form_section
-from pyrulex.export.report.page import About, document
-from pyrulex.model import as_model
-from pyrulex.rules.graph import Flat, Graph
-from pyrulex.rules.guarantee import Guarantee
+from pyrulex.models import as_model
+from pyrulex.results.export import FROM_GRAPH
+from pyrulex.results.export.report.form import form_section
+from pyrulex.results.export.report.page import About, document
+from pyrulex.results.graph import Flat, Graph
+from pyrulex.results.guarantee import Guarantee
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

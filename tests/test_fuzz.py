@@ -22,9 +22,9 @@ from pyrulex.data.cells import Typing
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.table_file import read_cells, read_table
-from pyrulex.model import as_model
-from pyrulex.readers import sizes
-from pyrulex.readers.load import read_network
+from pyrulex.models import as_model
+from pyrulex.models.readers import sizes
+from pyrulex.models.readers.load import read_network
 
 FILES = ROOT / "tests" / "files"
 REFUSALS = (InputError, LimitError)

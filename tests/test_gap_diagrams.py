@@ -16,15 +16,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder
 
 import pyrulex
-from pyrulex.bdd.joined import join_rules
 from pyrulex.constraints import MISSING, OTHER, TRUE, all_of, parse, var
 from pyrulex.constraints.groups import one_hot_groups
 from pyrulex.constraints.region import Region
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
-from pyrulex.exact.labelled import extract_labelled
-from pyrulex.model import as_model
-from pyrulex.surrogate.neighbourhood import GroupedNeighbourhood
+from pyrulex.diagram.joined import join_rules
+from pyrulex.methods.exact.labelled import extract_labelled
+from pyrulex.methods.surrogate.neighbourhood import GroupedNeighbourhood
+from pyrulex.models import as_model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 LEVELS = pd.CategoricalDtype(["low", "mid", "high", "top"], ordered=True)

@@ -13,10 +13,10 @@ from support import ROOT, swipl
 import pyrulex
 from pyrulex import InputError, extract
 from pyrulex.constraints import TRUE
-from pyrulex.exact.labelled import extract_labelled
-from pyrulex.model import as_model
-from pyrulex.surrogate.omissions import find_omissions
-from pyrulex.surrogate.problem import Problem
+from pyrulex.methods.exact.labelled import extract_labelled
+from pyrulex.methods.surrogate.omissions import find_omissions
+from pyrulex.methods.surrogate.problem import Problem
+from pyrulex.models import as_model
 
 FILES = ROOT / "tests" / "files"
 OLD = json.loads((FILES / "v1_expected.json").read_text())
@@ -108,7 +108,7 @@ def test_checks_ask_the_model_and_not_our_copy(monkeypatch):
     errors = (wrong.predict(X) != model.predict(X)).sum()
     assert errors
     assert not wrong.verify()
-    monkeypatch.setattr("pyrulex.result.as_model", lambda *_, **__: corrupted)
+    monkeypatch.setattr("pyrulex.results.result.as_model", lambda *_, **__: corrupted)
     assert not wrong.verify(model)
     assert wrong.compare(model).count == errors
     assert wrong.fidelity(model, X) == 1 - errors / len(X)

@@ -15,9 +15,9 @@ from support import assert_prime, assert_prime_cover, swipl
 
 import pyrulex
 from pyrulex import InputError, extract
-from pyrulex.bdd.joined import join_rules
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
+from pyrulex.diagram.joined import join_rules
 from pyrulex.errors import UndecidedError
 
 SCHEMA = Schema(

@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, all_rows, case_file
 
 from pyrulex import extract, load_network
-from pyrulex.model import as_model
+from pyrulex.models import as_model
 
 keras = pytest.importorskip("keras")
 tensorflow = pytest.importorskip("tensorflow")

@@ -11,14 +11,19 @@ import pytest
 from scipy import special
 
 import pyrulex
-from pyrulex.network.activations import ACTIVATIONS
-from pyrulex.network.bounds import SOFTMAX_TIE, activation_error, can_overflow, output_rounding
-from pyrulex.network.builder import Unsupported
-from pyrulex.network.network import Network
-from pyrulex.readers import devices
-from pyrulex.readers.keras import keras_source
-from pyrulex.readers.onnx import onnx_source, read_onnx
-from pyrulex.readers.torch import torch_source
+from pyrulex.models.network.activations import ACTIVATIONS
+from pyrulex.models.network.bounds import (
+    SOFTMAX_TIE,
+    activation_error,
+    can_overflow,
+    output_rounding,
+)
+from pyrulex.models.network.builder import Unsupported
+from pyrulex.models.network.network import Network
+from pyrulex.models.readers import devices
+from pyrulex.models.readers.keras import keras_source
+from pyrulex.models.readers.onnx import onnx_source, read_onnx
+from pyrulex.models.readers.torch import torch_source
 
 SAFETY = 4  # the allowance is at least so many times the largest error that is measured
 WIDTH = 8

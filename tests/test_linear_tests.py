@@ -8,8 +8,8 @@ import pytest
 
 import pyrulex
 from pyrulex.data.schema import Rows, Schema
-from pyrulex.distil import linear
-from pyrulex.distil.sample import LinearTest, Sample
+from pyrulex.methods.distil import linear
+from pyrulex.methods.distil.sample import LinearTest, Sample
 from pyrulex.tree import Leaf
 
 both = pytest.mark.parametrize("splits", ["sparse", "oblique"])

@@ -6,9 +6,9 @@ import pytest
 
 import pyrulex
 from pyrulex.data.schema import Schema
-from pyrulex.rules.coverage import Coverage
-from pyrulex.rules.guarantee import Report, Share
-from pyrulex.rules.rule import IfThen, of_every_class
+from pyrulex.results.coverage import Coverage
+from pyrulex.results.guarantee import Report, Share
+from pyrulex.results.rule import IfThen, of_every_class
 
 NAMES = list("abcdefghijkl")
 WEIGHTS = np.random.default_rng(0).normal(size=len(NAMES))

@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import all_rows
 
 from pyrulex import InputError, extract, load_network
-from pyrulex.model import as_model
+from pyrulex.models import as_model
 
 parser = pytest.importorskip("onnx.parser")
 onnx = pytest.importorskip("onnx")

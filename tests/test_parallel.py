@@ -14,7 +14,7 @@ from support import all_rows, random_constraint, random_units
 from experiments.threshold_cases import random_case
 from pyrulex import InputError, LimitError, Network, extract, extract_bdd, fidelity_curve
 from pyrulex.engine import client
-from pyrulex.exact.parts import canonical
+from pyrulex.methods.exact.parts import canonical
 
 
 def dense(*sizes):

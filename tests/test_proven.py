@@ -18,10 +18,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import pyrulex
 from pyrulex import InputError, LimitError, UndecidedError, engine
+from pyrulex._util.deadline import Budget
+from pyrulex.auditing import rules as joining
 from pyrulex.cli import main
 from pyrulex.constraints import all_of
-from pyrulex.prover import rules as joining
-from pyrulex.prover.searching import Budget
 
 VALUES = {"age": range(20, 32), "debt": range(5), "job": ["a", "b", "O'c"], "town": ["x", "y"]}
 ALL = pd.DataFrame(itertools.product(*VALUES.values()), columns=list(VALUES))

@@ -13,9 +13,9 @@ from experiments.threshold_cases import random_case
 from pyrulex import LimitError, Network, extract, extract_bdd
 from pyrulex.constraints import as_constraint, within
 from pyrulex.constraints.estimate import observed_count
-from pyrulex.exact.forecast import Forecast
 from pyrulex.extraction import exact
-from pyrulex.model import as_model
+from pyrulex.methods.exact.forecast import Forecast
+from pyrulex.models import as_model
 
 
 def network(*sizes, seed=0, signs=False):

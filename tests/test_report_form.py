@@ -10,13 +10,13 @@ import pytest
 from playwright.sync_api import expect
 
 from pyrulex import InputError, extract, load
-from pyrulex.bdd.joined import join_rules
 from pyrulex.constraints import as_constraint
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
-from pyrulex.export.report.form import form_section
-from pyrulex.export.report.page import About, document
-from pyrulex.rules.guarantee import Guarantee
+from pyrulex.diagram.joined import join_rules
+from pyrulex.results.export.report.form import form_section
+from pyrulex.results.export.report.page import About, document
+from pyrulex.results.guarantee import Guarantee
 from pyrulex.tree import AxisRule, Leaf, RuleTree, SetRule
 
 AREAS = ["north", 'so"uth, <b>', "east"]

@@ -139,9 +139,9 @@ def test_filter_by_answer_and_clear(open_report):
 
 def test_a_cut_list_says_so(monkeypatch):
     count = len(result("exact").listed_rules())
-    monkeypatch.setattr("pyrulex.bdd.diagram.MAX_RULES", count)
+    monkeypatch.setattr("pyrulex.diagram.diagram.MAX_RULES", count)
     assert result("exact").export("html").count("<tr data-rule=") == count
-    monkeypatch.setattr("pyrulex.bdd.diagram.MAX_RULES", 100)
+    monkeypatch.setattr("pyrulex.diagram.diagram.MAX_RULES", 100)
     html = result("exact").export("html")
     assert f"of {count} rules, and the search sees only" in html
     assert "still has an exact answer" in html

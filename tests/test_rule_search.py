@@ -8,7 +8,7 @@ from experiments.rule_search import counterexample
 from pyrulex.constraints import var
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.rules.rule import IfThen
+from pyrulex.results.rule import IfThen
 
 NUMBERS = [f"n{i}" for i in range(8)]
 SCHEMA = Schema(

@@ -13,7 +13,7 @@ from pyrulex.deepred.core import deepred
 from pyrulex.hypinv.boundary import Boundary
 from pyrulex.hypinv.core import hypinv
 from pyrulex.hypinv.model import FCNetForHypinv, NetForHypinv, NetworkForHypinv
-from pyrulex.network.gradient import input_gradient
+from pyrulex.models.network.gradient import input_gradient
 from pyrulex.tree import AxisRule, Leaf, RuleTree
 from pyrulex.tree.traversal import top_down
 

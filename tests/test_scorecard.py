@@ -24,7 +24,7 @@ from pyrulex.constraints import MISSING, OTHER, var
 from pyrulex.constraints.formula import Interval
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.rules.card import Card, Slope, Term
+from pyrulex.scorecard.card import Card, Slope, Term
 
 SCHEMA = Schema(
     (

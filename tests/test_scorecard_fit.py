@@ -8,8 +8,8 @@ from pyrulex import extract
 from pyrulex.constraints import MISSING, OTHER, var
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
-from pyrulex.scorecard import core, sample
-from pyrulex.scorecard.atoms import Atoms
+from pyrulex.methods.scorecard import core, sample
+from pyrulex.methods.scorecard.atoms import Atoms
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 SIZES = ["xs", "s", "m", "l", "xl", "xxl"]

@@ -11,8 +11,8 @@ from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder
 
 import pyrulex
 from pyrulex.data.feature import Feature
-from pyrulex.model import as_model
-from pyrulex.network import encoding
+from pyrulex.models import as_model
+from pyrulex.models.network import encoding
 from pyrulex.prover.searching import Outcome, Searcher
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -6,7 +6,7 @@ import pytest
 from audit_cases import DUMMIES, FUNCTIONS, HEADS, STEPS, onnx_case, plain_case, sklearn_case
 
 import pyrulex
-from pyrulex.prover import share
+from pyrulex.auditing import share
 
 
 def assert_exact(case):

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from pyrulex import InputError, LimitError, Network, audit
-from pyrulex.prover import swayed
-from pyrulex.prover.questions import Questions
-from pyrulex.rules import answers
+from pyrulex.auditing import affected_rows as swayed
+from pyrulex.auditing.questions import Questions
+from pyrulex.results import answers
 
 WIDTH = 1e-4
 

@@ -15,7 +15,7 @@ from pyrulex._util import deadline, progress
 from pyrulex.constraints import as_constraint
 from pyrulex.constraints.estimate import observed_count
 from pyrulex.extraction import exact
-from pyrulex.model import as_model
+from pyrulex.models import as_model
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from support import all_rows
 
 from pyrulex import InputError, extract, load_network
-from pyrulex.model import as_model
+from pyrulex.models import as_model
 
 torch = pytest.importorskip("torch")
 nn = torch.nn

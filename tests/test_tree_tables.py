@@ -24,7 +24,7 @@ from pyrulex.constraints import TRUE
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER
-from pyrulex.surrogate.neighbourhood import Neighbourhood
+from pyrulex.methods.surrogate.neighbourhood import Neighbourhood
 from pyrulex.tree import AxisRule, Leaf
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 from pyrulex import InputError, LimitError, Network, audit, extract
-from pyrulex.bdd.of_tree import to_diagram
+from pyrulex.auditing.findings import Explained, Independence, lines
 from pyrulex.cli import main
-from pyrulex.rules import answers
-from pyrulex.rules.answers import Counterfactual, PairVerdict
-from pyrulex.rules.findings import Explained, Independence, lines
-from pyrulex.rules.rule import IfThen
+from pyrulex.diagram.of_tree import to_diagram
+from pyrulex.results import answers
+from pyrulex.results.answers import Counterfactual, PairVerdict
+from pyrulex.results.rule import IfThen
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

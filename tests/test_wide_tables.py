@@ -12,8 +12,8 @@ from pyrulex import extraction
 from pyrulex._util.deadline import time_limit
 from pyrulex.constraints import observed, pairs, var
 from pyrulex.data.schema import Rows
-from pyrulex.model import as_model
-from pyrulex.surrogate.width import MAX_COLUMNS, WIDE
+from pyrulex.methods.surrogate.width import MAX_COLUMNS, WIDE
+from pyrulex.models import as_model
 
 
 def letters(rows, sizes, seed=0):

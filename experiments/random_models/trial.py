@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 import pyrulex
 from experiments.random_models.case import Case, some_rows, take
-from pyrulex.model import as_model
+from pyrulex.models import as_model
 
 LIBRARIES = {"Keras": "keras_graphs", "scikit-learn": "sklearn_pipelines", "ONNX": "onnx_graphs"}
 READ = "right, with the weights read"

@@ -40,16 +40,19 @@ class Fault:
 
 FAULTS = {
     "scaler-sign": Fault(
-        "pyrulex/readers/sklearn_steps.py",
+        "pyrulex/models/readers/sklearn_steps.py",
         "_plus(column, -step.center_[j])",
         "_plus(column, step.center_[j])",
         "pipeline",
     ),
     "bin-side": Fault(
-        "pyrulex/readers/sklearn_steps.py", "x > step.threshold", "x >= step.threshold", "pipeline"
+        "pyrulex/models/readers/sklearn_steps.py",
+        "x > step.threshold",
+        "x >= step.threshold",
+        "pipeline",
     ),
     "case-folded": Fault(
-        "pyrulex/model/spellings.py",
+        "pyrulex/models/spellings.py",
         'apart = ("case",) * (',
         'apart = ("case",) * 0 * (',
         "pipeline",
@@ -94,7 +97,7 @@ def catch(fault: Fault, models: int) -> tuple[int, Record] | None:
     with TemporaryDirectory() as name:
         copy, first = Path(name), 0
         for folder in ("pyrulex", "prolog", "experiments"):
-            ignored = shutil.ignore_patterns("cases", "results")
+            ignored = shutil.ignore_patterns("cases", "*.png")
             shutil.copytree(ROOT / folder, copy / folder, ignore=ignored)
         (copy / fault.path).write_text(fault.applied())
         # Running a changed kernel as plain Python is quicker than compiling it again.

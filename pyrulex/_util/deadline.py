@@ -1,11 +1,19 @@
-"""One time limit for a whole call, which every phase inside it can see."""
+"""Keeping time and counting work.
+
+A `Budget` is what some work may still spend. A call with a timeout puts one in force with
+`time_limit`, where every phase inside it can see it. A search that shares out its time or its steps
+passes smaller budgets on.
+"""
+
+from __future__ import annotations
 
 import threading
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from math import inf
-from typing import NamedTuple
 
 from pyrulex._util.context import setting
 from pyrulex._util.options import positive
@@ -16,58 +24,97 @@ class TimeUp(LimitError):
     """The caller's timeout has run out."""
 
 
-class _Limit(NamedTuple):
+@dataclass(slots=True)
+class Budget:
+    """The time until `end` on the monotonic clock, and a number of `steps`, which the work deducts.
+
+    `timeout` is the limit as the user gave it, for messages.
+    """
+
     end: float = inf
-    timeout: float = inf  # as the caller gave it
-    due: float = inf  # when a search that has an answer at any time should hand it in
+    steps: float = inf
+    timeout: float = inf
+
+    @classmethod
+    def of(cls, timeout: float | None) -> Budget:
+        """A budget of so many seconds from now. None is no limit."""
+        seconds = inf if timeout is None else float(positive("timeout", timeout))
+        return cls(time.monotonic() + seconds, timeout=seconds)
+
+    def at_most(self, steps: float) -> Budget:
+        """A budget with the same end, and so many steps of its own."""
+        return Budget(self.end, steps, self.timeout)
+
+    def share(self, share: float) -> Budget:
+        """A budget for a share of the time that is left."""
+        return Budget(time.monotonic() + share * max(self.left, 0), self.steps, self.timeout)
+
+    @property
+    def left(self) -> float:
+        """The seconds that are left: infinite without a limit, and not positive once it is over."""
+        return self.end - time.monotonic()
+
+    @property
+    def seconds(self) -> float | None:
+        """The time that is left as a timeout for another call: positive, or None for no limit."""
+        return None if self.end == inf else max(self.left, 0.01)
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether the time or the steps have run out, or another thread has cancelled the work."""
+        return self.steps <= 0 or time.monotonic() >= self.end or is_cancelled()
 
 
 # A new thread starts with no limit.
-_limit: ContextVar[_Limit] = ContextVar("limit", default=_Limit())  # noqa: B039
-
-
+_limit: ContextVar[Budget] = ContextVar("limit", default=Budget())  # noqa: B039
+# When a search that has an answer at any time should hand it in, so that later phases have time.
+_due: ContextVar[Budget] = ContextVar("due", default=Budget())  # noqa: B039
 _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
 
-def cancelled_by(event: threading.Event) -> AbstractContextManager[None]:
-    """Let another thread end the work inside by setting an event, since Ctrl-C does not reach
-    it."""
-    return setting(_cancelled, event)
+@contextmanager
+def time_limit(timeout: float | None, spent: float = 0) -> Iterator[None]:
+    """Give the work inside so many seconds, less those `spent` before it.
+
+    Of nested limits, the one that ends first counts.
+    """
+    own = Budget.of(timeout)
+    own.end -= spent
+    with setting(_limit, own if own.end < _limit.get().end else _limit.get()):
+        yield
+
+
+@contextmanager
+def due_after(share: float) -> Iterator[None]:
+    """Ask the searches inside to use only a share of their time, and leave the rest for later."""
+    with setting(_due, Budget(min(_due.get().end, _limit.get().end)).share(share)):
+        yield
+
+
+@contextmanager
+def cancelled_by(event: threading.Event) -> Iterator[None]:
+    """Let another thread end the work inside by setting an event, since Ctrl-C cannot reach it."""
+    with setting(_cancelled, event):
+        yield
 
 
 def is_cancelled() -> bool:
     return (event := _cancelled.get()) is not None and event.is_set()
 
 
-def time_limit(timeout: float | None, spent: float = 0) -> AbstractContextManager[None]:
-    """Give the work inside so many seconds, less those `spent` before it.
-
-    Of nested limits, the one that ends first counts.
-    """
-    limit = _limit.get()
-    seconds = inf if timeout is None else float(positive("timeout", timeout))
-    if (end := time.monotonic() + seconds - spent) < limit.end:
-        limit = _Limit(end, seconds, min(end, limit.due))
-    return setting(_limit, limit)
-
-
-def due_after(share: float) -> AbstractContextManager[None]:
-    """Ask the searches inside to use only a share of their time, and leave the rest for later."""
-    due = time.monotonic() + share * seconds_until_due()
-    return setting(_limit, _limit.get()._replace(due=due))
+def seconds_left() -> float:
+    """The seconds until the limit in force: infinite without one, and not positive after it."""
+    return _limit.get().left
 
 
 def seconds_until_due() -> float:
-    """For a search that has an answer at any time: infinite without a limit, and 0 to stop."""
-    return max(0, _limit.get().due - time.monotonic())
-
-
-def seconds_left() -> float:
-    """Infinite without a limit, and not positive once the time is up."""
-    return _limit.get().end - time.monotonic()
+    """The seconds that a search may still take to improve its answer; 0 means that it should
+    stop."""
+    return max(0, min(_due.get().left, seconds_left()))
 
 
 def time_up(advice: str = "") -> TimeUp:
+    """The error for the limit in force, with some advice at its end."""
     return TimeUp(f"no result within {_limit.get().timeout:g} s{advice}")
 
 

@@ -20,7 +20,7 @@ from pyrulex.anndt.measures import EntropyMeasure, FidelityGain, MeasureOptimize
 from pyrulex.anndt.sampling import NormalSampler, Sampler
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
-from pyrulex.surrogate.problem import Problem
+from pyrulex.methods.surrogate.problem import Problem
 from pyrulex.tree import AxisRule, Rule, RuleTree
 from pyrulex.tree.build import attribute_ranges, majority_leaf, numeric_rows, record_hits
 from pyrulex.tree.ruleex.spelling import any_spelling, with_defaults

@@ -4,11 +4,11 @@ import argparse
 from typing import Any, NoReturn
 
 from pyrulex.cli import commands
-from pyrulex.export import FORMATS
 from pyrulex.extraction import METHODS, SPLITS
-from pyrulex.model.encoders import NAMED
-from pyrulex.model.reading import OUTPUTS
-from pyrulex.rules.rule import SHOWN
+from pyrulex.models.encoders import NAMED
+from pyrulex.models.reading import OUTPUTS
+from pyrulex.results.export import FORMATS
+from pyrulex.results.rule import SHOWN
 
 _EXAMPLES = """\
 examples:

@@ -13,15 +13,15 @@ from pyrulex._util.deadline import time_limit
 from pyrulex._util.files import existing, read_json, write_atomically
 from pyrulex._util.options import positive
 from pyrulex._util.progress import phase
+from pyrulex.auditing.findings import Explained
 from pyrulex.cli import refusals, target
 from pyrulex.cli.rows import column_named, for_model, for_rules
 from pyrulex.data.table_file import read_cells
 from pyrulex.data.values import Array
 from pyrulex.errors import Error, InputError
-from pyrulex.export.report.page import About
-from pyrulex.export.table import as_text_cell
-from pyrulex.readers.load import open_model
-from pyrulex.rules.findings import Explained
+from pyrulex.models.readers.load import open_model
+from pyrulex.results.export.report.page import About
+from pyrulex.results.export.table import as_text_cell
 from pyrulex.tree.labels import LabelTrees
 
 NOT_PROVEN = 4  # the exit code of `audit --strict`
@@ -91,8 +91,8 @@ def _format(out: str | None) -> str:
 
 def audit(options: Namespace) -> int:
     """Prove or refute claims about a model, explain its answers, and write a report."""
+    from pyrulex.auditing.review import PARTS, SECONDS
     from pyrulex.cli import questions, wording  # which bring in numba
-    from pyrulex.prover.review import PARTS, SECONDS
 
     _check_destination(options.out, options.model, options.data)
     if _format(options.out) not in ("html", "text"):

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from pyrulex._util.options import positive
+from pyrulex.auditing.audit import Audit
+from pyrulex.auditing.questions import Questions
 from pyrulex.cli.rows import column_named, columns_of
 from pyrulex.cli.target import positions
 from pyrulex.errors import InputError, listing
-from pyrulex.prover.audit import Audit
-from pyrulex.prover.questions import Questions
 from pyrulex.prover.searching import TIMEOUT
 
 

@@ -11,9 +11,9 @@ from pyrulex.data.cells import Cells, Sort, Typing
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError, listing
-from pyrulex.model.form import form_of
-from pyrulex.model.front import Front
-from pyrulex.readers.load import as_source
+from pyrulex.models.form import form_of
+from pyrulex.models.front import Front
+from pyrulex.models.readers.load import as_source
 
 
 def column_named(columns: Any, name: str, role: str = "") -> str:

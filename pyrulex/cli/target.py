@@ -9,8 +9,8 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
-from pyrulex.model import as_model
-from pyrulex.result import r_squared
+from pyrulex.models import as_model
+from pyrulex.results.result import r_squared
 
 
 def take_column(rows: Any, name: str) -> Array:

@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from pyrulex.rules import findings
+from pyrulex.auditing import findings
 
 WIDTH = 100
 HINT = (

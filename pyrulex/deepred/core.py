@@ -17,7 +17,7 @@ from pyrulex._util.progress import reporter
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
-from pyrulex.surrogate.problem import Problem
+from pyrulex.methods.surrogate.problem import Problem
 from pyrulex.tree import AxisRule, Leaf, Rule, RuleTree
 from pyrulex.tree.build import numeric_rows
 from pyrulex.tree.cart import Cart

@@ -9,14 +9,14 @@ from typing import Any
 from pyrulex._util.deadline import seconds_left, time_limit
 from pyrulex._util.options import choice, positive
 from pyrulex._util.progress import Progress, as_asked, phase
-from pyrulex.bdd import Diagram
 from pyrulex.constraints import Constraint
+from pyrulex.diagram.diagram import Diagram
 from pyrulex.errors import ContradictionError, InputError, LimitError
 from pyrulex.extraction.approximate import approximate
 from pyrulex.extraction.checks import check_limits, refuse_splits, refuse_unknown
 from pyrulex.extraction.exact import exact_if_in_reach, exact_rules, within
 from pyrulex.extraction.request import Request
-from pyrulex.surrogate.width import check_width
+from pyrulex.methods.surrogate.width import check_width
 
 METHODS = (
     "auto",
@@ -150,7 +150,7 @@ def _proven(
     """Reading the model counts towards the timeout, up to half: the first time, it compiles."""
     timeout = None if timeout is None else float(positive("timeout", timeout))
     end = None if timeout is None else time.monotonic() + timeout
-    from pyrulex.prover.audit import audit  # which brings in numba
+    from pyrulex.auditing.audit import audit  # which brings in numba
 
     audited = audit(
         request.opened,

@@ -12,12 +12,12 @@ from pyrulex._util.deadline import due_after, seconds_until_due
 from pyrulex._util.parallel import job_count, one_blas_thread
 from pyrulex._util.progress import phase
 from pyrulex.constraints import TRUE
-from pyrulex.exact.labelled import can_prove
 from pyrulex.extraction.checks import refuse_unknown
 from pyrulex.extraction.request import Request
-from pyrulex.rules.guarantee import fills_of
-from pyrulex.surrogate.cards import fit_card, most_faithful, suits_card
-from pyrulex.surrogate.fitting import fit, pose
+from pyrulex.methods.exact.labelled import can_prove
+from pyrulex.methods.scorecard.fitting import fit_card, most_faithful, suits_card
+from pyrulex.methods.surrogate.fitting import fit, pose
+from pyrulex.results.guarantee import fills_of
 from pyrulex.tree import RuleTree
 
 
@@ -73,7 +73,9 @@ def approximate(
 
 
 def _solver(method: str, options: dict[str, Any]) -> Callable[..., Any]:
-    solve = import_module(f"pyrulex.{method}.core").solve
+    # The methods of ruleex keep the import paths that they have there.
+    package = "pyrulex" if method in ("anndt", "deepred", "hypinv") else "pyrulex.methods"
+    solve = import_module(f"{package}.{method}.core").solve
     _, *parameters = signature(solve).parameters.values()
     if parameters[-1].kind != Parameter.VAR_KEYWORD:
         refuse_unknown(

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from pyrulex._util.deadline import check_time
-from pyrulex.bdd import Diagram
 from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.estimate import observed_count
 from pyrulex.constraints.pairs import (
@@ -16,13 +15,14 @@ from pyrulex.constraints.pairs import (
     with_observed,
 )
 from pyrulex.data.schema import as_table
+from pyrulex.diagram.diagram import Diagram
 from pyrulex.errors import LimitError
-from pyrulex.exact.labelled import extract_labelled
-from pyrulex.exact.threshold import threshold_diagram
 from pyrulex.extraction.request import Request
-from pyrulex.model import Model
-from pyrulex.model.given import given_answers
-from pyrulex.surrogate.width import WIDE, column_count
+from pyrulex.methods.exact.labelled import extract_labelled
+from pyrulex.methods.exact.threshold import threshold_diagram
+from pyrulex.methods.surrogate.width import WIDE, column_count
+from pyrulex.models import Model
+from pyrulex.models.given import given_answers
 
 AUTO_INPUTS = 2_000_000  # valid inputs up to which "auto" is exact, which takes seconds
 # Steps of about a nanosecond that "auto" risks. A sweep has as many again for its nodes.

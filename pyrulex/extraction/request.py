@@ -7,9 +7,9 @@ from typing import Any
 from pyrulex._util.progress import Progress
 from pyrulex.constraints import TRUE, Constraint, as_constraint
 from pyrulex.constraints.groups import one_hot_groups
-from pyrulex.model import Model, as_model
-from pyrulex.model.identifiers import read_for_fitting, read_for_sharing
-from pyrulex.readers.load import open_model
+from pyrulex.models import Model, as_model
+from pyrulex.models.identifiers import read_for_fitting, read_for_sharing
+from pyrulex.models.readers.load import open_model
 
 
 @dataclass(eq=False)

@@ -17,9 +17,9 @@ from pyrulex._util.progress import reporter
 from pyrulex.data.values import Array
 from pyrulex.hypinv.boundary import Boundary
 from pyrulex.hypinv.model import NetForHypinv, NetworkForHypinv
-from pyrulex.network import Network
-from pyrulex.surrogate.numbers import Numbers
-from pyrulex.surrogate.problem import Problem
+from pyrulex.methods.surrogate.numbers import Numbers
+from pyrulex.methods.surrogate.problem import Problem
+from pyrulex.models.network import Network
 from pyrulex.tree import Leaf, LinearRule, RuleTree, build_from_rules
 from pyrulex.tree.build import attribute_ranges, centre_and_scale, grow_from_tests, numeric_rows
 from pyrulex.tree.ruleex.spelling import with_defaults

@@ -9,8 +9,8 @@ import numpy as np
 
 from pyrulex.data.values import Array
 from pyrulex.errors import require
-from pyrulex.network import Network
-from pyrulex.network.gradient import input_gradient
+from pyrulex.models.network import Network
+from pyrulex.models.network.gradient import input_gradient
 
 
 class NetForHypinv(ABC):

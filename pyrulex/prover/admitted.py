@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from pyrulex.bdd.joined import join_rules
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
+from pyrulex.diagram.joined import join_rules
 from pyrulex.prover.space import Part, Space, cell_parts
 
 _FEW = 4  # boxes, which are searched one by one rather than first all at once

@@ -14,7 +14,7 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema, as_table
 from pyrulex.data.values import MISSING, Array, is_gap, plain
 from pyrulex.errors import InputError, listing
-from pyrulex.rules.guarantee import Inputs
+from pyrulex.results.guarantee import Inputs
 
 
 @dataclass(frozen=True, eq=False)

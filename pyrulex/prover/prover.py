@@ -10,21 +10,22 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex._util.deadline import Budget
 from pyrulex.constraints import Constraint, all_of, as_constraint, var, word
 from pyrulex.constraints.formula import Count, Variable, conjuncts
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
-from pyrulex.model import Model
-from pyrulex.model.form import raw_row
-from pyrulex.model.given import GivenAnswers
+from pyrulex.models import Model
+from pyrulex.models.form import raw_row
+from pyrulex.models.given import GivenAnswers
 from pyrulex.prover.admitted import Admitted
 from pyrulex.prover.inputs import Domain
 from pyrulex.prover.scores import Atom, Layout, Scores
-from pyrulex.prover.searching import Budget, Searcher, Wanted
+from pyrulex.prover.searching import Searcher, Wanted
 from pyrulex.prover.space import Part, Space, make_slots
-from pyrulex.rules.answers import FoundRows
+from pyrulex.results.answers import FoundRows
 
 _ANSWER = "\0answer"  # no feature has a name like it
 _AT_ONCE = 64  # numbers that are shortened in one try

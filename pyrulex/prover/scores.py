@@ -11,10 +11,10 @@ from math import atanh, log
 import numpy as np
 
 from pyrulex.data.values import Array
-from pyrulex.model import Model
-from pyrulex.network import Network
-from pyrulex.network.activations import ACTIVATIONS
-from pyrulex.network.bounds import (
+from pyrulex.models import Model
+from pyrulex.models.network import Network
+from pyrulex.models.network.activations import ACTIVATIONS
+from pyrulex.models.network.bounds import (
     SOFTMAX_TIE,
     activation_error,
     input_weights,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyrulex._util.deadline import is_cancelled
-from pyrulex._util.options import positive
+from pyrulex._util.deadline import Budget
 from pyrulex.data.values import Array
 from pyrulex.prover.admitted import Admitted
 from pyrulex.prover.kernel.arrays import Goal, Net, workspace
@@ -37,29 +35,6 @@ _MOST_SLIVERS = 64  # after which a search stops hoping that one holds an input 
 _COPIES = 67  # rows that fill a library's vectorised blocks, and leave some over
 _GLANCE = 64  # boxes, after which one that is among many has had its turn
 _TOGETHER = 256  # boxes that are put on one stack
-
-
-class Budget:
-    """What a search may still spend: the time until `end`, and a number of boxes."""
-
-    def __init__(self, end: float, nodes: float = inf) -> None:
-        self.end, self.nodes = end, nodes
-
-    @classmethod
-    def of(cls, timeout: float | None) -> Budget:
-        return cls(inf if timeout is None else time.monotonic() + positive("timeout", timeout))
-
-    def at_most(self, nodes: float) -> Budget:
-        return Budget(self.end, nodes)
-
-    @property
-    def seconds(self) -> float | None:
-        """The time left, as the engine takes it."""
-        return None if self.end == inf else max(self.end - time.monotonic(), 0.01)
-
-    @property
-    def is_spent(self) -> bool:
-        return self.nodes <= 0 or time.monotonic() >= self.end or is_cancelled()
 
 
 class Outcome(NamedTuple):
@@ -102,12 +77,12 @@ class Searcher:
             later = []
             for goal, own in waiting:
                 alone = isinstance(waiting, list) and len(waiting) == 1
-                turn = budget.at_most(budget.nodes if alone else min(allowance, budget.nodes))
-                before, outcome = turn.nodes, self._run(wanted, goal, own, turn, confirm)
-                budget.nodes -= before - turn.nodes if before < inf else 0
+                turn = budget.at_most(budget.steps if alone else min(allowance, budget.steps))
+                before, outcome = turn.steps, self._run(wanted, goal, own, turn, confirm)
+                budget.steps -= before - turn.steps if before < inf else 0
                 if outcome.codes is not None:
                     return outcome
-                if not outcome.proven and turn.nodes <= 0:
+                if not outcome.proven and turn.steps <= 0:
                     later.append((goal, own))
                 else:
                     proven = proven and outcome.proven
@@ -173,8 +148,8 @@ class Searcher:
         """Run `step(nodes)` while the budget lasts, and give each status but a pause."""
         while not budget.is_spent:
             before = self.state[NODES]
-            status = step(int(min(self._slice, budget.nodes)))
-            budget.nodes -= self.state[NODES] - before
+            status = step(int(min(self._slice, budget.steps)))
+            budget.steps -= self.state[NODES] - before
             if status != PAUSED:
                 yield status
 
@@ -201,5 +176,5 @@ class Searcher:
         stack = self.start(goal, box)
         self.state[QUIET] = 1
         status = search(self.axes, self.net, goal, self.work, box, stack, self.state, 4)
-        budget.nodes -= self.state[NODES]
+        budget.steps -= self.state[NODES]
         return status == EXHAUSTED

@@ -13,9 +13,9 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
-from pyrulex.model.form import column_dtypes, float_type
-from pyrulex.network.columns import unchanged
-from pyrulex.network.encoding import Channel, Encoding
+from pyrulex.models.form import column_dtypes, float_type
+from pyrulex.models.network.columns import unchanged
+from pyrulex.models.network.encoding import Channel, Encoding
 from pyrulex.prover.kernel.arrays import Axes
 
 _PLACES = 4096  # about the most that an axis with a table has, besides those a question adds

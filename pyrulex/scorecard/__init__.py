@@ -1,1 +1,1 @@
-"""Fitting a table of points to a model."""
+"""Scorecards: results that add points."""

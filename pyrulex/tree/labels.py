@@ -13,13 +13,13 @@ from pyrulex.constraints.region import Region
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, listing
-from pyrulex.export.report.rules import MAX_RULES
-from pyrulex.export.report.sections import Contents
-from pyrulex.result import Result
-from pyrulex.rules.coverage import Coverage
-from pyrulex.rules.graph import Flat, Graph
-from pyrulex.rules.guarantee import Guarantee
-from pyrulex.rules.rule import SHOWN, IfThen, Summary, TreeReason, of_every_class
+from pyrulex.results.coverage import Coverage
+from pyrulex.results.export.report.rules import MAX_RULES
+from pyrulex.results.export.report.sections import Contents
+from pyrulex.results.graph import Flat, Graph
+from pyrulex.results.guarantee import Guarantee
+from pyrulex.results.result import Result
+from pyrulex.results.rule import SHOWN, IfThen, Summary, TreeReason, of_every_class
 from pyrulex.tree.ruletree import RuleTree
 
 NO_LABEL = "no label"

@@ -18,13 +18,13 @@ from pyrulex.constraints.formula import Interval, Or, Variable
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array, label_array
 from pyrulex.errors import InputError
-from pyrulex.export.report.sections import Contents
-from pyrulex.model import Model, View
-from pyrulex.result import Result
-from pyrulex.rules.coverage import Coverage
-from pyrulex.rules.graph import Flat, Graph, refuse_undecided
-from pyrulex.rules.guarantee import Guarantee
-from pyrulex.rules.rule import IfThen, Summary, TreeReason, of_every_class
+from pyrulex.models import Model, View
+from pyrulex.results.coverage import Coverage
+from pyrulex.results.export.report.sections import Contents
+from pyrulex.results.graph import Flat, Graph, refuse_undecided
+from pyrulex.results.guarantee import Guarantee
+from pyrulex.results.result import Result
+from pyrulex.results.rule import IfThen, Summary, TreeReason, of_every_class
 from pyrulex.tree.rule import (
     AxisRule,
     GapRule,

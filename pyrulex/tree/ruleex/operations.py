@@ -13,7 +13,7 @@ import numpy as np
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError
-from pyrulex.rules.graph import Flat
+from pyrulex.results.graph import Flat
 from pyrulex.tree import pruning
 from pyrulex.tree.rule import AxisRule, Leaf, Rule, node_condition
 from pyrulex.tree.ruleex.spelling import SPELLINGS, any_spelling

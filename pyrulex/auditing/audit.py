@@ -1,0 +1,413 @@
+"""Proven answers about a network on a table, in the table's own names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property, partial, wraps
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pyrulex._util.deadline import Budget
+from pyrulex._util.files import FilePath, write_atomically
+from pyrulex._util.options import choice, count_or_none, positive
+from pyrulex._util.parallel import job_count, spread
+from pyrulex._util.progress import Progress, as_asked, phase, reporter
+from pyrulex.auditing import claims
+from pyrulex.auditing.affected_rows import SwayedRows
+from pyrulex.auditing.counterfactuals import counterfactuals, prepare_nearest
+from pyrulex.auditing.findings import Finding
+from pyrulex.auditing.pairs import Pairs
+from pyrulex.auditing.questions import Questions
+from pyrulex.auditing.reasons import Explainer, Reason
+from pyrulex.auditing.review import PARTS, SECONDS, Review, review
+from pyrulex.auditing.rules import find_rules
+from pyrulex.auditing.setup import Setup
+from pyrulex.auditing.share import affected_share
+from pyrulex.constraints import Constraint, as_constraint
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema, as_table
+from pyrulex.data.values import Array
+from pyrulex.diagram.proven import ProvenRules
+from pyrulex.errors import InputError, UndecidedError
+from pyrulex.models.readers.load import open_model
+from pyrulex.prover.prover import Prover
+from pyrulex.prover.searching import TIMEOUT
+from pyrulex.results.answers import Counterfactual, PairVerdict, Row, Verdict
+from pyrulex.results.export.report.notebook import notebook
+from pyrulex.results.export.report.page import About
+from pyrulex.results.guarantee import Guarantee, some
+from pyrulex.results.rule import SHOWN
+from pyrulex.results.spelling import spelt
+
+Answer = TypeVar("Answer")
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def audit(
+    model: Any,
+    X: Any,
+    constraint: Constraint | str | list[Constraint | str] | None = None,
+    ranges: Mapping[str, Any] | None = None,
+    encoder: Any = None,
+    class_names: Iterable[Any] | None = None,
+    output: str | None = None,
+    threshold: float | None = None,
+    n_jobs: int | None = 1,
+    *,
+    groups: bool = True,
+    other_categories: bool = False,
+    allow_pickle: bool = False,
+    progress: Progress | bool | None = None,
+) -> Audit:
+    """Ask a network questions whose answers are proven for all valid inputs.
+
+    An input is valid if each number is within its range in X, and whole where X has only whole
+    numbers; each category is one of X; it has gaps only where X has; and it meets the constraint.
+
+    Args:
+        model: a Network; a Keras, scikit-learn, PyTorch or ONNX network; or its file.
+        X: rows of raw inputs, as a DataFrame or an array.
+        constraint: what else valid inputs meet: a constraint, its text, "observed", or a list.
+        ranges: in the place of those of X, a number's (lowest, highest), or a category's list
+            of values. An ordered category takes either.
+        n_jobs: how many threads share the rows of `explain_all` and `counterfactual_all`.
+
+    The other arguments are those of `extract`.
+    """
+    if X is None:
+        raise InputError("an audit needs X, some rows of the model's inputs")
+    reading = {
+        "encoder": encoder,
+        "class_names": None if class_names is None else tuple(class_names),
+        "output": output,
+        "threshold": threshold,
+        "other_categories": other_categories,
+    }
+    with as_asked(progress), phase("preparing the audit"):
+        opened = open_model(model, allow_pickle)
+        setup = Setup(opened, X, reading, as_constraint(constraint), dict(ranges or {}), groups)
+        return Audit(setup, job_count(n_jobs), progress)
+
+
+def _shown(what: str) -> Callable[[Method], Method]:
+    """Make a method of Audit a phase of progress, unless the audit was asked for none."""
+
+    def decorate(method: Any) -> Any:
+        @wraps(method)
+        def shown(self: Audit, *arguments: Any, **options: Any) -> Any:
+            with as_asked(self._progress), phase(what):
+                return method(self, *arguments, **options)
+
+        return shown
+
+    return decorate
+
+
+class Audit:
+    """The questions to one network. Each ends within its `timeout`, in seconds; None is no limit.
+
+    A time limit may cost an answer or its minimality, and never its truth.
+    """
+
+    def __init__(self, setup: Setup, n_jobs: int, progress: Progress | bool | None) -> None:
+        self._setup, self._jobs, self._progress = setup, n_jobs, progress
+        self.prover = setup.prover()
+        if claims.has_no_input(self.prover):  # which also compiles the search
+            raise InputError("the constraint is unsatisfiable within the ranges")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the model, X and the options, from which the audit is prepared again."""
+        progress = None if callable(self._progress) else self._progress
+        return Audit, (replace(self._setup), self._jobs, progress)
+
+    @property
+    def schema(self) -> Schema:
+        """The features, each number with its range."""
+        return self.prover.domain.schema
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.prover.domain.schema.names
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        """The model's classes or outputs; none for a regression."""
+        return tuple(self.prover.model.labels)
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """The inputs that the answers are proven for, and whose answers they are."""
+        view = self.prover.model.view
+        return Guarantee("proven", "audit", self.prover.domain.described, view.basis, view.cause)
+
+    def __str__(self) -> str:
+        return str(self.guarantee)
+
+    def __repr__(self) -> str:
+        return f"<Audit: {len(self.inputs)} inputs, {len(self.prover.rows):,} rows>"
+
+    def _repr_html_(self) -> str:
+        rows = [(feature.name, _values(feature)) for feature in self.schema.features[:SHOWN]]
+        more = [f"There are {len(self.inputs):,} features in all."] * (len(self.inputs) > SHOWN)
+        return notebook(self.guarantee.claims, ("feature", "values"), rows, more)
+
+    @_shown("proving a claim")
+    def holds(self, claim: Constraint | str, timeout: float | None = TIMEOUT) -> Verdict:
+        """Whether every valid input has a property, such as 'age <= 25 -> "low"'.
+
+        A claim about a regression names its answer `y0`.
+        """
+        if claim is None:
+            raise InputError("expected a claim or its text, found None")
+        return claims.holds(self.prover, claim, Budget.of(timeout))
+
+    @_shown("searching for a pair")
+    def independent(self, feature: str, timeout: float | None = TIMEOUT) -> PairVerdict:
+        """Whether this feature alone never changes the answer. A one-hot flag stands for its
+        group."""
+        budget, pairs = Budget.of(timeout), Pairs(self.prover, feature)
+        share = partial(affected_share, self.prover, pairs.s)
+        return pairs.verdict(budget, SwayedRows(pairs).within, share)
+
+    @_shown("searching for a pair")
+    def monotone(
+        self, feature: str, label: Any = None, rising: bool = True, timeout: float | None = TIMEOUT
+    ) -> PairVerdict:
+        """Whether more of a feature, or if not `rising` less, never turns `label` into another
+        answer.
+
+        For a regression: whether it never lowers the answer.
+        """
+        budget, pairs = Budget.of(timeout), Pairs(self.prover, feature, label, bool(rising))
+        return pairs.verdict(budget, SwayedRows(pairs).within)
+
+    @_shown("proving a reason")
+    def explain(
+        self, row: Any, timeout: float | None = TIMEOUT, within: float | None = None
+    ) -> Reason:
+        """A proven rule that covers the row, with few conditions and wide ones.
+
+        For a regression, it keeps the answer `within` so much of the row's: by default a quarter of
+        the answers' standard deviation on X.
+        """
+        budget, (prover, codes) = Budget.of(timeout), self._holding(row)
+        explainer = self._explainer if prover is self.prover else Explainer(prover)
+        return explainer.explain(codes, budget, within)
+
+    def counterfactual(
+        self,
+        row: Any,
+        fixed: Iterable[str] = (),
+        to: Any = None,
+        where: Constraint | str | None = None,
+        timeout: float | None = TIMEOUT,
+    ) -> Counterfactual | None:
+        """The nearest valid input with another answer; None only if it is proven that there is
+        none.
+
+        The distance adds each number's change over its standard deviation in X, and 1 for each
+        other changed feature. It raises UndecidedError if the time ends with nothing found.
+
+        Args:
+            fixed: features that may not change.
+            to: the label to reach, or a claim about the answer such as "y0 >= 300".
+            where: a constraint on the new input.
+        """
+        return next(iter(self.counterfactuals(row, 1, fixed, to, where, timeout)), None)
+
+    @_shown("searching for a counterfactual")
+    def counterfactuals(
+        self,
+        row: Any,
+        count: int = 3,
+        fixed: Iterable[str] = (),
+        to: Any = None,
+        where: Constraint | str | None = None,
+        timeout: float | None = TIMEOUT,
+    ) -> list[Counterfactual]:
+        """Up to `count` counterfactuals: each the nearest that leaves out a change of each earlier
+        one."""
+        prepare_nearest(self.prover)
+        budget, (prover, codes) = Budget.of(timeout), self._holding(row)
+        return counterfactuals(
+            prover,
+            codes,
+            positive("count", count_or_none("count", count)),
+            fixed,
+            to,
+            as_constraint(where) & self._setup.within_ranges(prover, codes),
+            budget,
+        )
+
+    def rules(
+        self,
+        max_rules: int = 20,
+        timeout: float | None = 60,
+        holdout: float = 0.1,
+        random_state: Any = 0,
+    ) -> ProvenRules:
+        """A few proven rules that cover many rows of X, as a Diagram that is undecided elsewhere.
+
+        Args:
+            holdout: the share of X that the search does not see, and that measures how many new
+                rows the rules cover.
+            random_state: the seed of that split, and of the search.
+        """
+        budget, most = Budget.of(timeout), max(1, int(positive("max_rules", max_rules)))
+        with reporter(self._progress, "proving rules") as report:
+            return find_rules(
+                self.prover, self._setup.constraint, most, budget, holdout, random_state, report
+            )
+
+    def explain_all(self, X: Any, **options: Any) -> list[Reason]:
+        """`explain` for each row, with a timeout for each."""
+        return self._each(partial(self.explain, **options), X, "reasons")
+
+    def counterfactual_all(self, X: Any, **options: Any) -> list[Counterfactual | Verdict | None]:
+        """`counterfactual` for each row, with a timeout for each; where that ends with nothing
+        found, an undecided Verdict."""
+        if isinstance(options.get("fixed"), Iterator):  # which the first row would use up
+            options["fixed"] = tuple(options["fixed"])
+
+        def one(row: Any) -> Counterfactual | Verdict | None:
+            try:
+                return self.counterfactual(row, **options)
+            except UndecidedError:
+                return Verdict("undecided")
+
+        return self._each(one, X, "counterfactuals")
+
+    @_shown("writing the report")
+    def export(
+        self,
+        format: str = "text",
+        path: FilePath | None = None,
+        *,
+        claims: Iterable[Constraint | str] = (),
+        independent: Iterable[str] = (),
+        monotone: Iterable[Any] = (),
+        explain: Any = (),
+        fixed: Iterable[str] = (),
+        to: Any = None,
+        parts: Iterable[str] = PARTS,
+        timeout: float = SECONDS,
+        model: str | None = None,
+        data: str | None = None,
+        target: str | None = None,
+    ) -> str:
+        """A report, as "html" or "text", which is also written to `path` if there is one.
+
+        It holds no row of X but those in `explain`.
+
+        Args:
+            claims, independent: each is put to `holds`, or to `independent`.
+            monotone: for each, (feature, label) or (feature, label, rising); for a regression, the
+                feature is enough.
+            explain: the rows that get a reason and a counterfactual: their positions in X, or a
+                table of rows. `fixed` and `to` are those of `counterfactual`.
+            parts: which of "features", "scorecard" and "rules" to add.
+            timeout: the seconds for those parts together.
+            model, data, target: their names, for the heading.
+        """
+        choice("format", format, ("text", "html"))
+        chosen = [choice("parts", part, PARTS) for part in _several(parts)]
+        positive("timeout", timeout)
+        questions = Questions(
+            self._numbered(explain),
+            _several(claims),
+            _several(independent),
+            [_monotone_question(question) for question in _several(monotone)],
+            _several(fixed),
+            to,
+        )
+        found = self._review(list(questions.put_to(self)), chosen, timeout)
+        text = found.html(About(model, data, target)) if format == "html" else found.text()
+        if path is not None:
+            write_atomically(path, text)
+        return text
+
+    def _review(self, findings: list[Finding], parts: Iterable[str], timeout: float) -> Review:
+        return review(
+            self.prover, self.guarantee, findings, self.rules, tuple(parts), timeout, self._progress
+        )
+
+    def _numbered(self, chosen: Any) -> dict[int, Row]:
+        """Rows of X by their positions, or other rows counted from 0."""
+        codes, chosen = self.prover.rows, [chosen] if isinstance(chosen, Integral) else chosen
+        is_listed = isinstance(chosen, list | tuple | range | np.ndarray)
+        if not (is_listed and all(isinstance(number, Integral) for number in chosen)):
+            held = self._each(self._holding, chosen, "rows")
+            return {k: prover.row(own) for k, (prover, own) in enumerate(held)}
+        for number in chosen:
+            if isinstance(number, bool) or not 0 <= number < len(codes):
+                raise InputError(f"explain: the rows are 0 to {len(codes) - 1}; found {number!r}")
+        return {int(number): self.prover.row(codes[number]) for number in chosen}
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.prover)
+
+    def _each(self, ask: Callable[[Any], Answer], X: Any, what: str) -> list[Answer]:
+        def numbered(item: tuple[int, Any]) -> Answer:
+            try:
+                return ask(item[1])
+            except InputError as error:
+                cause = str(error)
+                cause = cause.removeprefix("row 0") if cause.startswith("row 0") else f": {cause}"
+                raise InputError(f"row {item[0]}{cause}") from None
+
+        answers = []
+        with reporter(self._progress, what) as report:
+            for answer in spread(numbered, enumerate(_rows(X)), self._jobs, threads=True):
+                answers.append(answer)
+                if report and len(answers) > 1:  # the first one may have waited for the compiler
+                    report(what, len(answers))
+        return answers
+
+    def _holding(self, row: Any) -> tuple[Prover, Array]:
+        """The prover whose valid inputs hold a raw row, and the row's codes."""
+        prover = self.prover
+        readable, codes = prover.domain.schema.encode_readable(row)
+        if len(readable) != 1:
+            raise InputError(f"expected one row, found {len(readable)}")
+        if not (readable[0] and prover.domain.holds(codes)[0]):
+            prover = self._setup.prover(row)
+            codes = prover.domain.schema.encode_one(row)
+        valid, rows = (
+            prover.domain.constraint & prover.domain.groups,
+            Rows(prover.domain.schema, codes),
+        )
+        if not valid.holds(rows)[0]:
+            raise InputError(
+                f"row 0 is not a valid input: it violates {valid.violated(rows)!s:.300}"
+            )
+        return prover, codes[0]
+
+
+def _several(items: Any) -> tuple[Any, ...]:
+    """One name or claim stands for a list of one."""
+    return (items,) if isinstance(items, str | Constraint) else tuple(items)
+
+
+def _monotone_question(question: Any) -> tuple[str, Any, bool]:
+    given = _several(question)
+    if not 1 <= len(given) <= 3:
+        raise InputError(f"monotone takes a list of (feature, label, rising); found {question!r}")
+    return given[0], given[1] if given[1:] else None, all(given[2:])
+
+
+def _values(feature: Feature) -> str:
+    if feature.range is None:
+        return some([spelt(value) for value in feature.listed])
+    return " to ".join(spelt(feature.value(end)) for end in feature.range)
+
+
+def _rows(X: Any) -> Iterator[Any]:
+    table = as_table(X)
+    if not isinstance(table, dict):
+        return (table[k : k + 1] for k in range(len(table)))
+    count = len(next(iter(table.values()), ()))
+    return ({name: column[k : k + 1] for name, column in table.items()} for k in range(count))

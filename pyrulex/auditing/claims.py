@@ -1,0 +1,78 @@
+"""Whether a claim holds on every valid input."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pyrulex import engine
+from pyrulex._util.deadline import Budget
+from pyrulex.constraints import TRUE, Constraint, as_constraint
+from pyrulex.constraints.formula import conjuncts
+from pyrulex.diagram.nodes import feature_term, formula_term
+from pyrulex.diagram.scope import Scope
+from pyrulex.engine import Term
+from pyrulex.errors import LimitError
+from pyrulex.prover.prover import Prover, tidy
+from pyrulex.results.answers import Verdict
+
+
+def has_no_input(prover: Prover) -> bool:
+    """Whether it is proven that no input is valid."""
+    budget = Budget.of(None)
+    searcher = prover.searcher(wanted := prover.wanted(TRUE, budget))
+    return searcher.find(wanted, searcher.space.everything, budget, confirm=False).proven
+
+
+def holds(prover: Prover, claim: Any, budget: Budget) -> Verdict:
+    """The verdict on a claim or its text. Only one that is not refuted can be vacuous."""
+    claim = as_constraint(claim)
+    verdict = _searched(prover, ~prover.formula(claim), budget)
+    if verdict.status == "refuted" or (not verdict and budget.is_spent):
+        return verdict
+    try:
+        return _scoped(prover, claim, verdict, budget)
+    except LimitError:
+        return Verdict("undecided")
+
+
+def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget) -> Verdict:
+    """The verdict, once Prolog has said whether the claim is vacuous and where its proof ends."""
+    schema, domain = prover.schema, prover.domain
+    formulas = [prover.formula(conjunct) for conjunct in conjuncts(claim)]
+    names = {name for formula in formulas for name in formula.features}
+    parts = _linked(conjuncts(domain.constraint) + conjuncts(domain.groups), names)
+    names.update(name for part in parts for name in part.features)
+    request = Term(
+        "scope",
+        [feature_term(feature) for feature in domain.schema.features if feature.name in names],
+        [feature_term(feature) for feature in prover.answers],
+        [formula_term(formula, schema) for formula in formulas],
+        [formula_term(part, schema) for part in parts],
+    )
+    scope = Scope(schema, conjuncts(claim), parts, takes_ranges=True)
+    return scope.applied(verdict, engine.call(request, budget.seconds))
+
+
+def _linked(parts: Sequence[Constraint], names: set[str]) -> list[Constraint]:
+    """The parts of a constraint that bear on these features, directly or through other parts."""
+    features, reached = [set(part.features) for part in parts], set(names)
+    while more := set().union(*(own for own in features if own & reached)) - reached:
+        reached |= more
+    return [part for part, own in zip(parts, features, strict=True) if own & reached]
+
+
+def _searched(prover: Prover, formula: Constraint, budget: Budget) -> Verdict:
+    """Refuted if a valid input meets the formula, which negates a claim; proven if none does."""
+    breaking = prover.given.codes[prover.given_rows(formula)]
+    if len(breaking):  # a row of X refutes the claim, whatever the bounds would say
+        return Verdict("refuted", prover.row(breaking[0]))
+    try:
+        wanted = prover.wanted(formula, budget)
+    except LimitError:
+        return Verdict("undecided")
+    searcher = prover.searcher(wanted)
+    codes, proven = searcher.find(wanted, searcher.space.everything, budget)
+    if codes is None:
+        return Verdict("proven" if proven else "undecided")
+    short = tidy(prover.space, codes, lambda rows: wanted.met(rows, False))
+    is_new = short is not codes and wanted.met(short[None], True)[0]
+    return Verdict("refuted", prover.row(short if is_new else codes))

@@ -1,0 +1,147 @@
+"""Examples that can be shown to others, since they give away no row of X.
+
+The search draws values from the rows, and may hit a row by chance. So each uncommon number moves to
+a short one nearby, and then the example moves until it is no row, for as long as it still refutes.
+A category's value that may identify a row is not shown.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyrulex._util.deadline import Budget
+from pyrulex.auditing.findings import Check, Claim
+from pyrulex.auditing.reasons import short_cuts
+from pyrulex.data.identifiers import COMMON, identifiers
+from pyrulex.data.values import Array
+from pyrulex.prover.prover import Prover
+from pyrulex.results.answers import Row
+
+Refutes = Callable[[Array, bool], Array]  # of (examples, inputs, features), and whether `real`
+_STEPS = 8  # away from a row, before the example is left out
+
+
+def without_example(check: Check) -> Any:
+    if isinstance(check, Claim):
+        return replace(check, verdict=replace(check.verdict, counterexample=None))
+    return replace(check, verdict=replace(check.verdict, pair=None, labels=None))
+
+
+class Examples:
+    """Rewrites the examples of one prover's checks."""
+
+    def __init__(self, prover: Prover) -> None:
+        self.prover, self.slots = prover, prover.space.slots
+        self.hidden = identifiers(prover.domain.schema, prover.rows)
+        self.values = [
+            short_cuts(slot, prover.rows[:, slot.features[0]])[:, None]
+            if slot.range
+            else slot.members
+            for slot in self.slots
+        ]
+
+    def shareable(self, check: Check) -> Any:
+        """The check with an example that is no row of X, or else with none."""
+        prover, schema = self.prover, self.prover.domain.schema
+        if not (check.verdict.counterexample if isinstance(check, Claim) else check.verdict.pair):
+            return check
+        if isinstance(check, Claim):
+            met = prover.wanted(~prover.formula(check.text), Budget.of(None)).met
+            codes = schema.encode_one(check.verdict.counterexample)
+            moved = self._moved(codes, (), lambda trials, real: met(trials[:, 0], real))
+            if moved is None:
+                return without_example(check)
+            verdict = replace(check.verdict, counterexample=self._shown(moved[0]))
+            return replace(check, verdict=verdict, answer=prover.label(prover.decide(moved, True)))
+        codes = np.concatenate([schema.encode_one(row) for row in check.verdict.pair or ()])
+        own = self.slots[prover.space.slot_of[schema.index[check.feature]]].features
+        moved = self._moved(codes, own, self._turns_like(codes, own[0]))
+        if moved is None:
+            return without_example(check)
+        first, second = (prover.label(prover.decide(row[None], True)) for row in moved)
+        pair = self._shown(moved[0]), self._shown(moved[1], check.feature)
+        return replace(check, verdict=replace(check.verdict, pair=pair, labels=(first, second)))
+
+    def _shown(self, codes: Array, changed: str | None = None) -> Row:
+        """The raw row without identifiers. In the second of a pair, one feature has `changed`."""
+        row, values = self.prover.row(codes), self.prover.domain.schema.row(codes)
+        for name, hidden in self.hidden.items():
+            if values[name] in hidden:
+                row[name] = "<another rare value>" if name == changed else "<a rare value>"
+        return row
+
+    def _turns_like(self, pair: Array, place: int) -> Refutes:
+        """Which pairs are in the order of this one, and get its answers; for a regression, at least
+        half of its difference."""
+        prover = self.prover
+        before, after = prover.decide(pair, True)
+
+        def refutes(trials: Array, real: bool) -> Array:
+            first, second = (prover.decide(trials[:, k], real) for k in (0, 1))
+            ordered = (trials[:, 0, place] < trials[:, 1, place]) == (
+                pair[0, place] < pair[1, place]
+            )
+            if prover.model.task == "value":
+                return ordered & ((second - first) / (after - before) >= 0.5)
+            alike = (first == before) & (second == after)
+            return ordered & alike.reshape(len(trials), -1).all(axis=1)
+
+        return refutes
+
+    def _moved(self, example: Array, own: Sequence[int], refutes: Refutes) -> Array | None:
+        """The inputs of an example differ only in the features `own`."""
+
+        def kept(trials: Array) -> Array:
+            valid = self.prover.domain.holds(np.concatenate(list(trials)))
+            trials = trials[valid.reshape(len(trials), -1).all(axis=1)]
+            return trials[refutes(trials, False)] if len(trials) else trials
+
+        for s, inputs in self._uncommon(example, own):
+            i, trials = self.slots[s].features[0], self._varied(example, s, inputs)
+            nearest = np.argsort(abs(self.values[s][:, 0] - example[inputs][0, i]))
+            example = next(iter(kept(trials[nearest])), example)
+        # A row under another identifier is still that row.
+        names = self.prover.domain.schema.names
+        everything = [i for i, name in enumerate(names) if name not in self.hidden]
+        rest = [i for i in everything if i not in own]
+        # A row with another value of `own` is still that row, unless the rows fill the rest anyway.
+        for compared in (rest, everything) if own and rest else (everything,):
+            for trial in self._walk(example, own, kept):
+                if self._is_new(trial, compared) and refutes(trial[None], True)[0]:
+                    return trial
+        return None
+
+    def _walk(
+        self, example: Array, own: Sequence[int], kept: Callable[[Array], Array]
+    ) -> Iterator[Array]:
+        """The example, and then others that refute too, ever more changes away."""
+        yield example
+        random = np.random.default_rng(0)
+        others = [s for s, slot in enumerate(self.slots) if slot.features[0] not in own]
+        for _ in range(_STEPS if others else 0):
+            steps = np.concatenate([self._varied(example, s, slice(None)) for s in others])
+            trials = random.permutation(kept(steps))[:64]
+            yield from trials
+            example = next(iter(trials), example)
+
+    def _is_new(self, example: Array, compared: list[int]) -> bool:
+        rows = self.prover.rows[:, compared]
+        same = ((rows == own) | (np.isnan(rows) & np.isnan(own)) for own in example[:, compared])
+        return not any(cells.all(axis=1).any() for cells in same)
+
+    def _uncommon(self, example: Array, own: Sequence[int]) -> Iterator[tuple[int, slice]]:
+        """Each slot with a number that only a few rows have, and the inputs that hold it."""
+        for s, slot in enumerate(self.slots):
+            i = slot.features[0]
+            for inputs in (slice(0, 1), slice(1, 2)) if i in own else (slice(None),):
+                count = (self.prover.rows[:, i] == example[inputs][0, i]).sum()
+                if slot.range and 0 < count < COMMON:
+                    yield s, inputs
+
+    def _varied(self, example: Array, s: int, inputs: slice) -> Array:
+        """The example with each value of a slot, in some of its inputs."""
+        trials = np.tile(example, (len(self.values[s]), 1, 1))
+        trials[:, inputs, list(self.slots[s].features)] = self.values[s][:, None]
+        return trials

@@ -1,0 +1,66 @@
+"""The questions that a user puts to an audit in one go, and their answers as findings."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyrulex.auditing.findings import Claim, Explained, Finding, Monotony
+from pyrulex.auditing.pairs import Pairs
+from pyrulex.auditing.survey import counted, independence
+from pyrulex.constraints import Constraint
+from pyrulex.errors import InputError
+from pyrulex.prover.searching import TIMEOUT
+from pyrulex.results.answers import Row, Verdict
+
+
+@dataclass(frozen=True)
+class Questions:
+    """`rows` has the rows to explain, by number. Their counterfactuals keep the features `fixed`
+    and reach `to`. `monotone` has (feature, label, rising). Each question has `timeout` seconds."""
+
+    rows: Mapping[int, Row] = field(default_factory=dict)
+    claims: Sequence[Constraint | str] = ()
+    independent: Sequence[str] = ()
+    monotone: Sequence[tuple[str, Any, bool]] = ()
+    fixed: tuple[str, ...] = ()
+    to: Any = None
+    timeout: float | None = TIMEOUT
+
+    def put_to(self, audit: Any) -> Iterator[Finding]:
+        """An Audit's answers, one by one. Names and claims are checked before any work is done."""
+        for claim in self.claims:
+            audit.prover.formula(claim)
+        for name in (*self.independent, *self.fixed):
+            audit.schema[name]
+        for question in self.monotone:
+            Pairs(audit.prover, *question)
+        return self._answers(audit)
+
+    def _answers(self, audit: Any) -> Iterator[Finding]:
+        limit, prover = self.timeout, audit.prover
+        if self.rows:
+            yield from self._explained(audit)
+        for claim in self.claims:
+            yield Claim(str(claim), audit.holds(claim, limit))
+        for name in self.independent:
+            found = independence(prover, name, audit.independent(name, limit))
+            yield counted(prover, found, limit) if found.verdict.pair else found
+        for name, label, rising in self.monotone:
+            yield Monotony(name, label, rising, audit.monotone(name, label, rising, limit))
+
+    def _explained(self, audit: Any) -> Iterator[Explained]:
+        numbers, rows = list(self.rows), list(self.rows.values())
+        nearest = [Verdict("undecided")] * len(rows)
+        sought = bool(audit.labels) or self.to is not None
+        try:
+            reasons = audit.explain_all(rows, timeout=self.timeout)
+            if sought:
+                nearest = audit.counterfactual_all(
+                    rows, fixed=self.fixed, to=self.to, timeout=self.timeout
+                )
+        except InputError as error:  # it counts among the chosen rows
+            cause = re.sub(r"^row (\d+)", lambda found: f"row {numbers[int(found[1])]}", str(error))
+            raise InputError(cause) from None
+        for number, row, reason, found in zip(numbers, rows, reasons, nearest, strict=True):
+            yield Explained(number, row, reason, reason.minimal, found, self.fixed, self.to, sought)

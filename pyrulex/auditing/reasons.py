@@ -1,0 +1,305 @@
+"""A proven reason for one row's answer: drop the features that do not matter, then widen the
+rest."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from html import escape
+from itertools import pairwise
+from math import floor, inf, log10
+from typing import Any
+
+import numpy as np
+
+from pyrulex._util.deadline import Budget
+from pyrulex._util.options import positive
+from pyrulex.constraints import Constraint, all_of, any_of, var
+from pyrulex.constraints.builders import code_bound, value_test
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array
+from pyrulex.errors import LimitError
+from pyrulex.prover.inputs import Domain
+from pyrulex.prover.prover import Prover
+from pyrulex.prover.searching import Outcome, Wanted
+from pyrulex.prover.space import Slot
+from pyrulex.results.rule import IfThen
+from pyrulex.results.spelling import in_notebook
+from pyrulex.tree.splits import short_between
+
+# Boxes that one try may take. Counting boxes, not seconds, makes a reason the same on any machine.
+_TO_DROP, _TO_WIDEN = 600, 120
+_CUTS = 24
+_RARE = 0.02
+_ENOUGH_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Reason(IfThen):
+    """A rule that is proven for every valid input. It is `minimal` if it is proven, too, that no
+    condition can be dropped."""
+
+    minimal: bool
+    domain: Domain = field(repr=False)
+
+    def covers(self, X: Any) -> Array:
+        """Which raw rows are valid inputs that meet the conditions."""
+        covered, codes = self.schema.encode_readable(X)
+        covered[covered.copy()] = self.holds(codes) & self.domain.holds(codes)
+        return covered
+
+    def _repr_html_(self) -> str:
+        items = "".join(f"<li>{escape(str(condition))}</li>" for condition in self.conditions)
+        doubt = "No condition can be dropped." if self.minimal else "Perhaps not minimal."
+        return in_notebook(
+            f"<p>Proven: the answer is <b>{escape(self.conclusion)}</b> for every valid input"
+            f"{' with' if items else '.'}</p><ul>{items}</ul>"
+            f"<p>It covers {self.evidence}. {doubt}</p>"
+        )
+
+
+def thinned(rows: Array) -> Array:
+    """Evenly spaced rows, which are enough to tell how the values lie."""
+    return rows[:: len(rows) // _ENOUGH_ROWS + 1]
+
+
+def short_cuts(slot: Slot, column: Array) -> Array:
+    """About two dozen short numbers that divide a number's rows, and its range, evenly."""
+    assert slot.range is not None
+    present = thinned(column)
+    present = present[~np.isnan(present)]
+    by_rows: Any = np.quantile(present, np.linspace(0, 1, _CUTS)) if len(present) else []
+    points = np.unique(np.r_[by_rows, np.linspace(*slot.range, _CUTS // 2)].clip(*slot.range))
+    cuts = np.array([short_between(low, high) for low, high in pairwise(points.tolist())])
+    return np.unique(np.r_[slot.range, (np.round(cuts) if slot.whole else cuts)])
+
+
+def slot_condition(
+    schema: Schema, slot: Slot, members: Array, low: float, high: float
+) -> Constraint:
+    """That a slot has one of some members, or else a number from `low` to `high`."""
+    feature, *others = (schema.features[i] for i in slot.features)
+    if others:
+        names = np.array([feature.name, *(other.name for other in others)], object)
+        on = members[: len(names)] > 0
+        if members[len(names) :].any() or (len(members) == len(names) and 2 * on.sum() > len(on)):
+            return all_of(~var(name) for name in names[~on])
+        return any_of(names[on])
+    if slot.range is None:
+        return value_test(feature, np.flatnonzero(members))
+    gap = var(feature.name).is_missing()
+    if low > high or (low, high) == slot.range:
+        return gap if low > high else ~gap
+    ends = (">=", low, slot.range[0]), ("<=", high, slot.range[1])
+    numbers = all_of(
+        code_bound(feature, op, float(end) + 0.0) for op, end, limit in ends if end != limit
+    )
+    numbers = var(feature.name) == feature.value(low) if low == high else numbers
+    return (numbers | gap if members.any() else numbers).resolve(schema)
+
+
+class Explainer:
+    """What all reasons of one prover share."""
+
+    def __init__(self, prover: Prover) -> None:
+        self.prover, slots = prover, prover.space.slots
+        self.cuts = {
+            s: short_cuts(slot, prover.rows[:, slot.features[0]])
+            for s, slot in enumerate(slots)
+            if slot.range
+        }
+        self.counts = [_member_counts(slot, prover.rows) for slot in slots]
+        self.valid_rows = prover.rows[prover.valid]
+
+    def explain(self, codes: Array, budget: Budget, within: float | None) -> Reason:
+        """The reason for a valid row of codes."""
+        prover, schema = self.prover, self.prover.domain.schema
+        same, label = self._answer(prover.decide(codes[None], True), within)
+        try:
+            growth = _Growth(self, prover.wanted(~same, budget), codes, budget)
+            conditions, minimal = growth.run()
+        except LimitError:  # no time even for the constraint; the row itself is still a reason
+            conditions = [
+                (var(f.name) == f.value(c)).resolve(schema)
+                for f, c in zip(schema.features, codes, strict=True)
+            ]
+            minimal = False
+        given = prover.given_rows(all_of(conditions) & ~same)
+        prover.given.require(~given, "the reason")
+        support = int(all_of(conditions).holds(Rows(schema, self.valid_rows)).sum())
+        return Reason(
+            tuple(conditions), label, schema, support, minimal=minimal, domain=prover.domain
+        )
+
+    def _answer(self, decisions: Array, within: float | None) -> tuple[Constraint, Any]:
+        """That an input gets the row's answer, as a formula and as a rule's label."""
+        prover, model = self.prover, self.prover.model
+        if model.task == "classes":
+            return prover.is_decision(decisions[0]), prover.label(decisions)
+        if model.task == "independent":
+            names = [
+                n if on else f"not {n}" for n, on in zip(model.labels, decisions[0], strict=True)
+            ]
+            return prover.is_decision(decisions[0]), names[0] if len(names) == 1 else tuple(names)
+        if within is None:
+            within = 0.25 * float(model.decide(prover.rows[:2000]).std()) or 1e-6
+        value, answer = float(decisions[0]), var(prover.answers[0].name)
+        low = short_between(value - positive("within", within), value - 0.8 * within)
+        high = short_between(value + 0.8 * within, value + within)
+        near = (answer >= low) & (answer <= high)
+        return near, str(near)
+
+
+def _member_counts(slot: Slot, rows: Array) -> Array:
+    own = rows[:20_000, slot.features]
+    return np.array(
+        [
+            ((own == member) | (own != own) & (member != member)).all(axis=1).sum()
+            for member in slot.members
+        ]
+    )
+
+
+class _Growth:
+    """A box around one row, in which no input is `wanted`, as it grows."""
+
+    def __init__(self, shared: Explainer, wanted: Wanted, codes: Array, budget: Budget) -> None:
+        self.shared, self.wanted, self.codes, self.budget = shared, wanted, codes, budget
+        slots = shared.prover.space.slots
+        own = {s: float(codes[slots[s].features[0]]) for s in shared.cuts}
+        self.ladders = {s: _ladders(slots[s], shared.cuts[s], x) for s, x in own.items() if x == x}
+        marks = {
+            slots[s].features[0]: [own[s], *down, *up] for s, (down, up) in self.ladders.items()
+        }
+        self.searcher = shared.prover.searcher(wanted, marks)
+        self.space = self.searcher.space
+        self.box = self.space.box_of(self.space.point(codes))
+        self.ends = [[own[s]] * 2 if s in self.ladders else [inf, -inf] for s in range(len(slots))]
+        self.kept = self._by_harm()
+        self.witnesses: dict[int, Array] = {}  # for a slot, a wanted input that dropping it admits
+
+    def run(self) -> tuple[list[Constraint], bool]:
+        """The conditions, and whether it is proven that none can be dropped."""
+        for s in list(self.kept):
+            self._drop(s, _TO_DROP)
+        # First each number gets a little room, then all that is common, and rare values last.
+        ends = [
+            self._widen_end(s, side)
+            for s in self.kept[::-1]
+            if s in self.ladders
+            for side in (0, 1)
+        ]
+        for move in ends * 2:
+            next(move, None)
+        for is_rare in (False, True):
+            moves = deque([*ends, *(self._widen_members(s, is_rare) for s in self.kept[::-1])])
+            while moves and not self.budget.is_spent:  # in turns, so that none takes all the room
+                if next(moves[0], False):
+                    moves.rotate(-1)
+                else:
+                    moves.popleft()
+        # The wider box leaves less to spare, which settles most drops that were open.
+        nodes = _TO_DROP
+        while (
+            open_ := [s for s in self.kept if s not in self.witnesses]
+        ) and not self.budget.is_spent:
+            if not sum([self._drop(s, nodes) for s in open_]):
+                break
+            nodes *= 4
+        found = [self.witnesses[s] for s in self.kept if s in self.witnesses]
+        minimal = len(found) == len(self.kept) and (
+            not found or self.wanted.met(np.array(found), True).all()
+        )
+        space = self.space
+        in_order = sorted(self.kept, key=lambda s: space.slots[s].features)
+        conditions = [
+            slot_condition(space.schema, space.slots[s], space.members(self.box, s), *self.ends[s])
+            for s in in_order
+        ]
+        return conditions, bool(minimal)
+
+    def _by_harm(self) -> list[int]:
+        """The slots, those first whose values alone bring the row least near to another answer."""
+        prover, rows, owners = self.shared.prover, [], []
+        for s, slot in enumerate(self.space.slots):
+            values = slot.members
+            if slot.range is not None:
+                values = np.r_[values, np.linspace(*slot.range, 5)[:, None]]
+            rows.append(np.tile(self.codes, (len(values), 1)))
+            rows[-1][:, slot.features] = values
+            owners += [s] * len(values)
+        network = prover.scores.network
+        units = network.signals(prover.model.inputs(np.concatenate(rows)))[:, len(network.inputs) :]
+        misses = [(units @ goal.weights.T + goal.bias).max(axis=1) for goal, _ in self.wanted.cases]
+        least = np.full(len(self.space.slots), inf)
+        np.minimum.at(least, owners, np.min([*misses, np.full(len(units), inf)], axis=0))
+        return np.argsort(-least, kind="stable").tolist()
+
+    def _is_proven(self, box: Array) -> bool:
+        budget = self.budget.at_most(_TO_WIDEN)
+        return self.searcher.find(self.wanted, box, budget, confirm=False).proven
+
+    def _drop(self, s: int, nodes: int) -> bool:
+        """Try without a slot's condition. It returns whether more boxes might still tell."""
+        trial, budget = self.box.copy(), self.budget.at_most(nodes)
+        self.space.copy_slot(trial, s, self.space.everything)
+        outcome = Outcome(proven=True)
+        if not np.array_equal(trial, self.box):
+            outcome = self.searcher.find(self.wanted, trial, budget, confirm=False)
+        if outcome.proven:
+            self.box = trial
+            self.kept.remove(s)
+        elif outcome.codes is not None:
+            self.witnesses[s] = outcome.codes
+        return not outcome.proven and outcome.codes is None and budget.is_spent
+
+    def _widen_members(self, s: int, is_rare: bool) -> Iterator[bool]:
+        """Add the rare or the common members one by one. Only the new part needs a proof."""
+        counts, members = self.shared.counts[s], self.space.members(self.box, s)
+        for k in np.argsort(-counts, kind="stable").tolist():
+            if not members[k] and (counts[k] < _RARE * counts.sum()) == is_rare:
+                trial = self.box.copy()
+                self.space.set_axis(trial, s, inf, -inf)
+                self.space.members(trial, s)[:] = np.arange(len(counts)) == k
+                members[k] = self._is_proven(trial)
+                yield True
+
+    def _widen_end(self, s: int, side: int) -> Iterator[bool]:
+        """Move one end outwards: by doubling steps along its ladder, and after a failure by
+        halves."""
+        ladder, ends = self.ladders[s][side], self.ends[s]
+        reached, growing = 0, True
+        step = 1 + sum(number not in self.shared.cuts[s] for number in ladder[:3])
+        while step and reached < len(ladder):
+            step = min(step, len(ladder) - reached)
+            trial, target = self.box.copy(), ladder[reached + step - 1]
+            self.space.members(trial, s)[:] = 0
+            self.space.set_axis(trial, s, *sorted([ends[side], target]))
+            if proven := self._is_proven(trial):
+                reached, ends[side] = reached + step, target
+                self.space.set_axis(self.box, s, *ends)
+            growing = growing and proven
+            step = 2 * step if growing else step // 2
+            yield True
+
+
+def _ladders(slot: Slot, cuts: Array, number: float) -> tuple[list[float], list[float]]:
+    """The ends that an interval around a number may have, from it downwards and from it upwards.
+
+    Before the first cut come a few nearer numbers, each with one more digit.
+    """
+    ladders = []
+    for sign in (-1, 1):
+        beyond = (sign * np.sort(sign * cuts[sign * cuts > sign * number])).tolist()
+        near = []
+        if beyond:
+            places = -floor(log10(abs(beyond[0] - number)))
+            for own in range(places, min(places + 3, 1) if slot.whole else places + 3):
+                short = round(number, own)
+                near.append(
+                    short if sign * short > sign * number else round(short + sign * 10.0**-own, own)
+                )
+        nearer = {short for short in near if sign * number < sign * short < sign * beyond[0]}
+        ladders.append(sorted(nearer, key=lambda short: sign * short) + beyond)
+    return ladders[0], ladders[1]

@@ -1,0 +1,197 @@
+"""The sections of an audit's report: its checks, its features, and the rows that it explains."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from pyrulex.auditing.findings import Check, Claim, Explained, Independence, Monotony
+from pyrulex.results.answers import Counterfactual
+from pyrulex.results.export.report.page import Section, facts, paragraphs
+from pyrulex.results.guarantee import Guarantee, some
+from pyrulex.results.spelling import inputs_table
+
+Surveyed = Independence | Monotony
+_STATUSES = ("proven", "refuted", "undecided", "vacuous")
+_WAYS = ("Proven monotone", "Monotone for some answers", "Not monotone", "Undecided if monotone")
+_FOLDED = 4  # checks of one number, beyond which they share a box
+_MEANINGS = (
+    ("Proven", "True of every valid input, not only of the rows in the data."),
+    ("Refuted", "False for some valid input, as the model itself has confirmed."),
+    ("Undecided", "Neither was shown in the time. It may be true or false."),
+    ("Vacuous", "True whatever the model answers, so it proves nothing about the model."),
+    ("Measured", "Counted on rows of the data, so an estimate for new ones."),
+)
+_STYLE = """<style>
+table.inputs { width: auto; font-size: 13px; background: white; }
+.inputs th, .inputs td { padding: 2px 10px; overflow-wrap: anywhere; }
+.inputs td, .inputs thead th + th { text-align: center; }
+.inputs tbody th { font-weight: normal; background: none; }
+.check { margin: 6px 0; overflow-wrap: anywhere; }
+.check summary { cursor: pointer; }
+.share { display: block; height: 6px; margin-top: 4px; background: #4878b0; }
+@media screen and (max-width: 640px) {
+  table.inputs { width: 100%; table-layout: fixed; }
+  .inputs th, .inputs td { padding: 2px 4px; }
+  .inputs thead th:first-child { width: 40%; }
+  #effects > .stack > thead { display: none; }
+}
+</style>"""
+# A closed <details> would not be printed.
+_OPEN_TO_PRINT = """<script>
+addEventListener("beforeprint", () => {
+  for (const check of document.querySelectorAll(".check")) check.open = true;
+});
+</script>"""
+
+
+def overview(
+    guarantee: Guarantee,
+    asked: Sequence[Check],
+    surveyed: Sequence[Surveyed],
+    parts: Iterable[tuple[str, str]],
+    inputs: str,
+) -> Section:
+    """What was found, in short. `parts` has (name, text) for the others, and `inputs` is HTML."""
+    found = [("Claims asked for", _tally(asked))] if asked else []
+    alone = [check for check in surveyed if isinstance(check, Independence)]
+    for name, own in (
+        ("Can alone change the answer", [c for c in alone if c.verdict.status == "refuted"]),
+        ("Proven to have no effect", [c for c in alone if c.verdict]),
+        ("Effect undecided", [c for c in alone if c.verdict.status == "undecided"]),
+    ):
+        if own:
+            names = some([check.feature for check in sorted(own, key=by_share)])
+            found.append((name, f"{len(own):,} of {len(alone):,} features: {names}"))
+    ways: dict[str, list[str]] = {}
+    for name, checks in _by_feature(surveyed).items():
+        ways.setdefault(_monotony(checks), []).append(name)
+    found += [(way, some(ways[way])) for way in _WAYS if way in ways]
+    caveat = paragraphs(guarantee.claims[-1:] * (guarantee.basis != "model"), "warning")
+    return Section(
+        "summary",
+        "Summary",
+        f"{_STYLE}{_OPEN_TO_PRINT}{caveat}{facts([*found, *parts])}"
+        f"<h3>What the words mean</h3>{facts(_MEANINGS)}"
+        f'<div id="inputs"><h3>The valid inputs</h3>{inputs}</div>',
+    )
+
+
+def claims_section(checks: Sequence[Check]) -> Section:
+    return Section("claims", "Claims", "".join(_check(check, True) for check in checks))
+
+
+def features_section(checks: Sequence[Surveyed]) -> Section:
+    """A table of the features, the most telling first, and then each check with its example."""
+    alone = sorted((c for c in checks if isinstance(c, Independence)), key=by_share)
+    rows, details, monotone = [], [], _by_feature(checks)
+    for check in alone:
+        own = monotone.get(check.feature, [])
+        name = f"one-hot: {some(list(check.group))}" if check.group else check.feature
+        effect = {"proven": "no (proven)", "refuted": "yes", "undecided": "undecided"}
+        share, direction = "", "" if check.verdict else _direction(own)
+        if check.tried:
+            width = len(check.affected) / check.tried
+            share = f'{check.frequency}<span class="share" style="width:{width:.1%}"></span>'
+        rows.append(
+            f'<tr><td class="wide text"><b>{escape(name)}</b></td>'
+            f'<td data-name="Can change the answer:">{effect[check.verdict.status]}</td>'
+            f'<td class="wide">{share}</td>'
+            f'<td class="wide text">{escape(direction)}</td></tr>'
+        )
+        details += [f"<h3>{escape(name)}</h3>", _check(check), _checks(own)]
+    heads = "Feature", "Can alone change the answer", "Found to do so on", "Direction"
+    head = "".join(f'<th scope="col">{text}</th>' for text in heads)
+    lead = (
+        "Each feature is changed alone, to any valid value, while all others stay as they are. "
+        "A number is monotone if more of it moves the answer in one direction only."
+    )
+    return Section(
+        "effects",
+        "Each feature",
+        f'{paragraphs([lead])}<table class="stack"><thead><tr>{head}</tr></thead>'
+        f"<tbody>{''.join(rows)}</tbody></table>"
+        f"{paragraphs(['Open a check to see its example.'], 'note screen')}{''.join(details)}",
+    )
+
+
+def rows_section(rows: Sequence[Explained]) -> Section:
+    return Section("rows", "Chosen rows", "".join(map(_row, rows)))
+
+
+def by_share(check: Surveyed) -> tuple[float, bool]:
+    """A key that puts first the features that change the answer on most rows."""
+    if isinstance(check, Monotony):
+        return 1, False
+    return -len(check.affected) / (check.tried or 1), check.verdict.status != "refuted"
+
+
+def _by_feature(checks: Sequence[Surveyed]) -> dict[str, list[Monotony]]:
+    found: dict[str, list[Monotony]] = {}
+    for check in checks:
+        if isinstance(check, Monotony):
+            found.setdefault(check.feature, []).append(check)
+    return found
+
+
+def _tally(checks: Sequence[Check]) -> str:
+    counts = Counter[str](check.verdict.status for check in checks)
+    return ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])
+
+
+def _monotony(checks: Sequence[Monotony]) -> str:
+    """One of `_WAYS`. A number is monotone if some direction is proven for each label."""
+    always, partly, never, perhaps = _WAYS
+    if proven := {check.label for check in checks if check.verdict}:
+        return always if proven == {check.label for check in checks} else partly
+    return never if all(check.verdict.status == "refuted" for check in checks) else perhaps
+
+
+def _direction(checks: Sequence[Monotony]) -> str:
+    proven = [check.statement for check in checks if check.verdict]
+    if proven and len(checks) <= _FOLDED:
+        return f"Proven: {'; '.join(proven)}"
+    return _monotony(checks) if checks else ""
+
+
+def _checks(checks: Sequence[Monotony]) -> str:
+    html = "".join(map(_check, checks))
+    if len(checks) <= _FOLDED:
+        return html
+    summary = f"<summary>Monotone, for each answer and direction: {_tally(checks)}</summary>"
+    return f'<details class="check">{summary}{html}</details>'
+
+
+def _check(check: Check, is_open: bool = False) -> str:
+    verdict, table = check.verdict, check.verdict.example_table
+    if isinstance(check, Claim) and verdict.counterexample and check.answer is not None:
+        table = inputs_table({"counterexample": verdict.counterexample}, [check.answer])
+    if verdict.status in ("proven", "vacuous"):
+        lines = [verdict.sentence]
+    elif verdict.status == "undecided":
+        lines = ["Neither proven nor refuted in the time. A longer timeout may settle it."]
+    elif table:
+        lines = ["It fails on this example, which is valid but is no row of the data."]
+    else:
+        lines = [
+            "The example is left out: it would give away a row of the data, or take too much room."
+        ]
+    if isinstance(check, Independence) and check.tried:
+        lines.insert(0, f"It was found to change the answer on {check.frequency}.")
+    return (
+        f'<details class="check box {verdict.status}"{" open" * is_open}><summary>'
+        f"<b>{verdict.status.capitalize()}:</b> {escape(check.statement)}</summary>"
+        f"{paragraphs(lines)}{table}</details>"
+    )
+
+
+def _row(found: Explained) -> str:
+    columns, nearest = {f"row {found.number}": found.row}, found.counterfactual
+    if isinstance(nearest, Counterfactual):
+        columns["changed"] = nearest
+    answer = escape(found.reason.conclusion)
+    return (
+        f'<h3>Row {found.number}: <span class="label">{answer}</span></h3>'
+        f'<div class="box proven text"><p>{escape(found.reason_heading)}:</p>'
+        f"<p><code>{escape(str(found.reason))}</code></p></div>"
+        f"{paragraphs([found.change], 'text')}{inputs_table(columns)}"
+    )

@@ -1,0 +1,173 @@
+"""A whole review of a model within one time limit, and its report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+from pyrulex._util.deadline import Budget, due_after, time_limit
+from pyrulex._util.parallel import one_blas_thread
+from pyrulex._util.progress import Progress, reporter
+from pyrulex.auditing import report as sections
+from pyrulex.auditing.examples import Examples, without_example
+from pyrulex.auditing.findings import Explained, Finding, Independence, Monotony, lines
+from pyrulex.auditing.survey import survey
+from pyrulex.constraints import TRUE
+from pyrulex.constraints.pairs import is_observed
+from pyrulex.data.identifiers import identifiers
+from pyrulex.diagram.proven import ProvenRules
+from pyrulex.errors import InputError, LimitError
+from pyrulex.methods.scorecard.core import solve
+from pyrulex.methods.scorecard.fitting import fit_card
+from pyrulex.methods.surrogate.fitting import pose
+from pyrulex.prover.prover import Prover
+from pyrulex.results.export.report.page import About, Section, document
+from pyrulex.results.export.report.trust import inputs_html
+from pyrulex.results.guarantee import Guarantee, fills_of
+from pyrulex.results.result import Result
+from pyrulex.scorecard.scorecard import Scorecard
+
+PARTS = ("features", "scorecard", "rules")
+SECONDS = 60.0  # for all parts together, by default
+_NOT_ASKED = "Left out, as asked."
+_EXAMPLE_CELLS = 1500  # in the examples of the features' checks, or else those of six
+_TITLES = {
+    ("Scorecard", "card"): "Scorecard: points",
+    ("Proven rules", "rules"): "Proven rules: list",
+}
+Kind = TypeVar("Kind", bound=Finding)
+Made = TypeVar("Made")
+
+
+@dataclass(frozen=True)
+class Review:
+    """The `findings` that the user asked for, and the parts. Text says why a result is absent."""
+
+    prover: Prover
+    guarantee: Guarantee
+    findings: Sequence[Finding]
+    surveyed: Sequence[Independence | Monotony]
+    card: Scorecard | str
+    rules: ProvenRules | str
+
+    def text(self) -> str:
+        answers = ("\n  ".join(lines(finding)) for finding in self._shareable(self.findings))
+        surveyed = ("\n  ".join(lines(check)) for check in self._survey_shown())
+        rules = self.rules if isinstance(self.rules, str) else self.rules.shareable
+        results = f"Scorecard\n{self.card}", f"Proven rules\n{rules}"
+        return "\n\n".join([str(self.guarantee), *answers, *surveyed, *results]) + "\n"
+
+    def html(self, about: About) -> str:
+        rows = [finding for finding in self.findings if isinstance(finding, Explained)]
+        asked = self._shareable([own for own in self.findings if not isinstance(own, Explained)])
+        surveyed = self._survey_shown()
+        held = f"{len(rows):,}, as asked" if rows else "none"
+        if is_observed(self.prover.domain.validity):
+            held = f"{len(rows):,} in full, and the observed constraint can reveal others"
+        parts = [
+            ("Scorecard", _card_summary(self.card)),
+            ("Proven rules", _rules_summary(self.rules)),
+            (
+                "Rows of the data",
+                f"The audit saw {len(self.prover.rows):,}. This report holds {held}.",
+            ),
+        ]
+        schema = self.prover.domain.schema
+        inputs = inputs_html(self.guarantee, schema, identifiers(schema, self.prover.rows))
+        found = [
+            sections.overview(self.guarantee, asked, surveyed, parts, inputs),
+            *([sections.claims_section(asked)] if asked else []),
+            *([sections.rows_section(rows)] if rows else []),
+            *([sections.features_section(surveyed)] if surveyed else []),
+            *_result_sections(self.card, "card-", "Scorecard"),
+            *_result_sections(self.rules, "proven-", "Proven rules"),
+        ]
+        model = self.prover.model
+        return document(
+            "Audit", about.or_else(model.view.name, len(model.schema), model.labels), found
+        )
+
+    def _survey_shown(self) -> list[Independence | Monotony]:
+        """The features' checks, the most telling first. A wide table has room for few examples."""
+        checks = sorted(self.surveyed, key=sections.by_share)
+        refuted = [k for k, check in enumerate(checks) if check.verdict.pair]
+        for k in refuted[max(6, _EXAMPLE_CELLS // len(self.prover.domain.schema)) :]:
+            checks[k] = without_example(checks[k])
+        return self._shareable(checks)
+
+    def _shareable(self, findings: Sequence[Kind]) -> list[Kind]:
+        examples = Examples(self.prover)
+        return [own if isinstance(own, Explained) else examples.shareable(own) for own in findings]
+
+
+def review(
+    prover: Prover,
+    guarantee: Guarantee,
+    findings: Sequence[Finding],
+    find_rules: Callable[..., ProvenRules],
+    parts: Sequence[str],
+    timeout: float,
+    progress: Progress | bool | None,
+) -> Review:
+    """The scorecard has up to a third of the time. The features and the rules share the rest."""
+    budget, model = Budget.of(timeout), prover.model
+    card: Scorecard | str = _NOT_ASKED
+    rules: ProvenRules | str = _NOT_ASKED
+    if model.task == "independent" and len(model.labels) > 1:
+        card = rules = "Left out: they need one answer a row, and this model has several outputs."
+    elif model.task == "value":
+        rules = "Left out: they need classes, and this model is a regression."
+    has_rules = "rules" in parts and rules == _NOT_ASKED
+    if "scorecard" in parts and card == _NOT_ASKED:
+        with time_limit(timeout), due_after(1 / 3 if set(parts) != {"scorecard"} else 1):
+            card = _attempt(partial(_scorecard, prover, progress))
+    surveyed = []
+    if "features" in parts:
+        with one_blas_thread(), reporter(progress, "checking the features") as report:
+            surveyed = survey(prover, budget.share(0.5) if has_rules else budget, report)
+    if has_rules:
+        rules = _attempt(partial(find_rules, timeout=max(budget.seconds or 0, timeout / 4)))
+    return Review(prover, guarantee, findings, surveyed, card, rules)
+
+
+def _attempt(make: Callable[[], Made]) -> Made | str:
+    """A part that cannot be made does not cost the others."""
+    try:
+        return make()
+    except (InputError, LimitError) as error:
+        return f"Left out: {error}."
+
+
+def _scorecard(prover: Prover, progress: Progress | bool | None) -> Scorecard:
+    domain = prover.domain
+    problem, held = pose(prover.model, domain.constraint & domain.groups, 0, "auto")
+    problem = replace(problem, progress=progress, grouped=domain.groups != TRUE).paced()
+    with one_blas_thread():
+        card = fit_card(problem, held, solve)
+    card.claim(replace(card.guarantee, fills=fills_of(card.schema)))
+    return card
+
+
+def _card_summary(card: Scorecard | str) -> str:
+    return card if isinstance(card, str) else " ".join(card.guarantee.claims[:2])
+
+
+def _rules_summary(rules: ProvenRules | str) -> str:
+    if isinstance(rules, str):
+        return rules
+    count = len(rules.summary.rules)
+    coverage = rules.summary.closing.partition("\n")[0]
+    return f"{count:,} rule{'s' * (count != 1)}. {coverage}"
+
+
+def _result_sections(result: Result | str, prefix: str, name: str) -> Iterator[Section]:
+    """A result's own sections, under its name. The audit has its own on features and inputs."""
+    if isinstance(result, str):
+        return
+    for section in result.shareable.report_sections(prefix):
+        own = section.id.removeprefix(prefix)
+        if own not in ("features", "picture", "inputs"):
+            title = f"{name}: {section.title[0].lower()}{section.title[1:]}"
+            yield replace(section, title=_TITLES.get((name, own), title))

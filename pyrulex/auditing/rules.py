@@ -1,0 +1,156 @@
+"""Proven rules as a result: search on most rows, join the rules, and measure them on the rest."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+from pyrulex._util.deadline import Budget
+from pyrulex._util.parallel import one_blas_thread
+from pyrulex._util.progress import Progress
+from pyrulex.auditing import covering
+from pyrulex.constraints import TRUE, Constraint, all_of
+from pyrulex.constraints.formula import conjuncts
+from pyrulex.constraints.pairs import new_invalid_share
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array, plain
+from pyrulex.diagram.diagram import COUNTED_OUTPUTS, Diagram, Kept
+from pyrulex.diagram.joined import join_rules
+from pyrulex.diagram.proven import ProvenRules
+from pyrulex.errors import InputError, LimitError
+from pyrulex.methods.surrogate.fitting import pose
+from pyrulex.models import Model
+from pyrulex.prover.inputs import Domain
+from pyrulex.prover.prover import Prover
+from pyrulex.results.coverage import Coverage, RowCover
+from pyrulex.results.guarantee import Report, Share
+from pyrulex.results.rule import IfThen
+
+Rule = tuple[tuple[Constraint, ...], Any]
+_ALWAYS_JOINED = 20  # rules
+_MOST_NODES = 4_000_000  # that a join may make, which take some seconds and some hundred MB
+
+
+def find_rules(
+    prover: Prover,
+    asked: Constraint,
+    max_rules: int,
+    budget: Budget,
+    holdout: float,
+    random_state: Any,
+    report: Progress | None,
+) -> ProvenRules:
+    """`asked` is the constraint as the user gave it."""
+    model, domain = _classifier(prover.model), prover.domain
+    problem, held = pose(model, TRUE, random_state, holdout)
+    wanted, valid = problem.codes[domain.holds(problem.codes)], prover.valid
+    if not len(wanted):
+        raise InputError("no row of X is left to cover: none is within the ranges and constraint")
+    # No cut comes from a held-out row.
+    seen = Prover(replace(model, rows=problem.codes), domain, prover.given)
+    start = time.monotonic()
+    covering.prepare_rules(seen, wanted)
+    budget = Budget(budget.end + time.monotonic() - start)
+    with one_blas_thread():
+        found = covering.proven_rules(
+            seen, wanted, max_rules, _before_join(budget), problem.random, report
+        )
+    joined, count = _joined(domain, found, model.labels, budget)
+    prover.given.require_rules(joined.nodes, model, "the proven rules")
+    rows = prover.rows[valid]
+    rules = [IfThen(tuple(body), plain(label), joined.schema) for body, label in found[:count]]
+    rules = [replace(rule, support=int(rule.holds(rows).sum())) for rule in rules]
+    if len(held):
+        coverage = Coverage(unseen=_unseen(model, held, joined._answered(held)))
+    else:
+        among = "all" if valid.all() else "valid"
+        cover = RowCover(int(joined._answered(rows).sum()), len(rows), among)
+        coverage = Coverage(None, cover, joined.valid_count - joined.undecided_count)
+    counts = tuple(map(joined.count, joined.outputs[:COUNTED_OUTPUTS]))
+    shown = tuple(rules), coverage
+    discrete = [i for i, feature in enumerate(domain.schema.features) if feature.discrete]
+    observable = Schema(tuple(domain.schema.features[i] for i in discrete))
+    return ProvenRules(
+        joined.nodes,
+        joined.outputs,
+        joined.constraint,
+        domain.described.validity,
+        truth=model.itself().active,
+        rows=prover.rows,
+        view=model.view,
+        kept=Kept(joined.valid_count, counts, shown, None, joined.undecided_count),
+        new_invalid=new_invalid_share(asked, observable, prover.rows[:, discrete]),
+    )
+
+
+def _classifier(model: Model) -> Model:
+    if model.task == "value":
+        raise InputError(
+            'proven rules need a classifier. For a regression, use method="distil", or '
+            "pyrulex.audit(model, X).explain(row) for a proven rule around one row"
+        )
+    if model.task == "independent" and len(model.labels) > 1:
+        raise InputError(
+            f"proven rules give one answer a row, but the model has {len(model.labels)} outputs "
+            'that can be on together. Use method="distil" for a tree for each, or '
+            "pyrulex.audit(model, X).explain(row) for a proven rule around one row"
+        )
+    return model.with_one_answer()
+
+
+def _before_join(budget: Budget) -> Budget:
+    """The budget less what is kept for the join: 1.5 s of 60, and a quarter of a short one."""
+    left = max(budget.end - time.monotonic(), 0)
+    return budget if left == inf else Budget(budget.end - min(left / 4, 0.5 + left / 60))
+
+
+def _joined(
+    domain: Domain, rules: Sequence[Rule], labels: Sequence[Any], budget: Budget
+) -> tuple[Diagram, int]:
+    """The diagram of as many of the first rules as time and room allow, and their number."""
+    schema, valid, count = domain.schema, domain.constraint & domain.groups, len(rules)
+    while True:
+        # Few rules join in a moment, so a limit would only lose them on a busy machine.
+        limits: dict[str, Any] = {}
+        if count > _ALWAYS_JOINED:
+            limits = {"max_nodes": _MOST_NODES, "timeout": budget.seconds and budget.seconds / 2}
+        pairs = [(all_of(body), label) for body, label in rules[:count]]
+        order = _order(domain, [body for body, _ in pairs])
+        try:
+            return join_rules(schema, pairs, valid, labels, order, **limits), count
+        except LimitError:
+            if not limits:
+                raise
+            count = max(_ALWAYS_JOINED, count * 2 // 3)
+
+
+def _order(domain: Domain, bodies: Sequence[Constraint]) -> list[str]:
+    """The features that most rules test come first, since they rule most of them out.
+
+    Those of the constraint keep the order in which it was composed, and a one-hot group stays
+    together.
+    """
+    uses = Counter(name for body in bodies for name in body.features)
+    names, bound = domain.schema.names, set(domain.constraint.features)
+    parts = [list(dict.fromkeys(group.features)) for group in conjuncts(domain.groups)]
+    grouped = {name for part in parts for name in part}
+    parts += [[name] for name in names if name not in grouped]
+
+    def place(part: list[str]) -> tuple[int, int]:
+        if bound.intersection(part):
+            return 0, domain.schema.index[part[0]]
+        return 1, -sum(uses[name] for name in part)
+
+    return [name for part in sorted(parts, key=place) for name in part]
+
+
+def _unseen(model: Model, codes: Array, covered: Array) -> Report:
+    """The share of the held-out rows that are `covered`, overall and by the model's class."""
+    decisions = model.itself().decide(codes)
+    groups = ((plain(label), covered[decisions == k]) for k, label in enumerate(model.labels))
+    per_class = tuple((label, Share.of(own)) for label, own in groups if len(own))
+    return Report(**vars(Share.of(covered)), per_class=per_class)

@@ -1,0 +1,152 @@
+"""From the arguments of `audit` to a prover for its valid inputs."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import TRUE, Constraint, all_of, as_constraint
+from pyrulex.constraints.builders import code_bound
+from pyrulex.constraints.groups import one_hot_groups
+from pyrulex.constraints.pairs import with_observed
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError
+from pyrulex.models import Model, as_model
+from pyrulex.models.check import given_mismatch, mismatch, trial_rows
+from pyrulex.models.form import column_dtypes
+from pyrulex.models.given import GivenAnswers, given_answers
+from pyrulex.models.identifiers import read_for_sharing
+from pyrulex.models.network.bounds import can_overflow, size_limit
+from pyrulex.prover.inputs import Domain, as_shown, has_values, range_ends, with_ranges
+from pyrulex.prover.prover import Prover
+
+_LARGEST = 2.0**500  # of any number, since the search multiplies two of them
+
+
+@dataclass(eq=False)
+class Setup:
+    """The arguments of `audit`. `reading` has those that `as_model` takes."""
+
+    model: Any
+    X: Any
+    reading: dict[str, Any]
+    constraint: Constraint
+    ranges: dict[str, Any]
+    groups: bool
+
+    def prover(self, row: Any = None) -> Prover:
+        """The prover for the valid inputs, which are stretched to hold a raw row if one is
+        given."""
+        model, given = self._usual
+        if row is not None and not has_values(model.schema, row):
+            model, given = self._read(row)
+        rows = model.rows
+        assert rows is not None
+        own = None if row is None else model.schema.encode_one(row)[0]
+        schema, limits = with_ranges(model.schema, rows, self.ranges, own)
+        _refuse_overflow(model, schema)
+        _refuse_wider_types(model, schema)
+        if self.ranges or row is not None:
+            _require_layers(_checked_on_ranges(model, schema))
+        constraint = self.constraint
+        if constraint == TRUE and model.network is not None:
+            constraint = as_constraint(model.network.constraint)
+        discrete = [feature.name for feature in schema.features if feature.discrete]
+        valid, validity = with_observed(all_of([constraint, *limits]), schema, discrete, rows)
+        hot = one_hot_groups(schema, rows) if self.groups else TRUE
+        return Prover(model, Domain(schema, valid, hot, validity), given)
+
+    def within_ranges(self, prover: Prover, codes: Array) -> Constraint:
+        """That each number has the row's own value, or else one within the user's `ranges`."""
+        schema, conditions = prover.domain.schema, []
+        for feature in schema.ranged:
+            if feature.name in self.ranges:
+                low, high = range_ends(feature, self.ranges[feature.name])
+                own = float(codes[schema.index[feature.name]])
+                if own < low or own > high:
+                    start, end = (own, low) if own < low else (high, own)
+                    between = code_bound(feature, ">", start) & code_bound(feature, "<", end)
+                    conditions.append(~between)
+        return all_of(conditions)
+
+    @cached_property
+    def _usual(self) -> tuple[Model, GivenAnswers]:
+        return self._read(None)
+
+    def _read(self, row: Any) -> tuple[Model, GivenAnswers]:
+        """The model on the features of X, the ranges and a row, with its own answers on X."""
+        model = read_for_sharing(
+            partial(as_model, self.model, self.X, **self.reading),
+            self.constraint,
+            lambda schema: as_shown(schema, self.X, self.ranges, row),
+            self.ranges,
+        )
+        _require_layers(model)
+        given = given_answers(model)
+        if difference := given_mismatch(model, given):
+            _require_layers(model.without_copy(difference))
+        return model, given
+
+
+def _checked_on_ranges(model: Model, schema: Schema) -> Model:
+    """The model, without our copy if that differs from it within the schema's wider ranges."""
+    assert model.rows is not None
+    if not model.is_copy:
+        return model
+    ends = np.tile(model.rows[:1], (2, 1))
+    for feature in schema.ranged:
+        ends[:, schema.index[feature.name]] = feature.range
+    difference = mismatch(model, trial_rows(model, ends))
+    return model.without_copy(difference) if difference else model
+
+
+def _refuse_overflow(model: Model, schema: Schema) -> None:
+    """No bound on rounding holds once a number has overflowed, so such ranges are refused."""
+    assert model.encoding is not None
+    lows, highs, sizes = [], [], {}
+    for feature, channel in zip(schema.features, model.encoding.channels, strict=True):
+        low, high = np.zeros(len(channel.names)), np.ones(len(channel.names))  # of an indicator
+        if not channel.tabulated:
+            ends = channel.expand(np.array(feature.range or feature.cell_codes, float))
+            low, high = np.fmin(low, ends.min(axis=0)), np.fmax(high, ends.max(axis=0))
+            sizes[feature.name] = np.abs([*low, *high, *(feature.range or ())]).max(initial=0)
+        lows.append(low)
+        highs.append(high)
+    network = model.scorer
+    is_huge = any(max(map(abs, feature.range or ())) > _LARGEST for feature in schema.ranged)
+    if is_huge or can_overflow(network, np.concatenate(lows), np.concatenate(highs)):
+        name = max(sizes, key=sizes.__getitem__, default=None)
+        cause = f"within the range of {name!r}" if name else "on the valid inputs"
+        raise InputError(
+            f"{cause}, the model's arithmetic may overflow: its sums must stay below "
+            f"{size_limit(network):.2g}. Pass narrower ranges"
+        )
+
+
+def _refuse_wider_types(model: Model, schema: Schema) -> None:
+    """A number that does not fit a column of short integers would reach the model in another type.
+    That changes the floats in which the steps compute, and so moves the edges of their bins."""
+    assert model.encoding is not None
+    if not any(channel.bins for channel in model.encoding.channels):
+        return
+    for feature, dtype in zip(
+        schema.features, column_dtypes(model.view.form, schema.names), strict=True
+    ):
+        dtype = getattr(dtype, "numpy_dtype", dtype)
+        if feature.range and getattr(dtype, "kind", "") in ("i", "u") and dtype.itemsize <= 2:
+            limits, (low, high) = np.iinfo(dtype), feature.range
+            if not (feature.whole and limits.min <= low and high <= limits.max):
+                raise InputError(
+                    f"{feature.name!r} is to take numbers that its column of {dtype} cannot hold, "
+                    "and the model's bins depend on that type. Convert the column to a wider one"
+                )
+
+
+def _require_layers(model: Model) -> None:
+    if not model.additive:
+        raise InputError(
+            f"an audit needs the network's layers, but {model.obstacle}. Pass the network itself, "
+            "with preprocessing that pyrulex reads; or use extract, which takes any model"
+        )

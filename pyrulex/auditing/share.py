@@ -1,0 +1,220 @@
+"""Proven bounds on the share of valid inputs whose answer one feature alone can change.
+
+Each feature is uniform over its values or its range, and a one-hot group over its flags. A gap is
+one more value of a whole number; of a real number, it is as likely as it is in X.
+"""
+
+from __future__ import annotations
+
+import time
+from heapq import heappop, heappush
+from itertools import count as counter
+from itertools import pairwise
+
+import numpy as np
+
+from pyrulex._util.compiled import needs_compiling
+from pyrulex._util.deadline import Budget
+from pyrulex.data.values import Array
+from pyrulex.errors import LimitError
+from pyrulex.prover.admitted import Admitted
+from pyrulex.prover.kernel.arrays import workspace
+from pyrulex.prover.kernel.tally import (
+    AFFECTED,
+    CHILDREN,
+    CLEAR,
+    LEAF_FIELDS,
+    OPEN,
+    PLAN,
+    Question,
+    Tally,
+    count,
+)
+from pyrulex.prover.kernel.volumes import BINS, FIELDS, Measure
+from pyrulex.prover.prover import Prover
+from pyrulex.prover.space import Space
+
+Piece = tuple[float, float, int, int]  # a row of `Question.pieces`
+_LEAF_NUMBERS = 20_000_000  # in all leaves together
+_FORM_NUMBERS = 5_000_000
+_SLICE = 0.02  # seconds between looks at the clock
+_BOX_COST = 5e8  # multiplications that one box may take, with all its pieces
+_CLOSE = 1e-7  # bounds so near each other end the search
+_OWN_ROUNDING = 1e-10  # far above that of adding up the weights
+
+
+def affected_share(prover: Prover, s: int, timeout: float) -> tuple[float, float]:
+    """The bounds for slot s. As in `independent`, a regression's change within rounding is none."""
+    if needs_compiling(count):  # compiling takes none of the time
+        _Counter(prover, s, prover.space).run([], Budget.of(None))
+    budget, names = Budget.of(timeout), prover.domain.schema.names
+    own = [names[i] for i in prover.space.slots[s].features]
+    order = [*(name for name in names if name not in own), *own]
+    try:
+        admitted = Admitted(prover.domain.constraint, prover.domain.schema, order, budget.seconds)
+    except LimitError:
+        return 0.0, 1.0
+    search = _Counter(prover, s, prover.space.marked(admitted.marks(prover.domain.schema)))
+    return search.run(search.roots(admitted, Budget.of((budget.seconds or timeout) / 2)), budget)
+
+
+class _Counter:
+    """One count. `total` is at least the weight of the valid inputs."""
+
+    def __init__(self, prover: Prover, s: int, space: Space) -> None:
+        self.prover, self.s, self.space, self.net = prover, s, space, prover.layout.net
+        self.measure, (self.weights, self.bias) = _measure(prover), _classes(prover)
+        self.pieces, self.plans, self.valid = list[Piece](), list[tuple[int, ...]](), list[float]()
+        self.total, self.width = 0.0, 2 * len(space.everything) + LEAF_FIELDS
+        self.capacity = max(8, _LEAF_NUMBERS // self.width)
+        net, forms = self.net, self.bias.size
+        cost = 1e5 * forms + (len(net.bias) + forms) * (net.inputs.size + net.weights.size)
+        room = _FORM_NUMBERS / (forms * (len(net.inputs) + FIELDS))
+        self.most_pieces = int(np.clip(min(_BOX_COST / cost, room), 4, 1024))
+
+    def roots(self, admitted: Admitted, budget: Budget) -> list[tuple[Array, int, float]]:
+        """Boxes of the other features, each with a plan of the slot's valid values and a weight.
+
+        The heaviest come first. What time leaves unvisited may all be valid, and is undecided.
+        """
+        space, s, ticks = self.space, self.s, counter()
+        roots, plans = list[tuple[Array, int, float]](), dict[int, int]()
+        heap = [(-1.0, next(ticks), admitted.root, space.everything)]
+        while heap and not budget.is_spent and len(roots) + len(heap) < self.capacity // 2:
+            weight, _, node, box = heappop(heap)
+            if (
+                node > 1
+                and (slot := space.slot_of[i := space.schema.index[admitted.name(node)]]) != s
+            ):
+                for part, child in admitted.branches(node):
+                    own = space.within(box, i, part)
+                    if own is not None and (kept := self._weight(own, slot)):
+                        share = kept / self._weight(box, slot)
+                        heappush(heap, (weight * share, next(ticks), child, own))
+                continue
+            if node not in plans:
+                values = admitted.boxes(space, node, space.everything, lambda _: False)
+                plans[node] = self._plan(list(values))
+            box = box.copy()
+            space.set_axis(box, s, 1, 0)
+            space.members(box, s)[:] = 0
+            roots.append((box, plans[node], -weight * self.valid[plans[node]]))
+        self.total = sum(root[2] for root in roots) - sum(entry[0] for entry in heap)
+        return sorted(roots, key=lambda root: -root[2])
+
+    def _weight(self, box: Array, s: int) -> float:
+        """The weight of a slot's values in a box."""
+        space, (step, density, member, _) = self.space, self.measure
+        low, high = box[s], box[len(space.slots) + s]
+        weight = space.members(box, s).sum() * member[s]
+        if low > high:
+            return float(weight)
+        if (at := space.axes.table[space.axes.columns[s]]) >= 0:
+            low, high = space.axes.first[at + int(low)], space.axes.last[at + int(high)]
+        return float(weight + (high - low + step[s]) * density[s])
+
+    def _plan(self, boxes: list[Array]) -> int:
+        """Add ever finer plans for the slot's values in some boxes, and return the first."""
+        space, s, first = self.space, self.s, len(self.plans)
+        whole, ends = space.axes.whole[s], [(box[s], box[len(space.slots) + s]) for box in boxes]
+        spans = [(low, high) for low, high in ends if low <= high]
+        members = np.flatnonzero(sum(space.members(box, s) for box in boxes))
+        groups = (
+            np.array_split(members, min(len(members), self.most_pieces)) if len(members) else []
+        )
+        runs = (run for g in groups for run in np.split(g, np.flatnonzero(np.diff(g) > 1) + 1))
+        fixed: list[Piece] = [(1, 0, run[0], run[-1] + 1) for run in runs]
+        places = sum(high - low + 1 if whole or low == high else np.inf for low, high in spans)
+        weight, cuts = sum(self._weight(box, s) for box in boxes), 4 if places <= 4 else 1
+        while True:
+            covering, points = list(fixed), list[Piece]()
+            for low, high in spans:
+                edges = np.linspace(low, high + whole, cuts + 1)
+                edges = np.unique(np.floor(edges)) if whole else edges
+                covering += [(a, b - whole, 0, 0) for a, b in pairwise(edges)]
+                if not whole or high - low >= cuts:  # single values show a change soonest
+                    points += [(a, a, 0, 0) for a in np.minimum(edges[:: 1 + (cuts > 2)], high)]
+            if places + len(members) <= 1 and not (spans and s in space.starts):
+                covering = points = []  # a lone value has no other to change to
+            is_last = not points or 3 * cuts * len(spans) > self.most_pieces
+            start, finer = len(self.pieces), -1 if is_last else len(self.plans) + 1
+            self.pieces += covering + points
+            self.plans.append((start, start + len(covering), len(self.pieces), finer))
+            self.valid.append(weight)
+            if is_last:
+                return first
+            cuts *= 2
+
+    def run(self, roots: list[tuple[Array, int, float]], budget: Budget) -> tuple[float, float]:
+        is_value = self.prover.model.task == "value"
+        question = Question(
+            self.s,
+            self.weights,
+            self.bias,
+            float(self.prover.layout.least_rounding) if is_value else -1.0,
+            np.array(self.pieces, float).reshape(-1, 4),
+            np.array(self.plans, np.int64).reshape(-1, 4),
+            np.array(self.valid, float),
+        )
+        tally, axes = self._tally(roots), self.space.axes
+        arrays = axes, self.net, self.measure, workspace(axes, self.net), question, tally
+        low, high, cost = 0.0, 1.0, 1
+        count(*arrays, 0)
+        while tally.size[0] and self.total and high - low > _CLOSE and not budget.is_spent:
+            start = time.monotonic()
+            count(*arrays, cost)
+            cost = 2 * cost if time.monotonic() - start < _SLICE else max(1, cost // 2)
+            low = max(low, tally.totals[AFFECTED] / self.total - _OWN_ROUNDING)
+            high = min(high, 1 - tally.totals[CLEAR] / self.total + _OWN_ROUNDING)
+        return float(min(low, high)), float(high)
+
+    def _tally(self, roots: list[tuple[Array, int, float]]) -> Tally:
+        size, (_, classes, rivals) = len(self.space.everything), self.bias.shape
+        pieces = max((end - start for start, _, end, _ in self.plans), default=0)
+        leaves = np.zeros((self.capacity, self.width))  # pages never reached take no memory
+        for leaf, (box, plan, weight) in zip(leaves, roots, strict=False):
+            leaf[:size], leaf[CHILDREN], leaf[PLAN], leaf[OPEN] = box, 1, plan, weight
+        return Tally(
+            leaves=leaves,
+            order=np.arange(self.capacity),
+            size=np.array([len(roots)]),
+            totals=np.zeros(LEAF_FIELDS),
+            forms=np.zeros((pieces * self.bias.size + 1, len(self.net.inputs) + FIELDS)),
+            chosen=np.zeros(pieces * rivals, np.int64),
+            sure=np.zeros((pieces + 1, classes)),
+            blames=np.zeros(len(self.space.slots)),
+            boxes=np.zeros((3, size)),
+            ends=np.zeros((2, len(self.net.bias))),
+        )
+
+
+def _measure(prover: Prover) -> Measure:
+    rows = []
+    for slot in prover.space.slots:
+        low, high = slot.range or (1, 0)
+        if slot.range is None or slot.whole or low == high:
+            each = 1 / (high - low + 1 + len(slot.members))
+            rows.append((1.0, each, each))
+        else:
+            gaps = np.isnan(prover.rows[:, slot.features[0]])
+            gap = len(slot.members) * np.clip(gaps.sum(), 0.5, len(gaps) - 0.5) / len(gaps)
+            rows.append((0.0, (1 - gap) / (high - low), gap))
+    step, density, member = np.array(rows).T.copy()
+    return Measure(step, density, member, np.zeros((3, BINS + 4)))
+
+
+def _classes(prover: Prover) -> tuple[Array, Array]:
+    """The `weights` and `bias` of a Question. A class is sure where no rival may be preferred."""
+    scores, labels = prover.scores, range(len(prover.model.labels))
+    if prover.model.task == "value":
+        shape, atoms = (1, 2, 1), [(np.ones(1), 0.0), (-np.ones(1), 0.0)]
+    elif prover.model.task == "independent":
+        shape, atoms = (
+            (len(labels), 2, 1),
+            [scores.is_on(k, on) for k in labels for on in (True, False)],
+        )
+    else:
+        shape = 1, len(labels), len(labels) - 1
+        atoms = [scores.beats(rival, c) for c in labels for rival in labels if rival != c]
+    goal = prover.layout.goal(atoms)
+    return goal.weights.reshape(*shape, -1), goal.bias.reshape(shape)

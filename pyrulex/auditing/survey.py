@@ -1,0 +1,92 @@
+"""The checks that suit any model, within one time limit: whether each feature alone can change the
+answer and on how many rows, and whether each number is monotone."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pyrulex._util.deadline import Budget
+from pyrulex._util.progress import Progress
+from pyrulex.auditing.affected_rows import SwayedRows
+from pyrulex.auditing.findings import Independence, Monotony
+from pyrulex.auditing.pairs import Pairs
+from pyrulex.prover.prover import Prover
+from pyrulex.results.answers import FoundRows, PairVerdict
+
+
+def independence(prover: Prover, name: str, verdict: PairVerdict) -> Independence:
+    """The finding, before any row is tried."""
+    schema, space, valid = prover.domain.schema, prover.space, int(prover.valid.sum())
+    places = space.slots[space.slot_of[schema.index[name]]].features
+    group = tuple(schema.names[i] for i in places) if len(places) > 1 else ()
+    return Independence(name, verdict, total=valid, group=group, invalid=len(prover.rows) - valid)
+
+
+def survey(
+    prover: Prover, budget: Budget, report: Progress | None = None
+) -> list[Independence | Monotony]:
+    """Each check gets a short turn, then rows are counted, and undecided checks share the rest."""
+    checks = list(_checks(prover))
+
+    def settle(budget: Budget) -> None:
+        waiting = [k for k, check in enumerate(checks) if check.verdict.status == "undecided"]
+        waiting.sort(key=lambda k: isinstance(checks[k], Monotony))
+        for done, (k, turn) in enumerate(_turns(waiting, budget)):
+            pairs = _pairs(prover, checks[k])
+            checks[k] = replace(checks[k], verdict=pairs.verdict(turn, SwayedRows(pairs).within))
+            if report:
+                report("checks", done + 1)
+
+    settle(budget.share(1 / 2))
+    refuted = [k for k, c in enumerate(checks) if isinstance(c, Independence) and c.verdict.pair]
+    # Categories are quick, and leave their time to the numbers.
+    refuted.sort(key=lambda k: not prover.domain.schema[checks[k].feature].discrete)
+    for k, turn in _turns(refuted, budget.share(2 / 3)):
+        if isinstance(check := checks[k], Independence):
+            checks[k] = counted(prover, check, turn.seconds)
+    settle(budget)
+    return checks
+
+
+def _turns(places: list[int], budget: Budget) -> Iterator[tuple[int, Budget]]:
+    """Each place with an equal part of the time that is left, while there is any."""
+    for done, place in enumerate(places):
+        if not budget.is_spent:
+            yield place, budget.share(1 / (len(places) - done))
+
+
+def _checks(prover: Prover) -> Iterator[Independence | Monotony]:
+    """All checks. Each is still undecided, unless the feature has only one valid value."""
+    for slot in prover.space.slots:
+        feature = prover.domain.schema.features[slot.features[0]]
+        name, unknown = (
+            feature.name,
+            PairVerdict("undecided", find_rows=lambda _: FoundRows.of(np.zeros(0, bool))),
+        )
+        numbers = 0 if slot.range is None else len(set(slot.range))
+        if numbers + len(slot.members) == 1:
+            yield Independence(name, PairVerdict("proven", find_rows=prover.no_rows))
+            continue
+        yield independence(prover, name, unknown)
+        if feature.ordered and len(slot.features) == 1:
+            labels = [None] if prover.model.task == "value" else list(prover.model.labels)
+            if prover.model.task == "classes" and len(labels) == 2:
+                del labels[0]  # whose claims are those of the second, the other way round
+            for label in labels:
+                yield from (Monotony(name, label, rising, unknown) for rising in (True, False))
+
+
+def _pairs(prover: Prover, check: Independence | Monotony) -> Pairs:
+    if isinstance(check, Monotony):
+        return Pairs(prover, check.feature, check.label, check.rising)
+    return Pairs(prover, check.feature)
+
+
+def counted(prover: Prover, check: Independence, timeout: float | None) -> Independence:
+    """The check with its affected rows, among as many random valid ones as the time allows."""
+    rows, reached = check.verdict.find_rows(timeout)
+    affected = tuple(np.flatnonzero(rows.filled(False)).tolist())
+    is_tried = reached & prover.valid
+    left_open = int((is_tried & np.ma.getmaskarray(rows)).sum())
+    return replace(check, affected=affected, tried=int(is_tried.sum()), left_open=left_open)

@@ -1,0 +1,1 @@
+"""Diagrams. Prolog builds and queries them; Python holds them."""

@@ -1,0 +1,104 @@
+"""What every question to a diagram needs: its rows and labels, as the engine knows them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from pyrulex.constraints import Constraint, as_constraint, var
+from pyrulex.constraints.formula import Variable
+from pyrulex.constraints.terms import value_term
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import MISSING, Array, Special, label_array
+from pyrulex.diagram.listing import Allowance, Lister
+from pyrulex.diagram.nodes import Nodes, formula_term, output_key
+from pyrulex.engine import Term
+from pyrulex.errors import InputError, listing
+from pyrulex.models.form import raw_row
+from pyrulex.results.answers import Row
+from pyrulex.results.graph import refuse_invalid, refuse_undecided
+from pyrulex.results.result import Result
+
+
+class DiagramBase(Result):
+    """Nodes with named outputs. It predicts, and translates to and from the engine's terms."""
+
+    nodes: Nodes
+    outputs: Sequence[Any]
+    rows: Array | None
+    cover_seconds: float | None
+
+    @property
+    def schema(self) -> Schema:
+        return self.nodes.schema
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.schema.names
+
+    def _predict(self, codes: Array) -> Array:
+        return self._answers(self._checked(codes))
+
+    @cached_property
+    def _lister(self) -> Lister:
+        return Lister(self.nodes, self.outputs, Allowance(self.cover_seconds))
+
+    def _position(self, output: Any) -> int:
+        for names, name in (self.outputs, output), (list(map(str, self.outputs)), str(output)):
+            if name in names:
+                return names.index(name)
+        raise InputError(f"unknown output {output!r}; the choices are {listing(self.outputs)}")
+
+    def _key(self, output: Any) -> str:
+        return output_key(self._position(output))
+
+    def _property(self, claim: Constraint | str) -> Any:
+        """A name that is not a feature may be an output."""
+
+        def resolve(test: Constraint) -> Constraint:
+            is_output = isinstance(test, Variable) and test.name in map(str, self.outputs)
+            if is_output and test.features[0] not in self.inputs:
+                return var(self._key(test.features[0]))
+            return test.resolve(self.schema)
+
+        return formula_term(as_constraint(claim).substitute(resolve), self.schema)
+
+    def _answers(self, codes: Array) -> Array:
+        active = self.nodes.evaluate(codes)
+        if self.nodes.classes:
+            return label_array(self.outputs)[active.argmax(axis=1)]
+        return active[:, 0] if active.shape[1] == 1 else active
+
+    def _checked(self, codes: Array) -> Array:
+        refuse_invalid(
+            self.constraint, self.schema, codes, self.nodes.holds(self.nodes.valid, codes)
+        )
+        return self._decided(codes)
+
+    def _decided(self, codes: Array) -> Array:
+        if self.nodes.undecided:
+            refuse_undecided(self.nodes.holds(self.nodes.undecided, codes), "no rule applies to it")
+        return codes
+
+    def _answered(self, codes: Array) -> Array:
+        nodes = self.nodes
+        return nodes.holds(nodes.valid, codes) & ~nodes.holds(nodes.undecided, codes)
+
+    def _values(self, codes: Array) -> list[Any]:
+        pairs = zip(self.schema.features, codes[0].tolist(), strict=True)
+        return [value_term(c if f.time and c == c else f.value(c)) for f, c in pairs]
+
+    def _row(self, equations: Any) -> Row:
+        """The raw values that the engine gives for some features."""
+        codes = self.schema.example
+        for name, value in (term.args for term in equations):
+            feature = self.schema[name]
+            own = Special[value.args[0].upper()] if isinstance(value, Term) else value
+            is_code = feature.time and own is not MISSING
+            codes[0, self.schema.index[name]] = own if is_code else feature.code(own)
+        row = self._raw(codes)
+        return {term.args[0]: row[term.args[0]] for term in equations}
+
+    def _raw(self, codes: Array) -> Row:
+        return raw_row(self.schema, codes, self.view.form)

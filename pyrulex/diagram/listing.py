@@ -1,0 +1,135 @@
+"""Fetching a diagram's rules from the engine, all of them or a few, and counting their inputs."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache
+from math import inf
+from typing import Any
+
+from pyrulex._util.deadline import seconds_left
+from pyrulex._util.progress import phase
+from pyrulex.constraints import Constraint
+from pyrulex.constraints.formula import conjuncts
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.diagram.nodes import Nodes, bit_set, formula_term, output_key, term_formula
+from pyrulex.engine import Term
+from pyrulex.results.coverage import Coverage
+from pyrulex.results.rule import IfThen
+
+Listing = tuple[tuple[IfThen, ...], Coverage]
+_MOST_COUNTED = 1000  # rules whose inputs are counted together
+# In inferences: for the preview of all outputs, for that count, and for each rule's own count.
+_PREVIEW_EFFORT, _COUNT_EFFORT, _SHARES_EFFORT = 130_000_000, 5_000_000, 20_000_000
+_SLOW_RATE = 5_000_000  # inferences a second on a slow machine, for work that sees no clock
+_LEAST_IN_ALL, _LEAST_A_STEP = 0.5, 0.1  # seconds
+
+
+class Allowance:
+    """The seconds that all listings of one diagram share. They pass only while one is made."""
+
+    def __init__(self, seconds: float | None = None) -> None:
+        self._left = inf if seconds is None else max(seconds, _LEAST_IN_ALL)
+        self._since: float | None = None
+
+    @property
+    def left(self) -> float:
+        return self._left - (0 if self._since is None else time.monotonic() - self._since)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._since = time.monotonic()
+        try:
+            with phase("choosing rules"):
+                yield
+        finally:
+            self._left, self._since = self.left, None
+
+
+@dataclass(frozen=True)
+class Lister:
+    """Asks for rules. The effort is counted in inferences, so every machine lists the same."""
+
+    nodes: Nodes
+    outputs: Sequence[Any]
+    allowance: Allowance = field(default_factory=Allowance)
+
+    def seconds(self, share: float) -> float:
+        """A share of the time that is left for listing; infinite without a limit."""
+        return min(max(share * self.allowance.left, _LEAST_A_STEP), share * seconds_left())
+
+    def in_time(self, effort: int, share: float) -> int:
+        """So many inferences, or as many as fit into that share of the time."""
+        return max(1, int(min(effort, _SLOW_RATE * self.seconds(share))))
+
+    def rule(self, conditions: list[Any], label: Any) -> IfThen:
+        schema = self.nodes.schema
+        return IfThen(conjuncts(term_formula(Term("and", conditions), schema)), label, schema)
+
+    def all_rules(self, limit: int | None) -> Iterator[IfThen]:
+        # The engine keeps no cursor, so each batch starts over. Growing batches keep that linear.
+        for k, output in enumerate(self.outputs):
+            skip, size = 0, min(limit or 200, 5000)
+            while True:
+                batch = self.nodes.ask(Term("rules", output_key(k), skip, size))
+                yield from (self.rule(conditions, output) for conditions in batch)
+                if len(batch) < size:
+                    break
+                skip, size = skip + size, 8 * size
+
+    def first_rules(self, k: int, most: int, effort: int) -> tuple[list[IfThen], int | None]:
+        """Some short rules of output k, and how many it has, if the effort allows a count."""
+        found, total = self.nodes.ask(Term("preview", output_key(k), most, effort)).args
+        rules = [self.rule(conditions, self.outputs[k]) for conditions in found]
+        return rules, None if total == "unknown" else total
+
+    def preview(self, most: int) -> Listing:
+        rules, totals, share = [], [], max(2, most // max(2, len(self.outputs)))
+        count, timed_out = min(most, len(self.outputs)), False
+        for k in range(count):
+            effort = self.in_time(full := _PREVIEW_EFFORT // count, 0.5 / (count - k))
+            found, total = self.first_rules(k, share, effort)
+            rules += found
+            totals.append(total)
+            timed_out |= total is None and effort < full
+        uncounted = None in totals or len(self.outputs) > most
+        more = None if uncounted else sum(filter(None, totals)) - len(rules)
+        coverage = Coverage(more, only_active=not self.nodes.classes, timed_out=timed_out)
+        return tuple(rules), self.counted(rules, coverage)
+
+    def counted(
+        self, rules: Sequence[IfThen], coverage: Coverage, overlap: bool = False
+    ) -> Coverage:
+        """Add how many valid inputs the rules cover, and if they overlap, where that is cheap.
+
+        With `overlap`, they are known to.
+        """
+        if not 0 < len(rules) <= _MOST_COUNTED:
+            return coverage
+        effort = self.in_time(_COUNT_EFFORT, 0.3)
+        count, found = self.nodes.ask(Term("coverage", self._bodies(rules), effort, overlap))
+        return replace(
+            coverage,
+            inputs=None if count == "unknown" else count,
+            overlap=None if found == "unknown" else found == "overlap",
+        )
+
+    def input_counts(self, rules: Sequence[IfThen]) -> list[int]:
+        """How many valid inputs meet each rule; no counts if that takes too long."""
+        effort = self.in_time(_SHARES_EFFORT, 0.5)
+        counts = self.nodes.ask(Term("rule_counts", self._bodies(rules), effort))
+        return [] if counts == "unknown" else counts
+
+    def _bodies(self, rules: Sequence[IfThen]) -> list[list[Any]]:
+        schema = self.nodes.schema
+
+        @cache
+        def term(condition: Constraint) -> Any:
+            if len(condition.features) != 1:
+                return formula_term(condition, schema)
+            feature = schema[condition.features[0]]
+            cells = condition.holds(Rows(Schema((feature,)), feature.cell_codes[:, None]))
+            return Term("cells", feature.name, bit_set(cells))
+
+        return [list(map(term, rule.conditions)) for rule in rules]

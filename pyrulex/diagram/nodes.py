@@ -1,0 +1,273 @@
+"""A diagram's nodes as arrays, and their trips to the engine and back."""
+
+from __future__ import annotations
+
+import time
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from pyrulex import engine
+from pyrulex._util.deadline import time_limit
+from pyrulex._util.options import positive
+from pyrulex._util.progress import phase
+from pyrulex.constraints import Constraint, all_of, var
+from pyrulex.constraints.builders import code_bound, cut_test
+from pyrulex.constraints.formula import Among, Interval
+from pyrulex.constraints.terms import from_term, to_term, value_term
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import MISSING, Array, Special
+from pyrulex.engine import Term
+from pyrulex.errors import LimitError
+from pyrulex.results.graph import Graph
+
+# Seconds. So much of loading a diagram is not timed, and a question then still gets so much.
+_GRACE = 0.4
+
+
+def feature_term(feature: Feature) -> Term:
+    cells: Any = list(feature.values)
+    if feature.range is not None:
+        # Python writes an infinite end as inf or -inf, which is how cells.pl takes it.
+        cells = Term("range", *feature.range, feature.cuts)
+    elif feature.kind == "category":
+        cells = list(map(value_term, cells))
+    term = Term("feature", feature.name, "ranked" if feature.ranked else feature.kind, cells)
+    return Term("or_missing", term) if feature.gap_is_nan else term
+
+
+def formula_term(formula: Constraint, schema: Schema) -> Any:
+    """A resolved formula for the engine, which knows dates by their codes."""
+
+    def coded(test: Constraint) -> Constraint:
+        if not isinstance(test, Among | Interval) or not (feature := schema[test.name]).time:
+            return test
+        if isinstance(test, Among):
+            codes = (v if v is MISSING else feature.code(v) for v in test.values)
+            return replace(test, values=tuple(codes))
+        low, high = (end and feature.code(end) for end in (test.low, test.high))
+        return replace(test, low=low, high=high)
+
+    return to_term(formula.substitute(coded) if any(f.time for f in schema.features) else formula)
+
+
+def term_formula(term: Any, schema: Schema) -> Constraint:
+    """The resolved formula of a rule's condition from the engine."""
+
+    def decoded(test: Constraint) -> Constraint:
+        if isinstance(test, Interval) and (feature := schema[test.name]).time:
+            return all_of(code_bound(feature, op, code) for op, code in test.comparisons)
+        if isinstance(test, Among) and schema[test.name].kind == "category":
+            # The engine knows a category by its text, which tells "2" from a listed 2.0.
+            feature = schema[test.name]
+            codes = (feature.code(v if isinstance(v, Special) else str(v)) for v in test.values)
+            values = (
+                feature.value(c) if c == c else v for v, c in zip(test.values, codes, strict=True)
+            )
+            return replace(test, values=tuple(values))
+        return test
+
+    return from_term(term).substitute(decoded).resolve(schema)
+
+
+def with_cuts(schema: Schema, features: list[Term]) -> Schema:
+    """The schema with each number cut as in the engine's features."""
+    cuts = {
+        name: tuple([cell.args[1] for cell in cells if cell.name == "cell"][:-1])
+        for name, _, cells in (feature.args for feature in features)
+        if schema[name].range
+    }
+    own = (replace(f, cuts=cuts[f.name]) if f.name in cuts else f for f in schema.features)
+    return replace(schema, features=tuple(own))
+
+
+def ladders(features: list[Feature]) -> list[tuple[Feature, int]]:
+    """For each level, the feature and the cell that it asks for."""
+    return [(f, cell) for f in features for cell in range(f.cell_count - 1, 0, -1)]
+
+
+def cell_test(feature: Feature, cell: int) -> Constraint:
+    """The test of a level: for this cell, or for an ordered feature this cell or a higher one."""
+    name = var(feature.name)
+    if not _in_order(feature, cell):
+        value = feature.cell_values[cell]
+        return name if feature.kind == "boolean" and value is True else name == value
+    if feature.ranked:
+        return name >= feature.values[cell]
+    return cut_test(feature, (feature.values or feature.cuts)[cell - 1])
+
+
+def _in_order(feature: Feature, cell: int) -> bool:
+    return feature.ordered and not isinstance(feature.cell_values[cell], Special)
+
+
+def output_key(position: int) -> str:
+    """An output's name in the engine. No feature has a name like it."""
+    return f"\0{position}"
+
+
+def bit_set(flags: Array) -> int:
+    """A bool array as one integer, with the first flag as its lowest bit."""
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """`packed` is the array of prolog/pyrulex/bdd/store.pl, laid out as in layout.pl.
+
+    Its entry i is node i + 1. `valid` is the root of the constraint, and `roots` are the outputs'.
+    `undecided` is the root of the valid inputs that have no answer; no output's root holds there.
+    With `classes`, exactly one output is active on each other valid input.
+    """
+
+    schema: Schema
+    order: tuple[str, ...]
+    packed: Array
+    valid: int
+    roots: tuple[int, ...]
+    classes: bool = False
+    constructed: int | None = None
+    undecided: int = 0
+
+    @classmethod
+    def from_term(cls, flat: Term, schema: Schema, classes: bool = False) -> Nodes:
+        features, packed, valid, outputs, properties = flat.args
+        known = {term.name: term.args[0] for term in properties}
+        return cls(
+            schema,
+            tuple(feature.args[0] for feature in features),
+            np.fromstring(packed, np.int64, sep=" "),
+            valid,
+            tuple(output.args[1] for output in outputs),
+            classes,
+            known.get("constructed"),
+            known.get("undecided_root", 0),
+        )
+
+    def term(self) -> Term:
+        features = [feature_term(self.schema[name]) for name in self.order]
+        outputs = [Term("-", output_key(i), root) for i, root in enumerate(self.roots)]
+        properties = [
+            Term("inputs", self.schema.names),
+            Term("classes", self.classes),
+            Term("undecided_root", self.undecided),
+        ]
+        return Term("flat", features, self.packed, self.valid, outputs, properties)
+
+    @cached_property
+    def _key(self) -> str:
+        return uuid4().hex
+
+    def timed(self, timeout: float | None) -> AbstractContextManager[None]:
+        """The time limit for a question to this diagram, which is loaded first.
+
+        A timeout stops the worker. Were its next start timed, no short question could end.
+        """
+        if timeout is None:
+            return time_limit(None)
+        timeout, start = float(positive("timeout", timeout)), time.monotonic()
+        self.ask("ready")
+        return time_limit(timeout, spent=max(0, min(time.monotonic() - start, timeout) - _GRACE))
+
+    @phase("querying the diagram", vague=True)
+    def ask(self, question: Term | str, timeout: float | None = None) -> Any:
+        """Put a question of prolog/pyrulex/bridge.pl to this diagram."""
+        with self.timed(timeout):
+            try:
+                return engine.call(Term("ask", self._key, question))
+            except engine.Forgotten:
+                return engine.call(Term("keep_and_ask", self._key, self.term(), question))
+
+    @cached_property
+    def levels(self) -> list[tuple[Feature, int]]:
+        return ladders([self.schema[name] for name in self.order])
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The nodes as they are stored, with a level for each cut."""
+        tests = [cell_test(feature, cell) for feature, cell in self.levels]
+        test, low, high = _unpack(self.packed)
+        test[:2] = len(tests)
+        return Graph(tests, test, low, high, leaves=2)
+
+    @cached_property
+    def lean(self) -> tuple[Graph, Array]:
+        """The graph without needless tests of cuts, and what stands there for each stored node."""
+        return self._bypassed(self.graph)
+
+    @property
+    def outcomes(self) -> tuple[int, ...]:
+        """The roots of the outputs, and of the undecided inputs if there are any."""
+        return (*self.roots, self.undecided) if self.undecided else self.roots
+
+    def shown(self) -> Array:
+        """Which nodes of the `lean` graph the outcomes reach."""
+        graph, stand_in = self.lean
+        return graph.reachable(stand_in[list(self.outcomes)].tolist())
+
+    def holds(self, root: int, codes: Array) -> Array:
+        graph, stand_in = self.lean
+        reached = graph.walk(int(stand_in[root]), self.schema, codes)
+        return (reached == 1) & self.schema.in_range(codes)
+
+    def evaluate(self, codes: Array) -> Array:
+        return np.column_stack([self.holds(root, codes) for root in self.roots])
+
+    @cached_property
+    def merged(self) -> tuple[Graph, int, list[list[int]]]:
+        """One graph for all outputs on the valid inputs, its root, and each leaf's flags.
+
+        The first flag says that the leaf is undecided, and the others which outputs are active.
+        """
+        packed, root, leaves = self.ask("decision_graph").args
+        test, low, high = _unpack(np.fromstring(packed, np.int64, sep=" "))
+        tests, first = self.graph.tests, [leaf.args[0] for leaf in leaves]
+        order = np.concatenate([first, np.setdiff1d(np.arange(2, len(test)), first)])
+        number = np.zeros(len(test), np.int32)
+        number[order] = np.arange(len(order))
+        graph = Graph(
+            tests,
+            np.minimum(test[order], len(tests)),
+            number[low[order]],
+            number[high[order]],
+            len(first),
+        )
+        graph, stand_in = self._bypassed(graph)
+        return *graph.below(int(stand_in[number[root]])), [leaf.args[1] for leaf in leaves]
+
+    def _bypassed(self, graph: Graph) -> tuple[Graph, Array]:
+        """Lead edges past each needless test: "x > 5, or else x > 4" is just "x > 4".
+
+        Nodes keep their numbers. The array has, for each, the first needed node from there on.
+        """
+        stand_in = np.arange(len(graph), dtype=np.int32)
+        # Whether the next level tests the same ordered feature; the last entry is the leaves'.
+        goes_on = np.array([*(_in_order(f, cell) and cell > 1 for f, cell in self.levels), False])
+        if not goes_on.any():
+            return graph, stand_in
+        owner = np.array([*(self.schema.index[f.name] for f, _ in self.levels), -1])[graph.test]
+        low, high = graph.low, graph.high
+        needless = goes_on[graph.test] & (owner[low] == owner) & (high[low] == high)
+        stand_in[needless] = low[needless]
+        while needless[stand_in].any():
+            stand_in = stand_in[stand_in]
+        return replace(graph, low=stand_in[low], high=stand_in[high]), stand_in
+
+
+def pack(graph: Graph) -> Array:
+    """A graph with the two leaves false and true, as the array of the engine."""
+    if len(graph.tests) >= 0x7FFF:
+        raise LimitError(f"the engine takes graphs of at most {0x7FFE:,} different tests")
+    test, low, high = (part.astype(np.int64) for part in (graph.test, graph.low, graph.high))
+    return np.concatenate([[0], ((test + 1) << 48 | low << 24 | high)[2:]])
+
+
+def _unpack(packed: Array) -> tuple[Array, Array, Array]:
+    packed = np.concatenate([[0], packed])
+    level, low, high = ((packed >> shift & 0xFFFFFF).astype(np.int32) for shift in (48, 24, 0))
+    return level - 1, low, high

@@ -1,0 +1,63 @@
+"""The inputs that are one of a pair that refutes a claim: which rows, and what share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pyrulex._util.deadline import TimeUp
+from pyrulex.data.values import Array
+from pyrulex.diagram.nodes import Nodes, output_key
+from pyrulex.engine import Term
+from pyrulex.errors import InputError, LimitError, UndecidedError, listing
+from pyrulex.results.answers import FoundRows
+
+
+@dataclass
+class Paired:
+    """`question` gives their diagram. It costs more than a verdict, so it is asked when needed."""
+
+    nodes: Nodes
+    question: Term
+    proven: bool
+    found: Nodes | None = None
+
+    def _diagram(self, timeout: float | None) -> Nodes:
+        if self.found is None:
+            flat = self.nodes.ask(self.question, timeout)
+            self.found = Nodes.from_term(flat, self.nodes.schema, classes=True)
+        return self.found
+
+    def among(self, codes: Array | None, timeout: float | None) -> FoundRows:
+        """Which of these rows are one of such a pair. An invalid row is not.
+
+        All are masked if the time runs out.
+        """
+        if codes is None:
+            raise InputError(
+                "this diagram has no rows: it was made without X, or loaded from a file, "
+                "which never keeps them"
+            )
+        if self.proven:
+            return FoundRows.of(np.zeros(len(codes), bool))
+        try:
+            paired = self._diagram(timeout)
+        except TimeUp:
+            none = np.zeros(len(codes), bool)
+            return FoundRows(np.ma.array(none, mask=True), none)
+        if left_open := np.flatnonzero(paired.holds(paired.undecided, codes)).tolist():
+            raise UndecidedError(
+                f"the rows {listing(left_open)} are undecided: whether they are one of such a "
+                "pair depends on inputs without an answer"
+            )
+        return FoundRows.of(paired.holds(paired.roots[0], codes))
+
+    def share(self, timeout: float) -> tuple[float, float]:
+        """Bounds on their share of the valid inputs. They are 0 and 1 if the time runs out."""
+        if self.proven:
+            return 0.0, 0.0
+        try:
+            with self.nodes.timed(timeout):
+                low, high = self._diagram(None).ask(Term("share", output_key(0)))
+        except LimitError:
+            return 0.0, 1.0
+        return low, high

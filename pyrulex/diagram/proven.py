@@ -1,0 +1,104 @@
+"""A diagram that was joined from a few proven rules, and that lists just those."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pyrulex._util.options import count_or_none
+from pyrulex.constraints import all_of
+from pyrulex.data.values import Array
+from pyrulex.diagram.diagram import Diagram
+from pyrulex.diagram.listing import Listing
+from pyrulex.errors import InputError
+from pyrulex.results.coverage import Coverage
+from pyrulex.results.export.report.sections import Contents
+from pyrulex.results.graph import Flat
+from pyrulex.results.guarantee import Guarantee
+from pyrulex.results.listed import RuleChain
+from pyrulex.results.rule import IfThen, Summary, of_every_class
+from pyrulex.tree import RuleTree
+
+
+@dataclass(eq=False, repr=False)
+class ProvenRules(Diagram):
+    """Rules that are each true of the model. A valid input that none covers is undecided.
+
+    The nodes serve counts and questions. Listings, reasons and exports use the rules themselves,
+    which are far smaller. `kept.shown` has all of them, the most useful first.
+    """
+
+    _cut_by_model = False
+    _takes_ranges = True
+
+    @property
+    def exact(self) -> bool:
+        return False
+
+    def listed_rules(self) -> tuple[IfThen, ...]:
+        return self.summary.rules
+
+    def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
+        """The proven rules, the most useful first. With X, each has its support there."""
+        rules = self.listed_rules()[: count_or_none("limit", limit)]
+        if X is None:
+            return iter(rules)
+        codes = self._sorted_out(X)[2]
+        return (replace(rule, support=int(rule.holds(codes).sum())) for rule in rules)
+
+    @cached_property
+    def guarantee(self) -> Guarantee:
+        return replace(self._plain.guarantee, kind="proven", method="proven")
+
+    def listing(self, most: int) -> Summary:
+        rules = self.listed_rules()
+        if len(rules) <= most:
+            return self.summary
+        return Summary(self.guarantee, of_every_class(rules, most), Coverage(len(rules) - most))
+
+    def flat(self) -> Flat:
+        rules = [(all_of(rule.conditions), rule.label) for rule in self.listed_rules()]
+        return RuleChain.of(self.schema, rules, self.constraint)
+
+    def report_contents(self) -> Contents:
+        """A reason is one of the rules, so the form has no use for the nodes."""
+        return replace(super().report_contents(), indicators=None)
+
+    def to_ruletree(self) -> RuleTree:
+        return self._plain.to_ruletree()
+
+    def __repr__(self) -> str:
+        return f"<ProvenRules: {len(self.listed_rules())} rules, {len(self.schema)} inputs>"
+
+    @property
+    def _plain(self) -> Diagram:
+        """The same nodes, without the list of rules."""
+        return Diagram(**{field.name: getattr(self, field.name) for field in fields(self)})
+
+    def _listed(self, most: int) -> Listing:
+        listing = self.listing(most)
+        return listing.rules, listing.coverage
+
+    def _reason(
+        self, codes: Array, flags: Array, output: Any = None, timeout: float | None = None
+    ) -> IfThen:
+        """The first rule that covers the row, unless the question is about one output."""
+        if output is not None:
+            return super()._reason(codes, flags, output, timeout)
+        return next(self._first_rules(codes))
+
+    def explain_all(self, X: Any, timeout: float | None = None) -> Iterator[IfThen]:
+        """For each row, the first rule that covers it."""
+        return self._first_rules(self._checked(self.schema.encode(X)))
+
+    def _first_rules(self, codes: Array) -> Iterator[IfThen]:
+        rules, first = self.listed_rules(), np.full(len(codes), -1)
+        for k in reversed(range(len(rules))):
+            first[rules[k].holds(codes)] = k
+        if (first < 0).any():
+            raise InputError("the rules are damaged: their nodes answer a row that none covers")
+        return map(rules.__getitem__, first.tolist())

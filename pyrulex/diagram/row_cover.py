@@ -1,0 +1,278 @@
+"""The rules that cover a table's rows, and how many unseen rows they will cover.
+
+Prolog chooses and proves the rules. Here the rows are merged, sampled and counted.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, reduce
+from math import inf
+from operator import and_, or_
+
+import numpy as np
+
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Rows
+from pyrulex.data.values import Array
+from pyrulex.diagram.listing import Lister, Listing
+from pyrulex.diagram.nodes import Nodes, bit_set, output_key
+from pyrulex.engine import Term
+from pyrulex.results.coverage import Coverage, RowCover
+from pyrulex.results.guarantee import Report, Share
+from pyrulex.results.result import MAX_LISTED
+from pyrulex.results.rule import SHOWN, IfThen, of_every_class
+
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 200  # rows, after which no further fold is tried
+_FEWEST_ROWS = 20  # for an estimate of unseen rows
+_MOST_REPEATED = 10_000  # rows, above which equal ones are thinned out in proportion
+_ROUND = 1 << 16  # rows in one search; those that its rules miss go to the next
+_WALKED = 150_000  # rows in one walk, too few for it to load the compiled loop
+_LONG = 1000  # rules, above which a list is a part of the whole cover
+_RARE_EFFORT = 5_000_000  # inferences for the rules of all classes that no row has
+
+
+@dataclass(frozen=True)
+class Effort:
+    """In steps: the `pace` that a search aims for, and the `limit` for it and its folds."""
+
+    pace: float
+    limit: float = inf
+
+
+SHORT, WHOLE = Effort(10e6, 50e6), Effort(25e6, 120e6)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The rules of one search, the widest first, and the steps that it `spent`."""
+
+    rules: tuple[IfThen, ...]
+    stopped: bool
+    spent: float
+
+
+class RowLister:
+    """Lists the rules for some rows. It makes each search once."""
+
+    def __init__(self, lister: Lister, codes: Array) -> None:
+        self.lister, self.nodes = lister, lister.nodes
+        # Rows with the same cells are one `distinct` row. `kind` has its number for each row.
+        first, self.kind = _distinct(self.nodes, codes)
+        self.distinct = np.asfortranarray(codes[first])
+        self.counts = np.bincount(self.kind, minlength=len(first))
+        self.valid = self._holds(self.nodes.valid)
+        self.active = np.column_stack([self._holds(root) for root in self.nodes.roots])
+        self.wanted = self.active.sum(axis=1) > 0
+        self._count_digits = _planes(self.counts, int(self.counts.max(initial=0)) + 1)
+        self._rows_with = cache(self._meeting)
+        self._choices: dict[int, Choice] = {}
+        self._listings: dict[Listing, Listing] = {}
+
+    def cover(self, limit: int | None) -> tuple[IfThen, ...]:
+        """Up to `limit` rules, however long the search takes."""
+        most = self.active.size if limit is None else limit
+        return self._search(self.counts, most, 0, Effort(_effort(most).pace), inf).rules
+
+    def rules(self, most: int) -> Listing:
+        """At most so many rules, with some of every class, and the rows that they cover."""
+        choice = self._choice(most)
+        rules = of_every_class([*choice.rules, *self._rare[:most]], most)
+        among = "all" if self.wanted.all() else "valid" if self.nodes.classes else "active"
+        if self._holds(self.nodes.undecided).any():
+            among = "answered"
+        covered, total = self._count(self._covered(rules)), int(self.counts[self.wanted].sum())
+        return rules, Coverage(None, RowCover(covered, total, among, choice.stopped))
+
+    def listing(self, most: int, valid_count: int) -> Listing:
+        """The `rules`, with the inputs and the share of new rows that they cover."""
+        rules, coverage = self.rules(most)
+        if (key := (rules, coverage)) in self._listings:
+            return self._listings[key]
+        rows = coverage.rows
+        assert rows is not None
+        shared = sum(rule.support or 0 for rule in rules) > self._count(self._reached(rules))
+        coverage = self.lister.counted(rules, coverage, overlap=shared)
+        if rows.total >= _FEWEST_ROWS and coverage.inputs != valid_count:
+            unseen = self._unseen(most)
+            rows = replace(rows, unestimated=unseen is None)
+            coverage = replace(coverage, rows=rows, unseen=unseen)
+        return self._listings.setdefault(key, (rules, coverage))
+
+    def _choice(self, most: int) -> Choice:
+        size = _size(most)
+        if size not in self._choices:
+            choice = self._timed(self.counts, size, _effort(size))
+            if choice.stopped and size > SHOWN:  # it must not cover less than printing does
+                both = choice.rules, self._choice(SHOWN).rules
+                choice = replace(
+                    choice, rules=max(both, key=lambda r: self._count(self._covered(r)))
+                )
+            self._choices[size] = choice
+        return self._choices[size]
+
+    def _timed(self, counts: Array, most: int, effort: Effort) -> Choice:
+        """A search within its time, in which no output is crowded out."""
+        quota = 1 if most > _LONG else max(1, most // (2 * len(self.lister.outputs)))
+        seconds = self.lister.seconds(0.5 if most <= SHOWN else 0.7)
+        return self._search(counts, most, quota, effort, seconds)
+
+    def _search(
+        self, counts: Array, most: int, quota: int, effort: Effort, seconds: float
+    ) -> Choice:
+        """Rules for the distinct rows, as if each were there `counts` times."""
+        left, rules, spent, stopped = _sample(counts * self.valid), list[IfThen](), 0.0, False
+        while self.wanted[left].any() and len(rules) < most and not stopped:
+            rows = left[:_ROUND]
+            weight = 1 + len(rows) / 100_000  # a step takes longer with long sets of rows
+            options = {
+                "max": most - len(rules),
+                "quota": quota,
+                "pace": (effort.pace - spent) / weight,
+                "effort": (effort.limit - spent) / weight,
+                "seconds": seconds,
+            }
+            found, stopped, steps, taken = self._ask(rows, options)
+            rules, spent, seconds = rules + found, spent + weight * steps, seconds - taken
+            rest = left[_ROUND:]
+            left = rest[~self._settled(rules)[rest]] if len(rest) else rest
+        supported = (replace(rule, support=self._count(self._rows(rule))) for rule in rules)
+        widest = sorted(supported, key=lambda rule: -(rule.support or 0))
+        return Choice(tuple(widest), stopped, spent)
+
+    def _ask(self, rows: Array, options: dict[str, float]) -> tuple[list[IfThen], bool, int, float]:
+        """One search's rules, whether it stopped, and its steps and seconds."""
+        schema, lister = self.nodes.schema, self.lister
+        planes = [
+            _planes(
+                schema[name].cells(self.distinct[rows, schema.index[name]]), schema[name].cell_count
+            )
+            for name in self.nodes.order
+        ]
+        labels = {output_key(k): output for k, output in enumerate(lister.outputs)}
+        actives = [
+            Term("-", key, bit_set(own))
+            for key, own in zip(labels, self.active[rows].T, strict=True)
+        ]
+        limits = [Term(name, value) for name, value in options.items() if value < inf]
+        tests, rules, outcome = self.nodes.ask(
+            Term("cover", Term("rows", len(rows), planes, actives), limits)
+        )
+        conditions = [lister.rule(test, None).conditions for test in tests]
+        places = [schema.index[own[0].features[0]] for own in conditions]
+
+        def rule(key: str, *numbers: int) -> IfThen:
+            body = (c for k in sorted(numbers, key=places.__getitem__) for c in conditions[k])
+            return IfThen(tuple(body), labels[key], schema)
+
+        stopped, steps, seconds = outcome.args
+        return [rule(*entry) for entry in rules], stopped == "true", steps, seconds
+
+    @cached_property
+    def _rare(self) -> list[IfThen]:
+        """A rule for each class that some valid input has, but none of the rows."""
+        roots = self.nodes.roots if self.nodes.classes else ()
+        absent = [k for k, root in enumerate(roots) if root and not self.active[:, k].any()][:SHOWN]
+        effort = self.lister.in_time(_RARE_EFFORT, 0.2)
+        return [
+            replace(rule, support=0)
+            for k in absent
+            for rule in self.lister.first_rules(k, 1, 1 + effort // len(absent))[0]
+        ]
+
+    def _unseen(self, most: int) -> Report | None:
+        """Cross-validate the choice of rules, since they fit the rows that they were chosen on.
+
+        Each fold chooses from fewer rows and with less effort, so the estimate errs low.
+        There is none if the effort runs out.
+        """
+        choice, effort = self._choice(most), _effort(most)
+        left = effort.limit - choice.spent
+        if choice.stopped or left < 0.75 * choice.spent:  # no fold would end
+            return None
+        wanted = np.random.default_rng(0).permutation(self.kind[self.wanted[self.kind]])
+        folds = np.array_split(wanted, _FOLDS)
+        count = 1 if most > SHOWN else min(_FOLDS, -(-_ENOUGH_HELD_OUT // len(folds[0])))
+        held, hit = [], []
+        for fold in folds[:count]:
+            counts = self.counts - np.bincount(fold, minlength=len(self.counts))
+            other = self._timed(counts, _size(most), Effort(effort.pace / (1 + count), left))
+            if other.stopped:
+                break
+            covered = self._covered(of_every_class([*other.rules, *self._rare[:most]], most))
+            held.append(fold)
+            hit.append(self._flags(covered)[fold])
+            left -= other.spent
+        if not held:
+            return None
+        hits, active = np.concatenate(hit), self.active[np.concatenate(held)]
+        classes = zip(self.lister.outputs, active.T, strict=True) if self.nodes.classes else ()
+        per_class = tuple((label, Share.of(hits[own])) for label, own in classes if own.any())
+        return Report(**vars(Share.of(hits)), per_class=per_class)
+
+    def _holds(self, root: int) -> Array:
+        parts = np.array_split(self.distinct, 1 + len(self.distinct) // _WALKED)
+        return np.concatenate([self.nodes.holds(root, part) for part in parts])
+
+    # A set of distinct rows is an integer with a bit for each.
+
+    def _meeting(self, condition: Constraint) -> int:
+        return bit_set(condition.holds(Rows(self.nodes.schema, self.distinct)))
+
+    @cached_property
+    def _valid_rows(self) -> int:
+        return bit_set(self.valid)
+
+    def _rows(self, rule: IfThen) -> int:
+        return reduce(and_, map(self._rows_with, rule.conditions), self._valid_rows)
+
+    def _reached(self, rules: Sequence[IfThen]) -> int:
+        return reduce(or_, map(self._rows, rules), 0)
+
+    def _covered(self, rules: Sequence[IfThen]) -> int:
+        """A row with several active outputs is covered only if it has a rule for each."""
+        return bit_set(self._settled(rules) & self.wanted)
+
+    def _settled(self, rules: Sequence[IfThen]) -> Array:
+        """Which distinct rows have a rule for each of their active outputs."""
+        own = ([rule for rule in rules if rule.label == output] for output in self.lister.outputs)
+        covered = np.column_stack([self._flags(self._reached(some)) for some in own])
+        return (covered | ~self.active).all(axis=1)
+
+    def _count(self, rows: int) -> int:
+        """How many rows of the table these stand for."""
+        return reduce(lambda n, digit: 2 * n + (rows & digit).bit_count(), self._count_digits, 0)
+
+    def _flags(self, rows: int) -> Array:
+        packed = np.frombuffer(rows.to_bytes(len(self.counts) // 8 + 1, "little"), np.uint8)
+        return np.unpackbits(packed, count=len(self.counts), bitorder="little").astype(bool)
+
+
+def _size(most: int) -> int:
+    return most if most <= _LONG else max(most, MAX_LISTED)
+
+
+def _effort(most: int) -> Effort:
+    return SHORT if most <= SHOWN else WHOLE
+
+
+def _distinct(nodes: Nodes, codes: Array) -> tuple[Array, Array]:
+    """One row for each combination of cells, and for each row the place of its own among those."""
+    keys, size = np.zeros(len(codes), np.int64), 1
+    for column, feature in zip(codes.T, nodes.schema.features, strict=True):
+        if size * (base := feature.cell_count + 1) >= 1 << 62:
+            keys, size = np.unique(keys, return_inverse=True)[1], len(codes)
+        keys, size = keys * base + feature.cells(np.ascontiguousarray(column)) + 1, size * base
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
+def _sample(counts: Array) -> Array:
+    """Each number whose count is not 0, in shuffled order, and more often for a higher count."""
+    unit = max(1, np.gcd.reduce(counts), counts.sum() / _MOST_REPEATED)
+    copies = np.maximum(counts > 0, np.rint(counts / unit).astype(np.intp))
+    return np.random.default_rng(0).permutation(np.repeat(np.arange(len(counts)), copies))
+
+
+def _planes(numbers: Array, bound: int) -> list[int]:
+    """For each binary digit of numbers below `bound`, the highest first, the set that has it."""
+    return [bit_set(numbers >> k & 1 > 0) for k in reversed(range((bound - 1).bit_length()))]

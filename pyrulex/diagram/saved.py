@@ -1,0 +1,152 @@
+"""A diagram's part of a saved file."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Schema
+from pyrulex.diagram.diagram import COUNTED_OUTPUTS, Diagram, Kept
+from pyrulex.diagram.listing import Listing
+from pyrulex.diagram.nodes import Nodes, ladders, pack
+from pyrulex.diagram.proven import ProvenRules
+from pyrulex.methods.exact.parts import canonical
+from pyrulex.models import View
+from pyrulex.results.coverage import Coverage, RowCover
+from pyrulex.results.graph import Graph
+from pyrulex.results.result import MAX_LISTED
+from pyrulex.results.rule import IfThen, Summary
+from pyrulex.results.saved import (
+    Document,
+    check,
+    count,
+    flag,
+    optional,
+    read_constraint,
+    read_labels,
+    real,
+    text,
+)
+from pyrulex.tree.saved import read_report, read_unlisted
+
+
+def diagram_fields(diagram: Diagram) -> Document:
+    nodes, proven = canonical(diagram.nodes), isinstance(diagram, ProvenRules)
+    return {
+        "kind": "diagram",
+        "outputs": diagram.outputs,
+        "classes": nodes.classes,
+        "validity": diagram.validity,
+        "new_invalid": diagram.new_invalid,
+        "unlisted": diagram.unlisted,
+        "constructed": nodes.constructed,
+        "cover": _cover_fields(diagram) if diagram.has_row_rules and not proven else None,
+        "proven": _count_fields(diagram) | _listing_fields(diagram.summary) if proven else None,
+        "order": nodes.order,
+        "valid": nodes.valid,
+        "undecided": nodes.undecided,
+        "roots": nodes.roots,
+        **{part: getattr(nodes.graph, part)[2:] for part in ("test", "low", "high")},
+    }
+
+
+def _cover_fields(diagram: Diagram) -> Document:
+    shown, whole = diagram.summary, None
+    if not shown.complete and (diagram.kept is None or diagram.kept.whole):
+        whole = _listing_fields(diagram.listing(MAX_LISTED))
+    return _count_fields(diagram) | {"shown": _listing_fields(shown), "whole": whole}
+
+
+def _count_fields(diagram: Diagram) -> Document:
+    return {
+        "valid_count": diagram.valid_count,
+        "undecided_count": diagram.undecided_count,
+        "counts": [number for _, number in diagram.guarantee.counts],
+    }
+
+
+def _listing_fields(summary: Summary) -> Document:
+    coverage = summary.coverage
+    return {
+        "rules": [[rule.conditions, rule.label, rule.support] for rule in summary.rules],
+        "rows": optional(asdict, coverage.rows),
+        "inputs": coverage.inputs,
+        "overlap": coverage.overlap,
+        "unseen": optional(asdict, coverage.unseen),
+    }
+
+
+def read_diagram(document: Document, schema: Schema, constraint: Constraint, view: View) -> Diagram:
+    order, outputs = tuple(document["order"]), read_labels(document["outputs"])
+    check(all(feature.cell_count for feature in schema.features), "a number has no range")
+    check(sorted(order) == sorted(schema.names), "bad order of features")
+    levels = ladders([schema[name] for name in order])
+    test, low, high = (np.array([0, 0, *document[part]]) for part in ("test", "low", "high"))
+    test[:2], number = len(levels), np.arange(len(test))
+    roots = np.array([document["valid"], document.get("undecided", 0), *document["roots"]])
+    check(
+        all(part.dtype.kind == "i" for part in (test, low, high, roots)), "a node is not a number"
+    )
+    check(
+        len(roots) == len(outputs) + 2 > 2 and np.isin(roots, number).all() and roots[0],
+        "bad roots",
+    )
+    for side in (low, high):
+        check(((side >= 0) & (side < number))[2:].all(), "a node does not follow its children")
+        check(((test >= 0) & (test < test[side]))[2:].all(), "the tests are out of order")
+    packed = pack(Graph((), test, low, high, 2))
+    valid, undecided, *rest = roots.tolist()
+    check(document["classes"] or not undecided, "only classes can be undecided")
+    nodes = Nodes(
+        schema,
+        order,
+        packed,
+        valid,
+        tuple(rest),
+        flag(document["classes"]),
+        optional(count, document["constructed"]),
+        undecided,
+    )
+    kept, proven = None, document.get("proven")
+    if cover := (proven | {"shown": proven, "whole": None}) if proven else document["cover"]:
+        counts = tuple(map(count, cover["counts"]))
+        check(len(counts) == len(outputs[:COUNTED_OUTPUTS]) and cover["valid_count"], "bad counts")
+        shown = _listing(cover["shown"], schema)
+        whole = _listing(cover["whole"], schema) if cover["whole"] else None
+        left_open = count(cover["undecided_count"]) if undecided else 0
+        kept = Kept(count(cover["valid_count"]), counts, shown, whole, left_open)
+        covered = (own[1].inputs or 0 for own in (shown, whole) if own)
+        check(max(*counts, *covered, left_open) <= kept.valid_count, "bad counts")
+        known = all(rule.label in outputs for rule in shown[0])
+        check(not proven or (nodes.classes and known), "a rule has an unknown label")
+    return (ProvenRules if proven else Diagram)(
+        nodes,
+        outputs,
+        constraint,
+        optional(text, document["validity"]),
+        view=view,
+        kept=kept,
+        unlisted=read_unlisted(document, schema),
+        new_invalid=optional(real, document.get("new_invalid")),
+    )
+
+
+def _listing(entry: Document, schema: Schema) -> Listing:
+    rules = tuple(
+        IfThen(
+            tuple(read_constraint(c, schema) for c in body),
+            read_labels([label])[0],
+            schema,
+            count(rows),
+        )
+        for body, label, rows in entry["rules"]
+    )
+    cover, unseen = optional(_row_cover, entry["rows"]), optional(read_report, entry.get("unseen"))
+    inputs, overlap = optional(count, entry["inputs"]), optional(bool, entry["overlap"])
+    return rules, Coverage(None if cover else 0, cover, inputs, overlap, unseen=unseen)
+
+
+def _row_cover(entry: Document) -> RowCover:
+    covered, total = count(entry["covered"]), count(entry["total"])
+    limited = (bool(entry.get(name)) for name in ("stopped", "unestimated"))
+    return RowCover(covered, total, str(entry["among"]), *limited)

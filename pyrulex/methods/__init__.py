@@ -1,0 +1,1 @@
+"""The ways to extract rules, one package each, and what the fitted ones share."""

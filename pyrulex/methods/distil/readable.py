@@ -1,0 +1,214 @@
+"""The search for a tree that is short to read: few conditions, short sets, no idle rules."""
+
+import math
+
+import numpy as np
+
+from pyrulex._util.progress import Progress
+from pyrulex.constraints import TRUE, Constraint
+from pyrulex.constraints.formula import Among
+from pyrulex.constraints.region import Region
+from pyrulex.data.values import OTHER, Array
+from pyrulex.methods.distil.sample import AxisTest, Sample, Test
+from pyrulex.methods.distil.search import Node, Search
+from pyrulex.tree import Leaf
+from pyrulex.tree.unfolding import Limits, best_pruning
+
+_WORTH = 2e-4  # the share of a constant answer's loss that a printed condition must save
+_RARE, _RARE_TOLL = 0.005, 5  # a category with a smaller share of the rows must save so much more
+_UNKNOWN_WEIGHT = 10  # the sample has few unknown categories, and no figure would show their loss
+_IDLE_SHARE = 0.002  # the most of the sample that a rule with no real row is dropped at
+
+
+class ReadableSearch(Search):
+    """A search that keeps within `limits`. `real` marks the sample's rows that are the user's."""
+
+    def __init__(
+        self, sample: Sample, splits: str, random: np.random.Generator, limits: Limits, real: Array
+    ) -> None:
+        super().__init__(sample, splits, random)
+        self.limits, self.real = limits, real
+        self.max_depth = limits.depth or self.max_depth
+        self.whole_loss = sample.leaf(np.arange(sample.size))[1]
+        self.toll = _WORTH * self.whole_loss  # the price of a condition
+        few = _RARE * real.sum()
+        self.rare = {
+            k: np.flatnonzero(np.bincount(sample.columns[k], real, sample.width) < few)
+            for k in np.flatnonzero(sample.nominal).tolist()
+        }
+        self.conditions: dict[Test, tuple[Constraint, bool]] = {}
+
+    def find(self, effort: float, report: Progress | None) -> Node:
+        """Search, and then take out what is not worth reading."""
+        rules, conditions, depth = self.limits
+        # A rule has about as many conditions as the logarithm of the number of rules.
+        fitting = conditions and math.ceil(1.5 * conditions / math.log2(conditions + 1))
+        most = min(filter(None, (rules, fitting, depth and 2 ** min(depth, 30))))
+        root = self.run(most, effort, report)
+        if conditions is None:
+            self.shorten_sets(root)
+        self.drop_idle(root)
+        self.prune(root, _WORTH * self.whole_loss)
+        if conditions is None:
+            self.drop_long_lists(root)
+        self.keep_to_budget(root, 0)
+        return root
+
+    def settle(self, root: Node, budget: int, least_price: float) -> float:
+        """Under a budget of conditions, that takes the place of the budget of leaves."""
+        if self.limits.conditions is None:
+            return super().settle(root, budget, least_price)
+        for _ in range(2):
+            self.refit(root)
+            self.shorten_sets(root)
+            self.prune(root, least_price, self.limits.rules)
+            toll = self.keep_to_budget(root, least_price)
+            self.toll = max(_WORTH * self.whole_loss, (self.toll + toll) / 2)
+        return max(least_price, self.toll * self.size(root) / len(root.leaves()))
+
+    def rebuild(self, root: Node, price: float) -> None:
+        """Under a budget of conditions, a new sub-tree must also pay for those that it adds."""
+        if self.limits.conditions is None:
+            return super().rebuild(root, price)
+        old = root.copy()
+        super().rebuild(root, price)
+        if root.cost(price) != old.cost(price):
+            self.shorten_sets(root)
+            if root.cost(0) - old.cost(0) > self.toll * (self.size(old) - self.size(root)):
+                root.test, root.sides = old.test, old.sides
+        return None
+
+    def prune(self, root: Node, price: float, budget: int | None = None) -> None:
+        """Also cut off what lies too deep."""
+        if self.limits.depth is not None:
+            for node in root.nodes():
+                for side in node.sides:
+                    side.depth = node.depth + 1
+                if node.depth >= self.limits.depth:
+                    node.test, node.sides = None, ()
+        super().prune(root, price, budget)
+
+    def keep_to_budget(self, root: Node, price: float) -> float:
+        """Prune to the budget of conditions, and return what the least useful ones left save."""
+        if self.limits.conditions is None:
+            return 0.0
+        sizes = self.sizes(root)
+        losses = {node: node.loss for node in sizes}
+        if not _prune(losses, price, self.limits.conditions, list(sizes.values())):
+            return 0.0
+        savings = (
+            (node.loss - node.cost(0)) / max(1, sum(map(sizes.__getitem__, node.leaves())) - size)
+            for node, size in sizes.items()
+            if node.sides
+        )
+        return 0.9 * min(savings, default=0.0)
+
+    def drop_long_lists(self, root: Node) -> None:
+        """Prune the tests that save too little for the lists of values that their rules repeat."""
+        losses = {}
+        for node, region in self.regions(root).items():
+            listed = sum(len(c.values) - 1 for c in region.conditions() if isinstance(c, Among))
+            losses[node] = node.loss + self.toll * listed
+        _prune(losses, 0)
+
+    def regions(self, root: Node) -> dict[Node, Region]:
+        """The inputs that reach each node. Parents come first."""
+        regions = {root: Region(self.sample.schema)}
+        for node in root.nodes():
+            if node.test is not None:
+                condition, turned = self.condition(node.test)
+                parts = regions[node].split(condition)[:: -1 if turned else 1]
+                for side, part in zip(node.sides, parts, strict=True):
+                    regions[side] = part or regions[node]
+        self.sample.work += 3e4 * len(regions)
+        return regions
+
+    def sizes(self, root: Node) -> dict[Node, int]:
+        """How many conditions each node would print as a leaf."""
+        return {node: region.size for node, region in self.regions(root).items()}
+
+    def size(self, root: Node) -> int:
+        return sum(size for node, size in self.sizes(root).items() if not node.sides)
+
+    def condition(self, test: Test) -> tuple[Constraint, bool]:
+        """The test as it is printed, and whether that holds where the test fails."""
+        if test not in self.conditions:
+            high, low = Leaf(), Leaf()
+            rule = test.rule(self.sample, high, low)
+            printed = TRUE if isinstance(rule, Leaf) else rule.condition(self.sample.schema)
+            self.conditions[test] = printed, low in (rule, rule.true_branch)
+        return self.conditions[test]
+
+    def gains(self, node: Node, rows: Array) -> Array:
+        """How much less each row loses on the node's passing side than on the other."""
+        low, high = (self.sample.losses(rows, self.answers(side, rows)) for side in node.sides)
+        return low - high
+
+    def shorten_sets(self, root: Node) -> None:
+        """Let each test of a category list only the values that are worth a place in its rules.
+
+        The rest go one way together. So does an unknown category, which cannot be listed; its
+        rows weigh heavily when that way is chosen.
+        """
+        sample, moved = self.sample, False
+        for node in root.nodes():
+            if moved:
+                node.answer, node.loss = sample.leaf(node.rows)
+            test = node.test
+            if isinstance(test, AxisTest) and sample.nominal[test.feature]:
+                values = sample.schema.features[sample.scales[test.feature].i].values
+                bins = sample.columns[test.feature].take(node.rows)
+                gains = np.bincount(bins, self.gains(node, node.rows), len(test.passing))
+                tolls = np.full(len(gains), self.toll * len(node.leaves()))
+                tolls[self.rare[test.feature]] *= _RARE_TOLL
+                if OTHER in values:
+                    tolls[values.index(OTHER)] = np.inf
+                    gains[values.index(OTHER)] *= _UNKNOWN_WEIGHT
+                passing = max(
+                    (gains > tolls, False),
+                    (gains >= -tolls, True),
+                    key=lambda way: gains @ way[0] - tolls[way[0] != way[1]].sum(),
+                )[0]
+                if (passing != test.passing).any():
+                    node.test, moved = AxisTest(test.feature, passing), True
+            if moved:
+                self.hand_down(node)
+
+    def drop_idle(self, root: Node) -> None:
+        """Remove each branch that no real row takes, if that costs less than about one such row."""
+        sample = self.sample
+        share = min(_IDLE_SHARE, 1 / self.real.sum())
+        row_loss = 1 if sample.classes else root.cost(0) / sample.size
+        weights = np.ones(sample.size)
+        for i, feature in enumerate(sample.schema.features):
+            if OTHER in feature.values:
+                weights[sample.codes[:, i] == feature.values.index(OTHER)] = _UNKNOWN_WEIGHT
+        agenda = [root]
+        for node in agenda:
+            node.answer, node.loss = sample.leaf(node.rows)
+            self.hand_down(node)
+            while idle := [k for k, s in enumerate(node.sides) if not self.real[s.rows].any()]:
+                k = idle[0]
+                rows = node.sides[k].rows
+                cost = self.gains(node, rows) @ weights[rows] * (1 if k else -1)
+                if cost > min(share * sample.size * row_loss, 0.02 * self.whole_loss):
+                    break
+                node.test, node.sides = node.sides[1 - k].test, node.sides[1 - k].sides
+                self.hand_down(node)
+            agenda += node.sides
+
+
+def _prune(
+    losses: dict[Node, float],
+    price: float,
+    budget: int | None = None,
+    sizes: list[int] | None = None,
+) -> bool:
+    """Apply `best_pruning` to a tree's nodes, parents first, and say whether it removed a test."""
+    number = {node: k for k, node in enumerate(losses)}
+    sides = [[number[side] for side in node.sides] or None for node in losses]
+    kept = best_pruning(sides, list(losses.values()), price, budget, sizes)
+    for node, k in number.items():
+        if k not in kept:
+            node.test, node.sides = None, ()
+    return len(kept) < sum(map(bool, sides))

@@ -1,0 +1,187 @@
+"""The labelled rows that a tree is fitted to, and the tests that can split them."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import OTHER, Array
+from pyrulex.methods.distil.histogram import histogram
+from pyrulex.methods.distil.scales import bin_count, scales
+from pyrulex.tree import LinearRule, Rule
+
+_FLAGS = 64  # the most categories that sums may use
+_RARE = 0.005  # a category with a smaller share of the rows gets no coefficient
+
+
+class Sample:
+    """The labelled rows, with each feature cut into bins.
+
+    The rows are in random order, so the first of any subset are a fair sample of it. `targets`
+    are class indices, or standardised values if `classes` is 0. The search takes each of the
+    `scales` for a feature of its own. `work` adds up the estimated cost of all operations on the
+    rows; the search uses it in place of a clock.
+    """
+
+    def __init__(self, schema: Schema, codes: Array, targets: Array, classes: int) -> None:
+        self.targets, self.classes, self.size = targets, classes, len(codes)
+        self.work = 0.0
+        codes = np.asfortranarray(codes)
+        self.schema, self.codes = schema, codes
+        self.scales = [
+            scale
+            for i, feature in enumerate(schema.features)
+            for scale in scales(i, feature, codes[:, i], bin_count(len(schema)))
+        ]
+        self.nominal = np.array([scale.nominal for scale in self.scales])
+        self.columns = np.array([s.bins(codes[:, s.i]) for s in self.scales], np.uint16)
+        self.bins = np.ascontiguousarray(self.columns.T)
+        self.width = max(scale.width for scale in self.scales)
+
+    def standardise(self, dense: bool) -> None:
+        """Prepare for linear tests, which take the `addends` as `points`.
+
+        The addend (i, None) is the number in feature i, and (i, value) is 1 where that category has
+        the value, and else 0. A gap in a number is 0 in `points`, and `absent` marks the gaps of
+        each addend that may have some.
+        """
+        features, codes = self.schema.features, self.codes
+        numbers = [
+            (i, None)
+            for i, feature in enumerate(features)
+            if feature.kind != "category"
+            and not feature.time
+            and np.fmin.reduce(codes[:, i]) < np.fmax.reduce(codes[:, i])
+        ]
+        self.addends = sorted([*numbers, *self._flags(dense)], key=lambda addend: addend[0])
+        self.centre, self.scale = np.empty((2, len(self.addends)))
+        self.axes, self.absent = np.empty((len(self.addends), self.size), np.float32), {}
+        for k, (i, value) in enumerate(self.addends):
+            column = codes[:, i] if value is None else codes[:, i] == value
+            if features[i].gap_is_nan:
+                self.absent[k] = np.isnan(column)
+                column = np.where(self.absent[k], np.nanmean(column), column)
+            self.centre[k], self.scale[k] = column.mean(), column.std()
+            self.axes[k] = (column - self.centre[k]) / self.scale[k]
+        self.points = np.ascontiguousarray(self.axes.T)
+
+    def _flags(self, dense: bool) -> list[tuple[int, int | None]]:
+        """The commonest values of the categories, as addends.
+
+        A feature's commonest value is left out where the others say as much: if there is only one
+        other, or if a `dense` sum can take them all and no unknown value can come. So is OTHER,
+        which has no short name.
+        """
+        shares: dict[tuple[int, int | None], float] = {}
+        for i, feature in enumerate(self.schema.features):
+            if feature.kind == "category":
+                own = np.bincount(self.codes[:, i].astype(np.intp)) / self.size
+                common = [int(v) for v in np.argsort(-own, kind="stable") if own[v] >= _RARE]
+                if (OTHER not in feature.values) if dense else len(common) <= 2:
+                    common = common[1:]
+                shares |= {(i, v): own[v] for v in common if feature.values[v] is not OTHER}
+        return sorted(sorted(shares, key=lambda flag: -shares[flag])[:_FLAGS])
+
+    def histogram(self, rows: Array, slots: Array, amounts: Array, depth: int) -> Array:
+        self.work += (
+            len(rows) * (4 + len(self.scales)) + 8 * depth * len(self.scales) * self.width + 4e4
+        )
+        slots, amounts = slots.astype(np.int32, copy=False), amounts.astype(np.float32, copy=False)
+        return histogram(self.bins, rows, slots, amounts, depth, self.width)
+
+    def leaf(self, rows: Array) -> tuple[float, float]:
+        """The best answer for these rows, and its loss."""
+        targets = self.targets[rows]
+        self.work += 3 * len(rows) + 5e3
+        if self.classes:
+            counts = np.bincount(targets, minlength=1)
+            return int(counts.argmax()), float(len(rows) - counts.max())
+        mean = float(targets.mean()) if len(rows) else 0.0
+        return mean, float(((targets - mean) ** 2).sum())
+
+    def losses(self, rows: Array, answers: Array) -> Array:
+        targets = self.targets[rows]
+        return (targets != answers).astype(np.float32) if self.classes else (targets - answers) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class AxisTest:
+    """A test of one feature. `passing` says for each of its bins whether it passes."""
+
+    feature: int
+    passing: Array
+    terms = 1
+
+    def passes(self, sample: Sample, rows: Array) -> Array:
+        sample.work += 8 * len(rows) + 5e3
+        return self.passing.take(sample.columns[self.feature].take(rows))
+
+    def rule(self, sample: Sample, high: Rule, low: Rule) -> Rule:
+        """Convert the test to a node, with `high` for the rows that pass and `low` for the rest."""
+        return sample.scales[self.feature].rule(self.passing, high, low)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearTest:
+    """The test `weights @ addends > threshold`. `chosen` indexes `Sample.addends`.
+
+    A row with a gap in one of those features passes if `gaps`, and else fails.
+    """
+
+    chosen: Array
+    weights: Array
+    threshold: float = 0.0
+    gaps: bool = False
+
+    @property
+    def terms(self) -> int:
+        return len(self.chosen)
+
+    def offset(self, sample: Sample) -> float:
+        """The weighted sum at the mean of the rows."""
+        return float(self.weights @ sample.centre[self.chosen])
+
+    def project(self, sample: Sample, rows: Array) -> Array:
+        """Compute each row's weighted sum minus `offset`, since float32 is most precise near 0."""
+        weights = (self.weights * sample.scale[self.chosen]).astype(np.float32)
+        sample.work += (8 + min(3 * self.terms, 10 + len(sample.addends) / 2)) * len(rows) + 2e4
+        if self.terms <= 4:
+            columns = (sample.axes[i].take(rows) for i in self.chosen)
+            return reduce(np.add, map(np.multiply, columns, weights))
+        dense = np.zeros(len(sample.addends), np.float32)
+        dense[self.chosen] = weights
+        if 4 * len(rows) > sample.size:
+            return (sample.points @ dense).take(rows)
+        return sample.points.take(rows, axis=0) @ dense
+
+    def passes(self, sample: Sample, rows: Array) -> Array:
+        above = self.project(sample, rows) > self.threshold - self.offset(sample)
+        absent = self.absent(sample, rows)
+        return above if absent is None else np.where(absent, self.gaps, above)
+
+    def absent(self, sample: Sample, rows: Array) -> Array | None:
+        """Which rows have a gap in one of its features; None if those have no gaps."""
+        marks = [sample.absent[k].take(rows) for k in sample.absent.keys() & set(self.chosen)]
+        sample.work += 2 * len(marks) * len(rows)
+        return reduce(np.logical_or, marks) if marks else None
+
+    def rule(self, sample: Sample, high: Rule, low: Rule) -> Rule:
+        """Convert the test to a node whose first coefficient is positive, which reads better."""
+        sign = np.sign(self.weights[self.chosen.argmin()])
+        addends = [sample.addends[k] for k in self.chosen]
+        columns = None
+        if all(value is None for _, value in addends):
+            a = np.zeros(len(sample.schema))
+            a[[i for i, _ in addends]] = self.weights
+        else:
+            order = self.chosen.argsort()
+            a, columns = self.weights[order], [addends[k] for k in order]
+        gaps = self.gaps == (sign > 0) and not sample.absent.keys().isdisjoint(self.chosen)
+        branches = (high, low) if sign > 0 else (low, high)
+        return LinearRule(
+            sign * a + 0.0, sign * self.threshold + 0.0, *branches, columns=columns, gaps=gaps
+        )
+
+
+Test = AxisTest | LinearTest

@@ -1,0 +1,116 @@
+"""The diagram of a threshold network."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pyrulex._util.deadline import time_limit
+from pyrulex._util.parallel import job_count
+from pyrulex._util.progress import Progress, reporter
+from pyrulex.constraints import Constraint, as_constraint
+from pyrulex.diagram.diagram import Diagram
+from pyrulex.diagram.nodes import Nodes
+from pyrulex.engine import Term
+from pyrulex.errors import InputError, listing
+from pyrulex.methods.exact.blocks import limit_terms
+from pyrulex.methods.exact.hamming.nearby import nearby_nodes
+from pyrulex.methods.exact.labelled import extract_labelled
+from pyrulex.methods.exact.sweep import Order, Sweep
+from pyrulex.models import View, as_model
+from pyrulex.models.network import Network
+from pyrulex.models.user_network import load_network
+
+_STEPS_A_NODE = 1000
+_STEPS_A_NEARBY_NODE = 500  # on a ball most nodes come in chains, which are quick to make
+
+
+def extract_bdd(
+    network: Any,
+    constraint: Constraint | str | None = None,
+    order: str | Iterable[str] = "auto",
+    *,
+    method: str = "tuned",
+    max_nodes: int | None = None,
+    timeout: float | None = None,
+    n_jobs: int | None = 1,
+    progress: Progress | bool | None = None,
+) -> Diagram:
+    """The diagram that equals a threshold network on every valid input.
+
+    Args:
+        network: a Network of threshold units, or its file.
+        constraint: which inputs are valid. By default, the network's own constraint.
+        order: "auto", "given", or all input names from the top of the diagram down.
+        method: "tuned", or "paper" for Bader's algorithms. Both give the same diagram.
+        max_nodes: raise LimitError beyond so many nodes; 10 million by default.
+        timeout: raise LimitError after so many seconds.
+        n_jobs: how many processes build parts of the diagram, as in joblib.
+        progress: True, False, or a function of (what, count). By default, on a terminal.
+    """
+    with time_limit(timeout):
+        loaded = load_network(network)
+        diagram = threshold_diagram(
+            loaded,
+            constraint,
+            order,
+            method=method,
+            max_nodes=max_nodes,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+        return diagram.with_time_left()
+
+
+def threshold_diagram(
+    network: Network,
+    constraint: Constraint | str | None,
+    order: str | Iterable[str] = "auto",
+    *,
+    method: str = "tuned",
+    max_nodes: int | None = None,
+    max_steps: int | None = None,
+    n_jobs: int | None = 1,
+    progress: Progress | bool | None = None,
+) -> Diagram:
+    """As `extract_bdd`. In place of `max_nodes`, `max_steps` may limit the work; see steps.pl."""
+    if not network.is_threshold:
+        raise InputError(
+            "extract_bdd needs threshold units throughout, and never reads others as thresholds; "
+            'use extract(model, X, method="exact")'
+        )
+    if network.origin is not None:  # its own library breaks ties in its own way, so it is asked
+        model = as_model(network, schema=network.boolean_schema, output="independent")
+        return extract_labelled(
+            model,
+            None,
+            constraint,
+            order,
+            max_nodes=max_nodes,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+    if both := set(network.inputs) & set(network.outputs):
+        raise InputError(f"the name {listing(sorted(both))} is both an input and an output")
+    schema = network.boolean_schema
+    valid = as_constraint(network.constraint if constraint is None else constraint).resolve(schema)
+    swept_nodes = max_nodes
+    if max_steps is not None:
+        swept_nodes, max_nodes = max_steps // _STEPS_A_NODE, max_steps // _STEPS_A_NEARBY_NODE
+    limits = limit_terms(max_nodes=swept_nodes, max_steps=max_steps)
+    given = order if isinstance(order, str) else list(map(str, order))
+    jobs, tuned = job_count(n_jobs), method == "tuned"
+    with reporter(progress, "building the diagram") as report:
+        sweep = Sweep(network, valid, [Term("method", str(method)), *limits])
+        hopeful = sweep.hopeful(given, swept_nodes and int(swept_nodes))
+        found: Nodes | Order = hopeful
+        if tuned:
+            found = nearby_nodes(network, valid, hopeful, max_nodes, max_steps, jobs, progress)
+        if isinstance(found, Nodes):
+            nodes = found
+        # An output that reads the inputs directly has a way that splitting would only slow down.
+        # Parts would each get the steps, and so the number of jobs would change the outcome.
+        elif tuned and jobs > 1 and len(network.layers) > 1 and max_steps is None:
+            nodes = sweep.in_parallel(found, jobs, report)
+        else:
+            nodes = sweep.build(found, report)
+    view = View(name="a threshold network")
+    return Diagram(nodes, network.outputs, valid, truth=network.evaluate, view=view)

@@ -1,0 +1,1 @@
+"""Fitting a table of points to a model."""

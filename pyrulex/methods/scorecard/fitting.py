@@ -1,0 +1,82 @@
+"""From a model to a finished, measured scorecard; and the choice between that and a tree."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pyrulex.data.identifiers import recoded
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError
+from pyrulex.methods.surrogate.identifiers import card_schema
+from pyrulex.methods.surrogate.omissions import find_omissions
+from pyrulex.methods.surrogate.problem import Problem
+from pyrulex.methods.surrogate.trial import first_fit, try_out
+from pyrulex.methods.surrogate.untested import widened
+from pyrulex.results.guarantee import Guarantee, spans_of
+from pyrulex.results.result import Result
+from pyrulex.scorecard.card import Card
+from pyrulex.scorecard.scorecard import Scorecard
+
+_COMPARED = 10_000  # rows of X, and as many new ones, on which results are compared
+
+
+def suits_card(problem: Problem) -> bool:
+    """Whether the model gives one answer a row."""
+    return problem.model.task != "independent" or len(problem.model.labels) == 1
+
+
+def fit_card(problem: Problem, held: Array, solve: Callable[[Problem], Card]) -> Scorecard:
+    """Have `solve` find a card, and measure it on unseen rows."""
+    if not suits_card(problem):
+        raise InputError(
+            f"a scorecard gives one answer a row, but the model has {len(problem.model.labels)} "
+            "labels that can be on together. Pass a function for one of them, or use "
+            'method="distil", which gives a tree for each'
+        )
+    model = problem.model.with_one_answer()
+    problem = replace(problem, model=model)
+
+    def solved(own: Problem) -> Scorecard:
+        card = solve(own)
+        # A model that is a function may have revealed more labels than the card has scores for.
+        labels = () if model.task == "value" else model.labels[: max(2, len(card.base))]
+        return Scorecard(card, model.schema, labels)
+
+    with first_fit(problem):
+        found = solved(problem)
+    trial = try_out(problem, held, found._predict, lambda fold: solved(fold)._predict)
+    used, every_row = found.card.features, np.concatenate([problem.codes, held])
+    guarantee = Guarantee(
+        "measured",
+        "scorecard",
+        basis=model.view.basis,
+        cause=model.view.cause,
+        conditions=found.condition_count,
+        report=trial.report(model.labels if found.labels else ()),
+        omissions=find_omissions(problem, used),
+        spans=spans_of(model.schema, every_row),
+    )
+    schema = card_schema(found.card, widened(model, problem.codes[0], used), model, every_row)
+    result = Scorecard(found.card, schema, found.labels, model.view, guarantee)
+    result.observe(recoded(every_row, model.schema, schema))
+    return result
+
+
+def most_faithful(problem: Problem, results: Sequence[Result]) -> Result:
+    """The first result with the least error on the problem's rows and on new ones near them.
+
+    Neither the held-out rows nor the measured figures have a say, or the winner's would flatter.
+    """
+    model = problem.model
+    rows = problem.codes[:: len(problem.codes) // problem.in_time(_COMPARED) + 1]
+    errors = np.zeros(len(results))
+    new = problem.neighbourhood.sample(problem.affordable(_COMPARED))
+    for codes in filter(len, (rows, new)):
+        wanted = model.answers(model.decide(codes, exactly=False))
+        for k, result in enumerate(results):
+            found = result._predict(recoded(codes, model.schema, result.schema))
+            errors[k] += np.mean(
+                (found - wanted) ** 2 if model.task == "value" else found != wanted
+            )
+    return results[int(errors.argmin())]

@@ -1,0 +1,59 @@
+"""From fitted points to round ones that lose little."""
+
+from math import floor, log10
+
+import numpy as np
+
+from pyrulex.data.values import Array
+from pyrulex.methods.scorecard.points import Points
+
+_LOSS = 1.01  # what rounding may multiply the loss by
+
+
+def round_points(
+    points: Points, spreads: Array, is_slope: Array, unit: float, shift: float
+) -> tuple[Array, float]:
+    """The printed points, (scores, terms), and how many make one unit of a fitted score.
+
+    A slope is fitted for each of its number's `spreads`, and printed for each raw unit. A
+    regression's printed score is its fitted one times `unit`, plus `shift`. Classes get whole
+    points, as small as will do.
+    """
+    if len(points.values) > 1:  # the same added to all classes changes nothing
+        middle = np.sort(points.values, axis=0)[len(points.values) // 2]
+        points = Points(points.targets, points.columns, points.values - middle)
+    if points.targets.is_value:
+        levels = [(unit, k - floor(log10(unit))) for k in (1, 2, 3)]
+    else:
+        typical = np.quantile(abs(points.values).max(axis=0), 0.9) or 1
+        levels = [(size / typical, 0) for size in (12, 25, 50, 90, 300, 900)]
+    for level, (unit, places) in enumerate(levels):
+        digits = 2 if 2 * level < len(levels) else 3
+        printed, found = _rounded(points, unit / spreads, is_slope, places, digits)
+        if found.loss <= _LOSS * points.loss + 1e-5:
+            break
+    printed[:, 0] = np.round(printed[:, 0] + shift, places)
+    return printed + 0.0, unit
+
+
+def _rounded(
+    points: Points, factors: Array, is_slope: Array, places: int, digits: int
+) -> tuple[Array, Points]:
+    """Round the slopes, then the terms that most rows meet, and the base last. Each time the terms
+    that are left make up for the change."""
+    free, printed = np.ones(len(factors), bool), np.zeros_like(points.values)
+    common = [k for k in np.argsort(-points.columns.mean(axis=1)) if k and not is_slope[k]]
+    slopes, base = np.flatnonzero(is_slope), np.zeros(1, int)
+    batches = [*np.array_split(slopes, 2), *np.array_split(common, 3), base]
+    for batch in (batch for batch in batches if len(batch)):
+        values = points.values.copy()
+        for k in batch:
+            own = values[:, k] * factors[k]
+            top = floor(log10(abs(own).max() or 1))
+            printed[:, k] = [
+                round(x, digits - 1 - top if is_slope[k] else places) for x in own.tolist()
+            ]
+            values[:, k], free[k] = printed[:, k] / factors[k], False
+        points = Points(points.targets, points.columns, values)
+        points = points.refitted(2, free) if free.any() else points
+    return printed, points

@@ -1,0 +1,52 @@
+"""Finding the features that are in no rule, although they alone change the model's answers."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from pyrulex.data.schema import Rows
+from pyrulex.data.values import Array
+from pyrulex.methods.surrogate.problem import Problem
+from pyrulex.results.guarantee import Omissions
+
+_VALUES = 8  # tried for each feature
+_FEWEST_ROWS, _MOST_ROWS = 40, 1000
+_QUESTIONS, _CELLS = 40_000, 100_000_000  # the most rows put to the model, and numbers in them
+_MARGIN = 0.1  # of a regression's standard deviation; a smaller change does not count
+
+
+def find_omissions(problem: Problem, used: Collection[str]) -> Omissions | None:
+    """Give each feature that is not `used` other values that it has, where the row stays valid."""
+    model, codes, constraint = problem.model, problem.codes, problem.constraint
+    schema, random = model.schema, np.random.default_rng(0)
+    absent = [i for i, name in enumerate(schema.names) if name not in used]
+    if not absent:
+        return None
+    codes = codes[random.permutation(len(codes))[: 20 * _MOST_ROWS]]
+    rows = codes[constraint.holds(Rows(schema, codes))]
+    if not len(rows):
+        return None
+    values = {int(i): _spread(codes[:, i]) for i in random.permutation(absent)}
+    budget = problem.in_time(min(_QUESTIONS, _CELLS // int(schema.offsets[-1])))
+    costs = np.cumsum([len(own) for own in values.values()])
+    rows = rows[: np.clip(budget // costs[-1], _FEWEST_ROWS, _MOST_ROWS)]
+    tried = list(values)[: max(1, int((costs * len(rows) <= budget).sum()))]
+    answers = model.decide(rows, exactly=False)
+    margin = float(_MARGIN * answers.std()) if model.task == "value" else None
+    shares = []
+    for i in sorted(tried):
+        changed = np.tile(rows, (len(values[i]), 1))
+        changed[:, i] = values[i].repeat(len(rows))
+        origin = np.arange(len(changed)) % len(rows)
+        keep = (changed[:, i] != rows[origin, i]) & constraint.holds(Rows(schema, changed))
+        change = np.abs(model.decide(changed[keep], exactly=False) - answers[origin[keep]])
+        if count := len(np.unique(origin[keep][change > (margin or 0)])):
+            shares.append((schema.names[i], count / len(rows)))
+    shares.sort(key=lambda pair: -pair[1])
+    return Omissions(tuple(shares), len(rows), len(tried), len(absent), margin)
+
+
+def _spread(column: Array) -> Array:
+    """All of a column's values if they are few, and else some from its lowest to its highest."""
+    values = np.unique(column)
+    return values[np.linspace(0, len(values) - 1, min(_VALUES, len(values))).round().astype(int)]

@@ -1,0 +1,111 @@
+"""What every tree extractor is given: a model, its rows, and the means to make more."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pyrulex._util.deadline import seconds_until_due
+from pyrulex._util.progress import Progress
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError
+from pyrulex.methods.surrogate.neighbourhood import BASES, GroupedNeighbourhood, Neighbourhood
+from pyrulex.methods.surrogate.numbers import Numbers
+from pyrulex.methods.surrogate.width import affordable
+from pyrulex.models import Model
+
+_CELL_SECONDS = 3e-7  # about what it takes us to draw, bin and first fit one number of a new row
+_ROW_SHARE = 0.3  # of the time until a search is due, that its rows may cost
+_FEWEST_ROWS = 300  # however short the time is
+
+
+@dataclass(eq=False)
+class Problem:
+    """A model to imitate, its rows as `codes`, and the constraint that new rows must meet.
+
+    An extractor that cannot test categories or gaps works on `numbers`. With `folds`, fidelity is
+    measured by cross-validation, whose fits may scale their work by `effort`. It is `grouped` if
+    the constraint has one-hot groups. `pace` is the model's seconds a row, if time is limited.
+    """
+
+    model: Model
+    codes: Array
+    constraint: Constraint
+    random: np.random.Generator
+    progress: Progress | bool | None = None
+    n_jobs: int | None = 1
+    folds: int = 0
+    effort: float = 1.0
+    grouped: bool = False
+    pace: float = 0.0
+
+    @property
+    def schema(self) -> Schema:
+        return self.model.schema
+
+    @cached_property
+    def neighbourhood(self) -> Neighbourhood:
+        kind = GroupedNeighbourhood if self.grouped else Neighbourhood
+        return kind(self.schema, self.codes, self.constraint, self.random, self.in_time(BASES))
+
+    def paced(self) -> "Problem":
+        """The problem with its `pace` measured, if time is limited."""
+        if seconds_until_due() == np.inf:
+            return self
+        rows, start = self.codes[:128], time.monotonic()
+        self.model.decide(rows, exactly=False)
+        return replace(self, pace=(time.monotonic() - start) / len(rows))
+
+    def in_time(self, rows: int) -> int:
+        """So many rows to label and work on, or fewer if time is short."""
+        cost = self.pace + _CELL_SECONDS * len(self.schema)
+        return int(min(rows, max(_FEWEST_ROWS, _ROW_SHARE * seconds_until_due() / cost)))
+
+    def affordable(self, rows: int) -> int:
+        """So many rows, or fewer if the table is wide or time is short."""
+        return self.in_time(affordable(rows, len(self.schema)))
+
+    def augmented(self, count: int) -> Array:
+        """Return the rows, topped up to `count` with new ones near them."""
+        if count <= len(self.codes):
+            return self.codes
+        return np.concatenate([self.codes, self.neighbourhood.sample(count - len(self.codes))])
+
+    def need_classes(self, method: str) -> None:
+        """Raise an InputError if the model is a regression."""
+        if self.model.task == "value":
+            raise InputError(f'{method} needs a classifier; for a regression, use method="distil"')
+
+    def seed(self) -> int:
+        """Draw a seed for a learner that has its own generator."""
+        return int(self.random.integers(2**31))
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        """The features as numbers, for an extractor that tests one at a time."""
+        mixed = any(feature.kind == "category" for feature in self.schema.features)
+        answers = self.model.decide(self.codes, exactly=False) if mixed else None
+        return Numbers(self.schema, self.codes, answers)
+
+    def scorer(self, numbers: Numbers) -> Callable[[Array], Array]:
+        """Make a function from `numbers` to the model's probabilities, in at least two columns."""
+        # A model that is a plain function may reveal more labels later, so fix the width now.
+        classes = len(self.model.labels)
+
+        def scores(x: Array) -> Array:
+            codes = self.neighbourhood.clip(numbers.nearest_codes(x))
+            found = self.model.probabilities(codes)[:, :classes]
+            return np.pad(found, [(0, 0), (0, max(0, 2 - classes))])
+
+        return scores
+
+    def layer_activations(self, method: str, codes: Array) -> list[Array]:
+        """List the rows as `numbers`, and then the activations of each nonlinear hidden layer."""
+        network = self.model.need_network(method)
+        signals = network.signals(self.model.inputs(codes))
+        hidden = [units for layer, units in network.spans()[:-1] if layer.activation != "linear"]
+        return [self.numbers.of(codes), *(signals[:, units] for units in hidden)]

@@ -1,0 +1,102 @@
+"""Trying a result out on rows that its fit did not use: held-out ones, or each fold in turn."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pyrulex._util.deadline import due_after
+from pyrulex._util.progress import phase
+from pyrulex.data.schema import Rows
+from pyrulex.data.values import Array
+from pyrulex.methods.surrogate.problem import Problem
+from pyrulex.results.guarantee import Report, Share
+from pyrulex.results.result import r_squared
+
+_FOLD_EFFORT = 0.25  # a shorter search is less faithful on average, so it flatters no figure
+
+Predictor = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """For the rows `codes`, the model's answers, and those `found` by a fit without that row.
+
+    If there are `folds`, each had a fit of its own. Otherwise the answers are the result's.
+    """
+
+    codes: Array
+    wanted: Array
+    found: Array
+    folds: int = 0
+
+    @property
+    def agreeing(self) -> Array:
+        """For each row, whether all its answers are the model's."""
+        same = np.asarray(self.found == self.wanted)
+        return same if same.ndim == 1 else np.asarray(same.all(axis=1))
+
+    def of_output(self, k: int) -> "Trial":
+        """The trial of one of several independent labels."""
+        if not len(self.codes):
+            return self
+        return replace(self, wanted=self.wanted[:, k], found=self.found[:, k])
+
+    def report(self, labels: Sequence[Any]) -> Report | None:
+        """The fidelity, also by the model's label. With no labels it is R², with no rows None."""
+        if not len(self.codes):
+            return None
+        if len(labels):
+            return self.report_by([(label, self.wanted == label) for label in labels])
+        wanted, found = self.wanted, self.found
+        draws = np.random.default_rng(0).integers(len(wanted), size=(400, len(wanted)))
+        low, high = np.quantile([r_squared(wanted[d], found[d]) for d in draws], [0.025, 0.975])
+        errors = np.abs(wanted - found)
+        return Report(
+            r_squared(wanted, found),
+            float(low),
+            float(high),
+            len(wanted),
+            folds=self.folds,
+            mean_error=float(errors.mean()),
+            high_error=float(np.quantile(errors, 0.95, method="higher")),
+        )
+
+    def report_by(self, groups: Sequence[tuple[Any, Array]]) -> Report:
+        """The share of rows that agree, in all and in each group of (label, mask of rows)."""
+        agreeing = self.agreeing
+        per_class = tuple((label, Share.of(agreeing[own])) for label, own in groups if own.any())
+        return Report(**vars(Share.of(agreeing)), per_class=per_class, folds=self.folds)
+
+
+def first_fit(problem: Problem) -> AbstractContextManager[None]:
+    """The share of the time for the fit that is returned. Measuring it takes the rest."""
+    return due_after(0.55 if problem.folds else 0.75)
+
+
+@phase("measuring fidelity")
+def try_out(
+    problem: Problem, held: Array, predict: Predictor, refit: Callable[[Problem], Predictor]
+) -> Trial:
+    """Have the result `predict` the `held` rows, or cross-validate if the problem has folds.
+
+    `refit` makes a result in the same way from fewer rows, and returns its predictor.
+    """
+    model, codes = problem.model, problem.codes if problem.folds else held
+    wanted = model.answers(model.itself().decide(codes))
+    if not problem.folds:
+        return Trial(codes, wanted, predict(codes) if len(codes) else wanted)
+    # The valid rows are dealt first, so that each fit gets some to make new rows from.
+    order = problem.random.permutation(len(codes))
+    invalid = ~problem.constraint.holds(Rows(problem.schema, codes[order]))
+    order = order[np.argsort(invalid, kind="stable")]
+    folds = [order[k :: problem.folds] for k in range(problem.folds)]
+    found = []
+    for k, rows in enumerate(folds):
+        rest = replace(problem, codes=np.delete(codes, rows, axis=0), folds=0, effort=_FOLD_EFFORT)
+        with due_after(1 / (len(folds) + 1 - k)):  # a share is kept for what follows
+            found.append(refit(rest)(codes[rows]))
+    places = np.argsort(np.concatenate(folds))
+    return Trial(codes, wanted, np.concatenate(found)[places], problem.folds)

@@ -1,0 +1,68 @@
+"""Letting the columns that no rule tests take whatever the model takes there."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import MISSING, OTHER, Array, gaps
+from pyrulex.models import Model
+from pyrulex.models.form import column_dtypes
+from pyrulex.models.network.columns import unchanged
+
+_MOST_ASKED = 100  # flags that the model is asked about one by one, since each takes a call
+
+
+def widened(model: Model, row: Array, used: Collection[str]) -> Schema:
+    """The model's schema, in which the features that are not `used` take more values.
+
+    Where the model answers such a row, a flag takes any number, a category any value, and every
+    feature a gap. `row` is the codes of one row that the model answers.
+    """
+    features = list(model.schema.features)
+    unused = [i for i, feature in enumerate(features) if feature.name not in used]
+    dtypes = column_dtypes(model.view.form, model.schema.names)
+    flags = [
+        i
+        for i in unused
+        if features[i].kind == "boolean"
+        and not features[i].lenient
+        and getattr(dtypes[i], "kind", "f") in "iuf"
+    ]
+    for i in _taking_numbers(model, row, flags):
+        features[i] = Feature(features[i].name, missing=features[i].missing, fill=features[i].fill)
+    if model.network is None or model.is_copy:  # weights alone have no answer for a gap
+        whole = [i for i in unused if not features[i].missing and features[i].fill is None]
+        numbers = [i for i in whole if features[i].kind != "category"]
+        taken = set(numbers if _answers(model, row, numbers, np.nan) else ())
+        for i in taken.union(model.taking([i for i in whole if i not in taken], MISSING)):
+            features[i] = features[i].taking(MISSING)
+        closed = [i for i in unused if features[i].kind == "category"]
+        for i in model.taking([i for i in closed if OTHER not in features[i].values], OTHER):
+            features[i] = features[i].taking(OTHER)
+    return replace(model.schema, features=tuple(features))
+
+
+def _taking_numbers(model: Model, row: Array, flags: list[int]) -> list[int]:
+    """Those of the flags for which the model takes any number."""
+    if model.encoding is not None:
+        channels = model.encoding.channels
+        return [i for i in flags if not channels[i].tabulated and unchanged in channels[i].curves]
+    flags = [i for i in flags if model.schema.features[i].signals == (0, 1)]
+
+    def takes(columns: list[int]) -> bool:
+        return all(_answers(model, row, columns, number) for number in (-1, 0.5, 2))
+
+    return flags if takes(flags) else [i for i in flags[:_MOST_ASKED] if takes([i])]
+
+
+def _answers(model: Model, row: Array, columns: list[int], code: float) -> bool:
+    """Whether the model itself answers the row with this code in all these columns."""
+    changed = row[None].copy()
+    changed[0, columns] = code
+    with suppress(Exception), np.errstate(all="ignore"):  # whatever the model's library raises
+        return bool(columns) and not gaps(np.ravel(model.ask(changed))).any()
+    return False

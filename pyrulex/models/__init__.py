@@ -1,0 +1,7 @@
+"""Any supported model behind one interface, on raw features."""
+
+from pyrulex.models.adapt import as_model
+from pyrulex.models.model import Model
+from pyrulex.models.reading import View
+
+__all__ = ["Model", "View", "as_model"]

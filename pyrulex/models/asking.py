@@ -1,0 +1,92 @@
+"""Asking a model itself how it reads a gap, another category, or another spelling of a value."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+from warnings import catch_warnings
+
+import numpy as np
+
+from pyrulex._util.deadline import seconds_left
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array, Special, gaps
+from pyrulex.models.form import with_dtype
+from pyrulex.models.front import Front
+
+MOST_CELLS = 10_000  # in the rows that ask about one feature each, since a call pays for them all
+_FEWEST_CELLS = 2000  # after which a model that has refused every such row is asked no more
+SAMPLE_ROWS = 256  # on which the model's outputs for two spellings are compared
+
+
+@dataclass(eq=False)
+class Asker:
+    """`codes` are the rows of X."""
+
+    front: Front
+    schema: Schema
+    codes: Array | None
+
+    @cached_property
+    def _row(self) -> Array:
+        """A row without gaps."""
+        row = self.schema.example
+        for k, column in enumerate([] if self.codes is None else self.codes.T):
+            if not self.schema.features[k].values:
+                row[0, k] = next((code for code in column if code == code), row[0, k])
+        return row
+
+    @cached_property
+    def sample(self) -> Array:
+        """Rows whose cells are drawn from those of X, half of them as whole rows."""
+        if self.codes is None:
+            return np.repeat(self._row, SAMPLE_ROWS, axis=0)
+        shape = SAMPLE_ROWS, len(self.schema)
+        places = np.random.default_rng(0).integers(len(self.codes), size=shape)
+        places[::2] = places[::2, :1]
+        return np.take_along_axis(self.codes, places, axis=0)
+
+    def outputs(
+        self, i: int, feature: Feature, codes: Array, dtype: Any = None, most: int = SAMPLE_ROWS
+    ) -> Array | None:
+        """The model's outputs on the sample, with this feature, codes and dtype in column i.
+
+        Only the first `most` rows are asked. It is None if the model rejects them.
+        """
+        features, rows = list(self.schema.features), self.sample[:most].copy()
+        features[i], rows[:, i] = feature, np.resize(codes, len(rows))
+        schema, source = replace(self.schema, features=tuple(features)), self.front.source
+        front = replace(self.front, form=with_dtype(self.front.form, feature.name, dtype))
+        with suppress(Exception), np.errstate(all="ignore"), catch_warnings(action="ignore"):
+            found = np.ravel(
+                (source.probabilities or source.call)(front.feeder(schema, rows)(rows))
+            )
+            return None if gaps(found).any() else found
+        return None
+
+    def answers(self, places: list[int], special: Special) -> bool:
+        """Whether the model answers a row with that value in all these features."""
+        features, row = list(self.schema.features), self._row.copy()
+        for i in places:
+            features[i] = features[i].taking(special)
+            row[0, i] = features[i].code(special)
+        feed = self.front.feeder(replace(self.schema, features=tuple(features)), self._row.copy())
+        with suppress(Exception), np.errstate(all="ignore"):  # whatever the model's library raises
+            return not gaps(np.ravel(self.front.source.call(feed(row)))).any()
+        return False
+
+    def taking(self, places: list[int], special: Special) -> list[int]:
+        """Those features in which the model takes that value.
+
+        Of a very wide table, or when time is up, some are left out. Such a value is then refused.
+        """
+        if len(places) > 1 and self.answers(places, special):
+            return places
+        taken: list[int] = []
+        for asked, i in enumerate(places):
+            most = MOST_CELLS if taken else _FEWEST_CELLS
+            if asked * len(self.schema) >= most or seconds_left() < 0:
+                break
+            taken += [i] * self.answers([i], special)
+        return taken

@@ -1,0 +1,267 @@
+"""A model as the extractors see it: a function from rows of codes to decisions."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pyrulex._util.deadline import check_time, seconds_left
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array, Special, label_array
+from pyrulex.errors import InputError
+from pyrulex.models.network import Network
+from pyrulex.models.network.activations import sigmoid, softmax
+from pyrulex.models.network.bounds import output_rounding
+from pyrulex.models.network.encoding import Encoding
+
+_CELLS = 1 << 19  # numbers held at once, so that a batch stays in the cache
+_FEWEST_ROWS = 256  # in a batch
+_MOMENT = 0.2  # seconds that a model may run without a look at the time limit
+
+
+@dataclass(eq=False)
+class Model:
+    """`task` is "classes", "independent" (each output on or off by itself) or "value".
+
+    `ask` gives the model's own output. One column, or each independent one, is on above `cut`;
+    of several, the largest wins. With `gives_labels` it is the label itself, and `labels` grows
+    when the model gives a new one.
+
+    `network`, our copy if the model is one, takes `inputs(codes)`: the channels of `encoding`, or
+    where the steps before it are not understood, what `transform` gives. `ask_scores` gives the
+    model's own values of the copy's outputs.
+
+    `rows` are the codes of X. `taking(places, special)` asks the model itself in which of these
+    features it takes a gap, or another category. `take_rows(positions)` gives rows of X with their
+    original cells; see `given.py`.
+    """
+
+    schema: Schema
+    ask: Callable[[Array], Any]
+    task: str
+    labels: list[Any]
+    cut: float = 0.5
+    gives_labels: bool = False
+    network: Network | None = None
+    obstacle: str = ""
+    encoding: Encoding | None = None
+    transform: Callable[[Array], Array] | None = None
+    ask_probabilities: Callable[[Array], Any] | None = None
+    ask_scores: Callable[[Array], Any] | None = None
+    is_probability: bool = False
+    rows: Array | None = field(default=None, repr=False)
+    taking: Callable[[list[int], Special], list[int]] = lambda places, special: []
+    take_rows: Callable[[Array], Any] | None = None
+    view: Any = field(default=None, repr=False)
+
+    @property
+    def additive(self) -> bool:
+        """Whether the first layer's sums have one term for each feature."""
+        return self.network is not None and self.encoding is not None
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether `network` stands in for a model that can be run, and so must be checked."""
+        return self.network is not None and self.ask_scores is not None
+
+    def is_known(self, codes: Array) -> Array:
+        """Which rows our copy holds for. Only the model can answer one in a band around an edge."""
+        return self.encoding.is_known(codes) if self.encoding else np.ones(len(codes), bool)
+
+    def inputs(self, codes: Array) -> Array:
+        make = self.encoding.expand if self.encoding else self.transform
+        assert make is not None
+        return make(codes)
+
+    def need_network(self, method: str) -> Network:
+        if self.network is None:
+            raise InputError(f"{method} needs the network's layers, but {self.obstacle}")
+        return self.network
+
+    @cached_property
+    def scorer(self) -> Network:
+        """The network without a last softmax, which changes no decision."""
+        network = self.need_network("this")
+        last = network.last_layer
+        by_largest = self.task == "classes" and len(network.outputs) > 1
+        if last is None or last.activation != "softmax" or not by_largest:
+            return network
+        return replace(network, layers=(*network.layers[:-1], replace(last, activation="linear")))
+
+    def itself(self) -> "Model":
+        """The model without our copy of it, so that its own library gives every answer."""
+        return replace(self, network=None)
+
+    def without_copy(self, mismatch: str) -> "Model":
+        """The model as a black box, after our copy has failed its check in this way."""
+        view = replace(self.view, basis="mismatch", cause=mismatch)
+        obstacle = f"our copy of them differs from the model: {mismatch}"
+        return replace(self, network=None, obstacle=obstacle, view=view)
+
+    def with_one_answer(self) -> "Model":
+        """For trees, which give one answer a row. A single output becomes two classes."""
+        if self.task != "independent":
+            return self
+        if len(self.labels) > 1:
+            raise InputError(
+                f"a tree gives one answer a row, but the model has {len(self.labels)} outputs that "
+                'can be on together. Pass a function for one of them, or use method="exact"'
+            )
+        return replace(self, task="classes", labels=[False, True])
+
+    def decide(self, codes: Any, exactly: bool = True) -> Array:
+        """The model's own decisions: positions in `labels`, a bool matrix, or numbers.
+
+        Unless `exactly`, a score within rounding of the boundary may fall to either side.
+        """
+        return self.in_batches(lambda part: self._decide(part, exactly), codes)
+
+    def answers(self, decisions: Array) -> Array:
+        """Decisions as the user's labels. One independent output is flattened."""
+        if self.task == "classes":
+            return label_array(self.labels)[decisions]
+        return decisions[:, 0] if decisions.shape[1:] == (1,) else decisions
+
+    def active(self, codes: Array) -> Array:
+        """(rows, labels): which label each row gets, or which outputs are on."""
+        return self.indicators(self.decide(codes))
+
+    def indicators(self, decisions: Array) -> Array:
+        return decisions if decisions.ndim > 1 else decisions[:, None] == range(len(self.labels))
+
+    def probabilities(self, codes: Array) -> Array:
+        """(rows, labels), from scores where the model has them, and else 0 and 1."""
+        if self.network is not None:
+            network = self.network
+            scores = self.in_batches(lambda part: network.forward(self.inputs(part)), codes)
+        elif self.gives_labels and self.ask_probabilities is None:
+            return self.active(codes).astype(float)
+        else:
+            scores = self._numbers(
+                self.in_batches(self.ask_probabilities or self.ask, codes), codes
+            )
+        if scores.shape[1] == 1:
+            if self.is_probability:  # the odds are scaled so that the cut falls on a half
+                on = scores * (1 - self.cut) / (scores * (1 - self.cut) + (1 - scores) * self.cut)
+            else:
+                on = scores if self.cut == 0.5 else sigmoid(scores - self.cut)
+            return np.hstack([1 - on, on])
+        return scores if is_distribution(scores) else softmax(scores)
+
+    def settle(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """The decisions for scores between these bounds, and where they are sure."""
+        if self.task == "independent" or low.shape[1] == 1:
+            sure = np.asarray(((low > self.cut) | (high < self.cut)).all(axis=1))
+            return self._read(low), sure
+        best = low.argmax(axis=1)
+        rivals = np.where(np.arange(low.shape[1]) == best[:, None], -np.inf, high)
+        return best, low.max(axis=1) > rivals.max(axis=1)
+
+    def in_batches(self, function: Callable[[Any], Any], codes: Any) -> Array:
+        """A function of rows, applied so that it keeps to bounded memory and to the time limit."""
+        width = self.network.signal_count if self.network else len(self.schema)
+        size = max(_FEWEST_ROWS, _CELLS // width)
+        if not len(codes):
+            return np.zeros((0, len(self.labels)) if self.task == "independent" else 0, int)
+        # A model cannot be interrupted, so under a time limit its batches grow while it is quick.
+        step = size if seconds_left() == np.inf else _FEWEST_ROWS
+        parts, done, start = [], 0, time.monotonic()
+        while done < len(codes):
+            before = time.monotonic()
+            if before - start > _MOMENT:
+                check_time()
+            parts.append(np.atleast_1d(function(codes[done : done + step])))
+            done += step
+            if time.monotonic() - before < _MOMENT / 2:
+                step = min(size, 4 * step)
+        return np.concatenate(parts)
+
+    def agrees(self, codes: Array, decisions: Array) -> Array:
+        """For each row, whether our copy allows that the model decides so, given its rounding."""
+
+        def agrees(rows: Array) -> Array:
+            signals, scores = self._signals(codes[rows])
+            if self.task == "value":
+                rounding = output_rounding(self.scorer, signals)
+                return abs(scores[:, 0] - decisions[rows]) <= rounding[:, 0]
+            same = (self._read(scores) == decisions[rows]).reshape(len(rows), -1).all(axis=1)
+            same[self._unsure(codes[rows], signals, scores)] = True
+            return same
+
+        return self.in_batches(agrees, np.arange(len(codes))) | ~self.is_known(codes)
+
+    def _decide(self, codes: Array, exactly: bool) -> Array:
+        if self.network is None:
+            return self._own_decision(codes)
+        if exactly and not (known := self.is_known(codes)).all():
+            asked = self._own_decision(codes[~known])
+            decisions = np.empty((len(codes), *asked.shape[1:]), asked.dtype)
+            decisions[~known] = asked
+            if known.any():
+                decisions[known] = self._decide(codes[known], exactly)
+            return decisions
+        signals, scores = self._signals(codes)
+        if self.task == "value":
+            return scores[:, 0]
+        decisions = self._read(scores)
+        if exactly and len(unsure := self._unsure(codes, signals, scores)):
+            decisions[unsure] = self._own_decision(codes[unsure])
+        return decisions
+
+    def _signals(self, codes: Array) -> tuple[Array, Array]:
+        """The values of all inputs and units of our copy, and its scores."""
+        signals = self.scorer.signals(self.inputs(codes))
+        return signals, self._numbers(signals[:, self.scorer.output_signals], codes)
+
+    def _unsure(self, codes: Array, signals: Array, scores: Array) -> Array:
+        """The positions of the rows whose decision the library's rounding could change."""
+        # The bound for the batch's largest signals settles most rows; the rest get their own.
+        unsure = np.arange(len(codes))
+        if all(layer.activation != "threshold" for layer in self.scorer.layers):
+            largest = np.maximum(signals.max(axis=0), -signals.min(axis=0))[None]
+            rounding = output_rounding(self.scorer, largest)
+            unsure = np.flatnonzero(~self.settle(scores - rounding, scores + rounding)[1])
+        if len(unsure):
+            rounding = output_rounding(self.scorer, signals[unsure])
+            unsure = unsure[~self.settle(scores[unsure] - rounding, scores[unsure] + rounding)[1]]
+        return unsure
+
+    def _own_decision(self, codes: Array) -> Array:
+        output = self.ask(codes)
+        if not self.gives_labels:
+            scores = self._numbers(output, codes)
+            return scores[:, 0] if self.task == "value" else self._read(scores)
+        if np.size(output) != len(codes):
+            raise InputError(f"the model gave {np.size(output)} labels for {len(codes)} rows")
+        distinct, inverse = np.unique(np.ravel(output), return_inverse=True)
+        for label in distinct.tolist():
+            if label != label:
+                raise InputError("the model gave NaN")
+            if label not in self.labels:
+                self.labels.append(label)
+        return np.array([self.labels.index(label) for label in distinct.tolist()])[inverse]
+
+    def _read(self, scores: Array) -> Array:
+        if self.task == "independent":
+            return scores > self.cut
+        return (
+            (scores[:, 0] > self.cut).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
+        )
+
+    def _numbers(self, output: Any, codes: Array) -> Array:
+        scores = np.asarray(output, float)
+        if scores.shape[:1] != (len(codes),):
+            raise InputError(f"the model gave the shape {scores.shape} for {len(codes)} rows")
+        scores = scores.reshape(len(codes), -1)
+        for row in np.flatnonzero(np.isnan(scores).any(axis=1))[:1]:
+            shown = self.schema.row(codes[row]) if isinstance(codes, np.ndarray) else "a row of X"
+            raise InputError(f"the model gave NaN for {shown!s:.300}")
+        return scores
+
+
+def is_distribution(scores: Array) -> bool:
+    """Whether each row is a probability for each class."""
+    return bool(scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-3))

@@ -1,0 +1,230 @@
+"""What a network's outputs can be: over a box of sums, and under another library's rounding.
+
+docs/soundness.md gives the argument. A bound on rounding is infinite or NaN where the library may
+overflow, so that no comparison with it settles anything.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyrulex.data.values import Array
+from pyrulex.models.network.activations import ACTIVATIONS
+from pyrulex.models.network.network import Layer, Network
+
+# Two scores that are closer than this many times the precision may get the same probability.
+SOFTMAX_TIE = 16
+
+
+def input_weights(network: Network) -> Array:
+    """(inputs, units): the weight that each unit of the network gives each input directly."""
+    width = len(network.inputs)
+    weights = np.zeros((width, network.signal_count - width))
+    for layer, units in network.spans():
+        direct, own = layer.sources < width, slice(units.start - width, units.stop - width)
+        np.add.at(weights[:, own], layer.sources[direct], layer.weights[direct])
+    return weights
+
+
+def from_units(layer: Layer, width: int) -> Layer:
+    """The layer without its weights for the `width` inputs, and with sources counted after them."""
+    hidden = layer.sources >= width
+    return replace(layer, weights=layer.weights[hidden], sources=layer.sources[hidden] - width)
+
+
+def size_limit(network: Network) -> float:
+    """The size below which a signal or a partial sum is safe from overflow.
+
+    It is a quarter of the largest float of the library's type, since an activation may double its
+    input on the way. For doubles it is far less, since our own bounds multiply two such sizes.
+    """
+    if network.precision < 2.0**-24:
+        return 2.0**500
+    return float(np.finfo(np.float16 if network.precision > 2.0**-16 else np.float32).max) / 4
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def can_overflow(network: Network, low: Array, high: Array) -> bool:
+    """Whether a signal or a partial sum may pass the largest float of the library's type.
+
+    Args:
+        network: our copy of the model.
+        low: the least value of each of the network's inputs.
+        high: the greatest value of each.
+
+    Returns:
+        False only if neither the library nor our bounds overflow on any input in between.
+    """
+    low, high = (network.blank_signals(np.atleast_2d(ends)) for ends in (low, high))
+    for layer, units in network.spans():
+        slack = sum_rounding(network, layer, np.maximum(-low, high))
+        sums = _sum_range(layer, low, high, slack)
+        low[:, units], high[:, units] = _image(network, layer, *sums)
+    return not (np.isfinite(low).all() and np.isfinite(high).all())
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def signal_range(network: Network, least: Array, most: Array, slack: Array) -> tuple[Array, Array]:
+    """Bounds on the units, from bounds on `inputs @ input_weights` and each unit's rounding."""
+    width = len(network.inputs)
+    low = network.blank_signals(np.zeros((len(least), width)))
+    high = low.copy()
+    for layer, units in network.spans():
+        own = slice(units.start - width, units.stop - width)
+        below, above = _sum_range(
+            from_units(layer, width), low[:, width:], high[:, width:], slack[own]
+        )
+        sums = below + least[:, own], above + most[:, own]
+        low[:, units], high[:, units] = _image(network, layer, *sums)
+    return low, high
+
+
+def _sum_range(layer: Layer, low: Array, high: Array, slack: Array) -> tuple[Array, Array]:
+    low, high = low[:, layer.sources], high[:, layer.sources]
+    centre = (low + high) / 2 @ layer.weights + layer.bias
+    radius = (high - low) / 2 @ abs(layer.weights) + slack
+    return centre - radius, centre + radius
+
+
+def _image(network: Network, layer: Layer, low: Array, high: Array) -> tuple[Array, Array]:
+    """Bounds on the library's units, from bounds on its sums."""
+    sum_sizes = np.maximum(-low, high)
+    if layer.activation == "threshold":
+        off, on = network.unit_values
+        least, most = np.where(low > 0, on, off), np.where(high >= 0, on, off)
+        pad = _unless_overflow(network, sum_sizes, 0)
+    else:
+        if layer.activation == "softmax":
+            least, most = np.zeros_like(low), np.ones_like(high)
+        else:
+            dip = np.clip(ACTIVATIONS[layer.activation].dip, low, high)
+            values = [layer.activate(z) for z in (low, dip, high)]
+            least, most = np.min(values, axis=0), np.max(values, axis=0)
+        pad = activation_error(network, layer, sum_sizes, np.maximum(-least, most))
+        pad += _tie_margin(network, layer)
+    return least - pad, most + pad
+
+
+def _unless_overflow(network: Network, sizes: Any, rounding: Any) -> Array:
+    """`rounding` where these sizes are safe from overflow, and infinity elsewhere."""
+    return np.where(sizes < size_limit(network), rounding, np.inf)
+
+
+def _tie_margin(network: Network, layer: Layer) -> float:
+    """Each score's half of SOFTMAX_TIE, since a last linear layer may stand for a softmax."""
+    is_score = layer is network.layers[-1] and layer.activation == "linear"
+    return SOFTMAX_TIE / 2 * network.precision if is_score else 0
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def sum_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
+    """How far rounding can move a layer's sums, in any order, given the sizes of all signals."""
+    sizes = sizes[:, layer.sources]
+    terms = np.count_nonzero(sizes, axis=1)[:, None]  # adding 0 is exact
+    total, extent = sizes @ layer.weight_sizes, sizes.sum(axis=1)[:, None]
+    return rounding_of_terms(network, layer, terms, total, extent)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def rounding_of_terms(
+    network: Network, layer: Layer, terms: Any, total: Array, extent: Any
+) -> Array:
+    """`sum_rounding` for so many `terms` whose sizes add up to `total`, of signals whose sizes add
+    up to `extent`."""
+    # The 4 further steps round the input, the weight, their product and the bias.
+    growth = np.expm1((terms + layer.rounding.steps + 4) * network.precision)
+    # A library may take a weight, a signal or a product below its smallest float as 0.
+    smallest = 2.0**-24 if network.precision > 2.0**-16 else 2.0**-126
+    underflow = terms + 1 + extent + layer.weight_sizes.sum(axis=0)
+    total = total + layer.rounding.bias_size
+    largest = np.maximum(total, layer.rounding.peak * np.maximum(extent, 1)) * (1 + growth)
+    return _unless_overflow(network, largest, growth * total + smallest * underflow)
+
+
+def with_short_operands(network: Network, operand_precision: float) -> Network:
+    """The network on a device that shortens both operands of each product in float32.
+
+    Args:
+        network: our copy of the model.
+        operand_precision: the relative error of a shortened operand, or 0 if they stay whole.
+
+    Returns:
+        The same network, with that error counted among the rounding steps of each sum.
+    """
+    if not operand_precision or network.precision != 2.0**-24:
+        return network
+
+    def widened(layer: Layer) -> Layer:
+        # Such devices may also truncate as they add, which doubles the error of each addition.
+        extra = round(2 * operand_precision / network.precision) + len(layer.sources)
+        return replace(layer, folded=replace(layer.rounding, steps=layer.rounding.steps + extra))
+
+    return replace(network, layers=tuple(map(widened, network.layers)))
+
+
+def steepness(layer: Layer) -> Array | float:
+    """A bound on the slope of the layer's activation."""
+    factor = 1 if layer.parameter is None else np.maximum(1, np.abs(layer.parameter))
+    return ACTIVATIONS[layer.activation].steepness * factor
+
+
+def error_coefficients(network: Network, layer: Layer) -> tuple[Any, float, float]:
+    """(a, b, c), such that the library's activation of z is within a + b|z| + c|result| of the
+    true one. `a` has a number for each unit if the layer's parameter has."""
+    if layer.activation == "threshold":
+        return 0.0, 0.0, 0.0
+    constant, by_sum, by_result = ACTIVATIONS[layer.activation].error
+    if layer.activation == "softmax":  # it divides by a sum over all its units
+        by_result += 2 * len(layer.bias)
+    precision = network.precision
+    scale = np.maximum(1, steepness(layer))  # an ELU multiplies a rounded value by its alpha
+    return precision * constant * scale, precision * by_sum, precision * by_result
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def activation_error(network: Network, layer: Layer, sum_sizes: Array, sizes: Array) -> Array:
+    """How far the library's activation can be from the true one, given the sizes of the layer's
+    sums and of its results."""
+    constant, by_sum, by_result = error_coefficients(network, layer)
+    error = constant + by_sum * sum_sizes + by_result * sizes
+    return _unless_overflow(network, np.maximum(sum_sizes, sizes), error)
+
+
+def sum_drift(network: Network, layer: Layer, sizes: Array, error: Array) -> Array:
+    """How far the origin's sums can be from ours, if its signals are within `error` of ours."""
+    inherited = error[:, layer.sources] @ layer.weight_sizes
+    return sum_rounding(network, layer, sizes + error) + inherited
+
+
+def activation_drift(
+    network: Network, layer: Layer, drift: Array, sum_sizes: Array, sizes: Array
+) -> Array:
+    """How far the origin's units can be from ours, given the drift of their sums, and the sizes of
+    our sums and units."""
+    if layer.activation == "softmax":  # each of its units depends on all its sums
+        drift = drift.max(axis=1, keepdims=True)
+    inherited = steepness(layer) * drift
+    own = activation_error(network, layer, sum_sizes + drift, sizes + inherited)
+    return inherited + own + _tie_margin(network, layer)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def output_rounding(network: Network, signals: Array) -> Array:
+    """How far the origin's outputs can be from ours, for rows of `Network.signals`.
+
+    It is infinite for a row on which the origin may overflow. Without threshold units, a row of
+    upper bounds on the signals' sizes gives a bound for all rows below it.
+    """
+    sizes, error = abs(signals), np.zeros_like(signals)
+    for layer, units in network.spans():
+        drift = sum_drift(network, layer, sizes, error)
+        if layer.activation == "threshold":
+            close = abs(signals[:, layer.sources] @ layer.weights + layer.bias) <= drift
+            jump = close * (network.unit_values[1] - network.unit_values[0])
+            error[:, units] = _unless_overflow(network, drift, jump)
+        else:
+            sum_sizes = sizes[:, layer.sources] @ layer.weight_sizes + layer.rounding.bias_size
+            error[:, units] = activation_drift(network, layer, drift, sum_sizes, sizes[:, units])
+    is_safe = np.isfinite(error).all(axis=1, keepdims=True)
+    return np.where(is_safe, error[:, network.output_signals], np.inf)

@@ -1,0 +1,293 @@
+"""Building a Network from another library's operations, with the linear ones folded together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema, default_names
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError
+from pyrulex.models.network.columns import Column
+from pyrulex.models.network.columns import Unsupported as Unsupported
+from pyrulex.models.network.network import Folded, Layer, Network
+
+
+@dataclass(frozen=True)
+class Affine:
+    """A tensor whose flattened value is signals[:, sources] @ weights + bias.
+
+    Weights of one dimension scale each source alone; `Builder.append` also takes a sparse matrix.
+    `shape` leaves out the batch, so axis 1 is its first. `bias_size`, `steps` and `peak` are as in
+    `Folded`.
+    """
+
+    sources: Array
+    weights: Array
+    bias: Array
+    bias_size: Array
+    shape: tuple[int, ...]
+    steps: int = 0
+    peak: float = 1
+
+    @classmethod
+    def of(cls, sources: Array, shape: Sequence[int] | None = None) -> Affine:
+        zeros = np.zeros(len(sources))
+        return cls(sources, zeros + 1, zeros, zeros, tuple(zeros.shape if shape is None else shape))
+
+    def __len__(self) -> int:
+        return len(self.bias)
+
+    @property
+    def matrix(self) -> Array:
+        return np.diag(self.weights) if self.weights.ndim == 1 else self.weights
+
+    @property
+    def peak_so_far(self) -> float:
+        """`peak`, with the tensor's own values counted among the steps."""
+        gains = abs(self.weights) if self.weights.ndim == 1 else abs(self.weights).sum(axis=0)
+        return max(self.peak, float((gains + self.bias_size).max(initial=0)))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each value is a signal, unchanged."""
+        return self.weights.ndim == 1 and bool(
+            (self.weights == 1).all() and not self.bias_size.any()
+        )
+
+    def axis(self, axis: Any) -> int:
+        """An axis as a position in `shape`. The batch's is refused, for rows must not mix."""
+        (axis,) = np.ravel(axis).tolist()
+        if not 0 < abs(axis) <= len(self.shape):
+            raise Unsupported("it works across the rows of a batch")
+        return axis - 1 if axis > 0 else axis + len(self.shape)
+
+    def along(self, axis: Any) -> Affine:
+        """Itself, if all its values lie along this one axis."""
+        if self.shape[self.axis(axis)] != len(self):
+            raise Unsupported("it acts on a tensor that is not flat")
+        return self
+
+    def spread(self, constant: Any) -> Array:
+        """A constant, broadcast to one number for each value."""
+        try:
+            return np.broadcast_to(np.asarray(constant, float), (1, *self.shape)).ravel()
+        except ValueError:
+            raise Unsupported("a constant does not have the shape of one row") from None
+
+    def reshaped(self, shape: Sequence[int]) -> Affine:
+        known = prod(size for size in shape if size != -1) or 1
+        full = tuple(len(self) // known if size == -1 else int(size) for size in shape)
+        if prod(full) != len(self):
+            raise Unsupported("it moves values between the rows of a batch")
+        return replace(self, shape=full)
+
+    @property
+    def places(self) -> Array:
+        """The position of each value, in the tensor's shape. Rearrange these, then `take` them."""
+        return np.arange(len(self)).reshape(self.shape)
+
+    def take(self, places: Array) -> Affine:
+        chosen = np.ravel(places)
+        if self.weights.ndim == 1:
+            sources, weights = self.sources[chosen], self.weights[chosen]
+        else:
+            sources, weights = self.sources, self.weights[:, chosen]
+        bias, size = self.bias[chosen], self.bias_size[chosen]
+        return Affine(sources, weights, bias, size, np.shape(places), self.steps, self.peak)
+
+    def scaled(self, scale: Any = 1, shift: Any = 0) -> Affine:
+        scale, shift = self.spread(scale), self.spread(shift)
+        if not (np.isfinite(scale).all() and np.isfinite(shift).all()):
+            raise Unsupported("a scale or shift is NaN or infinite")
+        return replace(
+            self,
+            weights=self.weights * scale,
+            bias=self.bias * scale + shift,
+            bias_size=self.bias_size * abs(scale) + abs(shift),
+            steps=self.steps + 2,
+            peak=self.peak_so_far,
+        )
+
+    def normalised(self, mean: Array, variance: Array, scale: Any = 1, shift: Any = 0) -> Affine:
+        factor = scale / np.sqrt(np.asarray(variance, float))
+        return replace(self, steps=self.steps + 2).scaled(1, -mean).scaled(factor, shift)
+
+    def plus(self, other: Affine) -> Affine:
+        if self.shape != other.shape:
+            raise Unsupported("it adds tensors of different shapes")
+        return Affine(
+            np.concatenate([self.sources, other.sources]),
+            np.vstack([self.matrix, other.matrix]),
+            self.bias + other.bias,
+            self.bias_size + other.bias_size,
+            self.shape,
+            max(self.steps, other.steps) + 1,
+            max(self.peak, other.peak),
+        )
+
+
+def arithmetic(operation: str, left: Any, right: Any) -> Affine:
+    """`operation` is one of + - * /, and each side is a tensor or a constant."""
+    match operation, isinstance(left, Affine), isinstance(right, Affine):
+        case "+" | "-", True, True:
+            return left.plus(right if operation == "+" else right.scaled(-1))
+        case "+" | "*", False, True:
+            return arithmetic(operation, right, left)
+        case "-", False, True:
+            return right.scaled(-1, left)
+        case "+" | "-", True, False:
+            return left.scaled(1, left.spread(right) * (1 if operation == "+" else -1))
+        case "*", True, False:
+            return left.scaled(right)
+        case "/", True, False if left.spread(right).all():
+            return left.scaled(1 / np.asarray(right, float))
+    raise Unsupported("it is not linear in its inputs")
+
+
+def side_by_side(parts: Sequence[Affine]) -> Affine:
+    """The parts, each flattened, as one flat tensor."""
+    if all(part.weights.ndim == 1 for part in parts):
+        weights = np.concatenate([part.weights for part in parts])
+    else:
+        from scipy.linalg import block_diag
+
+        weights = block_diag(*(part.matrix for part in parts))
+    sources, bias, size = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("sources", "bias", "bias_size")
+    )
+    steps, peak = max(part.steps for part in parts), max(part.peak for part in parts)
+    return Affine(sources, weights, bias, size, bias.shape, steps, peak)
+
+
+def concatenate(parts: Sequence[Affine], axis: int) -> Affine:
+    starts = np.cumsum([0, *map(len, parts)])
+    places = [part.places + start for part, start in zip(parts, starts, strict=False)]
+    return side_by_side(parts).take(np.concatenate(places, parts[0].axis(axis)))
+
+
+class Builder:
+    def __init__(self, shapes: Sequence[Sequence[int]]) -> None:
+        """`shapes` are those of the model's input tensors, which lie side by side."""
+        ends = np.cumsum([prod(shape) for shape in shapes])
+        self.width = self.end = int(ends[-1])
+        self.inputs = list(map(Affine.of, np.split(np.arange(self.end), ends[:-1]), shapes))
+        self.layers: list[Layer] = []
+        self.derived: dict[int, Column] = {}  # by signal
+
+    def derive(self, x: Affine, make: Callable[[Column], Sequence[Column]]) -> Affine:
+        """Preprocess raw inputs: `make` turns each value of x into some along a new last axis.
+
+        The network then takes those in the place of the raw ones; see `Network.columns`.
+        """
+        known = all(signal < self.width or signal in self.derived for signal in x.sources.tolist())
+        if not (known and x.is_plain):
+            raise Unsupported("it looks up or bins something else than the raw inputs")
+        made = [column for signal in x.sources.tolist() for column in make(self._column(signal))]
+        self.derived |= dict(enumerate(made, self.end))
+        self.end += len(made)
+        return Affine.of(np.arange(self.end - len(made), self.end), (*x.shape, len(made) // len(x)))
+
+    def _column(self, signal: int) -> Column:
+        return self.derived.get(signal) or Column(signal)
+
+    def dense(self, x: Affine, weights: Any, bias: Any = 0) -> Affine:
+        """x @ weights + bias, along the last axis."""
+        weights = np.asarray(weights, float)
+        if weights.ndim != 2 or len(weights) != len(x.along(-1)):
+            raise Unsupported("its weights do not fit its input")
+        if x.weights.ndim == 2:  # their product could cancel, and hide its rounding
+            x = self.activate(x, "linear")
+        product = Affine(
+            x.sources,
+            x.weights[:, None] * weights,
+            x.bias @ weights,
+            x.bias_size @ abs(weights),
+            (*x.shape[:-1], weights.shape[1]),
+            x.steps + int(np.count_nonzero(x.bias_size)),
+            x.peak_so_far,
+        )
+        return product.scaled(1, bias)
+
+    def activate(self, x: Affine, activation: str, parameter: Any = None) -> Affine:
+        """A softmax is over all of x."""
+        folded = Folded(x.bias_size, x.steps, peak=x.peak)
+        self.layers.append(Layer(x.matrix, x.bias, activation, x.sources, parameter, folded))
+        self.end += len(x)
+        return Affine.of(np.arange(self.end - len(x), self.end), x.shape)
+
+    def append(self, x: Affine, network: Network) -> Affine:
+        """Feed x to a whole network, and return its outputs."""
+        if len(x) != len(network.inputs):
+            raise InputError(
+                f"the encoding has {len(x)} columns, but the network takes {len(network.inputs)}"
+            )
+        first, *later = network.layers
+        chain = np.array_equal(first.sources, np.arange(len(x))) and all(
+            layer.sources.min(initial=len(x)) >= len(x) for layer in later
+        )
+        if chain:
+            own, sizes = first.rounding, first.weight_sizes
+            folded = Folded(
+                x.bias_size @ sizes + own.bias_size,
+                x.steps + own.steps + _extra_terms(x),
+                abs(x.matrix) @ sizes,
+                x.peak_so_far * own.peak,
+            )
+            weights, bias = x.matrix @ first.weights, x.bias @ first.weights + first.bias
+            shift = self.end - len(x)
+            self.layers.append(
+                Layer(weights, bias, first.activation, x.sources, first.parameter, folded)
+            )
+            self.end += len(bias)
+        else:
+            shift, later = self.end, [first, *later]
+            if hasattr(x.weights, "toarray"):
+                x = replace(x, weights=x.weights.toarray())
+            self.activate(x, "linear")
+        for layer in later:
+            self.layers.append(replace(layer, sources=layer.sources + shift))
+            self.end += len(layer.bias)
+        return Affine.of(network.output_signals + shift)
+
+    def finish(self, y: Affine, inputs: Sequence[str] | None = None, **options: Any) -> Network:
+        """The network whose outputs are y. `inputs` name the raw inputs."""
+        if not (y.is_plain and y.sources.min() >= self.width) or self.derived.keys() & set(
+            y.sources
+        ):
+            y = self.activate(y, "linear")
+        names, outputs = tuple(inputs or default_names("x", self.width)), default_names("y", len(y))
+        if not self.derived:
+            return Network(tuple(self.layers), names, outputs, y.sources, **options)
+        # Derived inputs were numbered as they came. Those that a layer reads move to the front.
+        is_input = np.arange(self.end) < self.width
+        is_input[list(self.derived)] = True
+        read = np.unique(np.concatenate([layer.sources for layer in self.layers]))
+        order, number = (
+            np.r_[read[is_input[read]], np.flatnonzero(~is_input)],
+            np.zeros(self.end, int),
+        )
+        number[order] = np.arange(len(order))
+        layers = tuple(replace(layer, sources=number[layer.sources]) for layer in self.layers)
+        columns = tuple(map(self._column, read[is_input[read]].tolist()))
+        known = {column.raw: column.categories for column in columns if column.categories}
+        features = (
+            Feature(name, "category", known[i]) if i in known else Feature(name)
+            for i, name in enumerate(names)
+        )
+        options |= {"columns": columns, "raw_schema": Schema(tuple(features), inputs is not None)}
+        return Network(
+            layers, default_names("x", len(columns)), outputs, number[y.sources], **options
+        )
+
+
+def _extra_terms(x: Affine) -> int:
+    """How many of x's values can be other than 0, beyond one for each source that is."""
+    fanned_out = ((x.matrix != 0).sum(axis=1) - 1).clip(0).sum()
+    return int(min(len(x), np.count_nonzero(x.bias_size) + fanned_out))

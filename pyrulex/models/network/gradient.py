@@ -1,0 +1,29 @@
+"""A network's gradient with respect to its inputs."""
+
+import numpy as np
+
+from pyrulex.data.values import Array
+from pyrulex.models.network.network import Network
+
+
+def input_gradient(network: Network, X: Array, weights: Array) -> Array:
+    """For each row, the gradient of the outputs' sum under that row of `weights`.
+
+    A threshold unit has none. An activation's slope is taken as a central difference.
+    """
+    signals = network.signals(X)
+    back = np.zeros_like(signals)
+    back[:, network.output_signals] = weights
+    for layer, units in reversed(network.spans()):
+        after, z = back[:, units], signals[:, layer.sources] @ layer.weights + layer.bias
+        if layer.activation == "threshold":
+            continue
+        if layer.activation == "softmax":
+            before = signals[:, units] * (
+                after - (after * signals[:, units]).sum(axis=1, keepdims=True)
+            )
+        else:
+            step = 1e-6 * (1 + abs(z))
+            before = after * (layer.activate(z + step) - layer.activate(z - step)) / (2 * step)
+        np.add.at(back.T, layer.sources, layer.weights @ before.T)
+    return back[:, : X.shape[1]]

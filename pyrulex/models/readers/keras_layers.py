@@ -1,0 +1,416 @@
+"""Copying a Keras model's layers into a Network.
+
+The copy is read from the model's configuration, so that a file needs no Keras. A layer, option or
+argument that is not listed here makes the model a black box.
+"""
+
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial, reduce
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from pyrulex.data.values import Array
+from pyrulex.errors import Error, InputError, listing
+from pyrulex.models.network.activations import ACTIVATIONS
+from pyrulex.models.network.builder import (
+    Affine,
+    Builder,
+    Unsupported,
+    arithmetic,
+    concatenate,
+    side_by_side,
+)
+from pyrulex.models.network.columns import Column
+from pyrulex.models.network.network import Network
+from pyrulex.models.readers.keras_file import Config, KerasFile, LayerPath
+from pyrulex.models.readers.sizes import builder_for
+
+_MODELS = ("Sequential", "Functional", "Model")  # the last is Keras 2's name for Functional
+_IDLE = ("Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise", "ActivityRegularization")
+_RENAMED = {"swish": "silu", "sign": "threshold"}
+_ARITHMETIC = {"Add": "+", "Subtract": "-", "Multiply": "*", "TrueDivide": "/", "Divide": "/"}
+_LOOKUPS = ("StringLookup", "IntegerLookup")
+_MONOTONE = {"Log": np.log, "Log1p": np.log1p, "Sqrt": np.sqrt}
+_ROUNDING = {"float64": 2.0**-44, "float32": 2.0**-24}
+# A library's logarithm or root is within this relative error of NumPy's. Its result may even depend
+# on the size of the batch, since vector instructions compute it in another way.
+_CURVE_ERROR = 16 * _ROUNDING["float32"]
+# Options that act only in training, or that the weights and shapes already tell.
+_WITHOUT_EFFECT = re.compile(
+    r"name|trainable|dtype|units|use_bias|seed|rate|noise_shape|stddev|l1|l2|synchronized|"
+    r"batch_input_shape|shared_axes|.*(momentum|initializer|regularizer|constraint)"
+)
+_MISFITS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+_UNNAMED = re.compile(r"(input|input_layer|keras_tensor)(_\d+)?")
+
+
+def column_names(inputs: dict[str, Any]) -> tuple[str, ...] | None:
+    """The inputs' names, if each input is one column that the user named."""
+    scalars = len(inputs) > 1 and all(None not in s and prod(s) == 1 for s in inputs.values())
+    return tuple(inputs) if scalars and not all(map(_UNNAMED.fullmatch, inputs)) else None
+
+
+def live_layer(model: Any, names: LayerPath) -> Any:
+    try:
+        model = model.live if isinstance(model, KerasFile) else model
+    except Error as error:
+        raise Unsupported(f"it needs Keras to read it: {error}") from None
+    return reduce(lambda part, name: part.get_layer(name), names, model)
+
+
+def model_section(config: Config) -> Config:
+    """A model's own options. Before Keras 2.2.3, a Sequential had just the list of its layers."""
+    own = config.get("config", {})
+    return own if isinstance(own, dict) else {"layers": own}
+
+
+def tensor_ends(entry: Any) -> list[list[Any]]:
+    """A functional model's inputs or outputs as [layer, call, output], as Keras flattens them."""
+    if isinstance(entry, dict):
+        entry = [entry[name] for name in sorted(entry)]
+    if entry and isinstance(entry[0], str):
+        return [entry]
+    return [end for part in entry for end in tensor_ends(part)]
+
+
+def config_inputs(config: Config) -> dict[str, list[Any]]:
+    """The shape of each input, without the batch, by its key or else its name."""
+    section = model_section(config)
+    layers = {layer["config"]["name"]: layer["config"] for layer in section["layers"]}
+    entry = section.get("input_layers", [])
+    names = [name for name, *_ in tensor_ends(entry)] or list(layers)[:1]
+    keys = sorted(entry) if isinstance(entry, dict) and len(entry) == len(names) else names
+    shapes = {}
+    for key, options in zip(keys, map(layers.__getitem__, names), strict=True):
+        shape = options.get("batch_shape") or options.get("batch_input_shape")
+        shape = _plain(shape or section.get("build_input_shape") or [None, None])[1:]
+        if None in shape:
+            raise Unsupported("the model's input has no fixed size")
+        if _dtype(options) not in (*_ROUNDING, "int32", "int64", "string"):
+            raise Unsupported(f"the input {key!r} is of the type {_dtype(options)}")
+        shapes[key] = shape
+    return shapes
+
+
+def convert(config: Config, weights: Callable[[LayerPath], list[Array]], origin: Any) -> Network:
+    if config["class_name"] not in _MODELS:
+        raise Unsupported(f"the model is a subclass, {config['class_name']}")
+    try:
+        inputs = config_inputs(config)
+        builder = builder_for(list(inputs.values()))
+        reader = _Reader(builder, weights, origin)
+        y = side_by_side(reader.model(config, (), builder.inputs))
+    except InputError:
+        raise
+    except _MISFITS as error:
+        raise Unsupported(f"its configuration is not understood: {error!r:.200}") from error
+    return builder.finish(y, column_names(inputs), origin=origin, precision=reader.precision)
+
+
+def _dtype(options: Config) -> str:
+    dtype = options.get("dtype") or "float32"
+    return dtype["config"].get("name") if isinstance(dtype, dict) else dtype
+
+
+def _plain(value: Any, tensor: Callable[..., Affine] | None = None) -> Any:
+    """A serialised argument as a value. `tensor(layer, call, output)` looks up a tensor."""
+    match value:
+        case {"class_name": "__keras_tensor__", "config": {"keras_history": history}} if tensor:
+            return tensor(*history)
+        case {"class_name": "__numpy__" | "__tensor__", "config": {"value": cells, "dtype": dtype}}:
+            return np.array(cells, dtype).astype(float)
+        case {"class_name": "__slice__", "config": {"start": start, "stop": stop, "step": step}}:
+            return slice(start, stop, step)
+        case {"class_name": "__tuple__"}:
+            return _plain(list(value.get("config", value.get("items"))), tensor)
+        case list() | tuple():
+            return [_plain(part, tensor) for part in value]
+    return value
+
+
+def _arguments(call: Any, tensor: Callable[..., Affine]) -> list[Any]:
+    """What one call of a layer is given. Keras 2 lists [layer, call, output, keywords] instead."""
+    if isinstance(call, dict):
+        arguments, keywords = _plain(call["args"], tensor), call["kwargs"]
+    else:
+        arguments = [tensor(*entry[:3]) for entry in call]
+        arguments = arguments if len(arguments) == 1 else [arguments]
+        keywords = {key: value for entry in call for key, value in dict(*entry[3:]).items()}
+    for key, value in keywords.items():
+        if not (value is None or value is False or value == [None] * len(_flat(arguments))):
+            raise Unsupported(f"it is called with the argument {key!r}")
+    return arguments
+
+
+def _flat(value: Any) -> list[Any]:
+    return [x for part in value for x in _flat(part)] if isinstance(value, list) else [value]
+
+
+class _Options:
+    """A layer's options, which notes the ones that were looked at."""
+
+    def __init__(self, options: Config) -> None:
+        self.options, self.used = options, set[str]()
+
+    def __call__(self, *names: str, default: Any = None) -> Any:
+        """An option's value under the first of its names that the layer has."""
+        self.used.update(names)
+        return _plain(next((self.options[n] for n in names if n in self.options), default))
+
+    def refuse_unused(self) -> None:
+        unused = [
+            name
+            for name, value in self.options.items()
+            if value is not None and value is not False
+            if name not in self.used and not _WITHOUT_EFFECT.fullmatch(name)
+        ]
+        if unused:
+            raise Unsupported(f"it has the option {listing(unused)}")
+
+
+class _Reader:
+    def __init__(
+        self, builder: Builder, weights: Callable[[LayerPath], list[Array]], origin: Any
+    ) -> None:
+        self.builder = builder
+        self.weights = weights
+        self.origin = origin
+        self.precision = _ROUNDING["float64"]
+
+    def model(self, config: Config, path: LayerPath, inputs: list[Affine]) -> list[Affine]:
+        section = model_section(config)
+        if config["class_name"] == "Sequential":
+            for layer in section["layers"]:
+                if layer["class_name"] != "InputLayer":
+                    inputs = self.call(layer, path, lambda given=inputs: given)
+            return inputs
+        layers = {layer["config"]["name"]: layer for layer in section["layers"]}
+        names = (name for name, *_ in tensor_ends(section["input_layers"]))
+        given = dict(zip(names, inputs, strict=True))
+
+        @cache
+        def outputs(name: str, call: int) -> list[Affine]:
+            inbound = layers[name]["inbound_nodes"][call]
+            return self.call(layers[name], path, lambda: _arguments(inbound, tensor))
+
+        def tensor(name: str, call: int, output: int) -> Affine:
+            if name in given:
+                return given[name]
+            calls = len(layers[name]["inbound_nodes"])
+            if calls > 1 and (path or layers[name]["class_name"] in _MODELS):
+                raise Unsupported(f"{name!r} is used more than once, in or as a nested model")
+            return outputs(name, call if calls > 1 else 0)[output]
+
+        for layer in layers.values():  # from the inputs on, which keeps the recursion shallow
+            if len(layer["inbound_nodes"]) == 1:
+                outputs(layer["config"]["name"], 0)
+        return [tensor(*end) for end in tensor_ends(section["output_layers"])]
+
+    def call(self, layer: Config, path: LayerPath, arguments: Callable[..., Any]) -> list[Affine]:
+        """The outputs of one call of a layer, an operation or a nested model."""
+        kind, name = layer["class_name"], layer["config"]["name"]
+        try:
+            if not str(layer.get("module", "keras")).startswith(("keras", "tf_keras.")):
+                raise Unsupported("it is not one of Keras's own")
+            if kind in _MODELS:
+                return self.model(layer, (*path, name), _flat(arguments()))
+            return [self.step(layer, (*path, name), arguments())]
+        except Unsupported as error:
+            if str(error).startswith("cannot read"):
+                raise
+            raise Unsupported(f"cannot read the layer {name!r} ({kind}): {error}") from None
+
+    def step(self, layer: Config, path: LayerPath, arguments: list[Any]) -> Affine:
+        kind, option, dtype = (
+            layer["class_name"],
+            _Options(layer["config"]),
+            _dtype(layer["config"]),
+        )
+        if dtype not in _ROUNDING and kind not in (*_LOOKUPS, "Discretization"):
+            raise Unsupported(f"it computes in {dtype}")
+        self.precision = max(self.precision, _ROUNDING.get(dtype, 0))
+        # Only a layer can be trainable, which tells the layer Add from keras.ops.add.
+        if "trainable" not in layer["config"] and kind != "Discretization":
+            result = self.operation(kind, option, arguments)
+        elif len(arguments) == 1 and isinstance(arguments[0], list):
+            result = _merge(kind, option, arguments[0])
+        elif len(arguments) == 1 and isinstance(arguments[0], Affine):
+            result = self.layer(kind, option, arguments[0], path)
+        else:
+            raise Unsupported("it is called with more than its input")
+        option.refuse_unused()
+        return result
+
+    def operation(self, kind: str, option: _Options, arguments: list[Any]) -> Affine:
+        """A function of keras.ops, or an operator on tensors."""
+        match kind, arguments:
+            case _, [left, right] if kind in _ARITHMETIC:
+                return arithmetic(_ARITHMETIC[kind], left, right)
+            case "Negative", [Affine() as x]:
+                return x.scaled(-1)
+            case "Concatenate", [list() as parts]:
+                return concatenate(parts, option("axis"))
+            case "Cast", [Affine() as x]:
+                return x
+            case "GetItem", [Affine() as x, [slice() as rows, *rest]] if rows == slice(None):
+                if all(isinstance(index, int | slice) for index in rest):
+                    return x.take(x.places[tuple(rest)])
+            case _, [Affine() as x] if kind in _MONOTONE:
+                curved = self.builder.derive(x, partial(_curved, _MONOTONE[kind]))
+                return curved.reshaped(x.shape)
+            case "Softmax", [Affine() as x]:
+                return self.builder.activate(x.along(option("axis")), "softmax")
+            case "Relu" | "Sigmoid" | "Tanh" | "Silu" | "Softplus" | "Sign", [Affine() as x]:
+                return self.activate(x, kind.lower())
+        raise Unsupported("it is not a linear operation or an activation")
+
+    def layer(self, kind: str, option: _Options, x: Affine, path: LayerPath) -> Affine:
+        activate = self.builder.activate
+        match kind:
+            case "Dense":
+                kernel, *bias = self.weights(path)
+                if len(bias) != bool(option("use_bias")):
+                    raise Unsupported("it has weights besides its kernel and bias")
+                return self.activate(self.builder.dense(x, kernel, *bias), option("activation"))
+            case "Activation":
+                return self.activate(x, option("activation"))
+            case "ReLU":
+                match option("threshold") or 0, option("negative_slope") or 0, option("max_value"):
+                    case 0, slope, None:
+                        return activate(x, "leaky_relu" if slope else "relu", slope or None)
+                    case 0, 0, 6:
+                        return activate(x, "relu6")
+                raise Unsupported("it has a threshold, or a maximum other than 6")
+            case "LeakyReLU":
+                return activate(x, "leaky_relu", float(option("negative_slope", "alpha")))
+            case "PReLU":
+                (slopes,) = self.weights(path)
+                return activate(x, "leaky_relu", x.spread(slopes))
+            case "ELU":
+                return activate(x, "elu", float(option("alpha", default=1)))
+            case "Softmax":
+                return activate(x.along(option("axis")), "softmax")
+            case "BatchNormalization":
+                *learnt, mean, variance = (w.astype(float) for w in self.weights(path))
+                if len(learnt) != option("scale") + option("center"):
+                    raise Unsupported("it has weights besides its scale, shift and moments")
+                scale = learnt[0] if option("scale") else 1
+                shift = learnt[-1] if option("center") else 0
+                flat = x.along(option("axis")).reshaped([-1])
+                y = flat.normalised(mean, variance + option("epsilon"), scale, shift)
+                return y.reshaped(x.shape)
+            case "Normalization":
+                if any(x.axis(axis) != len(x.shape) - 1 for axis in _flat(option("axis") or [])):
+                    raise Unsupported("it does not work along the last axis")
+                given = option("mean"), option("variance")
+                moments = self.weights(path)[:2] if given[0] is None else given
+                mean, variance = (np.asarray(part, float) for part in moments)
+                variance = np.maximum(variance, 1e-14)
+                if option("invert"):
+                    return x.scaled(np.sqrt(variance), mean)
+                return x.normalised(mean, variance)
+            case "Rescaling":
+                return x.scaled(option("scale"), option("offset"))
+            case "Flatten" if option("data_format") != "channels_first":
+                return x.reshaped([-1])
+            case "Reshape":
+                return x.reshaped(option("target_shape"))
+            case _ if kind in (*_IDLE, "Identity"):
+                return x
+            case "Embedding":
+                option("input_dim", "output_dim", "input_length")
+                (table,) = self.weights(path)
+                return self.builder.derive(x, lambda column: column.embedded(table))
+            case "CategoryEncoding":
+                return self.coded(x, option, lambda column: column, option("num_tokens"))
+            case "Discretization":
+                option("num_bins", "epsilon")
+                # TensorFlow keeps the edges in float32, whatever the type of the input.
+                edges = _flushed(np.array(option("bin_boundaries")))
+                return self.coded(x, option, lambda c: _single(c).binned(edges), len(edges) + 1)
+            case _ if kind in _LOOKUPS:
+                return self.looked_up(x, option, live_layer(self.origin, path).get_vocabulary())
+        raise Unsupported("it is not a dense, activation, normalisation or merging layer")
+
+    def looked_up(self, x: Affine, option: _Options, vocabulary: list[Any]) -> Affine:
+        """`vocabulary` has the value of each index, the tokens for masked and unknown ones too."""
+        option(
+            "vocabulary",
+            "vocabulary_size",
+            "vocabulary_dtype",
+            "max_tokens",
+            "encoding",
+            "oov_method",
+        )
+        index = {value: k for k, value in enumerate(np.array(vocabulary).tolist())}
+        if option("num_oov_indices") > 1 or option("mask_token") not in (None, *index):
+            raise Unsupported("it hashes unknown values, or drops masked ones")
+        unknown = index.pop(option("oov_token"), np.nan)
+        gap = index.pop("", unknown) if isinstance(vocabulary[0], str) else np.nan
+        return self.coded(x, option, lambda c: c.looked_up(index, unknown, gap), len(vocabulary))
+
+    def coded(
+        self, x: Affine, option: _Options, index: Callable[[Column], Column], count: int
+    ) -> Affine:
+        """Each value's `index` below `count`, in the layer's output mode."""
+        if (mode := option("output_mode")) == "int":
+            return self.builder.derive(x, lambda column: [index(column)]).reshaped(x.shape)
+        if mode != "one_hot" and not (mode in ("multi_hot", "count") and x.shape == (1,)):
+            raise Unsupported(f"its output mode is {mode}")
+        y = self.builder.derive(x, lambda column: index(column).indicators(count))
+        return y.reshaped([*x.shape[:-1], count]) if x.shape[-1:] == (1,) else y
+
+    def activate(self, x: Affine, activation: Any) -> Affine:
+        """`activation` is a name, a serialised function, or a layer without weights."""
+        name = activation
+        if isinstance(activation, dict):
+            module = str(activation.get("module", "keras")).split(".")[0]
+            if module == "keras" and activation["class_name"] in ("ReLU", "LeakyReLU", "ELU"):
+                return self.step(activation, (), [x])
+            name = activation["config"] if module in ("keras", "tensorflow") else None
+        name = _RENAMED.get(str(name), str(name))
+        if name not in (*ACTIVATIONS, "threshold"):
+            raise Unsupported(f"its activation is {activation!r:.80}")
+        if name == "linear":
+            return x
+        return self.builder.activate(x.along(-1) if name == "softmax" else x, name)
+
+
+def _single(column: Column) -> Column:
+    """The column in float32, in which `predict` passes it on even to a model of doubles.
+
+    If Keras has been set to use doubles, the column may or may not have been rounded.
+    """
+    if column.error:  # a curve of Keras's has been applied to it already
+        return column
+    keras = sys.modules.get("keras")
+    is_rounded = keras is None or keras.backend.floatx() != "float64"
+    return replace(column.monotone(_flushed), error=0 if is_rounded else 2 * _ROUNDING["float32"])
+
+
+def _flushed(values: Array) -> Array:
+    """Numbers as float32. TensorFlow takes those below the smallest normal one as 0."""
+    single = values.astype(np.float32)
+    return np.where(abs(single) < np.finfo(np.float32).tiny, np.float32(0), single)
+
+
+def _curved(function: Callable[[Array], Array], column: Column) -> list[Column]:
+    return [_single(column).monotone(function, error=_CURVE_ERROR)]
+
+
+def _merge(kind: str, option: _Options, parts: list[Affine]) -> Affine:
+    match kind, parts:
+        case "Add", _:
+            return reduce(Affine.plus, parts)
+        case "Subtract", [left, right]:
+            return arithmetic("-", left, right)
+        case "Average", _:
+            return reduce(Affine.plus, parts).scaled(1 / len(parts))
+        case "Concatenate", _:
+            return concatenate(parts, option("axis"))
+    raise Unsupported("it is not a dense, activation, normalisation or merging layer")

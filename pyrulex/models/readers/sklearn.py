@@ -1,0 +1,209 @@
+"""scikit-learn's multi-layer perceptrons, and the preprocessing before any model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema, as_table, default_names
+from pyrulex.data.values import plain
+from pyrulex.errors import Error, InputError
+from pyrulex.models.network.builder import Affine, Builder, Unsupported
+from pyrulex.models.network.columns import DOUBLE, Column
+from pyrulex.models.network.encoding import fold
+from pyrulex.models.network.network import Network
+from pyrulex.models.readers.sklearn_steps import Mix, StepReader, kind_of, quietly, used_parts
+from pyrulex.models.readers.source import Source
+
+_ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
+_MISFITS = (AttributeError, LookupError, TypeError, ValueError)
+
+
+def is_sklearn(model: Any) -> bool:
+    return hasattr(model, "get_params") and hasattr(model, "predict")
+
+
+@contextmanager
+def _reading_state(errors: tuple[type[Exception], ...] = _MISFITS) -> Iterator[None]:
+    """A file restores whatever attributes it has, and scikit-learn does not check them."""
+    try:
+        yield
+    except Error:
+        raise
+    except errors as error:
+        raise InputError(
+            "cannot read the fitted state of the scikit-learn model, which may be damaged or "
+            f"from another version: {error!r:.200}"
+        ) from error
+
+
+@_reading_state()
+def sklearn_source(model: Any) -> Source:
+    """How to run an estimator or pipeline, with our copy of its network if it ends in one."""
+    steps, estimator = split_pipeline(model)
+    names = getattr(estimator, "feature_names_in_", None)
+    source = Source(quietly(model.predict), steps=steps, frame=names is not None)
+    source.names, source.follows_dtype = None if names is None else tuple(names), True
+    if not hasattr(estimator, "classes_"):
+        source.output = "value"
+        return source.read(read_mlp, estimator)
+    source.classes = tuple(map(plain, estimator.classes_))
+    logistic = getattr(estimator, "out_activation_", "") == "logistic"
+    source.output = "independent" if logistic and estimator.n_outputs_ > 1 else "label"
+    if hasattr(model, "predict_proba"):
+        source.probabilities = probabilities = quietly(model.predict_proba)
+        source.scores = lambda table: probabilities(table)[:, -estimator.n_outputs_ :]
+    return source.read(read_mlp, estimator)
+
+
+def split_pipeline(model: Any) -> tuple[list[Any], Any]:
+    """The fitted transformers, and the estimator that follows them."""
+    _check_fitted(model)
+    if hasattr(model, "best_estimator_") and kind_of(model).endswith("SearchCV"):
+        return split_pipeline(model.best_estimator_)
+    if kind_of(model) == "FrozenEstimator":
+        return split_pipeline(model.estimator)
+    if kind_of(model) != "Pipeline":
+        return [], model
+    *steps, last = (step for _, step in model.steps if step not in (None, "passthrough"))
+    inner, estimator = split_pipeline(last)
+    return steps + inner, estimator
+
+
+def read_mlp(mlp: Any) -> Network:
+    if kind_of(mlp) not in ("MLPClassifier", "MLPRegressor"):
+        raise Unsupported(f"a {type(mlp).__name__} is not scikit-learn's multi-layer perceptron")
+    names = [mlp.activation] * (len(mlp.coefs_) - 1) + [mlp.out_activation_]
+    if "exp" in names:
+        raise Unsupported("its output is exponential")
+    activations = [_ACTIVATIONS.get(name, name) for name in names]
+    inputs = getattr(mlp, "feature_names_in_", None)
+    network = Network.from_layers(mlp.coefs_, mlp.intercepts_, activations, inputs, origin=mlp)
+    return replace(network, precision=2.0**-24) if mlp.coefs_[0].dtype == np.float32 else network
+
+
+@_reading_state()
+def read_sklearn(model: Any) -> Network:
+    """With a pipeline, the inputs are the raw numbers and, for a category, `name=value` columns."""
+    steps, estimator = split_pipeline(model)
+    if not steps:
+        return read_mlp(estimator)
+    preprocessing = Preprocessing(steps)
+    columns, network = preprocessing.read(read_mlp(estimator)) or ([], None)
+    if network is None:
+        raise Unsupported(f"cannot fold in the step {preprocessing.obstacle}")
+    return replace(fold(network, columns, preprocessing.schema)[0], origin=model)
+
+
+class Preprocessing:
+    """Fitted transformers in a row, and what they tell about the raw columns.
+
+    A first step that needs no fitting may not know its columns; then they are those of X.
+    `obstacle` names a step that does not act on each raw column alone, if there is one.
+    """
+
+    @_reading_state()
+    def __init__(
+        self,
+        steps: Sequence[Any],
+        X: Any = None,
+        dtypes: Callable[[Sequence[str]], list[Any]] | None = None,
+    ) -> None:
+        """`dtypes` gives the type of each raw column, by its name; by default, doubles."""
+        self.steps = list(steps)
+        first = _first_step(self.steps)
+        names = getattr(first, "feature_names_in_", None)
+        self.names: tuple[str, ...] | None = None if names is None else tuple(names)
+        self.width: int = getattr(first, "n_features_in_", 0)
+        if not self.width:
+            _check_fitted(first)
+            table = as_table(np.zeros((1, _width_after(self.steps))) if X is None else X)
+            self.names = tuple(table) if isinstance(table, dict) else None
+            self.width = len(table) if isinstance(table, dict) else table.shape[1]
+        self.used = list(range(self.width))
+        if self.names and kind_of(first) == "ColumnTransformer":  # it needs no others
+            self.used = sorted({i for _, _, chosen in used_parts(first) for i in chosen})
+        reader, places = StepReader(), {raw: i for i, raw in enumerate(self.used)}
+        types = dtypes(self.names or default_names("x", self.width)) if dtypes else []
+        if not types or (self.names is None and len(set(types)) > 1):  # then it gets one array
+            types = [DOUBLE] * self.width
+        self.dtypes = [types[raw] for raw in self.used]
+        raw_columns = [
+            Column(places.get(i, -1)).cast(dtype if isinstance(dtype, np.dtype) else object)
+            for i, dtype in enumerate(types)
+        ]
+        self.made = reader.steps(self.steps, raw_columns)
+        self.obstacle, self.categories = reader.obstacle, reader.categories
+
+    @property
+    def named(self) -> bool:
+        return self.names is not None
+
+    @property
+    def schema(self) -> Schema:
+        """The raw columns that are used, with the categories that the encoders know."""
+        names = self.names or default_names("x", self.width)
+        features = (
+            Feature(names[raw], "category", self.categories[i])
+            if i in self.categories
+            else Feature(names[raw])
+            for i, raw in enumerate(self.used)
+        )
+        return Schema(tuple(features), self.named)
+
+    @_reading_state((AttributeError,))  # the others may be about the table
+    def transform(self, table: Any) -> Any:
+        for step in self.steps:
+            table = quietly(step.transform)(table)
+        return table
+
+    def read(
+        self, network: Network | None, given: list[Column] | None = None
+    ) -> tuple[list[Column], Network | None] | None:
+        """The columns that the steps make of the raw ones, or of those `given`; None if unknown.
+
+        It also returns the network that takes them, which starts with any sums that the steps make.
+        """
+        made = self.made if given is None else StepReader().steps(self.steps, given)
+        if made is None:
+            return None
+        if all(isinstance(part, Column) for part in made):
+            return made, network
+        mixes = [
+            Mix([part], np.ones(1), 0, 0) if isinstance(part, Column) else part for part in made
+        ]
+        columns = list(dict.fromkeys(column for mix in mixes for column in mix.columns))
+        if network is None:
+            return columns, None
+        place, weights = {c: k for k, c in enumerate(columns)}, np.zeros((len(columns), len(mixes)))
+        for j, mix in enumerate(mixes):
+            np.add.at(weights[:, j], [place[column] for column in mix.columns], mix.weights)
+        shifts, sizes = np.array([(mix.shift, mix.shift_size) for mix in mixes]).T
+        builder = Builder([[len(columns)]])
+        x = Affine(np.arange(len(columns)), weights, shifts, sizes, shifts.shape, len(columns) + 8)
+        y = builder.append(builder.activate(x, "linear"), network)
+        single = 2.0**-24 if any(column.dtype == np.float32 for column in columns) else 0
+        return columns, builder.finish(y, precision=max(network.precision, single))
+
+
+def _first_step(steps: Sequence[Any]) -> Any:
+    first = next(step for step in steps if step is not None and not isinstance(step, str))
+    return _first_step([s for _, s in first.steps]) if kind_of(first) == "Pipeline" else first
+
+
+def _width_after(steps: Sequence[Any]) -> int:
+    return next((step.n_features_in_ for step in steps if hasattr(step, "n_features_in_")), 0)
+
+
+def _check_fitted(step: Any) -> None:
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        if kind_of(step) != "foreign" or hasattr(step, "predict"):
+            check_is_fitted(step)
+    except NotFittedError:
+        raise InputError(f"the {type(step).__name__} is not fitted yet") from None

@@ -1,0 +1,73 @@
+"""Files of skops, opened only if each type in them is one that cannot run code from the file.
+
+A file can call whatever is trusted, with arguments of its own, and set any attribute of it. So
+beyond skops's own list we trust, by whole name, only plain records and functions of numbers.
+SciPy's distributions are left out: they `exec` a text that is part of their state.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pyrulex.errors import Error, InputError, listing, require
+from pyrulex.models.readers.sizes import check_archive
+
+# What fitting leaves in an estimator: optimisers, scorers, and the choice of columns.
+_RECORDS = (
+    "sklearn.compose._column_transformer._RemainderColsList",
+    "sklearn.compose._column_transformer.make_column_selector",
+    "sklearn.metrics._scorer._CurveScorer",
+    "sklearn.metrics._scorer._MultimetricScorer",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.metrics._scorer._Scorer",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "sklearn.utils._bunch.Bunch",
+    "sklearn.utils._metadata_requests.MetadataRequest",
+    "sklearn.utils._metadata_requests.MethodMetadataRequest",
+)
+_COLUMN_TYPES = (object, np.dtype, np.number, np.integer, np.floating, np.object_)
+_FEATURE_SCORES = (
+    *("chi2", "f_classif", "f_regression", "r_regression"),
+    *("mutual_info_classif", "mutual_info_regression"),
+)
+
+
+def load_skops(path: Path) -> Any:
+    io = require("skops.io", "skops")
+    try:
+        check_archive(path)
+        unknown = io.get_untrusted_types(file=path)
+        if foreign := sorted(set(unknown) - _harmless()):
+            raise InputError(
+                f"{path} holds types that could run code: {listing(foreign)}. If it is a search, "
+                "save its best_estimator_; or load it yourself and pass the live model"
+            )
+        return io.load(path, trusted=unknown)
+    except Error:
+        raise
+    except Exception as error:  # a zip, JSON or skops error
+        raise InputError(f"{path} is not a whole skops file: {error!s:.200}") from error
+
+
+def _harmless() -> set[str]:
+    """The names come from the libraries, so nothing is imported on a file's word."""
+    from sklearn import feature_selection, metrics, model_selection
+
+    splitters = [
+        item
+        for item in vars(model_selection).values()
+        if isinstance(item, type) and hasattr(item, "get_n_splits")
+    ]
+    measures = [metrics.get_scorer(name)._score_func for name in metrics.get_scorer_names()]
+    measures += [metrics.fbeta_score, metrics.cohen_kappa_score]
+    measures += [getattr(feature_selection, name) for name in _FEATURE_SCORES]
+    known = (*splitters, *measures, *_COLUMN_TYPES, *np.sctypeDict.values())
+    ufuncs = {
+        f"{module}.{item.__name__}"
+        for item in vars(np).values()
+        if isinstance(item, np.ufunc)
+        for module in ("numpy", "numpy.core._multiarray_umath", "numpy._core._multiarray_umath")
+    }
+    return {*_RECORDS, *ufuncs, *(f"{item.__module__}.{item.__name__}" for item in known)}

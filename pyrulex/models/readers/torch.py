@@ -1,0 +1,157 @@
+"""Live PyTorch modules: running them, and copying their weights by way of ONNX."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pyrulex.data.values import Array
+from pyrulex.errors import Error, InputError, require
+from pyrulex.models.network.bounds import with_short_operands
+from pyrulex.models.network.builder import Unsupported
+from pyrulex.models.network.network import Network
+from pyrulex.models.readers.devices import torch_operand_precision
+from pyrulex.models.readers.onnx import read_graph
+from pyrulex.models.readers.source import Source
+
+
+def is_torch(model: Any) -> bool:
+    """A model of Keras can be a module too, so ask `is_keras` first."""
+    return any(c.__module__ == "torch.nn.modules.module" for c in type(model).mro())
+
+
+def torch_source(module: Any, columns: int = 0) -> Source:
+    """How to run a module, with our copy of it where one can be read. X has so many `columns`."""
+    if hasattr(module, "predict"):
+        return Source(partial(_predict, module), obstacle="the model has a predict of its own")
+    source = Source(partial(_run, module), frame=False)
+    if (width := _width(module, columns)) is None:
+        source.obstacle = "the number of its inputs is not known"
+        return source
+    source.heads = len(_outputs(module, np.zeros((2, width))))
+
+    def read(module: Any) -> Network:
+        network, gives_logs = _read(module, width)
+        if gives_logs:
+            source.scores = lambda table: np.exp(_run(module, table), dtype=float)
+        return network
+
+    return source.read(read, module)
+
+
+def read_torch(module: Any) -> Network:
+    """Our copy of a module. After a log-softmax, its outputs are the probabilities."""
+    source = torch_source(module)
+    if source.network is None:
+        raise Unsupported(source.obstacle)
+    return source.network
+
+
+@contextmanager
+def _evaluating(module: Any) -> Iterator[None]:
+    """Eval mode, after which each part of the module has its own mode again."""
+    modes = [(part, part.training) for part in module.modules()]
+    module.eval()
+    try:
+        with require("torch", "torch").no_grad():
+            yield
+    finally:
+        module.train(modes[0][1])
+        for part, training in modes:
+            part.training = training
+
+
+def _tensor(module: Any, table: Any) -> Any:
+    """Rows in the precision of the module's weights, and on their device."""
+    torch = require("torch", "torch")
+    stored = (*module.parameters(), *module.buffers(), torch.zeros(0))
+    like = next(tensor for tensor in stored if tensor.is_floating_point())
+    return torch.from_numpy(np.array(table, float, order="C")).to(like)
+
+
+def _array(result: Any) -> Array:
+    if not hasattr(result, "detach"):
+        return np.asarray(result)
+    is_half = result.is_floating_point() and result.element_size() < 4
+    return (result.float() if is_half else result).numpy(force=True)
+
+
+def _outputs(module: Any, table: Any) -> list[Array]:
+    with _evaluating(module):
+        try:
+            result = module(_tensor(module, table))
+        except RuntimeError:  # an Embedding takes only integers
+            embeds = any(hasattr(part, "num_embeddings") for part in module.modules())
+            if not embeds or (np.asarray(table, float) % 1).any():
+                raise
+            result = module(_tensor(module, table).long())
+    if isinstance(result, dict):
+        result = list(result.values())
+    return list(map(_array, result if isinstance(result, tuple | list) else [result]))
+
+
+def _run(module: Any, table: Any) -> Array:
+    try:
+        return np.hstack([part.reshape(len(table), -1) for part in _outputs(module, table)])
+    except Exception as error:  # whatever the user's forward raises
+        raise InputError(
+            f"the module cannot be run on rows of {np.shape(table)[1]} numbers: {error!s:.200}"
+        ) from error
+
+
+def _predict(module: Any, table: Any) -> Array:
+    """A `predict` may be written for rows as X has them, or for a tensor."""
+    with _evaluating(module):
+        with suppress(TypeError, AttributeError, LookupError, RuntimeError):
+            return _array(module.predict(table))
+        return _array(module.predict(_tensor(module, table)))
+
+
+def _width(module: Any, columns: int) -> int | None:
+    """That of X, if the module takes it; or else the one that its layers leave no doubt about."""
+
+    def takes(width: int) -> bool:
+        with suppress(Exception):  # whatever the user's forward raises
+            return bool(_outputs(module, np.zeros((2, width))))
+        return False
+
+    if columns and takes(columns):
+        return columns
+    sizes = [part.in_features for part in module.modules() if hasattr(part, "in_features")]
+    width = next(filter(takes, [*sizes, *range(1, sum(sizes))]), None)
+    return None if width is None or takes(width + 1) else width
+
+
+def _read(module: Any, width: int) -> tuple[Network, bool]:
+    operands = torch_operand_precision(_tensor(module, []).device.type)
+    graph = read_graph(_as_onnx(module, width))
+    if graph.label is not None:
+        raise Unsupported("it gives labels, and no scores to check a copy against")
+    return with_short_operands(replace(graph.network, origin=module), operands), graph.gives_logs
+
+
+def _as_onnx(module: Any, width: int) -> Any:
+    """Unlike a trace, torch.export refuses a `forward` that branches on the values of a row."""
+    torch, rows = require("torch", "torch"), _tensor(module, np.zeros((2, width)))
+    logged = logging.root.manager.disable
+    logging.disable(logging.ERROR)  # the exporter's notes are about our use of it
+    try:
+        require("onnxscript", "torch")
+        with _evaluating(module), warnings.catch_warnings(action="ignore"):
+            shapes = ({0: torch.export.Dim.DYNAMIC},)
+            program = torch.export.export(module, (rows,), dynamic_shapes=shapes, strict=False)
+            return torch.onnx.export(
+                program, dynamo=True, opset_version=20, verbose=False
+            ).model_proto
+    except Error as error:
+        raise Unsupported(str(error)) from error
+    except Exception as error:  # the exporter's errors have no common base
+        cause = str(error).strip().partition("\n")[0]
+        raise Unsupported(f"PyTorch cannot export it: {cause:.200}") from error
+    finally:
+        logging.disable(logged)

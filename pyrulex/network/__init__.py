@@ -1,5 +1,0 @@
-"""Feed-forward networks as plain arrays: their forward pass, bounds and gradients."""
-
-from pyrulex.network.network import Layer, Network
-
-__all__ = ["Layer", "Network"]

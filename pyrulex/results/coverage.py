@@ -1,0 +1,111 @@
+"""How much some listed rules account for, as data and in words."""
+
+from dataclasses import dataclass
+
+from pyrulex.constraints import word
+from pyrulex.results.guarantee import Inputs, Report, Share, input_noun, percent, some
+
+_LOW = 0.5  # below this share of unseen rows, the words say that it is low
+
+
+@dataclass(frozen=True)
+class RowCover:
+    """Some rules cover `covered` of `total` rows: "all", "valid", "answered" or "active" ones.
+
+    With `stopped`, the search for more rules reached its limit. With `unestimated`, the search
+    behind the share of unseen rows did.
+    """
+
+    covered: int
+    total: int
+    among: str
+    stopped: bool = False
+    unestimated: bool = False
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much the listed rules of a result account for. None stands for "not known".
+
+    `more` rules are left out. The listed ones cover `inputs` valid inputs, and `overlap` if two
+    hold of the same one. With `only_active`, rules say when an output is on, and never when off.
+    `unseen` has the share of new rows that they cover as its `fidelity`, by the model's label too.
+    With `timed_out`, a time limit is why `more` is not known.
+    """
+
+    more: int | None = 0
+    rows: RowCover | None = None
+    inputs: int | None = None
+    overlap: bool | None = None
+    only_active: bool = False
+    unseen: Report | None = None
+    timed_out: bool = False
+
+    @property
+    def complete(self) -> bool:
+        return self.more == 0 if self.rows is None else self.rows.covered == self.rows.total
+
+    def closing(self, listed: int, inputs: Inputs | None) -> str:
+        """The words below so many listed rules."""
+        lines = []
+        if rows := self.rows:
+            share = "all" if self.complete else f"{rows.covered:,} of the"
+            which = _rows(rows.among)
+            lines.append(f"These {listed:,} proven rules cover {share} {rows.total:,} {which}.")
+            if rows.stopped and not self.complete:
+                lines.append("The search for rules stopped at its limit; rules(X) has no limit.")
+            if rows.unestimated:
+                lines.append("Their share of unseen rows could not be estimated within the limit.")
+        elif self.timed_out:
+            lines.append("The search for rules ran out of time; rules() has no limit.")
+        elif not self.complete:
+            lines.append(f"... and {'many' if self.more is None else f'{self.more:,}'} more rules.")
+        elif self.only_active:
+            lines.append("No output is active otherwise.")
+        if self.unseen:
+            among = self.rows.among if self.rows else "all"
+            if among == "all" and inputs and inputs.new_invalid is not None:
+                among = "valid"  # all rows of X are "observed", but not all new ones
+            lines += _of_unseen(self.unseen, among)
+        if inputs is not None and not inputs.finite:
+            if self.inputs == inputs.count:
+                lines.append(f"The listed rules cover all {input_noun(inputs)}.")
+            elif rows or self.inputs is not None:
+                lines.append(f"Some {input_noun(inputs)} may meet none of the listed rules.")
+            if self.overlap:
+                lines.append("The listed rules overlap.")
+        elif inputs is not None and self.inputs is not None:
+            whole = f"{inputs.count:,} {input_noun(inputs)}"
+            part = f"{self.inputs:,} of the {whole} ({percent(self.inputs, inputs.count)})"
+            lines.append(
+                f"The listed rules cover {f'all {whole}' if self.inputs == inputs.count else part}"
+                f"{', and they overlap' if self.overlap else ''}."
+            )
+        elif self.overlap:
+            lines.append("The listed rules overlap; the inputs that they cover were not counted.")
+        elif rows:
+            lines.append("The inputs that they cover were not counted, and may be far from all.")
+        return "\n".join(lines)
+
+
+def _rows(among: str) -> str:
+    return "rows" if among == "all" else f"{among} rows"
+
+
+def _of_unseen(unseen: Report, among: str) -> list[str]:
+    lines = [
+        f"Of unseen {_rows(among)} they cover {'only ' * (unseen.fidelity < _LOW)}about "
+        f"{unseen.fidelity:.1%} (95% interval {unseen.low:.1%} to {unseen.high:.1%})."
+    ]
+    if len(unseen.per_class) > 1:
+        classes = [f"{word(label)}: {_with_interval(share)}" for label, share in unseen.per_class]
+        lines.append(f"By the model's class, {some(classes, '; ')}.")
+    if unseen.fidelity < _LOW:
+        lines.append("That is a low share: these rules say nothing about most rows.")
+    elif low := [word(label) for label, share in unseen.per_class if share.fidelity < _LOW]:
+        lines.append(f"These rules say nothing about most rows of class {some(low)}.")
+    return lines
+
+
+def _with_interval(share: Share) -> str:
+    return f"{share.fidelity:.0%} ({share.low:.0%} to {share.high:.0%})"

@@ -1,0 +1,68 @@
+"""Results in a notebook: no script, and only inline styles, which cannot leak into other cells."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from pyrulex.constraints import all_of
+from pyrulex.results.export.report.page import paragraphs
+from pyrulex.results.export.report.rules import figures
+from pyrulex.results.rule import Summary, of_every_class
+from pyrulex.scorecard.card import numeral
+from pyrulex.scorecard.sheet import Sheet
+
+_SHOWN = 12
+
+
+def notebook(
+    lines: Iterable[str],
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    closing: Iterable[str] = (),
+    numbers: Iterable[int] = (),
+) -> str:
+    """Lines of text, the first in bold, above a table. The columns `numbers` align to the right."""
+    right, (lead, *rest) = set(numbers), list(lines) or [""]
+
+    def line(tag: str, cells: Sequence[str]) -> str:
+        sides = ("right" if k in right else "left" for k in range(len(cells)))
+        own = (
+            f'<{tag} style="text-align:{side};vertical-align:top">{escape(cell)}</{tag}>'
+            for cell, side in zip(cells, sides, strict=True)
+        )
+        return f"<tr>{''.join(own)}</tr>"
+
+    body = "\n".join(line("td", row) for row in rows)
+    table = f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>" * bool(body)
+    # These classes keep MathJax from reading the text between two dollar signs as a formula.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
+        f"<p><b>{escape(lead)}</b></p>{paragraphs(rest)}{table}{paragraphs(closing)}</div>"
+    )
+
+
+def rules_notebook(summary: Summary) -> str:
+    rules, closing = of_every_class(summary.rules, _SHOWN), summary.closing.splitlines()
+    if len(summary.rules) > _SHOWN:  # the closing words are about all the listed rules
+        listed = f"{len(summary.rules):,} listed rules"
+        more = (
+            f'Above are {_SHOWN} of the {listed}, which print() shows; export("html") is a report.'
+        )
+        closing = [more, *closing]
+    columns = figures(rules)
+    columns.pop("conditions", None)
+    rows = (
+        [
+            str(all_of(rule.conditions)) if rule.conditions else "always",
+            rule.conclusion + " (no row supports it)" * (rule.support == 0),
+            *((cells[k] or (0, ""))[1] for cells in columns.values()),
+        ]
+        for k, rule in enumerate(rules)
+    )
+    header = ["if", "then", *columns]
+    return notebook(summary.claims, header, rows, closing, range(2, len(header)))
+
+
+def card_notebook(sheet: Sheet, claims: Iterable[str]) -> str:
+    names = sheet.score_names
+    rows = ([*(numeral(p, True) for p in points), words] for points, words in sheet.entries)
+    return notebook([*claims, sheet.instructions], [*names, "term"], rows, (), range(len(names)))

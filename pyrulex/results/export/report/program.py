@@ -1,0 +1,179 @@
+"""What the form needs to answer a row: data as JSON, and conditions as JavaScript on codes."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pyrulex.constraints import TRUE, Constraint, all_of, word
+from pyrulex.constraints.formula import And, Implies
+from pyrulex.constraints.region import Region, Span
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.errors import LimitError
+from pyrulex.results.export.dialect import Dialect, guards
+from pyrulex.results.graph import Flat, Graph
+from pyrulex.results.rule import IfThen
+from pyrulex.scorecard.sheet import Sheet
+
+MAX_NODES = 300_000
+Evidence = Mapping[str, Sequence[Any]]  # for each route of a tree, its rows first
+Indicators = tuple[Graph, int, Mapping[Any, int]]
+
+
+class _Script(Dialect):
+    """JavaScript on an array of codes, so that no user's text becomes part of the code."""
+
+    true, false = "true", "false"
+    negation = "!({})"
+    junctions: ClassVar = {"and": " && ", "or": " || "}
+    operators: ClassVar = {"=": "==="}
+    indicator = "Number({})"
+
+    def column(self, feature: Feature) -> str:
+        return f"x[{self.schema.index[feature.name]}]"
+
+    def literal(self, value: Any) -> str:
+        return repr(float(value))
+
+    def is_missing(self, feature: Feature) -> str:
+        return f"Number.isNaN({self.column(feature)})"
+
+    def among(self, feature: Feature, values: Sequence[Any]) -> str:
+        return f"{[feature.code(value) for value in values]}.includes({self.column(feature)})"
+
+
+class Program:
+    """Collects the parts of one form. They refer to a condition by its number in one list.
+
+    `used` has the features that an answer needs.
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.used: set[str] = set()
+        self._numbers: dict[Constraint, int] = {}
+
+    def number(self, condition: Constraint) -> int:
+        return self._numbers.setdefault(condition, len(self._numbers))
+
+    def _columns(self, condition: Constraint) -> list[int]:
+        return [self.schema.index[name] for name in condition.features]
+
+    def checks(self, flat: Flat) -> list[dict[str, Any]]:
+        """What a valid row must meet, in the order in which Python looks for a part to blame."""
+        self.used.update(flat.guard.features)
+        return [
+            {"holds": self.number(part), "columns": self._columns(part), "text": f"{part!s:.300}"}
+            for guard in guards(flat)
+            for part in _blamable(guard)
+        ]
+
+    def rules(self, rules: Iterable[IfThen]) -> list[dict[str, Any]]:
+        return [
+            {"holds": self.number(all_of(r.conditions)), "text": str(r), "evidence": r.evidence}
+            for r in rules
+        ]
+
+    def part(self, flat: Flat, label: str | None, evidence: Evidence) -> dict[str, Any]:
+        """One graph with its answers. `label` is that of a tree which says if one label is on."""
+        graph = flat.graph
+        if len(graph) > MAX_NODES:
+            raise LimitError(f"the graph has {len(graph):,} nodes, and a page takes {MAX_NODES:,}")
+        for k in np.unique(graph.test[graph.leaves :]).tolist():
+            self.used.update(graph.tests[k].features)
+        captions = [flat.caption(leaf) or "no output is active" for leaf in range(graph.leaves)]
+        if label is not None:
+            captions = [label if answer else f"not {label}" for answer in flat.answers]
+        pairs = zip(flat.answers, captions, strict=True)
+        return {
+            "graph": self._graph(graph),
+            "root": flat.root,
+            "answers": [None if answer is None else caption for answer, caption in pairs],
+            "on": None if label is None else list(map(bool, flat.answers)),
+            "counted": bool(evidence),
+            "support": {route: own[0] for route, own in evidence.items()},
+        }
+
+    def rivals(self, flat: Flat, indicators: Indicators | None) -> dict[str, Any] | None:
+        """For each leaf, the nodes that hold on the valid inputs with another outcome."""
+        if indicators is None or flat.outputs or len(indicators[0]) > MAX_NODES:
+            return None
+        if flat.guard == TRUE:  # no input is invalid, so the flat graph says as much
+            return None
+        graph, _, roots = indicators
+        others = [[root for label, root in roots.items() if label != own] for own in flat.answers]
+        return {"graph": self._graph(graph), "roots": others}
+
+    def _graph(self, graph: Graph) -> dict[str, Any]:
+        kept, places = np.unique(graph.test[graph.leaves :], return_inverse=True)
+        return {
+            "leaves": graph.leaves,
+            "tests": [self._test(graph.tests[k]) for k in kept.tolist()],
+            "test": [0] * graph.leaves + places.tolist(),
+            "low": graph.low.tolist(),
+            "high": graph.high.tolist(),
+        }
+
+    def _test(self, test: Constraint) -> dict[str, Any]:
+        """`sides` say what is known where the test fails, and where it holds."""
+        return {
+            "holds": self.number(test),
+            "columns": self._columns(test),
+            "text": str(test),
+            "sides": [_side(region) for region in Region(self.schema).split(test)],
+        }
+
+    def card(self, sheet: Sheet, usual: Iterable[float]) -> dict[str, Any]:
+        card = sheet.card
+        self.used.update(card.features)
+        terms = [
+            {
+                "holds": self.number(all_of(term.conditions)),
+                "points": term.points,
+                "slope": term.slope
+                and vars(term.slope) | {"feature": self.schema.index[term.slope.feature]},
+                "text": term.worded(self.schema),
+            }
+            for term in card.terms
+        ]
+        return {
+            "base": card.base,
+            "terms": terms,
+            "usual": list(map(float, usual)),
+            "unit": None if sheet.decimals is None else float(10**sheet.decimals),
+            "labels": [own if isinstance(own, str) else word(own) for own in sheet.labels],
+        }
+
+    def script(self, data: Mapping[str, Any]) -> str:
+        """An expression for the data, with the conditions as its `holds`."""
+        dialect = _Script(self.schema)
+        functions = ",\n".join(f"x => {dialect.condition(c)}" for c in self._numbers)
+        text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+        safe = text.replace("<", "\\u003c")
+        return f"{{...{safe},\nholds: [{functions}]}}"
+
+
+def _blamable(guard: Constraint) -> Iterator[Constraint]:
+    """The parts that `Constraint.violated` can name."""
+    match guard:
+        case And(parts):
+            for part in parts:
+                yield from _blamable(part)
+        case Implies((condition, consequence)):
+            yield from (Implies((condition, part)) for part in _blamable(consequence))
+        case _:
+            yield guard
+
+
+def _side(region: Region | None) -> dict[str, Any] | None:
+    """Its words, and if it is a span of one number, the least and greatest double in it."""
+    if region is None:
+        return None
+    side: dict[str, Any] = {"text": str(all_of(region.conditions()))}
+    match list(region.known.values()):
+        case [Span(low, high, gap)]:
+            ends = [np.nextafter(code, by * np.inf) if by else code for code, by in (low, high)]
+            side["span"] = [*np.nan_to_num(np.array(ends, float)).tolist(), bool(gap)]
+    return side

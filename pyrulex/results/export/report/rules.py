@@ -1,0 +1,195 @@
+"""The table of rules, which can be searched, filtered and sorted, and the features that matter."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from numbers import Real
+
+from pyrulex.constraints import all_of
+from pyrulex.data.schema import Schema
+from pyrulex.results.export.drawing import colours
+from pyrulex.results.export.report.page import Section, paragraphs
+from pyrulex.results.export.report.trust import bounded
+from pyrulex.results.graph import Flat
+from pyrulex.results.rule import IfThen, Summary
+
+MAX_RULES = 5000
+_FIRST = 25  # rules on the screen, until more are asked for
+_MOST_BARS = 25
+_MARKED = "A rule on yellow applies to the row in the form."
+_COLUMNS = {
+    "rows": "“Rows” counts the rows of the data that meet the rule.",
+    "agreement": "“Agreement” is how often the model says the same, on those of them that were "
+    "left out of the fit; it is blank where none was.",
+    "valid inputs": "“Valid inputs” is the share of all valid inputs that meet the rule.",
+}
+
+Cell = tuple[float, str] | None  # what it sorts by, and what it shows
+
+
+def figures(rules: Sequence[IfThen], shares: Sequence[float] = ()) -> dict[str, list[Cell]]:
+    """The columns of numbers that some rule has a value for."""
+
+    def column(values: Iterable[float | None], form: str) -> list[Cell]:
+        return [None if value is None else (value, format(value, form)) for value in values]
+
+    columns: dict[str, list[Cell]] = {
+        "conditions": column((len(rule.conditions) for rule in rules), ","),
+        "rows": column((rule.support for rule in rules), ","),
+        "agreement": column((rule.agreement for rule in rules), ".1%"),
+        "valid inputs": [(s, "<0.01%" if 0 < s < 1e-4 else f"{s:.2%}") for s in shares],
+    }
+    return {name: cells for name, cells in columns.items() if any(cells)}
+
+
+def rules_section(
+    summary: Summary,
+    schema: Schema,
+    flat: Flat | None,
+    shares: Sequence[float] = (),
+    id: str = "rules",
+) -> Section:
+    """`shares` has each rule's share of the valid inputs, where that is known."""
+    rules = summary.rules
+    otherwise = f"<p><b>Where no rule applies:</b> {escape(_otherwise(summary, flat))}</p>"
+    if not rules:
+        return Section(id, "Rules", paragraphs(["There are no rules."]) + otherwise)
+    columns = figures(rules, shares)
+    tested = [all_of(rule.conditions).features for rule in rules]
+    used = {name for names in tested for name in names}
+    features = {name: k for k, name in enumerate(n for n in schema.names if n in used)}
+    numeric = all(isinstance(rule.label, Real) for rule in rules)
+    ranked = sorted(rules, key=lambda rule: rule.label if numeric else rule.conclusion)
+    answers = {text: k for k, text in enumerate(dict.fromkeys(r.conclusion for r in ranked))}
+    tints = {}
+    if flat is not None:
+        tints = dict(zip(map(flat.caption, range(flat.graph.leaves)), colours(flat), strict=True))
+
+    def row(k: int, rule: IfThen) -> str:
+        tests = " <i>and</i> ".join(f"<code>{escape(str(c))}</code>" for c in rule.conditions)
+        tint = f' style="background:{tints[rule.conclusion]}"' if rule.conclusion in tints else ""
+        then = f'<span class="label"{tint}>{escape(rule.conclusion)}</span>'
+        if rule.support == 0:
+            then += ' <div class="warning">no row supports it</div>'
+        later, own = ' class="later"' * (k >= _FIRST), (str(features[n]) for n in tested[k])
+        return (
+            f'<tr data-rule="{k}" data-features="{" ".join(own)}"{later}>'
+            f"{_cell('rule', (k, str(k + 1)))}"
+            f'<td class="text wide" data-name="if">{tests or "always"}</td>'
+            f'<td class="text" data-name="then" data-value="{answers[rule.conclusion]}">{then}</td>'
+            f"{''.join(_cell(name, cells[k]) for name, cells in columns.items())}</tr>"
+        )
+
+    head = '<th class="number" aria-sort="ascending"><button>rule</button></th><th>if</th>'
+    head += "<th><button>then</button></th>"
+    head += "".join(f'<th class="number"><button>{name}</button></th>' for name in columns)
+    parts = [
+        paragraphs([_extent(summary)]),
+        otherwise,
+        '<div class="rule-list"><div class="filters" role="search">',
+        '<label>Search <input type="search" name="words"></label>',
+        _choice("Answer", "answer", {} if is_regression(summary) else answers),
+        _choice("Feature", "feature", features),
+        '<input name="order" hidden><button class="clear">Clear</button></div>',
+        '<p class="note screen" role="status"></p>',
+        f'<table class="rules stack" data-first="{_FIRST}"><thead><tr>{head}</tr></thead><tbody>',
+        *(row(k, rule) for k, rule in enumerate(rules)),
+        '</tbody></table><button class="more screen" hidden>Show more</button></div>',
+        "<noscript><style>.rules tr.later { display: table-row !important }</style></noscript>",
+        paragraphs([" ".join([*filter(None, map(_COLUMNS.get, columns)), _MARKED])], "note"),
+    ]
+    return Section(id, "Rules", "\n".join(parts), ("rules.js",))
+
+
+def is_regression(summary: Summary) -> bool:
+    report = summary.guarantee.report
+    of_classes = summary.guarantee.kind != "measured" or (report and report.per_class)
+    return not of_classes and all(isinstance(rule.label, float) for rule in summary.rules)
+
+
+def _cell(name: str, cell: Cell) -> str:
+    if cell is None:
+        return "<td></td>"
+    return f'<td class="number" data-name="{name}" data-value="{cell[0]}">{escape(cell[1])}</td>'
+
+
+def _choice(title: str, name: str, options: Mapping[str, int]) -> str:
+    listed = "".join(f'<option value="{k}">{escape(text)}</option>' for text, k in options.items())
+    return (
+        f'<label{" hidden" * (len(options) < 2)}>{title} <select name="{name}">'
+        f'<option value="">any</option>{listed}</select></label>'
+    )
+
+
+def _extent(summary: Summary) -> str:
+    """Which rules the table holds."""
+    count, coverage = len(summary.rules), summary.coverage
+    if summary.complete:
+        text = "There is one rule." if count == 1 else f"All {count:,} rules are listed."
+        if coverage.only_active:
+            text = f"The table has every rule that turns an output on: {count:,} in all."
+        if coverage.rows:
+            text = "The table has all the rules that it takes to cover the rows of the data."
+        return text
+    if coverage.rows and summary.guarantee.kind == "proven":
+        return f"{count:,} rule{' is' if count == 1 else 's are'} listed."
+    if coverage.timed_out or (coverage.rows and coverage.rows.stopped):
+        return f"The table has the {count:,} rules that were found before the search's limit."
+    total = "more" if coverage.more is None else f"{count + coverage.more:,}"
+    return (
+        f"The table has {count:,} of {total} rules, and the search sees only these. A report holds "
+        f"at most {MAX_RULES:,}, with room kept for each answer."
+    )
+
+
+def _otherwise(summary: Summary, flat: Flat | None) -> str:
+    """What a valid input gets if it meets none of the listed rules."""
+    coverage, inputs = summary.coverage, summary.guarantee.inputs
+    undecided = inputs.undecided if inputs else flat is not None and None in flat.answers
+    whole = coverage.more == 0 and coverage.rows is None
+    if inputs and coverage.inputs == inputs.count - inputs.undecided:
+        whole = True
+    elif whole and coverage.only_active:
+        if flat is not None and len(flat.outputs) == 1:
+            return f"the answer is “not {flat.outputs[0]}”."
+        return "a label is off unless one of its own rules applies."
+    if whole and undecided:
+        return "there is no answer, and nothing is claimed. Ask the model itself."
+    if whole:
+        return "that never happens, since every valid input meets a rule."
+    if undecided:
+        return "the input may be undecided, and then nothing is claimed. Try it in the form."
+    exact = " exact" * (summary.guarantee.kind == "exact")
+    return f"a valid input still has an{exact} answer, by a rule not listed. Try it in the form."
+
+
+def features_section(
+    summary: Summary, influence: Mapping[str, float] | None, id: str = "features"
+) -> Section:
+    """`influence` is exact where it is given. Otherwise the listed rules are counted."""
+    rules = summary.rules
+    if influence is not None:
+        note = "The share of valid inputs on which that feature alone can change the answer."
+        shares = influence
+    else:
+        by_rows = summary.guarantee.kind == "measured" and any(rule.support for rule in rules)
+        by_rows = by_rows and not summary.coverage.only_active
+        what = "rows whose rule tests" if by_rows else "the listed rules that test"
+        note = f"The share of {what} the feature. The model may also use features not named here."
+        counts, weights = [rule.support or 0 if by_rows else 1 for rule in rules], Counter[str]()
+        for rule, count in zip(rules, counts, strict=True):
+            weights.update(dict.fromkeys(all_of(rule.conditions).features, count))
+        shares = {name: weight / max(1, sum(counts)) for name, weight in weights.items()}
+    ranked = sorted(((share, name) for name, share in shares.items() if share), key=lambda p: -p[0])
+    bars = "".join(
+        f'<span>{escape(name)}</span><div class="bar" style="width:{share / ranked[0][0]:.1%}">'
+        f'</div><span class="number">{"&lt;0.1%" if share < 1e-3 else f"{share:.1%}"}</span>'
+        for share, name in ranked[:_MOST_BARS]
+    )
+    rest = [name for _, name in ranked[_MOST_BARS:]]
+    html = f'{paragraphs([note], "note")}<div class="bars">{bars}</div>'
+    html += paragraphs([f"These follow: {bounded(rest)}." * bool(rest)], "note")
+    if not ranked:
+        none = "No rule tests a feature." if influence is None else "No feature alone changes it."
+        html = paragraphs([note * (influence is not None), none])
+    return Section(id, "Features that matter", html)

@@ -1,0 +1,226 @@
+"""The flat decision graph that every result lowers to, with answers at its leaves."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import TRUE, Constraint, word
+from pyrulex.constraints.formula import Among, Interval, Linear, Variable, all_of
+from pyrulex.constraints.region import Region
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError, UndecidedError
+
+_COMPILED_FROM = 200_000  # rows, from which loading the compiled loop pays
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Node i goes to `high[i]` where `tests[test[i]]` holds, and else to `low[i]`.
+
+    The first `leaves` nodes are leaves, and their test is `len(tests)`. Along every edge the
+    node's number falls and the test's number rises. Many nodes may share a test.
+    """
+
+    tests: Sequence[Constraint]
+    test: Array
+    low: Array
+    high: Array
+    leaves: int
+
+    def __len__(self) -> int:
+        return len(self.test)
+
+    def walk(self, root: int, schema: Schema, codes: Array) -> Array:
+        """The leaf that each row reaches."""
+        if len(codes) >= _COMPILED_FROM and (intervals := self._intervals(schema)) is not None:
+            from pyrulex.results.kernel import walk_intervals
+
+            feature, above, at_most = (part[self.test] for part in intervals)
+            children = np.column_stack([self.low, self.high]).astype(np.int32)
+            children[: self.leaves] = np.arange(self.leaves)[:, None]
+            return walk_intervals(codes, root, self.leaves, feature, above, at_most, children)
+        at = np.full(len(codes), root, np.int32)
+        waiting: defaultdict[int, list[Array]] = defaultdict(list)
+        agenda = [int(self.test[root])]
+        waiting[agenda[0]].append(np.arange(len(codes)))
+        while agenda and (test := heappop(agenda)) < len(self.tests):
+            rows = np.concatenate(waiting.pop(test))
+            holds = self.tests[test].holds(Rows(schema, codes, rows))
+            nodes = at[rows]
+            at[rows] = nodes = np.where(holds, self.high[nodes], self.low[nodes])
+            for following, group in _grouped(self.test[nodes], rows):
+                if following not in waiting:
+                    heappush(agenda, following)
+                waiting[following].append(group)
+        return at
+
+    def _intervals(self, schema: Schema) -> tuple[Array, Array, Array] | None:
+        """Each test as `above < codes[:, feature] <= at_most`, if all have that form."""
+        table = []
+        for test in self.tests:
+            match test:
+                case Interval(name, _, None):
+                    (op, low), *unlisted = test.code_comparisons(schema[name])
+                    above = low if op == ">" else np.nextafter(low, -np.inf)
+                    table.append(
+                        (schema.index[name], above, unlisted[0][1] - 1 if unlisted else np.inf)
+                    )
+                case Variable(name):
+                    table.append((schema.index[name], 0, 1))
+                case Among(name, (value,), False) if np.isfinite(schema[name].code(value)):
+                    code = schema[name].code(value)
+                    table.append((schema.index[name], np.nextafter(code, -np.inf), code))
+                case _:
+                    return None
+        feature, above, at_most = np.array([*table, (0, 0, 0)], float).T
+        return feature.astype(np.int32), above, at_most
+
+    def reachable(self, roots: Sequence[int]) -> Array:
+        """A mask of the nodes at or below `roots`."""
+        seen = np.zeros(len(self), bool)
+        frontier = np.unique(roots)
+        scratch = np.empty(len(self), np.intp)
+        while len(frontier):
+            seen[frontier] = True
+            inner = frontier[frontier >= self.leaves]
+            children = np.concatenate([self.low[inner], self.high[inner]])
+            children = children[~seen[children]]
+            scratch[children] = places = np.arange(len(children))
+            frontier = children[scratch[children] == places]  # each once, without sorting
+        return seen
+
+    def below(self, root: int) -> tuple["Graph", int]:
+        """The graph of the leaves and of what `root` reaches, and the root's number there."""
+        kept = self.reachable([root])
+        kept[: self.leaves] = True
+        number = (np.cumsum(kept) - 1).astype(np.int32)
+        low, high = number[self.low[kept]], number[self.high[kept]]
+        return Graph(self.tests, self.test[kept], low, high, self.leaves), int(number[root])
+
+
+def _grouped(keys: Array, items: Array) -> list[tuple[int, Array]]:
+    if not len(keys):
+        return []
+    least, most = int(keys.min()), int(keys.max())
+    if least == most:
+        return [(least, items)]
+    order = np.argsort((keys - least).astype(np.min_scalar_type(most - least)), kind="stable")
+    keys = keys[order]
+    starts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
+    return list(zip([least, *keys[starts].tolist()], np.split(items[order], starts), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Flat:
+    """A decision graph for the valid rows: those within the schema's ranges that meet `guard`.
+
+    `answers` has one for each leaf. None marks a leaf whose rows are valid, but undecided.
+    With `outputs`, an answer says whether that output is active, or is a tuple for several.
+    """
+
+    schema: Schema
+    graph: Graph
+    root: int
+    answers: Sequence[Any]
+    guard: Constraint = TRUE
+    outputs: tuple[str, ...] = ()
+
+    def valid(self, codes: Array) -> Array:
+        """Which rows are valid."""
+        return self.guard.holds(Rows(self.schema, codes)) & self.schema.in_range(codes)
+
+    def walk(self, codes: Array) -> Array:
+        """The leaf of each row. An invalid row is an error."""
+        if self.guard != TRUE or self.schema.ranged:
+            refuse_invalid(self.guard, self.schema, codes, self.valid(codes))
+        return self.graph.walk(self.root, self.schema, codes)
+
+    def undecided(self, leaves: Array) -> Array:
+        """Which of these leaves have no answer."""
+        return np.array([answer is None for answer in self.answers])[leaves]
+
+    def paths(
+        self, codes: Array | None = None
+    ) -> Iterator[tuple[tuple[Constraint, ...], int, Array]]:
+        """Each possible path's conditions and leaf; or those that rows take, with the rows."""
+        return (path[1:] for path in self.routes(codes))
+
+    def routes(
+        self, codes: Array | None = None
+    ) -> Iterator[tuple[str, tuple[Constraint, ...], int, Array]]:
+        """The `paths`, each after its route: for each test, 1 if it holds and 0 if not."""
+        graph, everyone = self.graph, np.arange(0 if codes is None else len(codes))
+        stack = [("", self.root, Region(self.schema), everyone)]
+        while stack:
+            route, node, region, rows = stack.pop()
+            if codes is not None and not len(rows):
+                continue
+            if node < graph.leaves:
+                yield route, region.conditions(), node, rows
+                continue
+            test = graph.tests[graph.test[node]]
+            holds = rows > 0 if codes is None else test.holds(Rows(self.schema, codes, rows))
+            sides = (int(graph.low[node]), rows[~holds]), (int(graph.high[node]), rows[holds])
+            for turn, (child, own), part in zip("01", sides, region.split(test), strict=True):
+                if part is not None:
+                    stack.append((route + turn, child, part, own))
+
+    def path_counts(self) -> tuple[int, int]:
+        """The number of paths, and the sum of their lengths."""
+        graph = self.graph
+        paths, lengths = [1] * graph.leaves, [0] * graph.leaves
+        for low, high in zip(
+            *(side[graph.leaves :].tolist() for side in (graph.low, graph.high)), strict=True
+        ):
+            paths.append(paths[low] + paths[high])
+            lengths.append(lengths[low] + lengths[high] + paths[-1])
+        return paths[self.root], lengths[self.root]
+
+    def term_count(self) -> int | None:
+        """The terms in all tests, if some test has several."""
+        terms = [len(test.terms) if isinstance(test, Linear) else 1 for test in self.graph.tests]
+        return sum(terms) if sum(terms) > len(terms) else None
+
+    def caption(self, leaf: int) -> str:
+        answer = self.answers[leaf]
+        if answer is None:
+            return "no answer (undecided)"
+        if not self.outputs:
+            return answer if isinstance(answer, str) else word(answer)
+        if len(self.outputs) == 1:
+            return self.outputs[0] if answer else f"not {self.outputs[0]}"
+        return ", ".join(name for name, on in zip(self.outputs, answer, strict=True) if on)
+
+
+def range_condition(feature: Feature) -> Constraint:
+    """That a number lies between the finite ends of its range, or is a gap that it takes."""
+    ends = feature.range or (-np.inf, np.inf)
+    low, high = (feature.value(end) if np.isfinite(end) else None for end in ends)
+    if low is None and high is None:
+        return TRUE
+    inside = Interval(feature.name, low, high)
+    return inside | Variable(feature.name).is_missing() if feature.missing else inside
+
+
+def refuse_invalid(constraint: Constraint, schema: Schema, codes: Array, valid: Array) -> None:
+    """Raise an error that names the first row that is not `valid`, and the cause."""
+    for row in np.flatnonzero(~valid)[:1]:
+        start, own = f"row {row} is not a valid input", Rows(schema, codes[[row]])
+        broken = all_of([*map(range_condition, schema.ranged), constraint])
+        if not broken.holds(own)[0]:
+            raise InputError(f"{start}: it violates {broken.violated(own)!s:.300}")
+        for name in (f.name for f in schema.ranged if not f.admits(own.column(f.name))[0]):
+            raise InputError(f"{start}: {name!r} must be a whole number")
+        raise InputError(start)
+
+
+def refuse_undecided(undecided: Array, cause: str) -> None:
+    """Raise an error that names the first undecided row."""
+    for row in np.flatnonzero(undecided)[:1]:
+        raise UndecidedError(f"row {row} is undecided: {cause}")

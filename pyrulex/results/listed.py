@@ -1,0 +1,40 @@
+"""A list of rules as a flat graph, so that it is exported and drawn rule by rule."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Schema
+from pyrulex.results.graph import Flat, Graph
+
+
+class RuleChain(Flat):
+    """Each node tests one whole rule, and leads to its answer or else to the next rule.
+
+    After the last comes leaf 0, which is undecided.
+    """
+
+    @classmethod
+    def of(
+        cls, schema: Schema, rules: Sequence[tuple[Constraint, Any]], guard: Constraint
+    ) -> RuleChain:
+        """`rules` are (condition, answer)."""
+        answers = [None, *dict.fromkeys(answer for _, answer in rules)]
+        leaves, count = len(answers), len(rules)
+        nodes = [(count, 0, 0)] * leaves
+        root = 0
+        for k in reversed(range(count)):
+            nodes.append((k, root, answers.index(rules[k][1])))
+            root = len(nodes) - 1
+        test, low, high = np.array(nodes, np.int32).T
+        graph = Graph([condition for condition, _ in rules], test, low, high, leaves)
+        return cls(schema, graph, root, answers, guard)
+
+    def in_order(self) -> list[tuple[Constraint, int]]:
+        """(condition, leaf) for each rule."""
+        graph = self.graph
+        return list(zip(graph.tests, graph.high[graph.leaves :][::-1].tolist(), strict=True))

@@ -1,0 +1,146 @@
+"""If-then rules, as diagrams and trees both give them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pyrulex.constraints import Constraint, all_of, word
+from pyrulex.constraints.formula import Among
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import OTHER, Array
+from pyrulex.results.coverage import Coverage
+from pyrulex.results.guarantee import Guarantee
+
+SHOWN = 40  # rules that printing a result lists at most
+
+
+@dataclass(frozen=True)
+class IfThen:
+    """If all `conditions` hold, the answer is `label`.
+
+    Where rows were given, `support` counts those that it covers. For a rule that is not proven,
+    `agreement` is the share on which the model says the same, of the `unseen` ones among them
+    that the fit did not use. After cross-validation, each row has the answer of its fold's tree.
+    """
+
+    conditions: tuple[Constraint, ...]
+    label: Any
+    schema: Schema = field(repr=False, compare=False)
+    support: int | None = None
+    agreement: float | None = None
+    unseen: int | None = field(default=None, kw_only=True)
+
+    def covers(self, X: Any) -> Array:
+        """Which raw rows meet the conditions."""
+        return self.holds(self.schema.encode(X))
+
+    def holds(self, codes: Array) -> Array:
+        return all_of(self.conditions).holds(Rows(self.schema, codes))
+
+    @property
+    def conclusion(self) -> str:
+        return _spelt(self.label)
+
+    def __str__(self) -> str:
+        return f"if {all_of(self.conditions)} then {self.conclusion}"
+
+    @property
+    def evidence(self) -> str:
+        if self.support is None:
+            return ""
+        verb = "agree when left out" if self.unseen == self.support else "agree"
+        if self.unseen not in (None, self.support):
+            verb = f"of {self.unseen:,} unseen agree"
+        agreeing = "" if self.agreement is None else f", {self.agreement:.1%} {verb}"
+        return f"{self.support:,} row{'s' * (self.support != 1)}{agreeing}"
+
+
+def of_every_class(rules: Sequence[IfThen], most: int) -> tuple[IfThen, ...]:
+    """At most so many of the rules, in their order, such that no label is crowded out.
+
+    The labels share half of the places equally, and the first rules take the rest.
+    """
+    quota = max(1, most // max(2, 2 * len({rule.label for rule in rules})))
+    earlier, turns = Counter[Any](), []
+    for rule in rules:
+        turns.append(min(earlier[rule.label], quota))
+        earlier[rule.label] += 1
+    chosen = sorted(range(len(rules)), key=turns.__getitem__)[:most]
+    return tuple(rules[k] for k in sorted(chosen))
+
+
+def _spelt(label: Any) -> str:
+    parts = label if isinstance(label, tuple) else (label,)
+    return ", ".join(part if isinstance(part, str) else word(part) for part in parts)
+
+
+@dataclass(frozen=True, eq=False)
+class TreeReason(IfThen):
+    """The rule behind a tree's answer for a row. `model_label` is the model's, if it was asked."""
+
+    model_label: Any = None
+
+    @property
+    def differs(self) -> bool | None:
+        """Whether the model answers otherwise; None if it was not asked."""
+        return None if self.model_label is None else bool(self.model_label != self.label)
+
+    def __eq__(self, other: object) -> bool:
+        """It equals the tree's own rule."""
+        return isinstance(other, IfThen) and vars(other).items() <= vars(self).items()
+
+    __hash__ = IfThen.__hash__
+
+    def __str__(self) -> str:
+        note = "This explains the tree, not the model."
+        if self.differs:
+            note += f" The model's answer differs: {_spelt(self.model_label)}."
+        elif self.differs is not None:
+            note += " The model gives the same answer."
+        return f"{super().__str__()}\n{note}"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What printing a result shows: what is claimed, some rules, and what they leave out."""
+
+    guarantee: Guarantee
+    rules: tuple[IfThen, ...]
+    coverage: Coverage = field(default_factory=Coverage)
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        return self.guarantee.claims
+
+    @property
+    def closing(self) -> str:
+        return self.coverage.closing(len(self.rules), self.guarantee.inputs)
+
+    @property
+    def complete(self) -> bool:
+        return self.coverage.complete
+
+    def __str__(self) -> str:
+        rules = [f"{rule}  [{rule.evidence}]".removesuffix("  []") for rule in self.rules]
+        parts = ["\n".join(self.claims), "\n".join(rules), self.closing]
+        return "\n\n".join(filter(None, parts))
+
+
+def unnamed_values(
+    values: Mapping[str, set[Any]], conditions: Iterable[Constraint]
+) -> dict[str, set[Any]]:
+    """Those of some categories' values that the conditions treat as they treat OTHER."""
+    unnamed = dict(values)
+
+    def note(test: Constraint) -> Constraint:
+        for name in unnamed.keys() & set(test.features):
+            if isinstance(test, Among) and OTHER not in test.values:
+                unnamed[name] = unnamed[name].difference(test.values)
+            else:
+                del unnamed[name]
+        return test
+
+    for condition in conditions if values else ():
+        condition.substitute(note)
+    return {name: own for name, own in unnamed.items() if own}

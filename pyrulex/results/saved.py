@@ -1,0 +1,196 @@
+"""The values that all saved results share, to JSON and back. A bad one raises a ValueError."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import Constraint
+from pyrulex.constraints.terms import put_together, take_apart
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import CELL_TYPES, GAP_KINDS, MISSING, Special
+from pyrulex.models import View
+
+Document = dict[str, Any]
+_TAGGED: dict[str, Callable[[str], Any]] = {
+    "special": Special,
+    "date": date.fromisoformat,
+    "datetime": datetime.fromisoformat,
+}
+
+
+def jsonable(value: Any) -> Any:
+    if isinstance(value, Constraint):
+        return dict([take_apart(value)])
+    if isinstance(value, Special):
+        return {"special": [value.value]}
+    if isinstance(value, date):
+        return {"datetime" if isinstance(value, datetime) else "date": [value.isoformat()]}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise ValueError(f"JSON cannot hold the value {value!r}")
+
+
+def frozen(value: Any) -> Any:
+    """JSON's lists as tuples, and its objects as constraints or as the values that JSON lacks."""
+    if isinstance(value, dict):
+        ((op, args),) = value.items()
+        return _TAGGED[op](*args) if op in _TAGGED else put_together(op, frozen(args))
+    return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+
+def check(condition: Any, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
+
+
+def read_labels(entry: Any) -> tuple[Any, ...]:
+    labels = frozen(items(entry))
+    parts = (part for label in labels for part in (label if isinstance(label, tuple) else [label]))
+    check(all(map(_is_scalar, parts)) and len(set(labels)) == len(labels), "bad labels or values")
+    return labels
+
+
+def feature_fields(feature: Feature) -> Document:
+    """JSON has no infinity, so an open end of a range is null."""
+    ends = feature.range and [end if math.isfinite(end) else None for end in feature.range]
+    return asdict(feature) | {"range": ends}
+
+
+def read_schema(document: Document) -> Schema:
+    check(document["features"], "it has no features")
+    return Schema(tuple(map(_feature, document["features"])), flag(document["named"]))
+
+
+def _feature(entry: Document) -> Feature:
+    off, on = entry["signals"]
+    check(math.isfinite(off + on), "bad signals")
+    given, lenient = frozen(items(entry["values"])), flag(entry["lenient"])
+    specials = tuple(s for s in Special if s in given and entry["kind"] == "category")
+    values = read_labels(entry["values"][: len(given) - len(specials)]) + specials
+    check(values == given, "OTHER and MISSING must end a category's values")
+    ends, cuts = entry.get("range"), tuple(items(entry.get("cuts", [])))
+    if ends is not None:
+        low, high = items(ends)
+        ends = (-math.inf if low is None else low, math.inf if high is None else high)
+    check(all(type(n) in (int, float) for n in (*(ends or ()), *cuts)), "a bad range or cut")
+    feature = replace(
+        Feature(entry["name"], entry["kind"], values, (off, on), lenient, ends, cuts),
+        missing=flag(entry.get("missing", False)),
+        fill=frozen(entry.get("fill")),
+        ranked=flag(entry.get("ranked", False)),
+        time=entry.get("time"),
+        tells_apart=tuple(items(entry.get("tells_apart", []))),
+        gap_values=frozen(items(entry.get("gap_values", []))),
+        twins=read_labels(entry.get("twins", [])),
+    )
+    check(all(name in ("case", *CELL_TYPES) for name in feature.tells_apart), "a bad spelling")
+    for kind, value in feature.gap_values:
+        is_known = kind in GAP_KINDS and value in (*GAP_KINDS, *Special)
+        check(
+            is_known and (feature.kind == "category" or value in (kind, MISSING)),
+            "a bad kind of gap",
+        )
+    check(feature.time in (None, *("date", "datetime") * (not values)), "a bad kind of time")
+    check(feature.kind == "category" or not feature.ranked, "only a category can be ranked")
+    if (fill := feature.fill) is not None:
+        check(not isinstance(fill, Constraint) and np.isfinite(feature.code(fill)), "a bad fill")
+        check(not feature.missing, "a gap is both a value and filled")
+    fits = {
+        "boolean": feature.values == (False, True),
+        "category": feature.discrete,
+        "ordinal": feature.discrete
+        and feature.kind == "ordinal"
+        and all(isinstance(value, int | float) for value in values)
+        and (np.diff(feature.codes) == 1).all(),
+        "integer": not feature.discrete,
+        "real": not feature.discrete,
+    }
+    check(isinstance(feature.name, str) and fits.get(feature.kind), f"bad feature {feature.name!r}")
+    return feature
+
+
+def read_constraint(entry: Any, schema: Schema) -> Constraint:
+    """Every part is checked, for the exports write these values into code."""
+    constraint = frozen(entry).resolve(schema)
+    constraint.holds(Rows(schema, np.zeros((1, len(schema)))))
+    return constraint
+
+
+def fits_json(value: Any) -> bool:
+    try:
+        json.dumps(value, default=jsonable, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def long_counts_as_text(entry: Any) -> Any:
+    """The entry with each count of over 200 digits in hexadecimal. SWI-Prolog reads 255 at most."""
+    if isinstance(entry, dict):
+        return {key: long_counts_as_text(value) for key, value in entry.items()}
+    if isinstance(entry, list):
+        return list(map(long_counts_as_text, entry))
+    return hex(entry) if isinstance(entry, int) and entry >= 10**200 else entry
+
+
+def count(entry: Any) -> int:
+    if isinstance(entry, str) and entry.startswith("0x"):
+        return int(entry, 16)
+    check(type(entry) is int and entry >= 0, "a count is not a whole number")
+    return entry
+
+
+def real(entry: Any) -> float:
+    check(
+        type(entry) in (int, float) and math.isfinite(entry), f"{entry!r:.40} is no finite number"
+    )
+    return float(entry)
+
+
+def _exactly(kind: type, name: str) -> Callable[[Any], Any]:
+    def read(entry: Any) -> Any:
+        check(type(entry) is kind, f"{entry!r:.40} is not {name}")
+        return entry
+
+    return read
+
+
+flag, text, items = _exactly(bool, "true or false"), _exactly(str, "text"), _exactly(list, "a list")
+
+
+def read_span(schema: Schema, name: str, low: Any, high: Any) -> tuple[float, float]:
+    """Two codes of a feature, each of which has a value."""
+    ends = real(low), real(high)
+    check(low <= high and list(map(schema[name].value, ends)), f"a bad span of {name!r}")
+    return ends
+
+
+def read_view(entry: Document) -> View:
+    def labels(values: Any) -> tuple[Any, ...]:
+        own = frozen(items(values))
+        check(fits_json(values) and not any(isinstance(v, Constraint) for v in own), "bad labels")
+        return own
+
+    readers: dict[str, Callable[[Any], Any]] = {
+        **dict.fromkeys(("encoder", "output", "basis", "cause", "name"), text),
+        **dict.fromkeys(("class_names", "own_labels"), labels),
+        **dict.fromkeys(("cut", "threshold"), real),
+    }
+    check(entry.keys() <= readers.keys(), "its view has an unknown key")
+    view = View(**{key: readers[key](value) for key, value in entry.items() if value is not None})
+    check(entry.get("basis", "model") in ("model", "mismatch", "weights"), "an unknown basis")
+    return view
+
+
+def optional(read: Callable[[Any], Any], entry: Any) -> Any:
+    return None if entry is None else read(entry)

@@ -1,0 +1,129 @@
+"""A scorecard in SQL, Python and Prolog. Each repeats the arithmetic of `Sheet.totals`."""
+
+from collections.abc import Callable, Iterator
+
+from pyrulex.constraints import all_of
+from pyrulex.engine.terms import atom, write
+from pyrulex.results.export.dialect import Dialect
+from pyrulex.results.export.prolog import Prolog, prolog_opening
+from pyrulex.results.export.python import Python, python_opening
+from pyrulex.results.export.sql import Sql, sql_answers, sql_case, sql_guards
+from pyrulex.results.export.sql_numbers import as_double
+from pyrulex.results.graph import Flat
+from pyrulex.scorecard.sheet import Sheet
+
+# PostgreSQL stops the query if a product vanishes. Rounding hides the points of so few units.
+_FEWEST_UNITS = 1e-200
+_PROLOG_SUM = """\
+% Add Goal-Points terms from left to right.
+points(Terms, Base, Sum) :-
+    foldl(add_points, Terms, Base, Sum).
+
+add_points(Goal-Points, Sum0, Sum) :-
+    ( call(Goal) -> Sum is Sum0 + Points ; Sum = Sum0 ).
+"""
+
+
+def _number(dialect: Dialect, value: float) -> str:
+    return dialect.literal(int(value) if value.is_integer() and abs(value) < 2**31 else value)
+
+
+def _terms(dialect: Dialect, sheet: Sheet, score: int) -> Iterator[tuple[str, str]]:
+    """(test, points) for each term that adds to this score."""
+    for term in sheet.card.terms:
+        if not term.points[score]:
+            continue
+        points, slope = _number(dialect, term.points[score]), term.slope
+        if slope is None:
+            yield dialect.condition(all_of(term.conditions)), points
+            continue
+        feature = sheet.schema[slope.feature]
+        edge = slope.knot
+        if not edge and isinstance(dialect, Sql):
+            edge = _FEWEST_UNITS if slope.above else -_FEWEST_UNITS
+        beyond = dialect.compare_code(feature, ">" if slope.above else "<", edge)
+        tests = [dialect.present([feature.name], beyond), *map(dialect.grouped, term.conditions)]
+        ends = [dialect.number(dialect.column(feature)), _number(dialect, slope.knot)]
+        units = " - ".join(ends if slope.above else ends[::-1])
+        yield dialect.junctions["and"].join(tests), f"{points} * ({units})"
+
+
+def _rounded(dialect: Dialect, sheet: Sheet, total: str, floor: str) -> str:
+    """`floor` is the template that rounds a double down, and gives a double."""
+    if sheet.decimals is None:
+        return total
+    unit = dialect.literal(float(10**sheet.decimals))
+    return f"{floor.format(f'({total}) * {unit} + 0.5')} / {unit}"
+
+
+def card_sql(sheet: Sheet) -> str:
+    sql, gate = Sql(sheet.schema), sheet.gate
+    totals = []
+    for k, base in enumerate(sheet.card.base):
+        terms = (f"CASE WHEN {test} THEN {own} ELSE 0 END" for test, own in _terms(sql, sheet, k))
+        total = "\n    + ".join([as_double(_number(sql, base)), *terms])
+        totals.append(_rounded(sql, sheet, f"{total}\n  ", "FLOOR({})"))
+    answers = sql_answers(Flat(sheet.schema, gate.graph, 0, sheet.labels))
+    if not answers:
+        last = f"ELSE {totals[0]}"
+    elif len(answers) <= 2:
+        last = f"WHEN {totals[0]} > 0 THEN {answers[-1]}\n  ELSE {answers[0]}"
+    else:
+        names = [sql.unused(f"total{k}") for k in range(len(totals))]
+        wins = (
+            f"WHEN {' AND '.join(f'{name} >= {other}' for other in names[k + 1 :])} THEN {answer}"
+            for k, (name, answer) in enumerate(zip(names[:-1], answers, strict=False))
+        )
+        columns = ",\n  ".join(f"{own} AS {name}" for own, name in zip(totals, names, strict=True))
+        cases = "\n    ".join(["CASE", *wins, f"ELSE {answers[-1]}"])
+        last = f"ELSE (SELECT {cases} END FROM (SELECT\n  {columns}) AS totals)"
+    # A CASE needs a WHEN, and a card may take every row.
+    checks = sql_guards(sql, gate) or [f"  WHEN {sql.false} THEN NULL"]
+    return sql_case(sql, [*checks, f"  {last}"])
+
+
+def card_python(sheet: Sheet) -> str:
+    python, labels = Python(sheet.schema), sheet.labels
+    lines = [*python_opening(python, sheet.gate), "    totals = []"]
+    for k, base in enumerate(sheet.card.base):
+        lines.append(f"    total = {base!r}")
+        for test, points in _terms(python, sheet, k):
+            lines += [f"    if {test}:", f"        total += {points}"]
+        lines.append(f"    totals.append({_rounded(python, sheet, 'total', '({}) // 1')})")
+    place = "totals[0] > 0" if len(labels) == 2 else "totals.index(max(totals))"
+    answer = f"{list(labels)!r}[{place}]" if labels else "totals[0]"
+    return "\n".join([*lines, f'    return "answer", {answer}', ""])
+
+
+def card_prolog(sheet: Sheet) -> str:
+    prolog, labels = Prolog(sheet.schema), sheet.labels
+    goals = [
+        f"memberchk({atom(name)} = {prolog.column(sheet.schema[name])}, Row)"
+        for name in sheet.card.features
+    ]
+    for k, base in enumerate(sheet.card.base):
+        terms = ",".join(f"\n        ( {t} )-( {own} )" for t, own in _terms(prolog, sheet, k))
+        goals.append(f"points([{terms}\n    ], {write(base)}, Sum{k})")
+        goals.append(f"Total{k} is {_rounded(prolog, sheet, f'Sum{k}', 'float(floor({}))')}")
+    if not labels:
+        goals.append("Answer = Total0")
+    elif len(labels) == 2:
+        goals.append(f"( Total0 > 0 -> Answer = {write(labels[1])} ; Answer = {write(labels[0])} )")
+    else:
+        totals = ", ".join(f"Total{k}" for k in range(len(labels)))
+        goals += [
+            f"Totals = [{totals}]",
+            "max_list(Totals, Highest)",
+            "once(( nth0(K, Totals, Total), Total =:= Highest ))",
+            f"nth0(K, {write(labels)}, Answer)",
+        ]
+    body = ",\n    ".join(goals)
+    opening = prolog_opening(prolog, sheet.gate)
+    return "\n".join([*opening, f"answer(Row, Answer) :-\n    {body}.\n", _PROLOG_SUM])
+
+
+CODE: dict[str, Callable[[Sheet], str]] = {
+    "sql": card_sql,
+    "python": card_python,
+    "prolog": card_prolog,
+}

@@ -1,0 +1,116 @@
+"""The points that each feature gives by itself, as data and as a plot."""
+
+from collections.abc import Mapping, Sequence
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import word
+from pyrulex.constraints.formula import Among, Compound, Constraint, Interval
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError, require
+from pyrulex.scorecard.card import Card, FeatureCurve, Term
+from pyrulex.scorecard.sheet import Sheet
+
+_MOST_BARS = 12
+
+
+def marks(condition: Constraint, feature: Feature) -> list[float]:
+    """The codes at which a condition on this feature may change."""
+    match condition:
+        case Interval(feature.name):
+            return [code for _, code in condition.code_comparisons(feature)]
+        case Among(feature.name, values):
+            return [code for code in map(feature.code, values) if code == code]
+        case Compound(parts):
+            return [code for part in parts for code in marks(part, feature)]
+    return []
+
+
+def curve_of(sheet: Sheet, name: str, spans: Mapping[str, tuple[float, float]]) -> FeatureCurve:
+    feature, width = sheet.schema[name], len(sheet.card.base)
+    reading = [term for term in sheet.card.terms if name in term.features]
+    own = Card((0.0,) * width, tuple(term for term in reading if term.features == (name,)))
+
+    def points(codes: Any) -> Array:
+        return Sheet(Schema((feature,)), own, sheet.labels).totals(np.array(codes, float)[:, None])
+
+    shown = asked = feature.codes
+    if not feature.discrete:
+        shown, asked = _corners(feature, own.terms, spans.get(name, ()))
+    values = tuple(map(feature.value, shown.tolist()))
+    gap = points([np.nan])[0] if feature.gap_is_nan else None
+    joint = len(reading) - len(own.terms)
+    return FeatureCurve(name, values, points(asked), not feature.discrete, gap, joint)
+
+
+def _corners(feature: Feature, terms: Sequence[Term], span: Sequence[float]) -> tuple[Array, Array]:
+    """The codes of a number's line, and the codes to ask there: at a jump, those beside it too."""
+    jumps = {code for term in terms for c in term.conditions for code in marks(c, feature)}
+    corners = {*jumps, *(term.slope.knot for term in terms if term.slope), *span} or {0.0}
+    if not span:
+        room = (max(corners) - min(corners)) / 4 or 1
+        corners |= {min(corners) - room, max(corners) + room}
+    pairs = [
+        (code, np.nextafter(code, side))
+        for code in sorted(corners)
+        for side in ((-np.inf, code, np.inf) if code in jumps else (code,))
+    ]
+    shown, asked = np.array(pairs, float).T
+    return shown, asked
+
+
+def plot_curves(curves: Sequence[FeatureCurve], names: Sequence[str]) -> Any:
+    """A matplotlib figure with a panel for each curve, all on one scale of points."""
+    if not curves:
+        raise InputError("the scorecard has no terms, so there is nothing to plot")
+    columns = min(4, len(curves))
+    lines = ceil(len(curves) / columns)
+    figure, panels = require("matplotlib.pyplot", "plots").subplots(
+        lines,
+        columns,
+        sharey=True,
+        squeeze=False,
+        figsize=(3.2 * columns, 2.8 * lines),
+        layout="constrained",
+    )
+    for axes, curve in zip(panels.flat, curves, strict=False):
+        axes.axhline(0, color="0.8", linewidth=0.8)
+        (_draw_line if curve.line else _draw_bars)(axes, curve, names)
+        for k, level in enumerate(() if curve.gap is None else curve.gap):
+            axes.axhline(level, color=f"C{k}", linestyle=":")
+        notes = ["dotted: a gap"] * (curve.gap is not None)
+        notes += [f"without {curve.joint} joint term{'s' * (curve.joint > 1)}"] * (curve.joint > 0)
+        axes.set_title(curve.feature, parse_math=False)
+        axes.set_xlabel("; ".join(notes))
+    for axes in panels.flat[len(curves) :]:
+        axes.remove()
+    figure.supylabel("points")
+    if len(names) > 1:
+        handles = panels[0, 0].get_legend_handles_labels()[0]
+        for text in figure.legend(handles, names, loc="outside right upper").get_texts():
+            text.set_parse_math(False)
+    return figure
+
+
+def _draw_line(axes: Any, curve: FeatureCurve, names: Sequence[str]) -> None:
+    axes.plot(curve.values, curve.points, label=["score"] * len(names))
+    if isinstance(curve.values[0], int | float):
+        axes.locator_params(axis="x", nbins=4)
+    else:  # dates are long
+        axes.tick_params(axis="x", labelrotation=45)
+
+
+def _draw_bars(axes: Any, curve: FeatureCurve, names: Sequence[str]) -> None:
+    """Of many values, those without points share one bar."""
+    labels, points = np.array(list(map(word, curve.values)), object), curve.points
+    if len(labels) > _MOST_BARS and (idle := ~points.any(axis=1)).sum() > 1:
+        labels = np.append(labels[~idle], "any other")
+        points = np.vstack([points[~idle], points[idle][0]])
+    places, width = np.arange(len(labels)), 0.8 / len(names)
+    for k, heights in enumerate(points.T):
+        axes.bar(places - 0.4 + (k + 0.5) * width, heights, width, label="score")
+    axes.set_xticks(places, labels, rotation=45, ha="right", parse_math=False)

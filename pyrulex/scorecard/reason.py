@@ -1,0 +1,108 @@
+"""The terms of a scorecard that count most for one row."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import word
+from pyrulex.data.values import Array
+from pyrulex.scorecard.card import Term, numeral
+from pyrulex.scorecard.sheet import Sheet
+
+_SHOWN = 5
+_KEPT = 20_000  # contributions, which many rows share
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """The `points` that a term gives a row, and the `typical` points: their mean over X."""
+
+    term: Term
+    text: str
+    points: float
+    typical: float
+
+    @property
+    def effect(self) -> float:
+        return self.points - self.typical
+
+    @cached_property
+    def _line(self) -> str:
+        effect = numeral(float(f"{self.effect:.3g}"), True)
+        return f"{effect:>8}  it gets {numeral(self.points, True)} from: {self.text}"
+
+    def __str__(self) -> str:
+        return self._line
+
+
+@dataclass(frozen=True)
+class CardReason:
+    """Why a card answers `label`. `terms` are sorted by the size of their effect, largest first.
+
+    With more than two classes, `total` and all points are the lead of `label` over the `rival`,
+    which came second. `model_label` is the model's answer, if it was asked.
+    """
+
+    label: Any
+    total: float
+    terms: tuple[Contribution, ...]
+    rival: Any = None
+    model_label: Any = None
+
+    @property
+    def differs(self) -> bool | None:
+        """Whether the model answers otherwise; None if it was not asked."""
+        return None if self.model_label is None else bool(self.model_label != self.label)
+
+    def __str__(self) -> str:
+        total = numeral(self.total)
+        how = f"a total of {total}"
+        if self.rival is not None:
+            how = f"a lead of {total} over {word(self.rival)}"
+        start = f"The answer is {word(self.label)}, with {how}."
+        start += " What counts most, against a typical row:" * bool(self.terms)
+        note = "This explains the scorecard, not the model."
+        if self.differs:
+            note += f" The model's answer differs: {word(self.model_label)}."
+        elif self.differs is not None:
+            note += " The model gives the same answer."
+        return "\n".join([start, *map(str, self.terms[:_SHOWN]), note])
+
+
+class Reasons:
+    """Makes the reasons of one card. A typical row gets each term its `usual` number of times."""
+
+    def __init__(self, sheet: Sheet, usual: Array) -> None:
+        self.sheet, self.usual = sheet, usual
+        self._lead, self._part = cache(self._find_lead), lru_cache(_KEPT)(self._find_part)
+
+    def of(self, label: Any, totals: Array, times: Array) -> CardReason:
+        """For a row that has these totals, and gets each term so many `times`."""
+        sheet = self.sheet
+        best = tuple(np.argsort(-totals, kind="stable")[:2].tolist())
+        weights, each, _ = self._lead(best)
+        effects = sheet.rounded(each * times) - each * self.usual
+        order = np.argsort(-abs(effects), kind="stable")
+        order = order[((each != 0) & (times != self.usual))[order]]
+        terms = tuple(map(self._part, repeat(best), order.tolist(), times[order].tolist()))
+        rival = sheet.labels[best[1]] if best[1:] else None
+        return CardReason(label, float(sheet.rounded(weights @ totals)), terms, rival)
+
+    def _find_lead(self, best: tuple[int, ...]) -> tuple[Array, Array, list[str]]:
+        """The weights that give the lead of one score over another, or the only score; and each
+        term's points and text in that."""
+        card = self.sheet.card
+        weights = np.zeros(len(card.base))
+        weights[list(best)] = (1, -1)[: len(best)]
+        each = [float(f"{weights @ term.points:.15g}") for term in card.terms]
+        words = (term.worded(self.sheet.schema) for term in card.terms)
+        texts = [f"{numeral(n, True)} {text}" for n, text in zip(each, words, strict=True)]
+        return weights, np.array(each), texts
+
+    def _find_part(self, best: tuple[int, ...], k: int, times: float) -> Contribution:
+        _, each, texts = self._lead(best)
+        points, typical = self.sheet.rounded(each[k] * times), each[k] * self.usual[k]
+        return Contribution(self.sheet.card.terms[k], texts[k], float(points), float(typical))

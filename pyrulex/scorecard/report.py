@@ -1,0 +1,199 @@
+"""A scorecard's table of points, and a small chart for each of its features."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import word
+from pyrulex.data.feature import Feature
+from pyrulex.data.values import Array
+from pyrulex.results.export.report.page import Section, as_text, paragraphs
+from pyrulex.results.export.report.trust import bounded
+from pyrulex.scorecard.card import FeatureCurve, numeral
+from pyrulex.scorecard.sheet import Sheet
+
+_MOST_COLUMNS = 3  # with more classes, a term lists just those that it gives points
+_MOST_LEVELS = 12  # with more values, those without points share a line
+_INKS = ("#2f66a8", "#c9600a", "#2e8b57", "#c0392b", "#7a52b3", "#7d5a44", "#c2479b", "#4a5565")
+_DASHES = ("none", "6 3", "2 2", "8 2 2 2")
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 292, 8, 128
+
+
+def card_section(sheet: Sheet, id: str = "card") -> Section:
+    names = _names(sheet)
+    several, listed = len(names) > 1, len(names) > _MOST_COLUMNS
+
+    def cells(points: Sequence[float]) -> str:
+        pairs = [(escape(n), numeral(p, True)) for n, p in zip(names, points, strict=True)]
+        if not listed:
+            return "".join(f'<td class="number" data-name="{n}">{p}</td>' for n, p in pairs)
+        chips = (f'<span class="label">{n}: <b>{p}</b></span>' for n, p in pairs if p != "0")
+        return f'<td class="text">{" ".join(chips) or "0"}</td>'
+
+    def line(points: str, term: str) -> str:
+        """One number reads well before its term, and several after it."""
+        return term + points if several else points + term
+
+    head = "".join(f'<th class="number text">{escape(name)}</th>' for name in names)
+    marks = ["", *(f' data-term="{k}"' for k in range(len(sheet.card.terms)))]
+    used = set(sheet.card.features)
+    absent = [name for name in sheet.schema.names if name not in used]
+    parts = [
+        paragraphs([sheet.instructions]),
+        f'<table class="card compact{" stack" * several}"><thead><tr>',
+        line("<th>points of each class</th>" if listed else head, "<th>term</th>"),
+        "</tr></thead><tbody>",
+        *(
+            f"<tr{mark}>"
+            + line(cells(points), f'<td class="text wide">{escape(words)}</td>')
+            + "</tr>"
+            for mark, (points, words) in zip(marks, sheet.entries, strict=True)
+        ),
+        "</tbody></table>",
+        paragraphs([f"In no term, though the model may use them: {bounded(absent)}."], "note")
+        * bool(absent),
+    ]
+    return Section(id, "Scorecard", "\n".join(parts))
+
+
+def curves_section(sheet: Sheet, curves: Iterable[FeatureCurve], id: str = "curves") -> Section:
+    """The charts share one scale, and the feature whose points vary most comes first."""
+    curves = list(curves)
+    joint = [curve.feature for curve in curves if not _levels(curve).any()]
+    curves = [curve for curve in curves if _levels(curve).any()]
+    curves.sort(key=lambda curve: -np.ptp(_levels(curve), axis=0).max())
+    every = np.concatenate([[0.0], *(_levels(curve).ravel() for curve in curves)])
+    scale = float(every.min()), float(every.max())
+    note = "The points that each feature gives by itself, all on one scale."
+    if len(sheet.labels) == 2:
+        note += f" More points speak for {word(sheet.labels[1])}."
+    figures = "\n".join(_figure(sheet, curve, scale) for curve in curves)
+    html = paragraphs([note if curves else "No feature gives points by itself."])
+    html += f'<div class="curves">{figures}</div>'
+    if joint:
+        html += paragraphs([f"Only in terms with other features: {bounded(joint)}."], "note")
+    return Section(id, "Points by feature", html)
+
+
+def _names(sheet: Sheet) -> Sequence[str]:
+    return list(map(as_text, sheet.labels)) if len(sheet.labels) > 2 else sheet.score_names
+
+
+def _levels(curve: FeatureCurve) -> Array:
+    return curve.points if curve.gap is None else np.vstack([curve.points, curve.gap])
+
+
+def _short(number: float, signed: bool = False) -> str:
+    """Four digits, which is more than a chart can show."""
+    rounded = float(f"{number:.4g}")
+    return (
+        numeral(rounded, signed) if 1e-4 <= abs(rounded) < 1e7 or not rounded else f"{number:.3g}"
+    )
+
+
+def _figure(sheet: Sheet, curve: FeatureCurve, scale: tuple[float, float]) -> str:
+    names = _names(sheet)
+    notes = []
+    if curve.line:
+        chart = _lines(curve, sheet.schema[curve.feature], names, scale)
+    else:
+        chart = _bars(curve, names, scale)
+    if curve.gap is not None:
+        points = (
+            _short(p, True) + f" for {name}" * (len(names) > 1)
+            for name, p in zip(names, curve.gap, strict=True)
+            if p
+        )
+        notes.append(f"If missing: {', '.join(points) or 0}.")
+    if curve.joint:
+        notes.append(f"Without {curve.joint} term{'s' * (curve.joint > 1)} with other features.")
+    caption = f"<figcaption>{escape(curve.feature)}</figcaption>"
+    return f"<figure>{caption}{chart}{paragraphs([' '.join(notes)], 'note')}</figure>"
+
+
+def _bars(curve: FeatureCurve, names: Sequence[str], scale: tuple[float, float]) -> str:
+    low, high = scale
+    several = len(names) > 1
+    levels = [
+        (as_text(value) + f", for {names[k]}" * several, float(points[k]), k)
+        for value, points in zip(curve.values, curve.points, strict=True)
+        for k in range(len(names))
+    ]
+    if several or len(levels) > _MOST_LEVELS:
+        scoring = [level for level in levels if level[1]]
+        levels = scoring + [("any other", 0.0, 0)] * (len(scoring) < len(levels))
+    rows = (
+        f'<span class="text">{escape(text)}</span><div class="axis"><div class="bar" style="'
+        f"margin-left:{(min(p, 0) - low) / (high - low):.1%};width:{abs(p) / (high - low):.1%};"
+        f'background:{_INKS[k % len(_INKS)]}"></div></div>'
+        f'<span class="number">{_short(p, True)}</span>'
+        for text, p, k in levels
+    )
+    return f'<div class="levels" style="--zero:{-low / (high - low):.1%}">{"".join(rows)}</div>'
+
+
+def _stroke(k: int) -> str:
+    dashes = _DASHES[k // len(_INKS) % len(_DASHES)]
+    return (
+        f'fill="none" stroke="{_INKS[k % len(_INKS)]}" stroke-width="2" stroke-dasharray="{dashes}"'
+    )
+
+
+def _tick(value: Any) -> str:
+    return value.isoformat()[:10] if isinstance(value, date) else word(value)
+
+
+def _lines(
+    curve: FeatureCurve, feature: Feature, names: Sequence[str], scale: tuple[float, float]
+) -> str:
+    codes = np.array([feature.code(v) if feature.time else v for v in curve.values], float)
+    xs = np.interp(codes, (codes[0], codes[-1]), (_LEFT, _RIGHT))
+    parts = []
+    zero = np.interp(0, scale, (_BOTTOM, _TOP))
+    for level in dict.fromkeys((0.0, *scale)):
+        y = np.interp(level, scale, (_BOTTOM, _TOP))
+        ink = "#dde1e7" if level else "#98a2b3"
+        parts.append(f'<path d="M{_LEFT} {y:.1f}H{_RIGHT}" stroke="{ink}"/>')
+        if not level or abs(y - zero) > 12:
+            text = _short(level, True)
+            parts.append(f'<text x="{_LEFT - 5}" y="{y + 4:.1f}" text-anchor="end">{text}</text>')
+    parts += _ticks(xs, [_tick(v) if feature.time else _label(v, codes) for v in curve.values])
+    drawn = [k for k in range(len(names)) if len(names) == 1 or curve.points[:, k].any()]
+    for k in drawn:
+        ys = np.interp(curve.points[:, k], scale, (_BOTTOM, _TOP))
+        corners = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
+        parts.append(f'<polyline points="{corners}" {_stroke(k)}/>')
+    keys = (
+        f'<span class="text"><svg width="22" height="6"><path d="M0 3H22" {_stroke(k)}/></svg>'
+        f"{escape(names[k])}</span>"
+        for k in drawn
+    )
+    return (
+        '<svg viewBox="0 0 300 150" font-size="11" fill="#4a5565" role="img" '
+        f'aria-label="Points against {escape(curve.feature)}">{"".join(parts)}</svg>'
+    ) + f'<div class="legend">{"".join(keys)}</div>' * (len(names) > 1)
+
+
+def _label(value: float, codes: Array) -> str:
+    """A number to a thousandth of its axis, however far from 0 that lies."""
+    span = float(np.ptp(codes))
+    return word(round(value, 3 - int(np.floor(np.log10(span)))) if span else value)
+
+
+def _ticks(xs: Array, texts: Sequence[str]) -> list[str]:
+    """Marks at both ends of the axis, and at each corner whose number has room."""
+    taken: list[tuple[float, float]] = []
+    marks = []
+    for k in (0, len(xs) - 1, *range(1, len(xs) - 1)):
+        width = 6.5 * len(texts[k])
+        start = min(max(xs[k] - width / 2, 0), 300 - width)
+        if all(start > end + 6 or start + width < begin - 6 for begin, end in taken):
+            taken.append((start, start + width))
+            marks.append(
+                f'<path d="M{xs[k]:.1f} {_BOTTOM}v5" stroke="#98a2b3"/><text text-anchor="middle" '
+                f'x="{start + width / 2:.1f}" y="{_BOTTOM + 17}">{escape(texts[k])}</text>'
+            )
+    return marks

@@ -1,0 +1,66 @@
+"""A scorecard's part of a saved file."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Schema
+from pyrulex.models import View
+from pyrulex.results.saved import (
+    Document,
+    check,
+    flag,
+    items,
+    optional,
+    read_constraint,
+    read_labels,
+    read_span,
+    real,
+)
+from pyrulex.scorecard.card import Card, Slope, Term
+from pyrulex.scorecard.scorecard import Scorecard
+from pyrulex.tree.saved import guarantee_fields, read_guarantee
+
+
+def card_fields(result: Scorecard) -> Document:
+    card, guarantee = result.card, result.guarantee
+    return {
+        "kind": "scorecard",
+        "labels": result.labels,
+        "base": card.base,
+        "scale": card.scale,
+        "terms": [
+            vars(term) | {"slope": optional(asdict, term.slope), "usual": usual}
+            for term, usual in zip(card.terms, result.usual, strict=True)
+        ],
+        "spans": result.spans,
+        "guarantee": guarantee_fields(guarantee) if guarantee.method else None,
+    }
+
+
+def read_card(document: Document, schema: Schema, constraint: Constraint, view: View) -> Scorecard:
+    terms = tuple(
+        Term(
+            tuple(read_constraint(condition, schema) for condition in items(entry["conditions"])),
+            tuple(map(real, entry["points"])),
+            optional(lambda slope: _slope(slope, schema), entry["slope"]),
+        )
+        for entry in items(document["terms"])
+    )
+    card = Card(tuple(map(real, document["base"])), terms, real(document["scale"]))
+    result = Scorecard(card, schema, read_labels(document["labels"]), view)
+    usual = {term: real(e["usual"]) for term, e in zip(terms, document["terms"], strict=True)}
+    result.usual = np.array([usual[term] for term in result.card.terms])
+    result.spans = {
+        name: read_span(schema, name, *ends) for name, ends in document["spans"].items()
+    }
+    if entry := document["guarantee"]:
+        check(entry["kind"] == "measured", "a bad guarantee")
+        result.claim(read_guarantee(entry, result))
+    return result
+
+
+def _slope(entry: Document, schema: Schema) -> Slope:
+    name, knot = entry["feature"], entry["knot"]
+    return Slope(name, read_span(schema, name, knot, knot)[0], flag(entry["above"]))

@@ -1,0 +1,238 @@
+"""A result that adds points."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from pyrulex._util.options import count_or_none, positive
+from pyrulex.constraints import TRUE
+from pyrulex.constraints.formula import condition_size
+from pyrulex.data.identifiers import rounded_outward
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array, label_array, plain
+from pyrulex.errors import InputError
+from pyrulex.models import View
+from pyrulex.models.network.activations import sigmoid, softmax
+from pyrulex.results.export.report.notebook import card_notebook
+from pyrulex.results.export.report.page import Section
+from pyrulex.results.export.report.sections import card_sections
+from pyrulex.results.graph import refuse_invalid
+from pyrulex.results.guarantee import Guarantee
+from pyrulex.results.result import Result
+from pyrulex.scorecard.card import Card, FeatureCurve, Slope, Term
+from pyrulex.scorecard.code import CODE
+from pyrulex.scorecard.curves import curve_of, marks, plot_curves
+from pyrulex.scorecard.reason import Reasons
+from pyrulex.scorecard.sheet import Sheet, wrapped
+from pyrulex.scorecard.table import card_csv, card_rows
+
+
+class Scorecard(Result):
+    """A table of points, which decides as it prints. A regression has no `labels`.
+
+    `card` has the terms in their printed order. `usual` says how many times a row of X gets each
+    term on average, and `spans` has the codes between which most of each number's values lie.
+    """
+
+    def __init__(
+        self,
+        card: Card,
+        schema: Schema,
+        labels: Iterable[Any] = (),
+        view: View | None = None,
+        guarantee: Guarantee | None = None,
+    ) -> None:
+        labels = tuple(map(plain, labels))
+        card = _checked(card, schema, len(labels) if len(labels) > 2 else 1)
+        self.sheet = Sheet(schema, replace(card, terms=_grouped(card.terms, schema)), labels)
+        self.view, self.constraint = view or View(), TRUE
+        self._guarantee = guarantee or Guarantee("measured")
+        self.usual: Array = np.zeros(len(card.terms))
+        self.spans: Mapping[str, tuple[float, float]] = {}
+
+    def observe(self, codes: Array) -> None:
+        """Learn from these rows what is typical, for explanations and curves."""
+        rows = Rows(self.schema, codes)
+        self.usual = np.array([term.times(rows).mean() for term in self.card.terms])
+        numbers = (name for name in self.card.features if not self.schema[name].discrete)
+        self.spans = {
+            name: rounded_outward(
+                self.schema[name],
+                *np.nanquantile(column, [0.001, 0.999], method="nearest").tolist(),
+            )
+            for name in numbers
+            if not np.isnan(column := rows.column(name)).all()
+        }
+
+    def claim(self, guarantee: Guarantee) -> None:
+        """Record what is known about the card."""
+        self._guarantee = guarantee
+
+    @property
+    def card(self) -> Card:
+        return self.sheet.card
+
+    @property
+    def schema(self) -> Schema:
+        return self.sheet.schema
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        return self.sheet.labels
+
+    @property
+    def guarantee(self) -> Guarantee:
+        return self._guarantee
+
+    @property
+    def report(self) -> Any:
+        """The fidelity on rows that the fit did not use."""
+        return self.guarantee.report
+
+    @property
+    def condition_count(self) -> int:
+        """The size of the card: 1 for each slope, interval, and value of a set."""
+        conditions = (c for term in self.card.terms for c in term.conditions)
+        return len(self.card.slopes) + sum(map(condition_size, conditions))
+
+    def scores(self, X: Any) -> Array:
+        """Each row's total; with more than two classes, a column for each of the `labels`."""
+        totals = self._totals(self.schema.encode(X))
+        return totals if totals.shape[1] > 1 else totals[:, 0]
+
+    def predict_proba(self, X: Any) -> Array:
+        """A column for each of the `labels`, from the totals over `card.scale` as logits."""
+        if not self.labels:
+            raise InputError("a regression has no probabilities; use predict")
+        logits = self._totals(self.schema.encode(X)) / self.card.scale
+        return sigmoid(logits * [-1, 1]) if len(self.labels) == 2 else softmax(logits)
+
+    def _totals(self, codes: Array) -> Array:
+        refuse_invalid(self.sheet.gate.guard, self.schema, codes, self._answered(codes))
+        return self.sheet.totals(codes)
+
+    def _predict(self, codes: Array) -> Array:
+        totals = self._totals(codes)
+        return label_array(self.labels)[self.sheet.choices(totals)] if self.labels else totals[:, 0]
+
+    def _answered(self, codes: Array) -> Array:
+        return self.sheet.gate.valid(codes)
+
+    def explain_all(self, X: Any) -> Iterator[Any]:
+        """For each row, the terms that count most for it, against a typical row."""
+        codes = self.schema.encode(X)
+        answers, totals = self._predict(codes).tolist(), self._totals(codes)
+        times = np.zeros((len(codes), len(self.card.terms)))
+        for k, term in enumerate(self.card.terms):
+            times[:, k] = term.times(Rows(self.schema, codes))
+        return map(Reasons(self.sheet, self.usual).of, answers, totals, times)
+
+    def explain(self, row: Any, model: Any = None, **options: Any) -> Any:
+        """The terms that count most for a row. With `model`, it also says if that differs.
+
+        The options are those of `fidelity`.
+        """
+        reason: Any = super().explain(row)
+        if model is None:
+            return reason
+        return replace(reason, model_label=self._model_label(row, model, **options))
+
+    def curves(self) -> dict[str, FeatureCurve]:
+        """For each feature of the card, the points that its values give by themselves."""
+        return {name: curve_of(self.sheet, name, self.spans) for name in self.card.features}
+
+    def plot(self) -> Any:
+        """Draw the `curves` in a new matplotlib figure, and return it."""
+        return plot_curves(list(self.curves().values()), self.sheet.score_names)
+
+    def table(self, X: Any = None, limit: int | None = None) -> Any:
+        """The base and the terms as a DataFrame. With X, `support` counts the rows of each."""
+        import pandas
+
+        header, *lines = card_rows(self.sheet)
+        table = pandas.DataFrame(lines, columns=header)
+        if X is not None:
+            rows = Rows(self.schema, self.schema.encode(X))
+            counts = (np.count_nonzero(term.times(rows)) for term in self.card.terms)
+            table["support"] = [len(rows), *counts]
+        return table.iloc[: count_or_none("limit", limit)]
+
+    @property
+    def _title(self) -> str:
+        return "Scorecard"
+
+    @property
+    def _classes(self) -> Sequence[Any]:
+        return self.labels
+
+    def report_sections(self, prefix: str = "") -> list[Section]:
+        return card_sections(self.sheet, self.guarantee, self.curves().values(), self.usual, prefix)
+
+    def _exported(self, format: str) -> str:
+        if format == "text":
+            return f"{self}\n"
+        if format == "csv":
+            return card_csv(self.sheet)
+        if format not in CODE:
+            raise InputError(
+                f'a scorecard is no graph, so it has no "{format}". Export it as "html", or draw '
+                "its points with plot()"
+            )
+        return CODE[format](self.sheet)
+
+    def _has_no_rules(self, *arguments: Any, **options: Any) -> NoReturn:
+        """Raise an InputError: a scorecard has neither if-then rules nor a graph."""
+        raise InputError(
+            "a scorecard adds points, and has neither if-then rules nor a graph. Print it, see "
+            'table(), or extract a tree with method="distil"'
+        )
+
+    rules = listing = flat = _has_no_rules
+
+    def __str__(self) -> str:
+        return "\n".join([*wrapped(" ".join(self.guarantee.claims)), "", str(self.sheet)])
+
+    def __repr__(self) -> str:
+        return f"<Scorecard: {len(self.card.terms)} terms, {self.condition_count} conditions>"
+
+    def _repr_html_(self) -> str:
+        return card_notebook(self.sheet, self.guarantee.claims)
+
+
+def _checked(card: Card, schema: Schema, width: int) -> Card:
+    """The card in plain floats, and resolved. The exports write these values into code."""
+
+    def numbers(given: Sequence[float], count: int = width) -> tuple[float, ...]:
+        if len(given) != count or not np.isfinite(given).all():
+            raise InputError(f"a scorecard needs {count} finite number(s) here, found {given!r}")
+        return tuple(float(number) + 0.0 for number in given)
+
+    def slope(given: Slope) -> Slope:
+        if schema[given.feature].kind in ("boolean", "category"):
+            raise InputError(f"{given.feature!r} is not a number, so it can have no slope")
+        return Slope(given.feature, numbers([given.knot], 1)[0], bool(given.above))
+
+    terms = tuple(
+        Term(
+            tuple(condition.resolve(schema) for condition in term.conditions),
+            numbers(term.points),
+            term.slope and slope(term.slope),
+        )
+        for term in card.terms
+    )
+    return Card(numbers(card.base), terms, float(positive("scale", card.scale)))
+
+
+def _grouped(terms: Sequence[Term], schema: Schema) -> tuple[Term, ...]:
+    """The terms of each feature together, from its low values to its high. Joint terms follow."""
+
+    def place(term: Term) -> tuple[Any, ...]:
+        names = term.features
+        codes = [term.slope.knot] if term.slope else []
+        if names and schema[names[0]].ordered:
+            codes += [code for c in term.conditions for code in marks(c, schema[names[0]])]
+        return len(names) > 1, [schema.index[name] for name in names], codes[:1], -term.points[0]
+
+    return tuple(sorted(terms, key=place))

@@ -1,0 +1,127 @@
+"""The JSON format of saved results, which docs/formats.md describes."""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pyrulex._util.files import FilePath, existing, read_json, write_atomically
+from pyrulex._util.progress import phase
+from pyrulex.data.schema import Schema
+from pyrulex.diagram.diagram import Diagram
+from pyrulex.diagram.saved import diagram_fields, read_diagram
+from pyrulex.errors import InputError
+from pyrulex.migration import from_version_1
+from pyrulex.results.result import Result, Storage
+from pyrulex.results.saved import (
+    Document,
+    check,
+    feature_fields,
+    jsonable,
+    long_counts_as_text,
+    read_constraint,
+    read_schema,
+    read_view,
+)
+from pyrulex.scorecard.saved import card_fields, read_card
+from pyrulex.scorecard.scorecard import Scorecard
+from pyrulex.tree import RuleTree
+from pyrulex.tree.labels import LabelTrees
+from pyrulex.tree.ruleex.pickles import load_ruleex
+from pyrulex.tree.saved import read_tree, tree_fields
+from pyrulex.tree.saved_labels import labels_fields, read_label_trees
+
+VERSION = 3
+_UNSAVED = ("form", "identifiers")  # the parts of a view that come from the rows
+_PIECE = 1 << 16  # numbers that are Python objects at one time
+
+
+@phase("saving")
+def save(result: Result, path: FilePath) -> None:
+    result = result.shareable
+    kinds: dict[type, Any] = {
+        Diagram: diagram_fields,
+        RuleTree: tree_fields,
+        LabelTrees: labels_fields,
+        Scorecard: card_fields,
+    }
+    own_fields = next(fields for kind, fields in kinds.items() if isinstance(result, kind))
+    view = (
+        result.view if isinstance(result.view.encoder, str) else replace(result.view, encoder=None)
+    )
+    document = {
+        "format": "pyrulex",
+        "version": VERSION,
+        "features": list(map(feature_fields, result.schema.features)),
+        "named": result.schema.named,
+        "constraint": result.constraint,
+        "view": {key: value for key, value in vars(view).items() if key not in _UNSAVED},
+        **own_fields(result),
+    }
+    if isinstance(result, Diagram):
+        document["checksum"] = _checksum(document, result.schema)
+    for key in document.keys() & {"cover", "proven", "guarantee"}:
+        document[key] = long_counts_as_text(document[key])
+    try:
+        text = json.dumps(document, default=jsonable, allow_nan=False, separators=(",", ":"))
+    except ValueError as error:
+        raise InputError(f"cannot save the result: {error}") from None
+    write_atomically(path, text + "\n")
+
+
+def _checksum(document: Document, schema: Schema) -> str:
+    """The digest of a diagram's nodes and cells. One wrong number would not show otherwise."""
+    parts = [document[key] for key in ("valid", "undecided", "roots", "test", "low", "high")]
+    numbers = np.hstack([*parts, [feature.cell_count for feature in schema.features]]).astype(int)
+    pieces = np.split(numbers, range(_PIECE, len(numbers), _PIECE))
+    text = ",".join(",".join(map(str, piece.tolist())) for piece in pieces)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@phase("loading")
+def load(path: FilePath) -> Any:
+    """Open a saved result, or a tree that ruleex saved. It needs neither Prolog nor TensorFlow."""
+    file = existing(path)
+    with file.open("rb") as stream:
+        if stream.read(1) == b"\x80":
+            return load_ruleex(file)
+    document = read_json(file)
+    if not isinstance(document, dict) or document.get("format") != "pyrulex":
+        raise InputError(f"{path} is not a result that pyrulex saved")
+    if document.get("version") not in range(1, VERSION + 1):
+        raise InputError(
+            f"{path} has format version {document.get('version')!r}, and this pyrulex reads "
+            f"versions 1 to {VERSION}; a newer file needs a newer pyrulex"
+        )
+    try:
+        readers = {
+            "diagram": read_diagram,
+            "tree": read_tree,
+            "labels": read_label_trees,
+            "scorecard": read_card,
+        }
+        check(document["kind"] in readers, "it is neither a diagram nor a tree nor a scorecard")
+        if document["version"] == 1:
+            document = from_version_1(document)
+        view, schema = read_view(document["view"]), read_schema(document)
+        read = readers[document["kind"]]
+        result = read(document, schema, read_constraint(document["constraint"], schema), view)
+        if "checksum" in document:
+            check(document["checksum"] == _checksum(document, schema), "its checksum is wrong")
+        return result
+    except (
+        KeyError,
+        TypeError,
+        ValueError,
+        IndexError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is damaged: {cause!s:.200}") from None
+
+
+Result.storage = Storage(save, load)

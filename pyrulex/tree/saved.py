@@ -1,0 +1,233 @@
+"""A tree's part of a saved file."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Schema
+from pyrulex.errors import InputError, LimitError
+from pyrulex.models import View
+from pyrulex.results.guarantee import Guarantee, Inputs, Omissions, Report, Share, fills_of
+from pyrulex.results.result import Result
+from pyrulex.results.saved import (
+    Document,
+    check,
+    count,
+    fits_json,
+    flag,
+    items,
+    optional,
+    read_labels,
+    read_span,
+    real,
+    text,
+)
+from pyrulex.tree import AxisRule, GapRule, Leaf, LinearRule, Rule, RuleTree, SetRule
+from pyrulex.tree.traversal import bottom_up
+
+MAX_CLASSES = 1_000_000  # without labels, a few bytes of a file could ask for any number
+
+
+def tree_fields(tree: RuleTree) -> Document:
+    number = {node: k for k, node in enumerate(bottom_up(tree.root))}
+    record = tree.current_record
+    return {
+        "kind": "tree",
+        "classes": tree.num_of_classes,
+        "labels": tree.labels,
+        "output": tree.output,
+        "info": {key: value for key, value in tree.info.items() if fits_json(value)},
+        "guarantee": record and guarantee_fields(record.guarantee),
+        "evidence": record.evidence if record else {},
+        "nodes": [_node_fields(node, number) for node in number],
+    }
+
+
+def guarantee_fields(guarantee: Guarantee) -> Document:
+    inputs = guarantee.inputs
+    return {
+        **{
+            name: getattr(guarantee, name)
+            for name in ("kind", "method", "rules", "terms", "conditions")
+        },
+        "inputs": inputs
+        and {
+            name: getattr(inputs, name)
+            for name in ("count", "validity", "undecided", "new_invalid", "unlisted")
+        },
+        "groups": guarantee.groups,
+        "spans": guarantee.spans,
+        "provable": guarantee.provable,
+        "report": optional(asdict, guarantee.report),
+        "omissions": optional(asdict, guarantee.omissions),
+    }
+
+
+_TESTS: dict[str, tuple[type[Rule], tuple[str, ...]]] = {
+    "axis": (AxisRule, ("i", "b", "gaps")),
+    "gap": (GapRule, ("i",)),
+    "set": (SetRule, ("i", "values")),
+    "linear": (LinearRule, ("a", "b", "columns", "gaps")),
+    "leaf": (Leaf, ("description", "value")),
+}
+_COUNTS = ("class_hits", "num_true", "num_false")
+
+
+def _node_fields(node: Rule, number: dict[Rule, int]) -> Document:
+    for kind, (cls, fields) in _TESTS.items():
+        if type(node) is cls:
+            branches = {b: number.get(getattr(node, b)) for b in ("true_branch", "false_branch")}
+            own = {name: getattr(node, name) for name in (*fields, *_COUNTS)}
+            if isinstance(node, Leaf):
+                own["probabilities"] = node.probabilities
+            return {"kind": kind, "class_set": sorted(node.class_set), **own, **branches}
+    raise InputError(f"cannot save the custom rule {type(node).__name__}: the format holds no code")
+
+
+def read_tree(document: Document, schema: Schema, constraint: Constraint, view: View) -> RuleTree:
+    tree = read_nodes(document, schema)
+    tree.constraint, tree.view = constraint, view
+    tree.output = optional(count, document.get("output"))
+    if entry := document["guarantee"]:
+        evidence = {
+            route: (count(rows), optional(real, share), count(unseen[0]) if any(unseen) else None)
+            for route, (rows, share, *unseen) in document["evidence"].items()
+        }
+        tree.claim(read_guarantee(entry, tree), evidence)
+    return tree
+
+
+def read_nodes(document: Document, schema: Schema) -> RuleTree:
+    """The tree alone, without what is known about it."""
+    tree = RuleTree(count(document["classes"]), len(schema))
+    if tree.num_of_classes > MAX_CLASSES:
+        raise LimitError(f"the saved tree has more than {MAX_CLASSES:,} classes")
+    tree.labels = optional(lambda labels: list(read_labels(labels)), document["labels"])
+    check(not tree.labels or len(tree.labels) == tree.num_of_classes, "a class has no label")
+    nodes: list[Rule] = []
+    for entry in items(document["nodes"]):
+        node = _node({"gaps": False, **entry}, schema)  # version 1 has no gaps
+        for branch in ("true_branch", "false_branch"):
+            if entry[branch] is not None:
+                check(count(entry[branch]) < len(nodes), "a node does not follow its children")
+                setattr(node, branch, nodes[entry[branch]])
+        nodes.append(node)
+    tree.root, tree.schema, tree.info = nodes[-1] if nodes else None, schema, dict(document["info"])
+    if nodes:
+        tree.flat()
+    return tree
+
+
+def _node(entry: Document, schema: Schema) -> Rule:
+    """A node without its branches. Python itself would take -1 or 1.5 for a position."""
+
+    def position(own: Any) -> int:
+        check(0 <= _whole(own) < len(schema), "a node tests an unknown feature")
+        return int(own)
+
+    def code(i: int, own: Any) -> int:
+        numbered = schema.features[position(i)].kind in ("boolean", "category")
+        check(_whole(own) >= 0 or not numbered, "a node tests an unknown value")
+        return int(own)
+
+    def column(own: Any) -> list[Any]:
+        i, value = own
+        return [position(i), None if value is None else code(i, value)]
+
+    readers: dict[str, Callable[[Any], Any]] = {
+        "i": position,
+        "a": lambda own: list(map(real, items(own))),
+        "b": real,
+        "gaps": flag,
+        "values": lambda own: [code(entry["i"], value) for value in items(own)],
+        "columns": lambda own: own if own is None else list(map(column, items(own))),
+        "description": str,
+        "value": lambda own: (
+            own if isinstance(own, int) and abs(own) < 2**63 else optional(real, own)
+        ),
+    }
+    cls, fields = _TESTS[entry["kind"]]
+    class_set = list(map(_whole, items(entry["class_set"])))
+    check(all(0 <= k < MAX_CLASSES for k in class_set), "a node has an unknown class")
+    node = cls(class_set=class_set, **{name: readers[name](entry[name]) for name in fields})
+    if (hits := entry["class_hits"]) is not None:
+        check(min(map(real, items(hits)), default=0) >= 0, "a negative number of hits")
+        node.class_hits = np.array(hits)
+    if isinstance(node, Leaf) and entry.get("probabilities") is not None:
+        node.probabilities = tuple(map(real, entry["probabilities"]))
+        check(min(node.probabilities, default=0) >= 0, "a bad probability")
+    check(min(real(entry["num_true"]), real(entry["num_false"])) >= 0, "a negative number of rows")
+    node.num_true, node.num_false = entry["num_true"], entry["num_false"]
+    return node
+
+
+def _whole(entry: Any) -> int:
+    """A tree that was built by hand may have 1.0 or True for a position."""
+    check(entry == int(entry), f"{entry!r:.40} is no whole number")
+    return int(entry)
+
+
+def read_guarantee(entry: Document, result: Result) -> Guarantee:
+    inputs = None
+    if own := entry["inputs"]:
+        total, undecided = count(own["count"]), count(own.get("undecided", 0))
+        share = optional(real, own.get("new_invalid"))
+        inputs = Inputs.of(
+            total,
+            result.schema,
+            result.constraint,
+            optional(text, own["validity"]),
+            undecided,
+            share,
+            read_unlisted(own, result.schema),
+        )
+    kind = "measured" if inputs is None else "proven" if inputs.undecided else "exact"
+    check(entry["kind"] == kind, "a bad guarantee")
+    return Guarantee(
+        entry["kind"],
+        text(entry["method"]),
+        inputs,
+        result.view.basis,
+        result.view.cause,
+        rules=optional(count, entry["rules"]),
+        terms=optional(count, entry["terms"]),
+        report=optional(read_report, entry["report"]),
+        omissions=optional(_omissions, entry["omissions"]),
+        fills=fills_of(result.schema),
+        groups=text(entry.get("groups", "")),
+        provable=bool(entry.get("provable")),
+        conditions=optional(count, entry.get("conditions")),
+        spans=tuple(
+            (name, *read_span(result.schema, name, *ends)) for name, *ends in entry.get("spans", ())
+        ),
+    )
+
+
+def read_unlisted(entry: Document, schema: Schema) -> tuple[tuple[str, int], ...]:
+    """The `unlisted` of some inputs, which a file of version 1 or 2 lacks."""
+    return tuple((schema[name].name, count(n)) for name, n in items(entry.get("unlisted", [])))
+
+
+def _share(entry: Document) -> Share:
+    fidelity, low, high = (real(entry[name]) for name in ("fidelity", "low", "high"))
+    return Share(fidelity, low, high, count(entry["rows"]))
+
+
+def read_report(entry: Document) -> Report:
+    per_class = tuple((read_labels([label])[0], _share(own)) for label, own in entry["per_class"])
+    return Report(
+        **vars(_share(entry)),
+        per_class=per_class,
+        folds=count(entry.get("folds", 0)),
+        mean_error=optional(real, entry.get("mean_error")),
+        high_error=optional(real, entry.get("high_error")),
+    )
+
+
+def _omissions(entry: Document) -> Omissions:
+    shares = tuple((text(name), real(share)) for name, share in entry["shares"])
+    rows, tried, absent = (count(entry[name]) for name in ("rows", "tried", "absent"))
+    return Omissions(shares, rows, tried, absent, optional(real, entry["margin"]))

@@ -1,0 +1,32 @@
+"""The part of a saved file that has a tree for each label."""
+
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Schema
+from pyrulex.models import View
+from pyrulex.results.saved import Document, check, read_labels
+from pyrulex.tree.labels import LabelTrees
+from pyrulex.tree.saved import guarantee_fields, read_guarantee, read_tree, tree_fields
+
+
+def labels_fields(result: LabelTrees) -> Document:
+    guarantee = result.guarantee
+    return {
+        "kind": "labels",
+        "outputs": result.outputs,
+        "trees": list(map(tree_fields, result.trees.values())),
+        "guarantee": guarantee_fields(guarantee) if guarantee.method else None,
+    }
+
+
+def read_label_trees(
+    document: Document, schema: Schema, constraint: Constraint, view: View
+) -> LabelTrees:
+    trees = [read_tree(entry, schema, constraint, view) for entry in document["trees"]]
+    answers = [answer for tree in trees for answer in tree.flat().answers]
+    flags = all(answer is None or isinstance(answer, bool) for answer in answers)
+    own = trees and flags and all(tree.labels == [False, True] for tree in trees)
+    check(own, "a tree is not one of a label")
+    result = LabelTrees(dict(zip(read_labels(document["outputs"]), trees, strict=True)))
+    if entry := document["guarantee"]:
+        result.claim(read_guarantee(entry, trees[0]))
+    return result
