@@ -5,7 +5,7 @@
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module('../constraint/constraint').
-:- use_module('../rules/budget').
+:- use_module('../support/work').
 :- use_module('../diagram/diagram').
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
@@ -42,7 +42,7 @@ rule_counts(Diagram, Bodies, Effort, Counts) :-
 
 bounded(Diagram, Effort, space(Store, Layout, Valid), Goal, Answer) :-
     diagram_parts(Diagram, Graph, Layout, Root),
-    (   affordable(Effort,
+    (   within_inferences(Effort,
                    with_store([], Store, ( copy_graph(Graph, [Root], Store, [Valid]), Goal )))
     ->  true
     ;   Answer = unknown

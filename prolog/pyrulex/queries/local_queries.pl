@@ -6,7 +6,7 @@
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
-:- use_module('../rules/budget').
+:- use_module('../support/work').
 :- use_module('../rules/cube').
 :- use_module('../rules/widening').
 :- use_module('../diagram/dates').
@@ -77,7 +77,7 @@ reason_conditions(Diagram, Reason, Conditions) :-
 
 quick_reason(Target, Valid, Cube, Shorter) :-
     widest_cube(Target, Valid, up, Cube, Upward),
-    (   affordable(15_000_000, widest_cube(Target, Valid, down, Cube, Downward)),
+    (   within_inferences(15_000_000, widest_cube(Target, Valid, down, Cube, Downward)),
         maplist(length, [Upward, Downward], [Long, Short]),
         Short < Long
     ->  Shorter = Downward

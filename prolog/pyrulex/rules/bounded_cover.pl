@@ -7,7 +7,7 @@
 :- use_module(library(option)).
 :- use_module(library(pairs)).
 :- use_module(library(solution_sequences)).
-:- use_module(budget).
+:- use_module('../support/work').
 :- use_module(grow).
 :- use_module(prover).
 :- use_module(row_sets).

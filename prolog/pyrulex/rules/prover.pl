@@ -12,7 +12,7 @@
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
-:- use_module(budget).
+:- use_module('../support/work').
 :- use_module('../bdd/layout').
 :- use_module('../diagram/diagram').
 :- use_module('../support/fields').

@@ -9,7 +9,7 @@
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module(library(solution_sequences)).
-:- use_module(budget).
+:- use_module('../support/work').
 :- use_module(cover).
 :- use_module(cube).
 :- use_module('../diagram/dates').
@@ -72,15 +72,15 @@ planned(Covers, Lower, Upper, MostNodes, Count) :-
     store_size(Store, Size),
     Size =< MostNodes,
     Inferences is 2_000_000 + 400 * MostNodes,
-    affordable(Inferences, cover_size(Covers, Lower, Upper, Count)).
+    within_inferences(Inferences, cover_size(Covers, Lower, Upper, Count)).
 
 %   Groups that are scattered over the order can make the counted diagram huge.
 
 groups(target(Graph, Layout, [Valid-Root]), Groups) :-
     (   max(Valid, Root) < 300_000,
-        affordable(40_000_000, symmetric_groups(Graph, Layout, [Valid, Root], Found)),
+        within_inferences(40_000_000, symmetric_groups(Graph, Layout, [Valid, Root], Found)),
         Found \== [],
-        affordable(10_000_000,
+        within_inferences(10_000_000,
                    with_store([], Store,
                               count_diagram(Graph, Layout, Found, [Valid, Root], Store, _, _)))
     ->  Groups = Found
@@ -113,7 +113,7 @@ rule_preview(Diagram, Output, Max, _, Rules, Total) :-
     findall(Rule, limit(Max, member(Rule, All)), Rules).
 rule_preview(Diagram, Output, Max, Effort, Rules, Total) :-
     target(Diagram, Output, Target),
-    (   affordable(Effort, first_cubes(Target, Max, Layout, Cubes, Count))
+    (   within_inferences(Effort, first_cubes(Target, Max, Layout, Cubes, Count))
     ->  Total = Count
     ;   Total = unknown,
         arg(2, Target, Layout),
@@ -122,7 +122,7 @@ rule_preview(Diagram, Output, Max, Effort, Rules, Total) :-
         findall(Cube,
                 ( between(1, Tries, Seed),
                   Sampling = sample_cube(Target, Seed, Cube),
-                  ( Seed == 1 -> call(Sampling) ; affordable(Each, Sampling) ) ),
+                  ( Seed == 1 -> call(Sampling) ; within_inferences(Each, Sampling) ) ),
                 Sample),
         map_list_to_pairs(length, Sample, Pairs),
         sort(Pairs, Sorted),
@@ -134,7 +134,7 @@ first_cubes(Target, Max, Layout, Cubes, Count) :-
     Target = target(Graph, _, [Valid-Root]),
     groups(Target, Groups),
     Most is min(25_000, 2500 + 10 * Max),       % a few rules must not take long
-    ( Groups \== [] -> true ; affordable(200_000, graph_size(Graph, [Valid, Root], _)) ),
+    ( Groups \== [] -> true ; within_inferences(200_000, graph_size(Graph, [Valid, Root], _)) ),
     with_covers(Target, Groups, Covers, Lower, Upper,
                 ( planned(Covers, Lower, Upper, Most, Count),
                   findall(Cube, limit(Max, shortest_cube(Covers, Lower, Upper, Cube)), Cubes) )),
