@@ -24,7 +24,7 @@ from pyrulex.constraints import MISSING, OTHER, var
 from pyrulex.constraints.formula import Interval
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.scorecard.card import Card, Slope, Term
+from pyrulex.scorecard.card import Card, CardTerm, Slope
 
 SCHEMA = Schema(
     (
@@ -121,12 +121,12 @@ def made(seed):
     def points(choices):
         return tuple(pick(choices) for _ in range(width))
 
-    terms = [Term((pick(CONDITIONS),), points([-2, -1, 0, 1])) for _ in range(3)]
-    terms.append(Term((CONDITIONS[seed % 4], CONDITIONS[4 + seed % 5]), points([-1, 2])))
+    terms = [CardTerm((pick(CONDITIONS),), points([-2, -1, 0, 1])) for _ in range(3)]
+    terms.append(CardTerm((CONDITIONS[seed % 4], CONDITIONS[4 + seed % 5]), points([-1, 2])))
     for name, knot in ("a", pick([0, 0.1, 0.7])), ("b", 0.3), ("day", 19727):
         sizes = [-0.5, 0.5] if name == "day" else [-10, 5, 10]
         slope = Slope(name, knot, pick([True, False]))
-        terms += [Term((CONDITIONS[7],) * pick([0, 0, 1]), points(sizes), slope)] * (seed < 9)
+        terms += [CardTerm((CONDITIONS[7],) * pick([0, 0, 1]), points(sizes), slope)] * (seed < 9)
     result = Scorecard(Card(points([-1, 0, 1]), tuple(terms), 4), SCHEMA, labels)
     rows = [
         {
@@ -167,7 +167,7 @@ def test_the_totals_are_those_on_paper_and_often_tie():
 
 
 def test_a_tie_that_doubles_miss():
-    card = Card((-51,), (Term((), (10,), Slope("bmi", 25)),))
+    card = Card((-51,), (CardTerm((), (10,), Slope("bmi", 25)),))
     assert 10 * (30.1 - 25) - 51 > 0
     result = Scorecard(card, Schema.of_numbers(["bmi"]), ["no", "yes"])
     assert result.predict([[30.1], [30.100001]]).tolist() == ["no", "yes"]
@@ -175,7 +175,7 @@ def test_a_tie_that_doubles_miss():
 
 
 def test_slopes_that_cancel():
-    card = Card((0,), (Term((), (0.1,), Slope("a", 0)), Term((), (-0.3,), Slope("b", 0))))
+    card = Card((0,), (CardTerm((), (0.1,), Slope("a", 0)), CardTerm((), (-0.3,), Slope("b", 0))))
     result = Scorecard(card, Schema.of_numbers("ab"), ["no", "yes"])
     assert not result.scores(np.arange(0, 100_000, 7)[:, None] * [3, 1]).any()
 
@@ -185,7 +185,7 @@ def test_slopes_that_cancel():
     [(1e9, 10, -3, 1e9 + 0.3, 1e9 + 0.4), (1e-7, 1e7, -3, 4e-7, 4.0001e-7)],
 )
 def test_numbers_of_any_size(knot, points, base, tie, above):
-    result = Scorecard(Card((base,), (Term((), (points,), Slope("a", knot)),)), SCHEMA, [0, 1])
+    result = Scorecard(Card((base,), (CardTerm((), (points,), Slope("a", knot)),)), SCHEMA, [0, 1])
     rows = [made(0)[1][0] | {"a": a} for a in (tie, above)]
     assert result.predict(rows).tolist() == [0, 1] == [int(a) for _, a in by_hand(result, rows)]
 
@@ -197,7 +197,7 @@ def test_sql(case, database):  # noqa: F811
 
 
 def test_sql_is_one_plain_sum(database):  # noqa: F811
-    terms = (Term((var("a") > 1,), (0.1,)), Term((), (0.123,), Slope("a", 0.7)))
+    terms = (CardTerm((var("a") > 1,), (0.1,)), CardTerm((), (0.123,), Slope("a", 0.7)))
     result = Scorecard(Card((0.2,), terms), Schema.of_numbers(["a"]))
     rows = [{"a": a} for a in np.random.default_rng(0).normal(2, 3, 300).tolist()]
     assert "SELECT" not in result.export("sql")
@@ -261,11 +261,11 @@ def test_probabilities(seed):
 
 def small():
     terms = (
-        Term((var("job") == "<b>",), (12,)),
-        Term((var("a") > 2, var("on")), (3,)),
-        Term((), (0.8,), Slope("a", 1)),
-        Term((var("a") <= 0,), (-4,)),
-        Term((var("b").is_missing(),), (2,)),
+        CardTerm((var("job") == "<b>",), (12,)),
+        CardTerm((var("a") > 2, var("on")), (3,)),
+        CardTerm((), (0.8,), Slope("a", 1)),
+        CardTerm((var("a") <= 0,), (-4,)),
+        CardTerm((var("b").is_missing(),), (2,)),
     )
     return Scorecard(Card((-5,), terms), SCHEMA, ["no", "yes"])
 

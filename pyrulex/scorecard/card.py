@@ -36,7 +36,7 @@ class Slope:
 
 
 @dataclass(frozen=True)
-class Term:
+class CardTerm:
     """Points for each score where all `conditions` hold; with a `slope`, for each unit of that."""
 
     conditions: tuple[Constraint, ...]
@@ -72,7 +72,7 @@ class Card:
     """
 
     base: tuple[float, ...]
-    terms: tuple[Term, ...]
+    terms: tuple[CardTerm, ...]
     scale: float = 1.0
 
     @property
@@ -99,3 +99,6 @@ class FeatureCurve:
     line: bool
     gap: Array | None
     joint: int
+
+
+Term = CardTerm

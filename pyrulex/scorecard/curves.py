@@ -12,7 +12,7 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, require
-from pyrulex.scorecard.card import Card, FeatureCurve, Term
+from pyrulex.scorecard.card import Card, CardTerm, FeatureCurve
 from pyrulex.scorecard.sheet import Sheet
 
 _MOST_BARS = 12
@@ -47,7 +47,9 @@ def curve_of(sheet: Sheet, name: str, spans: Mapping[str, tuple[float, float]]) 
     return FeatureCurve(name, values, points(asked), not feature.discrete, gap, joint)
 
 
-def _corners(feature: Feature, terms: Sequence[Term], span: Sequence[float]) -> tuple[Array, Array]:
+def _corners(
+    feature: Feature, terms: Sequence[CardTerm], span: Sequence[float]
+) -> tuple[Array, Array]:
     """The codes of a number's line, and the codes to ask there: at a jump, those beside it too."""
     jumps = {code for term in terms for c in term.conditions for code in marks(c, feature)}
     corners = {*jumps, *(term.slope.knot for term in terms if term.slope), *span} or {0.0}

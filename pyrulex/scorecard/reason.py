@@ -9,7 +9,7 @@ import numpy as np
 
 from pyrulex.constraints import word
 from pyrulex.data.values import Array
-from pyrulex.scorecard.card import Term, numeral
+from pyrulex.scorecard.card import CardTerm, numeral
 from pyrulex.scorecard.sheet import Sheet
 
 _SHOWN = 5
@@ -20,7 +20,7 @@ _KEPT = 20_000  # contributions, which many rows share
 class Contribution:
     """The `points` that a term gives a row, and the `typical` points: their mean over X."""
 
-    term: Term
+    term: CardTerm
     text: str
     points: float
     typical: float

@@ -11,16 +11,17 @@ from pyrulex.results.saved import (
     Document,
     check,
     flag,
+    guarantee_fields,
     items,
     optional,
     read_constraint,
+    read_guarantee,
     read_labels,
     read_span,
     real,
 )
-from pyrulex.scorecard.card import Card, Slope, Term
+from pyrulex.scorecard.card import Card, CardTerm, Slope
 from pyrulex.scorecard.scorecard import Scorecard
-from pyrulex.tree.saved import guarantee_fields, read_guarantee
 
 
 def card_fields(result: Scorecard) -> Document:
@@ -41,7 +42,7 @@ def card_fields(result: Scorecard) -> Document:
 
 def read_card(document: Document, schema: Schema, constraint: Constraint, view: View) -> Scorecard:
     terms = tuple(
-        Term(
+        CardTerm(
             tuple(read_constraint(condition, schema) for condition in items(entry["conditions"])),
             tuple(map(real, entry["points"])),
             optional(lambda slope: _slope(slope, schema), entry["slope"]),

@@ -21,7 +21,7 @@ from pyrulex.results.export.report.sections import card_sections
 from pyrulex.results.graph import refuse_invalid
 from pyrulex.results.guarantee import Guarantee
 from pyrulex.results.result import Result
-from pyrulex.scorecard.card import Card, FeatureCurve, Slope, Term
+from pyrulex.scorecard.card import Card, CardTerm, FeatureCurve, Slope
 from pyrulex.scorecard.code import CODE
 from pyrulex.scorecard.curves import curve_of, marks, plot_curves
 from pyrulex.scorecard.reason import Reasons
@@ -215,7 +215,7 @@ def _checked(card: Card, schema: Schema, width: int) -> Card:
         return Slope(given.feature, numbers([given.knot], 1)[0], bool(given.above))
 
     terms = tuple(
-        Term(
+        CardTerm(
             tuple(condition.resolve(schema) for condition in term.conditions),
             numbers(term.points),
             term.slope and slope(term.slope),
@@ -225,10 +225,10 @@ def _checked(card: Card, schema: Schema, width: int) -> Card:
     return Card(numbers(card.base), terms, float(positive("scale", card.scale)))
 
 
-def _grouped(terms: Sequence[Term], schema: Schema) -> tuple[Term, ...]:
+def _grouped(terms: Sequence[CardTerm], schema: Schema) -> tuple[CardTerm, ...]:
     """The terms of each feature together, from its low values to its high. Joint terms follow."""
 
-    def place(term: Term) -> tuple[Any, ...]:
+    def place(term: CardTerm) -> tuple[Any, ...]:
         names = term.features
         codes = [term.slope.knot] if term.slope else []
         if names and schema[names[0]].ordered:
