@@ -327,7 +327,7 @@ def test_a_value_far_outside_the_data_gets_a_warning_after_loading(open_report, 
     for income, far in (1000, False), (2010, False), (90000, True), (-900, True):
         paste(page, table.iloc[:1].assign(income=income).to_csv(index=False))
         assert answer_of(page) != "No answer"
-        span = f"income is far outside the data ({table.income.min()} to {table.income.max()})"
+        span = "income is far outside the data (0 to 2000)"  # 0.6 to 1994.42, rounded outward
         assert (span in outcome_of(page)) == far
 
 

@@ -164,7 +164,8 @@ def test_new_rows_respect_kinds_and_constraints():
 
     table = people(0).query("children < 3 or owner").assign(step=lambda t: t.children % 2 * 2 - 1)
     extract(model, table, "distil", constraint=parse("children >= 3 -> owner"), **QUICK)
-    seen = pd.concat([rows for rows in asked if len(rows) > 1])  # lone rows ask what it takes
+    # The small batches ask which values and spellings the model takes.
+    seen = pd.concat([rows for rows in asked if len(rows) > 256])
     assert len(seen) > 5000
     assert 0 < (~seen.region.isin(table.region)).mean() < 0.03
     assert seen.query("children >= 3").owner.all()
