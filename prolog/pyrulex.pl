@@ -6,7 +6,7 @@
 :- reexport(pyrulex/diagram/extract, [extract_bdd/2, extract_bdd/3]).
 :- reexport(pyrulex/diagram/diagram,
             [bdd_size/2, bdd_count/3, bdd_property/2, bdd_node/5, bdd_reorder/3]).
-:- reexport(pyrulex/diagram/joined).
+:- reexport(pyrulex/diagram/from_rules).
 :- reexport(pyrulex/diagram/sifting, [bdd_sift/2]).
 :- reexport(pyrulex/rules/rules, [bdd_rule/3, print_rules/1, print_rules/2]).
 :- reexport(pyrulex/queries/open_rows, [bdd_evaluate/3]).
@@ -19,8 +19,8 @@
 :- reexport(pyrulex/queries/global_queries, except([compare_graph/4, truth_verdict/3])).
 :- reexport(pyrulex/queries/influence).
 :- reexport(pyrulex/network/perceptron, [positive_perceptron/2, dual_perceptron/2, pattern_count/2]).
-:- reexport(pyrulex/paper/search_tree, [search_tree/2, minimal_pattern/2, imin/3]).
-:- reexport(pyrulex/paper/tree_bdd, [perceptron_bdd/2, tree_bdd/3]).
+:- reexport(pyrulex/paper/algorithm1_search_tree, [search_tree/2, minimal_pattern/2, imin/3]).
+:- reexport(pyrulex/paper/algorithm2_bdd, [perceptron_bdd/2, tree_bdd/3]).
 
 /** <module> Exact rules from threshold networks
 

@@ -15,8 +15,8 @@
 :- use_module(diagram/extract).
 :- use_module(queries/global_queries).
 :- use_module(queries/influence).
-:- use_module(diagram/labelled).
-:- use_module(diagram/joined).
+:- use_module(diagram/from_labels).
+:- use_module(diagram/from_rules).
 :- use_module(bdd/cells).
 :- use_module(bdd/layout).
 :- use_module(queries/local_queries).
@@ -29,28 +29,36 @@
 :- use_module(network/perceptron).
 :- use_module(queries/row_cover).
 :- use_module(rules/rules).
-:- use_module(paper/search_tree).
+:- use_module(paper/algorithm1_search_tree).
 :- use_module(diagram/sifting).
-:- use_module(paper/tree_bdd).
+:- use_module(paper/algorithm2_bdd).
 :- set_prolog_flag(optimise, true).
 
 /** <module> The requests that Python may make
 
-A request is the text of a term. It is read and matched against request/2, and
-never called. A reply is JSON, in which a compound term is {"functor": [args]}.
+Python's worker process calls serve/2 with the text of a term. The term is read and
+matched against the clauses of request/2; it is never called as a goal. The reply is
+JSON, in which a compound term is written {"functor": [arguments]}.
+
+    ?- serve("parse('a or b')", Reply).
+    Reply = "{\"ok\":[{\"or\":[[{\"var\":[\"a\"]},{\"var\":[\"b\"]}]]}]}".
+
+Python owns its diagrams. It sends one with keep_and_ask/3, and later refers to it by
+its key with ask/2. The clauses of question/3 are what it can ask of a diagram.
 */
 
 %!  check_load(?Unused) is semidet.
 %
-%   The library loaded without errors, which loading itself only prints.
+%   True if the library loaded without errors. The worker has to ask, because loading only
+%   prints its errors.
 
 check_load(_) :-
     statistics(errors, 0).
 
 %!  serve(+Request:text, -Reply:string) is det.
 %
-%   Reply is ok(Result), or error(Kind, Message) where Kind is `input`, `limit`,
-%   `unsatisfiable`, `missing` or `engine`.
+%   Carry out one Request. Reply is the JSON of ok(Result), or of error(Kind, Message) where
+%   Kind is `input`, `limit`, `unsatisfiable`, `missing` or `engine`.
 
 serve(Text, Reply) :-
     catch(( term_string(Request, Text),
@@ -70,6 +78,8 @@ error_kind(error(syntax_error(_), _), Kind) => Kind = input.
 error_kind(error(pyrulex_limit(_), _), Kind) => Kind = limit.
 error_kind(error(existence_error(diagram, _), _), Kind) => Kind = missing.
 error_kind(_, Kind) => Kind = engine.
+
+%   request(+Request, -Result): one clause for each request that Python may send.
 
 request(parse(Text), Constraint) :-
     atom_string(Text, String),
@@ -118,6 +128,8 @@ request(ask(Key, Question), Answer) :-
     kept(Key, Diagram),
     question(Question, Diagram, Answer).
 
+%   unit_question(+Question, +Perceptron, -Answer): the questions about a single unit.
+
 unit_question(pattern_count, Perceptron, Count) :-
     pattern_count(Perceptron, Count).
 unit_question(search_tree, Perceptron, Tree) :-
@@ -127,6 +139,8 @@ unit_question(bdd, Perceptron, BDD) :-
 unit_question(bdd_size, Perceptron, Size) :-
     perceptron_bdd(Perceptron, bdd(_, Nodes)),
     length(Nodes, Size).
+
+%   question(+Question, +Diagram, -Answer): the questions about a diagram.
 
 question(count(Output), Diagram, Count) :-
     bdd_count(Diagram, Output, Count).
@@ -193,15 +207,16 @@ question(sift, Diagram, Result) :-
     bdd_sift(Diagram, Smaller),
     flat_diagram(Smaller, Result).
 
-%   Python names this in progress/1. The worker defines send_progress/2.
+%   Pass a progress report on to Python, which asks for this with the option
+%   progress(pyrulex_bridge:report). The worker defines send_progress/2.
 
 :- public report/2.
 
 report(What, Count) :-
     user:send_progress(What, Count).
 
-%   flat(Features, Nodes, Valid, Outputs, Properties), where Nodes is the graph's
-%   array. It converts either way.
+%   Convert, in either direction, between a diagram and the form in which Python holds it:
+%   flat(Features, Nodes, Valid, Outputs, Properties), where Nodes is the array of nodes.
 
 flat_diagram(Diagram, flat(Features, Nodes, Valid, Outputs, Properties)) :-
     Diagram = diagram(graph(Array), Layout, Valid, Outputs, Properties),
@@ -213,8 +228,8 @@ flat_diagram(Diagram, flat(Features, Nodes, Valid, Outputs, Properties)) :-
         Nodes = bulk(Array)
     ).
 
-%   An array arrives as the texts of short lists. To read it as one term would take
-%   200 bytes an entry.
+%   Read an array of integers, which Python sends as the texts of several short lists.
+%   Reading it as one term would take 200 bytes for each entry.
 
 bulk_array(bulk(Count, Texts), Array) :-
     compound_name_arity(Array, nodes, Count),
@@ -231,7 +246,8 @@ fill_from([Integer|Integers], Array, Index, Next) :-
     Following is Index + 1,
     fill_from(Integers, Array, Following, Next).
 
-%   Python owns its diagrams and sends one again if it has been forgotten here.
+%   Remember Diagram under Key. Only the last four are kept; Python sends a diagram again if
+%   it has been forgotten.
 
 keep(Key, Diagram) :-
     ( nb_current(pyrulex_kept, Keys0) -> true ; Keys0 = [] ),
@@ -248,6 +264,9 @@ kept(Key, Diagram) :-
     ;   throw(error(existence_error(diagram, Key), _))
     ).
 
+%   Write a term as pieces of JSON text. An integer beyond 64 bits is written in
+%   hexadecimal.
+
 json(Term) -->
     (   { integer(Term), abs(Term) >= 1 << 63 }
     ->  { format(atom(Hex), '{"hex":["~16r"]}', [Term]) }, [Hex]
@@ -263,7 +282,8 @@ json(Term) -->
         ['{'], json_text(Name), [':'], json(Arguments), ['}']
     ).
 
-%   The integers of an array with spaces between them. Backtracking frees each piece's list.
+%   Write the integers of Array with spaces between them, 4,096 at a time, so that
+%   backtracking frees the list of each piece.
 
 bulk(Array, Pieces, Tail) :-
     compound_name_arity(Array, _, Count),

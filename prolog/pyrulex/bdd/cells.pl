@@ -19,27 +19,35 @@
 :- use_module(library(lists)).
 :- use_module('../support/errors').
 
-/** <module> The cells of a feature: what a diagram can tell apart
+/** <module> Features, and the cells into which a diagram divides their values
 
-A feature is feature(Name, Kind, Cells). The cells of a `boolean`, a `category`
-or an `ordinal` are its values. Those of an `integer` or a `real` are intervals,
-in rising order: cell(Above, UpTo) holds each X with Above < X =< UpTo. The
-outer ends may be `-inf` and `inf`, and the inner ones are the _cuts_.
+A diagram can only tell finitely many cases of a feature apart. These are its _cells_. A
+feature is the term feature(Name, Kind, Cells).
 
-A `ranked` category has its values in order. After these cells may come
-special(other), for any category that is not listed, and special(missing), for a
-gap. They are outside the order: no comparison holds for them.
+The cells of a `boolean`, a `category`, a `ranked` category (one whose values have an
+order) or an `ordinal` are its values. The cells of an `integer` or a `real` are
+intervals in rising order, where cell(Above, UpTo) holds each X with Above < X =< UpTo.
+The outer ends may be `-inf` and `inf`. The inner ends are called the _cuts_.
+
+    ?- make_feature(feature(age, integer, range(18, 90, [40])), Feature).
+    Feature = feature(age, integer, [cell(17, 40), cell(40, 90)]).
+
+Two _special_ cells may follow the others: special(other) for any category that is not
+listed, and special(missing) for a missing value. No comparison such as `<` holds for
+them.
 
 A real is a float, so `X >= 3` is exactly `X > F` for the float F just below 3.
 */
 
 %!  make_feature(+Declaration, -Feature) is det.
 %
-%   Declaration is boolean(Name), category(Name, Values), integer(Name, Low, High)
-%   or real(Name, Low, High); a number with its cuts, as
-%   feature(Name, Kind, range(Low, High, Cuts)); or a finished feature.
-%   ranked(Name, Values) is an ordered category, and or_missing(Declaration) also
-%   takes a gap.
+%   Check a Declaration and build the Feature that it describes. Declaration is one of
+%
+%     - boolean(Name), category(Name, Values), or ranked(Name, Values) for ordered values
+%     - integer(Name, Low, High) or real(Name, Low, High)
+%     - feature(Name, Kind, range(Low, High, Cuts)), for a number that has cuts
+%     - or_missing(Declaration), for a feature whose value may be missing
+%     - a finished feature whose values are listed
 
 make_feature(or_missing(Declaration), Feature) =>
     make_feature(Declaration, feature(Name, Kind, Plain)),
@@ -77,21 +85,24 @@ finite(Number) :-
 %!  ordered_kind(+Kind) is semidet.
 %!  number_kind(+Kind) is semidet.
 %
-%   The cells of this Kind have an order; they are intervals.
+%   True if the cells of a feature of this Kind have an order (ordered_kind/1), or are
+%   intervals of numbers (number_kind/1).
 
 ordered_kind(Kind) :- memberchk(Kind, [ranked, ordinal, integer, real]).
 number_kind(Kind) :- memberchk(Kind, [integer, real]).
 
 %!  plain_part(+Cells:list, -Plain:list, -Specials:list) is det.
 %
-%   Specials are the cells for a gap and for other categories, and Plain the rest.
+%   Split Cells into the Plain ones, which are values or intervals, and the Specials, which
+%   are special(missing) and special(other).
 
 plain_part(Cells, Plain, Specials) :-
     partition(subsumes_term(special(_)), Cells, Specials, Plain).
 
 %!  order_mask(+Feature, -Mask) is det.
 %
-%   Mask is the set of the cells that have an order.
+%   Mask has a bit for each cell of Feature that comparisons such as `<` apply to. It is 0
+%   for a feature without an order.
 
 order_mask(feature(_, Kind, Cells), Mask) :-
     (   ordered_kind(Kind)
@@ -102,8 +113,9 @@ order_mask(feature(_, Kind, Cells), Mask) :-
 
 %!  cell_weights(+Feature, -Weights:list(integer)) is det.
 %
-%   Weights say how many inputs each cell counts for: the whole numbers that it
-%   holds if their range is bounded, and else 1.
+%   Weights gives, for each cell of Feature, the number of values that it counts as when
+%   inputs are counted. That is its number of integers for a bounded integer feature, and
+%   otherwise 1.
 
 cell_weights(Feature, Weights) :-
     arg(3, Feature, Cells),
@@ -118,15 +130,15 @@ cell_size(cell(Above, UpTo), Size) :-
 
 %!  counts_values(+Feature) is semidet.
 %
-%   Feature is a whole number with a bounded range.
+%   True if Feature is an integer with a bounded range, so that its values can be counted.
 
 counts_values(feature(_, integer, Cells)) :-
     forall(member(cell(Above, UpTo), Cells), ( integer(Above), integer(UpTo) )).
 
 %!  cell_value(+Kind, +Cell, -Value) is det.
 %
-%   Value stands for Cell. Of an interval it is a number with few digits, near
-%   the end that faces zero.
+%   Choose a Value in Cell to show in an example row. For an interval it is a number with
+%   few digits, near the end that is closest to zero.
 
 cell_value(Kind, cell(Above, UpTo), Value) =>
     (   Above < 0, UpTo >= 0 -> End = 0
@@ -141,7 +153,7 @@ cell_value(Kind, cell(Above, UpTo), Value) =>
     ).
 cell_value(_, Cell, Value) => Value = Cell.
 
-%   Number rounded down and up to one digit, then to two, and so on.
+%   Enumerate Number rounded down and up to one significant digit, then to two, and so on.
 
 rounded(Number, Rounded) :-
     ( Number =:= 0 -> Magnitude = 0 ; Magnitude is floor(log10(abs(Number))) ),
@@ -152,8 +164,8 @@ rounded(Number, Rounded) :-
 
 %!  value_code(+Feature, ?Value, -Code) is nondet.
 %
-%   Code is the number that a saved tree tests for a listed Value. Only a category's
-%   gap has one.
+%   Code is the number by which a saved tree refers to Value, one of the listed values of
+%   Feature. A missing value has a code only if Feature is a category.
 
 value_code(feature(_, Kind, Values), Value, Code) :-
     nth0(Position, Values, Value),
@@ -162,8 +174,8 @@ value_code(feature(_, Kind, Values), Value, Code) :-
 
 %!  cell_tests(+Feature, -Tests:list) is det.
 %
-%   Tests has a condition for each cell but the first. Asked from the last one
-%   back, the first that holds names an input's cell.
+%   Tests has one condition for each cell of Feature but the first. To find an input's cell,
+%   try them from the last to the first, and take the first that holds.
 
 cell_tests(feature(Name, Kind, Cells), Tests) :-
     findall(Test,
@@ -178,7 +190,8 @@ cell_test(_, Name, _, Value, Test) => Test = (Name = Value).
 
 %!  range_conditions(+Feature, -Conditions:list) is det.
 %
-%   Conditions keep a number within its range, and leave out a gap. Others have none.
+%   Conditions are the comparisons that keep a numeric Feature within its range. A missing
+%   value does not meet them. For other kinds of feature the list is empty.
 
 range_conditions(feature(Name, Kind, Cells), Conditions), plain_part(Cells, Plain, [_|_]) =>
     range_conditions(feature(Name, Kind, Plain), Conditions).
@@ -211,14 +224,16 @@ number_range(feature(_, Kind, Cells), Low, High) :-
 
 %!  number_cut(+Kind, +Operator, +Bound, -Cut) is det.
 %
-%   A number of this Kind is `>` or `>=` Bound iff it is above Cut.
+%   Convert the comparison `X Operator Bound`, where Operator is `>` or `>=`, to the
+%   equivalent `X > Cut` for a number X of this Kind.
 
 number_cut(integer, >, Bound, Cut) => Cut is floor(Bound).
 number_cut(integer, >=, Bound, Cut) => Cut is ceiling(Bound) - 1.
 number_cut(real, >, Bound, Cut) => Cut is Bound + 0.0.
 number_cut(real, >=, Bound, Cut) => next_float(Bound, -1, Cut).
 
-%   Adding 0.0 turns -0.0 into 0.0, so that equal cuts are equal terms.
+%   Next is the float just above (Direction 1) or below (-1) Number. Adding 0.0 turns -0.0
+%   into 0.0, so that equal cuts are equal terms.
 
 next_float(Number, Direction, Next) :-
     current_prolog_flag(float_max, Largest),
@@ -241,7 +256,7 @@ cut_condition(Kind, Name, Side, Cut, Condition) :-
 
 %!  add_cuts(+Cuts:list, +Feature0, -Feature) is det.
 %
-%   Feature is the number Feature0, with its cells split at the Cuts inside them.
+%   Split the intervals of the numeric Feature0 at Cuts. Cuts outside its range are ignored.
 
 add_cuts(Cuts, feature(Name, Kind, Cells0), feature(Name, Kind, Cells)) :-
     sort(Cuts, Rising),

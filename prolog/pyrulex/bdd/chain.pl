@@ -9,38 +9,43 @@
 :- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
 
-/** <module> Tables along a chain of positions, many levels at a time
+/** <module> Converting sparse truth tables to nodes, many levels at a time
 
-Under a constraint such as "within one more flip", nearly all ways to go on take the
-same side of a position. The other side has one way or none, so halving a table there
-splits off one bit. A _chain_ is a run of such positions above a _bottom_ position.
-Its table is the bottom's, with the single bits of the low sides before it, and those
-of the high sides after it.
+This is a fast path of table_node/4; see space.pl for positions, completions and tables.
+
+Under a constraint such as "at most one more input differs from this row", nearly all
+completions take the same side of a position. The other side has one completion or none,
+so splitting a table there removes at most one bit. A _chain_ is a run of such positions
+above a _bottom_ position. The table of a chain is the table of its bottom, with the
+single bits of the low sides before it, and those of the high sides after it.
 
 Under "at most one of a, b and c", the position before c may be the bottom, with two
-bits. The chain above it adds the bit of b=1, and then that of a=1.
+bits. The chain above it adds the bit for b=1, and then the bit for a=1.
 */
 
-%   Steps are those of stack_nodes/5, from the bottom up. Before and after count the
-%   single bits, and size is the bottom's.
+%   The fields of a chain: `size` is the size of its bottom position, `before` and `after`
+%   count the single bits on each side of the bottom's table, and `steps` are for
+%   stack_nodes/5, from the bottom up.
 
 :- declare_fields(chain(bottom, size, before, after, steps)).
 
-%   Tables are only remembered between chains, so longer ones would find less.
+%   A chain has at most 16 positions. Tables are remembered only where one chain meets the
+%   next, so longer chains would reuse fewer results.
 
 goal_expansion(longest(Length), Length = 16).
 
 %!  empty_chain(+Bottom, +Size, -Chain) is det.
 %
-%   Chain has no position yet above Bottom, whose tables have Size bits.
+%   Start a Chain above the position Bottom, whose tables have Size bits.
 
 empty_chain(Bottom, Size, Chain) :-
     fields(Chain, chain(bottom:Bottom, size:Size, before:0, after:0, steps:[])).
 
 %!  longer_chain(+Chain0, +Level, +Side, +Single, -Chain) is semidet.
 %
-%   Put a position of Level on top of Chain0, unless that is full. Single is the node
-%   of the one way on its Side, `low` or `high`, or 0 if there is none.
+%   Add a position at Level on top of Chain0, or fail if Chain0 is full. Side, `low` or
+%   `high`, is the side that has at most one completion. Single is the node of that
+%   completion, or 0 if there is none.
 
 longer_chain(Chain0, Level, Side, Single, Chain) :-
     fields(Chain0, chain(bottom:Bottom, size:Size, before:Before0, after:After0, steps:Steps0)),
@@ -59,7 +64,7 @@ longer_chain(Chain0, Level, Side, Single, Chain) :-
 
 %!  chain_bottom(+Chain, +Table, -Bottom, -Part) is det.
 %
-%   Part is what Chain's Table has for its Bottom position.
+%   Get the Bottom position of Chain, and the Part of Table that belongs to it.
 
 chain_bottom(Chain, Table, Bottom, Part) :-
     fields(Chain, chain(bottom:Bottom, size:Size, before:Before)),
@@ -67,7 +72,8 @@ chain_bottom(Chain, Table, Bottom, Part) :-
 
 %!  chain_node(+Store, +Chain, +Table, +Below, -Node) is det.
 %
-%   Node is that of Chain's Table, given the node Below of its part for the bottom.
+%   Build the Node for a Table at the top of Chain. Below is the node for the part of Table
+%   that belongs to the bottom position.
 
 chain_node(Store, Chain, Table, Below, Node) :-
     fields(Chain, chain(size:Size, before:Before, steps:Steps)),

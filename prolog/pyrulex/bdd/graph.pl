@@ -16,14 +16,19 @@
 :- set_prolog_flag(optimise, true).
 
 /** <module> Passes that visit each node of a BDD once
+
+These predicates measure, copy and count the part of a BDD that some Roots reach. Their
+argument Nodes is a store or a finished graph; see store.pl. Most are built on
+fold_graph/6, which computes a value for each node from the values of its children.
 */
 
 :- meta_predicate fold_graph(+, 4, +, +, +, -).
 
 %!  fold_graph(+Nodes, :Step, +False, +True, +Roots, -Results) is det.
 %
-%   Give each node below Roots a value, low side first: False or True for the
-%   sinks, else call(Step, Level, LowValue, HighValue, Value).
+%   Compute a value for each node that Roots reach, children first. The sinks have the
+%   values False and True, and a decision node gets its value from call(Step, Level,
+%   LowValue, HighValue, Value). Results are the values of Roots.
 
 fold_graph(Nodes, Step, False, True, Roots, Results) :-
     max_list([1|Roots], Last),
@@ -46,8 +51,8 @@ fold(Nodes, Step, False, Values, Node, Value) :-
 %!  graph_size(+Nodes, +Roots, -Size) is det.
 %!  graph_size(+Nodes, +Layout, +Roots, -Size) is det.
 %
-%   Size nodes can be reached from Roots, sinks included. With a Layout, only
-%   those count that needed_node/4 keeps.
+%   Size is the number of nodes that Roots reach, sinks included. If a Layout is given, the
+%   nodes that needed_node/4 skips are not counted.
 
 graph_size(Nodes, Roots, Size) :-
     graph_size(Nodes, none, Roots, Size).
@@ -80,8 +85,9 @@ mark(Nodes, Layout, Seen, Stored, Size0, Size) :-
 
 %!  needed_node(+Nodes, +Layout, +Node, -Needed) is det.
 %
-%   Needed is the first node from Node on whose test matters, if ordered features
-%   are tested as `x > cut`: "x > 5, or else x > 4" is just "x > 4".
+%   Skip the nodes that are redundant when ordered features are tested as `x > cut`: "x > 5,
+%   or else x > 4" is just "x > 4". Needed is the first node from Node on that is not
+%   redundant.
 
 needed_node(Nodes, Layout, Node, Needed) :-
     (   Node > 1,
@@ -100,15 +106,16 @@ needed_node(Nodes, Layout, Node, Needed) :-
 
 %!  copy_graph(+Nodes, +Roots, +Store, -NewRoots) is det.
 %
-%   NewRoots are Roots in Store.
+%   Copy the nodes that Roots reach into Store. NewRoots are the copies of Roots.
 
 copy_graph(Nodes, Roots, Store, NewRoots) :-
     fold_graph(Nodes, make_node(Store), 0, 1, Roots, NewRoots).
 
 %!  compact_graph(+Nodes, +Roots, -Graph, -NewRoots) is det.
 %
-%   Graph holds only what Roots reach. Its numbering is canonical: equal
-%   functions in the same order give identical terms.
+%   Copy the nodes that Roots reach into a new Graph, in which NewRoots are the copies of
+%   Roots. The numbering is canonical: equal functions in the same variable order give
+%   identical terms.
 
 compact_graph(Nodes, Roots, Graph, NewRoots) :-
     with_store([], Store,
@@ -117,8 +124,8 @@ compact_graph(Nodes, Roots, Graph, NewRoots) :-
 
 %!  model_counts(+Nodes, +Layout, +Roots, -Counts) is det.
 %
-%   Counts are the numbers of inputs on which Roots hold, with each value counted
-%   as cell_weights/2 says.
+%   Count, for each of Roots, the inputs on which it is true. Each cell counts as the number
+%   of values that cell_weights/2 gives it.
 
 model_counts(Nodes, Layout, Roots, Counts) :-
     layout_depth(Layout, Depth),
@@ -131,8 +138,9 @@ model_counts(Nodes, Layout, Roots, Counts) :-
     layout_weight(Layout, Total),
     maplist(share_of(Total), Shares, Counts).
 
-%   A node's value is Models/Assignments, counted from its own level on. A wide diagram's
-%   Assignments are long numbers, so its nodes share them, and seldom divide them.
+%   Compute a node's share of true assignments as Models/Assignments, counted from its own
+%   level down. In a wide diagram these are very long integers, so the common cases avoid
+%   dividing them.
 
 count_step(Weights, Level, LowModels/LowSize, HighModels/HighSize, Models/Size) :-
     arg(Level, Weights, weights(Low, High, Size)),

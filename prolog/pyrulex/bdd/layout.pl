@@ -31,31 +31,36 @@
 :- use_module(store).
 :- set_prolog_flag(optimise, true).
 
-/** <module> Features, and the BDD variables that stand for them
+/** <module> The variable order: which BDD levels stand for which feature
 
-A feature is feature(Name, Kind, Values). Its values are the cells of cells.pl,
-so those of a number are intervals. They are numbered from 0, and a set of them
-is a bit mask.
+A _layout_ lists the features from the top of a diagram down, and gives each its BDD
+variables, or _levels_. Features are numbered from 1. In this file the _values_ of a
+feature are its cells (see cells.pl), so those of a number are intervals. They are
+numbered from 0, and a set of them is a bit mask.
 
-A feature of K values takes K-1 adjacent levels, a _ladder_. The first asks
-"is it the last value?", the next "is it the one before?", and value 0 is what
-remains. A high edge leaves the ladder. So a boolean is one ordinary variable,
-no assignment is impossible, and a feature that does not matter has no node.
+A feature of K values takes K-1 adjacent levels, called a _ladder_. For a colour with
+the values red, green and blue:
 
-A path that tests a feature starts at the ladder's first level and skips none on
-its way. So where values have an order, a level can as well be read as "is it
-this value or a higher one?", which is a test `x > cut`.
+    level 1: is it blue?     yes: go on to the next feature     no: go to level 2
+    level 2: is it green?    yes: go on to the next feature     no: it is red
+
+So a boolean is one ordinary variable, every path describes a possible input, and a
+feature that does not matter has no node.
+
+A path that tests a feature starts at the first level of its ladder and skips none.
+Where the values have an order, a level can therefore also be read as "is it this value
+or a higher one?", which is a test `x > cut`.
 */
 
 %!  boolean_feature(?Name, ?Feature) is semidet.
 %
-%   Feature is the boolean of that Name.
+%   True if Feature is the boolean feature called Name.
 
 boolean_feature(Name, feature(Name, boolean, [false, true])).
 
 %!  make_layout(+Features:list, -Layout) is det.
 %
-%   Lay out Features from the top down. They are numbered from 1.
+%   Build the Layout that tests Features in the given order, from the top down.
 
 make_layout(Features, layout(Slots, Levels, Names, Weight)) :-
     slots(Features, 1, 1, SlotList, LevelList, _, Weight),
@@ -69,9 +74,9 @@ make_layout(Features, layout(Slots, Levels, Names, Weight)) :-
     findall(Name-Index, nth1(Index, Features, feature(Name, _, _)), Pairs),
     list_to_assoc(Pairs, Names).
 
-%   A feature has a slot(Feature, FirstLevel, ValueCount). A level has an entry
-%   level(Index, After, Size, weights(Low, High, Both)), whose parts the level_*
-%   predicates below describe. A last entry stands for the sinks.
+%   Build a slot(Feature, FirstLevel, ValueCount) for each feature, and an entry
+%   level(Index, After, Size, weights(Low, High, Both)) for each level. The level_*
+%   predicates below describe its parts. One last entry stands for the sinks.
 
 slots([], Index, _, [], [level(Index, none, 1, weights(1, 0, 1))], 1, 1).
 slots([Feature|Features], Index, First, [slot(Feature, First, K)|Slots], Levels, Size, Weight) :-
@@ -92,7 +97,8 @@ add_level(Index, After, RestSize, RestWeight, Own, ladder(Levels, Size0, Low),
 
 %!  layout_weight(+Layout, -Count) is det.
 %
-%   There are Count inputs, with each value counted as cell_weights/2 says.
+%   Count is the number of all inputs, valid or not. Each cell counts as the number of
+%   values that cell_weights/2 gives it.
 
 layout_weight(layout(_, _, _, Weight), Weight).
 
@@ -100,7 +106,7 @@ layout_weight(layout(_, _, _, Weight), Weight).
 %!  layout_width(+Layout, -FeatureCount) is det.
 %!  layout_depth(+Layout, -LevelCount) is det.
 %
-%   What Layout holds.
+%   Get the features of Layout from the top down, their number, or the number of levels.
 
 layout_features(layout(Slots, _, _, _), Features) :-
     compound_name_arguments(Slots, _, List),
@@ -115,14 +121,16 @@ layout_depth(layout(_, Levels, _, _), Depth) :-
 
 %!  feature_at(+Layout, ?Index, -Feature) is nondet.
 %
-%   Feature has that number. Deterministic when Index is given.
+%   Feature is the one at position Index of Layout, counted from 1. Deterministic when Index
+%   is given.
 
 feature_at(layout(Slots, _, _, _), Index, Feature) :-
     arg(Index, Slots, slot(Feature, _, _)).
 
 %!  feature_index(+Layout, +Name, -Index) is det.
 %
-%   Index is the number of the feature Name, which must exist.
+%   Index is the position in Layout of the feature called Name. An unknown Name raises an
+%   input error.
 
 feature_index(Layout, Name, Index) :-
     Layout = layout(_, _, Names, _),
@@ -134,7 +142,7 @@ feature_index(Layout, Name, Index) :-
 
 %!  feature_values(+Layout, +Index, -Mask) is det.
 %
-%   Mask is the set of all the feature's values.
+%   Mask has a bit set for every value of the feature at Index.
 
 feature_values(layout(Slots, _, _, _), Index, Mask) :-
     arg(Index, Slots, slot(_, _, K)),
@@ -142,7 +150,8 @@ feature_values(layout(Slots, _, _, _), Index, Mask) :-
 
 %!  feature_stride(+Layout, +Index, -Count, -Stride) is det.
 %
-%   The feature has Count values, and the features below it Stride assignments.
+%   Count is the number of values of the feature at Index. Stride is the number of
+%   combinations of values of all the features below it.
 
 feature_stride(Layout, Index, Count, Stride) :-
     Layout = layout(Slots, _, _, _),
@@ -154,8 +163,9 @@ feature_stride(Layout, Index, Count, Stride) :-
 %!  level_after(+Layout, +Level, -After) is det.
 %!  level_size(+Layout, +Level, -Size) is det.
 %
-%   The feature that Level tests; the first level below its ladder; the
-%   number of assignments from Level on. Level may be a sink's.
+%   Look up a Level, which may be that of the sinks. Index is the position of the feature
+%   that it tests, After is the first level of the next feature, and Size is the number of
+%   combinations of values from Level down.
 
 level_feature(Layout, Level, Index) :- level(Layout, Level, level(Index, _, _, _)).
 level_after(Layout, Level, After) :- level(Layout, Level, level(_, After, _, _)).
@@ -163,7 +173,8 @@ level_size(Layout, Level, Size) :- level(Layout, Level, level(_, _, Size, _)).
 
 %!  level_value(+Layout, +Level, -Index, -Value) is det.
 %
-%   Level, which is no sink's, asks whether feature Index has the value of that number.
+%   Look up what a Level tests: whether the feature at Index has the value numbered Value.
+%   Level must not be that of the sinks.
 
 level_value(layout(_, Levels, _, _), Level, Index, Value) :-
     arg(Level, Levels, Entry),
@@ -173,8 +184,8 @@ level_value(layout(_, Levels, _, _), Level, Index, Value) :-
 %!  level_weights(+Layout, +Level, -Low, -High) is det.
 %!  level_weight(+Layout, +Level, -Both) is det.
 %
-%   The assignments from Level on that take its low edge, its high edge, and either,
-%   with each value counted as cell_weights/2 says.
+%   Count the assignments, from Level down, that take its low edge, its high edge, or
+%   either. Each cell counts as the number of values that cell_weights/2 gives it.
 
 level_weights(Layout, Level, Low, High) :-
     level(Layout, Level, Entry),
@@ -194,7 +205,8 @@ level(layout(_, Levels, _, _), Level, Entry) :-
 %!  top_level(+Nodes, +F, +G, -Level) is det.
 %!  top_feature(+Nodes, +Layout, +F, +G, -Index) is det.
 %
-%   Level is the first level that F or G tests, and Index the first feature.
+%   Find the topmost Level that either of the nodes F and G tests, or the Index of the
+%   feature that this level belongs to.
 
 top_level(Nodes, F, G, Level) :-
     node_level(Nodes, F, LevelF),
@@ -207,7 +219,8 @@ top_feature(Nodes, Layout, F, G, Index) :-
 
 %!  bound_from(+Nodes, +Level, +Node, -Bound) is det.
 %
-%   Bound holds wherever Node does, and tests nothing above Level. It is Node or else 1.
+%   Bound is a node that is true wherever Node is, and tests nothing above Level. It is Node
+%   itself if Node starts at or below Level, and otherwise the sink 1.
 
 bound_from(Nodes, Level, Node, Bound) :-
     node_level(Nodes, Node, Own),
@@ -215,8 +228,8 @@ bound_from(Nodes, Level, Node, Bound) :-
 
 %!  branches(+Nodes, +Layout, +Index, +Node, -Children:list) is det.
 %
-%   Children are Node for each value of feature Index, from value 0 up. Node
-%   tests no earlier feature.
+%   Children are the cofactors of Node for each value of the feature at Index, from value 0
+%   up. Node must not test an earlier feature.
 
 branches(Nodes, layout(Slots, _, _, _), Index, Node, Children) :-
     arg(Index, Slots, slot(_, First, K)),
@@ -233,7 +246,8 @@ descend(K, Level, Nodes, Node, Later, Children) :-
 
 %!  branch_node(+Store, +Layout, +Index, +Children:list, -Node) is det.
 %
-%   The inverse of branches/5.
+%   Build the Node that tests the feature at Index and goes on to one of Children for each
+%   of its values. This is the inverse of branches/5.
 
 branch_node(Store, layout(Slots, _, _, _), Index, [Child|Children], Node) :-
     arg(Index, Slots, slot(_, First, K)),
@@ -248,7 +262,7 @@ ascend([High|Children], Level, Store, Low, Node) :-
 
 %!  values_node(+Store, +Layout, +Index, +Mask, -Node) is det.
 %
-%   Node holds where feature Index has a value in Mask.
+%   Build the Node that is true where the feature at Index has one of the values in Mask.
 
 values_node(Store, Layout, Index, Mask, Node) :-
     feature_values(Layout, Index, All),

@@ -20,32 +20,42 @@
 :- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
 
-/** <module> The valid inputs, and truth tables over them
+/** <module> Truth tables over the valid inputs, and their conversion to BDD nodes
 
-A _position_ is a level together with the node of the constraint that the
-variables above it lead to. Its _size_ is the number of valid ways to go on.
+Extraction evaluates a model on many inputs at once, which gives a truth table. To spend
+no bits on inputs that break the constraint, tables are laid out along the constraint's
+BDD.
 
-A _table_ at a position is one unbounded integer with a bit for each of those
-ways: first those of the low child, then those of the high child. Without a
-constraint it is the usual truth table. Halving a table, and remembering the
-halves, gives the nodes of "function and constraint".
+A _position_ is a level, together with the node of the constraint that the variables
+above it lead to. A _completion_ of a position is an assignment to the remaining
+variables that satisfies the constraint. The _size_ of a position is its number of
+completions.
 
-Under "at most one of a, b and c", the top position has size 4: abc is 000, 001,
-010 or 100. The table of "a or c" there is 0b1010. Its low three bits are the table
-at the position after a=0, and the fourth is that after a=1.
+A _table_ at a position is one unbounded integer with a bit for each completion: first
+those of the low child, then those of the high child. Without a constraint it is the
+usual truth table. Splitting a table in two recursively, and remembering the nodes of
+the parts, gives the BDD of "function and constraint".
+
+Under "at most one of a, b and c", the top position has size 4: abc is 000, 001, 010 or
+100. The table of "a or c" there is 0b1010. Its low three bits are the table at the
+position after a=0, and the fourth bit is the table after a=1.
 */
 
-%   Low and high are the child positions, or `none` where no valid input goes on.
-%   Node is the constraint from here on. Memo maps tables to their nodes. Alone is
-%   `true` if no other code makes nodes on this level; see reserve_levels/2. Chain
-%   is the one of chain.pl that has this position on top, or `none`.
+%   The fields of a position:
+%
+%     - low, high: the child positions, or `none` for a side without a completion
+%     - node: the BDD of the constraint from this position down
+%     - memo: a map from tables to their nodes; see open_memo/1
+%     - alone: `true` if no other code makes nodes on this level; see reserve_levels/2
+%     - chain: the chain of chain.pl that has this position on top, or `none`
 
 :- declare_fields(position(number, level, size, low, high, low_size, node, memo, alone, chain)).
 
 :- meta_predicate with_space(+, +, +, +, -, 0).
 
-%   Two steps of table_node/4, compiled in line. A trie hashes only the low bits of
-%   a word, so the key folds the others into them.
+%   Two steps of table_node/4 are compiled in line. table_key/3 mixes the high bits of a
+%   table into the low ones, since a trie hashes only those. halve/5 splits a table and
+%   builds its node from the nodes of the two parts.
 
 goal_expansion(table_key(Size, Table, Key),
                (   Size > 16, Size < 64
@@ -66,10 +76,10 @@ goal_expansion(halve(Store, Position, Mask, Table, Node),
 
 %!  with_space(+Nodes, +Layout, +Valid, +Store, -Positions, :Goal) is nondet.
 %
-%   Call Goal with the Positions of the satisfiable constraint Valid in Nodes,
-%   numbered from 1 and ordered from the root down. The constraint is copied
-%   to Store, which is where table_node/4 builds too, within the limit
-%   of an extraction.
+%   Call Goal with the Positions of the satisfiable constraint Valid, which is a node of
+%   Nodes. They are numbered from 1 and ordered from the root down. The constraint is copied
+%   to Store, where table_node/4 builds its nodes too. Store gets the node limit of an
+%   extraction.
 
 with_space(Nodes, Layout, Valid, Store, Positions, Goal) :-
     limit_extraction(Store),
@@ -110,6 +120,9 @@ position(Context, Level, Valid, Position, Known0, Known) =>
     ),
     put_assoc(Level-Valid, Known2, Position, Known).
 
+%   Put a position on top of the chain of its Child, or start a new chain if Child has none
+%   or that one is full.
+
 chain_above(Child, Level, Side, Single, Chain) :-
     fields(Child, position(size:Size, chain:Below)),
     (   Below \== none, longer_chain(Below, Level, Side, Single, Longer)
@@ -122,8 +135,9 @@ number_position(Position, Number, Next) :-
     position_number(Position, Number),
     Next is Number + 1.
 
-%   Large tables seldom recur and would fill the memory, so only small ones are
-%   remembered. The smallest are the most asked for, and index an array.
+%   Create the memo of a position. Large tables seldom recur and would fill the memory, so
+%   only those of up to 512 bits are remembered. Those of up to 8 bits are looked up most
+%   often, and index an array.
 
 open_memo(Position) :-
     fields(Position, position(size:Size, low_size:LowSize, node:Full, memo:Memo, chain:Chain)),
@@ -155,7 +169,7 @@ close_memo(Position) :-
 %!  position_children(+Position, -Low, -High) is det.
 %!  position_node(+Position, -Node) is det.
 %
-%   Read a part of a position. Node is the constraint from there on. The
+%   Get a field of Position. Node is the BDD of the constraint from Position down. The
 %   position `none` has size 0 and node 0.
 
 position_number(Position, Number) :- fields(Position, position(number:Number)).
@@ -170,10 +184,10 @@ position_node(Position, Node) :-
 
 %!  reserve_levels(+Positions, +Level) is det.
 %
-%   Promise that only table_node/4 will make nodes below Level. On such a level
-%   with one position, distinct tables are distinct nodes, which spares the
-%   unique table. Where the last eight levels are free too, words.pl takes them over,
-%   so all features must be boolean.
+%   Declare that only table_node/4 will make nodes below Level. On such a level with a
+%   single position, distinct tables are distinct nodes, so the unique table need not be
+%   searched. If the constraint leaves the last eight levels free, words.pl builds their
+%   nodes. All features must be boolean.
 
 reserve_levels(Positions, Level) :-
     by_level(Positions, Levels),
@@ -197,8 +211,8 @@ reserve(_, _) => true.
 
 %!  deepest_sole_level(+Positions, -Level) is det.
 %
-%   Below Level, every level that has a test has several positions, so that
-%   reserve_levels/2 does nothing there.
+%   Level is the deepest level above the sinks that has a single position, or 0. Below it,
+%   reserve_levels/2 saves nothing.
 
 deepest_sole_level(Positions, Level) :-
     by_level(Positions, Levels),
@@ -207,7 +221,8 @@ deepest_sole_level(Positions, Level) :-
 
 %!  table_node(+Store, +Position, +Table, -Node) is det.
 %
-%   Turn Table into a Node, which holds on the ways to go on whose bit is set.
+%   Convert a truth Table at Position to a BDD Node, which is true on the completions whose
+%   bit is set.
 
 table_node(Store, Position, Table, Node) :-
     (   Table == 0
@@ -251,6 +266,8 @@ chained_node(Store, Position, Table, Node) :-
     chain_bottom(Chain, Table, Bottom, Part),
     table_node(Store, Bottom, Part, Below),
     chain_node(Store, Chain, Table, Below, Node).
+
+%   Convert a table that is too large to be remembered.
 
 large_table_node(Store, Position, Table, Node) :-
     fields(Position, position(level:Level, size:Size, low:Low, high:High, low_size:LowSize,

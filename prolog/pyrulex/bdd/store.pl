@@ -30,25 +30,35 @@
 
 /** <module> Reduced ordered BDDs: the node store and if-then-else
 
-A node is an integer: 0 and 1 are the sinks, and decision nodes count from 2.
-Argument N of an array holds node N as one integer,
+This builds "a and not b", where a is the variable of level 1 and b that of level 2:
+
+    ?- with_store([], Store,
+                  ( make_node(Store, 1, 0, 1, A), make_node(Store, 2, 0, 1, B),
+                    bdd_diff(Store, A, B, Node), node(Store, Node, Level, Low, High) )).
+
+A node is an integer: 0 and 1 are the sinks, and decision nodes count from 2. Argument N
+of an array holds node N, _packed_ into one integer:
 
     Level << 48 \/ Low << 24 \/ High
 
-Levels count from 1 at the top. Invariants: Low and High differ, both are
+Levels count from 1 at the top. The invariants are that Low and High differ, both are
 smaller than N, both lie on deeper levels, and no two nodes are equal.
 
-A _store_ grows, survives backtracking and lives inside with_store/3. A
-_graph_, graph(Array), is a finished store as a plain term. The predicates
-that only read take either.
+A _store_ grows, survives backtracking and exists only inside with_store/3. A _graph_,
+graph(Array), is a finished store as a plain term. An argument called Nodes may be
+either.
 */
 
-%   Last is the newest node, and checkpoint/2 runs again after node `checked`. Unique
-%   and cache are tries, of nodes and of the results of ite/5. Max is the limit in
-%   force, and options are those of with_store/3.
+%   The fields of a store:
 %
-%   A node that comes right after one of its children is not in the unique table.
-%   It is found there, and was certainly new when that child was the newest node.
+%     - last: the newest node
+%     - checked: the last node that may be added before checkpoint/2 has to run again
+%     - unique: the unique table, a trie from a level and two children to their node
+%     - cache: a trie of the results of ite/5
+%     - max, options: the node limit in force, and the options of with_store/3
+%
+%   A node whose number directly follows that of one of its children is left out of the
+%   unique table, because make_node/5 finds it by looking at that place in the array.
 
 :- declare_fields(store(array, last, checked, unique, cache, max, options)).
 
@@ -87,8 +97,8 @@ goal_expansion(triple_key(A, B, C, Key),
 %!  with_store(+Options, -Store, :Goal) is nondet.
 %
 %   Call Goal with an empty Store. Options are max_nodes(Max), max_steps(Max), and
-%   progress(Report), for call(Report, nodes, Count) now and then. Without
-%   max_nodes, a query may fill the store; for extractions see limit_extraction/1.
+%   progress(Report), which has call(Report, nodes, Count) run now and then. Without
+%   max_nodes, the store may grow to its capacity; see also limit_extraction/1.
 
 with_store(Options, Store, Goal) :-
     capacity(Capacity),
@@ -115,8 +125,9 @@ node_limit(Options, Default, Max) :-
 
 %!  limit_extraction(+Store) is det.
 %
-%   Hold a new Store to node_limit/2, because a diagram is extracted in it. That
-%   leaves room for the queries on the diagram, which make further nodes.
+%   Apply the limit of node_limit/2 to a new Store in which a diagram will be extracted. The
+%   limit is below a store's capacity, so that queries on the diagram have room for further
+%   nodes.
 
 limit_extraction(Store) :-
     fields(Store, store(options:Options)),
@@ -125,15 +136,16 @@ limit_extraction(Store) :-
 
 %!  with_trie(-Trie, :Goal) is nondet.
 %
-%   Call Goal with a new trie. Tries lie outside the stacks, and are too
-%   large to wait for atom garbage collection.
+%   Call Goal with a new Trie, and destroy the trie afterwards. Tries lie outside the
+%   stacks, and ours are too large to wait for atom garbage collection.
 
 with_trie(Trie, Goal) :-
     setup_call_cleanup(trie_new(Trie), Goal, trie_destroy(Trie)).
 
 %!  make_node(+Store, +Level, +Low, +High, -Node) is det.
 %
-%   Node is the reduced and shared node with these parts.
+%   Find or create the Node that tests Level and has the children Low and High. If the
+%   children are equal, Node is that child.
 
 make_node(Store, Level, Low, High, Node) :-
     (   Low == High
@@ -157,8 +169,8 @@ make_node(Store, Level, Low, High, Node) :-
 
 %!  triple_key(+A, +B, +C, -Key) is det.
 %
-%   Pack three numbers into one Key for a trie, of which B and C fit 24 bits.
-%   A trie hashes only the low bits of an integer, so those must depend on all three.
+%   Pack three integers into one Key for a trie. B and C must fit in 24 bits. A trie hashes
+%   only the low bits of an integer, so those are made to depend on all three.
 
 triple_key(A, B, C, Key) :-
     triple_key(A, B, C, Key).                   % expanded, not recursive
@@ -178,7 +190,8 @@ add_node(Store, Level, Low, High, Node) :-
 
 %!  add_packed(+Store, +Entries:list) is det.
 %
-%   As add_node/5, for many nodes that are given as entries of the array.
+%   Append many nodes without looking for equal ones, as add_node/5 does. Each of Entries is
+%   a packed node.
 
 add_packed(Store, Entries) :-
     length(Entries, Count),
@@ -196,8 +209,9 @@ put_entries([Packed|Entries], Array, Last0, Last) :-
 %!  make_room(+Store, +Count, -Array, -Unique) is det.
 %!  made_up_to(+Store, +Last) is det.
 %
-%   Between these two, the caller may write up to Count new nodes straight into the
-%   store's Array, and keeps the Unique table as make_node/5 would. Last is the newest.
+%   Let the caller write nodes directly to the store. make_room/4 ensures that Array has
+%   room for Count more. The caller must update the Unique table as make_node/5 would, and
+%   then call made_up_to/2 with the Last node that it wrote.
 
 make_room(Store, Count, Array, Unique) :-
     fields(Store, store(array:Current, last:Last, unique:Unique)),
@@ -216,10 +230,11 @@ made_up_to(Store, Last) :-
 %!  stack_step(+Level, +Side, +Bit, +Child, -Step) is det.
 %!  stack_nodes(+Steps, +Store, +Bits, +Below, -Node) is det.
 %
-%   Make a node for each of at most 64 Steps, the first on top of Below, and each
-%   other on top of the one before. On a step's Side, `low` or `high`, is its Child
-%   if Bits has its Bit, and else 0. All nodes on top of a new one are new, and are
-%   appended without a search.
+%   Build a path of up to 64 nodes from the bottom up, one for each of Steps, which
+%   stack_step/5 prepares. One child of each node is the node before it, starting with
+%   Below. The other child, on the step's Side (`low` or `high`), is Child if Bit is set in
+%   Bits, and otherwise 0. Node is the top of the path. Once one node is new, all above it
+%   are new too, and are appended without a search.
 
 stack_step(Level, Side, Bit, Child, step(Bit, Without, With, Shift)) :-
     ( Side == low -> Shift = 0 ; Shift = 24 ),
@@ -250,8 +265,8 @@ append_nodes([Step|Steps], Array, Bits, Below, Node) :-
     nb_setarg(Next, Array, Packed),
     append_nodes(Steps, Array, Bits, Next, Node).
 
-%   Enforce the limit, grow the array and report progress. To keep a new node cheap,
-%   note the last node that needs none of these.
+%   Enforce the limits, grow the array and report progress. Then record how many more nodes
+%   can be added before this has to run again.
 
 checkpoint(Store, Node) :-
     fields(Store, store(array:Array, max:Max, options:Options)),
@@ -290,8 +305,8 @@ copy_nodes(Node, From, To) :-
 
 %!  check_steps(+Store, +More) is det.
 %
-%   Raise a limit error if the work of ite/5 so far and More steps pass the option
-%   max_steps(Max). A step takes about a nanosecond.
+%   Raise a limit error if the steps that ite/5 has taken in Store, plus More, exceed the
+%   option max_steps(Max). A step is a unit of work of about a nanosecond.
 
 check_steps(Store, More) :-
     fields(Store, store(cache:Cache, options:Options)),
@@ -304,7 +319,7 @@ check_steps(Store, More) :-
 
 %!  store_size(+Store, -Count) is det.
 %
-%   Count decision nodes have been constructed in Store.
+%   Count is the number of decision nodes that have been made in Store.
 
 store_size(Store, Count) :-
     fields(Store, store(last:Last)),
@@ -312,7 +327,7 @@ store_size(Store, Count) :-
 
 %!  store_graph(+Store, -Graph) is det.
 %
-%   Graph holds every node of Store, under the same numbers.
+%   Copy all nodes of Store, with their numbers unchanged, to a Graph that outlives it.
 
 store_graph(Store, graph(Copy)) :-
     fields(Store, store(array:Array, last:Last)),
@@ -332,7 +347,7 @@ node(Nodes, Node, Level, Low, High) :-
 
 %!  node_level(+Nodes, +Node, -Level) is det.
 %
-%   Level is the one that Node tests. For a sink, it is deeper than every real level.
+%   Level is the level that Node tests. For a sink it is a number beyond every real level.
 
 node_level(Nodes, Node, Level) :-
     (   Node < 2
@@ -353,7 +368,7 @@ cofactors(Nodes, Node, Level, Low, High) :-
 
 %!  ite(+Store, +If, +Then, +Else, -Node) is det.
 %
-%   Node is the function "if If then Then else Else".
+%   Build the Node of the function "if If then Then else Else". All four are nodes of Store.
 
 ite(Store, F, G, H, Node) :-
     (   F == 1 -> Node = G
@@ -392,7 +407,7 @@ expand_ite(Store, F, G, H, Node) :-
 %!  bdd_diff(+Store, +F, +G, -Node) is det.
 %!  bdd_not(+Store, +F, -Node) is det.
 %
-%   Node is, in turn, "F and G", "F or G", "F and not G" and "not F".
+%   Build the Node of "F and G", "F or G", "F and not G" or "not F", respectively.
 
 bdd_and(Store, F, G, Node) :- ite(Store, F, G, 0, Node).
 bdd_or(Store, F, G, Node) :- ite(Store, F, 1, G, Node).

@@ -5,17 +5,21 @@
 :- use_module(store).
 :- set_prolog_flag(optimise, true).
 
-/** <module> The nodes of a truth table over the last eight levels
+/** <module> Converting truth tables of the last eight levels to nodes
 
-Nearly all nodes of a dense network lie on these levels, so they have a fast way of
-their own. A table of 256 bits is cut into eight _words_ of 32 bits, and a word into two
-_shorts_. The nodes of words and shorts are remembered by their bits. Those above are
-joined from below: most have a child that was just made, and so need no search.
+This is a fast path of table_node/4 in space.pl. Nearly all nodes of a dense network's
+diagram lie on its last eight levels, whose truth tables have 256 bits.
 
-Last0 and Last are the store's newest node before and after a step.
+Such a table is cut into eight _words_ of 32 bits, and a word into two _shorts_ of 16.
+The node of a word or a short is remembered under its bits. The nodes above them are
+built from the bottom up. Most have a child that was just made, so they must be new, and
+the unique table need not be searched.
+
+Throughout, Last0 and Last are the store's newest node before and after a step.
 */
 
-%   The innermost steps are compiled in line. joined/8 is make_node/5 on the bare array.
+%   The innermost steps are compiled in line. joined/8 does the work of make_node/5, but
+%   writes directly to the store's array.
 
 goal_expansion(put_node(Array, Packed, Last, Node),
                ( Node is Last + 1, nb_setarg(Node, Array, Packed) )).
@@ -54,15 +58,16 @@ goal_expansion(joined(Unique, Array, Level, Low, High, Node, Last0, Last),
 
 %!  empty_words(+Level, +Trie, -Words) is det.
 %
-%   Words serves the tables that start on Level, and keeps their words in Trie. No
-%   other code may make nodes on the last five levels.
+%   Create the memo Words for tables of 256 bits that start at Level. It keeps the nodes of
+%   their words in Trie. No other code may make nodes on the last five levels.
 
 empty_words(Level, Trie, words(Level, Trie, Shorts)) :-
     compound_name_arity(Shorts, nodes, 0x10114).
 
 %!  words_node(+Store, +Words, +Table, -Node, -New) is det.
 %
-%   Node has this truth Table of 256 bits. So many New nodes were made for it.
+%   Convert a truth Table of 256 bits to a BDD Node. New is the number of nodes that had to
+%   be made.
 
 words_node(Store, Words, Table, Node, New) :-
     make_room(Store, 256, Array, Unique),
@@ -112,7 +117,8 @@ new_word_node(words(Top, _, Shorts), Array, Word, Node, Last0, Last) :-
         put_node(Array, Packed, Last2, Node), Last = Node
     ).
 
-%   The node of a table of 16 bits or fewer. Shorts has those of 16 bits first, then 8, 4 and 2.
+%   Convert a table of 16 bits or fewer to a node. The array Shorts remembers the results:
+%   first for the tables of 16 bits, then for those of 8, 4 and 2.
 
 small_node(Size, Shorts, Array, Top, Table, Node, Last0, Last) :-
     (   Size == 1

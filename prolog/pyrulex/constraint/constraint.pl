@@ -20,7 +20,13 @@
 :- use_module('../network/perceptron').
 :- use_module('../bdd/store').
 
-/** <module> Integrity constraints: formulas over the inputs
+/** <module> Integrity constraints: formulas over the inputs, and their BDDs
+
+A user may write a constraint in several ways. normal_constraint/2 brings them to one
+_normal form_, and constraint_bdd/4 builds the BDD of that.
+
+    ?- normal_constraint("a -> age > 40", Normal).
+    Normal = (var(a) implies age > '40').
 
 In normal form a constraint is one of
 
@@ -28,16 +34,18 @@ In normal form a constraint is one of
     Name = Value   Name \= Value   Name in Values   Name < Number (=<, >, >=)
     at_most(K, Cs)  at_least(K, Cs)  exactly(K, Cs)  one_hot(Cs)  within(K, Cs)
 
-where the last five take `inputs`, for all inputs, in place of Cs. within/2
-holds if at most K of Cs are false: with literals, a Hamming ball.
+In the last five, Cs may be the atom `inputs`, which stands for all inputs. within/2
+holds if at most K of Cs are false; if Cs are literals, that is a Hamming ball.
 
-`Name is missing` is Name = special(missing). A date is a count of days since 1970,
-and a time one of seconds; date(Text) and datetime(Text) give those for ISO text.
+`Name is missing` becomes Name = special(missing). A date is a number of days since
+1970, and a time a number of seconds; date(Text) and datetime(Text) write them as ISO
+text.
 */
 
 %!  normal_constraint(+Constraint, -Normal) is det.
 %
-%   Constraint is a term, with or without operators, or a string to parse.
+%   Convert Constraint, a term or a string to parse, to its Normal form. A malformed
+%   constraint raises an input error.
 
 normal_constraint(Text, Normal), string(Text) =>
     parse_constraint(Text, Normal).
@@ -98,8 +106,9 @@ normal_items(Cs, _) => input_error(expected('a list, or "inputs"', Cs)).
 
 %!  constraint_bdd(+Store, +Layout, +Normal, -Node) is det.
 %
-%   Node holds on the inputs that satisfy the constraint. A part of it may be
-%   bdd(Known), for a node of Store. Layout must have the cuts of refine_layout/3.
+%   Build the Node that is true on the inputs that satisfy the constraint Normal. A part of
+%   the constraint may be bdd(Known), where Known is a node of Store. Layout must cut the
+%   numbers at the constraint's thresholds; see refine_layout/3.
 
 constraint_bdd(_, _, true, Node) => Node = 1.
 constraint_bdd(_, _, false, Node) => Node = 0.
@@ -147,13 +156,15 @@ constraint_bdd(Store, Layout, Test, Node) =>
     test_mask(Test, Feature, Mask),
     values_node(Store, Layout, Index, Mask, Node).
 
-%   Joining may take long and yet make few nodes, so the store's own checks are too rare.
+%   Combine two nodes, and check the limit on steps. The store checks it only as nodes are
+%   made, and an operation may take long and yet make few.
 
 join(Operation, Store, F, G, Node) :-
     call(Operation, Store, F, G, Node),
     check_steps(Store, 0).
 
-%   Operands come top first, so that joining them from the last is cheap.
+%   Build the nodes of a list of constraints, sorted by their top level. Combining them is
+%   cheapest from the deepest one up.
 
 operands(Store, Layout, inputs, Nodes) =>
     findall(var(Name), feature_at(Layout, _, feature(Name, _, _)), Cs),
@@ -164,12 +175,17 @@ operands(Store, Layout, Cs, Nodes) =>
     keysort(Pairs, Sorted),
     pairs_values(Sorted, Nodes).
 
+%   Build the Node that equals Enough where at least K of Nodes are true, and Fewer
+%   elsewhere.
+
 count_bdd(Store, Nodes, K, Fewer, Enough, Node) :-
     findall(If-1, member(If, Nodes), Terms),
     threshold_fold(Terms, K, choose(Store), Fewer, Enough, Node).
 
 choose(Store, If, Low, High, Node) :-
     ite(Store, If, High, Low, Node).
+
+%   Mask has a bit for each cell of the feature on which a test of that feature is true.
 
 test_mask(var(_), feature(_, boolean, _), Mask) => Mask = 0b10.
 test_mask(var(_), feature(Name, Kind, _), _), number_kind(Kind) =>
@@ -206,7 +222,8 @@ test_mask(_, feature(Name, _, _), _) => input_error(unordered(Name)).
 
 %!  finite_number(+Given, -Number) is det.
 %
-%   Number is what a number, its text or a date stands for.
+%   Convert Given, which is a number, the text of a number or a date, to a finite Number.
+%   Anything else raises an input error.
 
 finite_number(Given, Number) :-
     (   as_number(Given, Number), abs(Number) < inf
@@ -214,7 +231,7 @@ finite_number(Given, Number) :-
     ;   input_error(expected('a number', Given))
     ).
 
-%   A test of a number holds on the intervals Above < X =< UpTo, one a solution.
+%   Enumerate the intervals Above < X =< UpTo on which a test of a number X is true.
 
 test_interval(_ > Bound, Kind, Cut, inf) :- bound_cut(Kind, >, Bound, Cut).
 test_interval(_ >= Bound, Kind, Cut, inf) :- bound_cut(Kind, >=, Bound, Cut).
@@ -235,6 +252,8 @@ test_interval(Name in Values, Kind, Above, UpTo) :-
 bound_cut(Kind, Operator, Given, Cut) :-
     finite_number(Given, Bound),
     number_cut(Kind, Operator, Bound, Cut).
+
+%   Mask has a bit for each cell above Cut. A Cut that falls inside a cell is an error.
 
 cells_above(Name, Cells, Cut, Mask) :-
     aggregate_all(sum(1 << Number),
@@ -265,7 +284,8 @@ refine_feature(Tests, feature(Name, Kind, Cells), Feature), number_kind(Kind) =>
     add_cuts(Cuts, feature(Name, Kind, Cells), Feature).
 refine_feature(_, Feature0, Feature) => Feature = Feature0.
 
-%   No input has a gap, or another category, where the feature has no cell for it.
+%   Add the cell of a value to a mask. A special value adds nothing if the feature has no
+%   cell for it, since no input can then have it.
 
 add_value(feature(_, _, Cells), special(missing), Mask0, Mask), listed_gaps(Cells, Gaps) =>
     Mask is Mask0 \/ Gaps.
@@ -275,8 +295,8 @@ add_value(Feature, Value, Mask0, Mask) =>
     value_number(Feature, Value, Number),
     Mask is Mask0 \/ 1 << Number.
 
-%   Where a model tells kinds of gap apart, a category lists them by name in the place of
-%   special(missing). Mask has a bit for each.
+%   Mask has a bit for each value of a category that names a kind of missing value. A
+%   category lists these in the place of special(missing) if the model tells them apart.
 
 listed_gaps(Cells, Mask) :-
     \+ memberchk(special(missing), Cells),
@@ -287,9 +307,9 @@ listed_gaps(Cells, Mask) :-
 
 %!  value_number(+Feature, +Value, -Number) is det.
 %
-%   Number is the position of Value among the feature's cells. Text matches
-%   the number that it writes, and a boolean takes 0, -1 and 1 as well. A number's
-%   cell may be named as interval(Above, UpTo).
+%   Number is the position, from 0, of the cell of Feature that holds Value. Text such as
+%   '3' matches the number 3, and a boolean also takes 0, -1 and 1. The cell of a number may
+%   be given as interval(Above, UpTo). A value in no cell raises an input error.
 
 value_number(feature(_, _, Cells), special(Which), Number), nth0(Found, Cells, special(Which)) =>
     Number = Found.
@@ -328,7 +348,8 @@ as_number(datetime(Text), Seconds) => time_seconds(Text, Seconds).
 as_number(date(Text), Days) => time_seconds(Text, Seconds), Days is Seconds / 86_400.
 as_number(_, _) => fail.
 
-%   Without a zone, parse_time/3 would take a time to be local.
+%   Convert ISO text to seconds since 1970. UTC is added to text without a time zone, which
+%   parse_time/3 would take as local time.
 
 time_seconds(Text, Seconds) :-
     member(Rest, ['T00:00:00Z', 'Z', '']),
@@ -345,7 +366,8 @@ conjunct(Constraint, Conjunct) => Conjunct = Constraint.
 
 %!  constraint_clusters(+Normal, -Clusters:list(list)) is det.
 %
-%   Clusters are the names that each conjunct of the constraint ties together.
+%   Clusters has a list for each conjunct of the constraint: the names of the features that
+%   the conjunct tests.
 
 constraint_clusters(and(Cs), Clusters) =>
     maplist(constraint_clusters, Cs, Nested),
@@ -355,7 +377,7 @@ constraint_clusters(C, Clusters) =>
     list_to_set(Names, Cluster),
     Clusters = [Cluster].
 
-%   Test is a part of the constraint that tests one name.
+%   Enumerate the parts of a constraint that test a single feature.
 
 single_test(C, Test) :-
     compound(C),

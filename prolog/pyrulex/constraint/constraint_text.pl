@@ -6,22 +6,27 @@
 :- use_module(library(lists)).
 :- use_module('../support/errors').
 
-/** <module> Constraints written as text
+/** <module> A parser for constraints written as text
 
-Text has the operators and functions of constraint terms, but is not read as
-Prolog: `Y`, `a.b` and `2nd` are names, `!=` is an operator, and nothing is
-ever called. Any other name goes in quotes, in which a quote is doubled.
+    ?- parse_constraint("1 < x <= 3 or not member", Constraint).
+    Constraint = or([and([x > '1', x =< '3']), not(var(member))]).
 
-`<missing>` and `<other>` are special(missing) and special(other), unless they
-are in quotes. `x is missing` is x = special(missing).
+The text has the same operators and functions as constraint terms, but it is not read as
+Prolog: `Y`, `a.b` and `2nd` are names, `!=` is an operator, and nothing is ever called.
+A name with other characters goes in quotes, inside which a quote is doubled.
 
-`1 < x <= 3` is and([x > 1, x =< 3]). A sum such as `2 * x - (c = a) > 1` is
-linear([2-x, -1-(c = a)], >, 1), which only trees can use.
+`<missing>` and `<other>` become special(missing) and special(other), unless they are in
+quotes. `x is missing` becomes x = special(missing).
+
+A weighted sum such as `2 * x - (c = a) > 1` becomes a term linear(Products, >, 1.0),
+which only trees can use.
 */
 
 %!  parse_constraint(+Text, -Constraint) is det.
 %
-%   Constraint is the term that Text writes. Values stay atoms.
+%   Parse Text into a Constraint term. Values are left as atoms, since only the feature
+%   knows whether they are numbers. A syntax error raises an input error that gives its
+%   place.
 
 parse_constraint(Text, _) :-
     string_length(Text, Length),
@@ -38,6 +43,8 @@ parse_constraint(Text, Constraint) :-
 
 keyword(Word) :-
     memberchk(Word, [and, or, not, implies, iff, in, true, false, inputs]).
+
+%   Parse Item, or throw stuck(Left), where Left is the number of characters not yet read.
 
 expect(Item, Codes, Rest) :-
     (   phrase(Item, Codes, Rest)
@@ -125,7 +132,7 @@ primary(Depth, Formula) -->
     name(Name),
     ( \+ sign(_) -> comparison(Name, Formula) ; linear(Depth, 1-Name, Formula) ).
 
-%   The rest of a linear condition, after its first product.
+%   Parse the rest of a linear condition, whose First product has been read.
 
 linear(Depth, First, linear([First|Products], Operator, Bound)) -->
     products(Depth, Products),
@@ -155,7 +162,8 @@ as_float(Word, Float) :-
     numeral_codes(Word, Codes),
     catch(( phrase(number(Number), Codes), Float is float(Number) ), error(_, _), fail).
 
-%   The time to read a number grows with the square of its length.
+%   Get the characters of a number, or fail if it has over 1,000. The time to read a number
+%   grows with the square of its length.
 
 numeral_codes(Word, Codes) :-
     atom_length(Word, Length),
@@ -179,8 +187,9 @@ arguments(Function, Depth, Formula) -->
     formula(Depth, Left), expect(symbol(`,`)), formula(Depth, Right),
     { Formula =.. [Function, Left, Right] }.
 
-%   In `and((a), b)` the brackets turn out to be no list. To go back and read them
-%   again would double the work at each level.
+%   Parse the arguments of and(...) or or(...). In `and((a), b)`, the inner brackets look
+%   like a list until the comma after them. Their content is then kept as the first
+%   argument, because parsing it again would double the work at each level of nesting.
 
 joined_items(Depth, Items) -->
     ( \+ symbol(`(`) -> { Round = false } ; { Round = true } ),

@@ -10,8 +10,9 @@
 
 %!  with_dates(+Diagram, +Conditions, -Dated) is det.
 %
-%   Dated is Conditions, or a row, with date(Text) or datetime(Text) for the numbers
-%   of the inputs that are times. A fraction of a day or a second stays a number.
+%   Rewrite Conditions, which may be a row, so that the values of Diagram's date and time
+%   features read date(Text) or datetime(Text). A value with a fraction of a day or of a
+%   second stays a number.
 
 with_dates(Diagram, Conditions, Dated) :-
     (   bdd_property(Diagram, times(Times)), Times \== []

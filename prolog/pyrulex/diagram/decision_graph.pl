@@ -10,15 +10,19 @@
 
 /** <module> All outputs as one decision graph, for drawing and export
 
-Invalid inputs are don't-cares: a test with an invalid side is left out. That
-makes the graph much smaller than the diagram, but it is right on valid inputs only.
-Undecided inputs are no don't-cares: they have a leaf of their own.
+A diagram has a root for each output. Here they are merged into one graph, whose leaves
+say which outputs are active.
+
+Invalid inputs are don't-cares: a test is left out if one of its sides has no valid
+input. That makes the graph much smaller than the diagram, but right on valid inputs
+only. Undecided inputs are not don't-cares; they have a leaf of their own.
 */
 
 %!  decision_graph(+Diagram, -Graph, -Root, -Leaves:list(pair)) is det.
 %
-%   Leaves are Node-Flags pairs, with a 0 or 1 for each output, after one for
-%   "undecided". In Graph, a leaf is a node on a level of its own below all variables.
+%   Merge the outputs of Diagram into one Graph with the given Root. Leaves are Node-Flags
+%   pairs, where Flags is a list of 0 and 1: first for "undecided", then for each output. In
+%   Graph, each leaf is a node on a level of its own, below all variables.
 
 decision_graph(Diagram, Graph, Root, Leaves) :-
     diagram_parts(Diagram, Nodes, _, Valid),
@@ -31,6 +35,9 @@ decision_graph(Diagram, Graph, Root, Leaves) :-
                            findall(Node-Flags, trie_gen(Memo, leaf(Flags), Node), Found),
                            sort(Found, Leaves),
                            store_graph(Store, Graph) ))).
+
+%   Build the Node that merges Roots on the inputs where Valid is true, or `none` if there
+%   are no such inputs.
 
 merge(_, 0, _, Node) => Node = none.
 merge(Walk, Valid, Roots, Node), maplist(flag(Valid), Roots, Flags) =>

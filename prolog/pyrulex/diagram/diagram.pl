@@ -34,13 +34,14 @@ A diagram is a plain term that needs no clean-up:
 
     diagram(Graph, Layout, Valid, Outputs, Properties)
 
-Valid is the root of the constraint. Outputs are Name-Root pairs, and each root
-is "output and constraint".
+Graph holds the nodes (store.pl), and Layout says what each level tests (layout.pl).
+Valid is the root of the constraint. Outputs are Name-Root pairs, and each root is the
+function "output and constraint". bdd_property/2 lists the Properties.
 
-An input is invalid, undecided or answered. A diagram that leaves valid inputs
-undecided has the property undecided_root(Node), which holds on just those. Its
-outputs are classes, and no output's root holds on an undecided input. That does
-not say that the output is inactive there.
+An input is invalid, undecided or answered. A diagram that leaves some valid inputs
+undecided has the property undecided_root(Node), where Node is true on exactly those.
+The outputs of such a diagram are classes. Every output's root is false on an undecided
+input, which there means "not known", and not "inactive".
 */
 
 :- multifile user:portray/1.
@@ -57,14 +58,16 @@ user:portray(Diagram) :-
 
 %!  guarantee_note(+Diagram, -Note:atom) is det.
 %
-%   Note is the warning that ends a printed diagram, if it needs one.
+%   Note is the warning to print after a Diagram whose guarantee is only measured, and ''
+%   for any other.
 
 guarantee_note(Diagram, Note) :-
     ( bdd_property(Diagram, guarantee(measured)) -> Note = ', measured and not exact' ; Note = '' ).
 
 %!  diagram_parts(+Diagram, -Graph, -Layout, -Valid) is det.
 %
-%   Take Diagram apart, or raise an error if it is none.
+%   Get the nodes, the layout and the root of the constraint of Diagram. A term that is not
+%   a diagram raises an input error.
 
 diagram_parts(diagram(G, L, V, _, _), Graph, Layout, Valid) =>
     Graph = G, Layout = L, Valid = V.
@@ -97,7 +100,8 @@ diagram_roots(Diagram, Roots) :-
 
 %!  undecided_root(+Diagram, -Node) is det.
 %
-%   Node holds on the valid inputs that have no answer. It is 0 if there are none.
+%   Node is true on the valid inputs that Diagram has no answer for. It is 0 if there are
+%   none.
 
 undecided_root(Diagram, Node) :-
     ( bdd_property(Diagram, undecided_root(Found)) -> Node = Found ; Node = 0 ).
@@ -113,8 +117,8 @@ outcome_roots(Diagram, Roots) :-
 
 %!  answered_part(+Diagram, -Part) is det.
 %
-%   In Part, only the inputs that Diagram answers are valid. It serves to count
-%   among those. Its rules would spread over the undecided inputs.
+%   Part is Diagram with its undecided inputs made invalid. Use it only for counting: rules
+%   read from it would treat the undecided inputs as don't-cares.
 
 answered_part(Diagram, Part), undecided_root(Diagram, 0) => Part = Diagram.
 answered_part(Diagram, Part) =>
@@ -130,7 +134,8 @@ all_roots(Diagram, [Valid, Undecided|Roots]) :-
     undecided_root(Diagram, Undecided),
     diagram_roots(Diagram, Roots).
 
-%   The last argument is the diagram with Nodes of Store in the place of all_roots/2.
+%   Build a copy of a diagram with new roots. Nodes are nodes of Store, in the order of
+%   all_roots/2.
 
 rebuilt(diagram(_, _, _, OldOutputs, Old), Store, Layout, Nodes,
         diagram(Graph, Layout, Valid, Outputs, Properties)) :-
@@ -183,8 +188,9 @@ property(root(Output, Node), Diagram) :-
 
 %!  bdd_size(+Diagram, -Nodes) is det.
 %
-%   Nodes counts the shared diagram of all outputs and of the undecided inputs: no
-%   complement edges, and the sinks that it reaches included. `x > cut` is one node.
+%   Nodes is the number of nodes that the outputs and the undecided inputs of Diagram reach.
+%   Shared nodes count once, sinks count too, and there are no complement edges. A test `x >
+%   cut` is one node.
 
 bdd_size(Diagram, Nodes) :-
     diagram_parts(Diagram, Graph, Layout, _),
@@ -193,7 +199,8 @@ bdd_size(Diagram, Nodes) :-
 
 %!  bdd_count(+Diagram, ?Output, -Count) is nondet.
 %
-%   Exactly Count valid inputs activate Output. Deterministic when Output is given.
+%   Count is the number of valid inputs on which Output is active. Deterministic when Output
+%   is given.
 
 bdd_count(Diagram, Output, Count) :-
     diagram_root(Diagram, Output, Root),
@@ -202,9 +209,9 @@ bdd_count(Diagram, Output, Count) :-
 
 %!  bdd_node(+Diagram, +Node, -Test, -Low, -High) is semidet.
 %
-%   The decision node Node goes to High where Test holds. Test is the name of a
-%   boolean, Name = Value, or a lower bound such as Name > Cut. It fails for the
-%   sinks, 0 and 1.
+%   Look up a decision Node of Diagram: it goes to High where Test holds, and to Low
+%   elsewhere. Test is the name of a boolean, Name = Value, or a lower bound such as Name >
+%   Cut. This fails for the sinks, 0 and 1.
 
 bdd_node(Diagram, Node, Test, Low, High) :-
     diagram_parts(Diagram, Graph, Layout, _),
@@ -223,7 +230,7 @@ bdd_node(Diagram, Node, Test, Low, High) :-
 
 %!  bdd_reorder(+Diagram, +Order:list, -Reordered) is det.
 %
-%   Reordered is the same functions, with the inputs tested in Order.
+%   Rebuild Diagram so that it tests the inputs in Order, a list of all their names.
 
 bdd_reorder(Diagram, Order, Reordered) :-
     diagram_parts(Diagram, _, Old, _),
@@ -232,7 +239,8 @@ bdd_reorder(Diagram, Order, Reordered) :-
 
 %!  refine_diagram(+Diagram, +Normals:list, -Refined) is det.
 %
-%   Refined is the same functions, with a cut at each threshold of these constraints.
+%   Rebuild Diagram so that its numbers are also cut at each threshold of Normals, which are
+%   constraints in normal form. Refined gives the same answers.
 
 refine_diagram(Diagram, Normals, Refined) :-
     diagram_parts(Diagram, _, Old, _),
@@ -245,7 +253,8 @@ move_diagram(Diagram, Layout, Moved) :-
 
 %!  recode_diagram(+Diagram, +Layout, +Tests:list, -Moved) is det.
 %
-%   Moved is Diagram in Layout, where the nodes on level N ask for the Nth of Tests.
+%   Rebuild Diagram over the features of Layout. Each node on level N is replaced by the Nth
+%   of Tests, which are constraints on those features.
 
 recode_diagram(Diagram, Layout, Tests, Moved) :-
     diagram_parts(Diagram, Graph, _, _),
@@ -272,7 +281,7 @@ order_layout(Layout0, Order, Layout) :-
 
 %!  level_tests(+Diagram, -Tests:list) is det.
 %
-%   Tests has the condition that each level asks for.
+%   Tests has the condition that each level of Diagram tests, from the top down.
 
 level_tests(Diagram, Tests) :-
     diagram_parts(Diagram, _, Layout, _),

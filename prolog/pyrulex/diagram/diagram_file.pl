@@ -16,9 +16,10 @@
 :- use_module('../constraint/constraint').
 :- use_module('../rules/cube').
 
-/** <module> Results that Python saved
+/** <module> Loading the results that Python saved
 
-This is how the rules of a Keras or scikit-learn network reach the top level.
+This is how the rules of a Keras or scikit-learn model reach the Prolog top level. A
+saved diagram is read here, and a saved tree is converted to a diagram by tree_file.pl.
 */
 
 %!  load_diagram(+File, -Diagram) is det.
@@ -40,7 +41,8 @@ load_diagram(File, Diagram) :-
     ;   input_error(expected('an undamaged diagram or tree', File))
     ).
 
-%   What a built-in raises on a field of the wrong form means that the file is damaged.
+%   Fail if the error is one that a built-in raises on a field of the wrong form, which
+%   means that the file is damaged. Throw any other error again.
 
 unless_damage(Cause, Context) :-
     \+ memberchk(Cause, [ type_error(_, _), domain_error(_, _), evaluation_error(_),
@@ -93,6 +95,8 @@ proven_rule(Diagram, [Body, Label|_], rule(Conditions, Label)) :-
     normal_constraint(Written, Normal),
     findall(Condition, ( conjunct(Normal, Part), plain_condition(Part, Condition) ), Plain),
     with_dates(Diagram, Plain, Conditions).
+
+%   Add one saved node to Store. This fails if it breaks the order of nodes or of levels.
 
 stored_node(Store, Depth, Test, Low, High, Node, Next) :-
     Level is Test + 1,

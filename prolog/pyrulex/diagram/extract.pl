@@ -24,6 +24,10 @@
 :- use_module('../sweep/sweep').
 
 /** <module> From a threshold network to its diagram
+
+extract_bdd/3 checks the options, and gets one or two variable orders from order.pl. For
+each, it builds the BDD of the constraint and then those of the outputs, with the
+algorithms in paper/ or the faster one in sweep/. It keeps the smaller diagram.
 */
 
 :- meta_predicate with_limits(+, 0).
@@ -92,8 +96,8 @@ valid_option(progress(Report)) :- callable(Report).
 
 %!  with_limits(+Options, :Goal) is det.
 %
-%   Call Goal with stacks large enough for millions of nodes, within the option
-%   timeout(Seconds). Running out of either raises a limit error.
+%   Call Goal once, with stacks large enough for millions of nodes, and within the option
+%   timeout(Seconds). Running out of memory or time raises a limit error.
 
 with_limits(Options, Goal) :-
     current_prolog_flag(stack_limit, Limit),
@@ -146,8 +150,8 @@ extract(Order, Network, Constraint, Options, diagram(Graph, Layout, Valid, Outpu
 
 %!  valid_node(+Store, +Layout, +Constraint, -Valid) is det.
 %
-%   Start an extraction in Store: build the node Valid of a constraint in normal
-%   form, which must be satisfiable.
+%   Start an extraction in Store by building Valid, the node of a Constraint in normal form.
+%   An unsatisfiable constraint raises an input error.
 
 valid_node(Store, Layout, Constraint, Valid) :-
     limit_extraction(Store),
@@ -168,8 +172,8 @@ build(tuned, Network, Scratch, Layout, Valid0, Options, Graph, [Valid|Roots], Si
                  store_size(Store, Size),
                  store_graph(Store, Graph) )).
 
-%   Choose among the orders: the smallest diagram wins, and the later on a tie. A later
-%   order is given up as soon as it has more nodes than the best so far.
+%   Build a diagram in each order and keep the smallest, or the later one on a tie. A later
+%   order is abandoned as soon as it has made more nodes than the best one did.
 
 smallest([Order], Network, Constraint, Options, Diagram) =>
     attempt(Order, Network, Constraint, Options, Diagram).
@@ -190,8 +194,8 @@ smallest([Order|Orders], Network, Constraint, Options, Diagram) =>
         smallest(Orders, Network, Constraint, Rest, Diagram)
     ).
 
-%   A caller that limits the steps is in a hurry. Once an order has failed, only a far
-%   better one is worth its time.
+%   Cut the limits to a quarter after an order has exceeded them, if the option max_steps is
+%   given. Such a caller wants a quick result, so only a far better order is worth its time.
 
 after_failure(Options, Smaller) :-
     (   option(max_steps(Steps), Options)
@@ -202,8 +206,9 @@ after_failure(Options, Smaller) :-
     ;   Smaller = Options
     ).
 
-%   Build the diagram of one order. For one that the caller has built, apply the same
-%   limit and count the same nodes as if it had been built here.
+%   Build the diagram for one Order. If the caller has already built it (the option
+%   first_built), only apply the node limit and count its nodes as if it had been built
+%   here.
 
 attempt(Order, Network, Constraint, Options, Diagram), memberchk(first_built(Nodes, _), Options) =>
     node_limit(Options, Max),

@@ -9,12 +9,16 @@
 :- use_module('../bdd/cells').
 :- use_module('../constraint/constraint').
 
-/** <module> The parts that all saved results have: features and formulas
+/** <module> Reading the parts that all saved results share: features, labels and formulas
+
+Dict is the JSON object of a saved file; docs/formats.md describes its fields. These
+predicates fail on a damaged file, which load_diagram/2 then reports.
 */
 
 %!  saved_properties(+Dict, -Properties:list) is semidet.
 %
-%   Properties are those of a diagram that follow from the file's features and constraint.
+%   Read the diagram Properties that follow from the features and the constraint of a saved
+%   file.
 
 saved_properties(Dict, [inputs(Inputs), constraint(Constraint), times(Times)|Flags]) :-
     _{features: Entries, constraint: Formula} :< Dict,
@@ -31,21 +35,24 @@ time_kind(Entry, Name-Kind) :-
 
 %!  saved_labels(+Labels) is semidet.
 %
-%   Labels is a list of distinct labels. That of several outputs is itself a list.
+%   True if Labels is a list of distinct labels. A label is atomic, or a list for a model
+%   with several outputs.
 
 saved_labels(Labels) :-
     is_set(Labels),
     flatten(Labels, Parts),
     maplist(atomic, Parts).
 
-%   A flag takes only its own number for false. In version 1, all take both 0 and -1.
+%   Find the one number, 0 or -1, that a boolean feature accepts for false. This fails for a
+%   feature that accepts both, as all do in version 1.
 
 strict_flag(Entry, false_number(Name, Off)) :-
     _{name: Name, kind: boolean, lenient: false, signals: [Off, _]} :< Entry.
 
 %!  saved_features(+Dict, -Features:list) is semidet.
 %
-%   Features are the file's. A number without a range, as trees have, is unbounded.
+%   Read the Features of a saved file. A number that was saved without a range, as in a
+%   tree, is unbounded.
 
 saved_features(Dict, Features) :-
     get_dict(features, Dict, Entries),
@@ -101,7 +108,7 @@ starts_at(cell(Above, _), Cut) :-
 
 %!  saved_formula(+Entry, -Formula) is semidet.
 %
-%   Formula is the constraint or the value that Entry holds.
+%   Convert Entry, the JSON form of a constraint or a value, to the term Formula.
 
 saved_formula(Entry, Formula), is_dict(Entry) =>
     dict_pairs(Entry, _, [Key-Parts]),

@@ -12,18 +12,20 @@
 :- use_module('../support/matrix').
 :- set_prolog_flag(optimise, true).
 
-/** <module> Shrinking a diagram by moving one input at a time
+/** <module> Sifting: shrinking a diagram by moving one input at a time
 
-Sifting works on _layers_, in which every path visits every feature, so that
-swapping two neighbours touches nothing else. A layer is layer(Name-Kind, Cost, Rows):
-a row lists, for each value, a row number of the next layer. Cost is the number
-of decision nodes that the rows stand for.
+The diagram is first rewritten as _layers_, one for each feature, in which no path skips
+a feature. Swapping two neighbouring layers then changes no other layer.
+
+A layer is layer(Name-Kind, Cost, Rows). Each row is a node, and lists for each value of
+the feature the number of a row in the next layer. Cost is the number of decision nodes
+that the rows need in a reduced diagram.
 */
 
 %!  bdd_sift(+Diagram, -Smaller) is det.
 %
-%   Smaller is the same functions in an order found by one round of Rudell's
-%   sifting. It never has more nodes than Diagram.
+%   Reorder the inputs of Diagram by one round of Rudell's sifting. Smaller gives the same
+%   answers, and never has more nodes.
 
 bdd_sift(Diagram, Smaller) :-
     with_limits([], sift(Diagram, Smaller)).
@@ -40,7 +42,8 @@ sift(Diagram, Smaller) :-
     findall(Name, member(layer(Name-_, _, _), Layers), Order),
     bdd_reorder(Diagram, Order, Smaller).
 
-%   Each input passes every node, so the work grows with their product.
+%   Raise a limit error if sifting would take too long. The work grows as the number of
+%   nodes times the number of inputs.
 
 must_be_in_reach(Graph, Layout, Roots) :-
     graph_size(Graph, Roots, Size),
@@ -81,8 +84,9 @@ number_pairs([Cell-Number|Pairs], Previous, Count, Distinct) :-
     ),
     number_pairs(Pairs, Cell, Number, Rest).
 
-%   A ladder has a node for each distinct start of a row that is not constant. With
-%   tests `x > cut`, only a start whose last two entries differ needs one.
+%   Build a layer from its Rows, and count the decision nodes that they need: one for each
+%   distinct prefix of a row that is not constant. An ordered feature is tested as `x >
+%   cut`, so it needs one only for a prefix whose last two entries differ.
 
 layer(Name-Kind, Rows, layer(Name-Kind, Cost, Rows)) :-
     (   Rows = [[_, _]|_]
@@ -95,6 +99,8 @@ layer(Name-Kind, Rows, layer(Name-Kind, Cost, Rows)) :-
         sort(All, Starts)
     ),
     length(Starts, Cost).
+
+%   Swap two neighbouring layers. Change is the number of nodes that the diagram gains.
 
 swap(layer(Upper, Cost1, UpperRows), layer(Lower, Cost2, LowerRows), Raised, Sunk, Change) :-
     compound_name_arguments(Below, rows, LowerRows),

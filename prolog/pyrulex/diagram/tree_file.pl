@@ -15,17 +15,21 @@
 :- use_module('../constraint/constraint').
 :- use_module('../support/errors').
 
-/** <module> A saved tree as a diagram
+/** <module> Converting a saved tree to a diagram
 
-Here a tree is a list of steps, children first. A step is an _end_, answer(Label) or
-`undecided`, or it is test(Constraint, Sum, Low, High), where a branch is an end or the
-number of an earlier step. Sum is `plain`, or the weighted sum whose flag is tested.
+A tree is first read as a list of _steps_, one for each node, children first. A step is
+either an _end_, which is answer(Label) or `undecided`, or test(Constraint, Sum, Low,
+High). Low and High are each an end or the number of an earlier step.
+
+A diagram cannot test a weighted sum, so each sum gets a new boolean feature for
+Constraint to test. Sum then describes the weighted sum; in any other test it is
+`plain`.
 */
 
 %!  tree_diagram(+Dict, -Diagram) is semidet.
 %
-%   Diagram answers as the saved tree does, or as the trees of several labels do.
-%   If a test is a weighted sum, it is the sum_tree/2 of sum_trees.pl. It fails if
+%   Build a Diagram that answers as the saved tree in Dict does, or as its trees for several
+%   labels do. If the tree tests a weighted sum, Diagram is a sum_tree/2 term. This fails if
 %   Dict is damaged.
 
 tree_diagram(Dict, Diagram) :-
@@ -62,7 +66,8 @@ name_sum(sum(Name, _, _, _), Flag, Number, Next) :-
     boolean_feature(Name, Flag),
     Next is Number + 1.
 
-%   Wanted has Steps-End for the undecided inputs, and then for each output.
+%   Read the trees and the names of their outputs. Wanted says which roots to build, as
+%   Steps-End pairs: first for the undecided inputs, and then for each output.
 
 tree_outputs(Dict, Features, [Steps], Labels, Wanted, true) :-
     get_dict(kind, Dict, tree),
@@ -99,7 +104,8 @@ guarantee_kind(Dict, Kind) :-
     ;   Kind = measured
     ).
 
-%   The features go in the order in which the tree asks, which keeps the diagram small.
+%   Build a layout with the features in the order in which the tree tests them, which keeps
+%   the diagram small.
 
 tree_layout(Features, Constraint, Tests, Layout) :-
     maplist(arg(1), Features, Inputs),
@@ -154,12 +160,14 @@ sum_term(Features, Weight, [Position, Code], term(Weight, Name, Code)) :-
 weightless(term(Weight, _, _)) :-
     Weight =:= 0.
 
-%   A missing branch answers with the classes of the node that lacks it.
+%   Read one branch of a Node. If it is absent, the tree answers with the classes of Node
+%   itself.
 
 branch(Labels, Node, null, Branch) => node_end(Labels, Node, Branch).
 branch(_, _, Number, Branch) => integer(Number), Branch = Number.
 
-%   Of several classes, the first with the most hits is the answer.
+%   Find the answer of a leaf: its value, or else the first of its classes with the most
+%   hits. A leaf with neither is undecided.
 
 node_end(Labels, Node, End) :-
     _{class_set: Classes, class_hits: Hits} :< Node,
@@ -202,12 +210,13 @@ node_test(set, Node, Feature, Test) =>
     Test = in(Name, Values).
 node_test(_, _, _, _) => fail.
 
-%   A category's gap is one of its values, with a position like the others.
+%   Build the Test for "this feature is missing". It is `false` for a category, whose
+%   missing value has a code and is tested like its other values.
 
 gap_test(feature(Name, Kind, _), Test) :-
     ( memberchk(Kind, [category, ranked]) -> Test = false ; Test = (Name = special(missing)) ).
 
-%   Root holds on the valid inputs that Steps lead to End.
+%   Build the Root that is true on the valid inputs for which the tree of Steps reaches End.
 
 end_root(Store, Layout, Valid, Steps-End, Root) :-
     empty_assoc(Empty),

@@ -93,7 +93,9 @@ names(Facts, One, Many, Names) :-
               ( Fact = Single ; Fact = Several, member(Name, List) ) ),
             Names).
 
-%   Both forms give a list of unit(Name, Threshold, [Source-Weight, ...]).
+%   Collect the units of a network that is given by unit/2 and weight/3 facts, as a list of
+%   unit(Name, Threshold, [Source-Weight, ...]). layered_units/6 does the same for layer/2
+%   facts.
 
 wired_units(Facts, Wanted, Units, Outputs) :-
     findall(From-To, member(weight(From, To, _), Facts), Links),
@@ -154,8 +156,8 @@ layer_unit(Sources, Name, Bias, Column, unit(Name, Threshold, Weights)) :-
     Threshold is -Exact,
     pairs_keys_values(Weights, Sources, Column).
 
-%   Signals maps a name to signal(Middle+Half, Definition, Mark), for a depth-first sort.
-%   The signal's value is Middle + S*Half, for S of -1 or +1.
+%   Build the map Signals from each name to signal(Middle+Half, Definition, Mark). The
+%   signal's two values are Middle - Half and Middle + Half. Mark is bound by visit/4.
 
 signal_table(Facts, Inputs, Units, Signals) :-
     signal_values(input_values(_, _), Facts, InputValues),
@@ -186,6 +188,9 @@ visit_output(Signals, Name, Units, Tail) :-
     ;   visit(Signals, Name, Units, Tail)
     ).
 
+%   List the units that Name depends on, each after its sources, by a depth-first search. A
+%   unit's mark is done(_) while it is being visited, and done(true) afterwards.
+
 visit(Signals, Name, Units, Tail) :-
     (   get_assoc(Name, Signals, signal(_, Unit, Mark))
     ->  true
@@ -209,6 +214,9 @@ unit_perceptron(Signals, unit(_, Given, Pairs), Perceptron) :-
     foldl(centre(Signals), Pairs, Centred, Exact, Threshold),
     integer_perceptron(perceptron(Threshold, Centred), Perceptron).
 
+%   Rewrite one connection for a source whose values are -1 and +1, and adjust the threshold
+%   to match.
+
 centre(Signals, Source-Given, Source-Weight, Threshold0, Threshold) :-
     get_assoc(Source, Signals, signal(Middle+Half, _, _)),
     exact(Given, Exact),
@@ -220,8 +228,8 @@ centre(Signals, Source-Given, Source-Weight, Threshold0, Threshold) :-
 %!  network_units(+Network, -Units:list(pair)) is det.
 %!  network_constraint(+Network, -Constraint) is det.
 %
-%   Read a part of Network. Units are Name-perceptron(Threshold, Weights), and
-%   Weights are Source-Weight pairs.
+%   Get the input names, output names, units or default constraint of Network. Each unit is
+%   Name-perceptron(Threshold, Weights), where Weights are Source-Weight pairs.
 
 network_inputs(Network, Inputs) :- part(1, Network, Inputs).
 network_units(Network, Units) :- part(2, Network, Units).
@@ -236,7 +244,7 @@ part(Index, Network, Part) :-
 
 %!  network_perceptron(+Network, +Unit, -Perceptron) is det.
 %
-%   Perceptron is Unit on its own: perceptron(Threshold, Weights).
+%   Get the unit of Network called Unit, as perceptron(Threshold, Weights).
 
 network_perceptron(Network, Unit, Perceptron) :-
     network_units(Network, Units),

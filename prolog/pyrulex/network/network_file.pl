@@ -9,10 +9,10 @@
 :- use_module(network).
 :- use_module('../support/operators').
 
-/** <module> Networks from files of JSON or of facts
+/** <module> Reading threshold networks from files of JSON or of facts
 
-Python's threshold_files.py reads the same JSON; tests/files/json_networks.json
-holds both to it.
+Python's threshold_files.py reads the same JSON format. Both readers are tested on the
+cases in tests/files/json_networks.json.
 */
 
 %!  load_network(+Source, -Network) is det.
@@ -67,7 +67,8 @@ layer_fact(Matrix, Biases, layer(Matrix, Biases)) :-
     ;   check_numbers([Matrix, Biases])
     ).
 
-%   Python holds the numbers as floats, which must not round them.
+%   Check that a nested list holds only numbers, and no integer that Python would round when
+%   it stores it as a float.
 
 check_numbers(Items), is_list(Items) => maplist(check_numbers, Items).
 check_numbers(Item), integer(Item), abs(Item) > 1 << 53 =>
@@ -85,7 +86,8 @@ json_name(Value, Name) :-
     ( string(Value) -> true ; integer(Value) ),
     format(atom(Name), '~w', [Value]).
 
-%   The fact that a key of the file stands for. It fails for a key that needs none.
+%   Convert one key of the JSON file, with its value, to a network fact. This fails for a
+%   key that needs no fact.
 
 json_fact(inputs, _, Inputs, _, inputs(Inputs)).
 json_fact(outputs, Values, _, _, outputs(Names)) :-

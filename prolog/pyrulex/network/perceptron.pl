@@ -46,7 +46,8 @@ exact(Number, Exact) :-
 
 %!  integer_perceptron(+Perceptron, -Scaled) is det.
 %
-%   Scaled is the same function in integers. One that has only integers stays as it is.
+%   Multiply the weights and the threshold of Perceptron by the least factor that makes them
+%   all integers. Scaled computes the same function.
 
 integer_perceptron(perceptron(Given, Pairs), Scaled), pairs_keys_values(Pairs, Literals, Numbers) =>
     maplist(exact, [Given|Numbers], Exact),
@@ -96,20 +97,20 @@ dual_perceptron(Perceptron, perceptron(Opposite, Negated)) :-
 
 %!  negate(+Literal, -Complement) is det.
 %
-%   Add or remove not/1.
+%   Complement is the negation of Literal: not(Name) for Name, and Name for not(Name).
 
 negate(not(Name), Complement) => Complement = Name.
 negate(Name, Complement) => Complement = not(Name).
 
 %!  threshold_fold(+Terms, +Need, :Step, +False, +True, -Result) is det.
 %
-%   Evaluate the BDD of "the weights of the true tests sum to Need or more"
-%   without building it. Terms are Test-Weight pairs with positive weights,
-%   from the top down. A sink gives False or True, and a node gives
-%   call(Step, Test, Low, High, Value).
+%   Fold over the BDD of "the weights of the true tests sum to Need or more", without
+%   building it. Terms are Test-Weight pairs with positive weights, from the top down. The
+%   sinks have the values False and True, a node gets its value from call(Step, Test, Low,
+%   High, Value), and Result is the value of the root.
 %
-%   All needs within an interval leave the same function, so each level
-%   remembers intervals. That finds every equal sub-diagram, n-of-m included.
+%   On each level, a whole interval of values of Need gives the same function. Remembering
+%   these intervals finds every shared sub-diagram, including those of n-of-m rules.
 
 threshold_fold(Terms, Need, Step, False, True, Result) :-
     length(Terms, Count),
@@ -117,8 +118,9 @@ threshold_fold(Terms, Need, Step, False, True, Result) :-
     Far is abs(Need) + 2 * Total + 2,
     interval(Levels, Total, Need, fold(Step, False, True, Far), _, _, Result).
 
-%   level(Test, Weight, Rest, Buckets). Each bucket is an open search tree over a
-%   slice of the needs, which keeps the trees shallow without balancing them.
+%   Create a level(Test, Weight, Rest, Buckets) for each term, where Rest is the total
+%   weight below it. Each bucket is an open search tree of the intervals found for one slice
+%   of the values of Need. Slicing keeps the trees shallow without balancing them.
 
 fold_levels([], _, _, [], 0).
 fold_levels([Test-Weight|Terms], Above, Below,
@@ -130,6 +132,9 @@ fold_levels([Test-Weight|Terms], Above, Below,
     Most is max(12, 22 - msb(Above + Below)),
     Size is min(Total, 1 << max(0, min(Most, min(Above, Below) - 3))),
     compound_name_arity(Buckets, buckets, Size).
+
+%   Compute the Value for Need on the first of Levels, and the interval From..To of all
+%   needs that give the same function.
 
 interval(Levels, Total, Need, Fold, From, To, Value) :-
     (   Need =< 0

@@ -8,7 +8,7 @@
 :- use_module('../network/network').
 :- use_module('../network/perceptron').
 :- use_module('../bdd/store').
-:- use_module(tree_bdd).
+:- use_module(algorithm2_bdd).
 
 /** <module> Section 5 of the paper: composing the BDDs of single units
 
@@ -20,8 +20,9 @@ takes the place of the sink 1, so it is there from the start.
 
 %!  compose_network(+Network, +Store, +Layout, +Valid, -Roots, -UnitNodes) is det.
 %
-%   Build Network's diagram in Store from the BDDs of its units. Roots are "output
-%   and Valid" for each output. The BDDs of the single units had UnitNodes nodes in all.
+%   Build the diagram of Network in Store by composing the BDDs of its units. Roots has the
+%   node of "output and Valid" for each output. UnitNodes is the total size of the units'
+%   own BDDs.
 
 compose_network(Network, Store, Layout, Valid, Roots, UnitNodes) :-
     network_units(Network, Units),
@@ -30,6 +31,9 @@ compose_network(Network, Store, Layout, Valid, Roots, UnitNodes) :-
     empty_assoc(Known),
     foldl(literal_bdd(context(Store, Layout, Valid, Perceptrons)), Outputs, Roots,
           Known-0, _-UnitNodes).
+
+%   Build the node of a literal, which is an input or a unit, possibly negated. The state
+%   holds the nodes of the units built so far, and the total size of their own BDDs.
 
 literal_bdd(Context, Literal, Node, State0, State) :-
     Context = context(Store, Layout, _, Perceptrons),
@@ -52,6 +56,9 @@ literal_perceptron(not(Name), Perceptrons, Dual) =>
     dual_perceptron(Perceptron, Dual).
 literal_perceptron(Name, Perceptrons, Perceptron) =>
     get_assoc(Name, Perceptrons, Perceptron).
+
+%   Build the node of a unit: take its own BDD, and replace each literal in it by that
+%   literal's node.
 
 expand(Context, Perceptron, Node, Known-Count0, State) :-
     perceptron_bdd(Perceptron, bdd(Root, Nodes)),

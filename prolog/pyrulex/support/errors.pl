@@ -8,12 +8,16 @@
           ]).
 :- use_module(library(lists)).
 
-/** <module> The library's errors and their wording
+/** <module> The library's errors and their messages
 
-Bad input raises error(pyrulex_input(Cause), _). Work that passes a limit
-raises error(pyrulex_limit(Cause), _). A question whose answer depends on inputs
-that a diagram leaves undecided raises error(pyrulex_undecided(Question), _). A claim
-that says nothing of the model raises error(pyrulex_vacuous(Conjunct, Limits), _).
+Every error is error(Formal, _), where Formal is one of
+
+  - pyrulex_input(Cause): the input is bad
+  - pyrulex_limit(Cause): the work would exceed a limit
+  - pyrulex_undecided(Question): the answer depends on inputs that the diagram leaves undecided
+  - pyrulex_vacuous(Conjunct, Limits): a claim holds whatever the model answers
+
+The grammar rules at the end of this file give the message for each Cause.
 */
 
 :- multifile prolog:error_message//1.
@@ -34,21 +38,23 @@ limit_error(Cause) :-
 
 %!  undecided_error(+Question) is det.
 %
-%   Raise the error for a question that the diagram leaves open.
+%   Raise the error for a Question whose answer depends on undecided inputs.
 
 undecided_error(Question) :-
     throw(error(pyrulex_undecided(Question), _)).
 
 %!  vacuous_error(+Conjunct, +Limits:list) is det.
 %
-%   Raise the error for a claim whose verdict is vacuous(Conjunct, Limits).
+%   Raise the error for a claim whose Conjunct holds whatever the model answers. Limits are
+%   the restrictions on the valid inputs that make it so.
 
 vacuous_error(Conjunct, Limits) :-
     throw(error(pyrulex_vacuous(Conjunct, Limits), _)).
 
 %!  must_be_distinct(+What, +Names:list) is det.
 %
-%   Raise an error if one of Names is there twice.
+%   Raise an input error if Names has a duplicate. What says what kind of name they are, for
+%   the message.
 
 must_be_distinct(What, Names) :-
     msort(Names, Sorted),

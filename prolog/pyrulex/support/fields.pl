@@ -72,7 +72,7 @@ field_index(Kind, Name, Index) :-
     field_names(Kind, Names),
     ( nth1(Index, Names, Name) -> true ; existence_error(field, Kind:Name) ).
 
-%   Only the modules that import these predicates are touched.
+%   Expand these goals at compile time, but only in the modules that import them from here.
 
 :- multifile system:goal_expansion/2.
 

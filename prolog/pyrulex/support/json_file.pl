@@ -14,7 +14,10 @@
 :- autoload(library(http/json), [json_read/3, json_read_dict/3]).
 :- endif.
 
-/** <module> Opening the library's files
+/** <module> Opening files and reading JSON
+
+These predicates add a limit on a file's size, and hide the differences between the JSON
+readers of the SWI-Prolog versions that we support.
 */
 
 :- meta_predicate with_file(+, -, 0).
@@ -62,7 +65,8 @@ typed_value(Term, Value) => whole_characters(Term, Value).
 member_pair(Key=Term, Key-Value) :-
     typed_value(Term, Value).
 
-%   JSON escapes a character beyond U+FFFF as two halves, which SWI-Prolog 9.0 leaves apart.
+%   Join the surrogate pairs in all text of a JSON value. JSON escapes a character beyond
+%   U+FFFF as such a pair, which SWI-Prolog 9.0 leaves as two characters.
 
 whole_characters(Raw, Value), number(Raw) => Value = Raw.
 whole_characters(Raw, Values), is_list(Raw) => maplist(whole_characters, Raw, Values).

@@ -1,26 +1,28 @@
-:- module(pyrulex_tree_bdd,
+:- module(pyrulex_algorithm2_bdd,
           [ perceptron_bdd/2,
             tree_bdd/3
           ]).
 :- use_module(library(error)).
 :- use_module('../support/errors').
 :- use_module('../network/perceptron').
-:- use_module(search_tree).
+:- use_module(algorithm1_search_tree).
 :- set_prolog_flag(optimise, true).
 
-/** <module> Algorithm 2: from a search tree to a BDD, with n-of-m shortcuts
+/** <module> Algorithm 2 of the paper: from a search tree to a BDD, with n-of-m shortcuts
 
-The result is the paper's bdd(Root, Nodes): a list of node(Id, Literal, High,
-Low), children first, with 0 and 1 as the sinks. Its only sharing is that of
-the shortcuts.
+Each node of Algorithm 1's tree becomes a BDD node. Its high edge leads to its first
+child, or to 1 if it is marked, and its low edge to its next sibling, or to 0.
 
-Line 13 reuses part of the left sibling L for node N if
+The result is the paper's bdd(Root, Nodes), where Nodes is a list of node(Id, Literal,
+High, Low), children first, and 0 and 1 are the sinks. Nodes are shared only through the
+_shortcuts_ of line 13, which reuses part of the left sibling L for a node N if
 
     mci(L) - 2 w(L) + 2 w(N) >= threshold
 
-where mci(L) is the least imin of a mark below L. The test is sound. It says
-that every mark below L stays sufficient with N's input in the place of L's;
-and whatever suffices with N's input does with L's, which weighs no less.
+Here w is an input's weight, and mci(L) is the least imin of a marked node below L. The
+test is sound. It says that every marked pattern below L stays sufficient with N's input
+in the place of L's. Conversely, whatever is sufficient with N's input is sufficient
+with L's, which weighs at least as much.
 */
 
 %!  perceptron_bdd(+Perceptron, -BDD) is det.
@@ -43,10 +45,13 @@ tree_bdd(Tree, Threshold, bdd(Root, Nodes)) :-
     must_be(integer, Threshold),
     high(Tree, none, none, Threshold, ref(Root, _, _), 2-Nodes, _-[]).
 
-%   Find the target of a tree node's high edge, given its left sibling (or `none`) and
-%   its parent's imin. A target is ref(Id, Gain, Low): a BDD node, the least rise in
-%   imin on a path from it to 1, and the target of its low edge. A sibling is
-%   sibling(Imin, High), with the target of its own high edge.
+%   Find the target of a tree node's high edge, given its left sibling (or `none`) and its
+%   parent's imin.
+%
+%   A target is ref(Id, Gain, Low), where Id is a BDD node, Gain is the least rise in imin
+%   on a path from it to 1, and Low is the target of its low edge. A sibling is
+%   sibling(Imin, High), where High is the target of its own high edge. The state is the
+%   next free Id and the open end of the list of nodes.
 
 high(tree(_, _, marked), _, _, _, High, State0, State) =>
     High = ref(1, 0, none),

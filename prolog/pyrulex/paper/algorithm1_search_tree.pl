@@ -1,4 +1,4 @@
-:- module(pyrulex_search_tree,
+:- module(pyrulex_algorithm1_search_tree,
           [ search_tree/2,
             search_root/2,
             tree_children/2,
@@ -11,22 +11,27 @@
 :- use_module('../network/perceptron').
 :- set_prolog_flag(optimise, true).
 
-/** <module> Algorithm 1: the pruned search tree of a perceptron
+/** <module> Algorithm 1 of the paper: the pruned search tree of a perceptron
 
-A pattern is a set of inputs assumed active. Its minimal input, imin, is the
-sum of their weights less the weights of all others. A tree is
+A _pattern_ is a set of inputs that are assumed active. Its minimal input, _imin_, is
+the sum of their weights minus the weights of all other inputs. A pattern is
+_sufficient_ if its imin reaches the threshold. The tree adds one input at a time,
+heaviest first, and _marks_ the patterns that are sufficient.
 
-    tree(Literal, Imin, Below)
+    ?- search_tree(perceptron(4, [c-1, d-2, e-3, f-5]), Tree).
+    Tree = tree([], -11, [tree(f, -1, [tree(e, 5, marked),
+                                       tree(d, 3, [tree(c, 5, marked)])])]).
 
-where Literal is the input that this node adds to its parent's pattern, or []
-at the root. Below is `marked` if the pattern is sufficient, else the list of
-children. In a tree that is unfolded step by step it may also be later(...).
+In tree(Literal, Imin, Below), Literal is the input that the node adds to its parent's
+pattern, or [] at the root. Below is `marked`, the list of children, or later(...) if
+the children have not been computed yet. Line numbers in the comments are those of the
+paper.
 */
 
 %!  search_tree(+Perceptron, -Tree) is det.
 %
-%   Tree is the whole pruned search tree. A perceptron that is never active
-%   has a root without children. Fractional weights are scaled to integers.
+%   Build the whole pruned search Tree of Perceptron. If the perceptron is never active, the
+%   root has no children. Fractional weights are scaled to integers.
 
 search_tree(Perceptron, Tree) :-
     search_root(Perceptron, Root),
@@ -62,8 +67,9 @@ tree_node(Literal, Imin, Later, tree(Literal, Imin, Below)) :-
 
 %!  tree_children(+Tree, -Children:list) is det.
 %
-%   Unfold an unmarked node by one step. Each child adds one later input (lines 3 to
-%   6). They end where even all the remaining inputs would not reach a mark (line 9).
+%   Compute the Children of an unmarked node. Each child adds one of the remaining inputs
+%   (lines 3 to 6). A child is pruned if even all the inputs after it would not make its
+%   pattern sufficient (line 9).
 
 tree_children(tree(_, Imin, later([Literal-Weight|Inputs], Total, Threshold)), Children),
         Imin + 2 * Total >= Threshold =>
@@ -79,7 +85,8 @@ tree_children(tree(_, _, Unfolded), Children) =>
 
 %!  minimal_pattern(+Perceptron, -Pattern:list) is nondet.
 %
-%   Pattern is a sufficient set of literals with no sufficient subset.
+%   Enumerate the minimal patterns of Perceptron: the sets of literals that make it active
+%   whatever the other inputs are, and have no subset that does.
 
 minimal_pattern(Perceptron, Pattern) :-
     search_root(Perceptron, Root),
@@ -96,7 +103,8 @@ path_to_mark(Tree, Pattern) =>
 
 %!  imin(+Perceptron, +Pattern:list, -Imin) is det.
 %
-%   Imin is the least sum that is possible while the literals of Pattern hold.
+%   Imin is the smallest weighted sum that Perceptron can have when the literals of Pattern
+%   are true.
 
 imin(perceptron(_, Weights), Pattern, Imin) :-
     foldl(least_input(Pattern), Weights, 0, Imin).

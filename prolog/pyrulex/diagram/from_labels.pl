@@ -1,4 +1,4 @@
-:- module(pyrulex_labelled,
+:- module(pyrulex_from_labels,
           [ valid_positions/4,
             labelled_diagram/6
           ]).
@@ -13,11 +13,14 @@
 :- use_module('../bdd/store').
 :- set_prolog_flag(optimise, true).
 
-/** <module> Diagrams of models that are labelled elsewhere
+/** <module> Building a diagram from labels that Python computes
 
-For a network that is not made of thresholds, this side lays out the valid inputs
-and reduces their labels to a diagram. The caller cuts the inputs into blocks,
-each all the ways to go on from one position, and has the model label them.
+Prolog cannot evaluate a model that is not a threshold network, so the work is shared:
+
+  1. valid_positions/4 describes the valid inputs as the positions of space.pl.
+  2. Python divides the inputs into blocks, each of which is all the completions of one
+     position. It has the model label them, and writes their truth tables to a file.
+  3. labelled_diagram/6 reads the file and reduces the tables to a diagram.
 */
 
 :- meta_predicate with_valid_space(+, +, +, -, -, -, 0).
@@ -28,8 +31,8 @@ with_valid_space(Features, Constraint, Options, Layout, Store, Positions, Goal) 
     constraint_graph(Layout, Features-Constraint, Options, Graph, Valid),
     with_store(Options, Store, with_space(Graph, Layout, Valid, Store, Positions, Goal)).
 
-%   The labels come back for the constraint whose positions were asked for last. So that
-%   one is kept, for it may take longer to build than all the rest.
+%   Build the BDD of the constraint, or reuse the last one. Steps 1 and 3 need the same one,
+%   and building it may take longer than all the rest.
 
 constraint_graph(Layout, Features-Constraint, Options, Graph, Valid) :-
     variant_sha1(Features-Constraint, Key),
@@ -45,8 +48,9 @@ constraint_graph(Layout, Features-Constraint, Options, Graph, Valid) :-
 
 %!  valid_positions(+Features, +Constraint, +Options, -Table:list) is det.
 %
-%   Table has [Level, Size, Low, High] for each position of space.pl. Children are
-%   given by number, and 0 is none. The one option is max_steps(Max).
+%   Describe the inputs that satisfy Constraint. Table has a row [Level, Size, Low, High]
+%   for each position, where Low and High are the numbers of its children, or 0 for none.
+%   The only option is max_steps(Max).
 
 valid_positions(Features, Constraint, Options, Table) :-
     with_valid_space(Features, Constraint, Options, _, _, Positions,
@@ -63,10 +67,10 @@ child_number(Position, Number) => position_number(Position, Number).
 
 %!  labelled_diagram(+Features, +Constraint, +Count, +File, +Options, -Diagram) is det.
 %
-%   Diagram has Count outputs, numbered from 0. File holds a term for each block,
-%   low sides first: block(Position, Tables), with a table for each output. A table
-%   may be `all`, and tables left off the end are 0. Only one block is in memory at
-%   a time.
+%   Build a Diagram with Count outputs, numbered from 0, from the truth tables in File. File
+%   has a term block(Position, Tables) for each block, low sides first, with one table for
+%   each output. A table may be `all`, and tables left off the end are 0. Only one block is
+%   in memory at a time.
 
 labelled_diagram(Features, Constraint, Count, File, Options,
                  diagram(Graph, Layout, Valid, Outputs, [constructed(Size)])) :-
@@ -84,6 +88,9 @@ reduce_all(Top, Source, Roots) :-
     arg(1, Source, In),
     read(In, First),
     reduce(Top, Source, Roots, First, _).
+
+%   Build the node of each output at a position: from the next block if that belongs to this
+%   position, and otherwise from the two children.
 
 reduce(none, Source, Nodes, Block0, Block) =>
     arg(3, Source, Nodes),

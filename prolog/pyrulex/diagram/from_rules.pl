@@ -1,4 +1,4 @@
-:- module(pyrulex_joined,
+:- module(pyrulex_from_rules,
           [ join_rules/3,
             join_rules/4
           ]).
@@ -17,6 +17,13 @@
 :- use_module('../support/errors').
 
 /** <module> From a list of rules to one diagram
+
+Rules from any source can be joined into a diagram, and then queried like an extracted
+one.
+
+    ?- join_rules([boolean(a), boolean(b)], [rule([a], yes), rule([not a, b], no)], D),
+       bdd_property(D, undecided(Count)).
+    Count = 1.
 */
 
 %!  join_rules(+Features:list, +Rules:list, -Diagram) is det.
@@ -97,6 +104,9 @@ join(Store, Layout, Constraint, Bodies, Heads, Labels, [Valid, Undecided|Roots])
 label_root(Store, Rules, Label, Root) :-
     findall(Node, member(Label-Node, Rules), Nodes),
     foldl(bdd_or(Store), Nodes, 0, Root).
+
+%   Add the inputs of one label's Root to those answered so far. If they overlap, raise an
+%   error that names two rules in conflict.
 
 add_answered(Store, Rules, Root, Answered0, Answered) :-
     (   disjoint(Store, Root, Answered0)
