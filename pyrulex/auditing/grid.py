@@ -8,6 +8,7 @@ import numpy as np
 
 from pyrulex.auditing.reasons import short_cuts, slot_condition, thinned
 from pyrulex.constraints import Constraint
+from pyrulex.data.numbers import significant
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.growing import Options
 from pyrulex.prover.space import Slot, Space
@@ -116,5 +117,5 @@ def _numbers(slot: Slot, column: Array) -> Array:
     if slot.whole and slot.range[1] - slot.range[0] < _FEW:
         return np.arange(slot.range[0], slot.range[1] + 1.0)
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    common = [x for x in values[counts >= max(5, _COMMON * len(column))] if float(f"{x:.4g}") == x]
-    return np.unique(np.r_[short_cuts(slot, column), common])
+    common = values[counts >= max(5, _COMMON * len(column))]
+    return np.unique(np.r_[short_cuts(slot, column), common[significant(common, 4) == common]])

@@ -7,8 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import escape
-from itertools import pairwise
-from math import floor, inf, log10
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from pyrulex._util.deadline import Budget
 from pyrulex._util.options import positive
 from pyrulex.constraints import Constraint, all_of, any_of, var
 from pyrulex.constraints.builders import code_bound, value_test
+from pyrulex.data.numbers import cut_points, magnitude, next_decimal, short_between
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import LimitError
@@ -26,7 +26,6 @@ from pyrulex.prover.searching import Outcome, Wanted
 from pyrulex.prover.space import Slot
 from pyrulex.results.rule import IfThen
 from pyrulex.results.spelling import in_notebook
-from pyrulex.tree.splits import short_between
 
 # Boxes that one try may take. Counting boxes, not seconds, makes a reason the same on any machine.
 _TO_DROP, _TO_WIDEN = 600, 120
@@ -70,8 +69,7 @@ def short_cuts(slot: Slot, column: Array) -> Array:
     present = thinned(column)
     present = present[~np.isnan(present)]
     by_rows: Any = np.quantile(present, np.linspace(0, 1, _CUTS)) if len(present) else []
-    points = np.unique(np.r_[by_rows, np.linspace(*slot.range, _CUTS // 2)].clip(*slot.range))
-    cuts = np.array([short_between(low, high) for low, high in pairwise(points.tolist())])
+    cuts = cut_points(np.r_[by_rows, np.linspace(*slot.range, _CUTS // 2)].clip(*slot.range))
     return np.unique(np.r_[slot.range, (np.round(cuts) if slot.whole else cuts)])
 
 
@@ -294,12 +292,9 @@ def _ladders(slot: Slot, cuts: Array, number: float) -> tuple[list[float], list[
         beyond = (sign * np.sort(sign * cuts[sign * cuts > sign * number])).tolist()
         near = []
         if beyond:
-            places = -floor(log10(abs(beyond[0] - number)))
-            for own in range(places, min(places + 3, 1) if slot.whole else places + 3):
-                short = round(number, own)
-                near.append(
-                    short if sign * short > sign * number else round(short + sign * 10.0**-own, own)
-                )
+            places = -magnitude(beyond[0] - number)
+            end = min(places + 3, 1) if slot.whole else places + 3
+            near = [next_decimal(number, own, sign) for own in range(places, end)]
         nearer = {short for short in near if sign * number < sign * short < sign * beyond[0]}
         ladders.append(sorted(nearer, key=lambda short: sign * short) + beyond)
     return ladders[0], ladders[1]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
-from math import floor, inf, log10
+from functools import cached_property
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from pyrulex._util.deadline import Budget
 from pyrulex.constraints import Constraint, all_of, as_constraint, var, word
 from pyrulex.constraints.formula import Count, Variable, conjuncts
 from pyrulex.data.feature import Feature
+from pyrulex.data.numbers import shorter_neighbours
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, listing
@@ -220,7 +221,7 @@ def tidy(
     for i in range(len(schema)) if places is None else places:
         if (feature := schema.features[i]).kind == "real":
             floats = space.slots[space.slot_of[i]].floats
-            options = np.array(_shorter(float(codes[i])), floats).astype(float)
+            options = np.array(shorter_neighbours(float(codes[i])), floats).astype(float)
             if len(options := options[feature.admits(options)]):
                 waiting.append((i, options))
     while waiting:
@@ -236,17 +237,3 @@ def tidy(
             rows[:, i] = options
             codes = next(iter(rows[accept(rows)]), codes)
     return codes
-
-
-@lru_cache(1024)
-def _shorter(number: float) -> list[float]:
-    """The numbers on either side of one with fewer digits, the shortest first."""
-    if not number or number != number:
-        return []
-    found = []
-    for places in range(-floor(log10(abs(number))), 9 - floor(log10(abs(number)))):
-        near = round(number, places)
-        if near == number:
-            break
-        found += [near, round(near + 10.0**-places * (1 if near < number else -1), places)]
-    return found
