@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -35,22 +36,23 @@ from pyrulex.tree.saved_labels import labels_fields, read_label_trees
 
 VERSION = 3
 _UNSAVED = ("form", "identifiers")  # the parts of a view that come from the rows
-_PIECE = 1 << 16  # numbers that are Python objects at one time
+_PIECE = 1 << 16  # the checksum converts this many numbers to text at a time, to bound its memory
+# For each "kind" in a file: the result's class, and the functions that write and read its fields.
+_KINDS: dict[str, tuple[type, Callable[..., Document], Callable[..., Result]]] = {
+    "diagram": (Diagram, diagram_fields, read_diagram),
+    "tree": (RuleTree, tree_fields, read_tree),
+    "labels": (LabelTrees, labels_fields, read_label_trees),
+    "scorecard": (Scorecard, card_fields, read_card),
+}
 
 
 @phase("saving")
 def save(result: Result, path: FilePath) -> None:
     result = result.shareable
-    kinds: dict[type, Any] = {
-        Diagram: diagram_fields,
-        RuleTree: tree_fields,
-        LabelTrees: labels_fields,
-        Scorecard: card_fields,
-    }
-    own_fields = next(fields for kind, fields in kinds.items() if isinstance(result, kind))
-    view = (
-        result.view if isinstance(result.view.encoder, str) else replace(result.view, encoder=None)
-    )
+    own_fields = next(write for kind, write, _ in _KINDS.values() if isinstance(result, kind))
+    view = result.view
+    if not isinstance(view.encoder, str):  # an encoder of the user's own is code
+        view = replace(view, encoder=None)
     document = {
         "format": "pyrulex",
         "version": VERSION,
@@ -96,26 +98,19 @@ def load(path: FilePath) -> Any:
             f"versions 1 to {VERSION}; a newer file needs a newer pyrulex"
         )
     try:
-        readers = {
-            "diagram": read_diagram,
-            "tree": read_tree,
-            "labels": read_label_trees,
-            "scorecard": read_card,
-        }
-        check(document["kind"] in readers, "it is neither a diagram nor a tree nor a scorecard")
+        check(document["kind"] in _KINDS, "it is neither a diagram nor a tree nor a scorecard")
         if document["version"] == 1:
             document = from_version_1(document)
         view, schema = read_view(document["view"]), read_schema(document)
-        read = readers[document["kind"]]
+        *_, read = _KINDS[document["kind"]]
         result = read(document, schema, read_constraint(document["constraint"], schema), view)
         if "checksum" in document:
             check(document["checksum"] == _checksum(document, schema), "its checksum is wrong")
         return result
     except (
-        KeyError,
+        LookupError,
         TypeError,
         ValueError,
-        IndexError,
         AttributeError,
         ArithmeticError,
         RecursionError,

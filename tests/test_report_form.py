@@ -343,7 +343,7 @@ def test_a_rule_without_support_gets_a_warning(open_report, tree):
 
 
 def test_two_forms_on_a_page_keep_apart(open_report, tree):
-    forms = [form_section(tree.flat(), tree.guarantee, id=name) for name in ("other", "try")]
+    forms = [form_section(tree.flat(), tree.guarantee, prefix=name) for name in ("other-", "")]
     page = open_report(document("Rules", About(), forms))
     enter(page, "2000", "30", "s")
     assert page.locator(".answer").all_text_contents() == ["No answer", "high"]

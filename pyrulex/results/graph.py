@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from pyrulex.constraints import TRUE, Constraint, word
-from pyrulex.constraints.formula import Among, Interval, Linear, Variable, all_of
+from pyrulex.constraints.formula import Among, Interval, Linear, Variable, all_of, conjuncts
 from pyrulex.constraints.region import Region
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
-from pyrulex.errors import InputError, UndecidedError
+from pyrulex.errors import InputError, LimitError, UndecidedError
 
-_COMPILED_FROM = 200_000  # rows, from which loading the compiled loop pays
+_COMPILED_FROM = 200_000  # with this many rows, the compiled loop is worth loading
+_MAX_EXPORTED = 1_000_000  # nodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,13 @@ class Graph:
         feature, above, at_most = np.array([*table, (0, 0, 0)], float).T
         return feature.astype(np.int32), above, at_most
 
+    def used_tests(self) -> list[tuple[int, Constraint]]:
+        return [(k, self.tests[k]) for k in np.unique(self.test[self.leaves :]).tolist()]
+
+    def inner_nodes(self) -> Iterator[tuple[int, int, int, int]]:
+        parts = (part[self.leaves :].tolist() for part in (self.test, self.low, self.high))
+        return zip(range(self.leaves, len(self)), *parts, strict=True)
+
     def reachable(self, roots: Sequence[int]) -> Array:
         """A mask of the nodes at or below `roots`."""
         seen = np.zeros(len(self), bool)
@@ -131,6 +139,10 @@ class Flat:
     guard: Constraint = TRUE
     outputs: tuple[str, ...] = ()
 
+    @property
+    def requirements(self) -> Sequence[Constraint]:
+        return conjuncts(all_of([*map(range_condition, self.schema.ranged), self.guard]))
+
     def valid(self, codes: Array) -> Array:
         """Which rows are valid."""
         return self.guard.holds(Rows(self.schema, codes)) & self.schema.in_range(codes)
@@ -175,12 +187,18 @@ class Flat:
         """The number of paths, and the sum of their lengths."""
         graph = self.graph
         paths, lengths = [1] * graph.leaves, [0] * graph.leaves
-        for low, high in zip(
-            *(side[graph.leaves :].tolist() for side in (graph.low, graph.high)), strict=True
-        ):
+        for _, _, low, high in graph.inner_nodes():
             paths.append(paths[low] + paths[high])
             lengths.append(lengths[low] + lengths[high] + paths[-1])
         return paths[self.root], lengths[self.root]
+
+    def decision_list(self) -> list[tuple[Constraint, int]] | None:
+        nodes = len(self.graph)
+        if nodes > _MAX_EXPORTED:
+            raise LimitError(f"the graph has {nodes:,} nodes; an export takes {_MAX_EXPORTED:,}")
+        if self.path_counts()[1] > 12 * nodes:
+            return None
+        return [(all_of(conditions), leaf) for conditions, leaf, _ in self.paths()]
 
     def term_count(self) -> int | None:
         """The terms in all tests, if some test has several."""

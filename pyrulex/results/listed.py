@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.constraints import Constraint
+from pyrulex.constraints import Constraint, all_of
 from pyrulex.data.schema import Schema
 from pyrulex.results.graph import Flat, Graph
 
@@ -34,7 +34,6 @@ class RuleChain(Flat):
         graph = Graph([condition for condition, _ in rules], test, low, high, leaves)
         return cls(schema, graph, root, answers, guard)
 
-    def in_order(self) -> list[tuple[Constraint, int]]:
-        """(condition, leaf) for each rule."""
-        graph = self.graph
-        return list(zip(graph.tests, graph.high[graph.leaves :][::-1].tolist(), strict=True))
+    def decision_list(self) -> list[tuple[Constraint, int]]:
+        leaves = self.graph.high[self.graph.leaves :][::-1].tolist()
+        return [*zip(self.graph.tests, leaves, strict=True), (all_of([]), 0)]

@@ -31,7 +31,7 @@ from pyrulex.results.rule import SHOWN, IfThen, Summary
 
 MAX_LISTED = 20_000  # rules in a text or a table
 _TITLES = {"exact": "Exact rules", "proven": "Proven rules", "measured": "Approximate rules"}
-_READ_AGAIN = ("encoder", "class_names", "threshold")
+_VIEW_OPTIONS = ("encoder", "class_names", "threshold")
 
 
 class Storage(NamedTuple):
@@ -89,7 +89,7 @@ class Result(ABC):
         """
         if otherwise is ...:
             return self._predict(self.schema.encode(X))
-        readable, covered, codes = self._sorted_out(X)
+        readable, covered, codes = self._covered_rows(X)
         answers = self._predict(codes)
         if covered.all():
             return answers
@@ -107,13 +107,13 @@ class Result(ABC):
 
     def _ask(self, model: Any, X: Any, rows: Array, known: bool) -> Array:
         """A model's answers for some rows. If `known`, our features have all their values."""
-        view, own = self.view, _chosen(self.schema, X, rows)
+        view, own = self.view, _select_rows(self.schema, X, rows)
         if not known and isinstance(view.encoder, str):
             self.schema.encode(X)  # raises: such an encoder has columns for our values only
         try:
             if isinstance(model, Result):
                 return model.predict(own)
-            options = {name: getattr(view, name) for name in _READ_AGAIN}
+            options = {name: getattr(view, name) for name in _VIEW_OPTIONS}
             asked = as_model(
                 model, own, schema=self._schema_for(own) if known else None, known=view, **options
             )
@@ -127,9 +127,9 @@ class Result(ABC):
 
     def covers(self, X: Any) -> Array:
         """Which rows `predict` answers: those that are valid, and not undecided."""
-        return self._sorted_out(X)[1]
+        return self._covered_rows(X)[1]
 
-    def _sorted_out(self, X: Any) -> tuple[Array, Array, Array]:
+    def _covered_rows(self, X: Any) -> tuple[Array, Array, Array]:
         """Which rows have no bad value, which are covered, and the codes of the covered ones."""
         readable, codes = self.schema.encode_readable(X)
         covered = readable.copy()
@@ -304,9 +304,9 @@ class Result(ABC):
 
     def _adapted(self, model: Any, X: Any, schema: Schema, options: dict[str, Any]) -> Model:
         view = self.view
-        if unknown := options.keys() - {*_READ_AGAIN, "output"}:
+        if unknown := options.keys() - {*_VIEW_OPTIONS, "output"}:
             raise InputError(f"unknown option {listing(sorted(unknown))}")
-        options = {name: getattr(view, name) for name in _READ_AGAIN} | options
+        options = {name: getattr(view, name) for name in _VIEW_OPTIONS} | options
         return as_model(model, X, schema=schema, known=view, **options)
 
 
@@ -316,7 +316,7 @@ def _is_model(candidate: Any) -> bool:
     return runs or callable(candidate) or is_keras(candidate)
 
 
-def _chosen(schema: Schema, X: Any, rows: Array) -> Any:
+def _select_rows(schema: Schema, X: Any, rows: Array) -> Any:
     """Some raw rows, with the features' columns only. A DataFrame keeps its dtypes."""
     table = as_table(X)
     if not isinstance(table, dict):

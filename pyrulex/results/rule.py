@@ -1,16 +1,17 @@
 """If-then rules, as diagrams and trees both give them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pyrulex.constraints import Constraint, all_of, word
+from pyrulex.constraints import Constraint, all_of
 from pyrulex.constraints.formula import Among
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import OTHER, Array
 from pyrulex.results.coverage import Coverage
 from pyrulex.results.guarantee import Guarantee
+from pyrulex.results.spelling import answer_text
 
 SHOWN = 40  # rules that printing a result lists at most
 
@@ -40,7 +41,7 @@ class IfThen:
 
     @property
     def conclusion(self) -> str:
-        return _spelt(self.label)
+        return answer_text(self.label)
 
     def __str__(self) -> str:
         return f"if {all_of(self.conditions)} then {self.conclusion}"
@@ -70,21 +71,35 @@ def of_every_class(rules: Sequence[IfThen], most: int) -> tuple[IfThen, ...]:
     return tuple(rules[k] for k in sorted(chosen))
 
 
-def _spelt(label: Any) -> str:
-    parts = label if isinstance(label, tuple) else (label,)
-    return ", ".join(part if isinstance(part, str) else word(part) for part in parts)
+class ComparedWithModel:
+    """A base for the explanations of approximate results, whose answer may not be the model's.
 
+    `model_label` is the model's own answer for the row, or None if the model was not asked.
+    """
 
-@dataclass(frozen=True, eq=False)
-class TreeReason(IfThen):
-    """The rule behind a tree's answer for a row. `model_label` is the model's, if it was asked."""
-
-    model_label: Any = None
+    label: Any
+    model_label: Any
 
     @property
     def differs(self) -> bool | None:
         """Whether the model answers otherwise; None if it was not asked."""
         return None if self.model_label is None else bool(self.model_label != self.label)
+
+    def _caveat(self, kind: str, spell: Callable[[Any], str]) -> str:
+        """Word a note that only the `kind` of result is explained, and whether the model agrees."""
+        note = f"This explains the {kind}, not the model."
+        if self.differs:
+            note += f" The model's answer differs: {spell(self.model_label)}."
+        elif self.differs is not None:
+            note += " The model gives the same answer."
+        return note
+
+
+@dataclass(frozen=True, eq=False)
+class TreeReason(IfThen, ComparedWithModel):
+    """The rule behind a tree's answer for a row. `model_label` is the model's, if it was asked."""
+
+    model_label: Any = None
 
     def __eq__(self, other: object) -> bool:
         """It equals the tree's own rule."""
@@ -93,12 +108,7 @@ class TreeReason(IfThen):
     __hash__ = IfThen.__hash__
 
     def __str__(self) -> str:
-        note = "This explains the tree, not the model."
-        if self.differs:
-            note += f" The model's answer differs: {_spelt(self.model_label)}."
-        elif self.differs is not None:
-            note += " The model gives the same answer."
-        return f"{super().__str__()}\n{note}"
+        return f"{super().__str__()}\n{self._caveat('tree', answer_text)}"
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A scorecard in SQL, Python and Prolog. Each repeats the arithmetic of `Sheet.totals`."""
+"""A scorecard in SQL, Python and Prolog. Each repeats the arithmetic of `Card.totals`."""
 
 from collections.abc import Callable, Iterator
 
@@ -10,7 +10,7 @@ from pyrulex.results.export.python import Python, python_opening
 from pyrulex.results.export.sql import Sql, sql_answers, sql_case, sql_guards
 from pyrulex.results.export.sql_numbers import as_double
 from pyrulex.results.graph import Flat
-from pyrulex.scorecard.sheet import Sheet
+from pyrulex.scorecard.card import Card
 
 # PostgreSQL stops the query if a product vanishes. Rounding hides the points of so few units.
 _FEWEST_UNITS = 1e-200
@@ -28,16 +28,16 @@ def _number(dialect: Dialect, value: float) -> str:
     return dialect.literal(int(value) if value.is_integer() and abs(value) < 2**31 else value)
 
 
-def _terms(dialect: Dialect, sheet: Sheet, score: int) -> Iterator[tuple[str, str]]:
+def _terms(dialect: Dialect, card: Card, score: int) -> Iterator[tuple[str, str]]:
     """(test, points) for each term that adds to this score."""
-    for term in sheet.card.terms:
+    for term in card.terms:
         if not term.points[score]:
             continue
         points, slope = _number(dialect, term.points[score]), term.slope
         if slope is None:
             yield dialect.condition(all_of(term.conditions)), points
             continue
-        feature = sheet.schema[slope.feature]
+        feature = card.schema[slope.feature]
         edge = slope.knot
         if not edge and isinstance(dialect, Sql):
             edge = _FEWEST_UNITS if slope.above else -_FEWEST_UNITS
@@ -48,22 +48,22 @@ def _terms(dialect: Dialect, sheet: Sheet, score: int) -> Iterator[tuple[str, st
         yield dialect.junctions["and"].join(tests), f"{points} * ({units})"
 
 
-def _rounded(dialect: Dialect, sheet: Sheet, total: str, floor: str) -> str:
+def _rounded(dialect: Dialect, card: Card, total: str, floor: str) -> str:
     """`floor` is the template that rounds a double down, and gives a double."""
-    if sheet.decimals is None:
+    if card.decimals is None:
         return total
-    unit = dialect.literal(float(10**sheet.decimals))
+    unit = dialect.literal(float(10**card.decimals))
     return f"{floor.format(f'({total}) * {unit} + 0.5')} / {unit}"
 
 
-def card_sql(sheet: Sheet) -> str:
-    sql, gate = Sql(sheet.schema), sheet.gate
+def card_sql(card: Card) -> str:
+    sql, validity = Sql(card.schema), card.validity
     totals = []
-    for k, base in enumerate(sheet.card.base):
-        terms = (f"CASE WHEN {test} THEN {own} ELSE 0 END" for test, own in _terms(sql, sheet, k))
+    for k, base in enumerate(card.base):
+        terms = (f"CASE WHEN {test} THEN {own} ELSE 0 END" for test, own in _terms(sql, card, k))
         total = "\n    + ".join([as_double(_number(sql, base)), *terms])
-        totals.append(_rounded(sql, sheet, f"{total}\n  ", "FLOOR({})"))
-    answers = sql_answers(Flat(sheet.schema, gate.graph, 0, sheet.labels))
+        totals.append(_rounded(sql, card, f"{total}\n  ", "FLOOR({})"))
+    answers = sql_answers(Flat(card.schema, validity.graph, 0, card.labels))
     if not answers:
         last = f"ELSE {totals[0]}"
     elif len(answers) <= 2:
@@ -78,33 +78,33 @@ def card_sql(sheet: Sheet) -> str:
         cases = "\n    ".join(["CASE", *wins, f"ELSE {answers[-1]}"])
         last = f"ELSE (SELECT {cases} END FROM (SELECT\n  {columns}) AS totals)"
     # A CASE needs a WHEN, and a card may take every row.
-    checks = sql_guards(sql, gate) or [f"  WHEN {sql.false} THEN NULL"]
+    checks = sql_guards(sql, validity) or [f"  WHEN {sql.false} THEN NULL"]
     return sql_case(sql, [*checks, f"  {last}"])
 
 
-def card_python(sheet: Sheet) -> str:
-    python, labels = Python(sheet.schema), sheet.labels
-    lines = [*python_opening(python, sheet.gate), "    totals = []"]
-    for k, base in enumerate(sheet.card.base):
+def card_python(card: Card) -> str:
+    python, labels = Python(card.schema), card.labels
+    lines = [*python_opening(python, card.validity), "    totals = []"]
+    for k, base in enumerate(card.base):
         lines.append(f"    total = {base!r}")
-        for test, points in _terms(python, sheet, k):
+        for test, points in _terms(python, card, k):
             lines += [f"    if {test}:", f"        total += {points}"]
-        lines.append(f"    totals.append({_rounded(python, sheet, 'total', '({}) // 1')})")
+        lines.append(f"    totals.append({_rounded(python, card, 'total', '({}) // 1')})")
     place = "totals[0] > 0" if len(labels) == 2 else "totals.index(max(totals))"
     answer = f"{list(labels)!r}[{place}]" if labels else "totals[0]"
     return "\n".join([*lines, f'    return "answer", {answer}', ""])
 
 
-def card_prolog(sheet: Sheet) -> str:
-    prolog, labels = Prolog(sheet.schema), sheet.labels
+def card_prolog(card: Card) -> str:
+    prolog, labels = Prolog(card.schema), card.labels
     goals = [
-        f"memberchk({atom(name)} = {prolog.column(sheet.schema[name])}, Row)"
-        for name in sheet.card.features
+        f"memberchk({atom(name)} = {prolog.column(card.schema[name])}, Row)"
+        for name in card.features
     ]
-    for k, base in enumerate(sheet.card.base):
-        terms = ",".join(f"\n        ( {t} )-( {own} )" for t, own in _terms(prolog, sheet, k))
+    for k, base in enumerate(card.base):
+        terms = ",".join(f"\n        ( {t} )-( {own} )" for t, own in _terms(prolog, card, k))
         goals.append(f"points([{terms}\n    ], {write(base)}, Sum{k})")
-        goals.append(f"Total{k} is {_rounded(prolog, sheet, f'Sum{k}', 'float(floor({}))')}")
+        goals.append(f"Total{k} is {_rounded(prolog, card, f'Sum{k}', 'float(floor({}))')}")
     if not labels:
         goals.append("Answer = Total0")
     elif len(labels) == 2:
@@ -118,11 +118,11 @@ def card_prolog(sheet: Sheet) -> str:
             f"nth0(K, {write(labels)}, Answer)",
         ]
     body = ",\n    ".join(goals)
-    opening = prolog_opening(prolog, sheet.gate)
+    opening = prolog_opening(prolog, card.validity)
     return "\n".join([*opening, f"answer(Row, Answer) :-\n    {body}.\n", _PROLOG_SUM])
 
 
-CODE: dict[str, Callable[[Sheet], str]] = {
+CODE: dict[str, Callable[[Card], str]] = {
     "sql": card_sql,
     "python": card_python,
     "prolog": card_prolog,

@@ -1,6 +1,7 @@
 """The points that each feature gives by itself, as data and as a plot."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
@@ -12,13 +13,29 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, require
-from pyrulex.scorecard.card import Card, CardTerm, FeatureCurve
-from pyrulex.scorecard.sheet import Sheet
+from pyrulex.scorecard.card import Card, CardTerm
 
 _MOST_BARS = 12
 
 
-def marks(condition: Constraint, feature: Feature) -> list[float]:
+@dataclass(frozen=True, eq=False)
+class FeatureCurve:
+    """`points[k]` has, for each score, the points of `values[k]` from the terms of this feature.
+
+    A `line` is straight between its values, and has a value several times where it jumps. `gap` has
+    the points of a gap in a number or flag. `joint` counts the terms that are left out because they
+    also read another feature.
+    """
+
+    feature: str
+    values: tuple[Any, ...]
+    points: Array
+    line: bool
+    gap: Array | None
+    joint: int
+
+
+def breakpoints(condition: Constraint, feature: Feature) -> list[float]:
     """The codes at which a condition on this feature may change."""
     match condition:
         case Interval(feature.name):
@@ -26,17 +43,18 @@ def marks(condition: Constraint, feature: Feature) -> list[float]:
         case Among(feature.name, values):
             return [code for code in map(feature.code, values) if code == code]
         case Compound(parts):
-            return [code for part in parts for code in marks(part, feature)]
+            return [code for part in parts for code in breakpoints(part, feature)]
     return []
 
 
-def curve_of(sheet: Sheet, name: str, spans: Mapping[str, tuple[float, float]]) -> FeatureCurve:
-    feature, width = sheet.schema[name], len(sheet.card.base)
-    reading = [term for term in sheet.card.terms if name in term.features]
-    own = Card((0.0,) * width, tuple(term for term in reading if term.features == (name,)))
+def curve_of(card: Card, name: str, spans: Mapping[str, tuple[float, float]]) -> FeatureCurve:
+    feature, width = card.schema[name], len(card.base)
+    reading = [term for term in card.terms if name in term.features]
+    terms = tuple(term for term in reading if term.features == (name,))
+    own = Card((0.0,) * width, terms, 1.0, Schema((feature,)), card.labels)
 
     def points(codes: Any) -> Array:
-        return Sheet(Schema((feature,)), own, sheet.labels).totals(np.array(codes, float)[:, None])
+        return own.totals(np.array(codes, float)[:, None])
 
     shown = asked = feature.codes
     if not feature.discrete:
@@ -51,7 +69,7 @@ def _corners(
     feature: Feature, terms: Sequence[CardTerm], span: Sequence[float]
 ) -> tuple[Array, Array]:
     """The codes of a number's line, and the codes to ask there: at a jump, those beside it too."""
-    jumps = {code for term in terms for c in term.conditions for code in marks(c, feature)}
+    jumps = {code for term in terms for c in term.conditions for code in breakpoints(c, feature)}
     corners = {*jumps, *(term.slope.knot for term in terms if term.slope), *span} or {0.0}
     if not span:
         room = (max(corners) - min(corners)) / 4 or 1

@@ -9,8 +9,8 @@ import numpy as np
 
 from pyrulex.constraints import word
 from pyrulex.data.values import Array
-from pyrulex.scorecard.card import CardTerm, numeral
-from pyrulex.scorecard.sheet import Sheet
+from pyrulex.results.rule import ComparedWithModel
+from pyrulex.scorecard.card import Card, CardTerm, numeral
 
 _SHOWN = 5
 _KEPT = 20_000  # contributions, which many rows share
@@ -39,7 +39,7 @@ class Contribution:
 
 
 @dataclass(frozen=True)
-class CardReason:
+class CardReason(ComparedWithModel):
     """Why a card answers `label`. `terms` are sorted by the size of their effect, largest first.
 
     With more than two classes, `total` and all points are the lead of `label` over the `rival`,
@@ -52,11 +52,6 @@ class CardReason:
     rival: Any = None
     model_label: Any = None
 
-    @property
-    def differs(self) -> bool | None:
-        """Whether the model answers otherwise; None if it was not asked."""
-        return None if self.model_label is None else bool(self.model_label != self.label)
-
     def __str__(self) -> str:
         total = numeral(self.total)
         how = f"a total of {total}"
@@ -64,45 +59,40 @@ class CardReason:
             how = f"a lead of {total} over {word(self.rival)}"
         start = f"The answer is {word(self.label)}, with {how}."
         start += " What counts most, against a typical row:" * bool(self.terms)
-        note = "This explains the scorecard, not the model."
-        if self.differs:
-            note += f" The model's answer differs: {word(self.model_label)}."
-        elif self.differs is not None:
-            note += " The model gives the same answer."
-        return "\n".join([start, *map(str, self.terms[:_SHOWN]), note])
+        return "\n".join([start, *map(str, self.terms[:_SHOWN]), self._caveat("scorecard", word)])
 
 
-class Reasons:
+class CardExplainer:
     """Makes the reasons of one card. A typical row gets each term its `usual` number of times."""
 
-    def __init__(self, sheet: Sheet, usual: Array) -> None:
-        self.sheet, self.usual = sheet, usual
+    def __init__(self, card: Card, usual: Array) -> None:
+        self.card, self.usual = card, usual
         self._lead, self._part = cache(self._find_lead), lru_cache(_KEPT)(self._find_part)
 
     def of(self, label: Any, totals: Array, times: Array) -> CardReason:
         """For a row that has these totals, and gets each term so many `times`."""
-        sheet = self.sheet
+        card = self.card
         best = tuple(np.argsort(-totals, kind="stable")[:2].tolist())
         weights, each, _ = self._lead(best)
-        effects = sheet.rounded(each * times) - each * self.usual
+        effects = card.rounded(each * times) - each * self.usual
         order = np.argsort(-abs(effects), kind="stable")
         order = order[((each != 0) & (times != self.usual))[order]]
         terms = tuple(map(self._part, repeat(best), order.tolist(), times[order].tolist()))
-        rival = sheet.labels[best[1]] if best[1:] else None
-        return CardReason(label, float(sheet.rounded(weights @ totals)), terms, rival)
+        rival = card.labels[best[1]] if best[1:] else None
+        return CardReason(label, float(card.rounded(weights @ totals)), terms, rival)
 
     def _find_lead(self, best: tuple[int, ...]) -> tuple[Array, Array, list[str]]:
         """The weights that give the lead of one score over another, or the only score; and each
         term's points and text in that."""
-        card = self.sheet.card
+        card = self.card
         weights = np.zeros(len(card.base))
         weights[list(best)] = (1, -1)[: len(best)]
         each = [float(f"{weights @ term.points:.15g}") for term in card.terms]
-        words = (term.worded(self.sheet.schema) for term in card.terms)
+        words = (term.worded(self.card.schema) for term in card.terms)
         texts = [f"{numeral(n, True)} {text}" for n, text in zip(each, words, strict=True)]
         return weights, np.array(each), texts
 
     def _find_part(self, best: tuple[int, ...], k: int, times: float) -> Contribution:
         _, each, texts = self._lead(best)
-        points, typical = self.sheet.rounded(each[k] * times), each[k] * self.usual[k]
-        return Contribution(self.sheet.card.terms[k], texts[k], float(points), float(typical))
+        points, typical = self.card.rounded(each[k] * times), each[k] * self.usual[k]
+        return Contribution(self.card.terms[k], texts[k], float(points), float(typical))

@@ -2,18 +2,24 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date
+from functools import partial
 from html import escape
 from typing import Any
 
 import numpy as np
 
-from pyrulex.constraints import word
+from pyrulex.constraints import all_of, word
 from pyrulex.data.feature import Feature
 from pyrulex.data.values import Array
-from pyrulex.results.export.report.page import Section, as_text, paragraphs
-from pyrulex.results.export.report.trust import bounded
-from pyrulex.scorecard.card import FeatureCurve, numeral
-from pyrulex.scorecard.sheet import Sheet
+from pyrulex.results.export.report.form import Explainer, form_around
+from pyrulex.results.export.report.notebook import notebook
+from pyrulex.results.export.report.page import Section, asset, paragraphs
+from pyrulex.results.export.report.program import Program
+from pyrulex.results.export.report.trust import bounded, inputs_section, trust_section
+from pyrulex.results.guarantee import Guarantee
+from pyrulex.results.spelling import answer_text
+from pyrulex.scorecard.card import Card, numeral
+from pyrulex.scorecard.curves import FeatureCurve
 
 _MOST_COLUMNS = 3  # with more classes, a term lists just those that it gives points
 _MOST_LEVELS = 12  # with more values, those without points share a line
@@ -22,8 +28,53 @@ _DASHES = ("none", "6 3", "2 2", "8 2 2 2")
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 292, 8, 128
 
 
-def card_section(sheet: Sheet, id: str = "card") -> Section:
-    names = _names(sheet)
+def card_sections(
+    card: Card, guarantee: Guarantee, curves: Iterable[FeatureCurve], usual: Array, prefix: str
+) -> list[Section]:
+    explainer = Explainer("explainCard", asset(__package__, "reason.js"))
+    form = form_around(
+        card.validity, guarantee, partial(_form_data, card, usual), explainer, prefix, table="card"
+    )
+    return [
+        trust_section(guarantee, card.schema, prefix),
+        _points_section(card, prefix),
+        _curves_section(card, curves, prefix),
+        form,
+        inputs_section(guarantee, card.schema, prefix),
+    ]
+
+
+def card_notebook(card: Card, claims: Iterable[str]) -> str:
+    names = card.score_names
+    rows = ([*(numeral(p, True) for p in points), words] for points, words in card.entries)
+    return notebook([*claims, card.instructions], [*names, "term"], rows, (), range(len(names)))
+
+
+def _form_data(card: Card, usual: Array, program: Program) -> dict[str, Any]:
+    program.used.update(card.features)
+    terms = [
+        {
+            "holds": program.number(all_of(term.conditions)),
+            "points": term.points,
+            "slope": term.slope
+            and vars(term.slope) | {"feature": card.schema.index[term.slope.feature]},
+            "text": term.worded(card.schema),
+        }
+        for term in card.terms
+    ]
+    unit = None if card.decimals is None else float(10**card.decimals)
+    labels = list(map(answer_text, card.labels))
+    return {
+        "base": card.base,
+        "terms": terms,
+        "usual": usual.tolist(),
+        "unit": unit,
+        "labels": labels,
+    }
+
+
+def _points_section(card: Card, prefix: str) -> Section:
+    names = _names(card)
     several, listed = len(names) > 1, len(names) > _MOST_COLUMNS
 
     def cells(points: Sequence[float]) -> str:
@@ -38,11 +89,11 @@ def card_section(sheet: Sheet, id: str = "card") -> Section:
         return term + points if several else points + term
 
     head = "".join(f'<th class="number text">{escape(name)}</th>' for name in names)
-    marks = ["", *(f' data-term="{k}"' for k in range(len(sheet.card.terms)))]
-    used = set(sheet.card.features)
-    absent = [name for name in sheet.schema.names if name not in used]
+    marks = ["", *(f' data-term="{k}"' for k in range(len(card.terms)))]
+    used = set(card.features)
+    absent = [name for name in card.schema.names if name not in used]
     parts = [
-        paragraphs([sheet.instructions]),
+        paragraphs([card.instructions]),
         f'<table class="card compact{" stack" * several}"><thead><tr>',
         line("<th>points of each class</th>" if listed else head, "<th>term</th>"),
         "</tr></thead><tbody>",
@@ -50,16 +101,16 @@ def card_section(sheet: Sheet, id: str = "card") -> Section:
             f"<tr{mark}>"
             + line(cells(points), f'<td class="text wide">{escape(words)}</td>')
             + "</tr>"
-            for mark, (points, words) in zip(marks, sheet.entries, strict=True)
+            for mark, (points, words) in zip(marks, card.entries, strict=True)
         ),
         "</tbody></table>",
         paragraphs([f"In no term, though the model may use them: {bounded(absent)}."], "note")
         * bool(absent),
     ]
-    return Section(id, "Scorecard", "\n".join(parts))
+    return Section(f"{prefix}card", "Scorecard", "\n".join(parts))
 
 
-def curves_section(sheet: Sheet, curves: Iterable[FeatureCurve], id: str = "curves") -> Section:
+def _curves_section(card: Card, curves: Iterable[FeatureCurve], prefix: str) -> Section:
     """The charts share one scale, and the feature whose points vary most comes first."""
     curves = list(curves)
     joint = [curve.feature for curve in curves if not _levels(curve).any()]
@@ -68,18 +119,18 @@ def curves_section(sheet: Sheet, curves: Iterable[FeatureCurve], id: str = "curv
     every = np.concatenate([[0.0], *(_levels(curve).ravel() for curve in curves)])
     scale = float(every.min()), float(every.max())
     note = "The points that each feature gives by itself, all on one scale."
-    if len(sheet.labels) == 2:
-        note += f" More points speak for {word(sheet.labels[1])}."
-    figures = "\n".join(_figure(sheet, curve, scale) for curve in curves)
+    if len(card.labels) == 2:
+        note += f" More points speak for {word(card.labels[1])}."
+    figures = "\n".join(_figure(card, curve, scale) for curve in curves)
     html = paragraphs([note if curves else "No feature gives points by itself."])
     html += f'<div class="curves">{figures}</div>'
     if joint:
         html += paragraphs([f"Only in terms with other features: {bounded(joint)}."], "note")
-    return Section(id, "Points by feature", html)
+    return Section(f"{prefix}curves", "Points by feature", html)
 
 
-def _names(sheet: Sheet) -> Sequence[str]:
-    return list(map(as_text, sheet.labels)) if len(sheet.labels) > 2 else sheet.score_names
+def _names(card: Card) -> Sequence[str]:
+    return list(map(answer_text, card.labels)) if len(card.labels) > 2 else card.score_names
 
 
 def _levels(curve: FeatureCurve) -> Array:
@@ -94,11 +145,11 @@ def _short(number: float, signed: bool = False) -> str:
     )
 
 
-def _figure(sheet: Sheet, curve: FeatureCurve, scale: tuple[float, float]) -> str:
-    names = _names(sheet)
+def _figure(card: Card, curve: FeatureCurve, scale: tuple[float, float]) -> str:
+    names = _names(card)
     notes = []
     if curve.line:
-        chart = _lines(curve, sheet.schema[curve.feature], names, scale)
+        chart = _lines(curve, card.schema[curve.feature], names, scale)
     else:
         chart = _bars(curve, names, scale)
     if curve.gap is not None:
@@ -118,7 +169,7 @@ def _bars(curve: FeatureCurve, names: Sequence[str], scale: tuple[float, float])
     low, high = scale
     several = len(names) > 1
     levels = [
-        (as_text(value) + f", for {names[k]}" * several, float(points[k]), k)
+        (answer_text(value) + f", for {names[k]}" * several, float(points[k]), k)
         for value, points in zip(curve.values, curve.points, strict=True)
         for k in range(len(names))
     ]

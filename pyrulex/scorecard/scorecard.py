@@ -15,18 +15,16 @@ from pyrulex.data.values import Array, label_array, plain
 from pyrulex.errors import InputError
 from pyrulex.models import View
 from pyrulex.models.network.activations import sigmoid, softmax
-from pyrulex.results.export.report.notebook import card_notebook
 from pyrulex.results.export.report.page import Section
-from pyrulex.results.export.report.sections import card_sections
+from pyrulex.results.export.table import csv_text
 from pyrulex.results.graph import refuse_invalid
 from pyrulex.results.guarantee import Guarantee
 from pyrulex.results.result import Result
-from pyrulex.scorecard.card import Card, CardTerm, FeatureCurve, Slope
+from pyrulex.scorecard.card import Card, CardTerm, Slope, wrapped
 from pyrulex.scorecard.code import CODE
-from pyrulex.scorecard.curves import curve_of, marks, plot_curves
-from pyrulex.scorecard.reason import Reasons
-from pyrulex.scorecard.sheet import Sheet, wrapped
-from pyrulex.scorecard.table import card_csv, card_rows
+from pyrulex.scorecard.curves import FeatureCurve, breakpoints, curve_of, plot_curves
+from pyrulex.scorecard.reason import CardExplainer
+from pyrulex.scorecard.report import card_notebook, card_sections
 
 
 class Scorecard(Result):
@@ -44,9 +42,8 @@ class Scorecard(Result):
         view: View | None = None,
         guarantee: Guarantee | None = None,
     ) -> None:
-        labels = tuple(map(plain, labels))
-        card = _checked(card, schema, len(labels) if len(labels) > 2 else 1)
-        self.sheet = Sheet(schema, replace(card, terms=_grouped(card.terms, schema)), labels)
+        self.labels = tuple(map(plain, labels))
+        self.card = _checked(card, schema, self.labels)
         self.view, self.constraint = view or View(), TRUE
         self._guarantee = guarantee or Guarantee("measured")
         self.usual: Array = np.zeros(len(card.terms))
@@ -71,16 +68,8 @@ class Scorecard(Result):
         self._guarantee = guarantee
 
     @property
-    def card(self) -> Card:
-        return self.sheet.card
-
-    @property
     def schema(self) -> Schema:
-        return self.sheet.schema
-
-    @property
-    def labels(self) -> tuple[Any, ...]:
-        return self.sheet.labels
+        return self.card.schema
 
     @property
     def guarantee(self) -> Guarantee:
@@ -110,15 +99,15 @@ class Scorecard(Result):
         return sigmoid(logits * [-1, 1]) if len(self.labels) == 2 else softmax(logits)
 
     def _totals(self, codes: Array) -> Array:
-        refuse_invalid(self.sheet.gate.guard, self.schema, codes, self._answered(codes))
-        return self.sheet.totals(codes)
+        refuse_invalid(self.card.validity.guard, self.schema, codes, self._answered(codes))
+        return self.card.totals(codes)
 
     def _predict(self, codes: Array) -> Array:
         totals = self._totals(codes)
-        return label_array(self.labels)[self.sheet.choices(totals)] if self.labels else totals[:, 0]
+        return label_array(self.labels)[self.card.choices(totals)] if self.labels else totals[:, 0]
 
     def _answered(self, codes: Array) -> Array:
-        return self.sheet.gate.valid(codes)
+        return self.card.validity.valid(codes)
 
     def explain_all(self, X: Any) -> Iterator[Any]:
         """For each row, the terms that count most for it, against a typical row."""
@@ -127,7 +116,7 @@ class Scorecard(Result):
         times = np.zeros((len(codes), len(self.card.terms)))
         for k, term in enumerate(self.card.terms):
             times[:, k] = term.times(Rows(self.schema, codes))
-        return map(Reasons(self.sheet, self.usual).of, answers, totals, times)
+        return map(CardExplainer(self.card, self.usual).of, answers, totals, times)
 
     def explain(self, row: Any, model: Any = None, **options: Any) -> Any:
         """The terms that count most for a row. With `model`, it also says if that differs.
@@ -141,17 +130,17 @@ class Scorecard(Result):
 
     def curves(self) -> dict[str, FeatureCurve]:
         """For each feature of the card, the points that its values give by themselves."""
-        return {name: curve_of(self.sheet, name, self.spans) for name in self.card.features}
+        return {name: curve_of(self.card, name, self.spans) for name in self.card.features}
 
     def plot(self) -> Any:
         """Draw the `curves` in a new matplotlib figure, and return it."""
-        return plot_curves(list(self.curves().values()), self.sheet.score_names)
+        return plot_curves(list(self.curves().values()), self.card.score_names)
 
     def table(self, X: Any = None, limit: int | None = None) -> Any:
         """The base and the terms as a DataFrame. With X, `support` counts the rows of each."""
         import pandas
 
-        header, *lines = card_rows(self.sheet)
+        header, *lines = self.card.table()
         table = pandas.DataFrame(lines, columns=header)
         if X is not None:
             rows = Rows(self.schema, self.schema.encode(X))
@@ -168,19 +157,19 @@ class Scorecard(Result):
         return self.labels
 
     def report_sections(self, prefix: str = "") -> list[Section]:
-        return card_sections(self.sheet, self.guarantee, self.curves().values(), self.usual, prefix)
+        return card_sections(self.card, self.guarantee, self.curves().values(), self.usual, prefix)
 
     def _exported(self, format: str) -> str:
         if format == "text":
             return f"{self}\n"
         if format == "csv":
-            return card_csv(self.sheet)
+            return csv_text(self.card.table())
         if format not in CODE:
             raise InputError(
                 f'a scorecard is no graph, so it has no "{format}". Export it as "html", or draw '
                 "its points with plot()"
             )
-        return CODE[format](self.sheet)
+        return CODE[format](self.card)
 
     def _has_no_rules(self, *arguments: Any, **options: Any) -> NoReturn:
         """Raise an InputError: a scorecard has neither if-then rules nor a graph."""
@@ -192,17 +181,18 @@ class Scorecard(Result):
     rules = listing = flat = _has_no_rules
 
     def __str__(self) -> str:
-        return "\n".join([*wrapped(" ".join(self.guarantee.claims)), "", str(self.sheet)])
+        return "\n".join([*wrapped(" ".join(self.guarantee.claims)), "", str(self.card)])
 
     def __repr__(self) -> str:
         return f"<Scorecard: {len(self.card.terms)} terms, {self.condition_count} conditions>"
 
     def _repr_html_(self) -> str:
-        return card_notebook(self.sheet, self.guarantee.claims)
+        return card_notebook(self.card, self.guarantee.claims)
 
 
-def _checked(card: Card, schema: Schema, width: int) -> Card:
+def _checked(card: Card, schema: Schema, labels: tuple[Any, ...]) -> Card:
     """The card in plain floats, and resolved. The exports write these values into code."""
+    width = len(labels) if len(labels) > 2 else 1
 
     def numbers(given: Sequence[float], count: int = width) -> tuple[float, ...]:
         if len(given) != count or not np.isfinite(given).all():
@@ -222,7 +212,8 @@ def _checked(card: Card, schema: Schema, width: int) -> Card:
         )
         for term in card.terms
     )
-    return Card(numbers(card.base), terms, float(positive("scale", card.scale)))
+    scale = float(positive("scale", card.scale))
+    return Card(numbers(card.base), _grouped(terms, schema), scale, schema, labels)
 
 
 def _grouped(terms: Sequence[CardTerm], schema: Schema) -> tuple[CardTerm, ...]:
@@ -232,7 +223,7 @@ def _grouped(terms: Sequence[CardTerm], schema: Schema) -> tuple[CardTerm, ...]:
         names = term.features
         codes = [term.slope.knot] if term.slope else []
         if names and schema[names[0]].ordered:
-            codes += [code for c in term.conditions for code in marks(c, schema[names[0]])]
+            codes += [code for c in term.conditions for code in breakpoints(c, schema[names[0]])]
         return len(names) > 1, [schema.index[name] for name in names], codes[:1], -term.points[0]
 
     return tuple(sorted(terms, key=place))

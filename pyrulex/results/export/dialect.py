@@ -1,7 +1,7 @@
 """What the exports to programming languages share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,18 +20,13 @@ from pyrulex.constraints.formula import (
     Not,
     Or,
     Variable,
-    all_of,
-    conjuncts,
     var,
 )
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import EMPTY, GAP_KINDS, MISSING, NAN, OTHER, time_value
-from pyrulex.errors import InputError, LimitError
-from pyrulex.results.graph import Flat, range_condition
-from pyrulex.results.listed import RuleChain
+from pyrulex.errors import InputError
 
-MAX_NODES = 1_000_000
 _LONGEST_CHAIN = 50  # operands in a row; parsers nest them, and limit the nesting
 
 
@@ -212,34 +207,3 @@ def gap_reading(feature: Feature) -> Any:
         return MISSING
     code = feature.code(feature.fill)
     return feature.value(code) if feature.kind == "category" else float(code)
-
-
-def guards(flat: Flat) -> Sequence[Constraint]:
-    """What a valid row must satisfy, beyond having a possible value for each feature."""
-    return conjuncts(all_of([*map(range_condition, flat.schema.ranged), flat.guard]))
-
-
-def short_rules(flat: Flat) -> list[tuple[Constraint, int]] | None:
-    """A (condition, leaf) for each path, unless those would outgrow the nodes.
-
-    The first that holds gives the answer, and one always does.
-    """
-    if isinstance(flat, RuleChain):
-        return [*flat.in_order(), (all_of([]), 0)]
-    if len(flat.graph) > MAX_NODES:
-        raise LimitError(f"the graph has {len(flat.graph):,} nodes; an export takes {MAX_NODES:,}")
-    if flat.path_counts()[1] > 12 * len(flat.graph):
-        return None
-    return [(all_of(conditions), leaf) for conditions, leaf, _ in flat.paths()]
-
-
-def used_tests(flat: Flat) -> Iterator[tuple[int, Constraint]]:
-    graph = flat.graph
-    return ((k, graph.tests[k]) for k in np.unique(graph.test[graph.leaves :]).tolist())
-
-
-def inner_nodes(flat: Flat) -> Iterator[tuple[int, int, int, int]]:
-    """(node, test, low, high) for each decision node."""
-    graph = flat.graph
-    parts = (part[graph.leaves :].tolist() for part in (graph.test, graph.low, graph.high))
-    return zip(range(graph.leaves, len(graph)), *parts, strict=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from html import escape
 from math import inf
 
-from pyrulex.results.export.dialect import inner_nodes
 from pyrulex.results.graph import Flat
 from pyrulex.results.listed import RuleChain
 
@@ -41,7 +40,7 @@ def to_dot(flat: Flat) -> str:
             f'  {leaf} [label={_quoted(flat.caption(leaf))}, style=filled, fillcolor="{colour}"];'
         )
     labels = [_quoted(str(test)) for test in flat.graph.tests]
-    for node, test, low, high in inner_nodes(flat):
+    for node, test, low, high in flat.graph.inner_nodes():
         lines.append(
             f"  {node} [label={labels[test]}]; {node} -> {high}; {node} -> {low} [style=dashed];"
         )

@@ -8,15 +8,7 @@ from pyrulex.constraints.formula import Not
 from pyrulex.data.feature import Feature
 from pyrulex.data.values import EMPTY, Special
 from pyrulex.engine.terms import atom, write
-from pyrulex.results.export.dialect import (
-    Dialect,
-    gap_readings,
-    guards,
-    inner_nodes,
-    null_kind,
-    short_rules,
-    used_tests,
-)
+from pyrulex.results.export.dialect import Dialect, gap_readings, null_kind
 from pyrulex.results.graph import Flat
 
 _HEAD = """\
@@ -202,20 +194,20 @@ def prolog_opening(prolog: Prolog, flat: Flat) -> list[str]:
         if feature.kind == "category" and set(feature.tells_apart) - {"case"}:
             lines.append(f"as_spelt({atom(feature.name)}).")
     lines.append("")
-    lines += [prolog.clause("invalid({})", Not((c,))) for c in guards(flat) or [all_of([])]]
+    lines += [prolog.clause("invalid({})", Not((c,))) for c in flat.requirements or [all_of([])]]
     return [*lines, ""]
 
 
 def to_prolog(flat: Flat) -> str:
     prolog = Prolog(flat.schema)
     lines = prolog_opening(prolog, flat)
-    if (rules := short_rules(flat)) is not None:
+    if (rules := flat.decision_list()) is not None:
         for condition, leaf in rules:
             if flat.answers[leaf] is not None:
                 lines.append(prolog.clause(f"answer({{}}, {write(flat.answers[leaf])})", condition))
         return "\n".join([*lines, ""])
     lines += [f"answer(Row, Answer) :-\n    walk({flat.root}, Row, Answer).\n", _WALK]
-    lines += [prolog.clause(f"test({k}, {{}})", test) for k, test in used_tests(flat)]
-    lines += [f"node{node}." for node in inner_nodes(flat)]
+    lines += [prolog.clause(f"test({k}, {{}})", test) for k, test in flat.graph.used_tests()]
+    lines += [f"node{node}." for node in flat.graph.inner_nodes()]
     lines += [f"leaf({k}, {write(a)})." for k, a in enumerate(flat.answers) if a is not None]
     return "\n".join([*lines, ""])

@@ -5,14 +5,7 @@ from typing import Any, ClassVar
 
 from pyrulex.data.feature import Feature
 from pyrulex.data.values import CELL_TYPES, Special, time_value
-from pyrulex.results.export.dialect import (
-    Dialect,
-    gap_readings,
-    guards,
-    inner_nodes,
-    short_rules,
-    used_tests,
-)
+from pyrulex.results.export.dialect import Dialect, gap_readings
 from pyrulex.results.graph import Flat
 
 _HEAD = '''\
@@ -142,7 +135,7 @@ def python_opening(python: Python, flat: Flat) -> list[str]:
         times=", ".join(f"{f.name!r}: {_READERS[f.time]}" for f in features if f.time),
     )
     broken = [python.present([f.name], f"{python.column(f)} % 1") for f in features if f.whole]
-    broken += [f"not ({python.condition(guard)})" for guard in guards(flat)]
+    broken += [f"not ({python.condition(guard)})" for guard in flat.requirements]
     return [head.rstrip(), *(f'    if {test}:\n        return "invalid", None' for test in broken)]
 
 
@@ -150,7 +143,7 @@ def to_python(flat: Flat) -> str:
     python = Python(flat.schema)
     lines = python_opening(python, flat)
     outcomes = [("undecided" if answer is None else "answer", answer) for answer in flat.answers]
-    if (rules := short_rules(flat)) is not None:
+    if (rules := flat.decision_list()) is not None:
         for condition, leaf in rules:
             lines += [
                 f"    if {python.condition(condition)}:",
@@ -165,9 +158,12 @@ def to_python(flat: Flat) -> str:
         "    return OUTCOMES[node]\n\n",
         f"OUTCOMES = {outcomes!r}",
         "TESTS = {",
-        *(f"    {k}: lambda x: {python.condition(test)}," for k, test in used_tests(flat)),
+        *(f"    {k}: lambda x: {python.condition(test)}," for k, test in flat.graph.used_tests()),
         "}\nNODES = {",
-        *(f"    {node}: ({test}, {low}, {high})," for node, test, low, high in inner_nodes(flat)),
+        *(
+            f"    {node}: ({test}, {low}, {high}),"
+            for node, test, low, high in flat.graph.inner_nodes()
+        ),
         "}\n",
     ]
     return "\n".join(lines)

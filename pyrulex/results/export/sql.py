@@ -15,17 +15,7 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import EMPTY, MISSING, NAN, OTHER
 from pyrulex.errors import InputError
-from pyrulex.results.export.dialect import (
-    Dialect,
-    gap_reading,
-    gap_readings,
-    guards,
-    inner_nodes,
-    null_kind,
-    short_rules,
-    takes_gap,
-    used_tests,
-)
+from pyrulex.results.export.dialect import Dialect, gap_reading, gap_readings, null_kind, takes_gap
 from pyrulex.results.export.sql_dates import time_table
 from pyrulex.results.export.sql_numbers import as_double, double, least_factor
 from pyrulex.results.graph import Flat
@@ -244,13 +234,13 @@ def _folded_names(schema: Schema) -> dict[bytes, str]:
 
 
 def sql_guards(sql: Sql, flat: Flat) -> list[str]:
-    return [f"  WHEN NOT ({sql.condition(guard)}) THEN NULL" for guard in guards(flat)]
+    return [f"  WHEN NOT ({sql.condition(guard)}) THEN NULL" for guard in flat.requirements]
 
 
 def to_sql(flat: Flat) -> str:
     sql, answers = Sql(flat.schema), sql_answers(flat)
     lines = sql_guards(sql, flat)
-    if (rules := short_rules(flat)) is not None:
+    if (rules := flat.decision_list()) is not None:
         lines += [f"  WHEN {sql.condition(c)} THEN {answers[leaf]}" for c, leaf in rules]
     else:
         lines += _walk(flat, sql, answers, sql.unused("walk"), sql.unused("node"))
@@ -280,7 +270,7 @@ def _walk(flat: Flat, sql: Sql, answers: list[str], walk: str, at: str) -> list[
     for each node, PostgreSQL would spend minutes compiling a large graph. A state is a leaf's
     number, or an inner node's number with that of its test, plus one, in the bits above it.
     """
-    leaves, nodes = flat.graph.leaves, list(inner_nodes(flat))
+    leaves, nodes = flat.graph.leaves, list(flat.graph.inner_nodes())
     span = max(_PAGE, 1 << len(flat.graph).bit_length())
     states = [*range(leaves), *((test + 1) * span + node for node, test, _, _ in nodes)]
     width = len(str(max(states)))
@@ -290,7 +280,7 @@ def _walk(flat: Flat, sql: Sql, answers: list[str], walk: str, at: str) -> list[
         (first + _PAGE, _quoted("".join(records[first : first + _PAGE])))
         for first in range(0, len(records), _PAGE)
     ]
-    sides = [((k + 2) * span, sql.factor(test)) for k, test in used_tests(flat)]
+    sides = [((k + 2) * span, sql.factor(test)) for k, test in flat.graph.used_tests()]
     start = f"SELECT CAST({states[flat.root]} AS BIGINT)"
     return [
         f"  ELSE CASE (WITH RECURSIVE {walk}({at}) AS ({start} UNION ALL SELECT CAST(SUBSTR(",

@@ -13,14 +13,8 @@ COLUMNS = ("conditions", "label", "length", "support", "agreement")
 
 def rule_rows(rules: Iterable[IfThen]) -> list[tuple[Any, ...]]:
     return [
-        (
-            str(all_of(rule.conditions)),
-            rule.label,
-            len(rule.conditions),
-            rule.support,
-            rule.agreement,
-        )
-        for rule in rules
+        (str(all_of(r.conditions)), r.label, len(r.conditions), r.support, r.agreement)
+        for r in rules
     ]
 
 

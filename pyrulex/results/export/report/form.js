@@ -34,7 +34,7 @@ function outcomeOf(program, texts) {
   const x = features.map((feature, k) => (texts[k] || feature.needed ? codeIn(feature, texts[k]) : null));
   const refusal = refusalOf(program, texts, x);
   if (refusal) return refusal;
-  const outcome = (program.card ? explainCard : explainGraphs)(program, x);
+  const outcome = program.explain(program, x);
   if (outcome.answer === undefined) return outcome;
   const far = [...features.keys()].filter((k) => {
     const [low, high] = features[k].near?.map(Number) ?? [];

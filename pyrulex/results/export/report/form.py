@@ -1,12 +1,11 @@
 """The parts of a report that say why a row gets its answer: a form, and a picture of its path."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from html import escape
-from importlib.resources import files
 from itertools import zip_longest
 from math import isfinite
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyrulex.constraints import word
 from pyrulex.constraints.builders import value_test
@@ -14,64 +13,77 @@ from pyrulex.data.cells import GAP_WORDS
 from pyrulex.data.feature import TRUTH_WORDS, Feature
 from pyrulex.data.values import MISSING, OTHER
 from pyrulex.errors import InputError, LimitError
+from pyrulex.results.export.dialect import takes_gap
 from pyrulex.results.export.drawing import to_outline, to_svg
-from pyrulex.results.export.report.page import Section, paragraphs
+from pyrulex.results.export.report.page import Section, asset, paragraphs
 from pyrulex.results.export.report.program import Evidence, Indicators, Program
 from pyrulex.results.graph import Flat
 from pyrulex.results.guarantee import Guarantee
 from pyrulex.results.rule import IfThen
-from pyrulex.scorecard.sheet import Sheet
+from pyrulex.results.spelling import answer_text
 
 Graphs = Flat | Mapping[Any, Flat]  # a mapping has a tree for each label
-_SCRIPTS = ("fields.js", "paste.js", "reasons.js", "form.js")
+_SCRIPTS = ("fields.js", "paste.js", "form.js")
 _FAR = 0.1  # of the width of the data's range: a number further beyond it gets a warning
 _WIDEST = 1200  # pixels of a picture, which still reads when shrunk to a page
 _MOST_PICTURES = 12
 
 
+class Explainer(NamedTuple):
+    """The JavaScript that answers a row in the form: a function's name, and the code defining
+    it."""
+
+    function: str
+    script: str
+
+
 def form_section(
-    source: Graphs | Sheet,
+    source: Graphs,
     guarantee: Guarantee,
     rules: Sequence[IfThen] = (),
-    *,
     example: Sequence[float] | None = None,
     evidence: Sequence[Evidence] = (),
     indicators: Indicators | None = None,
-    usual: Iterable[float] = (),
-    id: str = "try",
-    title: str = "Try a row",
-    rules_id: str = "rules",
-    picture_id: str = "picture",
+    prefix: str = "",
 ) -> Section:
-    """A form that answers a row as `predict` does, and says why.
-
-    It marks the listed `rules` that apply in the section `rules_id`, and the row's path in
-    `picture_id`. It starts with the codes `example`. Trees have `evidence`, one for each; a
-    diagram's `indicators` let a reason ignore invalid inputs; `usual` is that of a scorecard.
-    """
-    graphs = _by_label(source.gate if isinstance(source, Sheet) else source)
+    graphs = _by_label(source)
     first = graphs[0][1]
-    schema, program = first.schema, Program(first.schema)
-    style = f"<style>\n{(files(__package__) / 'form.css').read_text('utf-8')}</style>"
-    data: dict[str, Any] = {"id": id, "rulesId": rules_id, "pictureId": picture_id}
+
+    def describe(program: Program) -> dict[str, Any]:
+        pairs = zip_longest(graphs, evidence)
+        return {
+            "rules": program.rules(rules),
+            "parts": [program.part(flat, label, own or {}) for (label, flat), own in pairs],
+            "rivals": program.rivals(first, indicators),
+            "severalOutputs": len(first.outputs) > 1 or not isinstance(source, Flat),
+        }
+
+    explainer = Explainer("explainGraphs", asset(__package__, "reasons.js"))
+    return form_around(first, guarantee, describe, explainer, prefix, example=example)
+
+
+def form_around(
+    flat: Flat,
+    guarantee: Guarantee,
+    describe: Callable[[Program], dict[str, Any]],
+    explainer: Explainer,
+    prefix: str,
+    table: str = "rules",
+    example: Sequence[float] | None = None,
+) -> Section:
+    id, title = f"{prefix}try", "Try a row"
+    schema, program = flat.schema, Program(flat.schema)
+    style = f"<style>\n{asset(__package__, 'form.css')}</style>"
+    data: dict[str, Any] = {"id": id, "rulesId": prefix + table, "pictureId": f"{prefix}picture"}
     try:
-        data |= {"checks": program.checks(first), "rules": program.rules(rules)}
-        if isinstance(source, Sheet):
-            data["card"] = program.card(source, usual)
-        else:
-            data["parts"] = [
-                program.part(flat, label, own or {})
-                for (label, flat), own in zip_longest(graphs, evidence)
-            ]
-            data["rivals"] = program.rivals(first, indicators)
-            data["severalOutputs"] = len(first.outputs) > 1 or not isinstance(source, Flat)
+        data |= {"checks": program.checks(flat), **describe(program)}
         spans = {name: (low, high) for name, low, high in guarantee.spans}
         data["features"] = [
             _reading(f, spans.get(f.name)) | {"needed": f.name in program.used}
             for f in schema.features
         ]
         data |= {"gapWords": sorted(GAP_WORDS), "certain": guarantee.kind != "measured"}
-        script = program.script(data)
+        script = program.script(data, explainer.function)
     except (InputError, LimitError) as error:  # a custom rule, or too many nodes
         refusal = paragraphs([f"These rules cannot run in a page: {error}."])
         return Section(id, title, style + refusal)
@@ -86,12 +98,11 @@ def form_section(
             others.append(_field(feature, k, None, hint, optional=True))
     html = _form(needed, others, len(schema), example is not None)
     start = f'<script>addEventListener("DOMContentLoaded", () => startForm({script}));</script>'
-    return Section(id, title, style + html + start, _SCRIPTS)
+    scripts = (*(asset(__package__, name) for name in _SCRIPTS), explainer.script)
+    return Section(id, title, style + html + start, scripts)
 
 
-def picture_section(
-    source: Graphs, *, id: str = "picture", title: str = "Decision graph"
-) -> Section:
+def picture_section(source: Graphs, prefix: str) -> Section:
     """The top of each graph, wide and narrow, in which the form marks the path of its row.
 
     Its styles come with the form.
@@ -110,17 +121,15 @@ def picture_section(
         "The path of the entered row is blue. A box with … stands for more tests.",
         f"The trees of {hidden:,} more labels are not drawn." * (hidden > 0),
     ]
-    return Section(id, title, paragraphs(lines, "note") + "".join(figures))
+    return Section(
+        f"{prefix}picture", "Decision graph", paragraphs(lines, "note") + "".join(figures)
+    )
 
 
 def _by_label(source: Graphs) -> list[tuple[str | None, Flat]]:
     if isinstance(source, Flat):
         return [(None, source)]
-    return [(_shown(label), flat) for label, flat in source.items()]
-
-
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else word(value)
+    return [(answer_text(label), flat) for label, flat in source.items()]
 
 
 def _typed(feature: Feature, code: float) -> str:
@@ -136,7 +145,7 @@ def _between(feature: Feature, ends: tuple[float, float] | None) -> str:
 
 def _gap_code(feature: Feature) -> float | None:
     """The code that a gap is read as, if the feature takes one."""
-    if feature.fill is None and not feature.missing:
+    if not takes_gap(feature):
         return None
     return float(feature.code(MISSING if feature.fill is None else feature.fill))
 
@@ -157,7 +166,7 @@ def _reading(feature: Feature, span: tuple[float, float] | None) -> dict[str, An
     if not feature.discrete:
         return reading
     places = {code: k for k, code in enumerate(feature.codes.tolist())}
-    texts = [text for value in feature.listed for text in (str(value), _shown(value))]
+    texts = [text for value in feature.listed for text in (str(value), answer_text(value))]
     texts += [*map(str.lower, texts), *[*TRUTH_WORDS, "-1", "0", "1"] * (feature.kind == "boolean")]
     codes = {text: feature.code(text) for text in texts}
     return reading | {
@@ -179,23 +188,24 @@ def _field(
     optional: bool = False,
 ) -> str:
     """The browser itself resets the fields of the page, and refills them after Back."""
-    takes_gap = _gap_code(feature) is not None
     if feature.discrete:
         options = [("", "", False)] + [
-            (str(k), _shown(value), feature.codes[k] == code)
+            (str(k), answer_text(value), feature.codes[k] == code)
             for k, value in enumerate(feature.values)
             if value is not MISSING
         ]
-        if takes_gap:
+        if takes_gap(feature):
             chosen = code is not None and not any(on for _, _, on in options)
-            options.append(("gap", _shown(MISSING), chosen))
+            options.append(("gap", answer_text(MISSING), chosen))
         items = (f'<option value="{k}"{" selected" * bool(on)}>{escape(t)}' for k, t, on in options)
         control = f'<select data-column="{column}">{"".join(items)}</select>'
     else:
         # A field of type "number" drops the keys that it dislikes, so that 711,2 becomes 7112, and
         # the mouse wheel changes it.
         value = "" if code is None or code != code else _typed(feature, code)
-        empty = _shown(MISSING) if takes_gap and not optional else _between(feature, hint)
+        empty = (
+            answer_text(MISSING) if takes_gap(feature) and not optional else _between(feature, hint)
+        )
         control = (
             f'<input type="text" data-column="{column}" spellcheck="false" '
             f'value="{escape(value)}" placeholder="{escape(empty)}">'

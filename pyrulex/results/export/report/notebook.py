@@ -7,8 +7,7 @@ from pyrulex.constraints import all_of
 from pyrulex.results.export.report.page import paragraphs
 from pyrulex.results.export.report.rules import figures
 from pyrulex.results.rule import Summary, of_every_class
-from pyrulex.scorecard.card import numeral
-from pyrulex.scorecard.sheet import Sheet
+from pyrulex.results.spelling import in_notebook
 
 _SHOWN = 12
 
@@ -33,10 +32,8 @@ def notebook(
 
     body = "\n".join(line("td", row) for row in rows)
     table = f"<table><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>" * bool(body)
-    # These classes keep MathJax from reading the text between two dollar signs as a formula.
-    return (
-        '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">'
-        f"<p><b>{escape(lead)}</b></p>{paragraphs(rest)}{table}{paragraphs(closing)}</div>"
+    return in_notebook(
+        f"<p><b>{escape(lead)}</b></p>{paragraphs(rest)}{table}{paragraphs(closing)}"
     )
 
 
@@ -60,9 +57,3 @@ def rules_notebook(summary: Summary) -> str:
     )
     header = ["if", "then", *columns]
     return notebook(summary.claims, header, rows, closing, range(2, len(header)))
-
-
-def card_notebook(sheet: Sheet, claims: Iterable[str]) -> str:
-    names = sheet.score_names
-    rows = ([*(numeral(p, True) for p in points), words] for points, words in sheet.entries)
-    return notebook([*claims, sheet.instructions], [*names, "term"], rows, (), range(len(names)))

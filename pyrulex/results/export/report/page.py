@@ -8,8 +8,8 @@ from importlib.resources import files
 from os import PathLike
 from typing import Any
 
-from pyrulex.constraints import word
 from pyrulex.errors import InputError
+from pyrulex.results.spelling import answer_text
 
 _LONGEST_TARGET = 60
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
@@ -40,7 +40,7 @@ class About:
 
     def or_else(self, model: str | None, features: int, classes: Sequence[Any]) -> "About":
         """The names, with a description in the place of each that is lacking."""
-        target = " / ".join(map(as_text, classes)) or "a number"
+        target = " / ".join(map(answer_text, classes)) or "a number"
         if len(target) > _LONGEST_TARGET and len(classes) > 2:
             target = f"{len(classes):,} classes"
         known = model, f"unnamed, {features:,} feature{'s' * (features != 1)}", target
@@ -48,9 +48,8 @@ class About:
         return About(*(default if name is None else name for name, default in pairs))
 
 
-def as_text(label: Any) -> str:
-    """A label that stands alone, so that it needs no quotes."""
-    return label if isinstance(label, str) else word(label)
+def asset(package: str, name: str) -> str:
+    return (files(package) / name).read_text("utf-8")
 
 
 def paragraphs(lines: Iterable[str], css: str = "") -> str:
@@ -67,17 +66,16 @@ def facts(pairs: Iterable[tuple[str, str]], css: str = "facts") -> str:
 
 def document(title: str, about: About, sections: Sequence[Section]) -> str:
     """The whole file. Each script runs once, after all the sections."""
-    folder = files(__package__)
     names = {"Model": about.model, "Data": about.data, "Target": about.target}
     named = [(key, "not named" if name is None else str(name)) for key, name in names.items()]
     links = (f'<a href="#{own.id}">{escape(own.title)}</a>' for own in sections)
-    scripts = dict.fromkeys(name for own in sections for name in own.scripts)
+    scripts = dict.fromkeys(script for own in sections for script in own.scripts)
     lines = [
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         f"<title>{escape(f'{title}: {about.model}' if about.model else title)}</title>",
-        f"<style>\n{(folder / 'report.css').read_text('utf-8')}</style>",
+        f"<style>\n{asset(__package__, 'report.css')}</style>",
         f"</head>\n<body>\n<header><h1>{escape(title)}</h1>",
         facts([*named, ("Report date", date.today().isoformat())], "about"),
         f'<nav aria-label="Contents">{" ".join(links)}</nav></header>\n<main>',
@@ -86,7 +84,7 @@ def document(title: str, about: About, sections: Sequence[Section]) -> str:
             for own in sections
         ),
         "</main>\n<footer>Made by pyrulex.</footer>",
-        *(f"<script>\n{(folder / name).read_text('utf-8')}</script>" for name in scripts),
+        *(f"<script>\n{script}</script>" for script in scripts),
         "</body>\n</html>\n",
     ]
     return "\n".join(lines)

@@ -6,16 +6,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pyrulex.constraints import TRUE, Constraint, all_of, word
+from pyrulex.constraints import TRUE, Constraint, all_of
 from pyrulex.constraints.formula import And, Implies
 from pyrulex.constraints.region import Region, Span
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.errors import LimitError
-from pyrulex.results.export.dialect import Dialect, guards
+from pyrulex.results.export.dialect import Dialect
 from pyrulex.results.graph import Flat, Graph
 from pyrulex.results.rule import IfThen
-from pyrulex.scorecard.sheet import Sheet
 
 MAX_NODES = 300_000
 Evidence = Mapping[str, Sequence[Any]]  # for each route of a tree, its rows first
@@ -66,7 +65,7 @@ class Program:
         self.used.update(flat.guard.features)
         return [
             {"holds": self.number(part), "columns": self._columns(part), "text": f"{part!s:.300}"}
-            for guard in guards(flat)
+            for guard in flat.requirements
             for part in _blamable(guard)
         ]
 
@@ -81,8 +80,7 @@ class Program:
         graph = flat.graph
         if len(graph) > MAX_NODES:
             raise LimitError(f"the graph has {len(graph):,} nodes, and a page takes {MAX_NODES:,}")
-        for k in np.unique(graph.test[graph.leaves :]).tolist():
-            self.used.update(graph.tests[k].features)
+        self.used.update(name for _, test in graph.used_tests() for name in test.features)
         captions = [flat.caption(leaf) or "no output is active" for leaf in range(graph.leaves)]
         if label is not None:
             captions = [label if answer else f"not {label}" for answer in flat.answers]
@@ -125,34 +123,13 @@ class Program:
             "sides": [_side(region) for region in Region(self.schema).split(test)],
         }
 
-    def card(self, sheet: Sheet, usual: Iterable[float]) -> dict[str, Any]:
-        card = sheet.card
-        self.used.update(card.features)
-        terms = [
-            {
-                "holds": self.number(all_of(term.conditions)),
-                "points": term.points,
-                "slope": term.slope
-                and vars(term.slope) | {"feature": self.schema.index[term.slope.feature]},
-                "text": term.worded(self.schema),
-            }
-            for term in card.terms
-        ]
-        return {
-            "base": card.base,
-            "terms": terms,
-            "usual": list(map(float, usual)),
-            "unit": None if sheet.decimals is None else float(10**sheet.decimals),
-            "labels": [own if isinstance(own, str) else word(own) for own in sheet.labels],
-        }
-
-    def script(self, data: Mapping[str, Any]) -> str:
+    def script(self, data: Mapping[str, Any], explain: str) -> str:
         """An expression for the data, with the conditions as its `holds`."""
         dialect = _Script(self.schema)
         functions = ",\n".join(f"x => {dialect.condition(c)}" for c in self._numbers)
         text = json.dumps(data, separators=(",", ":"), allow_nan=False)
         safe = text.replace("<", "\\u003c")
-        return f"{{...{safe},\nholds: [{functions}]}}"
+        return f"{{...{safe},\nholds: [{functions}],\nexplain: {explain}}}"
 
 
 def _blamable(guard: Constraint) -> Iterator[Constraint]:

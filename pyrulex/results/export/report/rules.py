@@ -8,7 +8,7 @@ from numbers import Real
 from pyrulex.constraints import all_of
 from pyrulex.data.schema import Schema
 from pyrulex.results.export.drawing import colours
-from pyrulex.results.export.report.page import Section, paragraphs
+from pyrulex.results.export.report.page import Section, asset, paragraphs
 from pyrulex.results.export.report.trust import bounded
 from pyrulex.results.graph import Flat
 from pyrulex.results.rule import IfThen, Summary
@@ -43,17 +43,13 @@ def figures(rules: Sequence[IfThen], shares: Sequence[float] = ()) -> dict[str, 
 
 
 def rules_section(
-    summary: Summary,
-    schema: Schema,
-    flat: Flat | None,
-    shares: Sequence[float] = (),
-    id: str = "rules",
+    summary: Summary, schema: Schema, flat: Flat | None, shares: Sequence[float], prefix: str
 ) -> Section:
     """`shares` has each rule's share of the valid inputs, where that is known."""
     rules = summary.rules
     otherwise = f"<p><b>Where no rule applies:</b> {escape(_otherwise(summary, flat))}</p>"
     if not rules:
-        return Section(id, "Rules", paragraphs(["There are no rules."]) + otherwise)
+        return Section(f"{prefix}rules", "Rules", paragraphs(["There are no rules."]) + otherwise)
     columns = figures(rules, shares)
     tested = [all_of(rule.conditions).features for rule in rules]
     used = {name for names in tested for name in names}
@@ -98,7 +94,7 @@ def rules_section(
         "<noscript><style>.rules tr.later { display: table-row !important }</style></noscript>",
         paragraphs([" ".join([*filter(None, map(_COLUMNS.get, columns)), _MARKED])], "note"),
     ]
-    return Section(id, "Rules", "\n".join(parts), ("rules.js",))
+    return Section(f"{prefix}rules", "Rules", "\n".join(parts), (asset(__package__, "rules.js"),))
 
 
 def is_regression(summary: Summary) -> bool:
@@ -164,7 +160,7 @@ def _otherwise(summary: Summary, flat: Flat | None) -> str:
 
 
 def features_section(
-    summary: Summary, influence: Mapping[str, float] | None, id: str = "features"
+    summary: Summary, influence: Mapping[str, float] | None, prefix: str
 ) -> Section:
     """`influence` is exact where it is given. Otherwise the listed rules are counted."""
     rules = summary.rules
@@ -192,4 +188,4 @@ def features_section(
     if not ranked:
         none = "No rule tests a feature." if influence is None else "No feature alone changes it."
         html = paragraphs([note * (influence is not None), none])
-    return Section(id, "Features that matter", html)
+    return Section(f"{prefix}features", "Features that matter", html)

@@ -1,6 +1,6 @@
 """Which sections the report of each kind of result has, in the order of a reader's questions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,14 +8,10 @@ from pyrulex.data.schema import Schema
 from pyrulex.results.export.report.form import form_section, picture_section
 from pyrulex.results.export.report.page import Section
 from pyrulex.results.export.report.rules import features_section, rules_section
-from pyrulex.results.export.report.trust import inputs_html, trust_section
+from pyrulex.results.export.report.trust import inputs_section, trust_section
 from pyrulex.results.graph import Flat
-from pyrulex.results.guarantee import Guarantee
 from pyrulex.results.listed import RuleChain
 from pyrulex.results.rule import Summary
-from pyrulex.scorecard.card import FeatureCurve
-from pyrulex.scorecard.report import card_section, curves_section
-from pyrulex.scorecard.sheet import Sheet
 
 
 @dataclass(frozen=True)
@@ -44,35 +40,17 @@ def rule_sections(contents: Contents, schema: Schema, prefix: str = "") -> list[
         source,
         guarantee,
         summary.rules,
-        example=contents.example,
-        evidence=contents.evidence,
-        indicators=contents.indicators,
-        id=f"{prefix}try",
-        rules_id=f"{prefix}rules",
-        picture_id=f"{prefix}picture",
+        contents.example,
+        contents.evidence,
+        contents.indicators,
+        prefix,
     )
     is_list = isinstance(source, RuleChain)  # whose picture would only repeat the table
     return [
-        trust_section(guarantee, schema, f"{prefix}trust", coverage),
-        rules_section(summary, schema, flat, contents.shares, f"{prefix}rules"),
-        features_section(summary, contents.influence, f"{prefix}features"),
+        trust_section(guarantee, schema, prefix, coverage),
+        rules_section(summary, schema, flat, contents.shares, prefix),
+        features_section(summary, contents.influence, prefix),
         form,
-        *([] if is_list else [picture_section(source, id=f"{prefix}picture")]),
-        _inputs(guarantee, schema, prefix),
+        *([] if is_list else [picture_section(source, prefix)]),
+        inputs_section(guarantee, schema, prefix),
     ]
-
-
-def card_sections(
-    sheet: Sheet, guarantee: Guarantee, curves: Iterable[FeatureCurve], usual: Any, prefix: str = ""
-) -> list[Section]:
-    return [
-        trust_section(guarantee, sheet.schema, f"{prefix}trust"),
-        card_section(sheet, f"{prefix}card"),
-        curves_section(sheet, curves, f"{prefix}curves"),
-        form_section(sheet, guarantee, usual=usual, id=f"{prefix}try", rules_id=f"{prefix}card"),
-        _inputs(guarantee, sheet.schema, prefix),
-    ]
-
-
-def _inputs(guarantee: Guarantee, schema: Schema, prefix: str) -> Section:
-    return Section(f"{prefix}inputs", "Valid inputs", inputs_html(guarantee, schema))

@@ -10,8 +10,9 @@ from pyrulex.constraints import TRUE, word
 from pyrulex.constraints.pairs import is_observed
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.results.export.report.page import Section, as_text, facts, paragraphs
+from pyrulex.results.export.report.page import Section, facts, paragraphs
 from pyrulex.results.guarantee import BY_CLASS, Guarantee, Report
+from pyrulex.results.spelling import answer_text
 
 _OBSERVED = (
     "The observed constraint lists which values occur together in the data. Where only one row has "
@@ -22,7 +23,7 @@ _MOST_NAMES = 200  # values of one feature, or features with the same values
 
 
 def trust_section(
-    guarantee: Guarantee, schema: Schema, id: str = "trust", coverage: Iterable[str] = ()
+    guarantee: Guarantee, schema: Schema, prefix: str, coverage: Iterable[str] = ()
 ) -> Section:
     """The guarantee and its meaning. `coverage` has lines on what the listed rules account for."""
     # A reviewer has no use for advice on options, nor for the nodes behind a list of proven rules.
@@ -36,12 +37,12 @@ def trust_section(
         parts.append(_by_class(guarantee.report))
     if lines := paragraphs(coverage):
         parts.append(f"<h3>How much the listed rules cover</h3>{lines}")
-    return Section(id, "What is certain", "\n".join(parts))
+    return Section(f"{prefix}trust", "What is certain", "\n".join(parts))
 
 
 def _by_class(report: Report) -> str:
     rows = (
-        f'<tr><td class="text">{escape(as_text(label))}</td>'
+        f'<tr><td class="text">{escape(answer_text(label))}</td>'
         f'<td class="number">{share.rows:,}</td><td class="number">{share.fidelity:.1%}</td>'
         f'<td class="number span">{share.low:.0%} to {share.high:.0%}</td></tr>'
         for label, share in report.per_class
@@ -51,6 +52,10 @@ def _by_class(report: Report) -> str:
         f'<table class="compact"><thead><tr><th>the model\'s answer</th>{head}</tr></thead>'
         f"<tbody>{''.join(rows)}</tbody></table>"
     )
+
+
+def inputs_section(guarantee: Guarantee, schema: Schema, prefix: str) -> Section:
+    return Section(f"{prefix}inputs", "Valid inputs", inputs_html(guarantee, schema))
 
 
 def inputs_html(
