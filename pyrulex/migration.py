@@ -1,4 +1,7 @@
-"""From format version 1 to 2. Figures that version 1 held in sentences are read from those."""
+"""Converts saved files of format version 1 to version 2.
+
+Version 1 held some figures only in printed sentences, so they are parsed out of those.
+"""
 
 import re
 from itertools import islice
@@ -17,12 +20,14 @@ _MOST_PATHS = 200_000  # searched for a tree's evidence; shared nodes can make t
 
 
 def from_version_1(document: Document) -> Document:
+    """Return the version 2 form of a version 1 document."""
     features = [entry | {"lenient": entry["kind"] == "boolean"} for entry in document["features"]]
     document = document | {"version": 2, "features": features}
     return document | (_tree(document) if document["kind"] == "tree" else _diagram(document))
 
 
 def _read(pattern: str, sentence: str) -> tuple[str, ...]:
+    """Return the groups of a pattern that must match the whole sentence."""
     if not (match := re.fullmatch(pattern, sentence, re.DOTALL)):
         raise ValueError(f"an unknown claim, {sentence!r}")
     return match.groups()
@@ -33,6 +38,7 @@ def _number(text: str) -> int:
 
 
 def _diagram(document: Document) -> Document:
+    """Return the version 2 field "cover" of a diagram, parsed from its printed summary."""
     if not (summary := document["summary"]):
         return {"cover": None}
     outputs = read_labels(document["outputs"])[:COUNTED_OUTPUTS]
@@ -53,6 +59,7 @@ def _diagram(document: Document) -> Document:
 
 
 def _tree(document: Document) -> Document:
+    """Return the version 2 fields "guarantee" and "evidence" of a tree."""
     if not (record := document["record"]):
         return {"guarantee": None, "evidence": {}}
     guarantee = dict.fromkeys(("inputs", "rules", "terms", "omissions"))
@@ -77,7 +84,7 @@ def _tree(document: Document) -> Document:
 
 
 def _as_printed(condition: Constraint, schema: Schema) -> str:
-    """A condition in the words of version 1, which keyed a rule's evidence by its text."""
+    """Print a condition as version 1 did, because that version keyed evidence by rule text."""
     match condition:
         case Interval(name):
             return " and ".join(f"{word(name)} {op} {word(v)}" for op, v in condition.comparisons)

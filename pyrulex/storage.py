@@ -35,7 +35,7 @@ from pyrulex.tree.saved import read_tree, tree_fields
 from pyrulex.tree.saved_labels import labels_fields, read_label_trees
 
 VERSION = 3
-_UNSAVED = ("form", "identifiers")  # the parts of a view that come from the rows
+_UNSAVED = ("form", "identifiers")  # these fields of a View hold data from X
 _PIECE = 1 << 16  # the checksum converts this many numbers to text at a time, to bound its memory
 # For each "kind" in a file: the result's class, and the functions that write and read its fields.
 _KINDS: dict[str, tuple[type, Callable[..., Document], Callable[..., Result]]] = {
@@ -48,6 +48,7 @@ _KINDS: dict[str, tuple[type, Callable[..., Document], Callable[..., Result]]] =
 
 @phase("saving")
 def save(result: Result, path: FilePath) -> None:
+    """Write a result to `path` as JSON. An existing file is left whole if that fails."""
     result = result.shareable
     own_fields = next(write for kind, write, _ in _KINDS.values() if isinstance(result, kind))
     view = result.view
@@ -74,7 +75,7 @@ def save(result: Result, path: FilePath) -> None:
 
 
 def _checksum(document: Document, schema: Schema) -> str:
-    """The digest of a diagram's nodes and cells. One wrong number would not show otherwise."""
+    """Return the SHA-256 of a diagram's nodes, so that loading can detect a corrupted number."""
     parts = [document[key] for key in ("valid", "undecided", "roots", "test", "low", "high")]
     numbers = np.hstack([*parts, [feature.cell_count for feature in schema.features]]).astype(int)
     pieces = np.split(numbers, range(_PIECE, len(numbers), _PIECE))
@@ -84,7 +85,20 @@ def _checksum(document: Document, schema: Schema) -> str:
 
 @phase("loading")
 def load(path: FilePath) -> Any:
-    """Open a saved result, or a tree that ruleex saved. It needs neither Prolog nor TensorFlow."""
+    """Open a saved result, or a tree that ruleex saved. It needs neither Prolog nor TensorFlow.
+
+    Args:
+        path: The file that `save` wrote, in any format version.
+
+    Returns:
+        A `Diagram`, `RuleTree`, `LabelTrees` or `Scorecard`.
+
+    Raises:
+        InputError: If the file is not a saved result, is damaged, or is too new.
+
+    Example:
+        >>> pyrulex.load("rules.json").predict(X)
+    """
     file = existing(path)
     with file.open("rb") as stream:
         if stream.read(1) == b"\x80":

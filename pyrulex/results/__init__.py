@@ -1,1 +1,1 @@
-"""Rules, guarantees and decision graphs, as plain data."""
+"""What all kinds of result share: `Result`, rules, guarantees, decision graphs and exports."""

@@ -1,4 +1,4 @@
-"""How much some listed rules account for, as data and in words."""
+"""Records how many rows and inputs a list of rules covers, and puts that into words."""
 
 from dataclasses import dataclass
 
@@ -10,10 +10,14 @@ _LOW = 0.5  # below this share of unseen rows, the words say that it is low
 
 @dataclass(frozen=True)
 class RowCover:
-    """Some rules cover `covered` of `total` rows: "all", "valid", "answered" or "active" ones.
+    """How many rows of X a list of rules covers.
 
-    With `stopped`, the search for more rules reached its limit. With `unestimated`, the search
-    behind the share of unseen rows did.
+    Attributes:
+        covered: The number of rows that meet some rule.
+        total: The number of rows that were considered.
+        among: Which rows those are: "all", "valid", "answered" or "active".
+        stopped: Whether the search for more rules reached its limit.
+        unestimated: Whether that limit prevented an estimate for unseen rows.
     """
 
     covered: int
@@ -25,12 +29,16 @@ class RowCover:
 
 @dataclass(frozen=True)
 class Coverage:
-    """How much the listed rules of a result account for. None stands for "not known".
+    """How much the listed rules of a result cover. None stands for "not known".
 
-    `more` rules are left out. The listed ones cover `inputs` valid inputs, and `overlap` if two
-    hold of the same one. With `only_active`, rules say when an output is on, and never when off.
-    `unseen` has the share of new rows that they cover as its `fidelity`, by the model's label too.
-    With `timed_out`, a time limit is why `more` is not known.
+    Attributes:
+        more: The number of rules that are not listed.
+        rows: How many rows of X the listed rules cover, if they were chosen to cover rows.
+        inputs: How many valid inputs they cover.
+        overlap: Whether some input meets two of them.
+        only_active: Whether the rules say only when an output is on, and never when it is off.
+        unseen: The estimated share of new rows that they cover, in the field `fidelity`.
+        timed_out: Whether a time limit is the reason why `more` is not known.
     """
 
     more: int | None = 0
@@ -43,10 +51,11 @@ class Coverage:
 
     @property
     def complete(self) -> bool:
+        """Whether no rule is left out; for rules chosen to cover rows, whether all are covered."""
         return self.more == 0 if self.rows is None else self.rows.covered == self.rows.total
 
     def closing(self, listed: int, inputs: Inputs | None) -> str:
-        """The words below so many listed rules."""
+        """Return the sentences printed below `listed` rules, given the result's valid `inputs`."""
         lines = []
         if rows := self.rows:
             share = "all" if self.complete else f"{rows.covered:,} of the"
@@ -93,6 +102,7 @@ def _rows(among: str) -> str:
 
 
 def _of_unseen(unseen: Report, among: str) -> list[str]:
+    """Return the sentences about the share of unseen rows that the rules cover."""
     lines = [
         f"Of unseen {_rows(among)} they cover {'only ' * (unseen.fidelity < _LOW)}about "
         f"{unseen.fidelity:.1%} (95% interval {unseen.low:.1%} to {unseen.high:.1%})."

@@ -1,4 +1,4 @@
-"""The flat decision graph that every result lowers to, with answers at its leaves."""
+"""Decision graphs in flat arrays. Trees and diagrams convert to them to predict and export."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ class Graph:
         return len(self.test)
 
     def walk(self, root: int, schema: Schema, codes: Array) -> Array:
-        """The leaf that each row reaches."""
+        """Return the leaf that each encoded row reaches, starting from the node `root`."""
         if len(codes) >= _COMPILED_FROM and (intervals := self._intervals(schema)) is not None:
             from pyrulex.results.kernel import walk_intervals
 
@@ -62,7 +62,11 @@ class Graph:
         return at
 
     def _intervals(self, schema: Schema) -> tuple[Array, Array, Array] | None:
-        """Each test as `above < codes[:, feature] <= at_most`, if all have that form."""
+        """Express each test as `above < codes[:, feature] <= at_most`, for the compiled loop.
+
+        Returns:
+            The arrays (feature, above, at_most), or None if some test has another form.
+        """
         table = []
         for test in self.tests:
             match test:
@@ -83,14 +87,16 @@ class Graph:
         return feature.astype(np.int32), above, at_most
 
     def used_tests(self) -> list[tuple[int, Constraint]]:
+        """Return (index, test) for each test that some node makes."""
         return [(k, self.tests[k]) for k in np.unique(self.test[self.leaves :]).tolist()]
 
     def inner_nodes(self) -> Iterator[tuple[int, int, int, int]]:
+        """Yield (node, test, low, high) for each node that is not a leaf, children first."""
         parts = (part[self.leaves :].tolist() for part in (self.test, self.low, self.high))
         return zip(range(self.leaves, len(self)), *parts, strict=True)
 
     def reachable(self, roots: Sequence[int]) -> Array:
-        """A mask of the nodes at or below `roots`."""
+        """Return a Boolean mask of the nodes that can be reached from `roots`, roots included."""
         seen = np.zeros(len(self), bool)
         frontier = np.unique(roots)
         scratch = np.empty(len(self), np.intp)
@@ -104,7 +110,7 @@ class Graph:
         return seen
 
     def below(self, root: int) -> tuple["Graph", int]:
-        """The graph of the leaves and of what `root` reaches, and the root's number there."""
+        """Drop the inner nodes that `root` does not reach. Return the new graph and its root."""
         kept = self.reachable([root])
         kept[: self.leaves] = True
         number = (np.cumsum(kept) - 1).astype(np.int32)
@@ -113,6 +119,7 @@ class Graph:
 
 
 def _grouped(keys: Array, items: Array) -> list[tuple[int, Array]]:
+    """Group `items` by their integer `keys`, and return (key, items) in order of key."""
     if not len(keys):
         return []
     least, most = int(keys.min()), int(keys.max())
@@ -126,10 +133,16 @@ def _grouped(keys: Array, items: Array) -> list[tuple[int, Array]]:
 
 @dataclass(frozen=True, eq=False)
 class Flat:
-    """A decision graph for the valid rows: those within the schema's ranges that meet `guard`.
+    """A decision graph together with its features, its answers and the rows that it accepts.
 
-    `answers` has one for each leaf. None marks a leaf whose rows are valid, but undecided.
-    With `outputs`, an answer says whether that output is active, or is a tuple for several.
+    Attributes:
+        schema: The features.
+        graph: The nodes.
+        root: The node at which every row starts.
+        answers: The answer of each leaf. None marks a leaf whose rows are valid but undecided.
+        guard: What a valid row must meet, besides lying within the schema's ranges.
+        outputs: The names of the model's on/off outputs, if it has such. An answer is then a truth
+            value, or a tuple of them for several outputs.
     """
 
     schema: Schema
@@ -141,32 +154,40 @@ class Flat:
 
     @property
     def requirements(self) -> Sequence[Constraint]:
+        """The conditions that a valid row must meet: the features' ranges, and the guard."""
         return conjuncts(all_of([*map(range_condition, self.schema.ranged), self.guard]))
 
     def valid(self, codes: Array) -> Array:
-        """Which rows are valid."""
+        """Return a Boolean mask of the encoded rows that are in range and meet the guard."""
         return self.guard.holds(Rows(self.schema, codes)) & self.schema.in_range(codes)
 
     def walk(self, codes: Array) -> Array:
-        """The leaf of each row. An invalid row is an error."""
+        """Return the leaf that each encoded row reaches. An invalid row raises an InputError."""
         if self.guard != TRUE or self.schema.ranged:
             refuse_invalid(self.guard, self.schema, codes, self.valid(codes))
         return self.graph.walk(self.root, self.schema, codes)
 
     def undecided(self, leaves: Array) -> Array:
-        """Which of these leaves have no answer."""
+        """Return a Boolean mask of the given leaves that have no answer."""
         return np.array([answer is None for answer in self.answers])[leaves]
 
     def paths(
         self, codes: Array | None = None
     ) -> Iterator[tuple[tuple[Constraint, ...], int, Array]]:
-        """Each possible path's conditions and leaf; or those that rows take, with the rows."""
+        """Yield (conditions, leaf, row indices) for each feasible path from the root to a leaf.
+
+        With encoded rows `codes`, only the paths that some row takes are given.
+        """
         return (path[1:] for path in self.routes(codes))
 
     def routes(
         self, codes: Array | None = None
     ) -> Iterator[tuple[str, tuple[Constraint, ...], int, Array]]:
-        """The `paths`, each after its route: for each test, 1 if it holds and 0 if not."""
+        """Yield what `paths` does, preceded by the path's route.
+
+        A route is a string with "1" for each test that holds on the path and "0" for each that
+        fails.
+        """
         graph, everyone = self.graph, np.arange(0 if codes is None else len(codes))
         stack = [("", self.root, Region(self.schema), everyone)]
         while stack:
@@ -184,7 +205,7 @@ class Flat:
                     stack.append((route + turn, child, part, own))
 
     def path_counts(self) -> tuple[int, int]:
-        """The number of paths, and the sum of their lengths."""
+        """Return the number of paths from the root to a leaf, and the sum of their lengths."""
         graph = self.graph
         paths, lengths = [1] * graph.leaves, [0] * graph.leaves
         for _, _, low, high in graph.inner_nodes():
@@ -193,6 +214,11 @@ class Flat:
         return paths[self.root], lengths[self.root]
 
     def decision_list(self) -> list[tuple[Constraint, int]] | None:
+        """Return the graph as (condition, leaf) pairs, of which the first that holds applies.
+
+        Every valid row meets one. The result is None if the list would be much larger than the
+        graph, in which case an export writes a table of nodes.
+        """
         nodes = len(self.graph)
         if nodes > _MAX_EXPORTED:
             raise LimitError(f"the graph has {nodes:,} nodes; an export takes {_MAX_EXPORTED:,}")
@@ -201,11 +227,12 @@ class Flat:
         return [(all_of(conditions), leaf) for conditions, leaf, _ in self.paths()]
 
     def term_count(self) -> int | None:
-        """The terms in all tests, if some test has several."""
+        """Count the terms in all tests. Return None if no linear test has more than one."""
         terms = [len(test.terms) if isinstance(test, Linear) else 1 for test in self.graph.tests]
         return sum(terms) if sum(terms) > len(terms) else None
 
     def caption(self, leaf: int) -> str:
+        """Return a leaf's answer as text, for a picture or a report."""
         answer = self.answers[leaf]
         if answer is None:
             return "no answer (undecided)"
@@ -217,7 +244,7 @@ class Flat:
 
 
 def range_condition(feature: Feature) -> Constraint:
-    """That a number lies between the finite ends of its range, or is a gap that it takes."""
+    """Return the condition that a feature is within its range, or missing if it may be."""
     ends = feature.range or (-np.inf, np.inf)
     low, high = (feature.value(end) if np.isfinite(end) else None for end in ends)
     if low is None and high is None:
@@ -227,7 +254,7 @@ def range_condition(feature: Feature) -> Constraint:
 
 
 def refuse_invalid(constraint: Constraint, schema: Schema, codes: Array, valid: Array) -> None:
-    """Raise an error that names the first row that is not `valid`, and the cause."""
+    """Raise an InputError for the first row that the mask `valid` excludes, naming the cause."""
     for row in np.flatnonzero(~valid)[:1]:
         start, own = f"row {row} is not a valid input", Rows(schema, codes[[row]])
         broken = all_of([*map(range_condition, schema.ranged), constraint])
@@ -239,6 +266,6 @@ def refuse_invalid(constraint: Constraint, schema: Schema, codes: Array, valid: 
 
 
 def refuse_undecided(undecided: Array, cause: str) -> None:
-    """Raise an error that names the first undecided row."""
+    """Raise an UndecidedError for the first row in the mask `undecided`, if there is one."""
     for row in np.flatnonzero(undecided)[:1]:
         raise UndecidedError(f"row {row} is undecided: {cause}")

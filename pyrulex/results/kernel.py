@@ -1,4 +1,4 @@
-"""The compiled loop of batch prediction. It is apart because numba takes a while to import."""
+"""The compiled loop of batch prediction, in its own module because numba is slow to import."""
 
 import numpy as np
 
@@ -18,9 +18,11 @@ def walk_intervals(
     at_most: Array,
     children: Array,
 ) -> Array:
-    """Several rows step together and without branches, so that their memory reads overlap.
+    """Return the leaf that each row reaches in a graph whose tests are all intervals.
 
-    A leaf's children are itself.
+    A row goes from `node` to `children[node, 1]` if its value of `feature[node]` is in
+    (`above[node]`, `at_most[node]`], and else to `children[node, 0]`. A leaf is its own child.
+    Several rows step together without branching, so that their memory reads overlap.
     """
     at = np.full(len(codes), root, np.int32)
     for start in range(0, len(codes), _LANES):

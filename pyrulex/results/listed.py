@@ -1,4 +1,4 @@
-"""A list of rules as a flat graph, so that it is exported and drawn rule by rule."""
+"""An ordered list of rules as a decision graph, so that it is exported and drawn rule by rule."""
 
 from __future__ import annotations
 
@@ -13,16 +13,16 @@ from pyrulex.results.graph import Flat, Graph
 
 
 class RuleChain(Flat):
-    """Each node tests one whole rule, and leads to its answer or else to the next rule.
+    """A graph in which each node tests one whole rule, and leads to its answer or the next rule.
 
-    After the last comes leaf 0, which is undecided.
+    A row that meets no rule ends at leaf 0, which is undecided.
     """
 
     @classmethod
     def of(
         cls, schema: Schema, rules: Sequence[tuple[Constraint, Any]], guard: Constraint
     ) -> RuleChain:
-        """`rules` are (condition, answer)."""
+        """Build the chain of (condition, answer) pairs, for the rows that meet `guard`."""
         answers = [None, *dict.fromkeys(answer for _, answer in rules)]
         leaves, count = len(answers), len(rules)
         nodes = [(count, 0, 0)] * leaves
@@ -35,5 +35,6 @@ class RuleChain(Flat):
         return cls(schema, graph, root, answers, guard)
 
     def decision_list(self) -> list[tuple[Constraint, int]]:
+        """Return (condition, leaf) for each rule, and then a catch-all for the undecided leaf."""
         leaves = self.graph.high[self.graph.leaves :][::-1].tolist()
         return [*zip(self.graph.tests, leaves, strict=True), (all_of([]), 0)]

@@ -1,4 +1,4 @@
-"""What diagrams, trees and scorecards have in common."""
+"""`Result`, the base class of diagrams, trees and scorecards."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -35,17 +35,20 @@ _VIEW_OPTIONS = ("encoder", "class_names", "threshold")
 
 
 class Storage(NamedTuple):
-    """How results are saved and opened. `pyrulex.storage`, which knows every kind, supplies it."""
+    """The functions that save and load results.
+
+    `pyrulex.storage` sets them when it is imported, because only it knows every kind of result.
+    """
 
     save: Callable[["Result", FilePath], None]
     load: Callable[[FilePath], "Result"]
 
 
 def _needs_proof(question: str) -> Callable[..., Any]:
-    """The method of a result that cannot answer this question. A Diagram has its own."""
+    """Make a method that refuses a question which needs a proof. `Diagram` overrides them all."""
 
     def refuse(self: "Result", *arguments: Any, **options: Any) -> Any:
-        """Raise an InputError: a tree proves nothing about its model. Ask `pyrulex.audit`."""
+        """Raise an InputError, since only `pyrulex.audit` or a `Diagram` can prove this."""
         asked = "counterfactual" if question == "robustness" else question
         raise InputError(
             f"a {type(self).__name__} cannot answer {question}(), which needs a proof about the "
@@ -56,7 +59,13 @@ def _needs_proof(question: str) -> Callable[..., Any]:
 
 
 class Result(ABC):
-    """Rules that stand for a model. `guarantee` says how far they can be trusted."""
+    """Rules or points that stand for a model. `guarantee` says how far they can be trusted.
+
+    Example:
+        >>> result = pyrulex.extract(model, X)
+        >>> result.predict(X, otherwise=model)
+        >>> result.export("sql")
+    """
 
     view: View
     constraint: Constraint
@@ -71,21 +80,30 @@ class Result(ABC):
 
     @property
     @abstractmethod
-    def guarantee(self) -> Guarantee: ...
+    def guarantee(self) -> Guarantee:
+        """Whether the result is exact, proven or measured, with the figures behind that."""
 
     @property
     def exact(self) -> bool:
+        """Whether the result equals the model on every valid input."""
         return self.guarantee.kind == "exact"
 
     @property
     @abstractmethod
-    def schema(self) -> Schema: ...
+    def schema(self) -> Schema:
+        """The features that the result reads, with their kinds and values."""
 
     def predict(self, X: Any, otherwise: Any = ...) -> Array:
-        """Each row's label or value, or else whether each output is active.
+        """Return the answer for each row of X.
 
-        A row that has a bad value, is invalid or is undecided gets `otherwise`: a value, such as
-        text, None or NaN, or the answer of a model object. By default it raises an InputError.
+        Args:
+            X: The rows, as they were given to `extract`.
+            otherwise: The answer for a row that has a bad value, is invalid or is undecided. It is
+                a value, such as text, None or NaN, or a model to ask. By default such a row raises
+                an InputError.
+
+        Returns:
+            An array with each row's label or value, or with whether each output is active.
         """
         if otherwise is ...:
             return self._predict(self.schema.encode(X))
@@ -103,10 +121,13 @@ class Result(ABC):
 
     @abstractmethod
     def _predict(self, codes: Array) -> Array:
-        """The answers for rows of codes. An invalid or undecided one is an error."""
+        """Return the answers for encoded rows, and raise for an invalid or undecided one."""
 
     def _ask(self, model: Any, X: Any, rows: Array, known: bool) -> Array:
-        """A model's answers for some rows. If `known`, our features have all their values."""
+        """Ask a fallback model about the rows of X in the mask `rows`, and return its answers.
+
+        `known` says that the schema can encode every value in those rows.
+        """
         view, own = self.view, _select_rows(self.schema, X, rows)
         if not known and isinstance(view.encoder, str):
             self.schema.encode(X)  # raises: such an encoder has columns for our values only
@@ -126,34 +147,38 @@ class Result(ABC):
             ) from error
 
     def covers(self, X: Any) -> Array:
-        """Which rows `predict` answers: those that are valid, and not undecided."""
+        """Return a Boolean mask of the rows of X that `predict` answers: valid and decided ones."""
         return self._covered_rows(X)[1]
 
     def _covered_rows(self, X: Any) -> tuple[Array, Array, Array]:
-        """Which rows have no bad value, which are covered, and the codes of the covered ones."""
+        """Return masks of the rows that can be encoded and that get an answer, and the codes of the
+        latter.
+        """
         readable, codes = self.schema.encode_readable(X)
         covered = readable.copy()
         covered[readable] = answered = self._answered(codes)
         return readable, covered, codes[answered]
 
     def _answered(self, codes: Array) -> Array:
+        """Return a Boolean mask of the encoded rows that are valid and not undecided."""
         flat = self.flat()
         return flat.valid(codes) & ~flat.undecided(flat.graph.walk(flat.root, flat.schema, codes))
 
     @abstractmethod
-    def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]: ...
+    def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
+        """Yield at most `limit` rules; with X, those that cover its rows."""
 
     @abstractmethod
     def explain_all(self, X: Any) -> Iterator[IfThen]:
-        """The rule behind each row's prediction."""
+        """Yield the rule behind the prediction for each row of X."""
 
     def explain(self, row: Any) -> IfThen:
-        """The rule behind one row's prediction."""
+        """Return the rule behind the prediction for one row."""
         self.schema.encode_one(row)
         return next(self.explain_all(row))
 
     def _model_label(self, row: Any, model: Any, **options: Any) -> Any:
-        """The model's own answer for one row. The options are those of `fidelity`."""
+        """Return the model's own answer for one row. The options are those of `fidelity`."""
         schema = self._schema_for(row)
         codes = schema.encode_one(row)
         # A lone row need not have the form of X, so the model gets it as it got those rows.
@@ -164,20 +189,22 @@ class Result(ABC):
 
     @abstractmethod
     def flat(self) -> Flat:
-        """The result as one decision graph, which every export and drawing starts from."""
+        """Return the result as one decision graph, from which exports and drawings are made."""
 
     @abstractmethod
     def listing(self, most: int) -> Summary:
-        """What is claimed, and at most so many of the most telling rules."""
+        """Return a `Summary` with the guarantee and at most `most` of the main rules."""
 
     @property
     def summary(self) -> Summary:
+        """The guarantee and the rules that printing the result shows."""
         return self.listing(SHOWN)
 
     def listed_rules(self) -> tuple[IfThen, ...]:
-        """All rules of the listing, or an error if there are too many.
+        """Return all rules for a table, or raise a LimitError if there are too many.
 
-        Of a cover of rows that is not complete, it gives the rules that there are, and warns.
+        If the rules were chosen to cover rows and the search stopped early, this warns and returns
+        those that were found.
         """
         rules, coverage = self._tabled()
         if coverage.complete:
@@ -198,7 +225,7 @@ class Result(ABC):
         )
 
     def _tabled(self) -> tuple[tuple[IfThen, ...], Coverage]:
-        """The longest listing, for a table. That shows no figure of the rules as a whole."""
+        """Return as many rules as a table may hold, and their coverage."""
         listing = self.listing(MAX_LISTED)
         return listing.rules, listing.coverage
 
@@ -208,7 +235,7 @@ class Result(ABC):
         return sum(condition_size(c) for rule in self.listed_rules() for c in rule.conditions)
 
     def table(self, X: Any = None, limit: int | None = None) -> Any:
-        """The rules that printing starts to list, or else `rules(X, limit)`, as a DataFrame."""
+        """Return the rules as a DataFrame: all listed ones, or else those of `rules(X, limit)`."""
         import pandas
 
         rules = self.listed_rules() if X is None and limit is None else self.rules(X, limit)
@@ -228,9 +255,16 @@ class Result(ABC):
         data: str | None = None,
         target: str | None = None,
     ) -> str:
-        """The result as "text", "csv", "prolog", "sql", "python", "dot", "svg" or "html".
+        """Write the result in another format.
 
-        `model`, `data` and `target` are names, for the heading of the "html" report.
+        Args:
+            format: "text", "csv", "prolog", "sql", "python", "dot", "svg" or "html".
+            model: The model's name, for the heading of the HTML report.
+            data: The data's name, likewise.
+            target: The name of what is predicted, likewise.
+
+        Returns:
+            The contents of the file, as text.
         """
         shared = self.shareable
         if choice("format", format, FORMATS) != "html":
@@ -240,7 +274,7 @@ class Result(ABC):
 
     @property
     def shareable(self) -> "Result":
-        """What is saved and exported: the result without the identifiers that no rule needs."""
+        """The result as it is saved and exported: without identifying values that no rule needs."""
         return self
 
     def _exported(self, format: str) -> str:
@@ -257,20 +291,21 @@ class Result(ABC):
 
     @property
     def _classes(self) -> Sequence[Any]:
-        """The labels or outputs. A regression has none."""
+        """The names of the classes or outputs, for a report's heading. A regression has none."""
         return ()
 
     def about(
         self, model: str | None = None, data: str | None = None, target: str | None = None
     ) -> About:
-        """The names for a report's heading. What is not named is described."""
+        """Return the names for a report's heading, with a description for each one not given."""
         return About(model, data, target).or_else(self.view.name, len(self.schema), self._classes)
 
     def report_sections(self, prefix: str = "") -> list[Section]:
-        """The sections of the report. Their ids start with `prefix`."""
+        """Return the sections of the result's HTML report, whose ids start with `prefix`."""
         return rule_sections(self.report_contents(), self.schema, prefix)
 
     def report_contents(self) -> Contents:
+        """Return the graph, rules and figures that the report of if-then rules shows."""
         return Contents(self.flat(), self.listing(MAX_RULES))
 
     def save(self, path: FilePath) -> None:
@@ -278,9 +313,16 @@ class Result(ABC):
         self.storage.save(self, path)
 
     def fidelity(self, model: Any, X: Any, **options: Any) -> float:
-        """The share of rows on which the rules and the model agree; for a regression, R².
+        """Measure how well the result agrees with a model.
 
-        The model is read as in `extract`, unless `encoder`, `class_names` or `output` is given.
+        Args:
+            model: The model, which is read as it was in `extract`.
+            X: The rows to compare on.
+            **options: `encoder`, `class_names`, `threshold` or `output`, to read the model
+                differently.
+
+        Returns:
+            The share of rows with the same answer, or R² for a regression.
         """
         adapted = self._adapted(model, X, self._schema_for(X), options).itself()
         ours = self.predict(X)
@@ -292,13 +334,16 @@ class Result(ABC):
         return float(np.mean((ours == theirs).reshape(len(ours), -1).all(axis=1)))
 
     def adapt(self, model: Any, X: Any, **options: Any) -> Model:
-        """The model on this result's features and labels. `itself()` leaves out our copy."""
+        """Wrap a user's model as a `Model` with this result's features and labels.
+
+        X and the options are those of `fidelity`.
+        """
         return self._adapted(model, X, self.schema, options)
 
     def _schema_for(self, X: Any) -> Schema:
-        """The features through which a model gets these rows with their own values.
+        """Return the schema extended by the values in X, so that a model gets them unchanged.
 
-        A named encoder has a column for each listed value, so its features must stay as they are.
+        A named encoder has one column for each listed value, so with one the schema stays as it is.
         """
         return self.schema if isinstance(self.view.encoder, str) else with_values_of(self.schema, X)
 
@@ -311,13 +356,13 @@ class Result(ABC):
 
 
 def _is_model(candidate: Any) -> bool:
-    """ONNX has a model's `graph`, and a session that can `run` it."""
+    """Tell a model from a plain value. `graph` and `run` identify an ONNX model or session."""
     runs = any(hasattr(candidate, name) for name in ("predict", "forward", "graph", "run"))
     return runs or callable(candidate) or is_keras(candidate)
 
 
 def _select_rows(schema: Schema, X: Any, rows: Array) -> Any:
-    """Some raw rows, with the features' columns only. A DataFrame keeps its dtypes."""
+    """Return the rows of X in a mask, with only the schema's columns and their own dtypes."""
     table = as_table(X)
     if not isinstance(table, dict):
         return table[rows]
@@ -329,7 +374,7 @@ def _select_rows(schema: Schema, X: Any, rows: Array) -> Any:
 
 
 def _merged(parts: list[tuple[Array, Array]]) -> Array:
-    """One array from (rows, answers). Numbers never become text, nor truth values numbers."""
+    """Combine (row mask, answers) pairs into one array, of objects if their types differ."""
     kinds = {answers.dtype.kind for _, answers in parts}
     alike = kinds <= set("iuf") or kinds == {"b"}
     dtype = np.result_type(*(answers for _, answers in parts)) if alike else object
@@ -343,5 +388,6 @@ def _merged(parts: list[tuple[Array, Array]]) -> Array:
 
 
 def r_squared(wanted: Array, found: Array) -> float:
+    """Return the coefficient of determination of the predictions `found` for `wanted`."""
     error, spread = np.mean((wanted - found) ** 2), np.var(wanted)
     return float(1 - error / spread) if spread > 0 else float(np.allclose(wanted, found))

@@ -18,11 +18,14 @@ SHOWN = 40  # rules that printing a result lists at most
 
 @dataclass(frozen=True)
 class IfThen:
-    """If all `conditions` hold, the answer is `label`.
+    """A rule: if all `conditions` hold, the answer is `label`.
 
-    Where rows were given, `support` counts those that it covers. For a rule that is not proven,
-    `agreement` is the share on which the model says the same, of the `unseen` ones among them
-    that the fit did not use. After cross-validation, each row has the answer of its fold's tree.
+    Attributes:
+        support: How many rows of the data meet the conditions, if rows were given.
+        agreement: For a rule that is not proven, the share of the `unseen` rows for which the model
+            gives the same answer. After cross-validation, each row is judged by its own fold's
+            tree.
+        unseen: How many of the rows that meet the conditions were left out of the fit.
     """
 
     conditions: tuple[Constraint, ...]
@@ -33,14 +36,16 @@ class IfThen:
     unseen: int | None = field(default=None, kw_only=True)
 
     def covers(self, X: Any) -> Array:
-        """Which raw rows meet the conditions."""
+        """Return a Boolean mask of the rows of X that meet the conditions."""
         return self.holds(self.schema.encode(X))
 
     def holds(self, codes: Array) -> Array:
+        """Return a Boolean mask of the encoded rows that meet the conditions."""
         return all_of(self.conditions).holds(Rows(self.schema, codes))
 
     @property
     def conclusion(self) -> str:
+        """The rule's label as text."""
         return answer_text(self.label)
 
     def __str__(self) -> str:
@@ -48,6 +53,7 @@ class IfThen:
 
     @property
     def evidence(self) -> str:
+        """The support and agreement as text, such as "120 rows, 98.0% agree"; empty if unknown."""
         if self.support is None:
             return ""
         verb = "agree when left out" if self.unseen == self.support else "agree"
@@ -58,9 +64,9 @@ class IfThen:
 
 
 def of_every_class(rules: Sequence[IfThen], most: int) -> tuple[IfThen, ...]:
-    """At most so many of the rules, in their order, such that no label is crowded out.
+    """Choose at most `most` of the rules, in their order, so that every label is represented.
 
-    The labels share half of the places equally, and the first rules take the rest.
+    The labels share half of the places equally, and the earliest rules take the rest.
     """
     quota = max(1, most // max(2, 2 * len({rule.label for rule in rules})))
     earlier, turns = Counter[Any](), []
@@ -82,7 +88,7 @@ class ComparedWithModel:
 
     @property
     def differs(self) -> bool | None:
-        """Whether the model answers otherwise; None if it was not asked."""
+        """Whether the model's answer differs from `label`; None if the model was not asked."""
         return None if self.model_label is None else bool(self.model_label != self.label)
 
     def _caveat(self, kind: str, spell: Callable[[Any], str]) -> str:
@@ -97,12 +103,12 @@ class ComparedWithModel:
 
 @dataclass(frozen=True, eq=False)
 class TreeReason(IfThen, ComparedWithModel):
-    """The rule behind a tree's answer for a row. `model_label` is the model's, if it was asked."""
+    """The rule behind a tree's answer for a row, with the model's answer if it was asked."""
 
     model_label: Any = None
 
     def __eq__(self, other: object) -> bool:
-        """It equals the tree's own rule."""
+        """Compare with a plain `IfThen` too, so that a reason equals the tree's own rule."""
         return isinstance(other, IfThen) and vars(other).items() <= vars(self).items()
 
     __hash__ = IfThen.__hash__
@@ -113,7 +119,7 @@ class TreeReason(IfThen, ComparedWithModel):
 
 @dataclass(frozen=True)
 class Summary:
-    """What printing a result shows: what is claimed, some rules, and what they leave out."""
+    """What printing a result shows: its guarantee, some rules, and how much those cover."""
 
     guarantee: Guarantee
     rules: tuple[IfThen, ...]
@@ -121,14 +127,17 @@ class Summary:
 
     @property
     def claims(self) -> tuple[str, ...]:
+        """The sentences printed above the rules, which state the guarantee."""
         return self.guarantee.claims
 
     @property
     def closing(self) -> str:
+        """The sentences printed below the rules, which say how much they cover."""
         return self.coverage.closing(len(self.rules), self.guarantee.inputs)
 
     @property
     def complete(self) -> bool:
+        """Whether the listed rules leave nothing out; see `Coverage.complete`."""
         return self.coverage.complete
 
     def __str__(self) -> str:
@@ -140,7 +149,15 @@ class Summary:
 def unnamed_values(
     values: Mapping[str, set[Any]], conditions: Iterable[Constraint]
 ) -> dict[str, set[Any]]:
-    """Those of some categories' values that the conditions treat as they treat OTHER."""
+    """Find the category values that no condition tells apart from OTHER.
+
+    Args:
+        values: The candidate values, by feature name.
+        conditions: All conditions of a result.
+
+    Returns:
+        The candidates that can be dropped without changing any answer, by feature name.
+    """
     unnamed = dict(values)
 
     def note(test: Constraint) -> Constraint:

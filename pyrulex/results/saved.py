@@ -1,4 +1,7 @@
-"""The values that all saved results share, to JSON and back. A bad one raises a ValueError."""
+"""Converts the parts that all saved results share to JSON and back.
+
+Each reader validates what it reads, and raises a ValueError for a bad value.
+"""
 
 import json
 import math
@@ -27,6 +30,7 @@ _TAGGED: dict[str, Callable[[str], Any]] = {
 
 
 def jsonable(value: Any) -> Any:
+    """Convert a constraint, special value, date or NumPy value for `json.dumps(default=...)`."""
     if isinstance(value, Constraint):
         return dict([take_apart(value)])
     if isinstance(value, Special):
@@ -39,7 +43,7 @@ def jsonable(value: Any) -> Any:
 
 
 def frozen(value: Any) -> Any:
-    """JSON's lists as tuples, and its objects as constraints or as the values that JSON lacks."""
+    """Undo `jsonable` on parsed JSON, and turn its lists into tuples."""
     if isinstance(value, dict):
         ((op, args),) = value.items()
         return _TAGGED[op](*args) if op in _TAGGED else put_together(op, frozen(args))
@@ -47,6 +51,7 @@ def frozen(value: Any) -> Any:
 
 
 def check(condition: Any, problem: str) -> None:
+    """Raise a ValueError with the message `problem` unless the condition is true."""
     if not condition:
         raise ValueError(problem)
 
@@ -56,6 +61,7 @@ def _is_scalar(value: Any) -> bool:
 
 
 def read_labels(entry: Any) -> tuple[Any, ...]:
+    """Read a JSON list of distinct labels or category values as a tuple."""
     labels = frozen(items(entry))
     parts = (part for label in labels for part in (label if isinstance(label, tuple) else [label]))
     check(all(map(_is_scalar, parts)) and len(set(labels)) == len(labels), "bad labels or values")
@@ -63,12 +69,13 @@ def read_labels(entry: Any) -> tuple[Any, ...]:
 
 
 def feature_fields(feature: Feature) -> Document:
-    """JSON has no infinity, so an open end of a range is null."""
+    """Return a feature's JSON fields. An open end of its range is null: JSON has no infinity."""
     ends = feature.range and [end if math.isfinite(end) else None for end in feature.range]
     return asdict(feature) | {"range": ends}
 
 
 def read_schema(document: Document) -> Schema:
+    """Read the features of a saved document."""
     check(document["features"], "it has no features")
     return Schema(tuple(map(_feature, document["features"])), flag(document["named"]))
 
@@ -122,13 +129,14 @@ def _feature(entry: Document) -> Feature:
 
 
 def read_constraint(entry: Any, schema: Schema) -> Constraint:
-    """Every part is checked, for the exports write these values into code."""
+    """Read a saved constraint, and validate all of it, since exports write it into code."""
     constraint = frozen(entry).resolve(schema)
     constraint.holds(Rows(schema, np.zeros((1, len(schema)))))
     return constraint
 
 
 def fits_json(value: Any) -> bool:
+    """Return whether the value can be saved as JSON."""
     try:
         json.dumps(value, default=jsonable, allow_nan=False)
     except (TypeError, ValueError):
@@ -137,7 +145,10 @@ def fits_json(value: Any) -> bool:
 
 
 def long_counts_as_text(entry: Any) -> Any:
-    """The entry with each count of over 200 digits in hexadecimal. SWI-Prolog reads 255 at most."""
+    """Replace each integer of over 200 digits in a JSON value by a hexadecimal string.
+
+    SWI-Prolog's JSON reader takes numbers of at most 255 digits.
+    """
     if isinstance(entry, dict):
         return {key: long_counts_as_text(value) for key, value in entry.items()}
     if isinstance(entry, list):
@@ -146,6 +157,7 @@ def long_counts_as_text(entry: Any) -> Any:
 
 
 def count(entry: Any) -> int:
+    """Read a non-negative integer, which may be saved as a hexadecimal string."""
     if isinstance(entry, str) and entry.startswith("0x"):
         return int(entry, 16)
     check(type(entry) is int and entry >= 0, "a count is not a whole number")
@@ -153,6 +165,7 @@ def count(entry: Any) -> int:
 
 
 def real(entry: Any) -> float:
+    """Read a finite number as a float."""
     check(
         type(entry) in (int, float) and math.isfinite(entry), f"{entry!r:.40} is no finite number"
     )
@@ -160,6 +173,8 @@ def real(entry: Any) -> float:
 
 
 def _exactly(kind: type, name: str) -> Callable[[Any], Any]:
+    """Make a reader that accepts only values of the type `kind`, called `name` in its error."""
+
     def read(entry: Any) -> Any:
         check(type(entry) is kind, f"{entry!r:.40} is not {name}")
         return entry
@@ -171,13 +186,15 @@ flag, text, items = _exactly(bool, "true or false"), _exactly(str, "text"), _exa
 
 
 def read_span(schema: Schema, name: str, low: Any, high: Any) -> tuple[float, float]:
-    """Two codes of a feature, each of which has a value."""
+    """Read the two ends of an encoded range, and check that the feature can decode them."""
     ends = real(low), real(high)
     check(low <= high and list(map(schema[name].value, ends)), f"a bad span of {name!r}")
     return ends
 
 
 def read_view(entry: Document) -> View:
+    """Read the saved `View`, which records how the model was read."""
+
     def labels(values: Any) -> tuple[Any, ...]:
         own = frozen(items(values))
         check(fits_json(values) and not any(isinstance(v, Constraint) for v in own), "bad labels")
@@ -195,10 +212,12 @@ def read_view(entry: Document) -> View:
 
 
 def optional(read: Callable[[Any], Any], entry: Any) -> Any:
+    """Return `read(entry)`, or None if the entry is None."""
     return None if entry is None else read(entry)
 
 
 def guarantee_fields(guarantee: Guarantee) -> Document:
+    """Return the JSON fields of a guarantee."""
     inputs = guarantee.inputs
     return {
         **{
@@ -219,6 +238,7 @@ def guarantee_fields(guarantee: Guarantee) -> Document:
 
 
 def read_guarantee(entry: Document, result: Result) -> Guarantee:
+    """Read a saved guarantee. `result` supplies the features, the constraint and the view."""
     inputs = None
     if own := entry["inputs"]:
         total, undecided = count(own["count"]), count(own.get("undecided", 0))
@@ -255,7 +275,7 @@ def read_guarantee(entry: Document, result: Result) -> Guarantee:
 
 
 def read_unlisted(entry: Document, schema: Schema) -> tuple[tuple[str, int], ...]:
-    """The `unlisted` of some inputs, which a file of version 1 or 2 lacks."""
+    """Read the (feature, count) pairs of `Inputs.unlisted`, which versions 1 and 2 lack."""
     return tuple((schema[name].name, count(n)) for name, n in items(entry.get("unlisted", [])))
 
 
@@ -265,6 +285,7 @@ def _share(entry: Document) -> Share:
 
 
 def read_report(entry: Document) -> Report:
+    """Read a saved report of measured fidelity."""
     per_class = tuple((read_labels([label])[0], _share(own)) for label, own in entry["per_class"])
     return Report(
         **vars(_share(entry)),

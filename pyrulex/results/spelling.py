@@ -1,4 +1,4 @@
-"""The values of rows as a person reads them: in text, and in HTML tables."""
+"""Formats feature values, answers and rows for people to read, as text and as HTML tables."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, time
@@ -12,7 +12,7 @@ from pyrulex.data.values import gap_kind, is_gap
 
 
 def spelt(value: Any) -> str:
-    """A value as rules print it, where a time at midnight is its date."""
+    """Write a feature's value as rules print it. A time at midnight is written as its date."""
     if is_gap(value):
         return "<missing>"
     if isinstance(value, np.floating):  # with the fewest digits that its own precision needs
@@ -21,7 +21,7 @@ def spelt(value: Any) -> str:
 
 
 def differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
-    """The features in which two rows differ."""
+    """Return the names of the features in which two rows differ."""
     return [name for name, value in first.items() if not _same(value, second[name])]
 
 
@@ -32,15 +32,21 @@ def _same(one: Any, other: Any) -> bool:
 
 
 def answer_text(label: Any) -> str:
-    """A model's answer: a label, a number, or whether each of several outputs is on."""
+    """Write a label or a number as text without quotes. Commas separate the parts of a tuple."""
     if isinstance(label, list | tuple):
         return ", ".join(map(answer_text, label))
     return label if isinstance(label, str) else word(label)
 
 
 def inputs_table(rows: Mapping[str, Mapping[str, Any]], answers: Iterable[Any] = ()) -> str:
-    """An HTML table with a column for each titled row. The answers lead, and then in bold the
-    features in which the first and last row differ. The others span the columns."""
+    """Return an HTML table that compares rows, with one column for each.
+
+    The features in which the first and last row differ come first, in bold.
+
+    Args:
+        rows: The rows, by the title of their column.
+        answers: The model's answer for each row, shown at the top.
+    """
     columns = list(rows.values())
     changed = differing(columns[0], columns[-1])
 
@@ -60,10 +66,10 @@ def inputs_table(rows: Mapping[str, Mapping[str, Any]], answers: Iterable[Any] =
 
 
 def _cell(value: Any) -> str:
-    """In a cell of its own, text needs no quotes."""
+    """Write a value for a table cell, where text needs no quotes."""
     return value if isinstance(value, str) and value else spelt(value)
 
 
 def in_notebook(html: str) -> str:
-    """The classes keep MathJax from reading the text between two dollar signs as a formula."""
+    """Wrap HTML for a notebook, so that MathJax does not read "$...$" in it as a formula."""
     return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{html}</div>'

@@ -29,7 +29,7 @@ _WORDS = re.compile(r'(?:"[^"]*"|\S)+')
 
 
 def wrapped(text: str, width: int = WIDTH) -> list[str]:
-    """The text in lines, which never break what is in quotes."""
+    """Break text into lines of at most `width` characters, but never inside double quotes."""
     lines: list[str] = []
     for piece in _WORDS.findall(text):
         if lines and len(lines[-1]) + len(piece) < width:
@@ -40,24 +40,29 @@ def wrapped(text: str, width: int = WIDTH) -> list[str]:
 
 
 def numeral(number: float, signed: bool = False) -> str:
-    """The shortest decimal of a number, with no exponent."""
+    """Write a number as its shortest decimal without an exponent; with `signed`, also a plus."""
     return np.format_float_positional(number + 0.0, trim="-", sign=signed and number != 0)
 
 
 @dataclass(frozen=True)
 class Slope:
-    """How far a number is above a knot, or if not `above` below it; 0 on the other side and for a
-    gap. The knot is a code."""
+    """A hinge function of one numeric feature: its distance above or below a knot.
+
+    It is 0 on the other side of the knot, and for a missing value. For a date, `knot` counts days
+    or seconds since 1970.
+    """
 
     feature: str
     knot: float
     above: bool = True
 
     def units(self, rows: Rows) -> Array:
+        """Return each row's distance beyond the knot, or 0 if the row is not beyond it."""
         column = rows.column(self.feature)
         return np.fmax(column - self.knot if self.above else self.knot - column, 0)
 
     def worded(self, feature: Feature) -> str:
+        """Describe the slope in words, such as "for each unit of age above 25"."""
         unit = {None: "unit", "date": "day", "datetime": "second"}[feature.time]
         side = (("before", "after") if feature.time else ("below", "above"))[self.above]
         return f"for each {unit} of {word(self.feature)} {side} {word(feature.value(self.knot))}"
@@ -65,7 +70,11 @@ class Slope:
 
 @dataclass(frozen=True)
 class CardTerm:
-    """Points for each score where all `conditions` hold; with a `slope`, for each unit of that."""
+    """One line of a scorecard: the points that a row gets if it meets all `conditions`.
+
+    `points` has one number for each score. With a `slope`, the row gets them once for each unit of
+    that slope.
+    """
 
     conditions: tuple[Constraint, ...]
     points: tuple[float, ...]
@@ -73,18 +82,18 @@ class CardTerm:
 
     @property
     def features(self) -> tuple[str, ...]:
-        """The features that it reads, with that of its slope first."""
+        """The names of the features that the term reads, starting with that of its slope."""
         sloped = [self.slope.feature] if self.slope else []
         return tuple(dict.fromkeys([*sloped, *all_of(self.conditions).features]))
 
     def times(self, rows: Rows) -> Array:
-        """How many times each row gets the points."""
+        """Return the multiplier of the term's points for each row: 0, 1 or the slope's units."""
         return np.where(
             all_of(self.conditions).holds(rows), self.slope.units(rows) if self.slope else 1.0, 0.0
         )
 
     def worded(self, schema: Schema) -> str:
-        """What follows the points, such as "if age > 25"."""
+        """Return the text that is printed after the term's points, such as "if age > 25"."""
         parts = [self.slope.worded(schema[self.slope.feature])] if self.slope else []
         parts += [f"if {all_of(self.conditions)}"] if self.conditions else []
         return " ".join(parts) or "always"
@@ -92,11 +101,14 @@ class CardTerm:
 
 @dataclass(frozen=True)
 class Card:
-    """Each score is its `base` plus the points of all terms.
+    """A table of points. Each score is its `base` plus the points of all `terms`.
 
-    A regression has one score, which is the answer. Two classes have one, and the second is the
-    answer where it is above 0. More classes have one each, and the first highest wins. A score over
-    `scale` is a logit.
+    A regression has one score, which is the answer. Two classes have one score, and the second
+    class is the answer where it is above 0. More classes have one score each, and the first highest
+    wins. A score divided by `scale` is a logit.
+
+    A fitting method gives only the numbers. `Scorecard` adds the `schema` and the `labels`, which
+    printing and adding up need. A regression has no labels.
     """
 
     base: tuple[float, ...]
@@ -107,15 +119,20 @@ class Card:
 
     @property
     def features(self) -> tuple[str, ...]:
+        """The names of the features that the terms read, in order of first use."""
         return tuple(dict.fromkeys(name for term in self.terms for name in term.features))
 
     @property
     def slopes(self) -> tuple[Slope, ...]:
+        """The slopes of the terms that have one."""
         return tuple(term.slope for term in self.terms if term.slope)
 
     @cached_property
     def validity(self) -> Flat:
-        """A graph of one leaf, which says no more than which rows are valid."""
+        """A decision graph of one leaf, whose guard says which rows the card accepts.
+
+        It lets the exports and the report check a row with the same code as for a tree.
+        """
         sloped = (self.schema[name] for name in dict.fromkeys(s.feature for s in self.slopes))
         guard = all_of(
             any_of([Interval(f.name, -_LARGEST, _LARGEST), *[var(f.name).is_missing()] * f.missing])
@@ -127,7 +144,7 @@ class Card:
 
     @cached_property
     def decimals(self) -> int | None:
-        """To how many decimals a total is rounded, a half upwards; None if it is always whole."""
+        """The number of decimals to which totals are rounded; None if they are always whole."""
         fixed = [*self.base, *(p for term in self.terms if not term.slope for p in term.points)]
         written = max(-int(Decimal(numeral(number)).as_tuple().exponent) for number in fixed)
         if not self.slopes and not written:
@@ -139,7 +156,7 @@ class Card:
         return min(100, max(written, _DIGITS - ceil(log10(size))))
 
     def totals(self, codes: Array) -> Array:
-        """(rows, scores)."""
+        """Add up the points of encoded rows. The result has the shape (rows, scores)."""
         rows = Rows(self.schema, codes)
         totals = np.tile(np.array(self.base, float)[:, None], len(rows))
         for term in self.terms:
@@ -149,22 +166,24 @@ class Card:
         return self.rounded(totals.T)
 
     def rounded(self, points: Array) -> Array:
+        """Round points to the card's `decimals`, with halves going up."""
         if self.decimals is None:
             return points
         unit = float(10**self.decimals)
         return np.floor(points * unit + 0.5) / unit
 
     def choices(self, totals: Array) -> Array:
-        """For each row of totals, the position of its label."""
+        """Return, for each row of totals, the index of the label that wins."""
         return (totals[:, 0] > 0).astype(int) if len(self.labels) == 2 else totals.argmax(axis=1)
 
     @property
     def score_names(self) -> tuple[str, ...]:
+        """The heading of each column of points: the classes, or just "points" for one score."""
         return tuple(map(word, self.labels)) if len(self.base) > 1 else ("points",)
 
     @property
     def instructions(self) -> str:
-        """How to get from the points to the answer."""
+        """The sentences that tell a reader how to get from the points to the answer."""
         labels = list(map(word, self.labels))
         text = "Add the points" + " of each class" * (len(labels) > 2)
         text += "." if self.decimals is None else f", and round to {self.decimals} decimals."
@@ -182,7 +201,7 @@ class Card:
 
     @property
     def entries(self) -> list[tuple[tuple[float, ...], str]]:
-        """(points, words) for the base and for each term."""
+        """The printed lines as (points, text): first the base points, and then each term."""
         terms = ((term.points, term.worded(self.schema)) for term in self.terms)
         return [(self.base, "to start with"), *terms]
 

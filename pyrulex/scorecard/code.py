@@ -1,4 +1,4 @@
-"""A scorecard in SQL, Python and Prolog. Each repeats the arithmetic of `Card.totals`."""
+"""Exports a scorecard as SQL, Python and Prolog. Each repeats the arithmetic of `Card.totals`."""
 
 from collections.abc import Callable, Iterator
 
@@ -12,7 +12,7 @@ from pyrulex.results.export.sql_numbers import as_double
 from pyrulex.results.graph import Flat
 from pyrulex.scorecard.card import Card
 
-# PostgreSQL stops the query if a product vanishes. Rounding hides the points of so few units.
+# PostgreSQL aborts on underflow, so SQL ignores a slope of fewer units. Rounding hides the change.
 _FEWEST_UNITS = 1e-200
 _PROLOG_SUM = """\
 % Add Goal-Points terms from left to right.
@@ -25,11 +25,12 @@ add_points(Goal-Points, Sum0, Sum) :-
 
 
 def _number(dialect: Dialect, value: float) -> str:
+    """Write a number in the dialect, as an integer if it is whole and small."""
     return dialect.literal(int(value) if value.is_integer() and abs(value) < 2**31 else value)
 
 
 def _terms(dialect: Dialect, card: Card, score: int) -> Iterator[tuple[str, str]]:
-    """(test, points) for each term that adds to this score."""
+    """Yield the code of (condition, points) for each term that adds to this score."""
     for term in card.terms:
         if not term.points[score]:
             continue
@@ -49,7 +50,10 @@ def _terms(dialect: Dialect, card: Card, score: int) -> Iterator[tuple[str, str]
 
 
 def _rounded(dialect: Dialect, card: Card, total: str, floor: str) -> str:
-    """`floor` is the template that rounds a double down, and gives a double."""
+    """Return code that rounds the expression `total` as `Card.rounded` does.
+
+    `floor` is the dialect's template for rounding a double down to a double.
+    """
     if card.decimals is None:
         return total
     unit = dialect.literal(float(10**card.decimals))
@@ -57,6 +61,7 @@ def _rounded(dialect: Dialect, card: Card, total: str, floor: str) -> str:
 
 
 def card_sql(card: Card) -> str:
+    """Return a SQL expression for the card's answer, which is NULL for an invalid row."""
     sql, validity = Sql(card.schema), card.validity
     totals = []
     for k, base in enumerate(card.base):
@@ -83,6 +88,7 @@ def card_sql(card: Card) -> str:
 
 
 def card_python(card: Card) -> str:
+    """Return the source of a Python module whose `predict(row)` gives the card's answer."""
     python, labels = Python(card.schema), card.labels
     lines = [*python_opening(python, card.validity), "    totals = []"]
     for k, base in enumerate(card.base):
@@ -96,6 +102,7 @@ def card_python(card: Card) -> str:
 
 
 def card_prolog(card: Card) -> str:
+    """Return a Prolog program whose predict/2 gives the card's answer."""
     prolog, labels = Prolog(card.schema), card.labels
     goals = [
         f"memberchk({atom(name)} = {prolog.column(card.schema[name])}, Row)"

@@ -20,11 +20,16 @@ _MOST_BARS = 12
 
 @dataclass(frozen=True, eq=False)
 class FeatureCurve:
-    """`points[k]` has, for each score, the points of `values[k]` from the terms of this feature.
+    """The points that one feature gives by itself, as a function of its value.
 
-    A `line` is straight between its values, and has a value several times where it jumps. `gap` has
-    the points of a gap in a number or flag. `joint` counts the terms that are left out because they
-    also read another feature.
+    Attributes:
+        feature: The feature's name.
+        values: Its categories, or the corners of the curve for a number. A number at which the
+            curve jumps is listed several times.
+        points: For each of the values, the points of each score.
+        line: Whether the curve is a straight line between consecutive values, as for a number.
+        gap: The points for a missing number or flag, or None if it cannot be missing.
+        joint: How many terms are left out because they also read another feature.
     """
 
     feature: str
@@ -36,7 +41,7 @@ class FeatureCurve:
 
 
 def breakpoints(condition: Constraint, feature: Feature) -> list[float]:
-    """The codes at which a condition on this feature may change."""
+    """Return the encoded values of the feature at which the condition's truth may change."""
     match condition:
         case Interval(feature.name):
             return [code for _, code in condition.code_comparisons(feature)]
@@ -48,6 +53,7 @@ def breakpoints(condition: Constraint, feature: Feature) -> list[float]:
 
 
 def curve_of(card: Card, name: str, spans: Mapping[str, tuple[float, float]]) -> FeatureCurve:
+    """Compute the curve of the feature `name`. `spans` has the range to show of each number."""
     feature, width = card.schema[name], len(card.base)
     reading = [term for term in card.terms if name in term.features]
     terms = tuple(term for term in reading if term.features == (name,))
@@ -68,7 +74,12 @@ def curve_of(card: Card, name: str, spans: Mapping[str, tuple[float, float]]) ->
 def _corners(
     feature: Feature, terms: Sequence[CardTerm], span: Sequence[float]
 ) -> tuple[Array, Array]:
-    """The codes of a number's line, and the codes to ask there: at a jump, those beside it too."""
+    """Find the corners of a number's piecewise linear curve.
+
+    Returns:
+        The x of each corner, and the x at which to evaluate the card for it. A jump has three
+            corners with the same x, which are evaluated just below it, at it and just above it.
+    """
     jumps = {code for term in terms for c in term.conditions for code in breakpoints(c, feature)}
     corners = {*jumps, *(term.slope.knot for term in terms if term.slope), *span} or {0.0}
     if not span:
@@ -84,7 +95,7 @@ def _corners(
 
 
 def plot_curves(curves: Sequence[FeatureCurve], names: Sequence[str]) -> Any:
-    """A matplotlib figure with a panel for each curve, all on one scale of points."""
+    """Return a matplotlib figure with a panel for each curve. `names` label the scores."""
     if not curves:
         raise InputError("the scorecard has no terms, so there is nothing to plot")
     columns = min(4, len(curves))
@@ -125,7 +136,7 @@ def _draw_line(axes: Any, curve: FeatureCurve, names: Sequence[str]) -> None:
 
 
 def _draw_bars(axes: Any, curve: FeatureCurve, names: Sequence[str]) -> None:
-    """Of many values, those without points share one bar."""
+    """Draw a category's points as bars. If there are many, values with 0 points share one."""
     labels, points = np.array(list(map(word, curve.values)), object), curve.points
     if len(labels) > _MOST_BARS and (idle := ~points.any(axis=1)).sum() > 1:
         labels = np.append(labels[~idle], "any other")

@@ -1,4 +1,4 @@
-"""The terms of a scorecard that count most for one row."""
+"""Explains a scorecard's answer for a row by the terms that count most."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
@@ -13,12 +13,12 @@ from pyrulex.results.rule import ComparedWithModel
 from pyrulex.scorecard.card import Card, CardTerm, numeral
 
 _SHOWN = 5
-_KEPT = 20_000  # contributions, which many rows share
+_KEPT = 20_000  # contributions in the cache
 
 
 @dataclass(frozen=True)
 class Contribution:
-    """The `points` that a term gives a row, and the `typical` points: their mean over X."""
+    """What one term adds to a row's total: its `points`, and their `typical` mean over X."""
 
     term: CardTerm
     text: str
@@ -27,6 +27,7 @@ class Contribution:
 
     @property
     def effect(self) -> float:
+        """How many more points the row gets from the term than a typical row does."""
         return self.points - self.typical
 
     @cached_property
@@ -40,10 +41,15 @@ class Contribution:
 
 @dataclass(frozen=True)
 class CardReason(ComparedWithModel):
-    """Why a card answers `label`. `terms` are sorted by the size of their effect, largest first.
+    """The explanation of a scorecard's answer for one row.
 
-    With more than two classes, `total` and all points are the lead of `label` over the `rival`,
-    which came second. `model_label` is the model's answer, if it was asked.
+    Attributes:
+        label: The scorecard's answer.
+        total: The row's total. With more than two classes, this and all points are the lead of
+            `label` over `rival`.
+        terms: The contributions of the terms, with the largest absolute effect first.
+        rival: The class that came second, if there are more than two.
+        model_label: The model's own answer, if it was asked.
     """
 
     label: Any
@@ -63,14 +69,17 @@ class CardReason(ComparedWithModel):
 
 
 class CardExplainer:
-    """Makes the reasons of one card. A typical row gets each term its `usual` number of times."""
+    """Explains rows of one card, and caches the contributions that rows share.
+
+    `usual` has the mean multiplier of each term over X, which stands for a typical row.
+    """
 
     def __init__(self, card: Card, usual: Array) -> None:
         self.card, self.usual = card, usual
         self._lead, self._part = cache(self._find_lead), lru_cache(_KEPT)(self._find_part)
 
     def of(self, label: Any, totals: Array, times: Array) -> CardReason:
-        """For a row that has these totals, and gets each term so many `times`."""
+        """Explain the answer `label` of a row, given its totals and each term's multiplier."""
         card = self.card
         best = tuple(np.argsort(-totals, kind="stable")[:2].tolist())
         weights, each, _ = self._lead(best)
@@ -82,8 +91,12 @@ class CardExplainer:
         return CardReason(label, float(card.rounded(weights @ totals)), terms, rival)
 
     def _find_lead(self, best: tuple[int, ...]) -> tuple[Array, Array, list[str]]:
-        """The weights that give the lead of one score over another, or the only score; and each
-        term's points and text in that."""
+        """Restate the card as the first score in `best` minus the second, if there is a second.
+
+        Returns:
+            The weight (1, -1 or 0) of each score, and each term's points and text in that
+                difference.
+        """
         card = self.card
         weights = np.zeros(len(card.base))
         weights[list(best)] = (1, -1)[: len(best)]
@@ -93,6 +106,7 @@ class CardExplainer:
         return weights, np.array(each), texts
 
     def _find_part(self, best: tuple[int, ...], k: int, times: float) -> Contribution:
+        """Build the contribution of term `k` for a row that gets its points `times` times."""
         _, each, texts = self._lead(best)
         points, typical = self.card.rounded(each[k] * times), each[k] * self.usual[k]
         return Contribution(self.card.terms[k], texts[k], float(points), float(typical))

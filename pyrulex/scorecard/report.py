@@ -1,4 +1,4 @@
-"""A scorecard's table of points, and a small chart for each of its features."""
+"""A scorecard in HTML: the sections of its report, and its display in a notebook."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -10,6 +10,7 @@ import numpy as np
 
 from pyrulex.constraints import all_of, word
 from pyrulex.data.feature import Feature
+from pyrulex.data.numbers import magnitude
 from pyrulex.data.values import Array
 from pyrulex.results.export.report.form import Explainer, form_around
 from pyrulex.results.export.report.notebook import notebook
@@ -31,12 +32,21 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 292, 8, 128
 def card_sections(
     card: Card, guarantee: Guarantee, curves: Iterable[FeatureCurve], usual: Array, prefix: str
 ) -> list[Section]:
+    """Return the sections of a scorecard's report.
+
+    Args:
+        card: The table of points.
+        guarantee: What was measured about it.
+        curves: The curve of each feature.
+        usual: The mean multiplier of each term over X.
+        prefix: The start of each section's HTML id.
+    """
     explainer = Explainer("explainCard", asset(__package__, "reason.js"))
     form = form_around(
         card.validity, guarantee, partial(_form_data, card, usual), explainer, prefix, table="card"
     )
     return [
-        trust_section(guarantee, card.schema, prefix),
+        trust_section(guarantee, prefix),
         _points_section(card, prefix),
         _curves_section(card, curves, prefix),
         form,
@@ -45,12 +55,14 @@ def card_sections(
 
 
 def card_notebook(card: Card, claims: Iterable[str]) -> str:
+    """Return the HTML that a notebook shows: the sentences `claims` above the table of points."""
     names = card.score_names
     rows = ([*(numeral(p, True) for p in points), words] for points, words in card.entries)
     return notebook([*claims, card.instructions], [*names, "term"], rows, (), range(len(names)))
 
 
 def _form_data(card: Card, usual: Array, program: Program) -> dict[str, Any]:
+    """Describe the card as the JSON that reason.js reads, and register its conditions."""
     program.used.update(card.features)
     terms = [
         {
@@ -74,6 +86,7 @@ def _form_data(card: Card, usual: Array, program: Program) -> dict[str, Any]:
 
 
 def _points_section(card: Card, prefix: str) -> Section:
+    """Return the report's section with the table of points."""
     names = _names(card)
     several, listed = len(names) > 1, len(names) > _MOST_COLUMNS
 
@@ -85,7 +98,7 @@ def _points_section(card: Card, prefix: str) -> Section:
         return f'<td class="text">{" ".join(chips) or "0"}</td>'
 
     def line(points: str, term: str) -> str:
-        """One number reads well before its term, and several after it."""
+        """Order the cells of a row: one score goes before its term, and several go after it."""
         return term + points if several else points + term
 
     head = "".join(f'<th class="number text">{escape(name)}</th>' for name in names)
@@ -111,7 +124,7 @@ def _points_section(card: Card, prefix: str) -> Section:
 
 
 def _curves_section(card: Card, curves: Iterable[FeatureCurve], prefix: str) -> Section:
-    """The charts share one scale, and the feature whose points vary most comes first."""
+    """Return the section that charts each feature, those whose points vary most first."""
     curves = list(curves)
     joint = [curve.feature for curve in curves if not _levels(curve).any()]
     curves = [curve for curve in curves if _levels(curve).any()]
@@ -134,11 +147,12 @@ def _names(card: Card) -> Sequence[str]:
 
 
 def _levels(curve: FeatureCurve) -> Array:
+    """Return all the points that a curve takes, including those for a missing value."""
     return curve.points if curve.gap is None else np.vstack([curve.points, curve.gap])
 
 
 def _short(number: float, signed: bool = False) -> str:
-    """Four digits, which is more than a chart can show."""
+    """Write a number with at most four significant digits, for a chart."""
     rounded = float(f"{number:.4g}")
     return (
         numeral(rounded, signed) if 1e-4 <= abs(rounded) < 1e7 or not rounded else f"{number:.3g}"
@@ -229,13 +243,13 @@ def _lines(
 
 
 def _label(value: float, codes: Array) -> str:
-    """A number to a thousandth of its axis, however far from 0 that lies."""
+    """Write a tick's value, rounded to about a thousandth of the length of its axis."""
     span = float(np.ptp(codes))
-    return word(round(value, 3 - int(np.floor(np.log10(span)))) if span else value)
+    return word(round(value, 3 - magnitude(span)) if span else value)
 
 
 def _ticks(xs: Array, texts: Sequence[str]) -> list[str]:
-    """Marks at both ends of the axis, and at each corner whose number has room."""
+    """Return SVG ticks for both ends of the axis, and for each corner whose label has room."""
     taken: list[tuple[float, float]] = []
     marks = []
     for k in (0, len(xs) - 1, *range(1, len(xs) - 1)):

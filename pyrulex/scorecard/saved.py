@@ -1,4 +1,4 @@
-"""A scorecard's part of a saved file."""
+"""Writes and reads the fields that a scorecard adds to a saved file."""
 
 from dataclasses import asdict
 
@@ -25,6 +25,7 @@ from pyrulex.scorecard.scorecard import Scorecard
 
 
 def card_fields(result: Scorecard) -> Document:
+    """Return the JSON fields that are particular to a saved scorecard."""
     card, guarantee = result.card, result.guarantee
     return {
         "kind": "scorecard",
@@ -41,6 +42,7 @@ def card_fields(result: Scorecard) -> Document:
 
 
 def read_card(document: Document, schema: Schema, constraint: Constraint, view: View) -> Scorecard:
+    """Rebuild a scorecard from a saved document, whose shared parts have been read already."""
     terms = tuple(
         CardTerm(
             tuple(read_constraint(condition, schema) for condition in items(entry["conditions"])),

@@ -1,6 +1,6 @@
-"""A result that adds points."""
+"""The `Scorecard` result: a card of points, with the methods that users call."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -9,7 +9,7 @@ import numpy as np
 from pyrulex._util.options import count_or_none, positive
 from pyrulex.constraints import TRUE
 from pyrulex.constraints.formula import condition_size
-from pyrulex.data.identifiers import rounded_outward
+from pyrulex.data.numbers import round_outward
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array, label_array, plain
 from pyrulex.errors import InputError
@@ -28,10 +28,23 @@ from pyrulex.scorecard.report import card_notebook, card_sections
 
 
 class Scorecard(Result):
-    """A table of points, which decides as it prints. A regression has no `labels`.
+    """A result that approximates a model by adding up points, exactly as they are printed.
 
-    `card` has the terms in their printed order. `usual` says how many times a row of X gets each
-    term on average, and `spans` has the codes between which most of each number's values lie.
+    Args:
+        card: The table of points.
+        schema: The features.
+        labels: The classes. A regression has none.
+        view: How the model was read, for later comparisons with it.
+        guarantee: What was measured about the card.
+
+    Attributes:
+        card: The table of points, with its terms in their printed order.
+        usual: For each term, how many times a row of X gets its points on average.
+        spans: For each numeric feature, the encoded range that holds nearly all its values in X.
+
+    Example:
+        >>> result = pyrulex.extract(model, X, method="scorecard", max_conditions=10)
+        >>> print(result.explain(X.iloc[0]))
     """
 
     def __init__(
@@ -47,24 +60,21 @@ class Scorecard(Result):
         self.view, self.constraint = view or View(), TRUE
         self._guarantee = guarantee or Guarantee("measured")
         self.usual: Array = np.zeros(len(card.terms))
-        self.spans: Mapping[str, tuple[float, float]] = {}
+        self.spans: dict[str, tuple[float, float]] = {}
 
     def observe(self, codes: Array) -> None:
-        """Learn from these rows what is typical, for explanations and curves."""
+        """Set `usual` and `spans` from encoded rows. Explanations and curves rely on them."""
         rows = Rows(self.schema, codes)
         self.usual = np.array([term.times(rows).mean() for term in self.card.terms])
-        numbers = (name for name in self.card.features if not self.schema[name].discrete)
-        self.spans = {
-            name: rounded_outward(
-                self.schema[name],
-                *np.nanquantile(column, [0.001, 0.999], method="nearest").tolist(),
-            )
-            for name in numbers
-            if not np.isnan(column := rows.column(name)).all()
-        }
+        self.spans = {}
+        for name in self.card.features:
+            feature, column = self.schema[name], rows.column(name)
+            if not (feature.discrete or np.isnan(column).all()):
+                low, high = np.nanquantile(column, [0.001, 0.999], method="nearest").tolist()
+                self.spans[name] = round_outward(low, high, feature.time)
 
     def claim(self, guarantee: Guarantee) -> None:
-        """Record what is known about the card."""
+        """Replace the scorecard's guarantee, once its fidelity has been measured."""
         self._guarantee = guarantee
 
     @property
@@ -77,7 +87,7 @@ class Scorecard(Result):
 
     @property
     def report(self) -> Any:
-        """The fidelity on rows that the fit did not use."""
+        """The scorecard's agreement with the model on rows that it was not fitted to."""
         return self.guarantee.report
 
     @property
@@ -87,12 +97,12 @@ class Scorecard(Result):
         return len(self.card.slopes) + sum(map(condition_size, conditions))
 
     def scores(self, X: Any) -> Array:
-        """Each row's total; with more than two classes, a column for each of the `labels`."""
+        """Return the total of each row of X; with more than two classes, a column for each."""
         totals = self._totals(self.schema.encode(X))
         return totals if totals.shape[1] > 1 else totals[:, 0]
 
     def predict_proba(self, X: Any) -> Array:
-        """A column for each of the `labels`, from the totals over `card.scale` as logits."""
+        """Return class probabilities for X, taking each total over `card.scale` as a logit."""
         if not self.labels:
             raise InputError("a regression has no probabilities; use predict")
         logits = self._totals(self.schema.encode(X)) / self.card.scale
@@ -110,7 +120,7 @@ class Scorecard(Result):
         return self.card.validity.valid(codes)
 
     def explain_all(self, X: Any) -> Iterator[Any]:
-        """For each row, the terms that count most for it, against a typical row."""
+        """Yield a `CardReason` for each row of X, with the terms that count most for it."""
         codes = self.schema.encode(X)
         answers, totals = self._predict(codes).tolist(), self._totals(codes)
         times = np.zeros((len(codes), len(self.card.terms)))
@@ -119,9 +129,15 @@ class Scorecard(Result):
         return map(CardExplainer(self.card, self.usual).of, answers, totals, times)
 
     def explain(self, row: Any, model: Any = None, **options: Any) -> Any:
-        """The terms that count most for a row. With `model`, it also says if that differs.
+        """Explain the answer for one row by the terms that count most.
 
-        The options are those of `fidelity`.
+        Args:
+            row: The row, in any form that `predict` takes.
+            model: If given, the model is asked too, and the reason says whether it agrees.
+            **options: How to read the model, as for `fidelity`.
+
+        Returns:
+            A `CardReason`.
         """
         reason: Any = super().explain(row)
         if model is None:
@@ -129,7 +145,7 @@ class Scorecard(Result):
         return replace(reason, model_label=self._model_label(row, model, **options))
 
     def curves(self) -> dict[str, FeatureCurve]:
-        """For each feature of the card, the points that its values give by themselves."""
+        """Return a `FeatureCurve` for each feature on the card, by the feature's name."""
         return {name: curve_of(self.card, name, self.spans) for name in self.card.features}
 
     def plot(self) -> Any:
@@ -137,7 +153,10 @@ class Scorecard(Result):
         return plot_curves(list(self.curves().values()), self.card.score_names)
 
     def table(self, X: Any = None, limit: int | None = None) -> Any:
-        """The base and the terms as a DataFrame. With X, `support` counts the rows of each."""
+        """Return a DataFrame with the base points and the terms, cut to `limit` lines.
+
+        With X, the column `support` counts the rows of X that get each term's points.
+        """
         import pandas
 
         header, *lines = self.card.table()
@@ -191,7 +210,10 @@ class Scorecard(Result):
 
 
 def _checked(card: Card, schema: Schema, labels: tuple[Any, ...]) -> Card:
-    """The card in plain floats, and resolved. The exports write these values into code."""
+    """Validate a card, and return it with its schema, its labels and its terms in order.
+
+    All numbers become plain finite floats, because the exports write them into code.
+    """
     width = len(labels) if len(labels) > 2 else 1
 
     def numbers(given: Sequence[float], count: int = width) -> tuple[float, ...]:
@@ -217,7 +239,7 @@ def _checked(card: Card, schema: Schema, labels: tuple[Any, ...]) -> Card:
 
 
 def _grouped(terms: Sequence[CardTerm], schema: Schema) -> tuple[CardTerm, ...]:
-    """The terms of each feature together, from its low values to its high. Joint terms follow."""
+    """Sort terms by feature and then by threshold. Terms with several features come last."""
 
     def place(term: CardTerm) -> tuple[Any, ...]:
         names = term.features

@@ -1,4 +1,4 @@
-"""Results in other languages and formats, each written once from plain data."""
+"""Exports a result to other languages and formats. Each is written once, for any decision graph."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""What the exports to programming languages share."""
+"""Translates conditions into source code. SQL, Python, Prolog and JavaScript each subclass this."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -31,9 +31,11 @@ _LONGEST_CHAIN = 50  # operands in a row; parsers nest them, and limit the nesti
 
 
 class Dialect(ABC):
-    """Writes conditions in one language. The templates take their parts in order.
+    """Writes conditions on the features of `schema` as expressions in one language.
 
-    Every condition is true or false, for a gap too. A subclass reads a gap as the feature's `fill`.
+    A subclass sets the templates below: `negation` negates a test, and `indicator` turns one into 1
+    or 0. Every expression is true or false even for a missing value, which the subclass must read
+    as the feature's `fill` if it has one.
     """
 
     true: ClassVar[str]
@@ -47,53 +49,64 @@ class Dialect(ABC):
         self.schema = schema
 
     @abstractmethod
-    def column(self, feature: Feature) -> str: ...
+    def column(self, feature: Feature) -> str:
+        """Return the expression for a feature's value in the current row."""
 
     @abstractmethod
-    def literal(self, value: Any) -> str: ...
+    def literal(self, value: Any) -> str:
+        """Return a constant as source code."""
 
     @abstractmethod
-    def among(self, feature: Feature, values: Sequence[Any]) -> str: ...
+    def among(self, feature: Feature, values: Sequence[Any]) -> str:
+        """Return the test that a feature has one of these values."""
 
     def is_missing(self, feature: Feature) -> str:
-        """The test for a gap, in a feature whose code for it is NaN."""
+        """Return the test that a feature is missing, for one that encodes that as NaN."""
         return self.among(feature, (MISSING,))
 
     def present(self, names: Sequence[str], test: str) -> str:
-        """The test, made false where one of these features has a gap."""
+        """Extend a test so that it is false where any of the named features is missing."""
         gappy = (self.schema[name] for name in dict.fromkeys(names) if self.schema[name].gap_is_nan)
         checks = (self.negation.format(self.is_missing(feature)) for feature in gappy)
         return self.junctions["and"].join([*checks, test])
 
     def moment(self, feature: Feature, code: float) -> str:
-        """The code of a date, written so that a reader sees the date."""
+        """Write an encoded date as a number, with a comment that shows the date."""
         assert feature.time
         return f"{self.literal(code)} /* {time_value(code, feature.time)} */"
 
     def compare_code(self, feature: Feature, op: str, code: float) -> str:
+        """Return the comparison of a feature with an encoded value, by the operator `op`."""
         bound = self.moment(feature, code) if feature.time else self.literal(code)
         return f"{self.number(self.column(feature))} {self.operators.get(op, op)} {bound}"
 
     def number(self, expression: str) -> str:
+        """Convert an expression to a double, in a language where that is not automatic."""
         return expression
 
     def compare(self, left: str, op: str, right: Any) -> str:
+        """Return the comparison of the expression `left` with the constant `right`."""
         return f"{self.number(left)} {self.operators.get(op, op)} {self.literal(right)}"
 
     def is_on(self, feature: Feature) -> str:
+        """Return the test that a Boolean feature is true."""
         return self.compare(self.column(feature), ">", 0)
 
     def total(self, terms: list[tuple[Any, str]], op: str, bound: Any) -> str:
-        """Products added from left to right, as pyrulex adds them."""
+        """Compare a sum of (weight, expression) products with a bound, adding left to right."""
         products = (f if w == 1 else f"{self.literal(w)} * {f}" for w, f in terms)
         return self.compare(" + ".join(products) or "0", op, bound)
 
     def count(self, items: Sequence[Constraint], op: str, bound: int) -> str:
-        """Compare the number of items that hold. Whole numbers may be added in any order."""
+        """Return the comparison of the number of true `items` with a bound."""
         return self.compare(_chain(" + ", [self.factor(item) for item in items]) or "0", op, bound)
 
     def terms(self, weight: float, factor: str | Constraint) -> list[tuple[Any, str]]:
-        """One product of a linear test. A flag or a category counts as its code."""
+        """Expand one term of a linear test into (weight, expression) products.
+
+        A flag or a category counts as the index of its value, so it gives one product for each
+        value.
+        """
         if isinstance(factor, str):
             feature = self.schema[factor]
             if feature.kind in ("boolean", "category"):
@@ -102,6 +115,7 @@ class Dialect(ABC):
         return [(weight, self.factor(factor))]
 
     def condition(self, c: Constraint) -> str:
+        """Translate a constraint into a Boolean expression."""
         match c:
             case Constant(value):
                 return self.true if value else self.false
@@ -127,6 +141,7 @@ class Dialect(ABC):
         raise InputError(f"the custom rule {c} cannot be exported as code")
 
     def interval(self, feature: Feature, interval: Interval) -> str:
+        """Return the test that a feature lies in an interval."""
         bounds = interval.code_comparisons(feature)
         if feature.kind == "category":
             inside = np.all([COMPARISONS[op](feature.codes, code) for op, code in bounds], axis=0)
@@ -135,6 +150,7 @@ class Dialect(ABC):
         return self.present([feature.name], self.junctions["and"].join(tests))
 
     def membership(self, feature: Feature, values: Sequence[Any]) -> str:
+        """Return the test that a feature has one of these values, which may be OTHER or MISSING."""
         if not values:
             return self.false
         if feature.kind == "category":
@@ -156,19 +172,23 @@ class Dialect(ABC):
         return self.true if len(set(values)) > 1 else on if values[0] else self.negation.format(on)
 
     def either(self, tests: list[str]) -> str:
+        """Join one or more tests by "or", in parentheses if there are several."""
         return f"({_chain(self.junctions['or'], tests)})" if len(tests) > 1 else tests[0]
 
     def grouped(self, c: Constraint) -> str:
+        """Translate a constraint, in parentheses if it needs them as an operand."""
         text = self.condition(c)
         return f"({text})" if isinstance(c, And | Or | Implies) else text
 
     def factor(self, factor: str | Constraint) -> str:
+        """Return a feature's value, or a condition as 1 or 0, for use in a sum."""
         if isinstance(factor, str):
             return self.column(self.schema[factor])
         return self.indicator.format(self.condition(factor))
 
 
 def _chain(operator: str, parts: list[str]) -> str:
+    """Join operands by an operator, in nested groups if there are too many for a parser."""
     if len(parts) <= _LONGEST_CHAIN:
         return operator.join(parts)
     chunks = (parts[i : i + _LONGEST_CHAIN] for i in range(0, len(parts), _LONGEST_CHAIN))
@@ -176,11 +196,12 @@ def _chain(operator: str, parts: list[str]) -> str:
 
 
 def takes_gap(feature: Feature) -> bool:
+    """Return whether the feature accepts a missing value, as itself or by filling it in."""
     return feature.missing or feature.fill is not None
 
 
 def gap_readings(feature: Feature) -> dict[str, Any]:
-    """What each of the GAP_KINDS is read as. A kind that the feature does not take is left out."""
+    """Map each kind of missing value that the feature accepts to the value it is read as."""
     readings = {}
     for kind in GAP_KINDS:
         value = kind if kind == EMPTY and kind in feature.listed else feature.gap_value(kind)
@@ -190,7 +211,10 @@ def gap_readings(feature: Feature) -> dict[str, Any]:
 
 
 def null_kind(feature: Feature, language: str) -> str:
-    """The kind of gap that a language's one null stands for: that of X, among NaN, None and NA."""
+    """Return the kind of missing value (NaN, None or NA) that the language's null stands for.
+
+    That is the kind which X has. An InputError is raised if the model tells several apart.
+    """
     nulls = [kind for kind in feature.listed_gaps if kind != EMPTY]
     if len(nulls) > 1:
         raise InputError(
@@ -202,7 +226,7 @@ def null_kind(feature: Feature, language: str) -> str:
 
 
 def gap_reading(feature: Feature) -> Any:
-    """What a gap is read as: MISSING, a category, or the code of a flag or a number."""
+    """Return what a missing value is read as: MISSING, or else the feature's fill value."""
     if feature.fill is None:
         return MISSING
     code = feature.code(feature.fill)

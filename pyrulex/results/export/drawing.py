@@ -1,4 +1,4 @@
-"""Pictures: the whole graph in DOT, and its top in SVG, which needs no Graphviz."""
+"""Draws a decision graph: all of it in DOT, or its top in SVG, which needs no Graphviz."""
 
 import textwrap
 from collections import deque
@@ -15,6 +15,7 @@ _CHARACTER, _LINE, _GAP, _WRAP = 7.3, 15, 46, 30
 
 
 def colours(flat: Flat) -> list[str]:
+    """Return a fill colour for each leaf. Equal answers share one, as do all of a regression."""
     captions = [flat.caption(leaf) for leaf in range(flat.graph.leaves)]
     if all(isinstance(answer, float) for answer in flat.answers):
         return [COLOURS[0]] * len(captions)
@@ -26,14 +27,14 @@ def colours(flat: Flat) -> list[str]:
 
 
 def _quoted(text: str) -> str:
-    """DOT reads entities and backslashes even in a quoted label."""
+    """Wrap and quote a DOT label, escaping the entities and backslashes that DOT would read."""
     lines = textwrap.wrap(text, 2 * _WRAP, break_on_hyphens=False)
     safe = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
     return '"' + "\\n".join(safe) + '"'
 
 
 def to_dot(flat: Flat) -> str:
-    """A solid edge is taken where the test holds, and a dashed one where it does not."""
+    """Return the graph in Graphviz DOT. An edge is solid where its test holds, else dashed."""
     lines = ["digraph {", '  node [shape=box, style=rounded, fontname="Helvetica"];']
     for leaf, colour in enumerate(colours(flat)):
         lines.append(
@@ -49,7 +50,7 @@ def to_dot(flat: Flat) -> str:
 
 @dataclass
 class _Box:
-    """A test or an answer in a picture."""
+    """A box in the picture, which shows a test or an answer."""
 
     lines: list[str]
     fill: str
@@ -66,9 +67,10 @@ class _Box:
 
 
 def _top(flat: Flat, most: int, deepest: float = inf, wrap: int = _WRAP) -> dict[str, _Box]:
-    """The boxes of the first tests, by route: a 1 for each yes on the way, and a 0 for each no.
+    """Unfold the first `most` tests of the graph into a tree of boxes, breadth first.
 
-    A shared node has a box on each path.
+    The boxes are keyed by route: a "1" for each test that holds on the way, and a "0" for each that
+    fails.
     """
     graph, fills, boxes = flat.graph, colours(flat), {}
     # A rule cut short would read as a wider one.
@@ -90,7 +92,7 @@ def _top(flat: Flat, most: int, deepest: float = inf, wrap: int = _WRAP) -> dict
 
 
 def to_svg(flat: Flat, most: int = 40, widest: float = inf) -> str:
-    """The first `most` tests as a tree from left to right, or as an outline if that is too wide."""
+    """Draw the first `most` tests as an SVG tree, or as an outline if over `widest` pixels."""
     boxes = _across(_top(flat, most))
     if max(box.x + box.width for box in boxes.values()) > widest:
         return to_outline(flat, most, deepest=16, wrap=2 * _WRAP)
@@ -99,6 +101,7 @@ def to_svg(flat: Flat, most: int = 40, widest: float = inf) -> str:
 
 
 def _across(boxes: dict[str, _Box]) -> dict[str, _Box]:
+    """Position the boxes as a tree that grows from left to right, and return them."""
     lefts = [8.0]
     for depth in range(max(map(len, boxes))):
         inner = (
@@ -122,7 +125,7 @@ def _across(boxes: dict[str, _Box]) -> dict[str, _Box]:
 
 
 def to_outline(flat: Flat, most: int = 15, deepest: int = 5, wrap: int = 22) -> str:
-    """The first tests as an indented list. By default it fits a phone."""
+    """Draw the first `most` tests as an indented list in SVG. By default it fits a phone."""
     boxes, top = _top(flat, most, deepest, wrap), 8.0
     for route in sorted(boxes, key=lambda route: [turn == "0" for turn in route]):
         box = boxes[route]
@@ -132,7 +135,7 @@ def to_outline(flat: Flat, most: int = 15, deepest: int = 5, wrap: int = 22) -> 
 
 
 def _drawn(boxes: dict[str, _Box], starts: dict[str, tuple[float, float]]) -> str:
-    """The SVG of boxes that have their places. A box's edges leave from its point in `starts`."""
+    """Return the SVG of positioned boxes. Each box's edges leave from its point in `starts`."""
     width = max(box.x + box.width for box in boxes.values()) + 8
     height = max(box.y + box.height / 2 for box in boxes.values()) + 8
     parts = [

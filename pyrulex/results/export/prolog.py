@@ -1,4 +1,4 @@
-"""Prolog clauses that need no library."""
+"""Exports a decision graph as a self-contained Prolog program."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -132,6 +132,8 @@ walk(Node, Row, Answer) :-
 
 
 class Prolog(Dialect):
+    """Writes conditions as Prolog goals on the variables X0, X1, ..., one for each feature."""
+
     true, false = "true", "fail"
     negation = "\\+ ( {} )"
     junctions: ClassVar = {"and": ", ", "or": " ; "}
@@ -147,7 +149,7 @@ class Prolog(Dialect):
         return f"special({value.name.lower()})" if isinstance(value, Special) else write(value)
 
     def number(self, expression: str) -> str:
-        """Prolog compares a large integer exactly, where pyrulex first rounds it to a float."""
+        """Convert to a float, as pyrulex does; Prolog would compare a large integer exactly."""
         return f"float({expression})"
 
     def count(self, items: Sequence[Constraint], op: str, bound: int) -> str:
@@ -164,7 +166,7 @@ class Prolog(Dialect):
         return f"total([{pairs}], {self.operators.get(op, op)}, {write(bound)})"
 
     def clause(self, head: str, condition: Constraint) -> str:
-        """`head` has {} in the place of the row."""
+        """Write a clause that succeeds if the row meets the condition. In `head`, {} is the row."""
         names = condition.features
         goals = [
             f"memberchk({atom(name)} = {self.column(self.schema[name])}, Row)" for name in names
@@ -175,7 +177,7 @@ class Prolog(Dialect):
 
 
 def prolog_opening(prolog: Prolog, flat: Flat) -> list[str]:
-    """All of the program but answer/2."""
+    """Return the program's lines that read and validate a row. The caller adds answer/2."""
     features = flat.schema.features
     lines = [_HEAD, *[_TIMES] * any(f.time is not None for f in features)]
     for feature in features:
@@ -199,6 +201,7 @@ def prolog_opening(prolog: Prolog, flat: Flat) -> list[str]:
 
 
 def to_prolog(flat: Flat) -> str:
+    """Return a Prolog program whose predict/2 gives the graph's answer for a row."""
     prolog = Prolog(flat.schema)
     lines = prolog_opening(prolog, flat)
     if (rules := flat.decision_list()) is not None:

@@ -1,4 +1,4 @@
-"""A Python function with no dependencies."""
+"""Exports a decision graph as a Python module with no dependencies."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -88,6 +88,8 @@ _READERS = {"date": "days", "datetime": "seconds"}
 
 
 class Python(Dialect):
+    """Writes conditions as Python expressions on `x`, a dict of the row's values by name."""
+
     true, false = "True", "False"
     negation = "not ({})"
     junctions: ClassVar = {"and": " and ", "or": " or "}
@@ -115,7 +117,7 @@ class Python(Dialect):
 
 
 def python_opening(python: Python, flat: Flat) -> list[str]:
-    """The module, up to where `outcome` has a valid row in `x`."""
+    """Return the module's first lines, which end inside `outcome` with a valid row in `x`."""
     features, literal = flat.schema.features, python.literal
     possible = (f.spellings if f.kind == "boolean" else f.values or None for f in features)
     head = _HEAD.format(
@@ -140,6 +142,7 @@ def python_opening(python: Python, flat: Flat) -> list[str]:
 
 
 def to_python(flat: Flat) -> str:
+    """Return the source of a module whose `predict(row)` gives the graph's answer."""
     python = Python(flat.schema)
     lines = python_opening(python, flat)
     outcomes = [("undecided" if answer is None else "answer", answer) for answer in flat.answers]

@@ -40,7 +40,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _texts(feature: Feature, value: Any) -> list[str]:
-    """What a column that holds this category may give when it is cast to text."""
+    """Return the strings that a column holding this category may give when cast to text."""
     others = []
     if isinstance(value, int | float) and value % 1 == 0:
         others = [str(value).lower(), str(int(value)), f"{int(value)}.0"]
@@ -48,6 +48,8 @@ def _texts(feature: Feature, value: Any) -> list[str]:
 
 
 class Sql(Dialect):
+    """Writes conditions as SQL that SQLite, DuckDB and PostgreSQL all evaluate alike."""
+
     true, false = "1 = 1", "1 = 0"
     negation = "NOT ({})"
     junctions: ClassVar = {"and": " AND ", "or": " OR "}
@@ -62,13 +64,14 @@ class Sql(Dialect):
         self.times = {f.name: self.unused(f"{f.name:.12}_code") for f in schema.features if f.time}
 
     def unused(self, name: str) -> str:
-        """A new name, quoted, which hides no column."""
+        """Reserve and return a quoted identifier, based on `name`, that clashes with no column."""
         while name.encode().lower() in self.taken:
             name += "_"
         self.taken[name.encode().lower()] = name
         return _quoted(name, '"')
 
     def name(self, feature: Feature) -> str:
+        """Return the feature's column name, quoted."""
         return _quoted(feature.name, '"')
 
     def column(self, feature: Feature) -> str:
@@ -86,15 +89,17 @@ class Sql(Dialect):
         return _one_of(f"COALESCE({self.text(feature)}, '')", spellings)
 
     def or_gap(self, feature: Feature, test: str, holds: bool) -> str:
-        """The test, which for a gap `holds` or does not."""
+        """Extend a test so that its value is `holds` where the feature is missing."""
         if not takes_gap(feature):
             return test
         gap = self.is_missing(feature)
         return f"({gap} OR {test})" if holds else f"(NOT ({gap}) AND {test})"
 
     def _gap_tests(self, feature: Feature) -> list[tuple[str, Any]]:
-        """For a category whose gaps differ: the tests for NULL and for empty text, each with what
-        it is read as, or with None if the feature does not take it."""
+        """Return (test, value it is read as) for NULL and for empty text in a category.
+
+        This is for a model that tells the two apart. The value is None if the feature rejects it.
+        """
         readings, name, text = gap_readings(feature), self.name(feature), self.text(feature)
         is_null = f"{name} IS NULL"
         if all(_is_number(v) for v in feature.listed if v not in feature.listed_gaps):
@@ -113,6 +118,7 @@ class Sql(Dialect):
         return self.either(tests) if tests else self.false
 
     def text(self, feature: Feature) -> str:
+        """Return the feature's column, cast to text."""
         return f"CAST({self.name(feature)} AS TEXT)"
 
     def literal(self, value: Any) -> str:
@@ -144,7 +150,11 @@ class Sql(Dialect):
         return _one_of(self.column(feature), map(self.literal, values))
 
     def total(self, terms: list[tuple[Any, str]], op: str, bound: Any) -> str:
-        """PostgreSQL stops the query if a product overflows or vanishes, so none may."""
+        """Compare a weighted sum with a bound, guarding against overflow and underflow.
+
+        PostgreSQL aborts the query on either. Tiny factors are read as 0 here, and `largest`
+        records the sizes beyond which `impossible` rejects a row.
+        """
         reach = sum(abs(weight) for weight, _ in terms)
         safe = []
         for weight, factor in terms:
@@ -161,7 +171,7 @@ class Sql(Dialect):
         return super().total(safe, op, bound)
 
     def impossible(self, feature: Feature) -> str | None:
-        """The test for a value that the feature cannot have, unless it can have any."""
+        """Return the test that a column holds a value its feature cannot have; None if all can."""
         if feature.twins:
             raise InputError(
                 f"{feature.name!r} holds {feature.twins[0]} both as text and as a number. The "
@@ -207,7 +217,7 @@ class Sql(Dialect):
 
 
 def sql_answers(flat: Flat) -> list[str]:
-    """Each leaf's answer. A CASE has one type, so answers of mixed types are all text."""
+    """Return each leaf's answer as SQL. A CASE has one type, so mixed types all become text."""
     given = [answer for answer in flat.answers if answer is not None]
 
     def written(leaf: int, answer: Any) -> str:
@@ -225,7 +235,7 @@ def sql_answers(flat: Flat) -> list[str]:
 
 
 def _folded_names(schema: Schema) -> dict[bytes, str]:
-    """The names as SQLite and DuckDB compare them: without the case of ASCII letters."""
+    """Map each column name, in ASCII lower case, to itself, and refuse names that then clash."""
     seen: dict[bytes, str] = {}
     for name in schema.names:
         if (other := seen.setdefault(name.encode().lower(), name)) != name:
@@ -234,10 +244,12 @@ def _folded_names(schema: Schema) -> dict[bytes, str]:
 
 
 def sql_guards(sql: Sql, flat: Flat) -> list[str]:
+    """Return the WHEN branches that give NULL for a row that is not a valid input."""
     return [f"  WHEN NOT ({sql.condition(guard)}) THEN NULL" for guard in flat.requirements]
 
 
 def to_sql(flat: Flat) -> str:
+    """Return a SQL expression for the graph's answer; NULL for an invalid or undecided row."""
     sql, answers = Sql(flat.schema), sql_answers(flat)
     lines = sql_guards(sql, flat)
     if (rules := flat.decision_list()) is not None:
@@ -248,7 +260,7 @@ def to_sql(flat: Flat) -> str:
 
 
 def sql_case(sql: Sql, lines: list[str]) -> str:
-    """The CASE of these branches, after those that give NULL for an impossible value."""
+    """Build a CASE from these branches, after others that give NULL for impossible values."""
     # Written last, since the sums in the branches decide how large a number may be.
     checks = filter(None, map(sql.impossible, sql.schema.features))
     case = "\n".join(["CASE", *(f"  WHEN {check} THEN NULL" for check in checks), *lines, "END"])
@@ -264,7 +276,7 @@ def sql_case(sql: Sql, lines: list[str]) -> str:
 
 
 def _walk(flat: Flat, sql: Sql, answers: list[str], walk: str, at: str) -> list[str]:
-    """An expression cannot share its parts, so a recursive query steps through the nodes.
+    """Return an ELSE branch that walks the graph in a recursive query, since SQL shares no parts.
 
     The nodes are data: strings that list each node's two children in a fixed width. With a branch
     for each node, PostgreSQL would spend minutes compiling a large graph. A state is a leaf's
@@ -294,7 +306,7 @@ def _walk(flat: Flat, sql: Sql, answers: list[str], walk: str, at: str) -> list[
 
 
 def _search(key: str, ranges: list[tuple[int, str]]) -> str:
-    """A CASE that gives the value of the first (end, value) whose end is above the key."""
+    """Build a nested CASE that gives the value of the first (end, value) with `key` < end."""
     if len(ranges) > 16:
         size = -(-len(ranges) // 16)
         groups = (ranges[i : i + size] for i in range(0, len(ranges), size))

@@ -31,9 +31,13 @@ def _padded(text: str, zero: str) -> str:
 
 
 def time_table(text: str, time: Time, name: str, scratch: str) -> str:
-    """A query of one row, whose column `name` is the code of `text`, or NULL if that is no date.
+    """Return a one-row query that converts an ISO date to days or seconds since 1970.
 
-    `scratch` is a name that no feature has.
+    Args:
+        text: The SQL expression for the date as text.
+        time: "date" for days, or "datetime" for seconds.
+        name: The name of the result's column, which is NULL if the text is not a date.
+        scratch: An identifier that no feature has.
     """
     rest = f"SUBSTR({scratch}, 12)"
     zone = f"LTRIM({rest}, '{_DIGITS}:.')"

@@ -8,11 +8,12 @@ _WIDEST_SHIFT = 62  # 2**62 is still an integer in every database
 
 
 def as_double(expression: str) -> str:
+    """Cast a SQL expression to a double."""
     return f"CAST({expression} AS DOUBLE PRECISION)"
 
 
 def double(value: float) -> str:
-    """The shortest decimal where that is safe, and else an integer scaled by powers of two."""
+    """Write a double in SQL: as a decimal if that reads back exactly, else by powers of two."""
     if _reads_exactly(value):
         return repr(value)
     fraction, exponent = math.frexp(value)
@@ -25,10 +26,11 @@ def double(value: float) -> str:
 
 
 def _reads_exactly(value: float) -> bool:
-    """SQLite and DuckDB scale a decimal's digits by a power of ten, and may round twice.
+    """Return whether every database parses the shortest decimal of `value` to the same double.
 
-    That is harmless if both are doubles, or if the value is so small that it has few bits, unless
-    the decimal lies nearly halfway between two doubles.
+    SQLite and DuckDB scale a decimal's digits by a power of ten, and may round twice. That is
+    harmless if both are doubles, or if the value is so small that it has few bits, unless the
+    decimal lies nearly halfway between two doubles.
     """
     text = repr(value)
     _, digits, exponent = Decimal(text).as_tuple()
@@ -38,7 +40,7 @@ def _reads_exactly(value: float) -> bool:
 
 
 def least_factor(weight: float) -> float:
-    """The least positive double whose product with `weight` is not rounded to zero."""
+    """Return the least positive double whose product with `weight` does not underflow to 0."""
     limit = Fraction(math.ulp(0.0)) / 2 / abs(Fraction(weight))
     nearest = float(limit)
     return nearest if nearest > limit else math.nextafter(nearest, math.inf)

@@ -1,1 +1,1 @@
-"""A report in one HTML file that needs no network. Each module writes some of its sections."""
+"""Writes a report as one HTML file that needs no network. Each module makes some sections."""

@@ -1,4 +1,4 @@
-// From the text of a field to the code that the rules test.
+// Converts the text in the form's fields to the encoded values that the rules test.
 
 const NUMERAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 

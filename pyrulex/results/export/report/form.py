@@ -1,4 +1,4 @@
-"""The parts of a report that say why a row gets its answer: a form, and a picture of its path."""
+"""The report's "Try a row" form, and the picture in which it marks the row's path."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -46,6 +46,17 @@ def form_section(
     indicators: Indicators | None = None,
     prefix: str = "",
 ) -> Section:
+    """Return the form for if-then rules, which answers a row as `predict` does and says why.
+
+    Args:
+        source: The decision graph, or one for each label.
+        guarantee: The result's guarantee.
+        rules: The listed rules. The form highlights those that apply.
+        example: An encoded row with which the form starts.
+        evidence: For each tree, how many rows of the data take each route.
+        indicators: A diagram's BDD for each label, which lets a reason ignore invalid inputs.
+        prefix: The start of the HTML ids of this result's sections.
+    """
     graphs = _by_label(source)
     first = graphs[0][1]
 
@@ -71,6 +82,18 @@ def form_around(
     table: str = "rules",
     example: Sequence[float] | None = None,
 ) -> Section:
+    """Return the form for any kind of result: it reads a row, checks it and shows the answer.
+
+    Args:
+        flat: A graph that gives the features and says which rows are valid.
+        guarantee: The result's guarantee.
+        describe: Returns the JSON data that the explainer needs, and registers its conditions with
+            the given `Program`.
+        explainer: The JavaScript that computes the answer and its reason.
+        prefix: The start of the HTML ids of this result's sections.
+        table: The id, without the prefix, of the section whose rules or terms are highlighted.
+        example: An encoded row with which the form starts.
+    """
     id, title = f"{prefix}try", "Try a row"
     schema, program = flat.schema, Program(flat.schema)
     style = f"<style>\n{asset(__package__, 'form.css')}</style>"
@@ -103,9 +126,9 @@ def form_around(
 
 
 def picture_section(source: Graphs, prefix: str) -> Section:
-    """The top of each graph, wide and narrow, in which the form marks the path of its row.
+    """Return the section that draws the top of each graph, for wide and for narrow screens.
 
-    Its styles come with the form.
+    The form marks its row's path in these pictures, and supplies their styles.
     """
     graphs, figures = _by_label(source), []
     for k, (label, flat) in enumerate(graphs[:_MOST_PICTURES]):
@@ -133,7 +156,7 @@ def _by_label(source: Graphs) -> list[tuple[str | None, Flat]]:
 
 
 def _typed(feature: Feature, code: float) -> str:
-    """A number or a date, as its field takes it."""
+    """Write an encoded number or date as a user would type it into the form."""
     return str(feature.value(code)) if feature.time else word(float(code))
 
 
@@ -144,14 +167,17 @@ def _between(feature: Feature, ends: tuple[float, float] | None) -> str:
 
 
 def _gap_code(feature: Feature) -> float | None:
-    """The code that a gap is read as, if the feature takes one."""
+    """Return the code of a missing value, or None if the feature does not accept one."""
     if not takes_gap(feature):
         return None
     return float(feature.code(MISSING if feature.fill is None else feature.fill))
 
 
 def _reading(feature: Feature, span: tuple[float, float] | None) -> dict[str, Any]:
-    """What the scripts need to read a feature, and to word its value. Codes are text for NaN."""
+    """Describe a feature as JSON, so that the form's scripts can parse and print its values.
+
+    Codes are written as strings, because JSON has no NaN.
+    """
     gap = _gap_code(feature)
     reading: dict[str, Any] = {
         "name": feature.name,
@@ -187,7 +213,10 @@ def _field(
     hint: tuple[float, float] | None,
     optional: bool = False,
 ) -> str:
-    """The browser itself resets the fields of the page, and refills them after Back."""
+    """Return the HTML input for one feature, with `code` as its initial value.
+
+    The value is in the HTML so that the browser can reset the field, and restore it after Back.
+    """
     if feature.discrete:
         options = [("", "", False)] + [
             (str(k), answer_text(value), feature.codes[k] == code)

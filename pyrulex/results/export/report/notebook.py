@@ -1,4 +1,4 @@
-"""Results in a notebook: no script, and only inline styles, which cannot leak into other cells."""
+"""Shows results in a notebook, without scripts or style sheets that could affect other cells."""
 
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -19,7 +19,15 @@ def notebook(
     closing: Iterable[str] = (),
     numbers: Iterable[int] = (),
 ) -> str:
-    """Lines of text, the first in bold, above a table. The columns `numbers` align to the right."""
+    """Return the HTML for a table with text above and below it. All arguments are plain text.
+
+    Args:
+        lines: The paragraphs above the table. The first is bold.
+        header: The column titles.
+        rows: The cells of each row.
+        closing: The paragraphs below the table.
+        numbers: The indices of the columns to align right.
+    """
     right, (lead, *rest) = set(numbers), list(lines) or [""]
 
     def line(tag: str, cells: Sequence[str]) -> str:
@@ -38,6 +46,7 @@ def notebook(
 
 
 def rules_notebook(summary: Summary) -> str:
+    """Return the HTML that a notebook shows for a result: its guarantee and first rules."""
     rules, closing = of_every_class(summary.rules, _SHOWN), summary.closing.splitlines()
     if len(summary.rules) > _SHOWN:  # the closing words are about all the listed rules
         listed = f"{len(summary.rules):,} listed rules"

@@ -17,7 +17,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inl
 
 @dataclass(frozen=True)
 class Section:
-    """One part of a report. `html` is escaped already; `scripts` name .js files of this package."""
+    """One section of a report. `html` is already escaped; `scripts` is JavaScript it needs."""
 
     id: str
     title: str
@@ -27,7 +27,7 @@ class Section:
 
 @dataclass(frozen=True)
 class About:
-    """The names of what a report is about."""
+    """The names of the model, the data and the target, for a report's heading."""
 
     model: str | None = None
     data: str | None = None
@@ -39,7 +39,7 @@ class About:
                 raise InputError(f"{option} must be a name, as text, not a {type(name).__name__}")
 
     def or_else(self, model: str | None, features: int, classes: Sequence[Any]) -> "About":
-        """The names, with a description in the place of each that is lacking."""
+        """Fill in each missing name from the model's name, its feature count or its classes."""
         target = " / ".join(map(answer_text, classes)) or "a number"
         if len(target) > _LONGEST_TARGET and len(classes) > 2:
             target = f"{len(classes):,} classes"
@@ -49,23 +49,24 @@ class About:
 
 
 def asset(package: str, name: str) -> str:
+    """Return the text of a script or style sheet that is shipped in `package`."""
     return (files(package) / name).read_text("utf-8")
 
 
 def paragraphs(lines: Iterable[str], css: str = "") -> str:
-    """A paragraph for each line of plain text that is not empty."""
+    """Return an escaped HTML paragraph, of the class `css`, for each line that is not empty."""
     start = f'<p class="{css}">' if css else "<p>"
     return "".join(f"{start}{escape(line)}</p>" for line in lines if line)
 
 
 def facts(pairs: Iterable[tuple[str, str]], css: str = "facts") -> str:
-    """A list of (name, value), both plain text."""
+    """Return an HTML description list of (name, value) pairs of plain text."""
     items = (f"<div><dt>{escape(name)}</dt><dd>{escape(text)}</dd></div>" for name, text in pairs)
     return f'<dl class="{css}">{"".join(items)}</dl>'
 
 
 def document(title: str, about: About, sections: Sequence[Section]) -> str:
-    """The whole file. Each script runs once, after all the sections."""
+    """Return the whole HTML file of a report. Each script is included once, at its end."""
     names = {"Model": about.model, "Data": about.data, "Target": about.target}
     named = [(key, "not named" if name is None else str(name)) for key, name in names.items()]
     links = (f'<a href="#{own.id}">{escape(own.title)}</a>' for own in sections)

@@ -1,4 +1,4 @@
-// A pasted row, as a spreadsheet or a CSV file gives it.
+// Parses a row that was pasted from a spreadsheet or a CSV file.
 
 // The lines of a text that are not blank, each as its cells. A cell may be in quotes.
 function cellsOf(text, separator) {
@@ -21,7 +21,7 @@ function placesIn(header, features) {
   return features.map(({ name }, k) => (exact[k] < 0 ? spare.indexOf(name.toLowerCase()) : exact[k]));
 }
 
-// Each feature's cell in a row without a header, and how it was read; or nothing if that is in doubt.
+// Matches the cells of a row without a header to the features. Returns null if that is ambiguous.
 function byPosition(row, { features, gapWords }) {
   const needed = features.filter((feature) => feature.needed);
   if (row.length === features.length) return { cells: row, how: "in the order of the data" };

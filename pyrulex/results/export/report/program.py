@@ -1,4 +1,4 @@
-"""What the form needs to answer a row: data as JSON, and conditions as JavaScript on codes."""
+"""Builds the data for the report's form: JSON, with the conditions as JavaScript functions."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,12 +17,12 @@ from pyrulex.results.graph import Flat, Graph
 from pyrulex.results.rule import IfThen
 
 MAX_NODES = 300_000
-Evidence = Mapping[str, Sequence[Any]]  # for each route of a tree, its rows first
+Evidence = Mapping[str, Sequence[Any]]  # by route of a tree; the first item counts its rows
 Indicators = tuple[Graph, int, Mapping[Any, int]]
 
 
 class _Script(Dialect):
-    """JavaScript on an array of codes, so that no user's text becomes part of the code."""
+    """Writes conditions as JavaScript on an encoded row, so no user's text enters the code."""
 
     true, false = "true", "false"
     negation = "!({})"
@@ -44,9 +44,9 @@ class _Script(Dialect):
 
 
 class Program:
-    """Collects the parts of one form. They refer to a condition by its number in one list.
+    """Collects the conditions of one form, so that its JSON can refer to them by number.
 
-    `used` has the features that an answer needs.
+    `used` has the names of the features that the form needs to answer a row.
     """
 
     def __init__(self, schema: Schema) -> None:
@@ -55,13 +55,14 @@ class Program:
         self._numbers: dict[Constraint, int] = {}
 
     def number(self, condition: Constraint) -> int:
+        """Register a condition, and return its index in the form's list `holds`."""
         return self._numbers.setdefault(condition, len(self._numbers))
 
     def _columns(self, condition: Constraint) -> list[int]:
         return [self.schema.index[name] for name in condition.features]
 
     def checks(self, flat: Flat) -> list[dict[str, Any]]:
-        """What a valid row must meet, in the order in which Python looks for a part to blame."""
+        """Describe the conditions on a valid row, in the order in which `predict` reports them."""
         self.used.update(flat.guard.features)
         return [
             {"holds": self.number(part), "columns": self._columns(part), "text": f"{part!s:.300}"}
@@ -70,13 +71,14 @@ class Program:
         ]
 
     def rules(self, rules: Iterable[IfThen]) -> list[dict[str, Any]]:
+        """Describe the listed rules as JSON: each one's condition, text and evidence."""
         return [
             {"holds": self.number(all_of(r.conditions)), "text": str(r), "evidence": r.evidence}
             for r in rules
         ]
 
     def part(self, flat: Flat, label: str | None, evidence: Evidence) -> dict[str, Any]:
-        """One graph with its answers. `label` is that of a tree which says if one label is on."""
+        """Describe one graph and its answers as JSON. `label` is set for the tree of one label."""
         graph = flat.graph
         if len(graph) > MAX_NODES:
             raise LimitError(f"the graph has {len(graph):,} nodes, and a page takes {MAX_NODES:,}")
@@ -95,7 +97,11 @@ class Program:
         }
 
     def rivals(self, flat: Flat, indicators: Indicators | None) -> dict[str, Any] | None:
-        """For each leaf, the nodes that hold on the valid inputs with another outcome."""
+        """Describe, for each leaf, the BDDs of the valid inputs that get another answer.
+
+        The form uses them to shorten a reason. The result is None if they add nothing or are too
+        large.
+        """
         if indicators is None or flat.outputs or len(indicators[0]) > MAX_NODES:
             return None
         if flat.guard == TRUE:  # no input is invalid, so the flat graph says as much
@@ -115,7 +121,7 @@ class Program:
         }
 
     def _test(self, test: Constraint) -> dict[str, Any]:
-        """`sides` say what is known where the test fails, and where it holds."""
+        """Describe a node's test as JSON. `sides` has what follows if it fails and if it holds."""
         return {
             "holds": self.number(test),
             "columns": self._columns(test),
@@ -124,7 +130,7 @@ class Program:
         }
 
     def script(self, data: Mapping[str, Any], explain: str) -> str:
-        """An expression for the data, with the conditions as its `holds`."""
+        """Return a JavaScript object of `data`, the conditions and the function `explain`."""
         dialect = _Script(self.schema)
         functions = ",\n".join(f"x => {dialect.condition(c)}" for c in self._numbers)
         text = json.dumps(data, separators=(",", ":"), allow_nan=False)
@@ -133,7 +139,7 @@ class Program:
 
 
 def _blamable(guard: Constraint) -> Iterator[Constraint]:
-    """The parts that `Constraint.violated` can name."""
+    """Split a constraint into the parts that `Constraint.violated` can name as broken."""
     match guard:
         case And(parts):
             for part in parts:
@@ -145,7 +151,7 @@ def _blamable(guard: Constraint) -> Iterator[Constraint]:
 
 
 def _side(region: Region | None) -> dict[str, Any] | None:
-    """Its words, and if it is a span of one number, the least and greatest double in it."""
+    """Describe one outcome of a test: its text and, for an interval, its first and last double."""
     if region is None:
         return None
     side: dict[str, Any] = {"text": str(all_of(region.conditions()))}

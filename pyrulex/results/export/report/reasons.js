@@ -1,6 +1,6 @@
-// The answer for a valid row of codes, and why. Each `explain` function gives the parts of an outcome.
+// Computes the answer of decision graphs for the row in the form, and a short reason for it.
 
-// The tests that a row meets on its way down a graph, and the leaf where it ends.
+// Follows a row down a graph. Returns the tests on its path, its leaf and its route.
 function walkDown({ holds }, { graph, root }, x) {
   const steps = [];
   let node = root;
@@ -13,11 +13,11 @@ function walkDown({ holds }, { graph, root }, x) {
   return { steps, leaf: node, route: steps.map(({ passed }) => Number(passed)).join("") };
 }
 
-// What a reason keeps or drops as a whole: a feature, or a test of several.
+// Names a test's subject, which a reason keeps or drops whole: its one feature, or else the test itself.
 const subjectOf = (test) => (test.columns.length === 1 ? test.columns[0] : `test ${test.holds}`);
 
-// The tests that keep the row from every leaf that is `wrong`, if those of the `kept` subjects
-// suffice; else null. Any other test may go both ways.
+// Fixes the tests on the `kept` subjects as the row has them, and lets all others go both ways.
+// Returns the fixed tests that were reached, or null if a `wrong` leaf can be reached.
 function barriers({ holds }, { graph, roots, wrong }, x, kept) {
   const seen = new Uint8Array(graph.test.length);
   const sides = graph.tests.map((test) => kept.has(subjectOf(test)) && (holds[test.holds](x) ? "high" : "low"));
@@ -38,7 +38,7 @@ function barriers({ holds }, { graph, roots, wrong }, x, kept) {
   return [...met];
 }
 
-// What the row's side of some tests says, without a bound that a tighter one implies.
+// Words the row's outcomes of these tests as conditions, dropping bounds that tighter ones imply.
 function conditionsOf({ features, holds }, tests, x) {
   const sides = tests.map((test) => ({ ...test.sides[Number(holds[test.holds](x))], subject: subjectOf(test) }));
   const within = ({ span: a }, { span: b }) => a && b && a[0] >= b[0] && a[1] <= b[1] && a[2] <= b[2];
@@ -54,7 +54,7 @@ function conditionsOf({ features, holds }, tests, x) {
   return [...new Set(texts)];
 }
 
-// Few conditions that the row meets, and that give its answer whatever the other features are.
+// Finds a short rule that the row meets and that forces its answer, by dropping subjects greedily.
 function shortReason(program, part, { steps, leaf }, x) {
   const { answers, graph, root } = part;
   const searches = [{ graph, roots: [root], wrong: (end) => answers[end] !== answers[leaf] }];

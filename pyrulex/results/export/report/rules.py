@@ -28,7 +28,7 @@ Cell = tuple[float, str] | None  # what it sorts by, and what it shows
 
 
 def figures(rules: Sequence[IfThen], shares: Sequence[float] = ()) -> dict[str, list[Cell]]:
-    """The columns of numbers that some rule has a value for."""
+    """Return the numeric columns of a table of rules by title, leaving out empty ones."""
 
     def column(values: Iterable[float | None], form: str) -> list[Cell]:
         return [None if value is None else (value, format(value, form)) for value in values]
@@ -45,7 +45,15 @@ def figures(rules: Sequence[IfThen], shares: Sequence[float] = ()) -> dict[str, 
 def rules_section(
     summary: Summary, schema: Schema, flat: Flat | None, shares: Sequence[float], prefix: str
 ) -> Section:
-    """`shares` has each rule's share of the valid inputs, where that is known."""
+    """Return the section with the table of rules, which can be searched and sorted.
+
+    Args:
+        summary: The rules, with their guarantee and coverage.
+        schema: The features.
+        flat: The result's graph, if it has just one. It gives the answers their colours.
+        shares: Each rule's share of the valid inputs, or empty if those are not known.
+        prefix: The start of the section's HTML id.
+    """
     rules = summary.rules
     otherwise = f"<p><b>Where no rule applies:</b> {escape(_otherwise(summary, flat))}</p>"
     if not rules:
@@ -98,6 +106,7 @@ def rules_section(
 
 
 def is_regression(summary: Summary) -> bool:
+    """Return whether the rules predict numbers rather than classes."""
     report = summary.guarantee.report
     of_classes = summary.guarantee.kind != "measured" or (report and report.per_class)
     return not of_classes and all(isinstance(rule.label, float) for rule in summary.rules)
@@ -118,7 +127,7 @@ def _choice(title: str, name: str, options: Mapping[str, int]) -> str:
 
 
 def _extent(summary: Summary) -> str:
-    """Which rules the table holds."""
+    """Return the sentence that says how many of the result's rules the table holds."""
     count, coverage = len(summary.rules), summary.coverage
     if summary.complete:
         text = "There is one rule." if count == 1 else f"All {count:,} rules are listed."
@@ -139,7 +148,7 @@ def _extent(summary: Summary) -> str:
 
 
 def _otherwise(summary: Summary, flat: Flat | None) -> str:
-    """What a valid input gets if it meets none of the listed rules."""
+    """Return the words for what happens to a valid input that meets no listed rule."""
     coverage, inputs = summary.coverage, summary.guarantee.inputs
     undecided = inputs.undecided if inputs else flat is not None and None in flat.answers
     whole = coverage.more == 0 and coverage.rows is None
@@ -162,7 +171,11 @@ def _otherwise(summary: Summary, flat: Flat | None) -> str:
 def features_section(
     summary: Summary, influence: Mapping[str, float] | None, prefix: str
 ) -> Section:
-    """`influence` is exact where it is given. Otherwise the listed rules are counted."""
+    """Return the section that ranks the features.
+
+    They are ranked by their exact `influence` if it is given, and else by how often the listed
+    rules test them.
+    """
     rules = summary.rules
     if influence is not None:
         note = "The share of valid inputs on which that feature alone can change the answer."

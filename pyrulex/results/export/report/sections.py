@@ -1,4 +1,4 @@
-"""Which sections the report of each kind of result has, in the order of a reader's questions."""
+"""Assembles the report of a result that has if-then rules."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,10 +16,15 @@ from pyrulex.results.rule import Summary
 
 @dataclass(frozen=True)
 class Contents:
-    """What the report of some rules shows. `source` is their graph, or one for each label.
+    """What a diagram or a tree supplies for its report.
 
-    Where they are known, `shares` has each rule's share of the valid inputs, and `influence` each
-    feature's. The other fields are those of `form_section`.
+    Attributes:
+        source: Its decision graph, or one for each label.
+        summary: Its guarantee and its listed rules.
+        shares: Each rule's share of the valid inputs, if that is known.
+        influence: For each feature, the share of valid inputs on which it alone can change the
+            answer.
+        example: See `form_section`, as for `evidence` and `indicators`.
     """
 
     source: Flat | Mapping[Any, Flat]
@@ -32,6 +37,7 @@ class Contents:
 
 
 def rule_sections(contents: Contents, schema: Schema, prefix: str = "") -> list[Section]:
+    """Return the sections of the report of if-then rules. Their ids start with `prefix`."""
     source, summary = contents.source, contents.summary
     guarantee, flat = summary.guarantee, source if isinstance(source, Flat) else None
     covered = replace(summary.coverage, more=0, only_active=False)  # the table says those itself
@@ -47,7 +53,7 @@ def rule_sections(contents: Contents, schema: Schema, prefix: str = "") -> list[
     )
     is_list = isinstance(source, RuleChain)  # whose picture would only repeat the table
     return [
-        trust_section(guarantee, schema, prefix, coverage),
+        trust_section(guarantee, prefix, coverage),
         rules_section(summary, schema, flat, contents.shares, prefix),
         features_section(summary, contents.influence, prefix),
         form,

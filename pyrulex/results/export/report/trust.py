@@ -22,10 +22,8 @@ _OBSERVED = (
 _MOST_NAMES = 200  # values of one feature, or features with the same values
 
 
-def trust_section(
-    guarantee: Guarantee, schema: Schema, prefix: str, coverage: Iterable[str] = ()
-) -> Section:
-    """The guarantee and its meaning. `coverage` has lines on what the listed rules account for."""
+def trust_section(guarantee: Guarantee, prefix: str, coverage: Iterable[str] = ()) -> Section:
+    """Return the section that states the guarantee. `coverage` has lines on what rules cover."""
     # A reviewer has no use for advice on options, nor for the nodes behind a list of proven rules.
     nodes = guarantee.nodes if guarantee.kind == "exact" else None
     claims = replace(guarantee, provable=False, nodes=nodes).claims
@@ -55,15 +53,16 @@ def _by_class(report: Report) -> str:
 
 
 def inputs_section(guarantee: Guarantee, schema: Schema, prefix: str) -> Section:
+    """Return the section that lists the valid inputs. Its id starts with `prefix`."""
     return Section(f"{prefix}inputs", "Valid inputs", inputs_html(guarantee, schema))
 
 
 def inputs_html(
     guarantee: Guarantee, schema: Schema, hidden: Mapping[str, set[Any]] | None = None
 ) -> str:
-    """The values that each feature can take. Features with the same values share a line.
+    """Return HTML that lists each feature's values. Features with equal values share a line.
 
-    The `hidden` values of a category are counted, and not named.
+    `hidden` has, by feature, the category values that are counted but not named.
     """
     alike: dict[str, list[str]] = {}
     for feature in schema.features:
@@ -85,7 +84,7 @@ def inputs_html(
 
 
 def bounded(names: list[str]) -> str:
-    """The names with commas between them, or the first of very many."""
+    """Join names with commas. Beyond the first 200, say only how many more there are."""
     rest = len(names) - _MOST_NAMES
     return ", ".join(names[:_MOST_NAMES]) + f", and {rest:,} more" * (rest > 0)
 
