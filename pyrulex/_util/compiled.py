@@ -1,56 +1,59 @@
 """Compiling loops with numba. Import it late, because numba takes a while to import."""
 
+import hashlib
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from functools import cache, update_wrapper
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
 
 from pyrulex._util.progress import phase
 
 
 @cache
-def _stamps(folder: Path) -> tuple[tuple[float, int], ...]:
-    stats = (file.stat() for file in sorted(folder.glob("*.py")))
-    return tuple((stat.st_mtime, stat.st_size) for stat in stats)
+def _digest(folder: Path) -> str:
+    """A short hash of all source files in and below a folder."""
+    sources = b"".join(file.read_bytes() for file in sorted(folder.rglob("*.py")))
+    return hashlib.sha256(sources).hexdigest()[:12]
 
 
-class _OptionalCache(FunctionCache):
-    """numba's cache on disk, except that a full or unreadable folder is no error."""
+class Compiled:
+    """A function that numba compiles at its first call, and keeps on disk where it can.
 
-    def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        # numba notices a change to the function's own file, but not to those that it calls into.
-        self._cache_file._source_stamp = _stamps(Path(function.__code__.co_filename).parent)
+    `is_ready` says that a further call will not wait for the compiler.
+    """
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with suppress(OSError):
-            return super().load_overload(sig, target_context)
-        return None
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        update_wrapper(self, function)
+        # numba notices a change to the function's own file, but not to the files that it calls
+        # into. It names the cached code after the function, so the name gets a hash of them all.
+        function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
+        try:
+            self._dispatcher = numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # numba finds no folder that it may write to
+            self._dispatcher = numba.njit(**options)(function)
+        self._plain, self._options = function, options
+        self.is_ready = False
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(sig, data)
-
-
-def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """`numba.njit(**options)`, with the machine code kept on disk where that is possible."""
-
-    def decorate(function: Callable[..., Any]) -> Any:
-        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-            return function
-        dispatcher = numba.njit(**options)(function)
-        with suppress(RuntimeError):  # numba finds no folder that it may write to
-            dispatcher._cache = _OptionalCache(function)  # as cache=True does with its own class
-        dispatcher.compile = phase("compiling, which only the first run does")(dispatcher.compile)
-        return dispatcher
-
-    return decorate
+    def __call__(self, *arguments: Any) -> Any:
+        if self.is_ready:
+            return self._dispatcher(*arguments)
+        with phase("compiling, which only the first run does"):
+            try:
+                result = self._dispatcher(*arguments)
+            except OSError:  # the cache is full or unreadable
+                self._dispatcher = numba.njit(**self._options)(self._plain)
+                result = self._dispatcher(*arguments)
+        self.is_ready = True
+        return result
 
 
-def needs_compiling(function: Any) -> bool:
-    """Whether a `compiled` function has yet to be compiled or loaded; never without the JIT."""
-    return not getattr(function, "signatures", True)
+def compiled(**options: Any) -> Callable[[Callable[..., Any]], Compiled]:
+    """A decorator for a function that Python calls. The options are those of `numba.njit`."""
+    return lambda function: Compiled(function, options)
+
+
+def needs_compiling(function: Compiled) -> bool:
+    """Whether the next call of a `compiled` function may have to wait for the compiler."""
+    return not function.is_ready

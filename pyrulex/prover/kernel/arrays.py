@@ -14,18 +14,16 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from pyrulex._util.compiled import compiled
 from pyrulex.data.values import Array
-from pyrulex.prover.kernel.callee import Callee
 
 # Inner loops allocate nothing, so they need no reference counts. Sums may be reordered, which the
 # allowance for rounding covers, but infinities and NaN keep their meaning.
 _OPTIONS = {"_nrt": False, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-inner = partial(
-    compiled, pipeline_class=Callee, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-)
-entry = partial(compiled, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)  # called from Python
+inner = partial(register_jitable, **_OPTIONS)
+entry = partial(compiled, nogil=True, **_OPTIONS)  # for a function that Python calls
 
 
 class Axes(NamedTuple):

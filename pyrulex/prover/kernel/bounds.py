@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from pyrulex._util.compiled import compiled
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.arrays import Axes, Net, Work, inner
 from pyrulex.prover.kernel.epsilons import (
@@ -151,7 +150,7 @@ def _out_of_reach(
             lost[j] = value[j] if value[j] > lost[j] else lost[j]
 
 
-@compiled(_nrt=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@inner(_nrt=True)
 def _product(left: Array, right: Array, out: Array, n: int, m: int, r: int, flip: bool) -> None:
     """On flat matrices: out (n, r) = left (n, m) @ right (m, r). With `flip`, left is (m, n)."""
     second, target = right[: m * r].reshape((m, r)), out[: n * r].reshape((n, r))
