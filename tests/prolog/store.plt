@@ -1,6 +1,5 @@
 :- use_module('../../prolog/pyrulex/bdd/graph').
 :- use_module('../../prolog/pyrulex/bdd/store').
-:- use_module('../../prolog/pyrulex/sweep/forecast').
 
 :- begin_tests(store).
 
@@ -27,12 +26,5 @@ test(stacked_nodes_are_found_again_and_never_made_twice) :-
                           assertion(Node == Same) )),
                  store_graph(Store, Graph) )),
     assertion(graph_is_sound(Graph)).
-
-test(a_sample_gives_a_lower_bound, forall(member(Kinds, [10, 1000, 30_000, 300_000]))) :-
-    numlist(1, Kinds, Items),
-    draw(5000, Items, Sample),
-    least_kinds(Sample, Least),
-    assertion(Least =< Kinds),
-    assertion(( Kinds < 5000 ; Least > Kinds / 3 )).
 
 :- end_tests(store).

@@ -2,7 +2,8 @@
           [ network_circuit/4,
             input_gain/4,
             gate_guard/2,
-            gate_field/3
+            gate_field/3,
+            packed_width/2
           ]).
 :- use_module(library(apply)).
 :- use_module(library(assoc)).
@@ -112,8 +113,17 @@ gate_guard(Gate, Guard) :-
 
 %!  gate_field(+Gate, +Packed, -Sum) is det.
 %
-%   Sum is Gate's part of the Packed sums.
+%   Extract the Sum of Gate from Packed, the packed sums of all gates.
 
 gate_field(Gate, Packed, Sum) :-
     fields(Gate, gate(shift:Shift, bits:Bits)),
     Sum is Packed >> Shift /\ ((1 << Bits) - 1).
+
+%!  packed_width(+Gates, -Width) is det.
+%
+%   Width is the number of bits in the packed sums of Gates, guard bits included.
+
+packed_width(Gates, Width) :-
+    last(Gates, Last),
+    gate_guard(Last, Guard),
+    Width is msb(Guard) + 1.

@@ -25,7 +25,7 @@ are 0b0110 and 0b1000.
 
 %!  position_sum(+Position, +Gate, +Sums, -Sum) is det.
 %
-%   Compute what the variables from Position on add to Gate, for each way to go on.
+%   Compute what the variables from Position on add to Gate, for each valid completion.
 %   Sum is sums(Offset, Planes): a constant plus a bit-sliced number. Sums caches
 %   the results, with an argument for each position.
 
@@ -88,7 +88,7 @@ concatenate([Low|Lows], [High|Highs], Size, [Plane|Planes]) :-
 
 %!  gate_table(+Gate, +Known, +Sum, +Terms, +Ones, -Table) is det.
 %
-%   Table says where Gate is active. Its sum has three parts: the number Known,
+%   Compute the truth Table of Gate. The gate's sum has three parts: the number Known,
 %   Sum from position_sum/4, and Terms, which are Table-Weight pairs. Ones is the
 %   table that is true everywhere.
 
@@ -123,7 +123,7 @@ add_set_bits(Weight, Count0, Count) :-
 monotone_choice(If, Low, High, Table) :-
     Table is If /\ High \/ Low.
 
-%   Table is the highest plane of the planes plus Constant.
+%   Add Constant to a bit-sliced number, and return only the highest plane as Table.
 %   The carry stays an expression until the end, which spares copying each
 %   intermediate table to the stack.
 

@@ -74,8 +74,9 @@ first_mode(Wiring, Outputs, Mode) :-
 
 %!  next_mode(+Wiring, +Mode0, +Flags, -Mode, -Gain) is det.
 %
-%   Mode follows Mode0 when some gates become decided, and these add Gain to the
-%   packed sums. Flags has the guard of each gate newly decided as active, and the
+%   Compute the Mode that follows Mode0 when some gates become decided, and the Gain
+%   that these gates add to the packed sums.
+%   Flags has the guard of each gate newly decided as active, and the
 %   bit below the guard of each one newly inactive.
 
 next_mode(Wiring, Mode0, Flags, Mode, Gain) :-
@@ -180,7 +181,7 @@ pack_range(Gate, Low-High, Least0-Most0, Least-Most) :-
 
 %!  level_gains(+Gates, +Level, +Value, -Packed) is det.
 %
-%   Packed is what the variable of Level adds to all sums when it is Value.
+%   Packed is what the variable of Level adds to the packed sums of Gates when it is Value.
 
 level_gains(Gates, Level, Value, Packed) :-
     foldl(pack_gain(Level, Value), Gates, 0, Packed).

@@ -1,68 +1,67 @@
 :- module(pyrulex_steps,
-          [ new_budget/3,
-            spend/2
+          [ sweep_budget/3,
+            charge/2
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(option)).
 :- use_module(circuit).
 :- use_module(modes).
-:- use_module('../support/errors').
 :- use_module('../support/fields').
+:- use_module('../support/work').
 :- set_prolog_flag(optimise, true).
 
-/** <module> A limit on the work of a sweep that needs no clock
+/** <module> What each part of a sweep costs
 
-Work is counted in _steps_ of about a nanosecond, before it is done. So a sweep gives
-up at the same point on every machine, and never starts on what it cannot pay for.
+The sweep counts its work in _steps_ of about a nanosecond, before doing it. So it gives
+up at the same point on every machine, and never starts work that exceeds its limit.
 Making nodes is not counted here; max_nodes limits that.
 */
 
-%   Gates is their number, and width the bits of their packed sums.
-:- declare_fields(allowance(left, max, gates, width)).
-
-%!  new_budget(+Gates, +Options, -Budget) is det.
+%!  sweep_budget(+Gates, +Options, -Budget) is det.
 %
-%   Budget allows the steps of the option max_steps(Max). Without that it is `none`.
+%   Create the Budget for a sweep of Gates. It allows the steps of the option
+%   max_steps(Max), and is `unlimited` without that option.
 
-new_budget(Gates, Options, Budget) :-
+sweep_budget(Gates, Options, Budget) :-
     (   option(max_steps(Max), Options)
-    ->  length(Gates, Count),
-        last(Gates, Last),
-        gate_guard(Last, Guard),
-        Width is msb(Guard) + 1,
-        fields(Budget, allowance(left:Max, max:Max, gates:Count, width:Width))
-    ;   Budget = none
+    ->  make_budget(Max, inf, Counter),
+        packed_width(Gates, Width),
+        Budget = limited(Counter, Gates, Width)
+    ;   Budget = unlimited
     ).
 
-%!  spend(+Budget, +Work) is det.
+%!  charge(!Budget, +Work) is det.
 %
-%   Pay for Work, or raise a limit error. Work is positions(Count) for their bounds,
-%   walk(States, Modes), `mode` for a new one, or tables(States, Size, Gates, Mode).
+%   Deduct the steps of Work from Budget, and raise a limit error if they exceed it.
+%   Work is one of:
+%
+%     - positions(Count): bounding the gates' sums at Count positions
+%     - walk(States, Modes): walking so many states in so many modes
+%     - mode: computing a new mode
+%     - tables(Size, Mode-States): computing tables of Size bits for a list of states
 
-spend(none, _) => true.
-spend(Budget, Work) =>
-    fields(Budget, allowance(left:Left0, max:Max, gates:Gates, width:Width)),
+charge(unlimited, _) => true.
+charge(limited(Counter, Gates, Width), Work) =>
     steps(Work, Gates, Width, Steps),
-    Left is Left0 - Steps,
-    (   Left < 0
-    ->  limit_error(more_than(Max, 'steps are needed to extract the diagram'))
-    ;   nb_set_field(Budget, allowance(left:Left))
-    ).
+    spend_or_raise(Counter, Steps, 'steps are needed to extract the diagram').
 
 steps(positions(Count), Gates, Width, Steps) =>
-    Steps is Count * (10_000 + Gates * (2500 + Width // 4)).
+    length(Gates, GateCount),
+    Steps is Count * (10_000 + GateCount * (2500 + Width // 4)).
 steps(walk(States, Modes), _, Width, Steps) =>
     ( Width < 60 -> Each = 1000 ; Each is 3000 + Width ),
     Steps is States * Each + Modes * 8000.
 steps(mode, Gates, Width, Steps) =>
-    Steps is 3000 + Gates * (700 + Width // 8).
-steps(tables(States, Size, Gates, Mode), _, _, Steps) =>
+    length(Gates, GateCount),
+    Steps is 3000 + GateCount * (700 + Width // 8).
+steps(tables(Size, Mode-States), Gates, _, Steps) =>
     open_gates(Gates, Mode, Open),
     foldl(add_operations, Open, 0, Operations),
-    Steps is States * (2 * Size + Operations * (150 + Size // 200)).
+    length(States, Count),
+    Steps is Count * (2 * Size + Operations * (150 + Size // 200)).
 
-%   About how many bitwise operations on tables gate_table/6 takes.
+%   Add an estimate of the bitwise operations that gate_table/6 needs for Gate.
 
 add_operations(Gate, Count0, Count) :-
     fields(Gate, gate(bits:Bits, sources:Sources)),

@@ -4,6 +4,7 @@
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
+:- use_module(inboxes, []).             % declares the fields of a state
 :- use_module('../bdd/store').
 :- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
@@ -11,13 +12,11 @@
 /** <module> The sweep's way up: the nodes of walked states, from those of their children
 */
 
-%   A state's nodes, low and high each have a node for each output.
-:- declare_fields(state(sums, nodes, low, high)).
-
 %!  finish_walked(+Store, +Alone:boolean, +Walked) is det.
 %
-%   Make the nodes of Walked, the Level-Groups of one position. If it is Alone in making
-%   nodes on Level, a small hash table of its own replaces the store's unique table.
+%   Make the nodes of the walked states of one position, whose children have theirs.
+%   Walked is Level-Groups. Alone is true if nothing else makes nodes on Level; then a
+%   small hash table finds equal nodes, which is faster than the store's unique table.
 
 finish_walked(Store, false, Level-Groups) =>
     pairs_values(Groups, Lists),
@@ -46,7 +45,7 @@ state_nodes(Store, Level, States) :-
     ;   true
     ).
 
-%   Number the nodes of States from Last0 on, and list the array's entries for the new ones.
+%   Give the nodes of States the numbers after Last0, and list the new nodes in packed form.
 
 level_nodes([], _, _, _, _, []).
 level_nodes([State|States], Top, Buckets, Size, Last0, New0) :-
@@ -74,7 +73,7 @@ level_nodes([State|States], Top, Buckets, Size, Last0, New0) :-
         level_nodes([Rest|States], Top, Buckets, Size, Last1, New)
     ).
 
-%   A bucket is an open list, which gains an entry with an unbound Node if it lacks Packed.
+%   Look Packed up in a bucket, which is an open list. If it is new, add it with Node unbound.
 
 bucket_node(entry(Key, Known, Later), Packed, Node) :-
     ( Key = Packed -> Node = Known ; bucket_node(Later, Packed, Node) ).
