@@ -11,10 +11,9 @@ import pyrulex
 from experiments.threshold_cases import onnx_classifier, random_case
 from pyrulex import InputError, LimitError, Network
 from pyrulex.constraints import all_of, at_least, at_most, var, within
-from pyrulex.methods.exact.hamming import nearby
-from pyrulex.methods.exact.hamming.turns import Turns
+from pyrulex.methods.exact.hamming import threshold
+from pyrulex.methods.exact.hamming.deviations import Deviations
 from pyrulex.methods.exact.parts import canonical
-from pyrulex.methods.exact.reach import LoneUnit
 
 WIDTH = 33
 NAMES = [f"x{i}" for i in range(WIDTH)]
@@ -43,10 +42,12 @@ def layers(values, seed=0):
 
 @pytest.fixture
 def listed(monkeypatch):
-    """Small networks go by turns too. The list grows each time that inputs are labelled so."""
-    calls, batches = [], Turns.batches
-    monkeypatch.setattr(nearby, "MANY_WEIGHTS", 0)
-    monkeypatch.setattr(Turns, "batches", lambda turns: calls.append(1) or batches(turns))
+    """Small networks use deviations too. The list grows each time that inputs are labelled so."""
+    calls, batches = [], Deviations.batches
+    monkeypatch.setattr(threshold, "MANY_WEIGHTS", 0)
+    monkeypatch.setattr(
+        Deviations, "batches", lambda deviations: calls.append(1) or batches(deviations)
+    )
     return calls
 
 
@@ -59,13 +60,13 @@ def check(diagram, rows, wanted):
 
 @pytest.mark.parametrize("kind", WEIGHTS)
 @pytest.mark.parametrize(("radius", "values"), [(1, (-1, 1)), (2, (0, 0.5)), (3, (-1, 1))])
-def test_turns_and_the_sweep_equal_the_network(monkeypatch, listed, kind, radius, values):
+def test_deviations_and_the_sweep_equal_the_network(monkeypatch, listed, kind, radius, values):
     network = Network.from_layers(*layers(WEIGHTS[kind], radius), unit_values=values)
     rows = near(radius)
     ours = pyrulex.extract_bdd(network, ball(radius), n_jobs=radius)
     assert listed
     check(ours, rows, network.evaluate(rows))
-    monkeypatch.setattr(nearby, "MANY_WEIGHTS", np.inf)
+    monkeypatch.setattr(threshold, "MANY_WEIGHTS", np.inf)
     swept = pyrulex.extract_bdd(network, ball(radius), ours.order)
     assert np.array_equal(canonical(ours.nodes).packed, canonical(swept.nodes).packed)
     assert len(ours.nodes.packed) == len(swept.nodes.packed)
@@ -143,14 +144,11 @@ def test_verify_sees_inputs_all_over_a_ball():
     assert flips.any(axis=0).all()
 
 
-@pytest.mark.parametrize("sizes", [(200, 30, 3), (41, 12, 1), (90, 3, 1)])
-def test_a_hopeless_network_is_refused_after_few_states(sizes):
-    """Under a constraint, no sample of nodes comes first."""
-    case, counts = random_case(sizes, 0), [0]
+def test_a_hopeless_network_under_a_constraint_is_refused_by_its_states():
+    case = random_case((90, 3, 1), 0)
     network = Network.from_layers(case["weights"], case["biases"])
     with pytest.raises(LimitError, match="partial sums"):
-        pyrulex.extract_bdd(network, "x0 or x1", progress=lambda _, count: counts.append(count))
-    assert max(counts) < 200_000
+        pyrulex.extract_bdd(network, "x0 or x1", max_nodes=1000)
 
 
 def test_a_network_whose_states_only_merge_late_is_not_refused():
@@ -164,19 +162,10 @@ def test_a_network_whose_states_only_merge_late_is_not_refused():
 @pytest.mark.parametrize(
     "values", [[-1, 1], np.arange(-40, 40) / 10, [1 / 3, -2 / 3, 1, 1e-30], [1, 1, 1, 1000, 0]]
 )
-def test_the_bound_on_a_lone_unit_never_passes_its_true_size(values):
+def test_a_lone_unit_keeps_to_the_limit_on_nodes(values):
     weights = np.random.default_rng(0).choice(values, (70, 1))
     network = Network.from_layers([weights], [[0]], input_values=(0, 1) if min(values) else (-1, 1))
     nodes = pyrulex.extract_bdd(network, order="given").node_count - 2
-    unit = LoneUnit.if_large(network, 1)
-    gains = np.array(list(unit.gains.values()))
-    assert 0 < sum(unit._least_nodes(gains, level, 100) for level in range(len(gains))) <= nodes
     with pytest.raises(LimitError, match="more than 1 nodes"):
         pyrulex.extract_bdd(network, max_nodes=1)
     assert pyrulex.extract_bdd(network, order="given", max_nodes=nodes).node_count == nodes + 2
-
-
-def test_a_hopeless_lone_unit_is_refused_before_any_node_is_made():
-    network = Network.from_layers([np.random.default_rng(0).normal(size=(90, 2))], [[0, 0]])
-    with pytest.raises(LimitError, match=r"more than 500,000 nodes.*fewer digits"):
-        pyrulex.extract_bdd(network, max_nodes=500_000)

@@ -127,8 +127,8 @@ def test_a_timeout_ends_every_worker_and_names_the_limit(order, jobs):
     with pytest.raises(LimitError, match=r"within 0\.7 s"):
         extract_bdd(dense(29, 12, 1), order=order, n_jobs=jobs, timeout=0.7)
     for _ in range(500):
-        if not client._hired:
+        if not client._in_use:
             break
         time.sleep(0.01)
-    assert not client._hired
+    assert not client._in_use
     assert extract_bdd(dense(5, 3, 1), order=order, n_jobs=jobs).verify()

@@ -1,4 +1,4 @@
-"""Calls into the worker. One runs at a time, and an interrupted one takes the worker with it."""
+"""Sending requests to the Prolog worker, one at a time. Interrupting a request kills the worker."""
 
 import atexit
 import os
@@ -38,14 +38,14 @@ _ERRORS = {
 
 
 def library_path() -> Path:
-    """The folder of library(pyrulex): inside a wheel's package, and beside it in a checkout."""
+    """Return the folder of library(pyrulex): in the package, or beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
     inside = package / "prolog"
     return inside if inside.is_dir() else package.parent / "prolog"
 
 
 def swipl_path() -> str:
-    """SWI-Prolog on the PATH, or else the one that `make` installed in a checkout."""
+    """Find SWI-Prolog on the PATH, or else where `make` installs it in a checkout."""
     local = library_path().parent / ".tools" / "bin"
     found = shutil.which("swipl") or shutil.which("swipl", path=local)
     if found is None:
@@ -58,6 +58,8 @@ def swipl_path() -> str:
 
 
 class _Worker:
+    """A child process that runs worker.py, and the pipes to it."""
+
     def __init__(self) -> None:
         environment = os.environ | {
             "PATH": os.pathsep.join([os.path.dirname(swipl_path()), os.environ.get("PATH", "")]),
@@ -77,6 +79,7 @@ class _Worker:
         self.unread = bytearray()
 
     def exchange(self, request: bytes, progress: Progress | None) -> Any:
+        """Send a request, pass on its progress reports, and return its reply."""
         unsent = memoryview(request)
         try:
             while unsent and seconds_left() > 0:
@@ -95,6 +98,7 @@ class _Worker:
         )
 
     def _line(self) -> bytes | None:
+        """Read the next line from the worker, or return None if the time limit ends first."""
         poller = select.poll()
         poller.register(self.process.stdout, select.POLLIN)
         searched = 0
@@ -113,8 +117,8 @@ class _Worker:
     def _died(self) -> EngineError:
         status = self.process.wait()
         self.log.seek(0)
-        last_words = " ".join(self.log.read()[-600:].decode(errors="replace").split())
-        return EngineError(f"the Prolog process ended with status {status}. {last_words}".strip())
+        log_tail = " ".join(self.log.read()[-600:].decode(errors="replace").split())
+        return EngineError(f"the Prolog process ended with status {status}. {log_tail}".strip())
 
     def close(self) -> None:
         for stream in (self.process.stdin, self.process.stdout, self.log):
@@ -128,19 +132,25 @@ class _Worker:
 
 _lock = threading.Lock()
 _worker: _Worker | None = None
-_spares: list[_Worker] = []  # idle workers of past crews
-_hired: set[_Worker] = set()  # those that crews are using
+_spares: list[_Worker] = []  # idle workers left over from closed pools
+_in_use: set[_Worker] = set()  # the workers that pools are using
 
 
 def call(
     request: terms.Term, timeout: float | None = None, progress: Progress | None = None
 ) -> Any:
-    """Send one request of prolog/pyrulex/bridge.pl, and return its result.
+    """Send one request to the shared worker, which starts when it is first needed.
 
-    It keeps to the `timeout`, and to the time limit of the call that it is a part of.
+    Args:
+        request: a request of prolog/pyrulex/bridge.pl.
+        timeout: the most seconds to wait. An enclosing `time_limit` applies too.
+        progress: a function that gets the worker's reports of (what, count).
+
+    Returns:
+        The request's result, as Python values and Terms.
     """
     global _worker
-    with time_limit(timeout), _in_turn(_lock):
+    with time_limit(timeout), _locked(_lock):
         text = terms.write(request).encode() + b"\n"
         check_time()
         if _worker is not None and _worker.process.poll() is not None:
@@ -156,8 +166,8 @@ def call(
 
 
 @contextmanager
-def _in_turn(lock: threading.Lock) -> Iterator[None]:
-    """Hold the lock. The wait for another thread's request counts towards the time limit."""
+def _locked(lock: threading.Lock) -> Iterator[None]:
+    """Hold the lock. Waiting for it counts towards the time limit."""
     while not lock.acquire(timeout=min(check_time() or 1, 1)):
         pass
     try:
@@ -173,56 +183,57 @@ def _result(reply: terms.Term) -> Any:
     return reply.args[0]
 
 
-class Crew:
-    """Further workers, so that threads can make requests side by side. They keep no diagrams.
+class WorkerPool:
+    """Extra workers, so that threads can make requests side by side. They keep no diagrams.
 
-    To leave the `with` ends all its requests. In another process, a copy is a crew of its own.
+    Leaving the `with` block kills the pool's running requests. A pickled pool becomes a new,
+    empty one, so that each process has its own workers.
     """
 
-    BRIEF = 1.0  # seconds of work after which a worker may hold too much memory to be kept
+    REUSE_SECONDS = 1.0  # after a longer request, a worker may hold too much memory to be kept
 
     def __init__(self, size: int = 0) -> None:
-        """So many workers start at once, and others when they are needed."""
-        self.lock, self.dismissed = threading.Lock(), False
+        """Start `size` workers at once; more start when they are needed."""
+        self.lock, self.closed = threading.Lock(), False
         self.busy: set[_Worker] = set()
         _spares.extend(_Worker() for _ in range(size - len(_spares)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Crew, ()
+        return WorkerPool, ()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
-            self.dismissed = True
+            self.closed = True
             for worker in self.busy:
                 worker.process.kill()
 
     def call(
         self, request: terms.Term, timeout: float | None = None, progress: Progress | None = None
     ) -> Any:
-        """As `call`, in a worker that has nothing else to do."""
+        """Send a request as `engine.call` does, but to an idle worker of the pool."""
         with time_limit(timeout):
-            text, worker = terms.write(request).encode() + b"\n", self._hire()
+            text, worker = terms.write(request).encode() + b"\n", self._take_worker()
             start, keep = time.monotonic(), False
             try:
                 reply = worker.exchange(text, progress)
-                keep = time.monotonic() - start < self.BRIEF
+                keep = time.monotonic() - start < self.REUSE_SECONDS
             finally:
                 with self.lock:
                     self.busy.remove(worker)
-                    keep &= not self.dismissed
-                _hired.discard(worker)
+                    keep &= not self.closed
+                _in_use.discard(worker)
                 if keep:
                     _spares.append(worker)
                 else:
                     worker.kill()
         return _result(reply)
 
-    def _hire(self) -> _Worker:
+    def _take_worker(self) -> _Worker:
         with self.lock:
-            if self.dismissed:
+            if self.closed:
                 raise EngineError("the work has been called off")
             worker = None
             with suppress(IndexError):
@@ -231,7 +242,7 @@ class Crew:
                     worker = None
             worker = worker or _Worker()
             self.busy.add(worker)
-            _hired.add(worker)
+            _in_use.add(worker)
             return worker
 
 
@@ -249,15 +260,15 @@ def _stop() -> None:
         worker.kill()
 
 
-def _disown() -> None:
-    """A forked child must neither talk to its parent's workers nor keep them alive."""
+def _forget_workers() -> None:
+    """Drop the parent's workers in a forked child, which must not use them or keep them alive."""
     global _lock, _worker
-    for worker in filter(None, [_worker, *_spares, *_hired]):
+    for worker in filter(None, [_worker, *_spares, *_in_use]):
         worker.close()
         worker.process.returncode = 0  # not this process's child to wait for
     _spares.clear()
-    _hired.clear()
+    _in_use.clear()
     _lock, _worker = threading.Lock(), None
 
 
-os.register_at_fork(after_in_child=_disown)
+os.register_at_fork(after_in_child=_forget_workers)

@@ -1,4 +1,4 @@
-"""Python values as Prolog text, and the engine's JSON replies as Python values."""
+"""Writing Python values as Prolog text, and reading the engine's JSON replies."""
 
 import json
 from typing import Any
@@ -7,7 +7,10 @@ import numpy as np
 
 
 class Term:
-    """A compound term. Strings are atoms, and an integer array is bulk/2 of bridge.pl."""
+    """A compound Prolog term, `name(args...)`.
+
+    Among the arguments, a string stands for an atom, and an integer array for bulk/2 of bridge.pl.
+    """
 
     def __init__(self, name: str, *args: Any) -> None:
         self.name = name
@@ -15,7 +18,7 @@ class Term:
 
 
 def atom(text: str) -> str:
-    """Any text as a quoted atom on one line."""
+    """Quote any text as a Prolog atom on one line."""
     if not text.isprintable() or "'" in text or "\\" in text:
         text = "".join(map(_escaped, text))
     return f"'{text}'"
@@ -28,6 +31,7 @@ def _escaped(character: str) -> str:
 
 
 def write(value: Any) -> str:
+    """Write a string, number, bool, integer array, Term or list of these as Prolog text."""
     match value:
         case str():
             return atom(value)
@@ -47,6 +51,7 @@ def write(value: Any) -> str:
 
 
 def read(reply: bytes) -> Any:
+    """Parse a JSON reply of the engine, in which an object is a Term or a large integer."""
     return json.loads(reply, object_hook=_term)
 
 

@@ -15,13 +15,14 @@ from typing import Any
 
 
 def listen(requests: "queue.SimpleQueue[bytes]") -> None:
-    """Input ends when the parent does, and then this process must too, even in mid-query."""
+    """Queue the lines of standard input, and exit when the parent closes it, even in mid-query."""
     for line in os.fdopen(os.dup(0), "rb"):  # Python's exit would wait for the lock of sys.stdin
         requests.put(line)
     os._exit(0)
 
 
 def main(bridge: str) -> None:
+    """Load the Prolog file `bridge`, and answer requests until standard input ends."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

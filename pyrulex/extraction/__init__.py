@@ -1,12 +1,11 @@
-"""One call from a model and its data to rules."""
+"""`extract`: one call from a model and its data to rules, by any method."""
 
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from math import inf
 from typing import Any
 
-from pyrulex._util.deadline import seconds_left, time_limit
+from pyrulex._util.deadline import Budget, seconds_left, time_limit
 from pyrulex._util.options import choice, positive
 from pyrulex._util.progress import Progress, as_asked, phase
 from pyrulex.constraints import Constraint
@@ -14,7 +13,7 @@ from pyrulex.diagram.diagram import Diagram
 from pyrulex.errors import ContradictionError, InputError, LimitError
 from pyrulex.extraction.approximate import approximate
 from pyrulex.extraction.checks import check_limits, refuse_splits, refuse_unknown
-from pyrulex.extraction.exact import exact_if_in_reach, exact_rules, within
+from pyrulex.extraction.exact import exact_if_in_reach, exact_rules, require_short
 from pyrulex.extraction.request import Request
 from pyrulex.methods.surrogate.width import check_width
 
@@ -58,9 +57,7 @@ def extract(
     progress: Progress | bool | None = None,
     **options: Any,
 ) -> Any:
-    """Rules for a model: a Diagram if they are exact or proven, and else a RuleTree or Scorecard.
-
-    For several independent labels, the trees come as a LabelTrees, with one for each label.
+    """Extract rules from a model.
 
     Args:
         model: a Network; a Keras, scikit-learn or ONNX model or its file; or a function of rows.
@@ -70,8 +67,8 @@ def extract(
         max_rules: the most rules. By default 20 for proven, 32 for distil, and else unlimited.
         splits: for distil, "axis", "sparse" (at most 3 features a test) or "oblique".
         constraint: which inputs are valid: a constraint, its text, "observed", or a list of these.
-        encoder: "one-hot" (every column, categories sorted), "dummies" (the text columns only, as
-            `pandas.get_dummies` does), the model's fitted transformer, or a function of rows.
+        encoder: "one-one_hot" (every column, categories sorted), "dummies" (the text columns only,
+            as `pandas.get_dummies` does), the model's fitted transformer, or a function of rows.
         class_names: the labels of the model's classes, in its order.
         random_state: the seed. The same one gives the same rules, for any `n_jobs`.
         n_jobs: how many processes share the work, as in joblib.
@@ -83,7 +80,7 @@ def extract(
             "label", "value" or "independent".
         threshold: the probability from which the second of two classes is the answer.
         other_categories: let exact rules also hold for any category that X and the encoder lack.
-        groups: keep to the groups of columns that X shows to be one-hot already.
+        groups: keep to the groups of columns that X shows to be one-one_hot already.
         allow_pickle: open a pickled model, which runs code from the file.
         progress: True, False, or a function of (what, count). By default, on a terminal.
         options: `timeout`, the seconds for the whole call: 60 for proven, and else no limit. For
@@ -91,6 +88,15 @@ def extract(
             `Audit.rules`, and `ranges`, as in `audit`. For a tree or a scorecard, the method's own
             and `holdout`, the share of X that only measures fidelity: by default a tenth, but a
             small table is cross-validated.
+
+    Returns:
+        A Diagram if the rules are exact or proven, and else a RuleTree or a Scorecard. For several
+        independent labels the trees come as a LabelTrees, with one tree for each label.
+
+    Example:
+        >>> rules = extract(model, X, max_rules=8)
+        >>> print(rules)
+        >>> rules.predict(X)
     """
     choice("method", method, METHODS)
     choice("splits", splits, SPLITS)
@@ -128,15 +134,15 @@ def extract(
 def _exact_for_auto(
     request: Request, max_conditions: int | None, options: dict[str, Any]
 ) -> Diagram | None:
-    """The exact rules, or None if they are out of reach and X allows a tree."""
+    """Try exact rules. Return None if they are out of reach and X allows a tree instead."""
     if request.X is None:
-        return within(exact_rules(request, **options), max_conditions)
+        return require_short(exact_rules(request, **options), max_conditions)
     left = seconds_left()
     with suppress(LimitError, ContradictionError):
         if left > 0:
             kept = min(_TREE_SHARE * left, _TREE_SECONDS)
             with time_limit(None if left == inf else left - kept):
-                return within(exact_if_in_reach(request, **options), max_conditions)
+                return require_short(exact_if_in_reach(request, **options), max_conditions)
     return None
 
 
@@ -147,9 +153,11 @@ def _proven(
     ranges: Any = None,
     **options: Any,
 ) -> Diagram:
-    """Reading the model counts towards the timeout, up to half: the first time, it compiles."""
-    timeout = None if timeout is None else float(positive("timeout", timeout))
-    end = None if timeout is None else time.monotonic() + timeout
+    """Audit the model, and return its proven rules.
+
+    Setting up the audit uses at most half of the timeout, since the first one compiles the prover.
+    """
+    budget = Budget.of(timeout)
     from pyrulex.auditing.audit import audit  # which brings in numba
 
     audited = audit(
@@ -163,5 +171,5 @@ def _proven(
         progress=request.progress,
         **request.reading,
     )
-    left = end and timeout and max(end - time.monotonic(), timeout / 2)
+    left = None if timeout is None else max(budget.left, budget.timeout / 2)
     return audited.rules(max_rules, left, **options)

@@ -1,4 +1,4 @@
-"""Exact rules for any model by the path that suits it, and whether they are in reach."""
+"""Exact rules for `extract`, and the limits beyond which method="auto" gives up on them."""
 
 from dataclasses import replace
 from typing import Any
@@ -19,21 +19,26 @@ from pyrulex.diagram.diagram import Diagram
 from pyrulex.errors import LimitError
 from pyrulex.extraction.request import Request
 from pyrulex.methods.exact.labelled import extract_labelled
+from pyrulex.methods.exact.labelling import label_nodes
 from pyrulex.methods.exact.threshold import threshold_diagram
 from pyrulex.methods.surrogate.width import WIDE, column_count
 from pyrulex.models import Model
 from pyrulex.models.given import given_answers
 
 AUTO_INPUTS = 2_000_000  # valid inputs up to which "auto" is exact, which takes seconds
-# Steps of about a nanosecond that "auto" risks. A sweep has as many again for its nodes.
+# The steps of about a nanosecond that "auto" may spend. A sweep has as many again for its nodes.
 AUTO_STEPS = 3_000_000_000
 AUTO_SWEEP_STEPS = 2_000_000_000
 AUTO_PAIRS = 100_000  # pairs of values up to which "auto" spells out "observed" for a wide table
-_DOUBT = 5  # how many times too many inputs an estimate must show to be believed
+_ESTIMATE_MARGIN = 5  # an estimate must exceed AUTO_INPUTS by this factor to cause a refusal
 
 
 def exact_rules(request: Request, **options: Any) -> Diagram:
-    """The exact diagram. Its listings get the time that is left."""
+    """Build the exact diagram of the request's model, and check it on the rows of X.
+
+    `options` go to `threshold_diagram` or `extract_labelled`, whichever suits the model. The
+    diagram may spend the time that is left on listing its rules.
+    """
     model = request.discrete
     valid = request.valid(model)
     check_time()
@@ -41,15 +46,17 @@ def exact_rules(request: Request, **options: Any) -> Diagram:
     if _has_tuned_path(model):
         diagram = _tuned(model, valid, **options)
     else:
-        diagram = extract_labelled(model, model.rows, valid, groups=request.discrete_hot, **options)
+        diagram = extract_labelled(
+            model, model.rows, valid, groups=request.discrete_one_hot, **options
+        )
     if model.rows is not None:
         given_answers(model).require_rules(diagram.nodes, model, "the exact rules")
     return diagram.with_time_left()
 
 
 def exact_if_in_reach(request: Request, **options: Any) -> Diagram:
-    """As `exact_rules`, but with a LimitError as soon as it shows that they would take long."""
-    # What the model for trees can tell is asked of that one, which saves reading it twice.
+    """Run `exact_rules`, but raise LimitError as soon as it is clear that it would take long."""
+    # These tests use the model as read for a tree, so that a refusal does not read it twice.
     if _has_fractions(request.X) and _is_continuous(request.wide):
         raise LimitError("the model sees a real number")
     if column_count(request.X) > WIDE and _has_too_many_pairs(request):
@@ -59,27 +66,32 @@ def exact_if_in_reach(request: Request, **options: Any) -> Diagram:
     if not schema.finite or model.task == "value":
         raise LimitError("the inputs or the answers are not discrete")
     if schema.size > AUTO_INPUTS and not _has_tuned_path(model):
-        valid &= request.discrete_hot
-        if valid == TRUE or (observed_count(valid, schema, model.rows) or 0) > _DOUBT * AUTO_INPUTS:
+        valid &= request.discrete_one_hot
+        if (
+            valid == TRUE
+            or (observed_count(valid, schema, model.rows) or 0) > _ESTIMATE_MARGIN * AUTO_INPUTS
+        ):
             raise LimitError("there are too many valid inputs")
     if options.get("max_nodes") is None:  # else the caller has said how much work it is worth
         options["max_steps"] = AUTO_SWEEP_STEPS if _has_tuned_path(model) else AUTO_STEPS
     return exact_rules(request, max_valid=AUTO_INPUTS, **options)
 
 
-def within(diagram: Diagram, max_conditions: int | None) -> Diagram:
-    """The diagram, or a LimitError if its rules have more conditions."""
+def require_short(diagram: Diagram, max_conditions: int | None) -> Diagram:
+    """Return the diagram, or raise LimitError if its rules have over `max_conditions`
+    conditions."""
     if max_conditions is None or (
         diagram.listing(max_conditions + 1).complete and diagram.condition_count <= max_conditions
     ):
         return diagram
     raise LimitError(
         f"the exact rules have more than {max_conditions} conditions. For a tree or a scorecard "
-        "within that, pass X, some rows of the model's inputs"
+        "require_short that, pass X, some rows of the model's inputs"
     )
 
 
 def _has_tuned_path(model: Model) -> bool:
+    """Whether the model is a plain threshold network, which `threshold_diagram` can extract."""
     network = model.network
     return (
         network is not None
@@ -93,6 +105,7 @@ def _has_tuned_path(model: Model) -> bool:
 
 
 def _tuned(model: Model, constraint: Constraint, **options: Any) -> Diagram:
+    """Extract a threshold network's diagram, with the model's names, labels and rows."""
     schema, codes = model.schema, model.rows
     for name in ("max_inputs", "max_valid"):  # it labels nothing one by one
         options.pop(name, None)
@@ -113,6 +126,7 @@ def _tuned(model: Model, constraint: Constraint, **options: Any) -> Diagram:
 
 
 def _has_too_many_pairs(request: Request) -> bool:
+    """Whether the constraint uses "observed", and that has over AUTO_PAIRS pairs of values."""
     if "observed" not in request.asked.features:
         return False
     schema = request.wide.schema
@@ -120,7 +134,7 @@ def _has_too_many_pairs(request: Request) -> bool:
 
 
 def _has_fractions(X: Any) -> bool:
-    """Whether X has a number that is not whole, which makes a tree the likely result."""
+    """Whether the first 1,000 rows of X have a number that is not whole."""
     table = np.zeros(0) if X is None else as_table(X)
     with np.errstate(invalid="ignore"):
         return any(
@@ -130,6 +144,10 @@ def _has_fractions(X: Any) -> bool:
 
 
 def _is_continuous(model: Model) -> bool:
-    """Whether the model sees a real number other than through bins, so that no diagram fits it."""
+    """Whether the model reads a real feature without binning it, so that no diagram is exact."""
     reals = [i for i, feature in enumerate(model.schema.features) if feature.kind == "real"]
     return any(model.encoding is None or model.encoding.channels[i].curves for i in reals)
+
+
+# Diagram.compare needs to label every valid input with a model, but is in a lower layer.
+Diagram.label_inputs = staticmethod(label_nodes)

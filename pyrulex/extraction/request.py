@@ -1,4 +1,4 @@
-"""What the caller of `extract` gave, with the model read only as far as a method needs it."""
+"""The arguments of `extract`, with the model read lazily in the form that a method needs."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,7 +14,10 @@ from pyrulex.models.readers.load import open_model
 
 @dataclass(eq=False)
 class Request:
-    """`reading` has the options of `as_model` that every method takes."""
+    """The model, the rows and the options that all methods of `extract` share.
+
+    `reading` holds the options that are passed on to `as_model`.
+    """
 
     model: Any
     X: Any
@@ -28,11 +31,12 @@ class Request:
 
     @cached_property
     def opened(self) -> Any:
+        """The user's model, loaded from its file if a path was given."""
         return open_model(self.model, self.allow_pickle)
 
     @cached_property
     def discrete(self) -> Model:
-        """The model for exact rules, with finitely many cells for each feature that can have so."""
+        """The model as read for exact rules: each feature is cut into cells where possible."""
         read = partial(
             as_model,
             self.opened,
@@ -45,24 +49,25 @@ class Request:
 
     @cached_property
     def wide(self) -> Model:
-        """The model for a tree or a scorecard, with every gap and category that it takes."""
+        """The model as read for a tree or a scorecard: with all gaps and categories it accepts."""
         return read_for_fitting(partial(as_model, self.opened, self.X, wide=True, **self.reading))
 
     def valid(self, model: Model) -> Constraint:
-        """The caller's constraint, or else the network's own."""
+        """Return the caller's constraint, or else that of the model's network."""
         if self.constraint is None and model.network is not None:
             return as_constraint(model.network.constraint)
         return self.asked
 
     @cached_property
     def asked(self) -> Constraint:
+        """The caller's constraint, parsed."""
         return as_constraint(self.constraint)
 
-    def hot(self, model: Model) -> Constraint:
-        """The one-hot groups that valid inputs keep to."""
+    def one_hot(self, model: Model) -> Constraint:
+        """Return the constraint that keeps the one-hot groups found in the rows, if `groups`."""
         return one_hot_groups(model.schema, model.rows) if self.groups else TRUE
 
     @cached_property
-    def discrete_hot(self) -> Constraint:
-        """Those of the `discrete` model, which "auto" needs before the extraction does."""
-        return self.hot(self.discrete)
+    def discrete_one_hot(self) -> Constraint:
+        """The `one_hot` constraint of the `discrete` model, cached because it is needed twice."""
+        return self.one_hot(self.discrete)

@@ -1,69 +1,71 @@
-"""Telling from a sample that a threshold network without a constraint has too many nodes.
+"""Estimating from a sample that an unconstrained threshold network has too many BDD nodes.
 
-Random values of the inputs above a level are tried with the same few values of those below.
-The answers are a fingerprint of the node there: different fingerprints are different nodes.
-How seldom a fingerprint recurs shows how many there are, as forecast.pl shows for states.
+Each random assignment of the inputs above a level leads to a node. The network's answers on a fixed
+set of completions are a fingerprint of that node, and different fingerprints mean different nodes.
+The number of fingerprints seen once and twice gives a lower bound on all (Chao's estimator).
+This only makes a refusal quicker: the sweep would reach the limit on nodes too.
 """
 
 from dataclasses import replace
-from math import isqrt
+from math import gcd, isqrt
 
 import numpy as np
 
 from pyrulex._util.deadline import check_time
 from pyrulex.data.values import Array
-from pyrulex.methods.exact.hamming.flips import whole_table
 from pyrulex.models.network import Network
 from pyrulex.models.network.bounds import from_units
+from pyrulex.models.network.exact import whole_numbers
+from pyrulex.models.network.network import Layer
 
-ENDINGS = 256  # values of the inputs from a level on, half of them with its own input off
-BITS_BELOW = 6  # on the lowest levels, so few inputs are left that all nodes are simple
-STEPS = 800_000_000  # sums of a unit that a first sample for one order may compute
-LEAST_LIMIT = 50_000
-_PILOT = 400  # rows of a first look at a level
-_DIFFERENCES = (1, 8, 16, 24, 32)  # endings on which a node's children differ
+COMPLETIONS = 256  # bits of a fingerprint; half have the level's own input off, and half on
+BITS_BELOW = 6  # the lowest levels, which have few nodes and are not sampled
+STEPS = 800_000_000  # the most sums of units that the first sample for one order computes
+LEAST_LIMIT = 50_000  # under a smaller limit on nodes, building is as quick as sampling
+_PILOT = 400  # rows of the pilot sample
+_DIFFERENCES = (1, 8, 16, 24, 32)  # on how many completions a node's children must differ
 _SUMS_AT_ONCE = 1 << 17
 
 
 class Forecast:
-    """A network with whole weights, to be asked about the size of its diagram."""
+    """Estimates a lower bound on the size of a threshold network's diagram."""
 
     def __init__(self, network: Network) -> None:
         self.network, width = network, len(network.inputs)
         self.units = network.signal_count - width
-        tables = [whole_table(network, layer) for layer in network.layers]
+        tables = [_whole_weights(network, layer) for layer in network.layers]
         small = all(abs(table).sum(axis=0).max() < 2**23 for table in tables)
         kind = np.float32 if small else np.float64  # whichever holds the sums exactly
         self.direct = np.zeros((width, self.units), kind)
-        self.start: Array = np.concatenate([table[-2] for table in tables]).astype(kind)
+        self.start: Array = np.concatenate([table[-1] for table in tables]).astype(kind)
         self.layers = []
         for (layer, span), table in zip(network.spans(), tables, strict=True):
             own, direct = slice(span.start - width, span.stop - width), layer.sources < width
-            gains = table[:-2].astype(kind)
+            gains = table[:-1].astype(kind)
             np.add.at(self.direct[:, own], layer.sources[direct], gains[direct])
             self.layers.append((own, from_units(replace(layer, weights=gains), width)))
 
     @classmethod
     def if_large(cls, network: Network, limit: int) -> "Forecast | None":
-        """One for a network with hidden units, and inputs enough for over `limit` nodes.
+        """Return a forecast if `network` may need over `limit` nodes, and else None.
 
-        Under a small limit, to build the diagram is as quick.
+        A network without hidden units gets None: its fingerprints tell too few nodes apart.
         """
         room = 2 ** (len(network.inputs) - BITS_BELOW + 1)
         return cls(network) if len(network.layers) > 1 and room > limit >= LEAST_LIMIT else None
 
     def exceeds(self, limit: int, order: list[str]) -> bool:
-        """True only if the diagram in this order almost surely has more than `limit` nodes."""
+        """Return True only if the diagram in `order` almost surely has more than `limit` nodes."""
         place = {name: i for i, name in enumerate(self.network.inputs)}
         gains = self.direct[[place[name] for name in order]]
         first, last = max(0, limit.bit_length() - 5), len(order) - BITS_BELOW
         middle = min(last, max(limit.bit_length(), len(order) // 2))  # about the widest level
         levels = sorted(range(first, last + 1), key=lambda level: abs(level - middle))
-        affordable = STEPS // (ENDINGS * self.units)  # rows, on all levels together
+        affordable = STEPS // (COMPLETIONS * self.units)  # rows, on all levels together
         if not levels or affordable < 10 * _PILOT:
             return False
-        # A first look sizes the sample, and spares most networks that are in reach the rest.
-        once, twice = self._rarities(gains, middle, _PILOT)
+        # A pilot sample sets the size of the real one, and ends the test for most small diagrams.
+        once, twice = self._rare_counts(gains, middle, _PILOT)
         if not ((10 * once > _PILOT) & (once * once * len(levels) > twice * limit / 100)).any():
             return False
         rows = min(affordable // 2, 24 * isqrt(limit // len(levels)) * _PILOT // int(once[0]) + 1)
@@ -74,43 +76,67 @@ class Forecast:
         return found > limit
 
     def _least_nodes(self, gains: Array, levels: list[int], rows: int, limit: int) -> float:
-        """A lower bound for these levels. It stops above `limit`, or once that is out of sight."""
+        """Estimate a lower bound on the nodes of `levels`, from `rows` samples of each.
+
+        It stops early once the bound is above `limit`, or is unlikely to get there.
+        """
         found = 0.0
         for done, level in enumerate(levels, 1):
             check_time()
-            once, twice = self._rarities(gains, level, rows)
-            # Chao's lower bound, with the allowances of least_kinds/2.
+            once, twice = self._rare_counts(gains, level, rows)
+            # Chao's lower bound, allowing for a fifth more pairs than were seen, and eight more.
             found += (once * once / (2 * (1.2 * twice + 8))).max()
             if found > limit or 3 * found / done * len(levels) < limit:
                 break
         return found
 
-    def _rarities(self, gains: Array, level: int, rows: int) -> Array:
-        """How many nodes of a level a sample of so many rows meets once, and how many twice.
+    def _rare_counts(self, gains: Array, level: int, rows: int) -> Array:
+        """Sample `rows` nodes of a level, and count those seen once and those seen twice.
 
-        Nodes whose children hardly differ recur most, and would hide the others. So there
-        is a column for each of `_DIFFERENCES`, without the nodes whose children differ less.
+        Nodes whose children hardly differ recur most, and would hide the others. So the result
+        has a column for each of `_DIFFERENCES`, which omits the nodes whose children differ less.
         """
         random = np.random.default_rng(level)
         above = self.start + random.integers(2, size=(rows, level), dtype=np.int8) @ gains[:level]
-        off = random.integers(2, size=(ENDINGS // 2, len(gains) - level - 1), dtype=np.int8)
+        off = random.integers(2, size=(COMPLETIONS // 2, len(gains) - level - 1), dtype=np.int8)
         below = off @ gains[level + 1 :]
         below = np.concatenate([below, below + gains[level]]).T.copy()
-        step = _SUMS_AT_ONCE // (ENDINGS * self.units) + 1
-        parts = [self._answers(above[i : i + step], below) for i in range(0, rows, step)]
-        prints, counts = np.unique(
-            np.concatenate(parts).view(f"V{ENDINGS // 8}"), return_counts=True
+        step = _SUMS_AT_ONCE // (COMPLETIONS * self.units) + 1
+        parts = [self._fingerprints(above[i : i + step], below) for i in range(0, rows, step)]
+        fingerprints, counts = np.unique(
+            np.concatenate(parts).view(f"V{COMPLETIONS // 8}"), return_counts=True
         )
-        low, high = np.split(prints.view(np.uint8).reshape(len(prints), -1), 2, axis=1)
+        low, high = np.split(fingerprints.view(np.uint8).reshape(len(fingerprints), -1), 2, axis=1)
         kept = np.unpackbits(low ^ high, axis=1).sum(axis=1)[:, None] >= _DIFFERENCES
         return np.array([kept[counts == times].sum(axis=0) for times in (1, 2)])
 
-    def _answers(self, above: Array, below: Array) -> Array:
-        """A fingerprint for each output and row of sums from above: a bit for each ending."""
+    def _fingerprints(self, above: Array, below: Array) -> Array:
+        """Return packed answers: a row for each output and sum `above`, a bit for each `below`."""
         signals = (above.T[:, :, None] + below[:, None]).reshape(self.units, -1)
         for own, hidden in self.layers:
             if len(hidden.sources):
                 signals[own] += hidden.weights.T @ signals[hidden.reads]
             np.greater_equal(signals[own], 0, out=signals[own], casting="unsafe")
         outputs = self.network.output_signals - len(self.network.inputs)
-        return np.packbits(signals[outputs].reshape(-1, ENDINGS) > 0, axis=1)
+        return np.packbits(signals[outputs].reshape(-1, COMPLETIONS) > 0, axis=1)
+
+
+def _whole_weights(network: Network, layer: Layer) -> Array:
+    """Scale each unit to whole numbers, so that equal sums are not rounded apart.
+
+    Returns:
+        A column for each unit: what each source adds by being on, and last the sum with all off.
+    """
+    *values, one = whole_numbers([*network.input_values, *network.unit_values, 1])
+    is_unit = layer.sources >= len(network.inputs)
+    off, on = np.array(values, object).reshape(2, 2)[is_unit.astype(int)].T
+    columns = []
+    for numbers in np.vstack([layer.weights, layer.bias]).T:
+        check_time()
+        whole = np.array(whole_numbers(numbers.tolist()), object)
+        gains = (whole[:-1] * (on - off)).tolist()
+        divisor = gcd(*gains) or 1
+        terms = [term // divisor for term in (*gains, whole[-1] * one + sum(whole[:-1] * off))]
+        excess = max(0, sum(map(abs, terms)).bit_length() - 51)  # bits that a float cannot hold
+        columns.append([term >> excess for term in terms])
+    return np.array(columns, float).T

@@ -1,4 +1,4 @@
-"""The diagram of any model on discrete inputs, from the model's answer to each valid one."""
+"""The exact diagram of any classifier on discrete inputs."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -25,9 +25,18 @@ def extract_labelled(
     groups: Constraint = TRUE,
     **options: Any,
 ) -> Diagram:
-    """The exact diagram of a model. `codes` are its rows, and `options` those of `label_nodes`.
+    """Build the exact diagram of a model from its answers to the valid inputs.
 
-    `groups` are the one-hot groups that the rows show, which valid inputs must respect too.
+    Args:
+        model: a classifier whose features are all discrete.
+        codes: the rows of X as codes, if there are any.
+        constraint: which inputs are valid; it may mention "observed".
+        order: "auto", "given", or all feature names from the top of the diagram down.
+        groups: the one-hot groups found in the rows, which valid inputs must respect too.
+        options: the limits and options of `label_nodes`.
+
+    Returns:
+        The diagram, which equals the model on every valid input.
     """
     schema = model.schema
     advice = (
@@ -69,13 +78,16 @@ def extract_labelled(
 
 
 def can_prove(model: Model) -> bool:
-    """Whether method="proven" takes the model: an audit reads it, and it gives one class a row."""
+    """Whether method="proven" applies: we have the network, and it gives each row one class."""
     one_output = model.task == "independent" and len(model.labels) == 1
     return model.additive and (model.task == "classes" or one_output)
 
 
 def _order(model: Model, order: str | Iterable[str]) -> list[str]:
-    """The features from the top down: by default the heaviest first, to settle blocks early."""
+    """Return the feature names from the top of the diagram down.
+
+    "auto" puts first the features that move the first layer most, so that bounds settle early.
+    """
     schema, encoding = model.schema, model.encoding
     if not isinstance(order, str):
         names = [schema[name].name for name in order]

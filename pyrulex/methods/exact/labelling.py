@@ -1,7 +1,7 @@
-"""The nodes of any model on discrete inputs: it labels blocks, and Prolog reduces the labels."""
+"""Building BDD nodes for any model: it labels the valid inputs, and Prolog reduces the labels."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from math import inf
@@ -19,9 +19,10 @@ from pyrulex.data.values import Array
 from pyrulex.diagram.nodes import Nodes, bit_set, feature_term, formula_term, with_cuts
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, LimitError
-from pyrulex.methods.exact.blocks import Blocks, Space, limit_terms, plan, to_codes
-from pyrulex.methods.exact.hamming.by_turns import ModelByTurns
-from pyrulex.methods.exact.hamming.turns import Turns
+from pyrulex.methods.exact.blocks import Blocks, split_into_blocks
+from pyrulex.methods.exact.hamming.deviations import Deviations
+from pyrulex.methods.exact.hamming.labeller import Labeller
+from pyrulex.methods.exact.positions import Positions, limit_terms, to_codes
 from pyrulex.models import Model
 from pyrulex.models.check import mismatch
 from pyrulex.models.network import Network
@@ -29,8 +30,8 @@ from pyrulex.models.network.bounds import from_units
 
 MAX_INPUTS = 200_000_000
 
-# The terms of labelled_diagram/6 for some blocks, and how many inputs were labelled for them.
-Labelled = tuple[str, int]
+# Some blocks as Prolog text for labelled_diagram/6, and the number of inputs labelled for them.
+BlockText = tuple[str, int]
 
 
 def label_nodes(
@@ -45,11 +46,24 @@ def label_nodes(
     n_jobs: int | None = 1,
     progress: Progress | bool | None = None,
 ) -> tuple[Nodes, Model]:
-    """The nodes of a model under a resolved constraint, with its features in the order `names`.
+    """Build the BDD nodes of a model by labelling its valid inputs.
 
-    It also returns the model, without our copy if that failed its check on the valid inputs.
-    `max_inputs` limits the inputs that bounds do not settle, which are labelled one by one.
-    `max_steps` limits the work on the constraint, and twice as many may go into labelling.
+    Args:
+        model: a classifier whose features are all discrete.
+        valid: a resolved constraint.
+        names: the order of the features, from the top down.
+        max_inputs: the most inputs to label one by one; those that bounds settle do not count.
+        max_valid: the most valid inputs.
+        max_steps: a limit on the work of building the constraint. Labelling gets twice as many.
+        max_nodes: the most nodes.
+        n_jobs: how many threads label.
+        progress: as in `extract`.
+
+    Returns:
+        The nodes and the model. The model loses our copy of its network if the two disagree.
+
+    Raises:
+        LimitError: if a limit is passed.
     """
     schema = model.schema
     if schema.ranged:  # a threshold of the constraint may lie inside a cell
@@ -58,60 +72,66 @@ def label_nodes(
         schema = with_cuts(schema, features)
         model = replace(model, schema=schema)
     with phase("listing the valid inputs"):
-        space = Space(schema, names, valid, max_steps)
-    if space.total > max_valid:
-        raise LimitError(f"there are {space.total:,} valid inputs, more than {max_valid:,}")
-    if model.is_copy and (difference := _mismatch(model, space)):
-        if schema.ranged:  # whose cuts only our copy vouches for
+        positions = Positions(schema, names, valid, max_steps)
+    if positions.total > max_valid:
+        raise LimitError(f"there are {positions.total:,} valid inputs, more than {max_valid:,}")
+    if model.is_copy and (difference := _mismatch(model, positions)):
+        if schema.ranged:  # the cuts come from our copy, so they may be wrong too
             raise InputError(
                 f"the model's bins cannot be trusted, for our copy differs: {difference}"
             )
         model = model.without_copy(difference)
     # A plain function may not be safe in threads, and numbers its labels as it meets them.
     jobs = job_count(n_jobs) if model.additive else 1
-    turns = Turns.if_few(space, model.scorer if model.additive else None)
+    deviations = Deviations.if_few(positions, model.scorer if model.additive else None)
     most = positive("max_inputs", max_inputs)
-    if turns and space.total <= min(most, affordable_inputs(model.network, max_steps, turns)):
-        texts = turn_blocks(turns, ModelByTurns(model, turns).active, jobs)
+    if deviations and positions.total <= min(
+        most, affordable_inputs(model.network, max_steps, deviations)
+    ):
+        texts = label_by_deviations(model, deviations, jobs)
     else:
         max_inputs = int(min(most, affordable_inputs(model.network, max_steps)))
         with phase("bounding the model"):
-            blocks = plan(space, model, max_inputs)
-        if blocks.inputs_to_label(space) > max_inputs:
+            blocks = split_into_blocks(positions, model, max_inputs)
+        if blocks.inputs_to_label(positions) > max_inputs:
             raise LimitError(
-                f"there are {space.total:,} valid inputs, and at most {max_inputs:,} can be "
+                f"there are {positions.total:,} valid inputs, and at most {max_inputs:,} can be "
                 'labelled one by one. Try constraint="observed", a tighter constraint, or '
                 'method="distil"'
             )
-        label = partial(_label, model, space, blocks)
-        texts = spread(label, blocks.batches(space), jobs, threads=True)
-    nodes = reduce_blocks(space, texts, model.labels, max_nodes, progress)
+        label = partial(_label_blocks, model, positions, blocks)
+        texts = spread(label, blocks.batches(positions), jobs, threads=True)
+    nodes = reduce_blocks(positions, texts, model.labels, max_nodes, progress)
     return replace(nodes, classes=model.task == "classes"), model
 
 
 def affordable_inputs(
-    network: Network | None, max_steps: int | None, turns: Turns | None = None
+    network: Network | None, max_steps: int | None, deviations: Deviations | None = None
 ) -> float:
-    """About how many inputs a network labels in twice so many steps, in full or by their turns."""
+    """Estimate how many inputs a network labels in 2 * `max_steps`, by `deviations` if given."""
     if network is None or max_steps is None:
         return inf
-    layers = [from_units(la, len(network.inputs)) if turns else la for la in network.layers]
+    layers = [from_units(la, len(network.inputs)) if deviations else la for la in network.layers]
     return 2 * max_steps / sum(layer.weights.size / 16 + 8 * len(layer.bias) for layer in layers)
 
 
-def _mismatch(model: Model, space: Space) -> str | None:
+def _mismatch(model: Model, positions: Positions) -> str | None:
+    """Describe how our copy differs from the model on sampled valid inputs, or return None."""
     with phase("checking our copy of the model"), one_blas_thread():
-        return mismatch(model, to_codes(model, space.sample(4096)))
+        return mismatch(model, to_codes(model, positions.sample(4096)))
 
 
 def reduce_blocks(
-    space: Space,
-    texts: Iterable[Labelled],
+    positions: Positions,
+    texts: Iterable[BlockText],
     labels: Sized,
     max_nodes: int | None,
     progress: Progress | bool | None,
 ) -> Nodes:
-    """Have Prolog make the nodes of labelled blocks. `labels` may grow while those are read."""
+    """Have Prolog reduce labelled blocks to BDD nodes, and return those.
+
+    `labels` is counted only after all `texts` are read, since a black box may reveal new labels.
+    """
     limits = limit_terms(max_nodes=max_nodes)
     with tempfile.TemporaryDirectory() as folder, reporter(progress, "labelling") as report:
         path, done = Path(folder, "blocks.pl"), 0
@@ -123,26 +143,28 @@ def reduce_blocks(
                 if report:
                     report("inputs labelled", done)
         with phase("building the diagram"):
-            flat = engine.call(Term("reduce", *space.terms, len(labels), str(path), limits))
-            return Nodes.from_term(flat, space.schema)
+            flat = engine.call(Term("reduce", *positions.terms, len(labels), str(path), limits))
+            return Nodes.from_term(flat, positions.schema)
 
 
-def turn_blocks(turns: Turns, active: Callable[[Array], Array], jobs: int) -> Iterator[Labelled]:
-    """All blocks, labelled by a function that says which outputs are `active` for rows of turns."""
+def label_by_deviations(model: Model, deviations: Deviations, jobs: int) -> Iterator[BlockText]:
+    """Label all valid inputs from their deviations in `jobs` threads, and yield the blocks."""
+    labeller = Labeller(model, deviations)
 
-    def label(batch: tuple[list[tuple[int, int]], Array]) -> Labelled:
+    def label(batch: tuple[list[tuple[int, int]], Array]) -> BlockText:
         blocks, inputs = batch
-        positions, sizes = zip(*blocks, strict=True)
-        parts = np.split(active(inputs), np.cumsum(sizes[:-1], dtype=int))
-        return "".join(map(_block, positions, map(_tables, parts))), len(inputs)
+        starts, sizes = zip(*blocks, strict=True)
+        parts = np.split(labeller.active(inputs), np.cumsum(sizes[:-1], dtype=int))
+        return "".join(map(_block_term, starts, map(_truth_tables, parts))), len(inputs)
 
     with one_blas_thread():
-        yield from spread(label, turns.batches(), jobs, threads=True)
+        yield from spread(label, deviations.batches(), jobs, threads=True)
 
 
-def _label(model: Model, space: Space, blocks: Blocks, batch: range) -> Labelled:
+def _label_blocks(model: Model, positions: Positions, blocks: Blocks, batch: range) -> BlockText:
+    """Label the unsettled blocks of a batch, and write all its blocks as Prolog terms."""
     rows = {
-        i: space.endings(blocks.positions[i]) + blocks.prefixes[i]
+        i: positions.completions(blocks.starts[i]) + blocks.prefixes[i]
         for i in batch
         if not blocks.settled[i]
     }
@@ -150,17 +172,18 @@ def _label(model: Model, space: Space, blocks: Blocks, batch: range) -> Labelled
     lines, start = [], 0
     for i in batch:
         if active is not None and i in rows:
-            tables = _tables(active[start : start + len(rows[i])])
+            tables = _truth_tables(active[start : start + len(rows[i])])
             start += len(rows[i])
         else:
             tables = ["all" if on else "0" for on in blocks.active[i]]
-        lines.append(_block(blocks.positions[i], tables))
+        lines.append(_block_term(blocks.starts[i], tables))
     return "".join(lines), start
 
 
-def _tables(active: Array) -> list[str]:
+def _truth_tables(active: Array) -> list[str]:
+    """Write each column of a bool matrix as a hexadecimal truth table."""
     return [hex(bit_set(flags)) for flags in active.T]
 
 
-def _block(position: int, tables: list[str]) -> str:
+def _block_term(position: int, tables: list[str]) -> str:
     return f"block({position},[{','.join(tables)}]).\n"

@@ -1,7 +1,7 @@
-"""Splitting an extraction on its first variables, and joining the parts.
+"""Splitting an extraction on its first variables, and joining the parts' diagrams.
 
-The join is the one operation on nodes that is not in Prolog. There it would cost as much a node as
-building does, and leave a second core nothing to gain.
+The join is the one operation on nodes that is not in Prolog. There it would take as long as
+building the nodes, and a second core would gain nothing.
 """
 
 from collections.abc import Sequence
@@ -21,13 +21,13 @@ _PIECE = 1 << 15  # nodes that are renumbered at once, so that no large array is
 
 
 def cubes(order: Sequence[str], jobs: int) -> list[Constraint]:
-    """Every setting of the first few inputs, enough for so many jobs; false before true."""
+    """List all assignments of enough first inputs to occupy `jobs` jobs, false before true."""
     names = order[: (jobs - 1).bit_length()]
     return [all_of(literals) for literals in product(*((~var(name), var(name)) for name in names))]
 
 
 def join(parts: Sequence[Nodes | None]) -> Nodes:
-    """One diagram from those of the `cubes`. A part is None if it has no valid input."""
+    """Join the diagrams built for `cubes` into one. A part is None if it has no valid input."""
     some = next(part for part in parts if part is not None)
     depth = (len(parts) - 1).bit_length()
     whole, tops = np.zeros(2, np.int64), []  # here entry i is node i
@@ -36,9 +36,9 @@ def join(parts: Sequence[Nodes | None]) -> Nodes:
             tops.append([0] * (1 + len(some.roots)))
             continue
         own, roots = np.r_[0, part.packed], np.array([part.valid, *part.roots])
-        for _ in range(depth):  # down the cube, where one side is always 0
+        for _ in range(depth):  # skip the cube's levels, where one child is always 0
             roots = np.maximum(*_children(own[roots]))
-        whole, number = _merged(whole, own, depth)
+        whole, number = _merge(whole, own, depth)
         tops.append(number[roots].tolist())
     made: dict[int, int] = {}
 
@@ -63,16 +63,19 @@ def _children(packed: Array) -> tuple[Array, Array]:
 
 
 def _by_level(packed: Array) -> dict[int, Array]:
-    """The nodes of each level, from the bottom up. The sinks have level 0."""
+    """Group the node numbers by level, from the bottom up. The sinks have level 0."""
     levels = (packed >> 48).astype(np.uint16)
     nodes = np.split(np.argsort(levels, kind="stable"), np.cumsum(np.bincount(levels))[:-1])
     return {level: own for level, own in reversed(list(enumerate(nodes))) if len(own)}
 
 
-def _merged(whole: Array, part: Array, depth: int) -> tuple[Array, Array]:
-    """The whole with those nodes of a part below `depth` that it lacks, and all their numbers.
+def _merge(whole: Array, part: Array, depth: int) -> tuple[Array, Array]:
+    """Add to `whole` the nodes of `part` below level `depth` that it does not have yet.
 
-    Only a node whose children are both in the whole can be there too, and those are few.
+    Only a node whose children are both in `whole` can be there already, and those are few.
+
+    Returns:
+        The merged nodes, and the new number of each node of `part`.
     """
     if len(whole) + len(part) > 1 << 24:
         raise LimitError("the parts have more nodes than can be numbered")
@@ -100,7 +103,7 @@ def _merged(whole: Array, part: Array, depth: int) -> tuple[Array, Array]:
 
 
 def size(nodes: Nodes) -> int:
-    """The nodes that the outputs reach, sinks included. It decides between orders."""
+    """Count the nodes that the outputs reach, sinks included."""
     return int(nodes.graph.reachable(nodes.roots).sum())
 
 

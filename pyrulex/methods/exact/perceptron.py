@@ -1,4 +1,4 @@
-"""One threshold unit under the paper's Algorithms 1 and 2, which Prolog runs."""
+"""Algorithms 1 and 2 of Bader's paper for one threshold unit. Prolog runs them."""
 
 from __future__ import annotations
 
@@ -16,9 +16,14 @@ _UNIT = "\0unit"
 
 @dataclass(frozen=True)
 class Pattern:
-    """A node of the search tree: the literal that it adds, and its pattern's minimal input.
+    """A node of the search tree of Algorithm 1.
 
-    `imin` is in the unit's own scale if its numbers are whole, and else scaled so that they are.
+    Attributes:
+        literal: the literal that this node adds to its parent's pattern; None at the root.
+        imin: the least weighted sum of any input that matches the pattern. If the unit's numbers
+            are not whole, they are first scaled so that they are.
+        marked: whether the pattern makes the unit active whatever the other inputs are.
+        children: the nodes that extend the pattern.
     """
 
     literal: str | None
@@ -28,17 +33,26 @@ class Pattern:
 
 
 class Perceptron:
-    """Active iff the weighted sum of its inputs, each -1 or +1, is at least the threshold."""
+    """A unit that is active iff the weighted sum of its -1/+1 inputs reaches the threshold.
+
+    Args:
+        weights: the weight of each input, by name.
+        threshold: the least sum at which the unit is active.
+
+    Example:
+        >>> Perceptron({"a": 1, "b": 1, "c": 1}, 0).pattern_count()
+        3
+    """
 
     def __init__(self, weights: Mapping[str, float], threshold: float) -> None:
         self.network = Network.from_units(weights, {_UNIT: (weights, threshold)})
 
     def pattern_count(self) -> int:
-        """The number of minimal patterns, found without listing them."""
+        """Count the minimal input patterns that make the unit active, without listing them."""
         return self._ask("pattern_count")
 
     def search_tree(self) -> Pattern:
-        """The pruned search tree of Algorithm 1. It can be exponentially large."""
+        """Return the root of Algorithm 1's pruned search tree, which can be exponentially large."""
 
         def pattern(tree: Term) -> Pattern:
             literal, imin, below = tree.args
@@ -50,12 +64,16 @@ class Perceptron:
         return pattern(self._ask("search_tree"))
 
     def bdd(self) -> tuple[int, list[tuple[int, str, int, int]]]:
-        """Algorithm 2's root, and its (node, literal, high, low). Only its shortcuts are shared."""
+        """Build the BDD of Algorithm 2, which shares nodes only where that algorithm does.
+
+        Returns:
+            The root, and a tuple (node, literal, high child, low child) for each decision node.
+        """
         root, nodes = self._ask("bdd").args
         return root, [(n.args[0], _literal(n.args[1]), n.args[2], n.args[3]) for n in nodes]
 
     def bdd_size(self) -> int:
-        """The number of decision nodes of `bdd`."""
+        """Count the decision nodes of `bdd`."""
         return self._ask("bdd_size")
 
     def _ask(self, question: str) -> Any:

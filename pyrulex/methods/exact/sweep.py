@@ -1,6 +1,7 @@
-"""The engine's own extraction of a threshold network, in one worker or in several.
+"""Running the engine's extraction of a threshold network, in one worker or in several.
 
-Several give the very diagram that one does. Wherever that is in doubt, one worker decides.
+Several workers must give exactly the diagram that one gives. Where a limit or the choice of order
+could make them differ, a single worker repeats the decision.
 """
 
 import os
@@ -19,11 +20,10 @@ from pyrulex._util.progress import Progress
 from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.terms import to_term
 from pyrulex.diagram.nodes import Nodes
-from pyrulex.engine import Crew, Term
+from pyrulex.engine import Term, WorkerPool
 from pyrulex.errors import LimitError
 from pyrulex.methods.exact.forecast import Forecast
 from pyrulex.methods.exact.parts import cubes, join, size
-from pyrulex.methods.exact.reach import LoneUnit
 from pyrulex.models.network import Network
 from pyrulex.models.readers.threshold_files import network_facts
 
@@ -33,7 +33,10 @@ MAX_NODES = 10_000_000  # the default of node_limit/2
 
 @dataclass(frozen=True)
 class Sweep:
-    """`settings` are options of extract_bdd/3."""
+    """A request to extract `network` under the constraint `valid`.
+
+    `settings` are further options of extract_bdd/3.
+    """
 
     network: Network
     valid: Constraint
@@ -42,6 +45,7 @@ class Sweep:
     def build(
         self, order: Order, report: Progress | None = None, call: Callable[..., Any] | None = None
     ) -> Nodes:
+        """Build the nodes in one worker. `call` replaces `engine.call`, to use another worker."""
         options = [*self.settings, Term("constraint", to_term(self.valid)), Term("order", order)]
         if report:
             options.append(Term("progress", Term(":", "pyrulex_bridge", "report")))
@@ -50,23 +54,21 @@ class Sweep:
         return Nodes.from_term(flat, self.network.boolean_schema)
 
     def orders(self, order: Order) -> list[list[str]]:
-        """The orders that the engine would try."""
+        """List the variable orders that the engine would try for `order`; "auto" may give two."""
         return engine.call(Term("orders", network_facts(self.network), to_term(self.valid), order))
 
-    def hopeful(self, order: Order, max_nodes: int | None) -> Order:
-        """The order, or one of those for which it stands if a sample rules out the other.
+    def feasible_order(self, order: Order, max_nodes: int | None) -> Order:
+        """Return `order`, narrowed to one of its candidates if a forecast rules out the other.
 
-        It raises at once if the diagram has too many nodes in all of them.
+        Raises:
+            LimitError: if every candidate almost surely needs more than `max_nodes` nodes.
         """
-        limit, network = max_nodes or MAX_NODES, self.network
-        if self.valid != TRUE:
-            return order
-        lone, forecast = LoneUnit.if_large(network, limit), Forecast.if_large(network, limit)
-        if not (tests := [judge.exceeds for judge in (lone, forecast) if judge is not None]):
+        limit = max_nodes or MAX_NODES
+        if self.valid != TRUE or not (forecast := Forecast.if_large(self.network, limit)):
             return order
         orders = self.orders(order)
         with one_blas_thread():
-            left = [names for names in orders if not any(test(limit, names) for test in tests)]
+            left = [names for names in orders if not forecast.exceeds(limit, names)]
         if not left:
             raise LimitError(
                 f"the diagram needs more than {limit:,} nodes. Try a constraint that admits fewer "
@@ -75,11 +77,17 @@ class Sweep:
         return order if left == orders else left[0]
 
     def in_parallel(self, order: Order, jobs: int, report: Progress | None) -> Nodes:
-        """Two jobs build one order each, if there are two. Else the first is built in parts."""
+        """Build the same nodes as `build`, with several workers.
+
+        Two local jobs build one candidate order each. Otherwise the first order is built in parts.
+        """
         here = waits_in_threads()
-        with ThreadPoolExecutor(1) as pool, Crew(here * min(jobs, os.cpu_count() or 1)) as crew:
+        with (
+            ThreadPoolExecutor(1) as pool,
+            WorkerPool(here * min(jobs, os.cpu_count() or 1)) as workers,
+        ):
             orders = self.orders(order)
-            call = partial(_call, crew, time.time() + seconds_left())
+            call = partial(_call, workers, time.time() + seconds_left())
             if here and jobs == len(orders) == 2:
                 first, is_final = self._race(orders, pool, call, report)
             else:
@@ -94,9 +102,10 @@ class Sweep:
         return better if better.roots else first
 
     def _in_parts(self, names: list[str], call: Callable[..., Any], jobs: int) -> Nodes | None:
+        """Build one order in parts and join them, or return None if a part passes a limit."""
         parts = (replace(self, valid=self.valid & cube) for cube in cubes(names, jobs))
         try:
-            return join(spread_waiting(partial(_part, names, call), parts, jobs))
+            return join(spread_waiting(partial(_build_part, names, call), parts, jobs))
         except LimitError:
             return None
 
@@ -107,9 +116,12 @@ class Sweep:
         call: Callable[..., Any],
         report: Progress | None,
     ) -> tuple[Nodes | None, bool]:
-        """The better diagram and True, or the first and False if the engine must decide.
+        """Build two orders side by side, and choose between them as a single job would.
 
-        A single job gives the second order only the room that the first has taken.
+        A single job gives up on the second order once it needs more nodes than the first made.
+
+        Returns:
+            The chosen nodes and True, or the first order's and False if the engine must choose.
         """
         counts = {"states": 0, "nodes": 0}
         rival = pool.submit(self.build, orders[1], counts.__setitem__, call)
@@ -140,12 +152,13 @@ class Sweep:
         return (second, True) if had_room else (first, False)
 
 
-def _call(crew: Crew, end: float, request: Term, progress: Progress | None) -> Any:
-    """A request in another thread or process, which knows the time limit only by its `end`."""
-    return crew.call(request, None if end == inf else max(end - time.time(), 1e-9), progress)
+def _call(workers: WorkerPool, end: float, request: Term, progress: Progress | None) -> Any:
+    """Send a request that must finish by `end`, a wall-clock time that other machines share."""
+    return workers.call(request, None if end == inf else max(end - time.time(), 1e-9), progress)
 
 
-def _part(names: list[str], call: Callable[..., Any], part: Sweep) -> Nodes | None:
+def _build_part(names: list[str], call: Callable[..., Any], part: Sweep) -> Nodes | None:
+    """Build the nodes of one part, or return None if it has no valid input."""
     try:
         return part.build(names, call=call)
     except engine.Unsatisfiable:

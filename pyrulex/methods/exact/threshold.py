@@ -11,16 +11,16 @@ from pyrulex.diagram.diagram import Diagram
 from pyrulex.diagram.nodes import Nodes
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
-from pyrulex.methods.exact.blocks import limit_terms
-from pyrulex.methods.exact.hamming.nearby import nearby_nodes
+from pyrulex.methods.exact.hamming.threshold import ball_nodes
 from pyrulex.methods.exact.labelled import extract_labelled
+from pyrulex.methods.exact.positions import limit_terms
 from pyrulex.methods.exact.sweep import Order, Sweep
 from pyrulex.models import View, as_model
 from pyrulex.models.network import Network
 from pyrulex.models.user_network import load_network
 
-_STEPS_A_NODE = 1000
-_STEPS_A_NEARBY_NODE = 500  # on a ball most nodes come in chains, which are quick to make
+_STEPS_PER_NODE = 1000
+_STEPS_PER_BALL_NODE = 500  # on a ball most nodes come in chains, which are quick to make
 
 
 def extract_bdd(
@@ -34,7 +34,7 @@ def extract_bdd(
     n_jobs: int | None = 1,
     progress: Progress | bool | None = None,
 ) -> Diagram:
-    """The diagram that equals a threshold network on every valid input.
+    """Build the diagram that equals a threshold network on every valid input.
 
     Args:
         network: a Network of threshold units, or its file.
@@ -45,6 +45,14 @@ def extract_bdd(
         timeout: raise LimitError after so many seconds.
         n_jobs: how many processes build parts of the diagram, as in joblib.
         progress: True, False, or a function of (what, count). By default, on a terminal.
+
+    Returns:
+        An exact Diagram with one output for each of the network's.
+
+    Example:
+        >>> majority = Network.from_layers([[[1], [1], [1]]], [[0]])
+        >>> extract_bdd(majority).count("y0")
+        4
     """
     with time_limit(timeout):
         loaded = load_network(network)
@@ -71,7 +79,10 @@ def threshold_diagram(
     n_jobs: int | None = 1,
     progress: Progress | bool | None = None,
 ) -> Diagram:
-    """As `extract_bdd`. In place of `max_nodes`, `max_steps` may limit the work; see steps.pl."""
+    """Build the diagram of a loaded threshold network; see `extract_bdd` for the arguments.
+
+    `max_steps` limits the work in steps of about a nanosecond, and then sets `max_nodes` too.
+    """
     if not network.is_threshold:
         raise InputError(
             "extract_bdd needs threshold units throughout, and never reads others as thresholds; "
@@ -94,20 +105,20 @@ def threshold_diagram(
     valid = as_constraint(network.constraint if constraint is None else constraint).resolve(schema)
     swept_nodes = max_nodes
     if max_steps is not None:
-        swept_nodes, max_nodes = max_steps // _STEPS_A_NODE, max_steps // _STEPS_A_NEARBY_NODE
+        swept_nodes, max_nodes = max_steps // _STEPS_PER_NODE, max_steps // _STEPS_PER_BALL_NODE
     limits = limit_terms(max_nodes=swept_nodes, max_steps=max_steps)
     given = order if isinstance(order, str) else list(map(str, order))
     jobs, tuned = job_count(n_jobs), method == "tuned"
     with reporter(progress, "building the diagram") as report:
         sweep = Sweep(network, valid, [Term("method", str(method)), *limits])
-        hopeful = sweep.hopeful(given, swept_nodes and int(swept_nodes))
-        found: Nodes | Order = hopeful
+        feasible = sweep.feasible_order(given, swept_nodes and int(swept_nodes))
+        found: Nodes | Order = feasible
         if tuned:
-            found = nearby_nodes(network, valid, hopeful, max_nodes, max_steps, jobs, progress)
+            found = ball_nodes(network, valid, feasible, max_nodes, max_steps, jobs, progress)
         if isinstance(found, Nodes):
             nodes = found
-        # An output that reads the inputs directly has a way that splitting would only slow down.
-        # Parts would each get the steps, and so the number of jobs would change the outcome.
+        # Splitting would only slow down a network without hidden units. Under max_steps each part
+        # would get all the steps, and so the number of jobs would change the outcome.
         elif tuned and jobs > 1 and len(network.layers) > 1 and max_steps is None:
             nodes = sweep.in_parallel(found, jobs, report)
         else:

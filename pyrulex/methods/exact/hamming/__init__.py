@@ -1,1 +1,1 @@
-"""Exact rules on few inputs that are close to each other, such as a Hamming ball."""
+"""Exact rules where the valid inputs are few and close together, as in a Hamming ball."""

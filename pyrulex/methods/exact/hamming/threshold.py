@@ -1,7 +1,7 @@
-"""The diagram of a large threshold network whose valid inputs are few, and close to each other.
+"""The diagram of a large threshold network on a Hamming ball or a similar set of inputs.
 
-The engine's sweep pays for each weight at each position. Here NumPy labels each input by its
-turns, and the engine only makes the nodes.
+The engine's sweep would do work for each weight at each position. Here NumPy labels each input
+from its deviations, and the engine only makes the nodes.
 """
 
 import numpy as np
@@ -14,12 +14,12 @@ from pyrulex.constraints.terms import to_term
 from pyrulex.diagram.nodes import Nodes
 from pyrulex.engine import Term
 from pyrulex.errors import LimitError
-from pyrulex.methods.exact.blocks import Space
-from pyrulex.methods.exact.hamming.flips import NetworkByTurns
-from pyrulex.methods.exact.hamming.turns import Turns
-from pyrulex.methods.exact.labelling import affordable_inputs, reduce_blocks, turn_blocks
+from pyrulex.methods.exact.hamming.deviations import Deviations
+from pyrulex.methods.exact.labelling import affordable_inputs, label_by_deviations, reduce_blocks
 from pyrulex.methods.exact.parts import size
+from pyrulex.methods.exact.positions import Positions
 from pyrulex.methods.exact.sweep import Order
+from pyrulex.models import as_model
 from pyrulex.models.network import Network
 from pyrulex.models.network.bounds import input_weights
 
@@ -28,7 +28,7 @@ INPUTS_PER_WEIGHT = 1000  # beyond which the sweep may gain more from merging eq
 MANY_ANSWERS = 500_000  # inputs times outputs, beyond which a second order is not worth its time
 
 
-def nearby_nodes(
+def ball_nodes(
     network: Network,
     valid: Constraint,
     order: Order,
@@ -37,26 +37,31 @@ def nearby_nodes(
     jobs: int,
     progress: Progress | bool | None,
 ) -> Nodes | Order:
-    """The nodes, or where the sweep is the better way, the order to give it."""
+    """Build the diagram by labelling each valid input, if that is faster than the sweep.
+
+    The arguments are those of `threshold_diagram`, with the constraint resolved.
+
+    Returns:
+        The nodes, or else the order that the sweep should use.
+    """
     weights = sum(np.count_nonzero(layer.weights) for layer in network.layers)
     if valid == TRUE or weights < MANY_WEIGHTS:
         return order
     built, orders = [], _orders(network, valid, order)
     for names in orders:
-        if (space := _space(network, valid, names, max_steps)) is None:
+        if (positions := _positions(network, valid, names, max_steps)) is None:
             break
-        is_large, turns = (
-            space.total * len(network.outputs) > MANY_ANSWERS,
-            Turns.if_few(space, network),
-        )
-        most = min(INPUTS_PER_WEIGHT * weights, affordable_inputs(network, max_steps, turns))
-        if turns is None or space.total > most:
-            order = names if is_large and Turns(space).are_few else order
+        is_large = positions.total * len(network.outputs) > MANY_ANSWERS
+        deviations = Deviations.if_few(positions, network)
+        most = min(INPUTS_PER_WEIGHT * weights, affordable_inputs(network, max_steps, deviations))
+        if deviations is None or positions.total > most:
+            order = names if is_large and Deviations(positions).are_few else order
             break
+        model = as_model(network, schema=network.boolean_schema, output="independent")
         is_last = is_large or names is orders[-1]
-        texts = turn_blocks(turns, NetworkByTurns(network, turns).active, jobs)
+        texts = label_by_deviations(model, deviations, jobs)
         try:
-            built.append(reduce_blocks(space, texts, network.outputs, max_nodes, progress))
+            built.append(reduce_blocks(positions, texts, network.outputs, max_nodes, progress))
         except LimitError:
             check_time()
             if is_last and not built:
@@ -67,11 +72,12 @@ def nearby_nodes(
     return min(reversed(built), key=size) if len(built) > 1 else next(iter(built), order)
 
 
-def _space(
+def _positions(
     network: Network, valid: Constraint, names: list[str], max_steps: int | None
-) -> Space | None:
+) -> Positions | None:
+    """List the constraint's positions, or return None if it is too large for that."""
     try:
-        return Space(network.boolean_schema, names, valid, max_steps)
+        return Positions(network.boolean_schema, names, valid, max_steps)
     except LimitError:  # the sweep takes larger constraints, and reports a timeout itself
         if max_steps is None:
             return None
@@ -79,7 +85,7 @@ def _space(
 
 
 def _orders(network: Network, valid: Constraint, order: Order) -> list[list[str]]:
-    """The orders to try. A wrong one gives none, so that the engine says what is wrong."""
+    """List the orders to try. An invalid `order` gives none, and the sweep then reports it."""
     given = list(network.inputs)
     if order == "given":
         return [given]
