@@ -123,7 +123,7 @@ def test_all_listings_share_the_seconds(monkeypatch, tmp_path):
     monkeypatch.setattr(listing, "_LEAST_IN_ALL", 0)
     monkeypatch.setattr(listing, "_LEAST_A_STEP", 0)
     result = replace(extracted(0)[0], cover_seconds=1e-9)
-    assert "stopped at its limit" in str(result) and result._lister.allowance.left < 0
+    assert "stopped at its limit" in str(result) and result._lister.budget.left < 0
     result.save(tmp_path / "rules.json")
     loaded = pyrulex.load(tmp_path / "rules.json")
     assert str(loaded) == str(result) and loaded.cover_seconds is None

@@ -8,7 +8,7 @@ import pytest
 
 from pyrulex import InputError, LimitError, Network, audit
 from pyrulex.auditing import affected_rows as swayed
-from pyrulex.auditing.questions import Questions
+from pyrulex.auditing.questions import Questionnaire
 from pyrulex.results import answers
 
 WIDTH = 1e-4
@@ -71,7 +71,7 @@ def test_rows_never_passes_off_a_part_as_the_whole(needle, monkeypatch):
 
 def test_a_question_says_how_many_rows_it_tried(needle, short_of_time):
     a, X, _ = needle
-    (found,) = Questions(independent=["x"]).put_to(a)
+    (found,) = Questionnaire(independent=["x"]).put_to(a)
     assert 0 < found.tried < found.total == len(X) and "random rows" in found.frequency
     assert found.affected and (X.z.iloc[list(found.affected)] > 0.5).all()
 
@@ -79,7 +79,7 @@ def test_a_question_says_how_many_rows_it_tried(needle, short_of_time):
 def test_rows_whose_search_is_left_open_are_masked_and_counted(needle, monkeypatch):
     a, X, _ = needle
     monkeypatch.setattr(swayed, "_ROW_NODES", 0)
-    (found,) = Questions(independent=["x"], timeout=None).put_to(a)
+    (found,) = Questionnaire(independent=["x"], timeout=None).put_to(a)
     rows = found.verdict.rows
     assert np.ma.is_masked(rows) and (rows == (X.z > 0.5).to_numpy()).all()
     assert (found.tried, found.left_open) == (len(X), rows.mask.sum())

@@ -12,7 +12,7 @@ import numpy as np
 
 from pyrulex._util.deadline import Budget
 from pyrulex._util.files import FilePath, write_atomically
-from pyrulex._util.options import choice, count_or_none, positive
+from pyrulex._util.options import choice, positive
 from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, as_asked, phase, reporter
 from pyrulex.auditing import claims
@@ -20,7 +20,7 @@ from pyrulex.auditing.affected_rows import SwayedRows
 from pyrulex.auditing.counterfactuals import counterfactuals, prepare_nearest
 from pyrulex.auditing.findings import Finding
 from pyrulex.auditing.pairs import Pairs
-from pyrulex.auditing.questions import Questions
+from pyrulex.auditing.questions import Questionnaire
 from pyrulex.auditing.reasons import Explainer, Reason
 from pyrulex.auditing.review import PARTS, SECONDS, Review, review
 from pyrulex.auditing.rules import find_rules
@@ -28,7 +28,7 @@ from pyrulex.auditing.setup import Setup
 from pyrulex.auditing.share import affected_share
 from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.data.feature import Feature
-from pyrulex.data.schema import Rows, Schema, as_table
+from pyrulex.data.schema import Schema, as_table
 from pyrulex.data.values import Array
 from pyrulex.diagram.proven import ProvenRules
 from pyrulex.errors import InputError, UndecidedError
@@ -38,7 +38,9 @@ from pyrulex.prover.searching import TIMEOUT
 from pyrulex.results.answers import Counterfactual, PairVerdict, Row, Verdict
 from pyrulex.results.export.report.notebook import notebook
 from pyrulex.results.export.report.page import About
-from pyrulex.results.guarantee import Guarantee, some
+from pyrulex.results.graph import refuse_invalid
+from pyrulex.results.guarantee import Guarantee, Inputs, some
+from pyrulex.results.questions import CounterfactualGoal, PairClaim, Queryable, one_or_many
 from pyrulex.results.rule import SHOWN
 from pyrulex.results.spelling import spelt
 
@@ -92,7 +94,7 @@ def audit(
         return Audit(setup, job_count(n_jobs), progress)
 
 
-def _shown(what: str) -> Callable[[Method], Method]:
+def _with_progress(what: str) -> Callable[[Method], Method]:
     """Make a method of Audit a phase of progress, unless the audit was asked for none."""
 
     def decorate(method: Any) -> Any:
@@ -106,11 +108,13 @@ def _shown(what: str) -> Callable[[Method], Method]:
     return decorate
 
 
-class Audit:
+class Audit(Queryable):
     """The questions to one network. Each ends within its `timeout`, in seconds; None is no limit.
 
     A time limit may cost an answer or its minimality, and never its truth.
     """
+
+    _default_timeout = TIMEOUT
 
     def __init__(self, setup: Setup, n_jobs: int, progress: Progress | bool | None) -> None:
         self._setup, self._jobs, self._progress = setup, n_jobs, progress
@@ -129,10 +133,6 @@ class Audit:
         return self.prover.domain.schema
 
     @property
-    def inputs(self) -> tuple[str, ...]:
-        return self.prover.domain.schema.names
-
-    @property
     def labels(self) -> tuple[Any, ...]:
         """The model's classes or outputs; none for a regression."""
         return tuple(self.prover.model.labels)
@@ -140,8 +140,11 @@ class Audit:
     @property
     def guarantee(self) -> Guarantee:
         """The inputs that the answers are proven for, and whose answers they are."""
-        view = self.prover.model.view
-        return Guarantee("proven", "audit", self.prover.domain.described, view.basis, view.cause)
+        view, domain = self.prover.model.view, self.prover.domain
+        inputs = Inputs(
+            self.schema, domain.formula, validity=domain.description, count=self.schema.size
+        )
+        return Guarantee("proven", "audit", inputs, view.basis, view.cause)
 
     def __str__(self) -> str:
         return str(self.guarantee)
@@ -154,37 +157,17 @@ class Audit:
         more = [f"There are {len(self.inputs):,} features in all."] * (len(self.inputs) > SHOWN)
         return notebook(self.guarantee.claims, ("feature", "values"), rows, more)
 
-    @_shown("proving a claim")
-    def holds(self, claim: Constraint | str, timeout: float | None = TIMEOUT) -> Verdict:
-        """Whether every valid input has a property, such as 'age <= 25 -> "low"'.
-
-        A claim about a regression names its answer `y0`.
-        """
-        if claim is None:
-            raise InputError("expected a claim or its text, found None")
+    @_with_progress("proving a claim")
+    def _prove(self, claim: Constraint, timeout: float | None) -> Verdict:
         return claims.holds(self.prover, claim, Budget.of(timeout))
 
-    @_shown("searching for a pair")
-    def independent(self, feature: str, timeout: float | None = TIMEOUT) -> PairVerdict:
-        """Whether this feature alone never changes the answer. A one-hot flag stands for its
-        group."""
-        budget, pairs = Budget.of(timeout), Pairs(self.prover, feature)
-        share = partial(affected_share, self.prover, pairs.s)
+    @_with_progress("searching for a pair")
+    def _prove_pairs(self, claim: PairClaim, timeout: float | None) -> PairVerdict:
+        budget, pairs = Budget.of(timeout), Pairs(self.prover, *claim)
+        share = partial(affected_share, self.prover, pairs.s) if claim.rising is None else None
         return pairs.verdict(budget, SwayedRows(pairs).within, share)
 
-    @_shown("searching for a pair")
-    def monotone(
-        self, feature: str, label: Any = None, rising: bool = True, timeout: float | None = TIMEOUT
-    ) -> PairVerdict:
-        """Whether more of a feature, or if not `rising` less, never turns `label` into another
-        answer.
-
-        For a regression: whether it never lowers the answer.
-        """
-        budget, pairs = Budget.of(timeout), Pairs(self.prover, feature, label, bool(rising))
-        return pairs.verdict(budget, SwayedRows(pairs).within)
-
-    @_shown("proving a reason")
+    @_with_progress("proving a reason")
     def explain(
         self, row: Any, timeout: float | None = TIMEOUT, within: float | None = None
     ) -> Reason:
@@ -193,54 +176,18 @@ class Audit:
         For a regression, it keeps the answer `within` so much of the row's: by default a quarter of
         the answers' standard deviation on X.
         """
-        budget, (prover, codes) = Budget.of(timeout), self._holding(row)
+        budget, (prover, codes) = Budget.of(timeout), self._prover_for(row)
         explainer = self._explainer if prover is self.prover else Explainer(prover)
         return explainer.explain(codes, budget, within)
 
-    def counterfactual(
-        self,
-        row: Any,
-        fixed: Iterable[str] = (),
-        to: Any = None,
-        where: Constraint | str | None = None,
-        timeout: float | None = TIMEOUT,
-    ) -> Counterfactual | None:
-        """The nearest valid input with another answer; None only if it is proven that there is
-        none.
-
-        The distance adds each number's change over its standard deviation in X, and 1 for each
-        other changed feature. It raises UndecidedError if the time ends with nothing found.
-
-        Args:
-            fixed: features that may not change.
-            to: the label to reach, or a claim about the answer such as "y0 >= 300".
-            where: a constraint on the new input.
-        """
-        return next(iter(self.counterfactuals(row, 1, fixed, to, where, timeout)), None)
-
-    @_shown("searching for a counterfactual")
-    def counterfactuals(
-        self,
-        row: Any,
-        count: int = 3,
-        fixed: Iterable[str] = (),
-        to: Any = None,
-        where: Constraint | str | None = None,
-        timeout: float | None = TIMEOUT,
+    @_with_progress("searching for a counterfactual")
+    def _find_counterfactuals(
+        self, row: Any, goal: CounterfactualGoal, timeout: float | None
     ) -> list[Counterfactual]:
-        """Up to `count` counterfactuals: each the nearest that leaves out a change of each earlier
-        one."""
         prepare_nearest(self.prover)
-        budget, (prover, codes) = Budget.of(timeout), self._holding(row)
-        return counterfactuals(
-            prover,
-            codes,
-            positive("count", count_or_none("count", count)),
-            fixed,
-            to,
-            as_constraint(where) & self._setup.within_ranges(prover, codes),
-            budget,
-        )
+        budget, (prover, codes) = Budget.of(timeout), self._prover_for(row)
+        where = goal.where & self._setup.within_ranges(prover, codes)
+        return counterfactuals(prover, codes, goal.most, goal.fixed, goal.to, where, budget)
 
     def rules(
         self,
@@ -264,7 +211,7 @@ class Audit:
 
     def explain_all(self, X: Any, **options: Any) -> list[Reason]:
         """`explain` for each row, with a timeout for each."""
-        return self._each(partial(self.explain, **options), X, "reasons")
+        return self._for_each_row(partial(self.explain, **options), X, "reasons")
 
     def counterfactual_all(self, X: Any, **options: Any) -> list[Counterfactual | Verdict | None]:
         """`counterfactual` for each row, with a timeout for each; where that ends with nothing
@@ -278,9 +225,9 @@ class Audit:
             except UndecidedError:
                 return Verdict("undecided")
 
-        return self._each(one, X, "counterfactuals")
+        return self._for_each_row(one, X, "counterfactuals")
 
-    @_shown("writing the report")
+    @_with_progress("writing the report")
     def export(
         self,
         format: str = "text",
@@ -313,14 +260,14 @@ class Audit:
             model, data, target: their names, for the heading.
         """
         choice("format", format, ("text", "html"))
-        chosen = [choice("parts", part, PARTS) for part in _several(parts)]
+        chosen = [choice("parts", part, PARTS) for part in one_or_many(parts)]
         positive("timeout", timeout)
-        questions = Questions(
-            self._numbered(explain),
-            _several(claims),
-            _several(independent),
-            [_monotone_question(question) for question in _several(monotone)],
-            _several(fixed),
+        questions = Questionnaire(
+            self._rows_to_explain(explain),
+            one_or_many(claims),
+            one_or_many(independent),
+            [_monotone_question(question) for question in one_or_many(monotone)],
+            one_or_many(fixed),
             to,
         )
         found = self._review(list(questions.put_to(self)), chosen, timeout)
@@ -334,12 +281,12 @@ class Audit:
             self.prover, self.guarantee, findings, self.rules, tuple(parts), timeout, self._progress
         )
 
-    def _numbered(self, chosen: Any) -> dict[int, Row]:
+    def _rows_to_explain(self, chosen: Any) -> dict[int, Row]:
         """Rows of X by their positions, or other rows counted from 0."""
         codes, chosen = self.prover.rows, [chosen] if isinstance(chosen, Integral) else chosen
         is_listed = isinstance(chosen, list | tuple | range | np.ndarray)
         if not (is_listed and all(isinstance(number, Integral) for number in chosen)):
-            held = self._each(self._holding, chosen, "rows")
+            held = self._for_each_row(self._prover_for, chosen, "rows")
             return {k: prover.row(own) for k, (prover, own) in enumerate(held)}
         for number in chosen:
             if isinstance(number, bool) or not 0 <= number < len(codes):
@@ -350,7 +297,7 @@ class Audit:
     def _explainer(self) -> Explainer:
         return Explainer(self.prover)
 
-    def _each(self, ask: Callable[[Any], Answer], X: Any, what: str) -> list[Answer]:
+    def _for_each_row(self, ask: Callable[[Any], Answer], X: Any, what: str) -> list[Answer]:
         def numbered(item: tuple[int, Any]) -> Answer:
             try:
                 return ask(item[1])
@@ -367,7 +314,7 @@ class Audit:
                     report(what, len(answers))
         return answers
 
-    def _holding(self, row: Any) -> tuple[Prover, Array]:
+    def _prover_for(self, row: Any) -> tuple[Prover, Array]:
         """The prover whose valid inputs hold a raw row, and the row's codes."""
         prover = self.prover
         readable, codes = prover.domain.schema.encode_readable(row)
@@ -376,24 +323,13 @@ class Audit:
         if not (readable[0] and prover.domain.holds(codes)[0]):
             prover = self._setup.prover(row)
             codes = prover.domain.schema.encode_one(row)
-        valid, rows = (
-            prover.domain.constraint & prover.domain.groups,
-            Rows(prover.domain.schema, codes),
-        )
-        if not valid.holds(rows)[0]:
-            raise InputError(
-                f"row 0 is not a valid input: it violates {valid.violated(rows)!s:.300}"
-            )
+            domain = prover.domain
+            refuse_invalid(domain.formula, domain.schema, codes, domain.holds(codes))
         return prover, codes[0]
 
 
-def _several(items: Any) -> tuple[Any, ...]:
-    """One name or claim stands for a list of one."""
-    return (items,) if isinstance(items, str | Constraint) else tuple(items)
-
-
 def _monotone_question(question: Any) -> tuple[str, Any, bool]:
-    given = _several(question)
+    given = one_or_many(question)
     if not 1 <= len(given) <= 3:
         raise InputError(f"monotone takes a list of (feature, label, rising); found {question!r}")
     return given[0], given[1] if given[1:] else None, all(given[2:])

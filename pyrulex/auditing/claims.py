@@ -1,16 +1,14 @@
 """Whether a claim holds on every valid input."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from pyrulex import engine
 from pyrulex._util.deadline import Budget
-from pyrulex.constraints import TRUE, Constraint, as_constraint
+from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.formula import conjuncts
 from pyrulex.diagram.nodes import feature_term, formula_term
 from pyrulex.diagram.scope import Scope
 from pyrulex.engine import Term
-from pyrulex.errors import LimitError
 from pyrulex.prover.prover import Prover, tidy
 from pyrulex.results.answers import Verdict
 
@@ -22,16 +20,12 @@ def has_no_input(prover: Prover) -> bool:
     return searcher.find(wanted, searcher.space.everything, budget, confirm=False).proven
 
 
-def holds(prover: Prover, claim: Any, budget: Budget) -> Verdict:
+def holds(prover: Prover, claim: Constraint, budget: Budget) -> Verdict:
     """The verdict on a claim or its text. Only one that is not refuted can be vacuous."""
-    claim = as_constraint(claim)
     verdict = _searched(prover, ~prover.formula(claim), budget)
     if verdict.status == "refuted" or (not verdict and budget.is_spent):
         return verdict
-    try:
-        return _scoped(prover, claim, verdict, budget)
-    except LimitError:
-        return Verdict("undecided")
+    return _scoped(prover, claim, verdict, budget)
 
 
 def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget) -> Verdict:
@@ -39,7 +33,7 @@ def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget)
     schema, domain = prover.schema, prover.domain
     formulas = [prover.formula(conjunct) for conjunct in conjuncts(claim)]
     names = {name for formula in formulas for name in formula.features}
-    parts = _linked(conjuncts(domain.constraint) + conjuncts(domain.groups), names)
+    parts = _linked(conjuncts(domain.formula), names)
     names.update(name for part in parts for name in part.features)
     request = Term(
         "scope",
@@ -65,10 +59,7 @@ def _searched(prover: Prover, formula: Constraint, budget: Budget) -> Verdict:
     breaking = prover.given.codes[prover.given_rows(formula)]
     if len(breaking):  # a row of X refutes the claim, whatever the bounds would say
         return Verdict("refuted", prover.row(breaking[0]))
-    try:
-        wanted = prover.wanted(formula, budget)
-    except LimitError:
-        return Verdict("undecided")
+    wanted = prover.wanted(formula, budget)
     searcher = prover.searcher(wanted)
     codes, proven = searcher.find(wanted, searcher.space.everything, budget)
     if codes is None:

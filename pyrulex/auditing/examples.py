@@ -57,7 +57,7 @@ class Examples:
             return replace(check, verdict=verdict, answer=prover.label(prover.decide(moved, True)))
         codes = np.concatenate([schema.encode_one(row) for row in check.verdict.pair or ()])
         own = self.slots[prover.space.slot_of[schema.index[check.feature]]].features
-        moved = self._moved(codes, own, self._turns_like(codes, own[0]))
+        moved = self._moved(codes, own, self._flips_like(codes, own[0]))
         if moved is None:
             return without_example(check)
         first, second = (prover.label(prover.decide(row[None], True)) for row in moved)
@@ -72,7 +72,7 @@ class Examples:
                 row[name] = "<another rare value>" if name == changed else "<a rare value>"
         return row
 
-    def _turns_like(self, pair: Array, place: int) -> Refutes:
+    def _flips_like(self, pair: Array, place: int) -> Refutes:
         """Which pairs are in the order of this one, and get its answers; for a regression, at least
         half of its difference."""
         prover = self.prover

@@ -15,7 +15,7 @@ from pyrulex.results.answers import Row, Verdict
 
 
 @dataclass(frozen=True)
-class Questions:
+class Questionnaire:
     """`rows` has the rows to explain, by number. Their counterfactuals keep the features `fixed`
     and reach `to`. `monotone` has (feature, label, rising). Each question has `timeout` seconds."""
 

@@ -142,7 +142,7 @@ def _attempt(make: Callable[[], Made]) -> Made | str:
 
 def _scorecard(prover: Prover, progress: Progress | bool | None) -> Scorecard:
     domain = prover.domain
-    problem, held = pose(prover.model, domain.constraint & domain.groups, 0, "auto")
+    problem, held = pose(prover.model, domain.formula, 0, "auto")
     problem = replace(problem, progress=progress, grouped=domain.groups != TRUE).paced()
     with one_blas_thread():
         card = fit_card(problem, held, solve)

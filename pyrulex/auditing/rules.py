@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,20 +13,20 @@ from pyrulex._util.parallel import one_blas_thread
 from pyrulex._util.progress import Progress
 from pyrulex.auditing import covering
 from pyrulex.constraints import TRUE, Constraint, all_of
+from pyrulex.constraints.domain import Domain
 from pyrulex.constraints.formula import conjuncts
 from pyrulex.constraints.pairs import new_invalid_share
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import Array, plain
-from pyrulex.diagram.diagram import COUNTED_OUTPUTS, Diagram, Kept
+from pyrulex.data.values import plain
+from pyrulex.diagram.diagram import Diagram
 from pyrulex.diagram.joined import join_rules
 from pyrulex.diagram.proven import ProvenRules
 from pyrulex.errors import InputError, LimitError
 from pyrulex.methods.surrogate.fitting import pose
 from pyrulex.models import Model
-from pyrulex.prover.inputs import Domain
 from pyrulex.prover.prover import Prover
 from pyrulex.results.coverage import Coverage, RowCover
-from pyrulex.results.guarantee import Report, Share
+from pyrulex.results.guarantee import Report
 from pyrulex.results.rule import IfThen
 
 Rule = tuple[tuple[Constraint, ...], Any]
@@ -52,9 +51,9 @@ def find_rules(
         raise InputError("no row of X is left to cover: none is within the ranges and constraint")
     # No cut comes from a held-out row.
     seen = Prover(replace(model, rows=problem.codes), domain, prover.given)
-    start = time.monotonic()
+    seconds = budget.seconds
     covering.prepare_rules(seen, wanted)
-    budget = Budget(budget.end + time.monotonic() - start)
+    budget = Budget.of(seconds)  # compiling the search takes none of its time
     with one_blas_thread():
         found = covering.proven_rules(
             seen, wanted, max_rules, _before_join(budget), problem.random, report
@@ -65,24 +64,24 @@ def find_rules(
     rules = [IfThen(tuple(body), plain(label), joined.schema) for body, label in found[:count]]
     rules = [replace(rule, support=int(rule.holds(rows).sum())) for rule in rules]
     if len(held):
-        coverage = Coverage(unseen=_unseen(model, held, joined._answered(held)))
+        decisions = model.itself().decide(held)
+        classes = ((plain(label), decisions == k) for k, label in enumerate(model.labels))
+        coverage = Coverage(unseen=Report.by_class(joined._answered(held), classes))
     else:
         among = "all" if valid.all() else "valid"
         cover = RowCover(int(joined._answered(rows).sum()), len(rows), among)
         coverage = Coverage(None, cover, joined.valid_count - joined.undecided_count)
-    counts = tuple(map(joined.count, joined.outputs[:COUNTED_OUTPUTS]))
-    shown = tuple(rules), coverage
     discrete = [i for i, feature in enumerate(domain.schema.features) if feature.discrete]
     observable = Schema(tuple(domain.schema.features[i] for i in discrete))
     return ProvenRules(
         joined.nodes,
         joined.outputs,
         joined.constraint,
-        domain.described.validity,
+        domain.description,
         truth=model.itself().active,
         rows=prover.rows,
         view=model.view,
-        kept=Kept(joined.valid_count, counts, shown, None, joined.undecided_count),
+        kept=joined.stored_summary((tuple(rules), coverage)),
         new_invalid=new_invalid_share(asked, observable, prover.rows[:, discrete]),
     )
 
@@ -104,15 +103,14 @@ def _classifier(model: Model) -> Model:
 
 def _before_join(budget: Budget) -> Budget:
     """The budget less what is kept for the join: 1.5 s of 60, and a quarter of a short one."""
-    left = max(budget.end - time.monotonic(), 0)
-    return budget if left == inf else Budget(budget.end - min(left / 4, 0.5 + left / 60))
+    return budget.share(max(3 / 4, 59 / 60 - 0.5 / (budget.seconds or inf)))
 
 
 def _joined(
     domain: Domain, rules: Sequence[Rule], labels: Sequence[Any], budget: Budget
 ) -> tuple[Diagram, int]:
     """The diagram of as many of the first rules as time and room allow, and their number."""
-    schema, valid, count = domain.schema, domain.constraint & domain.groups, len(rules)
+    schema, valid, count = domain.schema, domain.formula, len(rules)
     while True:
         # Few rules join in a moment, so a limit would only lose them on a busy machine.
         limits: dict[str, Any] = {}
@@ -146,11 +144,3 @@ def _order(domain: Domain, bodies: Sequence[Constraint]) -> list[str]:
         return 1, -sum(uses[name] for name in part)
 
     return [name for part in sorted(parts, key=place) for name in part]
-
-
-def _unseen(model: Model, codes: Array, covered: Array) -> Report:
-    """The share of the held-out rows that are `covered`, overall and by the model's class."""
-    decisions = model.itself().decide(codes)
-    groups = ((plain(label), covered[decisions == k]) for k, label in enumerate(model.labels))
-    per_class = tuple((label, Share.of(own)) for label, own in groups if len(own))
-    return Report(**vars(Share.of(covered)), per_class=per_class)

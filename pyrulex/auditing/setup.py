@@ -8,8 +8,6 @@ import numpy as np
 
 from pyrulex.constraints import TRUE, Constraint, all_of, as_constraint
 from pyrulex.constraints.builders import code_bound
-from pyrulex.constraints.groups import one_hot_groups
-from pyrulex.constraints.pairs import with_observed
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
@@ -19,7 +17,7 @@ from pyrulex.models.form import column_dtypes
 from pyrulex.models.given import GivenAnswers, given_answers
 from pyrulex.models.identifiers import read_for_sharing
 from pyrulex.models.network.bounds import can_overflow, size_limit
-from pyrulex.prover.inputs import Domain, as_shown, has_values, range_ends, with_ranges
+from pyrulex.prover.inputs import has_values, range_ends, schema_for_data, valid_inputs, with_ranges
 from pyrulex.prover.prover import Prover
 
 _LARGEST = 2.0**500  # of any number, since the search multiplies two of them
@@ -53,10 +51,7 @@ class Setup:
         constraint = self.constraint
         if constraint == TRUE and model.network is not None:
             constraint = as_constraint(model.network.constraint)
-        discrete = [feature.name for feature in schema.features if feature.discrete]
-        valid, validity = with_observed(all_of([constraint, *limits]), schema, discrete, rows)
-        hot = one_hot_groups(schema, rows) if self.groups else TRUE
-        return Prover(model, Domain(schema, valid, hot, validity), given)
+        return Prover(model, valid_inputs(schema, rows, [constraint, *limits], self.groups), given)
 
     def within_ranges(self, prover: Prover, codes: Array) -> Constraint:
         """That each number has the row's own value, or else one within the user's `ranges`."""
@@ -80,7 +75,7 @@ class Setup:
         model = read_for_sharing(
             partial(as_model, self.model, self.X, **self.reading),
             self.constraint,
-            lambda schema: as_shown(schema, self.X, self.ranges, row),
+            lambda schema: schema_for_data(schema, self.X, self.ranges, row),
             self.ranges,
         )
         _require_layers(model)

@@ -26,15 +26,18 @@ def independence(prover: Prover, name: str, verdict: PairVerdict) -> Independenc
 def survey(
     prover: Prover, budget: Budget, report: Progress | None = None
 ) -> list[Independence | Monotony]:
-    """Each check gets a short turn, then rows are counted, and undecided checks share the rest."""
+    """Each check gets a short time_slice, then rows are counted, and undecided checks share the
+    rest."""
     checks = list(_checks(prover))
 
     def settle(budget: Budget) -> None:
         waiting = [k for k, check in enumerate(checks) if check.verdict.status == "undecided"]
         waiting.sort(key=lambda k: isinstance(checks[k], Monotony))
-        for done, (k, turn) in enumerate(_turns(waiting, budget)):
+        for done, (k, time_slice) in enumerate(_time_slices(waiting, budget)):
             pairs = _pairs(prover, checks[k])
-            checks[k] = replace(checks[k], verdict=pairs.verdict(turn, SwayedRows(pairs).within))
+            checks[k] = replace(
+                checks[k], verdict=pairs.verdict(time_slice, SwayedRows(pairs).within)
+            )
             if report:
                 report("checks", done + 1)
 
@@ -42,14 +45,14 @@ def survey(
     refuted = [k for k, c in enumerate(checks) if isinstance(c, Independence) and c.verdict.pair]
     # Categories are quick, and leave their time to the numbers.
     refuted.sort(key=lambda k: not prover.domain.schema[checks[k].feature].discrete)
-    for k, turn in _turns(refuted, budget.share(2 / 3)):
+    for k, time_slice in _time_slices(refuted, budget.share(2 / 3)):
         if isinstance(check := checks[k], Independence):
-            checks[k] = counted(prover, check, turn.seconds)
+            checks[k] = counted(prover, check, time_slice.seconds)
     settle(budget)
     return checks
 
 
-def _turns(places: list[int], budget: Budget) -> Iterator[tuple[int, Budget]]:
+def _time_slices(places: list[int], budget: Budget) -> Iterator[tuple[int, Budget]]:
     """Each place with an equal part of the time that is left, while there is any."""
     for done, place in enumerate(places):
         if not budget.is_spent:
@@ -58,12 +61,10 @@ def _turns(places: list[int], budget: Budget) -> Iterator[tuple[int, Budget]]:
 
 def _checks(prover: Prover) -> Iterator[Independence | Monotony]:
     """All checks. Each is still undecided, unless the feature has only one valid value."""
+    unknown = PairVerdict("undecided", find_rows=lambda _: FoundRows.of(np.zeros(0, bool)))
     for slot in prover.space.slots:
         feature = prover.domain.schema.features[slot.features[0]]
-        name, unknown = (
-            feature.name,
-            PairVerdict("undecided", find_rows=lambda _: FoundRows.of(np.zeros(0, bool))),
-        )
+        name = feature.name
         numbers = 0 if slot.range is None else len(set(slot.range))
         if numbers + len(slot.members) == 1:
             yield Independence(name, PairVerdict("proven", find_rows=prover.no_rows))

@@ -38,34 +38,31 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+def _repeatable(add: Any, flag: str, metavar: Any, meaning: str, **more: Any) -> None:
+    """Add an option that may be given several times, and whose values are collected in a list."""
+    add(flag, action="append", default=[], metavar=metavar, help=f"{meaning}; repeatable", **more)
+
+
+def _output_option(add: Any, meaning: str) -> None:
+    add("-o", "--out", "--output", metavar="FILE", help=meaning)
+
+
 def _table_options(add: Any) -> None:
-    add(
-        "--missing",
-        action="append",
-        default=[],
-        metavar="TEXT",
-        help="a cell that marks a gap, such as '?'; repeatable",
-    )
-    add("--date-format", metavar="FORM", help="where the file leaves doubt, such as %%d/%%m/%%Y")
+    _repeatable(add, "--missing", "TEXT", "a cell that marks a gap, such as '?'")
+    add("--date-format", metavar="FORM", help="how to read ambiguous dates, such as %%d/%%m/%%Y")
 
 
 def _model_options(add: Any) -> None:
     """How to read a model and its rows, and which inputs are valid."""
     add("model", help="a .keras, .h5, .onnx, .skops, .json or .pl file")
-    add(
+    _repeatable(
+        add,
         "--target",
-        action="append",
-        metavar="COLUMN",
-        help="the true labels: no feature, but the classes' names; one for each label",
+        "COLUMN",
+        "a column of true labels, which is no feature and names the classes",
     )
     _table_options(add)
-    add(
-        "--text",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="a column that stays text, whatever it looks like; repeatable",
-    )
+    _repeatable(add, "--text", "COLUMN", "a column that stays text, whatever it looks like")
     add(
         "--encoder",
         choices=NAMED,
@@ -89,12 +86,7 @@ def _model_options(add: Any) -> None:
         help="in the model's order (default: the target's, sorted)",
     )
     add("--model-output", choices=OUTPUTS, help="what the model's output is, where it does not say")
-    add(
-        "--constraint",
-        action="append",
-        metavar="TEXT",
-        help='which inputs are valid, or "observed"; repeatable',
-    )
+    _repeatable(add, "--constraint", "TEXT", 'which inputs are valid, or "observed"')
     add(
         "--no-groups",
         dest="groups",
@@ -107,40 +99,34 @@ def _model_options(add: Any) -> None:
 
 
 def _range_option(add: Any, meaning: str) -> None:
-    ends = ("FEATURE", "LOW", "HIGH")
-    add(
-        "--range", action="append", default=[], nargs=3, metavar=ends, help=f"{meaning}; repeatable"
-    )
+    _repeatable(add, "--range", ("FEATURE", "LOW", "HIGH"), meaning, nargs=3)
 
 
 def _audit_options(add: Any) -> None:
-    def repeatable(flag: str, metavar: Any, meaning: str, **more: Any) -> None:
-        add(
-            flag,
-            action="append",
-            default=[],
-            metavar=metavar,
-            help=f"{meaning}; repeatable",
-            **more,
-        )
-
-    repeatable(
-        "--explain", "ROW", "a row's reason and nearest counterfactual, from row 0", type=int
+    _repeatable(
+        add, "--explain", "ROW", "a row's reason and nearest counterfactual, from row 0", type=int
     )
-    repeatable("--claim", "TEXT", "prove or refute a claim, such as 'age < 25 -> no'")
-    repeatable("--independent", "FEATURE", "the claim that it alone never changes the answer")
+    _repeatable(add, "--claim", "TEXT", "prove or refute a claim, such as 'age < 25 -> no'")
+    _repeatable(add, "--independent", "FEATURE", "the claim that it alone never changes the answer")
     for flag, amount in (("--monotone", "more"), ("--monotone-falling", "less")):
         meaning = f"the claim that {amount} of it never loses the label, or lowers a regression"
-        repeatable(flag, ("FEATURE", "LABEL"), meaning, nargs="+")
-    repeatable("--fixed", "FEATURE", "a feature that counterfactuals must keep")
+        _repeatable(add, flag, ("FEATURE", "LABEL"), meaning, nargs="+")
+    _repeatable(add, "--fixed", "FEATURE", "a feature that counterfactuals must keep")
     add("--to", metavar="LABEL", help="what counterfactuals must get; or such as 'y0 >= 300'")
     _range_option(add, "replace the range in the rows")
     add("--timeout", type=float, metavar="SECONDS", help="the time for each question (default: 5)")
     add("--strict", action="store_true", help="exit with 4 if a claim is not proven")
-    add("-o", "--out", "--output", metavar="FILE", help="write a report, as .html or .txt")
+    _output_option(add, "write a report, as .html or .txt")
     parts = ("features", "scorecard", "rules")
-    repeatable("--skip", "PART", f"leave out of the report: {', '.join(parts)}", choices=parts)
-    add("--report-time", type=float, metavar="SECONDS", help="for those parts (default: 60)")
+    _repeatable(
+        add, "--skip", "PART", f"leave out of the report: {', '.join(parts)}", choices=parts
+    )
+    add(
+        "--report-time",
+        type=float,
+        metavar="SECONDS",
+        help="the time for those parts (default: 60)",
+    )
     _model_options(add)
     add("data", help="a CSV file of rows, or - for standard input")
 
@@ -152,12 +138,8 @@ def _extract_options(add: Any) -> None:
         nargs="?",
         help="a CSV file of rows, or - for standard input; a threshold network needs none",
     )
-    add(
-        "-o",
-        "--out",
-        "--output",
-        metavar="FILE",
-        help="save the rules, for the other commands; to an .html file, write their report",
+    _output_option(
+        add, "save the rules, for the other commands; to an .html file, write their report"
     )
     add("--method", choices=METHODS, default="auto", help="default: exact if possible, else distil")
     add("--max-rules", type=int, metavar="N", help="the most rules (proven: 20, distil: 32)")
@@ -169,7 +151,10 @@ def _extract_options(add: Any) -> None:
     )
     add("--max-depth", type=int, metavar="N", help="the most tests on a path of a tree")
     add(
-        "--splits", choices=SPLITS, default="axis", help="features a test: one, up to three, or all"
+        "--splits",
+        choices=SPLITS,
+        default="axis",
+        help="features in each test: one, up to three, or all",
     )
     add("--order", choices=["auto", "given"], help="the variable order of an exact result")
     add(
@@ -212,25 +197,19 @@ def parser() -> argparse.ArgumentParser:
         add("data", help="a CSV file of rows, or - for standard input")
         _table_options(add)
         if function is commands.predict:
-            add(
-                "--keep",
-                action="append",
-                default=[],
-                metavar="COLUMN",
-                help="copy this column, such as an id, to the output; repeatable",
-            )
+            _repeatable(add, "--keep", "COLUMN", "copy this column, such as an id, to the output")
             add(
                 "--otherwise",
                 metavar="VALUE",
-                help="the answer for a row that the rules lack one for",
+                help="what to print for a row that the rules do not answer",
             )
     add = command(commands.export)
     add("rules", help="a file saved by extract -o")
     add("-f", "--format", choices=list(FORMATS), help="default: by the name of -o, or else text")
-    add("-o", "--out", "--output", metavar="FILE", help="write here, not to standard output")
+    _output_option(add, "write here, not to standard output")
     add("--model", metavar="NAME", help="what a report calls the model")
     add("--data", metavar="NAME", help="what a report calls the data")
-    add("--target", action="append", metavar="NAME", help="what a report calls the target")
+    _repeatable(add, "--target", "NAME", "what a report calls the target")
     add = command(commands.repl)
     add("file", nargs="?", help="a threshold network (.json or .pl), or a saved diagram")
     return top

@@ -43,7 +43,7 @@ def _opened(options: Namespace) -> tuple[Any, Any, list[Array], dict[str, Any]]:
     """The model, its rows, the target columns, and the arguments that extract and audit share."""
     model = open_model(options.model, options.allow_pickle)
     rows = for_model(model, read_cells(options.data), options) if options.data else None
-    truths = [target.take_column(rows, name) for name in options.target or ()]
+    truths = [target.take_column(rows, name) for name in options.target]
     reading = {"encoder": options.encoder, "output": options.model_output}
     names = options.class_names
     if truths and names is None:
@@ -52,7 +52,7 @@ def _opened(options: Namespace) -> tuple[Any, Any, list[Array], dict[str, Any]]:
         )
     shared = reading | {
         "class_names": names,
-        "constraint": options.constraint,
+        "constraint": options.constraint or None,
         "threshold": options.threshold,
         "other_categories": options.other_categories,
         "groups": options.groups,
@@ -81,7 +81,7 @@ def _names(options: Namespace) -> dict[str, str | None]:
     """What a report calls the model, data and target. Folders are no business of its readers."""
     data = "standard input" if options.data == "-" else options.data and Path(options.data).name
     model = options.model and Path(options.model).name
-    return {"model": model, "data": data, "target": ", ".join(options.target or ()) or None}
+    return {"model": model, "data": data, "target": ", ".join(options.target) or None}
 
 
 def _format(out: str | None) -> str:

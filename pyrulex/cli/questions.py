@@ -7,7 +7,7 @@ import numpy as np
 
 from pyrulex._util.options import positive
 from pyrulex.auditing.audit import Audit
-from pyrulex.auditing.questions import Questions
+from pyrulex.auditing.questions import Questionnaire
 from pyrulex.cli.rows import column_named, columns_of
 from pyrulex.cli.target import positions
 from pyrulex.errors import InputError, listing
@@ -22,13 +22,13 @@ def asks_nothing(options: Namespace) -> bool:
     return not (options.explain or options.out or has_claims(options))
 
 
-def read(audit: Audit, rows: Any, options: Namespace) -> Questions:
+def read(audit: Audit, rows: Any, options: Namespace) -> Questionnaire:
     numbers = [0] if asks_nothing(options) else options.explain
     for number in numbers:
         if not 0 <= number < len(rows):
             raise InputError(f"--explain {number}: the rows are numbered from 0 to {len(rows) - 1}")
     chosen = rows.iloc[numbers][columns_of(audit.schema, rows)].set_axis(audit.inputs, axis=1)
-    return Questions(
+    return Questionnaire(
         dict(zip(numbers, chosen.to_dict("records"), strict=True)),
         options.claim,
         [_feature(audit, name) for name in options.independent],

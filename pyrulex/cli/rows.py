@@ -52,7 +52,7 @@ def for_model(model: Any, cells: Mapping[str, Cells], options: Namespace) -> Any
     sorts: dict[str, Sort] = dict.fromkeys(
         cells if options.encoder == "one-hot" else (), "category"
     )
-    targets = [column_named(cells, name, "target ") for name in options.target or ()]
+    targets = [column_named(cells, name, "target ") for name in options.target]
     sorts |= dict.fromkeys(targets, "category")
     features = {name: column for name, column in cells.items() if name not in targets}
     start = {name: column[:50] for name, column in features.items()}

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, ClassVar
@@ -270,8 +270,8 @@ class Linear(Constraint):
 
     def opposite(self, gaps: Iterable[str] = ()) -> Constraint:
         """The negation, where only the factors `gaps` may be missing."""
-        turned = Linear(self.terms, OPPOSITE[self.op], self.threshold)
-        return any_of([turned, *(var(name).is_missing() for name in gaps)])
+        reversed_test = Linear(self.terms, OPPOSITE[self.op], self.threshold)
+        return any_of([reversed_test, *(var(name).is_missing() for name in gaps)])
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -454,22 +454,22 @@ def any_of(items: Iterable[str | Constraint]) -> Constraint:
     return Or(parts) if len(parts) > 1 else parts[0] if parts else FALSE
 
 
-def _joined_bounds(parts: Iterable[Constraint]) -> Iterator[Constraint]:
-    """The parts, with a lower bound and the upper bound that follows it as one interval."""
-    waiting: Interval | None = None
+def _joined_bounds(parts: Iterable[Constraint]) -> list[Constraint]:
+    """Merge each lower bound with an upper bound on the same feature that directly follows it."""
+    joined: list[Constraint] = []
     for part in parts:
-        if waiting is not None:
-            lower, waiting = waiting, None
-            if isinstance(part, Interval) and part.name == lower.name and part.low is None:
-                yield replace(part, low=lower.low, low_open=lower.low_open)
-                continue
-            yield lower
-        if isinstance(part, Interval) and part.high is None:
-            waiting = part
+        last = joined[-1] if joined else None
+        if (
+            isinstance(last, Interval)
+            and isinstance(part, Interval)
+            and last.name == part.name
+            and last.high is None
+            and part.low is None
+        ):
+            joined[-1] = replace(part, low=last.low, low_open=last.low_open)
         else:
-            yield part
-    if waiting is not None:
-        yield waiting
+            joined.append(part)
+    return joined
 
 
 def _features(parts: Iterable[Constraint]) -> tuple[str, ...]:
@@ -498,13 +498,8 @@ def _own(feature: Feature, value: Any) -> Any:
                 "number, which the model tells apart. Give the column one type in X"
             )
     if not np.isfinite(code):
-        expected = (
-            f"one of {listing(feature.values)}"
-            if feature.values
-            else "a date"
-            if feature.time
-            else "a number"
-        )
+        kind = "a date" if feature.time else "a number"
+        expected = f"one of {listing(feature.values)}" if feature.values else kind
         raise InputError(f"{feature.name!r} has no value {value!r}; expected {expected}")
     if isinstance(value, int) and feature.kind in ("integer", "real") and int(code) != value:
         raise InputError(f"{feature.name!r} is held as a float, which would round {value}")

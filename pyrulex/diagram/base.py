@@ -11,17 +11,18 @@ from pyrulex.constraints.formula import Variable
 from pyrulex.constraints.terms import value_term
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import MISSING, Array, Special, label_array
-from pyrulex.diagram.listing import Allowance, Lister
+from pyrulex.diagram.listing import Lister
 from pyrulex.diagram.nodes import Nodes, formula_term, output_key
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
 from pyrulex.models.form import raw_row
 from pyrulex.results.answers import Row
 from pyrulex.results.graph import refuse_invalid, refuse_undecided
+from pyrulex.results.questions import Queryable
 from pyrulex.results.result import Result
 
 
-class DiagramBase(Result):
+class DiagramBase(Queryable, Result):
     """Nodes with named outputs. It predicts, and translates to and from the engine's terms."""
 
     nodes: Nodes
@@ -33,16 +34,15 @@ class DiagramBase(Result):
     def schema(self) -> Schema:
         return self.nodes.schema
 
-    @property
-    def inputs(self) -> tuple[str, ...]:
-        return self.schema.names
-
     def _predict(self, codes: Array) -> Array:
-        return self._answers(self._checked(codes))
+        active = self.nodes.evaluate(self._checked(codes))
+        if self.nodes.classes:
+            return label_array(self.outputs)[active.argmax(axis=1)]
+        return active[:, 0] if active.shape[1] == 1 else active
 
     @cached_property
     def _lister(self) -> Lister:
-        return Lister(self.nodes, self.outputs, Allowance(self.cover_seconds))
+        return Lister(self.nodes, self.outputs, self.cover_seconds)
 
     def _position(self, output: Any) -> int:
         for names, name in (self.outputs, output), (list(map(str, self.outputs)), str(output)):
@@ -53,7 +53,7 @@ class DiagramBase(Result):
     def _key(self, output: Any) -> str:
         return output_key(self._position(output))
 
-    def _property(self, claim: Constraint | str) -> Any:
+    def _claim_term(self, claim: Constraint | str) -> Any:
         """A name that is not a feature may be an output."""
 
         def resolve(test: Constraint) -> Constraint:
@@ -63,12 +63,6 @@ class DiagramBase(Result):
             return test.resolve(self.schema)
 
         return formula_term(as_constraint(claim).substitute(resolve), self.schema)
-
-    def _answers(self, codes: Array) -> Array:
-        active = self.nodes.evaluate(codes)
-        if self.nodes.classes:
-            return label_array(self.outputs)[active.argmax(axis=1)]
-        return active[:, 0] if active.shape[1] == 1 else active
 
     def _checked(self, codes: Array) -> Array:
         refuse_invalid(
@@ -97,8 +91,5 @@ class DiagramBase(Result):
             own = Special[value.args[0].upper()] if isinstance(value, Term) else value
             is_code = feature.time and own is not MISSING
             codes[0, self.schema.index[name]] = own if is_code else feature.code(own)
-        row = self._raw(codes)
+        row = raw_row(self.schema, codes, self.view.form)
         return {term.args[0]: row[term.args[0]] for term in equations}
-
-    def _raw(self, codes: Array) -> Row:
-        return raw_row(self.schema, codes, self.view.form)

@@ -22,11 +22,10 @@ from pyrulex.diagram.comparing import Comparing
 from pyrulex.diagram.identifiers import interchangeable, merged_into_other
 from pyrulex.diagram.listing import Listing
 from pyrulex.diagram.nodes import Nodes
-from pyrulex.diagram.questions import Questions
+from pyrulex.diagram.questions import DiagramQueries
 from pyrulex.diagram.row_cover import RowLister
 from pyrulex.diagram.verify import Verification, verify
 from pyrulex.errors import InputError, listing
-from pyrulex.methods.exact.labelling import label_nodes
 from pyrulex.models import Model, View
 from pyrulex.results.answers import Comparison
 from pyrulex.results.coverage import Coverage
@@ -45,7 +44,7 @@ COUNTED_OUTPUTS = 20
 
 
 @dataclass(frozen=True)
-class Kept:
+class StoredSummary:
     """What a saved file keeps in the place of the rows, and to be printed without Prolog.
 
     `counts` are those of the guarantee, `shown` is what printing lists, and `whole` the table.
@@ -59,7 +58,7 @@ class Kept:
 
 
 @dataclass(eq=False, repr=False)
-class Diagram(Questions, Comparing):
+class Diagram(DiagramQueries, Comparing):
     """A binary decision diagram that equals a model on every valid input that it answers.
 
     `outputs` are a classifier's labels, or the names of outputs that are on or off by themselves.
@@ -78,11 +77,13 @@ class Diagram(Questions, Comparing):
     truth: Callable[[Array], Array] | None = None
     rows: Array | None = None
     view: View = field(default_factory=View)
-    kept: Kept | None = None
+    kept: StoredSummary | None = None
     new_invalid: float | None = None
     unlisted: tuple[tuple[str, int], ...] = ()
     cover_seconds: float | None = field(default=None, compare=False)
     _cut_by_model: ClassVar[bool] = True  # whether the cuts of its numbers are the model's own
+    # Builds the nodes of (model, constraint, order). The package `extraction` supplies it.
+    label_inputs: ClassVar[Callable[..., tuple[Nodes, Model]]]
 
     @property
     def exact(self) -> bool:
@@ -137,12 +138,8 @@ class Diagram(Questions, Comparing):
         graph = self.nodes.lean[0]
         for node in np.flatnonzero(self.nodes.shown()).tolist():
             if node > 1:
-                yield (
-                    node,
-                    graph.tests[graph.test[node]],
-                    int(graph.high[node]),
-                    int(graph.low[node]),
-                )
+                test = graph.tests[graph.test[node]]
+                yield node, test, int(graph.high[node]), int(graph.low[node])
 
     def with_time_left(self) -> Diagram:
         """The diagram, whose listings get what is left of the call's time limit."""
@@ -181,7 +178,7 @@ class Diagram(Questions, Comparing):
                 model = model.itself() if self.valid_count <= _MOST_ASKED else model
                 if model.task == "value":
                     raise InputError("exact rules can be compared with a classifier only")
-                nodes = label_nodes(model, self.constraint, self.order)[0]
+                nodes = self.label_inputs(model, self.constraint, self.order)[0]
                 other = Diagram(nodes, tuple(model.labels))
             return self._compared(other)
 
@@ -228,7 +225,7 @@ class Diagram(Questions, Comparing):
             return contents  # a share of the cells would be no share of the inputs
         if self.node_count * len(self.schema) > _MOST_QUERY_WORK or not any(self.nodes.roots):
             return contents
-        with self._lister.allowance.running():
+        with self._lister.running():
             shares = [n / self.valid_count for n in self._lister.input_counts(summary.rules)]
             # Between the few inputs that some rules decide, a feature's influence would mislead.
             influence = self._influence_in_time() if self.exact else None
@@ -274,14 +271,18 @@ class Diagram(Questions, Comparing):
         )
         return replace(shared, kept=shared._recounted(self.kept.shown)) if self.kept else shared
 
-    def _recounted(self, shown: Listing) -> Kept:
+    def _recounted(self, shown: Listing) -> StoredSummary:
         """Rules that cover all answered inputs, with the counts of this diagram."""
         rules, coverage = shown
         if coverage.inputs is not None:
             coverage = replace(coverage, inputs=self.valid_count - self.undecided_count)
         own = tuple(replace(rule, schema=self.schema) for rule in rules), coverage
+        return self.stored_summary(own)
+
+    def stored_summary(self, shown: Listing) -> StoredSummary:
+        """Count this diagram's inputs, and bundle the counts with the listing `shown`."""
         counts = tuple(map(self.count, self.outputs[:COUNTED_OUTPUTS]))
-        return Kept(self.valid_count, counts, own, None, self.undecided_count)
+        return StoredSummary(self.valid_count, counts, shown, None, self.undecided_count)
 
     @phase("making the tree")
     def to_ruletree(self) -> RuleTree:
@@ -322,14 +323,14 @@ class Diagram(Questions, Comparing):
         return Guarantee(
             "exact" if self.exact else "proven",
             self.method,
-            Inputs.of(
-                self.valid_count,
+            Inputs(
                 self.schema,
                 self.constraint,
-                self.validity,
-                self.undecided_count,
-                self.new_invalid,
-                self.unlisted,
+                validity=self.validity,
+                count=self.valid_count,
+                undecided=self.undecided_count,
+                new_invalid=self.new_invalid,
+                unlisted=self.unlisted,
             ),
             self.view.basis,
             self.view.cause,
@@ -347,13 +348,12 @@ class Diagram(Questions, Comparing):
             return self.summary
         if most > SHOWN and self.has_row_rules and self.summary.complete:
             return self.summary
-        listed = self._listed(most)
-        return Summary(self.guarantee, *listed)
+        return Summary(self.guarantee, *self._listed(most))
 
     def _tabled(self) -> Listing:
         if self.kept or self.rows is None or self.summary.complete:
             return super()._tabled()
-        with self._lister.allowance.running():
+        with self._lister.running():
             return self._row_lister.rules(MAX_LISTED)
 
     @cached_property
@@ -368,7 +368,7 @@ class Diagram(Questions, Comparing):
                 return self.kept.whole
             more = len(rules) - most if self.kept.whole[1].complete else None
             return of_every_class(rules, most), Coverage(more)
-        with self._lister.allowance.running():
+        with self._lister.running():
             # Its counts send the nodes to the engine, which must not add to a search's time.
             inputs = self.guarantee.inputs
             assert inputs is not None

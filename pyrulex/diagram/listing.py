@@ -1,14 +1,12 @@
 """Fetching a diagram's rules from the engine, all of them or a few, and counting their inputs."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
-from math import inf
 from typing import Any
 
-from pyrulex._util.deadline import seconds_left
+from pyrulex._util.deadline import Budget, seconds_left
 from pyrulex._util.progress import phase
 from pyrulex.constraints import Constraint
 from pyrulex.constraints.formula import conjuncts
@@ -26,38 +24,37 @@ _SLOW_RATE = 5_000_000  # inferences a second on a slow machine, for work that s
 _LEAST_IN_ALL, _LEAST_A_STEP = 0.5, 0.1  # seconds
 
 
-class Allowance:
-    """The seconds that all listings of one diagram share. They pass only while one is made."""
+@dataclass
+class Lister:
+    """Fetches the rules of one diagram from Prolog.
 
-    def __init__(self, seconds: float | None = None) -> None:
-        self._left = inf if seconds is None else max(seconds, _LEAST_IN_ALL)
-        self._since: float | None = None
+    Effort is counted in Prolog inferences, so every machine lists the same rules unless a timeout
+    cuts in. All listings share `unspent` seconds (None is no limit), which pass only inside
+    `running`.
+    """
 
-    @property
-    def left(self) -> float:
-        return self._left - (0 if self._since is None else time.monotonic() - self._since)
+    nodes: Nodes
+    outputs: Sequence[Any]
+    unspent: float | None = None
+    budget: Budget = field(default_factory=Budget)
+
+    def __post_init__(self) -> None:
+        if self.unspent is not None:
+            self.unspent = max(self.unspent, _LEAST_IN_ALL)
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        self._since = time.monotonic()
+        """Charge the time of the enclosed work to the seconds that all listings share."""
+        self.budget = Budget.of(self.unspent)
         try:
             with phase("choosing rules"):
                 yield
         finally:
-            self._left, self._since = self.left, None
-
-
-@dataclass(frozen=True)
-class Lister:
-    """Asks for rules. The effort is counted in inferences, so every machine lists the same."""
-
-    nodes: Nodes
-    outputs: Sequence[Any]
-    allowance: Allowance = field(default_factory=Allowance)
+            self.unspent = self.budget.seconds
 
     def seconds(self, share: float) -> float:
         """A share of the time that is left for listing; infinite without a limit."""
-        return min(max(share * self.allowance.left, _LEAST_A_STEP), share * seconds_left())
+        return min(max(share * self.budget.left, _LEAST_A_STEP), share * seconds_left())
 
     def in_time(self, effort: int, share: float) -> int:
         """So many inferences, or as many as fit into that share of the time."""

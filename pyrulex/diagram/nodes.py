@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,8 +11,7 @@ from uuid import uuid4
 import numpy as np
 
 from pyrulex import engine
-from pyrulex._util.deadline import time_limit
-from pyrulex._util.options import positive
+from pyrulex._util.deadline import Budget, time_limit
 from pyrulex._util.progress import phase
 from pyrulex.constraints import Constraint, all_of, var
 from pyrulex.constraints.builders import code_bound, cut_test
@@ -26,7 +24,8 @@ from pyrulex.engine import Term
 from pyrulex.errors import LimitError
 from pyrulex.results.graph import Graph
 
-# Seconds. So much of loading a diagram is not timed, and a question then still gets so much.
+MAX_NODE_COUNT = 1 << 24  # a child's number has 24 bits
+# Seconds of loading a diagram that are not timed, so that a question always gets about as many.
 _GRACE = 0.4
 
 
@@ -170,9 +169,9 @@ class Nodes:
         """
         if timeout is None:
             return time_limit(None)
-        timeout, start = float(positive("timeout", timeout)), time.monotonic()
+        budget = Budget.of(timeout)
         self.ask("ready")
-        return time_limit(timeout, spent=max(0, min(time.monotonic() - start, timeout) - _GRACE))
+        return time_limit(timeout, spent=max(0, timeout - max(budget.left, 0) - _GRACE))
 
     @phase("querying the diagram", vague=True)
     def ask(self, question: Term | str, timeout: float | None = None) -> Any:
@@ -259,15 +258,47 @@ class Nodes:
         return replace(graph, low=stand_in[low], high=stand_in[high]), stand_in
 
 
+def pack_fields(level: Any, low: Any, high: Any) -> Any:
+    """Pack a node's level and children into one integer; or those of many, from int64 arrays."""
+    return level << 48 | low << 24 | high
+
+
+def unpack_fields(packed: Array) -> tuple[Array, Array, Array]:
+    """Return the levels, low children and high children of packed nodes. The top level is 1."""
+    return packed >> 48, packed >> 24 & 0xFFFFFF, packed & 0xFFFFFF
+
+
 def pack(graph: Graph) -> Array:
     """A graph with the two leaves false and true, as the array of the engine."""
     if len(graph.tests) >= 0x7FFF:
         raise LimitError(f"the engine takes graphs of at most {0x7FFE:,} different tests")
     test, low, high = (part.astype(np.int64) for part in (graph.test, graph.low, graph.high))
-    return np.concatenate([[0], ((test + 1) << 48 | low << 24 | high)[2:]])
+    return np.concatenate([[0], pack_fields(test + 1, low, high)[2:]])
+
+
+def canonical(nodes: Nodes) -> Nodes:
+    """The same diagram, numbered in a way that does not depend on how it was built."""
+    graph, roots = nodes.graph, [nodes.valid, *nodes.roots, nodes.undecided]
+    inner = np.flatnonzero(graph.reachable(roots)[2:]) + 2
+    inner = inner[np.argsort(-graph.test[inner].astype(np.int16), kind="stable")]
+    number, size = np.arange(len(graph)), 2
+    levels, pairs = [np.zeros(2, int)], [np.zeros(2, np.int64)]
+    for own in (
+        np.split(inner, np.flatnonzero(np.diff(graph.test[inner])) + 1) if len(inner) else ()
+    ):
+        low, high = number[graph.low[own]], number[graph.high[own]]
+        number[own], needed = low, low != high
+        distinct, position = np.unique((low << 32 | high)[needed], return_inverse=True)
+        number[own[needed]] = size + position
+        levels.append(np.full(len(distinct), graph.test[own[0]]))
+        pairs.append(distinct)
+        size += len(distinct)
+    both, (valid, *rest, undecided) = np.concatenate(pairs), number[roots].tolist()
+    packed = pack(Graph((), np.concatenate(levels), both >> 32, both & 0xFFFFFFFF, 2))
+    return replace(nodes, packed=packed, valid=valid, roots=tuple(rest), undecided=undecided)
 
 
 def _unpack(packed: Array) -> tuple[Array, Array, Array]:
     packed = np.concatenate([[0], packed])
-    level, low, high = ((packed >> shift & 0xFFFFFF).astype(np.int32) for shift in (48, 24, 0))
+    level, low, high = (part.astype(np.int32) for part in unpack_fields(packed))
     return level - 1, low, high

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,10 @@ from pyrulex._util.options import count_or_none
 from pyrulex.constraints import all_of
 from pyrulex.data.values import Array
 from pyrulex.diagram.diagram import Diagram
-from pyrulex.diagram.listing import Listing
 from pyrulex.errors import InputError
 from pyrulex.results.coverage import Coverage
 from pyrulex.results.export.report.sections import Contents
 from pyrulex.results.graph import Flat
-from pyrulex.results.guarantee import Guarantee
 from pyrulex.results.listed import RuleChain
 from pyrulex.results.rule import IfThen, Summary, of_every_class
 from pyrulex.tree import RuleTree
@@ -50,10 +47,6 @@ class ProvenRules(Diagram):
         codes = self._sorted_out(X)[2]
         return (replace(rule, support=int(rule.holds(codes).sum())) for rule in rules)
 
-    @cached_property
-    def guarantee(self) -> Guarantee:
-        return replace(self._plain.guarantee, kind="proven", method="proven")
-
     def listing(self, most: int) -> Summary:
         rules = self.listed_rules()
         if len(rules) <= most:
@@ -69,19 +62,11 @@ class ProvenRules(Diagram):
         return replace(super().report_contents(), indicators=None)
 
     def to_ruletree(self) -> RuleTree:
-        return self._plain.to_ruletree()
+        plain = Diagram(**{field.name: getattr(self, field.name) for field in fields(self)})
+        return plain.to_ruletree()
 
     def __repr__(self) -> str:
         return f"<ProvenRules: {len(self.listed_rules())} rules, {len(self.schema)} inputs>"
-
-    @property
-    def _plain(self) -> Diagram:
-        """The same nodes, without the list of rules."""
-        return Diagram(**{field.name: getattr(self, field.name) for field in fields(self)})
-
-    def _listed(self, most: int) -> Listing:
-        listing = self.listing(most)
-        return listing.rules, listing.coverage
 
     def _reason(
         self, codes: Array, flags: Array, output: Any = None, timeout: float | None = None

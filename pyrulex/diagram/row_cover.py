@@ -18,7 +18,7 @@ from pyrulex.diagram.listing import Lister, Listing
 from pyrulex.diagram.nodes import Nodes, bit_set, output_key
 from pyrulex.engine import Term
 from pyrulex.results.coverage import Coverage, RowCover
-from pyrulex.results.guarantee import Report, Share
+from pyrulex.results.guarantee import Report
 from pyrulex.results.result import MAX_LISTED
 from pyrulex.results.rule import SHOWN, IfThen, of_every_class
 
@@ -207,8 +207,7 @@ class RowLister:
             return None
         hits, active = np.concatenate(hit), self.active[np.concatenate(held)]
         classes = zip(self.lister.outputs, active.T, strict=True) if self.nodes.classes else ()
-        per_class = tuple((label, Share.of(hits[own])) for label, own in classes if own.any())
-        return Report(**vars(Share.of(hits)), per_class=per_class)
+        return Report.by_class(hits, classes)
 
     def _holds(self, root: int) -> Array:
         parts = np.array_split(self.distinct, 1 + len(self.distinct) // _WALKED)

@@ -6,11 +6,10 @@ import numpy as np
 
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
-from pyrulex.diagram.diagram import COUNTED_OUTPUTS, Diagram, Kept
+from pyrulex.diagram.diagram import COUNTED_OUTPUTS, Diagram, StoredSummary
 from pyrulex.diagram.listing import Listing
-from pyrulex.diagram.nodes import Nodes, ladders, pack
+from pyrulex.diagram.nodes import Nodes, canonical, ladders, pack
 from pyrulex.diagram.proven import ProvenRules
-from pyrulex.methods.exact.parts import canonical
 from pyrulex.models import View
 from pyrulex.results.coverage import Coverage, RowCover
 from pyrulex.results.graph import Graph
@@ -24,10 +23,11 @@ from pyrulex.results.saved import (
     optional,
     read_constraint,
     read_labels,
+    read_report,
+    read_unlisted,
     real,
     text,
 )
-from pyrulex.tree.saved import read_report, read_unlisted
 
 
 def diagram_fields(diagram: Diagram) -> Document:
@@ -114,7 +114,7 @@ def read_diagram(document: Document, schema: Schema, constraint: Constraint, vie
         shown = _listing(cover["shown"], schema)
         whole = _listing(cover["whole"], schema) if cover["whole"] else None
         left_open = count(cover["undecided_count"]) if undecided else 0
-        kept = Kept(count(cover["valid_count"]), counts, shown, whole, left_open)
+        kept = StoredSummary(count(cover["valid_count"]), counts, shown, whole, left_open)
         covered = (own[1].inputs or 0 for own in (shown, whole) if own)
         check(max(*counts, *covered, left_open) <= kept.valid_count, "bad counts")
         known = all(rule.label in outputs for rule in shown[0])

@@ -3,46 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pyrulex.constraints import TRUE, Constraint
+from pyrulex.constraints import TRUE, Constraint, all_of
 from pyrulex.constraints.builders import value_test
+from pyrulex.constraints.domain import Domain
+from pyrulex.constraints.groups import one_hot_groups
+from pyrulex.constraints.pairs import with_observed
 from pyrulex.data.feature import Feature
-from pyrulex.data.schema import Rows, Schema, as_table
+from pyrulex.data.schema import Schema, as_table
 from pyrulex.data.values import MISSING, Array, is_gap, plain
 from pyrulex.errors import InputError, listing
-from pyrulex.results.guarantee import Inputs
 
 
-@dataclass(frozen=True, eq=False)
-class Domain:
-    """`schema` has a range for each number. `groups` holds of the one-hot groups, and `validity` is
-    a short form of the user's `constraint`."""
-
-    schema: Schema
-    constraint: Constraint = TRUE
-    groups: Constraint = TRUE
-    validity: str | None = None
-
-    def holds(self, codes: Array) -> Array:
-        """Which rows of codes are valid."""
-        rows = Rows(self.schema, codes)
-        return self.schema.in_range(codes) & self.constraint.holds(rows) & self.groups.holds(rows)
-
-    @property
-    def described(self) -> Inputs:
-        own = (self.validity, str(self.groups))
-        parts = [
-            text for text, c in zip(own, (self.constraint, self.groups), strict=True) if c != TRUE
-        ]
-        valid = self.constraint & self.groups
-        return Inputs.of(self.schema.size, self.schema, valid, "; ".join(map(str, parts)) or None)
-
-
-def as_shown(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any = None) -> Schema:
+def schema_for_data(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any = None) -> Schema:
     """The features with just the categories of X, or those in `ranges`, and with the row's values.
 
     A flag that is to take other numbers becomes a number.
@@ -54,15 +31,16 @@ def as_shown(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any = None)
     for feature, column, cell in zip(schema.features, codes.T, cells, strict=True):
         given = ranges.get(feature.name)
         if feature.kind == "category":
-            feature = _listing(feature, column, given, () if cell is None else cell.tolist())
-        elif given is not None:
-            feature = _holding(
-                feature, range_ends(feature, given), np.diff(range_ends(feature, given))[0] > 1
+            feature = _with_categories(
+                feature, column, given, () if cell is None else cell.tolist()
             )
+        elif given is not None:
+            low, high = range_ends(feature, given)
+            feature = _widened_number(feature, (low, high), high - low > 1)
         if cell is not None and feature.kind != "category" and is_gap(cell[0]):
             feature = feature.taking(MISSING)
         elif cell is not None and feature.kind != "category" and np.isinf(feature.encode(cell)[0]):
-            feature = _holding(feature, Feature(feature.name).encode(cell), True)
+            feature = _widened_number(feature, Feature(feature.name).encode(cell), True)
         elif cell is not None and feature.kind == "integer" and feature.encode(cell)[0] % 1:
             feature = replace(feature, kind="real")
         features.append(feature)
@@ -78,7 +56,7 @@ def has_values(schema: Schema, row: Any) -> bool:
     )
 
 
-def _listing(feature: Feature, column: Array, given: Any, extra: Any) -> Feature:
+def _with_categories(feature: Feature, column: Array, given: Any, extra: Any) -> Feature:
     if given is not None and (isinstance(given, str) or not isinstance(given, Collection)):
         raise InputError(f"the range of the category {feature.name!r} must be a list of its values")
     cells = [*(() if given is None else given), *extra]
@@ -91,7 +69,7 @@ def _listing(feature: Feature, column: Array, given: Any, extra: Any) -> Feature
     return replace(wider, values=tuple(v for k, v in enumerate(wider.values) if k in kept))
 
 
-def _holding(feature: Feature, numbers: Any, between: bool) -> Feature:
+def _widened_number(feature: Feature, numbers: Any, between: bool) -> Feature:
     """The feature, of a kind that can hold these numbers and, if `between`, all whole ones
     between."""
     if not np.isfinite(numbers).all():
@@ -144,3 +122,15 @@ def with_ranges(
             feature = replace(feature, kind=kind, range=ends)
         features.append(feature)
     return replace(schema, features=tuple(features)), conditions
+
+
+def valid_inputs(
+    schema: Schema, codes: Array, constraints: list[Constraint], groups: bool
+) -> Domain:
+    """Describe the inputs that lie within the schema's ranges and meet all the constraints.
+
+    The rows `codes` give "observed" its meaning and, if `groups` is true, show the one-hot groups.
+    """
+    discrete = [feature.name for feature in schema.features if feature.discrete]
+    constraint, text = with_observed(all_of(constraints), schema, discrete, codes)
+    return Domain(schema, constraint, one_hot_groups(schema, codes) if groups else TRUE, text)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from math import inf, isfinite, sqrt
+from math import inf, sqrt
 from typing import Any, Literal
 
 from pyrulex.constraints import TRUE, Constraint, word
+from pyrulex.constraints.domain import Domain
 from pyrulex.data.identifiers import rounded_outward
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER, Array
@@ -46,38 +48,29 @@ class Report(Share):
     mean_error: float | None = None
     high_error: float | None = None
 
+    @classmethod
+    def by_class(cls, hits: Array, classes: Iterable[tuple[Any, Array]]) -> Report:
+        """Measure the share of true `hits`, in all rows and for each (label, mask of its rows)."""
+        per_class = tuple((label, Share.of(hits[rows])) for label, rows in classes if rows.any())
+        return cls(**vars(Share.of(hits)), per_class=per_class)
 
-@dataclass(frozen=True)
-class Inputs:
-    """The `count` inputs that meet `constraint`, with each number within its range.
 
-    `ranges` has (name, lowest, highest) for whole numbers, and `real_ranges` for the others. Of the
-    features `by_cell`, each interval between cuts counts as one value. `validity` is a short form
-    of the constraint, and the result has no answer for `undecided` of the inputs.
+@dataclass(frozen=True, kw_only=True)
+class Inputs(Domain):
+    """The valid inputs that a guarantee covers, with their counts.
 
-    The features `gaps` may also be missing, and `others` may be a category that is not listed.
-    `new_invalid` estimates the share of new rows that are not "observed". `categories` has the
-    number of values of each category and flag. `unlisted` has (name, count) where OTHER stands for
-    only so many values, which are left out since they may identify rows.
+    Attributes:
+        count: the number of valid inputs. Unless they are `finite`, it counts cells between cuts.
+        undecided: how many of them the result has no answer for.
+        new_invalid: the estimated share of new rows that break the constraint "observed".
+        unlisted: (name, count) for each feature whose OTHER stands only for so many known values,
+            which are left out because they may identify rows.
     """
 
     count: int
-    ranges: tuple[tuple[str, float, float], ...] = ()
-    constraint: Constraint = TRUE
-    validity: str | None = None
-    real_ranges: tuple[tuple[str, float, float], ...] = ()
-    by_cell: tuple[str, ...] = ()
     undecided: int = 0
-    gaps: tuple[str, ...] = ()
-    others: tuple[str, ...] = ()
     new_invalid: float | None = None
-    categories: tuple[tuple[str, int], ...] = ()
     unlisted: tuple[tuple[str, int], ...] = ()
-
-    @property
-    def finite(self) -> bool:
-        """Whether `count` is a number of inputs. Otherwise it counts cells, and is not shown."""
-        return not self.by_cell
 
     @classmethod
     def of(
@@ -90,34 +83,34 @@ class Inputs:
         new_invalid: float | None = None,
         unlisted: tuple[tuple[str, int], ...] = (),
     ) -> Inputs:
-        numbers = (f for f in schema.features if f.ordered and f.cell_count and not f.ranked)
-        ends = {
-            f: [f.value(end) if f.time and isfinite(end) else end for end in f.range or f.values]
-            for f in numbers
-        }
-        whole = tuple((f.name, own[0], own[-1]) for f, own in ends.items() if f.kind != "real")
-        real = tuple((f.name, own[0], own[-1]) for f, own in ends.items() if f.kind == "real")
-        by_cell = tuple(f.name for f in ends if not f.counts_values)
-        gaps = tuple(f.name for f in schema.features if f.missing)
-        extra = dict(unlisted)
-        others = tuple(f.name for f in schema.features if OTHER in f.values and f.name not in extra)
+        """Make the record from its attributes, for a constraint that includes its groups."""
         return cls(
-            count,
-            whole,
+            schema,
             constraint,
+            TRUE,
             validity,
-            real,
-            by_cell,
-            undecided,
-            gaps,
-            others,
-            new_invalid,
-            tuple(
-                (f.name, len(f.listed) + extra.get(f.name, 0))
-                for f in schema.features
-                if f.discrete and f.kind != "ordinal" and f.name not in others
-            ),
-            unlisted,
+            count=count,
+            undecided=undecided,
+            new_invalid=new_invalid,
+            unlisted=unlisted,
+        )
+
+    @property
+    def others(self) -> tuple[str, ...]:
+        """The names of the features that may take a category that is not listed."""
+        closed = dict(self.unlisted)
+        return tuple(
+            f.name for f in self.schema.features if OTHER in f.values and f.name not in closed
+        )
+
+    @property
+    def categories(self) -> tuple[tuple[str, int], ...]:
+        """The (name, number of values) of each category or flag that takes known values only."""
+        unlisted, others = dict(self.unlisted), self.others
+        return tuple(
+            (f.name, len(f.listed) + unlisted.get(f.name, 0))
+            for f in self.schema.features
+            if f.discrete and f.kind != "ordinal" and f.name not in others
         )
 
 
@@ -298,7 +291,7 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
             "and nothing is claimed of the answer that it gets."
         )
     if inputs.constraint != TRUE:
-        lines.append(f"Valid means: {inputs.validity or inputs.constraint!s:.300}.")
+        lines.append(f"Valid means: {inputs.description!s:.300}.")
     if inputs.new_invalid is not None:
         lines.append(
             f"About {inputs.new_invalid:.1%} of new rows will be invalid, "

@@ -13,7 +13,7 @@ from pyrulex.results.answers import FoundRows
 
 
 @dataclass
-class Paired:
+class AffectedInputs:
     """`question` gives their diagram. It costs more than a verdict, so it is asked when needed."""
 
     nodes: Nodes
@@ -40,16 +40,16 @@ class Paired:
         if self.proven:
             return FoundRows.of(np.zeros(len(codes), bool))
         try:
-            paired = self._diagram(timeout)
+            affected = self._diagram(timeout)
         except TimeUp:
             none = np.zeros(len(codes), bool)
             return FoundRows(np.ma.array(none, mask=True), none)
-        if left_open := np.flatnonzero(paired.holds(paired.undecided, codes)).tolist():
+        if left_open := np.flatnonzero(affected.holds(affected.undecided, codes)).tolist():
             raise UndecidedError(
                 f"the rows {listing(left_open)} are undecided: whether they are one of such a "
                 "pair depends on inputs without an answer"
             )
-        return FoundRows.of(paired.holds(paired.roots[0], codes))
+        return FoundRows.of(affected.holds(affected.roots[0], codes))
 
     def share(self, timeout: float) -> tuple[float, float]:
         """Bounds on their share of the valid inputs. They are 0 and 1 if the time runs out."""
