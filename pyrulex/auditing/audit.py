@@ -1,4 +1,4 @@
-"""Proven answers about a network on a table, in the table's own names."""
+"""The entry point `audit`, and the class Audit, which proves things about a network on a table."""
 
 from __future__ import annotations
 
@@ -78,6 +78,12 @@ def audit(
         n_jobs: how many threads share the rows of `explain_all` and `counterfactual_all`.
 
     The other arguments are those of `extract`.
+
+    Returns:
+        An Audit, whose methods put the questions.
+
+    Example:
+        `pyrulex.audit(model, X).holds('age <= 25 -> "low"')` proves the claim or refutes it.
     """
     if X is None:
         raise InputError("an audit needs X, some rows of the model's inputs")
@@ -95,7 +101,7 @@ def audit(
 
 
 def _with_progress(what: str) -> Callable[[Method], Method]:
-    """Make a method of Audit a phase of progress, unless the audit was asked for none."""
+    """Make a decorator that shows a method of Audit as the progress phase `what`."""
 
     def decorate(method: Any) -> Any:
         @wraps(method)
@@ -109,9 +115,13 @@ def _with_progress(what: str) -> Callable[[Method], Method]:
 
 
 class Audit(Queryable):
-    """The questions to one network. Each ends within its `timeout`, in seconds; None is no limit.
+    """Answers questions about one network, with proofs over all valid inputs. `audit` makes one.
 
-    A time limit may cost an answer or its minimality, and never its truth.
+    Each question ends within its `timeout`, in seconds; None is no limit. A time limit may cost an
+    answer or its minimality, but never its truth.
+
+    Example:
+        `a = pyrulex.audit(model, X)`; then `a.independent("sex")` or `a.explain(X[:1])`.
     """
 
     _default_timeout = TIMEOUT
@@ -123,7 +133,7 @@ class Audit(Queryable):
             raise InputError("the constraint is unsatisfiable within the ranges")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds the model, X and the options, from which the audit is prepared again."""
+        """Pickle only the model, X and the options. Unpickling prepares the audit again."""
         progress = None if callable(self._progress) else self._progress
         return Audit, (replace(self._setup), self._jobs, progress)
 
@@ -139,7 +149,9 @@ class Audit(Queryable):
 
     @property
     def guarantee(self) -> Guarantee:
-        """The inputs that the answers are proven for, and whose answers they are."""
+        """The valid inputs that the proofs cover, and whether they are of the model or its
+        weights.
+        """
         view, domain = self.prover.model.view, self.prover.domain
         inputs = Inputs(
             self.schema, domain.formula, validity=domain.description, count=self.schema.size
@@ -171,10 +183,16 @@ class Audit(Queryable):
     def explain(
         self, row: Any, timeout: float | None = TIMEOUT, within: float | None = None
     ) -> Reason:
-        """A proven rule that covers the row, with few conditions and wide ones.
+        """Find a proven rule that covers a row, with few and wide conditions.
 
-        For a regression, it keeps the answer `within` so much of the row's: by default a quarter of
-        the answers' standard deviation on X.
+        Args:
+            row: one raw row. If it lies outside the ranges, they are stretched to hold it.
+            timeout: the seconds for the search, or None for no limit.
+            within: for a regression, how far the rule lets the answer stray from the row's. The
+                default is a quarter of the answers' standard deviation on X.
+
+        Returns:
+            The rule. Its `minimal` is false if the time ran out before it was fully shortened.
         """
         budget, (prover, codes) = Budget.of(timeout), self._prover_for(row)
         explainer = self._explainer if prover is self.prover else Explainer(prover)
@@ -196,12 +214,17 @@ class Audit(Queryable):
         holdout: float = 0.1,
         random_state: Any = 0,
     ) -> ProvenRules:
-        """A few proven rules that cover many rows of X, as a Diagram that is undecided elsewhere.
+        """Find a few proven rules that cover many rows of X.
 
         Args:
-            holdout: the share of X that the search does not see, and that measures how many new
-                rows the rules cover.
+            max_rules: the most rules to find.
+            timeout: the seconds for the search, or None for no limit.
+            holdout: the share of X that is kept from the search, to measure how many new rows the
+                rules cover.
             random_state: the seed of that split, and of the search.
+
+        Returns:
+            The rules as a Diagram, which is undecided where none of them applies.
         """
         budget, most = Budget.of(timeout), max(1, int(positive("max_rules", max_rules)))
         with reporter(self._progress, "proving rules") as report:
@@ -210,12 +233,14 @@ class Audit(Queryable):
             )
 
     def explain_all(self, X: Any, **options: Any) -> list[Reason]:
-        """`explain` for each row, with a timeout for each."""
+        """Call `explain` with these options on each row of X, and list the reasons."""
         return self._for_each_row(partial(self.explain, **options), X, "reasons")
 
     def counterfactual_all(self, X: Any, **options: Any) -> list[Counterfactual | Verdict | None]:
-        """`counterfactual` for each row, with a timeout for each; where that ends with nothing
-        found, an undecided Verdict."""
+        """Call `counterfactual` with these options on each row of X, and list the results.
+
+        The timeout is for each row. A row whose search ends with nothing gets an undecided Verdict.
+        """
         if isinstance(options.get("fixed"), Iterator):  # which the first row would use up
             options["fixed"] = tuple(options["fixed"])
 
@@ -245,9 +270,9 @@ class Audit(Queryable):
         data: str | None = None,
         target: str | None = None,
     ) -> str:
-        """A report, as "html" or "text", which is also written to `path` if there is one.
+        """Return a report as "html" or "text", and also write it to `path` if that is given.
 
-        It holds no row of X but those in `explain`.
+        It contains no row of X except those in `explain`.
 
         Args:
             claims, independent: each is put to `holds`, or to `independent`.
@@ -277,12 +302,15 @@ class Audit(Queryable):
         return text
 
     def _review(self, findings: list[Finding], parts: Iterable[str], timeout: float) -> Review:
+        """Compute the report's `parts` within `timeout` seconds, and bundle them with the
+        findings.
+        """
         return review(
             self.prover, self.guarantee, findings, self.rules, tuple(parts), timeout, self._progress
         )
 
     def _rows_to_explain(self, chosen: Any) -> dict[int, Row]:
-        """Rows of X by their positions, or other rows counted from 0."""
+        """Turn positions in X, or a table of other rows, into a dict from row number to raw row."""
         codes, chosen = self.prover.rows, [chosen] if isinstance(chosen, Integral) else chosen
         is_listed = isinstance(chosen, list | tuple | range | np.ndarray)
         if not (is_listed and all(isinstance(number, Integral) for number in chosen)):
@@ -298,6 +326,8 @@ class Audit(Queryable):
         return Explainer(self.prover)
 
     def _for_each_row(self, ask: Callable[[Any], Answer], X: Any, what: str) -> list[Answer]:
+        """Call `ask` on each row of X, in threads if there are jobs. An error names the row."""
+
         def numbered(item: tuple[int, Any]) -> Answer:
             try:
                 return ask(item[1])
@@ -315,7 +345,10 @@ class Audit(Queryable):
         return answers
 
     def _prover_for(self, row: Any) -> tuple[Prover, Array]:
-        """The prover whose valid inputs hold a raw row, and the row's codes."""
+        """Return a prover whose valid inputs include a raw row, and the row's codes.
+
+        Ranges are stretched if necessary. A row that breaks the constraint is an InputError.
+        """
         prover = self.prover
         readable, codes = prover.domain.schema.encode_readable(row)
         if len(readable) != 1:
@@ -329,6 +362,7 @@ class Audit(Queryable):
 
 
 def _monotone_question(question: Any) -> tuple[str, Any, bool]:
+    """Complete an entry of `monotone=` to (feature, label, rising)."""
     given = one_or_many(question)
     if not 1 <= len(given) <= 3:
         raise InputError(f"monotone takes a list of (feature, label, rising); found {question!r}")
@@ -342,6 +376,7 @@ def _values(feature: Feature) -> str:
 
 
 def _rows(X: Any) -> Iterator[Any]:
+    """Yield each row of X as a table of one row."""
     table = as_table(X)
     if not isinstance(table, dict):
         return (table[k : k + 1] for k in range(len(table)))

@@ -1,4 +1,4 @@
-"""Whether a claim holds on every valid input."""
+"""Proving or refuting a claim about every valid input of an audit."""
 
 from collections.abc import Sequence
 
@@ -14,14 +14,17 @@ from pyrulex.results.answers import Verdict
 
 
 def has_no_input(prover: Prover) -> bool:
-    """Whether it is proven that no input is valid."""
+    """Tell whether the prover can show that no input is valid."""
     budget = Budget.of(None)
     searcher = prover.searcher(wanted := prover.wanted(TRUE, budget))
     return searcher.find(wanted, searcher.space.everything, budget, confirm=False).proven
 
 
 def holds(prover: Prover, claim: Constraint, budget: Budget) -> Verdict:
-    """The verdict on a claim or its text. Only one that is not refuted can be vacuous."""
+    """Search for an input that breaks the claim and, if none is found, check whether it is vacuous.
+
+    Returns the verdict, or raises a LimitError if Prolog runs out of the budget's time.
+    """
     verdict = _searched(prover, ~prover.formula(claim), budget)
     if verdict.status == "refuted" or (not verdict and budget.is_spent):
         return verdict
@@ -29,7 +32,7 @@ def holds(prover: Prover, claim: Constraint, budget: Budget) -> Verdict:
 
 
 def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget) -> Verdict:
-    """The verdict, once Prolog has said whether the claim is vacuous and where its proof ends."""
+    """Ask Prolog whether an unrefuted claim is vacuous and which ranges limit its proof."""
     schema, domain = prover.schema, prover.domain
     formulas = [prover.formula(conjunct) for conjunct in conjuncts(claim)]
     names = {name for formula in formulas for name in formula.features}
@@ -47,7 +50,9 @@ def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget)
 
 
 def _linked(parts: Sequence[Constraint], names: set[str]) -> list[Constraint]:
-    """The parts of a constraint that bear on these features, directly or through other parts."""
+    """Select the parts of a constraint that involve these features, directly or through other
+    parts.
+    """
     features, reached = [set(part.features) for part in parts], set(names)
     while more := set().union(*(own for own in features if own & reached)) - reached:
         reached |= more
@@ -55,7 +60,9 @@ def _linked(parts: Sequence[Constraint], names: set[str]) -> list[Constraint]:
 
 
 def _searched(prover: Prover, formula: Constraint, budget: Budget) -> Verdict:
-    """Refuted if a valid input meets the formula, which negates a claim; proven if none does."""
+    """Search for a valid input that meets `formula`, a claim's negation, and return the claim's
+    verdict.
+    """
     breaking = prover.given.codes[prover.given_rows(formula)]
     if len(breaking):  # a row of X refutes the claim, whatever the bounds would say
         return Verdict("refuted", prover.row(breaking[0]))

@@ -1,8 +1,8 @@
-"""Examples that can be shown to others, since they give away no row of X.
+"""Rewriting counterexamples so that a report gives away no row of X.
 
-The search draws values from the rows, and may hit a row by chance. So each uncommon number moves to
-a short one nearby, and then the example moves until it is no row, for as long as it still refutes.
-A category's value that may identify a row is not shown.
+The search draws values from the rows, and may hit a row by chance. So each uncommon number is
+replaced by a short one nearby, and then the example is changed until it equals no row, while it
+still refutes the claim. A category's value that may identify a row is not shown.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -19,18 +19,20 @@ from pyrulex.data.values import Array
 from pyrulex.prover.prover import Prover
 from pyrulex.results.answers import Row
 
-Refutes = Callable[[Array, bool], Array]  # of (examples, inputs, features), and whether `real`
-_STEPS = 8  # away from a row, before the example is left out
+# Tests an array (examples, inputs, features). The flag says whether to ask the real model.
+Refutes = Callable[[Array, bool], Array]
+_STEPS = 8  # random changes to try before the example is left out
 
 
 def without_example(check: Check) -> Any:
+    """Return a copy of the check whose verdict has no counterexample or pair."""
     if isinstance(check, Claim):
         return replace(check, verdict=replace(check.verdict, counterexample=None))
     return replace(check, verdict=replace(check.verdict, pair=None, labels=None))
 
 
 class Examples:
-    """Rewrites the examples of one prover's checks."""
+    """Rewrites the counterexamples of one prover's checks so that they reveal no row of X."""
 
     def __init__(self, prover: Prover) -> None:
         self.prover, self.slots = prover, prover.space.slots
@@ -43,7 +45,7 @@ class Examples:
         ]
 
     def shareable(self, check: Check) -> Any:
-        """The check with an example that is no row of X, or else with none."""
+        """Return the check with an example that equals no row of X, or with none if that fails."""
         prover, schema = self.prover, self.prover.domain.schema
         if not (check.verdict.counterexample if isinstance(check, Claim) else check.verdict.pair):
             return check
@@ -65,7 +67,9 @@ class Examples:
         return replace(check, verdict=replace(check.verdict, pair=pair, labels=(first, second)))
 
     def _shown(self, codes: Array, changed: str | None = None) -> Row:
-        """The raw row without identifiers. In the second of a pair, one feature has `changed`."""
+        """Decode a row and hide its identifiers. `changed` is the feature that differs within a
+        pair.
+        """
         row, values = self.prover.row(codes), self.prover.domain.schema.row(codes)
         for name, hidden in self.hidden.items():
             if values[name] in hidden:
@@ -73,8 +77,11 @@ class Examples:
         return row
 
     def _flips_like(self, pair: Array, place: int) -> Refutes:
-        """Which pairs are in the order of this one, and get its answers; for a regression, at least
-        half of its difference."""
+        """Make a test of whether other pairs refute a claim in the same way as `pair`.
+
+        They must have the same order in column `place`, and get the same two answers. For a
+        regression, they must keep at least half of the pair's difference.
+        """
         prover = self.prover
         before, after = prover.decide(pair, True)
 
@@ -91,7 +98,11 @@ class Examples:
         return refutes
 
     def _moved(self, example: Array, own: Sequence[int], refutes: Refutes) -> Array | None:
-        """The inputs of an example differ only in the features `own`."""
+        """Change an example until it equals no row of X but still `refutes`; return None if that
+        fails.
+
+        The example is one input, or a pair that differs only in the columns `own`.
+        """
 
         def kept(trials: Array) -> Array:
             valid = self.prover.domain.holds(np.concatenate(list(trials)))
@@ -116,7 +127,9 @@ class Examples:
     def _walk(
         self, example: Array, own: Sequence[int], kept: Callable[[Array], Array]
     ) -> Iterator[Array]:
-        """The example, and then others that refute too, ever more changes away."""
+        """Yield the example, and then variants that pass the filter `kept`, ever more changes
+        away.
+        """
         yield example
         random = np.random.default_rng(0)
         others = [s for s, slot in enumerate(self.slots) if slot.features[0] not in own]
@@ -127,12 +140,17 @@ class Examples:
             example = next(iter(trials), example)
 
     def _is_new(self, example: Array, compared: list[int]) -> bool:
+        """Tell whether each input of the example differs from every row of X in the `compared`
+        columns.
+        """
         rows = self.prover.rows[:, compared]
         same = ((rows == own) | (np.isnan(rows) & np.isnan(own)) for own in example[:, compared])
         return not any(cells.all(axis=1).any() for cells in same)
 
     def _uncommon(self, example: Array, own: Sequence[int]) -> Iterator[tuple[int, slice]]:
-        """Each slot with a number that only a few rows have, and the inputs that hold it."""
+        """Yield (slot, the example's inputs) for each of its numbers that only a few rows of X
+        have.
+        """
         for s, slot in enumerate(self.slots):
             i = slot.features[0]
             for inputs in (slice(0, 1), slice(1, 2)) if i in own else (slice(None),):
@@ -141,7 +159,9 @@ class Examples:
                     yield s, inputs
 
     def _varied(self, example: Array, s: int, inputs: slice) -> Array:
-        """The example with each value of a slot, in some of its inputs."""
+        """Make one copy of the example for each candidate value of slot `s`, set in the given
+        `inputs`.
+        """
         trials = np.tile(example, (len(self.values[s]), 1, 1))
         trials[:, inputs, list(self.slots[s].features)] = self.values[s][:, None]
         return trials

@@ -13,10 +13,18 @@ from pyrulex.results.spelling import spelt
 
 @dataclass(frozen=True)
 class Explained:
-    """A row's proven reason, and the nearest input with another answer, or with the answer `to`.
+    """The finding about one row: its proven reason and its counterfactual.
 
-    That input keeps the features `fixed`. The `counterfactual` is None if it is proven that there
-    is none, and else may be an undecided verdict. For a regression it is `sought` only with `to`.
+    Attributes:
+        number: the row's position.
+        row: its raw values.
+        reason: a proven rule that covers it.
+        minimal: whether that rule is known to be minimal.
+        counterfactual: the nearest input with another answer; None if it is proven that there is
+            none; or an undecided verdict.
+        fixed: the features that the counterfactual may not change.
+        to: the answer that it must reach, or None for any other.
+        sought: whether one was searched for. For a regression that needs `to`.
     """
 
     number: int
@@ -30,12 +38,15 @@ class Explained:
 
     @property
     def reason_heading(self) -> str:
+        """The heading for the reason, with the rows that it covers and any doubt about
+        minimality.
+        """
         doubt = "" if self.minimal else ", perhaps not minimal"
         return f"Proven reason ({self.reason.evidence}{doubt})"
 
     @property
     def change(self) -> str:
-        """What is known of the counterfactual."""
+        """A sentence that gives the counterfactual, or says why there is none."""
         nearest, goal = self.counterfactual, "another answer" if self.to is None else self.to
         keeping = f", keeping {', '.join(map(word, self.fixed))}" if self.fixed else ""
         if not self.sought:
@@ -53,7 +64,7 @@ class Explained:
 
 @dataclass(frozen=True)
 class Claim:
-    """A formula. `answer` is the model's for the counterexample, if it was asked."""
+    """The finding about a claim. `answer` is the model's answer on the counterexample, if known."""
 
     text: str
     verdict: Verdict
@@ -61,14 +72,22 @@ class Claim:
 
     @property
     def statement(self) -> str:
+        """The claim's text on one line."""
         return " ".join(map(str.strip, self.text.splitlines()))
 
 
 @dataclass(frozen=True)
 class Independence:
-    """The claim that a feature alone never changes the answer. `group` has all columns of a
-    one-hot group. Of the `total` rows, `tried` were searched, and it does on those `affected`.
-    The search of so many of them was `left_open`. The total leaves out so many `invalid` rows."""
+    """The finding about the claim that a feature alone never changes the answer.
+
+    Attributes:
+        affected: the positions of the rows whose answer it was found to change.
+        tried: the number of valid rows that were searched.
+        total: the number of valid rows.
+        group: all columns of the feature's one-hot group, if it has one.
+        invalid: the number of rows that are not valid.
+        left_open: the number of searched rows that stayed undecided.
+    """
 
     feature: str
     verdict: PairVerdict
@@ -81,12 +100,13 @@ class Independence:
 
     @property
     def statement(self) -> str:
+        """The claim in words."""
         subject = "the one-hot group of " * bool(self.group) + word(self.feature)
         return f"{subject} alone never changes the answer"
 
     @property
     def frequency(self) -> str:
-        """On how many rows the feature changes the answer."""
+        """A phrase that says on how many of the searched rows the feature changes the answer."""
         count, tried = len(self.affected), self.tried
         among = f"the {tried:,}" if tried == self.total else f"{tried:,} random"
         rows = "valid rows" if self.invalid else "rows"
@@ -96,7 +116,10 @@ class Independence:
 
 @dataclass(frozen=True)
 class Monotony:
-    """The claim that more of a feature, or less, never loses `label`, or never lowers a number."""
+    """The finding about the claim that raising a feature, or lowering it, never loses `label`.
+
+    For a regression `label` is None, and the claim is that the answer never falls.
+    """
 
     feature: str
     label: Any
@@ -105,6 +128,7 @@ class Monotony:
 
     @property
     def statement(self) -> str:
+        """The claim in words."""
         label = self.label
         harm = "lowers the answer" if label is None else f"turns {label} into another answer"
         return f"{'more' if self.rising else 'less'} {word(self.feature)} never {harm}"
@@ -115,7 +139,7 @@ Finding = Explained | Check
 
 
 def lines(finding: Finding) -> Iterator[str]:
-    """The question, and then its answer."""
+    """Yield a finding as lines of text: first the question, and then its answer."""
     if isinstance(finding, Explained):
         cells = ", ".join(f"{word(name)} = {spelt(value)}" for name, value in finding.row.items())
         yield f"Row {finding.number}: {cells}"

@@ -16,8 +16,16 @@ from pyrulex.results.answers import Row, Verdict
 
 @dataclass(frozen=True)
 class Questionnaire:
-    """`rows` has the rows to explain, by number. Their counterfactuals keep the features `fixed`
-    and reach `to`. `monotone` has (feature, label, rising). Each question has `timeout` seconds."""
+    """A batch of questions for an audit, from a report's arguments or the command line.
+
+    Attributes:
+        rows: the rows to explain, by number.
+        claims: the claims for `holds`.
+        independent: the features for `independent`.
+        monotone: (feature, label, rising) for each call of `monotone`.
+        fixed, to: the options of the rows' counterfactuals.
+        timeout: the seconds for each question.
+    """
 
     rows: Mapping[int, Row] = field(default_factory=dict)
     claims: Sequence[Constraint | str] = ()
@@ -28,7 +36,7 @@ class Questionnaire:
     timeout: float | None = TIMEOUT
 
     def put_to(self, audit: Any) -> Iterator[Finding]:
-        """An Audit's answers, one by one. Names and claims are checked before any work is done."""
+        """Check all names and claims at once, and return an iterator over the Audit's findings."""
         for claim in self.claims:
             audit.prover.formula(claim)
         for name in (*self.independent, *self.fixed):
@@ -59,7 +67,7 @@ class Questionnaire:
                 nearest = audit.counterfactual_all(
                     rows, fixed=self.fixed, to=self.to, timeout=self.timeout
                 )
-        except InputError as error:  # it counts among the chosen rows
+        except InputError as error:  # its row number counts only the chosen rows
             cause = re.sub(r"^row (\d+)", lambda found: f"row {numbers[int(found[1])]}", str(error))
             raise InputError(cause) from None
         for number, row, reason, found in zip(numbers, rows, reasons, nearest, strict=True):

@@ -51,7 +51,11 @@ def overview(
     parts: Iterable[tuple[str, str]],
     inputs: str,
 ) -> Section:
-    """What was found, in short. `parts` has (name, text) for the others, and `inputs` is HTML."""
+    """Build the report's summary section from the checks that were `asked` for and `surveyed`.
+
+    `parts` has (name, summary) for the report's other parts, and `inputs` is the HTML that
+    describes the valid inputs.
+    """
     found = [("Claims asked for", _tally(asked))] if asked else []
     alone = [check for check in surveyed if isinstance(check, Independence)]
     for name, own in (
@@ -77,11 +81,12 @@ def overview(
 
 
 def claims_section(checks: Sequence[Check]) -> Section:
+    """Build the section that shows each check that the user asked for, with its example."""
     return Section("claims", "Claims", "".join(_check(check, True) for check in checks))
 
 
 def features_section(checks: Sequence[Surveyed]) -> Section:
-    """A table of the features, the most telling first, and then each check with its example."""
+    """Build the section on the features: a table, most influential first, and then each check."""
     alone = sorted((c for c in checks if isinstance(c, Independence)), key=by_share)
     rows, details, monotone = [], [], _by_feature(checks)
     for check in alone:
@@ -115,11 +120,12 @@ def features_section(checks: Sequence[Surveyed]) -> Section:
 
 
 def rows_section(rows: Sequence[Explained]) -> Section:
+    """Build the section that shows the reason and the counterfactual of each chosen row."""
     return Section("rows", "Chosen rows", "".join(map(_row, rows)))
 
 
 def by_share(check: Surveyed) -> tuple[float, bool]:
-    """A key that puts first the features that change the answer on most rows."""
+    """Return a sort key that puts first the features that change the answer on most rows."""
     if isinstance(check, Monotony):
         return 1, False
     return -len(check.affected) / (check.tried or 1), check.verdict.status != "refuted"
@@ -139,7 +145,9 @@ def _tally(checks: Sequence[Check]) -> str:
 
 
 def _monotony(checks: Sequence[Monotony]) -> str:
-    """One of `_WAYS`. A number is monotone if some direction is proven for each label."""
+    """Sum up one feature's checks as one of `_WAYS`. Monotone needs a proven direction for each
+    label.
+    """
     always, partly, never, perhaps = _WAYS
     if proven := {check.label for check in checks if check.verdict}:
         return always if proven == {check.label for check in checks} else partly

@@ -1,4 +1,4 @@
-"""A whole review of a model within one time limit, and its report."""
+"""Running the standard parts of an audit's report within one time limit, and laying it out."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ from pyrulex.scorecard.scorecard import Scorecard
 PARTS = ("features", "scorecard", "rules")
 SECONDS = 60.0  # for all parts together, by default
 _NOT_ASKED = "Left out, as asked."
-_EXAMPLE_CELLS = 1500  # in the examples of the features' checks, or else those of six
+_EXAMPLE_CELLS = 1500  # table cells for the survey's examples; six examples are always shown
 _TITLES = {
     ("Scorecard", "card"): "Scorecard: points",
     ("Proven rules", "rules"): "Proven rules: list",
@@ -43,7 +43,10 @@ Made = TypeVar("Made")
 
 @dataclass(frozen=True)
 class Review:
-    """The `findings` that the user asked for, and the parts. Text says why a result is absent."""
+    """Everything that an audit's report shows: the user's `findings` and the standard parts.
+
+    If the scorecard or the proven rules were not made, a string in their place says why.
+    """
 
     prover: Prover
     guarantee: Guarantee
@@ -53,6 +56,7 @@ class Review:
     rules: ProvenRules | str
 
     def text(self) -> str:
+        """Write the report as plain text."""
         answers = ("\n  ".join(lines(finding)) for finding in self._shareable(self.findings))
         surveyed = ("\n  ".join(lines(check)) for check in self._survey_shown())
         rules = self.rules if isinstance(self.rules, str) else self.rules.shareable
@@ -60,6 +64,7 @@ class Review:
         return "\n\n".join([str(self.guarantee), *answers, *surveyed, *results]) + "\n"
 
     def html(self, about: About) -> str:
+        """Write the report as an HTML page, with the names in `about` in its heading."""
         rows = [finding for finding in self.findings if isinstance(finding, Explained)]
         asked = self._shareable([own for own in self.findings if not isinstance(own, Explained)])
         surveyed = self._survey_shown()
@@ -90,7 +95,9 @@ class Review:
         )
 
     def _survey_shown(self) -> list[Independence | Monotony]:
-        """The features' checks, the most telling first. A wide table has room for few examples."""
+        """Sort the features' checks by effect, and drop the examples that a wide table has no
+        room for.
+        """
         checks = sorted(self.surveyed, key=sections.by_share)
         refuted = [k for k, check in enumerate(checks) if check.verdict.pair]
         for k in refuted[max(6, _EXAMPLE_CELLS // len(self.prover.domain.schema)) :]:
@@ -111,7 +118,11 @@ def review(
     timeout: float,
     progress: Progress | bool | None,
 ) -> Review:
-    """The scorecard has up to a third of the time. The features and the rules share the rest."""
+    """Compute the report's `parts` within `timeout` seconds, and return them with the findings.
+
+    The scorecard gets up to a third of the time. The survey of the features and the proven rules,
+    which `find_rules` makes, share the rest.
+    """
     budget, model = Budget.of(timeout), prover.model
     card: Scorecard | str = _NOT_ASKED
     rules: ProvenRules | str = _NOT_ASKED
@@ -133,7 +144,7 @@ def review(
 
 
 def _attempt(make: Callable[[], Made]) -> Made | str:
-    """A part that cannot be made does not cost the others."""
+    """Call `make`, and if it fails on bad input or a limit, return a sentence that says so."""
     try:
         return make()
     except (InputError, LimitError) as error:
@@ -163,7 +174,9 @@ def _rules_summary(rules: ProvenRules | str) -> str:
 
 
 def _result_sections(result: Result | str, prefix: str, name: str) -> Iterator[Section]:
-    """A result's own sections, under its name. The audit has its own on features and inputs."""
+    """Yield a result's report sections, titled with `name`, except those that the audit has
+    itself.
+    """
     if isinstance(result, str):
         return
     for section in result.shareable.report_sections(prefix):

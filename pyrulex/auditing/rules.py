@@ -43,7 +43,17 @@ def find_rules(
     random_state: Any,
     report: Progress | None,
 ) -> ProvenRules:
-    """`asked` is the constraint as the user gave it."""
+    """Search for proven rules that cover many rows of X, and join them into a diagram.
+
+    Args:
+        prover: the audit's prover.
+        asked: the constraint as the user gave it.
+        max_rules: the most rules to find.
+        budget: the time for the search and the join.
+        holdout: the share of rows kept from the search, to measure coverage.
+        random_state: the seed of that split, and of the search.
+        report: a callback for progress.
+    """
     model, domain = _classifier(prover.model), prover.domain
     problem, held = pose(model, TRUE, random_state, holdout)
     wanted, valid = problem.codes[domain.holds(problem.codes)], prover.valid
@@ -87,6 +97,7 @@ def find_rules(
 
 
 def _classifier(model: Model) -> Model:
+    """Return the model as one that gives one label a row, or raise an InputError if it cannot."""
     if model.task == "value":
         raise InputError(
             'proven rules need a classifier. For a regression, use method="distil", or '
@@ -102,14 +113,18 @@ def _classifier(model: Model) -> Model:
 
 
 def _before_join(budget: Budget) -> Budget:
-    """The budget less what is kept for the join: 1.5 s of 60, and a quarter of a short one."""
+    """Set aside time for joining the rules (1.5 s of 60, at most a quarter), and return the
+    rest.
+    """
     return budget.share(max(3 / 4, 59 / 60 - 0.5 / (budget.seconds or inf)))
 
 
 def _joined(
     domain: Domain, rules: Sequence[Rule], labels: Sequence[Any], budget: Budget
 ) -> tuple[Diagram, int]:
-    """The diagram of as many of the first rules as time and room allow, and their number."""
+    """Join as many of the first rules as time and memory allow. Return the diagram and their
+    number.
+    """
     schema, valid, count = domain.schema, domain.formula, len(rules)
     while True:
         # Few rules join in a moment, so a limit would only lose them on a busy machine.
@@ -127,10 +142,9 @@ def _joined(
 
 
 def _order(domain: Domain, bodies: Sequence[Constraint]) -> list[str]:
-    """The features that most rules test come first, since they rule most of them out.
+    """Choose a variable order in which the features that most rules test come first.
 
-    Those of the constraint keep the order in which it was composed, and a one-hot group stays
-    together.
+    The constraint's features precede them, in the schema's order. A one-hot group stays together.
     """
     uses = Counter(name for body in bodies for name in body.features)
     names, bound = domain.schema.names, set(domain.constraint.features)

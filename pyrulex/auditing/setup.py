@@ -1,4 +1,4 @@
-"""From the arguments of `audit` to a prover for its valid inputs."""
+"""Checking the arguments of `audit`, and building a prover for its valid inputs."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -35,8 +35,9 @@ class Setup:
     groups: bool
 
     def prover(self, row: Any = None) -> Prover:
-        """The prover for the valid inputs, which are stretched to hold a raw row if one is
-        given."""
+        """Build the prover for the valid inputs, stretched to include a raw `row` if one is
+        given.
+        """
         model, given = self._usual
         if row is not None and not has_values(model.schema, row):
             model, given = self._read(row)
@@ -54,7 +55,11 @@ class Setup:
         return Prover(model, valid_inputs(schema, rows, [constraint, *limits], self.groups), given)
 
     def within_ranges(self, prover: Prover, codes: Array) -> Constraint:
-        """That each number has the row's own value, or else one within the user's `ranges`."""
+        """Build the condition that keeps a changed number within the user's `ranges`.
+
+        The prover's ranges may have been stretched to hold the row `codes`. This excludes the
+        values between the row's own and the user's range.
+        """
         schema, conditions = prover.domain.schema, []
         for feature in schema.ranged:
             if feature.name in self.ranges:
@@ -71,7 +76,9 @@ class Setup:
         return self._read(None)
 
     def _read(self, row: Any) -> tuple[Model, GivenAnswers]:
-        """The model on the features of X, the ranges and a row, with its own answers on X."""
+        """Read the model for the values in X, the ranges and `row`. Return it with its answers
+        on X.
+        """
         model = read_for_sharing(
             partial(as_model, self.model, self.X, **self.reading),
             self.constraint,
@@ -86,7 +93,9 @@ class Setup:
 
 
 def _checked_on_ranges(model: Model, schema: Schema) -> Model:
-    """The model, without our copy if that differs from it within the schema's wider ranges."""
+    """Compare our copy with the model across the schema's ranges, and drop the copy if they
+    differ.
+    """
     assert model.rows is not None
     if not model.is_copy:
         return model
@@ -98,7 +107,9 @@ def _checked_on_ranges(model: Model, schema: Schema) -> Model:
 
 
 def _refuse_overflow(model: Model, schema: Schema) -> None:
-    """No bound on rounding holds once a number has overflowed, so such ranges are refused."""
+    """Raise an InputError if the model may overflow within the ranges, which voids rounding
+    bounds.
+    """
     assert model.encoding is not None
     lows, highs, sizes = [], [], {}
     for feature, channel in zip(schema.features, model.encoding.channels, strict=True):
@@ -121,8 +132,12 @@ def _refuse_overflow(model: Model, schema: Schema) -> None:
 
 
 def _refuse_wider_types(model: Model, schema: Schema) -> None:
-    """A number that does not fit a column of short integers would reach the model in another type.
-    That changes the floats in which the steps compute, and so moves the edges of their bins."""
+    """Raise an InputError if a model with bins gets a range that its short integer column cannot
+    hold.
+
+    Such a number would reach the model in another dtype. That changes the precision in which the
+    preprocessing computes, and so moves the edges of its bins.
+    """
     assert model.encoding is not None
     if not any(channel.bins for channel in model.encoding.channels):
         return
@@ -140,6 +155,7 @@ def _refuse_wider_types(model: Model, schema: Schema) -> None:
 
 
 def _require_layers(model: Model) -> None:
+    """Raise an InputError unless we have a copy of the network's layers that the prover can use."""
     if not model.additive:
         raise InputError(
             f"an audit needs the network's layers, but {model.obstacle}. Pass the network itself, "

@@ -1,5 +1,6 @@
-"""The checks that suit any model, within one time limit: whether each feature alone can change the
-answer and on how many rows, and whether each number is monotone."""
+"""The survey of all features: whether each alone can change the answer, and whether it is
+monotone.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +17,7 @@ from pyrulex.results.answers import FoundRows, PairVerdict
 
 
 def independence(prover: Prover, name: str, verdict: PairVerdict) -> Independence:
-    """The finding, before any row is tried."""
+    """Make the finding for a feature's independence verdict, with no rows counted yet."""
     schema, space, valid = prover.domain.schema, prover.space, int(prover.valid.sum())
     places = space.slots[space.slot_of[schema.index[name]]].features
     group = tuple(schema.names[i] for i in places) if len(places) > 1 else ()
@@ -26,8 +27,12 @@ def independence(prover: Prover, name: str, verdict: PairVerdict) -> Independenc
 def survey(
     prover: Prover, budget: Budget, report: Progress | None = None
 ) -> list[Independence | Monotony]:
-    """Each check gets a short time_slice, then rows are counted, and undecided checks share the
-    rest."""
+    """Check each feature for independence and monotonicity within the budget, and list the
+    findings.
+
+    Each check first gets a short time slice. Then the affected rows are counted, and the checks
+    that are still undecided share the remaining time.
+    """
     checks = list(_checks(prover))
 
     def settle(budget: Budget) -> None:
@@ -53,14 +58,14 @@ def survey(
 
 
 def _time_slices(places: list[int], budget: Budget) -> Iterator[tuple[int, Budget]]:
-    """Each place with an equal part of the time that is left, while there is any."""
+    """Yield each item of `places` with an equal share of the time left, until the time runs out."""
     for done, place in enumerate(places):
         if not budget.is_spent:
             yield place, budget.share(1 / (len(places) - done))
 
 
 def _checks(prover: Prover) -> Iterator[Independence | Monotony]:
-    """All checks. Each is still undecided, unless the feature has only one valid value."""
+    """Yield every check of the survey, as undecided unless its feature has only one valid value."""
     unknown = PairVerdict("undecided", find_rows=lambda _: FoundRows.of(np.zeros(0, bool)))
     for slot in prover.space.slots:
         feature = prover.domain.schema.features[slot.features[0]]
@@ -85,7 +90,7 @@ def _pairs(prover: Prover, check: Independence | Monotony) -> Pairs:
 
 
 def counted(prover: Prover, check: Independence, timeout: float | None) -> Independence:
-    """The check with its affected rows, among as many random valid ones as the time allows."""
+    """Add the affected rows to a check, searching valid rows in random order until `timeout`."""
     rows, reached = check.verdict.find_rows(timeout)
     affected = tuple(np.flatnonzero(rows.filled(False)).tolist())
     is_tried = reached & prover.valid

@@ -14,7 +14,9 @@ def _silence(descriptor: int) -> None:
 
 
 def _flush() -> None:
-    """Output that cannot be written is dropped, or Python would try again at exit and give 120."""
+    """Flush standard output. If that fails, drop it, or Python would retry at exit and exit with
+    120.
+    """
     try:
         sys.stdout.flush()
     except OSError:
@@ -23,8 +25,11 @@ def _flush() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The exit code: 0, 1 for a failure, 2 for bad input, 3 for a limit, 4 for a claim that is not
-    proven, 130 after Ctrl-C."""
+    """Run one command with these arguments, by default the program's, and return the exit code.
+
+    It is 0 for success, 1 for a failure, 2 for bad input, 3 for a limit, 4 for a claim that is not
+    proven, and 130 after Ctrl-C.
+    """
     try:
         try:
             options = parser().parse_args(arguments)
@@ -47,7 +52,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run() -> None:
-    """The program. TensorFlow logs from C++ whatever it is told, so descriptor 2 is set aside."""
+    """Run the `pyrulex` program and exit. File descriptor 2 is silenced, since TensorFlow logs
+    there.
+    """
     if sys.argv[1:2] != ["repl"]:
         sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
         _silence(2)

@@ -53,7 +53,7 @@ def _table_options(add: Any) -> None:
 
 
 def _model_options(add: Any) -> None:
-    """How to read a model and its rows, and which inputs are valid."""
+    """Add the options that say how to read a model and its rows, and which inputs are valid."""
     add("model", help="a .keras, .h5, .onnx, .skops, .json or .pl file")
     _repeatable(
         add,
@@ -173,6 +173,7 @@ def _extract_options(add: Any) -> None:
 
 
 def parser() -> argparse.ArgumentParser:
+    """Build the argument parser. It sets `command` to the function of the chosen command."""
     top = _Parser(
         prog="pyrulex",
         description="Turn a trained neural network into rules that a person can read and trust.",

@@ -29,7 +29,9 @@ _BY_SUFFIX = {".pl": "prolog", ".py": "python", ".txt": "text", ".htm": "html", 
 
 
 def _check_destination(out: str | None, *inputs: str | None) -> None:
-    """Before the work, so that none is wasted and no input is overwritten."""
+    """Check the output path before starting, so that a bad one wastes no work and overwrites no
+    input.
+    """
     if out is None:
         return
     if not Path(out).resolve().parent.is_dir() or Path(out).is_dir():
@@ -40,7 +42,9 @@ def _check_destination(out: str | None, *inputs: str | None) -> None:
 
 @phase("reading the files")
 def _opened(options: Namespace) -> tuple[Any, Any, list[Array], dict[str, Any]]:
-    """The model, its rows, the target columns, and the arguments that extract and audit share."""
+    """Read the files. Return the model, its rows, the targets, and the options for extract or
+    audit.
+    """
     model = open_model(options.model, options.allow_pickle)
     rows = for_model(model, read_cells(options.data), options) if options.data else None
     truths = [target.take_column(rows, name) for name in options.target]
@@ -63,7 +67,7 @@ def _opened(options: Namespace) -> tuple[Any, Any, list[Array], dict[str, Any]]:
 
 
 def _range_end(text: str) -> float | str:
-    """A number, or else the text, which may be a date."""
+    """Read one end of a --range as a number, or else keep its text, which may be a date."""
     try:
         return float(text)
     except ValueError:
@@ -78,13 +82,14 @@ def _ranges(rows: Any, options: Namespace) -> dict[str, Any]:
 
 
 def _names(options: Namespace) -> dict[str, str | None]:
-    """What a report calls the model, data and target. Folders are no business of its readers."""
+    """Return the names of the model, data and target for a report, without the files' folders."""
     data = "standard input" if options.data == "-" else options.data and Path(options.data).name
     model = options.model and Path(options.model).name
     return {"model": model, "data": data, "target": ", ".join(options.target) or None}
 
 
 def _format(out: str | None) -> str:
+    """Choose an export format by the suffix of the output file; "text" if there is none."""
     suffix = Path(out or "").suffix.lower()
     return _BY_SUFFIX.get(suffix, suffix[1:] or "text")
 

@@ -15,14 +15,17 @@ from pyrulex.prover.searching import TIMEOUT
 
 
 def has_claims(options: Namespace) -> bool:
+    """Tell whether the options contain any claim to prove or refute."""
     return any((options.claim, options.independent, options.monotone, options.monotone_falling))
 
 
 def asks_nothing(options: Namespace) -> bool:
+    """Tell whether the options ask for no claim, no explanation and no report."""
     return not (options.explain or options.out or has_claims(options))
 
 
 def read(audit: Audit, rows: Any, options: Namespace) -> Questionnaire:
+    """Build the audit's questions from the options. If they ask nothing, row 0 is explained."""
     numbers = [0] if asks_nothing(options) else options.explain
     for number in numbers:
         if not 0 <= number < len(rows):
@@ -48,7 +51,7 @@ def _feature(audit: Audit, name: str) -> str:
 
 
 def _goal(audit: Audit, text: str | None) -> Any:
-    """The label that the text spells, or else the text."""
+    """Return the model's label that `text` spells, or the text itself if it spells none."""
     if text is None or not audit.labels:
         return text
     position = positions(audit.labels, np.array([text], object))[0]

@@ -8,7 +8,7 @@ from pyrulex.errors import Error, InputError
 
 
 def causes(result: Any, rows: Any) -> dict[int, str]:
-    """For each row without an answer, the error that it gets alone."""
+    """Map the number of each row that the result cannot answer to the reason why."""
     found, known = {}, {}
     refused = np.flatnonzero(~result.covers(rows)).tolist()
     for number, row in zip(refused, rows.iloc[refused].to_dict("records"), strict=True):
@@ -27,7 +27,9 @@ def _cause(result: Any, row: dict[str, Any]) -> str:
 
 
 def refuse(found: dict[int, str], total: int, advice: str = "") -> None:
-    """End as bad input, if some row has no answer."""
+    """Raise an InputError if `found` has any unanswered row of the `total`. `advice` ends its
+    message.
+    """
     for number, cause in found.items():
         raise InputError(
             f"no answer for {len(found):,} of {total:,} rows, such as row {number}, {cause}{advice}"

@@ -17,7 +17,10 @@ from pyrulex.models.readers.load import as_source
 
 
 def column_named(columns: Any, name: str, role: str = "") -> str:
-    """The column of that name, or else the one that differs from it only in letter case."""
+    """Find the column called `name`, or else the one that differs from it only in letter case.
+
+    If there is none, raise an InputError that calls the column by its `role`.
+    """
     matches = [name] if name in columns else [c for c in columns if c.casefold() == name.casefold()]
     if len(matches) != 1:
         raise InputError(f"the rows lack the {role}column {name!r}; found {listing(columns, 30)}")
@@ -25,13 +28,14 @@ def column_named(columns: Any, name: str, role: str = "") -> str:
 
 
 def _sort(feature: Feature) -> Sort:
+    """Choose how to read a feature's CSV column: as times, text or numbers."""
     if feature.time:
         return "time"
     return "text" if any(isinstance(value, str) for value in feature.listed) else "number"
 
 
 def columns_of(schema: Schema, cells: Mapping[str, Cells]) -> list[str]:
-    """The name of each feature's column."""
+    """List the name of the CSV column that holds each feature of the schema."""
     return [column[0] for column in schema.columns({n: np.array([n], object) for n in cells})]
 
 
@@ -40,14 +44,14 @@ def _table(cells: Mapping[str, Cells], sorts: Mapping[str, Sort], options: Names
 
 
 def for_rules(schema: Schema, cells: Mapping[str, Cells], options: Namespace) -> Any:
-    """The features' columns. What the other columns hold is of no concern."""
+    """Build a DataFrame of the columns that saved rules need, typed as their features are."""
     names = columns_of(schema, cells)
     sorts = dict(zip(names, map(_sort, schema.features), strict=True))
     return _table({name: cells[name] for name in names}, sorts, options)
 
 
 def for_model(model: Any, cells: Mapping[str, Cells], options: Namespace) -> Any:
-    """All columns. Those that the model takes as text stay text, whatever they look like."""
+    """Build a DataFrame of all columns. Those that the model takes as text stay text."""
     source = as_source(model)
     sorts: dict[str, Sort] = dict.fromkeys(
         cells if options.encoder == "one-hot" else (), "category"
@@ -78,7 +82,9 @@ def for_model(model: Any, cells: Mapping[str, Cells], options: Namespace) -> Any
 
 
 def _wants_text(source: Any, rows: Any, text: Any) -> bool:
-    """Whether the model takes the dates' text, and fails or answers otherwise on the dates."""
+    """Tell whether the model needs dates as text: it runs on that, and fails or differs on real
+    dates.
+    """
 
     def answers(table: Any) -> Any:
         with suppress(Exception):  # whatever the model's library raises

@@ -24,12 +24,16 @@ def take_column(rows: Any, name: str) -> Array:
 
 
 def positions(labels: Any, truth: Array) -> Array:
-    """Where each value is among the labels; NaN if it is none of them."""
+    """Find the index of each value of `truth` among the labels; it is not finite for any other
+    value.
+    """
     return Feature("target", "category", tuple(labels)).encode(truth)
 
 
 def class_names(model: Any, rows: Any, truth: Array, reading: dict[str, Any]) -> list[Any] | None:
-    """The target's values, sorted as label encoders number them, if the model needs names."""
+    """Name the model's classes by the target's sorted values, or return None if it needs no
+    names.
+    """
     values = sorted(set(truth.tolist()))
     try:
         plain = as_model(model, rows, **reading)
@@ -48,11 +52,14 @@ def class_names(model: Any, rows: Any, truth: Array, reading: dict[str, Any]) ->
 
 
 def _switch(truth: Array) -> Array:
+    """Read a target column of yes and no values as a bool array."""
     return Schema((Feature.boolean("target"),)).encode(truth[:, None])[:, 0] > 0
 
 
 def accuracies(model: Any, result: Any, rows: Any, truths: list[Array]) -> str:
-    """How often the model and the rules are right. Several labels have a target each."""
+    """Describe how accurate the model and the rules are. `truths` has one column for each
+    target.
+    """
     adapted = result.adapt(model, rows)
     valid = result.covers(rows)
     rows, truth = rows[valid], truths[0][valid]

@@ -14,7 +14,7 @@ _BETWEEN_PHRASES = re.compile(r"(?<=[,.:;]) | (?=and |then |-> )")
 
 
 def wrapped(text: str, indent: str = "") -> str:
-    """Each line, broken to the width between phrases, and within one only if it is too long."""
+    """Wrap and indent each line of text, breaking between phrases where possible."""
     lines = []
     for paragraph in text.splitlines():
         start = indent + paragraph[: len(paragraph) - len(paragraph.lstrip())]
@@ -34,6 +34,8 @@ def wrapped(text: str, indent: str = "") -> str:
 
 
 def worded(finding: findings.Finding) -> str:
-    """A heading with the question, and the answer indented below it."""
+    """Format a finding for the terminal: the question as a heading, and the answer indented
+    below.
+    """
     heading, *body = findings.lines(finding)
     return "\n".join([wrapped(heading), *(wrapped(line, "  ") for line in body)])

@@ -1,4 +1,4 @@
-"""Making formulas: the connectives and counts that users write, and tests for sets of values."""
+"""Building formulas: the connectives and counts that users write, and tests for sets of values."""
 
 from collections.abc import Collection, Iterable, Mapping
 from math import inf, nextafter
@@ -32,17 +32,20 @@ observed = var("observed")
 
 
 def implies(condition: str | Constraint, consequence: str | Constraint) -> Constraint:
-    """The consequence holds wherever the condition does."""
+    """Build the formula that `consequence` holds wherever `condition` does. A name is a flag."""
     return Implies((operand(condition), operand(consequence)))
 
 
 def iff(left: str | Constraint, right: str | Constraint) -> Constraint:
-    """Both hold, or neither does."""
+    """Build the formula that `left` and `right` both hold or both fail. A name is a flag."""
     return Iff((operand(left), operand(right)))
 
 
 def counted(kind: str, k: int, items: Items) -> Constraint:
-    """One of the `COUNTS`, over names or formulas, or over "inputs"."""
+    """Build a cardinality constraint: its `kind` is one of `COUNTS`, and its bound is `k`.
+
+    `items` are the flags' names or the formulas to count, or "inputs" for all features.
+    """
     if not isinstance(k, Integral) or k < 0:
         raise InputError(f"{kind} needs a whole number of 0 or more, found {k!r}")
     k = min(k, 2**53)  # more than any count, and still a number to every export
@@ -54,32 +57,44 @@ def counted(kind: str, k: int, items: Items) -> Constraint:
 
 
 def at_most(k: int, names: Items = "inputs") -> Constraint:
-    """At most `k` of these names or constraints hold."""
+    """Build the formula that at most `k` of these flags or formulas hold; by default, of all
+    inputs.
+    """
     return counted("at_most", k, names)
 
 
 def at_least(k: int, names: Items = "inputs") -> Constraint:
-    """At least `k` of these names or constraints hold."""
+    """Build the formula that at least `k` of these flags or formulas hold; by default, of all
+    inputs.
+    """
     return counted("at_least", k, names)
 
 
 def exactly(k: int, names: Items = "inputs") -> Constraint:
-    """Exactly `k` of these names or constraints hold."""
+    """Build the formula that exactly `k` of these flags or formulas hold; by default, of all
+    inputs.
+    """
     return counted("exactly", k, names)
 
 
 def one_hot(names: Items = "inputs") -> Constraint:
-    """Exactly one of these names or constraints holds."""
+    """Build the formula that exactly one of these flags or formulas holds; by default, of all
+    inputs.
+    """
     return exactly(1, names)
 
 
 def within(radius: int, centre: Mapping[str, Any]) -> Constraint:
-    """At most `radius` of these inputs differ from their value in `centre`: a Hamming ball."""
+    """Build a Hamming ball: at most `radius` of the features in `centre` differ from their value
+    there.
+    """
     return counted("within", radius, [var(name) == value for name, value in centre.items()])
 
 
 def code_bound(feature: Feature, op: str, code: float) -> Constraint:
-    """That a number's code compares so, by <, <=, > or >=, in the feature's own values."""
+    """Build the test `feature op code`, where `op` is <, <=, > or >=. A date's code is shown as
+    a date.
+    """
     value = feature.value(code) if feature.time else code
     if feature.time and (kept := feature.code(value)) != code:  # times are whole microseconds
         op = op[0] + "=" * ((kept > code) == (op[0] == ">"))
@@ -87,7 +102,10 @@ def code_bound(feature: Feature, op: str, code: float) -> Constraint:
 
 
 def cut_test(feature: Feature, cut: float, above: bool = True) -> Constraint:
-    """That a number is above a cut, or else at most that: x >= 3, not x > 2.9999999999999996."""
+    """Build the test that a number is above a cut or, if not `above`, at most the cut.
+
+    It takes the shorter of two equivalent forms: x >= 3, and not x > 2.9999999999999996.
+    """
     least = nextafter(cut, inf) + 0.0
     if feature.kind == "real" and len(repr(least)) + 2 < len(repr(cut)):
         return code_bound(feature, ">=" if above else "<", least)
@@ -95,7 +113,10 @@ def cut_test(feature: Feature, cut: float, above: bool = True) -> Constraint:
 
 
 def _intervals(feature: Feature, chosen: list[int]) -> Constraint:
-    """That a number with cuts is in one of these cells, which are neither none nor all."""
+    """Build the test that a number is in one of the `chosen` cells, as a union of intervals.
+
+    The cells must be sorted, and be neither none nor all of the feature's cells.
+    """
     cuts, gap = feature.cuts, var(feature.name).is_missing()
     numbers = [cell for cell in chosen if cell <= len(cuts)]
     if len(numbers) > len(cuts):
@@ -113,9 +134,9 @@ def _intervals(feature: Feature, chosen: list[int]) -> Constraint:
 
 
 def value_test(feature: Feature, cells: Collection[int]) -> Constraint:
-    """The shortest condition that a feature is in one of these cells.
+    """Build the shortest condition that says that a feature is in one of these cells.
 
-    It never lists OTHER, which the values that it does not list stand for.
+    The condition never names OTHER. To include it, it lists the values that are excluded.
     """
     chosen, values = sorted(map(int, cells)), feature.cell_values
     inside = tuple(values[i] for i in chosen)

@@ -1,4 +1,4 @@
-"""About how many inputs are "observed", found far sooner than their diagram could be built."""
+"""Estimating how many inputs meet the constraint "observed", without building its diagram."""
 
 import numpy as np
 
@@ -13,10 +13,12 @@ _PLENTY = 1e100  # at which a count stops, short of an overflow
 
 
 def observed_count(constraint: Constraint, schema: Schema, codes: Array | None) -> float | None:
-    """An unbiased estimate of the number of valid inputs, if the constraint demands `observed`.
+    """Estimate the number of valid inputs without bias, or return None unless `observed` is
+    demanded.
 
-    This is Knuth's estimate of a search tree. A walk gives each feature in turn a random value
-    that goes with those so far, and counts for the product of the numbers of its choices.
+    This is Knuth's estimate of the size of a search tree. A random walk gives each feature in turn
+    a value that the rows `codes` show together with all earlier ones. The walk is weighted by the
+    product of its numbers of choices.
     """
     demands = mentions_observed(constraint, schema) and observed in conjuncts(constraint)
     if codes is None or not demands or not schema.finite:

@@ -34,7 +34,7 @@ _WORD = re.compile(r"(?!(and|or|not|implies|iff|in|true|false|inputs|\+|-)\Z)[\w
 
 
 def word(value: Any) -> str:
-    """A name or value as formulas write it: in quotes only if it must be, and never rounded."""
+    """Write a name or a value as formula text: in quotes only if necessary, and never rounded."""
     if isinstance(value, bool | Special):
         return str(value).lower()
     if isinstance(value, float):
@@ -44,7 +44,11 @@ def word(value: Any) -> str:
 
 
 class Constraint:
-    """A formula. Combine formulas with `&`, `|` and `~`."""
+    """A logical formula over the features. Combine formulas with `&`, `|` and `~`.
+
+    Example:
+        `(var("age") < 25) & ~var("married")` is the same as `parse("age < 25 and not married")`.
+    """
 
     depth = 1
     priority: ClassVar[int] = 5  # how tightly it binds in text
@@ -56,23 +60,28 @@ class Constraint:
         return ()
 
     def substitute(self, change: Callable[[Constraint], Constraint]) -> Constraint:
-        """The formula with `change(test)` in the place of each test of the features."""
+        """Return the formula with each atomic test replaced by `change(test)`."""
         return change(self)
 
     def resolve(self, schema: Schema) -> Constraint:
-        """Check the names, spell out "inputs", and read each value as its feature's own."""
+        """Check the formula against a schema, and return it in the form that can be evaluated.
+
+        This expands "inputs" to all features, and converts each value to its feature's type.
+        """
         return self
 
     def holds(self, rows: Rows) -> Array:
-        """Where the resolved formula is true."""
+        """Evaluate the resolved formula on the rows, and return a bool array."""
         raise NotImplementedError
 
     def violated(self, row: Rows) -> Constraint:
-        """The smallest part to blame, for one row on which the formula is false."""
+        """Return the smallest part of the formula that explains why it is false on this one row."""
         return self
 
     def grouped(self, priority: int) -> str:
-        """The text, in brackets if it binds more loosely than its place asks."""
+        """Return the formula's text, in brackets if its operator binds more loosely than
+        `priority`.
+        """
         return f"({self})" if self.priority < priority else str(self)
 
     def __and__(self, other: Constraint | str) -> Constraint:
@@ -99,6 +108,8 @@ class Constraint:
 
 @dataclass(frozen=True, repr=False)
 class Constant(Constraint):
+    """The formula that is always true, or always false."""
+
     value: bool
 
     def __str__(self) -> str:
@@ -126,7 +137,9 @@ class OnFeature(Constraint):
 
 
 class Variable(OnFeature):
-    """An input. Alone it is a flag that is on; compared with a value it gives a condition."""
+    """A feature by name. Alone it means that a flag is on; compare it with a value to get a
+    test.
+    """
 
     def __str__(self) -> str:
         return word(self.name)
@@ -140,9 +153,11 @@ class Variable(OnFeature):
         return rows.column(self.name) > 0
 
     def isin(self, values: Iterable[Any]) -> Constraint:
+        """Build the test that the feature has one of these values."""
         return Among(self.name, tuple(map(plain, values)))
 
     def is_missing(self) -> Constraint:
+        """Build the test that the feature's value is missing."""
         return Among(self.name, (MISSING,))
 
     def __eq__(self, value: object) -> Any:
@@ -171,7 +186,7 @@ class Variable(OnFeature):
 
 @dataclass(frozen=True, repr=False)
 class Among(OnFeature):
-    """The feature has one of `values`, or if `negated` none of them."""
+    """The test that a feature has one of `values` or, if `negated`, none of them."""
 
     values: tuple[Any, ...]
     negated: bool = False
@@ -203,7 +218,8 @@ class Among(OnFeature):
 
 @dataclass(frozen=True, repr=False)
 class Interval(OnFeature):
-    """The feature lies between `low` and `high`. None is no bound, and an open one is left out.
+    """The test that a feature lies between `low` and `high`. None is no bound; an open end is
+    excluded.
 
     It never holds for a gap, nor for a category that is not listed.
     """
@@ -235,7 +251,7 @@ class Interval(OnFeature):
         return replace(self, low=low, high=high)
 
     def code_comparisons(self, feature: Feature) -> list[tuple[str, float]]:
-        """The `comparisons` of the resolved interval, on the feature's codes."""
+        """Return the bounds of the resolved interval as (operator, code) on the feature's codes."""
         if not (feature.ranked or feature.time):
             return self.comparisons
         pairs = [(op, feature.code(value)) for op, value in self.comparisons]
@@ -249,7 +265,7 @@ class Interval(OnFeature):
 
 @dataclass(frozen=True, repr=False)
 class Linear(Constraint):
-    """A sum of (weight, factor) compared with a threshold by one of <, <=, > and >=.
+    """The test that a weighted sum of (weight, factor) `terms` is <, <=, > or >= a threshold.
 
     A factor is a feature's name, or a formula that counts as 0 or 1.
     """
@@ -265,11 +281,15 @@ class Linear(Constraint):
         return f"{''.join(products)} {self.op} {word(self.threshold)}"
 
     def gaps(self, schema: Schema) -> list[str]:
-        """The factors that may be missing. Where one is, neither this holds nor its `opposite`."""
+        """List the factors that may be missing. If one is, both this test and its reverse are
+        false.
+        """
         return [f for _, f in self.terms if isinstance(f, str) and schema[f].gap_is_nan]
 
     def opposite(self, gaps: Iterable[str] = ()) -> Constraint:
-        """The negation, where only the factors `gaps` may be missing."""
+        """Build the negation: the reversed comparison, or that one of the features `gaps` is
+        missing.
+        """
         reversed_test = Linear(self.terms, OPPOSITE[self.op], self.threshold)
         return any_of([reversed_test, *(var(name).is_missing() for name in gaps)])
 
@@ -313,6 +333,7 @@ class Compound(Constraint):
         return _features(self.parts)
 
     def with_parts(self, parts: Iterable[Constraint]) -> Constraint:
+        """Build a formula with the same connective and these parts."""
         return replace(self, parts=tuple(parts))
 
     def substitute(self, change: Callable[[Constraint], Constraint]) -> Constraint:
@@ -323,6 +344,8 @@ class Compound(Constraint):
 
 
 class Not(Compound):
+    """The negation of one formula."""
+
     keyword = "not"
 
     def __str__(self) -> str:
@@ -340,6 +363,8 @@ class Not(Compound):
 
 
 class And(Compound):
+    """The conjunction of its parts. Build it with `all_of`, which flattens nested conjunctions."""
+
     keyword, priority = "and", 4
 
     def with_parts(self, parts: Iterable[Constraint]) -> Constraint:
@@ -353,6 +378,8 @@ class And(Compound):
 
 
 class Or(Compound):
+    """The disjunction of its parts. Build it with `any_of`, which flattens nested disjunctions."""
+
     keyword, priority = "or", 3
 
     def with_parts(self, parts: Iterable[Constraint]) -> Constraint:
@@ -363,6 +390,8 @@ class Or(Compound):
 
 
 class Implies(Compound):
+    """The formula that the second part holds wherever the first does."""
+
     keyword, priority = "implies", 2
 
     def holds(self, rows: Rows) -> Array:
@@ -375,6 +404,8 @@ class Implies(Compound):
 
 
 class Iff(Compound):
+    """The formula that its two parts both hold or both fail."""
+
     keyword, priority = "iff", 1
 
     def holds(self, rows: Rows) -> Array:
@@ -384,9 +415,10 @@ class Iff(Compound):
 
 @dataclass(frozen=True, repr=False)
 class Count(Compound):
-    """ "at_most", "at_least" or "exactly" `k` parts hold; or, for "within", at most `k` fail.
+    """A cardinality constraint: "at_most", "at_least" or "exactly" `k` of the parts hold.
 
-    With `of_inputs`, the parts are all the inputs, which `resolve` fills in.
+    The `kind` "within" says that at most `k` fail. With `of_inputs`, the parts are all the
+    features, which `resolve` fills in.
     """
 
     kind: str
@@ -417,22 +449,22 @@ class Count(Compound):
 
 
 def var(name: str) -> Variable:
-    """The input of that name."""
+    """Refer to a feature by name, to build tests such as `var("age") >= 18`."""
     return Variable(str(name))
 
 
 def operand(item: str | Constraint) -> Constraint:
-    """A formula as it is, or the flag that a name stands for."""
+    """Return a formula unchanged, or turn a name into the test that this flag is on."""
     return item if isinstance(item, Constraint) else var(item)
 
 
 def conjuncts(formula: Constraint) -> tuple[Constraint, ...]:
-    """The conditions that must all hold for the formula to."""
+    """Split a formula at its top-level "and". TRUE has no conjuncts."""
     return formula.parts if isinstance(formula, And) else () if formula == TRUE else (formula,)
 
 
 def condition_size(condition: Constraint) -> int:
-    """How much there is to read: 1 for each interval, term of a sum, and value of a set."""
+    """Measure a condition's length: 1 for each interval, term of a sum, and value of a set."""
     match condition:
         case Among(_, items) | Linear(items):
             return len(items)
@@ -442,13 +474,13 @@ def condition_size(condition: Constraint) -> int:
 
 
 def all_of(items: Iterable[str | Constraint]) -> Constraint:
-    """All of these names or constraints hold."""
+    """Build the conjunction of these formulas or flags' names. It is TRUE if there are none."""
     parts = tuple(_joined_bounds(part for item in items for part in conjuncts(operand(item))))
     return And(parts) if len(parts) > 1 else parts[0] if parts else TRUE
 
 
 def any_of(items: Iterable[str | Constraint]) -> Constraint:
-    """At least one of these names or constraints holds."""
+    """Build the disjunction of these formulas or flags' names. It is FALSE if there are none."""
     nested = (c.parts if isinstance(c, Or) else (c,) for c in map(operand, items))
     parts = tuple(part for own in nested for part in own if part != FALSE)
     return Or(parts) if len(parts) > 1 else parts[0] if parts else FALSE
@@ -484,7 +516,7 @@ def _product(weight: float, factor: str | Constraint, first: bool) -> str:
 
 
 def _own(feature: Feature, value: Any) -> Any:
-    """The feature's own form of a value, or of its text."""
+    """Convert a value, or its text, to the feature's type. Raise an InputError if that fails."""
     code = feature.code(value)
     if value is MISSING and feature.missing:
         return MISSING

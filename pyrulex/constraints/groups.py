@@ -12,17 +12,18 @@ from pyrulex.constraints.formula import Constraint, all_of
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 
-# How likely unrelated flags may be to look like a group. Names are evidence too, and more so if
-# one flag is on in every row.
+# The largest log probability that unrelated flags look like a group by chance. A shared prefix is
+# evidence too, so it relaxes the limit, and more so if every row has one flag on.
 _NAMED_FULL, _NAMED, _UNNAMED = log(1e-2), log(1e-4), log(1e-9)
 
 Flags = dict[str, Array]
 
 
 def one_hot_groups(schema: Schema, codes: Array | None) -> Constraint:
-    """That exactly one flag, or at most one, is on in each group that the rows show.
+    """Detect the one-hot groups in the rows `codes`, and return the constraint that they imply.
 
-    A group's names share a prefix, or if there are no names, its columns are adjacent. The lenient
+    It says that exactly one flag of each group is on, or at most one if some row has none. A
+    group's names share a prefix or, if there are no names, its columns are adjacent. The lenient
     flags of a threshold network are never grouped.
     """
     if codes is None:
@@ -40,12 +41,15 @@ def one_hot_groups(schema: Schema, codes: Array | None) -> Constraint:
 
 
 def _on(flags: Flags, names: list[str]) -> Array:
-    """How many of these flags are on in each row."""
+    """Count, for each row, how many of the named flags are on."""
     return np.sum([flags[name] for name in names], axis=0)
 
 
 def _log_chance(counts: list[int], rows: int) -> float:
-    """Of independent flags that are on in so many rows never being on together."""
+    """Compute the log probability that independent flags are never on together in `rows` rows.
+
+    `counts` has the number of rows in which each flag is on.
+    """
     total, free = 0.0, rows
     for count in counts:
         total += lgamma(free + 1) - lgamma(free - count + 1)
@@ -55,6 +59,7 @@ def _log_chance(counts: list[int], rows: int) -> float:
 
 
 def _by_prefix(flags: Flags) -> Iterator[list[str]]:
+    """Yield the groups of flags whose names share a prefix, and which are never on together."""
     sharing = defaultdict(list)
     for name in flags:
         for separator in re.finditer(r"[_=:. -]", name):
@@ -69,6 +74,7 @@ def _by_prefix(flags: Flags) -> Iterator[list[str]]:
 
 
 def _adjacent(schema: Schema, flags: Flags) -> Iterator[list[str]]:
+    """Yield the groups of adjacent flags that are never on together."""
     start = 0
     while start < len(schema):
         names = _run(schema.names[start:], flags)
@@ -78,7 +84,9 @@ def _adjacent(schema: Schema, flags: Flags) -> Iterator[list[str]]:
 
 
 def _run(following: tuple[str, ...], flags: Flags) -> list[str]:
-    """The group that starts at the first of these columns, if there is one."""
+    """List the one-hot group that starts at the first of the `following` columns; empty if none
+    does.
+    """
     names: list[str] = []
     taken = np.zeros(1, bool)
     for name in following:
@@ -89,7 +97,7 @@ def _run(following: tuple[str, ...], flags: Flags) -> list[str]:
     counts, rows = [int(flags[name].sum()) for name in names], len(taken)
 
     def stray(count: int) -> bool:
-        """Whether a flag is so rare that it may miss the others by chance."""
+        """Tell whether a flag that is on in `count` rows could avoid the others by chance."""
         return _log_chance([sum(counts) - count, count], rows) > _NAMED
 
     if not taken.all():

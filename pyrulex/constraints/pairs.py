@@ -1,4 +1,4 @@
-"""The constraint that is learnt from rows: each pair of values occurs together in one of them."""
+"""The constraint "observed": each pair of an input's values occurs together in some row of X."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -21,12 +21,12 @@ _BATCH_BITS = 2**24  # for the rows that are handled at once
 
 
 class SeenPairs(Constraint):
-    """`observed` for the discrete features, as a table: quick to test rows on, but with no formula.
+    """The constraint `observed` as a lookup table, which tests rows quickly but has no formula.
 
-    A row is a set of bits, one for each of its values, and `partners` unites for each value the
-    rows that have it. All values of the largest feature share a bit, which keeps the table small:
-    their own partners already decide every pair that they are in. With `bins`, the cells of
-    numbers count as values too.
+    A row is encoded as a bit set with one bit for each of its values. For each value, `partners` is
+    the union of the rows that have it. All values of the largest feature share one bit, which keeps
+    the table small: their own partners already decide every pair that they are in. The table covers
+    the discrete features and, with `bins`, also the cells of numbers.
     """
 
     def __init__(self, schema: Schema, codes: Array, bins: bool = False) -> None:
@@ -54,7 +54,7 @@ class SeenPairs(Constraint):
         return np.concatenate(found)
 
     def _batches(self, rows: Rows) -> Iterator[tuple[Array, Array]]:
-        """For some rows at a time, their cells as (features, rows) and their bits."""
+        """Yield the rows in batches, each as its cells (features, rows) and its rows' bit sets."""
         size = _BATCH_BITS // (64 * self.words) + 1
         columns = [(feature, rows.column(feature.name)) for feature in self.columns]
         for start in range(0, len(rows), size):
@@ -66,18 +66,21 @@ class SeenPairs(Constraint):
 
 
 def mentions_observed(constraint: Constraint, schema: Schema) -> bool:
-    """Whether the constraint has `observed` in it, and no column has that name."""
+    """Tell whether the constraint uses the keyword `observed`, and no feature has that name."""
     return "observed" in constraint.features and "observed" not in schema.index
 
 
 def pair_count(schema: Schema) -> int:
-    """How many pairs of values of two features there are for `observed` to decide."""
+    """Count the pairs of values, from two different features, that `observed` must decide."""
     sizes = [feature.cell_count for feature in schema.features]
     return (sum(sizes) ** 2 - sum(size**2 for size in sizes)) // 2
 
 
 def with_seen_pairs(constraint: Constraint, schema: Schema, codes: Array) -> Constraint:
-    """The resolved constraint with `observed` as a table, for work that only tests rows."""
+    """Resolve a constraint with `observed` as a lookup table of the rows `codes`.
+
+    The result can test rows, but cannot be sent to Prolog.
+    """
     any_discrete = any(feature.discrete for feature in schema.features)
     return _filled(constraint, schema, lambda: SeenPairs(schema, codes) if any_discrete else TRUE)
 
@@ -85,7 +88,17 @@ def with_seen_pairs(constraint: Constraint, schema: Schema, codes: Array) -> Con
 def with_observed(
     constraint: Constraint, schema: Schema, order: list[str], codes: Array | None
 ) -> tuple[Constraint, str]:
-    """The constraint with `observed` spelt out and resolved, and a short description of it."""
+    """Resolve a constraint, and expand `observed` into a formula.
+
+    Args:
+        constraint: the constraint as the user gave it.
+        schema: the features.
+        order: the names of the features that `observed` covers, in the BDD's variable order.
+        codes: the rows of X, which only `observed` needs.
+
+    Returns:
+        The resolved constraint, and a short description of it.
+    """
 
     def spelt_out() -> Constraint:
         if codes is None:
@@ -100,7 +113,7 @@ def with_observed(
 
 
 def _meaning(schema: Schema, tied: list[str]) -> str:
-    """What `observed` demands, in words, if it speaks only of the features `tied`."""
+    """Describe in words what `observed` demands, when it covers only the features `tied`."""
     if not tied:
         return "no limit, since observed ties only categories and flags, and there are none"
     text = DESCRIPTION
@@ -114,12 +127,14 @@ def _meaning(schema: Schema, tied: list[str]) -> str:
 
 
 def is_observed(validity: str | None) -> bool:
-    """Whether this description of a constraint says that it holds pairs of values from rows."""
+    """Tell whether this description from `with_observed` is of a constraint that uses
+    `observed`.
+    """
     return DESCRIPTION in (validity or "")
 
 
 def _filled(constraint: Constraint, schema: Schema, make: Callable[[], Constraint]) -> Constraint:
-    """The resolved constraint, with the resolved formula from `make` in the place of `observed`."""
+    """Resolve a constraint, and replace `observed` by the resolved formula that `make` returns."""
     if not mentions_observed(constraint, schema):
         return constraint.resolve(schema)
     gap = Constraint()  # stands in while the rest is resolved, since the pairs may be very many
@@ -128,9 +143,10 @@ def _filled(constraint: Constraint, schema: Schema, make: Callable[[], Constrain
 
 
 def new_invalid_share(constraint: Constraint, schema: Schema, codes: Array | None) -> float | None:
-    """The share of rows that would not be `observed` if each in turn were left out of the data.
+    """Estimate the share of new rows that break `observed`, by leaving out each row of `codes` in
+    turn.
 
-    That estimates the share of new rows. It is None unless the constraint demands `observed`.
+    Returns None unless the constraint demands `observed`.
     """
     if codes is None or "observed" in schema.index or observed not in conjuncts(constraint):
         return None
@@ -144,7 +160,10 @@ def new_invalid_share(constraint: Constraint, schema: Schema, codes: Array | Non
 
 @phase("listing the observed pairs")
 def _pairs(schema: Schema, order: list[str], codes: Array) -> Constraint:
-    """Each value restricts the features below it, which keeps the conjunction's BDDs small."""
+    """Write `observed` as implications: each value restricts the features after it in `order`.
+
+    That form keeps the BDDs small while the conjunction is built.
+    """
     features = [schema[name] for name in order]
     values = [f.cells(codes[:, schema.index[f.name]]) for f in features]
 

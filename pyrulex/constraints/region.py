@@ -1,4 +1,4 @@
-"""The inputs that a path of tests admits, which is how redundant and impossible tests are found."""
+"""The set of inputs that follow a path of tests, which reveals redundant and impossible tests."""
 
 from __future__ import annotations
 
@@ -34,7 +34,8 @@ _LEAST, _MOST = (-inf, 0), (inf, 0)
 
 
 class Span(NamedTuple):
-    """The codes from `low` to `high`, and with `gap` also a missing value.
+    """An interval of a number's codes from `low` to `high` that, with `gap`, includes a missing
+    value.
 
     An end is (code, side): side 0 is the code itself, and 1 and -1 are just above and below it. So
     ends compare as tuples. A gap alone has the ends of all numbers, swapped.
@@ -46,7 +47,9 @@ class Span(NamedTuple):
 
     @classmethod
     def of(cls, test: Constraint, feature: Feature) -> Span | None:
-        """Where a test of this number holds, if that is a span."""
+        """Convert a test of a numeric feature to the span where it holds, or None if that is no
+        span.
+        """
         if isinstance(test, Interval):
             low, high = test.low, test.high
             if feature.time:
@@ -72,6 +75,7 @@ class Span(NamedTuple):
         return spans[0]._replace(gap=gap) if spans else cls(_MOST, _LEAST, gap)
 
     def condition(self, feature: Feature) -> Constraint:
+        """Build the condition that the feature lies in this span."""
         absent = var(feature.name).is_missing()
         if self.low > self.high:
             return absent
@@ -101,7 +105,7 @@ _WHOLE = Span(), Span(gap=True)
 
 @dataclass(slots=True)
 class Region:
-    """What is known of the inputs that have passed or failed some tests. It is never changed.
+    """An immutable record of what is known about the inputs that passed or failed some tests.
 
     `known` maps a number's name to its Span, a discrete feature's name to the set of its cells, and
     any other test to its outcome.
@@ -111,7 +115,9 @@ class Region:
     known: dict[Any, Any] = field(default_factory=dict)
 
     def split(self, test: Constraint) -> Sides:
-        """The parts where a resolved test fails and where it holds. An empty part is None."""
+        """Split the region by a resolved test into (where it fails, where it holds). Empty is
+        None.
+        """
         if isinstance(test, OnFeature | Or) and len(names := test.features) == 1:
             feature = self.schema[names[0]]
             if feature.values:
@@ -132,7 +138,7 @@ class Region:
         return self._noting(test, False), self._noting(test, True)
 
     def hull(self, other: Region) -> Region:
-        """A region that contains both."""
+        """Return a region that contains both this one and `other`."""
         known: dict[Any, Any] = {}
         for key in self.known.keys() & other.known.keys():
             ours, theirs = self.known[key], other.known[key]
@@ -146,7 +152,9 @@ class Region:
         return Region(self.schema, known)
 
     def conditions(self) -> tuple[Constraint, ...]:
-        """One condition for each feature or other test, in the order of their first use."""
+        """Describe the region by one condition for each feature or other test, in order of first
+        use.
+        """
         conditions = []
         for key, known in self.known.items():
             if isinstance(known, Span):
@@ -165,6 +173,7 @@ class Region:
         return sum(map(condition_size, self.conditions()))
 
     def _may_lack(self, name: str) -> bool:
+        """Tell whether the named feature may be missing within this region."""
         known = self.known.get(name, _WHOLE[True])
         return known.gap if isinstance(known, Span) else self.schema[name].cell_count - 1 in known
 
@@ -172,11 +181,15 @@ class Region:
         return Region(self.schema, {**self.known, key: known})
 
     def _noting(self, test: Constraint, outcome: bool) -> Region | None:
+        """Record the outcome of a test that cannot be analysed. Return None if it contradicts
+        the record.
+        """
         if test not in self.known:
             return self._with(test, outcome)
         return self if self.known[test] == outcome else None
 
     def _split_values(self, test: Constraint, feature: Feature) -> Sides:
+        """Split the region by a test of one discrete feature."""
         name = feature.name
         values = self.known.get(name) or frozenset(range(feature.cell_count))
         rows = Rows(Schema((feature,)), feature.cell_codes[:, None])
@@ -186,6 +199,7 @@ class Region:
         return self._with(name, values - passing), self._with(name, passing)
 
     def _split_span(self, test: Constraint, feature: Feature, span: Span) -> Sides:
+        """Split the region by a test that holds on one span of a numeric feature."""
         low, high, gap = self.known.get(feature.name) or _WHOLE[feature.missing]
         start, end, takes_gap = span
         below, above = low < start, high > end
@@ -213,7 +227,7 @@ class Region:
         return self._with(feature.name, rest), self._with(feature.name, passing)
 
     def _split_all(self, test: Constraint, parts: tuple[Constraint, ...]) -> Sides:
-        """A conjunction narrows the region where it holds, and is only noted where it fails."""
+        """Split the region by a conjunction. The failing side only records that the test failed."""
         passing: Region | None = self
         for part in parts:
             passing = passing and passing.split(part)[1]

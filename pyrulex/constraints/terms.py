@@ -1,4 +1,6 @@
-"""Formulas as an operator with arguments: the form that Prolog and saved files share."""
+"""Converting formulas to and from an operator with arguments, as Prolog and saved files hold
+them.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -33,7 +35,7 @@ _FROM_PROLOG = {prolog: op for op, prolog in _IN_PROLOG.items()}
 
 
 def take_apart(formula: Constraint) -> tuple[str, tuple[Any, ...]]:
-    """The operator and the arguments of a formula, which `put_together` takes."""
+    """Split a formula into (operator, arguments). `put_together` is the inverse."""
     match formula:
         case Constant():
             return str(formula), ()
@@ -57,6 +59,7 @@ def take_apart(formula: Constraint) -> tuple[str, tuple[Any, ...]]:
 
 
 def put_together(op: str, args: Sequence[Any]) -> Constraint:
+    """Build a formula from an operator's name and its arguments, or raise an InputError."""
     match op, args:
         case "true" | "false", ():
             return TRUE if op == "true" else FALSE
@@ -82,12 +85,12 @@ def put_together(op: str, args: Sequence[Any]) -> Constraint:
 
 
 def value_term(value: Any) -> Any:
-    """A value as the engine takes it. No text can be taken for a gap, or for OTHER."""
+    """Translate a value for Prolog: as text, or as `special/1` for a gap or OTHER."""
     return Term("special", value.name.lower()) if isinstance(value, Special) else str(value)
 
 
 def to_term(formula: Constraint) -> Any:
-    """A formula as the engine takes it. Values travel as text."""
+    """Translate a formula into a Prolog term, with its values as text."""
     op, args = take_apart(formula)
     match op, args:
         case "linear", _:
@@ -106,7 +109,7 @@ def to_term(formula: Constraint) -> Any:
 
 
 def from_term(term: Any) -> Constraint:
-    """The formula of a term in the engine's normal form."""
+    """Translate a Prolog term, in the parser's normal form, into a formula."""
     if isinstance(term, str):
         return put_together(term, ())
     op, args = _FROM_PROLOG.get(term.name, term.name), term.args
@@ -131,7 +134,9 @@ def from_term(term: Any) -> Constraint:
 
 
 def _typed(value: Any) -> Any:
-    """Text as the number that prints as this very text, if there is one; or a Special."""
+    """Read a value from Prolog: a Special, a number if one prints as exactly this text, or the
+    text.
+    """
     if isinstance(value, Term):
         return Special[value.args[0].upper()]
     for number in (int, float) if isinstance(value, str) and value[-1:].isdigit() else ():
@@ -147,7 +152,9 @@ def parse(text: str) -> Constraint:
 
 
 def as_constraint(constraint: Any) -> Constraint:
-    """A constraint, its text, a list of these that must all hold, or None."""
+    """Make a formula from a formula, its text, a list of these that must all hold, or None
+    (TRUE).
+    """
     if constraint is None:
         return TRUE
     if isinstance(constraint, list | tuple):

@@ -1,1 +1,1 @@
-"""Diagrams. Prolog builds and queries them; Python holds them."""
+"""Binary decision diagrams as results. Prolog builds and queries them; Python holds their nodes."""

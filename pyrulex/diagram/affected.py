@@ -1,4 +1,4 @@
-"""The inputs that are one of a pair that refutes a claim: which rows, and what share."""
+"""The inputs that belong to a pair that refutes a claim: which rows of X, and what share."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,11 @@ from pyrulex.results.answers import FoundRows
 
 @dataclass
 class AffectedInputs:
-    """`question` gives their diagram. It costs more than a verdict, so it is asked when needed."""
+    """The inputs that belong to a pair that refutes an independence or monotonicity claim.
+
+    Prolog builds their diagram in reply to `question`. That costs more than the verdict, so it is
+    done on first use, and not at all if the claim is `proven`.
+    """
 
     nodes: Nodes
     question: Term
@@ -28,9 +32,9 @@ class AffectedInputs:
         return self.found
 
     def among(self, codes: Array | None, timeout: float | None) -> FoundRows:
-        """Which of these rows are one of such a pair. An invalid row is not.
+        """Find which rows of codes belong to a refuting pair. An invalid row does not.
 
-        All are masked if the time runs out.
+        If the time runs out, all rows are masked.
         """
         if codes is None:
             raise InputError(
@@ -52,7 +56,10 @@ class AffectedInputs:
         return FoundRows.of(affected.holds(affected.roots[0], codes))
 
     def share(self, timeout: float) -> tuple[float, float]:
-        """Bounds on their share of the valid inputs. They are 0 and 1 if the time runs out."""
+        """Return lower and upper bounds on the affected share of the valid inputs.
+
+        The bounds are 0 and 1 if the time runs out.
+        """
         if self.proven:
             return 0.0, 0.0
         try:

@@ -1,4 +1,4 @@
-"""What every question to a diagram needs: its rows and labels, as the engine knows them."""
+"""The base of Diagram: prediction, and translating rows, labels and claims for Prolog."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from pyrulex.results.result import Result
 
 
 class DiagramBase(Queryable, Result):
-    """Nodes with named outputs. It predicts, and translates to and from the engine's terms."""
+    """A diagram's nodes and named outputs, with the helpers that all of its queries share."""
 
     nodes: Nodes
     outputs: Sequence[Any]
@@ -32,6 +32,7 @@ class DiagramBase(Queryable, Result):
 
     @property
     def schema(self) -> Schema:
+        """The features, with the values or cells that the diagram tells apart."""
         return self.nodes.schema
 
     def _predict(self, codes: Array) -> Array:
@@ -45,16 +46,18 @@ class DiagramBase(Queryable, Result):
         return Lister(self.nodes, self.outputs, self.cover_seconds)
 
     def _position(self, output: Any) -> int:
+        """Find the index of an output, given as itself or as its text."""
         for names, name in (self.outputs, output), (list(map(str, self.outputs)), str(output)):
             if name in names:
                 return names.index(name)
         raise InputError(f"unknown output {output!r}; the choices are {listing(self.outputs)}")
 
     def _key(self, output: Any) -> str:
+        """Return the name by which Prolog knows an output."""
         return output_key(self._position(output))
 
     def _claim_term(self, claim: Constraint | str) -> Any:
-        """A name that is not a feature may be an output."""
+        """Translate a claim into a Prolog term. A name that is no feature may be an output."""
 
         def resolve(test: Constraint) -> Constraint:
             is_output = isinstance(test, Variable) and test.name in map(str, self.outputs)
@@ -65,12 +68,14 @@ class DiagramBase(Queryable, Result):
         return formula_term(as_constraint(claim).substitute(resolve), self.schema)
 
     def _checked(self, codes: Array) -> Array:
+        """Return the rows of codes, or raise an error if one is invalid or undecided."""
         refuse_invalid(
             self.constraint, self.schema, codes, self.nodes.holds(self.nodes.valid, codes)
         )
         return self._decided(codes)
 
     def _decided(self, codes: Array) -> Array:
+        """Return the rows of codes, or raise an error if the diagram leaves one undecided."""
         if self.nodes.undecided:
             refuse_undecided(self.nodes.holds(self.nodes.undecided, codes), "no rule applies to it")
         return codes
@@ -80,11 +85,12 @@ class DiagramBase(Queryable, Result):
         return nodes.holds(nodes.valid, codes) & ~nodes.holds(nodes.undecided, codes)
 
     def _values(self, codes: Array) -> list[Any]:
+        """Translate the first row of codes into the list of values that Prolog takes."""
         pairs = zip(self.schema.features, codes[0].tolist(), strict=True)
         return [value_term(c if f.time and c == c else f.value(c)) for f, c in pairs]
 
     def _row(self, equations: Any) -> Row:
-        """The raw values that the engine gives for some features."""
+        """Translate Prolog's list of `Name = Value` into a dict of raw values."""
         codes = self.schema.example
         for name, value in (term.args for term in equations):
             feature = self.schema[name]

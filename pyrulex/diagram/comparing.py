@@ -1,4 +1,4 @@
-"""Comparing a diagram with another result, whose tests are first put in its own terms."""
+"""Comparing a diagram with another result, whose tests are first translated to our features."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ class Comparing(DiagramBase):
     """The part of a Diagram that compares it with anything that has an `indicator_graph`."""
 
     def _compared(self, other: Any) -> Comparison:
+        """Count the inputs on which this diagram and another result disagree, and find one."""
         graph, valid, roots = other.indicator_graph()
         undecided = roots.pop(None, 0)
         if not self.nodes.classes and len(self.outputs) == 1 and roots.keys() <= {False, True}:
@@ -47,7 +48,10 @@ class Comparing(DiagramBase):
         )
 
     def _accepted(self, theirs: Feature) -> Feature | None:
-        """Another result's feature, if it may refuse some of our values."""
+        """Describe the numbers that the other result accepts for one of its features.
+
+        Returns None if the feature puts no limit of that kind on the comparison.
+        """
         theirs = theirs if theirs.fill is None else theirs.taking(MISSING)
         if theirs.ordered and theirs.cell_count:
             return theirs
@@ -56,7 +60,10 @@ class Comparing(DiagramBase):
         return None
 
     def _translated(self, test: Constraint, theirs: Schema) -> Constraint:
-        """Another result's test on our features. A gap goes where that result sends it."""
+        """Rewrite a test of the other result, whose schema is `theirs`, for our features.
+
+        A missing value takes the branch that it takes in the other result.
+        """
 
         def ours(part: Constraint) -> Constraint:
             if isinstance(part, Among):
@@ -75,7 +82,7 @@ class Comparing(DiagramBase):
         return translated
 
     def _discrete(self, test: Constraint) -> Constraint:
-        """Another result's test of one feature, as the set of our values that pass it."""
+        """Resolve a test of one feature. A numeric test of a flag becomes a set of its values."""
         if len(test.features) != 1:
             raise InputError(f"only tests of one feature can be compared exactly, not {test}")
         feature = self.schema[test.features[0]]

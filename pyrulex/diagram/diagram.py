@@ -1,4 +1,4 @@
-"""An exact result: its nodes, its guarantee, and its rules as they are listed and exported."""
+"""The class Diagram: an exact result with its nodes, its guarantee and its listed rules."""
 
 from __future__ import annotations
 
@@ -45,9 +45,14 @@ COUNTED_OUTPUTS = 20
 
 @dataclass(frozen=True)
 class StoredSummary:
-    """What a saved file keeps in the place of the rows, and to be printed without Prolog.
+    """Counts and rules that are stored with a diagram, so that it prints without X or Prolog.
 
-    `counts` are those of the guarantee, `shown` is what printing lists, and `whole` the table.
+    Attributes:
+        valid_count: the number of valid inputs.
+        counts: how many of them get each of the first outputs.
+        shown: the rules that printing lists.
+        whole: the rules of the full table, if they are stored and are more than those shown.
+        undecided_count: the number of valid inputs without an answer.
     """
 
     valid_count: int
@@ -59,14 +64,24 @@ class StoredSummary:
 
 @dataclass(eq=False, repr=False)
 class Diagram(DiagramQueries, Comparing):
-    """A binary decision diagram that equals a model on every valid input that it answers.
+    """A binary decision diagram (BDD) that equals a model on every valid input that it answers.
 
-    `outputs` are a classifier's labels, or the names of outputs that are on or off by themselves.
-    Each one's diagram is "output and constraint". `validity` describes the constraint briefly.
-    Under "observed", `new_invalid` estimates the share of new rows that will be invalid.
-    A diagram that was joined from rules may leave some valid inputs undecided.
-    `unlisted` is as in `Inputs`.
-    `cover_seconds` is what a timeout leaves for choosing the rules that are printed and saved.
+    Attributes:
+        nodes: the BDD. Each output's root stands for "output and constraint".
+        outputs: a classifier's labels, or the names of outputs that are each on or off.
+        constraint: the formula that valid inputs meet.
+        validity: a short text for the constraint.
+        truth: computes the model's outputs for rows of codes, for `verify`.
+        rows: the codes of X, which the listed rules are chosen to cover.
+        view: how the model was read, and the form in which it takes rows.
+        kept: the counts and rules from a saved file, or from a search for proven rules.
+        new_invalid: the estimated share of new rows that break the constraint "observed".
+        unlisted: as in `Inputs`.
+        cover_seconds: the time that a timeout leaves for choosing the rules to print and save.
+
+    Example:
+        `d = pyrulex.extract(model, X, method="exact")`; then `print(d)` lists rules, and
+            `d.holds("odor = f -> poisonous")` proves or refutes a claim.
     """
 
     nodes: Nodes
@@ -87,20 +102,22 @@ class Diagram(DiagramQueries, Comparing):
 
     @property
     def exact(self) -> bool:
+        """Whether the diagram gives the model's answer on every valid input."""
         return not self.nodes.undecided
 
     @property
     def method(self) -> str:
+        """The name of the method: "exact", or "proven" if some inputs may be undecided."""
         return "exact" if self.exact else "proven"
 
     @property
     def order(self) -> tuple[str, ...]:
-        """The inputs from the top of the diagram down."""
+        """The names of the features, in the variable order from the top of the diagram down."""
         return self.nodes.order
 
     @cached_property
     def node_count(self) -> int:
-        """Nodes of the shared diagram: no complement edges, the sinks it reaches included."""
+        """The number of nodes that the outputs share, with the sinks and no complement edges."""
         return int(self.nodes.shown().sum())
 
     @property
@@ -124,17 +141,17 @@ class Diagram(DiagramQueries, Comparing):
 
     @property
     def undecided_root(self) -> int:
-        """The node that holds on the valid inputs that have no answer; 0 if there are none."""
+        """The root of the BDD of the valid inputs that have no answer; 0 if there are none."""
         return int(self.nodes.lean[1][self.nodes.undecided])
 
     @property
     def roots(self) -> dict[Any, int]:
-        """Each output's node. 0 and 1 are the sinks."""
+        """A dict from each output to its root node. Nodes 0 and 1 are the sinks."""
         roots = self.nodes.lean[1][list(self.nodes.roots)].tolist()
         return dict(zip(self.outputs, roots, strict=True))
 
     def decision_nodes(self) -> Iterator[tuple[int, Constraint, int, int]]:
-        """(node, test, high, low) for each decision node of the shared diagram, children first."""
+        """Yield (node, test, high child, low child) for each decision node, children first."""
         graph = self.nodes.lean[0]
         for node in np.flatnonzero(self.nodes.shown()).tolist():
             if node > 1:
@@ -142,25 +159,28 @@ class Diagram(DiagramQueries, Comparing):
                 yield node, test, int(graph.high[node]), int(graph.low[node])
 
     def with_time_left(self) -> Diagram:
-        """The diagram, whose listings get what is left of the call's time limit."""
+        """Return a copy that lists its rules within what is left of the current time limit."""
         return self if (left := seconds_left()) == inf else replace(self, cover_seconds=left)
 
     def valid(self, X: Any) -> Array:
-        """Which rows are within the ranges and satisfy the constraint."""
+        """Return a bool array of which rows of X are within the ranges and meet the constraint."""
         return self.nodes.holds(self.nodes.valid, self.schema.encode(X))
 
     def evaluate(self, X: Any) -> Array:
-        """Which outputs are active, as a bool array (rows, outputs). None is on an invalid row.
+        """Return a bool array (rows, outputs) of the active outputs. An invalid row has none.
 
         An undecided row is an error, since it is not known that no output is active there.
         """
         return self.nodes.evaluate(self._decided(self.schema.encode(X)))
 
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
-        """Proven rules, lazily. Invalid inputs are don't-cares, and no condition can be dropped.
+        """Iterate over proven rules. Invalid inputs are don't-cares, and no condition can be
+        dropped.
 
-        Without X they cover every answered input. With X they are a short cover of its answered
-        rows, the widest first, each with its support.
+        Args:
+            X: rows to cover with few rules, which come widest first, each with its support. Without
+                X, the rules cover every input that has an answer.
+            limit: the most rules to give, or None for all.
         """
         count_or_none("limit", limit)
         if X is None:
@@ -169,7 +189,15 @@ class Diagram(DiagramQueries, Comparing):
             return iter(RowLister(self._lister, self.schema.encode(X)).cover(limit))
 
     def compare(self, other: Any, timeout: float | None = None) -> Comparison:
-        """On how many answered inputs this disagrees with a diagram, a tree or any other model."""
+        """Count the inputs on which this diagram disagrees with another result or a model.
+
+        Args:
+            other: a diagram, a tree, or any classifier.
+            timeout: the seconds after which a LimitError is raised, or None for no limit.
+
+        Returns:
+            The count among the inputs that both answer, with an example.
+        """
         with self.nodes.timed(timeout):
             if not hasattr(other, "indicator_graph"):
                 self._require_discrete()
@@ -183,7 +211,7 @@ class Diagram(DiagramQueries, Comparing):
             return self._compared(other)
 
     def _require_discrete(self) -> None:
-        """Refuse to check this against a model, if that may differ within a cell of a number."""
+        """Raise an InputError if a model's answer could vary between two cuts of a number."""
         if self.schema.ranged and not self._cut_by_model:
             raise InputError(
                 "a model cannot be asked about every number of a range. Compare with its rules, "
@@ -191,14 +219,16 @@ class Diagram(DiagramQueries, Comparing):
             )
 
     def indicator_graph(self) -> tuple[Any, int, dict[Any, int]]:
-        """A graph with the leaves false and true, its root for validity, and one a label.
+        """Return a graph with the leaves false and true, the valid inputs' root, and each label's
+        root.
 
-        The label None has the undecided inputs.
+        The roots of the labels are a dict, in which None stands for the undecided inputs.
         """
         graph, stand_in = self.nodes.lean
         return graph, int(stand_in[self.nodes.valid]), self.roots | {None: self.undecided_root}
 
     def flat(self) -> Flat:
+        """Return the diagram as one decision graph with the answers at its leaves, for exports."""
         graph, root, marks = self.nodes.merged
         flags = [row[1:] for row in marks]
         if self.nodes.classes:
@@ -213,6 +243,7 @@ class Diagram(DiagramQueries, Comparing):
         return self.outputs
 
     def report_contents(self) -> Contents:
+        """Collect the rules, an example input and the affordable statistics for the HTML report."""
         example = self.schema.encode(self.holds(FALSE).counterexample)[0].tolist()
         summary = self.listing(MAX_RULES)
         if (more := summary.coverage.more) and len(summary.rules) + more <= MAX_RULES:
@@ -232,6 +263,7 @@ class Diagram(DiagramQueries, Comparing):
         return replace(contents, shares=shares, influence=influence)
 
     def _influence_in_time(self) -> dict[str, float] | None:
+        """Compute each feature's influence, or return None if the time for listings runs out."""
         seconds = self._lister.seconds(1)
         try:
             return self.influence(None if seconds == inf else max(seconds, _LEAST_FOR_INFLUENCE))
@@ -240,11 +272,14 @@ class Diagram(DiagramQueries, Comparing):
 
     @property
     def shareable(self) -> Diagram:
+        """The diagram without the category values that may identify rows and that no rule needs."""
         return self._without_identifiers or self
 
     @cached_property
     def _without_identifiers(self) -> Diagram | None:
-        """The diagram in which OTHER stands for the identifiers that no rule needs, if any."""
+        """A copy in which OTHER replaces the identifiers that no rule needs; None if there are
+        none.
+        """
         if self.rows is None or not self.view.identifiers:
             return None
         rules = self.kept.shown[0] if self.kept else ()
@@ -272,7 +307,7 @@ class Diagram(DiagramQueries, Comparing):
         return replace(shared, kept=shared._recounted(self.kept.shown)) if self.kept else shared
 
     def _recounted(self, shown: Listing) -> StoredSummary:
-        """Rules that cover all answered inputs, with the counts of this diagram."""
+        """Attach another diagram's listed rules to this diagram's schema and counts."""
         rules, coverage = shown
         if coverage.inputs is not None:
             coverage = replace(coverage, inputs=self.valid_count - self.undecided_count)
@@ -286,7 +321,7 @@ class Diagram(DiagramQueries, Comparing):
 
     @phase("making the tree")
     def to_ruletree(self) -> RuleTree:
-        """The same predictions as a RuleTree with shared nodes. It refuses the same rows."""
+        """Convert to a RuleTree with shared nodes, which predicts and refuses the same rows."""
         if self.shareable is not self:
             return self.shareable.to_ruletree()
         flat = self.flat()
@@ -297,27 +332,35 @@ class Diagram(DiagramQueries, Comparing):
         return tree
 
     def sift(self) -> Diagram:
-        """The same function in an order found by sifting. It never has more nodes."""
+        """Return an equivalent diagram, reordered by sifting. It never has more nodes."""
         flat = self.nodes.ask("sift")
         return replace(self, nodes=Nodes.from_term(flat, self.schema, self.nodes.classes))
 
     def verify(self, model: Any = None) -> Verification:
-        """Cross-check with pyeda. The result is true if they agree, and says what was checked."""
+        """Cross-check the diagram against a model with pyeda, an independent BDD library.
+
+        Args:
+            model: by default, the model that the diagram was extracted from.
+
+        Returns:
+            A record of what was checked, which is true if the two agree.
+        """
         truth, basis = self.truth, self.view.basis
         if model is not None:
             asked = self.adapt(model, None).itself()
-            truth, basis = partial(self._agreeing, asked), asked.view.basis
+            truth, basis = partial(self._model_outputs, asked), asked.view.basis
         if truth is None:
             raise InputError("this diagram no longer has its model; pass it to verify()")
         return replace(verify(self.nodes, self.constraint, truth), basis=basis)
 
     @property
     def has_row_rules(self) -> bool:
-        """Whether the summary covers rows. A saved file keeps those rules, and never the rows."""
+        """Whether the listed rules were chosen to cover rows. A saved file keeps only the rules."""
         return self.rows is not None or self.kept is not None
 
     @cached_property
     def guarantee(self) -> Guarantee:
+        """What the diagram promises: its kind, its valid inputs and their counts."""
         outputs = self.outputs[:COUNTED_OUTPUTS]
         counts = self.kept.counts if self.kept else map(self.count, outputs)
         return Guarantee(
@@ -340,10 +383,12 @@ class Diagram(DiagramQueries, Comparing):
 
     @cached_property
     def summary(self) -> Summary:
+        """The guarantee and the rules that printing shows."""
         listed = self.kept.shown if self.kept else self._listed(SHOWN)
         return Summary(self.guarantee, *listed)
 
     def listing(self, most: int) -> Summary:
+        """Return the guarantee with at most `most` rules, and how much those rules cover."""
         if most == SHOWN or (self.kept and most < SHOWN):
             return self.summary
         if most > SHOWN and self.has_row_rules and self.summary.complete:
@@ -362,6 +407,7 @@ class Diagram(DiagramQueries, Comparing):
         return RowLister(self._lister, self.rows)
 
     def _listed(self, most: int) -> Listing:
+        """Choose at most `most` rules: from the stored ones, to cover X, or else short ones."""
         if self.kept and self.kept.whole:
             rules = self.kept.whole[0]
             if len(rules) <= most:
@@ -377,7 +423,7 @@ class Diagram(DiagramQueries, Comparing):
             return self._row_lister.listing(most, inputs.count)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle leaves the model and the timeout behind, as a saved file does."""
+        """Leave the model and the time limit out of a pickle, as a saved file does."""
         state = vars(self) | {"truth": None, "cover_seconds": None}
         return {name: value for name, value in state.items() if not name.endswith("_lister")}
 
@@ -387,8 +433,10 @@ class Diagram(DiagramQueries, Comparing):
             f"outputs {listing(self.outputs, 6)}>"
         )
 
-    def _agreeing(self, model: Model, codes: Array) -> Array:
-        """A model's outputs in the order of ours, for it may number its labels in another."""
+    def _model_outputs(self, model: Model, codes: Array) -> Array:
+        """Compute a model's outputs for rows of codes, as bool columns in the order of
+        `outputs`.
+        """
         decisions = model.decide(codes)
         if not self.nodes.classes:
             return model.indicators(decisions)

@@ -1,4 +1,4 @@
-"""A diagram's nodes without the identifiers that its answers do not depend on."""
+"""Removing from a diagram the identifying category values that its answers do not depend on."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -15,9 +15,9 @@ from pyrulex.engine import Term
 
 
 def interchangeable(nodes: Nodes, name: str, values: Collection[Any]) -> list[Any]:
-    """Those of a category's `values` that the diagram treats exactly as it treats OTHER.
+    """List those `values` of the category `name` that the diagram treats just like OTHER.
 
-    If the category does not take OTHER, they are the most values that it treats alike.
+    If the category does not take OTHER, list the largest set of them that it treats alike.
     """
     feature, graph = nodes.schema[name], nodes.graph
     levels = [k for k, (own, _) in enumerate(nodes.levels) if own.name == name]
@@ -39,7 +39,10 @@ def interchangeable(nodes: Nodes, name: str, values: Collection[Any]) -> list[An
 
 
 def merged_into_other(nodes: Nodes, hidden: Mapping[str, list[Any]]) -> Nodes:
-    """The nodes in which OTHER stands for the `interchangeable` values of some categories."""
+    """Rebuild the nodes so that OTHER replaces the `hidden` values of each named category.
+
+    The values of one category must be `interchangeable`.
+    """
     sets = {name: set(values) for name, values in hidden.items()}
     schema = without_values(nodes.schema, sets)
     tests: list[Constraint] = []

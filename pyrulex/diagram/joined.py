@@ -1,4 +1,4 @@
-"""From a list of rules to one diagram, which is undecided where none of them applies."""
+"""Joining a list of rules into one diagram, which is undecided where no rule applies."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -23,11 +23,19 @@ def join_rules(
     max_nodes: int | None = None,
     timeout: float | None = None,
 ) -> Diagram:
-    """The diagram of rules given as (conditions, label). The caller vouches that they are true.
+    """Build the diagram of some rules. The caller vouches that the rules are true.
 
-    Each number needs a range, and is also cut at the thresholds of the rules and the constraint.
-    It is an error if rules of two labels apply to one valid input. `labels` are by default those
-    of the rules, and `order` is that of the schema.
+    Args:
+        schema: the features. Each number needs a range, and is cut at the thresholds of the rules
+            and of the constraint.
+        rules: pairs of (conditions, label).
+        constraint: which inputs are valid.
+        labels: the diagram's outputs; by default the labels of the rules.
+        order: the variable order; by default that of the schema.
+        max_nodes, timeout: the limits past which a LimitError is raised.
+
+    Returns:
+        The diagram. It is an error if rules of two labels apply to one valid input.
     """
     if lacking := [feature.name for feature in schema.features if not feature.cell_count]:
         raise InputError(f"a diagram needs a range for each number; {listing(lacking)} has none")

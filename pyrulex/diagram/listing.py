@@ -18,7 +18,8 @@ from pyrulex.results.rule import IfThen
 
 Listing = tuple[tuple[IfThen, ...], Coverage]
 _MOST_COUNTED = 1000  # rules whose inputs are counted together
-# In inferences: for the preview of all outputs, for that count, and for each rule's own count.
+# Inferences allowed for a preview of all outputs, for counting the inputs that a list covers, and
+# for counting the inputs of each rule.
 _PREVIEW_EFFORT, _COUNT_EFFORT, _SHARES_EFFORT = 130_000_000, 5_000_000, 20_000_000
 _SLOW_RATE = 5_000_000  # inferences a second on a slow machine, for work that sees no clock
 _LEAST_IN_ALL, _LEAST_A_STEP = 0.5, 0.1  # seconds
@@ -53,18 +54,26 @@ class Lister:
             self.unspent = self.budget.seconds
 
     def seconds(self, share: float) -> float:
-        """A share of the time that is left for listing; infinite without a limit."""
+        """Return the seconds in a `share` of the time left for listing; infinite without a
+        limit.
+        """
         return min(max(share * self.budget.left, _LEAST_A_STEP), share * seconds_left())
 
     def in_time(self, effort: int, share: float) -> int:
-        """So many inferences, or as many as fit into that share of the time."""
+        """Reduce `effort`, in inferences, to what a slow machine does in a `share` of the time
+        left.
+        """
         return max(1, int(min(effort, _SLOW_RATE * self.seconds(share))))
 
     def rule(self, conditions: list[Any], label: Any) -> IfThen:
+        """Build a rule from Prolog's list of conditions and a label."""
         schema = self.nodes.schema
         return IfThen(conjuncts(term_formula(Term("and", conditions), schema)), label, schema)
 
     def all_rules(self, limit: int | None) -> Iterator[IfThen]:
+        """Yield every rule of each output in turn. `limit` only sets the size of the first
+        batch.
+        """
         # The engine keeps no cursor, so each batch starts over. Growing batches keep that linear.
         for k, output in enumerate(self.outputs):
             skip, size = 0, min(limit or 200, 5000)
@@ -76,12 +85,17 @@ class Lister:
                 skip, size = skip + size, 8 * size
 
     def first_rules(self, k: int, most: int, effort: int) -> tuple[list[IfThen], int | None]:
-        """Some short rules of output k, and how many it has, if the effort allows a count."""
+        """Find up to `most` short rules of output number `k`, within `effort` inferences.
+
+        Returns the rules and the output's total number of rules, or None if counting costs too
+        much.
+        """
         found, total = self.nodes.ask(Term("preview", output_key(k), most, effort)).args
         rules = [self.rule(conditions, self.outputs[k]) for conditions in found]
         return rules, None if total == "unknown" else total
 
     def preview(self, most: int) -> Listing:
+        """List about `most` short rules, shared among the outputs, for a diagram without rows."""
         rules, totals, share = [], [], max(2, most // max(2, len(self.outputs)))
         count, timed_out = min(most, len(self.outputs)), False
         for k in range(count):
@@ -98,9 +112,10 @@ class Lister:
     def counted(
         self, rules: Sequence[IfThen], coverage: Coverage, overlap: bool = False
     ) -> Coverage:
-        """Add how many valid inputs the rules cover, and if they overlap, where that is cheap.
+        """Add to `coverage` how many valid inputs the rules cover, and whether they overlap.
 
-        With `overlap`, they are known to.
+        Either is left unknown if it costs too much. Pass `overlap` if the rules are known to
+        overlap.
         """
         if not 0 < len(rules) <= _MOST_COUNTED:
             return coverage
@@ -113,12 +128,13 @@ class Lister:
         )
 
     def input_counts(self, rules: Sequence[IfThen]) -> list[int]:
-        """How many valid inputs meet each rule; no counts if that takes too long."""
+        """Count the valid inputs that meet each rule. The list is empty if that takes too long."""
         effort = self.in_time(_SHARES_EFFORT, 0.5)
         counts = self.nodes.ask(Term("rule_counts", self._bodies(rules), effort))
         return [] if counts == "unknown" else counts
 
     def _bodies(self, rules: Sequence[IfThen]) -> list[list[Any]]:
+        """Translate each rule's conditions for Prolog, with a feature's cells as a bit set."""
         schema = self.nodes.schema
 
         @cache

@@ -1,4 +1,4 @@
-"""A diagram's nodes as arrays, and their trips to the engine and back."""
+"""A diagram's nodes as arrays, and their translation to and from Prolog terms."""
 
 from __future__ import annotations
 
@@ -30,6 +30,7 @@ _GRACE = 0.4
 
 
 def feature_term(feature: Feature) -> Term:
+    """Describe a feature to Prolog: its name, its kind, and its values or its range and cuts."""
     cells: Any = list(feature.values)
     if feature.range is not None:
         # Python writes an infinite end as inf or -inf, which is how cells.pl takes it.
@@ -41,7 +42,7 @@ def feature_term(feature: Feature) -> Term:
 
 
 def formula_term(formula: Constraint, schema: Schema) -> Any:
-    """A resolved formula for the engine, which knows dates by their codes."""
+    """Translate a resolved formula into a Prolog term, with dates replaced by their codes."""
 
     def coded(test: Constraint) -> Constraint:
         if not isinstance(test, Among | Interval) or not (feature := schema[test.name]).time:
@@ -56,7 +57,7 @@ def formula_term(formula: Constraint, schema: Schema) -> Any:
 
 
 def term_formula(term: Any, schema: Schema) -> Constraint:
-    """The resolved formula of a rule's condition from the engine."""
+    """Translate a rule's condition from Prolog into a formula that is resolved in `schema`."""
 
     def decoded(test: Constraint) -> Constraint:
         if isinstance(test, Interval) and (feature := schema[test.name]).time:
@@ -75,7 +76,7 @@ def term_formula(term: Any, schema: Schema) -> Constraint:
 
 
 def with_cuts(schema: Schema, features: list[Term]) -> Schema:
-    """The schema with each number cut as in the engine's features."""
+    """Return the schema with each number cut at the thresholds of Prolog's feature terms."""
     cuts = {
         name: tuple([cell.args[1] for cell in cells if cell.name == "cell"][:-1])
         for name, _, cells in (feature.args for feature in features)
@@ -86,12 +87,12 @@ def with_cuts(schema: Schema, features: list[Term]) -> Schema:
 
 
 def ladders(features: list[Feature]) -> list[tuple[Feature, int]]:
-    """For each level, the feature and the cell that it asks for."""
+    """List the (feature, cell) that each BDD level tests. A feature of k cells has k - 1 levels."""
     return [(f, cell) for f in features for cell in range(f.cell_count - 1, 0, -1)]
 
 
 def cell_test(feature: Feature, cell: int) -> Constraint:
-    """The test of a level: for this cell, or for an ordered feature this cell or a higher one."""
+    """Build the test that a feature is in this cell or, if it is ordered, in a higher one."""
     name = var(feature.name)
     if not _in_order(feature, cell):
         value = feature.cell_values[cell]
@@ -102,26 +103,33 @@ def cell_test(feature: Feature, cell: int) -> Constraint:
 
 
 def _in_order(feature: Feature, cell: int) -> bool:
+    """Tell whether a cell has a place in its feature's order, as a gap or OTHER has not."""
     return feature.ordered and not isinstance(feature.cell_values[cell], Special)
 
 
 def output_key(position: int) -> str:
-    """An output's name in the engine. No feature has a name like it."""
+    """Return Prolog's name for the output at `position`. It cannot clash with a feature's."""
     return f"\0{position}"
 
 
 def bit_set(flags: Array) -> int:
-    """A bool array as one integer, with the first flag as its lowest bit."""
+    """Pack a bool array into one integer, with the first flag as its lowest bit."""
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
 
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """`packed` is the array of prolog/pyrulex/bdd/store.pl, laid out as in layout.pl.
+    """The nodes of a BDD with several roots, in the form in which Prolog stores them.
 
-    Its entry i is node i + 1. `valid` is the root of the constraint, and `roots` are the outputs'.
-    `undecided` is the root of the valid inputs that have no answer; no output's root holds there.
-    With `classes`, exactly one output is active on each other valid input.
+    Attributes:
+        schema: the features.
+        order: their names, from the top of the diagram down.
+        packed: one integer for each node (see `pack_fields`). Entry i is node i + 1.
+        valid: the root of the constraint.
+        roots: the root of each output.
+        classes: whether exactly one output is active on each valid input that has an answer.
+        constructed: how many nodes the extraction made, if that is known.
+        undecided: the root of the valid inputs that have no answer.
     """
 
     schema: Schema
@@ -135,6 +143,7 @@ class Nodes:
 
     @classmethod
     def from_term(cls, flat: Term, schema: Schema, classes: bool = False) -> Nodes:
+        """Read the nodes from Prolog's `flat/5` term, whose features are those of `schema`."""
         features, packed, valid, outputs, properties = flat.args
         known = {term.name: term.args[0] for term in properties}
         return cls(
@@ -149,6 +158,7 @@ class Nodes:
         )
 
     def term(self) -> Term:
+        """Write the nodes as the `flat/5` term that Prolog loads."""
         features = [feature_term(self.schema[name]) for name in self.order]
         outputs = [Term("-", output_key(i), root) for i, root in enumerate(self.roots)]
         properties = [
@@ -163,9 +173,10 @@ class Nodes:
         return uuid4().hex
 
     def timed(self, timeout: float | None) -> AbstractContextManager[None]:
-        """The time limit for a question to this diagram, which is loaded first.
+        """Load the diagram into Prolog, and return a context that limits a question to `timeout`.
 
-        A timeout stops the worker. Were its next start timed, no short question could end.
+        Loading is mostly not charged. A timeout kills the worker, and if its restart were charged
+        to the next question, no question with a short limit could ever finish.
         """
         if timeout is None:
             return time_limit(None)
@@ -175,7 +186,7 @@ class Nodes:
 
     @phase("querying the diagram", vague=True)
     def ask(self, question: Term | str, timeout: float | None = None) -> Any:
-        """Put a question of prolog/pyrulex/bridge.pl to this diagram."""
+        """Send Prolog a question about this diagram (see bridge.pl), and return the reply."""
         with self.timed(timeout):
             try:
                 return engine.call(Term("ask", self._key, question))
@@ -184,11 +195,12 @@ class Nodes:
 
     @cached_property
     def levels(self) -> list[tuple[Feature, int]]:
+        """The (feature, cell) that each level tests, from the top down."""
         return ladders([self.schema[name] for name in self.order])
 
     @cached_property
     def graph(self) -> Graph:
-        """The nodes as they are stored, with a level for each cut."""
+        """The stored nodes as a Graph, with one level for each cut."""
         tests = [cell_test(feature, cell) for feature, cell in self.levels]
         test, low, high = _unpack(self.packed)
         test[:2] = len(tests)
@@ -196,7 +208,9 @@ class Nodes:
 
     @cached_property
     def lean(self) -> tuple[Graph, Array]:
-        """The graph without needless tests of cuts, and what stands there for each stored node."""
+        """The graph without redundant tests of cuts, and an array that maps stored nodes into
+        it.
+        """
         return self._bypassed(self.graph)
 
     @property
@@ -205,16 +219,18 @@ class Nodes:
         return (*self.roots, self.undecided) if self.undecided else self.roots
 
     def shown(self) -> Array:
-        """Which nodes of the `lean` graph the outcomes reach."""
+        """Return a bool array of the nodes of the `lean` graph that the `outcomes` reach."""
         graph, stand_in = self.lean
         return graph.reachable(stand_in[list(self.outcomes)].tolist())
 
     def holds(self, root: int, codes: Array) -> Array:
+        """Evaluate the BDD at `root` on rows of codes. A row outside the ranges gives False."""
         graph, stand_in = self.lean
         reached = graph.walk(int(stand_in[root]), self.schema, codes)
         return (reached == 1) & self.schema.in_range(codes)
 
     def evaluate(self, codes: Array) -> Array:
+        """Evaluate every output on rows of codes, as a bool array (rows, outputs)."""
         return np.column_stack([self.holds(root, codes) for root in self.roots])
 
     @cached_property
@@ -240,9 +256,10 @@ class Nodes:
         return *graph.below(int(stand_in[number[root]])), [leaf.args[1] for leaf in leaves]
 
     def _bypassed(self, graph: Graph) -> tuple[Graph, Array]:
-        """Lead edges past each needless test: "x > 5, or else x > 4" is just "x > 4".
+        """Redirect edges past each redundant test: "x > 5, or else x > 4" is just "x > 4".
 
-        Nodes keep their numbers. The array has, for each, the first needed node from there on.
+        Returns the new graph, in which nodes keep their numbers, and an array that maps each node
+        to the first node that is needed from there on.
         """
         stand_in = np.arange(len(graph), dtype=np.int32)
         # Whether the next level tests the same ordered feature; the last entry is the leaves'.
@@ -269,7 +286,7 @@ def unpack_fields(packed: Array) -> tuple[Array, Array, Array]:
 
 
 def pack(graph: Graph) -> Array:
-    """A graph with the two leaves false and true, as the array of the engine."""
+    """Pack a graph whose two leaves are false and true into the node array that Prolog takes."""
     if len(graph.tests) >= 0x7FFF:
         raise LimitError(f"the engine takes graphs of at most {0x7FFE:,} different tests")
     test, low, high = (part.astype(np.int64) for part in (graph.test, graph.low, graph.high))
@@ -299,6 +316,7 @@ def canonical(nodes: Nodes) -> Nodes:
 
 
 def _unpack(packed: Array) -> tuple[Array, Array, Array]:
+    """Split Prolog's node array into the test, low child and high child of each node."""
     packed = np.concatenate([[0], packed])
     level, low, high = (part.astype(np.int32) for part in unpack_fields(packed))
     return level - 1, low, high

@@ -1,4 +1,6 @@
-"""A tree as a diagram, which can be counted and asked, and is as faithful as the tree was."""
+"""Converting a tree to a diagram, which can be counted and queried, and keeps the tree's
+fidelity.
+"""
 
 from __future__ import annotations
 
@@ -39,38 +41,46 @@ class TreeDiagram(Diagram):
 
     @property
     def exact(self) -> bool:
+        """Whether the tree is exact."""
         return self.tree.exact
 
     @property
     def method(self) -> Any:
+        """The method that made the tree."""
         return self.tree.method
 
     @cached_property
     def guarantee(self) -> Guarantee:
+        """The tree's guarantee."""
         return self.tree.guarantee
 
     @cached_property
     def summary(self) -> Summary:
+        """The tree's guarantee and printed rules."""
         return self.tree.summary
 
     def listing(self, most: int) -> Summary:
+        """Return the tree's guarantee with at most `most` of its rules."""
         return self.tree.listing(most)
 
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
-        """The tree's rules."""
+        """Iterate over at most `limit` of the tree's rules, with their support in X if given."""
         return self.tree.rules(X, limit)
 
     def report_contents(self) -> Contents:
+        """Collect what the tree's HTML report shows."""
         return self.tree.report_contents()
 
     def save(self, path: FilePath) -> None:
-        """Write the tree, since a saved diagram claims to be true of the model."""
+        """Save the tree to `path`. A saved diagram would wrongly claim to be true of the model."""
         self.tree.save(path)
 
     def to_ruletree(self) -> RuleTree:
+        """Return a copy of the tree."""
         return self.tree.copy()
 
     def verify(self, model: Any = None) -> Verification:
+        """Cross-check the diagram against `model` with pyeda. All features must be discrete."""
         self._require_discrete()
         return super().verify(model)
 
@@ -88,9 +98,14 @@ class TreeDiagram(Diagram):
 def to_diagram(
     tree: RuleTree, *, max_nodes: int | None = None, timeout: float | None = None
 ) -> TreeDiagram:
-    """The diagram of a classifying tree whose tests each ask about one feature.
+    """Convert a classification tree, whose tests each involve one feature, to a diagram.
 
-    It answers, and refuses, the same rows as the tree, and keeps the tree's guarantee.
+    Args:
+        tree: the tree, which is not changed.
+        max_nodes, timeout: the limits past which a LimitError is raised.
+
+    Returns:
+        A diagram that answers and refuses the same rows as the tree, with the tree's guarantee.
     """
     if not isinstance(tree, RuleTree):
         raise InputError(
@@ -133,14 +148,14 @@ def _require_axis(test: Constraint) -> Constraint:
 
 
 def _with_range(feature: Feature) -> Feature:
-    """A number without a range takes any value in a tree, fractions too."""
+    """Give an unbounded real range to a number that has none, as a tree takes any value."""
     if feature.cell_count:
         return feature
     return replace(feature, kind="real", range=(-inf, inf))
 
 
 def _top_down(flat: Flat) -> list[str]:
-    """The features, those that are tested nearest to the root first."""
+    """List the features' names, starting with those that are tested nearest to the root."""
     graph, names = flat.graph, list[str]()
     level = [flat.root]
     while level := [node for node in dict.fromkeys(level) if node >= graph.leaves]:

@@ -34,13 +34,17 @@ class ProvenRules(Diagram):
 
     @property
     def exact(self) -> bool:
+        """Always False, because proven rules do not claim to cover every input."""
         return False
 
     def listed_rules(self) -> tuple[IfThen, ...]:
+        """Return all the proven rules, the most useful first."""
         return self.summary.rules
 
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
-        """The proven rules, the most useful first. With X, each has its support there."""
+        """Iterate over at most `limit` rules, the most useful first, with their support in X if
+        given.
+        """
         rules = self.listed_rules()[: count_or_none("limit", limit)]
         if X is None:
             return iter(rules)
@@ -48,20 +52,23 @@ class ProvenRules(Diagram):
         return (replace(rule, support=int(rule.holds(codes).sum())) for rule in rules)
 
     def listing(self, most: int) -> Summary:
+        """Return the guarantee with at most `most` rules, among which every class has some."""
         rules = self.listed_rules()
         if len(rules) <= most:
             return self.summary
         return Summary(self.guarantee, of_every_class(rules, most), Coverage(len(rules) - most))
 
     def flat(self) -> Flat:
+        """Return the rules as a chain of tests in which the first match answers, for exports."""
         rules = [(all_of(rule.conditions), rule.label) for rule in self.listed_rules()]
         return RuleChain.of(self.schema, rules, self.constraint)
 
     def report_contents(self) -> Contents:
-        """A reason is one of the rules, so the form has no use for the nodes."""
+        """Collect what the HTML report shows. Its form explains by rules, so it gets no nodes."""
         return replace(super().report_contents(), indicators=None)
 
     def to_ruletree(self) -> RuleTree:
+        """Convert the joined diagram to a RuleTree that predicts and refuses the same rows."""
         plain = Diagram(**{field.name: getattr(self, field.name) for field in fields(self)})
         return plain.to_ruletree()
 
@@ -71,13 +78,13 @@ class ProvenRules(Diagram):
     def _reason(
         self, codes: Array, flags: Array, output: Any = None, timeout: float | None = None
     ) -> IfThen:
-        """The first rule that covers the row, unless the question is about one output."""
+        """Return the first rule that covers the row, or ask Prolog if `output` is given."""
         if output is not None:
             return super()._reason(codes, flags, output, timeout)
         return next(self._first_rules(codes))
 
     def explain_all(self, X: Any, timeout: float | None = None) -> Iterator[IfThen]:
-        """For each row, the first rule that covers it."""
+        """Iterate over the rows of X, and give for each the first rule that covers it."""
         return self._first_rules(self._checked(self.schema.encode(X)))
 
     def _first_rules(self, codes: Array) -> Iterator[IfThen]:

@@ -1,4 +1,4 @@
-"""The exact questions to a diagram. Prolog answers them."""
+"""The exact queries on a diagram, which Prolog answers."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ from pyrulex.results.rule import IfThen
 
 
 class DiagramQueries(DiagramBase):
-    """After `timeout` seconds a verdict is undecided, and other questions raise a LimitError."""
+    """The query methods of a Diagram.
+
+    After `timeout` seconds a verdict is undecided, and any other query raises a LimitError.
+    """
 
     # Whether the user can choose its valid inputs with `ranges=`.
     _takes_ranges: ClassVar[bool] = False
@@ -35,7 +38,7 @@ class DiagramQueries(DiagramBase):
     def count(
         self, output: Any, where: Constraint | str | None = None, timeout: float | None = None
     ) -> int:
-        """The exact number of valid inputs that get `output`, among those that meet `where`.
+        """Count exactly the valid inputs that get `output` and meet the condition `where`.
 
         A real number counts each of its cells once, after `where` has added its own cuts.
         """
@@ -43,12 +46,21 @@ class DiagramQueries(DiagramBase):
         return self.nodes.ask(Term("count", self._key(output), *condition), timeout)
 
     def explain(self, row: Any, output: Any = None, timeout: float | None = None) -> IfThen:
-        """A minimal sufficient reason for the row's prediction, or for one output's value."""
+        """Find a minimal sufficient reason for a row's prediction.
+
+        Args:
+            row: one raw row.
+            output: explain only whether this output is active.
+            timeout: the seconds for the search, or None for no limit.
+
+        Returns:
+            A proven rule that covers the row, and from which no condition can be dropped.
+        """
         codes = self._checked(self.schema.encode_one(row))
         return self._reason(codes, self.nodes.evaluate(codes)[0], output, timeout)
 
     def explain_all(self, X: Any, timeout: float | None = None) -> Iterator[IfThen]:
-        """The reason for each row, lazily. The timeout is for each."""
+        """Iterate over the reasons for the rows of X, with `timeout` seconds for each."""
         codes = self._checked(self.schema.encode(X))
         return map(
             partial(self._reason, timeout=timeout), codes[:, None], self.nodes.evaluate(codes)
@@ -57,6 +69,7 @@ class DiagramQueries(DiagramBase):
     def _reason(
         self, codes: Array, flags: Array, output: Any = None, timeout: float | None = None
     ) -> IfThen:
+        """Ask Prolog for the reason of one row of codes, whose active outputs are `flags`."""
         chosen = [] if output is None else [self._key(output)]
         conditions = self.nodes.ask(Term("explain", self._values(codes), chosen), timeout)
         active = dict(zip(self.outputs, flags, strict=True))
@@ -94,7 +107,8 @@ class DiagramQueries(DiagramBase):
         ]
 
     def robustness(self, row: Any, timeout: float | None = None) -> float:
-        """The fewest features that must change to change the prediction; inf if none can.
+        """Count the fewest features of a row that must change to change its prediction, or give
+        inf.
 
         It raises an UndecidedError if fewer changes than that lead to an undecided input.
         """
@@ -107,7 +121,9 @@ class DiagramQueries(DiagramBase):
         return inf if found is None else len(found.changes)
 
     def influence(self, timeout: float | None = None) -> dict[str, float]:
-        """For each feature, the share of answered inputs where it alone can give another answer."""
+        """Map each feature to the share of answered inputs whose answer it can change on its
+        own.
+        """
         if not any(self.nodes.roots) and self.nodes.undecided:
             raise UndecidedError("the influence is undecided: no input has an answer")
         return dict(zip(self.inputs, self.nodes.ask("influence", timeout), strict=True))

@@ -1,4 +1,4 @@
-"""The rules that cover a table's rows, and how many unseen rows they will cover.
+"""Choosing rules that cover a table's rows, and estimating how many unseen rows they cover.
 
 Prolog chooses and proves the rules. Here the rows are merged, sampled and counted.
 """
@@ -34,7 +34,9 @@ _RARE_EFFORT = 5_000_000  # inferences for the rules of all classes that no row 
 
 @dataclass(frozen=True)
 class Effort:
-    """In steps: the `pace` that a search aims for, and the `limit` for it and its folds."""
+    """The steps that a search aims to use (`pace`), and the `limit` for it and its
+    cross-validation.
+    """
 
     pace: float
     limit: float = inf
@@ -45,7 +47,9 @@ SHORT, WHOLE = Effort(10e6, 50e6), Effort(25e6, 120e6)
 
 @dataclass(frozen=True)
 class Choice:
-    """The rules of one search, the widest first, and the steps that it `spent`."""
+    """The rules that one search found, widest first, whether a limit `stopped` it, and its
+    steps.
+    """
 
     rules: tuple[IfThen, ...]
     stopped: bool
@@ -53,14 +57,14 @@ class Choice:
 
 
 class RowLister:
-    """Lists the rules for some rows. It makes each search once."""
+    """Chooses rules of a diagram that cover the given rows, and caches each search."""
 
     def __init__(self, lister: Lister, codes: Array) -> None:
         self.lister, self.nodes = lister, lister.nodes
-        # Rows with the same cells are one `distinct` row. `kind` has its number for each row.
-        first, self.kind = _distinct(self.nodes, codes)
+        # Rows with the same cells merge into one `distinct` row. `group` maps each row to it.
+        first, self.group = _distinct(self.nodes, codes)
         self.distinct = np.asfortranarray(codes[first])
-        self.counts = np.bincount(self.kind, minlength=len(first))
+        self.counts = np.bincount(self.group, minlength=len(first))
         self.valid = self._holds(self.nodes.valid)
         self.active = np.column_stack([self._holds(root) for root in self.nodes.roots])
         self.wanted = self.active.sum(axis=1) > 0
@@ -70,14 +74,16 @@ class RowLister:
         self._listings: dict[Listing, Listing] = {}
 
     def cover(self, limit: int | None) -> tuple[IfThen, ...]:
-        """Up to `limit` rules, however long the search takes."""
+        """Choose up to `limit` rules that cover the rows, with no limit on time or effort."""
         most = self.active.size if limit is None else limit
         return self._search(self.counts, most, 0, Effort(_effort(most).pace), inf).rules
 
     def rules(self, most: int) -> Listing:
-        """At most so many rules, with some of every class, and the rows that they cover."""
+        """Choose at most `most` rules, with some for every class, and count the rows that they
+        cover.
+        """
         choice = self._choice(most)
-        rules = of_every_class([*choice.rules, *self._rare[:most]], most)
+        rules = of_every_class([*choice.rules, *self._absent_class_rules[:most]], most)
         among = "all" if self.wanted.all() else "valid" if self.nodes.classes else "active"
         if self._holds(self.nodes.undecided).any():
             among = "answered"
@@ -85,7 +91,10 @@ class RowLister:
         return rules, Coverage(None, RowCover(covered, total, among, choice.stopped))
 
     def listing(self, most: int, valid_count: int) -> Listing:
-        """The `rules`, with the inputs and the share of new rows that they cover."""
+        """Choose rules as `rules` does, and add how many inputs and new rows they cover.
+
+        `valid_count` is the number of valid inputs. Rules that cover them all need no estimate.
+        """
         rules, coverage = self.rules(most)
         if (key := (rules, coverage)) in self._listings:
             return self._listings[key]
@@ -100,6 +109,7 @@ class RowLister:
         return self._listings.setdefault(key, (rules, coverage))
 
     def _choice(self, most: int) -> Choice:
+        """Run the search that serves a list of `most` rules, or take it from the cache."""
         size = _size(most)
         if size not in self._choices:
             choice = self._timed(self.counts, size, _effort(size))
@@ -112,7 +122,7 @@ class RowLister:
         return self._choices[size]
 
     def _timed(self, counts: Array, most: int, effort: Effort) -> Choice:
-        """A search within its time, in which no output is crowded out."""
+        """Search for rules within the time left for listing, with a quota for each output."""
         quota = 1 if most > _LONG else max(1, most // (2 * len(self.lister.outputs)))
         seconds = self.lister.seconds(0.5 if most <= SHOWN else 0.7)
         return self._search(counts, most, quota, effort, seconds)
@@ -120,7 +130,7 @@ class RowLister:
     def _search(
         self, counts: Array, most: int, quota: int, effort: Effort, seconds: float
     ) -> Choice:
-        """Rules for the distinct rows, as if each were there `counts` times."""
+        """Search for rules that cover the distinct rows, each weighted by its entry in `counts`."""
         left, rules, spent, stopped = _sample(counts * self.valid), list[IfThen](), 0.0, False
         while self.wanted[left].any() and len(rules) < most and not stopped:
             rows = left[:_ROUND]
@@ -141,7 +151,9 @@ class RowLister:
         return Choice(tuple(widest), stopped, spent)
 
     def _ask(self, rows: Array, options: dict[str, float]) -> tuple[list[IfThen], bool, int, float]:
-        """One search's rules, whether it stopped, and its steps and seconds."""
+        """Have Prolog cover these distinct rows. Return the rules, if it stopped, its steps and
+        seconds.
+        """
         schema, lister = self.nodes.schema, self.lister
         planes = [
             _planes(
@@ -169,8 +181,8 @@ class RowLister:
         return [rule(*entry) for entry in rules], stopped == "true", steps, seconds
 
     @cached_property
-    def _rare(self) -> list[IfThen]:
-        """A rule for each class that some valid input has, but none of the rows."""
+    def _absent_class_rules(self) -> list[IfThen]:
+        """One rule for each class that some valid input gets, but none of the rows."""
         roots = self.nodes.roots if self.nodes.classes else ()
         absent = [k for k, root in enumerate(roots) if root and not self.active[:, k].any()][:SHOWN]
         effort = self.lister.in_time(_RARE_EFFORT, 0.2)
@@ -181,16 +193,16 @@ class RowLister:
         ]
 
     def _unseen(self, most: int) -> Report | None:
-        """Cross-validate the choice of rules, since they fit the rows that they were chosen on.
+        """Estimate by cross-validation the share of new rows that a list of `most` rules covers.
 
-        Each fold chooses from fewer rows and with less effort, so the estimate errs low.
-        There is none if the effort runs out.
+        Each fold chooses from fewer rows and with less effort, so the estimate errs low. Returns
+        None if the effort runs out.
         """
         choice, effort = self._choice(most), _effort(most)
         left = effort.limit - choice.spent
         if choice.stopped or left < 0.75 * choice.spent:  # no fold would end
             return None
-        wanted = np.random.default_rng(0).permutation(self.kind[self.wanted[self.kind]])
+        wanted = np.random.default_rng(0).permutation(self.group[self.wanted[self.group]])
         folds = np.array_split(wanted, _FOLDS)
         count = 1 if most > SHOWN else min(_FOLDS, -(-_ENOUGH_HELD_OUT // len(folds[0])))
         held, hit = [], []
@@ -199,7 +211,9 @@ class RowLister:
             other = self._timed(counts, _size(most), Effort(effort.pace / (1 + count), left))
             if other.stopped:
                 break
-            covered = self._covered(of_every_class([*other.rules, *self._rare[:most]], most))
+            covered = self._covered(
+                of_every_class([*other.rules, *self._absent_class_rules[:most]], most)
+            )
             held.append(fold)
             hit.append(self._flags(covered)[fold])
             left -= other.spent
@@ -210,12 +224,14 @@ class RowLister:
         return Report.by_class(hits, classes)
 
     def _holds(self, root: int) -> Array:
+        """Evaluate the BDD at `root` on each distinct row."""
         parts = np.array_split(self.distinct, 1 + len(self.distinct) // _WALKED)
         return np.concatenate([self.nodes.holds(root, part) for part in parts])
 
     # A set of distinct rows is an integer with a bit for each.
 
     def _meeting(self, condition: Constraint) -> int:
+        """Return the bit set of the distinct rows that meet a condition."""
         return bit_set(condition.holds(Rows(self.nodes.schema, self.distinct)))
 
     @cached_property
@@ -223,31 +239,35 @@ class RowLister:
         return bit_set(self.valid)
 
     def _rows(self, rule: IfThen) -> int:
+        """Return the bit set of the valid distinct rows to which a rule applies."""
         return reduce(and_, map(self._rows_with, rule.conditions), self._valid_rows)
 
     def _reached(self, rules: Sequence[IfThen]) -> int:
+        """Return the bit set of the valid distinct rows to which any of the rules applies."""
         return reduce(or_, map(self._rows, rules), 0)
 
     def _covered(self, rules: Sequence[IfThen]) -> int:
-        """A row with several active outputs is covered only if it has a rule for each."""
+        """Return the bit set of the distinct rows that have active outputs, and a rule for each."""
         return bit_set(self._settled(rules) & self.wanted)
 
     def _settled(self, rules: Sequence[IfThen]) -> Array:
-        """Which distinct rows have a rule for each of their active outputs."""
+        """Return a bool array of the distinct rows that have a rule for each active output."""
         own = ([rule for rule in rules if rule.label == output] for output in self.lister.outputs)
         covered = np.column_stack([self._flags(self._reached(some)) for some in own])
         return (covered | ~self.active).all(axis=1)
 
     def _count(self, rows: int) -> int:
-        """How many rows of the table these stand for."""
+        """Count the table's rows that a bit set of distinct rows stands for."""
         return reduce(lambda n, digit: 2 * n + (rows & digit).bit_count(), self._count_digits, 0)
 
     def _flags(self, rows: int) -> Array:
+        """Unpack a bit set of distinct rows into a bool array."""
         packed = np.frombuffer(rows.to_bytes(len(self.counts) // 8 + 1, "little"), np.uint8)
         return np.unpackbits(packed, count=len(self.counts), bitorder="little").astype(bool)
 
 
 def _size(most: int) -> int:
+    """Return how many rules to search for. All long lists share one search for the whole cover."""
     return most if most <= _LONG else max(most, MAX_LISTED)
 
 
@@ -256,7 +276,7 @@ def _effort(most: int) -> Effort:
 
 
 def _distinct(nodes: Nodes, codes: Array) -> tuple[Array, Array]:
-    """One row for each combination of cells, and for each row the place of its own among those."""
+    """Group the rows by their cells. Return each group's first row, and each row's group."""
     keys, size = np.zeros(len(codes), np.int64), 1
     for column, feature in zip(codes.T, nodes.schema.features, strict=True):
         if size * (base := feature.cell_count + 1) >= 1 << 62:
@@ -266,12 +286,16 @@ def _distinct(nodes: Nodes, codes: Array) -> tuple[Array, Array]:
 
 
 def _sample(counts: Array) -> Array:
-    """Each number whose count is not 0, in shuffled order, and more often for a higher count."""
+    """Shuffle the indices of the nonzero counts, each repeated roughly in proportion to its
+    count.
+    """
     unit = max(1, np.gcd.reduce(counts), counts.sum() / _MOST_REPEATED)
     copies = np.maximum(counts > 0, np.rint(counts / unit).astype(np.intp))
     return np.random.default_rng(0).permutation(np.repeat(np.arange(len(counts)), copies))
 
 
 def _planes(numbers: Array, bound: int) -> list[int]:
-    """For each binary digit of numbers below `bound`, the highest first, the set that has it."""
+    """Split numbers below `bound` into bit planes: one bit set for each binary digit, highest
+    first.
+    """
     return [bit_set(numbers >> k & 1 > 0) for k in reversed(range((bound - 1).bit_length()))]

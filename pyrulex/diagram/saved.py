@@ -1,4 +1,4 @@
-"""A diagram's part of a saved file."""
+"""Writing a diagram to the JSON document of a saved file, and reading it back."""
 
 from dataclasses import asdict
 
@@ -31,6 +31,7 @@ from pyrulex.results.saved import (
 
 
 def diagram_fields(diagram: Diagram) -> Document:
+    """Return the fields of a saved file that describe a diagram: nodes, counts and listed rules."""
     nodes, proven = canonical(diagram.nodes), isinstance(diagram, ProvenRules)
     return {
         "kind": "diagram",
@@ -77,6 +78,10 @@ def _listing_fields(summary: Summary) -> Document:
 
 
 def read_diagram(document: Document, schema: Schema, constraint: Constraint, view: View) -> Diagram:
+    """Rebuild a diagram from a saved file's document, and refuse one whose nodes are damaged.
+
+    The caller has already read the `schema`, `constraint` and `view`, which all results have.
+    """
     order, outputs = tuple(document["order"]), read_labels(document["outputs"])
     check(all(feature.cell_count for feature in schema.features), "a number has no range")
     check(sorted(order) == sorted(schema.names), "bad order of features")

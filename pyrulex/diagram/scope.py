@@ -1,4 +1,4 @@
-"""How much a claim says: whether it is vacuous, and where its proof ends.
+"""The scope of a claim: whether it is vacuous, and which ranges limit its proof.
 
 Prolog decides both, in queries/claim_scope.pl. This module puts its reply into the user's terms.
 """
@@ -22,8 +22,14 @@ _LONGEST_FORMULA = 200  # characters, in a message
 
 @dataclass(frozen=True)
 class Scope:
-    """What Prolog was asked about: the `conjuncts` of a claim, as the user wrote them, and the
-    `parts` of the constraint. The valid inputs were given with `ranges=`, if it `takes_ranges`."""
+    """A question to Prolog about a claim's scope, kept so that the reply can be put into words.
+
+    Attributes:
+        schema: the features.
+        conjuncts: the claim's conjuncts, as the user wrote them.
+        parts: the conjuncts of the constraint that were sent along.
+        takes_ranges: whether the user can widen the valid inputs with `ranges=`.
+    """
 
     schema: Schema
     conjuncts: Sequence[Constraint]
@@ -31,7 +37,7 @@ class Scope:
     takes_ranges: bool
 
     def applied(self, verdict: Verdict, reply: Term) -> Verdict:
-        """The final verdict on a claim that was not refuted, given Prolog's reply."""
+        """Combine the verdict on an unrefuted claim with Prolog's reply about its scope."""
         if reply.name == "vacuous":
             return Verdict("vacuous", cause=self._cause(*reply.args))
         if not verdict:
@@ -45,6 +51,7 @@ class Scope:
         return ProofEnd(feature.name, "below", low)
 
     def _cause(self, number: int, limits: list[Any]) -> str:
+        """Explain why conjunct `number` (from 1) is vacuous, given the limits that make it so."""
         part = _brief(self.conjuncts[number - 1])
         subject = "it" if len(self.conjuncts) == 1 else f"its part ({part})"
         start = f"{subject} holds whatever the model answers, because"
@@ -58,7 +65,7 @@ class Scope:
         return f"{start} {' and '.join(facts)}. To widen the valid inputs, {advice}"
 
     def _limit(self, limit: Any) -> tuple[str, str]:
-        """What a limit on the valid inputs says, and how to lift it."""
+        """Describe one limit on the valid inputs, as (what it says, how to lift it)."""
         if limit == "constraint":
             return "of the constraint on the valid inputs", "loosen the constraint"
         if limit.name == "constraint":
@@ -75,6 +82,7 @@ class Scope:
         return f"{name} takes only the values {values}", self._remedy(feature, "more values")
 
     def _part(self, part: Constraint) -> tuple[str, str]:
+        """Describe one conjunct of the constraint, as (what it says, how to lift it)."""
         remedy = "loosen the constraint"
         if isinstance(part, Count) and part.k == 1 and part.kind in ("exactly", "at_most"):
             remedy += ", or pass groups=False (--no-groups) if this one-hot group was found in X"
@@ -90,7 +98,7 @@ class Scope:
 
 
 def _ends(feature: Feature) -> tuple[Any, Any]:
-    """The lowest and the highest valid value of a number."""
+    """Return the lowest and the highest valid value of a number."""
     if feature.range is None:
         return feature.listed[0], feature.listed[-1]
     low, high = (end if abs(end) == float("inf") else feature.value(end) for end in feature.range)

@@ -37,11 +37,15 @@ LADDER_CELLS = 128
 
 @dataclass(frozen=True)
 class Verification:
-    """True if pyeda agrees. Unless the check is `complete`, it covered sub-cubes only.
+    """The outcome of a cross-check with pyeda. It is true if pyeda `agrees` with the diagram.
 
-    With the `basis` "weights", the model could not be run, and its weights answered for it. Of the
-    `inputs`, `undecided` have no answer to check. With `by_cell`, one value stood for each cell.
-    A complete check has also `counted` the nodes, unless a feature has very many values.
+    Attributes:
+        complete: whether every input was checked, and not only a sample.
+        inputs: the number of inputs checked.
+        basis: "model", or "weights" if the model could not be run and its weights answered.
+        undecided: how many of the inputs had no answer to check.
+        by_cell: whether one value stood for each interval between the cuts of a number.
+        counted: whether the number of nodes was compared too.
     """
 
     agrees: bool
@@ -84,7 +88,10 @@ class Verification:
 
 @phase("checking with pyeda")
 def verify(nodes: Nodes, constraint: Constraint, truth: Callable[[Array], Array]) -> Verification:
-    """`truth` gives the model's outputs, (rows, outputs), for rows of codes."""
+    """Check with pyeda that the nodes match the constraint and the model, and return the outcome.
+
+    `truth` computes the model's outputs for rows of codes, as a bool array (rows, outputs).
+    """
     pyeda = require("pyeda.boolalg.bdd", "verify")
     schema = nodes.schema
     cells = prod(feature.cell_count for feature in schema.features)
@@ -114,9 +121,10 @@ def verify(nodes: Nodes, constraint: Constraint, truth: Callable[[Array], Array]
 
 
 def _sub_cubes(nodes: Nodes) -> Iterator[dict[str, int]]:
-    """Each fixes most features to their cell in a random valid input.
+    """Yield random sub-cubes, each as a dict that fixes most features to a valid input's cells.
 
-    It first frees those in which another valid input differs, so that it holds many valid ones.
+    The features in which a second valid input differs are freed first, so that the sub-cube
+    contains many valid inputs.
     """
     random, schema, chances = np.random.default_rng(0), nodes.schema, _high_chances(nodes)
     for _ in range(CUBES):
@@ -131,7 +139,7 @@ def _sub_cubes(nodes: Nodes) -> Iterator[dict[str, int]]:
 
 
 def _high_chances(nodes: Nodes) -> dict[int, float]:
-    """For each node of the constraint, the share of its valid inputs that take its high edge."""
+    """Map each node of the constraint to the share of its valid inputs that take its high edge."""
     graph, log_shares, chances = nodes.graph, {0: -inf, 1: 0.0}, {}
     for node in (np.flatnonzero(graph.reachable([nodes.valid])[2:]) + 2).tolist():
         _, value = nodes.levels[graph.test[node]]
@@ -145,7 +153,7 @@ def _high_chances(nodes: Nodes) -> dict[int, float]:
 def _valid_input(
     nodes: Nodes, chances: dict[int, float], random: np.random.Generator
 ) -> dict[str, int]:
-    """The cells of a valid input; all are equally likely."""
+    """Draw a valid input uniformly at random, as a dict from each feature to its cell."""
     graph, node = nodes.graph, nodes.valid
     cells = {f.name: int(random.integers(f.cell_count)) for f in nodes.schema.features}
     while node > 1:
@@ -158,7 +166,9 @@ def _valid_input(
 
 
 def _cube(nodes: Nodes, fixed: dict[str, int]) -> Array:
-    """All inputs of the sub-cube, with the diagram's last feature changing fastest."""
+    """List the codes of all inputs of a sub-cube, with the diagram's last feature changing
+    fastest.
+    """
     schema = nodes.schema
     stride = count = prod(f.cell_count for f in schema.features if f.name not in fixed)
     codes = np.empty((count, len(schema)), order="F")
@@ -173,7 +183,7 @@ def _cube(nodes: Nodes, fixed: dict[str, int]) -> Array:
 
 
 def _chooser(pyeda: Any, nodes: Nodes) -> Callable[[Feature, list[Any]], Any]:
-    """A function that joins one of pyeda's diagrams for each cell of a feature."""
+    """Make a function that combines one pyeda BDD for each cell of a feature into a single BDD."""
     # pyeda orders variables by their first creation, so they are always made from the top.
     variables = {
         (feature.name, cell): pyeda.bddvar("pyrulex", level)
@@ -198,6 +208,7 @@ def _chooser(pyeda: Any, nodes: Nodes) -> Callable[[Feature, list[Any]], Any]:
 
 
 def _from_values(pyeda: Any, nodes: Nodes, fixed: dict[str, int], values: Array) -> Any:
+    """Build pyeda's BDD from the truth table `values` of the sub-cube that `fixed` describes."""
     choose = _chooser(pyeda, nodes)
     free = [nodes.schema[name] for name in nodes.order if name not in fixed]
 
@@ -213,6 +224,9 @@ def _from_values(pyeda: Any, nodes: Nodes, fixed: dict[str, int], values: Array)
 
 
 def _from_nodes(pyeda: Any, nodes: Nodes, fixed: dict[str, int]) -> list[Any]:
+    """Build pyeda's BDD for each of our roots, restricted to the sub-cube that `fixed`
+    describes.
+    """
     graph, choose = nodes.graph, _chooser(pyeda, nodes)
 
     @cache

@@ -1,4 +1,4 @@
-"""The valid inputs of an audit: what X shows, with the user's ranges and constraint."""
+"""Working out an audit's valid inputs from X, the user's ranges and the constraint."""
 
 from __future__ import annotations
 
@@ -20,9 +20,10 @@ from pyrulex.errors import InputError, listing
 
 
 def schema_for_data(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any = None) -> Schema:
-    """The features with just the categories of X, or those in `ranges`, and with the row's values.
+    """Fit a schema to the values that X, the user's `ranges` and an optional raw row contain.
 
-    A flag that is to take other numbers becomes a number.
+    A category keeps only those values. A flag that must take other numbers becomes a number, and a
+    whole number that must take a fraction becomes real.
     """
     codes, features = schema.encode(X), []
     cells = [None] * len(schema) if row is None else schema.columns(as_table(row))
@@ -48,7 +49,7 @@ def schema_for_data(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any 
 
 
 def has_values(schema: Schema, row: Any) -> bool:
-    """Whether the features take a raw row as they are, though it may be outside their ranges."""
+    """Tell whether the features' kinds and categories can hold a raw row. Ranges are ignored."""
     readable, codes = schema.encode_readable(row)
     return bool(readable[0]) and all(
         feature.gap_is_nan if np.isnan(code) else feature.kind != "integer" or code % 1 == 0
@@ -57,6 +58,9 @@ def has_values(schema: Schema, row: Any) -> bool:
 
 
 def _with_categories(feature: Feature, column: Array, given: Any, extra: Any) -> Feature:
+    """Give a category just the values in its `column` of codes, in the `given` range and in
+    `extra`.
+    """
     if given is not None and (isinstance(given, str) or not isinstance(given, Collection)):
         raise InputError(f"the range of the category {feature.name!r} must be a list of its values")
     cells = [*(() if given is None else given), *extra]
@@ -70,8 +74,10 @@ def _with_categories(feature: Feature, column: Array, given: Any, extra: Any) ->
 
 
 def _widened_number(feature: Feature, numbers: Any, between: bool) -> Feature:
-    """The feature, of a kind that can hold these numbers and, if `between`, all whole ones
-    between."""
+    """Widen a feature's kind, from flag to integer to real, until it can hold `numbers`.
+
+    If `between` is true, it must also hold the whole numbers between them.
+    """
     if not np.isfinite(numbers).all():
         return feature  # so that encoding names the bad value
     if feature.kind == "boolean" and (between or not set(numbers) <= set(feature.spellings)):
@@ -84,7 +90,7 @@ def _widened_number(feature: Feature, numbers: Any, between: bool) -> Feature:
 
 
 def range_ends(feature: Feature, given: Any) -> tuple[float, float]:
-    """The lowest and the highest code of a range that the user gave for a number."""
+    """Check a range that the user gave for a number, and return its lowest and highest code."""
     reader = feature if feature.time else Feature(feature.name)
     ends = [reader.code(end) for end in given] if np.ndim(given) == 1 else []
     if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] > ends[1]:
@@ -97,9 +103,11 @@ def range_ends(feature: Feature, given: Any) -> tuple[float, float]:
 def with_ranges(
     schema: Schema, codes: Array, ranges: Mapping[str, Any], row: Array | None = None
 ) -> tuple[Schema, list[Constraint]]:
-    """The schema with each number's range in X or in `ranges`, stretched to hold a row of codes.
+    """Give each number its range from `ranges`, or else from the rows `codes`, stretched to hold
+    `row`.
 
-    The codes of X stay as they are, so the range of a flag or a category comes back as a condition.
+    Returns the new schema and a list of conditions. The range of a flag or a category becomes a
+    condition, because dropping values from the schema would change the codes of X.
     """
     features, conditions = [], []
     for i, feature in enumerate(schema.features):

@@ -31,10 +31,15 @@ def _listed(row: Row) -> str:
 
 
 class Counterfactual(dict[str, Any]):
-    """A valid row, by name, that gets `label`. It differs from the `original` in `changes` only.
+    """A valid input, as a dict by feature name, that is near a given row and gets another answer.
 
-    `nearest` says that its `distance` is proven to be the least: exactly for a diagram, where it is
-    the number of changes, and to within 1% for an audit.
+    Attributes:
+        original: the given row.
+        changes: the new value of each feature that differs from it.
+        label: the answer that this input gets.
+        distance: how far it is from the row. For a diagram, that is the number of changes.
+        nearest: whether the distance is proven to be the least: exactly for a diagram, and to
+            within 1% for an audit.
     """
 
     def __init__(
@@ -65,6 +70,7 @@ class Counterfactual(dict[str, Any]):
 
     @property
     def kind(self) -> str:
+        """A heading that says whether the change is proven to be the nearest."""
         return "Nearest change" if self.nearest else "A change that may not be the nearest"
 
     def _repr_html_(self) -> str:
@@ -74,8 +80,9 @@ class Counterfactual(dict[str, Any]):
 
 
 class ProofEnd(NamedTuple):
-    """A proof says nothing of inputs whose `feature` is on this `side` of `value`, where its range
-    ends."""
+    """An end of a range, where a proof stops: it does not cover `feature` on this `side` of
+    `value`.
+    """
 
     feature: str
     side: Literal["below", "above"]
@@ -87,11 +94,15 @@ class ProofEnd(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
-    """What is known of a claim about all valid inputs. It is true only if the claim is proven.
+    """What is known about a claim on all valid inputs. It is true only if the claim is proven.
 
-    A refuted claim has a `counterexample`. An undecided one may have an `open_input`, whose answer
-    it depends on. A vacuous claim, or a conjunct of it, names the answer but holds whatever that
-    is; `cause` says why. A proven claim has `ends` wherever it runs past the range of a number.
+    Attributes:
+        status: "proven", "refuted", "undecided" or "vacuous". A claim is vacuous if it, or one of
+            its conjuncts, names the answer but holds whatever the answer is.
+        counterexample: an input that breaks a refuted claim.
+        open_input: an input without an answer, on which an undecided claim depends.
+        cause: why a claim is vacuous.
+        ends: the ends of ranges that a proven claim reaches beyond.
     """
 
     status: Literal["proven", "refuted", "undecided", "vacuous"]
@@ -121,7 +132,7 @@ class Verdict:
 
     @property
     def sentence(self) -> str:
-        """The finding as a sentence about the claim, to follow its status."""
+        """The verdict as a full sentence, to be printed after its status."""
         if self.cause is not None:
             return f"{self.cause[0].upper()}{self.cause[1:]}."
         return "Neither proven nor refuted." if self.status == "undecided" else f"It {self}."
@@ -144,7 +155,9 @@ class Verdict:
 
 @dataclass(frozen=True)
 class _Pickled:
-    """Stands for the search of a pickled verdict. It gives what was found, or raises the error."""
+    """Replaces a search in a pickled verdict. Calling it returns the stored result, or raises
+    it.
+    """
 
     found: Any
 
@@ -155,6 +168,9 @@ class _Pickled:
 
 
 def _not_kept(what: str) -> _Pickled:
+    """Make the stand-in for a search whose result `what` was not pickled. It raises an
+    InputError.
+    """
     return _Pickled(
         InputError(
             f"this verdict was pickled without its {what}, and has no model to ask. Use {what} "
@@ -164,9 +180,11 @@ def _not_kept(what: str) -> _Pickled:
 
 
 class FoundRows(NamedTuple):
-    """For each row of X, whether it is one of a pair, and whether the time `reached` it.
+    """The result of searching X for the rows that belong to a pair that refutes a claim.
 
-    `rows` has a mask on the rows that were not reached, and on those whose search was left open.
+    Attributes:
+        rows: whether each row does. Rows that were not reached, or were left undecided, are masked.
+        reached: whether the search got to each row before its time ran out.
     """
 
     rows: np.ma.MaskedArray
@@ -174,7 +192,7 @@ class FoundRows(NamedTuple):
 
     @classmethod
     def of(cls, rows: Array) -> Self:
-        """For rows that were all reached."""
+        """Wrap the bool array of a search that reached every row."""
         return cls(np.ma.asarray(rows), np.ones(len(rows), bool))
 
 
@@ -199,9 +217,9 @@ class PairVerdict(Verdict):
 
     @cached_property
     def rows(self) -> Array:
-        """For each row of X, whether it is one of such a pair; a LimitError after 15 seconds.
+        """A bool array of the rows of X that belong to a pair that refutes the claim.
 
-        If the search of some rows was left open, it is a masked array with a mask on those.
+        Rows whose search was left undecided are masked. A LimitError is raised after 15 seconds.
         """
         with phase("finding the rows"):
             found, reached = self.find_rows(_ROW_SECONDS)
@@ -214,18 +232,19 @@ class PairVerdict(Verdict):
 
     @phase("finding the rows")
     def rows_within(self, timeout: float | None = 10) -> np.ma.MaskedArray:
-        """`rows`, with a mask also on those that the time does not reach. None is no limit.
+        """Find `rows` within `timeout` seconds (None is no limit), and mask those not reached.
 
-        Rows are searched in random order, so the `mean()` estimates that of all.
+        Rows are searched in random order, so the result's `mean()` estimates the share of all rows.
         """
         limit = None if timeout is None else positive("timeout", timeout)
         return self.find_rows(limit).rows
 
     @phase("bounding the share")
     def share(self, timeout: float = 10) -> tuple[float, float]:
-        """Proven bounds on the share of valid inputs that are one of such a pair.
+        """Prove a lower and an upper bound on the share of valid inputs that belong to a refuting
+        pair.
 
-        Each feature is uniform over its values or its range.
+        Each feature is uniform over its values or its range. A longer `timeout` narrows the bounds.
         """
         if self.find_share is None:
             raise InputError("only the verdict of independent() has a share")
@@ -242,6 +261,7 @@ class PairVerdict(Verdict):
         return state
 
     def _pickled_rows(self) -> _Pickled:
+        """Find the rows for a pickle if that is quick, or else store the error to raise later."""
         if "rows" in vars(self):
             return _Pickled(FoundRows.of(self.rows))
         try:
@@ -254,7 +274,7 @@ class PairVerdict(Verdict):
         return _not_kept("rows")
 
     def __copy__(self) -> Self:
-        """A copy, unlike a pickle, can still search."""
+        """Copy the verdict with its searches, which a pickle would drop."""
         return replace(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -262,6 +282,7 @@ class PairVerdict(Verdict):
 
     @property
     def example_table(self) -> str:
+        """The pair that refutes the claim, as an HTML table; empty if there is none."""
         if self.pair is None:
             return ""
         return inputs_table(
@@ -284,10 +305,14 @@ class PairVerdict(Verdict):
 
 @dataclass(frozen=True)
 class Comparison:
-    """Of the `total` inputs that both answer, two results differ on `count`, such as `example`.
+    """How two results differ on the inputs that are valid for both.
 
-    `undecided` more inputs are valid for both, but lack the answer of one or both. Unless the
-    inputs are `finite`, the three numbers count cells, and are not printed.
+    Attributes:
+        count: the number of inputs on which they disagree.
+        total: the number of inputs that both answer.
+        example: one input on which they disagree, or None.
+        undecided: the number of further inputs that one or both leave without an answer.
+        finite: if False, the three numbers count cells between cuts, and are not printed.
     """
 
     count: int

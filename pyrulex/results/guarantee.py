@@ -19,7 +19,9 @@ BY_CLASS = "By the model's class"
 
 @dataclass(frozen=True)
 class Share:
-    """A fidelity on so many rows, with its 95% interval."""
+    """A share (`fidelity`) that was measured on a number of `rows`, with its 95% confidence
+    interval.
+    """
 
     fidelity: float
     low: float
@@ -28,7 +30,7 @@ class Share:
 
     @classmethod
     def of(cls, agreeing: Array) -> Share:
-        """Wilson's interval."""
+        """Measure the share of true values in a bool array, with Wilson's 95% interval."""
         n, p, z = len(agreeing), float(agreeing.mean()), 1.96
         centre = (p + z * z / (2 * n)) / (1 + z * z / n)
         radius = z * sqrt(p * (1 - p) / n + z * z / (4 * n * n)) / (1 + z * z / n)
@@ -37,10 +39,13 @@ class Share:
 
 @dataclass(frozen=True)
 class Report(Share):
-    """`per_class` has, for each label that the model gave, the fidelity on those rows.
+    """The measured fidelity of a result to its model. For a regression, the fidelity is R².
 
-    With `folds`, it is cross-validated. A regression has no labels, and its fidelity is R². In the
-    target's units, it is `mean_error` from the model on average, and within `high_error` on 95%.
+    Attributes:
+        per_class: (label, fidelity on the rows to which the model gives that label).
+        folds: the number of folds, if the fidelity is cross-validated.
+        mean_error: a regression's mean absolute difference from the model, in the target's units.
+        high_error: the difference that 95% of the rows stay within.
     """
 
     per_class: tuple[tuple[Any, Share], ...] = ()
@@ -116,10 +121,15 @@ class Inputs(Domain):
 
 @dataclass(frozen=True)
 class Omissions:
-    """Of the `absent` features that are in no rule, `tried` were changed one at a time in `rows`.
+    """The effect on the model of the features that a result leaves out.
 
-    `shares` has those that changed the model's answer, with the share of rows, the largest first.
-    In a regression, only a change of more than `margin` counts.
+    Attributes:
+        shares: (name, share of rows) for each feature that alone changed the model's answer, the
+            largest share first.
+        rows: the number of rows in which each feature was changed.
+        tried: how many of the omitted features were tried.
+        absent: how many features the result leaves out.
+        margin: for a regression, the size that a change of the answer must exceed to count.
     """
 
     shares: tuple[tuple[str, float], ...]
@@ -131,19 +141,26 @@ class Omissions:
 
 @dataclass(frozen=True)
 class Guarantee:
-    """How far a result can be trusted.
+    """How far a result can be trusted. Printing it gives the same in words.
 
-    - "exact": it gives the model's answer on all `inputs`.
-    - "proven": each rule is true of all `inputs` that it covers, and silent on the others.
-    - "measured": `report` has its fidelity on rows that its fit did not use, if there were any.
-
-    `basis` and `cause` say whose answers it stands on, as in `View`. A diagram has `nodes`, and
-    `counts` of the inputs that get its first outputs. A tree has `rules`, and `terms` in all
-    its tests if some test has several. `fills` has (name, value) where it reads a gap as that
-    value, and the rows that it sampled respect the one-hot `groups`. It is `provable` if it was
-    chosen by default for a model that can have proven rules. A scorecard has `conditions`.
-    `spans` has (name, least code, greatest code) for each number in the rows of a measured result,
-    rounded outward.
+    Attributes:
+        kind: "exact" if the result gives the model's answer on all `inputs`; "proven" if each rule
+            is true of all `inputs` that it covers; "measured" if it only has a fidelity.
+        method: the name of the method that made the result.
+        inputs: the valid inputs of an exact or proven result.
+        basis, cause: whether the model or only its weights gave the answers, and why; see `View`.
+        nodes: the size of a diagram.
+        counts: (output, number of inputs that get it) for a diagram's first outputs.
+        rules: the number of rules of a tree.
+        terms: the number of terms in all of a tree's tests, if some test has several.
+        report: the fidelity on rows that the fit did not use, if there were any.
+        omissions: the effect of the features that the result leaves out.
+        fills: (name, value) for each feature whose gaps are read as that value.
+        groups: the one-hot groups that sampled rows kept to, as text.
+        provable: whether this method was the default for a model that can have proven rules.
+        conditions: the number of conditions of a scorecard.
+        spans: (name, lowest code, highest code) of each number in the rows of a measured result,
+            rounded outward.
     """
 
     kind: Literal["exact", "proven", "measured"]
@@ -206,7 +223,9 @@ class Guarantee:
 
 
 def spans_of(schema: Schema, codes: Array) -> tuple[tuple[str, float, float], ...]:
-    """The `spans` of a guarantee, from the rows."""
+    """List (name, lowest code, highest code) of each number in the rows `codes`, rounded
+    outward.
+    """
     columns = zip(schema.features, codes.T, strict=True)
     given = ((f, column[column == column]) for f, column in columns if not f.discrete)
     return tuple(
@@ -217,29 +236,33 @@ def spans_of(schema: Schema, codes: Array) -> tuple[tuple[str, float, float], ..
 
 
 def fills_of(schema: Schema) -> tuple[tuple[str, Any], ...]:
-    """(name, value) for each feature whose gaps are read as that value."""
+    """List (name, value) for each feature whose missing values the model reads as that value."""
     return tuple((f.name, f.fill) for f in schema.features if f.fill is not None)
 
 
 def _fills(fills: tuple[tuple[str, Any], ...]) -> list[str]:
-    """The features that read a gap as another category are often many, so they share a phrase."""
+    """Describe how each feature's gaps are filled. All that are filled with OTHER share one
+    phrase.
+    """
     others = [word(name) for name, value in fills if value is OTHER]
     own = [f"{word(name)} as {word(value)}" for name, value in fills if value is not OTHER]
     return own + [f"{some(others)} as {OTHER}"] * bool(others)
 
 
 def input_noun(inputs: Inputs) -> str:
+    """Choose the noun for these inputs in a message: "valid inputs" if there is a constraint."""
     return "inputs" if inputs.constraint == TRUE else "valid inputs"
 
 
 def percent(part: int, whole: int) -> str:
-    """Never rounded to none or all."""
+    """Format `part / whole` as a percentage that is never rounded to 0% or 100%."""
     if 0 < part * 1000 < whole:
         return "under 0.1%"
     return "over 99.9%" if 0 < (whole - part) * 1000 < whole else f"{part / whole:.1%}"
 
 
 def some(items: list[str], separator: str = ", ") -> str:
+    """Join the first ten items with `separator`, and say how many more there are."""
     rest = [f"and {len(items) - _NAMED:,} more"] if len(items) > _NAMED else []
     return separator.join(items[:_NAMED] + rest)
 
@@ -256,6 +279,7 @@ def _spans(ranges: tuple[tuple[str, float, float], ...]) -> str:
 
 
 def _certain(guarantee: Guarantee, subject: str) -> list[str]:
+    """Word an exact or proven guarantee, line by line. `subject` names the model or its weights."""
     inputs = guarantee.inputs
     assert inputs is not None
     noun = input_noun(inputs)
@@ -305,6 +329,7 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
 
 
 def _measured(guarantee: Guarantee, subject: str) -> list[str]:
+    """Word a measured guarantee, line by line. `subject` names the model or its weights."""
     rules, report = guarantee.rules, guarantee.report
     if (count := guarantee.conditions) is not None:
         size = f"Approximate: a scorecard of {count:,} condition{'s' * (count != 1)}."
@@ -353,7 +378,7 @@ def _fidelity(report: Report, subject: str, agree: str) -> list[str]:
 
 
 def _amount(number: float) -> str:
-    """Three digits, with no exponent for a large number."""
+    """Format a number to three significant digits, with no exponent for a large one."""
     return f"{float(f'{number:.3g}'):,.15g}"
 
 
