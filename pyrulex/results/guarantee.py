@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pyrulex.constraints import TRUE, Constraint, word
 from pyrulex.constraints.domain import Domain
-from pyrulex.data.identifiers import rounded_outward
+from pyrulex.data.numbers import round_outward
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER, Array
 
@@ -229,7 +229,7 @@ def spans_of(schema: Schema, codes: Array) -> tuple[tuple[str, float, float], ..
     columns = zip(schema.features, codes.T, strict=True)
     given = ((f, column[column == column]) for f, column in columns if not f.discrete)
     return tuple(
-        (f.name, *rounded_outward(f, float(own.min()), float(own.max())))
+        (f.name, *round_outward(float(own.min()), float(own.max()), f.time))
         for f, own in given
         if len(own)
     )
