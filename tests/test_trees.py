@@ -19,7 +19,7 @@ import pyrulex
 from pyrulex import InputError, Network, extract, fidelity_curve
 from pyrulex.constraints import parse
 from pyrulex.constraints.formula import Linear
-from pyrulex.tree.splits import short_between
+from pyrulex.data.numbers import short_between
 from pyrulex.tree.unfolding import best_pruning
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

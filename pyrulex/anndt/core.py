@@ -71,9 +71,8 @@ def anndt(
     random = np.random.default_rng(settings["seed"])
     sampler = sampler or NormalSampler(x)
     sampler.random = random
-    grower = _Grower(
-        model_fun, (MeasureClass or EntropyMeasure)(), stat_test, sampler, random, settings
-    )
+    measure = (MeasureClass or EntropyMeasure)()
+    grower = _Grower(model_fun, measure, stat_test, sampler, random, settings)
     outputs = grower.ask(x)
     root = grower.grow(x, outputs, attribute_ranges(init_restrictions, x))
     tree = RuleTree.of(root, schema, range(max(2, outputs.shape[1])))
@@ -125,7 +124,7 @@ class _Grower:
 
         def expand(here: _Samples) -> tuple[Rule, dict[bool, _Samples]]:
             check_time()
-            here = self.topped_up(here)
+            here = self.top_up(here)
             x, outputs, given, bounds, depth = here
             hits = np.bincount(class_indices(outputs), minlength=max(2, outputs.shape[1]))
             found = self.split(x, outputs, int(given.sum()), hits, depth)
@@ -145,7 +144,7 @@ class _Grower:
         with reporter(self.settings["progress"]) as report:
             return top_down(_Samples(x, outputs, np.ones(len(x), bool), bounds, 0), expand)
 
-    def topped_up(self, here: _Samples) -> _Samples:
+    def top_up(self, here: _Samples) -> _Samples:
         """Add generated samples, labelled by the network, to a node with under min_samples."""
         x, outputs, given, bounds, _ = here
         if (missing := self.settings["min_samples"] - len(x)) <= 0:
@@ -179,9 +178,8 @@ class _Grower:
                 merits = [self.variation(x, outputs, i)[0] for i in attributes]
             else:
                 errors = FidelityGain()
-                merits = [
-                    errors.find_split(x[:, i], errors.targets(outputs))[1] for i in attributes
-                ]
+                classes = errors.targets(outputs)
+                merits = [errors.find_split(x[:, i], classes)[1] for i in attributes]
             attributes = [attributes[np.argmax(merits)]]
         targets = self.measure.targets(outputs)
         cuts = [(i, *self.measure.find_split(x[:, i], targets)) for i in attributes]
@@ -193,12 +191,11 @@ class _Grower:
             return "no gain"
         if min(high.mean(), 1 - high.mean()) < settings["min_split_fraction"]:
             return "min_split_fraction"
-        if self.stat_test and depth >= settings["force_depth"]:
-            significant = self.stat_test(
-                outputs[high], outputs[~high], settings["significance_level"]
-            )
-            if not significant:
-                return "stat_test"
+        stat_test = self.stat_test if depth >= settings["force_depth"] else None
+        if stat_test and not stat_test(
+            outputs[high], outputs[~high], settings["significance_level"]
+        ):
+            return "stat_test"
         return AxisRule(i, threshold)
 
     def variation(self, x: Array, outputs: Array, i: int) -> tuple[float, float]:
@@ -236,7 +233,7 @@ class _RowSampler(NormalSampler):
     """Samples along the differences between a node's rows, which keeps them close to the data."""
 
     def __init__(self, problem: Problem) -> None:
-        super().__init__(problem.numbers.of(problem.codes))
+        super().__init__(problem.numbers.encode(problem.codes))
         self.problem = problem
 
     def generate_x(self, train_x: Array, number: int, restrictions: Array) -> Array:
@@ -244,10 +241,9 @@ class _RowSampler(NormalSampler):
             return train_x
         problem, rows = self.problem, train_x[self.random.integers(len(train_x), size=(3, number))]
         moved = rows[0] + self.random.normal(0, 0.5, (number, 1)) * (rows[1] - rows[2])
-        codes = problem.neighbourhood.snap(
-            problem.numbers.nearest_codes(np.clip(moved, *restrictions.T))
-        )
-        return problem.numbers.of(codes[problem.neighbourhood.is_valid(codes)])
+        codes = problem.numbers.decode(np.clip(moved, *restrictions.T))
+        codes = problem.neighbourhood.snap(codes)
+        return problem.numbers.encode(codes[problem.neighbourhood.is_valid(codes)])
 
 
 def solve(problem: Problem, samples: int = 4000, **params: Any) -> RuleTree:
@@ -256,12 +252,7 @@ def solve(problem: Problem, samples: int = 4000, **params: Any) -> RuleTree:
     parts = {name: params.pop(name) for name in ("MeasureClass", "stat_test") if name in params}
     scores = problem.scorer(problem.numbers)
     params = {"seed": problem.seed(), "progress": problem.progress, **params}
-    tree = anndt(
-        scores,
-        problem.numbers.of(problem.augmented(samples)),
-        params,
-        sampler=_RowSampler(problem),
-        **parts,
-    )
-    tree.root = problem.numbers.lift(tree.root)
+    x = problem.numbers.encode(problem.augmented(samples))
+    tree = anndt(scores, x, params, sampler=_RowSampler(problem), **parts)
+    tree.root = problem.numbers.translate(tree.root)
     return tree

@@ -33,9 +33,8 @@ def _bounded_normal(
     least, most = np.asarray(restrictions, float).T
     mean, scale = np.clip(mean, least, most), np.where(spread > 0, spread, 1)
     low, high = ndtr((least - mean) / scale), ndtr((most - mean) / scale)
-    draws = ndtri(
-        np.clip(low + (high - low) * random.random((number, len(mean))), 1e-12, 1 - 1e-12)
-    )
+    levels = low + (high - low) * random.random((number, len(mean)))
+    draws = ndtri(np.clip(levels, 1e-12, 1 - 1e-12))
     return np.clip(mean + spread * draws, least, most)
 
 
@@ -65,11 +64,8 @@ class BerNormalSampler(Sampler):
         """The probability of 0, and the mean and spread of the other values."""
         count = np.maximum(1, np.count_nonzero(x, axis=0))
         mean = x.sum(axis=0) / count
-        return (
-            (x == 0).mean(axis=0),
-            mean,
-            np.sqrt(((x != 0) * (x - mean) ** 2).sum(axis=0) / count),
-        )
+        spread = np.sqrt(((x != 0) * (x - mean) ** 2).sum(axis=0) / count)
+        return (x == 0).mean(axis=0), mean, spread
 
     def generate_x(self, train_x: Array, number: int, restrictions: Array) -> Array:
         zero, mean, spread = self.get_default_params(train_x) if len(train_x) > 1 else self.params

@@ -67,13 +67,10 @@ def deepred(layers_activations: Sequence[Any], params: Mapping[str, Any] | None 
     steps = []
     for k in reversed(range(len(layers) - 1)):
         root = _substitute(root, layers[k + 1], layers[k], labels, settings)
-        root = (
-            share_equal_parts(unfold(root, layers[k], labels, settings["min_gain"] * len(labels)))
-            or root
-        )
-        tree = RuleTree.of(
-            root, Schema.numeric(layers[k].shape[1]) if k else schema, range(classes)
-        )
+        root = unfold(root, layers[k], labels, settings["min_gain"] * len(labels))
+        root = share_equal_parts(root) or root
+        layer_schema = Schema.numeric(layers[k].shape[1]) if k else schema
+        tree = RuleTree.of(root, layer_schema, range(classes))
         fidelity = float((tree.eval_all(layers[k]) == labels).mean())
         steps.append({"layer": k, "nodes": len(bottom_up(root)), "fidelity": fidelity})
         if settings["verbose"] >= 1:
@@ -117,9 +114,8 @@ def _substitute(
         if isinstance(node, Leaf):
             right[node] = labels == min(node.class_set)
         else:
-            right[node] = np.where(
-                node.eval_all(upper), right[node.true_branch], right[node.false_branch]
-            )
+            high, low = right[node.true_branch], right[node.false_branch]
+            right[node] = np.where(node.eval_all(upper), high, low)
 
     def imitate(visit: tuple[Rule, Array, Array]) -> tuple[Rule, Array, Rule]:
         node, rows, passing = visit
@@ -128,7 +124,7 @@ def _substitute(
         wanted, weights = np.where(matters, if_true, passing), np.where(matters, 1, 0.1)
         return node, rows, cart.fit(rows, wanted.astype(int), weights, **params)
 
-    visits = route(root, len(upper), lambda node, rows: node.eval_rows(upper, rows))
+    visits = route(root, upper)
     tests = (visit for visit in visits if len(visit[1]) and not isinstance(visit[0], Leaf))
     imitations: dict[Rule, Rule] = {}
     with reporter(settings["progress"]) as report:
@@ -157,13 +153,8 @@ def solve(problem: Problem, samples: int = 10_000, **params: Any) -> RuleTree:
     problem.need_classes("deepred")
     problem.model.need_network("deepred")
     codes = problem.augmented(int(samples * problem.effort))
-    layers = [
-        *problem.layer_activations("deepred", codes),
-        problem.model.active(codes).astype(float),
-    ]
-    tree = deepred(
-        layers,
-        {"seed": problem.seed(), "progress": problem.progress, "n_jobs": problem.n_jobs, **params},
-    )
-    tree.root = problem.numbers.lift(tree.root)
+    layers = problem.layer_activations("deepred", codes)
+    defaults = {"seed": problem.seed(), "progress": problem.progress, "n_jobs": problem.n_jobs}
+    tree = deepred([*layers, problem.model.active(codes).astype(float)], defaults | params)
+    tree.root = problem.numbers.translate(tree.root)
     return tree

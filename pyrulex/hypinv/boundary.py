@@ -60,7 +60,7 @@ class Boundary:
         for _ in range(steps):
             normal = self.normal(points, contrast)
             step = self.margin(points, contrast) * normal / _squares(normal)
-            points = self.clip(points - step / np.maximum(1, np.sqrt(_squares(step))))
+            points = self.clip(points - _capped(step))
         return points
 
     def by_sliding(self, start: Array, steps: int) -> Array:
@@ -82,13 +82,10 @@ class Boundary:
         contrast, points = self.contrast(start), start
         for _ in range(num_steps):
             normal = self.normal(points, contrast)
-            at_start = self.margin(points, contrast) + ((start - points) * normal).sum(
-                axis=1, keepdims=True
-            )
+            change = ((start - points) * normal).sum(axis=1, keepdims=True)
+            at_start = self.margin(points, contrast) + change
             step = start - normal * at_start / (_squares(normal) + mu) - points
-            points = self.clip(
-                points + learning_rate * step / np.maximum(1, np.sqrt(_squares(step)))
-            )
+            points = self.clip(points + learning_rate * _capped(step))
         return points
 
     def by_evolution(self, start: Array) -> Array:
@@ -134,6 +131,11 @@ class Boundary:
 def _squares(vectors: Array) -> Array:
     """Each row's squared length, kept above 0 so that it can divide."""
     return np.maximum((vectors**2).sum(axis=1, keepdims=True), 1e-200)
+
+
+def _capped(steps: Array) -> Array:
+    """Shorten each row to a length of at most 1."""
+    return steps / np.maximum(1, np.sqrt(_squares(steps)))
 
 
 def _distances(points: Array, others: Array) -> Array:

@@ -14,16 +14,16 @@ import numpy as np
 from pyrulex._util.deadline import check_time
 from pyrulex._util.options import choice
 from pyrulex._util.progress import reporter
+from pyrulex.data.numbers import short_between, significant
 from pyrulex.data.values import Array
 from pyrulex.hypinv.boundary import Boundary
 from pyrulex.hypinv.model import NetForHypinv, NetworkForHypinv
-from pyrulex.methods.surrogate.numbers import Numbers
+from pyrulex.methods.surrogate.numeric_columns import NumericColumns
 from pyrulex.methods.surrogate.problem import Problem
 from pyrulex.models.network import Network
-from pyrulex.tree import Leaf, LinearRule, RuleTree, build_from_rules
+from pyrulex.tree import Leaf, LinearRule, RuleTree
 from pyrulex.tree.build import attribute_ranges, centre_and_scale, grow_from_tests, numeric_rows
 from pyrulex.tree.ruleex.spelling import with_defaults
-from pyrulex.tree.splits import one_hot, short_between, significant
 from pyrulex.tree.traversal import bottom_up
 from pyrulex.tree.unfolding import unfold
 
@@ -75,18 +75,16 @@ def hypinv(
     by_size = METHODS[2 if net.use_modified_loss else (x.shape[1] >= 60) + (x.shape[1] > 300)]
     method = choice("method", settings["method"] or by_size, METHODS)
     if not settings["use_training_points"]:
-        x = np.vstack(
-            [x, random.uniform(bounds[:, 0], bounds[:, 1], (max(1000, len(x)), x.shape[1]))]
-        )
+        uniform = random.uniform(bounds[:, 0], bounds[:, 1], (max(1000, len(x)), x.shape[1]))
+        x = np.vstack([x, uniform])
     scores = net.scores(x)
     labels = scores.argmax(axis=1)
-    eligible = np.arange(len(x)) >= (
-        0 if settings["use_training_points"] else len(boundary.samples)
-    )
+    first_eligible = 0 if settings["use_training_points"] else len(boundary.samples)
+    eligible = np.arange(len(x)) >= first_eligible
 
     def build(planes: list[LinearRule]) -> tuple[RuleTree, Array]:
-        full = build_from_rules(planes, x, one_hot(labels, scores.shape[1]), settings["max_depth"])
-        root = unfold(full.root or Leaf(), x, labels, settings["min_gain"] * len(x))
+        full = grow_from_tests(planes, x, labels, scores.shape[1], settings["max_depth"])
+        root = unfold(full, x, labels, settings["min_gain"] * len(x))
         tree = RuleTree.of(root, schema, range(scores.shape[1]))
         return tree, tree.eval_all(x) != labels
 
@@ -124,12 +122,8 @@ def _merit(tree: RuleTree, x: Array, labels: Array, classes: int) -> Any:
 
     def right(plane: LinearRule) -> int:
         keys = (cells + plane.eval_all(x)) * classes + labels
-        return (
-            np.bincount(keys, minlength=2 * flat.graph.leaves * classes)
-            .reshape(-1, classes)
-            .max(axis=1)
-            .sum()
-        )
+        counts = np.bincount(keys, minlength=2 * flat.graph.leaves * classes)
+        return counts.reshape(-1, classes).max(axis=1).sum()
 
     return right
 
@@ -143,12 +137,9 @@ def _tangents(
     elif method == "sliding":
         points = boundary.by_sliding(start, settings["max_sliding_steps"])
     else:
-        descent: dict[str, Any] = {"num_steps": 30, "learning_rate": 0.5}
-        descent |= {
-            name: settings["gtrain_params"][name]
-            for name in descent.keys() & settings["gtrain_params"].keys()
-        }
-        points = boundary.by_modified_cost(start, boundary.model.mu, **descent)
+        descent = settings["gtrain_params"]
+        steps, rate = descent.get("num_steps", 30), descent.get("learning_rate", 0.5)
+        points = boundary.by_modified_cost(start, boundary.model.mu, steps, rate)
     # The gradient is the boundary's normal. Where it is 0, the line from the closest point to the
     # start approximates the normal.
     normals = boundary.normal(points, boundary.contrast(points))
@@ -163,9 +154,9 @@ def _tangents(
 
 
 class _ModelScores(NetForHypinv):
-    """The log probabilities of any model on `Numbers`, for when it has no gradients."""
+    """The log probabilities of any model on `NumericColumns`, for when it has no gradients."""
 
-    def __init__(self, problem: Problem, numbers: Numbers) -> None:
+    def __init__(self, problem: Problem, numbers: NumericColumns) -> None:
         self.probabilities = problem.scorer(numbers)
 
     def eval(self, x: Array) -> Array:
@@ -181,8 +172,8 @@ def solve(problem: Problem, samples: int = 5000, hyperplanes: int = 10, **params
     problem.need_classes("hypinv")
     model, seed = problem.model, problem.seed()
     codes = problem.augmented(samples)
-    numbers = Numbers(problem.schema, codes)
-    x = numbers.of(codes)
+    numbers = NumericColumns(problem.schema, codes)
+    x = numbers.encode(codes)
     net: NetForHypinv = _ModelScores(problem, numbers)
     plain = model.additive and np.array_equal(model.inputs(codes), x)
     if plain and all(la.activation != "threshold" for la in model.scorer.layers):
@@ -192,7 +183,7 @@ def solve(problem: Problem, samples: int = 5000, hyperplanes: int = 10, **params
     given = {"seed": seed, "progress": problem.progress, "max_rules": hyperplanes}
     given["method"] = params.pop("search", None)
     tree = hypinv(net, x, given | params)
-    tree.root = numbers.lift(tree.root)
+    tree.root = numbers.translate(tree.root)
     if tree.root and any(f.gap_is_nan or f.time for f in problem.schema.features):
         # Each hyperplane has become several, for gaps and periods. Those that pay make a new tree,
         # in which the best come first, so that a budget of rules keeps them.

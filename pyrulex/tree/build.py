@@ -113,9 +113,8 @@ def build_from_rules(
     """
     x, schema = numeric_rows(data)
     y, names = class_labels(labels, len(x))
-    root = grow_from_tests(
-        rule_list, x, y, len(names), max_depth, min_rule_samples, min_split_fraction, impurity
-    )
+    limits = max_depth, min_rule_samples, min_split_fraction
+    root = grow_from_tests(rule_list, x, y, len(names), *limits, impurity)
     tree = RuleTree.of(root, schema, names)
     tree.delete_class_redundancy()
     return tree

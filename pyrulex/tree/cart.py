@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.data.numbers import short_between
 from pyrulex.data.values import Array
 from pyrulex.tree.rule import AxisRule, Leaf, Rule
-from pyrulex.tree.splits import short_between
 from pyrulex.tree.traversal import bottom_up
 from pyrulex.tree.utils import sklearn_nodes
 

@@ -125,12 +125,8 @@ class LabelTrees(Result):
         """The rule behind the trees' answer. With `model`, it also says if that differs."""
         theirs = None
         if model is not None:
-            theirs = self._named(
-                [
-                    vars(tree.explain(row, model, **options))["model_label"]
-                    for tree in self.trees.values()
-                ]
-            )
+            reasons = (tree.explain(row, model, **options) for tree in self.trees.values())
+            theirs = self._named([vars(reason)["model_label"] for reason in reasons])
         return _LabelsReason(**vars(super().explain(row)), model_label=theirs)
 
     def _named(self, answers: list[Any]) -> tuple[Any, ...]:

@@ -62,9 +62,8 @@ def _climb(
     cost = float(_cost(((points @ plane) > 0) @ targets, targets.sum(axis=0)))
     for _ in range(50):
         before = cost
-        for k, direction in enumerate(
-            [*np.eye(len(plane)), *random.normal(size=(jumps, len(plane)))]
-        ):
+        directions = [*np.eye(len(plane)), *random.normal(size=(jumps, len(plane)))]
+        for k, direction in enumerate(directions):
             if k >= len(plane) and cost < before:
                 break
             found, step = _best_step(points @ plane, points @ direction, targets)

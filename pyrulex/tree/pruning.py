@@ -24,9 +24,8 @@ def skip_forced(root: Rule | None, schema: Schema) -> Rule | None:
         """Follow forced tests to the first open one, and note that `region` reaches it."""
         while node is not None and not isinstance(node, Leaf):
             low, high = region.split(node_condition(node, schema))
-            forced = (
-                node.true_branch if low is None else node.false_branch if high is None else None
-            )
+            open_branch = node.true_branch if low is None else node.false_branch
+            forced = open_branch if low is None or high is None else None
             if forced is None:
                 regions[node] = region.hull(regions[node]) if node in regions else region
                 break
@@ -54,7 +53,7 @@ def shorten_gaps(root: Rule | None, codes: Array) -> None:
 
     def answers(start: Rule | None, x: Array) -> Array:
         found = np.zeros(len(x))
-        for node, rows, _ in route(start, len(x), lambda node, rows: node.eval_rows(x, rows)):
+        for node, rows, _ in route(start, x):
             if isinstance(node, Leaf):
                 found[rows] = best_class(node) if node.value is None else node.value
         return found
@@ -69,7 +68,7 @@ def shorten_gaps(root: Rule | None, codes: Array) -> None:
                 node.gaps = rules[high] < rules[low]
         return node.eval_rows(codes, rows)
 
-    for _ in route(root, len(codes), test):
+    for _ in route(root, codes, test):
         pass  # `test` changes each node just before the rows pass through it
 
 

@@ -71,9 +71,8 @@ def one_output(model: Model, k: int) -> Model:
         outputs=model.network.outputs[k : k + 1],
         output_signals=model.network.output_signals[[k]],
     )
-    asks = {
-        name: column(getattr(model, name)) for name in ("ask", "ask_probabilities", "ask_scores")
-    }
+    names = "ask", "ask_probabilities", "ask_scores"
+    asks = {name: column(getattr(model, name)) for name in names}
     return replace(model, labels=[model.labels[k]], network=network, **asks)
 
 
@@ -101,7 +100,7 @@ def _node_for(test: Constraint, schema: Schema, high: Rule, low: Rule) -> Rule:
     return GapRule(i, high, node) if gaps else node
 
 
-class RuleTree(Operations, Result):
+class RuleTree(Operations):
     """Nodes from `root` on, free to be changed. With no classes it is a regression.
 
     `labels` names the classes, and `schema` the features. `info` holds what an extractor has to
@@ -178,8 +177,8 @@ class RuleTree(Operations, Result):
         """The nodes come first, children before parents, so that pickle need not recurse."""
         return bottom_up(self.root), vars(self)
 
-    def __setstate__(self, state: tuple[list[Rule], dict[str, Any]] | dict[str, Any]) -> None:
-        vars(self).update(state if isinstance(state, dict) else state[1])
+    def __setstate__(self, state: tuple[list[Rule], dict[str, Any]]) -> None:
+        vars(self).update(state[1])
 
     def _adapted(self, model: Any, X: Any, schema: Schema, options: dict[str, Any]) -> Model:
         adapted = super()._adapted(model, X, schema, options)
@@ -225,7 +224,7 @@ class RuleTree(Operations, Result):
         flat, record = self.flat(), self.current_record
         if X is None:
             rules = (
-                self._with_evidence(self._rule(flat, conditions, leaf), route, record)
+                self._rule(conditions, flat.answers[leaf], route, record)
                 for route, conditions, leaf, _ in flat.routes()
                 if flat.answers[leaf] is not None
             )
@@ -233,7 +232,8 @@ class RuleTree(Operations, Result):
         answered = (p for p in flat.paths(self.schema.encode(X)) if flat.answers[p[1]] is not None)
         paths = sorted(answered, key=lambda path: -len(path[2]))
         return (
-            replace(self._rule(flat, c, leaf), support=len(rows)) for c, leaf, rows in paths[:limit]
+            IfThen(c, flat.answers[leaf], self.schema, support=len(rows))
+            for c, leaf, rows in paths[:limit]
         )
 
     def explain(self, row: Any, model: Any = None, **options: Any) -> IfThen:
@@ -252,7 +252,7 @@ class RuleTree(Operations, Result):
         _answering_leaves(flat, codes)
         rules = np.empty(len(codes), object)
         for route, conditions, leaf, rows in flat.routes(codes):
-            rules[rows] = self._with_evidence(self._rule(flat, conditions, leaf), route, record)
+            rules[rows] = self._rule(conditions, flat.answers[leaf], route, record)
         return iter(rules)
 
     def claim(self, guarantee: Guarantee, evidence: Evidence | None = None) -> None:
@@ -312,9 +312,7 @@ class RuleTree(Operations, Result):
             lows.append(number[graph.low[graph.leaves :]])
             highs.append(number[graph.high[graph.leaves :]])
             roots[label] = int(number[flat.root])
-        test = np.concatenate(
-            [graph.test[:1].repeat(2), *[graph.test[graph.leaves :]] * len(roots)]
-        )
+        test = np.r_[graph.test[:1].repeat(2), np.tile(graph.test[graph.leaves :], len(roots))]
         return Graph(graph.tests, test, np.concatenate(lows), np.concatenate(highs), 2), 1, roots
 
     def view_graph(self, filename: FilePath | None = None, view: bool = False) -> Any:
@@ -365,10 +363,10 @@ class RuleTree(Operations, Result):
         parts = tests, flat.graph.low.tolist(), flat.graph.high.tolist(), flat.answers
         return sha256(ascii(parts).encode()).hexdigest()
 
-    def _rule(self, flat: Flat, conditions: tuple[Constraint, ...], leaf: int) -> IfThen:
-        return IfThen(conditions, flat.answers[leaf], self.schema)
-
-    def _with_evidence(self, rule: IfThen, route: str, record: Record | None) -> IfThen:
+    def _rule(
+        self, conditions: tuple[Constraint, ...], answer: Any, route: str, record: Record | None
+    ) -> IfThen:
+        rule = IfThen(conditions, answer, self.schema)
         if record is None or not record.evidence:
             return rule
         support, agreement, unseen = record.evidence.get(route, (0, None, None))

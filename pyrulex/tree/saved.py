@@ -1,7 +1,6 @@
 """A tree's part of a saved file."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,20 +9,18 @@ from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError, LimitError
 from pyrulex.models import View
-from pyrulex.results.guarantee import Guarantee, Inputs, Omissions, Report, Share, fills_of
-from pyrulex.results.result import Result
 from pyrulex.results.saved import (
     Document,
     check,
     count,
     fits_json,
     flag,
+    guarantee_fields,
     items,
     optional,
+    read_guarantee,
     read_labels,
-    read_span,
     real,
-    text,
 )
 from pyrulex.tree import AxisRule, GapRule, Leaf, LinearRule, Rule, RuleTree, SetRule
 from pyrulex.tree.traversal import bottom_up
@@ -43,26 +40,6 @@ def tree_fields(tree: RuleTree) -> Document:
         "guarantee": record and guarantee_fields(record.guarantee),
         "evidence": record.evidence if record else {},
         "nodes": [_node_fields(node, number) for node in number],
-    }
-
-
-def guarantee_fields(guarantee: Guarantee) -> Document:
-    inputs = guarantee.inputs
-    return {
-        **{
-            name: getattr(guarantee, name)
-            for name in ("kind", "method", "rules", "terms", "conditions")
-        },
-        "inputs": inputs
-        and {
-            name: getattr(inputs, name)
-            for name in ("count", "validity", "undecided", "new_invalid", "unlisted")
-        },
-        "groups": guarantee.groups,
-        "spans": guarantee.spans,
-        "provable": guarantee.provable,
-        "report": optional(asdict, guarantee.report),
-        "omissions": optional(asdict, guarantee.omissions),
     }
 
 
@@ -168,66 +145,3 @@ def _whole(entry: Any) -> int:
     """A tree that was built by hand may have 1.0 or True for a position."""
     check(entry == int(entry), f"{entry!r:.40} is no whole number")
     return int(entry)
-
-
-def read_guarantee(entry: Document, result: Result) -> Guarantee:
-    inputs = None
-    if own := entry["inputs"]:
-        total, undecided = count(own["count"]), count(own.get("undecided", 0))
-        share = optional(real, own.get("new_invalid"))
-        inputs = Inputs.of(
-            total,
-            result.schema,
-            result.constraint,
-            optional(text, own["validity"]),
-            undecided,
-            share,
-            read_unlisted(own, result.schema),
-        )
-    kind = "measured" if inputs is None else "proven" if inputs.undecided else "exact"
-    check(entry["kind"] == kind, "a bad guarantee")
-    return Guarantee(
-        entry["kind"],
-        text(entry["method"]),
-        inputs,
-        result.view.basis,
-        result.view.cause,
-        rules=optional(count, entry["rules"]),
-        terms=optional(count, entry["terms"]),
-        report=optional(read_report, entry["report"]),
-        omissions=optional(_omissions, entry["omissions"]),
-        fills=fills_of(result.schema),
-        groups=text(entry.get("groups", "")),
-        provable=bool(entry.get("provable")),
-        conditions=optional(count, entry.get("conditions")),
-        spans=tuple(
-            (name, *read_span(result.schema, name, *ends)) for name, *ends in entry.get("spans", ())
-        ),
-    )
-
-
-def read_unlisted(entry: Document, schema: Schema) -> tuple[tuple[str, int], ...]:
-    """The `unlisted` of some inputs, which a file of version 1 or 2 lacks."""
-    return tuple((schema[name].name, count(n)) for name, n in items(entry.get("unlisted", [])))
-
-
-def _share(entry: Document) -> Share:
-    fidelity, low, high = (real(entry[name]) for name in ("fidelity", "low", "high"))
-    return Share(fidelity, low, high, count(entry["rows"]))
-
-
-def read_report(entry: Document) -> Report:
-    per_class = tuple((read_labels([label])[0], _share(own)) for label, own in entry["per_class"])
-    return Report(
-        **vars(_share(entry)),
-        per_class=per_class,
-        folds=count(entry.get("folds", 0)),
-        mean_error=optional(real, entry.get("mean_error")),
-        high_error=optional(real, entry.get("high_error")),
-    )
-
-
-def _omissions(entry: Document) -> Omissions:
-    shares = tuple((text(name), real(share)) for name, share in entry["shares"])
-    rows, tried, absent = (count(entry[name]) for name in ("rows", "tried", "absent"))
-    return Omissions(shares, rows, tried, absent, optional(real, entry["margin"]))

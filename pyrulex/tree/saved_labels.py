@@ -3,9 +3,9 @@
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
 from pyrulex.models import View
-from pyrulex.results.saved import Document, check, read_labels
+from pyrulex.results.saved import Document, check, guarantee_fields, read_guarantee, read_labels
 from pyrulex.tree.labels import LabelTrees
-from pyrulex.tree.saved import guarantee_fields, read_guarantee, read_tree, tree_fields
+from pyrulex.tree.saved import read_tree, tree_fields
 
 
 def labels_fields(result: LabelTrees) -> Document:
@@ -25,7 +25,7 @@ def read_label_trees(
     answers = [answer for tree in trees for answer in tree.flat().answers]
     flags = all(answer is None or isinstance(answer, bool) for answer in answers)
     own = trees and flags and all(tree.labels == [False, True] for tree in trees)
-    check(own, "a tree is not one of a label")
+    check(own, "a label's tree does not answer true or false")
     result = LabelTrees(dict(zip(read_labels(document["outputs"]), trees, strict=True)))
     if entry := document["guarantee"]:
         result.claim(read_guarantee(entry, trees[0]))

@@ -1,11 +1,12 @@
-"""Impurity measures, the search for a threshold, and short numbers for tests."""
+"""Impurity measures, and the search for the best threshold on one column."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from pyrulex.data.values import Array, Time
+from pyrulex.data.numbers import short_between
+from pyrulex.data.values import Array
 
 Cost = Callable[[Array, Array], Array]  # (sums of the targets, counts) -> impurity times count
 
@@ -45,37 +46,6 @@ def best_threshold(values: Array, targets: Array, cost: Cost) -> tuple[float, fl
     best = int(costs.argmin())
     saved = float(cost(total, np.array(float(len(values)))) - costs[best]) / len(values)
     return short_between(ordered[starts[best + 1] - 1], ordered[starts[best + 1]]), saved
-
-
-def short_between(low: float, high: float) -> float:
-    """Choose a number t with few digits and low <= t < high, so that rules print unrounded.
-
-    It keeps away from both ends, unless they are neighbouring whole numbers.
-    """
-    low, high = float(low), float(high)
-    gap = high - low
-    if (gap == 1 and low.is_integer()) or not math.isfinite(gap):
-        return low
-    for places in range(-math.ceil(math.log10(max(abs(low), abs(high)))), 330):
-        rounded = round(low + gap / 2, places) + 0.0
-        if low + gap / 8 <= rounded <= high - gap / 8 and low <= rounded < high:
-            return rounded
-    return low
-
-
-def short_time(low: float, high: float, time: Time) -> float:
-    """Choose a moment t with low <= t < high: a whole day if it can be, or else an hour, etc."""
-    for unit in (1,) if time == "date" else (86_400, 3600, 60, 1, 1e-3):
-        middle = (low + high) / 2 / unit
-        for rounded in (math.floor(middle) * unit, math.ceil(middle) * unit):
-            if low <= rounded < high:
-                return float(rounded)
-    return float(low)
-
-
-def significant(values: Array, digits: int) -> Array:
-    """Round each value to so many significant digits."""
-    return np.array([float(f"{value:.{digits}g}") for value in values])
 
 
 def divides(passing: Array) -> bool:

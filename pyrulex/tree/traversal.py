@@ -73,29 +73,28 @@ def copy_graph(root: Rule | None) -> Rule | None:
     for node in bottom_up(root):
         twins[node] = twin = node.copy()
         twin.true_branch, twin.false_branch = twins[node.true_branch], twins[node.false_branch]
-        twin.class_set, twin.num_true, twin.num_false = (
-            set(node.class_set),
-            node.num_true,
-            node.num_false,
-        )
+        # A user's subclass may have a `copy` that copies its condition alone.
+        twin.class_set = set(node.class_set)
+        twin.num_true, twin.num_false = node.num_true, node.num_false
         twin.class_hits = None if node.class_hits is None else np.array(node.class_hits)
     return twins[root]
 
 
 def route(
-    root: Rule | None, count: int, test: Callable[[Rule, Array], Array]
+    root: Rule | None, x: Array, test: Callable[[Rule, Array], Array] | None = None
 ) -> Iterator[tuple[Rule, Array, Array]]:
     """Send the rows 0 to `count` - 1 down the graph; `test(node, rows)` says which pass a node.
 
     Yields each node, parents first, with the rows that reach it and a mask of those that pass.
     """
-    arriving: dict[Rule | None, list[Array]] = {root: [np.arange(count)]}
+    arriving: dict[Rule | None, list[Array]] = {root: [np.arange(len(x))]}
     for node in reversed(bottom_up(root)):
         parts = arriving.pop(node)
         rows = parts[0] if len(parts) == 1 else np.sort(np.concatenate(parts))
         passing = np.ones(len(rows), bool)
         if not isinstance(node, Leaf):
-            passing = test(node, rows) if len(rows) else passing
+            if len(rows):
+                passing = test(node, rows) if test else node.eval_rows(x, rows)
             arriving.setdefault(node.true_branch, []).append(rows[passing])
             arriving.setdefault(node.false_branch, []).append(rows[~passing])
         yield node, rows, passing

@@ -14,12 +14,8 @@ def target_sums(sample: Sample, rows: Array) -> tuple[Array, Array, Array, int]:
     """
     targets, ones = sample.targets[rows], np.ones(len(rows), np.float32)
     if not sample.classes:
-        return (
-            np.tile(rows, 2),
-            np.repeat([0, 1], len(rows)),
-            np.r_[ones, targets - targets.mean()],
-            2,
-        )
+        amounts = np.r_[ones, targets - targets.mean()]
+        return np.tile(rows, 2), np.repeat([0, 1], len(rows)), amounts, 2
     present = np.bincount(targets) > 0
     return rows, (np.cumsum(present) - 1)[targets], ones, int(present.sum())
 
@@ -53,12 +49,10 @@ def purest_test(
     # so that they can be cut like numbers.
     for feature in np.flatnonzero(sample.nominal):
         own = sums[feature]
-        share = (
-            own[own.sum(axis=1).argmax()] / (own.sum(axis=0) + 1e-9)
-            if sample.classes
-            else own[1] / (own[0] + 1e-9)
+        part, whole = (
+            (own[own.sum(axis=1).argmax()], own.sum(axis=0)) if sample.classes else own[::-1]
         )
-        orders[feature] = np.argsort(share)
+        orders[feature] = np.argsort(part / (whole + 1e-9))
         sums[feature] = own[:, orders[feature]]
     gains = impurity_gains(sample, sums, entropy)
     best = gains.max(axis=1)

@@ -1,11 +1,10 @@
 """From a model and its rows to the most faithful small tree."""
 
-import math
-
 import numpy as np
 
 from pyrulex._util.options import positive
 from pyrulex._util.progress import reporter
+from pyrulex.data.numbers import magnitude
 from pyrulex.methods.distil.readable import ReadableSearch
 from pyrulex.methods.distil.sample import Sample
 from pyrulex.methods.distil.search import Node
@@ -59,7 +58,7 @@ def solve(
             return node.test.rule(sample, rule(node.sides[1]), rule(node.sides[0]))
         if sample.classes:
             return Leaf({int(node.answer)})
-        return Leaf(value=round(centre + scale * node.answer, 3 - math.floor(math.log10(scale))))
+        return Leaf(value=round(centre + scale * node.answer, 3 - magnitude(scale)))
 
     tree = RuleTree.of(rule(root), problem.schema, model.labels)
     tree.info = {"samples": sample.size, "sample_loss": root.cost(0) / sample.size}

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyrulex.data.numbers import magnitude, short_between, significant
 from pyrulex.data.values import Array
 from pyrulex.methods.distil.axis import impurity_gains, target_sums
 from pyrulex.methods.distil.sample import LinearTest, Sample
 from pyrulex.models.network.activations import sigmoid
-from pyrulex.tree.splits import short_between, significant
 
 SPARSE_TERMS = 3
 _ROWS = 6000  # a sparse direction is fitted to half as many rows, a dense one to twice as many
@@ -39,8 +39,8 @@ def fit_direction(
         weak = [k for k, absent in gaps.items() if shares[k] < 1.3 * absent.mean()]
         whole = ~np.any([np.zeros(len(rows), bool), *(gaps[k] for k in gaps.keys() - weak)], axis=0)
         if weak or not whole.all():
-            spoilt = [k for k in sample.absent if sample.absent[k].take(rows[whole]).any()]
-            usable = np.setdiff1d(usable, weak + spoilt)
+            with_gaps = [k for k in sample.absent if sample.absent[k].take(rows[whole]).any()]
+            usable = np.setdiff1d(usable, weak + with_gaps)
             fit = _fit(sample, points[whole], usable, wanted[whole], weights[whole], sparse)
     if not fit:
         return None
@@ -49,8 +49,9 @@ def fit_direction(
     return LinearTest(chosen, significant(raw / abs(raw[effects.argmax()]), 2 if sparse else 3))
 
 
-def nearest(sample: Sample, test: LinearTest, rows: Array, share: float) -> Array:
-    """The places in `rows` of about that share of them which is nearest to the test's boundary."""
+def nearest_rows(sample: Sample, test: LinearTest, rows: Array, share: float) -> Array:
+    """The places in `rows` of about that share of them which is nearest_rows to the test's
+    boundary."""
     sums = test.project(sample, rows[: int(_ROWS * 2 / share)])
     distances = abs(sums - (test.threshold - test.offset(sample)))
     some = np.sort(distances[:500])
@@ -163,7 +164,7 @@ def _grid(sample: Sample, test: LinearTest, rows: Array) -> _Grid:
     some = np.sort(sums[:500])
     low, high = float(some[len(some) // 50]), float(some[-1 - len(some) // 50])
     wanted = max(high - low, 1e-6 * abs(test.weights * sample.scale[test.chosen]).max()) / _STEPS
-    places = -math.floor(math.log10(wanted * (3 if test.terms <= SPARSE_TERMS else 1)))
+    places = -magnitude(wanted * (3 if test.terms <= SPARSE_TERMS else 1))
     step = next(s for s in (10, 5, 2, 1) if s * 10.0**-places <= wanted * 3.001) * 10.0**-places
     first = math.floor((low + offset) / step)
     grid = np.round((first + np.arange((high - low) // step + 2)) * step, places)

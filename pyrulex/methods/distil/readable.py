@@ -10,17 +10,17 @@ from pyrulex.constraints.formula import Among
 from pyrulex.constraints.region import Region
 from pyrulex.data.values import OTHER, Array
 from pyrulex.methods.distil.sample import AxisTest, Sample, Test
-from pyrulex.methods.distil.search import Node, Search
+from pyrulex.methods.distil.search import Node, TreeSearch, prune_nodes
 from pyrulex.tree import Leaf
-from pyrulex.tree.unfolding import Limits, best_pruning
+from pyrulex.tree.unfolding import Limits
 
-_WORTH = 2e-4  # the share of a constant answer's loss that a printed condition must save
-_RARE, _RARE_TOLL = 0.005, 5  # a category with a smaller share of the rows must save so much more
+_LEAST_SAVING = 2e-4  # the share of a constant answer's loss that a printed condition must save
+_RARE, _RARE_FACTOR = 0.005, 5  # a category with a smaller share of the rows must save so much more
 _UNKNOWN_WEIGHT = 10  # the sample has few unknown categories, and no figure would show their loss
-_IDLE_SHARE = 0.002  # the most of the sample that a rule with no real row is dropped at
+_UNUSED_SHARE = 0.002  # the most of the sample that a rule with no real row is dropped at
 
 
-class ReadableSearch(Search):
+class ReadableSearch(TreeSearch):
     """A search that keeps within `limits`. `real` marks the sample's rows that are the user's."""
 
     def __init__(
@@ -30,7 +30,7 @@ class ReadableSearch(Search):
         self.limits, self.real = limits, real
         self.max_depth = limits.depth or self.max_depth
         self.whole_loss = sample.leaf(np.arange(sample.size))[1]
-        self.toll = _WORTH * self.whole_loss  # the price of a condition
+        self.condition_price = _LEAST_SAVING * self.whole_loss  # the price of a condition
         few = _RARE * real.sum()
         self.rare = {
             k: np.flatnonzero(np.bincount(sample.columns[k], real, sample.width) < few)
@@ -39,7 +39,7 @@ class ReadableSearch(Search):
         self.conditions: dict[Test, tuple[Constraint, bool]] = {}
 
     def find(self, effort: float, report: Progress | None) -> Node:
-        """Search, and then take out what is not worth reading."""
+        """TreeSearch, and then take out what is not worth reading."""
         rules, conditions, depth = self.limits
         # A rule has about as many conditions as the logarithm of the number of rules.
         fitting = conditions and math.ceil(1.5 * conditions / math.log2(conditions + 1))
@@ -47,24 +47,26 @@ class ReadableSearch(Search):
         root = self.run(most, effort, report)
         if conditions is None:
             self.shorten_sets(root)
-        self.drop_idle(root)
-        self.prune(root, _WORTH * self.whole_loss)
+        self.drop_unused_branches(root)
+        self.prune(root, _LEAST_SAVING * self.whole_loss)
         if conditions is None:
             self.drop_long_lists(root)
         self.keep_to_budget(root, 0)
         return root
 
-    def settle(self, root: Node, budget: int, least_price: float) -> float:
+    def refit_and_prune(self, root: Node, budget: int, least_price: float) -> float:
         """Under a budget of conditions, that takes the place of the budget of leaves."""
         if self.limits.conditions is None:
-            return super().settle(root, budget, least_price)
+            return super().refit_and_prune(root, budget, least_price)
         for _ in range(2):
             self.refit(root)
             self.shorten_sets(root)
             self.prune(root, least_price, self.limits.rules)
-            toll = self.keep_to_budget(root, least_price)
-            self.toll = max(_WORTH * self.whole_loss, (self.toll + toll) / 2)
-        return max(least_price, self.toll * self.size(root) / len(root.leaves()))
+            condition_price = self.keep_to_budget(root, least_price)
+            self.condition_price = max(
+                _LEAST_SAVING * self.whole_loss, (self.condition_price + condition_price) / 2
+            )
+        return max(least_price, self.condition_price * self.size(root) / len(root.leaves()))
 
     def rebuild(self, root: Node, price: float) -> None:
         """Under a budget of conditions, a new sub-tree must also pay for those that it adds."""
@@ -74,7 +76,9 @@ class ReadableSearch(Search):
         super().rebuild(root, price)
         if root.cost(price) != old.cost(price):
             self.shorten_sets(root)
-            if root.cost(0) - old.cost(0) > self.toll * (self.size(old) - self.size(root)):
+            if root.cost(0) - old.cost(0) > self.condition_price * (
+                self.size(old) - self.size(root)
+            ):
                 root.test, root.sides = old.test, old.sides
         return None
 
@@ -94,7 +98,7 @@ class ReadableSearch(Search):
             return 0.0
         sizes = self.sizes(root)
         losses = {node: node.loss for node in sizes}
-        if not _prune(losses, price, self.limits.conditions, list(sizes.values())):
+        if not prune_nodes(losses, price, self.limits.conditions, list(sizes.values())):
             return 0.0
         savings = (
             (node.loss - node.cost(0)) / max(1, sum(map(sizes.__getitem__, node.leaves())) - size)
@@ -108,16 +112,16 @@ class ReadableSearch(Search):
         losses = {}
         for node, region in self.regions(root).items():
             listed = sum(len(c.values) - 1 for c in region.conditions() if isinstance(c, Among))
-            losses[node] = node.loss + self.toll * listed
-        _prune(losses, 0)
+            losses[node] = node.loss + self.condition_price * listed
+        prune_nodes(losses, 0, None)
 
     def regions(self, root: Node) -> dict[Node, Region]:
         """The inputs that reach each node. Parents come first."""
         regions = {root: Region(self.sample.schema)}
         for node in root.nodes():
             if node.test is not None:
-                condition, turned = self.condition(node.test)
-                parts = regions[node].split(condition)[:: -1 if turned else 1]
+                condition, negated = self.condition(node.test)
+                parts = regions[node].split(condition)[:: -1 if negated else 1]
                 for side, part in zip(node.sides, parts, strict=True):
                     regions[side] = part or regions[node]
         self.sample.work += 3e4 * len(regions)
@@ -139,11 +143,6 @@ class ReadableSearch(Search):
             self.conditions[test] = printed, low in (rule, rule.true_branch)
         return self.conditions[test]
 
-    def gains(self, node: Node, rows: Array) -> Array:
-        """How much less each row loses on the node's passing side than on the other."""
-        low, high = (self.sample.losses(rows, self.answers(side, rows)) for side in node.sides)
-        return low - high
-
     def shorten_sets(self, root: Node) -> None:
         """Let each test of a category list only the values that are worth a place in its rules.
 
@@ -159,25 +158,25 @@ class ReadableSearch(Search):
                 values = sample.schema.features[sample.scales[test.feature].i].values
                 bins = sample.columns[test.feature].take(node.rows)
                 gains = np.bincount(bins, self.gains(node, node.rows), len(test.passing))
-                tolls = np.full(len(gains), self.toll * len(node.leaves()))
-                tolls[self.rare[test.feature]] *= _RARE_TOLL
+                prices = np.full(len(gains), self.condition_price * len(node.leaves()))
+                prices[self.rare[test.feature]] *= _RARE_FACTOR
                 if OTHER in values:
-                    tolls[values.index(OTHER)] = np.inf
+                    prices[values.index(OTHER)] = np.inf
                     gains[values.index(OTHER)] *= _UNKNOWN_WEIGHT
                 passing = max(
-                    (gains > tolls, False),
-                    (gains >= -tolls, True),
-                    key=lambda way: gains @ way[0] - tolls[way[0] != way[1]].sum(),
+                    (gains > prices, False),
+                    (gains >= -prices, True),
+                    key=lambda way: gains @ way[0] - prices[way[0] != way[1]].sum(),
                 )[0]
                 if (passing != test.passing).any():
                     node.test, moved = AxisTest(test.feature, passing), True
             if moved:
-                self.hand_down(node)
+                self.route_rows(node)
 
-    def drop_idle(self, root: Node) -> None:
+    def drop_unused_branches(self, root: Node) -> None:
         """Remove each branch that no real row takes, if that costs less than about one such row."""
         sample = self.sample
-        share = min(_IDLE_SHARE, 1 / self.real.sum())
+        share = min(_UNUSED_SHARE, 1 / self.real.sum())
         row_loss = 1 if sample.classes else root.cost(0) / sample.size
         weights = np.ones(sample.size)
         for i, feature in enumerate(sample.schema.features):
@@ -186,7 +185,7 @@ class ReadableSearch(Search):
         agenda = [root]
         for node in agenda:
             node.answer, node.loss = sample.leaf(node.rows)
-            self.hand_down(node)
+            self.route_rows(node)
             while idle := [k for k, s in enumerate(node.sides) if not self.real[s.rows].any()]:
                 k = idle[0]
                 rows = node.sides[k].rows
@@ -194,21 +193,5 @@ class ReadableSearch(Search):
                 if cost > min(share * sample.size * row_loss, 0.02 * self.whole_loss):
                     break
                 node.test, node.sides = node.sides[1 - k].test, node.sides[1 - k].sides
-                self.hand_down(node)
+                self.route_rows(node)
             agenda += node.sides
-
-
-def _prune(
-    losses: dict[Node, float],
-    price: float,
-    budget: int | None = None,
-    sizes: list[int] | None = None,
-) -> bool:
-    """Apply `best_pruning` to a tree's nodes, parents first, and say whether it removed a test."""
-    number = {node: k for k, node in enumerate(losses)}
-    sides = [[number[side] for side in node.sides] or None for node in losses]
-    kept = best_pruning(sides, list(losses.values()), price, budget, sizes)
-    for node, k in number.items():
-        if k not in kept:
-            node.test, node.sides = None, ()
-    return len(kept) < sum(map(bool, sides))

@@ -5,14 +5,31 @@ from functools import reduce
 
 import numpy as np
 
+from pyrulex._util.compiled import compiled
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER, Array
-from pyrulex.methods.distil.histogram import histogram
 from pyrulex.methods.distil.scales import bin_count, scales
 from pyrulex.tree import LinearRule, Rule
 
 _FLAGS = 64  # the most categories that sums may use
 _RARE = 0.005  # a category with a smaller share of the rows gets no coefficient
+
+
+@compiled(nogil=True)
+def _histogram(
+    bins: Array, rows: Array, slots: Array, amounts: Array, depth: int, width: int
+) -> Array:
+    """Sum the rows' amounts into an array indexed by feature, slot and the feature's bin.
+
+    Row `rows[k]` adds `amounts[k]` in `slots[k]`, such as 1 in the slot of its class. There are
+    `depth` slots and `width` bins.
+    """
+    sums = np.zeros((bins.shape[1], depth, width), np.float32)
+    for k in range(len(rows)):
+        row, slot, amount = np.uint64(rows[k]), np.uint64(slots[k]), amounts[k]
+        for feature in range(bins.shape[1]):
+            sums[feature, slot, bins[row, feature]] += amount
+    return sums
 
 
 class Sample:
@@ -88,7 +105,7 @@ class Sample:
             len(rows) * (4 + len(self.scales)) + 8 * depth * len(self.scales) * self.width + 4e4
         )
         slots, amounts = slots.astype(np.int32, copy=False), amounts.astype(np.float32, copy=False)
-        return histogram(self.bins, rows, slots, amounts, depth, self.width)
+        return _histogram(self.bins, rows, slots, amounts, depth, self.width)
 
     def leaf(self, rows: Array) -> tuple[float, float]:
         """The best answer for these rows, and its loss."""

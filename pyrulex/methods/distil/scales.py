@@ -1,14 +1,14 @@
 """Cutting a feature into bins, so that a test is a set of bins."""
 
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 
 from pyrulex.data.feature import Feature
+from pyrulex.data.numbers import cut_points
 from pyrulex.data.values import Array
 from pyrulex.tree import AxisRule, GapRule, Rule, SetRule
-from pyrulex.tree.splits import short_between, short_time
 
 BINS = 256
 _FEWEST_BINS, _BINS_IN_ALL = 32, 100_000  # very many features share fewer bins
@@ -100,11 +100,6 @@ def _edges(feature: Feature, column: Array, bins: int) -> Array:
     ordered = np.sort(column[:20_000])
     values = np.unique(np.r_[ordered, column.min(), column.max()])
     if len(values) > bins:
-        values = np.unique(
-            np.r_[values[[0, -1]], ordered[np.linspace(0, len(ordered) - 1, bins - 2).astype(int)]]
-        )
-    pairs = pairwise(values.tolist())
-    if feature.time:
-        return np.array([short_time(low, high, feature.time) for low, high in pairs])
-    edges = np.array([short_between(low, high) for low, high in pairs])
-    return edges if feature.kind == "real" else np.unique(np.floor(edges))
+        ranks = np.linspace(0, len(ordered) - 1, bins - 2).astype(int)
+        values = np.r_[values[[0, -1]], ordered[ranks]]
+    return cut_points(values, feature.kind != "real", feature.time)

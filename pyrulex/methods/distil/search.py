@@ -56,7 +56,19 @@ class Node:
         return Node(self.rows, self.answer, self.loss, self.depth, self.test, sides)
 
 
-class Search:
+def prune_nodes(
+    losses: dict[Node, float], price: float, budget: int | None, sizes: list[int] | None = None
+) -> bool:
+    number = {node: k for k, node in enumerate(losses)}
+    sides = [[number[side] for side in node.sides] or None for node in losses]
+    kept = best_pruning(sides, list(losses.values()), price, budget, sizes)
+    for node, k in number.items():
+        if k not in kept:
+            node.test, node.sides = None, ()
+    return len(kept) < sum(map(bool, sides))
+
+
+class TreeSearch:
     """Searches for a small tree with little loss on a sample. `run` is the main loop."""
 
     max_depth = 40
@@ -76,7 +88,7 @@ class Search:
         root = self.leaf(np.arange(self.sample.size, dtype=np.int32), 0)
         least_price = 2e-4 * root.loss  # what a rule must save to be worth reading
         self.grow(root, budget + budget // 2)
-        price = self.settle(root, budget, least_price)
+        price = self.refit_and_prune(root, budget, least_price)
         best, idle, rounds = root.copy(), 0, count(1)
         while self.sample.work < effort and root.cost(0) and budget > 1 and idle < 10:
             round_end = min(effort, self.sample.work + 0.06 * effort)
@@ -84,10 +96,9 @@ class Search:
                 self.rebuild(root, price)
             if not seconds_until_due():
                 break
-            self.grow(
-                root, max(len(root.leaves()), budget) + budget // 3 + 1, self.random.random() < 0.5
-            )
-            price = self.settle(root, budget, least_price)
+            leaves = max(len(root.leaves()), budget) + budget // 3 + 1
+            self.grow(root, leaves, entropy=self.random.random() < 0.5)
+            price = self.refit_and_prune(root, budget, least_price)
             ratio = root.cost(least_price) / best.cost(least_price)
             idle = idle + 1 if ratio > 0.999 else 0
             if ratio <= 1:
@@ -98,7 +109,7 @@ class Search:
                 report("rounds of search", next(rounds))
         return best
 
-    def settle(self, root: Node, budget: int, least_price: float) -> float:
+    def refit_and_prune(self, root: Node, budget: int, least_price: float) -> float:
         """Refit the tree and prune it to the budget, and return the price of a leaf for `rebuild`.
 
         If the budget is used up, that is a little less than the least useful leaves save.
@@ -129,9 +140,8 @@ class Search:
                 if node.loss > 0 and node.depth < self.max_depth:
                     test, gain = self.propose(node.rows, entropy)
                     if gain > 1e-3:
-                        heappush(
-                            agenda, (-gain * max(1, len(node.rows) / _ROWS), next(tie), node, test)
-                        )
+                        total_gain = gain * max(1, len(node.rows) / _ROWS)
+                        heappush(agenda, (-total_gain, next(tie), node, test))
             if not agenda:
                 break
             _, _, node, test = heappop(agenda)
@@ -166,10 +176,13 @@ class Search:
         found = np.empty(len(rows), np.float32)
         for side, mask in zip(node.sides, (~passing, passing), strict=True):
             if len(places := np.flatnonzero(mask)):
-                found[places] = (
-                    side.answer if side.test is None else self.answers(side, rows.take(places))
-                )
+                is_leaf = side.test is None
+                found[places] = side.answer if is_leaf else self.answers(side, rows.take(places))
         return found
+
+    def gains(self, node: Node, rows: Array) -> Array:
+        low, high = (self.sample.losses(rows, self.answers(side, rows)) for side in node.sides)
+        return low - high
 
     def refit(self, root: Node) -> None:
         """Improve each test while its sub-trees stay fixed (tree alternating optimisation).
@@ -182,16 +195,15 @@ class Search:
             if node.test is None:
                 continue
             some = node.rows[:_REFIT_ROWS]
-            low, high = (sample.losses(some, self.answers(side, some)) for side in node.sides)
-            matters = np.flatnonzero(low != high)
-            if len(matters):
-                node.test = self.best_for(node.test, some.take(matters), (low - high).take(matters))
-            self.hand_down(node)
+            gains = self.gains(node, some)
+            if len(matters := np.flatnonzero(gains)):
+                node.test = self.best_test(node.test, some.take(matters), gains.take(matters))
+            self.route_rows(node)
 
-    def best_for(self, current: Test, rows: Array, gains: Array) -> Test:
+    def best_test(self, current: Test, rows: Array, gains: Array) -> Test:
         """Choose the test whose passing rows gain most: the current one, or a newly fitted one.
 
-        A linear test pays a small toll, so that an axis test wins a near tie.
+        A linear test pays a small penalty, so that an axis test wins a near tie.
         """
         sample = self.sample
         tests = [current, axis.best_gain_test(sample, rows, gains)[0]]
@@ -199,14 +211,14 @@ class Search:
             some, stakes = rows, gains
             if isinstance(current, LinearTest) and self.random.random() < 0.6:
                 # Far rows pull a regression, though no small move of the test changes their side.
-                near = linear.nearest(sample, current, rows, self.random.uniform(0.15, 0.7))
+                near = linear.nearest_rows(sample, current, rows, self.random.uniform(0.15, 0.7))
                 some, stakes = rows.take(near), gains.take(near)
             direction = linear.fit_direction(sample, some, stakes > 0, abs(stakes), self.sparse)
             if direction:
                 tests.append(linear.best_gain_threshold(sample, direction, rows, gains))
-        toll = 5e-4 * float(abs(gains).sum())
+        penalty = 5e-4 * float(abs(gains).sum())
         return max(
-            tests, key=lambda test: gains @ test.passes(sample, rows) - toll * (test.terms > 1)
+            tests, key=lambda test: gains @ test.passes(sample, rows) - penalty * (test.terms > 1)
         )
 
     def prune(self, root: Node, price: float, budget: int | None = None) -> None:
@@ -216,13 +228,8 @@ class Search:
                 taken = max(node.sides, key=lambda side: len(side.rows))
                 node.test, node.sides = taken.test, taken.sides
         nodes = root.nodes()
-        number = {node: k for k, node in enumerate(nodes)}
-        sides = [[number[side] for side in node.sides] or None for node in nodes]
-        kept = best_pruning(sides, [node.loss for node in nodes], price, budget)
         self.sample.work += 2e4 * len(nodes)
-        for k, node in enumerate(nodes):
-            if k not in kept:
-                node.test, node.sides = None, ()
+        prune_nodes({node: node.loss for node in nodes}, price, budget)
 
     def rebuild(self, root: Node, price: float) -> None:
         """Try another sub-tree in one place, and keep it if it costs less."""
@@ -236,13 +243,11 @@ class Search:
         inner = [below for below in node.nodes()[1:] if below.test is not None]
         if inner and random.random() < 0.5:
             # Put one of its own tests on top, with the whole old sub-tree on both sides.
-            rival.test, rival.sides = (
-                inner[int(len(inner) * random.random() ** 2)].test,
-                (node.copy(), node.copy()),
-            )
+            rival.test = inner[int(len(inner) * random.random() ** 2)].test
+            rival.sides = node.copy(), node.copy()
             for below in rival.nodes():
                 below.answer, below.loss = sample.leaf(below.rows)
-                self.hand_down(below)
+                self.route_rows(below)
             self.prune(rival, price / 4)
             self.grow(rival, len(rival.leaves()) + 1 + size // 4, entropy)
         else:
@@ -257,7 +262,7 @@ class Search:
         if rival.cost(price) < node.cost(price):
             node.test, node.sides = rival.test, rival.sides
 
-    def hand_down(self, node: Node) -> None:
+    def route_rows(self, node: Node) -> None:
         """Give each side the rows that the node's test now sends it."""
         if node.test is not None:
             passing = node.test.passes(self.sample, node.rows)

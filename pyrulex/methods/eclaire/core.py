@@ -51,14 +51,18 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
     everything, price = np.arange(len(x)), min_gain * max(len(x), samples)
     inputs = Cart(x, problem.seed())
     seed = problem.seed()
+    params: dict[str, Any] = {"criterion": "entropy", "min_samples_leaf": max(1, int(price))}
 
     def premises(layer: Array) -> list[Clause]:
-        learnt = Cart(layer, seed).fit(everything, labels, **_limits(price, 4 * classes + 16))
+        learnt = Cart(layer, seed).fit(
+            everything, labels, max_leaf_nodes=4 * classes + 16, **params
+        )
         return _clauses(unfold(learnt, layer, labels, price), layer, labels)
 
     def over_inputs(premise: Clause) -> list[Clause]:
         holds = np.isin(everything, premise.rows).astype(int)
-        rewritten = unfold(inputs.fit(everything, holds, **_limits(price, 48)), x, holds, price / 2)
+        learnt = inputs.fit(everything, holds, max_leaf_nodes=48, **params)
+        rewritten = unfold(learnt, x, holds, price / 2)
         return [
             Clause(part.tests, part.rows, premise.label, premise.confidence * part.confidence)
             for part in _clauses(rewritten, x, holds)
@@ -79,17 +83,9 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
         votes[clause.rows, clause.label] += clause.confidence
     winners = votes.argmax(axis=1)
     root = unfold(_lay_out(clauses, x, winners, classes), x, winners, price)
-    tree = RuleTree.of(problem.numbers.lift(root), problem.schema, problem.model.labels)
+    tree = RuleTree.of(problem.numbers.translate(root), problem.schema, problem.model.labels)
     tree.info = {"voting_clauses": len(clauses), "vote_fidelity": float((winners == labels).mean())}
     return tree
-
-
-def _limits(price: float, leaves: int) -> dict[str, Any]:
-    return {
-        "criterion": "entropy",
-        "min_samples_leaf": max(1, int(price)),
-        "max_leaf_nodes": leaves,
-    }
 
 
 def _clauses(root: Rule, x: Array, labels: Array) -> list[Clause]:
@@ -99,7 +95,7 @@ def _clauses(root: Rule, x: Array, labels: Array) -> list[Clause]:
     """
     paths: dict[Rule, list[Rule]] = {root: []}
     clauses = []
-    for node, rows, _ in route(root, len(x), lambda node, rows: node.eval_rows(x, rows)):
+    for node, rows, _ in route(root, x):
         paths |= {child: [*paths[node], node] for child in children(node)}
         if isinstance(node, Leaf):
             label = min(node.class_set)
@@ -126,10 +122,8 @@ def _lay_out(clauses: list[Clause], x: Array, winners: Array, classes: int) -> R
         open_clauses = np.flatnonzero((covered > 0) & (covered < len(some)))
         if not len(open_clauses):
             return None
-        merits = (carries[some].sum(axis=0) ** 2 / np.maximum(covered, 1) * confidences)[
-            open_clauses
-        ]
-        for test in clauses[open_clauses[merits.argmax()]].tests:
+        merits = carries[some].sum(axis=0) ** 2 / np.maximum(covered, 1) * confidences
+        for test in clauses[open_clauses[merits[open_clauses].argmax()]].tests:
             passing = test.eval_rows(x, rows)
             if isinstance(test, AxisRule) and divides(passing):
                 return AxisRule(test.i, test.b), passing

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,10 @@ from pyrulex.constraints import Constraint, var
 from pyrulex.constraints.builders import code_bound, value_test
 from pyrulex.constraints.formula import condition_size
 from pyrulex.data.feature import Feature
+from pyrulex.data.numbers import cut_points, significant
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER, Array
 from pyrulex.scorecard.card import Slope
-from pyrulex.tree.splits import short_between, short_time
 
 _CUTS = 32  # of a number, in a narrow table
 _CUTS_IN_ALL = 1600
@@ -51,7 +51,9 @@ class Atoms:
         self.spread[self.spread == 0] = 1
         self.numbers = np.ascontiguousarray(((known - centre) / self.spread).filled(0).T)
         shares = np.bincount(self.bins.ravel(), minlength=self.first[-1]) / len(codes)
-        listed = [(i, *atom) for i in range(len(features)) for atom in self._listed(i, shares)]
+        listed = [
+            (i, *atom) for i in range(len(features)) for atom in self._feature_atoms(i, shares)
+        ]
         self.feature, low, end, self.negated, self.sign = np.array(listed, int).reshape(-1, 5).T
         self.low, self.end = low + self.first[self.feature], end + self.first[self.feature]
         self.slopes = np.flatnonzero(self.sign)
@@ -72,12 +74,14 @@ class Atoms:
 
     def sums(self, vectors: Array, squared: bool = False) -> Array:
         """(atoms, vectors): each atom, or its square, times each column of (rows, vectors)."""
-        found, slopes = self._within(0, vectors, slice(None)), self.slopes
+        found, slopes = self._range_sums(0, vectors, slice(None)), self.slopes
         found[self.negated > 0] = vectors.sum(axis=0) - found[self.negated > 0]
         plain, knot = found[slopes], self.knot[slopes, None]
-        linear = self._within(1, vectors, slopes)
+        linear = self._range_sums(1, vectors, slopes)
         if squared:
-            found[slopes] = self._within(2, vectors, slopes) - knot * (2 * linear - knot * plain)
+            found[slopes] = self._range_sums(2, vectors, slopes) - knot * (
+                2 * linear - knot * plain
+            )
         else:
             found[slopes] = self.sign[slopes, None] * (linear - knot * plain)
         return found
@@ -105,7 +109,7 @@ class Atoms:
             return self.schema.features[i].cells(column)
         return np.searchsorted(self.cuts[i], column) + np.isnan(column)
 
-    def _listed(self, i: int, shares: Array) -> Iterator[tuple[int, int, int, int]]:
+    def _feature_atoms(self, i: int, shares: Array) -> Iterator[tuple[int, int, int, int]]:
         """A feature's atoms, as (low, end, negated, sign) among its own bins."""
         feature, own = self.schema.features[i], shares[self.first[i] : self.first[i + 1]]
         values = range(len(own)) if feature.discrete else [len(own) - 1]
@@ -119,9 +123,7 @@ class Atoms:
                     yield k, k + 1, 1, 0
         if feature.ordered:
             count = len(feature.listed) if feature.discrete else len(own) - 1
-            ends = (
-                range(count + 1) if count < 4 * _CUTS else np.linspace(0, count, _CUTS, dtype=int)
-            )
+            ends = np.linspace(0, count, count + 1 if count < 4 * _CUTS else _CUTS, dtype=int)
             below = np.r_[0, np.cumsum(own)]
             for low, end in combinations(ends, 2):
                 if end - low < count and below[end] - below[low] >= _RARE:
@@ -136,7 +138,7 @@ class Atoms:
         parts = values.ravel(), self.bins[features].T.ravel(), np.arange(rows + 1) * values.shape[1]
         return csc_array(parts, (self.first[-1], rows))
 
-    def _within(self, power: int, vectors: Array, atoms: Array | slice) -> Array:
+    def _range_sums(self, power: int, vectors: Array, atoms: Array | slice) -> Array:
         below = np.zeros((self.first[-1] + 1, vectors.shape[1]))
         np.cumsum(self._powers[power] @ vectors, axis=0, out=below[1:])
         return below[self.end[atoms]] - below[self.low[atoms]]
@@ -162,8 +164,8 @@ def _cuts(feature: Feature, column: Array, count: int) -> Array:
         values = np.unique(np.r_[points, np.quantile(others, shares, method="lower")])
         gaps = np.diff(values)  # between two close ones, a cut would need many digits
         values = values[np.r_[True, gaps > np.median(gaps) / 8]] if len(gaps) else values
-    if feature.time:
-        return np.unique([short_time(*pair, feature.time) for pair in pairwise(values)])
-    cuts = np.array([short_between(*pair) for pair in pairwise(values)])
-    least = [values[0]] if float(f"{values[0]:.3g}") == values[0] and len(values) > 1 else []
-    return np.unique(np.r_[least, np.floor(cuts) if feature.kind == "integer" else cuts])
+    cuts = cut_points(values, feature.kind == "integer", feature.time)
+    # A slope can then start at the lowest value itself, if that is short.
+    if len(cuts) and not feature.time and significant(values[:1], 3)[0] == values[0]:
+        return np.union1d(values[:1], cuts)
+    return cuts

@@ -10,10 +10,10 @@ from pyrulex.methods.scorecard.atoms import Atoms
 from pyrulex.methods.scorecard.points import Targets
 from pyrulex.methods.scorecard.rounding import round_points
 from pyrulex.methods.scorecard.sample import labelled_rows, targets_of
-from pyrulex.methods.scorecard.screening import screened
-from pyrulex.methods.scorecard.search import Search
+from pyrulex.methods.scorecard.screening import screen_features
+from pyrulex.methods.scorecard.search import TermSearch
 from pyrulex.methods.surrogate.problem import Problem
-from pyrulex.scorecard.card import Card, Term
+from pyrulex.scorecard.card import Card, CardTerm
 
 _ROUNDS = 80  # of exchanges, for one score
 _FEWEST_TERMS = 5  # that are tried however short the time is
@@ -26,11 +26,10 @@ def solve(problem: Problem, max_conditions: int = 40) -> Card:
         shift, unit = float(answers.mean()), float(answers.std()) or 1.0
     elif len(answers) < 2:
         return Card((0.0,), ())
-    atoms = Atoms(
-        *screened(problem.schema, codes, answers), identifiers(problem.schema, problem.codes)
-    )
+    schema, codes = screen_features(problem.schema, codes, answers)
+    atoms = Atoms(schema, codes, identifiers(problem.schema, problem.codes))
     targets = targets_of((answers - shift) / unit, weights, is_value)
-    search = Search(atoms, targets, max_conditions, problem.random)
+    search = TermSearch(atoms, targets, max_conditions, problem.random)
     with reporter(problem.progress, "choosing terms") as report:
         for changes in search.run(_ROUNDS // len(targets.wanted)):
             if report:
@@ -40,9 +39,9 @@ def solve(problem: Problem, max_conditions: int = 40) -> Card:
     slopes = [next((k for k in term if atoms.sign[k]), None) for term in search.terms]
     spreads = np.array([1 if k is None else atoms.spread[atoms.feature[k]] for k in slopes])
     is_slope = np.array([k is not None for k in slopes])
-    printed, unit = round_points(search.points.refitted(10), spreads, is_slope, unit, shift)
+    printed, unit = round_points(search.points.refit(10), spreads, is_slope, unit, shift)
     terms = [
-        Term(
+        CardTerm(
             tuple(atoms.condition(k) for k in term if k != slope),
             tuple(points),
             None if slope is None else atoms.slope(slope),
@@ -60,5 +59,5 @@ def solve(problem: Problem, max_conditions: int = 40) -> Card:
 def _calibration(scores: Array, targets: Targets) -> float:
     """The factor that makes scores the logits of the model's probabilities, as nearly as any."""
     factors = np.geomspace(0.01, 4, 80)
-    losses = [targets.judge(factor * scores)[1] @ targets.weights for factor in factors]
+    losses = [targets.predict_with_loss(factor * scores)[1] @ targets.weights for factor in factors]
     return float(factors[np.argmin(losses)])

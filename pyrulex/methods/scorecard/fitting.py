@@ -8,12 +8,12 @@ import numpy as np
 from pyrulex.data.identifiers import recoded
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
+from pyrulex.methods.surrogate.assessment import measured_guarantee
 from pyrulex.methods.surrogate.identifiers import card_schema
 from pyrulex.methods.surrogate.omissions import find_omissions
 from pyrulex.methods.surrogate.problem import Problem
-from pyrulex.methods.surrogate.trial import first_fit, try_out
-from pyrulex.methods.surrogate.untested import widened
-from pyrulex.results.guarantee import Guarantee, spans_of
+from pyrulex.methods.surrogate.unused_features import widen_unused_features
+from pyrulex.methods.surrogate.validation import time_for_main_fit, validate
 from pyrulex.results.result import Result
 from pyrulex.scorecard.card import Card
 from pyrulex.scorecard.scorecard import Scorecard
@@ -41,23 +41,20 @@ def fit_card(problem: Problem, held: Array, solve: Callable[[Problem], Card]) ->
         card = solve(own)
         # A model that is a function may have revealed more labels than the card has scores for.
         labels = () if model.task == "value" else model.labels[: max(2, len(card.base))]
-        return Scorecard(card, model.schema, labels)
+        return Scorecard(card, model.schema, labels, model.view)
 
-    with first_fit(problem):
+    with time_for_main_fit(problem):
         found = solved(problem)
-    trial = try_out(problem, held, found._predict, lambda fold: solved(fold)._predict)
+    validation = validate(problem, held, found._predict, lambda fold: solved(fold)._predict)
     used, every_row = found.card.features, np.concatenate([problem.codes, held])
-    guarantee = Guarantee(
-        "measured",
-        "scorecard",
-        basis=model.view.basis,
-        cause=model.view.cause,
-        conditions=found.condition_count,
-        report=trial.report(model.labels if found.labels else ()),
-        omissions=find_omissions(problem, used),
-        spans=spans_of(model.schema, every_row),
+    report = validation.report(model.labels if found.labels else ())
+    guarantee = measured_guarantee(
+        found, "scorecard", every_row, report, find_omissions(problem, used)
     )
-    schema = card_schema(found.card, widened(model, problem.codes[0], used), model, every_row)
+    guarantee = replace(guarantee, conditions=found.condition_count)
+    schema = card_schema(
+        found.card, widen_unused_features(model, problem.codes[0], used), model, every_row
+    )
     result = Scorecard(found.card, schema, found.labels, model.view, guarantee)
     result.observe(recoded(every_row, model.schema, schema))
     return result
@@ -76,7 +73,6 @@ def most_faithful(problem: Problem, results: Sequence[Result]) -> Result:
         wanted = model.answers(model.decide(codes, exactly=False))
         for k, result in enumerate(results):
             found = result._predict(recoded(codes, model.schema, result.schema))
-            errors[k] += np.mean(
-                (found - wanted) ** 2 if model.task == "value" else found != wanted
-            )
+            losses = (found - wanted) ** 2 if model.task == "value" else found != wanted
+            errors[k] += losses.mean()
     return results[int(errors.argmin())]

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyrulex.data.values import Array
 
-_REACH = 2.0  # logits that one step may move the average row
+_LONGEST_STEP = 2.0  # logits that one step may move the average row
 RIDGE = 1e-7  # keeps points finite where a term separates the classes
 
 
@@ -22,7 +22,7 @@ class Targets:
     weights: Array
     is_value: bool
 
-    def judge(self, scores: Array) -> tuple[Array, Array]:
+    def predict_with_loss(self, scores: Array) -> tuple[Array, Array]:
         """What the scores predict, and each row's loss."""
         if self.is_value:
             return scores, (scores[0] - self.wanted[0]) ** 2 / 2
@@ -37,16 +37,15 @@ class Targets:
         return found, total - (self.wanted * scores).sum(axis=0)
 
 
-class Points:
+class PointsFit:
     """`values` is (scores, terms), for the terms' `columns`, which are (terms, rows)."""
 
     def __init__(self, targets: Targets, columns: Array, values: Array) -> None:
         self.targets, self.columns, self.values = targets, columns, values
         self.scores = values.astype(columns.dtype) @ columns
-        self.predicted, self.losses = targets.judge(self.scores)
-        self.loss = float(
-            np.sum(self.losses * targets.weights, dtype=float) + RIDGE * (values**2).sum() / 2
-        )
+        self.predicted, self.losses = targets.predict_with_loss(self.scores)
+        penalty = RIDGE * (values**2).sum() / 2
+        self.loss = float(np.sum(self.losses * targets.weights, dtype=float) + penalty)
 
     @cached_property
     def residuals(self) -> Array:
@@ -73,16 +72,16 @@ class Points:
         return np.linalg.inv(self.gram(self.curvatures.mean(axis=0)))
 
     @cached_property
-    def uses(self) -> Array:
+    def importances(self) -> Array:
         """About how much the loss would rise without each term, times 2. The first must stay."""
-        uses = (self.centred**2).sum(axis=0) / self.inverse.diagonal()
-        return np.r_[np.inf, uses[1:]]
+        importances = (self.centred**2).sum(axis=0) / self.inverse.diagonal()
+        return np.r_[np.inf, importances[1:]]
 
     @property
     def centred(self) -> Array:
         return self.values - (self.values.mean(axis=0) if len(self.values) > 1 else 0)
 
-    def refitted(self, steps: int = 3, free: Array | None = None) -> Points:
+    def refit(self, steps: int = 3, free: Array | None = None) -> PointsFit:
         """After some steps that move the `free` terms' points, each score's on its own."""
         best, own = self, np.arange(len(self.columns)) if free is None else np.flatnonzero(free)
         for _ in range(steps):
@@ -92,22 +91,21 @@ class Points:
             step[:, own] = np.linalg.solve(grams, slopes)[..., 0] * (1 if len(step) == 1 else 0.7)
             # Where rows are far from the boundary, the curvature says little and the step is wild.
             reach = abs(step.astype(np.float32) @ best.columns).max(axis=0) @ best.targets.weights
-            step /= 1 if best.targets.is_value else max(1, reach / _REACH)
+            step /= 1 if best.targets.is_value else max(1, reach / _LONGEST_STEP)
             tries = (
-                Points(best.targets, best.columns, best.values + step / 3**k) for k in range(7)
+                PointsFit(best.targets, best.columns, best.values + step / 3**k) for k in range(7)
             )
             before, best = best, next((new for new in tries if new.loss < best.loss), best)
             if before.loss - best.loss < 3e-4 * best.loss:
                 break
         return best
 
-    def with_term(self, column: Array) -> Points:
+    def with_term(self, column: Array) -> PointsFit:
         values = np.pad(self.values, [(0, 0), (0, 1)])
-        return Points(
-            self.targets, np.vstack([self.columns, column.astype(self.columns.dtype)]), values
-        )
+        columns = np.vstack([self.columns, column.astype(self.columns.dtype)])
+        return PointsFit(self.targets, columns, values)
 
-    def without(self, k: int) -> Points:
+    def without(self, k: int) -> PointsFit:
         """The other terms make up for it as well as they can."""
         values = self.values - np.outer(self.centred[:, k], self.inverse[k] / self.inverse[k, k])
-        return Points(self.targets, np.delete(self.columns, k, 0), np.delete(values, k, 1))
+        return PointsFit(self.targets, np.delete(self.columns, k, 0), np.delete(values, k, 1))

@@ -1,17 +1,16 @@
 """From fitted points to round ones that lose little."""
 
-from math import floor, log10
-
 import numpy as np
 
+from pyrulex.data.numbers import magnitude
 from pyrulex.data.values import Array
-from pyrulex.methods.scorecard.points import Points
+from pyrulex.methods.scorecard.points import PointsFit
 
 _LOSS = 1.01  # what rounding may multiply the loss by
 
 
 def round_points(
-    points: Points, spreads: Array, is_slope: Array, unit: float, shift: float
+    points: PointsFit, spreads: Array, is_slope: Array, unit: float, shift: float
 ) -> tuple[Array, float]:
     """The printed points, (scores, terms), and how many make one unit of a fitted score.
 
@@ -21,9 +20,9 @@ def round_points(
     """
     if len(points.values) > 1:  # the same added to all classes changes nothing
         middle = np.sort(points.values, axis=0)[len(points.values) // 2]
-        points = Points(points.targets, points.columns, points.values - middle)
+        points = PointsFit(points.targets, points.columns, points.values - middle)
     if points.targets.is_value:
-        levels = [(unit, k - floor(log10(unit))) for k in (1, 2, 3)]
+        levels = [(unit, k - magnitude(unit)) for k in (1, 2, 3)]
     else:
         typical = np.quantile(abs(points.values).max(axis=0), 0.9) or 1
         levels = [(size / typical, 0) for size in (12, 25, 50, 90, 300, 900)]
@@ -37,8 +36,8 @@ def round_points(
 
 
 def _rounded(
-    points: Points, factors: Array, is_slope: Array, places: int, digits: int
-) -> tuple[Array, Points]:
+    points: PointsFit, factors: Array, is_slope: Array, places: int, digits: int
+) -> tuple[Array, PointsFit]:
     """Round the slopes, then the terms that most rows meet, and the base last. Each time the terms
     that are left make up for the change."""
     free, printed = np.ones(len(factors), bool), np.zeros_like(points.values)
@@ -49,11 +48,9 @@ def _rounded(
         values = points.values.copy()
         for k in batch:
             own = values[:, k] * factors[k]
-            top = floor(log10(abs(own).max() or 1))
-            printed[:, k] = [
-                round(x, digits - 1 - top if is_slope[k] else places) for x in own.tolist()
-            ]
+            decimals = digits - 1 - magnitude(abs(own).max()) if is_slope[k] else places
+            printed[:, k] = [round(x, decimals) for x in own.tolist()]
             values[:, k], free[k] = printed[:, k] / factors[k], False
-        points = Points(points.targets, points.columns, values)
-        points = points.refitted(2, free) if free.any() else points
+        points = PointsFit(points.targets, points.columns, values)
+        points = points.refit(2, free) if free.any() else points
     return printed, points

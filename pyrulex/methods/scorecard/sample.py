@@ -22,9 +22,9 @@ def labelled_rows(problem: Problem) -> tuple[Array, Array, Array]:
     size = pool * _ROWS / _POOL / max(1, len(model.labels) / 3) ** 0.5
     given = problem.codes[random.permutation(len(problem.codes))[:pool]]
     count = pool - len(given)
-    swapped = _swapped(problem, int(count * 0.7))
-    moved = problem.neighbourhood.sample(count - len(swapped))
-    codes = np.concatenate([given, swapped, moved])
+    recombined = _recombined_rows(problem, int(count * 0.7))
+    moved = problem.neighbourhood.sample(count - len(recombined))
+    codes = np.concatenate([given, recombined, moved])
     weights = np.ones(len(codes))
     weights[len(given) :] = min(1, 5000 / len(given))  # many given rows speak for themselves
     if model.task == "value":
@@ -32,8 +32,8 @@ def labelled_rows(problem: Problem) -> tuple[Array, Array, Array]:
     else:
         answers = _probabilities(problem, codes)
         top = np.sort(answers, axis=0)[-2:]
-        doubt = np.log(top[-1] + 1e-12) - np.log(top[0] + 1e-12)
-        chances = weights * (0.05 + np.exp(-doubt / max(np.quantile(doubt, 0.3), 1e-9)))
+        margin = np.log(top[-1] + 1e-12) - np.log(top[0] + 1e-12)
+        chances = weights * (0.05 + np.exp(-margin / max(np.quantile(margin, 0.3), 1e-9)))
     factor = size / chances.sum()
     for _ in range(8):
         factor *= size / np.minimum(factor * chances, 1).sum()
@@ -49,16 +49,15 @@ def _probabilities(problem: Problem, codes: Array) -> Array:
     return np.where((found.argmax(axis=1) == decisions)[:, None], found, sure).T
 
 
-def _swapped(problem: Problem, count: int) -> Array:
+def _recombined_rows(problem: Problem, count: int) -> Array:
     """Valid rows that each take some values from their neighbours, and a few from any row."""
     near, random = problem.neighbourhood, problem.random
     bases, features = near.codes.copy(), len(problem.schema)
     bases[:, near.gappy] = np.where(near.absent, np.nan, bases[:, near.gappy])
     own = random.integers(len(bases), size=(count, 1))
     others = near.neighbours[own, random.integers(near.neighbours.shape[1], size=(count, features))]
-    others = np.where(
-        random.random(others.shape) < 0.1, random.integers(len(bases), size=others.shape), others
-    )
+    from_any_row = random.random(others.shape) < 0.1
+    others = np.where(from_any_row, random.integers(len(bases), size=others.shape), others)
     rows = bases[np.where(random.random(others.shape) < 0.4, others, own), range(features)]
     return rows[near.is_valid(rows)]
 

@@ -9,7 +9,7 @@ MOST_FEATURES = 500
 _BINS = 6  # of a number
 
 
-def screened(schema: Schema, codes: Array, answers: Array) -> tuple[Schema, Array]:
+def screen_features(schema: Schema, codes: Array, answers: Array) -> tuple[Schema, Array]:
     """The features that by themselves say most about the `answers`, and their codes."""
     if len(schema) <= MOST_FEATURES:
         return schema, codes

@@ -9,7 +9,7 @@ import numpy as np
 
 from pyrulex.data.values import Array
 from pyrulex.methods.scorecard.atoms import Atoms
-from pyrulex.methods.scorecard.points import RIDGE, Points, Targets
+from pyrulex.methods.scorecard.points import RIDGE, PointsFit, Targets
 
 Product = tuple[int, ...]  # a term, as the atoms that it multiplies. Each costs one condition.
 
@@ -17,17 +17,17 @@ _LONGEST = 3  # atoms in a term
 _PARENTS = 24  # terms and atoms for which one round looks for a further condition
 _TRIES = 5  # exchanges in one round
 _IDLE = 8  # rounds without a change that end the search
-_WORTH = 2e-4  # the share of the loss that a change must gain
+_LEAST_GAIN = 2e-4  # the share of the loss that a change must gain
 
 
-class Search:
+class TermSearch:
     """`terms` go with the columns of `points`. The first is the base, which has no atoms."""
 
     def __init__(self, atoms: Atoms, targets: Targets, budget: int, random: np.random.Generator):
         self.atoms, self.budget, self.random = atoms, budget, random
         self.terms: list[Product] = [()]
         base = np.ones((1, len(targets.weights)), np.float32)
-        self.points = Points(targets, base, np.zeros((len(targets.wanted), 1))).refitted(8)
+        self.points = PointsFit(targets, base, np.zeros((len(targets.wanted), 1))).refit(8)
         self.floor = 1e-5 * self.points.loss
         self.products: list[Product] = []
         self.refused: set[Product] = set()
@@ -35,11 +35,11 @@ class Search:
     def run(self, rounds: int) -> Iterator[int]:
         """Fill the budget, and then exchange for at most so many rounds. It counts the changes."""
         idle = changes = 0
-        for turn in range(2 * self.budget + rounds if len(self.atoms) else 0):
+        for round_number in range(2 * self.budget + rounds if len(self.atoms) else 0):
             is_full = _cost(self.terms) >= self.budget
             if (rounds := rounds - is_full) < 0 or idle > _IDLE:
                 break
-            if self.budget > 1 and (turn % 3 == 2 or idle):
+            if self.budget > 1 and (round_number % 3 == 2 or idle):
                 self.products = self._promising_products()
             made = self._round()
             idle, changes = 0 if made else idle + 1, changes + made
@@ -55,12 +55,11 @@ class Search:
         for k in np.argsort(-gains)[:600].tolist():
             term = (k,) if k < len(self.atoms) else self.products[k - len(self.atoms)]
             features = set(self.atoms.feature[list(term)].tolist())
-            if len(term) > self.budget:
-                continue
-            if term in self.refused or term in self.terms or features in seen:
+            is_known = term in self.refused or term in self.terms or features in seen
+            if is_known or len(term) > self.budget:
                 continue
             seen.append(features)
-            if self._take(term):
+            if self._try_term(term):
                 made += 1
             else:
                 self.refused.add(term)
@@ -77,10 +76,8 @@ class Search:
         squares = self.atoms.sums(weights[:, None].astype(float), squared=True)[:, 0]
         if self.products:
             columns = np.array([self.column(term) for term in self.products], np.float32)
-            sums, squares = (
-                np.vstack([sums, columns @ vectors.T]),
-                np.r_[squares, columns**2 @ weights],
-            )
+            sums = np.vstack([sums, columns @ vectors.T])
+            squares = np.r_[squares, columns**2 @ weights]
         cross, slopes = np.split(sums, [len(self.terms)], axis=1)
         shares = cross @ points.inverse  # of each term in the candidate
         slopes = slopes - shares @ (points.columns @ points.residuals.T - RIDGE * points.values.T)
@@ -91,21 +88,23 @@ class Search:
         if _cost(self.terms) < self.budget or len(self.terms) == 1:
             return alone / rest / costs
         sizes, diagonal = np.array(list(map(len, self.terms[1:]))), points.inverse.diagonal()[1:]
-        price, shares = (points.uses[1:] / sizes).min(), shares[:, 1:]
+        price, shares = (points.importances[1:] / sizes).min(), shares[:, 1:]
         freed = points.centred[:, 1:] / diagonal
         moved = alone[:, None] + shares * (2 * slopes @ freed + shares * (freed**2).sum(axis=0))
-        exchanged = moved / (rest[:, None] + shares**2 / diagonal) - points.uses[1:] + price * sizes
+        exchanged = (
+            moved / (rest[:, None] + shares**2 / diagonal) - points.importances[1:] + price * sizes
+        )
         return exchanged.max(axis=1) - price * costs
 
-    def _take(self, term: Product) -> bool:
+    def _try_term(self, term: Product) -> bool:
         """Add a term, drop the least useful ones down to the budget, and keep that if it gains."""
-        terms, points = [*self.terms, term], self.points.with_term(self.column(term)).refitted()
+        terms, points = [*self.terms, term], self.points.with_term(self.column(term)).refit()
         while _cost(terms) > self.budget:
-            k = int(np.argmin(points.uses / [max(len(own), 1) for own in terms]))
+            k = int(np.argmin(points.importances / [max(len(own), 1) for own in terms]))
             if terms.pop(k) == term:
                 return False
-            points = points.without(k).refitted()
-        if points.loss > self.points.loss * (1 - _WORTH) - self.floor:
+            points = points.without(k).refit()
+        if points.loss > self.points.loss * (1 - _LEAST_GAIN) - self.floor:
             return False
         self.terms, self.points = terms, points
         return True
@@ -119,19 +118,14 @@ class Search:
         chosen = [ordered[k] for k in self.random.permutation(len(ordered))[:_PARENTS]]
         columns = np.array([self.column(term) for term in chosen])
         own = self.random.integers(len(points.values), size=len(chosen))  # a score for each
-        residuals, weights = (
-            (columns * points.residuals[own]).T,
-            (columns**2 * points.curvatures[own]).T,
-        )
-        residuals, weights = np.ascontiguousarray(residuals), np.ascontiguousarray(weights)
+        residuals = np.ascontiguousarray((columns * points.residuals[own]).T)
+        weights = np.ascontiguousarray((columns**2 * points.curvatures[own]).T)
         total = weights.sum(axis=0) + 1e-12
         means = atoms.sums(weights) / total
         spreads = np.maximum(atoms.sums(weights, squared=True) - means**2 * total, 0)
         slopes = atoms.sums(residuals) - means * residuals.sum(axis=0)
-        gains, found = (
-            slopes**2 / (spreads + 1e-3 * points.curvatures.sum() / len(points.values)),
-            [],
-        )
+        gains = slopes**2 / (spreads + 1e-3 * points.curvatures.sum() / len(points.values))
+        found = []
         for parent, gain in zip(chosen, gains.T.copy(), strict=True):
             gain[np.isin(atoms.feature, atoms.feature[list(parent)])] = 0
             gain[atoms.slopes] *= not atoms.sign[list(parent)].any()

@@ -21,8 +21,8 @@ from pyrulex.methods.surrogate.assessment import assess, assess_labels, fill_pro
 from pyrulex.methods.surrogate.identifiers import remove_from_trees
 from pyrulex.methods.surrogate.omissions import find_omissions
 from pyrulex.methods.surrogate.problem import Problem
-from pyrulex.methods.surrogate.trial import Predictor, first_fit, try_out
-from pyrulex.methods.surrogate.untested import widened
+from pyrulex.methods.surrogate.unused_features import widen_unused_features
+from pyrulex.methods.surrogate.validation import Predictor, time_for_main_fit, validate
 from pyrulex.models import Model
 from pyrulex.tree import Leaf, Rule, RuleTree
 from pyrulex.tree.labels import LabelTrees
@@ -102,43 +102,49 @@ def fit(
         return lambda codes: np.column_stack([tree._predict(codes) for tree in trees])
 
     def refit(fold: Problem) -> Predictor:
-        return predictor(_trees([replace(fold, model=part.model) for part in parts], solve, limits))
+        return predictor(
+            _fit_trees([replace(fold, model=part.model) for part in parts], solve, limits)
+        )
 
-    with first_fit(problem):
-        trees = _trees(parts, solve, limits)
+    with time_for_main_fit(problem):
+        trees = _fit_trees(parts, solve, limits)
     for part, tree in zip(parts, trees, strict=True):
         if tree.num_of_classes:
             given = part.codes[:: len(part.codes) // part.in_time(_CHANCE_ROWS) + 1]
             new = part.neighbourhood.sample(part.in_time(_NEW_CHANCE_ROWS))
             fill_probabilities(tree, part.model, np.concatenate([given, new]), len(given))
-    trial = try_out(problem, held, predictor(trees), refit)
+    validation = validate(problem, held, predictor(trees), refit)
     every_row = np.concatenate([problem.codes, held])
-    schema = widened(model, problem.codes[0], set().union(*map(_tested, trees)))
+    schema = widen_unused_features(
+        model, problem.codes[0], set().union(*map(_tested_features, trees))
+    )
     for k, (part, tree) in enumerate(zip(parts, trees, strict=True)):
         if len(part.model.labels) > tree.num_of_classes:  # a function has revealed more since
             tree.labels, tree.num_of_classes = list(part.model.labels), len(part.model.labels)
             tree.count_hits(part.codes, part.model.decide(part.codes, exactly=False))
-        omissions = find_omissions(part, _tested(tree))
-        assess(tree, method, every_row, trial.of_output(k) if several else trial, omissions)
+        omissions = find_omissions(part, _tested_features(tree))
+        assess(
+            tree, method, every_row, validation.of_output(k) if several else validation, omissions
+        )
         tree.schema, tree.output = schema, k if several else None
     remove_from_trees(trees, model, every_row)
     if not several:
         return trees[0]
     result = LabelTrees(dict(zip(model.labels, trees, strict=True)))
-    assess_labels(result, method, trial)
+    assess_labels(result, validation)
     return result
 
 
-def _trees(problems: list[Problem], solve: Solver, limits: Limits) -> list[RuleTree]:
+def _fit_trees(problems: list[Problem], solve: Solver, limits: Limits) -> list[RuleTree]:
     """A tree for each problem. They share the time equally."""
     trees = []
     for k, problem in enumerate(problems):
         with due_after(1 / (len(problems) - k)):
-            trees.append(_tree(problem, solve, limits))
+            trees.append(_fit_tree(problem, solve, limits))
     return trees
 
 
-def _tree(problem: Problem, solve: Solver, limits: Limits) -> RuleTree:
+def _fit_tree(problem: Problem, solve: Solver, limits: Limits) -> RuleTree:
     """The solver's tree, pruned to the limits, and without redundant tests."""
     model, found = problem.model, solve(problem)
     root, count = found.root, problem.affordable(_PRUNING_ROWS)
@@ -174,5 +180,5 @@ def _is_within(root: Rule | None, problem: Problem, limits: Limits) -> bool:
     return limits.conditions is None or all(n <= limits.conditions for n in accumulate(sizes))
 
 
-def _tested(tree: RuleTree) -> set[str]:
+def _tested_features(tree: RuleTree) -> set[str]:
     return {name for test in tree.flat().graph.tests for name in test.features}

@@ -32,12 +32,15 @@ def remove_from_trees(trees: Sequence[RuleTree], model: Model, codes: Array) -> 
         if isinstance(node, AxisRule):
             found.pop(old.names[node.i], None)  # it compares positions, which must not change
         for _, i, code in node.terms() if isinstance(node, LinearRule) else ():
-            tests.append(
-                Among(old.names[i], (OTHER if code is None else old.features[i].value(code),))
-            )
+            value = OTHER if code is None else old.features[i].value(code)
+            tests.append(Among(old.names[i], (value,)))
     if not (hidden := unnamed_values(found, tests)):
         return
     new = without_values(old, hidden)
+
+    def renumbered(i: int, code: int | None) -> int | None:
+        return None if code is None else int(new.features[i].code(old.features[i].value(code)))
+
     records = [tree.current_record for tree in trees]
     for node in nodes:
         if isinstance(node, SetRule) and (feature := new.features[node.i]).name in hidden:
@@ -46,15 +49,7 @@ def remove_from_trees(trees: Sequence[RuleTree], model: Model, codes: Array) -> 
         elif isinstance(node, LinearRule) and node.columns:
             terms = node.terms()
             node.a = np.array([weight for weight, _, _ in terms])
-            node.columns = [
-                (
-                    i,
-                    code
-                    if code is None
-                    else int(new.features[i].code(old.features[i].value(code))),
-                )
-                for _, i, code in terms
-            ]
+            node.columns = [(i, renumbered(i, code)) for _, i, code in terms]
     for tree, record in zip(trees, records, strict=True):
         tree.schema = new
         if record:

@@ -117,9 +117,8 @@ class Neighbourhood:
         step += 0.5 * self.spreads[base] * random.standard_normal(start.shape, np.float32)
         moved = start + self.reach * random.uniform(0, 1.4, (len(base), 1)) * step
         for i in np.flatnonzero(self.nominal):
-            borrowed = near[
-                np.arange(len(base)), self.random.integers(near.shape[1], size=len(base)), i
-            ]
+            donors = random.integers(near.shape[1], size=len(base))
+            borrowed = near[np.arange(len(base)), donors, i]
             moved[:, i] = np.where(self.random.random(len(base)) < 0.4, borrowed, start[:, i])
         moved = self.snap(moved)
         for i, absent in zip(self.gappy, self.absent.T, strict=True):
@@ -154,9 +153,8 @@ class GroupedNeighbourhood(Neighbourhood):
             if isinstance(group, Count):
                 columns = [self.schema.index[name] for name in group.features]
                 chosen = random.integers(self.neighbours.shape[1], size=len(base))
-                donors = np.where(
-                    random.random(len(base)) < 0.4, self.neighbours[base, chosen], base
-                )
+                borrows = random.random(len(base)) < 0.4
+                donors = np.where(borrows, self.neighbours[base, chosen], base)
                 moved[:, columns] = self.codes[:, columns][donors]
         return moved
 

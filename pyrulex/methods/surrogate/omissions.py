@@ -26,7 +26,7 @@ def find_omissions(problem: Problem, used: Collection[str]) -> Omissions | None:
     rows = codes[constraint.holds(Rows(schema, codes))]
     if not len(rows):
         return None
-    values = {int(i): _spread(codes[:, i]) for i in random.permutation(absent)}
+    values = {int(i): _values_to_try(codes[:, i]) for i in random.permutation(absent)}
     budget = problem.in_time(min(_QUESTIONS, _CELLS // int(schema.offsets[-1])))
     costs = np.cumsum([len(own) for own in values.values()])
     rows = rows[: np.clip(budget // costs[-1], _FEWEST_ROWS, _MOST_ROWS)]
@@ -46,7 +46,7 @@ def find_omissions(problem: Problem, used: Collection[str]) -> Omissions | None:
     return Omissions(tuple(shares), len(rows), len(tried), len(absent), margin)
 
 
-def _spread(column: Array) -> Array:
+def _values_to_try(column: Array) -> Array:
     """All of a column's values if they are few, and else some from its lowest to its highest."""
     values = np.unique(column)
     return values[np.linspace(0, len(values) - 1, min(_VALUES, len(values))).round().astype(int)]

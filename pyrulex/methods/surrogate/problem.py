@@ -1,6 +1,5 @@
 """What every tree extractor is given: a model, its rows, and the means to make more."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +13,7 @@ from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.methods.surrogate.neighbourhood import BASES, GroupedNeighbourhood, Neighbourhood
-from pyrulex.methods.surrogate.numbers import Numbers
+from pyrulex.methods.surrogate.numeric_columns import NumericColumns
 from pyrulex.methods.surrogate.width import affordable
 from pyrulex.models import Model
 
@@ -54,11 +53,11 @@ class Problem:
 
     def paced(self) -> "Problem":
         """The problem with its `pace` measured, if time is limited."""
-        if seconds_until_due() == np.inf:
+        if (before := seconds_until_due()) == np.inf:
             return self
-        rows, start = self.codes[:128], time.monotonic()
+        rows = self.codes[:128]
         self.model.decide(rows, exactly=False)
-        return replace(self, pace=(time.monotonic() - start) / len(rows))
+        return replace(self, pace=(before - seconds_until_due()) / len(rows))
 
     def in_time(self, rows: int) -> int:
         """So many rows to label and work on, or fewer if time is short."""
@@ -85,19 +84,19 @@ class Problem:
         return int(self.random.integers(2**31))
 
     @cached_property
-    def numbers(self) -> Numbers:
+    def numbers(self) -> NumericColumns:
         """The features as numbers, for an extractor that tests one at a time."""
         mixed = any(feature.kind == "category" for feature in self.schema.features)
         answers = self.model.decide(self.codes, exactly=False) if mixed else None
-        return Numbers(self.schema, self.codes, answers)
+        return NumericColumns(self.schema, self.codes, answers)
 
-    def scorer(self, numbers: Numbers) -> Callable[[Array], Array]:
+    def scorer(self, numbers: NumericColumns) -> Callable[[Array], Array]:
         """Make a function from `numbers` to the model's probabilities, in at least two columns."""
         # A model that is a plain function may reveal more labels later, so fix the width now.
         classes = len(self.model.labels)
 
         def scores(x: Array) -> Array:
-            codes = self.neighbourhood.clip(numbers.nearest_codes(x))
+            codes = self.neighbourhood.clip(numbers.decode(x))
             found = self.model.probabilities(codes)[:, :classes]
             return np.pad(found, [(0, 0), (0, max(0, 2 - classes))])
 
@@ -108,4 +107,4 @@ class Problem:
         network = self.model.need_network(method)
         signals = network.signals(self.model.inputs(codes))
         hidden = [units for layer, units in network.spans()[:-1] if layer.activation != "linear"]
-        return [self.numbers.of(codes), *(signals[:, units] for units in hidden)]
+        return [self.numbers.encode(codes), *(signals[:, units] for units in hidden)]

@@ -1,19 +1,18 @@
 """ruleex's operations on the nodes of a RuleTree.
 
-Each takes time linear in the nodes, or in the size of its answer. That leaves nothing for
+None recurses, and a shared node is not visited once for each path to it. That leaves nothing for
 ruleex's `all_nodes` and `prevs` arguments to speed up, so they are accepted and not needed.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.schema import Rows
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError
-from pyrulex.results.graph import Flat
+from pyrulex.results.result import Result
 from pyrulex.tree import pruning
 from pyrulex.tree.rule import AxisRule, Leaf, Rule, node_condition
 from pyrulex.tree.ruleex.spelling import SPELLINGS, any_spelling
@@ -22,19 +21,9 @@ from pyrulex.tree.traversal import bottom_up, children, rewrite, route
 MAX_LISTED = 50_000_000
 
 
-class Operations(ABC):
+class Operations(Result):
     root: Rule | None
     num_of_classes: int
-
-    @property
-    @abstractmethod
-    def schema(self) -> Schema: ...
-
-    @abstractmethod
-    def flat(self) -> Flat: ...
-
-    @abstractmethod
-    def rules(self, X: Any = None, limit: int | None = None) -> Iterator[Any]: ...
 
     def __getattr__(self, name: str) -> Any:
         if name not in SPELLINGS:
@@ -113,26 +102,17 @@ class Operations(ABC):
         """Rules, nodes, features used, and the rules' totals of tests and of distinct features."""
         flat = self.flat()
         graph, (paths, length) = flat.graph, flat.path_counts()
-        tested = [frozenset(test.features) for test in graph.tests]
-        # For each node that is still needed, how many of its paths test each feature.
-        using: dict[int, dict[str, int]] = {leaf: {} for leaf in range(graph.leaves)}
-        below = [1] * graph.leaves
-        uses = np.bincount(
-            np.r_[graph.low[graph.leaves :], graph.high[graph.leaves :]], minlength=len(graph)
-        )
-        for node in range(graph.leaves, len(graph)):
-            sides = int(graph.low[node]), int(graph.high[node])
-            below.append(below[sides[0]] + below[sides[1]])
-            counts = dict(using[sides[0]])
-            for name, count in using[sides[1]].items():
-                counts[name] = counts.get(name, 0) + count
-            using[node] = counts | dict.fromkeys(tested[graph.test[node]], below[-1])
-            for side in sides:
-                uses[side] -= 1
-                if not uses[side]:
-                    del using[side]
-        top = using[flat.root]
-        return paths, len(self.get_all_nodes()), len(top), length, sum(top.values())
+        tested = [set(test.features) for test in graph.tests]
+        nodes = np.c_[graph.test, graph.low, graph.high][graph.leaves :].tolist()
+
+        def paths_without(name: str) -> int:
+            counts = [1] * graph.leaves
+            for test, low, high in nodes:
+                counts.append(0 if name in tested[test] else counts[low] + counts[high])
+            return counts[flat.root]
+
+        using = [paths - paths_without(name) for name in set().union(*tested)]
+        return paths, len(self.get_all_nodes()), len(using), length, sum(using)
 
     def replace_leaf_with_set(
         self,
@@ -143,10 +123,8 @@ class Operations(ABC):
     ) -> None:
         """Put `replacing_rule` in the place of each leaf with exactly these classes."""
         classes = set(leaf_class_set)
-        self._replace(
-            {n for n in self.get_all_nodes() if isinstance(n, Leaf) and n.class_set == classes},
-            replacing_rule,
-        )
+        leaves = (node for node in self.get_all_nodes() if isinstance(node, Leaf))
+        self._replace({leaf for leaf in leaves if leaf.class_set == classes}, replacing_rule)
 
     @any_spelling
     def replace_rule(
@@ -162,13 +140,8 @@ class Operations(ABC):
 
         `all_nodes` and `prevs`, if given, are kept up to date for the next call.
         """
-        kept = (
-            branch
-            if isinstance(branch, Rule)
-            else node.true_branch
-            if branch
-            else node.false_branch
-        )
+        side = node.true_branch if branch else node.false_branch
+        kept = branch if isinstance(branch, Rule) else side
         self._replace({node}, kept, None if prevs is None else prevs.get(node))
         if all_nodes is not None and node in all_nodes:
             all_nodes.remove(node)
@@ -189,9 +162,8 @@ class Operations(ABC):
     def fill_hits(self, x: Any, labels: Any, remove_redundant: bool = False) -> None:
         """Count the samples at each node. `labels` are class indices, or one column a class."""
         labels = np.asarray(labels)
-        labels = (
-            labels.argmax(axis=1) if labels.ndim == 2 and labels.shape[1] > 1 else labels.ravel()
-        )
+        is_one_hot = labels.ndim == 2 and labels.shape[1] > 1
+        labels = labels.argmax(axis=1) if is_one_hot else labels.ravel()
         codes = self.schema.encode(x)
         if len(labels) != len(codes) or not np.isin(labels, range(self.num_of_classes)).all():
             raise InputError(f"each sample needs a class index below {self.num_of_classes}")
@@ -261,9 +233,7 @@ class Operations(ABC):
     def _route(self, codes: Array) -> Iterator[tuple[Rule, Array, Array]]:
         schema = self.schema
         return route(
-            self.root,
-            len(codes),
-            lambda n, rows: node_condition(n, schema).holds(Rows(schema, codes, rows)),
+            self.root, codes, lambda n, at: node_condition(n, schema).holds(Rows(schema, codes, at))
         )
 
     def _replace(self, old: set[Rule], new: Rule | None, parents: Any = None) -> None:

@@ -69,9 +69,8 @@ def _node(stub: _Stub) -> Rule:
     node.class_set = set(map(int, _numbers(state.get("class_set") or ())))
     if hits := _numbers(state.get("class_hits")):
         node.class_hits = np.array(hits, float)
-    node.num_true, node.num_false = (
-        int(_numbers(state.get(k)) or 0) for k in ("num_true", "num_false")
-    )
+    for name in ("num_true", "num_false"):
+        setattr(node, name, int(_numbers(state.get(name)) or 0))
     return node
 
 

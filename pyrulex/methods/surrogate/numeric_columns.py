@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrulex.data.feature import Feature
+from pyrulex.data.numbers import short_between, significant
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.tree import AxisRule, GapRule, LinearRule, Rule, SetRule
-from pyrulex.tree.splits import best_threshold, divides, gini, one_hot, short_time, significant
+from pyrulex.tree.splits import best_threshold, divides, gini, one_hot
 from pyrulex.tree.traversal import rewrite, top_down
 
 _MANY_VALUES = 16  # from which a category is too large to be tested one value at a time
@@ -17,7 +18,7 @@ _DATE_DEPTH = 3  # the most tests that stand for one date in a hyperplane
 _RAREST_CASE = 0.005  # the share of rows that earns a gap its own hyperplane
 
 
-class Numbers:
+class NumericColumns:
     """Turns codes into numbers and back, and tests of those numbers into tests of the features.
 
     - A number or a flag is itself. If it may be missing, a gap is its median, and a second column
@@ -46,7 +47,7 @@ class Numbers:
         for i, feature in enumerate(self.schema.features):
             yield i, feature, slice(*self.offsets[i : i + 2])
 
-    def of(self, codes: Array) -> Array:
+    def encode(self, codes: Array) -> Array:
         """Rows of codes as numbers."""
         if not self.tables and len(self.owners) == len(self.schema):
             return codes
@@ -62,7 +63,7 @@ class Numbers:
                 numbers[:, own.start] = column
         return numbers
 
-    def nearest_codes(self, numbers: Array) -> Array:
+    def decode(self, numbers: Array) -> Array:
         """Undo `of`, for numbers that may lie between those of real rows."""
         codes = numbers[:, self.offsets[:-1]]
         for i, feature, own in self._parts():
@@ -81,7 +82,7 @@ class Numbers:
                 codes[part[:, 1] > 0.5, i] = np.nan
         return codes
 
-    def lift(self, root: Rule | None) -> Rule | None:
+    def translate(self, root: Rule | None) -> Rule | None:
         """Rewrite tests of the numbers as tests of the features."""
 
         def lifted(node: Rule) -> Rule:
@@ -110,7 +111,7 @@ class Numbers:
         below, above = column[column <= threshold], column[column > threshold]
         if not (len(below) and len(above)):
             return float(np.floor(threshold))
-        return short_time(below.max(), above.min(), time)
+        return short_between(below.max(), above.min(), time)
 
     def _plane(self, node: LinearRule) -> Rule:
         """A hyperplane as tests that add up neither gaps nor dates.
@@ -122,7 +123,7 @@ class Numbers:
         marks = {i: node.a[own][1] for i, f, own in self._parts() if f.gap_is_nan}
         dates = [i for i, f in enumerate(features) if f.time and weights[i]]
         gappy = [i for i, mark in marks.items() if mark or weights[i]]
-        passing = node.eval_all(self.of(self.codes)) if dates or gappy else np.zeros(0, bool)
+        passing = node.eval_all(self.encode(self.codes)) if dates or gappy else np.zeros(0, bool)
 
         def expand(case: _Case) -> tuple[Rule, dict[bool, _Case]]:
             rows, constants, open_gaps, depth = case
@@ -165,14 +166,12 @@ class Numbers:
                 terms[i, None] = 0 if i in constants else node.a[own.start]
         threshold = node.b - sum(constants.values())
         if constants:
-            threshold = float(significant(np.array([threshold]), 6)[0])
-        return LinearRule(
-            list(terms.values()),
-            threshold,
-            node.true_branch,
-            node.false_branch,
-            columns=list(terms) if self.tables else None,
+            threshold = float(significant([threshold], 6)[0])
+        branches, columns = (
+            (node.true_branch, node.false_branch),
+            list(terms) if self.tables else None,
         )
+        return LinearRule(list(terms.values()), threshold, *branches, columns=columns)
 
 
 class _Case(NamedTuple):

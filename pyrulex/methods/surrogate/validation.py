@@ -21,7 +21,7 @@ Predictor = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
-class Trial:
+class Validation:
     """For the rows `codes`, the model's answers, and those `found` by a fit without that row.
 
     If there are `folds`, each had a fit of its own. Otherwise the answers are the result's.
@@ -38,8 +38,8 @@ class Trial:
         same = np.asarray(self.found == self.wanted)
         return same if same.ndim == 1 else np.asarray(same.all(axis=1))
 
-    def of_output(self, k: int) -> "Trial":
-        """The trial of one of several independent labels."""
+    def of_output(self, k: int) -> "Validation":
+        """The validation of one of several independent labels."""
         if not len(self.codes):
             return self
         return replace(self, wanted=self.wanted[:, k], found=self.found[:, k])
@@ -71,15 +71,15 @@ class Trial:
         return Report(**vars(Share.of(agreeing)), per_class=per_class, folds=self.folds)
 
 
-def first_fit(problem: Problem) -> AbstractContextManager[None]:
+def time_for_main_fit(problem: Problem) -> AbstractContextManager[None]:
     """The share of the time for the fit that is returned. Measuring it takes the rest."""
     return due_after(0.55 if problem.folds else 0.75)
 
 
 @phase("measuring fidelity")
-def try_out(
+def validate(
     problem: Problem, held: Array, predict: Predictor, refit: Callable[[Problem], Predictor]
-) -> Trial:
+) -> Validation:
     """Have the result `predict` the `held` rows, or cross-validate if the problem has folds.
 
     `refit` makes a result in the same way from fewer rows, and returns its predictor.
@@ -87,7 +87,7 @@ def try_out(
     model, codes = problem.model, problem.codes if problem.folds else held
     wanted = model.answers(model.itself().decide(codes))
     if not problem.folds:
-        return Trial(codes, wanted, predict(codes) if len(codes) else wanted)
+        return Validation(codes, wanted, predict(codes) if len(codes) else wanted)
     # The valid rows are dealt first, so that each fit gets some to make new rows from.
     order = problem.random.permutation(len(codes))
     invalid = ~problem.constraint.holds(Rows(problem.schema, codes[order]))
@@ -99,4 +99,4 @@ def try_out(
         with due_after(1 / (len(folds) + 1 - k)):  # a share is kept for what follows
             found.append(refit(rest)(codes[rows]))
     places = np.argsort(np.concatenate(folds))
-    return Trial(codes, wanted, np.concatenate(found)[places], problem.folds)
+    return Validation(codes, wanted, np.concatenate(found)[places], problem.folds)

@@ -16,7 +16,7 @@ from pyrulex.models.network.columns import unchanged
 _MOST_ASKED = 100  # flags that the model is asked about one by one, since each takes a call
 
 
-def widened(model: Model, row: Array, used: Collection[str]) -> Schema:
+def widen_unused_features(model: Model, row: Array, used: Collection[str]) -> Schema:
     """The model's schema, in which the features that are not `used` take more values.
 
     Where the model answers such a row, a flag takes any number, a category any value, and every
@@ -25,28 +25,26 @@ def widened(model: Model, row: Array, used: Collection[str]) -> Schema:
     features = list(model.schema.features)
     unused = [i for i, feature in enumerate(features) if feature.name not in used]
     dtypes = column_dtypes(model.view.form, model.schema.names)
-    flags = [
-        i
-        for i in unused
-        if features[i].kind == "boolean"
-        and not features[i].lenient
-        and getattr(dtypes[i], "kind", "f") in "iuf"
-    ]
-    for i in _taking_numbers(model, row, flags):
+    flags = [i for i in unused if features[i].kind == "boolean" and not features[i].lenient]
+    flags = [i for i in flags if getattr(dtypes[i], "kind", "f") in "iuf"]
+    for i in _flags_taking_numbers(model, row, flags):
         features[i] = Feature(features[i].name, missing=features[i].missing, fill=features[i].fill)
     if model.network is None or model.is_copy:  # weights alone have no answer for a gap
-        whole = [i for i in unused if not features[i].missing and features[i].fill is None]
-        numbers = [i for i in whole if features[i].kind != "category"]
-        taken = set(numbers if _answers(model, row, numbers, np.nan) else ())
-        for i in taken.union(model.taking([i for i in whole if i not in taken], MISSING)):
-            features[i] = features[i].taking(MISSING)
-        closed = [i for i in unused if features[i].kind == "category"]
-        for i in model.taking([i for i in closed if OTHER not in features[i].values], OTHER):
-            features[i] = features[i].taking(OTHER)
+        gapless = [i for i in unused if not features[i].missing and features[i].fill is None]
+        categories = {i for i in unused if features[i].kind == "category"}
+        # Numbers are asked about apart from categories, since a model often takes gaps in all of
+        # one kind.
+        for special, places in (
+            (MISSING, [i for i in gapless if i not in categories]),
+            (MISSING, [i for i in gapless if i in categories]),
+            (OTHER, [i for i in sorted(categories) if OTHER not in features[i].values]),
+        ):
+            for i in model.taking(places, special):
+                features[i] = features[i].taking(special)
     return replace(model.schema, features=tuple(features))
 
 
-def _taking_numbers(model: Model, row: Array, flags: list[int]) -> list[int]:
+def _flags_taking_numbers(model: Model, row: Array, flags: list[int]) -> list[int]:
     """Those of the flags for which the model takes any number."""
     if model.encoding is not None:
         channels = model.encoding.channels
