@@ -13,13 +13,15 @@ from pyrulex.tree import RuleTree
 
 @dataclass(frozen=True)
 class Curve:
-    """A tree for each budget. All were measured on the same held-out rows."""
+    """The result of `fidelity_curve`: a tree for each budget, all measured on the same rows."""
 
     trees: tuple[RuleTree, ...]
 
     @property
     def points(self) -> list[tuple[int, float, float, float]]:
-        """(rules, fidelity, low, high) for each tree, with the 95% interval."""
+        """A list of (rules, fidelity, low, high) for the trees, where low to high is a 95%
+        interval.
+        """
         reports = ((tree.guarantee.rules or 0, tree.report) for tree in self.trees)
         return [(rules, report.fidelity, report.low, report.high) for rules, report in reports]
 
@@ -28,7 +30,9 @@ class Curve:
         return "\n".join(["rules  fidelity  95% interval", *lines])
 
     def plot(self, axes: Any = None) -> Any:
-        """Draw on matplotlib axes, or on new ones, and return them."""
+        """Plot fidelity against the number of rules on matplotlib `axes`, or new ones. Return
+        them.
+        """
         axes = axes or require("matplotlib.pyplot", "plots").subplots(layout="constrained")[1]
         rules, fidelity, low, high = zip(*sorted(self.points), strict=True)
         axes.fill_between(rules, low, high, alpha=0.2, label="95% interval")
@@ -49,7 +53,25 @@ def fidelity_curve(
     n_jobs: int | None = 1,
     **options: Any,
 ) -> Curve:
-    """Extract a tree for each budget. The other options are those of `extract`."""
+    """Extract a tree for each of several budgets, to show what more rules gain in fidelity.
+
+    Args:
+        model: Any model that `extract` takes.
+        X: Its rows. By default a quarter is held out to measure fidelity.
+        max_rules: The budgets.
+        method: A method of `extract` that gives trees.
+        random_state: The seed, which is the same for every tree.
+        n_jobs: How many trees to extract at once.
+        **options: Further options of `extract`.
+
+    Returns:
+        A `Curve`, which prints as a table and can be plotted.
+
+    Example:
+        curve = fidelity_curve(model, X, max_rules=[4, 8, 16])
+        print(curve)
+        tree = curve.trees[1]
+    """
     if method in ("auto", "exact"):
         raise InputError("a curve needs a method that gives trees")
     options = {"holdout": 0.25, "random_state": int(random_state), **options}

@@ -26,6 +26,8 @@ from pyrulex.tree import RuleTree
 
 
 class _RuleEstimator(BaseEstimator):
+    """The parameters, fitting and prediction that RuleClassifier and RuleRegressor share."""
+
     def __init__(
         self,
         estimator: Any = None,
@@ -58,7 +60,10 @@ class _RuleEstimator(BaseEstimator):
         self.options = options
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Train the model on X and y, unless it is trained already, and extract its rules."""
+        """Train the model on X and y, unless it is trained already, and extract its rules.
+
+        Returns this estimator. `y` is needed only for an untrained model.
+        """
         X = self._rows(X, reset=True)
         model = self._default_model(X) if self.estimator is None else self.estimator
         encoder = self.encoder
@@ -78,7 +83,10 @@ class _RuleEstimator(BaseEstimator):
         return self
 
     def _default_model(self, X: Any) -> Any:
-        """A small network. It gets numbers and dates filled in and scaled, the rest one-hot."""
+        """Make an untrained pipeline for X that ends in a small neural network.
+
+        It imputes and scales numbers and dates, and one-hot encodes text.
+        """
         mlp = MLPClassifier if is_classifier(self) else MLPRegressor
         network = mlp(
             hidden_layer_sizes=(32,), solver="lbfgs", alpha=1, random_state=self.random_state
@@ -99,7 +107,7 @@ class _RuleEstimator(BaseEstimator):
         return make_pipeline(columns, network)
 
     def _trained(self, model: Any, X: Any, y: Any) -> tuple[Any, Any]:
-        """A trained copy of the model, and the encoder that it still needs."""
+        """Train a clone of the model. Return it, and the encoder if that is not now part of it."""
         if y is None:
             raise ValueError("an untrained model requires y to be passed, but the target y is None")
         _, y = check_X_y(np.zeros((len(X), 1)), y, y_numeric=not is_classifier(self))
@@ -117,6 +125,7 @@ class _RuleEstimator(BaseEstimator):
         return model.fit(X if encoder is None else encoder(X), y), encoder
 
     def predict(self, X: Any) -> Array:
+        """Return the rules' prediction for each row of X."""
         check_is_fitted(self)
         otherwise = self._fallback() if self.method == "proven" else ...
         answers = self.rules_.predict(self._rows(X, reset=False), otherwise)
@@ -127,11 +136,17 @@ class _RuleEstimator(BaseEstimator):
         )
 
     def _fallback(self) -> Any:
-        """The model as an object, for the name of its file would be taken as a label."""
+        """Open the model that predicts the rows that no proven rule covers.
+
+        It must be an object, since `predict` would take the name of its file for a label.
+        """
         return open_model(self.estimator_, (self.options or {}).get("allow_pickle", False))
 
     def _rows(self, X: Any, reset: bool) -> Any:
-        """A DataFrame stays as it is, for it may hold categories."""
+        """Validate X as scikit-learn does, and return it as a dense array or a DataFrame.
+
+        A DataFrame is not converted, since it may hold categories. `reset` records its columns.
+        """
         named = hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
         if named:
             return validate_data(self, X, reset=reset, skip_check_array=True)
@@ -151,6 +166,7 @@ class _RuleEstimator(BaseEstimator):
 
 
 def _columns(X: Any) -> list[Array]:
+    """Split a table into an array for each column."""
     table = as_table(X)
     return list(table.values() if isinstance(table, dict) else table.T)
 
@@ -167,14 +183,17 @@ def _text_columns(X: Any) -> list[int]:
 
 
 def _days(dates: Any) -> Array:
+    """Convert a DataFrame of dates to a matrix of days since 1970."""
     return np.column_stack([time_codes(dates[name].to_numpy("M8[us]"), "date") for name in dates])
 
 
 def _one_hot() -> OneHotEncoder:
+    """Make a dense one-hot encoder that accepts unknown categories."""
     return OneHotEncoder(handle_unknown="ignore", sparse_output=False)
 
 
 def _is_fitted(model: Any) -> bool:
+    """Check whether a scikit-learn estimator has been trained."""
     try:
         check_is_fitted(model)
     except NotFittedError:
@@ -183,26 +202,43 @@ def _is_fitted(model: Any) -> bool:
 
 
 def _has_probabilities(estimator: _RuleEstimator) -> bool:
+    """Check whether the estimator's rules give probabilities, or will once it is fitted."""
     if hasattr(estimator, "rules_"):
         return hasattr(estimator.rules_, "predict_proba")
     return estimator.method not in ("auto", "exact", "proven")
 
 
 class RuleClassifier(ClassifierMixin, _RuleEstimator):
-    """Predicts with the rules of `estimator`, which are `rules_` after `fit`.
+    """A scikit-learn classifier that predicts with the rules extracted from a model.
 
-    `estimator` is any model that `extract` takes, or an untrained scikit-learn one; by default a
-    small network. `clone`, and so GridSearchCV, forgets a scikit-learn model's training unless it
-    is wrapped in FrozenEstimator. The other parameters, and those in `options`, go to `extract`.
-    With method="proven", the model answers the rows that no rule covers.
+    Args:
+        estimator: Any model that `extract` takes, or an untrained scikit-learn one; by default a
+            small network. `clone`, and so GridSearchCV, forgets a scikit-learn model's training
+            unless it is wrapped in FrozenEstimator.
+        method: As in `extract`. With "proven", the model predicts the rows that no rule covers.
+        options: A dict of further options of `extract`. The other parameters go to `extract` too.
+
+    Attributes:
+        rules_: The result of `extract`.
+        estimator_: The trained model.
+        classes_: The labels.
+
+    Example:
+        classifier = RuleClassifier(max_rules=8).fit(X, y)
+        print(classifier.rules_)
     """
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
-        """The probabilities of a tree or a scorecard, with a column for each of `classes_`."""
+        """Return the rules' probabilities for each row of X, with a column for each of
+        `classes_`.
+        """
         check_is_fitted(self)
         return self.rules_.predict_proba(self._rows(X, reset=False))
 
 
 class RuleRegressor(RegressorMixin, _RuleEstimator):
-    """As RuleClassifier, for a model that gives a number."""
+    """A scikit-learn regressor that predicts with the rules extracted from a model.
+
+    It has the parameters of RuleClassifier, and its attributes `rules_` and `estimator_`.
+    """

@@ -11,8 +11,15 @@ from pyrulex.extraction import extract
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The rules after so many epochs. `changed` counts the valid inputs whose prediction differs
-    from the snapshot before, where both are exact."""
+    """The rules of a model at one point of its training.
+
+    Attributes:
+        epoch: The number of epochs that were finished.
+        result: What `extract` gave.
+        changed: The number of valid inputs whose prediction differs from the previous snapshot's,
+            or None unless both results are exact.
+        logs: Keras's metrics for the epoch.
+    """
 
     epoch: int
     result: Any
@@ -21,7 +28,18 @@ class Snapshot:
 
 
 class RuleTracker(keras.callbacks.Callback):
-    """Calls `extract(model, X, **options)` before training and after `every` so many epochs."""
+    """A Keras callback that extracts rules during training, and keeps Snapshots in `history`.
+
+    Args:
+        X: The rows to give to `extract`.
+        every: The number of epochs between snapshots. One is also taken before training.
+        **options: Further options of `extract`.
+
+    Example:
+        tracker = RuleTracker(X, every=5)
+        model.fit(X, y, epochs=20, callbacks=[tracker])
+        print(tracker.history[-1].result)
+    """
 
     def __init__(self, X: Any, every: int = 1, **options: Any) -> None:
         super().__init__()
@@ -29,14 +47,17 @@ class RuleTracker(keras.callbacks.Callback):
         self.history: list[Snapshot] = []
 
     def on_train_begin(self, logs: Any = None) -> None:
+        """Take a snapshot of the untrained model, if it is built and there is none yet."""
         if self.model.built and not self.history:
             self._record(0, {})
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        """Take a snapshot if another `every` epochs have finished."""
         if (epoch + 1) % self.every == 0:
             self._record(epoch + 1, dict(logs or {}))
 
     def _record(self, epoch: int, logs: dict[str, float]) -> None:
+        """Extract the model's current rules, and append them to `history`."""
         result = extract(self.model, self.X, **self.options)
         before = self.history[-1].result if self.history else None
         comparable = before is not None and before.exact and result.exact

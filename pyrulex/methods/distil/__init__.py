@@ -1,1 +1,1 @@
-"""Distillation: label many rows near the data, and search hard for the best small tree on them."""
+"""Distillation: label many rows near the data, and fit a small tree to them by local search."""

@@ -1,4 +1,4 @@
-"""The best test of one feature, from histograms."""
+"""Finding the best split on a single feature, from histograms of its bins."""
 
 import numpy as np
 
@@ -64,6 +64,9 @@ def purest_test(
 
 
 def _middle_of_best(gains: Array) -> int:
+    """Return the index of the largest gain. Of tied ones, take the middle, for the widest
+    margin.
+    """
     ties = np.flatnonzero(gains == gains.max())
     return int(ties[len(ties) // 2])
 

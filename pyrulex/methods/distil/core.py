@@ -1,4 +1,4 @@
-"""From a model and its rows to the most faithful small tree."""
+"""Distillation's entry point: sample and label rows, run the search, and convert its tree."""
 
 import numpy as np
 
@@ -24,9 +24,20 @@ def solve(
     max_conditions: int | None = None,
     max_depth: int | None = None,
 ) -> RuleTree:
-    """Label the rows and `samples` new ones, and search for the most faithful small tree.
+    """Search for the small tree that best imitates the model, on its rows and new ones near
+    them.
 
-    `effort` scales the length of the search. `max_rules` is 32 if neither budget is given.
+    Args:
+        problem: The model and its rows.
+        max_rules: The most leaves. It is 32 if `max_conditions` is not given either.
+        splits: "axis" tests one feature, "sparse" a sum of up to three, "oblique" a sum of any.
+        samples: How many new rows to label. By default that follows from the effort.
+        effort: A factor on the length of the search.
+        max_conditions: The most conditions that all the rules print together.
+        max_depth: The most tests on a path.
+
+    Returns:
+        The tree, whose fidelity is still to be measured.
     """
     limits = Limits(max_rules or (None if max_conditions else 32), max_conditions, max_depth)
     model, rows = problem.model, problem.codes
@@ -54,6 +65,7 @@ def solve(
         root = search.find(work, report)
 
     def rule(node: Node) -> Rule:
+        """Convert a sub-tree of the search to the nodes of a RuleTree."""
         if node.test is not None:
             return node.test.rule(sample, rule(node.sides[1]), rule(node.sides[0]))
         if sample.classes:

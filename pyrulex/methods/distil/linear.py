@@ -50,8 +50,10 @@ def fit_direction(
 
 
 def nearest_rows(sample: Sample, test: LinearTest, rows: Array, share: float) -> Array:
-    """The places in `rows` of about that share of them which is nearest_rows to the test's
-    boundary."""
+    """Find about a `share` of the `rows` that lie nearest to the test's hyperplane.
+
+    Returns their positions in `rows`.
+    """
     sums = test.project(sample, rows[: int(_ROWS * 2 / share)])
     distances = abs(sums - (test.threshold - test.offset(sample)))
     some = np.sort(distances[:500])
@@ -61,7 +63,12 @@ def nearest_rows(sample: Sample, test: LinearTest, rows: Array, share: float) ->
 def _fit(
     sample: Sample, points: Array, usable: Array, y: Array, weights: Array, sparse: bool
 ) -> tuple[Array, Array, Array] | None:
-    """The `usable` addends that matter, their slopes, and how far each moves the sum."""
+    """Fit a logistic regression of `y` on the `usable` columns of `points`, and drop weak
+    columns.
+
+    Returns the columns that remain, their coefficients, and each one's effect on the sum; or
+    None if fewer than two remain.
+    """
     if len(points) < 8 or len(usable) < 2 or y.min() == y.max():
         return None
     weights = weights / weights.mean()
@@ -80,7 +87,7 @@ def _fit(
 
 
 def _promising(sample: Sample, points: Array, usable: Array, y: Array, weights: Array) -> Array:
-    """The addends that go most with `y` by themselves."""
+    """Select the `usable` columns of `points` that are most correlated with `y`, each by itself."""
     mean, pull = weights @ points / len(y), weights * (y - weights @ y / len(y))
     variance = np.maximum(weights @ points**2 / len(y) - mean**2, 1e-6)
     merits = ((pull @ points) ** 2 / variance)[usable]
@@ -136,7 +143,10 @@ def _select(sample: Sample, x: Array, y: Array, weights: Array) -> Array:
 
 
 class _Grid(NamedTuple):
-    """Round thresholds that are `step` apart, and each row's sum, in steps from the first."""
+    """Candidate thresholds for a linear test: round numbers that are `step` apart.
+
+    `places` has each row's weighted sum, measured in steps from the first threshold.
+    """
 
     thresholds: Array
     step: float
@@ -147,7 +157,8 @@ class _Grid(NamedTuple):
         return np.clip(np.ceil(self.places - _TIE), 0, len(self.thresholds)).astype(np.intp)
 
     def threshold(self, k: int) -> float:
-        """The k-th threshold, or one a little higher if several sums are exactly on it.
+        """Return the k-th threshold, or one a little higher if several rows' sums lie exactly on
+        it.
 
         Sums of whole numbers and flags often are, and rounding would then choose their side.
         """

@@ -1,4 +1,4 @@
-"""The search for a tree that is short to read: few conditions, short sets, no idle rules."""
+"""A tree search that also favours short rules: few conditions, and short lists of values."""
 
 import math
 
@@ -21,7 +21,10 @@ _UNUSED_SHARE = 0.002  # the most of the sample that a rule with no real row is 
 
 
 class ReadableSearch(TreeSearch):
-    """A search that keeps within `limits`. `real` marks the sample's rows that are the user's."""
+    """A tree search that keeps within `limits`, and charges a price for each printed condition.
+
+    `real` marks the sample's rows that come from the user's data.
+    """
 
     def __init__(
         self, sample: Sample, splits: str, random: np.random.Generator, limits: Limits, real: Array
@@ -39,7 +42,9 @@ class ReadableSearch(TreeSearch):
         self.conditions: dict[Test, tuple[Constraint, bool]] = {}
 
     def find(self, effort: float, report: Progress | None) -> Node:
-        """TreeSearch, and then take out what is not worth reading."""
+        """Search with this much `effort`, remove what saves too little loss, and return the
+        root.
+        """
         rules, conditions, depth = self.limits
         # A rule has about as many conditions as the logarithm of the number of rules.
         fitting = conditions and math.ceil(1.5 * conditions / math.log2(conditions + 1))
@@ -55,7 +60,10 @@ class ReadableSearch(TreeSearch):
         return root
 
     def refit_and_prune(self, root: Node, budget: int, least_price: float) -> float:
-        """Under a budget of conditions, that takes the place of the budget of leaves."""
+        """Refit the tree, prune it to its budget, and return the price of a leaf for `rebuild`.
+
+        If conditions are limited, that limit replaces the `budget` of leaves.
+        """
         if self.limits.conditions is None:
             return super().refit_and_prune(root, budget, least_price)
         for _ in range(2):
@@ -69,7 +77,9 @@ class ReadableSearch(TreeSearch):
         return max(least_price, self.condition_price * self.size(root) / len(root.leaves()))
 
     def rebuild(self, root: Node, price: float) -> None:
-        """Under a budget of conditions, a new sub-tree must also pay for those that it adds."""
+        """Regrow a random sub-tree. If conditions are limited, it must also pay for those it
+        adds.
+        """
         if self.limits.conditions is None:
             return super().rebuild(root, price)
         old = root.copy()
@@ -83,7 +93,9 @@ class ReadableSearch(TreeSearch):
         return None
 
     def prune(self, root: Node, price: float, budget: int | None = None) -> None:
-        """Also cut off what lies too deep."""
+        """Cut the tree off at the depth limit, and then prune it by `price` and `budget` of
+        leaves.
+        """
         if self.limits.depth is not None:
             for node in root.nodes():
                 for side in node.sides:
@@ -93,7 +105,11 @@ class ReadableSearch(TreeSearch):
         super().prune(root, price, budget)
 
     def keep_to_budget(self, root: Node, price: float) -> float:
-        """Prune to the budget of conditions, and return what the least useful ones left save."""
+        """Prune the tree to the limit on conditions, and return the new price of a condition.
+
+        That is a little less than the least useful remaining condition saves, or 0 if nothing
+        had to go.
+        """
         if self.limits.conditions is None:
             return 0.0
         sizes = self.sizes(root)
@@ -108,7 +124,9 @@ class ReadableSearch(TreeSearch):
         return 0.9 * min(savings, default=0.0)
 
     def drop_long_lists(self, root: Node) -> None:
-        """Prune the tests that save too little for the lists of values that their rules repeat."""
+        """Prune the tests whose saving is too small for the long lists of values that they
+        print.
+        """
         losses = {}
         for node, region in self.regions(root).items():
             listed = sum(len(c.values) - 1 for c in region.conditions() if isinstance(c, Among))
@@ -116,7 +134,7 @@ class ReadableSearch(TreeSearch):
         prune_nodes(losses, 0, None)
 
     def regions(self, root: Node) -> dict[Node, Region]:
-        """The inputs that reach each node. Parents come first."""
+        """Map each node, parents first, to the region of the inputs that reach it."""
         regions = {root: Region(self.sample.schema)}
         for node in root.nodes():
             if node.test is not None:
@@ -128,14 +146,15 @@ class ReadableSearch(TreeSearch):
         return regions
 
     def sizes(self, root: Node) -> dict[Node, int]:
-        """How many conditions each node would print as a leaf."""
+        """Map each node to the number of conditions that its rule would print if it were a leaf."""
         return {node: region.size for node, region in self.regions(root).items()}
 
     def size(self, root: Node) -> int:
+        """Count the conditions that all the tree's rules print together."""
         return sum(size for node, size in self.sizes(root).items() if not node.sides)
 
     def condition(self, test: Test) -> tuple[Constraint, bool]:
-        """The test as it is printed, and whether that holds where the test fails."""
+        """Return the printed condition of a test, and whether it is the test's negation."""
         if test not in self.conditions:
             high, low = Leaf(), Leaf()
             rule = test.rule(self.sample, high, low)
@@ -144,10 +163,10 @@ class ReadableSearch(TreeSearch):
         return self.conditions[test]
 
     def shorten_sets(self, root: Node) -> None:
-        """Let each test of a category list only the values that are worth a place in its rules.
+        """Shorten each test of a category to the values that save more loss than their price.
 
-        The rest go one way together. So does an unknown category, which cannot be listed; its
-        rows weigh heavily when that way is chosen.
+        All other values go to one branch together. So does an unknown category, which cannot be
+        listed; its rows weigh heavily when that branch is chosen.
         """
         sample, moved = self.sample, False
         for node in root.nodes():
@@ -174,7 +193,9 @@ class ReadableSearch(TreeSearch):
                 self.route_rows(node)
 
     def drop_unused_branches(self, root: Node) -> None:
-        """Remove each branch that no real row takes, if that costs less than about one such row."""
+        """Remove each branch that no real row takes, unless that loses more than about one real
+        row.
+        """
         sample = self.sample
         share = min(_UNUSED_SHARE, 1 / self.real.sum())
         row_loss = 1 if sample.classes else root.cost(0) / sample.size

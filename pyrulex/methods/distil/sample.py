@@ -57,7 +57,8 @@ class Sample:
         self.width = max(scale.width for scale in self.scales)
 
     def standardise(self, dense: bool) -> None:
-        """Prepare for linear tests, which take the `addends` as `points`.
+        """Build the standardised matrix `points` for linear tests, with a column for each
+        addend.
 
         The addend (i, None) is the number in feature i, and (i, value) is 1 where that category has
         the value, and else 0. A gap in a number is 0 in `points`, and `absent` marks the gaps of
@@ -84,7 +85,7 @@ class Sample:
         self.points = np.ascontiguousarray(self.axes.T)
 
     def _flags(self, dense: bool) -> list[tuple[int, int | None]]:
-        """The commonest values of the categories, as addends.
+        """Choose the common values of the categories that linear tests may use as 0/1 addends.
 
         A feature's commonest value is left out where the others say as much: if there is only one
         other, or if a `dense` sum can take them all and no unknown value can come. So is OTHER,
@@ -101,6 +102,10 @@ class Sample:
         return sorted(sorted(shares, key=lambda flag: -shares[flag])[:_FLAGS])
 
     def histogram(self, rows: Array, slots: Array, amounts: Array, depth: int) -> Array:
+        """Sum the `amounts` of the `rows` by feature, slot and bin, and count the work.
+
+        Row `rows[k]` adds `amounts[k]` in `slots[k]`, of which there are `depth`.
+        """
         self.work += (
             len(rows) * (4 + len(self.scales)) + 8 * depth * len(self.scales) * self.width + 4e4
         )
@@ -108,7 +113,7 @@ class Sample:
         return _histogram(self.bins, rows, slots, amounts, depth, self.width)
 
     def leaf(self, rows: Array) -> tuple[float, float]:
-        """The best answer for these rows, and its loss."""
+        """Return the best constant prediction for the `rows`, and its total loss on them."""
         targets = self.targets[rows]
         self.work += 3 * len(rows) + 5e3
         if self.classes:
@@ -118,6 +123,9 @@ class Sample:
         return mean, float(((targets - mean) ** 2).sum())
 
     def losses(self, rows: Array, answers: Array) -> Array:
+        """Return each row's loss for these `answers`: 0 or 1 for classes, else the squared
+        error.
+        """
         targets = self.targets[rows]
         return (targets != answers).astype(np.float32) if self.classes else (targets - answers) ** 2
 
@@ -131,6 +139,7 @@ class AxisTest:
     terms = 1
 
     def passes(self, sample: Sample, rows: Array) -> Array:
+        """Return a mask of the `rows` that pass the test."""
         sample.work += 8 * len(rows) + 5e3
         return self.passing.take(sample.columns[self.feature].take(rows))
 
@@ -153,10 +162,11 @@ class LinearTest:
 
     @property
     def terms(self) -> int:
+        """The number of terms in the weighted sum."""
         return len(self.chosen)
 
     def offset(self, sample: Sample) -> float:
-        """The weighted sum at the mean of the rows."""
+        """Compute the test's weighted sum at the mean of the sample."""
         return float(self.weights @ sample.centre[self.chosen])
 
     def project(self, sample: Sample, rows: Array) -> Array:
@@ -173,18 +183,24 @@ class LinearTest:
         return sample.points.take(rows, axis=0) @ dense
 
     def passes(self, sample: Sample, rows: Array) -> Array:
+        """Return a mask of the `rows` that pass the test."""
         above = self.project(sample, rows) > self.threshold - self.offset(sample)
         absent = self.absent(sample, rows)
         return above if absent is None else np.where(absent, self.gaps, above)
 
     def absent(self, sample: Sample, rows: Array) -> Array | None:
-        """Which rows have a gap in one of its features; None if those have no gaps."""
+        """Return a mask of the `rows` with a gap in a summed feature, or None if none can have
+        one.
+        """
         marks = [sample.absent[k].take(rows) for k in sample.absent.keys() & set(self.chosen)]
         sample.work += 2 * len(marks) * len(rows)
         return reduce(np.logical_or, marks) if marks else None
 
     def rule(self, sample: Sample, high: Rule, low: Rule) -> Rule:
-        """Convert the test to a node whose first coefficient is positive, which reads better."""
+        """Convert the test to a node whose first coefficient is positive, which reads better.
+
+        `high` is the branch for the rows that pass this test, and `low` for the others.
+        """
         sign = np.sign(self.weights[self.chosen.argmin()])
         addends = [sample.addends[k] for k in self.chosen]
         columns = None

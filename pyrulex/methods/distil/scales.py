@@ -15,13 +15,13 @@ _FEWEST_BINS, _BINS_IN_ALL = 32, 100_000  # very many features share fewer bins
 
 
 def bin_count(features: int) -> int:
-    """The most bins for a number, in a table of so many features."""
+    """Return the most bins that one numeric feature gets, in a table of so many `features`."""
     return max(_FEWEST_BINS, min(BINS, _BINS_IN_ALL // features))
 
 
 @dataclass(frozen=True, eq=False)
 class CategoryScale:
-    """Value k of feature i is in the bin `places[k]`. If `nominal`, the bins have no order."""
+    """The bins of category i: value k is in bin `places[k]`. If `nominal`, they have no order."""
 
     i: int
     places: Array
@@ -29,19 +29,21 @@ class CategoryScale:
 
     @property
     def width(self) -> int:
+        """The number of bins."""
         return len(self.places)
 
     def bins(self, column: Array) -> Array:
+        """Return the bin of each code in `column`."""
         return self.places[column.astype(np.intp)]
 
     def rule(self, passing: Array, high: Rule, low: Rule) -> Rule:
-        """The node that sends the `passing` bins to `high`, and the others to `low`."""
+        """Make the node that sends the bins marked in `passing` to `high`, and others to `low`."""
         return SetRule(self.i, np.flatnonzero(passing[self.places]), high, low)
 
 
 @dataclass(frozen=True, eq=False)
 class NumberScale:
-    """Bins of feature i that end at `edges`. Gaps have their own, before or after the others."""
+    """The bins of numeric feature i, divided at `edges`. Gaps have a bin that is first or last."""
 
     i: int
     edges: Array
@@ -51,18 +53,24 @@ class NumberScale:
 
     @property
     def width(self) -> int:
+        """The number of bins, including that of the gaps."""
         return len(self.edges) + 1 + self.gaps_first + self.gaps_last
 
     @property
     def gap_bin(self) -> int:
+        """The index of the bin that holds the gaps, if there is one."""
         return 0 if self.gaps_first else self.width - 1
 
     def bins(self, column: Array) -> Array:
+        """Return the bin of each number or gap in `column`."""
         bins = np.searchsorted(self.edges, column) + self.gaps_first
         return np.where(np.isnan(column), self.gap_bin, bins)
 
     def rule(self, passing: Array, high: Rule, low: Rule) -> Rule:
-        """The node for a cut, with the `passing` bins on one side, which go to `high`."""
+        """Make the node that sends the bins marked in `passing` to `high`, and others to `low`.
+
+        The marked bins must all lie on one side of a cut.
+        """
         numbers = passing[int(self.gaps_first) :][: len(self.edges) + 1]
         first, other = (high, low) if numbers[0] else (low, high)
         apart = (self.gaps_first or self.gaps_last) and passing[self.gap_bin] != numbers[0]
@@ -75,7 +83,7 @@ class NumberScale:
 def scales(
     i: int, feature: Feature, column: Array, bins: int = BINS
 ) -> list[CategoryScale] | list[NumberScale]:
-    """The ways to line up the bins of feature i.
+    """Bin feature i by its `column`, and return each order of the bins that a cut may use.
 
     A gap or another category has no place in an order. So an ordered feature has a scale for each
     way of putting those at its two ends, and a cut also chooses the side that they go to.
@@ -94,7 +102,7 @@ def scales(
 
 
 def _edges(feature: Feature, column: Array, bins: int) -> Array:
-    """Short thresholds between the column's values, or between its quantiles if it has many."""
+    """Choose the edges of at most `bins` bins: between the column's values, or its quantiles."""
     if not len(column):
         return column
     ordered = np.sort(column[:20_000])

@@ -25,9 +25,9 @@ _REFIT_ROWS = 30_000  # the most rows used to refit a test
 
 @dataclass(eq=False)
 class Node:
-    """A node of the tree under search.
+    """A node of the tree under search, with the sample's `rows` that reach it.
 
-    `answer` and `loss` are what it would give, and lose on its `rows`, as a leaf.
+    `answer` is what it would predict if it were a leaf, and `loss` its loss on those rows.
     """
 
     rows: Array
@@ -45,6 +45,7 @@ class Node:
         return found
 
     def leaves(self) -> list[Node]:
+        """List the leaves of the sub-tree at this node."""
         return [node for node in self.nodes() if not node.sides]
 
     def cost(self, price: float) -> float:
@@ -52,6 +53,7 @@ class Node:
         return sum(leaf.loss + price for leaf in self.leaves())
 
     def copy(self) -> Node:
+        """Copy the sub-tree at this node. The copy shares the arrays of rows."""
         sides = tuple(side.copy() for side in self.sides)
         return Node(self.rows, self.answer, self.loss, self.depth, self.test, sides)
 
@@ -59,6 +61,11 @@ class Node:
 def prune_nodes(
     losses: dict[Node, float], price: float, budget: int | None, sizes: list[int] | None = None
 ) -> bool:
+    """Prune a tree in place by `best_pruning`, and return whether a test was removed.
+
+    `losses` maps each node, parents first, to its loss as a leaf. The other arguments are passed
+    on.
+    """
     number = {node: k for k, node in enumerate(losses)}
     sides = [[number[side] for side in node.sides] or None for node in losses]
     kept = best_pruning(sides, list(losses.values()), price, budget, sizes)
@@ -124,9 +131,11 @@ class TreeSearch:
         return 0.9 * min(((n.loss - n.cost(0)) / (len(n.leaves()) - 1) for n in inner), default=0)
 
     def leaf(self, rows: Array, depth: int) -> Node:
+        """Make a leaf at this `depth`, with the best prediction for the `rows`."""
         return Node(rows, *self.sample.leaf(rows), depth)
 
     def split(self, node: Node, test: Test) -> None:
+        """Give a node this test, and two new leaves that divide its rows."""
         passing = test.passes(self.sample, node.rows)
         parts = node.rows.compress(~passing), node.rows.compress(passing)
         node.test, node.sides = test, tuple(self.leaf(rows, node.depth + 1) for rows in parts)
@@ -181,6 +190,9 @@ class TreeSearch:
         return found
 
     def gains(self, node: Node, rows: Array) -> Array:
+        """Return how much lower each row's loss is in the node's passing sub-tree than in the
+        other.
+        """
         low, high = (self.sample.losses(rows, self.answers(side, rows)) for side in node.sides)
         return low - high
 
@@ -232,7 +244,9 @@ class TreeSearch:
         prune_nodes({node: node.loss for node in nodes}, price, budget)
 
     def rebuild(self, root: Node, price: float) -> None:
-        """Try another sub-tree in one place, and keep it if it costs less."""
+        """Regrow a random sub-tree, and keep the new one if its loss plus `price` a leaf is
+        lower.
+        """
         sample, random = self.sample, self.random
         nodes = [node for node in root.nodes() if node.sides or node is root]
         sizes = np.array([len(node.leaves()) for node in nodes])
@@ -263,7 +277,7 @@ class TreeSearch:
             node.test, node.sides = rival.test, rival.sides
 
     def route_rows(self, node: Node) -> None:
-        """Give each side the rows that the node's test now sends it."""
+        """Divide a node's rows between its two children, by its current test."""
         if node.test is not None:
             passing = node.test.passes(self.sample, node.rows)
             for side, mask in zip(node.sides, (~passing, passing), strict=True):

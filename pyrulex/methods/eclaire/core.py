@@ -54,12 +54,14 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
     params: dict[str, Any] = {"criterion": "entropy", "min_samples_leaf": max(1, int(price))}
 
     def premises(layer: Array) -> list[Clause]:
+        """Fit a tree from one hidden layer to the classes, and return its leaves as clauses."""
         learnt = Cart(layer, seed).fit(
             everything, labels, max_leaf_nodes=4 * classes + 16, **params
         )
         return _clauses(unfold(learnt, layer, labels, price), layer, labels)
 
     def over_inputs(premise: Clause) -> list[Clause]:
+        """Approximate a clause on hidden units by clauses on the inputs."""
         holds = np.isin(everything, premise.rows).astype(int)
         learnt = inputs.fit(everything, holds, max_leaf_nodes=48, **params)
         rewritten = unfold(learnt, x, holds, price / 2)

@@ -1,1 +1,1 @@
-"""Fitting a table of points to a model."""
+"""Fitting a scorecard, an additive table of points, to a model."""

@@ -1,4 +1,4 @@
-"""The conditions and slopes that terms are made of, and sums over the rows for all at once."""
+"""The candidate conditions and slopes, called atoms, whose products are a scorecard's terms."""
 
 from __future__ import annotations
 
@@ -24,11 +24,15 @@ _RARE = 0.002  # the share of rows below which a value gets no term
 
 
 class Atoms:
-    """Each feature is cut into bins, which are numbered through. Atom k holds in the bins from
-    `low[k]` up to `end[k]`, or if `negated` in the feature's others. With a `sign` it is a slope:
-    there it is that times the standardised number's distance from its `knot`, and elsewhere 0.
+    """All the candidate atoms of a table, with fast sums over its rows for all of them at once.
 
-    The `identifiers` get no atom: a term for a few rows would fit noise, and name a person.
+    Each feature is cut into bins, which are numbered consecutively across the features. Atom k
+    is 1 in the bins from `low[k]` to before `end[k]`, and else 0; if `negated`, it is the
+    reverse. An atom with a `sign` is a slope (a hinge function): in those bins it is `sign * (x
+    - knot)`, where x is the standardised number.
+
+    The values in `identifiers` get no atom: a term for a few rows would fit noise, and name a
+    person.
     """
 
     def __init__(
@@ -67,13 +71,17 @@ class Atoms:
         return len(self.feature)
 
     def column(self, k: int) -> Array:
-        """An atom's value on each row."""
+        """Compute the value of atom k on each row."""
         i = self.feature[k]
         holds = ((self.bins[i] >= self.low[k]) & (self.bins[i] < self.end[k])) != self.negated[k]
         return holds * (self.sign[k] * (self.numbers[i] - self.knot[k]) if self.sign[k] else 1.0)
 
     def sums(self, vectors: Array, squared: bool = False) -> Array:
-        """(atoms, vectors): each atom, or its square, times each column of (rows, vectors)."""
+        """Compute the dot product of each atom, or if `squared` its square, with each of
+        `vectors`.
+
+        `vectors` has the shape (rows, vectors), and the result (atoms, vectors).
+        """
         found, slopes = self._range_sums(0, vectors, slice(None)), self.slopes
         found[self.negated > 0] = vectors.sum(axis=0) - found[self.negated > 0]
         plain, knot = found[slopes], self.knot[slopes, None]
@@ -87,11 +95,13 @@ class Atoms:
         return found
 
     def slope(self, k: int) -> Slope:
+        """Convert atom k, which must be a slope, to a `Slope` in raw units."""
         i, above = self.feature[k], bool(self.sign[k] > 0)
         cut = (self.low[k] if above else self.end[k]) - self.first[i] - 1
         return Slope(self.schema.names[i], float(self.cuts[i][cut]), above)
 
     def condition(self, k: int) -> Constraint:
+        """Convert atom k, which must not be a slope, to a condition on its feature."""
         i, feature = self.feature[k], self.schema.features[self.feature[k]]
         low, end, cuts = self.low[k] - self.first[i], self.end[k] - self.first[i], self.cuts[i]
         if feature.discrete:
@@ -105,12 +115,17 @@ class Atoms:
         return (ends[0] & ends[-1] if len(ends) > 1 else ends[0]).resolve(self.schema)
 
     def _bins(self, i: int, column: Array) -> Array:
+        """Return the bin of each code in feature i's `column`. Gaps are in the last bin."""
         if self.schema.features[i].discrete:
             return self.schema.features[i].cells(column)
         return np.searchsorted(self.cuts[i], column) + np.isnan(column)
 
     def _feature_atoms(self, i: int, shares: Array) -> Iterator[tuple[int, int, int, int]]:
-        """A feature's atoms, as (low, end, negated, sign) among its own bins."""
+        """Yield feature i's atoms as (low, end, negated, sign), counting from its first bin.
+
+        `shares` has the share of the rows in each bin. Conditions that few rows meet are left
+        out.
+        """
         feature, own = self.schema.features[i], shares[self.first[i] : self.first[i + 1]]
         values = range(len(own)) if feature.discrete else [len(own) - 1]
         skipped = {OTHER, *self.identifiers.get(feature.name, ())}
@@ -133,19 +148,20 @@ class Atoms:
                 yield from [(k, len(own) - 1, 0, 1), (0, k, 0, -1)]
 
     def _moment(self, features: Array | slice, power: int) -> csc_array:
-        """(bins, rows): each row's number, to a power, in its bin."""
+        """Build the sparse (bins, rows) matrix with each row's number, to a `power`, in its bin."""
         values, rows = self.numbers[features].T ** power, self.bins.shape[1]
         parts = values.ravel(), self.bins[features].T.ravel(), np.arange(rows + 1) * values.shape[1]
         return csc_array(parts, (self.first[-1], rows))
 
     def _range_sums(self, power: int, vectors: Array, atoms: Array | slice) -> Array:
+        """Sum `vectors` times the numbers to a `power`, over the rows in each atom's bins."""
         below = np.zeros((self.first[-1] + 1, vectors.shape[1]))
         np.cumsum(self._powers[power] @ vectors, axis=0, out=below[1:])
         return below[self.end[atoms]] - below[self.low[atoms]]
 
 
 def _is_short_negated(feature: Feature, cell: int) -> bool:
-    """Whether "any other value" prints as one condition, unlike `x >= 2 or x is missing`."""
+    """Check that "not this cell" prints as one condition, unlike `x >= 2 or x is missing`."""
     if not (feature.discrete and feature.ordered and feature.missing):
         return True
     others = [k for k in range(feature.cell_count) if k != cell]
@@ -153,7 +169,10 @@ def _is_short_negated(feature: Feature, cell: int) -> bool:
 
 
 def _cuts(feature: Feature, column: Array, count: int) -> Array:
-    """Short numbers that divide the rows evenly, also those apart from a very common value."""
+    """Choose about `count` short cut points at the quantiles of a numeric column.
+
+    Where one value fills several quantiles, the spare cuts divide the other rows.
+    """
     if feature.discrete or not len(values := np.unique(present := column[~np.isnan(column)])):
         return np.zeros(0)
     if len(values) > count:

@@ -1,4 +1,4 @@
-"""A scorecard within a budget of conditions: label rows, choose terms, and round their points."""
+"""The scorecard method's entry point: label rows, choose terms, and round their points."""
 
 import numpy as np
 
@@ -20,6 +20,7 @@ _FEWEST_TERMS = 5  # that are tried however short the time is
 
 
 def solve(problem: Problem, max_conditions: int = 40) -> Card:
+    """Fit a card of at most `max_conditions` conditions to the problem's model, and return it."""
     codes, weights, answers = labelled_rows(problem)
     is_value, shift, unit = problem.model.task == "value", 0.0, 1.0
     if is_value:
@@ -57,7 +58,7 @@ def solve(problem: Problem, max_conditions: int = 40) -> Card:
 
 
 def _calibration(scores: Array, targets: Targets) -> float:
-    """The factor that makes scores the logits of the model's probabilities, as nearly as any."""
+    """Find the factor on `scores` that brings them closest to the model's logits, by log loss."""
     factors = np.geomspace(0.01, 4, 80)
     losses = [targets.predict_with_loss(factor * scores)[1] @ targets.weights for factor in factors]
     return float(factors[np.argmin(losses)])

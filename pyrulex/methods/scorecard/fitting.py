@@ -1,4 +1,4 @@
-"""From a model to a finished, measured scorecard; and the choice between that and a tree."""
+"""Finishing and measuring a scorecard, and choosing between a scorecard and a tree."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -22,12 +22,15 @@ _COMPARED = 10_000  # rows of X, and as many new ones, on which results are comp
 
 
 def suits_card(problem: Problem) -> bool:
-    """Whether the model gives one answer a row."""
+    """Check that the model gives a single prediction for each row, as a scorecard does."""
     return problem.model.task != "independent" or len(problem.model.labels) == 1
 
 
 def fit_card(problem: Problem, held: Array, solve: Callable[[Problem], Card]) -> Scorecard:
-    """Have `solve` find a card, and measure it on unseen rows."""
+    """Fit a card with `solve`, and return it as a Scorecard with a measured guarantee.
+
+    The fidelity is measured on the `held` rows, or by cross-validation if the problem has folds.
+    """
     if not suits_card(problem):
         raise InputError(
             f"a scorecard gives one answer a row, but the model has {len(problem.model.labels)} "
@@ -61,9 +64,10 @@ def fit_card(problem: Problem, held: Array, solve: Callable[[Problem], Card]) ->
 
 
 def most_faithful(problem: Problem, results: Sequence[Result]) -> Result:
-    """The first result with the least error on the problem's rows and on new ones near them.
+    """Choose the result with the least error on the problem's rows and on new ones near them.
 
-    Neither the held-out rows nor the measured figures have a say, or the winner's would flatter.
+    The held-out rows play no part in the choice, or the winner's fidelity would be
+    overestimated.
     """
     model = problem.model
     rows = problem.codes[:: len(problem.codes) // problem.in_time(_COMPARED) + 1]

@@ -1,4 +1,4 @@
-"""The best points for given terms, by Newton's method."""
+"""Fitting the points of given terms by Newton's method: a logistic or linear regression."""
 
 from __future__ import annotations
 
@@ -15,15 +15,19 @@ RIDGE = 1e-7  # keeps points finite where a term separates the classes
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """`wanted` is (scores, rows): a standardised value, the second class's probability, or that of
-    each class. The rows' `weights` add up to 1."""
+    """What a card's scores are fitted to.
+
+    `wanted` has the shape (scores, rows). It holds a standardised value if `is_value`, and else
+    the probability of the second of two classes, or of each class. The rows' `weights` add up to
+    1.
+    """
 
     wanted: Array
     weights: Array
     is_value: bool
 
     def predict_with_loss(self, scores: Array) -> tuple[Array, Array]:
-        """What the scores predict, and each row's loss."""
+        """Return the values or probabilities that the `scores` predict, and each row's loss."""
         if self.is_value:
             return scores, (scores[0] - self.wanted[0]) ** 2 / 2
         if len(scores) == 1:
@@ -38,7 +42,11 @@ class Targets:
 
 
 class PointsFit:
-    """`values` is (scores, terms), for the terms' `columns`, which are (terms, rows)."""
+    """The points of some terms, with the scores, predictions and loss that they give.
+
+    `values` has the points, in the shape (scores, terms). `columns` has each term's value on
+    each row, in the shape (terms, rows).
+    """
 
     def __init__(self, targets: Targets, columns: Array, values: Array) -> None:
         self.targets, self.columns, self.values = targets, columns, values
@@ -49,16 +57,18 @@ class PointsFit:
 
     @cached_property
     def residuals(self) -> Array:
-        """(scores, rows): how fast the loss falls with each."""
+        """The weighted errors, in the shape (scores, rows): the loss's negative gradient."""
         return (self.targets.wanted - self.predicted) * self.targets.weights
 
     @cached_property
     def curvatures(self) -> Array:
+        """The loss's second derivative in each row's score, in the shape (scores, rows)."""
         if self.targets.is_value:
             return self.targets.weights[None]
         return (self.predicted * (1 - self.predicted) + 1e-4) * self.targets.weights
 
     def gram(self, weights: Array) -> Array:
+        """Compute the terms' Gram matrix under these row `weights`, with a small ridge added."""
         rows = (
             np.flatnonzero(weights > 0.02 * weights.mean()) if len(self.values) > 1 else slice(None)
         )
@@ -68,21 +78,27 @@ class PointsFit:
 
     @cached_property
     def inverse(self) -> Array:
-        """Of the loss's second derivatives; with several scores, of their mean."""
+        """The inverse of the loss's Hessian in the points. Several scores use their mean
+        Hessian.
+        """
         return np.linalg.inv(self.gram(self.curvatures.mean(axis=0)))
 
     @cached_property
     def importances(self) -> Array:
-        """About how much the loss would rise without each term, times 2. The first must stay."""
+        """Twice the estimated rise in loss if each term were removed; infinite for the base."""
         importances = (self.centred**2).sum(axis=0) / self.inverse.diagonal()
         return np.r_[np.inf, importances[1:]]
 
     @property
     def centred(self) -> Array:
+        """The points less their mean over the classes, which does not affect a softmax."""
         return self.values - (self.values.mean(axis=0) if len(self.values) > 1 else 0)
 
     def refit(self, steps: int = 3, free: Array | None = None) -> PointsFit:
-        """After some steps that move the `free` terms' points, each score's on its own."""
+        """Return the fit after at most so many Newton `steps`, taken for each score separately.
+
+        If the mask `free` is given, only those terms' points change.
+        """
         best, own = self, np.arange(len(self.columns)) if free is None else np.flatnonzero(free)
         for _ in range(steps):
             slopes = (best.residuals @ best.columns.T - RIDGE * best.values)[:, own, None]
@@ -101,11 +117,12 @@ class PointsFit:
         return best
 
     def with_term(self, column: Array) -> PointsFit:
+        """Return the fit with one more term, which has the values `column` and no points yet."""
         values = np.pad(self.values, [(0, 0), (0, 1)])
         columns = np.vstack([self.columns, column.astype(self.columns.dtype)])
         return PointsFit(self.targets, columns, values)
 
     def without(self, k: int) -> PointsFit:
-        """The other terms make up for it as well as they can."""
+        """Return the fit without term k, with the other points adjusted to make up for it."""
         values = self.values - np.outer(self.centred[:, k], self.inverse[k] / self.inverse[k, k])
         return PointsFit(self.targets, np.delete(self.columns, k, 0), np.delete(values, k, 1))

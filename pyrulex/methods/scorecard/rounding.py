@@ -1,4 +1,4 @@
-"""From fitted points to round ones that lose little."""
+"""Rounding a card's fitted points to short numbers, with little rise in loss."""
 
 import numpy as np
 
@@ -12,11 +12,19 @@ _LOSS = 1.01  # what rounding may multiply the loss by
 def round_points(
     points: PointsFit, spreads: Array, is_slope: Array, unit: float, shift: float
 ) -> tuple[Array, float]:
-    """The printed points, (scores, terms), and how many make one unit of a fitted score.
+    """Round the fitted points as coarsely as is possible with about 1% more loss.
 
-    A slope is fitted for each of its number's `spreads`, and printed for each raw unit. A
-    regression's printed score is its fitted one times `unit`, plus `shift`. Classes get whole
-    points, as small as will do.
+    Args:
+        points: The fit. A classifier's points become small integers.
+        spreads: For each slope, the standard deviation of its number; 1 for other terms. Slopes are
+            fitted per standard deviation, and printed per raw unit.
+        is_slope: A mask of the terms that are slopes.
+        unit: The factor that turns a regression's standardised score into its value.
+        shift: What is then added to that value.
+
+    Returns:
+        The points to print, in the shape (scores, terms), and how many of them make one unit of a
+        fitted score.
     """
     if len(points.values) > 1:  # the same added to all classes changes nothing
         middle = np.sort(points.values, axis=0)[len(points.values) // 2]
@@ -38,8 +46,12 @@ def round_points(
 def _rounded(
     points: PointsFit, factors: Array, is_slope: Array, places: int, digits: int
 ) -> tuple[Array, PointsFit]:
-    """Round the slopes, then the terms that most rows meet, and the base last. Each time the terms
-    that are left make up for the change."""
+    """Round the points times `factors`, and return them with the fit that they give.
+
+    Slopes get so many significant `digits`, and other terms so many decimal `places`. Slopes go
+    first, then the terms that most rows meet, and the base last. After each batch, the terms
+    that are left are refitted to make up for the change.
+    """
     free, printed = np.ones(len(factors), bool), np.zeros_like(points.values)
     common = [k for k in np.argsort(-points.columns.mean(axis=1)) if k and not is_slope[k]]
     slopes, base = np.flatnonzero(is_slope), np.zeros(1, int)

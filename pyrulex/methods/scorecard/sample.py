@@ -1,4 +1,4 @@
-"""The labelled rows that a card is fitted to: many near the given ones, most near a boundary."""
+"""Sampling and labelling the rows that a card is fitted to, favouring the decision boundary."""
 
 import numpy as np
 
@@ -14,7 +14,11 @@ _SHARPNESS = 5  # the card is to give the model's answers, more than its probabi
 
 
 def labelled_rows(problem: Problem) -> tuple[Array, Array, Array]:
-    """Rows of codes, their weights, and for each score the model's value or probability."""
+    """Draw an importance sample of real and new rows, and have the model label it.
+
+    Returns the rows' codes, their weights, and the model's value or class probabilities in the
+    shape (outputs, rows).
+    """
     model, random = problem.model, problem.random
     columns = len(problem.schema)
     fewest = min(10_000, _MOST_CELLS // columns)
@@ -43,14 +47,20 @@ def labelled_rows(problem: Problem) -> tuple[Array, Array, Array]:
 
 
 def _probabilities(problem: Problem, codes: Array) -> Array:
-    """The model's, except where they contradict its answer."""
+    """Get the model's class probabilities, in the shape (classes, rows).
+
+    Where they contradict the model's prediction, the predicted class gets the probability 1.
+    """
     decisions = problem.model.decide(codes, exactly=False)
     found, sure = problem.model.probabilities(codes), problem.model.indicators(decisions)
     return np.where((found.argmax(axis=1) == decisions)[:, None], found, sure).T
 
 
 def _recombined_rows(problem: Problem, count: int) -> Array:
-    """Valid rows that each take some values from their neighbours, and a few from any row."""
+    """Make up to `count` valid rows, by mixing a real row's values with those of other rows.
+
+    Most of the borrowed values come from its neighbours.
+    """
     near, random = problem.neighbourhood, problem.random
     bases, features = near.codes.copy(), len(problem.schema)
     bases[:, near.gappy] = np.where(near.absent, np.nan, bases[:, near.gappy])
@@ -65,7 +75,11 @@ def _recombined_rows(problem: Problem, count: int) -> Array:
 def targets_of(
     answers: Array, weights: Array, is_value: bool, sharpness: float = _SHARPNESS
 ) -> Targets:
-    """A regression's `answers` are standardised already."""
+    """Make a fit's targets from the model's `answers` and the rows' `weights`.
+
+    Probabilities are raised to the power `sharpness` and normalised. If `is_value`, the answers
+    must already be standardised.
+    """
     if not is_value:
         answers = (answers / answers.max(axis=0)) ** sharpness
         answers = (answers / answers.sum(axis=0))[-1 if len(answers) == 2 else 0 :]

@@ -10,7 +10,10 @@ _BINS = 6  # of a number
 
 
 def screen_features(schema: Schema, codes: Array, answers: Array) -> tuple[Schema, Array]:
-    """The features that by themselves say most about the `answers`, and their codes."""
+    """Keep the `MOST_FEATURES` features that each explain most variance of the `answers`.
+
+    Returns their schema and their columns of `codes`. A narrower table is returned whole.
+    """
     if len(schema) <= MOST_FEATURES:
         return schema, codes
     centred, merits = answers - answers.mean(axis=1, keepdims=True), []

@@ -21,7 +21,11 @@ _LEAST_GAIN = 2e-4  # the share of the loss that a change must gain
 
 
 class TermSearch:
-    """`terms` go with the columns of `points`. The first is the base, which has no atoms."""
+    """A stepwise search for the terms of a card, within a `budget` of conditions.
+
+    `terms` are the current ones, in the order of the columns of the fit `points`. The first is
+    the base, which has no atoms.
+    """
 
     def __init__(self, atoms: Atoms, targets: Targets, budget: int, random: np.random.Generator):
         self.atoms, self.budget, self.random = atoms, budget, random
@@ -33,7 +37,11 @@ class TermSearch:
         self.refused: set[Product] = set()
 
     def run(self, rounds: int) -> Iterator[int]:
-        """Fill the budget, and then exchange for at most so many rounds. It counts the changes."""
+        """Add terms until the budget is full, and then exchange terms for at most so many
+        `rounds`.
+
+        After each round it yields the number of changes so far, so that the caller can stop it.
+        """
         idle = changes = 0
         for round_number in range(2 * self.budget + rounds if len(self.atoms) else 0):
             is_full = _cost(self.terms) >= self.budget
@@ -46,10 +54,13 @@ class TermSearch:
             yield changes
 
     def column(self, term: Product) -> Array:
+        """Compute a term's value on each row: the product of its atoms."""
         return reduce(np.multiply, map(self.atoms.column, term))
 
     def _round(self) -> int:
-        """Try the best few candidates, each of other features. It returns how many it took."""
+        """Try the best few candidate terms, each on different features. Return how many were
+        kept.
+        """
         is_full, made, seen = _cost(self.terms) >= self.budget, 0, list[set[int]]()
         gains = self._gains()
         for k in np.argsort(-gains)[:600].tolist():
@@ -68,8 +79,11 @@ class TermSearch:
         return made
 
     def _gains(self) -> Array:
-        """For each atom and product, about twice what the loss would fall, less what the conditions
-        that it takes are worth elsewhere."""
+        """Estimate twice the fall in loss from adding each atom, and then each of `products`.
+
+        While the budget has room, the gain is per condition. Once it is full, the gain is that
+        of the best exchange for a current term, less the price of any extra conditions.
+        """
         points, weights = self.points, self.points.curvatures.mean(axis=0)
         vectors = np.vstack([points.columns * weights, points.residuals])
         sums = self.atoms.sums(np.ascontiguousarray(vectors.T, float))
@@ -97,7 +111,10 @@ class TermSearch:
         return exchanged.max(axis=1) - price * costs
 
     def _try_term(self, term: Product) -> bool:
-        """Add a term, drop the least useful ones down to the budget, and keep that if it gains."""
+        """Add a term, and drop the least important ones until the budget is met.
+
+        The change is kept only if the loss falls. Returns whether it was kept.
+        """
         terms, points = [*self.terms, term], self.points.with_term(self.column(term)).refit()
         while _cost(terms) > self.budget:
             k = int(np.argmin(points.importances / [max(len(own), 1) for own in terms]))
@@ -110,7 +127,7 @@ class TermSearch:
         return True
 
     def _promising_products(self) -> list[Product]:
-        """For some terms, their atoms and others, the few further atoms that seem to gain most."""
+        """Propose interactions: extend some terms and atoms by the further atoms that gain most."""
         atoms, points = self.atoms, self.points
         parents = {term for term in self.terms if 0 < len(term) < _LONGEST}
         parents |= {(k,) for term in (*self.terms, *self.products[::4]) for k in term}
@@ -137,4 +154,5 @@ class TermSearch:
 
 
 def _cost(terms: list[Product]) -> int:
+    """Count the conditions in these terms, one for each atom."""
     return sum(map(len, terms))

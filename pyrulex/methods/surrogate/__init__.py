@@ -1,1 +1,1 @@
-"""What the extractors of trees share."""
+"""What the fitted methods share: sampling rows, measuring fidelity and finishing a result."""

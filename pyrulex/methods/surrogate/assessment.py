@@ -1,4 +1,4 @@
-"""Recording on a tree how faithful it is, what supports each rule, and how sure each leaf is."""
+"""Recording a fitted result's fidelity, each rule's support, and each leaf's probabilities."""
 
 from dataclasses import replace
 
@@ -18,6 +18,11 @@ from pyrulex.tree.traversal import route
 def measured_guarantee(
     result: Result, method: str, rows: Array, report: Report | None, omissions: Omissions | None
 ) -> Guarantee:
+    """Make the guarantee of a `result` that `method` fitted, with the ranges of the `rows` of X.
+
+    `report` is its fidelity on unseen rows, and `omissions` the features that it wrongly leaves
+    out.
+    """
     view, spans = result.view, spans_of(result.schema, rows)
     return Guarantee(
         "measured",
@@ -38,7 +43,9 @@ def assess(
     validation: Validation,
     omissions: Omissions | None = None,
 ) -> None:
-    """Record the validation's figures on the tree, and each rule's support among all the `rows`."""
+    """Store on the tree its fidelity in the `validation`, and each rule's support among the
+    `rows`.
+    """
     flat = tree.flat()
     evidence: Evidence = {path: (len(own), None, None) for path, _, _, own in flat.routes(rows)}
     if tree.num_of_classes and len(validation.codes):
@@ -54,7 +61,11 @@ def assess(
 
 
 def assess_labels(result: LabelTrees, validation: Validation) -> None:
-    """Record how often the trees, which have been assessed, get all the labels of a row right."""
+    """Store on `result` how often its trees get all the labels of a row right in the
+    `validation`.
+
+    Each tree must have been through `assess` first.
+    """
     guarantees, wanted = [tree.guarantee for tree in result.trees.values()], validation.wanted
     report = None
     if len(wanted):
@@ -68,6 +79,8 @@ def fill_probabilities(tree: RuleTree, model: Model, codes: Array, given: int) -
     """Give each leaf the model's mean probabilities on the rows that reach it.
 
     The first `given` rows are real. The others are new, and in a leaf count as one row together.
+
+    So they decide a leaf's probabilities only where it has few real rows.
     """
     chances = model.probabilities(codes)
     for node, rows, _ in route(tree.root, codes):
@@ -77,7 +90,7 @@ def fill_probabilities(tree: RuleTree, model: Model, codes: Array, given: int) -
 
 
 def _term_count(tree: RuleTree) -> int | None:
-    """The terms in all tests, if some test has several."""
+    """Count the terms in all of a tree's tests, or return None if each test has just one."""
     tests = [node for node in tree.get_all_nodes() if not isinstance(node, Leaf)]
     terms = sum(len(node.terms()) if isinstance(node, LinearRule) else 1 for node in tests)
     return terms if terms > len(tests) else None

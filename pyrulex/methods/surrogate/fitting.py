@@ -46,10 +46,18 @@ Solver = Callable[..., RuleTree]  # of a Problem, and of the method's options
 def pose(
     model: Model, constraint: Constraint, random_state: Any, holdout: float | str
 ) -> tuple[Problem, Array]:
-    """The problem on most rows, and the others, which are held out to measure fidelity.
+    """Split the model's rows into a fitting problem and rows that are held out to measure
+    fidelity.
 
-    `holdout` is their share. "auto" is a tenth, but a small table keeps all its rows and has folds,
-    or if time is too short for those, holds out a fifth.
+    Args:
+        model: The model to imitate, with the rows of X.
+        constraint: What new rows must satisfy.
+        random_state: A seed, a NumPy generator, or None.
+        holdout: The share of rows to hold out. "auto" is a tenth, but a small table keeps all its
+            rows and is cross-validated, or if time is too short for that, holds out a fifth.
+
+    Returns:
+        The problem, and the codes of the held-out rows.
     """
     codes, folds = model.rows, 0
     assert codes is not None
@@ -84,9 +92,19 @@ def fit(
     max_conditions: int | None = None,
     max_depth: int | None = None,
 ) -> RuleTree | LabelTrees:
-    """Have `solve` find a tree, or one for each independent label, and measure it on unseen rows.
+    """Fit a tree, or one for each independent label, and measure its fidelity on unseen rows.
 
-    The trees of several labels share `max_conditions` equally. The other limits are for each.
+    Args:
+        problem: The model and the rows to fit to.
+        held: The codes of the held-out rows.
+        method: The method's name, for the guarantee.
+        solve: The method, which makes a tree for a problem.
+        max_rules: The most rules of each tree, or None.
+        max_conditions: The most printed conditions. Several trees share them equally.
+        max_depth: The most tests on a path.
+
+    Returns:
+        The tree, or the trees of all labels, with a measured guarantee.
     """
     model = problem.model
     several = model.task == "independent" and len(model.labels) > 1
@@ -136,7 +154,7 @@ def fit(
 
 
 def _fit_trees(problems: list[Problem], solve: Solver, limits: Limits) -> list[RuleTree]:
-    """A tree for each problem. They share the time equally."""
+    """Fit a tree for each problem, giving each an equal share of the time."""
     trees = []
     for k, problem in enumerate(problems):
         with due_after(1 / (len(problems) - k)):
@@ -145,7 +163,7 @@ def _fit_trees(problems: list[Problem], solve: Solver, limits: Limits) -> list[R
 
 
 def _fit_tree(problem: Problem, solve: Solver, limits: Limits) -> RuleTree:
-    """The solver's tree, pruned to the limits, and without redundant tests."""
+    """Fit one tree with `solve`, prune it to the limits, and remove its redundant tests."""
     model, found = problem.model, solve(problem)
     root, count = found.root, problem.affordable(_PRUNING_ROWS)
     if root is not None and not _is_within(root, problem, limits):
@@ -166,6 +184,7 @@ def _fit_tree(problem: Problem, solve: Solver, limits: Limits) -> RuleTree:
 
 
 def _is_within(root: Rule | None, problem: Problem, limits: Limits) -> bool:
+    """Check that the tree below `root` keeps to the limits on rules, depth and conditions."""
     flat = RuleTree.of(root, problem.schema, problem.model.labels).flat()
     if limits.rules is not None and flat.path_counts()[0] > limits.rules:
         return False
@@ -181,4 +200,5 @@ def _is_within(root: Rule | None, problem: Problem, limits: Limits) -> bool:
 
 
 def _tested_features(tree: RuleTree) -> set[str]:
+    """Collect the names of the features that some node of the tree tests."""
     return {name for test in tree.flat().graph.tests for name in test.features}

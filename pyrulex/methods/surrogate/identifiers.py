@@ -1,4 +1,4 @@
-"""Leaving out of a tree's or a scorecard's features the identifiers that no test names."""
+"""Removing from a result's schema the values that could identify a person, if no rule uses them."""
 
 from collections.abc import Sequence
 
@@ -17,13 +17,19 @@ from pyrulex.tree import AxisRule, LinearRule, RuleTree, SetRule
 
 
 def card_schema(card: Card, schema: Schema, model: Model, codes: Array) -> Schema:
-    """The schema for a card that was fitted to these rows. The card answers each row as before."""
+    """Return `schema` without the identifying values that no term of the `card` mentions.
+
+    `codes` are the rows of X, in which such values are looked for. No prediction changes.
+    """
     conditions = [condition for term in card.terms for condition in term.conditions]
     return without_values(schema, unnamed_values(removable_identifiers(model, codes), conditions))
 
 
 def remove_from_trees(trees: Sequence[RuleTree], model: Model, codes: Array) -> None:
-    """Shorten the schema that these trees share, and renumber the values that their nodes test."""
+    """Remove from the trees' shared schema the identifying values that no node mentions.
+
+    `codes` are the rows of X. The nodes are renumbered in place, so no prediction changes.
+    """
     old, found = trees[0].schema, removable_identifiers(model, codes)
     nodes = [node for tree in trees for node in tree.get_all_nodes()]
     sets = {node: node.condition(old) for node in nodes if isinstance(node, SetRule)}
@@ -39,6 +45,7 @@ def remove_from_trees(trees: Sequence[RuleTree], model: Model, codes: Array) -> 
     new = without_values(old, hidden)
 
     def renumbered(i: int, code: int | None) -> int | None:
+        """Translate the code of a value of feature i from the old schema to the new."""
         return None if code is None else int(new.features[i].code(old.features[i].value(code)))
 
     records = [tree.current_record for tree in trees]

@@ -69,7 +69,7 @@ class Neighbourhood:
 
     @cached_property
     def neighbours(self) -> Array:
-        """For each row, the indices of its nearest rows, with numbers standardised."""
+        """For each row, the indices of its nearest rows, by distance in standardised features."""
         points = self.schema.expand(self.codes)
         spread = points.std(axis=0)
         is_number = [not self.nominal[i] for i, _ in self.schema.origins]
@@ -103,6 +103,7 @@ class Neighbourhood:
         return np.concatenate(parts)
 
     def is_valid(self, codes: Array) -> Array:
+        """Return a mask of the rows of `codes` that satisfy the constraint."""
         if self.constraint == TRUE:
             return np.ones(len(codes), bool)
         return self.constraint.holds(Rows(self.schema, codes))
@@ -130,7 +131,9 @@ class Neighbourhood:
         return moved
 
     def clip(self, codes: Array) -> Array:
-        """Bring each number within the data's range. Gaps and categories stay."""
+        """Return the rows with each number clipped to the data's range. Gaps and categories
+        stay.
+        """
         return np.where(self.nominal, codes, np.clip(codes, self.least, self.most))
 
     def snap(self, codes: Array) -> Array:
@@ -145,9 +148,13 @@ class Neighbourhood:
 
 
 class GroupedNeighbourhood(Neighbourhood):
-    """Takes each counted group from one row. Flags drawn one by one would seldom be valid."""
+    """A sampler that copies each one-hot group, or other counted group, whole from one row.
+
+    Flags that were drawn one by one would seldom satisfy the group's constraint.
+    """
 
     def _move(self, base: Array) -> Array:
+        """Make a new row from each `base` row, and then copy each group from it or a neighbour."""
         moved, random = super()._move(base), self.random
         for group in conjuncts(self.constraint):
             if isinstance(group, Count):
@@ -160,7 +167,7 @@ class GroupedNeighbourhood(Neighbourhood):
 
 
 def _unseen(feature: Feature, column: Array) -> Array:
-    """The codes of the categories, or of the gap, that the feature takes and the column lacks."""
+    """List the codes that the feature accepts but the column never has: categories, or a gap."""
     if feature.kind == "category":
         return np.setdiff1d(feature.codes, column)
     return np.full(int(feature.missing and not np.isnan(column).any()), np.nan)

@@ -1,4 +1,4 @@
-"""The features as finite numbers, for learners that know neither categories nor gaps."""
+"""Encoding features as finite numbers, for learners that handle neither categories nor gaps."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -19,7 +19,7 @@ _RAREST_CASE = 0.005  # the share of rows that earns a gap its own hyperplane
 
 
 class NumericColumns:
-    """Turns codes into numbers and back, and tests of those numbers into tests of the features.
+    """Encodes rows as numeric columns, and translates tests of those back to the features.
 
     - A number or a flag is itself. If it may be missing, a gap is its median, and a second column
       marks the gaps.
@@ -44,11 +44,12 @@ class NumericColumns:
         self.owners = np.repeat(range(len(schema)), widths)
 
     def _parts(self) -> Iterator[tuple[int, Feature, slice]]:
+        """Yield each feature's position, the feature, and the slice of its numeric columns."""
         for i, feature in enumerate(self.schema.features):
             yield i, feature, slice(*self.offsets[i : i + 2])
 
     def encode(self, codes: Array) -> Array:
-        """Rows of codes as numbers."""
+        """Convert rows of `codes` to a matrix of finite numbers."""
         if not self.tables and len(self.owners) == len(self.schema):
             return codes
         numbers = np.empty((len(codes), len(self.owners)), order="F")
@@ -64,7 +65,7 @@ class NumericColumns:
         return numbers
 
     def decode(self, numbers: Array) -> Array:
-        """Undo `of`, for numbers that may lie between those of real rows."""
+        """Convert rows of `numbers` back to the nearest codes. They need not come from `encode`."""
         codes = numbers[:, self.offsets[:-1]]
         for i, feature, own in self._parts():
             part, listed = numbers[:, own], len(feature.listed)
@@ -83,7 +84,7 @@ class NumericColumns:
         return codes
 
     def translate(self, root: Rule | None) -> Rule | None:
-        """Rewrite tests of the numbers as tests of the features."""
+        """Rewrite a tree that tests the numeric columns to test the features. Return its root."""
 
         def lifted(node: Rule) -> Rule:
             if isinstance(node, AxisRule):
@@ -93,6 +94,7 @@ class NumericColumns:
         return rewrite(root, lifted)
 
     def _axis(self, node: AxisRule) -> Rule:
+        """Translate a threshold on one numeric column to a test of its feature."""
         i, branches = int(self.owners[node.i]), (node.true_branch, node.false_branch)
         place = node.i - self.offsets[i]
         if i in self.tables:
@@ -104,7 +106,11 @@ class NumericColumns:
         return node
 
     def _short(self, i: int, threshold: float) -> float:
-        """A threshold that divides the rows alike, and is a round moment if i is a date."""
+        """Move a threshold on date feature i to a round moment that splits the rows the same
+        way.
+
+        A threshold on any other feature is returned as it is.
+        """
         if not (time := self.schema.features[i].time):
             return threshold
         column = self.codes[:, i]
@@ -114,7 +120,7 @@ class NumericColumns:
         return short_between(below.max(), above.min(), time)
 
     def _plane(self, node: LinearRule) -> Rule:
-        """A hyperplane as tests that add up neither gaps nor dates.
+        """Translate a hyperplane to a sub-tree whose sums contain neither gaps nor dates.
 
         It branches on common gaps, and on a few periods of each date. In each case such a feature
         is a constant, which moves the threshold.
@@ -156,7 +162,10 @@ class NumericColumns:
         return top_down(_Case(np.arange(len(self.codes)), {}, tuple(gappy), 0), expand)
 
     def _linear(self, node: LinearRule, constants: dict[int, float]) -> Rule:
-        """The hyperplane on the features, with these constants in the place of some terms."""
+        """Translate a hyperplane to a LinearRule on the features.
+
+        `constants` maps some features to fixed contributions, which replace their terms.
+        """
         terms: dict[tuple[int, int | None], float] = {}
         for i, _, own in self._parts():
             if i in self.tables:
@@ -175,7 +184,11 @@ class NumericColumns:
 
 
 class _Case(NamedTuple):
-    """Some rows, what certain features add to their sums, and the gaps still to be tested."""
+    """One branch of a hyperplane that is being translated.
+
+    It has the rows that reach it, the fixed contributions of some features to their sums, and
+    the features whose gaps are still to be tested.
+    """
 
     rows: Array
     constants: dict[int, float]
@@ -184,14 +197,14 @@ class _Case(NamedTuple):
 
 
 def medians(codes: Array) -> Array:
-    """A middle value of each column, leaving out gaps; 0 if it has nothing else."""
+    """Estimate each column's median from a sample, ignoring gaps. A column of gaps gets 0."""
     some = codes[:: len(codes) // 5000 + 1]
     middles = np.count_nonzero(~np.isnan(some), axis=0) // 2
     return np.nan_to_num(np.sort(some, axis=0)[middles, np.arange(codes.shape[1])])
 
 
 def _table(feature: Feature, column: Array, answers: Array | None) -> Array:
-    """(values, columns): the numbers that stand for each value of a category."""
+    """Make the matrix whose row k holds the numbers that encode value k of a category."""
     size, listed = len(feature.values), len(feature.listed)
     marks = np.eye(size)
     if feature.ranked:

@@ -1,4 +1,4 @@
-"""Finding the features that are in no rule, although they alone change the model's answers."""
+"""Finding features that the rules leave out, although changing one alone changes the prediction."""
 
 from collections.abc import Collection
 
@@ -16,7 +16,11 @@ _MARGIN = 0.1  # of a regression's standard deviation; a smaller change does not
 
 
 def find_omissions(problem: Problem, used: Collection[str]) -> Omissions | None:
-    """Give each feature that is not `used` other values that it has, where the row stays valid."""
+    """Measure how often the model's prediction changes when one feature outside `used` changes.
+
+    Each such feature takes other values of its column, wherever the row stays valid. The result
+    is None if every feature is used, or if no row is valid.
+    """
     model, codes, constraint = problem.model, problem.codes, problem.constraint
     schema, random = model.schema, np.random.default_rng(0)
     absent = [i for i, name in enumerate(schema.names) if name not in used]
@@ -47,6 +51,6 @@ def find_omissions(problem: Problem, used: Collection[str]) -> Omissions | None:
 
 
 def _values_to_try(column: Array) -> Array:
-    """All of a column's values if they are few, and else some from its lowest to its highest."""
+    """Pick a few distinct values of a column, evenly by rank from its lowest to its highest."""
     values = np.unique(column)
     return values[np.linspace(0, len(values) - 1, min(_VALUES, len(values))).round().astype(int)]

@@ -1,4 +1,4 @@
-"""What every tree extractor is given: a model, its rows, and the means to make more."""
+"""The input of every fitted method: a model, its rows, and a sampler of more rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -24,11 +24,19 @@ _FEWEST_ROWS = 300  # however short the time is
 
 @dataclass(eq=False)
 class Problem:
-    """A model to imitate, its rows as `codes`, and the constraint that new rows must meet.
+    """A model to imitate, with the rows and the settings to do it with.
 
-    An extractor that cannot test categories or gaps works on `numbers`. With `folds`, fidelity is
-    measured by cross-validation, whose fits may scale their work by `effort`. It is `grouped` if
-    the constraint has one-hot groups. `pace` is the model's seconds a row, if time is limited.
+    Attributes:
+        model: The model.
+        codes: The rows to fit to.
+        constraint: What new rows must satisfy.
+        random: The source of all random choices.
+        progress: Where to report progress.
+        n_jobs: How many threads a method may use.
+        folds: The number of folds if fidelity is cross-validated, and else 0.
+        effort: A factor on a method's work, which is below 1 for the fit of a fold.
+        grouped: Whether the constraint has one-hot groups, which new rows must keep.
+        pace: The model's seconds for each row. It is measured only if time is limited.
     """
 
     model: Model
@@ -44,15 +52,20 @@ class Problem:
 
     @property
     def schema(self) -> Schema:
+        """The model's features."""
         return self.model.schema
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
+        """The sampler of valid new rows near the given ones."""
         kind = GroupedNeighbourhood if self.grouped else Neighbourhood
         return kind(self.schema, self.codes, self.constraint, self.random, self.in_time(BASES))
 
     def paced(self) -> "Problem":
-        """The problem with its `pace` measured, if time is limited."""
+        """Time the model on a few rows, and return the problem with that `pace`.
+
+        Without a time limit, the problem is returned as it is.
+        """
         if (before := seconds_until_due()) == np.inf:
             return self
         rows = self.codes[:128]
@@ -60,12 +73,14 @@ class Problem:
         return replace(self, pace=(before - seconds_until_due()) / len(rows))
 
     def in_time(self, rows: int) -> int:
-        """So many rows to label and work on, or fewer if time is short."""
+        """Reduce a wanted number of `rows` to as many as can be labelled and used in the time
+        left.
+        """
         cost = self.pace + _CELL_SECONDS * len(self.schema)
         return int(min(rows, max(_FEWEST_ROWS, _ROW_SHARE * seconds_until_due() / cost)))
 
     def affordable(self, rows: int) -> int:
-        """So many rows, or fewer if the table is wide or time is short."""
+        """Reduce a wanted number of `rows` if the table is wide or time is short."""
         return self.in_time(affordable(rows, len(self.schema)))
 
     def augmented(self, count: int) -> Array:
@@ -85,13 +100,18 @@ class Problem:
 
     @cached_property
     def numbers(self) -> NumericColumns:
-        """The features as numbers, for an extractor that tests one at a time."""
+        """The encoding of the features as numeric columns, for a method that tests one at a
+        time.
+        """
         mixed = any(feature.kind == "category" for feature in self.schema.features)
         answers = self.model.decide(self.codes, exactly=False) if mixed else None
         return NumericColumns(self.schema, self.codes, answers)
 
     def scorer(self, numbers: NumericColumns) -> Callable[[Array], Array]:
-        """Make a function from `numbers` to the model's probabilities, in at least two columns."""
+        """Make a function from rows encoded by `numbers` to the model's probabilities.
+
+        Its result has at least two columns.
+        """
         # A model that is a plain function may reveal more labels later, so fix the width now.
         classes = len(self.model.labels)
 
@@ -103,7 +123,10 @@ class Problem:
         return scores
 
     def layer_activations(self, method: str, codes: Array) -> list[Array]:
-        """List the rows as `numbers`, and then the activations of each nonlinear hidden layer."""
+        """List the rows as numeric columns, and then each nonlinear hidden layer's activations.
+
+        `method` is named in the error if the model's layers are unknown.
+        """
         network = self.model.need_network(method)
         signals = network.signals(self.model.inputs(codes))
         hidden = [units for layer, units in network.spans()[:-1] if layer.activation != "linear"]

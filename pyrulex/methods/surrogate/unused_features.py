@@ -1,4 +1,7 @@
-"""Letting the columns that no rule tests take whatever the model takes there."""
+"""Letting a result accept any value that the model accepts in the features that no rule uses.
+
+Otherwise `predict` would refuse a row for a gap, or a new category, in a column that it ignores.
+"""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -17,10 +20,11 @@ _MOST_ASKED = 100  # flags that the model is asked about one by one, since each 
 
 
 def widen_unused_features(model: Model, row: Array, used: Collection[str]) -> Schema:
-    """The model's schema, in which the features that are not `used` take more values.
+    """Return the model's schema, with more values allowed in the features outside `used`.
 
-    Where the model answers such a row, a flag takes any number, a category any value, and every
-    feature a gap. `row` is the codes of one row that the model answers.
+    As far as the model itself accepts them, a flag may then be any number, a category may have
+    any value, and every feature may have a gap. `row` is the codes of one row that the model
+    accepts.
     """
     features = list(model.schema.features)
     unused = [i for i, feature in enumerate(features) if feature.name not in used]
@@ -45,7 +49,7 @@ def widen_unused_features(model: Model, row: Array, used: Collection[str]) -> Sc
 
 
 def _flags_taking_numbers(model: Model, row: Array, flags: list[int]) -> list[int]:
-    """Those of the flags for which the model takes any number."""
+    """Select the `flags` in which the model accepts any number, and not only 0 and 1."""
     if model.encoding is not None:
         channels = model.encoding.channels
         return [i for i in flags if not channels[i].tabulated and unchanged in channels[i].curves]

@@ -1,4 +1,4 @@
-"""Trying a result out on rows that its fit did not use: held-out ones, or each fold in turn."""
+"""Measuring fidelity on rows that the fit did not use: held-out rows, or cross-validation."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -22,9 +22,10 @@ Predictor = Callable[[Array], Array]
 
 @dataclass(frozen=True)
 class Validation:
-    """For the rows `codes`, the model's answers, and those `found` by a fit without that row.
+    """The model's and a result's predictions on rows that the result was not fitted to.
 
-    If there are `folds`, each had a fit of its own. Otherwise the answers are the result's.
+    `codes` are the rows, `wanted` the model's predictions and `found` the result's. With
+    `folds`, each row was predicted by a separate fit that left out its fold.
     """
 
     codes: Array
@@ -34,18 +35,22 @@ class Validation:
 
     @property
     def agreeing(self) -> Array:
-        """For each row, whether all its answers are the model's."""
+        """A mask of the rows on which the result and the model agree in every output."""
         same = np.asarray(self.found == self.wanted)
         return same if same.ndim == 1 else np.asarray(same.all(axis=1))
 
     def of_output(self, k: int) -> "Validation":
-        """The validation of one of several independent labels."""
+        """Return the validation of only the k-th of several independent labels."""
         if not len(self.codes):
             return self
         return replace(self, wanted=self.wanted[:, k], found=self.found[:, k])
 
     def report(self, labels: Sequence[Any]) -> Report | None:
-        """The fidelity, also by the model's label. With no labels it is R², with no rows None."""
+        """Compute the fidelity with its 95% interval, overall and for each of the `labels`.
+
+        Without labels the model is a regression, and the fidelity is R². Without rows, return
+        None.
+        """
         if not len(self.codes):
             return None
         if len(labels):
@@ -65,14 +70,14 @@ class Validation:
         )
 
     def report_by(self, groups: Sequence[tuple[Any, Array]]) -> Report:
-        """The share of rows that agree, in all and in each group of (label, mask of rows)."""
+        """Compute the share of rows that agree, overall and in each (label, mask) of `groups`."""
         agreeing = self.agreeing
         per_class = tuple((label, Share.of(agreeing[own])) for label, own in groups if own.any())
         return Report(**vars(Share.of(agreeing)), per_class=per_class, folds=self.folds)
 
 
 def time_for_main_fit(problem: Problem) -> AbstractContextManager[None]:
-    """The share of the time for the fit that is returned. Measuring it takes the rest."""
+    """Limit the fit inside this context to a share of the time, leaving the rest to validation."""
     return due_after(0.55 if problem.folds else 0.75)
 
 
@@ -80,9 +85,10 @@ def time_for_main_fit(problem: Problem) -> AbstractContextManager[None]:
 def validate(
     problem: Problem, held: Array, predict: Predictor, refit: Callable[[Problem], Predictor]
 ) -> Validation:
-    """Have the result `predict` the `held` rows, or cross-validate if the problem has folds.
+    """Compare a result with the model on the `held` rows, or by cross-validation.
 
-    `refit` makes a result in the same way from fewer rows, and returns its predictor.
+    `predict` is the result's predictor. If the problem has folds, `refit` is used instead: it
+    fits a result in the same way to fewer rows, and returns that one's predictor.
     """
     model, codes = problem.model, problem.codes if problem.folds else held
     wanted = model.answers(model.itself().decide(codes))

@@ -1,4 +1,4 @@
-"""How the work on a table shrinks as it gets wider, so that time and memory stay bounded."""
+"""Limiting the work on wide tables, so that time and memory stay bounded."""
 
 from typing import Any
 
@@ -10,11 +10,12 @@ MAX_COLUMNS = 10_000
 
 
 def affordable(rows: int, columns: int) -> int:
-    """So many rows, or for a wide table as many as hold no more numbers than at `WIDE` columns."""
+    """Reduce a number of `rows` in proportion, if the table has more than `WIDE` `columns`."""
     return rows if columns <= WIDE else max(1, rows * WIDE // columns)
 
 
 def column_count(X: Any) -> int:
+    """Count the columns of a table as the user gave it."""
     table = as_table(X)
     return len(table) if isinstance(table, dict) else int(table.shape[1])
 
