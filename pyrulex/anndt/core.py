@@ -96,12 +96,16 @@ class _Samples(NamedTuple):
     depth: int
 
     def branch(self, mask: Array, bounds: Array) -> "_Samples":
+        """Select the samples in `mask` for a child node, which has these `bounds`."""
         return _Samples(self.x[mask], self.outputs[mask], self.given[mask], bounds, self.depth + 1)
 
 
 @dataclass
 class _Grower:
-    """One run of ANN-DT. It counts the samples that it generates, and why each leaf is one."""
+    """The state of one run of ANN-DT.
+
+    `generated` counts the new samples, and `stops` how many leaves each stopping rule made.
+    """
 
     model_fun: Callable[[Array], Any]
     measure: MeasureOptimized

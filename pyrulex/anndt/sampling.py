@@ -39,9 +39,10 @@ def _bounded_normal(
 
 
 class NormalSampler(Sampler):
-    """Each attribute is normal, with the mean and spread of the node's training samples."""
+    """Samples each attribute from a normal distribution fitted to the node's training samples."""
 
     def get_default_params(self, x: Array) -> tuple[Array, Array]:
+        """Return each attribute's mean and standard deviation in `x`."""
         return x.mean(axis=0), x.std(axis=0)
 
     def generate_x(self, train_x: Array, number: int, restrictions: Array) -> Array:
@@ -51,7 +52,8 @@ class NormalSampler(Sampler):
 
 
 class BerNormalSampler(Sampler):
-    """Each attribute is 0 with some probability, and otherwise normal.
+    """Samples each attribute as 0 with some probability, and otherwise from a normal
+    distribution.
 
     With `always_positive`, no value is below 0.
     """
@@ -61,7 +63,7 @@ class BerNormalSampler(Sampler):
         self.always_positive = always_positive
 
     def get_default_params(self, x: Array) -> tuple[Array, Array, Array]:
-        """The probability of 0, and the mean and spread of the other values."""
+        """Return each attribute's share of zeros, and the mean and spread of its other values."""
         count = np.maximum(1, np.count_nonzero(x, axis=0))
         mean = x.sum(axis=0) / count
         spread = np.sqrt(((x != 0) * (x - mean) ** 2).sum(axis=0) / count)

@@ -16,6 +16,9 @@ from pyrulex.tree.splits import class_indices, one_hot
 
 
 def _differ(p_values: Callable[[Array, Array], Array], x: Any, y: Any, level: float) -> bool:
+    """Check whether `p_values(x, y)` is significant for some column, with Bonferroni's
+    correction.
+    """
     x, y = (np.asarray(side, float).reshape(len(side), -1) for side in (x, y))
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")  # a constant branch gives NaN, which is not significant
@@ -23,22 +26,26 @@ def _differ(p_values: Callable[[Array, Array], Array], x: Any, y: Any, level: fl
 
 
 def test_t(x: Any, y: Any, level: float = 0.05) -> bool:
-    """Student's t-test of the means."""
+    """Return whether the means of `x` and `y` differ at this `level`, by Student's t-test."""
     return _differ(lambda a, b: stats.ttest_ind(a, b).pvalue, x, y, level)
 
 
 def test_welch(x: Any, y: Any, level: float = 0.05) -> bool:
-    """Welch's t-test of the means, for unequal variances."""
+    """Return whether the means of `x` and `y` differ at this `level`, by Welch's t-test."""
     return _differ(lambda a, b: stats.ttest_ind(a, b, equal_var=False).pvalue, x, y, level)
 
 
 def test_F(x: Any, y: Any, level: float = 0.05) -> bool:
-    """The F-test of the variance between the branches against that within them."""
+    """Return whether the means of `x` and `y` differ at this `level`, by a one-way ANOVA F-test."""
     return _differ(lambda a, b: stats.f_oneway(a, b).pvalue, x, y, level)
 
 
 def test_chi2(x: Any, y: Any, level: float = 0.05) -> bool:
-    """Pearson's test of the class counts. One column of whole numbers is read as the classes."""
+    """Return whether the class counts of `x` and `y` differ at this `level`, by Pearson's test.
+
+    A single column of whole numbers is read as the classes themselves, and anything else as
+    scores.
+    """
     both = np.concatenate([x, y])
     are_labels = both.size == len(both) and not (both % 1).any()
     classes = one_hot(

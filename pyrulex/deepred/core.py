@@ -118,6 +118,7 @@ def _substitute(
             right[node] = np.where(node.eval_all(upper), high, low)
 
     def imitate(visit: tuple[Rule, Array, Array]) -> tuple[Rule, Array, Rule]:
+        """Fit a tree on the lower layer that imitates one test, on the rows that reach it."""
         node, rows, passing = visit
         if_true = right[node.true_branch][rows]
         matters = if_true != right[node.false_branch][rows]
@@ -138,6 +139,7 @@ def _substitute(
                 report("tests replaced in this layer", len(imitations))
 
     def replaced(node: Rule) -> Rule | None:
+        """Return a test's imitation, with its leaves joined to the test's branches."""
         if node not in imitations:
             return Leaf(node.class_set)
         branches = node.false_branch, node.true_branch

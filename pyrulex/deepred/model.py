@@ -28,10 +28,12 @@ class DeepRedFCNet(keras.Sequential):
         self.compile(keras.optimizers.Adam(0.01), loss, metrics=["accuracy"])
 
     def get_config(self) -> dict[str, Any]:
+        """Return the arguments that Keras saves to rebuild this network."""
         return {"layer_sizes": list(self.layer_sizes), "activation": self.hidden_activation}
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "DeepRedFCNet":
+        """Rebuild an untrained network from the result of `get_config`."""
         return cls(**config)
 
     def init_eval_weights(self, weights: Sequence[Sequence[Any]]) -> None:
@@ -39,10 +41,11 @@ class DeepRedFCNet(keras.Sequential):
         self.set_weights([np.asarray(part) for pair in zip(*weights, strict=True) for part in pair])
 
     def eval(self, x: Any) -> Array:
+        """Return the output layer's activations for the samples `x`."""
         return self.eval_layers(x)[-1]
 
     def eval_layers(self, x: Any) -> list[Array]:
-        """The inputs and then each layer's activations, as `deepred` takes them."""
+        """List the samples `x` and then each layer's activations, as `deepred` takes them."""
         activations = [np.asarray(x, float)]
         for layer in self.layers:
             activations.append(keras.ops.convert_to_numpy(layer(activations[-1])))

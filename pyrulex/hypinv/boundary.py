@@ -32,27 +32,32 @@ class Boundary:
         return self.centre + points * self.scale
 
     def scores(self, points: Array) -> Array:
+        """Return the network's score for each class at these standardised points."""
         return self.model.scores(self.raw(points))
 
     def classes(self, points: Array) -> Array:
+        """Return the class index that the network predicts at each standardised point."""
         return self.scores(points).argmax(axis=1)
 
     def contrast(self, points: Array) -> Array:
-        """Give each point's best class the weight +1, and its second best -1."""
+        """Make a row of class weights for each point: +1 for its best class, -1 for the second
+        best.
+        """
         scores = self.scores(points)
         order, weights = np.argsort(-scores, axis=1), np.zeros_like(scores)
         np.put_along_axis(weights, order[:, :2], [1, -1], axis=1)
         return weights
 
     def margin(self, points: Array, contrast: Array) -> Array:
-        """The difference between the two contrasted scores, which is 0 on the boundary."""
+        """Compute the difference between each point's two `contrast` classes: 0 on the boundary."""
         return (self.scores(points) * contrast).sum(axis=1, keepdims=True)
 
     def normal(self, points: Array, contrast: Array) -> Array:
-        """The gradient of the margin, which is normal to the boundary."""
+        """Compute the gradient of the margin at each point, which is normal to the boundary."""
         return self.model.gradient(self.raw(points), contrast, 1e-3 * self.scale) * self.scale
 
     def clip(self, points: Array) -> Array:
+        """Clip standardised points to the input range."""
         return np.clip(points, *self.bounds.T)
 
     def invert(self, points: Array, contrast: Array, steps: int) -> Array:
@@ -64,7 +69,9 @@ class Boundary:
         return points
 
     def by_sliding(self, start: Array, steps: int) -> Array:
-        """Invert the network, then slide along the boundary towards the start."""
+        """Find a boundary point near each `start`: invert the network, then slide along the
+        boundary.
+        """
         contrast = self.contrast(start)
         points = self.invert(start, contrast, 12)
         for _ in range(steps):
@@ -78,7 +85,10 @@ class Boundary:
     def by_modified_cost(
         self, start: Array, mu: float, num_steps: int, learning_rate: float
     ) -> Array:
-        """Minimise margin² + mu · distance², by damped Gauss-Newton steps."""
+        """Find a boundary point near each `start`, by minimising margin² + mu · distance².
+
+        It takes `num_steps` Gauss-Newton steps, each damped by `learning_rate`.
+        """
         contrast, points = self.contrast(start), start
         for _ in range(num_steps):
             normal = self.normal(points, contrast)
@@ -89,7 +99,7 @@ class Boundary:
         return points
 
     def by_evolution(self, start: Array) -> Array:
-        """Take the nearest member of a population that is spread over the boundary."""
+        """Find a boundary point near each `start`: the nearest member of the `population`."""
         return self.population[_distances(start, self.population).argmin(axis=1)]
 
     @cached_property

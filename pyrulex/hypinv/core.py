@@ -83,6 +83,7 @@ def hypinv(
     eligible = np.arange(len(x)) >= first_eligible
 
     def build(planes: list[LinearRule]) -> tuple[RuleTree, Array]:
+        """Grow and prune a tree from the planes. Return it, and a mask of its errors on x."""
         full = grow_from_tests(planes, x, labels, scores.shape[1], settings["max_depth"])
         root = unfold(full, x, labels, settings["min_gain"] * len(x))
         tree = RuleTree.of(root, schema, range(scores.shape[1]))
@@ -116,7 +117,11 @@ def hypinv(
 
 
 def _merit(tree: RuleTree, x: Array, labels: Array, classes: int) -> Any:
-    """Make a score for planes: the samples that the tree could get right if one split each leaf."""
+    """Make a function that scores a hyperplane as the next split of the tree.
+
+    The score is the number of samples classified correctly if the plane were to split every
+    leaf.
+    """
     flat = tree.flat()
     cells = 2 * flat.walk(x)
 
@@ -154,7 +159,7 @@ def _tangents(
 
 
 class _ModelScores(NetForHypinv):
-    """The log probabilities of any model on `NumericColumns`, for when it has no gradients."""
+    """Presents any model to HypInv, by its log probabilities on rows encoded as numbers."""
 
     def __init__(self, problem: Problem, numbers: NumericColumns) -> None:
         self.probabilities = problem.scorer(numbers)

@@ -26,7 +26,10 @@ class NetForHypinv(ABC):
 
     @abstractmethod
     def eval(self, x: Array) -> Any:
-        """A score for each sample and class. The largest wins; a single one wins above 0.5."""
+        """Return a score for each sample of `x` and each class.
+
+        The class with the largest score wins. A single score means class 1 if it is above 0.5.
+        """
 
     def scores(self, x: Array) -> Array:
         """Score each class, in two or more columns, for the search of the boundary.
@@ -48,7 +51,10 @@ class NetForHypinv(ABC):
 
 
 class NetworkForHypinv(NetForHypinv):
-    """A pyrulex Network, with its own gradients. One output is class 1 above `cut`."""
+    """Presents a pyrulex Network to HypInv, with exact gradients.
+
+    If the network has a single output, it predicts class 1 where that is above `cut`.
+    """
 
     def __init__(self, network: Network, cut: float | None = None) -> None:
         last = network.last_layer
@@ -91,12 +97,13 @@ class FCNetForHypinv(NetForHypinv):
         self.use_modified_loss, self.mu = use_modified_loss, mu
 
     def _logits(self, x: Any) -> Any:
+        """Run the layers on a tensor, and return the logits in at least two columns."""
         for k, (matrix, bias) in enumerate(self.layers):
             x = (self.function(x) if k else x) @ matrix + bias
         return self.tf.concat([0 * x, x], 1) if x.shape[1] == 1 else x
 
     def eval(self, x: Array) -> Array:
-        """The probability of each class."""
+        """Return the probability of each class for each sample of `x`."""
         return self.tf.nn.softmax(self.scores(x)).numpy()
 
     def scores(self, x: Array) -> Array:

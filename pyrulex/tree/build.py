@@ -25,7 +25,7 @@ def numeric_rows(x: Any) -> tuple[Array, Schema]:
 
 
 def attribute_ranges(given: Any, x: Array) -> Array:
-    """Give each attribute a [least, most].
+    """Return a [least, most] for each attribute of the samples `x`, as a matrix.
 
     `given` is one pair for all attributes or a pair for each. None or NaN takes the range of x.
     """
@@ -38,7 +38,7 @@ def attribute_ranges(given: Any, x: Array) -> Array:
 
 
 def centre_and_scale(x: Array) -> tuple[Array, Array]:
-    """Each column's mean and standard deviation. A constant column gets the scale 1."""
+    """Return each column's mean and standard deviation. A constant column gets the scale 1."""
     spread = x.std(axis=0)
     return x.mean(axis=0), np.where(spread > 0, spread, 1)
 
@@ -107,9 +107,19 @@ def build_from_rules(
     min_split_fraction: float = 0.0,
     impurity: Cost = gini,
 ) -> RuleTree:
-    """Grow a tree from given tests: each node copies the rule that leaves the least impurity.
+    """Grow a classification tree whose nodes are chosen from given tests.
 
-    A branch must get `min_rule_samples` samples, and `min_split_fraction` of its node's.
+    Args:
+        rule_list: The candidate tests. Each node copies the one that leaves the least impurity.
+        data: The samples, as numbers.
+        labels: A label, or a one-hot row, for each sample.
+        max_depth: The most tests on a path, or None.
+        min_rule_samples: The fewest samples that a branch must get.
+        min_split_fraction: The smallest share of its node's samples that a branch must get.
+        impurity: The measure to minimise, from `tree.splits`.
+
+    Returns:
+        The tree.
     """
     x, schema = numeric_rows(data)
     y, names = class_labels(labels, len(x))
@@ -130,7 +140,7 @@ def grow_from_tests(
     min_split_fraction: float = 0.0,
     impurity: Cost = gini,
 ) -> Rule:
-    """The root for `build_from_rules`, from codes and class indices."""
+    """Grow a tree as `build_from_rules` does, from codes and class indices. Return its root."""
     passes = np.array([test.eval_all(x) for test in tests], bool).reshape(-1, len(x))
     targets = one_hot(y, classes)
 

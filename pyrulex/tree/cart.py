@@ -12,7 +12,7 @@ from pyrulex.tree.utils import sklearn_nodes
 
 
 class Cart:
-    """Fits trees on subsets of one matrix.
+    """Fits scikit-learn decision trees to subsets of the rows of one matrix `x`.
 
     scikit-learn rounds to float32 and ignores differences below 1e-7, so it is given ranks.
     """

@@ -1,4 +1,4 @@
-"""A tree for each of several labels that can be on together."""
+"""The result for a multi-label model: a separate tree for each label."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -31,17 +31,21 @@ class _LabelsRule(IfThen):
 
     @property
     def conclusion(self) -> str:
+        """The labels that are on as text, or "no label" if none is."""
         return super().conclusion or NO_LABEL
 
 
 class _LabelsReason(TreeReason, _LabelsRule):
+    """The rule that explains one row's labels, together with the model's own labels for it."""
+
     pass
 
 
 class LabelTrees(Result):
-    """`trees` has, for each label, a tree that says whether it is on; so has `result[label]`.
+    """The rules of a multi-label model: for each label, a tree that says whether it is on.
 
-    `predict` gives a bool for each row and label, in the order of `outputs`.
+    `trees` maps each label to its RuleTree, and `result[label]` gives the same tree. `predict`
+    returns a bool for each row and label, in the order of `outputs`.
     """
 
     def __init__(self, trees: Mapping[Any, RuleTree]) -> None:
@@ -51,14 +55,17 @@ class LabelTrees(Result):
 
     @property
     def _first(self) -> RuleTree:
+        """The first label's tree. All the trees share its schema and its view of the model."""
         return next(iter(self.trees.values()))
 
     @property
     def outputs(self) -> tuple[Any, ...]:
+        """The labels, in the order of the columns of `predict`."""
         return tuple(self.trees)
 
     @property
     def schema(self) -> Schema:
+        """The features, which all the trees share."""
         return self._first.schema
 
     def __getitem__(self, label: Any) -> RuleTree:
@@ -70,32 +77,42 @@ class LabelTrees(Result):
         return iter(self.trees)
 
     def claim(self, guarantee: Guarantee) -> None:
-        """Record what is known about the trees together, as they are now."""
+        """Store a guarantee for the trees together. It holds until one of them is changed."""
         self._claim = [tree.guarantee for tree in self.trees.values()], guarantee
 
     @property
     def guarantee(self) -> Guarantee:
-        """A row counts as agreeing if all its labels do. Changing a tree withdraws the figures."""
+        """The measured guarantee of all the trees, without figures if one has been changed.
+
+        A row counts as agreeing with the model only if all its labels do.
+        """
         if self._claim and self._claim[0] == [tree.guarantee for tree in self.trees.values()]:
             return self._claim[1]
         return Guarantee("measured")
 
     @property
     def report(self) -> Any:
+        """The fidelity on rows that the fit did not use, or None if it is unknown."""
         return self.guarantee.report
 
     def _predict(self, codes: Array) -> Array:
+        """Predict encoded rows, as a bool matrix with a column for each label."""
         return np.column_stack([tree._predict(codes) for tree in self.trees.values()]).astype(bool)
 
     def predict_proba(self, X: Any) -> Array:
-        """For each row and label, the probability that the label is on."""
+        """Return the probability that each label is on, in the shape (rows of X, labels)."""
         return np.column_stack([tree.predict_proba(X)[:, 1] for tree in self.trees.values()])
 
     def _answered(self, codes: Array) -> Array:
+        """Return a mask of the encoded rows for which every tree has a prediction."""
         return np.logical_and.reduce([tree._answered(codes) for tree in self.trees.values()])
 
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
-        """The rules that say when a label is on, label by label. Where none holds, it is off."""
+        """Yield at most `limit` rules that each turn a label on, label by label.
+
+        A label is off where none of its rules holds. With X, only rules that cover some of its
+        rows are given.
+        """
         count_or_none("limit", limit)
         rules = (
             replace(rule, label=label)
@@ -106,7 +123,9 @@ class LabelTrees(Result):
         return islice(rules, limit)
 
     def explain_all(self, X: Any) -> Iterator[IfThen]:
-        """For each row, the conditions that it meets in all trees, and the labels that are on."""
+        """Yield a rule for each row of X: the conditions that it meets in all trees, and its
+        labels.
+        """
         # A tree gives the same object for all rows of a leaf, and its array keeps that alive.
         joined: dict[tuple[int, ...], IfThen] = {}
         for reasons in zip(*(tree.explain_all(X) for tree in self.trees.values()), strict=True):
@@ -115,6 +134,7 @@ class LabelTrees(Result):
             yield joined[key]
 
     def _joined(self, reasons: Sequence[IfThen]) -> IfThen:
+        """Merge one rule from each tree into a single rule, without redundant conditions."""
         region = Region(self.schema)
         for condition in chain(*(reason.conditions for reason in reasons)):
             region = region.split(condition)[1] or region
@@ -122,7 +142,11 @@ class LabelTrees(Result):
         return _LabelsRule(region.conditions(), on, self.schema)
 
     def explain(self, row: Any, model: Any = None, **options: Any) -> IfThen:
-        """The rule behind the trees' answer. With `model`, it also says if that differs."""
+        """Return the rule that gives one `row` its labels.
+
+        With `model`, the rule also says whether the model's labels differ. The `options` are
+        those of `fidelity`.
+        """
         theirs = None
         if model is not None:
             reasons = (tree.explain(row, model, **options) for tree in self.trees.values())
@@ -130,19 +154,25 @@ class LabelTrees(Result):
         return _LabelsReason(**vars(super().explain(row)), model_label=theirs)
 
     def _named(self, answers: list[Any]) -> tuple[Any, ...]:
+        """Return the labels that are on, given each tree's true or false answer."""
         return tuple(label for label, on in zip(self.trees, answers, strict=True) if on)
 
     def listing(self, most: int) -> Summary:
+        """Summarise the trees by at most `most` rules, preferring those that cover most rows."""
         rules = sorted(self.rules(), key=lambda rule: -(rule.support or 0))
         coverage = Coverage(max(0, len(rules) - most), only_active=True)
         return Summary(self.guarantee, of_every_class(rules, most), coverage)
 
     @property
     def _classes(self) -> Sequence[Any]:
+        """The labels that a report lists."""
         return self.outputs
 
     def report_contents(self) -> Contents:
-        """Each label keeps its own graph, since one for all of them doubles with each label."""
+        """Collect what the HTML report shows.
+
+        Each label keeps its own graph, since a joint graph doubles in size with each label.
+        """
         records = (tree.current_record for tree in self.trees.values())
         return Contents(
             {label: tree.flat() for label, tree in self.trees.items()},
@@ -160,7 +190,12 @@ class LabelTrees(Result):
         return f"<LabelTrees: {listing(self.trees)}>"
 
     def flat(self) -> Flat:
-        """The trees in a row, with a copy of each for every answer of those before it."""
+        """Join the trees into one flat graph, whose leaves are tuples with a bool for each
+        label.
+
+        Each tree is copied for every combination of answers of the trees before it. Raises a
+        LimitError if that needs more than `MAX_JOINED` nodes.
+        """
         flats = [tree.flat() for tree in self.trees.values()]
         sizes = [len(flat.graph) - flat.graph.leaves for flat in flats]
         if 2 ** len(flats) + sum(size << k for k, size in enumerate(sizes)) > MAX_JOINED:

@@ -19,7 +19,7 @@ def train_OC1(
     jumps: int = 5,
     random_state: int | None = 0,
 ) -> RuleTree:
-    """Train a tree of LinearRules.
+    """Train a tree of LinearRules, at most `max_depth` deep, on samples `x` with labels `y`.
 
     Each hyperplane starts from the best axis split and from `restarts` random ones. Its
     coefficients are improved one at a time, and a local minimum gets `jumps` random directions.
@@ -95,5 +95,5 @@ def _best_step(values: Array, slopes: Array, targets: Array) -> tuple[float, flo
 
 
 def _cost(above: Array, total: Array) -> Array:
-    """The Gini cost of a split, from the class counts above the plane and in all."""
+    """Compute a split's Gini cost, from the class counts `above` the plane and in `total`."""
     return sum((gini(side, side.sum(axis=-1)) for side in (above, total - above)), np.zeros(()))

@@ -1,4 +1,6 @@
-"""Making a graph of nodes smaller. Each function returns the new root."""
+"""Simplifying a tree or graph of nodes in place. A function that may replace the root returns
+it.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -43,9 +45,9 @@ def skip_forced(root: Rule | None, schema: Schema) -> Rule | None:
 
 
 def shorten_gaps(root: Rule | None, codes: Array) -> None:
-    """Where the side that gaps take changes no row's answer, send them the way that reads shorter.
+    """Send gaps to the branch with fewer rules, wherever that changes no prediction on `codes`.
 
-    That is to the branch with fewer rules. A test that no gap reaches does not mention them.
+    A test that no row with a gap reaches stops mentioning gaps.
     """
     rules: dict[Rule | None, int] = {None: 1}
     for node in bottom_up(root):
@@ -91,7 +93,10 @@ def merge_equal_outcomes(root: Rule | None) -> Rule | None:
 
 
 def keep_larger_branch(root: Rule | None, too_small: Callable[[float, float], bool]) -> Rule | None:
-    """Replace a node by its larger branch if `too_small(smaller branch's hits, all its hits)`."""
+    """Replace each node whose smaller branch gets too few samples by its larger branch.
+
+    `too_small(few, total)` decides that, from the hits of the smaller branch and of the node.
+    """
     if root is not None and root.class_hits is None and not root.num_true + root.num_false:
         raise InputError("the tree has no hit counts yet; call fill_hits(x, labels) first")
 

@@ -42,29 +42,33 @@ class Rule:
         self.class_set = set() if class_set is None else set(map(plain, class_set))
 
     def eval_rule(self, x: Any) -> bool:
-        """Whether one sample meets the condition."""
+        """Return whether the one sample `x` meets the node's condition."""
         if type(self).eval_all is Rule.eval_all:
             raise NotImplementedError(f"{type(self).__name__} needs eval_rule or eval_all")
         return bool(self.eval_all(np.asarray(x)[None])[0])
 
     def eval_all(self, x: Any) -> Array:
-        """Which samples meet the condition."""
+        """Return a mask of the samples, the rows of `x`, that meet the node's condition."""
         return np.array([self.eval_rule(row) for row in x], bool)
 
     def eval_rows(self, x: Array, rows: Array) -> Array:
+        """Return a mask that says, for each index in `rows`, whether that row of `x` passes."""
         return np.asarray(self.eval_all(x[rows]), bool)
 
     def to_string(self) -> str:
+        """Describe the node's condition in one line."""
         return type(self).__name__
 
     def copy(self) -> Self:
-        """A new node with the same condition, branches and counts."""
+        """Return a new node with the same condition and counts, which shares this one's
+        branches.
+        """
         twin = copy.copy(self)
         twin.class_set, twin.class_hits = set(self.class_set), copy.copy(self.class_hits)
         return twin
 
     def condition(self, schema: Schema) -> Constraint:
-        """The test in terms of the features."""
+        """Express the node's test as a constraint on the named features of `schema`."""
         return Opaque(self)
 
     def __repr__(self) -> str:
@@ -81,11 +85,16 @@ class Opaque(Constraint):
         return f"({self.node.to_string()})"
 
     def holds(self, rows: Rows) -> Array:
+        """Return a mask of the `rows` that pass the user's node."""
         return np.asarray(self.node.eval_all(rows.matrix()), bool)
 
 
 class AxisRule(Rule):
-    """x[i] > b. A gap fails the test, or with `gaps` passes it."""
+    """A node that tests `x[i] > b`. A gap fails the test, or with `gaps` passes it.
+
+    Example:
+        AxisRule(0, 2.5, Leaf({1}), Leaf({0}))  # class 1 if x[0] > 2.5, and else class 0
+    """
 
     gaps = False
 
@@ -102,6 +111,7 @@ class AxisRule(Rule):
         return self._passes(x[rows, self.i])
 
     def _passes(self, column: Array) -> Array:
+        """Return a mask of the values of feature i that pass the test."""
         return ~(column <= self.b) if self.gaps else column > self.b
 
     def to_string(self) -> str:
@@ -119,7 +129,10 @@ class AxisRule(Rule):
 
 
 class GapRule(Rule):
-    """x[i] is missing, for a number or a flag. A category has its gap among its values."""
+    """A node that tests whether `x[i]`, a number or a flag, is missing.
+
+    For a category, use a SetRule: its gap is one of its values.
+    """
 
     def __init__(self, i: int, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -137,7 +150,7 @@ class GapRule(Rule):
 
 
 class SetRule(Rule):
-    """x[i] is one of `values`. For a category, those are the positions of its values."""
+    """A node that tests whether `x[i]` is in `values`: for a category, positions of its values."""
 
     def __init__(self, i: int, values: Iterable[int], *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -160,7 +173,7 @@ class SetRule(Rule):
 
 
 class LinearRule(Rule):
-    """a @ x > b, added from left to right.
+    """A node that tests `a @ x > b`, with the terms added from left to right.
 
     With `columns`, a[k] belongs to columns[k] = (i, value): to x[i] if the value is None, and else
     to the 0 or 1 of x[i] == value. A gap in one of the x[i] fails the test, or with `gaps` passes.
@@ -179,6 +192,7 @@ class LinearRule(Rule):
         self.gaps = bool(gaps)
 
     def terms(self) -> list[tuple[float, int, int | None]]:
+        """List (weight, feature, value) for each nonzero weight. The value is None for a number."""
         columns = self.columns or [(i, None) for i in range(len(self.a))]
         return [(float(a), i, value) for a, (i, value) in zip(self.a, columns, strict=True) if a]
 
@@ -238,7 +252,10 @@ class Leaf(Rule):
 
 
 def best_class(node: Rule) -> int:
-    """Of the node's classes, the one with the most hits, or else the first; -1 if it has none."""
+    """Return the class that a node predicts: of its `class_set`, the one with the most hits.
+
+    Without hits it is the lowest, and -1 if the set is empty.
+    """
     classes = sorted(map(int, node.class_set))
     if len(classes) > 1 and node.class_hits is not None:
         return max(classes, key=lambda k: node.class_hits[k])
@@ -246,10 +263,10 @@ def best_class(node: Rule) -> int:
 
 
 def class_chances(node: Rule, classes: int) -> Array:
-    """The probability of each class at the end of a path, the largest for its `best_class`.
+    """Return the probability of each of so many `classes` at a node that ends a path.
 
-    They are the leaf's own, or else the shares of its hits. If another class leads there, just
-    enough is moved to the answer to put it ahead.
+    They are the leaf's own probabilities, or else the shares of its hits. If its `best_class`
+    would not have the largest, just enough is moved to that class to put it ahead.
     """
     known = getattr(node, "probabilities", None) or node.class_hits
     own = np.asarray(() if known is None else known, float)[:classes]
@@ -262,7 +279,11 @@ def class_chances(node: Rule, classes: int) -> Array:
 
 
 def node_condition(node: Rule, schema: Schema) -> Constraint:
-    """A subclass that evaluates in its own way is opaque, whatever class it extends."""
+    """Express any node's test as a constraint on the features of `schema`.
+
+    If a subclass overrides how the node is evaluated, the inherited `condition` would be wrong,
+    so the constraint is `Opaque`.
+    """
     kind = next(c for c in type(node).mro() if "condition" in vars(c))
     unchanged = all(getattr(type(node), m) is getattr(kind, m) for m in ("eval_rule", "eval_all"))
     return node.condition(schema) if unchanged else Rule.condition(node, schema)

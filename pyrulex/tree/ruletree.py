@@ -43,7 +43,7 @@ Evidence = dict[str, tuple[int, float | None, int | None]]
 
 @dataclass
 class Record:
-    """What an extraction found out about a tree. It lapses once the tree has another `shape`.
+    """What an extraction measured about a tree. It is valid while the tree's hash is `shape`.
 
     `evidence` maps a route of `Flat.routes` to its `IfThen.support`, `agreement` and `unseen`.
     """
@@ -54,6 +54,7 @@ class Record:
 
 
 def _answering_leaves(flat: Flat, codes: Array) -> Array:
+    """Return the leaf that each row reaches. Raise an error if such a leaf has no class."""
     leaves = flat.walk(codes)
     if any(answer is None for answer in flat.answers):
         refuse_undecided(flat.undecided(leaves), "it reaches a leaf that has no class")
@@ -61,7 +62,7 @@ def _answering_leaves(flat: Flat, codes: Array) -> Array:
 
 
 def one_output(model: Model, k: int) -> Model:
-    """The model with only the k-th of its independent outputs."""
+    """Return a view of a multi-label model that has only the k-th of its outputs."""
 
     def column(ask: Callable[[Array], Any] | None) -> Any:
         return ask and (lambda codes: np.reshape(ask(codes), (len(codes), -1))[:, [k]])
@@ -77,7 +78,11 @@ def one_output(model: Model, k: int) -> Model:
 
 
 def _node_for(test: Constraint, schema: Schema, high: Rule, low: Rule) -> Rule:
-    """The node for a test of one feature that asks for some values, a lower bound or a gap."""
+    """Convert a test of one feature to nodes, which lead to `high` if it holds and else to
+    `low`.
+
+    The test may ask for a set of values, for a lower bound, or for a gap.
+    """
     (name,) = test.features
     i, feature = schema.index[name], schema[name]
 
@@ -101,10 +106,23 @@ def _node_for(test: Constraint, schema: Schema, high: Rule, low: Rule) -> Rule:
 
 
 class RuleTree(Operations):
-    """Nodes from `root` on, free to be changed. With no classes it is a regression.
+    """A decision tree, or a graph with shared nodes, which the user may inspect and change.
 
-    `labels` names the classes, and `schema` the features. `info` holds what an extractor has to
-    tell about its run. If the model has several independent labels, the tree is of number `output`.
+    Args:
+        num_class: The number of classes, or 0 for a regression.
+        input_size: The number of features.
+
+    Attributes:
+        root: The first node, a `Rule`.
+        labels: The name of each class.
+        schema: The features.
+        info: What the method that made the tree reports about its run.
+        output: For the tree of one label of a multi-label model, that label's position.
+
+    Example:
+        tree = RuleTree(2, 1)
+        tree.root = AxisRule(0, 2.5, Leaf({1}), Leaf({0}))
+        tree.predict([[1], [4]])  # array([0, 1])
     """
 
     output: int | None = None
@@ -122,6 +140,7 @@ class RuleTree(Operations):
 
     @classmethod
     def of(cls, root: Rule | None, schema: Schema, labels: Sequence[Any]) -> RuleTree:
+        """Make a tree from its `root` node, its features and the `labels` of its classes."""
         tree = cls(len(labels), len(schema))
         tree.root, tree.schema, tree.labels = root, schema, list(labels)
         tree.fill_class_sets()
@@ -129,7 +148,10 @@ class RuleTree(Operations):
 
     @classmethod
     def from_flat(cls, flat: Flat, labels: Sequence[Any]) -> RuleTree:
-        """For a graph whose tests each ask for some values, or for a lower bound."""
+        """Convert a flat graph whose answers are among `labels` to a RuleTree.
+
+        Each of its tests must ask one feature for a set of values, a lower bound or a gap.
+        """
         graph, schema = flat.graph, flat.schema
         position = {label: k for k, label in enumerate(labels)}
         nodes: list[Rule] = [Leaf(set() if a is None else {position[a]}) for a in flat.answers]
@@ -143,7 +165,10 @@ class RuleTree(Operations):
 
     @staticmethod
     def half_in_ruletree(number_of_classes: int) -> RuleTree:
-        """The class is that of the first value above 0.5, or else the last."""
+        """Make the tree that reads a class from so many scores: the first one above 0.5.
+
+        If no score is above 0.5, the tree gives the last class.
+        """
         tree = RuleTree(number_of_classes, number_of_classes)
         tree.root = Leaf({number_of_classes - 1})
         for i in reversed(range(number_of_classes - 1)):
@@ -153,12 +178,16 @@ class RuleTree(Operations):
 
     @staticmethod
     def load(filename: FilePath) -> RuleTree:
-        """Open a file of `save`, or a pickle that ruleex wrote. Neither can run code."""
+        """Open a file that `save` wrote, or a pickle that ruleex wrote, and return its tree.
+
+        Neither kind of file can run code.
+        """
         result: Any = Result.storage.load(filename)
         return result if isinstance(result, RuleTree) else result.to_ruletree()
 
     @property
     def schema(self) -> Schema:
+        """The tree's features. Unless they are set, they are numbers named x0, x1 and so on."""
         if self._schema is None or len(self._schema) != self.input_size:
             self._schema = Schema.numeric(self.input_size)
         return self._schema
@@ -168,44 +197,54 @@ class RuleTree(Operations):
         self._schema, self.input_size = schema, len(schema)
 
     def copy(self) -> RuleTree:
-        """A deep copy, in which shared nodes stay shared."""
+        """Return a deep copy of the tree, in which shared nodes stay shared."""
         twin = copy.copy(self)
         twin.root, twin.info = copy_graph(self.root), dict(self.info)
         return twin
 
     def __getstate__(self) -> tuple[list[Rule], dict[str, Any]]:
-        """The nodes come first, children before parents, so that pickle need not recurse."""
+        """List the nodes, children first, before the attributes, so that pickle need not
+        recurse.
+        """
         return bottom_up(self.root), vars(self)
 
     def __setstate__(self, state: tuple[list[Rule], dict[str, Any]]) -> None:
         vars(self).update(state[1])
 
     def _adapted(self, model: Any, X: Any, schema: Schema, options: dict[str, Any]) -> Model:
+        """Adapt the user's model, and keep only this tree's output if it has several labels."""
         adapted = super()._adapted(model, X, schema, options)
         if self.output is None or adapted.task != "independent" or len(adapted.labels) == 1:
             return adapted
         return one_output(adapted, self.output)
 
     def _ask(self, model: Any, X: Any, rows: Array, known: bool) -> Array:
+        """Get the model's predictions for some rows, of only this tree's label if it has
+        several.
+        """
         answers = super()._ask(model, X, rows, known)
         return answers if self.output is None or answers.ndim == 1 else answers[:, self.output]
 
     def flat(self) -> Flat:
+        """Convert the nodes to a flat graph, which is what predicts and is exported."""
         return self._lowered()[0]
 
     def eval_all(self, x: Any, all_nodes: Any = None, prevs: Any = None) -> Array:
-        """Each sample's class index: of a leaf's classes, the one with the most hits."""
+        """Return the class index of each sample in `x`: of its leaf's classes, that with most
+        hits.
+        """
         flat, ends = self._lowered()
         return np.array([best_class(end) for end in ends])[flat.walk(self.schema.encode(x))]
 
     def _predict(self, codes: Array) -> Array:
+        """Predict the label or value of each encoded row."""
         flat = self.flat()
         leaves = _answering_leaves(flat, codes)
         known = [answer for answer in flat.answers if answer is not None] or [None]
         return label_array([known[0] if a is None else a for a in flat.answers])[leaves]
 
     def predict_proba(self, X: Any) -> Array:
-        """Each row's probability for each of `labels`; the largest is that of its prediction.
+        """Return each row's probability for each of `labels`. The predicted one's is largest.
 
         In an extracted tree, they are the model's mean probabilities where the row's rule holds.
         """
@@ -216,9 +255,11 @@ class RuleTree(Operations):
         return np.array([class_chances(end, self.num_of_classes) for end in ends])[leaves]
 
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
-        """A rule for each possible path, lazily, without redundant conditions.
+        """Yield a rule for each possible path, without redundant conditions, up to `limit` of
+        them.
 
-        With X, the rules that cover its rows, the widest first, each with its support.
+        With X, only the rules that cover some of its rows are given, each with its support, the
+        largest support first.
         """
         count_or_none("limit", limit)
         flat, record = self.flat(), self.current_record
@@ -237,9 +278,10 @@ class RuleTree(Operations):
         )
 
     def explain(self, row: Any, model: Any = None, **options: Any) -> IfThen:
-        """The rule behind the tree's answer. With `model`, it also says if that answers otherwise.
+        """Return the rule that gives one `row` its prediction.
 
-        The options are those of `fidelity`.
+        With `model`, the rule also says whether the model predicts otherwise. The `options` are
+        those of `fidelity`.
         """
         rule = super().explain(row)
         if model is None:
@@ -248,6 +290,7 @@ class RuleTree(Operations):
         return TreeReason(**vars(rule), model_label=self._model_label(row, model, **options))
 
     def explain_all(self, X: Any) -> Iterator[IfThen]:
+        """Yield, for each row of X, the rule of the path that it takes."""
         flat, codes, record = self.flat(), self.schema.encode(X), self.current_record
         _answering_leaves(flat, codes)
         rules = np.empty(len(codes), object)
@@ -256,20 +299,26 @@ class RuleTree(Operations):
         return iter(rules)
 
     def claim(self, guarantee: Guarantee, evidence: Evidence | None = None) -> None:
-        """Record what is known about the tree as it is now."""
+        """Store a guarantee, and the figures of each rule. They hold until the tree is changed."""
         self.record = Record(self._shape(), guarantee, evidence or {})
 
     @property
     def current_record(self) -> Record | None:
+        """The record that `claim` stored, or None if there is none or the tree has changed
+        since.
+        """
         return self.record if self.record and self.record.shape == self._shape() else None
 
     @property
     def guarantee(self) -> Guarantee:
-        """A tree that was changed, or built by hand, has one without figures."""
+        """How far the tree can be trusted. It has no figures if the tree was changed or
+        hand-built.
+        """
         return record.guarantee if (record := self.current_record) else Guarantee("measured")
 
     @property
     def method(self) -> str | None:
+        """The name of the method that extracted the tree, or None if it was built by hand."""
         return self.record.guarantee.method if self.record else None
 
     @property
@@ -278,6 +327,7 @@ class RuleTree(Operations):
         return self.guarantee.report
 
     def listing(self, most: int) -> Summary:
+        """Summarise the tree by at most `most` rules, preferring those that cover most rows."""
         looked_at = max(2000, most + 1)
         rules = sorted(self.rules(limit=looked_at), key=lambda rule: -(rule.support or 0))
         more = max(0, len(rules) - most) if len(rules) < looked_at else None
@@ -285,9 +335,11 @@ class RuleTree(Operations):
 
     @property
     def _classes(self) -> Sequence[Any]:
+        """The labels of the classes, or their indices if they have no names."""
         return self.labels or range(self.num_of_classes or 0)
 
     def report_contents(self) -> Contents:
+        """Collect what the HTML report shows, including each rule's measured figures."""
         record = self.current_record
         return replace(super().report_contents(), evidence=[record.evidence if record else {}])
 
@@ -295,9 +347,11 @@ class RuleTree(Operations):
         return f"<RuleTree: {len(self.get_all_nodes()):,} nodes, {self.input_size} features>"
 
     def indicator_graph(self) -> tuple[Graph, int, dict[Any, int]]:
-        """A graph with the leaves false and true, its root for validity, and one a label.
+        """Convert the tree to a graph with the leaves false and true, to compare with a diagram.
 
-        The label None has the undecided inputs, if there are any.
+        Returns the graph, the root that is true of the valid inputs, and a dict with a root for
+        each label that is true where the tree predicts it. The label None stands for the
+        undecided inputs.
         """
         flat = self.flat()
         graph, inner = flat.graph, len(flat.graph) - flat.graph.leaves
@@ -316,7 +370,10 @@ class RuleTree(Operations):
         return Graph(graph.tests, test, np.concatenate(lows), np.concatenate(highs), 2), 1, roots
 
     def view_graph(self, filename: FilePath | None = None, view: bool = False) -> Any:
-        """A graphviz Digraph. With a filename it is also written as a PDF, and shown if `view`."""
+        """Draw the tree, and return it as a graphviz Digraph.
+
+        With a `filename` it is also written as a PDF, which is opened if `view`.
+        """
         import graphviz
 
         graph = graphviz.Digraph(body=self.export("dot").splitlines(keepends=True)[1:-1])
@@ -325,7 +382,8 @@ class RuleTree(Operations):
         return graph
 
     def _lowered(self) -> tuple[Flat, list[Rule]]:
-        """The flat graph, and the node that answers for each leaf.
+        """Convert the nodes to a flat graph, and list the node that each of its leaves comes
+        from.
 
         A missing branch answers with the classes of the node that lacks it.
         """
@@ -352,12 +410,14 @@ class RuleTree(Operations):
         return Flat(schema, graph, number[self.root], answers, self.constraint), ends
 
     def _answer(self, node: Rule) -> Any:
+        """Return the value or label that a node predicts, or None if it has no class."""
         if isinstance(node, Leaf) and node.value is not None:
             return float(node.value)
         k = best_class(node)
         return None if k < 0 else k if self.labels is None else self.labels[k]
 
     def _shape(self) -> str:
+        """Hash the tree's tests, edges and answers, so that any later change can be detected."""
         flat = self.flat()
         tests = [vars(test) for test in flat.graph.tests]
         parts = tests, flat.graph.low.tolist(), flat.graph.high.tolist(), flat.answers
@@ -366,6 +426,7 @@ class RuleTree(Operations):
     def _rule(
         self, conditions: tuple[Constraint, ...], answer: Any, route: str, record: Record | None
     ) -> IfThen:
+        """Make the rule of one path, with the figures that the `record` has for its `route`."""
         rule = IfThen(conditions, answer, self.schema)
         if record is None or not record.evidence:
             return rule

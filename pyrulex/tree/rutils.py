@@ -17,7 +17,10 @@ _PAIR = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
 
 def train_C5_0(x: Any, y: Any, **options: Any) -> RuleTree:
-    """Train one C5.0 tree on numeric samples. `options` go to c50py's C5Classifier."""
+    """Train a C5.0 tree on numeric samples `x` with labels `y`, and return it as a RuleTree.
+
+    The `options` go to c50py's C5Classifier.
+    """
     if options.get("trials", 1) != 1:
         raise InputError("a RuleTree holds one tree, so trials must be 1")
     x, schema = numeric_rows(x)

@@ -1,4 +1,4 @@
-"""A tree's part of a saved file."""
+"""Writing a RuleTree to the fields of a saved file, and reading it back with checks."""
 
 from collections.abc import Callable
 from typing import Any
@@ -29,6 +29,7 @@ MAX_CLASSES = 1_000_000  # without labels, a few bytes of a file could ask for a
 
 
 def tree_fields(tree: RuleTree) -> Document:
+    """Return the fields that store a tree in a saved file, with its nodes children first."""
     number = {node: k for k, node in enumerate(bottom_up(tree.root))}
     record = tree.current_record
     return {
@@ -54,6 +55,7 @@ _COUNTS = ("class_hits", "num_true", "num_false")
 
 
 def _node_fields(node: Rule, number: dict[Rule, int]) -> Document:
+    """Return the fields that store one node. `number` gives each node's position in the file."""
     for kind, (cls, fields) in _TESTS.items():
         if type(node) is cls:
             branches = {b: number.get(getattr(node, b)) for b in ("true_branch", "false_branch")}
@@ -65,6 +67,10 @@ def _node_fields(node: Rule, number: dict[Rule, int]) -> Document:
 
 
 def read_tree(document: Document, schema: Schema, constraint: Constraint, view: View) -> RuleTree:
+    """Read a tree and its guarantee from a saved `document`.
+
+    The other arguments have been read from the parts of the file that all results share.
+    """
     tree = read_nodes(document, schema)
     tree.constraint, tree.view = constraint, view
     tree.output = optional(count, document.get("output"))
@@ -78,7 +84,7 @@ def read_tree(document: Document, schema: Schema, constraint: Constraint, view: 
 
 
 def read_nodes(document: Document, schema: Schema) -> RuleTree:
-    """The tree alone, without what is known about it."""
+    """Read a tree's nodes and labels from a saved `document`, without its guarantee."""
     tree = RuleTree(count(document["classes"]), len(schema))
     if tree.num_of_classes > MAX_CLASSES:
         raise LimitError(f"the saved tree has more than {MAX_CLASSES:,} classes")
@@ -99,7 +105,10 @@ def read_nodes(document: Document, schema: Schema) -> RuleTree:
 
 
 def _node(entry: Document, schema: Schema) -> Rule:
-    """A node without its branches. Python itself would take -1 or 1.5 for a position."""
+    """Read one saved node, without its branches, and check each of its fields.
+
+    Positions need the check most, since Python would accept -1 as an index.
+    """
 
     def position(own: Any) -> int:
         check(0 <= _whole(own) < len(schema), "a node tests an unknown feature")
@@ -142,6 +151,6 @@ def _node(entry: Document, schema: Schema) -> Rule:
 
 
 def _whole(entry: Any) -> int:
-    """A tree that was built by hand may have 1.0 or True for a position."""
+    """Read a saved integer. It may be written 1.0 or true, as a hand-built tree can have it."""
     check(entry == int(entry), f"{entry!r:.40} is no whole number")
     return int(entry)

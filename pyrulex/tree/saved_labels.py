@@ -1,4 +1,4 @@
-"""The part of a saved file that has a tree for each label."""
+"""Writing LabelTrees to the fields of a saved file, and reading them back with checks."""
 
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema
@@ -9,6 +9,7 @@ from pyrulex.tree.saved import read_tree, tree_fields
 
 
 def labels_fields(result: LabelTrees) -> Document:
+    """Return the fields that store a multi-label result in a saved file."""
     guarantee = result.guarantee
     return {
         "kind": "labels",
@@ -21,6 +22,10 @@ def labels_fields(result: LabelTrees) -> Document:
 def read_label_trees(
     document: Document, schema: Schema, constraint: Constraint, view: View
 ) -> LabelTrees:
+    """Read the trees of a multi-label result, and their guarantee, from a saved `document`.
+
+    The other arguments have been read from the parts of the file that all results share.
+    """
     trees = [read_tree(entry, schema, constraint, view) for entry in document["trees"]]
     answers = [answer for tree in trees for answer in tree.flat().answers]
     flags = all(answer is None or isinstance(answer, bool) for answer in answers)

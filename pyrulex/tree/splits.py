@@ -12,12 +12,14 @@ Cost = Callable[[Array, Array], Array]  # (sums of the targets, counts) -> impur
 
 
 def gini(sums: Array, counts: Array) -> Array:
-    """Gini impurity times the number of rows, from the count of each class."""
+    """Compute the Gini impurity times the number of rows `counts`, from the class counts `sums`."""
     return counts - (sums**2).sum(axis=-1) / np.maximum(counts, 1e-300)
 
 
 def entropy(sums: Array, counts: Array) -> Array:
-    """Entropy in bits times the number of rows, from the count of each class."""
+    """Compute the entropy in bits times the number of rows `counts`, from the class counts
+    `sums`.
+    """
 
     def x_log_x(x: Array) -> Array:
         return x * np.log2(np.maximum(x, 1e-300))
@@ -26,7 +28,7 @@ def entropy(sums: Array, counts: Array) -> Array:
 
 
 def errors(sums: Array, counts: Array) -> Array:
-    """Count the rows that are not of the commonest class."""
+    """Count the rows outside the commonest class, from the class counts `sums` and their total."""
     return counts - sums.max(axis=-1)
 
 
@@ -49,11 +51,12 @@ def best_threshold(values: Array, targets: Array, cost: Cost) -> tuple[float, fl
 
 
 def divides(passing: Array) -> bool:
-    """Whether a test sends some rows each way, given which of them pass it."""
+    """Return whether a test sends some rows each way, given the mask of those `passing` it."""
     return bool(0 < np.count_nonzero(passing) < len(passing))
 
 
 def one_hot(labels: Array, count: int | None = None) -> Array:
+    """Convert class indices to a 0/1 matrix with `count` columns, by default as many as needed."""
     return (labels[:, None] == np.arange(count or labels.max() + 1)).astype(float)
 
 

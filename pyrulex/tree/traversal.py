@@ -34,6 +34,7 @@ def top_down(start: State, expand: Callable[[State], tuple[Rule, Mapping[bool, S
 
 
 def children(node: Rule) -> list[Rule]:
+    """List a node's branches that exist, the true one first. A leaf has none."""
     if isinstance(node, Leaf):
         return []
     return [child for child in (node.true_branch, node.false_branch) if child is not None]
@@ -83,9 +84,10 @@ def copy_graph(root: Rule | None) -> Rule | None:
 def route(
     root: Rule | None, x: Array, test: Callable[[Rule, Array], Array] | None = None
 ) -> Iterator[tuple[Rule, Array, Array]]:
-    """Send the rows 0 to `count` - 1 down the graph; `test(node, rows)` says which pass a node.
+    """Send the rows of `x` down the graph from `root`.
 
-    Yields each node, parents first, with the rows that reach it and a mask of those that pass.
+    Yields each node, parents first, with the indices of the rows that reach it and a mask of
+    those that pass. `test(node, rows)`, if given, computes that mask instead of the node itself.
     """
     arriving: dict[Rule | None, list[Array]] = {root: [np.arange(len(x))]}
     for node in reversed(bottom_up(root)):

@@ -14,7 +14,7 @@ from pyrulex.tree.traversal import bottom_up, rewrite, top_down
 
 
 class Limits(NamedTuple):
-    """The most rules of a tree, printed conditions in all, and tests on a path. None is any."""
+    """Limits on a tree's rules, its printed conditions in all, and its depth. None is no limit."""
 
     rules: int | None = None
     conditions: int | None = None
@@ -79,7 +79,7 @@ def unfold(
 
 
 def _best_leaf(targets: Array) -> tuple[Leaf, float]:
-    """The leaf that loses least on these targets, and its loss."""
+    """Return the leaf with the least loss on these targets, and that loss."""
     if targets.dtype.kind == "f":
         return Leaf(value=float(f"{targets.mean():.6g}")), float(targets.var() * len(targets))
     hits = np.bincount(targets)
@@ -89,7 +89,7 @@ def _best_leaf(targets: Array) -> tuple[Leaf, float]:
 def _sizes(
     tests: Sequence[Rule | None], sides: Sequence[Sequence[int] | None], schema: Schema
 ) -> list[int]:
-    """How many conditions each node would print as a leaf; 0 for one that is not reached."""
+    """Count the conditions that each node's rule would print if it were a leaf; 0 if unreached."""
     regions, sizes = {0: Region(schema)}, [0] * len(tests)
     for k, (test, pair) in enumerate(zip(tests, sides, strict=True)):
         if (region := regions.pop(k, None)) is not None:

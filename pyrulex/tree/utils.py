@@ -22,9 +22,16 @@ def sklearndt_to_ruletree(
     min_split_fraction: float = 0.0,
     min_rule_samples: int = 1,
 ) -> RuleTree:
-    """Convert a fitted decision tree. It predicts the same, unless it is asked to prune.
+    """Convert a fitted scikit-learn decision tree to a RuleTree.
 
-    A leaf has all the classes that reached it, or with `one_class_on_leafs` only its prediction.
+    Args:
+        tree: A classifier or a regressor with one output.
+        one_class_on_leafs: Give a leaf only its prediction, not all the classes that reached it.
+        min_split_fraction: Prune a branch with a smaller share of its node's samples.
+        min_rule_samples: Prune a branch with fewer samples.
+
+    Returns:
+        A tree that predicts the same, unless it was asked to prune.
     """
     if not hasattr(tree, "tree_") or tree.n_outputs_ != 1:
         raise InputError("expected a fitted scikit-learn decision tree with one output")
@@ -75,7 +82,7 @@ def sklearn_nodes(tree: Any, threshold: Callable[[float], float], one_class: boo
 
 
 def pybliquedt_to_ruletree(tree_dict: Mapping[str, Any] | int, num_of_classes: int) -> RuleTree:
-    """Convert a pyblique tree.
+    """Convert a pyblique tree with so many classes to a RuleTree of LinearRules.
 
     A test is a dict: `split` has the coefficients and then the offset, and `high` and `low` are
     its branches. A leaf is a class, counted from 1.

@@ -1,1 +1,1 @@
-"""What ruleex's users expect of a tree: its operations, spellings and pickles."""
+"""Compatibility with the ruleex package: its tree operations, spellings and pickles."""

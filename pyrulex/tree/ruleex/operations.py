@@ -22,16 +22,19 @@ MAX_LISTED = 50_000_000
 
 
 class Operations(Result):
+    """The methods of RuleTree that come from ruleex, which inspect and edit its nodes."""
+
     root: Rule | None
     num_of_classes: int
 
     def __getattr__(self, name: str) -> Any:
+        """Look a method up by ruleex's other spelling of its name."""
         if name not in SPELLINGS:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return getattr(self, SPELLINGS[name])
 
     def eval_one(self, x: Any) -> set[int]:
-        """The set of classes at the end of one sample's path."""
+        """Return the set of classes at the end of the path that the sample `x` takes."""
         row, node = self.schema.encode_one(x)[0], self.root
         if node is None:
             raise InputError("the tree has no root")
@@ -43,7 +46,7 @@ class Operations(Result):
         return set(node.class_set)
 
     def to_string(self) -> str:
-        """A numbered line for each node, from the root down."""
+        """Describe the tree as text, with a numbered line for each node from the root down."""
         number = {node: k for k, node in enumerate(self.get_all_nodes())}
 
         def line(node: Rule) -> str:
@@ -61,10 +64,11 @@ class Operations(Result):
             print(rule)
 
     def get_all_nodes(self) -> list[Rule]:
-        """The root first, and every node before its children."""
+        """List all the nodes, the root first and every node before its children."""
         return bottom_up(self.root)[::-1]
 
     def get_predecessor_dict(self) -> dict[Rule, list[Rule]]:
+        """Map each node to the list of its parents."""
         predecessors: dict[Rule, list[Rule]] = {node: [] for node in self.get_all_nodes()}
         for node in predecessors:
             for child in dict.fromkeys(children(node)):
@@ -72,7 +76,7 @@ class Operations(Result):
         return predecessors
 
     def get_all_expanded_rules(self) -> list[list[Rule]]:
-        """Each path, as its nodes from the root to the leaf."""
+        """List every path of the tree, each as its nodes from the root to the leaf."""
         self._check_listable()
         paths: list[list[Rule]] = []
         path: list[Rule] = []
@@ -87,7 +91,7 @@ class Operations(Result):
         return paths
 
     def get_thresholds(self) -> list[list[float]]:
-        """For each attribute, the sorted thresholds of its AxisRules."""
+        """List, for each attribute, the sorted thresholds at which AxisRules test it."""
         thresholds: list[set[float]] = [set() for _ in self.schema.features]
         for node in self.get_all_nodes():
             if isinstance(node, AxisRule):
@@ -95,17 +99,23 @@ class Operations(Result):
         return list(map(sorted, thresholds))
 
     def get_rule_index_dict(self, x: Any) -> dict[Rule, Array]:
-        """For each node, the indices of the samples that visit it."""
+        """Map each node to the indices of the samples in `x` that visit it."""
         return {node: rows for node, rows, _ in self._route(self.schema.encode(x))}
 
     def get_stats(self) -> tuple[int, int, int, int, int]:
-        """Rules, nodes, features used, and the rules' totals of tests and of distinct features."""
+        """Measure the size of the tree.
+
+        Returns:
+            The numbers of rules (paths), of nodes and of features used; then the number of tests,
+            and of distinct features, in each rule, both summed over the rules.
+        """
         flat = self.flat()
         graph, (paths, length) = flat.graph, flat.path_counts()
         tested = [set(test.features) for test in graph.tests]
         nodes = np.c_[graph.test, graph.low, graph.high][graph.leaves :].tolist()
 
         def paths_without(name: str) -> int:
+            """Count the paths from the root to a leaf that never test this feature."""
             counts = [1] * graph.leaves
             for test, low, high in nodes:
                 counts.append(0 if name in tested[test] else counts[low] + counts[high])
@@ -130,13 +140,16 @@ class Operations(Result):
     def replace_rule(
         self, matching_rule: Rule, replacement: Rule | None, prev_entries: Any = None
     ) -> None:
-        """With `prev_entries`, the node's predecessors, no search is needed."""
+        """Put `replacement` in the place of the node `matching_rule`.
+
+        `prev_entries` may list that node's parents, which saves searching for them.
+        """
         self._replace({matching_rule}, replacement, prev_entries)
 
     def delete_node(
         self, node: Rule, branch: Any, all_nodes: Any = None, prevs: Any = None
     ) -> None:
-        """Put one of its branches, True or False, in the node's place.
+        """Replace a node by one of its branches. `branch` is True, False or the child itself.
 
         `all_nodes` and `prevs`, if given, are kept up to date for the next call.
         """
@@ -172,21 +185,25 @@ class Operations(Result):
             self.remove_unvisited_edges()
 
     def count_hits(self, codes: Array, labels: Array) -> None:
+        """Store in each node how many of the encoded rows of each class index reach it."""
         for node, rows, passing in self._route(codes):
             node.class_hits = np.bincount(labels[rows], minlength=self.num_of_classes)
             if not isinstance(node, Leaf):
                 node.num_true, node.num_false = int(passing.sum()), int((~passing).sum())
 
     def check_none_inside_tree(self) -> bool:
-        """Whether only leaves lack a branch."""
+        """Return True if every node that is not a leaf has both of its branches."""
         return all(isinstance(n, Leaf) or len(children(n)) == 2 for n in self.get_all_nodes())
 
     def check_one_evaluation(self) -> bool:
-        """Whether every path ends in exactly one class."""
+        """Return True if every path ends in exactly one class."""
         return all(len(n.class_set) == 1 for n in self.get_all_nodes() if len(children(n)) < 2)
 
     def graph_max_indegree(self, all_nodes: Any = None, return_all: bool = False) -> Any:
-        """The most edges into one node; with `return_all`, also each node's number."""
+        """Return the largest number of edges into one node.
+
+        With `return_all`, return a pair of that number and a dict of each node's in-degree.
+        """
         degrees = dict.fromkeys(self.get_all_nodes(), 0)
         for node in degrees:
             for child in children(node):
@@ -195,7 +212,7 @@ class Operations(Result):
         return (most, degrees) if return_all else most
 
     def delete_interval_redundancy(self) -> None:
-        """Remove the tests whose outcome earlier tests force. No prediction changes."""
+        """Remove each test whose outcome follows from earlier tests. No prediction changes."""
         self.root = pruning.skip_forced(self.root, self.schema)
 
     def delete_class_redundancy(self) -> None:
@@ -203,7 +220,9 @@ class Operations(Result):
         self.root = pruning.merge_equal_outcomes(self.root)
 
     def remove_unvisited(self, visited_rules: Iterable[Rule]) -> None:
-        """Keep only these nodes. A node that loses one branch gives way to the other."""
+        """Remove all nodes but `visited_rules`. A node that loses a branch is replaced by the
+        other.
+        """
         visited = set(visited_rules)
         complete = {node for node in visited if len(children(node)) == 2}
 
@@ -224,20 +243,28 @@ class Operations(Result):
     def prune_using_hits(
         self, min_split_fraction: float = 0.0, min_rule_samples: int = 1, all_nodes: Any = None
     ) -> None:
-        """Drop a branch with fewer samples than `min_rule_samples`, or a smaller share of its
-        node's than `min_split_fraction`. The other branch takes the node's place."""
+        """Replace a node by its larger branch, if the other got too few samples in `fill_hits`.
+
+        Too few is below `min_rule_samples`, or below the share `min_split_fraction` of the
+        node's samples.
+        """
         self.root = pruning.keep_larger_branch(
             self.root, lambda few, total: few < max(min_rule_samples, min_split_fraction * total)
         )
 
     def _route(self, codes: Array) -> Iterator[tuple[Rule, Array, Array]]:
+        """Yield each node with the encoded rows that reach it, and a mask of those that pass."""
         schema = self.schema
         return route(
             self.root, codes, lambda n, at: node_condition(n, schema).holds(Rows(schema, codes, at))
         )
 
     def _replace(self, old: set[Rule], new: Rule | None, parents: Any = None) -> None:
-        """What lies below `new` keeps the old nodes, or it would come to contain itself."""
+        """Redirect the edges that lead to the `old` nodes to `new`; only those of `parents` if
+        given.
+
+        Edges below `new` are left alone, since redirecting them would make a cycle.
+        """
         inside = set() if parents else set(bottom_up(new))
         for node in parents or self.get_all_nodes():
             if node not in inside:
@@ -247,6 +274,7 @@ class Operations(Result):
             self.root = new
 
     def _check_listable(self) -> None:
+        """Raise a LimitError if the graph has too many paths to list them all."""
         paths, length = self.flat().path_counts()
         if length > MAX_LISTED:
             raise LimitError(

@@ -16,7 +16,7 @@ _NUMPY = ("dtype", "scalar", "_reconstruct", "ndarray", "_frombuffer")
 
 
 class _Stub:
-    """Stands in for every admitted class and function, and only notes what it was given."""
+    """A harmless stand-in for a class or function that a pickle names. It records its arguments."""
 
     kind = ""
     state: Any = None
@@ -31,6 +31,8 @@ class _Stub:
 
 
 class _Unpickler(pickle.Unpickler):
+    """An unpickler that builds stubs for ruleex's and NumPy's names, and refuses others."""
+
     def find_class(self, module: str, name: str) -> Any:
         package = module.partition(".")[0]
         if package in ("builtins", "__builtin__") and name in ("set", "frozenset"):
@@ -41,7 +43,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _numbers(value: Any) -> Any:
-    """A Python value, or the NumPy scalar or array that a stub describes."""
+    """Convert an unpickled value, which may be the stub of a NumPy array, to numbers and lists."""
     if isinstance(value, list | tuple | set | frozenset):
         return [_numbers(item) for item in value]
     if not isinstance(value, _Stub):
@@ -60,6 +62,7 @@ def _numbers(value: Any) -> Any:
 
 
 def _node(stub: _Stub) -> Rule:
+    """Build a node, without its branches, from the stub of one of ruleex's nodes."""
     state = stub.state
     node: Rule = Leaf(description=str(state.get("description", "")))
     if stub.kind == "AxisRule":
@@ -75,6 +78,7 @@ def _node(stub: _Stub) -> Rule:
 
 
 def load_ruleex(path: Path) -> RuleTree:
+    """Read the tree in a pickle that ruleex saved at `path`. Any other file is an InputError."""
     try:
         with path.open("rb") as file:
             state = _Unpickler(file).load().state

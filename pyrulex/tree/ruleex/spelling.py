@@ -23,10 +23,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def respelt(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return keyword `options` with each of ruleex's other spellings replaced by ours."""
     return {SPELLINGS.get(name, name): value for name, value in options.items()}
 
 
 def any_spelling(function: Function) -> Function:
+    """Decorate a function to accept ruleex's other spellings of its keyword arguments."""
+
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
         return function(*args, **respelt(options))
@@ -35,6 +38,7 @@ def any_spelling(function: Function) -> Function:
 
 
 def with_defaults(params: Mapping[str, Any] | None, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the user's `params` merged into the `defaults`. An unknown name is an InputError."""
     given = respelt(params or {})
     if unknown := given.keys() - defaults.keys():
         raise InputError(
