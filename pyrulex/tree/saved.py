@@ -20,6 +20,8 @@ from pyrulex.results.saved import (
     optional,
     read_guarantee,
     read_labels,
+    read_report,  # noqa: F401
+    read_unlisted,  # noqa: F401
     real,
 )
 from pyrulex.tree import AxisRule, GapRule, Leaf, LinearRule, Rule, RuleTree, SetRule
