@@ -1,1 +1,1 @@
-"""Plumbing: options, files, parallel work and progress."""
+"""General utilities, such as checks of options, file access, parallel work and progress."""

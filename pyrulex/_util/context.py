@@ -1,4 +1,4 @@
-"""Settings that all the work inside a call can see."""
+"""Temporary settings, held in context variables, that apply to everything inside a call."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ from typing import Any
 
 @contextmanager
 def setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    """Set a context `variable` to `value` inside a `with` block, and restore it afterwards."""
     token = variable.set(value)
     try:
         yield

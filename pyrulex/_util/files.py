@@ -16,6 +16,7 @@ MAX_BYTES = 2_000_000_000
 
 
 def existing(path: FilePath) -> Path:
+    """Return `path` as a Path, after checking that it is a file of at most `MAX_BYTES`."""
     found = Path(path)
     if not found.is_file():
         raise InputError(f"no such file: {found}")
@@ -25,7 +26,7 @@ def existing(path: FilePath) -> Path:
 
 
 def read_stream(path: FilePath) -> bytes:
-    """The bytes of a file or a pipe. `-` is standard input."""
+    """Read all bytes of the file or pipe at `path`, up to `MAX_BYTES`. `-` is standard input."""
     found = Path(path)
     if path != "-" and (found.is_file() or found.is_dir() or not found.exists()):
         return existing(path).read_bytes()
@@ -39,7 +40,7 @@ def read_stream(path: FilePath) -> bytes:
 
 
 def write_atomically(path: FilePath, text: str) -> None:
-    """The file is either as it was, or complete."""
+    """Write `text` to `path` through a temporary file, so that a failure leaves it unchanged."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"cannot write {path}: it is not a regular file")
@@ -59,6 +60,7 @@ def write_atomically(path: FilePath, text: str) -> None:
 
 
 def read_json(path: Path) -> Any:
+    """Parse the JSON file at `path` and return its value. Raise InputError if it is malformed."""
     try:
         return json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:

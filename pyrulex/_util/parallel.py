@@ -1,4 +1,4 @@
-"""Spreading work through joblib, so that its other backends, such as Dask's, serve too."""
+"""Parallel work through joblib, so that any of its backends, such as Dask's, can be used."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +16,10 @@ Value = TypeVar("Value")
 
 
 def job_count(n_jobs: int | None) -> int:
-    """As in joblib: -1 is every core or worker, and None is what `parallel_config` says."""
+    """Return the number of workers that the option `n_jobs` asks for.
+
+    As in joblib, -1 means every core or worker, and None defers to `parallel_config`.
+    """
     if n_jobs == 1:
         return 1
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
@@ -29,23 +32,29 @@ def job_count(n_jobs: int | None) -> int:
 def spread_waiting(
     function: Callable[[Item], Value], items: Iterable[Item], n_jobs: int
 ) -> list[Value]:
-    """`map` for work that only waits for another process: in threads, which start at once,
-    unless `parallel_config` names a backend."""
+    """Apply `function` to the `items` with `n_jobs` workers, and list the results in order.
+
+    This is for work that only waits for another process. It uses threads, which start at once,
+    unless joblib's `parallel_config` names a backend.
+    """
     import joblib
 
     return list(joblib.Parallel(n_jobs, prefer="threads")(map(joblib.delayed(function), items)))
 
 
 def waits_in_threads() -> bool:
-    """Whether `spread_waiting` would stay in this process."""
+    """Return whether `spread_waiting` would use threads of this process."""
     from joblib.parallel import get_active_backend
 
     return getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
-    """Our products are many and small. On a busy machine, BLAS's threads would spend most of their
-    time waiting for each other."""
+    """Return a context manager that limits BLAS to one thread.
+
+    Our matrix products are many and small. On a busy machine, BLAS's threads would spend most of
+    their time waiting for each other.
+    """
     limits: AbstractContextManager[Any] = threadpool_limits(1, "blas")
     return limits
 
@@ -56,7 +65,17 @@ def spread(
     n_jobs: int | None,
     threads: bool = False,
 ) -> Iterator[Value]:
-    """`map`, in order. `threads` is for work that shares large arrays and releases the GIL."""
+    """Apply a function to each item, in parallel.
+
+    Args:
+        function: The function to apply.
+        items: Its arguments, one for each call.
+        n_jobs: The number of workers, as in joblib.
+        threads: Whether to use threads, for work that shares large arrays and releases the GIL.
+
+    Returns:
+        The results, in the order of the items.
+    """
     if n_jobs == 1:
         return map(function, items)
     if threads:
@@ -69,7 +88,10 @@ def spread(
 def _in_threads(
     function: Callable[[Item], Value], items: Iterable[Item], n_jobs: int | None
 ) -> Iterator[Value]:
-    """Once the caller stops reading, as after Ctrl-C or an error, the threads are cancelled."""
+    """Apply `function` to the items in threads, and yield the results in order.
+
+    The threads are cancelled once the caller stops reading, as after Ctrl-C or an error.
+    """
     import joblib
 
     ended = threading.Event()

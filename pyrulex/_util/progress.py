@@ -9,14 +9,14 @@ from contextvars import ContextVar
 
 from pyrulex._util.context import setting
 
-Progress = Callable[[str, int], None]  # told what is being counted, and the count
+Progress = Callable[[str, int], None]  # called with what is being counted, and the count
 
 _PATIENCE = 1.5  # seconds before anything is shown
-_REDRAW, _REPEAT = 0.2, 5  # seconds between two lines on a terminal, and elsewhere
+_REDRAW, _REPEAT = 0.2, 5  # seconds between updates: on a terminal, and in a log
 
 
 class _Line(threading.Thread):
-    """A terminal's last line. A thread keeps it up to date, so the work need not report."""
+    """A thread that redraws the terminal's status line, so the work itself need not report."""
 
     def __init__(self) -> None:
         super().__init__(daemon=True)
@@ -24,6 +24,7 @@ class _Line(threading.Thread):
         self.ended = threading.Event()
 
     def run(self) -> None:
+        """Show the current phase and the elapsed time until the work ends, then clear the line."""
         start, wait = time.monotonic(), _PATIENCE
         while not self.ended.wait(wait):
             wait = _REDRAW
@@ -41,22 +42,27 @@ def _write(text: str) -> None:
 
 
 def _is_watched() -> bool:
+    """Return whether to show a status line: standard error is a terminal, and not silenced."""
     return not _quiet.get() and sys.stderr is not None and sys.stderr.isatty()
 
 
 @contextmanager
 def as_asked(progress: Progress | bool | None) -> Iterator[None]:
-    """Show no phase of the work inside, if the option `progress` is False or a function."""
+    """Hide the status line in a `with` block, if the option `progress` is False or a function."""
     with setting(_quiet, _quiet.get() or progress is False or callable(progress)):
         yield
 
 
 @contextmanager
 def phase(what: str, vague: bool = False) -> Iterator[None]:
-    """Name the work inside on a terminal, if it takes long. The innermost name is shown.
+    """Show on the terminal what a `with` block or decorated function is doing, if it is slow.
 
-    A `vague` name gives way to that of an enclosing phase. It also serves as a decorator.
-    Nothing inside may print, or yield to a caller who might.
+    When phases are nested, the innermost is shown. Code inside a phase must not print, or yield to
+    a caller that might.
+
+    Args:
+        what: The text to show, such as "extracting rules".
+        vague: Whether to keep showing an enclosing phase instead, if there is one.
     """
     if not _is_watched() or (vague and _line.get()):
         yield
@@ -79,9 +85,15 @@ def phase(what: str, vague: bool = False) -> Iterator[None]:
 
 @contextmanager
 def reporter(progress: Progress | bool | None, what: str = "working") -> Iterator[Progress | None]:
-    """A `report(what, count)` for the option `progress`, or None. The phase starts as `what`.
+    """Turn the user's option `progress` into a function that reports counts.
 
-    True writes the counts to standard error. None does so only if that is a terminal.
+    Args:
+        progress: A function to call with the counts, True to write them to standard error, None to
+            do so only on a terminal, or False for silence.
+        what: The name of the phase, shown until the first count.
+
+    Yields:
+        A function `report(what, count)`, or None if nothing is to be reported.
     """
     due = time.monotonic() + _PATIENCE
 

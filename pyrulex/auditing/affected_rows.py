@@ -1,4 +1,4 @@
-"""Which rows of X are one of a pair whose answer one feature turns."""
+"""Find the rows of X whose prediction changes when only one feature changes."""
 
 import time
 from contextlib import suppress
@@ -15,20 +15,25 @@ from pyrulex.errors import LimitError
 from pyrulex.prover.searching import Searcher, Wanted
 from pyrulex.results.answers import FoundRows
 
-_FEW = 128  # whole numbers, which are all tried on every row
-_TRIED = 9  # values of any other number that are tried before a row is searched
-_ROW_NODES = 2000
-_FIRST_ROWS, _MOST_CELLS = 32, 400_000  # in a batch
+_FEW = 128  # an integer feature with at most so many values has them all tried on every row
+_TRIED = 9  # how many values of any other numeric feature are tried before a row is searched
+_ROW_NODES = 2000  # the most boxes in one search for a row
+_FIRST_ROWS, _MOST_CELLS = 32, 400_000  # rows in the first batch; rows x features in any batch
 
 
 class _Late(Exception):
-    """The time ended within a batch."""
+    """Raised when the time limit is reached in the middle of a batch of rows."""
 
 
 class SwayedRows:
-    """Rows are taken in batches and in random order, so those that time allows are a fair sample.
+    """Finds the rows of X that are affected by one feature, as far as time allows.
 
-    `found` has the answers so far, in that order, and a later call goes on from there.
+    A row is affected if it and a valid copy, which differs only in that feature, form a pair that
+    breaks the claim. Rows are checked in batches and in random order, so the checked rows are a
+    fair sample. `found` holds the results so far, in that order.
+
+    Args:
+        pairs: The feature, and which changes of the answer break the claim.
     """
 
     def __init__(self, pairs: Pairs) -> None:
@@ -39,16 +44,19 @@ class SwayedRows:
         self._is_few = ends is None or (self.slot.whole and ends[1] - ends[0] < _FEW)
 
     def within(self, timeout: float | None) -> FoundRows:
-        """For each row that the time reaches, whether it is one."""
+        """Check more rows for up to `timeout` seconds, continuing from the previous call.
+
+        Return, for each row of X, whether it is affected and whether it has been checked.
+        """
         budget, prover = Budget.of(timeout), self.prover
         batches, done, size = [self.found], len(self.found), _FIRST_ROWS
         most = max(_FIRST_ROWS, _MOST_CELLS // len(prover.schema))
         with one_blas_thread(), suppress(_Late, LimitError):
             while len(chosen := prover.shuffled[done : done + size]):
                 start = time.monotonic()
-                batches.append(self._among(prover.rows[chosen], budget))
+                batches.append(self._check_batch(prover.rows[chosen], budget))
                 done += len(chosen)
-                # A batch that the time cuts short is lost, so the last ones are small.
+                # An interrupted batch is lost, so batches shrink as the time limit nears.
                 is_quick = 16 * (time.monotonic() - start) < (budget.seconds or inf)
                 size = min(4 * size, most) if is_quick else max(size // 2, _FIRST_ROWS)
         self.found = found = np.ma.concatenate(batches)
@@ -58,14 +66,21 @@ class SwayedRows:
 
     @cached_property
     def _values(self) -> Array:
-        """Those that are tried on all rows at once. The ends come first, as they turn most."""
+        """The values of the feature that are tried on every row before any search.
+
+        The ends of a range come before its other numbers, because they change the most answers.
+        """
         if (ends := self.slot.range) is None:
             return self.slot.members
         numbers = np.arange(ends[0], ends[1] + 1) if self._is_few else np.linspace(*ends, _TRIED)
         numbers = np.roll(numbers.round() if self.slot.whole else numbers, 1)
         return np.r_[self.slot.members, numbers[:, None]]
 
-    def _among(self, rows: Array, budget: Budget) -> Array:
+    def _check_batch(self, rows: Array, budget: Budget) -> Array:
+        """Return which rows of one batch are affected, with a mask on the undecided ones.
+
+        Fixed values are tried first. If the feature has others, the remaining rows are searched.
+        """
         prover, turns = self.prover, self.pairs.turns
         is_valid = prover.domain.holds(rows)
         left = np.flatnonzero(is_valid)
@@ -80,13 +95,16 @@ class SwayedRows:
             left, own = left[~turned], own[~turned]
         found = np.ma.array(is_valid, mask=False)
         found[left] = (
-            self._searched(rows[left], budget) if len(left) and not self._is_few else False
+            self._search_rows(rows[left], budget) if len(left) and not self._is_few else False
         )
         return found
 
-    def _searched(self, rows: Array, budget: Budget) -> Array:
-        """The bounds alone clear most rows, many at a time. Each other one gets a whole search,
-        and is masked if that neither finds a pair nor proves that there is none."""
+    def _search_rows(self, rows: Array, budget: Budget) -> Array:
+        """Use the prover to decide which rows some value of a numeric feature affects.
+
+        Bounds on the network rule out most rows, many at a time. Each remaining row gets a branch
+        and bound search, and is masked if that neither finds a pair nor proves that there is none.
+        """
         if self._wanted is None:
             self._wanted = self.pairs.wanted(budget)
         wanted, slots = self._wanted, self.pairs.space.slots
@@ -95,9 +113,10 @@ class SwayedRows:
         is_undecided = np.zeros(len(rows), bool)
         space, root = searcher.space, self.pairs.root(searcher)
         points = space.box_of(space.point(twins))
-        has_place = ~np.isnan(twins[:, -1]) | (self.pairs.rising is None)  # a gap is in no order
+        # A missing value is neither more nor less than a number, so monotonicity ignores it.
+        is_comparable = ~np.isnan(twins[:, -1]) | (self.pairs.rising is None)
         for free in (self.pairs.s, len(slots) - 1):
-            left = np.flatnonzero(has_place & ~found)
+            left = np.flatnonzero(is_comparable & ~found)
             boxes, is_open = np.ascontiguousarray(points[left]), np.zeros(len(left), bool)
             space.copy_slot(boxes, free, root)
             for goal, _ in wanted.cases:
@@ -112,11 +131,12 @@ class SwayedRows:
         return np.ma.array(found, mask=is_undecided & ~found)
 
     def _searcher(self, wanted: Wanted, twins: Array) -> Searcher:
-        """A search that knows the numbers of these rows exactly."""
+        """Make a searcher whose lookup tables hold the numbers of the rows `twins` exactly."""
         tabled = (slot.features[0] for slot in self.pairs.space.slots if slot.is_tabled)
         return self.pairs.searcher(wanted, {i: twins[:, i] for i in tabled})
 
 
 def _check(budget: Budget) -> None:
+    """Raise `_Late` if the time limit has been reached."""
     if budget.is_spent:
         raise _Late

@@ -1,5 +1,9 @@
-"""A few proven rules that cover many rows: grow each against an attack, prove it, and then keep
-replacing one by a better one. The rules at any moment are all proven."""
+"""Search for a few proven rules that together cover many rows.
+
+A local search grows a candidate rule as far as an adversarial attack finds no counterexample in it.
+The prover then checks the candidate, which is added or replaces a worse rule. Only proven rules are
+ever kept, so the search can stop at any moment.
+"""
 
 from __future__ import annotations
 
@@ -23,14 +27,15 @@ from pyrulex.prover.kernel.growing import CONDITION, Attack, improve, option_ter
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import Outcome
 
-_ROWS = 12_000  # that steer the search; a smaller table is filled up with rows near its own
-_POINTS, _RESTARTS = 48, 12  # that an attack remembers, and adds before it believes in a box
-_STEPS = 80  # of one local search
-_SLICE = 1e8  # about the multiplications of its moves between looks at the clock
-_PATIENCE = 25  # searches for each rule, without a gain, after which the rules stay as they are
-_REPAIRS = 6  # of a rule whose proof fails
-_PROOF = 200_000  # the most boxes for one proof
-_GAIN = 1e-4  # the share of all rows that is worth a proof
+_ROWS = 12_000  # rows that steer the search; a smaller table is extended with synthetic rows
+_POINTS = 48  # starting points that the attack remembers for each rule
+_RESTARTS = 12  # further starting points that it tries before it accepts a box
+_STEPS = 80  # moves in one local search
+_SLICE = 1e8  # about how many multiplications the local search does between checks of the time
+_PATIENCE = 25  # stop after so many local searches per rule have brought no gain
+_REPAIRS = 6  # attempts to prove a candidate, which is narrowed after each failure
+_PROOF_BOXES = 200_000  # the most boxes searched in one proof
+_LEAST_GAIN = 1e-4  # a candidate must gain more than this share of the rows to be worth a proof
 
 
 def proven_rules(
@@ -41,7 +46,19 @@ def proven_rules(
     rng: np.random.Generator,
     report: Progress | None,
 ) -> list[tuple[tuple[Constraint, ...], Any]]:
-    """Rules as (conditions, label) for valid rows of codes; each adds most to those before it."""
+    """Find proven rules that cover as many of the rows as possible.
+
+    Args:
+        prover: The model and its valid inputs.
+        rows: The encoded rows to cover, all valid.
+        max_rules: The most rules to return.
+        budget: The time limit.
+        rng: The source of randomness for the search.
+        report: A function that is told how many rows are covered so far, or None.
+
+    Returns:
+        The rules as (conditions, label). Each adds the most rows to those before it.
+    """
     cover = _Cover(prover, rows, budget, rng)
     end = budget.end if budget.end == inf else budget.end - 0.04 * (budget.seconds or 0)
     cover.search(max_rules, Budget(end), report)
@@ -52,14 +69,17 @@ def proven_rules(
 
 
 def prepare_rules(prover: Prover, rows: Array) -> None:
-    """Compile the local search, or load it, so that doing so takes none of the rules' time."""
+    """Compile the local search, or load it from the cache, before the time limit starts.
+
+    It is run once for `prover`, on the first of the valid, encoded `rows`.
+    """
     if needs_compiling(improve):
         cover = _Cover(prover, rows[:1], Budget.of(None), np.random.default_rng(0))
         cover._propose(True, None, Budget(0))
 
 
 class _Answer:
-    """One answer of the model, with what the attack and the proof of its rules need."""
+    """One answer of the model, with the goals for attacking and proving rules that predict it."""
 
     def __init__(self, prover: Prover, grid: Grid, decision: Array, own: Array, budget: Budget):
         self.label, self.rows = prover.label(decision[None]), own
@@ -68,12 +88,22 @@ class _Answer:
         others = sorted(set(range(len(prover.model.labels))) - {int(decision)})
         atoms = [prover.scores.beats(k, int(decision)) for k in others]
         goal = prover.layout.goal(atoms or [(np.zeros(len(prover.scores.network.outputs)), 1.0)])
-        self.goal = goal._replace(weights=-goal.weights, bias=-goal.bias)  # any one is too many
+        # Negated, because the attack succeeds as soon as any one other class wins.
+        self.goal = goal._replace(weights=-goal.weights, bias=-goal.bias)
 
 
 @dataclass(eq=False)
 class _Rule:
-    """`points` are the attack's, and `spare` is the margin that let the proof succeed."""
+    """A candidate or proven rule, as a box on the grid.
+
+    Attributes:
+        answer: What the rule predicts.
+        box: The options that it allows.
+        points: The inputs from which the attack on it starts.
+        spare: The margin from another answer that the box must keep under attack. A larger margin
+            makes the rule narrower, and its proof easier.
+        covered: For each row, whether the rule covers it.
+    """
 
     answer: _Answer
     box: Array
@@ -83,11 +113,18 @@ class _Rule:
 
 
 class _Change(NamedTuple):
+    """A proposal to replace the rule `old` by `new`, or to add `new` if `old` is None."""
+
     old: _Rule | None
     new: _Rule
 
 
 class _Cover:
+    """The state of the search: the proven rules so far, and the weighted rows to cover.
+
+    A small table is extended with synthetic rows near its own. `is_given` marks the real ones.
+    """
+
     def __init__(
         self, prover: Prover, rows: Array, budget: Budget, rng: np.random.Generator
     ) -> None:
@@ -97,7 +134,8 @@ class _Cover:
         near = Neighbourhood(domain.schema, rows, domain.constraint & domain.groups, rng)
         new = near.sample(max(0, min(_ROWS - len(rows), 40 * len(rows))))
         new = new[domain.holds(new)]
-        each = min(1, 4 * len(rows) / max(len(new), 1))  # in all, at most 4 times the given ones
+        # Together, the synthetic rows weigh at most four times as much as the real ones.
+        each = min(1, 4 * len(rows) / max(len(new), 1))
         self.weights = np.r_[np.ones(len(rows)), np.full(len(new), each)]
         self.weights /= self.weights.sum()
         self.is_given = np.arange(len(self.weights)) < len(rows)
@@ -111,7 +149,7 @@ class _Cover:
             if self.is_given[which == k].any()
         ]
         self.is_answered = sum(answer.rows for answer in self.answers)
-        self.counts = np.zeros(len(rows), int)  # of the rules that cover each row
+        self.counts = np.zeros(len(rows), int)  # how many rules cover each row
         net, options, slots = prover.layout.net, len(grid.options.place), len(grid.numbers)
         self.attack = Attack(
             points=np.zeros((0, slots), np.int64),
@@ -123,13 +161,15 @@ class _Cover:
         )
         option_terms(grid.space.axes, grid.options, net, self.attack.terms)
         self.has_room = True
-        self.spare = 0.01  # of a new rule; it follows what the proofs have needed
+        self.spare = 0.01  # a new rule's margin, which adapts to what earlier proofs needed
 
     def search(self, max_rules: int, budget: Budget, report: Progress | None) -> None:
-        """Searches take turns with proofs. Where proofs are slow, the best of several searches gets
-        one."""
+        """Propose and prove rules until all rows are covered, progress stops, or time runs out.
+
+        When proofs are slow, several candidates are proposed for each proof, and the best is tried.
+        """
         lacking, idle, proving = self.answers[:max_rules][::-1] * 3, 0, 0.0
-        self.has_room = max_rules >= len(self.answers)  # then each answer keeps a rule
+        self.has_room = max_rules >= len(self.answers)  # if so, each answer keeps a rule
         patience = 0.8 * (budget.seconds or inf) / max(max_rules, 4)
         while not budget.is_spent and idle < _PATIENCE * (min(max_rules, len(self.rules) + 3) + 1):
             lacking = [a for a in lacking if all(rule.answer is not a for rule in self.rules)]
@@ -141,9 +181,9 @@ class _Cover:
                 tries.append(self._propose(bool(adds or not self.rules), answer, budget))
             idle += len(tries)
             changes = sorted(filter(None, tries), key=self._gain)
-            if changes and self._gain(changes[-1]) > _GAIN:
+            if changes and self._gain(changes[-1]) > _LEAST_GAIN:
                 start = time.monotonic()
-                idle = 0 if self._settle(changes[-1], budget, patience) else idle
+                idle = 0 if self._prove_and_apply(changes[-1], budget, patience) else idle
                 proving = 0.7 * proving + 0.3 * (time.monotonic() - start)
             if not self.weights[self.counts == 0].any():
                 break
@@ -151,14 +191,17 @@ class _Cover:
                 report("rows covered", int((self.counts[self.is_given] > 0).sum()))
 
     def _propose(self, adds: bool, answer: _Answer | None, budget: Budget) -> _Change | None:
-        """A rule to add, or one to take the place of another; not yet proven."""
+        """Propose an unproven rule: an extra one if `adds`, and otherwise a replacement.
+
+        A rule grown from scratch predicts `answer`, if given. Return None if no candidate is found.
+        """
         old, anchor = None if adds else self.rules[self.rng.integers(len(self.rules))], None
         if old and self.rng.random() < 0.6:
             new = replace(old, box=old.box.copy(), spare=old.spare * 0.7)
         else:
-            old = old and (self._least() or old)
-            answer = old.answer if old and self._is_last(old) else answer
-            seeds = self._open(old) * (answer.rows if answer else self.is_answered)
+            old = old and (self._least_useful() or old)
+            answer = old.answer if old and self._is_only_rule_for_answer(old) else answer
+            seeds = self._uncovered_weights(old) * (answer.rows if answer else self.is_answered)
             if not seeds.any():
                 return None
             row, first = self.rng.choice(len(seeds), p=seeds / seeds.sum()), self.grid.options.first
@@ -166,18 +209,22 @@ class _Cover:
             points = self.rng.integers(first[:-1], first[1:], (_POINTS, len(first) - 1))
             new = _Rule(answer, np.ones(first[-1], np.uint8), points, self.spare, seeds > 0)
             anchor = self.cells[row] if self.rng.random() < 0.6 else None
-        weights = self._open(old)
-        if old and self.rng.random() < 0.5:  # to reach over into its neighbours, which may yield
+        weights = self._uncovered_weights(old)
+        if old and self.rng.random() < 0.5:
+            # Give covered rows some weight too, so that the rule may grow into its neighbours.
             weights = np.maximum(weights, self.weights * 0.3 * self.rng.random() ** 2)
         grown = self._grow(new, weights, _STEPS, budget, anchor)
         return _Change(old, new) if grown else None
 
-    def _settle(self, change: _Change, budget: Budget, patience: float) -> bool:
-        """Make a change if its rule can be proven, after some repairs. It returns whether it
-        did."""
+    def _prove_and_apply(self, change: _Change, budget: Budget, patience: float) -> bool:
+        """Try to prove the proposed rule, and apply the change if that succeeds.
+
+        After a failed proof the rule is narrowed and tried again. Each proof may take `patience`
+        seconds. Return whether the change was applied.
+        """
         old, new = change
         for _ in range(_REPAIRS):
-            turn = Budget(min(budget.end, time.monotonic() + patience), _PROOF)
+            turn = Budget(min(budget.end, time.monotonic() + patience), _PROOF_BOXES)
             known = old.box if old and old.answer is new.answer else None
             outcome = self._prove(new, new.box, known, turn)
             if outcome.proven:
@@ -189,18 +236,21 @@ class _Cover:
             else:
                 cells, new.spare = self.grid.cells(outcome.codes[None]), 1.5 * new.spare
                 new.points[:4] = (cells + self.rng.integers(2, size=new.points[:4].shape)) // 2
-            if budget.is_spent or not self._grow(new, self._open(old), _STEPS // 2, budget):
+            if budget.is_spent or not self._grow(
+                new, self._uncovered_weights(old), _STEPS // 2, budget
+            ):
                 break
-            if self._gain(change) <= _GAIN:
+            if self._gain(change) <= _LEAST_GAIN:
                 break
         return False
 
-    def _open(self, without: _Rule | None) -> Array:
-        """The weight of each row that no rule covers but this one."""
+    def _uncovered_weights(self, without: _Rule | None) -> Array:
+        """Return the rows' weights, with 0 for rows that a rule other than `without` covers."""
         return self.weights * (self.counts == (without.covered if without else 0))
 
     def _gain(self, change: _Change) -> float:
-        weights = self._open(change.old)
+        """Return the weight of rows that a change gains, less a small cost per condition."""
+        weights = self._uncovered_weights(change.old)
         old, new = (
             weights @ rule.covered * (1 - CONDITION) ** len(self.grid.restricted(rule.box))
             if rule
@@ -209,21 +259,26 @@ class _Cover:
         )
         return new - old
 
-    def _least(self) -> _Rule | None:
+    def _least_useful(self) -> _Rule | None:
+        """Pick a replaceable rule that alone covers few rows, with some randomness; or None."""
         alone = self.weights * (self.counts == 1)
-        spare = [rule for rule in self.rules if not self._is_last(rule)]
+        spare = [rule for rule in self.rules if not self._is_only_rule_for_answer(rule)]
         return min(
             spare, key=lambda rule: alone @ rule.covered * self.rng.uniform(1, 2), default=None
         )
 
-    def _is_last(self, rule: _Rule) -> bool:
+    def _is_only_rule_for_answer(self, rule: _Rule) -> bool:
+        """Return whether the rule is the only one for its answer, which must then keep a rule."""
         return self.has_room and sum(other.answer is rule.answer for other in self.rules) == 1
 
     def _grow(
         self, rule: _Rule, weights: Array, steps: int, budget: Budget, anchor: Array | None = None
     ) -> bool:
-        """Make the rule the best that a local search from it finds. It returns whether that covers
-        a given row."""
+        """Improve a rule in place by local search, to cover as much of the `weights` as it can.
+
+        The row with the cells `anchor`, if given, stays in the box until the box first withstands
+        the attack. Return whether the resulting rule covers a real row.
+        """
         own = rule.answer.rows & (weights > 0)
         best, net = np.zeros_like(rule.box), self.prover.layout.net
         advance = partial(
@@ -249,7 +304,10 @@ class _Cover:
         return bool(rule.covered[self.is_given].any())
 
     def _prove(self, rule: _Rule, box: Array, known: Array | None, budget: Budget) -> Outcome:
-        """Whether a box has just the rule's answer, given that a `known` one does."""
+        """Try to prove that every valid input in `box` gets the rule's answer.
+
+        The part inside `known`, a box that is already proven, is skipped.
+        """
         searcher = rule.answer.searcher
         for part in [box] if known is None else self.grid.beyond(box, known):
             own = self.grid.for_proof(part, searcher.space)
@@ -258,6 +316,7 @@ class _Cover:
         return Outcome(proven=True)
 
     def _replace(self, old: _Rule | None, new: _Rule) -> None:
+        """Add the rule `new`, remove `old` if given, and update how many rules cover each row."""
         if old:
             self.rules.remove(old)
             self.counts -= old.covered
@@ -265,7 +324,7 @@ class _Cover:
         self.counts += new.covered
 
     def ranked(self) -> list[_Rule]:
-        """The rules that add a given row, each adding most to those before it."""
+        """Order the rules greedily by how many real rows each adds, and omit those adding none."""
         left, ranked, is_open = list(self.rules), [], self.is_given.copy()
         while left:
             rule = max(left, key=lambda rule: (rule.covered & is_open).sum())
@@ -275,8 +334,10 @@ class _Cover:
         return ranked
 
     def shortened(self, rule: _Rule, budget: Budget) -> Array:
-        """The rule's box without the conditions that a proof can do without. The attack keeps a
-        margin to spare, and knows nothing of the constraint."""
+        """Return the rule's box without the conditions that short proofs show to be needless.
+
+        Such conditions arise because the attack keeps a safety margin and ignores the constraint.
+        """
         box = rule.box
         for s in self.grid.restricted(box):
             wider = self.grid.without(box, s)
@@ -284,10 +345,10 @@ class _Cover:
         return self._with_rare_members(rule, box, budget)
 
     def _with_rare_members(self, rule: _Rule, box: Array, budget: Budget) -> Array:
-        """The box with each rare member added back that a proof allows.
+        """Return the box with its excluded rare categories added back, where a proof allows it.
 
-        A rule names the members that it excludes, and a rare one may identify a row. A condition
-        that keeps only a few members names those instead, so it is left as it is.
+        A rule names the categories that it excludes, and a rare one may identify a row. A condition
+        that allows only a few categories names those instead, so it is left as it is.
         """
         options = self.grid.options
         for s in self.grid.restricted(box):

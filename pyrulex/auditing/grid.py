@@ -1,4 +1,8 @@
-"""The values at which rules may cut each feature, and boxes of them as rows, proofs and text."""
+"""The grid of values from which proven rules take their conditions.
+
+A rule is searched for as a box on this grid. This module finds the rows that such a box covers, and
+converts it to a box for the prover and to conditions for the user.
+"""
 
 from __future__ import annotations
 
@@ -13,15 +17,26 @@ from pyrulex.data.values import Array
 from pyrulex.prover.kernel.growing import Options
 from pyrulex.prover.space import Slot, Space
 
-_FEW = 32  # whole numbers, which are all on the grid
-_COMMON = 0.02  # the share of rows from which a number is on the grid
+_FEW = 32  # an integer feature with at most so many values has them all on the grid
+_COMMON = 0.02  # a short number is put on the grid if at least this share of the rows has it
 
 
 class Grid:
-    """A box is a flag for each option of each slot: the numbers of its grid, and its members."""
+    """The values that a rule's conditions may mention, for each slot of a space.
+
+    An *option* is one grid number or one discrete value of a slot. A box on the grid is a vector
+    with a 1 for each option that it allows. It also holds the numbers between two allowed
+    neighbours.
+
+    Args:
+        space: The model's inputs.
+        rows: Encoded rows, whose distribution decides where the grid numbers lie.
+    """
 
     def __init__(self, space: Space, rows: Array) -> None:
-        self.numbers = [_numbers(slot, thinned(rows)[:, slot.features[0]]) for slot in space.slots]
+        self.numbers = [
+            _grid_numbers(slot, thinned(rows)[:, slot.features[0]]) for slot in space.slots
+        ]
         owned = list(zip(space.slots, self.numbers, strict=True))
         self.marks = {slot.features[0]: own.tolist() for slot, own in owned}
         self.space = space = space.marked(self.marks)
@@ -34,11 +49,14 @@ class Grid:
         self.options = Options(first, members, place, member)
 
     def cells(self, rows: Array) -> Array:
-        """For valid rows and each slot, 2k at option k, and 2k + 1 between it and the next."""
+        """Locate valid, encoded `rows` on the grid, and return an array of shape (rows, slots).
+
+        An entry is 2k if the value is option k, and 2k + 1 if it lies between options k and k + 1.
+        """
         cells = np.empty((len(rows), len(self.numbers)), np.uint32)
         for s, (slot, numbers) in enumerate(zip(self.space.slots, self.numbers, strict=True)):
             own = rows[:, slot.features]
-            if slot.range is not None:  # a gap sorts last, which is where its member is
+            if slot.range is not None:  # NaN sorts last, as does the option for a missing value
                 sides = (
                     np.searchsorted(numbers, own[:, 0]),
                     np.searchsorted(numbers, own[:, 0], "right"),
@@ -52,6 +70,7 @@ class Grid:
         return cells
 
     def covers(self, box: Array, cells: Array) -> Array:
+        """Return, for each row, whether it lies in `box`. The rows are given by their `cells`."""
         inside = np.column_stack([box, box & np.roll(box, -1)]).ravel() > 0
         covered = np.arange(len(cells))
         for s in self.restricted(box):
@@ -59,17 +78,17 @@ class Grid:
         return np.bincount(covered, minlength=len(cells)) > 0
 
     def restricted(self, box: Array) -> list[int]:
-        """The slots of which the box lacks an option."""
+        """List the slots on which `box` has a condition, because it excludes some option."""
         return np.flatnonzero(np.minimum.reduceat(box, self.options.first[:-1]) == 0).tolist()
 
     def without(self, box: Array, s: int) -> Array:
-        """The box with no condition on a slot."""
+        """Return a copy of `box` without its condition on slot `s`."""
         box = box.copy()
         box[self.options.first[s] : self.options.first[s + 1]] = 1
         return box
 
     def beyond(self, box: Array, known: Array) -> list[Array]:
-        """Boxes that together hold all inputs of a box that are not in a `known` one."""
+        """List boxes that together cover the part of `box` that lies outside the box `known`."""
         parts, rest, (first, members, _, _) = [], box.copy(), self.options
         for s in self.restricted(known):
             own, grid = slice(first[s], first[s + 1]), np.arange(first[s], members[s])
@@ -86,7 +105,10 @@ class Grid:
         return parts
 
     def for_proof(self, box: Array, space: Space) -> Array:
-        """The box as the prover has it, on a space with at least the grid's `marks`."""
+        """Convert a `box` on the grid to the prover's form of a box in `space`.
+
+        `space` must have been marked with at least this grid's `marks`.
+        """
         own = space.everything.copy()
         for s in self.restricted(box):
             members, low, high = self._values(box, s)
@@ -95,6 +117,7 @@ class Grid:
         return own
 
     def conditions(self, box: Array) -> tuple[Constraint, ...]:
+        """Convert `box` to the conditions of a rule, in the order of the features."""
         slots = self.space.slots
         return tuple(
             slot_condition(self.space.schema, slots[s], *self._values(box, s))
@@ -102,6 +125,7 @@ class Grid:
         )
 
     def _values(self, box: Array, s: int) -> tuple[Array, float, float]:
+        """Return what a box allows in slot `s`: flags of discrete values, and an interval."""
         first, members, end = (
             self.options.first[s],
             self.options.members[s],
@@ -111,7 +135,11 @@ class Grid:
         return box[members:end], min(numbers, default=inf), max(numbers, default=-inf)
 
 
-def _numbers(slot: Slot, column: Array) -> Array:
+def _grid_numbers(slot: Slot, column: Array) -> Array:
+    """Choose the grid numbers of a slot, given its values in X. A discrete slot has none.
+
+    A small integer range is taken whole. Any other gets short thresholds and its frequent values.
+    """
     if slot.range is None:
         return np.zeros(0)
     if slot.whole and slot.range[1] - slot.range[0] < _FEW:

@@ -1,5 +1,8 @@
-"""A proven reason for one row's answer: drop the features that do not matter, then widen the
-rest."""
+"""Proven reasons for the model's answer on one row, also known as abductive explanations.
+
+The search starts from the box that holds only the row. It drops each feature that the proof does
+not need, and then widens the conditions on the others.
+"""
 
 from __future__ import annotations
 
@@ -27,23 +30,28 @@ from pyrulex.prover.space import Slot
 from pyrulex.results.rule import IfThen
 from pyrulex.results.spelling import in_notebook
 
-# Boxes that one try may take. Counting boxes, not seconds, makes a reason the same on any machine.
+# The most boxes searched in one attempt to drop or to widen a condition. Counting boxes, not
+# seconds, makes a reason the same on any machine.
 _TO_DROP, _TO_WIDEN = 600, 120
-_CUTS = 24
-_RARE = 0.02
+_CUTS = 24  # quantiles of a feature between which thresholds are placed
+_RARE = 0.02  # a discrete value is rare if a smaller share of the rows has it
 _ENOUGH_ROWS = 50_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Reason(IfThen):
-    """A rule that is proven for every valid input. It is `minimal` if it is proven, too, that no
-    condition can be dropped."""
+    """A rule that explains one row's answer, and is proven for every valid input that meets it.
+
+    Attributes:
+        minimal: Whether it is also proven that no condition can be dropped.
+        domain: The valid inputs, on which the proof holds.
+    """
 
     minimal: bool
     domain: Domain = field(repr=False)
 
     def covers(self, X: Any) -> Array:
-        """Which raw rows are valid inputs that meet the conditions."""
+        """Return, for each row of `X`, whether it is a valid input that meets all conditions."""
         covered, codes = self.schema.encode_readable(X)
         covered[covered.copy()] = self.holds(codes) & self.domain.holds(codes)
         return covered
@@ -59,12 +67,21 @@ class Reason(IfThen):
 
 
 def thinned(rows: Array) -> Array:
-    """Evenly spaced rows, which are enough to tell how the values lie."""
+    """Return at most 50,000 evenly spaced `rows`, which are enough to estimate quantiles."""
     return rows[:: len(rows) // _ENOUGH_ROWS + 1]
 
 
 def short_cuts(slot: Slot, column: Array) -> Array:
-    """About two dozen short numbers that divide a number's rows, and its range, evenly."""
+    """Choose a few dozen thresholds with few digits for a numeric feature.
+
+    Args:
+        slot: The feature.
+        column: Its values in X.
+
+    Returns:
+        The thresholds in rising order, with both ends of the range. Some follow the quantiles of
+        `column`, and the others are spread evenly over the range.
+    """
     assert slot.range is not None
     present = thinned(column)
     present = present[~np.isnan(present)]
@@ -76,7 +93,18 @@ def short_cuts(slot: Slot, column: Array) -> Array:
 def slot_condition(
     schema: Schema, slot: Slot, members: Array, low: float, high: float
 ) -> Constraint:
-    """That a slot has one of some members, or else a number from `low` to `high`."""
+    """Build the condition that limits one slot to the given values.
+
+    Args:
+        schema: The features.
+        slot: The feature or one-hot group to limit.
+        members: For each of its discrete values, 1 if it is allowed and 0 if not.
+        low: The lowest allowed number. If it is above `high`, no number is allowed.
+        high: The highest allowed number.
+
+    Returns:
+        A condition that is true for the allowed discrete values and the allowed numbers.
+    """
     feature, *others = (schema.features[i] for i in slot.features)
     if others:
         names = np.array([feature.name, *(other.name for other in others)], object)
@@ -98,7 +126,11 @@ def slot_condition(
 
 
 class Explainer:
-    """What all reasons of one prover share."""
+    """Finds proven reasons for rows, and keeps the statistics of X that all of them use.
+
+    Args:
+        prover: The model and its valid inputs.
+    """
 
     def __init__(self, prover: Prover) -> None:
         self.prover, slots = prover, prover.space.slots
@@ -111,13 +143,23 @@ class Explainer:
         self.valid_rows = prover.rows[prover.valid]
 
     def explain(self, codes: Array, budget: Budget, within: float | None) -> Reason:
-        """The reason for a valid row of codes."""
+        """Find a proven reason for the model's answer on one row.
+
+        Args:
+            codes: The encoded row, which must be a valid input.
+            budget: The time limit. If it runs out, the reason is still proven, but may be narrow.
+            within: For a regression, how far an answer may be from the row's. None stands for a
+                quarter of the standard deviation of the answers on X.
+
+        Returns:
+            A rule that covers the row.
+        """
         prover, schema = self.prover, self.prover.domain.schema
         same, label = self._answer(prover.decide(codes[None], True), within)
         try:
-            growth = _Growth(self, prover.wanted(~same, budget), codes, budget)
+            growth = _GrowingBox(self, prover.wanted(~same, budget), codes, budget)
             conditions, minimal = growth.run()
-        except LimitError:  # no time even for the constraint; the row itself is still a reason
+        except LimitError:  # Out of time already. The row's own values are still a valid reason.
             conditions = [
                 (var(f.name) == f.value(c)).resolve(schema)
                 for f, c in zip(schema.features, codes, strict=True)
@@ -131,7 +173,10 @@ class Explainer:
         )
 
     def _answer(self, decisions: Array, within: float | None) -> tuple[Constraint, Any]:
-        """That an input gets the row's answer, as a formula and as a rule's label."""
+        """Return the formula "an input gets this row's answer", and the label for the rule.
+
+        For a regression, any answer in an interval of about `within` to either side counts.
+        """
         prover, model = self.prover, self.prover.model
         if model.task == "classes":
             return prover.is_decision(decisions[0]), prover.label(decisions)
@@ -150,6 +195,7 @@ class Explainer:
 
 
 def _member_counts(slot: Slot, rows: Array) -> Array:
+    """Count how often each discrete value of a slot occurs in the first 20,000 rows."""
     own = rows[:20_000, slot.features]
     return np.array(
         [
@@ -159,14 +205,19 @@ def _member_counts(slot: Slot, rows: Array) -> Array:
     )
 
 
-class _Growth:
-    """A box around one row, in which no input is `wanted`, as it grows."""
+class _GrowingBox:
+    """Grows a box around one row, while proving that the whole box keeps the row's answer.
+
+    `wanted` describes the counterexamples: the valid inputs that get another answer.
+    """
 
     def __init__(self, shared: Explainer, wanted: Wanted, codes: Array, budget: Budget) -> None:
         self.shared, self.wanted, self.codes, self.budget = shared, wanted, codes, budget
         slots = shared.prover.space.slots
         own = {s: float(codes[slots[s].features[0]]) for s in shared.cuts}
-        self.ladders = {s: _ladders(slots[s], shared.cuts[s], x) for s, x in own.items() if x == x}
+        self.ladders = {
+            s: _candidate_bounds(slots[s], shared.cuts[s], x) for s, x in own.items() if x == x
+        }
         marks = {
             slots[s].features[0]: [own[s], *down, *up] for s, (down, up) in self.ladders.items()
         }
@@ -174,14 +225,16 @@ class _Growth:
         self.space = self.searcher.space
         self.box = self.space.box_of(self.space.point(codes))
         self.ends = [[own[s]] * 2 if s in self.ladders else [inf, -inf] for s in range(len(slots))]
-        self.kept = self._by_harm()
-        self.witnesses: dict[int, Array] = {}  # for a slot, a wanted input that dropping it admits
+        self.kept = self._by_influence()
+        # By slot, a counterexample that shows that its condition cannot be dropped.
+        self.witnesses: dict[int, Array] = {}
 
     def run(self) -> tuple[list[Constraint], bool]:
-        """The conditions, and whether it is proven that none can be dropped."""
+        """Drop and widen conditions. Return those left, and whether they are proven minimal."""
         for s in list(self.kept):
             self._drop(s, _TO_DROP)
-        # First each number gets a little room, then all that is common, and rare values last.
+        # Widen each interval a little first, then intervals and common values, and rare values
+        # last.
         ends = [
             self._widen_end(s, side)
             for s in self.kept[::-1]
@@ -192,12 +245,12 @@ class _Growth:
             next(move, None)
         for is_rare in (False, True):
             moves = deque([*ends, *(self._widen_members(s, is_rare) for s in self.kept[::-1])])
-            while moves and not self.budget.is_spent:  # in turns, so that none takes all the room
+            while moves and not self.budget.is_spent:  # round robin, so that all get to widen
                 if next(moves[0], False):
                     moves.rotate(-1)
                 else:
                     moves.popleft()
-        # The wider box leaves less to spare, which settles most drops that were open.
+        # Retry the undecided drops. In the wider box, most of them soon meet a counterexample.
         nodes = _TO_DROP
         while (
             open_ := [s for s in self.kept if s not in self.witnesses]
@@ -217,8 +270,11 @@ class _Growth:
         ]
         return conditions, bool(minimal)
 
-    def _by_harm(self) -> list[int]:
-        """The slots, those first whose values alone bring the row least near to another answer."""
+    def _by_influence(self) -> list[int]:
+        """Order the slots from least to most influential, which is the order for dropping them.
+
+        A slot's influence is how close the row gets to another answer when only that slot changes.
+        """
         prover, rows, owners = self.shared.prover, [], []
         for s, slot in enumerate(self.space.slots):
             values = slot.members
@@ -235,11 +291,15 @@ class _Growth:
         return np.argsort(-least, kind="stable").tolist()
 
     def _is_proven(self, box: Array) -> bool:
+        """Return whether a short search proves that the box holds no counterexample."""
         budget = self.budget.at_most(_TO_WIDEN)
         return self.searcher.find(self.wanted, box, budget, confirm=False).proven
 
     def _drop(self, s: int, nodes: int) -> bool:
-        """Try without a slot's condition. It returns whether more boxes might still tell."""
+        """Drop the condition on slot `s` if a search of at most `nodes` boxes proves that safe.
+
+        Return True if the search ran out undecided, so that a longer one might still succeed.
+        """
         trial, budget = self.box.copy(), self.budget.at_most(nodes)
         self.space.copy_slot(trial, s, self.space.everything)
         outcome = Outcome(proven=True)
@@ -253,7 +313,10 @@ class _Growth:
         return not outcome.proven and outcome.codes is None and budget.is_spent
 
     def _widen_members(self, s: int, is_rare: bool) -> Iterator[bool]:
-        """Add the rare or the common members one by one. Only the new part needs a proof."""
+        """Try to add each rare, or else each common, discrete value of slot `s` to the box.
+
+        Only the added part of the box needs a proof. Yield after each attempt.
+        """
         counts, members = self.shared.counts[s], self.space.members(self.box, s)
         for k in np.argsort(-counts, kind="stable").tolist():
             if not members[k] and (counts[k] < _RARE * counts.sum()) == is_rare:
@@ -264,8 +327,11 @@ class _Growth:
                 yield True
 
     def _widen_end(self, s: int, side: int) -> Iterator[bool]:
-        """Move one end outwards: by doubling steps along its ladder, and after a failure by
-        halves."""
+        """Move the lower (`side` 0) or upper (1) bound of slot `s` outwards, as proofs allow.
+
+        The step through the candidate bounds doubles until a proof fails, and is halved from then
+        on. Yield after each attempt.
+        """
         ladder, ends = self.ladders[s][side], self.ends[s]
         reached, growing = 0, True
         step = 1 + sum(number not in self.shared.cuts[s] for number in ladder[:3])
@@ -282,10 +348,10 @@ class _Growth:
             yield True
 
 
-def _ladders(slot: Slot, cuts: Array, number: float) -> tuple[list[float], list[float]]:
-    """The ends that an interval around a number may have, from it downwards and from it upwards.
+def _candidate_bounds(slot: Slot, cuts: Array, number: float) -> tuple[list[float], list[float]]:
+    """List the candidate lower and upper bounds of an interval around `number`, nearest first.
 
-    Before the first cut come a few nearer numbers, each with one more digit.
+    The candidates are the `cuts`, preceded on each side by up to three roundings of `number`.
     """
     ladders = []
     for sign in (-1, 1):

@@ -1,7 +1,8 @@
 """Proven bounds on the share of valid inputs whose answer one feature alone can change.
 
-Each feature is uniform over its values or its range, and a one-hot group over its flags. A gap is
-one more value of a whole number; of a real number, it is as likely as it is in X.
+The share is taken with each feature uniform over its values or its range, and each one-hot group
+uniform over its flags. For an integer feature, "missing" counts as one more value. For a real
+feature, it is as likely as it is in X. The *weight* of a set of inputs is its probability.
 """
 
 from __future__ import annotations
@@ -35,18 +36,29 @@ from pyrulex.prover.prover import Prover
 from pyrulex.prover.space import Space
 
 Piece = tuple[float, float, int, int]  # a row of `Question.pieces`
-_LEAF_NUMBERS = 20_000_000  # in all leaves together
-_FORM_NUMBERS = 5_000_000
-_SLICE = 0.02  # seconds between looks at the clock
+_LEAF_NUMBERS = 20_000_000  # the most floats stored for all leaves of the search together
+_FORM_NUMBERS = 5_000_000  # the most floats stored for the linear bounds on one box
+_SLICE = 0.02  # seconds between checks of the time limit
 _BOX_COST = 5e8  # multiplications that one box may take, with all its pieces
-_CLOSE = 1e-7  # bounds so near each other end the search
-_OWN_ROUNDING = 1e-10  # far above that of adding up the weights
+_CLOSE = 1e-7  # the search ends once the two bounds are this close
+_OWN_ROUNDING = 1e-10  # a generous allowance for rounding in our sums of the weights
 
 
 def affected_share(prover: Prover, s: int, timeout: float) -> tuple[float, float]:
-    """The bounds for slot s. As in `independent`, a regression's change within rounding is none."""
-    if needs_compiling(count):  # compiling takes none of the time
-        _Counter(prover, s, prover.space).run([], Budget.of(None))
+    """Bound the share of valid inputs whose answer changes when only one feature changes.
+
+    As in `independent`, a change in a regression's answer does not count if it is within rounding.
+
+    Args:
+        prover: The model and its valid inputs.
+        s: The position of the feature's slot.
+        timeout: The time limit in seconds. More time gives tighter bounds.
+
+    Returns:
+        A proven lower and upper bound, each from 0 to 1.
+    """
+    if needs_compiling(count):  # compile before the time limit starts
+        _ShareSearch(prover, s, prover.space).run([], Budget.of(None))
     budget, names = Budget.of(timeout), prover.domain.schema.names
     own = [names[i] for i in prover.space.slots[s].features]
     order = [*(name for name in names if name not in own), *own]
@@ -54,16 +66,20 @@ def affected_share(prover: Prover, s: int, timeout: float) -> tuple[float, float
         admitted = Admitted(prover.domain.constraint, prover.domain.schema, order, budget.seconds)
     except LimitError:
         return 0.0, 1.0
-    search = _Counter(prover, s, prover.space.marked(admitted.marks(prover.domain.schema)))
+    search = _ShareSearch(prover, s, prover.space.marked(admitted.marks(prover.domain.schema)))
     return search.run(search.roots(admitted, Budget.of((budget.seconds or timeout) / 2)), budget)
 
 
-class _Counter:
-    """One count. `total` is at least the weight of the valid inputs."""
+class _ShareSearch:
+    """Weighs the inputs whose answer slot `s` can change, by branch and bound on the others.
+
+    The values of slot `s` are divided into *pieces*, and the network is bounded on each piece. A
+    *plan* is one such division. `total` is an upper bound on the weight of all valid inputs.
+    """
 
     def __init__(self, prover: Prover, s: int, space: Space) -> None:
         self.prover, self.s, self.space, self.net = prover, s, space, prover.layout.net
-        self.measure, (self.weights, self.bias) = _measure(prover), _classes(prover)
+        self.measure, (self.weights, self.bias) = _measure(prover), _class_conditions(prover)
         self.pieces, self.plans, self.valid = list[Piece](), list[tuple[int, ...]](), list[float]()
         self.total, self.width = 0.0, 2 * len(space.everything) + LEAF_FIELDS
         self.capacity = max(8, _LEAF_NUMBERS // self.width)
@@ -73,9 +89,11 @@ class _Counter:
         self.most_pieces = int(np.clip(min(_BOX_COST / cost, room), 4, 1024))
 
     def roots(self, admitted: Admitted, budget: Budget) -> list[tuple[Array, int, float]]:
-        """Boxes of the other features, each with a plan of the slot's valid values and a weight.
+        """Split the valid inputs into the boxes that the search starts from, and set `total`.
 
-        The heaviest come first. What time leaves unvisited may all be valid, and is undecided.
+        Return (box, plan, weight) for each, the heaviest first. The box limits the other features,
+        and the plan covers the values of slot `s` that are valid there. Any region that is not
+        reached within the limits on time and memory counts as valid and undecided.
         """
         space, s, ticks = self.space, self.s, counter()
         roots, plans = list[tuple[Array, int, float]](), dict[int, int]()
@@ -103,7 +121,7 @@ class _Counter:
         return sorted(roots, key=lambda root: -root[2])
 
     def _weight(self, box: Array, s: int) -> float:
-        """The weight of a slot's values in a box."""
+        """Return the probability that slot `s` takes one of the values that the box allows."""
         space, (step, density, member, _) = self.space, self.measure
         low, high = box[s], box[len(space.slots) + s]
         weight = space.members(box, s).sum() * member[s]
@@ -114,7 +132,10 @@ class _Counter:
         return float(weight + (high - low + step[s]) * density[s])
 
     def _plan(self, boxes: list[Array]) -> int:
-        """Add ever finer plans for the slot's values in some boxes, and return the first."""
+        """Add ever finer plans that divide the values that slot `s` has in `boxes` into pieces.
+
+        Return the index of the first plan, which is the coarsest.
+        """
         space, s, first = self.space, self.s, len(self.plans)
         whole, ends = space.axes.whole[s], [(box[s], box[len(space.slots) + s]) for box in boxes]
         spans = [(low, high) for low, high in ends if low <= high]
@@ -132,10 +153,10 @@ class _Counter:
                 edges = np.linspace(low, high + whole, cuts + 1)
                 edges = np.unique(np.floor(edges)) if whole else edges
                 covering += [(a, b - whole, 0, 0) for a, b in pairwise(edges)]
-                if not whole or high - low >= cuts:  # single values show a change soonest
+                if not whole or high - low >= cuts:  # single values have the tightest bounds
                     points += [(a, a, 0, 0) for a in np.minimum(edges[:: 1 + (cuts > 2)], high)]
             if places + len(members) <= 1 and not (spans and s in space.starts):
-                covering = points = []  # a lone value has no other to change to
+                covering = points = []  # with only one valid value, the feature cannot change
             is_last = not points or 3 * cuts * len(spans) > self.most_pieces
             start, finer = len(self.pieces), -1 if is_last else len(self.plans) + 1
             self.pieces += covering + points
@@ -146,6 +167,7 @@ class _Counter:
             cuts *= 2
 
     def run(self, roots: list[tuple[Array, int, float]], budget: Budget) -> tuple[float, float]:
+        """Split the `roots` until the share's bounds meet or time runs out, and return both."""
         is_value = self.prover.model.task == "value"
         question = Question(
             self.s,
@@ -169,9 +191,10 @@ class _Counter:
         return float(min(low, high)), float(high)
 
     def _tally(self, roots: list[tuple[Array, int, float]]) -> Tally:
+        """Allocate the arrays of the compiled search, with the `roots` as its first leaves."""
         size, (_, classes, rivals) = len(self.space.everything), self.bias.shape
         pieces = max((end - start for start, _, end, _ in self.plans), default=0)
-        leaves = np.zeros((self.capacity, self.width))  # pages never reached take no memory
+        leaves = np.zeros((self.capacity, self.width))  # untouched pages take no memory
         for leaf, (box, plan, weight) in zip(leaves, roots, strict=False):
             leaf[:size], leaf[CHILDREN], leaf[PLAN], leaf[OPEN] = box, 1, plan, weight
         return Tally(
@@ -189,6 +212,7 @@ class _Counter:
 
 
 def _measure(prover: Prover) -> Measure:
+    """Build the probability distribution of each slot, as this module's docstring defines it."""
     rows = []
     for slot in prover.space.slots:
         low, high = slot.range or (1, 0)
@@ -203,8 +227,11 @@ def _measure(prover: Prover) -> Measure:
     return Measure(step, density, member, np.zeros((3, BINS + 4)))
 
 
-def _classes(prover: Prover) -> tuple[Array, Array]:
-    """The `weights` and `bias` of a Question. A class is sure where no rival may be preferred."""
+def _class_conditions(prover: Prover) -> tuple[Array, Array]:
+    """Build the `weights` and `bias` of a `Question`: when each class is certain to win.
+
+    A class is certain where no rival can beat it, even after the library's rounding.
+    """
     scores, labels = prover.scores, range(len(prover.model.labels))
     if prover.model.task == "value":
         shape, atoms = (1, 2, 1), [(np.ones(1), 0.0), (-np.ones(1), 0.0)]

@@ -1,4 +1,7 @@
-"""The boxes that a formula admits. Prolog composes its diagram, and this walks down that."""
+"""Split the inputs that satisfy a formula into boxes.
+
+Prolog builds the formula's decision diagram. Each path to its true leaf is one box.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
@@ -9,11 +12,20 @@ from pyrulex.data.values import Array
 from pyrulex.diagram.joined import join_rules
 from pyrulex.prover.space import Part, Space, cell_parts
 
-_FEW = 4  # boxes, which are searched one by one rather than first all at once
+_FEW = 4  # up to so many boxes are searched one by one, without first bounding their parent box
 
 
 class Admitted:
-    """A formula as a graph. Node 1 admits all inputs and node 0 none; any other tests a feature."""
+    """The decision diagram of a formula, from which the boxes that satisfy it are read.
+
+    Node 1 is the true leaf and node 0 the false leaf. Every other node tests a feature.
+
+    Args:
+        formula: A formula that has been resolved against `schema`.
+        schema: The features.
+        order: Feature names in the order of testing. Those not in the formula are ignored.
+        timeout: The time limit for building the diagram, in seconds, or None.
+    """
 
     def __init__(
         self,
@@ -22,7 +34,6 @@ class Admitted:
         order: Sequence[str],
         timeout: float | None = None,
     ) -> None:
-        """`formula` is resolved, and `order` has its features from the top down, among others."""
         self.branches, self.count = cache(self._branches), cache(self._count)
         mentioned = set(formula.features)
         self.schema, self.root = Schema(tuple(schema[n] for n in order if n in mentioned)), 1
@@ -36,11 +47,11 @@ class Admitted:
         )
 
     def name(self, node: int) -> str:
-        """The feature that a node tests."""
+        """Return the name of the feature that `node` tests."""
         return self._levels[self._test[node]][0].name
 
     def marks(self, schema: Schema) -> dict[int, Sequence[float]]:
-        """The cuts of each number, by its position in `schema`."""
+        """Return the formula's thresholds for each feature, by its position in `schema`."""
         return {
             schema.index[f.name]: f.cuts for f in self.schema.features if f.name in schema.index
         }
@@ -53,9 +64,17 @@ class Admitted:
         is_hopeless: Callable[[Array], bool],
         is_late: Callable[[], bool] = bool,
     ) -> Iterator[Array]:
-        """The parts of a box that a node admits. Many are skipped at once if a box around them is
-        hopeless. Once it is late, the rest come as the boxes around them, for the way down to
-        the next admitted one can have very many dead ends."""
+        """Yield the parts of a box that satisfy the formula below a node.
+
+        Args:
+            space: The space that the boxes belong to.
+            node: The node of the diagram to start from.
+            box: The box to split.
+            is_hopeless: Says whether a box can be skipped, with all its parts.
+            is_late: Says whether time has run out. From then on the remaining boxes are yielded
+                unsplit, and may hold inputs that fail the formula. Finding the next satisfying part
+                could take very long, because of dead ends.
+        """
         stack = [(node, box)] * (node > 0)
         while stack:
             node, box = stack.pop()
@@ -71,7 +90,7 @@ class Admitted:
                 stack += found
 
     def _branches(self, node: int) -> list[tuple[Part, int]]:
-        """The values of a node's feature that lead on, each with the node that they lead to."""
+        """List a node's branches as (values of its feature, child), except those to false."""
         feature, cells = self._levels[self._test[node]][0], dict[int, list[int]]()
         for cell in reversed(range(feature.cell_count)):
             child = node
@@ -86,7 +105,7 @@ class Admitted:
         ]
 
     def _count(self, node: int) -> int:
-        """How many boxes a node admits, or else more than a few."""
+        """Count the boxes below a node. Counting stops once there are more than `_FEW`."""
         count, stack = 0, [node]
         while stack and count + len(stack) <= _FEW:
             if (node := stack.pop()) == 1:

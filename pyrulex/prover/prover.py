@@ -1,4 +1,4 @@
-"""A model on its valid inputs, ready to be searched for the inputs that meet a formula."""
+"""A model and its valid inputs, prepared for searches for inputs that satisfy a formula."""
 
 from __future__ import annotations
 
@@ -28,14 +28,22 @@ from pyrulex.prover.searching import Searcher, Wanted
 from pyrulex.prover.space import Part, Space, make_slots
 from pyrulex.results.answers import FoundRows
 
-_ANSWER = "\0answer"  # no feature has a name like it
-_AT_ONCE = 64  # numbers that are shortened in one try
+_ANSWER = "\0answer"  # the NUL character keeps it apart from the user's feature names
+_AT_ONCE = 64  # how many numbers are rounded with one call of the model
 
 
 class Prover:
-    """In formulas, the model's answer is one more feature: a category for classes, a number for a
-    regression, and a flag for each of several independent outputs. `schema` has those at its
-    end. `given` has the model's own answers on the rows of X, which no proof may contradict."""
+    """Translates formulas about a model's inputs and answers into searches on its network.
+
+    In a formula, the model's answer is one more feature: a category for a classifier, a number for
+    a regression, and a flag for each of several independent outputs. `schema` lists these answer
+    features after the inputs.
+
+    Args:
+        model: The model, with its network and the encoded rows of X.
+        domain: The valid inputs.
+        given: The model's own answers on the rows of X, which no proof may contradict.
+    """
 
     def __init__(self, model: Model, domain: Domain, given: GivenAnswers) -> None:
         assert model.encoding is not None and model.rows is not None
@@ -58,40 +66,52 @@ class Prover:
 
     @cached_property
     def spreads(self) -> Array:
-        """Each feature's standard deviation in X; 1 where that is 0."""
+        """Each feature's standard deviation in X, or 1 for a constant feature."""
         present = (column[~np.isnan(column)] for column in self.rows.T)
         return np.array([(own.std() if len(own) else 0) or 1 for own in present])
 
     @cached_property
     def valid(self) -> Array:
-        """Which rows of X are valid inputs."""
+        """For each row of X, whether it is a valid input."""
         return self.domain.holds(self.rows)
 
     @cached_property
     def shuffled(self) -> Array:
-        """The positions of the rows, in a random order that is always the same."""
+        """The positions of the rows of X, in a random order that is the same on every run."""
         return np.random.default_rng(0).permutation(len(self.rows))
 
     def no_rows(self, timeout: float | None) -> FoundRows:
-        """The `find_rows` of a verdict that is proven."""
+        """Report that no row of X breaks a claim, as the `find_rows` of a proven verdict.
+
+        `timeout` is ignored.
+        """
         return FoundRows.of(np.zeros(len(self.rows), bool))
 
     def decide(self, codes: Array, real: bool) -> Array:
-        """The model's decisions: by its own library if `real`, and else only where ours is
-        unsure. Our copy is never sure of a regression's answer, which it only approximates."""
+        """Return the model's decisions for the encoded rows `codes`.
+
+        With `real`, the model's own library decides every row. Otherwise our copy of the network
+        decides the rows on which it is certain. A regression always uses the library, because our
+        copy only approximates its answer.
+        """
         real = real or self.model.task == "value"
-        with self._lock:  # a model need not be safe in threads
+        with self._lock:  # the user's model may not be thread-safe
             return (self.model.itself() if real else self.model).decide(codes)
 
     def label(self, decisions: Array) -> Any:
-        """One row's decision as the user's answer."""
+        """Convert `decisions`, an array with one row, to the answer in the user's terms."""
         return self.model.answers(decisions).tolist()[0]
 
     def row(self, codes: Array) -> dict[str, Any]:
+        """Decode one row of `codes` to a dict from feature names to values in the types of X."""
         return raw_row(self.model.schema, codes[None], self.model.view.form)
 
     def position(self, label: Any) -> int:
-        """The place of a label, or of its text, among the model's."""
+        """Return the index of `label` among the model's labels, matching it by value or by text.
+
+        Raises:
+            InputError: If the model has no such label.
+        """
         labels = self.model.labels
         for known, given in (
             (labels, label),
@@ -102,18 +122,21 @@ class Prover:
         raise InputError(f"unknown label {label!r}; the choices are {listing(labels)}")
 
     def is_label(self, label: Any) -> Constraint:
-        """That the answer is this class, or that this output is on."""
+        """Build the formula "the answer is the class `label`", or "the output `label` is on"."""
         k = self.position(label)
         return var(self.answers[k].name) if self.model.task == "independent" else var(_ANSWER) == k
 
     def is_decision(self, decision: Any) -> Constraint:
-        """That the answer is that of one row."""
+        """Build the formula "the answer equals `decision`", for one row's result of `decide`."""
         if self.model.task == "classes":
             return var(_ANSWER) == int(decision)
         return all_of(var(f.name) == bool(on) for f, on in zip(self.answers, decision, strict=True))
 
     def formula(self, claim: Any) -> Constraint:
-        """A claim, resolved. A name that is no feature may be a label."""
+        """Convert a `claim` to a formula that is resolved against the inputs and the answers.
+
+        A name that is not a feature is read as a label of the model.
+        """
 
         def resolve(test: Constraint) -> Constraint:
             if (
@@ -134,11 +157,19 @@ class Prover:
 
     @cached_property
     def _named(self) -> Schema:
-        """The features that a claim can name."""
+        """The features that a claim can name: the inputs, and a regression's answer."""
         return self.schema if self.model.task == "value" else self.domain.schema
 
     def wanted(self, formula: Constraint, budget: Budget) -> Wanted:
-        """The valid inputs that, with their answers, meet a resolved formula."""
+        """Build the search target for the valid inputs that satisfy a formula.
+
+        Args:
+            formula: A resolved formula about the inputs and the model's answer.
+            budget: The time limit for building the formula's decision diagram.
+
+        Returns:
+            The goals on the network's outputs, each with the boxes in which to search for it.
+        """
         formula = all_of([formula, self.domain.constraint])
         names = [feature.name for feature in self.answers]
         if (admitted := self._admitted.get(formula)) is None:
@@ -148,14 +179,17 @@ class Prover:
                 set(formula.features) <= {*names, *self.domain.constraint.features}
                 and len(self._admitted) < 64
             ):
-                self._admitted[formula] = admitted  # such as "another class", which many rows ask
+                # Cache formulas such as "any other class", which recur for many rows.
+                self._admitted[formula] = admitted
         cases, stack = [], [(admitted.root, dict[str, Part]())] * (admitted.root > 0)
         while stack:
             node, known = stack.pop()
             if node > 1 and (name := admitted.name(node)) in names:
                 stack += [(child, known | {name: part}) for part, child in admitted.branches(node)]
             else:
-                cases += [(self.layout.goal(atoms), node) for atoms in self._ways(known)]
+                cases += [
+                    (self.layout.goal(atoms), node) for atoms in self._score_conditions(known)
+                ]
 
         def met(codes: Array, real: bool) -> Array:
             answered = np.column_stack([codes, self.decide(codes, real)])
@@ -164,16 +198,20 @@ class Prover:
         return Wanted(admitted, cases, met)
 
     def given_rows(self, formula: Constraint) -> Array:
-        """Which of the `given` rows meet a resolved formula, by the model's own answers on them."""
+        """Return, for each `given` row, whether it and its answer satisfy a resolved `formula`."""
         return formula.holds(self._answered)
 
     @cached_property
     def _answered(self) -> Rows:
+        """The `given` rows, with the model's own answers as extra columns."""
         given = self.given
         return Rows(self.schema, np.asfortranarray(np.column_stack([given.codes, given.decisions])))
 
-    def _ways(self, known: Mapping[str, Part]) -> Iterator[list[Atom]]:
-        """The ways to have an answer among `known`, each as atoms that must all hold."""
+    def _score_conditions(self, known: Mapping[str, Part]) -> Iterator[list[Atom]]:
+        """Translate limits on the answer features into linear conditions on the scores.
+
+        Yield alternatives, each a list of conditions that must all hold.
+        """
         scores, atoms = self.scores, list[Atom]()
         if self.model.task == "classes" and known:
             chosen = set(map(int, known[_ANSWER].codes))
@@ -191,7 +229,10 @@ class Prover:
     def searcher(
         self, wanted: Wanted, marks: Mapping[int, Iterable[float]] | None = None
     ) -> Searcher:
-        """A search that knows each number exactly at the formula's cuts, and at `marks`."""
+        """Make a searcher for `wanted`, whose lookup tables are exact at the formula's thresholds.
+
+        `marks` gives further numbers at which they must be exact, by the feature's position.
+        """
         own = {i: list(cuts) for i, cuts in wanted.admitted.marks(self.domain.schema).items()}
         for i, numbers in (marks or {}).items():
             own.setdefault(i, []).extend(numbers)
@@ -199,6 +240,7 @@ class Prover:
 
 
 def _answer_features(model: Model, schema: Schema) -> tuple[Feature, ...]:
+    """Make the extra features that stand for the model's answer in formulas."""
     if model.task == "classes":
         return (Feature(_ANSWER, "category", tuple(range(len(model.labels)))),)
     if model.task == "independent":
@@ -215,8 +257,17 @@ def tidy(
     accept: Callable[[Array], Array],
     places: Sequence[int] | None = None,
 ) -> Array:
-    """The row with as few digits in each real number, or in those at `places`, as `accept`
-    allows."""
+    """Round the real numbers of an example to few digits, while it stays acceptable.
+
+    Args:
+        space: The model's inputs.
+        codes: The example, as an encoded row.
+        accept: Takes encoded rows, and says for each whether it would still serve as the example.
+        places: The positions of the features that may be rounded, or None for all.
+
+    Returns:
+        The rounded row.
+    """
     schema, waiting = space.schema, []
     for i in range(len(schema)) if places is None else places:
         if (feature := schema.features[i]).kind == "real":
@@ -225,7 +276,7 @@ def tidy(
             if len(options := options[feature.admits(options)]):
                 waiting.append((i, options))
     while waiting:
-        # Most take their shortest, so one call tries that for many, each on top of those before.
+        # The shortest rounding usually works, so try many in one call: row k rounds numbers 0 to k.
         rows = np.tile(codes, (min(len(waiting), _AT_ONCE), 1))
         for k, (i, options) in enumerate(waiting[:_AT_ONCE]):
             rows[k:, i] = options[0]

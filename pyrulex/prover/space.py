@@ -1,4 +1,10 @@
-"""Raw features as the axes and members that the compiled loops work on, and back."""
+"""Convert between encoded rows and the boxes and points that the compiled search works on.
+
+A *slot* is one feature or one-hot group. Its numbers lie on an *axis*, and its discrete values,
+such as categories or "missing", are its *members*. A number that is transformed or binned before it
+reaches the network goes through a lookup table. Its axis is then divided into short intervals,
+called *places*. `kernel/arrays.py` gives the layout of boxes and points.
+"""
 
 from __future__ import annotations
 
@@ -18,21 +24,24 @@ from pyrulex.models.network.columns import unchanged
 from pyrulex.models.network.encoding import Channel, Encoding
 from pyrulex.prover.kernel.arrays import Axes
 
-_PLACES = 4096  # about the most that an axis with a table has, besides those a question adds
-_FEWEST_PLACES, _ALL_PLACES = 256, 1 << 17  # for each axis that a question marks, and for them all
+_PLACES = 4096  # about the most places in a lookup table, besides those that a question marks
+_FEWEST_PLACES, _ALL_PLACES = 256, 1 << 17  # for each marked axis, and for all of them together
 _DOUBLE = np.dtype(float)
-_WIGGLE = 2.0**-18  # how far rounding may turn a curve back, relative to its largest size
+_MOST_REVERSAL = (
+    2.0**-18
+)  # the largest reversal of a transform that counts as rounding, relative to its size
 
 
 def places_for(axes: int) -> int:
-    """How many places each of so many marked axes gets. Their tables are made for one question,
-    within its time limit, so they are coarser if there are many."""
+    """Return how many places each lookup table gets, when a question marks so many `axes`.
+
+    These tables are built within the question's time limit, so they are coarser if there are many.
+    """
     return int(np.clip(_ALL_PLACES // max(1, axes), _FEWEST_PLACES, _PLACES))
 
 
 class Part(NamedTuple):
-    """Some values of one feature: its numbers from `low` to `high`, and those with these
-    `codes`."""
+    """A set of one feature's values: the numbers from `low` to `high`, and discrete `codes`."""
 
     low: float = np.inf
     high: float = -np.inf
@@ -41,10 +50,16 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Slot:
-    """What the search takes as one feature: a number, a discrete feature, or a one-hot group.
+    """One dimension of the search: a numeric feature, a discrete feature, or a one-hot group.
 
-    `features` are positions in a row of codes, and a row of `members` has a code for each of them.
-    A number has a `range`, and its only member, if any, is the gap. `floats` is its type in X.
+    Attributes:
+        features: The positions of its features in an encoded row.
+        channels: For each feature, the preprocessing that turns it into inputs of the network.
+        members: A row for each discrete value, with a code for each feature. The only member that a
+            numeric feature can have is NaN, for a missing value.
+        range: The lowest and highest number, or None if the slot is not numeric.
+        whole: Whether its numbers are integers.
+        floats: The floating-point type of its column in X.
     """
 
     features: tuple[int, ...]
@@ -56,20 +71,24 @@ class Slot:
 
     @property
     def is_tabled(self) -> bool:
-        """Whether it is a number that does not reach the network as itself."""
+        """Whether the slot needs a lookup table: it is a number that is transformed or binned."""
         channel = self.channels[0]
         plain = channel.curves in ((), (unchanged,)) and not channel.bins
         return self.range is not None and not plain
 
     def after(self, numbers: Array) -> Array:
-        """The next possible number after each."""
+        """Return the next integer, or the next float, above each of the `numbers`."""
         return numbers + 1 if self.whole else np.nextafter(numbers, np.inf)
 
     def before(self, numbers: Array) -> Array:
+        """Return the next integer, or the next float, below each of the `numbers`."""
         return numbers - 1 if self.whole else np.nextafter(numbers, -np.inf)
 
     def starts(self, marks: Sequence[float], places: int = _PLACES) -> Array:
-        """The first number of each place of its table. Each of the `marks` is a place by itself."""
+        """Divide the range into the places of a lookup table, and return each one's first number.
+
+        Each of the `marks` gets a place of its own. A nonlinear transform adds about `places` more.
+        """
         assert self.range is not None
         (low, high), channel = self.range, self.channels[0]
         shares = np.linspace(0, 1, places // 2), np.geomspace(1e-9, 1, places // 2)
@@ -82,10 +101,18 @@ class Slot:
         return np.unique(starts[(low <= starts) & (starts <= high)])
 
     def table(self, starts: Array) -> tuple[Array, Array]:
-        """The `first` and `last` of `Axes`, each (columns, places), for places with these starts.
+        """Compute the slot's lookup table for the places that begin at `starts`.
 
-        The columns are the number, each curve, and whether the number is past each edge. In the
-        band around an edge, that goes from 0 to 1 within each place, so a bound allows either bin.
+        The columns are the number, each transform of it, and whether it is past each bin edge.
+        Close to an edge, rounding decides the bin. That column then goes from 0 to 1 within a
+        place, so that a bound allows either bin.
+
+        Returns:
+            The values at the start and at the end of each place, as `first` and `last` of `Axes`.
+            Each has the shape (columns, places).
+
+        Raises:
+            InputError: If the preprocessing is undefined or not monotone on the range.
         """
         channel, ends = self.channels[0], np.r_[self.before(starts[1:]), starts[-1]]
         numbers = np.column_stack([starts, ends]).ravel()
@@ -102,8 +129,8 @@ class Slot:
         for k, curve in enumerate(curves):
             first[k], last[k] = _monotone_ends(curve, name)
         lowest, highest = channel.edge_bounds[:, :, None]
-        # One answer of the model does not settle a number in a band, since its bin may depend on
-        # the batch. The search never takes a place that has a width as settled in that way.
+        # Close to an edge, a number's bin may depend on the batch, so one call of the model does
+        # not decide it. Give such a place a width, which stops the search from relying on one call.
         wide_ends = np.where(channel.is_known(starts, ends), ends, np.nextafter(ends, np.inf))
         return (
             np.vstack([starts, first, starts > highest]),
@@ -111,7 +138,10 @@ class Slot:
         )
 
     def inputs(self, codes: Array) -> Any:
-        """(rows, inputs), sparse: what its channels give the network for rows of its own codes."""
+        """Compute the network inputs that this slot feeds, as a sparse (rows, inputs) matrix.
+
+        `codes` has a column for each of the slot's features.
+        """
         from scipy.sparse import hstack
 
         parts = [c.sparse(own) for c, own in zip(self.channels, codes.T, strict=True)]
@@ -119,8 +149,11 @@ class Slot:
 
     @property
     def extreme_inputs(self) -> Any:
-        """(cases, inputs): its `inputs` for each member, at the ends of its range, and in each bin
-        that a number in the range may get. The matrix is sparse unless the slot is a number."""
+        """The network inputs for the slot's extreme values, as a (values, inputs) matrix.
+
+        The values are each member, both ends of the range, and a number in each bin that can be
+        reached. The matrix is sparse unless the slot is numeric.
+        """
         if self.range is None:
             return self.inputs(self.members)
         channel, (low, high) = self.channels[0], self.range
@@ -131,7 +164,7 @@ class Slot:
         return channel.expand(np.r_[self.members[:, 0], inside, beside])
 
     def member_of(self, codes: Array) -> Array:
-        """The position among `members` of each row of a discrete slot's own codes."""
+        """Return the index in `members` of each row of `codes`, a discrete slot's own columns."""
         if len(self.features) > 1:  # a one-hot group, whose last member may have no flag on
             return np.where(codes.any(axis=-1), codes.argmax(axis=-1), len(self.members) - 1)
         order = np.argsort(self.members[:, 0])
@@ -140,15 +173,16 @@ class Slot:
 
 
 def _monotone_ends(curve: Array, name: str) -> tuple[Array, Array]:
-    """A curve's bounds at the start and the end of each place, from its values at both in turn.
+    """Return monotone bounds on a transform at the start and at the end of each place.
 
-    Every proof assumes that these are monotone. Where rounding turns the curve back a little, they
-    are widened until they are; where it turns by more, nothing may be proven.
+    `curve` alternates between the values at the starts and at the ends. Every proof assumes that
+    they are monotone. Small reversals from rounding are absorbed by widening the bounds, and a
+    larger one raises an InputError.
     """
     sign = 1 if curve[0] <= curve[-1] else -1
     rising = sign * curve
     highest, lowest = np.maximum.accumulate(rising), np.minimum.accumulate(rising[::-1])[::-1]
-    if (highest - rising > _WIGGLE * abs(curve).max()).any():
+    if (highest - rising > _MOST_REVERSAL * abs(curve).max()).any():
         raise InputError(
             f"the model's steps on {name!r} were read as monotone, but they change direction, "
             "so nothing can be proven about this model"
@@ -159,8 +193,17 @@ def _monotone_ends(curve: Array, name: str) -> tuple[Array, Array]:
 def make_slots(
     schema: Schema, encoding: Encoding, groups: Sequence[tuple[Sequence[str], bool]], form: Any
 ) -> list[Slot]:
-    """`schema` has a range for each number. A group is its flags, and whether all may be off.
-    `form` is that of X."""
+    """Group a model's features into the slots of the search.
+
+    Args:
+        schema: The features, with a range for each numeric one.
+        encoding: The preprocessing that turns them into inputs of the network.
+        groups: For each one-hot group, the names of its flags and whether all may be off.
+        form: The container and column types of X.
+
+    Returns:
+        A slot for each feature outside the groups, followed by one for each group.
+    """
     floats = list(map(float_type, column_dtypes(form, schema.names)))
     slots, grouped = [], {schema.index[name] for names, _ in groups for name in names}
     for i, (feature, channel) in enumerate(zip(schema.features, encoding.channels, strict=True)):
@@ -177,10 +220,13 @@ def make_slots(
 
 
 class Space:
-    """The boxes and points of some slots. `schema` describes a row of codes.
+    """The inputs that the prover searches, with operations on their boxes and points.
 
-    A number that goes through a table is known only to the width of its place. `marks` has, by
-    feature, the numbers at which a question needs it exactly.
+    Args:
+        schema: The features of an encoded row.
+        slots: The dimensions of the search.
+        marks: By feature position, the numbers that get a place of their own in a lookup table. The
+            search knows any other number in a table only to the width of its place.
     """
 
     def __init__(
@@ -200,12 +246,12 @@ class Space:
         self.offsets = np.cumsum([0, *(len(slot.members) for slot in slots)])
 
     def marked(self, marks: Mapping[int, Sequence[float]]) -> Space:
-        """The same slots with other marks."""
+        """Return a space with the same slots, whose lookup tables are exact at `marks`."""
         needed = any(len(marks.get(self.slots[s].features[0], ())) for s in self.starts)
         return Space(self.schema, self.slots, marks) if needed else self
 
     def twin(self, s: int) -> Space:
-        """The space with a second copy of a slot, whose features are added to the schema's end."""
+        """Return this space with a second copy of slot `s` at the end, to search for pairs."""
         slot, schema = self.slots[s], self.schema
         own = (schema.features[i] for i in slot.features)
         copies = tuple(replace(feature, name=twin_name(feature.name)) for feature in own)
@@ -214,6 +260,7 @@ class Space:
 
     @cached_property
     def axes(self) -> Axes:
+        """The layout and lookup tables of all slots, as flat arrays for the compiled search."""
         counts, table, first, last, end = [0], list[int](), [np.zeros(1)], [np.zeros(1)], 1
         for s, slot in enumerate(self.slots):
             if s in self.starts:
@@ -233,7 +280,7 @@ class Space:
 
     @cached_property
     def everything(self) -> Array:
-        """The box of all inputs."""
+        """The box that holds all inputs."""
         ends = [
             (self.place(s, slot.range[0]), self.place(s, slot.range[1])) if slot.range else (1, 0)
             for s, slot in enumerate(self.slots)
@@ -241,28 +288,34 @@ class Space:
         return np.r_[np.ravel(ends, "F"), np.ones(self.offsets[-1])]
 
     def place(self, s: int, number: Any) -> Any:
-        """The place on a slot's axis that holds a number, or each of several."""
+        """Convert a `number`, or an array of them, to its coordinate on the axis of slot `s`.
+
+        That is the index of its place if the slot has a lookup table, and else the number itself.
+        """
         return np.searchsorted(self.starts[s], number, "right") - 1 if s in self.starts else number
 
     def members(self, box: Array, s: int) -> Array:
-        """The part of a box that says which of a slot's members it admits, to read or to set."""
+        """Return a writable view of the flags in `box` that allow each member of slot `s`."""
         start = 2 * len(self.slots)
         return box[..., start + self.offsets[s] : start + self.offsets[s + 1]]
 
     def set_axis(self, box: Array, s: int, low: float, high: float) -> None:
-        """Let a slot take just the numbers from `low` to `high` of its range; maybe none."""
+        """Set the interval of slot `s` in `box` to the part of `low` to `high` within its range.
+
+        The box is changed in place, and the interval may be empty.
+        """
         least, most = self.slots[s].range or (np.inf, -np.inf)
         low, high = max(low, least), min(high, most)
         ends = (self.place(s, low), self.place(s, high)) if low <= high else (1, 0)
         box[s], box[len(self.slots) + s] = ends
 
     def copy_slot(self, box: Array, s: int, source: Array) -> None:
-        """Give a slot of a box, or of each of several, the values that it has in another box."""
+        """Copy the values of slot `s` from the box `source` into `box`, which may be a batch."""
         box[..., s], box[..., len(self.slots) + s] = source[s], source[len(self.slots) + s]
         self.members(box, s)[:] = self.members(source, s)
 
     def within(self, box: Array, feature: int, part: Part) -> Array | None:
-        """The inputs of a box whose feature has one of some values; None if there are none."""
+        """Return the part of `box` where the `feature` has a value in `part`, or None if empty."""
         s, box = self.slot_of[feature], box.copy()
         slot, members, count = self.slots[s], self.members(box, s), len(self.slots)
         members *= _among(slot.members[:, slot.features.index(feature)], part.codes)
@@ -275,7 +328,7 @@ class Space:
         return box if box[s] <= box[count + s] or members.any() else None
 
     def point(self, codes: Array) -> Array:
-        """A valid row of codes as a point, or each of several."""
+        """Convert a valid row of `codes`, or a batch of rows, to the search's form of a point."""
         shape = *codes.shape[:-1], len(self.slots)
         places, members = np.zeros(shape), np.full(shape, -1.0)
         for s, slot in enumerate(self.slots):
@@ -288,15 +341,15 @@ class Space:
         return np.concatenate([places, members], axis=-1)
 
     def box_of(self, point: Array) -> Array:
-        """The box that holds just one point, or that of each of several."""
+        """Return the box that holds only `point`, or a box for each point of a batch."""
         places, members = np.split(point, 2, axis=-1)
-        admitted = np.zeros((*point.shape[:-1], self.offsets[-1] + 1))  # the last takes each -1
+        admitted = np.zeros((*point.shape[:-1], self.offsets[-1] + 1))  # the last column absorbs -1
         np.put_along_axis(admitted, members.astype(int), 1, axis=-1)
         ends = np.where(members < 0, places, 1), np.where(members < 0, places, 0)
         return np.concatenate([*ends, admitted[..., :-1]], axis=-1)
 
     def codes(self, point: Array) -> Array:
-        """A point as a row of codes."""
+        """Convert a `point` to an encoded row. A place in a lookup table gives its first number."""
         codes, places = np.empty(len(self.schema)), point.tolist()
         for s, slot in enumerate(self.slots):
             if (member := int(places[len(self.slots) + s])) >= 0:
@@ -308,9 +361,10 @@ class Space:
         return codes
 
     def representable(self, codes: Array, box: Array) -> Array:
-        """A row of codes in a box, with each number moved to one that its column of X can hold.
+        """Round a row's `codes` to the floating-point types of X, without leaving `box`.
 
-        An example is returned in X's types. Rounding it only then could take it out of the box.
+        Examples are returned in the types of X, and rounding them only then could take them out of
+        the box. A number stays as it is if the box holds no neighbour of that type.
         """
         codes = codes.copy()
         for s, slot in enumerate(self.slots):
@@ -327,19 +381,22 @@ class Space:
 
 
 def twin_name(name: str) -> str:
-    """The name of a feature's second copy. No feature has a name like it."""
+    """Return the name for the second copy of the feature `name`, distinct from user names."""
     return f"\0twin {name}"
 
 
 def cell_parts(feature: Feature, cells: Sequence[int]) -> list[Part]:
-    """Some of a feature's cells, in order, as few parts: a number has one for each run of them."""
+    """Merge the sorted `cells` of a `feature` into as few `Part`s as possible.
+
+    A discrete feature gives one part, and a numeric feature one for each run of adjacent cells.
+    """
     if feature.range is None:
         return [Part(codes=tuple(feature.cell_codes[list(cells)].tolist()))]
     step = (lambda cut: cut + 1) if feature.whole else (lambda cut: np.nextafter(cut, np.inf))
     lows, highs = [feature.range[0], *map(step, feature.cuts)], [*feature.cuts, feature.range[1]]
     parts: list[Part] = []
     for cell, previous in zip(cells, [-2, *cells], strict=False):
-        if cell == len(lows):  # the gap joins the last run
+        if cell == len(lows):  # the cell for a missing value joins the last run
             parts.append((parts.pop() if parts else Part())._replace(codes=(np.nan,)))
         else:
             parts.append(Part(parts.pop().low if cell == previous + 1 else lows[cell], highs[cell]))
@@ -347,5 +404,6 @@ def cell_parts(feature: Feature, cells: Sequence[int]) -> list[Part]:
 
 
 def _among(codes: Array, chosen: Sequence[float]) -> Array:
+    """Return whether each of the `codes` is in `chosen`, where NaN matches NaN."""
     known, has_gap = set(chosen), any(code != code for code in chosen)
     return np.array([c in known or (has_gap and c != c) for c in codes.tolist()], bool)
