@@ -105,10 +105,8 @@ def _feature(entry: Document) -> Feature:
     check(all(name in ("case", *CELL_TYPES) for name in feature.tells_apart), "a bad spelling")
     for kind, value in feature.gap_values:
         is_known = kind in GAP_KINDS and value in (*GAP_KINDS, *Special)
-        check(
-            is_known and (feature.kind == "category" or value in (kind, MISSING)),
-            "a bad kind of gap",
-        )
+        is_allowed = feature.kind == "category" or value in (kind, MISSING)
+        check(is_known and is_allowed, "a bad kind of gap")
     check(feature.time in (None, *("date", "datetime") * (not values)), "a bad kind of time")
     check(feature.kind == "category" or not feature.ranked, "only a category can be ranked")
     if (fill := feature.fill) is not None:
@@ -218,20 +216,11 @@ def optional(read: Callable[[Any], Any], entry: Any) -> Any:
 
 def guarantee_fields(guarantee: Guarantee) -> Document:
     """Return the JSON fields of a guarantee."""
+    plain = "kind", "method", "rules", "terms", "conditions", "groups", "spans", "provable"
+    of_inputs = "count", "validity", "undecided", "new_invalid", "unlisted"
     inputs = guarantee.inputs
-    return {
-        **{
-            name: getattr(guarantee, name)
-            for name in ("kind", "method", "rules", "terms", "conditions")
-        },
-        "inputs": inputs
-        and {
-            name: getattr(inputs, name)
-            for name in ("count", "validity", "undecided", "new_invalid", "unlisted")
-        },
-        "groups": guarantee.groups,
-        "spans": guarantee.spans,
-        "provable": guarantee.provable,
+    return {name: getattr(guarantee, name) for name in plain} | {
+        "inputs": inputs and {name: getattr(inputs, name) for name in of_inputs},
         "report": optional(asdict, guarantee.report),
         "omissions": optional(asdict, guarantee.omissions),
     }
@@ -239,19 +228,12 @@ def guarantee_fields(guarantee: Guarantee) -> Document:
 
 def read_guarantee(entry: Document, result: Result) -> Guarantee:
     """Read a saved guarantee. `result` supplies the features, the constraint and the view."""
-    inputs = None
+    schema, inputs = result.schema, None
     if own := entry["inputs"]:
         total, undecided = count(own["count"]), count(own.get("undecided", 0))
         share = optional(real, own.get("new_invalid"))
-        inputs = Inputs.of(
-            total,
-            result.schema,
-            result.constraint,
-            optional(text, own["validity"]),
-            undecided,
-            share,
-            read_unlisted(own, result.schema),
-        )
+        validity, unlisted = optional(text, own["validity"]), read_unlisted(own, schema)
+        inputs = Inputs.of(total, schema, result.constraint, validity, undecided, share, unlisted)
     kind = "measured" if inputs is None else "proven" if inputs.undecided else "exact"
     check(entry["kind"] == kind, "a bad guarantee")
     return Guarantee(
@@ -264,13 +246,11 @@ def read_guarantee(entry: Document, result: Result) -> Guarantee:
         terms=optional(count, entry["terms"]),
         report=optional(read_report, entry["report"]),
         omissions=optional(_omissions, entry["omissions"]),
-        fills=fills_of(result.schema),
+        fills=fills_of(schema),
         groups=text(entry.get("groups", "")),
         provable=bool(entry.get("provable")),
         conditions=optional(count, entry.get("conditions")),
-        spans=tuple(
-            (name, *read_span(result.schema, name, *ends)) for name, *ends in entry.get("spans", ())
-        ),
+        spans=tuple((n, *read_span(schema, n, *ends)) for n, *ends in entry.get("spans", ())),
     )
 
 

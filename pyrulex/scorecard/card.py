@@ -229,6 +229,3 @@ class Card:
             ),
             *((own, words, *points) for own, (points, words) in entries),
         ]
-
-
-Term = CardTerm

@@ -1,9 +1,9 @@
 """Exports a scorecard as SQL, Python and Prolog. Each repeats the arithmetic of `Card.totals`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from pyrulex.constraints import all_of
-from pyrulex.engine.terms import atom, write
+from pyrulex.engine.terms import write
 from pyrulex.results.export.dialect import Dialect
 from pyrulex.results.export.prolog import Prolog, prolog_opening
 from pyrulex.results.export.python import Python, python_opening
@@ -104,10 +104,7 @@ def card_python(card: Card) -> str:
 def card_prolog(card: Card) -> str:
     """Return a Prolog program whose predict/2 gives the card's answer."""
     prolog, labels = Prolog(card.schema), card.labels
-    goals = [
-        f"memberchk({atom(name)} = {prolog.column(card.schema[name])}, Row)"
-        for name in card.features
-    ]
+    goals = prolog.lookups(card.features)
     for k, base in enumerate(card.base):
         terms = ",".join(f"\n        ( {t} )-( {own} )" for t, own in _terms(prolog, card, k))
         goals.append(f"points([{terms}\n    ], {write(base)}, Sum{k})")
@@ -129,8 +126,4 @@ def card_prolog(card: Card) -> str:
     return "\n".join([*opening, f"answer(Row, Answer) :-\n    {body}.\n", _PROLOG_SUM])
 
 
-CODE: dict[str, Callable[[Card], str]] = {
-    "sql": card_sql,
-    "python": card_python,
-    "prolog": card_prolog,
-}
+CODE = {"sql": card_sql, "python": card_python, "prolog": card_prolog}

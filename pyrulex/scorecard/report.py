@@ -143,6 +143,7 @@ def _curves_section(card: Card, curves: Iterable[FeatureCurve], prefix: str) -> 
 
 
 def _names(card: Card) -> Sequence[str]:
+    """Return the name of each score, without the quotes that a label has in printed rules."""
     return list(map(answer_text, card.labels)) if len(card.labels) > 2 else card.score_names
 
 

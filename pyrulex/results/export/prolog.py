@@ -165,14 +165,15 @@ class Prolog(Dialect):
         pairs = ", ".join(f"({write(weight)})-{factor}" for weight, factor in terms)
         return f"total([{pairs}], {self.operators.get(op, op)}, {write(bound)})"
 
+    def lookups(self, names: Sequence[str]) -> list[str]:
+        """Return the goals that bind the named features' variables to their values in `Row`."""
+        return [f"memberchk({atom(n)} = {self.column(self.schema[n])}, Row)" for n in names]
+
     def clause(self, head: str, condition: Constraint) -> str:
         """Write a clause that succeeds if the row meets the condition. In `head`, {} is the row."""
         names = condition.features
-        goals = [
-            f"memberchk({atom(name)} = {self.column(self.schema[name])}, Row)" for name in names
-        ]
         start, end = head.split("{}", 1)
-        body = ",\n    ".join([*goals, f"( {self.condition(condition)} )"])
+        body = ",\n    ".join([*self.lookups(names), f"( {self.condition(condition)} )"])
         return f"{start}{'Row' if names else '_'}{end} :-\n    {body}."
 
 
@@ -189,9 +190,8 @@ def prolog_opening(prolog: Prolog, flat: Flat) -> list[str]:
         readings = gap_readings(feature)
         for name, kind in ("nan", null_kind(feature, "Prolog")), ("empty", EMPTY):
             if kind in readings:
-                lines.append(
-                    f"gap({atom(feature.name)}, {name}, {prolog.literal(readings[kind])})."
-                )
+                value = prolog.literal(readings[kind])
+                lines.append(f"gap({atom(feature.name)}, {name}, {value}).")
     for feature in features:
         if feature.kind == "category" and set(feature.tells_apart) - {"case"}:
             lines.append(f"as_spelt({atom(feature.name)}).")

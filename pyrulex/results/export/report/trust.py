@@ -66,9 +66,8 @@ def inputs_html(
     """
     alike: dict[str, list[str]] = {}
     for feature in schema.features:
-        alike.setdefault(_values(feature, (hidden or {}).get(feature.name, set())), []).append(
-            feature.name
-        )
+        text = _values(feature, (hidden or {}).get(feature.name, set()))
+        alike.setdefault(text, []).append(feature.name)
     inputs = guarantee.inputs
     if inputs is None:
         note = "A row gets an answer if it has these values, even one unlike any in the data."
