@@ -5,6 +5,7 @@
 :- use_module(library(apply)).
 :- use_module(library(lists)).
 :- use_module(library(ordsets)).
+:- use_module(library(pairs)).
 :- use_module(library(terms)).
 :- use_module('../bdd/cells').
 :- use_module('../bdd/graph').
@@ -13,7 +14,7 @@
 :- use_module('../constraint/constraint').
 :- use_module('../diagram/diagram').
 
-/** <module> How much a claim says about a model
+/** <module> Finding claims that are vacuous, or that reach beyond the ranges of the inputs
 
 A claim is _vacuous_ if one of its conjuncts names the answer, but is true on every
 valid input whatever the answer is. The model plays no part in that, so here the
@@ -31,8 +32,8 @@ The _scope_ of a claim is one of
 
 %!  claim_scope(+Features:list, +Answers:list, +Conjuncts:list, +Parts:list, -Scope) is det.
 %
-%   Scope is that of the claim with these Conjuncts. Features are those of the inputs
-%   and Answers those of the answer. An input is valid if it meets all Parts. The
+%   Find the Scope of the claim with these Conjuncts. Features are the features of the inputs,
+%   and Answers those of the model's answer. An input is valid if it meets all Parts. The
 %   formulas are in normal form.
 
 claim_scope(Features, Answers, Conjuncts, Parts, Scope) :-
@@ -69,8 +70,9 @@ listed_inputs(Inputs, Count, Listed) :-
     append(Bound, [Flags], Spelt),
     Listed =.. [Kind|Spelt].
 
-%   Classes exclude each other. One of those named must be the answer only if there is
-%   no other. A sole class is not the only one possible: it is all that the model gave.
+%   Build the formula Possible, which says what values the named outputs can have together.
+%   Classes exclude each other. One of them must be true only if all classes are named and
+%   there are at least two, since a diagram with one class may just not have met the others.
 
 possible_answers(Diagram, Labels, Outputs, Answers, Possible) :-
     findall(var(Name), member(feature(Name, _, _), Answers), Flags),
@@ -91,13 +93,14 @@ scope(Space, IsTrue, Conjuncts, Parts, Scope) :-
     (   nth1(Number, Conjuncts, Conjunct),
         tested_features(Answers, Conjunct, [_|_]),
         call(IsTrue, Conjunct)
-    ->  cause(Space, Parts, Conjunct, Limits),
+    ->  vacuity_cause(Space, Parts, Conjunct, Limits),
         Scope = vacuous(Number, Limits)
     ;   passed_ends(Space, and(Conjuncts), Ends),
         Scope = ends(Ends)
     ).
 
-%   The answer goes below the inputs, so that the nodes of Graph keep their levels.
+%   True if Formula holds on all inputs of the node Valid, with every possible answer. The
+%   answer's features go below the inputs, so that the nodes of Graph keep their levels.
 
 true_within(space(Features, Answers, Possible), Graph, Valid, Formula) :-
     append(Features, Answers, All),
@@ -131,10 +134,11 @@ tested_features(Features, Formula, Tested) :-
 named_in(Names, feature(Name, _, _)) :-
     ord_memberchk(Name, Names).
 
-%   Only the parts of the constraint that share a feature with Conjunct are tried, and
-%   only if they are few. Otherwise the cause is the whole constraint.
+%   Find a minimal set of Limits that makes Conjunct always true. Only the parts of the
+%   constraint that share a feature with it are tried, and only if there are at most 100. If
+%   those are not enough, the cause is the whole constraint.
 
-cause(space(Features, Answers, Possible), Parts, Conjunct, Limits) :-
+vacuity_cause(space(Features, Answers, Possible), Parts, Conjunct, Limits) :-
     tested_names(Conjunct, Names),
     findall(constraint(K)-Part,
             ( nth1(K, Parts, Part), tested_names(Part, Own), ord_intersect(Names, Own) ),
@@ -147,7 +151,7 @@ cause(space(Features, Answers, Possible), Parts, Conjunct, Limits) :-
             Candidates),
     Suffice = true_under(space(Tested, Answers, Possible), Near, Conjunct),
     (   call(Suffice, Candidates)
-    ->  needed(Suffice, [], Candidates, Limits)
+    ->  minimal_subset(Suffice, [], Candidates, Limits)
     ;   Limits = [constraint]
     ).
 
@@ -163,7 +167,7 @@ true_under(space(Features, Answers, Possible), Parts, Formula, Limits) :-
 %   Needed is a minimal subset of Candidates that suffices together with Kept, given that
 %   all of them do. This is Junker's QuickXplain, which prefers the earlier candidates.
 
-needed(Suffice, Kept, Candidates, Needed) :-
+minimal_subset(Suffice, Kept, Candidates, Needed) :-
     (   call(Suffice, Kept)
     ->  Needed = []
     ;   Candidates = [_]
@@ -173,13 +177,13 @@ needed(Suffice, Kept, Candidates, Needed) :-
         length(Front, Half),
         append(Front, Back, Candidates),
         append(Kept, Front, WithFront),
-        needed(Suffice, WithFront, Back, OfBack),
+        minimal_subset(Suffice, WithFront, Back, OfBack),
         append(Kept, OfBack, WithBack),
-        needed(Suffice, WithBack, Front, OfFront),
+        minimal_subset(Suffice, WithBack, Front, OfFront),
         append(OfFront, OfBack, Needed)
     ).
 
-%   Wide is the feature with only those of its limits that are among Limits.
+%   Remove from a feature all its limits, such as its range, that are not among Limits.
 
 widened(Limits, feature(Name, Kind, Cells), Wide), number_kind(Kind) =>
     plain_part(Cells, Plain, Gap),
@@ -203,7 +207,8 @@ widened(_, feature(Name, Kind, Cells), Wide) =>
     append(Listed, More, All),
     Wide = feature(Name, Kind, All).
 
-%   Take away the ranges, and see in which cells the claim could then be false.
+%   Find the Ends of ranges beyond which Claim could be false, by removing the ranges and
+%   looking at the cells that its counterexamples have.
 
 passed_ends(space(Features, Answers, Possible), Claim, Ends) :-
     tested_features(Features, Claim, Tested),
@@ -216,7 +221,7 @@ passed_ends(space(Features, Answers, Possible), Claim, Ends) :-
         layout_features(Layout, Cut),
         with_store([], Store,
                    ( constraint_bdd(Store, Layout, and([Possible, not(Claim)]), Broken),
-                     foldl(reached_cells(Store), Cut, Reached, 1-[Broken], _) )),
+                     foldl(reached_cells(Store, Layout), Cut, Reached, [Broken], _) )),
         append(Bounds, Conditions),
         findall(End, ( member(Bound, Conditions), passed_end(Reached, Bound, End) ), Ends)
     ).
@@ -240,21 +245,13 @@ passed_end(Reached, Bound, End) :-
 %   Go down a BDD by one feature, from the nodes that the features above it lead to.
 %   Reached are the cells of this feature that some satisfying input has.
 
-reached_cells(Store, feature(Name, _, Cells), Name-Reached, Level-Nodes, Next-Children) :-
-    reverse(Cells, Asked),
-    length(Cells, Count),
-    Next is Level + Count - 1,
+reached_cells(Store, Layout, feature(Name, _, Cells), Name-Reached, Nodes, Children) :-
+    feature_index(Layout, Name, Index),
     findall(Cell-Child,
-            ( member(Node, Nodes), cell_child(Asked, Store, Level, Node, Cell, Child), Child \== 0 ),
+            ( member(Node, Nodes),
+              branches(Store, Layout, Index, Node, Branches),
+              pairs_keys_values(Own, Cells, Branches),
+              member(Cell-Child, Own), Child \== 0 ),
             Edges),
-    findall(Cell, member(Cell-_, Edges), Reached),
-    findall(Child, member(_-Child, Edges), Found),
+    pairs_keys_values(Edges, Reached, Found),
     sort(Found, Children).
-
-cell_child([Cell], _, _, Node, Cell, Node).
-cell_child([Asked, Later|Rest], Store, Level, Node, Cell, Child) :-
-    cofactors(Store, Node, Level, Low, High),
-    (   Cell = Asked, Child = High
-    ;   Next is Level + 1,
-        cell_child([Later|Rest], Store, Next, Low, Cell, Child)
-    ).

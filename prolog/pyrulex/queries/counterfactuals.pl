@@ -27,13 +27,13 @@
 %!  bdd_counterfactual(+Diagram, ?Row, -Changes:list) is nondet.
 %!  bdd_counterfactual(+Diagram, ?Row, -Changes:list, +Options) is nondet.
 %
-%   Changes, as Name = Value, are as few as possible and lead to a valid input
-%   with another outcome. It fails if there is none, and raises an error if only
-%   undecided inputs could be one.
+%   Find the fewest Changes to Row, as Name = Value, that lead to a valid input with another
+%   outcome. Fails if there are none, and raises an error if only undecided inputs could
+%   qualify.
 %
-%   On backtracking come all other Changes of which no fewer inputs would do, the
-%   nearest first, with one value for each cell of a number. Row names every input,
-%   and its unbound values are enumerated. Options:
+%   Backtracking gives every other minimal set of Changes, the smallest first, with one value
+%   for each cell of a number. Row names every input, and its unbound values are enumerated.
+%   Options:
 %
 %     - fixed(Names): inputs that may not change
 %     - to(Output): ask for an input that activates Output
@@ -67,9 +67,9 @@ later_counterfactual(Diagram, Row, Options, Found) :-
 
 %!  bdd_counterfactuals(+Diagram, +Row, -Found:list, +Options) is det.
 %
-%   Found has up to count(Count) counterfactuals, by default 3, as Changes-Proven.
-%   Each leaves unchanged some input of each earlier one's changes, and is the
-%   nearest such. Proven and the other options are as in bdd_counterfactual/4.
+%   Find up to count(Count) counterfactuals for Row, by default 3, each as Changes-Proven.
+%   Each is the nearest one that does not change all the inputs that an earlier one changed.
+%   Proven and the other options are as in bdd_counterfactual/4.
 
 bdd_counterfactuals(Diagram, Row, Found, Options) :-
     check_options(Options, [count(_)], 'count(Count)'),
@@ -94,11 +94,12 @@ search_option(where(_)).
 search_option(fixed(Names)) :- is_list(Names).
 search_option(timeout(Seconds)) :- number(Seconds), Seconds > 0.
 
-%   One counterfactual a solution, the nearest first. What the new input must satisfy
-%   is a node in a small store of its own, so that the diagram is not copied.
+%   Enumerate counterfactuals, the nearest first. The conditions on the new input are a node
+%   in a small store of their own, so that the diagram is not copied.
 %
-%   Mode is `sets`, for one solution for each set of inputs, or values(Limits) for all.
-%   No limit can span backtracking, so there each search has its own.
+%   Mode is `sets` for one solution for each set of changed inputs, or values(Limits) for all
+%   their values. A time limit cannot span backtracking, so in that mode each search has its
+%   own.
 
 counterfactual(Given, Row, Options, Mode, Changes-Proven) :-
     findall(Written, member(where(Written), Options), Wheres),
@@ -158,8 +159,8 @@ each_changes(Start, Claims, Undecided, Allowed, Changes, Proven) :-
         each_changes(Start, Claims, Undecided, Remaining, Changes, Proven)
     ).
 
-%   Changes give new values to the same inputs as Found. Each value in turn becomes part
-%   of the row, if the inputs after it can still complete the change.
+%   Enumerate Changes that give other values to the inputs that Found changes. Each value in
+%   turn is put into the row, if the inputs after it can still complete the counterfactual.
 
 other_values([], _, _, _, []).
 other_values([Index-_|Found], start(Nodes, Layout, Values0, _, Store, Mode), Claims, Allowed,
@@ -181,8 +182,8 @@ or_unchanged(Store, Layout, Values, Index-_, Node0, Node) :-
     values_node(Store, Layout, Index, Own, Unchanged),
     bdd_or(Store, Node0, Unchanged, Node).
 
-%   At most Most Changes refute one of Claims within Allowed. Allowing one more change
-%   at a time keeps the search near the row, however large the diagram is.
+%   Find the fewest Changes, and no more than Most, that refute one of Claims within Allowed.
+%   Iterative deepening keeps the search near the row, however large the diagram is.
 
 fewest_changes(Start, Claims, Allowed, Most, Changes) :-
     (   arg(6, Start, values(Limits))
@@ -209,8 +210,9 @@ change_claim(Start, Memo, Allowed, Budget, If-Then, Result0, Result) :-
     ;   Result = Result0
     ).
 
-%   Result is found(Changes), or needs(Least) with a lower bound above Budget. From 0x8000
-%   on, no number of changes will do. Memo has that bound for each triple of nodes.
+%   Search for at most Budget changes that refute the claim If-Then within Allowed. Result is
+%   found(Changes), or needs(Least) with a lower bound that is above Budget. A bound of 0x8000
+%   or more means that no number of changes will do. Memo keeps the bounds.
 
 change(Start, Memo, If, Then, Allowed, Valid, Budget, Result) :-
     (   ( If == Then ; Allowed == 0 )
@@ -271,8 +273,9 @@ change_value([If|Ifs], [Then|Thens], [Allowed|Alloweds], [Valid|Valids], Value, 
         Result = found([Index-Bit|Rest])
     ).
 
-%   Every valid input within Allowed is at least Far changes away, which exceeds Budget. The
-%   constraint is mostly much smaller than the outputs, so asking it first cuts the search.
+%   True if every valid input within Allowed is at least Far changes away, which exceeds
+%   Budget. The constraint is usually much smaller than the outputs, so checking it first
+%   prunes the search.
 
 out_of_reach(Start, Memo, Valid, Allowed, Budget, Far) :-
     Valid > 1,

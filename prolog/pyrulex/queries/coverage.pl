@@ -21,8 +21,8 @@ set of one feature's cells. An answer that takes more than Effort inferences is 
 
 %!  rule_coverage(+Diagram, +Bodies:list, +Effort, -Count, ?Overlap) is det.
 %
-%   Count valid inputs meet at least one of Bodies. Unless it is given, Overlap is
-%   `overlap` if one of them meets two, and else `disjoint`.
+%   Count the valid inputs that meet at least one of Bodies. If Overlap is unbound, it becomes
+%   `overlap` if some valid input meets two of them, and otherwise `disjoint`.
 
 rule_coverage(Diagram, Bodies, Effort, Count, Overlap) :-
     bounded(Diagram, Effort, Space, union_count(Space, Bodies, Count), Count),
@@ -39,6 +39,9 @@ rule_counts(Diagram, Bodies, Effort, Counts) :-
     bounded(Diagram, Effort, Space,
             ( maplist(body_node(Space), Bodies, Nodes), valid_counts(Space, Nodes, Counts) ),
             Counts).
+
+%   Call Goal with the constraint in a new store. If that takes more than Effort inferences,
+%   bind Answer to `unknown`.
 
 bounded(Diagram, Effort, space(Store, Layout, Valid), Goal, Answer) :-
     diagram_parts(Diagram, Graph, Layout, Root),

@@ -14,7 +14,6 @@
 :- use_module(library(pairs)).
 :- use_module(library(terms)).
 :- use_module('../constraint/constraint').
-:- use_module('../rules/cube').
 :- use_module('../diagram/diagram').
 :- use_module('../diagram/import').
 :- use_module('../support/errors').
@@ -35,12 +34,12 @@ threshold falls inside a cell of a number, the cell is split first.
 */
 
 :- meta_predicate
-    opened(+, -, -, -, -, 0),
-    judged(+, +, -, -, -, 0).
+    with_diagram_store(+, -, -, -, -, 0),
+    with_violations(+, +, -, -, -, 0).
 
 %   Call Goal with the diagram in a store, where new nodes can be made.
 
-opened(Diagram, Store, Valid, Undecided, Outputs, Goal) :-
+with_diagram_store(Diagram, Store, Valid, Undecided, Outputs, Goal) :-
     diagram_parts(Diagram, Graph, _, Valid0),
     undecided_root(Diagram, Undecided0),
     diagram_roots(Diagram, Roots0),
@@ -63,15 +62,15 @@ output_node(Inputs, Outputs, var(Name), bdd(Root)) :-
 
 %!  bdd_count(+Diagram, ?Output, +Property, -Count) is nondet.
 %
-%   Exactly Count valid inputs have Property and activate Output. Deterministic
-%   when Output is given.
+%   Count the valid inputs that have Property and activate Output. Deterministic when Output
+%   is given.
 
 bdd_count(Given, Output, Property, Count) :-
     normal_constraint(Property, Normal),
     refine_diagram(Given, [Normal], Diagram),
     diagram_root(Diagram, Output, _),
     diagram_parts(Diagram, _, Layout, _),
-    opened(Diagram, Store, _, _, Outputs,
+    with_diagram_store(Diagram, Store, _, _, Outputs,
            ( property_node(Diagram, Store, Normal, Outputs, Node),
              memberchk(Output-Root, Outputs),
              bdd_and(Store, Root, Node, Both),
@@ -80,9 +79,9 @@ bdd_count(Given, Output, Property, Count) :-
 %!  bdd_holds(+Diagram, +Property) is semidet.
 %!  bdd_counterexample(+Diagram, +Property, -Row) is nondet.
 %
-%   Every valid input has Property; Row is a valid input that lacks it. Both raise
-%   an error where bdd_verdict/3 is undecided or vacuous, since to succeed or to fail
-%   would be an answer.
+%   bdd_holds/2 is true if every valid input has Property. bdd_counterexample/3 finds a valid
+%   input Row that lacks it. Both raise an error where bdd_verdict/3 is undecided or vacuous,
+%   since neither success nor failure would be right.
 %
 %   On backtracking come the other inputs that are known to lack it, one for each cell
 %   of a number. Those that differ from the first Row in the fewest inputs come first.
@@ -104,13 +103,13 @@ first_counterexample(Diagram, Property, Row) :-
     ).
 
 later_counterexample(Given, Property, Row) :-
-    judged(Given, Property, Diagram, Store, inputs(Lacking, Hopeless, _),
-           ( once(( member(Where, [Lacking, Hopeless]),
+    with_violations(Given, Property, Diagram, Store, inputs(Lacking, AlwaysLacking, _),
+           ( once(( member(Where, [Lacking, AlwaysLacking]),
                     example_cube(Diagram, Store, Where, First) )),
-             bdd_or(Store, Lacking, Hopeless, Refuting),
+             bdd_or(Store, Lacking, AlwaysLacking, Refuting),
              compact_graph(Store, [Refuting], Graph, [Root]) )),
     diagram_parts(Diagram, _, Layout, _),
-    nearby_input(Graph, Layout, Root, First, Cube),
+    input_by_distance(Graph, Layout, Root, First, Cube),
     cube_row(Diagram, Cube, Row).
 
 %!  bdd_verdict(+Diagram, +Property, -Verdict) is det.
@@ -130,8 +129,8 @@ bdd_verdict(Diagram, Property, Verdict) :-
         property_scope(Diagram, Property, Conjuncts, Parts, vacuous(Number, Limits))
     ->  nth1(Number, Conjuncts, Normal),
         mapsubterms(plain_name, Normal, Conjunct),
-        maplist(spelt_limit(Diagram, Parts), Limits, Spelt),
-        Verdict = vacuous(Conjunct, Spelt)
+        maplist(describe_limit(Diagram, Parts), Limits, Described),
+        Verdict = vacuous(Conjunct, Described)
     ;   Verdict = Truth
     ).
 
@@ -143,9 +142,10 @@ bdd_verdict(Diagram, Property, Verdict) :-
 bdd_proof_ends(Diagram, Property, Ends) :-
     bdd_holds(Diagram, Property),
     property_scope(Diagram, Property, _, _, ends(Sides)),
-    maplist(spelt_end(Diagram), Sides, Ends).
+    maplist(describe_end(Diagram), Sides, Ends).
 
-%   A saved result lists all of the model's classes. Rules that were joined may not.
+%   Split Property and the constraint into their Conjuncts and Parts, and find the Scope as in
+%   claim_scope.pl. Only a saved result is known to list all of the model's classes.
 
 property_scope(Diagram, Property, Conjuncts, Parts, Scope) :-
     normal_constraint(Property, Normal),
@@ -157,20 +157,20 @@ property_scope(Diagram, Property, Conjuncts, Parts, Scope) :-
 
 plain_name(var(Name), Name).
 
-spelt_limit(Diagram, _, range(Name), Limit) =>
+describe_limit(Diagram, _, range(Name), Limit) =>
     named_feature(Diagram, Name, Feature),
     number_range(Feature, Low, High),
     Limit = range(Name, Low, High).
-spelt_limit(Diagram, _, values(Name), Limit) =>
+describe_limit(Diagram, _, values(Name), Limit) =>
     named_feature(Diagram, Name, feature(_, _, Values)),
     Limit = values(Name, Values).
-spelt_limit(_, Parts, constraint(Number), Limit) =>
+describe_limit(_, Parts, constraint(Number), Limit) =>
     nth1(Number, Parts, Normal),
     mapsubterms(plain_name, Normal, Part),
     Limit = constraint(Part).
-spelt_limit(_, _, Other, Limit) => Limit = Other.
+describe_limit(_, _, Other, Limit) => Limit = Other.
 
-spelt_end(Diagram, Side, End) :-
+describe_end(Diagram, Side, End) :-
     arg(1, Side, Name),
     named_feature(Diagram, Name, Feature),
     number_range(Feature, Low, High),
@@ -186,22 +186,23 @@ named_feature(Diagram, Name, Feature) :-
 %   As bdd_verdict/3, but it does not ask whether Property is vacuous.
 
 truth_verdict(Given, Property, Verdict) :-
-    judged(Given, Property, Diagram, Store, inputs(Lacking, Hopeless, Open),
-           (   member(Where-Found, [ Lacking-refuted(Row), Hopeless-refuted(Row),
+    with_violations(Given, Property, Diagram, Store, inputs(Lacking, AlwaysLacking, Open),
+           (   member(Where-Found, [ Lacking-refuted(Row), AlwaysLacking-refuted(Row),
                                      Open-undecided(Row) ]),
-               example(Diagram, Store, Where, Row)
-           ->  true
+               example_cube(Diagram, Store, Where, Cube)
+           ->  cube_row(Diagram, Cube, Row)
            ;   Found = proven
            )),
     Verdict = Found.
 
-%   Call Goal with three nodes: the answered inputs that lack Property, the undecided
-%   ones that lack it whatever their answer, and those where some answer lacks it.
+%   Call Goal with three nodes. Lacking holds on the inputs that have an answer and lack
+%   Property. Of the undecided inputs, AlwaysLacking holds on those that lack it with every
+%   answer, and Open on those that lack it with some answer.
 
-judged(Given, Property, Diagram, Store, inputs(Lacking, Hopeless, Open), Goal) :-
+with_violations(Given, Property, Diagram, Store, inputs(Lacking, AlwaysLacking, Open), Goal) :-
     normal_constraint(Property, Normal),
     refine_diagram(Given, [Normal], Diagram),
-    opened(Diagram, Store, Valid, Undecided, Outputs,
+    with_diagram_store(Diagram, Store, Valid, Undecided, Outputs,
            ( property_node(Diagram, Store, Normal, Outputs, Node),
              bdd_diff(Store, Valid, Undecided, Answered),
              bdd_diff(Store, Answered, Node, Lacking),
@@ -209,10 +210,11 @@ judged(Given, Property, Diagram, Store, inputs(Lacking, Hopeless, Open), Goal) :
              maplist(property_node(Diagram, Store, Normal), Guesses, Guessed),
              foldl(bdd_or(Store), Guessed, 0, Possibly),
              foldl(bdd_and(Store), Guessed, 1, Surely),
-             maplist(bdd_diff(Store, Undecided), [Possibly, Surely], [Hopeless, Open]),
+             maplist(bdd_diff(Store, Undecided), [Possibly, Surely], [AlwaysLacking, Open]),
              Goal )).
 
-%   An undecided input may have any one class, even one that is no output.
+%   Enumerate the answers that an undecided input might have, as Output-Sink pairs. It may
+%   have any one class, even one that is not an output of the diagram.
 
 guessed_outputs(Outputs, Guess) :-
     ( member(Name-_, Outputs), Active = [Name] ; Active = [] ),
@@ -220,21 +222,26 @@ guessed_outputs(Outputs, Guess) :-
             ( member(Output-_, Outputs), ( Active == [Output] -> Sink = 1 ; Sink = 0 ) ),
             Guess).
 
-example(Diagram, Store, Node, Row) :-
-    example_cube(Diagram, Store, Node, Cube),
-    cube_row(Diagram, Cube, Row).
+%   Follow the lowest value of each feature that does not lead to 0. Fails if Node is 0.
 
-example_cube(Diagram, Store, Node, Cube) :-
+example_cube(_, _, 0, _) => fail.
+example_cube(_, _, 1, Cube) => Cube = [].
+example_cube(Diagram, Store, Node, Cube) =>
     diagram_parts(Diagram, _, Layout, _),
-    cube_masks(Layout, [], Masks),
-    counterexample(target(Store, Layout, [Node-0]), Masks, Cube).
+    top_feature(Store, Layout, Node, Node, Index),
+    branches(Store, Layout, Index, Node, Children),
+    once(( nth0(Value, Children, Child), Child \== 0 )),
+    Bit is 1 << Value,
+    Cube = [Index-Bit|Rest],
+    example_cube(Diagram, Store, Child, Rest).
 
 %!  bdd_compare(+Diagram, +Other, -Comparison) is det.
 %!  bdd_compare(+Diagram, +Other, -Comparison, -Undecided) is det.
 %
-%   Comparison is comparison(Differing, Total, Example). Of the Total inputs that
-%   both answer, the outcomes differ on Differing. Example is such a row, or `none`.
-%   Undecided more inputs are valid for both, but lack the answer of one or both.
+%   Compare the outcomes of two diagrams. Comparison is comparison(Differing, Total, Example):
+%   both answer Total inputs, and they differ on Differing of them. Example is such a row, or
+%   `none`. Undecided is the number of inputs that are valid for both but not answered by
+%   both.
 
 bdd_compare(Diagram, Other, Comparison) :-
     bdd_compare(Diagram, Other, Comparison, _).
@@ -266,20 +273,24 @@ compare_graph(Given, other(Graph, Tests, OtherValid, OtherOpen, OtherOutputs), F
     ->  input_error(unknown(output, Names, Own))
     ;   union(Own, Names, All)
     ),
-    opened(Diagram, Store, Valid, Open, Outputs,
+    with_diagram_store(Diagram, Store, Valid, Open, Outputs,
            ( import_graph(Graph, Tests, [OtherValid, OtherOpen|OtherRoots], Store, Layout,
-                          [Accepts, Silent|Roots]),
+                          [Accepts, TheirOpen|Roots]),
              pairs_keys_values(Theirs, Names, Roots),
              foldl(add_difference(Store, Outputs, Theirs), All, 0, Anywhere),
              constraint_bdd(Store, Layout, and([bdd(Valid), bdd(Accepts)|Ranges]), Both),
-             bdd_or(Store, Open, Silent, Either),
+             bdd_or(Store, Open, TheirOpen, Either),
              bdd_diff(Store, Both, Either, Answered),
              bdd_and(Store, Answered, Anywhere, Differing),
              model_counts(Store, Layout, [Differing, Answered, Both], [Count, Total, Shared]),
-             ( example(Diagram, Store, Differing, Row) -> Example = Row ; Example = none ) )),
+             (   example_cube(Diagram, Store, Differing, Cube)
+             ->  cube_row(Diagram, Cube, Example)
+             ;   Example = none
+             ) )),
     Undecided is Shared - Total.
 
-%   The inputs of Diagram that lie within the range of the other side's Feature.
+%   Build the conditions that keep an input of Diagram within the range of the other diagram's
+%   Feature.
 
 shared_range(Diagram, Feature, and(Conditions)) :-
     diagram_parts(Diagram, _, Layout, _),

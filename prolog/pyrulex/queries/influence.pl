@@ -17,8 +17,8 @@
 
 %!  bdd_influence(+Diagram, ?Input, -Share:rational) is nondet.
 %
-%   On this Share of the valid inputs, changing Input alone can lead to a valid
-%   input with another outcome. Undecided inputs are left out on both sides.
+%   Share is the fraction of the valid inputs on which changing Input alone can lead to a
+%   valid input with another outcome. Undecided inputs are left out on both sides.
 %   Deterministic when Input is given.
 
 bdd_influence(Whole, Input, Share) :-
@@ -35,15 +35,15 @@ bdd_influence(Whole, Input, Share) :-
         Size * Outputs =< 1 << 26
     ->  fold_graph(Graph, table_step(Layout), 0/1, 1/1, [Valid|Roots], Parts),
         maplist(repeated(Size), Parts, Tables),
-        maplist(swayed_in_tables(Layout, Size, Tables), Indices, Counts)
-    ;   with_limits([], swayed_counts(Diagram, Indices, Counts))
+        maplist(count_in_tables(Layout, Size, Tables), Indices, Counts)
+    ;   with_limits([], influence_counts(Diagram, Indices, Counts))
     ),
-    pairs_keys_values(Swayed, Inputs, Counts),
-    member(Input-Count, Swayed),
+    pairs_keys_values(Affected, Inputs, Counts),
+    member(Input-Count, Affected),
     Share is Count rdiv Total.
 
-%   Where all inputs fit a truth table, a few shifts compare every pair at once.
-%   A node's value is Table/Size, from its own level on.
+%   Compute a node's truth table from those of its children, as Table/Size with Size bits. If
+%   all inputs fit in such a table, a few shifts compare every pair of inputs at once.
 
 table_step(Layout, Level, Low, High, Table/Size) :-
     level_size(Layout, Level, Size),
@@ -54,6 +54,8 @@ table_step(Layout, Level, Low, High, Table/Size) :-
     repeated(Above, High, HighTable),
     Table is HighTable << Below \/ LowTable.
 
+%   Repeat a Table of Period bits until it has Size bits.
+
 repeated(Size, Table/Period, Repeated) :-
     (   ( Period >= Size ; Table =:= 0 )
     ->  Repeated = Table
@@ -62,15 +64,18 @@ repeated(Size, Table/Period, Repeated) :-
         repeated(Size, Doubled/Longer, Repeated)
     ).
 
-swayed_in_tables(Layout, Size, [Valid|Tables], Index, Count) :-
+%   Count the valid inputs on which feature Index can change the outcome, given the truth
+%   tables of the constraint and the outputs.
+
+count_in_tables(Layout, Size, [Valid|Tables], Index, Count) :-
     feature_stride(Layout, Index, Values, Stride),
     Block is (1 << Stride) - 1,
     Period is Values * Stride,
     repeated(Size, Block/Period, AtFirstValue),
     findall(Shift, ( between(1, Values, Value), Shift is (Value - 1) * Stride ), Shifts),
     foldl(add_mixed(Valid, Shifts), Tables, 0, Mixed),
-    Swayed is Mixed /\ AtFirstValue,
-    foldl(add_valid(Valid, Swayed), Shifts, 0, Count).
+    Affected is Mixed /\ AtFirstValue,
+    foldl(add_valid(Valid, Affected), Shifts, 0, Count).
 
 add_mixed(Valid, Shifts, On, Mixed0, Mixed) :-
     Off is Valid xor On,
@@ -81,5 +86,5 @@ add_mixed(Valid, Shifts, On, Mixed0, Mixed) :-
 add_shifted(Table, Shift, Union0, Union) :-
     Union is Table >> Shift \/ Union0.
 
-add_valid(Valid, Swayed, Shift, Count0, Count) :-
-    Count is Count0 + popcount(Valid >> Shift /\ Swayed).
+add_valid(Valid, Affected, Shift, Count0, Count) :-
+    Count is Count0 + popcount(Valid >> Shift /\ Affected).

@@ -7,9 +7,9 @@
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module('../support/work').
+:- use_module('../rules/conditions').
 :- use_module('../rules/cube').
 :- use_module('../rules/widening').
-:- use_module('../diagram/dates').
 :- use_module('../diagram/diagram').
 :- use_module('../diagram/extract').
 :- use_module('../bdd/graph').
@@ -21,7 +21,7 @@
 :- use_module(row).
 :- set_prolog_flag(optimise, true).
 
-/** <module> The reasons for one row's outcome
+/** <module> Sufficient reasons for the outcome of one row
 
 A row is a list of Name = Value, or of values in the inputs' order. Its _outcome_
 is the set of active outputs. An undecided row has none, and raises an error here.
@@ -46,11 +46,10 @@ bdd_explain(Diagram, Row, Output, Conditions) :-
     answered_row(Diagram, Row, Cube),
     row_target(Diagram, Cube, Output, Target),
     diagram_parts(Diagram, _, Layout, Valid),
-    cube_masks(Layout, Cube, Masks),
-    \+ counterexample(Target, Masks, _),
+    claims_hold(Target, Cube),
     quick_reason(Target, Valid, Cube, First),
     first_or_later(First, other_reason(Target, Valid, Cube, First), Reason),
-    reason_conditions(Diagram, Reason, Conditions).
+    cube_conditions(Diagram, Layout, Reason, Conditions).
 
 %!  first_reason(+Diagram, +Row, ?Output, -Conditions:list) is det.
 %
@@ -59,21 +58,16 @@ bdd_explain(Diagram, Row, Output, Conditions) :-
 first_reason(Diagram, Row, Output, Conditions) :-
     answered_cube(Diagram, Row, Cube),
     row_target(Diagram, Cube, Output, Target),
-    diagram_parts(Diagram, _, _, Valid),
+    diagram_parts(Diagram, _, Layout, Valid),
     quick_reason(Target, Valid, Cube, Reason),
-    reason_conditions(Diagram, Reason, Conditions).
+    cube_conditions(Diagram, Layout, Reason, Conditions).
 
 row_target(Diagram, Cube, Output, target(Graph, Layout, Claims)) :-
     row_claims(Diagram, Cube, Output, Claims),
     diagram_parts(Diagram, Graph, Layout, _).
 
-reason_conditions(Diagram, Reason, Conditions) :-
-    diagram_parts(Diagram, _, Layout, _),
-    bdd_property(Diagram, inputs(Inputs)),
-    cube_conditions(Layout, Inputs, Reason, Plain),
-    with_dates(Diagram, Plain, Conditions).
-
-%   Either way gives a minimal reason. Going down can cost far more, and may be given up.
+%   Widen Cube from the bottom up and from the top down, and keep the shorter reason. Both are
+%   minimal. Going down can cost far more, so it has a limit.
 
 quick_reason(Target, Valid, Cube, Shorter) :-
     widest_cube(Target, Valid, up, Cube, Upward),
@@ -84,9 +78,9 @@ quick_reason(Target, Valid, Cube, Shorter) :-
     ;   Shorter = Upward
     ).
 
-%   The sets of inputs that suffice are a BDD of their own, whose level N asks whether
-%   feature N keeps its value. Its smallest set is minimal. Each one that has been
-%   given is taken out, with its supersets.
+%   Enumerate the reasons after First. The sufficient sets of inputs form a BDD of their own,
+%   whose level N asks whether feature N keeps its value. Its smallest set is minimal. Each
+%   set that has been returned is removed from it, with its supersets.
 
 other_reason(Target, Valid, Cube, First, Reason) :-
     pairs_keys(First, Given),
@@ -109,6 +103,9 @@ and_suffices(Context, If-Then, Sets0, Sets) :-
         arg(4, Context, Store),
         bdd_and(Store, Sets0, Own, Sets)
     ).
+
+%   Sets is the BDD of the sets of features whose values in the row make the claim If-Then
+%   hold.
 
 suffices(_, Node, Node, Sets) => Sets = 1.
 suffices(_, 1, 0, Sets) => Sets = 0.

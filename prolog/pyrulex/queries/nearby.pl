@@ -1,5 +1,5 @@
 :- module(pyrulex_nearby,
-          [ nearby_input/5
+          [ input_by_distance/5
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
@@ -7,16 +7,16 @@
 :- use_module('../bdd/store').
 :- set_prolog_flag(optimise, true).
 
-/** <module> The inputs of a BDD, by their distance from one input
+/** <module> Enumerating the inputs of a BDD by their distance from one input
 */
 
-%!  nearby_input(+Nodes, +Layout, +Root, +Centre, -Cube) is nondet.
+%!  input_by_distance(+Nodes, +Layout, +Root, +Centre, -Cube) is nondet.
 %
-%   Cube has one cell for each feature, Root holds on it, and it is not the input
-%   Centre. Those that differ from Centre in the fewest features come first. A feature
-%   that the cube Centre leaves out has its first cell there.
+%   Enumerate the inputs other than Centre on which Root holds, each as a Cube with one cell
+%   for every feature. Those that differ from Centre in the fewest features come first. A
+%   feature that the cube Centre leaves out counts as having its first cell.
 
-nearby_input(Nodes, Layout, Root, Centre, Cube) :-
+input_by_distance(Nodes, Layout, Root, Centre, Cube) :-
     layout_width(Layout, Width),
     with_trie(Memo,
               ( between(1, Width, Distance),

@@ -16,19 +16,19 @@
 :- use_module(sum_trees).
 :- set_prolog_flag(optimise, true).
 
-/** <module> Rows with unbound values, and rows that leave inputs out
+/** <module> Evaluating rows, which may leave inputs out or values unbound
 
-A value is bound only if some valid input goes on from it, so the search never
-walks into a dead end. What is looked for is a list of Node-Sink pairs: the inputs
-on which each Node leads to its Sink.
+An unbound value is bound only to cells that some valid input has, so the search never meets a
+dead end. The inputs that are _wanted_ are given as a list of Node-Sink pairs: those on which
+each Node leads to its Sink.
 */
 
 %!  bdd_evaluate(+Diagram, ?Row, ?Outputs) is nondet.
 %
-%   Some valid input has the values of Row, and activates just Outputs. Outputs is
-%   `undecided` for inputs that have no answer. Row may leave inputs out and values
-%   unbound, and each solution comes once. A number is bound to each whole number
-%   of a bounded range, and otherwise to each interval(Above, UpTo) between its cuts.
+%   True if some valid input has the values of Row and activates exactly Outputs. Outputs is
+%   `undecided` for inputs that have no answer. Row may leave inputs out and values unbound,
+%   and each solution comes once. A number is bound to each whole number of a bounded range,
+%   and otherwise to each interval(Above, UpTo) between its cuts.
 %
 %   With a value for every input it is deterministic. An invalid row then raises an
 %   error, and an undecided one error(pyrulex_undecided(row), _), unless Outputs is
@@ -42,12 +42,12 @@ bdd_evaluate(Diagram, Row, Outputs) :-
     ;   whole_row(Diagram, Row), Outputs \== undecided
     ->  answered_cube(Diagram, Row, Cube),
         cube_outputs(Diagram, Cube, Outputs)
-    ;   open_row(Diagram, Row, Given, Unbound),
+    ;   split_row(Diagram, Row, Given, Unbound),
         outcome(Diagram, Given, Outputs, Wanted),
         foldl(bind_value(Diagram, Wanted), Unbound, Given, _)
     ).
 
-%   Row has a value for every input.
+%   True if Row has a value for every input.
 
 whole_row(Diagram, Row) :-
     ground(Row),
@@ -57,24 +57,24 @@ whole_row(Diagram, Row) :-
 
 %!  answered_row(+Diagram, ?Row, -Cube) is nondet.
 %
-%   Cube has the values of Row, which some answered input shares. For a whole row
-%   this is answered_cube/3, with its errors.
+%   Convert Row to a Cube, binding its unbound values so that some valid input with an answer
+%   agrees with it. If Row gives every value, this is answered_cube/3, with its errors.
 
 answered_row(Diagram, Row, Cube) :-
     (   whole_row(Diagram, Row)
     ->  answered_cube(Diagram, Row, Cube)
-    ;   open_row(Diagram, Row, Given, Unbound),
+    ;   split_row(Diagram, Row, Given, Unbound),
         diagram_parts(Diagram, _, _, Valid),
         undecided_root(Diagram, Undecided),
         Wanted = [Valid-1, Undecided-0],
-        possible(Diagram, Given, Wanted),
+        satisfiable(Diagram, Given, Wanted),
         foldl(bind_value(Diagram, Wanted), Unbound, Given, Unsorted),
         keysort(Unsorted, Cube)
     ).
 
-%   Given is the cube of the bound values, and Unbound has Name = Variable for the others.
+%   Split Row into the cube Given of its bound values, and Name = Variable for the others.
 
-open_row(Diagram, Row, Given, Unbound) :-
+split_row(Diagram, Row, Given, Unbound) :-
     bdd_property(Diagram, inputs(Inputs)),
     ( var(Row) -> maplist(any_value, Inputs, Row) ; true ),
     named_row(Diagram, Row, Named),
@@ -93,6 +93,8 @@ bind_name(Inputs, Name, Names, Names) :-
     member(Name, Inputs),
     \+ memberchk(Name, Taken).
 
+%   Enumerate the Outputs that inputs within Cube can have. Wanted describes those inputs.
+
 outcome(Diagram, Cube, Outputs, Wanted) :-
     (   bdd_property(Diagram, classes(true))
     ->  (   Outputs = [Output],
@@ -101,7 +103,7 @@ outcome(Diagram, Cube, Outputs, Wanted) :-
             undecided_root(Diagram, Root)
         ),
         Wanted = [Root-1],
-        possible(Diagram, Cube, Wanted)
+        satisfiable(Diagram, Cube, Wanted)
     ;   diagram_parts(Diagram, _, _, Valid),
         findall(Output-Root, diagram_root(Diagram, Output, Root), Roots),
         active_outputs(Roots, Diagram, Cube, Outputs, [Valid-1], Wanted)
@@ -112,7 +114,7 @@ active_outputs([Output-Root|Roots], Diagram, Cube, Outputs, Wanted0, Wanted) :-
     (   Sink = 1, Outputs = [Output|Rest]
     ;   Sink = 0, Outputs = Rest
     ),
-    possible(Diagram, Cube, [Root-Sink|Wanted0]),
+    satisfiable(Diagram, Cube, [Root-Sink|Wanted0]),
     active_outputs(Roots, Diagram, Cube, Rest, [Root-Sink|Wanted0], Wanted).
 
 bind_value(Diagram, Wanted, Name = Value, Cube, [Index-Bit|Cube]) :-
@@ -122,7 +124,7 @@ bind_value(Diagram, Wanted, Name = Value, Cube, [Index-Bit|Cube]) :-
     Feature = feature(_, _, Cells),
     nth0(Number, Cells, Cell),
     Bit is 1 << Number,
-    possible(Diagram, [Index-Bit|Cube], Wanted),
+    satisfiable(Diagram, [Index-Bit|Cube], Wanted),
     cell_member(Feature, Cell, Plain),
     with_dates(Diagram, Name = Plain, Dated),
     Dated = (Name = Value).
@@ -135,9 +137,9 @@ cell_member(Feature, cell(Above, UpTo), Value) =>
     ).
 cell_member(_, Cell, Value) => Value = Cell.
 
-%   Some input within Cube is one of those Wanted.
+%   True if, on some input within Cube, each node of Wanted leads to its sink.
 
-possible(Diagram, Cube, Wanted) :-
+satisfiable(Diagram, Cube, Wanted) :-
     diagram_parts(Diagram, Graph, Layout, _),
     cube_masks(Layout, Cube, Masks),
     with_trie(Seen, once(reach(walk(Graph, Layout, Masks, Seen), Wanted))).

@@ -23,11 +23,12 @@
 :- use_module(row).
 :- set_prolog_flag(optimise, true).
 
-/** <module> Claims about pairs of valid inputs that differ in one feature
+/** <module> Proving claims about pairs of valid inputs that differ in one feature
 
-A _claim_ is independent(Input), or monotone(Input, Output, Way) where Way is
-`rising` or `falling`. Each says that some _moves_ never turn an active output
-off. A pair that refutes it is the input before such a move, and the one after.
+A _claim_ is independent(Input), or monotone(Input, Output, Direction) where Direction is
+`rising` or `falling`. A _move_ changes the value of that input alone, in the given direction.
+The claim says that no move turns an active output off. A pair that refutes it is the input
+before such a move, and the input after it.
 */
 
 %!  bdd_independent(+Diagram, +Input, -Verdict) is det.
@@ -53,7 +54,7 @@ bdd_independent(Diagram, Input, Verdict, Options) :-
 %
 %   As bdd_independent/4, for the claim that more of Input never turns Output off,
 %   or with the option rising(false), that less of it never does. True is more than
-%   false, and a gap is outside the order. In refuted(Row, Other), Row has Output.
+%   false, and a missing value is outside the order. In refuted(Row, Other), Row has Output.
 %   A category without an order is an error, and so is a boolean of a one-hot group.
 
 bdd_monotone(Diagram, Input, Output, Verdict) :-
@@ -61,8 +62,8 @@ bdd_monotone(Diagram, Input, Output, Verdict) :-
 
 bdd_monotone(Diagram, Input, Output, Verdict, Options) :-
     check_options(Options, [rising(true), rising(false)], 'rising(Bool) or timeout(Seconds)'),
-    ( option(rising(false), Options) -> Way = falling ; Way = rising ),
-    claim_verdict(Diagram, monotone(Input, Output, Way), Options, Verdict).
+    ( option(rising(false), Options) -> Direction = falling ; Direction = rising ),
+    claim_verdict(Diagram, monotone(Input, Output, Direction), Options, Verdict).
 
 check_options(Options, Known, Wording) :-
     must_be(list(ground), Options),
@@ -81,9 +82,9 @@ claim_verdict(Diagram, Claim, Options, Verdict) :-
 
 %!  claim_pair(+Diagram, +Claim, -Verdict) is nondet.
 %
-%   Verdict is refuted(Row, Other) for a pair that breaks Claim, or undecided(Row)
-%   for an undecided input of a pair that might. The former come first. It fails
-%   if Claim is proven.
+%   Search for pairs of inputs against Claim. Verdict is refuted(Row, Other) for a pair that
+%   breaks it, or undecided(Row) for an undecided input in a pair that might. Refutations come
+%   first. Fails if Claim is proven.
 
 claim_pair(Diagram, Claim, Verdict) :-
     claim_moves(Diagram, Claim, Moves, Roots),
@@ -97,13 +98,14 @@ claim_pair(Diagram, Claim, Verdict) :-
         member(Sides-Verdict, [ [Open, Valid, Root, 0]-undecided(Row),
                                 [Root, Open, 0, 0]-undecided(Other) ])
     ),
-    with_trie(Seen, once(pair(walk(Graph, Layout, Seen), Moves, false, Sides, Before, After))),
+    with_trie(Seen, once(find_pair(walk(Graph, Layout, Seen), Moves, false, Sides, Before, After))),
     maplist(cube_row(Diagram), [Before, After], [Row, Other]).
 
 %!  claim_moves(+Diagram, +Claim, -Moves, -Roots:list) is det.
 %
-%   Claim says that Moves never lead out of one of Roots. Moves is Way-Indices: the
-%   features that may change, from the top down, and `rising`, `falling` or `any`.
+%   Translate Claim into Moves that must never lead out of any of the nodes Roots. Moves is
+%   Direction-Indices. Indices are the features that may change, from the top down, and
+%   Direction is `rising`, `falling` or `any`.
 
 claim_moves(Diagram, independent(Input), Moves, Roots) =>
     must_be(atom, Input),
@@ -115,8 +117,8 @@ claim_moves(Diagram, independent(Input), Moves, Roots) =>
     sort(Found, Indices),
     Moves = any-Indices,
     diagram_roots(Diagram, Roots).
-claim_moves(Diagram, monotone(Input, Output, Way), Moves, Roots),
-        ground(Input-Output-Way), memberchk(Way, [rising, falling]) =>
+claim_moves(Diagram, monotone(Input, Output, Direction), Moves, Roots),
+        ground(Input-Output-Direction), memberchk(Direction, [rising, falling]) =>
     diagram_parts(Diagram, _, Layout, _),
     feature_index(Layout, Input, Index),
     feature_at(Layout, Index, feature(_, Kind, _)),
@@ -125,13 +127,14 @@ claim_moves(Diagram, monotone(Input, Output, Way), Moves, Roots),
     ;   true
     ),
     diagram_root(Diagram, Output, Root),
-    Moves = Way-[Index],
+    Moves = Direction-[Index],
     Roots = [Root].
 claim_moves(_, Claim, _, _) =>
     input_error(expected('independent(Input) or monotone(Input, Output, rising or falling)',
                          Claim)).
 
-%   Input and Mate are among some booleans of which `exactly` or `at_most` one is true.
+%   Enumerate the booleans Mate that share a group with Input, where the constraint says that
+%   `exactly` or `at_most` one of the group is true.
 
 group_mate(Diagram, Input, Kind, Mate) :-
     bdd_property(Diagram, constraint(Written)),
@@ -148,18 +151,18 @@ group_mate(Diagram, Input, Kind, Mate) :-
 
 flag_name(var(Name), Name).
 
-%!  cell_move(+Way, +Feature, ?From, ?To) is nondet.
+%!  cell_move(+Direction, +Feature, ?From, ?To) is nondet.
 %
-%   Feature can change from a value in cell number From to another in cell To.
-%   These are one cell only if it holds several values.
+%   True if a move in Direction can take Feature from cell number From to cell number To. The
+%   two may be equal if that cell holds several values.
 
-cell_move(Way, feature(_, Kind, Cells), From, To) :-
+cell_move(Direction, feature(_, Kind, Cells), From, To) :-
     nth0(From, Cells, Old),
     nth0(To, Cells, New),
-    ( Way == any -> true ; Old \= special(_), New \= special(_) ),
+    ( Direction == any -> true ; Old \= special(_), New \= special(_) ),
     (   From =:= To -> several_values(Kind, Old)
-    ;   Way == rising -> From < To
-    ;   Way == falling -> From > To
+    ;   Direction == rising -> From < To
+    ;   Direction == falling -> From > To
     ;   true
     ).
 
@@ -171,11 +174,12 @@ several_values(Kind, cell(Above, UpTo)) :-
     ;   true
     ).
 
-%   Walk both inputs down at once. In Sides, [In, Next, Out, Open], the first input
-%   must satisfy In, and the second Next but neither Out nor Open. Seen has the
-%   states that were tried, so a proof visits each only once.
+%   Find the cubes Before and After of a pair by walking both inputs down at once. Sides is
+%   [In, Next, Out, Open]: the first input must satisfy In, and the second must satisfy Next
+%   but neither Out nor Open. Free are the features that may still change, and Moved says
+%   whether one has. Seen has the states that were tried, so each is visited only once.
 
-pair(Walk, Way-Free, Moved, Sides, Before, After) :-
+find_pair(Walk, Direction-Free, Moved, Sides, Before, After) :-
     Sides = [In, Next, Out, Open],
     In \== 0, Next \== 0, Out \== 1, Open \== 1, Next \== Out, Next \== Open,
     ( Free == [] -> Moved == true, In \== Out, In \== Open ; true ),
@@ -189,7 +193,7 @@ pair(Walk, Way-Free, Moved, Sides, Before, After) :-
         maplist(branches(Graph, Layout, Index), Sides, Branches),
         (   Free = [Index|Later]
         ->  (   feature_at(Layout, Index, Feature),
-                move(Way, Feature, Branches, From, To, Below), Now = true
+                move(Direction, Feature, Branches, From, To, Below), Now = true
             ;   once(( Moved == true ; Later \== [] )),
                 stay(Branches, From, To, Below), Now = Moved
             )
@@ -197,22 +201,23 @@ pair(Walk, Way-Free, Moved, Sides, Before, After) :-
         ),
         FromBit is 1 << From, ToBit is 1 << To,
         Before = [Index-FromBit|RestBefore], After = [Index-ToBit|RestAfter],
-        pair(Walk, Way-Later, Now, Below, RestBefore, RestAfter)
+        find_pair(Walk, Direction-Later, Now, Below, RestBefore, RestAfter)
     ).
 
 stay(Branches, Cell, Cell, Sides) :-
     columns(Branches, ByCell),
     nth0(Cell, ByCell, Sides).
 
-move(Way, Feature, [Ins|Others], From, To, [In|Second]) :-
+move(Direction, Feature, [Ins|Others], From, To, [In|Second]) :-
     columns(Others, Seconds),
     maplist(outer_cells, [Ins, Seconds], [Froms, Tos]),
     member(From-In, Froms), In \== 0,
     member(To-Second, Tos),
-    cell_move(Way, Feature, From, To).
+    cell_move(Direction, Feature, From, To).
 
-%   Of the cells that lead to the same nodes, the lowest and the highest allow every
-%   move that the others do. Three are kept of the latter, as two may have no order.
+%   Pick a few cells to try from each set that leads to the same nodes. The lowest and the
+%   highest allow every move that the others do. The three highest are kept, as two of them
+%   may be special values without an order.
 
 outer_cells(ByCell, Kept) :-
     findall(Nodes-Cell, nth0(Cell, ByCell, Nodes), Pairs),

@@ -1,7 +1,6 @@
 :- module(pyrulex_row,
           [ row_cube/3,
             answered_cube/3,
-            read_rows/3,
             cube_outputs/3,
             cube_row/3,
             row_claims/4,
@@ -20,71 +19,32 @@
 :- use_module('../bdd/cells').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
+:- set_prolog_flag(optimise, true).
 
-/** <module> Single inputs
+/** <module> Converting between rows and cubes
 
-A row is a list with Name = Value for every input, in any order, or a list of
-plain values in the inputs' order. Inside, it is a cube with one value a feature.
-A gap is the value special(missing).
+A row is a list with Name = Value for every input, in any order, or a list of plain values in
+the inputs' order. Inside the library it is a cube with one value for each feature. A missing
+value is special(missing).
 */
 
 %!  row_cube(+Diagram, +Row, -Cube) is det.
 %
-%   Cube is Row, which must be a valid input.
+%   Convert Row to a Cube. It is an error if Row lacks a value or breaks the constraint.
 
 row_cube(Diagram, Row, Cube) :-
-    whole_cube(Diagram, Row, Cube),
-    diagram_parts(Diagram, _, _, Valid),
-    ( holds(Diagram, Cube, Valid) -> true ; refuse_invalid(Diagram, Cube) ).
-
-whole_cube(Diagram, Row, Cube) :-
     must_be(ground, Row),
     named_row(Diagram, Row, Named),
     named_cube(Diagram, Named, Cube),
-    diagram_parts(Diagram, _, Layout, _),
-    (   layout_width(Layout, Width), length(Cube, Width)
-    ->  true
-    ;   feature_at(Layout, _, feature(Name, _, _)),
+    diagram_parts(Diagram, Graph, Layout, Valid),
+    (   layout_width(Layout, Width), \+ length(Cube, Width)
+    ->  feature_at(Layout, _, feature(Name, _, _)),
         \+ memberchk(Name = _, Named),
         input_error(row_lacks(Name))
-    ).
-
-refuse_invalid(Diagram, Cube) :-
-    violated(Diagram, Cube, Conjunct),
-    input_error(invalid_row(Conjunct)).
-
-%!  read_rows(+Diagram, +Rows:list, -Read:list(pair)) is det.
-%
-%   Read has Cube-Outputs for each of Rows, as from row_cube/3 and cube_outputs/3.
-%   Each ladder is walked once for all rows.
-
-read_rows(Diagram, Rows, Read) :-
-    with_trie(Memo, maplist(read_row(Diagram, Memo), Rows, Read)).
-
-read_row(Diagram, Memo, Row, Cube-Outputs) :-
-    whole_cube(Diagram, Row, Cube),
-    diagram_parts(Diagram, Graph, Layout, Valid),
-    pairs_values(Cube, List),
-    compound_name_arguments(Bits, bits, List),
-    Walk = walk(Graph, Layout, Bits, Memo),
-    ( accepts(Walk, Valid) -> true ; refuse_invalid(Diagram, Cube) ),
-    findall(Output, ( diagram_root(Diagram, Output, Root), accepts(Walk, Root) ), Outputs).
-
-accepts(Walk, Node) :-
-    (   Node < 2
-    ->  Node == 1
-    ;   Walk = walk(Graph, Layout, Bits, Memo),
-        top_feature(Graph, Layout, Node, Node, Index),
-        arg(Index, Bits, Bit),
-        Place is lsb(Bit) + 1,
-        (   trie_lookup(Memo, Node, Children)
-        ->  true
-        ;   branches(Graph, Layout, Index, Node, List),
-            compound_name_arguments(Children, children, List),
-            trie_insert(Memo, Node, Children)
-        ),
-        arg(Place, Children, Child),
-        accepts(Walk, Child)
+    ;   holds(Graph, Layout, Cube, Valid)
+    ->  true
+    ;   violated(Diagram, Cube, Conjunct),
+        input_error(invalid_row(Conjunct))
     ).
 
 %!  answered_cube(+Diagram, +Row, -Cube) is det.
@@ -94,11 +54,12 @@ accepts(Walk, Node) :-
 answered_cube(Diagram, Row, Cube) :-
     row_cube(Diagram, Row, Cube),
     undecided_root(Diagram, Undecided),
-    ( holds(Diagram, Cube, Undecided) -> undecided_error(row) ; true ).
+    diagram_parts(Diagram, Graph, Layout, _),
+    ( holds(Graph, Layout, Cube, Undecided) -> undecided_error(row) ; true ).
 
 %!  named_row(+Diagram, +Row:list, -Named:list) is det.
 %
-%   Named is Row as Name = Value.
+%   Convert Row to a list of Name = Value, unless it already is one.
 
 named_row(Diagram, Row, Named) :-
     must_be(list, Row),
@@ -117,7 +78,7 @@ equation(Name, Value, Name = Value).
 
 %!  named_cube(+Diagram, +Named:list, -Cube) is det.
 %
-%   Cube has the cell of each input to which Named gives a value.
+%   Convert a list of Name = Value to a Cube. Inputs that it does not name are left free.
 
 named_cube(Diagram, Named, Cube) :-
     diagram_parts(Diagram, _, Layout, _),
@@ -139,6 +100,8 @@ row_value(Named, Feature, Bit) :-
 other_number(feature(_, _, Cells), Value, Cause, Number) :-
     ( atomic(Value), nth0(Number, Cells, special(other)) -> true ; input_error(Cause) ).
 
+%   Raise an error unless a number that is given for the boolean Name is 1, or Off for false.
+
 own_number(Name, Value, Off) :-
     (   atomic(Value), atom_string(Value, Text), number_string(Number, Text),
         Number =\= 1, Number =\= Off
@@ -146,26 +109,36 @@ own_number(Name, Value, Off) :-
     ;   true
     ).
 
-holds(Diagram, Cube, Root) :-
-    diagram_parts(Diagram, Graph, Layout, _),
-    cube_masks(Layout, Cube, Masks),
-    counterexample(target(Graph, Layout, [Root-0]), Masks, _).
+%   True if Node holds on the input Cube, which has one value for every feature.
+
+holds(Nodes, Layout, Cube, Node) :-
+    (   Node < 2
+    ->  Node == 1
+    ;   node(Nodes, Node, Level, Low, High),
+        level_value(Layout, Level, Index, Value),
+        Cube = [First-Bit|Later],
+        (   First < Index -> holds(Nodes, Layout, Later, Node)
+        ;   lsb(Bit) =:= Value -> holds(Nodes, Layout, Later, High)
+        ;   holds(Nodes, Layout, Cube, Low)
+        )
+    ).
+
+%   Find the first Conjunct of the constraint that the input Cube breaks.
 
 violated(Diagram, Cube, Conjunct) :-
     diagram_parts(Diagram, _, Layout, _),
-    cube_masks(Layout, Cube, Masks),
     (   bdd_property(Diagram, constraint(Constraint)),
         conjunct(Constraint, Conjunct),
         with_store([], Store,
                    ( constraint_bdd(Store, Layout, Conjunct, Node),
-                     \+ counterexample(target(Store, Layout, [Node-0]), Masks, _) ))
+                     \+ holds(Store, Layout, Cube, Node) ))
     ->  true
     ;   Conjunct = constraint
     ).
 
 %!  cube_row(+Diagram, +Cube, -Row) is det.
 %
-%   Row is the first input within Cube, as Name = Value in the inputs' order.
+%   Pick the first input within Cube, and write it as Name = Value in the order of the inputs.
 
 cube_row(Diagram, Cube, Row) :-
     diagram_parts(Diagram, _, Layout, _),
@@ -183,14 +156,18 @@ first_value(Layout, Masks, Name, Name = Value) :-
 
 %!  row_claims(+Diagram, +Cube, ?Output, -Claims) is det.
 %
-%   Claims say that Output, or every output if it is unbound, is as on the row Cube.
-%   An undecided input refutes them.
+%   Build the Claims, as in cube.pl, that Output is as on Cube: active if some input of Cube
+%   activates it, and otherwise inactive. If Output is unbound, they cover every output. An
+%   undecided input refutes them.
 
 row_claims(Diagram, Cube, Output, Claims) :-
-    diagram_parts(Diagram, _, _, Valid),
+    diagram_parts(Diagram, Graph, Layout, Valid),
     findall(Claim,
             ( diagram_root(Diagram, Output, Root),
-              ( holds(Diagram, Cube, Root) -> Claim = Valid-Root ; Claim = Root-0 ) ),
+              (   claims_hold(target(Graph, Layout, [Root-0]), Cube)
+              ->  Claim = Root-0
+              ;   Claim = Valid-Root
+              ) ),
             All),
     (   bdd_property(Diagram, classes(true)),       % one active output rules out the others
         member(Valid-Active, All), Active \== 0
@@ -201,7 +178,9 @@ row_claims(Diagram, Cube, Output, Claims) :-
 
 %!  cube_outputs(+Diagram, +Cube, -Outputs:list) is det.
 %
-%   Outputs are known to be active on the row Cube.
+%   List the Outputs that are known to be active on the input Cube.
 
 cube_outputs(Diagram, Cube, Outputs) :-
-    findall(Output, ( diagram_root(Diagram, Output, Root), holds(Diagram, Cube, Root) ), Outputs).
+    diagram_parts(Diagram, Graph, Layout, _),
+    findall(Output, ( diagram_root(Diagram, Output, Root), holds(Graph, Layout, Cube, Root) ),
+            Outputs).

@@ -8,7 +8,7 @@
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module('../rules/bounded_cover').
-:- use_module('../rules/cube').
+:- use_module('../rules/conditions').
 :- use_module('../diagram/diagram').
 :- use_module('../bdd/layout').
 :- use_module('../support/matrix').
@@ -17,23 +17,22 @@
 
 /** <module> A few proven rules that cover given rows
 
-rules/bounded_cover.pl chooses the rules. This file gives it the rows, and words its cubes.
+rules/bounded_cover.pl chooses the rules. This file encodes the rows for it, and writes
+the cubes that it returns as conditions.
 */
 
 %!  bdd_cover(+Diagram, +Rows:list, ?Output, -Rules:list(pair)) is nondet.
 %
-%   Rules are Support-Conditions pairs, the widest first. Each holds on every valid
-%   input, and together they cover those of Rows that activate Output.
-%   Deterministic when Output is given.
+%   Find a few Rules that together cover those of Rows that activate Output. Each is true of
+%   every valid input that meets it. Rules are Support-Conditions pairs, where Support is the
+%   number of rows covered, highest first. Deterministic when Output is given.
 
 bdd_cover(Diagram, Rows, Output, Rules) :-
     diagram_parts(Diagram, _, Layout, _),
     must_be(list, Rows),
     msort(Rows, Sorted),
     clumped(Sorted, Distinct),
-    pairs_keys_values(Distinct, Unique, Counts),
-    read_rows(Diagram, Unique, Once),
-    foldl(copies, Once, Counts, Keyed, []),
+    foldl(read_copies(Diagram), Distinct, Keyed, []),
     keysort(Keyed, Shuffled),
     pairs_values(Shuffled, Read),
     pairs_keys_values(Read, Bits, Outcomes),
@@ -46,12 +45,15 @@ bdd_cover(Diagram, Rows, Output, Rules) :-
     findall(Support-Conditions,
             ( member(rule(_, Covered, Cube), Cubes),
               Support is popcount(Covered),
-              conditions(Diagram, Cube, Conditions) ),
+              cube_conditions(Diagram, Layout, Cube, Conditions) ),
             Rules).
 
-%   Equal rows are read once. The keys shuffle them, since the search samples the first.
+%   Read a row that occurs Count times, and give each copy a pseudo-random key. Sorting by key
+%   shuffles the rows, which is needed because the search samples the first ones.
 
-copies(Cube-Outputs, Count, Keyed, Tail) :-
+read_copies(Diagram, Row-Count, Keyed, Tail) :-
+    row_cube(Diagram, Row, Cube),
+    cube_outputs(Diagram, Cube, Outputs),
     pairs_values(Cube, Bits),
     findall(Key-(Bits-Outputs),
             ( between(1, Count, Copy), term_hash(Copy-Bits, Key) ),
@@ -75,21 +77,17 @@ row_set(Items, Test, Set) :-
 add_row(Test, Item, Set0, Set) :-
     ( call(Test, Item) -> Set is Set0 << 1 \/ 1 ; Set is Set0 << 1 ).
 
-conditions(Diagram, Cube, Conditions) :-
-    diagram_parts(Diagram, _, Layout, _),
-    bdd_property(Diagram, inputs(Inputs)),
-    cube_conditions(Layout, Inputs, Cube, Conditions).
-
 %!  numbered_cover(+Diagram, +Rows, +Options, -Tests:list, -Rules:list, -Outcome) is det.
 %
-%   As bounded_cover/5, with what many rules share worded once. Each of Tests is a list
-%   of conditions on one feature. A rule is [Output|Positions], which count Tests from 0.
+%   As bounded_cover/5, but write each distinct test only once. Each of Tests is a list of
+%   conditions on one feature. A rule is [Output|Positions], which index Tests from 0.
 
 numbered_cover(Diagram, Rows, Options, Tests, Rules, Outcome) :-
     bounded_cover(Diagram, Rows, Options, Cubes, Outcome),
     findall([Test], ( member(rule(_, _, Cube), Cubes), member(Test, Cube) ), All),
     sort(All, Distinct),
-    maplist(conditions(Diagram), Distinct, Tests),
+    diagram_parts(Diagram, _, Layout, _),
+    maplist(cube_conditions(Diagram, Layout), Distinct, Tests),
     findall(Test-Position, nth0(Position, Distinct, [Test]), Pairs),
     ord_list_to_assoc(Pairs, Positions),
     maplist(numbered_rule(Positions), Cubes, Rules).

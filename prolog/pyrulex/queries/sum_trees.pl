@@ -29,7 +29,7 @@ user:portray(Tree) :-
 
 %!  with_sums(+Tree, +Row, -Longer:list) is det.
 %
-%   Longer is the whole Row, with a value for the flag of each sum.
+%   Extend Row, which must give every input, by the value of the flag of each sum in Tree.
 
 with_sums(sum_tree(Diagram, Sums), Row, Longer) :-
     ( ground(Row) -> true ; input_error(linear_tree) ),
@@ -41,7 +41,8 @@ with_sums(sum_tree(Diagram, Sums), Row, Longer) :-
     maplist(sum_flag(row(Layout, Named, Cube)), Sums, Flags),
     append(Named, Flags, Longer).
 
-%   The floats are added from left to right, as Python adds them.
+%   Decide whether a weighted sum is above its Bound. The floats are added from left to right,
+%   as Python adds them. If a term is missing, the answer is OnGap.
 
 sum_flag(Row, sum(Flag, Terms, Bound, OnGap), Flag = Above) :-
     (   foldl(add_term(Row), Terms, 0.0, Total)
@@ -58,7 +59,8 @@ add_term(Row, term(Weight, Name, Wanted), Total0, Total) :-
     ),
     Total is Total0 + Weight * float(Factor).
 
-%   It fails on a gap.
+%   Look up the number that the tree uses for the value of input Name. Fails if the value is
+%   missing and has no code.
 
 input_code(row(Layout, Named, Cube), Name, Code) :-
     feature_index(Layout, Name, Index),

@@ -1,5 +1,5 @@
 :- module(pyrulex_swayed,
-          [ swayed_counts/3
+          [ influence_counts/3
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
@@ -9,24 +9,26 @@
 :- use_module('../bdd/store').
 :- set_prolog_flag(optimise, true).
 
-/** <module> Counting the inputs that each feature sways, in one pass for all
+/** <module> Counting the inputs on which each feature can change the outcome, in one pass
 
-The constraint and the outputs are first merged into one graph of _parts_. A part is 0,
-where no input is valid; Outcome-Valid, where the inputs of the node Valid are valid and
-all have that numbered outcome; or else a node of a store, which branches into parts.
+The constraint and the outputs are first merged into one graph of _parts_. A part is 0 if no
+input is valid. It is Outcome-Valid if the valid inputs are those of the node Valid, and all
+of them have that numbered outcome. Otherwise it is a node of a store, which branches into
+parts.
 
-Where a path meets a feature, its values lead to some parts. Those are walked together.
-What is found below is the same for every feature, so it is remembered.
+Where a path meets a feature, the feature's values lead to several parts. These are walked
+together to count the inputs on which their outcomes differ. That count does not depend on the
+feature, so it is memoised for all features.
 
-Each count is within a _room_: the number of assignments that remain after some edge.
+Counts are taken out of a _Total_: the number of assignments to the features below an edge.
 */
 
-%!  swayed_counts(+Diagram, +Indices:list, -Counts:list) is det.
+%!  influence_counts(+Diagram, +Indices:list, -Counts:list) is det.
 %
 %   For each feature of Indices, Counts has the number of valid inputs where changing
 %   it alone leads to a valid input with another outcome. No input may be undecided.
 
-swayed_counts(Diagram, Indices, Counts) :-
+influence_counts(Diagram, Indices, Counts) :-
     diagram_parts(Diagram, Graph, Layout, Valid),
     diagram_roots(Diagram, Roots),
     layout_features(Layout, Features),
@@ -38,7 +40,8 @@ swayed_counts(Diagram, Indices, Counts) :-
                  with_trie(Memo, add_all(walk(Graph, Layout, Store, Memo), Top, Sums)) )),
     maplist(sum_at(Sums), Indices, Counts).
 
-%   Each feature has sum(Count, Weights), with the weights of its values from the last back.
+%   Create a feature's sum(Count, Weights). Count is `unwanted` unless the feature was asked
+%   for. Weights are those of its values, the last value first.
 
 unwanted(Feature, sum(unwanted, Weights)) :-
     cell_weights(Feature, Rising),
@@ -51,28 +54,32 @@ want(Sums, Index) :-
 sum_at(Sums, Index, Count) :-
     arg(Index, Sums, sum(Count, _)).
 
-%   A _view_ lists the nodes that the constraint and the outputs have reached. In the
-%   store, Outcome-Valid is two nodes on level 0: one for the outcome, under one for both.
+%   Merge the Current nodes of the constraint and the outputs into one Node of the store. The
+%   part Outcome-Valid is stored as a node on level 0, whose low child stands for Outcome and
+%   whose high child points to Valid.
 
-merge(Merge, View, Node) :-
-    View = [Valid|Roots],
+merge(Merge, Current, Node) :-
+    Current = [Valid|Roots],
     Merge = merge(Graph, Store, Memo),
     (   Valid == 0
     ->  Node = 0
-    ;   trie_lookup(Memo, View, Known)
+    ;   trie_lookup(Memo, Current, Known)
     ->  Node = Known
     ;   (   settled(Roots, Valid, Flags)
         ->  outcome(Store, Memo, Flags, Outcome),
             add_node(Store, 0, 0, Valid, Own),
             add_node(Store, 0, Outcome, Own, Node)
-        ;   first_level(View, Graph, 0x8000, Level),
-            view_halves(View, Graph, Level, Lows, Highs),
+        ;   first_level(Current, Graph, 0x8000, Level),
+            all_cofactors(Current, Graph, Level, Lows, Highs),
             merge(Merge, Lows, Low),
             merge(Merge, Highs, High),
             add_node(Store, Level, Low, High, Node)
         ),
-        trie_insert(Memo, View, Node)
+        trie_insert(Memo, Current, Node)
     ).
+
+%   True if each output is constant on the inputs of Valid. Flags has 1 for each active
+%   output.
 
 settled([], _, []).
 settled([Root|Roots], Valid, [Flag|Flags]) :-
@@ -92,10 +99,10 @@ first_level([Node|Nodes], Graph, Level0, Level) :-
     Level1 is min(Level0, Own),
     first_level(Nodes, Graph, Level1, Level).
 
-view_halves([], _, _, [], []).
-view_halves([Node|Nodes], Graph, Level, [Low|Lows], [High|Highs]) :-
+all_cofactors([], _, _, [], []).
+all_cofactors([Node|Nodes], Graph, Level, [Low|Lows], [High|Highs]) :-
     cofactors(Graph, Node, Level, Low, High),
-    view_halves(Nodes, Graph, Level, Lows, Highs).
+    all_cofactors(Nodes, Graph, Level, Lows, Highs).
 
 part(Store, Node, Part) :-
     (   Node > 0, node(Store, Node, Level, Outcome, Own), Level == 0
@@ -117,21 +124,23 @@ halves(walk(Graph, _, Store, _), Level, Part, Low, High) :-
         part(Store, HighNode, High)
     ).
 
-%   Each assignment from Level on stands for Times of those in Room.
+%   Each assignment from Level down stands for Scale of the Total assignments, because the
+%   levels that an edge skips are free.
 
-times(walk(_, Layout, _, _), Room, Level, Times) :-
+scale(walk(_, Layout, _, _), Total, Level, Scale) :-
     level_weight(Layout, Level, Own),
-    ( Own == Room -> Times = 1 ; Times is Room // Own ).
+    ( Own == Total -> Scale = 1 ; Scale is Total // Own ).
 
-%   Parents come after their children in the store, so Paths, the number of ways to reach
-%   each node, is complete when its turn comes.
+%   Add every node's contribution to Sums, from the top down. Paths counts the ways to reach
+%   each node. Parents come after their children in the store, so that count is complete when
+%   the node is visited.
 
 add_all(Walk, Top, Sums) :-
     Walk = walk(_, Layout, Store, _),
     compound_name_arity(Paths, paths, Top),
     part(Store, Top, Part),
-    layout_weight(Layout, Room),
-    add_paths(Walk, Paths, Room, 1, Part-1),
+    layout_weight(Layout, Total),
+    add_paths(Walk, Paths, Total, 1, Part-1),
     add_from(Top, Walk, Paths, Sums).
 
 add_from(Node, Walk, Paths, Sums) :-
@@ -148,12 +157,12 @@ add_node_share(Walk, Node, Count, Paths, Sums) :-
     node_level(Store, Node, Level),
     level_value(Layout, Level, Index, Value),
     After is Level + Value,
-    level_weight(Layout, After, Room),
+    level_weight(Layout, After, Total),
     arg(Index, Sums, Sum),
     Sum = sum(Before, Weights),
     by_value(Weights, Walk, Level, Node, Weighted),
-    maplist(add_paths(Walk, Paths, Room, Count), Weighted),
-    (   Before \== unwanted, swayed(Walk, Weighted, Room, Own), Own > 0
+    maplist(add_paths(Walk, Paths, Total, Count), Weighted),
+    (   Before \== unwanted, affected(Walk, Weighted, Total, Own), Own > 0
     ->  Now is Before + Count * Own,
         nb_setarg(1, Sum, Now)
     ;   true
@@ -167,27 +176,28 @@ by_value([Weight|Weights], Walk, Level, Part, [Child-Weight|Weighted]) :-
         by_value(Weights, Walk, Next, Low, Weighted)
     ).
 
-add_paths(Walk, Paths, Room, Count, Part-Weight) :-
+add_paths(Walk, Paths, Total, Count, Part-Weight) :-
     (   integer(Part), Part > 0
     ->  part_level(Walk, Part, Level),
-        times(Walk, Room, Level, Times),
+        scale(Walk, Total, Level, Scale),
         arg(Part, Paths, Before),
-        More is Count * Weight * Times,
+        More is Count * Weight * Scale,
         ( var(Before) -> Before = More ; Now is Before + More, setarg(Part, Paths, Now) )
     ;   true
     ).
 
-%   Weighted has Part-Weight for the values of a feature. Where the valid parts differ
-%   in their outcome, the feature sways the inputs of all of them.
+%   Count the inputs on which a feature can change the outcome, given Part-Weight for each of
+%   its values. Where the valid parts differ in their outcome, the inputs of all of them
+%   count.
 
-swayed(Walk, Weighted, Room, Count) :-
+affected(Walk, Weighted, Total, Count) :-
     keysort(Weighted, Sorted),
     distinct_parts(Sorted, Parts),
     (   Parts \= [_, _|_]
     ->  Count = 0
     ;   Parts = [Other-OtherWeight, (Outcome-Valid)-Weight]
-    ->  tally(Walk, Other, Valid, Room, Tally),
-        others(Tally, Outcome, 0, Differing),
+    ->  tally(Walk, Other, Valid, Total, Tally),
+        sum_other_outcomes(Tally, Outcome, 0, Differing),
         Count is Differing * (Weight + OtherWeight)
     ;   foldl(higher_level(Walk), Parts, 0x8000, Level),
         Walk = walk(_, Layout, _, Memo),
@@ -196,15 +206,18 @@ swayed(Walk, Weighted, Room, Count) :-
         ;   trie_lookup(Memo, Parts, Known)
         ->  Own = Known
         ;   maplist(weighted_halves(Walk, Level), Parts, Lows, Highs),
-            level_weights(Layout, Level, LowRoom, HighRoom),
-            swayed(Walk, Lows, LowRoom, Low),
-            swayed(Walk, Highs, HighRoom, High),
+            level_weights(Layout, Level, LowTotal, HighTotal),
+            affected(Walk, Lows, LowTotal, Low),
+            affected(Walk, Highs, HighTotal, High),
             Own is Low + High,
             trie_insert(Memo, Parts, Own)
         ),
-        times(Walk, Room, Level, Times),
-        Count is Own * Times
+        scale(Walk, Total, Level, Scale),
+        Count is Own * Scale
     ).
+
+%   Drop the empty parts from a sorted list of Part-Weight, and add up the weights of equal
+%   parts.
 
 distinct_parts([], []).
 distinct_parts([Part-Weight|Sorted], Parts) :-
@@ -227,19 +240,20 @@ add_weight(_-Weight, Sum0, Sum) :-
 weighted_halves(Walk, Level, Part-Weight, Low-Weight, High-Weight) :-
     halves(Walk, Level, Part, Low, High).
 
-others([], _, Sum, Sum).
-others([Own-Count|Tally], Outcome, Sum0, Sum) :-
+sum_other_outcomes([], _, Sum, Sum).
+sum_other_outcomes([Own-Count|Tally], Outcome, Sum0, Sum) :-
     ( Own == Outcome -> Sum1 = Sum0 ; Sum1 is Sum0 + Count ),
-    others(Tally, Outcome, Sum1, Sum).
+    sum_other_outcomes(Tally, Outcome, Sum1, Sum).
 
-%   Tally has Outcome-Count for the valid inputs of Part on which the node Valid holds.
-%   It serves against a settled part of any outcome, which spares a walk for each.
+%   Count by outcome, as Outcome-Count, the valid inputs of Part on which the node Valid
+%   holds. One Tally serves to compare Part with any single outcome, which saves a walk for
+%   each.
 
-tally(Walk, Part, Valid, Room, Tally) :-
+tally(Walk, Part, Valid, Total, Tally) :-
     (   ( Part == 0 ; Valid == 0 )
     ->  Tally = []
     ;   Valid == 1, Part = Outcome-1
-    ->  Tally = [Outcome-Room]
+    ->  Tally = [Outcome-Total]
     ;   Walk = walk(Graph, Layout, _, Memo),
         part_level(Walk, Part, PartLevel),
         node_level(Graph, Valid, ValidLevel),
@@ -252,22 +266,22 @@ tally(Walk, Part, Valid, Room, Tally) :-
         ->  Own = Known
         ;   halves(Walk, Level, Part, LowPart, HighPart),
             cofactors(Graph, Valid, Level, LowValid, HighValid),
-            level_weights(Layout, Level, LowRoom, HighRoom),
-            tally(Walk, LowPart, LowValid, LowRoom, Low),
-            tally(Walk, HighPart, HighValid, HighRoom, High),
-            joined(Low, High, Own),
+            level_weights(Layout, Level, LowTotal, HighTotal),
+            tally(Walk, LowPart, LowValid, LowTotal, Low),
+            tally(Walk, HighPart, HighValid, HighTotal, High),
+            add_tallies(Low, High, Own),
             trie_insert(Memo, Key, Own)
         ),
-        times(Walk, Room, Level, Times),
-        ( Times == 1 -> Tally = Own ; maplist(multiplied(Times), Own, Tally) )
+        scale(Walk, Total, Level, Scale),
+        ( Scale == 1 -> Tally = Own ; maplist(multiplied(Scale), Own, Tally) )
     ).
 
-joined([], Tally, Joined) => Joined = Tally.
-joined(Tally, [], Joined) => Joined = Tally.
-joined(Low, High, Joined) =>
+add_tallies([], Tally, Joined) => Joined = Tally.
+add_tallies(Tally, [], Joined) => Joined = Tally.
+add_tallies(Low, High, Joined) =>
     append(Low, High, Both),
     keysort(Both, Sorted),
     distinct_parts(Sorted, Joined).
 
-multiplied(Times, Outcome-Count0, Outcome-Count) :-
-    Count is Count0 * Times.
+multiplied(Scale, Outcome-Count0, Outcome-Count) :-
+    Count is Count0 * Scale.

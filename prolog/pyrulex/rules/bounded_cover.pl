@@ -8,22 +8,23 @@
 :- use_module(library(pairs)).
 :- use_module(library(solution_sequences)).
 :- use_module('../support/work').
+:- use_module(checker).
+:- use_module(cube).
 :- use_module(grow).
-:- use_module(prover).
 :- use_module(row_sets).
 :- use_module('../diagram/diagram').
 :- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
 
-/** <module> A few proven rules that cover given rows, within a budget
+/** <module> Choosing a few proven rules that cover given rows, within a budget
 
-This is greedy set cover. Each output has a pool of the rules that grow.pl has made around
-its uncovered rows, and _offers_ the one that covers most of them for its length. Of the
-offers, that with most new rows is taken. So the search can stop at any time with the
-rules that matter most.
+This is greedy set cover. Each output has a _stream_: its uncovered rows, and a pool of the
+rules that grow.pl has grown around them. A stream _offers_ the rule that covers most new rows
+for its length, and the offer with most new rows is taken. So the search can stop at any time
+with the rules that matter most.
 
-More seeds give better rules. Their number is paced, so that the effort lasts for all the
-rules that are still to come.
+Growing rules from more seed rows gives better offers. The number of seeds is limited so that
+the effort lasts for all the rules that are still to come.
 */
 
 :- declare_fields(search(budget, pace, max, quota)).
@@ -31,13 +32,15 @@ rules that are still to come.
 
 %!  bounded_cover(+Diagram, +Rows, +Options, -Rules:list, -Outcome) is det.
 %
-%   Rows is rows(Count, Planes, Actives), in random order and as in row_sets.pl. Actives has
-%   Output-Set for the rows that activate each output. Rules are rule(Output, Set, Cube), the
-%   widest first. Outcome is outcome(Stopped:boolean, Steps, Seconds). Options are
+%   Choose proven Rules that cover Rows. Rows is rows(Count, Planes, Actives), in random order
+%   and encoded as in row_sets.pl. Actives has Output-Set for the rows that activate each
+%   output. Rules are rule(Output, Set, Cube), those with most rows first. Outcome is
+%   outcome(Stopped, Steps, Seconds), where Stopped is `true` if the budget ran out. Options:
 %
-%     - max(Count), the most rules; quota(Count), the places that each output may claim
-%     - pace(Steps), the effort to aim for
-%     - effort(Steps) and seconds(Seconds), at which the search stops
+%     - max(Count): choose at most Count rules
+%     - quota(Count): give each output up to Count rules before any gets more
+%     - pace(Steps): the effort to aim for
+%     - effort(Steps) and seconds(Seconds): the limits at which the search stops
 
 bounded_cover(Diagram, rows(Count, Planes, Actives), Options, Rules,
               outcome(Stopped, Spent, Passed)) :-
@@ -48,37 +51,41 @@ bounded_cover(Diagram, rows(Count, Planes, Actives), Options, Rules,
     option(seconds(Seconds), Options, 1.0e9),
     make_budget(Effort, Seconds, Budget),
     fields(Search, search(budget:Budget, pace:Pace, max:Max, quota:Quota)),
-    pairs_keys(Actives, Outputs),
     diagram_parts(Diagram, _, Layout, _),
-    make_provers(Diagram, Outputs, Budget, Provers),
+    make_checker(Diagram, Budget, Checker),
     All is (1 << Count) - 1,
     make_columns(Layout, All, Planes, Columns),
-    maplist(make_stream(Layout, Columns, All), Actives, Provers, Streams),
+    maplist(make_stream(Diagram, Checker, Columns, All), Actives, Streams),
     exclude(covered, Streams, Open),
     Yield is max(1, Count // 20),
     choose(Open, Search, 0, Yield, [], Chosen, Stopped),
-    needed(Chosen, Rules),
+    drop_redundant(Chosen, Rules),
     spent(Budget, Spent, Passed).
 
-make_stream(Layout, Columns, All, Output-Active, Prover, Stream) :-
+make_stream(Diagram, Checker, Columns, All, Output-Active, Stream) :-
+    diagram_parts(Diagram, _, Layout, Valid),
+    diagram_root(Diagram, Output, Root),
+    cube_masks(Layout, [], Everything),
     Others is All xor Active,
-    first_rows(Others, 2000, Foils),
+    first_rows(Others, 2000, Negatives),
     empty_heap(Pool),
-    fields(Stream, stream(output:Output, task:task(Layout, Columns, Prover, Active, Foils),
-                          uncovered:Active, pool:Pool, offer:none, count:0)).
+    Task = task(Layout, Columns, claim(Checker, Valid-Root, Everything), Active, Negatives),
+    fields(Stream, stream(output:Output, task:Task, uncovered:Active, pool:Pool, offer:none,
+                          count:0)).
 
 covered(Stream) :-
     fields(Stream, stream(uncovered:Uncovered)),
     Uncovered =:= 0.
 
-%   Count rules are chosen so far, and the last of them brought Yield new rows.
+%   Take the best offer until all rows are covered or a limit is reached. Count rules are
+%   chosen so far, and the last of them covered Yield new rows.
 
 choose(Streams, Search, Count, Yield, Chosen0, Chosen, Stopped) :-
     fields(Search, search(max:Max)),
     (   Streams == []
     ->  Chosen = Chosen0, Stopped = false
     ;   Count >= Max
-    ->  needed(Chosen0, Needed),
+    ->  drop_redundant(Chosen0, Needed),
         length(Needed, Fewer),
         (   Fewer < Max
         ->  choose(Streams, Search, Fewer, Yield, Needed, Chosen, Stopped)
@@ -86,7 +93,7 @@ choose(Streams, Search, Count, Yield, Chosen0, Chosen, Stopped) :-
         )
     ;   select(Stream0, Streams, Stream, Offering),
         fields(Stream0, stream(offer:none))
-    ->  turn_end(Streams, Search, Count, Yield, End),
+    ->  offer_deadline(Streams, Search, Count, Yield, End),
         (   offer(Stream0, Search, End, Stream)
         ->  choose(Offering, Search, Count, Yield, Chosen0, Chosen, Stopped)
         ;   convlist(offered, Streams, Offers),
@@ -95,7 +102,7 @@ choose(Streams, Search, Count, Yield, Chosen0, Chosen, Stopped) :-
             append(Last, Chosen0, Chosen),
             Stopped = true
         )
-    ;   map_list_to_pairs(claim(Search), Streams, Pairs),
+    ;   map_list_to_pairs(priority(Search), Streams, Pairs),
         sort(1, @>=, Pairs, [(_-New)-Best|Rest]),
         pairs_values(Rest, Others),
         take(Best, Rule, Taken),
@@ -104,10 +111,10 @@ choose(Streams, Search, Count, Yield, Chosen0, Chosen, Stopped) :-
         choose(Open, Search, Next, New, [Rule|Chosen0], Chosen, Stopped)
     ).
 
-%   The next offer may try seeds until this share of the pace is spent. The rules to come
-%   bring ever fewer rows, so there will be more of them than the last Yield suggests.
+%   End is the share of the pace at which the next offer must stop trying seeds. Later rules
+%   cover ever fewer rows, so expect more of them than the last Yield suggests.
 
-turn_end(Streams, Search, Count, Yield, End) :-
+offer_deadline(Streams, Search, Count, Yield, End) :-
     fields(Search, search(max:Max)),
     foldl(add_uncovered, Streams, 0, Uncovered),
     length(Streams, Outputs),
@@ -123,20 +130,21 @@ add_uncovered(Stream, Count0, Count) :-
     fields(Stream, stream(uncovered:Uncovered)),
     Count is Count0 + popcount(Uncovered).
 
-%   It fails if the budget runs out before one seed has given a rule.
+%   Grow new rules into a stream's pool, and make the best one its offer. Fails if the budget
+%   runs out before the first seed has given a rule.
 
 offer(Stream0, Search, End, Stream) :-
     Stream0 = stream(Output, Task, Uncovered, Pool0, _, Count),
     first_rows(Uncovered, 2000, Wanted),
     Tries is min(100, popcount(Wanted)),
-    From is Count * 7919 mod (msb(Wanted) + 1),     % so that each turn has other seeds
-    findall(Rule, grown(Tries, From, Search, End, Task, Wanted, Rule), Fresh),
+    From is Count * 7919 mod (msb(Wanted) + 1),     % so that each offer has other seeds
+    findall(Rule, grown_rule(Tries, From, Search, End, Task, Wanted, Rule), Fresh),
     sort(Fresh, [First|Others]),
     foldl(add_rule(Uncovered), [First|Others], Pool0, Pool1),
     best_rule(Uncovered, Pool1, Best, Pool),
     Stream = stream(Output, Task, Uncovered, Pool, Best, Count).
 
-grown(Tries, From, Search, End, Task, Wanted, Rule) :-
+grown_rule(Tries, From, Search, End, Task, Wanted, Rule) :-
     next_row(Wanted, From, Seed),
     (   within_budget(grow_rule(Task, Wanted, Seed, Rule))
     ;   Tries > 1,
@@ -144,21 +152,23 @@ grown(Tries, From, Search, End, Task, Wanted, Rule) :-
         Share < End,
         Fewer is Tries - 1,
         After is Seed + 1,
-        grown(Fewer, After, Search, End, Task, Wanted, Rule)
+        grown_rule(Fewer, After, Search, End, Task, Wanted, Rule)
     ).
 
 add_rule(Uncovered, Rule, Pool0, Pool) :-
     cost(Uncovered, Rule, Cost),
     ( Cost = Yield-_, Yield =:= 0 -> Pool = Pool0 ; add_to_heap(Pool0, Cost, Rule, Pool) ).
 
-%   A rule costs what there is to read, and the lowest Cost is the best.
+%   Score a rule by its new rows for each condition, and then by all its rows. Both are
+%   negated, as the heap gives the lowest cost first.
 
 cost(Uncovered, rule(Rows, Cube), Yield-Support) :-
     length(Cube, Length),
     Yield is -popcount(Rows /\ Uncovered) / (Length + 0.5),
     Support is -popcount(Rows).
 
-%   Costs only rise as rows get covered, so the first one that is up to date is the best.
+%   Take the best rule from the pool. Costs only rise as rows get covered, so the first rule
+%   whose stored cost is still right is the best.
 
 best_rule(Uncovered, Pool0, Best, Pool) :-
     get_from_heap(Pool0, Known, Rule, Pool1),
@@ -171,10 +181,10 @@ best_rule(Uncovered, Pool0, Best, Pool) :-
 offered(Stream, rule(Output, Rows, Cube)) :-
     fields(Stream, stream(output:Output, offer:rule(Rows, Cube))).
 
-claim(Search, Stream, Turn-New) :-
+priority(Search, Stream, Rank-New) :-
     fields(Search, search(quota:Quota)),
     fields(Stream, stream(uncovered:Uncovered, offer:rule(Rows, _), count:Count)),
-    Turn is -min(Count, Quota),
+    Rank is -min(Count, Quota),
     New is popcount(Rows /\ Uncovered).
 
 take(Stream0, Rule, stream(Output, Task, Left, Pool, none, Next)) :-
@@ -183,17 +193,18 @@ take(Stream0, Rule, stream(Output, Task, Left, Pool, none, Next)) :-
     Left is Uncovered /\ \Rows,
     Next is Count + 1.
 
-%   Drop, from the narrowest on, each rule whose rows the others of its output cover.
+%   Drop each rule whose rows are covered by the other rules of its output, starting with the
+%   rule that has fewest rows.
 
-needed(Rules, Kept) :-
+drop_redundant(Rules, Kept) :-
     map_list_to_pairs(arg(1), Rules, Pairs),
     keysort(Pairs, Sorted),
     group_pairs_by_key(Sorted, Groups),
     pairs_values(Groups, ByOutput),
-    foldl(needed_of_output, ByOutput, [], Unsorted),
+    foldl(drop_redundant_of_output, ByOutput, [], Unsorted),
     widest_first(Unsorted, Kept).
 
-needed_of_output(Rules, Kept0, Kept) :-
+drop_redundant_of_output(Rules, Kept0, Kept) :-
     widest_first(Rules, Widest),
     scanl(add_rows, Widest, 0, Unions),
     reverse(Unions, [_|Wider]),

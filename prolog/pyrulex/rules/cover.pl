@@ -29,7 +29,7 @@ of a cube, and Parts are part(Mask, Lower, Upper).
 
 %!  cover_size(+Covers, +Lower, +Upper, -Count) is det.
 %
-%   The cover has Count cubes. This builds it, without listing them.
+%   Build the cover of Lower within Upper and count its cubes, without listing them.
 
 cover_size(Covers, Lower, Upper, Count) :-
     cover(Covers, Lower, Upper, cover(_, Count, _, _, _)).
@@ -43,15 +43,13 @@ cover(Covers, Lower, Upper, Cover) =>
     ->  Cover = Known
     ;   split(Covers, Lower, Upper, Split, Masks, Lowers),
         Split = split(Feature, _, All, _),
-        maplist(nothing, Lowers, None),
+        findall(0, member(_, Lowers), None),
         foldl(cover_part(Covers, Split), Masks, state(Lowers, None, 0, 0, Parts),
               state(_, Unions, Count, Lengths, [])),
         branch_node(Store, Layout, Feature, Unions, Union),
         Cover = cover(Union, Count, Lengths, Feature-All, Parts),
         trie_insert(Memo, Key, Cover)
     ).
-
-nothing(_, 0).
 
 cover_part(Covers, Split, Mask, State0, State) :-
     State0 = state(Lowers0, Unions0, Count0, Lengths0, Parts),
@@ -71,11 +69,15 @@ cover_part(Covers, Split, Mask, State0, State) :-
         State = state(Lowers, Unions, Count, Lengths, Tail)
     ).
 
+%   Apply Operation with Node to the list entries whose positions are in Mask.
+
 update([], _, _, _, []).
 update([Old|Olds], Mask, Operation, Node, [New|News]) :-
     (   Mask /\ 1 =:= 1 -> call(Operation, Old, Node, New) ; New = Old ),
     Rest is Mask >> 1,
     update(Olds, Rest, Operation, Node, News).
+
+%   Split Lower and Upper on their top feature, and list the Masks to try, smallest first.
 
 split(covers(Store, Layout, _), Lower, Upper, split(Feature, Order, All, Uppers), Masks, Lowers) :-
     top_feature(Store, Layout, Lower, Upper, Feature),
@@ -96,9 +98,10 @@ split(covers(Store, Layout, _), Lower, Upper, split(Feature, Order, All, Uppers)
         pairs_values(Sorted, Masks)
     ).
 
-%   Take a point of Region, which sets the features below this one. Its _signature_
-%   is the set of this feature's values with which the point lies inside Upper.
-%   Only signatures, or for an ordered feature their intervals, can be masks of primes.
+%   Enumerate the signatures of the points of Region. A point gives values to the features
+%   below this one. Its _signature_ is the set of this feature's values with which it lies
+%   inside Upper. Only a signature, or an interval of one, can be the mask of a prime
+%   implicant.
 
 signature([], _, _, _, Signature, Signature).
 signature([Upper|Uppers], Store, Region, Bit, Signature0, Signature) :-
@@ -115,12 +118,17 @@ usable(Order, Signature, Mask) =>
     run(Signature /\ Order, Run),
     Mask is Run \/ (Signature /\ \Order).
 
+%   Enumerate the runs of consecutive bits in Set.
+
 run(Set, Run) :-
     Set =\= 0,
     First is Set /\ \(Set + (1 << lsb(Set))),
     (   Run = First
     ;   Rest is Set xor First, run(Rest, Run)
     ).
+
+%   Find the subproblem for Mask: Lower is what no larger mask can cover, and Upper is what
+%   all values of Mask allow.
 
 part(Store, split(_, Order, All, Uppers), Mask, Lowers, Lower, Upper) :-
     Run is Mask /\ Order,
@@ -143,7 +151,7 @@ remove(Store, G, F, Node) :-
 
 %!  shortest_cube(+Covers, +Lower, +Upper, -Cube) is nondet.
 %
-%   The cubes of the cover, the shortest first. The whole cover is built first.
+%   Enumerate the cubes of the cover, the shortest first. This builds the whole cover first.
 
 shortest_cube(Covers, Lower, Upper, Cube) :-
     cover(Covers, Lower, Upper, cover(_, _, Lengths, _, _)),
@@ -168,7 +176,8 @@ cube_of_length(Covers, Lower, Upper, Length, Cube) :-
 
 %!  lazy_cube(+Covers, +Lower, +Upper, -Cube) is nondet.
 %
-%   The same cubes, each as soon as it is known.
+%   Enumerate the cubes of the cover in the order in which they are found, so that the first
+%   comes without building the whole cover.
 
 lazy_cube(_, 0, _, _) => fail.
 lazy_cube(_, _, 1, Cube) => Cube = [].

@@ -3,7 +3,7 @@
             row_value/3,
             rows_with/3,
             values_of/4,
-            seed_conditions/3,
+            seed_conditions/4,
             first_rows/3,
             next_row/3
           ]).
@@ -14,20 +14,22 @@
 :- use_module('../support/fields').
 :- set_prolog_flag(optimise, true).
 
-/** <module> Sets of rows, and the values that they have
+/** <module> Sets of rows as bit sets, indexed by feature value
 
-A set of rows is one unbounded integer with a bit a row. A feature's _planes_ are the sets
-of the rows whose value has each binary digit set, the highest digit first.
+A set of rows is one unbounded integer with a bit for each row. A feature's _planes_ give each
+row's value in binary: there is one set of rows for each digit, the highest digit first.
 
-Its _column_ has the planes, the set of each value, and the mask of the values that have an
-order. For those, argument N of `below` is the set of the rows with a value under N - 1.
+A feature's _column_ has its planes, the set of rows for each value, and the mask of the
+values that have an order. For an ordered feature, argument N of `below` is the set of the
+rows whose value is less than N - 1.
 */
 
 :- declare_fields(column(planes, sets, order, below, rows)).
 
 %!  make_columns(+Layout, +Rows, +Planes:list(list), -Columns) is det.
 %
-%   Columns has an argument for each feature. Rows is the set of all rows.
+%   Build the term Columns, with a column for each feature, from the Planes of each feature.
+%   Rows is the set of all rows.
 
 make_columns(Layout, Rows, Planes, Columns) :-
     layout_features(Layout, Features),
@@ -58,7 +60,7 @@ add_set(Set, Union0, Union) :-
 
 %!  row_value(+Row, +Column, -Value) is det.
 %
-%   Row has Value. Rows and values count from 0.
+%   Look up the Value that row number Row has in Column. Rows and values count from 0.
 
 row_value(Row, Column, Value) :-
     fields(Column, column(planes:Planes)),
@@ -69,14 +71,9 @@ digits([Plane|Planes], Row, High, Value) :-
     Next is 2 * High + getbit(Plane, Row),
     digits(Planes, Row, Next, Value).
 
-value_rows(Column, Value, Rows) :-
-    fields(Column, column(sets:Sets)),
-    Slot is Value + 1,
-    arg(Slot, Sets, Rows).
-
 %!  rows_with(+Column, +Mask, -Rows) is det.
 %
-%   Rows have a value within Mask.
+%   Rows is the set of the rows whose value in Column is in Mask.
 
 rows_with(Column, Mask, Rows) :-
     fields(Column, column(sets:Sets, order:Order, below:Below, rows:All)),
@@ -107,7 +104,7 @@ union_of(Mask, Sets, Union0, Union) :-
 
 %!  values_of(+Column, +Rows, +Among, -Mask) is det.
 %
-%   Mask has those of the values Among that some of Rows have.
+%   Find the values of the mask Among that occur in Column for at least one of Rows.
 
 values_of(Column, Rows, Among, Mask) :-
     fields(Column, column(sets:Sets)),
@@ -123,32 +120,32 @@ present(Left, Sets, Rows, Mask0, Mask) :-
         present(Rest, Sets, Rows, Mask1, Mask)
     ).
 
-%!  seed_conditions(+Column, +Value, -Conditions:list(pair)) is det.
+%!  seed_conditions(+Column, +Index, +Value, -Conditions:list) is det.
 %
-%   Conditions are the simple ones that Value meets, as Mask-Rows: it alone, or where it
-%   has an order, it with all above or with all below, both with and without the specials.
+%   List the simple conditions that Value of feature Index meets, as condition(Index, Mask,
+%   Rows). Without an order, that is "equal to Value". With one, they are "at least Value" and
+%   "at most Value", each with and without the special values, such as missing.
 
-seed_conditions(Column, Value, Conditions) :-
+seed_conditions(Column, Index, Value, Conditions) :-
     fields(Column, column(sets:Sets, order:Order)),
     (   getbit(Order, Value) =:= 0
     ->  Mask is 1 << Value,
-        value_rows(Column, Value, Rows),
-        Conditions = [Mask-Rows]
+        Proper = [Mask]
     ;   compound_name_arity(Sets, _, Count),
         All is (1 << Count) - 1,
         Up is Order >> Value << Value, Down is (2 << Value) - 1,
         UpOrSpecial is Up \/ (All xor Order), DownOrSpecial is Down \/ (All xor Order),
         sort(0, @>, [Up, Down, UpOrSpecial, DownOrSpecial], Masks),
-        ( Masks = [All|Proper] -> true ; Proper = Masks ),
-        maplist(with_rows(Column), Proper, Conditions)
-    ).
+        ( Masks = [All|Proper] -> true ; Proper = Masks )
+    ),
+    maplist(with_rows(Column, Index), Proper, Conditions).
 
-with_rows(Column, Mask, Mask-Rows) :-
+with_rows(Column, Index, Mask, condition(Index, Mask, Rows)) :-
     rows_with(Column, Mask, Rows).
 
 %!  first_rows(+Rows, +Count, -First) is det.
 %
-%   First has about the first Count of Rows. It is shorter, and so quicker to work with.
+%   Keep about the first Count of Rows. The integer First is shorter, and so quicker to use.
 
 first_rows(Rows, Count, First) :-
     (   popcount(Rows) =< Count
@@ -159,7 +156,8 @@ first_rows(Rows, Count, First) :-
 
 %!  next_row(+Rows, +From, -Row) is det.
 %
-%   Row is the first of Rows, which is not empty, at or after From; or else the first of all.
+%   Find the first row number in the nonempty set Rows that is at least From. If there is
+%   none, wrap around to the first of all.
 
 next_row(Rows, From, Row) :-
     ( From > msb(Rows) -> Row is lsb(Rows) ; Row is From + lsb(Rows >> From) ).

@@ -10,9 +10,8 @@
 :- use_module(library(pairs)).
 :- use_module(library(solution_sequences)).
 :- use_module('../support/work').
+:- use_module(conditions).
 :- use_module(cover).
-:- use_module(cube).
-:- use_module('../diagram/dates').
 :- use_module('../diagram/diagram').
 :- use_module('../bdd/cells').
 :- use_module('../bdd/graph').
@@ -47,36 +46,36 @@ bdd_rule(Diagram, Output, Conditions) :-
     ( var(Output) -> true ; diagram_root(Diagram, Output, _) ),
     member(rule(Conditions, Output), Rules).
 bdd_rule(Diagram, Output, Conditions) :-
-    target(Diagram, Output, Target),
-    groups(Target, Groups),
-    with_covers(Target, Groups, Covers, Lower, Upper,
-                (   (   planned(Covers, Lower, Upper, 25_000, _)
+    output_nodes(Diagram, Output, Nodes),
+    usable_groups(Nodes, Groups),
+    with_covers(Nodes, Groups, Covers, Lower, Upper,
+                (   (   small_cover(Covers, Lower, Upper, 25_000, _)
                     ->  shortest_cube(Covers, Lower, Upper, Cube)
                     ;   lazy_cube(Covers, Lower, Upper, Cube)
                     ),
                     arg(2, Covers, Layout),
-                    conditions(Diagram, Layout, Cube, Conditions)
+                    cube_conditions(Diagram, Layout, Cube, Conditions)
                 )).
 
-target(Diagram, Output, target(Graph, Layout, [Valid-Root])) :-
+output_nodes(Diagram, Output, output(Graph, Layout, Valid, Root)) :-
     diagram_root(Diagram, Output, Root),
     diagram_parts(Diagram, Graph, Layout, Valid).
 
-conditions(Diagram, Layout, Cube, Conditions) :-
-    bdd_property(Diagram, inputs(Inputs)),
-    cube_conditions(Layout, Inputs, Cube, Plain),
-    with_dates(Diagram, Plain, Conditions).
+%   Build the whole cover and count its cubes. Fails if the store has more than MostNodes
+%   nodes, or the cover takes too long.
 
-planned(Covers, Lower, Upper, MostNodes, Count) :-
+small_cover(Covers, Lower, Upper, MostNodes, Count) :-
     arg(1, Covers, Store),
     store_size(Store, Size),
     Size =< MostNodes,
     Inferences is 2_000_000 + 400 * MostNodes,
     within_inferences(Inferences, cover_size(Covers, Lower, Upper, Count)).
 
-%   Groups that are scattered over the order can make the counted diagram huge.
+%   Find the symmetric groups of inputs, or none if that takes too long. Rebuilding the
+%   diagram with counts is tried too, since groups that are scattered over the order can make
+%   it huge.
 
-groups(target(Graph, Layout, [Valid-Root]), Groups) :-
+usable_groups(output(Graph, Layout, Valid, Root), Groups) :-
     (   max(Valid, Root) < 300_000,
         within_inferences(40_000_000, symmetric_groups(Graph, Layout, [Valid, Root], Found)),
         Found \== [],
@@ -87,7 +86,10 @@ groups(target(Graph, Layout, [Valid-Root]), Groups) :-
     ;   Groups = []
     ).
 
-with_covers(target(Graph, Layout, [Valid0-Root]), Groups, covers(Store, Counted, Memo),
+%   Call Goal with the output in a new store, ready for cover.pl. Lower is where the output is
+%   active, and Upper adds the invalid inputs.
+
+with_covers(output(Graph, Layout, Valid0, Root), Groups, covers(Store, Counted, Memo),
             Lower, Upper, Goal) :-
     with_store([], Store,
                ( (   Groups == []
@@ -101,9 +103,9 @@ with_covers(target(Graph, Layout, [Valid0-Root]), Groups, covers(Store, Counted,
 
 %!  rule_preview(+Diagram, +Output, +Max, +Effort, -Rules:list(list), -Total) is det.
 %
-%   Rules are up to Max short rules. If all rules of bdd_rule/3 can be counted within
-%   Effort inferences, Total is their number and Rules are the first.
-%   Otherwise Total is `unknown`, and Rules are other rules that cannot be shortened.
+%   Find up to Max short Rules for Output. If all rules of bdd_rule/3 can be counted within
+%   Effort inferences, Total is their number and Rules are the first of them. Otherwise Total
+%   is `unknown`, and Rules are a sample of rules that cannot be shortened.
 
 rule_preview(Diagram, Output, Max, _, Rules, Total) :-
     bdd_property(Diagram, rules(_)),
@@ -112,40 +114,40 @@ rule_preview(Diagram, Output, Max, _, Rules, Total) :-
     length(All, Total),
     findall(Rule, limit(Max, member(Rule, All)), Rules).
 rule_preview(Diagram, Output, Max, Effort, Rules, Total) :-
-    target(Diagram, Output, Target),
-    (   within_inferences(Effort, first_cubes(Target, Max, Layout, Cubes, Count))
+    output_nodes(Diagram, Output, Nodes),
+    (   within_inferences(Effort, first_cubes(Nodes, Max, Layout, Cubes, Count))
     ->  Total = Count
     ;   Total = unknown,
-        arg(2, Target, Layout),
+        arg(2, Nodes, Layout),
         Tries is min(Max, 20),
         Each is max(1, Effort // Tries),
         findall(Cube,
                 ( between(1, Tries, Seed),
-                  Sampling = sample_cube(Target, Seed, Cube),
+                  Sampling = sample_cube(Nodes, Seed, Cube),
                   ( Seed == 1 -> call(Sampling) ; within_inferences(Each, Sampling) ) ),
                 Sample),
         map_list_to_pairs(length, Sample, Pairs),
         sort(Pairs, Sorted),
         pairs_values(Sorted, Cubes)
     ),
-    maplist(conditions(Diagram, Layout), Cubes, Rules).
+    maplist(cube_conditions(Diagram, Layout), Cubes, Rules).
 
-first_cubes(Target, Max, Layout, Cubes, Count) :-
-    Target = target(Graph, _, [Valid-Root]),
-    groups(Target, Groups),
+first_cubes(Nodes, Max, Layout, Cubes, Count) :-
+    Nodes = output(Graph, _, Valid, Root),
+    usable_groups(Nodes, Groups),
     Most is min(25_000, 2500 + 10 * Max),       % a few rules must not take long
     ( Groups \== [] -> true ; within_inferences(200_000, graph_size(Graph, [Valid, Root], _)) ),
-    with_covers(Target, Groups, Covers, Lower, Upper,
-                ( planned(Covers, Lower, Upper, Most, Count),
+    with_covers(Nodes, Groups, Covers, Lower, Upper,
+                ( small_cover(Covers, Lower, Upper, Most, Count),
                   findall(Cube, limit(Max, shortest_cube(Covers, Lower, Upper, Cube)), Cubes) )),
     arg(2, Covers, Layout).
 
-sample_cube(Target, Seed, Cube) :-
-    Target = target(Graph, Layout, [Valid-Root]),
+sample_cube(output(Graph, Layout, Valid, Root), Seed, Cube) :-
     sample_path(Graph, Layout, Seed, Valid, Root, Path),
-    widest_cube(Target, Valid, up, Path, Cube).
+    widest_cube(target(Graph, Layout, [Valid-Root]), Valid, up, Path, Cube).
 
-%   A repeatable random walk, which ends where the output equals the constraint.
+%   Pick a path by a repeatable random walk, down to where the output holds on all valid
+%   inputs.
 
 sample_path(_, _, _, Valid, Valid, Path) => Path = [].
 sample_path(Graph, Layout, Seed, Valid, Root, Path) =>
@@ -185,7 +187,8 @@ print_rules(Diagram, Max) :-
     forall(( bdd_property(Diagram, undecided(Open)), Open > 0 ),
            ( write('undecided:'), print_count(Diagram, Open) )).
 
-%   Where a feature has infinitely many values, a count is of cells and not of inputs.
+%   Print how many valid inputs Count stands for. If a feature has infinitely many values,
+%   Count is a number of cells, so print only whether there are any.
 
 print_count(Diagram, Count) :-
     diagram_parts(Diagram, _, Layout, _),

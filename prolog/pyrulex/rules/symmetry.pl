@@ -9,7 +9,7 @@
 :- use_module('../bdd/store').
 :- set_prolog_flag(optimise, true).
 
-/** <module> Groups of inputs of which only the count matters
+/** <module> Groups of boolean inputs where only the number of true ones matters
 
 If swapping any two literals of a group changes nothing, the group can stand as
 one ordered feature: how many of them hold. A rule over that feature reads "at
@@ -18,8 +18,8 @@ least m of ...", and replaces a rule for each choice of m.
 
 %!  symmetric_groups(+Graph, +Layout, +Roots, -Groups:list(list)) is det.
 %
-%   All Roots are symmetric in each group: three or more Level-Sign pairs, from
-%   the top down. Sign is the value of the variable that counts, 0 or 1.
+%   Find the Groups of boolean inputs in which all Roots are symmetric. A group has three or
+%   more Level-Sign pairs, from the top down. Sign is the value that is counted, 0 or 1.
 
 symmetric_groups(Graph, Layout, Roots, Groups) :-
     survey(Graph, Roots, Levels),
@@ -33,8 +33,8 @@ boolean_level(Layout, level(Level, _, _)) :-
     level_feature(Layout, Level, Index),
     feature_at(Layout, Index, feature(_, boolean, [_, _])).
 
-%   level(Level, Nodes, Skipped) for each level in use, where Skipped is the set
-%   of levels that some path to one of its nodes does not test.
+%   List level(Level, Nodes, Skipped) for each level in use. Skipped is the set of levels that
+%   some path to one of its Nodes does not test.
 
 survey(Graph, Roots, Levels) :-
     max_list([1|Roots], Last),
@@ -75,7 +75,8 @@ add_skipped(Skips, Node, Skipped0, Skipped) :-
     arg(Node, Skips, Own),
     Skipped is Skipped0 \/ Own.
 
-%   Symmetry is transitive, so a level is compared with a group's last member only.
+%   Add a level to the first group that it is symmetric with, or start a new group. Symmetry
+%   is transitive, so it is compared with a group's last member only.
 
 join_group(Graph, Entry, Groups0, [Entry-[Level-Sign|Members]|Others]) :-
     Entry = level(Level, _, _),
@@ -86,6 +87,9 @@ join_group(Graph, Entry, Groups0, [Entry-[Level-Sign|Members]|Others]) :-
     ->  Sign is LastSign xor Flip
     ;   Sign = 1, Members = [], Others = Groups0
     ).
+
+%   True if swapping the variables of two levels changes nothing. If Flip is 1, they are
+%   negated as they are swapped.
 
 swappable(Graph, level(Upper, Nodes, _), level(Lower, _, Skipped), Flip) :-
     getbit(Skipped, Upper) =:= 0,
@@ -127,6 +131,9 @@ member_role(Layout, [First|Later], Index, Role) :-
     ;   member(Level-_, Later), Role = follows
     ),
     level_feature(Layout, Level, Index).
+
+%   Decide what becomes of a feature: it is copied, or it leads its group and becomes the
+%   count, or it follows the leader and disappears.
 
 plan(Layout, Roles, Index-Feature, Plan, New-Features, Next-Tail) :-
     (   memberchk(Index-Role, Roles) -> true ; Role = plain ),

@@ -10,63 +10,65 @@
 :- use_module('../bdd/store').
 :- set_prolog_flag(optimise, true).
 
-/** <module> Widening one cube as far as its claims allow
+/** <module> Widening a cube as far as its claims allow
 
-Cubes, targets and claims are those of cube.pl. The features are widened one at a time,
-but all of them together cost about one walk of the part that the wide cube reaches.
+Cubes, targets and claims are defined in cube.pl. The features are widened one at a time, but
+all of them together cost about one walk of the part that the wide cube reaches.
 
-An _exit_ of a feature, exit(Bit, Valid, If, Then), says that the cube reaches the feature
-with a claim, which the value Bit turns into If-Then. The feature can take that value
-unless one of its exits is refuted within the cube. That depends on the features below
-alone. Going up, those are settled, and going down they are untouched, so it is found once.
+An _exit_ of a feature, exit(Bit, Valid, If, Then), records that some path within the cube
+reaches the feature, and that the value Bit leads from there to the claim If-Then. The feature
+can take a value unless one of its exits has a counterexample in the cube. That depends only
+on the features below. Going up these are final, and going down they are still untouched, so
+one memo serves the whole pass.
 
-If lies within Valid, a node of the constraint. That is mostly much smaller, and shows
-sooner that a value lets in no valid input at all.
+Valid is the node of the constraint that the same path reaches. The constraint is usually much
+smaller than an output, and shows sooner that a value lets in no valid input at all.
 */
 
-%!  widest_cube(+Target, +Valid, +Way, +Cube, -Widest) is det.
+%!  widest_cube(+Target, +Valid, +Direction, +Cube, -Widest) is det.
 %
-%   The claims hold within Cube, and within Widest. Each feature in turn is freed if they
-%   still do, and then each interval is stretched. Way is `up`, to start at the bottom of
-%   the diagram, or `down`. Valid is the root of the constraint.
+%   Widen Cube, on which Target's claims hold, as far as they still hold. First drop each
+%   feature that is not needed, and then stretch each interval. Direction is `up`, to start
+%   with the bottom feature of the diagram, or `down`. Valid is the root of the constraint.
 
-widest_cube(Target, Valid, Way, Cube, Widest) :-
+widest_cube(Target, Valid, Direction, Cube, Widest) :-
     arg(2, Target, Layout),
     cube_masks(Layout, Cube, Masks),
-    pass(Target, Valid, Way, freed, Masks),
+    pass(Target, Valid, Direction, drop, Masks),
     masks_cube(Layout, Masks, Needed),
     (   member(Index-_, Needed),
         feature_at(Layout, Index, feature(_, Kind, _)),
         ordered_kind(Kind)
-    ->  pass(Target, Valid, Way, stretched, Masks),
+    ->  pass(Target, Valid, Direction, stretch, Masks),
         masks_cube(Layout, Masks, Widest)
     ;   Widest = Needed
     ).
 
-pass(target(Graph, Layout, Claims), Valid, Way, Step, Masks) :-
+pass(target(Graph, Layout, Claims), Valid, Direction, Step, Masks) :-
     findall(Index, feature_at(Layout, Index, _), Downward),
     findall([], member(_, Downward), None),
     compound_name_arguments(Exits, exits, None),
-    Walk = walk(Graph, Layout, Masks, Refuted, Reached, Exits),
+    Walk = walk(Graph, Layout, Masks, search(Graph, Layout, Masks, Refuted), Reached, Exits),
     with_trie(Refuted,
               with_trie(Reached,
-                        ( maplist(enter(Walk, Valid), Claims),
-                          in_turn(Way, Walk, Step, Downward) ))).
+                        ( maplist(reach(Walk, Valid), Claims),
+                          widen_all(Direction, Walk, Step, Downward) ))).
 
-in_turn(up, Walk, Step, Downward) :-
-    maplist(go_past(Walk), Downward),
+widen_all(up, Walk, Step, Downward) :-
+    maplist(follow_exits(Walk), Downward),
     reverse(Downward, Upward),
     maplist(widen(Walk, Step), Upward).
-in_turn(down, Walk, Step, Downward) :-
-    maplist(widen_and_go_past(Walk, Step), Downward).
+widen_all(down, Walk, Step, Downward) :-
+    maplist(widen_and_follow(Walk, Step), Downward).
 
-widen_and_go_past(Walk, Step, Index) :-
+widen_and_follow(Walk, Step, Index) :-
     widen(Walk, Step, Index),
-    go_past(Walk, Index).
+    follow_exits(Walk, Index).
 
-%   The cube reaches this claim. Add its exits to those of its first feature.
+%   Add the exits of a claim that the cube reaches to those of the first feature that it
+%   tests.
 
-enter(Walk, Valid, If-Then) :-
+reach(Walk, Valid, If-Then) :-
     Walk = walk(Graph, Layout, _, _, Reached, Exits),
     (   If \== Then, triple_key(0, If, Then, Key), trie_insert(Reached, Key)
     ->  top_level(Graph, If, Then, Level),
@@ -91,16 +93,16 @@ add_exits(Value, Level, Graph, Valid, If, Then, Known, [Exit|Exits]) :-
         add_exits(Lower, Next, Graph, LowValid, LowIf, LowThen, Known, Exits)
     ).
 
-go_past(Walk, Index) :-
+follow_exits(Walk, Index) :-
     Walk = walk(_, _, Masks, _, _, Exits),
     arg(Index, Masks, Mask),
     arg(Index, Exits, Own),
-    take_exits(Own, Mask, Walk).
+    follow_within(Own, Mask, Walk).
 
-take_exits([], _, _).
-take_exits([exit(Bit, Valid, If, Then)|Exits], Mask, Walk) :-
-    ( Bit /\ Mask =:= 0 -> true ; enter(Walk, Valid, If-Then) ),
-    take_exits(Exits, Mask, Walk).
+follow_within([], _, _).
+follow_within([exit(Bit, Valid, If, Then)|Exits], Mask, Walk) :-
+    ( Bit /\ Mask =:= 0 -> true ; reach(Walk, Valid, If-Then) ),
+    follow_within(Exits, Mask, Walk).
 
 widen(Walk, Step, Index) :-
     Walk = walk(_, _, Masks, _, _, Exits),
@@ -109,65 +111,44 @@ widen(Walk, Step, Index) :-
     wider(Step, Walk, Index, Own, Mask, Wider),
     setarg(Index, Masks, Wider).
 
-wider(freed, Walk, Index, Exits, Mask, Wider) :-
-    (   member(Exit, Exits), spoils(Walk, Mask, Exit)
+wider(drop, Walk, Index, Exits, Mask, Wider) :-
+    (   member(Exit, Exits), unsafe(Walk, Mask, Exit)
     ->  Wider = Mask
     ;   arg(2, Walk, Layout),
         feature_values(Layout, Index, Wider)
     ).
-wider(stretched, Walk, Index, Exits, Mask, Wider) :-
+wider(stretch, Walk, Index, Exits, Mask, Wider) :-
     arg(2, Walk, Layout),
     feature_at(Layout, Index, Feature),
     order_mask(Feature, Order),
     (   ( Mask /\ Order =:= 0 ; Mask /\ Order =:= Order )
     ->  Wider = Mask
-    ;   foldl(without_spoilt(Walk, Mask), Exits, Order, Allowed),
+    ;   foldl(remove_unsafe(Walk, Mask), Exits, Order, Allowed),
         widest_interval(Order, Mask, Allowed, Interval),
         Wider is Mask \/ Interval
     ).
 
-without_spoilt(Walk, Mask, Exit, Allowed0, Allowed) :-
+remove_unsafe(Walk, Mask, Exit, Allowed0, Allowed) :-
     arg(1, Exit, Bit),
-    (   Bit /\ Allowed0 =\= 0, spoils(Walk, Mask, Exit)
+    (   Bit /\ Allowed0 =\= 0, unsafe(Walk, Mask, Exit)
     ->  Allowed is Allowed0 xor Bit
     ;   Allowed = Allowed0
     ).
 
-spoils(Walk, Mask, exit(Bit, Valid, If, Then)) :-
+%   True if adding the value of this exit to Mask would let a counterexample into the cube.
+
+unsafe(Walk, Mask, exit(Bit, Valid, If, Then)) :-
     Bit /\ Mask =:= 0,
     If \== Then,
-    refuted(Walk, Valid, 0),
-    refuted(Walk, If, Then).
-
-%   Some input within the masks refutes this claim.
-
-refuted(Walk, If, Then) :-
-    If \== Then,
-    (   If == 1, Then == 0
-    ->  true
-    ;   Walk = walk(Graph, Layout, Masks, Memo, _, _),
-        triple_key(0, If, Then, Key),
-        (   trie_lookup(Memo, Key, Known)
-        ->  Known == true
-        ;   top_level(Graph, If, Then, Level),
-            level_value(Layout, Level, Index, Value),
-            arg(Index, Masks, Mask),
-            cofactors(Graph, If, Level, LowIf, HighIf),
-            cofactors(Graph, Then, Level, LowThen, HighThen),
-            (   getbit(Mask, Value) =:= 1, refuted(Walk, HighIf, HighThen)
-            ;   lsb(Mask) < Value, refuted(Walk, LowIf, LowThen)
-            )
-        ->  trie_insert(Memo, Key, true)
-        ;   trie_insert(Memo, Key, false),
-            fail
-        )
-    ).
+    Walk = walk(_, _, _, Search, _, _),
+    refuted(Search, Valid, 0),
+    refuted(Search, If, Then).
 
 %!  widest_interval(+Order, +Mask, +Allowed, -Widest) is det.
 %
-%   Widest is the longest run of the Allowed values around those of Mask, where Order
-%   has the values with an order. A gap alone takes an interval along if it can, and an
-%   interval a gap.
+%   Extend Mask to the longest unbroken run of Allowed values. Order is the mask of the values
+%   that have an order. Allowed values outside it, such as the missing value, are added. If
+%   Mask has no ordered value, the run starts at the lowest allowed one.
 
 widest_interval(Order, Mask, Allowed, Widest) :-
     (   Allowed /\ Order =:= 0
