@@ -20,8 +20,6 @@ from pyrulex.results.saved import (
     optional,
     read_guarantee,
     read_labels,
-    read_report,  # noqa: F401
-    read_unlisted,  # noqa: F401
     real,
 )
 from pyrulex.tree import AxisRule, GapRule, Leaf, LinearRule, Rule, RuleTree, SetRule
