@@ -387,8 +387,8 @@ def _omitted(omissions: Omissions, subject: str, part: str) -> list[str]:
     if shares := [f"{word(name)} on {share:.1%}" for name, share in omissions.shares]:
         by = "" if omissions.margin is None else f" by more than {omissions.margin:.3g}"
         lines.append(
-            f"In no {part}, yet each alone changes the answer of {subject}{by}, "
-            f"of {omissions.rows:,} rows tried: {some(shares)}."
+            f"Some features appear in no {part}, but changing one of them alone changes the answer "
+            f"of {subject}{by}. Of {omissions.rows:,} rows tried: {some(shares)}."
         )
     if omissions.tried < omissions.absent:
         lines.append(
