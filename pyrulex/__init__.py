@@ -17,7 +17,8 @@ from pyrulex.errors import (
 from pyrulex.extraction import extract
 from pyrulex.methods.exact.perceptron import Perceptron
 from pyrulex.methods.exact.threshold import extract_bdd
-from pyrulex.models.user_network import Network, load_network
+from pyrulex.models.network import Network
+from pyrulex.models.user_network import load_network
 from pyrulex.scorecard.scorecard import Scorecard
 from pyrulex.storage import load
 from pyrulex.tree import RuleTree

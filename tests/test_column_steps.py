@@ -14,7 +14,8 @@ from sklearn.preprocessing import OneHotEncoder
 import pyrulex
 from pyrulex.data.feature import Feature
 from pyrulex.models import as_model
-from pyrulex.models.network.encoding import Channel, tabulate
+from pyrulex.models.network.columns import tabulate
+from pyrulex.models.network.encoding import Channel
 from pyrulex.models.readers.keras_layers import _CURVE_ERROR
 from pyrulex.models.readers.sklearn import Preprocessing
 from pyrulex.models.readers.sklearn_steps import _scaler_rounds_early

@@ -18,8 +18,7 @@ from support import case_file
 from pyrulex import InputError, Network, extract, load_network
 from pyrulex.constraints import MISSING, OTHER
 from pyrulex.models import as_model
-from pyrulex.models.network.columns import Column
-from pyrulex.models.network.encoding import tabulate
+from pyrulex.models.network.columns import Column, tabulate
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 

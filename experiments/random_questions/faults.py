@@ -41,8 +41,8 @@ class Fault:
 FAULTS = {
     "scaler-sign": Fault(
         "pyrulex/models/readers/sklearn_steps.py",
-        "_plus(column, -step.center_[j])",
-        "_plus(column, step.center_[j])",
+        "_linear(column, np.add, -step.center_[j])",
+        "_linear(column, np.add, step.center_[j])",
         "pipeline",
     ),
     "bin-side": Fault(

@@ -11,14 +11,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise, product, repeat
-from math import floor, inf, isfinite, log10, nextafter
+from itertools import pairwise, repeat
+from math import inf, isfinite, nextafter
 from typing import Any, Literal
 
 import numpy as np
 
+from pyrulex.data.numbers import short_member
 from pyrulex.data.values import (
     GAP_KINDS,
     MISSING,
@@ -51,18 +51,6 @@ def caseless(items: Mapping[str, Any]) -> dict[str, Any]:
     """The items under their case-folded keys, where that leaves no doubt."""
     counts = Counter(key.casefold() for key in items)
     return {key.casefold(): item for key, item in items.items() if counts[key.casefold()] == 1}
-
-
-def _short_number(above: float, up_to: float, whole: bool) -> float:
-    """A number with few digits in (above, up_to], near the end that faces zero."""
-    end = 0 if above < 0 <= up_to else up_to if up_to < 0 else above
-    magnitude = floor(log10(abs(end))) if end else 0
-    for digits, up in product(range(18), (0, 1)):
-        step = Fraction(10) ** (magnitude - digits)
-        number = as_number((Fraction(end) // step + up) * step)
-        if above < number <= up_to and not (whole and number % 1):
-            return number
-    return up_to
 
 
 @dataclass(frozen=True)
@@ -249,7 +237,7 @@ class Feature:
         """For each cell, the code of a short value in it."""
         codes: Any = self.codes
         if self.range is not None:
-            codes = [_short_number(*ends, self.whole) for ends in self._cell_ends]
+            codes = [short_member(*ends, self.whole) for ends in self._cell_ends]
         return np.array([*codes, *[np.nan] * (self.gap_is_nan and len(codes) > 0)], float)
 
     @cached_property
@@ -379,9 +367,8 @@ class Feature:
             return self.code(value) if value in self.values else np.inf
 
         try:
-            if {"bool", "int", "float"} & set(
-                self.tells_apart
-            ):  # a set takes 1, 1.0 and True as one
+            # A set takes 1, 1.0 and True as one value, so their types must be part of the key.
+            if {"bool", "int", "float"} & set(self.tells_apart):
                 typed = list(zip(map(type, cells), cells, strict=True))
                 by_type = {key: read(key[1]) for key in set(typed)}
                 return np.array([by_type[key] for key in typed], float)

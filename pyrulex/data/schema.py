@@ -32,11 +32,20 @@ class Schema:
 
     @classmethod
     def numeric(cls, width: int) -> Schema:
-        return cls(tuple(map(Feature, default_names("x", width))), named=False)
+        return cls.of_numbers(default_names("x", width), named=False)
 
     @classmethod
-    def of_numbers(cls, names: Iterable[str]) -> Schema:
-        return cls(tuple(map(Feature, names)))
+    def of_numbers(
+        cls, names: Iterable[str], named: bool = True, categories: Mapping[int, Any] | None = None
+    ) -> Schema:
+        """Make a schema of numbers, except at the positions for which `categories` lists values."""
+        features = (
+            Feature(name, "category", categories[i])
+            if categories and i in categories
+            else Feature(name)
+            for i, name in enumerate(names)
+        )
+        return cls(tuple(features), named)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -133,25 +142,22 @@ class Schema:
         """Codes as numbers for a network: a category becomes its one-hot columns."""
         if not any(feature.kind in ("category", "boolean") for feature in self.features):
             return codes
-        plain, off, step = self._signals
-        if len(plain) == len(self):
-            numbers = codes * step
-            numbers += off
+        off, step = self._signals
+        numbers = codes * step
+        numbers += off
+        if all(feature.kind != "category" for feature in self.features):
             return numbers
-        numbers = np.empty((len(codes), self.offsets[-1]), order="F")
-        numbers[:, np.take(self.offsets, plain)] = codes[:, plain] * step + off
+        numbers = np.repeat(numbers.T, np.diff(self.offsets), axis=0).T
         for feature, start, column in zip(self.features, self.offsets, codes.T, strict=False):
             if feature.kind == "category":
                 numbers[:, start : start + feature.width] = (feature.codes[:, None] == column).T
         return numbers
 
     @cached_property
-    def _signals(self) -> tuple[Array, Array, Array]:
-        """The features that are no categories, their number for code 0, and what 1 adds to it."""
-        plain = np.flatnonzero([feature.kind != "category" for feature in self.features])
-        ends = [self.features[i].numbers(np.array([0.0, 1.0])) for i in plain]
-        off, on = np.reshape(ends, (-1, 2)).T
-        return plain, off.copy(), on - off
+    def _signals(self) -> tuple[Array, Array]:
+        """Each feature's number for the code 0, and how much the code 1 adds to that."""
+        off, on = np.array([f.numbers(np.array([0.0, 1.0])) for f in self.features]).T
+        return off.copy(), on - off
 
     @cached_property
     def origins(self) -> list[tuple[int, int | None]]:
@@ -283,13 +289,13 @@ def _array(cells: Any) -> Array:
     return np.asarray(cells, dtype=object) if array.dtype.kind in "US" else array
 
 
+@dataclass(eq=False)
 class Rows:
-    """Some rows of a code matrix, read one column at a time."""
+    """The rows of a code matrix at the positions `chosen`, or all, read one column at a time."""
 
-    def __init__(self, schema: Schema, codes: Array, chosen: Array | None = None) -> None:
-        self.schema = schema
-        self.codes = codes
-        self.chosen = chosen
+    schema: Schema
+    codes: Array
+    chosen: Array | None = None
 
     def __len__(self) -> int:
         return len(self.codes if self.chosen is None else self.chosen)

@@ -6,10 +6,11 @@ import numpy as np
 
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
-from pyrulex.errors import Error, InputError
+from pyrulex.errors import InputError
 from pyrulex.models.given import GivenAnswers, given_answers
 from pyrulex.models.model import Model
 from pyrulex.models.network.bounds import output_rounding
+from pyrulex.models.readers.source import as_input_error
 
 _ROWS = 512  # of each sort: given, random and near the boundary
 _BATCH, _BATCH_CELLS = 4096, 1 << 21  # the most rows at once, and the most signals in them
@@ -60,12 +61,8 @@ def _mismatch(model: Model, codes: Array) -> str | None:
     assert network is not None and model.ask_scores is not None
     signals = network.signals(model.inputs(codes))
     ours, allowed = signals[:, network.output_signals], output_rounding(network, signals)
-    try:
+    with as_input_error("the model cannot be run on such rows", length=300):
         theirs = np.asarray(model.ask_scores(codes), float).reshape(len(codes), -1)
-    except Error:
-        raise
-    except Exception as error:  # whatever the model's library raises
-        raise InputError(f"the model cannot be run on such rows: {error!s:.300}") from error
     if theirs.shape != ours.shape:
         return f"it has {ours.shape[1]} outputs, and the model {theirs.shape[1]}"
     for row, k in np.argwhere(~(abs(ours - theirs) <= allowed))[:1]:

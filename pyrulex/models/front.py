@@ -16,8 +16,8 @@ from pyrulex.models.form import column_dtypes, float_type, in_form, precision_of
 from pyrulex.models.model import Model
 from pyrulex.models.network import Network
 from pyrulex.models.network.builder import Unsupported
-from pyrulex.models.network.columns import Column, unchanged
-from pyrulex.models.network.encoding import Encoding, fold, tabulate
+from pyrulex.models.network.columns import Column, tabulate, unchanged
+from pyrulex.models.network.encoding import Encoding, fold
 from pyrulex.models.readers.sklearn import Preprocessing
 from pyrulex.models.readers.sklearn_steps import dense
 from pyrulex.models.readers.source import Source
@@ -133,7 +133,9 @@ class Front:
 
     def takes_frame(self, schema: Schema) -> bool:
         """Whether the first step, or else the model, takes a DataFrame."""
-        frame = self.steps.named if self.steps else None if self.function else self.source.frame
+        if self.steps:
+            return self.steps.names is not None
+        frame = None if self.function else self.source.frame
         if frame is None:
             return schema.named if self.form is None else hasattr(self.form, "columns")
         return frame
@@ -158,8 +160,11 @@ class Front:
             encode = lambda rows: transformer.transform(raw(rows))  # noqa: E731
         else:
             return raw
-        takes_anything = source.follows_dtype or source.frame is None
-        return encode if takes_anything else lambda rows: dense(encode(rows))
+        return lambda rows: self.for_model(encode(rows))
+
+    def for_model(self, encoded: Any) -> Any:
+        """Convert an encoder's output to a dense array, unless the model takes any table."""
+        return encoded if self.source.follows_dtype or self.source.frame is None else dense(encoded)
 
     @property
     def _precision(self) -> float:

@@ -19,7 +19,6 @@ from pyrulex.data.values import Array
 from pyrulex.errors import ContradictionError, LimitError
 from pyrulex.models.front import Front
 from pyrulex.models.model import Model
-from pyrulex.models.readers.sklearn_steps import dense
 
 _MOST_ROWS, _MOST_CELLS = 100_000, 4_000_000  # beyond which a random sample of X is asked about
 _MOST_CALLS = 32  # to find the rows that the model accepts, if it rejects some as they are spelt
@@ -97,13 +96,10 @@ def row_taker(front: Front, schema: Schema, X: Any) -> Callable[[Array], Any] | 
         if front.function is not None:  # which may need all rows, as pandas.get_dummies does
             everything = np.arange(len(schema.columns(as_table(X))[0]))
             encoded = front.function(cells(everything))
-            encoded = getattr(encoded, "iloc", encoded)[positions]
-        elif front.transformer is not None:
-            encoded = front.transformer.transform(cells(positions))
-        else:
-            return cells(positions)
-        takes_anything = front.source.follows_dtype or front.source.frame is None
-        return encoded if takes_anything else dense(encoded)
+            return front.for_model(getattr(encoded, "iloc", encoded)[positions])
+        if front.transformer is not None:
+            return front.for_model(front.transformer.transform(cells(positions)))
+        return cells(positions)
 
     return take
 

@@ -1,6 +1,5 @@
 """Which raw values a model takes: what X shows, less what it rejects, plus what it accepts."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import compress
@@ -16,8 +15,8 @@ from pyrulex.models.asking import Asker
 from pyrulex.models.features import align_signs, categories, infer, rare_counts, table_columns
 from pyrulex.models.form import column_dtypes
 from pyrulex.models.front import Front
-from pyrulex.models.network.columns import Column
-from pyrulex.models.network.encoding import Encoding, compare, tabulate
+from pyrulex.models.network.columns import Column, by_feature, compare, tabulate
+from pyrulex.models.network.encoding import Encoding
 from pyrulex.models.spellings import with_spellings
 
 
@@ -60,9 +59,7 @@ def accepted_schema(
     """
     codes = None if X is None else shown.encode(X)
     found = front.read(shown, codes)
-    made_from = defaultdict(list)
-    for column in found[0] if found else ():
-        made_from[column.raw].append(column)
+    made_from = by_feature(found[0] if found else ())
     if found is None and other and any(feature.kind == "category" for feature in shown.features):
         raise InputError("other_categories needs an encoder that pyrulex can read")
     features = list(shown.features)

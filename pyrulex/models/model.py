@@ -1,6 +1,5 @@
 """A model as the extractors see it: a function from rows of codes to decisions."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex._util.deadline import check_time, seconds_left
+from pyrulex._util.deadline import Budget, check_time, seconds_left
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array, Special, label_array
 from pyrulex.errors import InputError
@@ -168,14 +167,14 @@ class Model:
             return np.zeros((0, len(self.labels)) if self.task == "independent" else 0, int)
         # A model cannot be interrupted, so under a time limit its batches grow while it is quick.
         step = size if seconds_left() == np.inf else _FEWEST_ROWS
-        parts, done, start = [], 0, time.monotonic()
+        parts, done, unchecked = [], 0, Budget.of(_MOMENT)
         while done < len(codes):
-            before = time.monotonic()
-            if before - start > _MOMENT:
+            if unchecked.left < 0:
                 check_time()
+            quick = Budget.of(_MOMENT / 2)
             parts.append(np.atleast_1d(function(codes[done : done + step])))
             done += step
-            if time.monotonic() - before < _MOMENT / 2:
+            if quick.left > 0:
                 step = min(size, 4 * step)
         return np.concatenate(parts)
 

@@ -4,7 +4,6 @@ Two cells are read as one value only if the model reads them alike, or rejects o
 that we can read say so themselves. Otherwise the model's outputs are compared on a sample.
 """
 
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -30,8 +29,7 @@ from pyrulex.data.values import (
 from pyrulex.errors import InputError
 from pyrulex.models.asking import MOST_CELLS, SAMPLE_ROWS, Asker
 from pyrulex.models.front import Front
-from pyrulex.models.network.columns import Column
-from pyrulex.models.network.encoding import tabulate
+from pyrulex.models.network.columns import Column, by_feature, tabulate
 
 _MOST_CALLS = 64  # about types and letter case, after which spellings are taken to differ
 _MOST_VALUES = 32  # of one feature, that are tried in another type
@@ -44,9 +42,7 @@ def with_spellings(front: Front, schema: Schema, table: dict[str, Array] | None)
     found = front.read(schema, None)
     if found is not None and not any(f.kind == "category" or f.missing for f in schema.features):
         return schema
-    made_from: dict[int, list[Column]] = defaultdict(list)
-    for column in found[0] if found else ():
-        made_from[column.raw].append(column)
+    made_from = by_feature(found[0] if found else ())
     probe = _Probe(Asker(front, schema, None if table is None else schema.encode(table)))
     features = list(schema.features)
     # The categories come first, since they are the likeliest to be spelt in several ways.

@@ -16,11 +16,7 @@ from pyrulex.models.network.builder import Affine, Builder
 
 def at_threshold(model: Model, threshold: float, sample: Array) -> Model:
     """The model as one score for its second class, which is the answer from `threshold` on."""
-    if (
-        isinstance(threshold, bool)
-        or not isinstance(threshold, Real)
-        or not 0 < float(threshold) < 1
-    ):
+    if not (isinstance(threshold, Real) and 0 < float(threshold) < 1):
         raise InputError(f"threshold must be a probability between 0 and 1, found {threshold!r}")
     model = model.with_one_answer() if len(model.labels) == 1 else model
     scores = (

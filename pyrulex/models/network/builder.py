@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema, default_names
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
@@ -258,9 +257,8 @@ class Builder:
 
     def finish(self, y: Affine, inputs: Sequence[str] | None = None, **options: Any) -> Network:
         """The network whose outputs are y. `inputs` name the raw inputs."""
-        if not (y.is_plain and y.sources.min() >= self.width) or self.derived.keys() & set(
-            y.sources
-        ):
+        has_inputs = (y.sources < self.width).any() or self.derived.keys() & set(y.sources)
+        if has_inputs or not y.is_plain:
             y = self.activate(y, "linear")
         names, outputs = tuple(inputs or default_names("x", self.width)), default_names("y", len(y))
         if not self.derived:
@@ -269,19 +267,14 @@ class Builder:
         is_input = np.arange(self.end) < self.width
         is_input[list(self.derived)] = True
         read = np.unique(np.concatenate([layer.sources for layer in self.layers]))
-        order, number = (
-            np.r_[read[is_input[read]], np.flatnonzero(~is_input)],
-            np.zeros(self.end, int),
-        )
+        order = np.r_[read[is_input[read]], np.flatnonzero(~is_input)]
+        number = np.zeros(self.end, int)
         number[order] = np.arange(len(order))
         layers = tuple(replace(layer, sources=number[layer.sources]) for layer in self.layers)
         columns = tuple(map(self._column, read[is_input[read]].tolist()))
         known = {column.raw: column.categories for column in columns if column.categories}
-        features = (
-            Feature(name, "category", known[i]) if i in known else Feature(name)
-            for i, name in enumerate(names)
-        )
-        options |= {"columns": columns, "raw_schema": Schema(tuple(features), inputs is not None)}
+        raw_schema = Schema.of_numbers(names, inputs is not None, known)
+        options |= {"columns": columns, "raw_schema": raw_schema}
         return Network(
             layers, default_names("x", len(columns)), outputs, number[y.sources], **options
         )

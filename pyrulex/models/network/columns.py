@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -24,7 +24,6 @@ _DOMAINS: dict[Any, Domain] = {
     np.log1p: (-1, False),
     np.sqrt: (0, True),
 }
-_NEIGHBOURS = 64  # floats on each side of an edge that are searched for further changes
 
 
 class Unsupported(InputError):
@@ -192,8 +191,8 @@ class Column:
             found = {c: table.get(c, gap if is_gap(c) else default) for c in set(cells)}
             return np.array([found.get(cell, gap) for cell in cells], float)
 
-        known = self.categories or self._known(table)
-        return replace(self.arbitrary(step), categories=known, dtype=DOUBLE)
+        listed = tuple(value for value in table if not is_gap(value)) if self.is_raw else None
+        return replace(self.arbitrary(step), categories=self.categories or listed, dtype=DOUBLE)
 
     def coded(self, known: Sequence[Any], table: Any, other: Any, gap: Any) -> list[Column]:
         """After an encoder that gives each `known` value its row of `table`, which may be sparse.
@@ -220,14 +219,6 @@ class Column:
         from scipy.sparse import eye_array
 
         return self.coded(known, eye_array(len(known)), other, np.nan)
-
-    def indicators(self, count: int) -> list[Column]:
-        """The one-hot code of a column of whole numbers below `count`."""
-        return self.one_hot(range(count))
-
-    def embedded(self, table: Array) -> list[Column]:
-        """The table's row for each of this column's whole numbers, as one column a cell."""
-        return self.coded(range(len(table)), np.asarray(table, float), np.nan, np.nan)
 
     def imputed(self, value: Any, is_missing: Function = gaps) -> Column:
         """With `value` in the place of each cell that `is_missing`.
@@ -261,9 +252,6 @@ class Column:
 
     def _around(self, number: float) -> Break:
         return Break(_chain(self.trend, lambda v: 1.0 * (v >= number) + (v > number)))
-
-    def _known(self, table: Mapping[Any, float]) -> tuple[Any, ...] | None:
-        return tuple(value for value in table if not is_gap(value)) if self.is_raw else None
 
 
 def _chain(first: Function, second: Function) -> Function:
@@ -304,38 +292,46 @@ def as_numbers(values: Array) -> Array:
     )
 
 
-def step_edges(level: Function, dtype: Any = float) -> Array:
-    """For a monotone function with whole values: each largest float before a change, in order.
+def tabulate(columns: Sequence[Column], values: Array) -> Array:
+    """(values, columns): what the columns give for these raw values, with NaN if rejected."""
+    values, table = frozen(values), np.empty((len(values), len(columns)), order="F")
+    for k, column in enumerate(columns):
+        table[:, k] = evaluate(column, values)
+    return table
 
-    The function gets each number as a `dtype`. Rounding can make a curve such as NumPy's logarithm
-    turn back for one float, so the floats around each change are searched too.
+
+def compare(columns: Sequence[Column], values: Array, others: Array) -> tuple[Array, Array]:
+    """What the rows of `tabulate` show, in memory that does not grow with the columns.
+
+    Returns:
+        For each of the `values`, whether all columns accept it; and (values, others), whether all
+        columns give the same for it as for each of the `others`.
     """
+    values, others = frozen(values), frozen(others)
+    accepted, alike = np.ones(len(values), bool), np.ones((len(others), len(values)), bool)
+    for column in columns:
+        made = evaluate(column, values)
+        accepted &= ~np.isnan(made)
+        alike &= made == evaluate(column, others)[:, None]
+    return accepted, alike.T
 
-    def at(ranks: Array) -> Array:
-        """Floats are ordered as these integers are, so bisection ends on neighbouring floats."""
-        return np.where(ranks < 0, -1, 1) * abs(ranks).view(float)
 
-    def changes(ranks: Array) -> Array:
-        """The ranks of the changes that lie between sorted ranks."""
-        levels = level_at(ranks)
-        while True:
-            is_change = levels[:-1] != levels[1:]
-            wide = np.flatnonzero(is_change & (ranks[:-1] + 1 < ranks[1:]))
-            if not len(wide):
-                return ranks[:-1][is_change]
-            low, high = ranks[wide], ranks[wide + 1]
-            middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            levels = np.insert(levels, wide + 1, level_at(middle))
-            ranks = np.insert(ranks, wide + 1, middle)
-
-    def level_at(ranks: Array) -> Array:
+def evaluate(column: Column, values: Array) -> Array:
+    """One column of `tabulate`. Pass `frozen` values, so that an encoder looks them up once."""
+    try:
         with np.errstate(all="ignore"):
-            return np.nan_to_num(level(at(ranks).astype(dtype)), nan=-1)
+            numbers = as_numbers(column.function(values))
+            is_rejected = np.isinf(numbers)
+            for stage in column.finite:
+                is_rejected |= np.isinf(as_numbers(stage(values)))
+    except (TypeError, ValueError):  # text where a number is needed
+        return np.full(len(values), np.nan)
+    return np.where(is_rejected, np.nan, numbers).astype(float, copy=False)
 
-    top = int(np.array(np.finfo(dtype).max, float).view(np.int64))
-    found = changes(np.array([-top, 0, top]))
-    spacing = 1 << (np.finfo(float).nmant - np.finfo(dtype).nmant)
-    offsets = np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1) * spacing
-    inner = found[abs(found) < top - offsets[-1]]
-    near = np.r_[-top, 0, top, found, found + 1, (inner[:, None] + offsets).ravel()]
-    return at(changes(np.unique(near)))
+
+def by_feature(columns: Iterable[Column]) -> dict[int, list[Column]]:
+    """Group columns by the position of the raw feature that they are made from."""
+    groups: dict[int, list[Column]] = {}
+    for column in columns:
+        groups.setdefault(column.raw, []).append(column)
+    return groups

@@ -24,13 +24,15 @@ from pyrulex.models.network.columns import (
     Column,
     Function,
     as_numbers,
+    evaluate,
     frozen,
-    step_edges,
+    tabulate,
     unchanged,
 )
 from pyrulex.models.network.network import Network
 
 _STEPS = 16  # roundings that a column's linear steps may take
+_NEIGHBOURS = 64  # floats on each side of an edge that are searched for further changes
 _DENSE_VALUES = 256  # of a category, up to which its table is not worth making sparse
 
 
@@ -169,9 +171,7 @@ def fold(
         channel, block, shifts = _channel(feature, reading, dtypes[i] if dtypes else float)
         bias[own[i]], size[own[i]] = shifts, abs(shifts)
         if not channel.tabulated:
-            size[own[i]] = [
-                max(c.shift_size, s) for c, s in zip(reading, size[own[i]], strict=True)
-            ]
+            size[own[i]] = np.maximum([column.shift_size for column in reading], abs(shifts))
             rounding = max([rounding, *(c.rounding for c in reading if c.shape == "curve")])
         channels.append(channel)
         blocks.append(csc_array(block))
@@ -187,43 +187,6 @@ def fold(
     options = {"unit_values": network.unit_values, "precision": network.precision}
     distinct = names if len(set(names)) == len(names) else None
     return builder.finish(builder.append(x, network), distinct, **options), encoding
-
-
-def tabulate(columns: Sequence[Column], values: Array) -> Array:
-    """(values, columns): what the columns give for these raw values, with NaN if rejected."""
-    values, table = frozen(values), np.empty((len(values), len(columns)), order="F")
-    for k, column in enumerate(columns):
-        table[:, k] = evaluate(column, values)
-    return table
-
-
-def compare(columns: Sequence[Column], values: Array, others: Array) -> tuple[Array, Array]:
-    """What the rows of `tabulate` show, in memory that does not grow with the columns.
-
-    Returns:
-        For each of the `values`, whether all columns accept it; and (values, others), whether all
-        columns give the same for it as for each of the `others`.
-    """
-    values, others = frozen(values), frozen(others)
-    accepted, alike = np.ones(len(values), bool), np.ones((len(others), len(values)), bool)
-    for column in columns:
-        made = evaluate(column, values)
-        accepted &= ~np.isnan(made)
-        alike &= made == evaluate(column, others)[:, None]
-    return accepted, alike.T
-
-
-def evaluate(column: Column, values: Array) -> Array:
-    """One column of `tabulate`. Pass `frozen` values, so that an encoder looks them up once."""
-    try:
-        with np.errstate(all="ignore"):
-            numbers = as_numbers(column.function(values))
-            is_rejected = np.isinf(numbers)
-            for stage in column.finite:
-                is_rejected |= np.isinf(as_numbers(stage(values)))
-    except (TypeError, ValueError):  # text where a number is needed
-        return np.full(len(values), np.nan)
-    return np.where(is_rejected, np.nan, numbers).astype(float, copy=False)
 
 
 def _channel(feature: Feature, columns: list[Column], dtype: Any) -> tuple[Channel, Any, Array]:
@@ -313,7 +276,7 @@ def _edges(feature: Feature, breaks: list[Break], dtype: Any) -> tuple[Array, Ar
     """A channel's `edges` and `bands`."""
     exact, banded = [np.zeros(0)], [np.zeros((3, 0))]
     for own in breaks:
-        found = [step_edges(level, dtype) for level in (own.level, *own.bounds)]
+        found = [_step_edges(level, dtype) for level in (own.level, *own.bounds)]
         if len(set(map(len, found))) > 1:
             raise Unsupported(f"rounding decides which bins {feature.name!r} can fall in")
         table = np.array([found[0], np.min(found, axis=0), np.max(found, axis=0)])
@@ -327,6 +290,43 @@ def _edges(feature: Feature, breaks: list[Break], dtype: Any) -> tuple[Array, Ar
             f"two steps on {feature.name!r} have an edge within rounding of each other"
         )
     return table[0], table[1:] if table.shape[1] > len(sure) else None
+
+
+def _step_edges(level: Function, dtype: Any = float) -> Array:
+    """For a monotone function with whole values: each largest float before a change, in order.
+
+    The function gets each number as a `dtype`. Rounding can make a curve such as NumPy's logarithm
+    turn back for one float, so the floats around each change are searched too.
+    """
+
+    def at(ranks: Array) -> Array:
+        """Floats are ordered as these integers are, so bisection ends on neighbouring floats."""
+        return np.where(ranks < 0, -1, 1) * abs(ranks).view(float)
+
+    def changes(ranks: Array) -> Array:
+        """The ranks of the changes that lie between sorted ranks."""
+        levels = level_at(ranks)
+        while True:
+            is_change = levels[:-1] != levels[1:]
+            wide = np.flatnonzero(is_change & (ranks[:-1] + 1 < ranks[1:]))
+            if not len(wide):
+                return ranks[:-1][is_change]
+            low, high = ranks[wide], ranks[wide + 1]
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            levels = np.insert(levels, wide + 1, level_at(middle))
+            ranks = np.insert(ranks, wide + 1, middle)
+
+    def level_at(ranks: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.nan_to_num(level(at(ranks).astype(dtype)), nan=-1)
+
+    top = int(np.array(np.finfo(dtype).max, float).view(np.int64))
+    found = changes(np.array([-top, 0, top]))
+    spacing = 1 << (np.finfo(float).nmant - np.finfo(dtype).nmant)
+    offsets = np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1) * spacing
+    inner = found[abs(found) < top - offsets[-1]]
+    near = np.r_[-top, 0, top, found, found + 1, (inner[:, None] + offsets).ravel()]
+    return at(changes(np.unique(near)))
 
 
 def _refuse_gaps(table: Array, feature: Feature) -> None:

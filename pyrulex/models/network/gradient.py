@@ -19,9 +19,8 @@ def input_gradient(network: Network, X: Array, weights: Array) -> Array:
         if layer.activation == "threshold":
             continue
         if layer.activation == "softmax":
-            before = signals[:, units] * (
-                after - (after * signals[:, units]).sum(axis=1, keepdims=True)
-            )
+            shares = signals[:, units]
+            before = shares * (after - (after * shares).sum(axis=1, keepdims=True))
         else:
             step = 1e-6 * (1 + abs(z))
             before = after * (layer.activate(z + step) - layer.activate(z - step)) / (2 * step)

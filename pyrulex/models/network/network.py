@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate, pairwise, starmap
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -100,6 +100,8 @@ class Network:
     precision: float = 2.0**-44
     columns: tuple[Column, ...] = ()
     raw_schema: Schema | None = None
+    # `as_model` is built on this class, so `pyrulex.models` supplies it when it is imported.
+    as_model: ClassVar[Callable[..., Any]]
 
     def __post_init__(self) -> None:
         if not self.inputs or not self.outputs:
@@ -267,6 +269,11 @@ class Network:
         X = np.asarray(X, float)
         parts = np.array_split(X, len(X) // 8192 + 1) if X.ndim == 2 else [X]
         return np.concatenate([self.signals(part)[:, self.output_signals] for part in parts])
+
+    def predict(self, X: Any, **options: Any) -> Array:
+        """Return the network's answer for each raw row of X. `options` are those of `extract`."""
+        model = Network.as_model(self, X, **options)
+        return np.asarray(model.answers(model.decide(model.schema.encode(X))))
 
     def evaluate(self, X: Any) -> Array:
         """Which outputs of a threshold network are active, for rows of -1/+1, 0/1 or bool."""

@@ -15,15 +15,16 @@ from pyrulex.models.network.bounds import with_short_operands
 from pyrulex.models.network.builder import Unsupported
 from pyrulex.models.network.network import Network
 from pyrulex.models.readers.devices import keras_operand_precision
-from pyrulex.models.readers.keras_file import Config, KerasFile, LayerPath
-from pyrulex.models.readers.keras_layers import (
+from pyrulex.models.readers.keras_config import (
     column_names,
     config_inputs,
-    convert,
-    live_layer,
+    has_custom_predict,
+    is_library_code,
     model_section,
     tensor_ends,
 )
+from pyrulex.models.readers.keras_file import KerasFile
+from pyrulex.models.readers.keras_layers import read_keras
 from pyrulex.models.readers.source import Source, feed
 
 _REGRESSION_LOSSES = ("mse", "mae", "mape", "msle", "mean", "huber", "logcosh")
@@ -63,9 +64,11 @@ def _source(model: Any) -> Source:
         source.last_activation = source.last_activation or _last_activation(live)
     source.names = column_names(inputs)
     source.keys = tuple(inputs) if keyed and len(inputs) > 1 else ()
-    if not saved and _own_predict(model):  # so its layers and its loss say nothing of its answer
+    if not saved and has_custom_predict(
+        model
+    ):  # so its layers and its loss say nothing of its answer
         return replace(source, heads=1, last_activation=None)
-    compiled = model.config.get("compile_config") if saved else _compile_config(model)
+    compiled = model.config.get("compile_config") if saved else model.get_compile_config()
     readings = set(map(_reading, _losses((compiled or {}).get("loss"))))
     source.output = readings.pop() if len(readings) == 1 else None
     return source
@@ -79,10 +82,6 @@ def _as_it_runs(network: Network) -> Network:
     if floatx == "float32" or any(layer.activation in _SINGLE for layer in network.layers):
         network = replace(network, precision=max(network.precision, 2.0**-24))
     return with_short_operands(network, keras_operand_precision())
-
-
-def _compile_config(model: Any) -> Config | None:
-    return model.get_compile_config() if model.compiled else None
 
 
 def _losses(entry: Any) -> list[Any]:
@@ -107,7 +106,8 @@ def _reading(loss: Any) -> str | None:
 
 def _structure(model: Any) -> Any:
     """The input tensors as the model takes them: alone, in a list or in a dict."""
-    return (getattr(model, "_functional", None) or model).input  # a Sequential wraps one
+    is_sequential = isinstance(model, require("keras", "tensorflow").Sequential)
+    return model.inputs[0] if is_sequential else model.input
 
 
 def _live_inputs(model: Any) -> dict[str, Any]:
@@ -116,16 +116,6 @@ def _live_inputs(model: Any) -> dict[str, Any]:
     if tensors and isinstance(keyed := _structure(model), dict) and len(keyed) == len(tensors):
         return dict(sorted(keyed.items()))
     return {tensor.name: tensor for tensor in tensors}
-
-
-def _is_own(function: Any) -> bool:
-    """Whether a class, function or method is Keras's or TensorFlow's, and not the user's."""
-    return str(getattr(function, "__module__", "")).split(".")[0] in ("keras", "tensorflow")
-
-
-def _own_predict(model: Any) -> bool:
-    """Whether the user has changed what `predict` does."""
-    return not (_is_own(model.predict) and _is_own(model.predict_step))
 
 
 def _run(model: Any, table: Any) -> Array:
@@ -140,7 +130,7 @@ def _run(model: Any, table: Any) -> Array:
         given = keras.tree.pack_sequence_as(_structure(model), flat)
     else:
         given = np.asarray(table, keras.config.floatx())
-    if _own_predict(model):
+    if has_custom_predict(model):
         parameters = signature(model.predict).parameters.values()
         can_be_quiet = any(p.name == "verbose" or p.kind == p.VAR_KEYWORD for p in parameters)
         given = keras.tree.map_structure(
@@ -167,7 +157,7 @@ def _predict(keras: Any, model: Any, given: Any, rows: int) -> Any:
     `predict_on_batch` runs the same compiled function. `model(x)` does not, and rounds otherwise.
     """
     replicas = getattr(getattr(model, "distribute_strategy", None), "num_replicas_in_sync", 1)
-    if replicas > 1 or not _is_own(model.predict_on_batch):
+    if replicas > 1 or not is_library_code(model.predict_on_batch):
         return model.predict(keras.tree.map_structure(partial(_tensor, keras), given), verbose=0)
     # XLA compiles anew for each size of batch, so rows are repeated up to a power of two.
     size = max(32, 1 << (rows - 1).bit_length()) if model.jit_compile else rows
@@ -192,62 +182,17 @@ def _texts(array: Array) -> Array:
 def _last_activation(model: Any) -> str | None:
     """The activation that all outputs of a black box end in, as far as its layers show."""
     outputs = getattr(model, "outputs", None)
-    ends = [t._keras_history.operation for t in outputs] if outputs else model.layers[-1:]
+    # No public attribute says which layer made a tensor. Without this one, we do not know.
+    histories = [getattr(tensor, "_keras_history", None) for tensor in outputs or ()]
+    ends = [getattr(history, "operation", None) for history in histories] or model.layers[-1:]
     names = set()
     for end in ends:
         function = getattr(end, "activation", type(end))
         if is_keras(end):
             names.add(_last_activation(end))
         else:
-            names.add(getattr(function, "__name__", "").lower() if _is_own(function) else None)
+            names.add(
+                getattr(function, "__name__", "").lower() if is_library_code(function) else None
+            )
     name = names.pop() if len(names) == 1 else None
     return name if name in ACTIVATIONS else None
-
-
-def read_keras(model: Any) -> Network:
-    """Our copy of a live model or a KerasFile."""
-    if isinstance(model, KerasFile):
-        config = model.config
-        with model.weight_file() as file:
-            return convert(config, partial(model.weights, file), model)
-    if not model.built:
-        raise InputError("the Keras model has no weights yet; build or train it first")
-    if _own_predict(model):
-        raise Unsupported("the model has a predict of its own")
-    try:
-        config = _live_config(model)
-    except (NotImplementedError, TypeError) as error:
-        raise Unsupported(f"Keras cannot describe one of its layers: {error!s:.200}") from error
-    return convert(config, partial(_live_weights, model), model)
-
-
-def _live_config(layer: Any) -> Config:
-    """A live layer's configuration, put right where Keras leaves out what the layer does."""
-    keras = require("keras", "tensorflow")
-    if not (_is_own(layer.call) and _is_own(layer.__call__)) or "call" in vars(layer):
-        raise Unsupported(f"{layer.name!r} ({type(layer).__name__}) is not Keras's own code")
-    if isinstance(layer, keras.Sequential):  # its own configuration lists a reused layer once
-        layers = [_live_config(inner) for inner in layer._layers]
-        return {"class_name": "Sequential", "config": {"name": layer.name, "layers": layers}}
-    config = keras.saving.serialize_keras_object(layer)
-    if is_keras(layer):
-        inner = {part.name: part for part in layer.layers}
-        for entry in config["config"].get("layers", []):
-            if entry["name"] in inner:
-                entry |= _live_config(inner[entry["name"]])
-    elif hasattr(layer, "activation"):  # a name in the configuration may be a user's function
-        function = layer.activation
-        if isinstance(function, keras.Layer):
-            config["config"]["activation"] = _live_config(function)
-        else:
-            known = _is_own(function) and hasattr(function, "__name__")
-            config["config"]["activation"] = function.__name__ if known else repr(function)
-    return config
-
-
-def _live_weights(model: Any, names: LayerPath) -> list[Array]:
-    layer = live_layer(model, names)
-    if type(layer).__name__ == "Normalization":  # it computes with these, which can lag its weights
-        to_numpy = require("keras", "tensorflow").ops.convert_to_numpy
-        return [to_numpy(layer.mean), to_numpy(layer.variance)]
-    return layer.get_weights()

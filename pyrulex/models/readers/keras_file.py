@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,8 +19,9 @@ from typing import Any
 import numpy as np
 
 from pyrulex.data.values import Array
-from pyrulex.errors import Error, InputError, require
+from pyrulex.errors import InputError, require
 from pyrulex.models.readers.sizes import check_archive, check_unpacked
+from pyrulex.models.readers.source import as_input_error
 
 Config = dict[str, Any]
 LayerPath = tuple[str, ...]  # the names of the models around a layer, and then its own
@@ -66,12 +67,9 @@ class KerasFile:
                 "load it yourself and pass the live model"
             )
         keras = require("keras", "tensorflow")
-        try:
-            with self._loadable() as path:
-                return keras.saving.load_model(path, compile=False, safe_mode=True)
-        except Exception as error:  # each layer's constructor raises what it likes
-            cause = " ".join(str(error).split())
-            raise InputError(f"Keras cannot load {self.path.name} safely: {cause:.200}") from error
+        problem = f"Keras cannot load {self.path.name} safely"
+        with as_input_error(problem), self._loadable() as path:
+            return keras.saving.load_model(path, compile=False, safe_mode=True)
 
     @contextmanager
     def _loadable(self) -> Iterator[Path]:
@@ -127,15 +125,9 @@ class KerasFile:
         with zipfile.ZipFile(self.path) as archive:
             return archive.read(name)
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Within this, what a damaged file makes any code raise is an InputError."""
-        try:
-            yield
-        except Error:
-            raise
-        except _DAMAGE as error:
-            raise InputError(f"{self.path} is not a whole Keras model: {error!s:.200}") from None
+    def reading(self) -> AbstractContextManager[None]:
+        """Return a context in which the errors that a damaged file causes become InputErrors."""
+        return as_input_error(f"{self.path} is not a whole Keras model", _DAMAGE)
 
 
 _KERAS_2_FOLDER = "_layer_checkpoint_dependencies"

@@ -7,15 +7,14 @@ argument that is not listed here makes the model a black box.
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from pyrulex.data.values import Array
-from pyrulex.errors import Error, InputError, listing
+from pyrulex.errors import Error, InputError, listing, require
 from pyrulex.models.network.activations import ACTIVATIONS
 from pyrulex.models.network.builder import (
     Affine,
@@ -27,6 +26,18 @@ from pyrulex.models.network.builder import (
 )
 from pyrulex.models.network.columns import Column
 from pyrulex.models.network.network import Network
+from pyrulex.models.readers.keras_config import (
+    call_arguments,
+    column_names,
+    config_inputs,
+    deserialised,
+    flattened,
+    has_custom_predict,
+    layer_dtype,
+    live_config,
+    model_section,
+    tensor_ends,
+)
 from pyrulex.models.readers.keras_file import Config, KerasFile, LayerPath
 from pyrulex.models.readers.sizes import builder_for
 
@@ -45,17 +56,40 @@ _WITHOUT_EFFECT = re.compile(
     r"name|trainable|dtype|units|use_bias|seed|rate|noise_shape|stddev|l1|l2|synchronized|"
     r"batch_input_shape|shared_axes|.*(momentum|initializer|regularizer|constraint)"
 )
+# Options of a lookup layer whose whole effect shows in its vocabulary.
+_VOCABULARY_OPTIONS = (
+    *("vocabulary", "vocabulary_size", "vocabulary_dtype"),
+    *("max_tokens", "encoding", "oov_method"),
+)
 _MISFITS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
-_UNNAMED = re.compile(r"(input|input_layer|keras_tensor)(_\d+)?")
 
 
-def column_names(inputs: dict[str, Any]) -> tuple[str, ...] | None:
-    """The inputs' names, if each input is one column that the user named."""
-    scalars = len(inputs) > 1 and all(None not in s and prod(s) == 1 for s in inputs.values())
-    return tuple(inputs) if scalars and not all(map(_UNNAMED.fullmatch, inputs)) else None
+def read_keras(model: Any) -> Network:
+    """Our copy of a live model or a KerasFile."""
+    if isinstance(model, KerasFile):
+        config = model.config
+        with model.weight_file() as file:
+            return _convert(config, partial(model.weights, file), model)
+    if not model.built:
+        raise InputError("the Keras model has no weights yet; build or train it first")
+    if has_custom_predict(model):
+        raise Unsupported("the model has a predict of its own")
+    try:
+        config = live_config(model)
+    except (NotImplementedError, TypeError) as error:
+        raise Unsupported(f"Keras cannot describe one of its layers: {error!s:.200}") from error
+    return _convert(config, partial(_live_weights, model), model)
 
 
-def live_layer(model: Any, names: LayerPath) -> Any:
+def _live_weights(model: Any, names: LayerPath) -> list[Array]:
+    layer = _live_layer(model, names)
+    if type(layer).__name__ == "Normalization":  # it computes with these, which can lag its weights
+        to_numpy = require("keras", "tensorflow").ops.convert_to_numpy
+        return [to_numpy(layer.mean), to_numpy(layer.variance)]
+    return layer.get_weights()
+
+
+def _live_layer(model: Any, names: LayerPath) -> Any:
     try:
         model = model.live if isinstance(model, KerasFile) else model
     except Error as error:
@@ -63,41 +97,7 @@ def live_layer(model: Any, names: LayerPath) -> Any:
     return reduce(lambda part, name: part.get_layer(name), names, model)
 
 
-def model_section(config: Config) -> Config:
-    """A model's own options. Before Keras 2.2.3, a Sequential had just the list of its layers."""
-    own = config.get("config", {})
-    return own if isinstance(own, dict) else {"layers": own}
-
-
-def tensor_ends(entry: Any) -> list[list[Any]]:
-    """A functional model's inputs or outputs as [layer, call, output], as Keras flattens them."""
-    if isinstance(entry, dict):
-        entry = [entry[name] for name in sorted(entry)]
-    if entry and isinstance(entry[0], str):
-        return [entry]
-    return [end for part in entry for end in tensor_ends(part)]
-
-
-def config_inputs(config: Config) -> dict[str, list[Any]]:
-    """The shape of each input, without the batch, by its key or else its name."""
-    section = model_section(config)
-    layers = {layer["config"]["name"]: layer["config"] for layer in section["layers"]}
-    entry = section.get("input_layers", [])
-    names = [name for name, *_ in tensor_ends(entry)] or list(layers)[:1]
-    keys = sorted(entry) if isinstance(entry, dict) and len(entry) == len(names) else names
-    shapes = {}
-    for key, options in zip(keys, map(layers.__getitem__, names), strict=True):
-        shape = options.get("batch_shape") or options.get("batch_input_shape")
-        shape = _plain(shape or section.get("build_input_shape") or [None, None])[1:]
-        if None in shape:
-            raise Unsupported("the model's input has no fixed size")
-        if _dtype(options) not in (*_ROUNDING, "int32", "int64", "string"):
-            raise Unsupported(f"the input {key!r} is of the type {_dtype(options)}")
-        shapes[key] = shape
-    return shapes
-
-
-def convert(config: Config, weights: Callable[[LayerPath], list[Array]], origin: Any) -> Network:
+def _convert(config: Config, weights: Callable[[LayerPath], list[Array]], origin: Any) -> Network:
     if config["class_name"] not in _MODELS:
         raise Unsupported(f"the model is a subclass, {config['class_name']}")
     try:
@@ -112,45 +112,6 @@ def convert(config: Config, weights: Callable[[LayerPath], list[Array]], origin:
     return builder.finish(y, column_names(inputs), origin=origin, precision=reader.precision)
 
 
-def _dtype(options: Config) -> str:
-    dtype = options.get("dtype") or "float32"
-    return dtype["config"].get("name") if isinstance(dtype, dict) else dtype
-
-
-def _plain(value: Any, tensor: Callable[..., Affine] | None = None) -> Any:
-    """A serialised argument as a value. `tensor(layer, call, output)` looks up a tensor."""
-    match value:
-        case {"class_name": "__keras_tensor__", "config": {"keras_history": history}} if tensor:
-            return tensor(*history)
-        case {"class_name": "__numpy__" | "__tensor__", "config": {"value": cells, "dtype": dtype}}:
-            return np.array(cells, dtype).astype(float)
-        case {"class_name": "__slice__", "config": {"start": start, "stop": stop, "step": step}}:
-            return slice(start, stop, step)
-        case {"class_name": "__tuple__"}:
-            return _plain(list(value.get("config", value.get("items"))), tensor)
-        case list() | tuple():
-            return [_plain(part, tensor) for part in value]
-    return value
-
-
-def _arguments(call: Any, tensor: Callable[..., Affine]) -> list[Any]:
-    """What one call of a layer is given. Keras 2 lists [layer, call, output, keywords] instead."""
-    if isinstance(call, dict):
-        arguments, keywords = _plain(call["args"], tensor), call["kwargs"]
-    else:
-        arguments = [tensor(*entry[:3]) for entry in call]
-        arguments = arguments if len(arguments) == 1 else [arguments]
-        keywords = {key: value for entry in call for key, value in dict(*entry[3:]).items()}
-    for key, value in keywords.items():
-        if not (value is None or value is False or value == [None] * len(_flat(arguments))):
-            raise Unsupported(f"it is called with the argument {key!r}")
-    return arguments
-
-
-def _flat(value: Any) -> list[Any]:
-    return [x for part in value for x in _flat(part)] if isinstance(value, list) else [value]
-
-
 class _Options:
     """A layer's options, which notes the ones that were looked at."""
 
@@ -160,7 +121,7 @@ class _Options:
     def __call__(self, *names: str, default: Any = None) -> Any:
         """An option's value under the first of its names that the layer has."""
         self.used.update(names)
-        return _plain(next((self.options[n] for n in names if n in self.options), default))
+        return deserialised(next((self.options[n] for n in names if n in self.options), default))
 
     def refuse_unused(self) -> None:
         unused = [
@@ -173,14 +134,17 @@ class _Options:
             raise Unsupported(f"it has the option {listing(unused)}")
 
 
+@dataclass(eq=False)
 class _Reader:
-    def __init__(
-        self, builder: Builder, weights: Callable[[LayerPath], list[Array]], origin: Any
-    ) -> None:
-        self.builder = builder
-        self.weights = weights
-        self.origin = origin
-        self.precision = _ROUNDING["float64"]
+    """Adds the layers of the Keras model `origin` to `builder`.
+
+    `weights` gives the arrays of one layer. `precision` is that of the coarsest layer so far.
+    """
+
+    builder: Builder
+    weights: Callable[[LayerPath], list[Array]]
+    origin: Any
+    precision: float = _ROUNDING["float64"]
 
     def model(self, config: Config, path: LayerPath, inputs: list[Affine]) -> list[Affine]:
         section = model_section(config)
@@ -196,7 +160,7 @@ class _Reader:
         @cache
         def outputs(name: str, call: int) -> list[Affine]:
             inbound = layers[name]["inbound_nodes"][call]
-            return self.call(layers[name], path, lambda: _arguments(inbound, tensor))
+            return self.call(layers[name], path, lambda: call_arguments(inbound, tensor))
 
         def tensor(name: str, call: int, output: int) -> Affine:
             if name in given:
@@ -218,7 +182,7 @@ class _Reader:
             if not str(layer.get("module", "keras")).startswith(("keras", "tf_keras.")):
                 raise Unsupported("it is not one of Keras's own")
             if kind in _MODELS:
-                return self.model(layer, (*path, name), _flat(arguments()))
+                return self.model(layer, (*path, name), flattened(arguments()))
             return [self.step(layer, (*path, name), arguments())]
         except Unsupported as error:
             if str(error).startswith("cannot read"):
@@ -226,11 +190,8 @@ class _Reader:
             raise Unsupported(f"cannot read the layer {name!r} ({kind}): {error}") from None
 
     def step(self, layer: Config, path: LayerPath, arguments: list[Any]) -> Affine:
-        kind, option, dtype = (
-            layer["class_name"],
-            _Options(layer["config"]),
-            _dtype(layer["config"]),
-        )
+        kind, option = layer["class_name"], _Options(layer["config"])
+        dtype = layer_dtype(layer["config"])
         if dtype not in _ROUNDING and kind not in (*_LOOKUPS, "Discretization"):
             raise Unsupported(f"it computes in {dtype}")
         self.precision = max(self.precision, _ROUNDING.get(dtype, 0))
@@ -305,7 +266,9 @@ class _Reader:
                 y = flat.normalised(mean, variance + option("epsilon"), scale, shift)
                 return y.reshaped(x.shape)
             case "Normalization":
-                if any(x.axis(axis) != len(x.shape) - 1 for axis in _flat(option("axis") or [])):
+                if any(
+                    x.axis(axis) != len(x.shape) - 1 for axis in flattened(option("axis") or [])
+                ):
                     raise Unsupported("it does not work along the last axis")
                 given = option("mean"), option("variance")
                 moments = self.weights(path)[:2] if given[0] is None else given
@@ -325,7 +288,9 @@ class _Reader:
             case "Embedding":
                 option("input_dim", "output_dim", "input_length")
                 (table,) = self.weights(path)
-                return self.builder.derive(x, lambda column: column.embedded(table))
+                return self.builder.derive(
+                    x, lambda c: c.coded(range(len(table)), table.astype(float), np.nan, np.nan)
+                )
             case "CategoryEncoding":
                 return self.coded(x, option, lambda column: column, option("num_tokens"))
             case "Discretization":
@@ -334,19 +299,12 @@ class _Reader:
                 edges = _flushed(np.array(option("bin_boundaries")))
                 return self.coded(x, option, lambda c: _single(c).binned(edges), len(edges) + 1)
             case _ if kind in _LOOKUPS:
-                return self.looked_up(x, option, live_layer(self.origin, path).get_vocabulary())
+                return self.looked_up(x, option, _live_layer(self.origin, path).get_vocabulary())
         raise Unsupported("it is not a dense, activation, normalisation or merging layer")
 
     def looked_up(self, x: Affine, option: _Options, vocabulary: list[Any]) -> Affine:
         """`vocabulary` has the value of each index, the tokens for masked and unknown ones too."""
-        option(
-            "vocabulary",
-            "vocabulary_size",
-            "vocabulary_dtype",
-            "max_tokens",
-            "encoding",
-            "oov_method",
-        )
+        option(*_VOCABULARY_OPTIONS)
         index = {value: k for k, value in enumerate(np.array(vocabulary).tolist())}
         if option("num_oov_indices") > 1 or option("mask_token") not in (None, *index):
             raise Unsupported("it hashes unknown values, or drops masked ones")
@@ -362,7 +320,7 @@ class _Reader:
             return self.builder.derive(x, lambda column: [index(column)]).reshaped(x.shape)
         if mode != "one_hot" and not (mode in ("multi_hot", "count") and x.shape == (1,)):
             raise Unsupported(f"its output mode is {mode}")
-        y = self.builder.derive(x, lambda column: index(column).indicators(count))
+        y = self.builder.derive(x, lambda column: index(column).one_hot(range(count)))
         return y.reshaped([*x.shape[:-1], count]) if x.shape[-1:] == (1,) else y
 
     def activate(self, x: Affine, activation: Any) -> Affine:

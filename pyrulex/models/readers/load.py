@@ -9,8 +9,9 @@ from pyrulex.data.schema import default_names
 from pyrulex.errors import InputError
 from pyrulex.models.network.builder import Unsupported
 from pyrulex.models.network.network import Network
-from pyrulex.models.readers.keras import is_keras, keras_source, read_keras
+from pyrulex.models.readers.keras import is_keras, keras_source
 from pyrulex.models.readers.keras_file import KerasFile
+from pyrulex.models.readers.keras_layers import read_keras
 from pyrulex.models.readers.onnx import is_onnx, load_onnx, onnx_source, read_onnx
 from pyrulex.models.readers.sklearn import is_sklearn, read_sklearn, sklearn_source
 from pyrulex.models.readers.skops_file import load_skops

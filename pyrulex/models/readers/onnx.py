@@ -27,13 +27,13 @@ from pyrulex.models.readers.onnx_nodes import (
     Turned,
 )
 from pyrulex.models.readers.sizes import builder_for
-from pyrulex.models.readers.source import Source, feed
+from pyrulex.models.readers.source import Source, as_input_error, feed
 
 _SCORE_TYPES = (0, FLOAT, 10, DOUBLE, 16)  # 0 is no tensor, as ZipMap's; 10 and 16 are halves
 
 
 @dataclass(frozen=True)
-class Graph:
+class GraphCopy:
     """Our copy of a graph, whose outputs are the scores behind its `label`, if it gives one.
 
     If it `gives_logs` of probabilities, the copy gives the probabilities themselves.
@@ -50,12 +50,10 @@ def is_onnx(model: Any) -> bool:
 
 def load_onnx(path: Path) -> Any:
     onnx = require("onnx", "onnx")
-    try:
+    with as_input_error(f"{path} is not a whole ONNX model"):
         model = onnx.load(path, format="protobuf")
         onnx.checker.check_model(model)
         _constants(model)  # the checker lets a tensor pass that is longer than its shape
-    except Exception as error:  # protobuf and onnx have no common base for theirs
-        raise InputError(f"{path} is not a whole ONNX model: {error!s:.200}") from error
     if not (_inputs(model) and model.graph.output):
         raise InputError(f"{path} is not a whole ONNX model: it has no input, or no output")
     return model
@@ -149,13 +147,11 @@ def _session(model: Any, extra_output: str | None = None) -> Any:
         model.graph.output.add().name = extra_output
     options = runtime.SessionOptions()
     options.log_severity_level = 4
-    try:
+    with as_input_error("ONNX Runtime cannot open the model"):
         # Other providers may multiply in fewer bits than the allowance for rounding assumes.
         return runtime.InferenceSession(
             model.SerializeToString(), options, providers=["CPUExecutionProvider"]
         )
-    except Exception as error:  # its errors have no common base
-        raise InputError(f"ONNX Runtime cannot open the model: {error!s:.200}") from error
 
 
 def _run(
@@ -174,10 +170,8 @@ def _run(
     for start in range(0, count, batch):
         rows = np.arange(start, start + batch) % count
         given = {name: x[rows].reshape(single) if single else x[rows] for name, x in fed.items()}
-        try:
+        with as_input_error("ONNX Runtime cannot run the model", length=300):
             results = session.run(wanted, given)
-        except Exception as error:  # its errors have no common base
-            raise InputError(f"ONNX Runtime cannot run the model: {error!s:.300}") from error
         parts.append(np.hstack([_by_row(result, batch) for result in results]))
     return np.vstack(parts)[:count]
 
@@ -258,7 +252,7 @@ def read_onnx(model: Any) -> Network:
     return read_graph(model).network
 
 
-def read_graph(model: Any, names: Sequence[str] | None = None) -> Graph:
+def read_graph(model: Any, names: Sequence[str] | None = None) -> GraphCopy:
     """`names` are those of the inputs, if X spells them otherwise than the graph."""
     (answers, gives_labels), single = _answers(model), _single_row(model)
     reader, values = _start(model)
@@ -280,9 +274,8 @@ def read_graph(model: Any, names: Sequence[str] | None = None) -> Graph:
     if gives_labels != isinstance(label, Label) or not all(isinstance(p, Affine) for p in parts):
         raise Unsupported("its outputs are neither scores nor one label")
     y, names = side_by_side(parts), names or _column_names(model)
-    return Graph(
-        reader.builder.finish(y, names, origin=model, precision=2.0**-24), label, gives_logs
-    )
+    network = reader.builder.finish(y, names, origin=model, precision=2.0**-24)
+    return GraphCopy(network, label, gives_logs)
 
 
 def _start(model: Any) -> tuple[NodeReader, dict[str, Any]]:

@@ -1,46 +1,35 @@
 """scikit-learn's multi-layer perceptrons, and the preprocessing before any model."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema, as_table, default_names
 from pyrulex.data.values import plain
-from pyrulex.errors import Error, InputError
+from pyrulex.errors import InputError
 from pyrulex.models.network.builder import Affine, Builder, Unsupported
 from pyrulex.models.network.columns import DOUBLE, Column
 from pyrulex.models.network.encoding import fold
 from pyrulex.models.network.network import Network
 from pyrulex.models.readers.sklearn_steps import Mix, StepReader, kind_of, quietly, used_parts
-from pyrulex.models.readers.source import Source
+from pyrulex.models.readers.source import Source, as_input_error
 
 _ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
 _MISFITS = (AttributeError, LookupError, TypeError, ValueError)
+# A file restores whatever attributes it has, and scikit-learn does not check them.
+_DAMAGED = (
+    "cannot read the fitted state of the scikit-learn model, which may be damaged or from another "
+    "version"
+)
 
 
 def is_sklearn(model: Any) -> bool:
     return hasattr(model, "get_params") and hasattr(model, "predict")
 
 
-@contextmanager
-def _reading_state(errors: tuple[type[Exception], ...] = _MISFITS) -> Iterator[None]:
-    """A file restores whatever attributes it has, and scikit-learn does not check them."""
-    try:
-        yield
-    except Error:
-        raise
-    except errors as error:
-        raise InputError(
-            "cannot read the fitted state of the scikit-learn model, which may be damaged or "
-            f"from another version: {error!r:.200}"
-        ) from error
-
-
-@_reading_state()
+@as_input_error(_DAMAGED, _MISFITS)
 def sklearn_source(model: Any) -> Source:
     """How to run an estimator or pipeline, with our copy of its network if it ends in one."""
     steps, estimator = split_pipeline(model)
@@ -85,7 +74,7 @@ def read_mlp(mlp: Any) -> Network:
     return replace(network, precision=2.0**-24) if mlp.coefs_[0].dtype == np.float32 else network
 
 
-@_reading_state()
+@as_input_error(_DAMAGED, _MISFITS)
 def read_sklearn(model: Any) -> Network:
     """With a pipeline, the inputs are the raw numbers and, for a category, `name=value` columns."""
     steps, estimator = split_pipeline(model)
@@ -105,7 +94,7 @@ class Preprocessing:
     `obstacle` names a step that does not act on each raw column alone, if there is one.
     """
 
-    @_reading_state()
+    @as_input_error(_DAMAGED, _MISFITS)
     def __init__(
         self,
         steps: Sequence[Any],
@@ -139,22 +128,13 @@ class Preprocessing:
         self.obstacle, self.categories = reader.obstacle, reader.categories
 
     @property
-    def named(self) -> bool:
-        return self.names is not None
-
-    @property
     def schema(self) -> Schema:
         """The raw columns that are used, with the categories that the encoders know."""
         names = self.names or default_names("x", self.width)
-        features = (
-            Feature(names[raw], "category", self.categories[i])
-            if i in self.categories
-            else Feature(names[raw])
-            for i, raw in enumerate(self.used)
-        )
-        return Schema(tuple(features), self.named)
+        used = [names[raw] for raw in self.used]
+        return Schema.of_numbers(used, self.names is not None, self.categories)
 
-    @_reading_state((AttributeError,))  # the others may be about the table
+    @as_input_error(_DAMAGED, AttributeError)  # other errors may be about the table
     def transform(self, table: Any) -> Any:
         for step in self.steps:
             table = quietly(step.transform)(table)

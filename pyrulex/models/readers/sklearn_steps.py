@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections import UserList
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -63,10 +64,24 @@ def dense(table: Any) -> Array:
 
 def used_parts(transformer: Any) -> Iterator[tuple[str, Any, list[int]]]:
     """Each fitted part of a ColumnTransformer that gives something, with its columns' positions."""
-    for name, step, _ in transformer.transformers_:
-        chosen = list(transformer._transformer_to_input_indices[name])
-        if chosen and not (isinstance(step, str) and step == "drop"):
+    for name, step, selection in transformer.transformers_:
+        if step != "drop" and (chosen := _selected(transformer, selection)):
             yield name, step, chosen
+
+
+def _selected(transformer: Any, selection: Any) -> list[int]:
+    """Return the positions of the columns that one part of a ColumnTransformer selects.
+
+    The selection is a name, a position, a list or a slice of either, or a boolean mask.
+    """
+    names = {name: i for i, name in enumerate(getattr(transformer, "feature_names_in_", ()))}
+    if not isinstance(selection, slice):
+        if isinstance(selection, UserList):  # some versions warn when this list itself is read
+            selection = selection.data
+        selection = [names.get(key, key) for key in np.atleast_1d(selection).tolist()]
+    elif selection.start in names or selection.stop in names:  # a slice of names includes its end
+        selection = slice(names.get(selection.start), names.get(selection.stop, len(names)) + 1)
+    return list(np.arange(transformer.n_features_in_)[selection].tolist())
 
 
 class StepReader:
@@ -86,7 +101,9 @@ class StepReader:
                 continue
             try:
                 columns = self._step(step, columns)
-            except (Unsupported, AttributeError):  # the latter if a Mix meets a step for Columns
+            except (Unsupported, AttributeError):
+                # An attribute is missing if a Mix meets a step that needs a Column, or if this
+                # version of scikit-learn lacks one of the private attributes that we read.
                 self.obstacle, columns = self.obstacle or type(step).__name__, None
         return columns
 
@@ -125,7 +142,7 @@ class StepReader:
             return None
         weights = union.transformer_weights or {}
         joined = [
-            _times(column, weights[name]) if name in weights else column
+            _linear(column, np.multiply, weights[name]) if name in weights else column
             for name, own in results
             for column in own or ()
         ]
@@ -134,8 +151,12 @@ class StepReader:
 
 def _gives_frames(step: Any) -> bool:
     """Whether `set_output` or `set_config` makes the step return a DataFrame."""
-    from sklearn import get_config
+    from sklearn import get_config, preprocessing
 
+    # A step has this private attribute only after `set_output`, so another step shows if it exists.
+    probe = preprocessing.Binarizer().set_output(transform="default")
+    if not hasattr(probe, "_sklearn_output_config"):
+        raise Unsupported
     own = getattr(step, "_sklearn_output_config", {})
     return bool(own.get("transform", get_config()["transform_output"]) != "default")
 
@@ -177,23 +198,18 @@ def _validated(step: Any, columns: list[Any]) -> list[Any]:
     ]
 
 
-def _times(column: Any, factor: float) -> Any:
-    return column.linear(lambda x: (x * factor).astype(x.dtype), factor, 0)
+def _linear(column: Any, operation: np.ufunc, constant: float, early: bool = False) -> Any:
+    """Return the column after `np.add`, `np.multiply` or `np.divide` with a constant.
 
+    With `early`, the constant is rounded to the column's floats before it is used.
+    """
 
-def _divided(column: Any, divisor: float, early: bool = False) -> Any:
-    """With `early`, the constant is rounded to the column's floats before it is used."""
-    return column.linear(
-        lambda x: (x / (x.dtype.type(divisor) if early else divisor)).astype(x.dtype),
-        1 / divisor,
-        0,
-    )
+    def step(x: Array) -> Any:
+        return operation(x, x.dtype.type(constant) if early else constant).astype(x.dtype)
 
-
-def _plus(column: Any, shift: float, early: bool = False) -> Any:
-    return column.linear(
-        lambda x: (x + (x.dtype.type(shift) if early else shift)).astype(x.dtype), 1, shift
-    )
+    if operation is np.add:
+        return column.linear(step, 1, constant)
+    return column.linear(step, constant if operation is np.multiply else 1 / constant, 0)
 
 
 @cache
@@ -210,16 +226,16 @@ def _alone(step: Any, j: int, column: Any) -> Any:
     match kind_of(step):
         case "StandardScaler":
             early = _scaler_rounds_early()
-            column = _plus(column, -step.mean_[j], early) if step.with_mean else column
-            return _divided(column, step.scale_[j], early) if step.with_std else column
+            column = _linear(column, np.add, -step.mean_[j], early) if step.with_mean else column
+            return _linear(column, np.divide, step.scale_[j], early) if step.with_std else column
         case "RobustScaler":
-            column = _plus(column, -step.center_[j]) if step.with_centering else column
-            return _divided(column, step.scale_[j]) if step.with_scaling else column
+            column = _linear(column, np.add, -step.center_[j]) if step.with_centering else column
+            return _linear(column, np.divide, step.scale_[j]) if step.with_scaling else column
         case "MinMaxScaler":
-            column = _plus(_times(column, step.scale_[j]), step.min_[j])
+            column = _linear(_linear(column, np.multiply, step.scale_[j]), np.add, step.min_[j])
             return column.monotone(lambda x: x.clip(*step.feature_range)) if step.clip else column
         case "MaxAbsScaler":
-            column, clips = _divided(column, step.scale_[j]), getattr(step, "clip", False)
+            column, clips = _linear(column, np.divide, step.scale_[j]), getattr(step, "clip", False)
             return column.monotone(lambda x: x.clip(-1, 1)) if clips else column
         case "PowerTransformer":
             from scipy import special, stats
@@ -231,8 +247,8 @@ def _alone(step: Any, j: int, column: Any) -> Any:
             )
             return _alone(step._scaler, j, column) if step.standardize else column
         case "QuantileTransformer":
-            quantiles = step.quantiles_[:, j]
-            return column.monotone(lambda x: step._transform_col(x.copy(), quantiles, False))
+            quantiles, transform = step.quantiles_[:, j], step._transform_col
+            return column.monotone(lambda x: transform(x.copy(), quantiles, False))
         case "Binarizer":
             return column.stepped(lambda x: x > step.threshold).cast(column.dtype)
         case "FunctionTransformer" if step.func is None:
@@ -293,7 +309,7 @@ def _imputed(step: Any, columns: list[Column]) -> list[Column]:
 
 def _binned(step: Any, j: int, column: Column) -> list[Column]:
     number = column.binned(step.bin_edges_[j][1:-1])
-    made = [number] if step.encode == "ordinal" else number.indicators(step.n_bins_[j])
+    made = [number] if step.encode == "ordinal" else number.one_hot(range(step.n_bins_[j]))
     return [part.cast(column.dtype) for part in made]
 
 
@@ -317,7 +333,7 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
         rows = np.array([filler] * max(map(len, tried.values())), object)
         for j, values in tried.items():
             rows[: len(values), j] = values
-        numeric = all(own.dtype.kind != "O" and own.dtype.kind != "U" for own in step.categories_)
+        numeric = all(own.dtype.kind not in "OU" for own in step.categories_)
         try:
             rows = rows.astype(float) if numeric else rows
             parts = (rows[start : start + _ROWS] for start in range(0, len(rows), _ROWS))
@@ -349,7 +365,8 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
     ]
     if (first := run({0: filler[:1]})) is None:
         raise Unsupported
-    widths = getattr(step, "_n_features_outs", None) or [first.shape[1] // len(known)] * len(known)
+    is_one_hot = kind_of(step) == "OneHotEncoder"  # the others give each column the same width
+    widths = step._n_features_outs if is_one_hot else [first.shape[1] // len(known)] * len(known)
     encoded, ends = [], np.cumsum(widths)
     for j, (column, values) in enumerate(zip(columns, known, strict=True)):
         table, other, missing = tables[j], others.get(j), missings.get(j)

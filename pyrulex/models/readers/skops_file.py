@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex.errors import Error, InputError, listing, require
+from pyrulex.errors import InputError, listing, require
 from pyrulex.models.readers.sizes import check_archive
+from pyrulex.models.readers.source import as_input_error
 
 # What fitting leaves in an estimator: optimisers, scorers, and the choice of columns.
 _RECORDS = (
@@ -36,7 +37,7 @@ _FEATURE_SCORES = (
 
 def load_skops(path: Path) -> Any:
     io = require("skops.io", "skops")
-    try:
+    with as_input_error(f"{path} is not a whole skops file"):
         check_archive(path)
         unknown = io.get_untrusted_types(file=path)
         if foreign := sorted(set(unknown) - _harmless()):
@@ -45,10 +46,6 @@ def load_skops(path: Path) -> Any:
                 "save its best_estimator_; or load it yourself and pass the live model"
             )
         return io.load(path, trusted=unknown)
-    except Error:
-        raise
-    except Exception as error:  # a zip, JSON or skops error
-        raise InputError(f"{path} is not a whole skops file: {error!s:.200}") from error
 
 
 def _harmless() -> set[str]:
@@ -60,7 +57,9 @@ def _harmless() -> set[str]:
         for item in vars(model_selection).values()
         if isinstance(item, type) and hasattr(item, "get_n_splits")
     ]
-    measures = [metrics.get_scorer(name)._score_func for name in metrics.get_scorer_names()]
+    # No public attribute gives a scorer's function. Without this one, the function is not trusted.
+    scorers = map(metrics.get_scorer, metrics.get_scorer_names())
+    measures = [scorer._score_func for scorer in scorers if hasattr(scorer, "_score_func")]
     measures += [metrics.fbeta_score, metrics.cohen_kappa_score]
     measures += [getattr(feature_selection, name) for name in _FEATURE_SCORES]
     known = (*splitters, *measures, *_COLUMN_TYPES, *np.sctypeDict.values())

@@ -1,6 +1,7 @@
 """What a reader hands over: how to run a model, our copy of it, and what it says about itself."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any
@@ -9,10 +10,24 @@ import numpy as np
 
 from pyrulex.data.schema import as_table
 from pyrulex.data.values import Array
-from pyrulex.errors import InputError
+from pyrulex.errors import Error, InputError
 from pyrulex.models.network.builder import Unsupported
-from pyrulex.models.network.encoding import tabulate
+from pyrulex.models.network.columns import tabulate
 from pyrulex.models.network.network import Network
+
+
+@contextmanager
+def as_input_error(problem: str, errors: Any = Exception, length: int = 200) -> Iterator[None]:
+    """Turn another library's `errors` into an InputError that starts with `problem`.
+
+    The library's message follows, cut to `length` characters. Our own errors pass unchanged.
+    """
+    try:
+        yield
+    except Error:
+        raise
+    except errors as error:
+        raise InputError(f"{problem}: {' '.join(str(error).split())[:length]}") from error
 
 
 @dataclass

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from pyrulex.data.values import Array
-from pyrulex.errors import Error, InputError, require
+from pyrulex.errors import Error, require
 from pyrulex.models.network.bounds import with_short_operands
 from pyrulex.models.network.builder import Unsupported
 from pyrulex.models.network.network import Network
 from pyrulex.models.readers.devices import torch_operand_precision
 from pyrulex.models.readers.onnx import read_graph
-from pyrulex.models.readers.source import Source
+from pyrulex.models.readers.source import Source, as_input_error
 
 
 def is_torch(model: Any) -> bool:
@@ -36,10 +36,13 @@ def torch_source(module: Any, columns: int = 0) -> Source:
     source.heads = len(_outputs(module, np.zeros((2, width))))
 
     def read(module: Any) -> Network:
-        network, gives_logs = _read(module, width)
-        if gives_logs:
+        operands = torch_operand_precision(_tensor(module, []).device.type)
+        graph = read_graph(_as_onnx(module, width))
+        if graph.label is not None:
+            raise Unsupported("it gives labels, and no scores to check a copy against")
+        if graph.gives_logs:
             source.scores = lambda table: np.exp(_run(module, table), dtype=float)
-        return network
+        return with_short_operands(replace(graph.network, origin=module), operands)
 
     return source.read(read, module)
 
@@ -96,12 +99,8 @@ def _outputs(module: Any, table: Any) -> list[Array]:
 
 
 def _run(module: Any, table: Any) -> Array:
-    try:
+    with as_input_error(f"the module cannot be run on rows of {np.shape(table)[1]} numbers"):
         return np.hstack([part.reshape(len(table), -1) for part in _outputs(module, table)])
-    except Exception as error:  # whatever the user's forward raises
-        raise InputError(
-            f"the module cannot be run on rows of {np.shape(table)[1]} numbers: {error!s:.200}"
-        ) from error
 
 
 def _predict(module: Any, table: Any) -> Array:
@@ -125,14 +124,6 @@ def _width(module: Any, columns: int) -> int | None:
     sizes = [part.in_features for part in module.modules() if hasattr(part, "in_features")]
     width = next(filter(takes, [*sizes, *range(1, sum(sizes))]), None)
     return None if width is None or takes(width + 1) else width
-
-
-def _read(module: Any, width: int) -> tuple[Network, bool]:
-    operands = torch_operand_precision(_tensor(module, []).device.type)
-    graph = read_graph(_as_onnx(module, width))
-    if graph.label is not None:
-        raise Unsupported("it gives labels, and no scores to check a copy against")
-    return with_short_operands(replace(graph.network, origin=module), operands), graph.gives_logs
 
 
 def _as_onnx(module: Any, width: int) -> Any:

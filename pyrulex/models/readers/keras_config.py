@@ -1,0 +1,134 @@
+"""A Keras model's configuration: taking it from a live model, and reading its inputs and calls."""
+
+import re
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from pyrulex.errors import require
+from pyrulex.models.network.builder import Affine
+from pyrulex.models.network.columns import Unsupported
+from pyrulex.models.readers.keras_file import Config
+
+_INPUT_TYPES = ("float64", "float32", "int32", "int64", "string")
+_UNNAMED = re.compile(r"(input|input_layer|keras_tensor)(_\d+)?")
+
+
+def is_library_code(function: Any) -> bool:
+    """Whether a class, function or method is Keras's or TensorFlow's, and not the user's."""
+    return str(getattr(function, "__module__", "")).split(".")[0] in ("keras", "tensorflow")
+
+
+def has_custom_predict(model: Any) -> bool:
+    """Whether the user has changed what `predict` does."""
+    return not (is_library_code(model.predict) and is_library_code(model.predict_step))
+
+
+def live_config(layer: Any) -> Config:
+    """A live layer's configuration, put right where Keras leaves out what the layer does."""
+    keras = require("keras", "tensorflow")
+    if not (is_library_code(layer.call) and is_library_code(layer.__call__)) or "call" in vars(
+        layer
+    ):
+        raise Unsupported(f"{layer.name!r} ({type(layer).__name__}) is not Keras's own code")
+    if isinstance(layer, keras.Sequential):  # its own configuration lists a reused layer once
+        layers = [live_config(inner) for inner in layer.layers]
+        for tensor in getattr(layer, "inputs", ()):  # `layers` leaves out the input layer
+            start = {"name": tensor.name, "batch_shape": tensor.shape, "dtype": tensor.dtype}
+            layers.insert(0, {"class_name": "InputLayer", "config": start})
+        return {"class_name": "Sequential", "config": {"name": layer.name, "layers": layers}}
+    config = keras.saving.serialize_keras_object(layer)
+    if isinstance(layer, keras.Model):
+        inner = {part.name: part for part in layer.layers}
+        for entry in config["config"].get("layers", []):
+            if entry["name"] in inner:
+                entry |= live_config(inner[entry["name"]])
+    elif hasattr(layer, "activation"):  # a name in the configuration may be a user's function
+        function = layer.activation
+        if isinstance(function, keras.Layer):
+            config["config"]["activation"] = live_config(function)
+        else:
+            known = is_library_code(function) and hasattr(function, "__name__")
+            config["config"]["activation"] = function.__name__ if known else repr(function)
+    return config
+
+
+def column_names(inputs: dict[str, Any]) -> tuple[str, ...] | None:
+    """The inputs' names, if each input is one column that the user named."""
+    scalars = len(inputs) > 1 and all(None not in s and prod(s) == 1 for s in inputs.values())
+    return tuple(inputs) if scalars and not all(map(_UNNAMED.fullmatch, inputs)) else None
+
+
+def model_section(config: Config) -> Config:
+    """A model's own options. Before Keras 2.2.3, a Sequential had just the list of its layers."""
+    own = config.get("config", {})
+    return own if isinstance(own, dict) else {"layers": own}
+
+
+def tensor_ends(entry: Any) -> list[list[Any]]:
+    """A functional model's inputs or outputs as [layer, call, output], as Keras flattens them."""
+    if isinstance(entry, dict):
+        entry = [entry[name] for name in sorted(entry)]
+    if entry and isinstance(entry[0], str):
+        return [entry]
+    return [end for part in entry for end in tensor_ends(part)]
+
+
+def config_inputs(config: Config) -> dict[str, list[Any]]:
+    """The shape of each input, without the batch, by its key or else its name."""
+    section = model_section(config)
+    layers = {layer["config"]["name"]: layer["config"] for layer in section["layers"]}
+    entry = section.get("input_layers", [])
+    names = [name for name, *_ in tensor_ends(entry)] or list(layers)[:1]
+    keys = sorted(entry) if isinstance(entry, dict) and len(entry) == len(names) else names
+    shapes = {}
+    for key, options in zip(keys, map(layers.__getitem__, names), strict=True):
+        shape = options.get("batch_shape") or options.get("batch_input_shape")
+        shape = deserialised(shape or section.get("build_input_shape") or [None, None])[1:]
+        if None in shape:
+            raise Unsupported("the model's input has no fixed size")
+        if layer_dtype(options) not in _INPUT_TYPES:
+            raise Unsupported(f"the input {key!r} is of the type {layer_dtype(options)}")
+        shapes[key] = shape
+    return shapes
+
+
+def layer_dtype(options: Config) -> str:
+    dtype = options.get("dtype") or "float32"
+    return dtype["config"].get("name") if isinstance(dtype, dict) else dtype
+
+
+def deserialised(value: Any, tensor: Callable[..., Affine] | None = None) -> Any:
+    """A serialised argument as a value. `tensor(layer, call, output)` looks up a tensor."""
+    match value:
+        case {"class_name": "__keras_tensor__", "config": {"keras_history": history}} if tensor:
+            return tensor(*history)
+        case {"class_name": "__numpy__" | "__tensor__", "config": {"value": cells, "dtype": dtype}}:
+            return np.array(cells, dtype).astype(float)
+        case {"class_name": "__slice__", "config": {"start": start, "stop": stop, "step": step}}:
+            return slice(start, stop, step)
+        case {"class_name": "__tuple__"}:
+            return deserialised(list(value.get("config", value.get("items"))), tensor)
+        case list() | tuple():
+            return [deserialised(part, tensor) for part in value]
+    return value
+
+
+def call_arguments(call: Any, tensor: Callable[..., Affine]) -> list[Any]:
+    """What one call of a layer is given. Keras 2 lists [layer, call, output, keywords] instead."""
+    if isinstance(call, dict):
+        arguments, keywords = deserialised(call["args"], tensor), call["kwargs"]
+    else:
+        arguments = [tensor(*entry[:3]) for entry in call]
+        arguments = arguments if len(arguments) == 1 else [arguments]
+        keywords = {key: value for entry in call for key, value in dict(*entry[3:]).items()}
+    for key, value in keywords.items():
+        if not (value is None or value is False or value == [None] * len(flattened(arguments))):
+            raise Unsupported(f"it is called with the argument {key!r}")
+    return arguments
+
+
+def flattened(value: Any) -> list[Any]:
+    return [x for part in value for x in flattened(part)] if isinstance(value, list) else [value]
