@@ -1,4 +1,4 @@
-"""From the text of a table's cells to numbers, flags, dates, categories and gaps."""
+"""Parsing the text of a CSV file's cells as numbers, booleans, dates, categories and gaps."""
 
 import re
 import unicodedata
@@ -44,11 +44,14 @@ _PLAINLY_GROUPED = re.compile(
 
 @dataclass(frozen=True)
 class Typing:
-    """What is known of a table beyond its cells.
+    """Hints for choosing the type of each column of a table of text cells.
 
-    `missing` has further spellings of a gap, and `sorts` says what some columns hold. A cell that
-    does not fit a known "number" or "time" stays text, so that only its own row is refused.
-    A "category" is numbers if all its cells are, and else text.
+    Attributes:
+        missing: further spellings of a missing value (a gap).
+        date_format: a `strptime` format to try first on dates.
+        sorts: what some columns are known to hold. A cell that does not fit a "number" or "time"
+            column stays text, so that only its own row is refused. A "category" column becomes
+            numbers if all its cells are numbers, and text otherwise.
     """
 
     missing: Collection[str] = ()
@@ -60,7 +63,10 @@ class Typing:
             check_form(self.date_format)
 
     def table(self, cells: Mapping[str, Cells], source: Any) -> Any:
-        """A DataFrame, in which a gap is NaN or NaT. Errors name the `source`."""
+        """Parse columns of text into a DataFrame, with NaN or NaT for each gap.
+
+        `source` is the name of the file, for error messages.
+        """
         import pandas
 
         if self.missing:
@@ -76,6 +82,10 @@ class Typing:
         )
 
     def _column(self, column: Cells, sort: Sort | None, commas: bool, place: str) -> Any:
+        """Parse one column as `sort`, or as the type that its cells show if that is None.
+
+        `commas` says whether a comma is a decimal mark, and `place` names the column in errors.
+        """
         if sort in (None, "number") and not self.date_format:
             with suppress(ValueError):  # the usual column, at NumPy's speed
                 array = np.array(column, float)
@@ -121,17 +131,17 @@ class Typing:
 
 
 def is_gap_word(cell: str) -> bool:
-    """Whether the cell spells a gap, if it stands among numbers, flags or dates."""
+    """Whether the text, such as "NA", means a missing value among numbers, booleans or dates."""
     return cell.lower() in GAP_WORDS
 
 
 def is_value(cell: str) -> bool:
-    """Whether the cell is a number, a date or empty, as no column's name is."""
+    """Whether the cell is a number, a date or empty, and so is unlikely to be a column name."""
     return not cell or bool(_numbers([cell], True)) or looks_like_date(cell)
 
 
 def ends_in_total(columns: Collection[Cells]) -> bool:
-    """Whether the last row calls itself a total, and has the sum of some column."""
+    """Whether the last row is labelled as a total, and holds the sum of some column."""
     if not any(re.match(r"(grand )?(total|sum)", column[-1].lower()) for column in columns):
         return False
     for column in columns:
@@ -143,6 +153,7 @@ def ends_in_total(columns: Collection[Cells]) -> bool:
 
 
 def _refuse(column: Cells, cells: Collection[str], place: str, cause: str) -> None:
+    """Raise an InputError for the first row of the column that holds one of `cells`, if any."""
     for row, cell in enumerate(column if cells else ()):
         if cell in cells:
             raise InputError(
@@ -152,10 +163,12 @@ def _refuse(column: Cells, cells: Collection[str], place: str, cause: str) -> No
 
 
 def _objects(column: Cells, values: Mapping[str, Any]) -> Array:
+    """Map each cell through `values` into an object array, with NaN for cells that it lacks."""
     return np.array([values.get(cell, np.nan) for cell in column], object)
 
 
 def _times(column: Cells, given: set[str], times: Mapping[str, Any], place: str) -> Any:
+    """Build a datetime column from parsed `times`, or objects if a `given` cell is no date."""
     import pandas
 
     offsets = {time.utcoffset() for time in times.values()}
@@ -170,8 +183,10 @@ def _times(column: Cells, given: set[str], times: Mapping[str, Any], place: str)
 
 
 def _has_decimal_commas(cells: Mapping[str, Cells], path: Any) -> bool:
+    """Whether the table's numbers use a decimal comma. Raises InputError if that is ambiguous."""
+
     def numbers(column: Cells) -> Collection[str]:
-        """The column's numbers, if it has more of those than of other text."""
+        """Return the column's numeric cells, or none if most of its cells are other text."""
         given = {cell for cell in set(column) if cell and not is_gap_word(cell)}
         own = _numbers(given, True)
         return own if 2 * len(own) >= len(given) else ()
@@ -199,6 +214,7 @@ def _has_decimal_commas(cells: Mapping[str, Cells], path: Any) -> bool:
 
 
 def _number(cell: str, commas: bool) -> float:
+    """Parse a number that may have thousands separators, or a decimal comma if `commas`."""
     if match := _PLAINLY_GROUPED.fullmatch(cell):
         decimals = match[2] or match[4] or match[6] or ""
         return float(
@@ -208,7 +224,7 @@ def _number(cell: str, commas: bool) -> float:
 
 
 def _numbers(cells: Collection[str], commas: bool, codes: bool = False) -> dict[str, float]:
-    """The number of each cell that is one. Digits after a zero are one only with `codes`."""
+    """Parse the cells that are numbers. One with a leading zero (007) counts only with `codes`."""
     numbers = {}
     for cell in cells:
         if "_" not in cell and (codes or not _CODE.fullmatch(cell)):
@@ -218,7 +234,7 @@ def _numbers(cells: Collection[str], commas: bool, codes: bool = False) -> dict[
 
 
 def _signed(cell: str) -> str:
-    """A number in plain signs, where it has wide ones or an accountant's: (20) and 20- are -20."""
+    """Rewrite full-width characters and accounting negatives, so that (20) and 20- become -20."""
     if not cell.isascii():
         cell = cell.replace("\N{MINUS SIGN}", "-")
         cell = re.sub("[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
@@ -227,7 +243,7 @@ def _signed(cell: str) -> str:
 
 
 def _are_strays(others: Collection[str], numbers: Collection[float]) -> bool:
-    """Whether text among numbers is a mark or a slip, and not one of some categories."""
+    """Whether the texts in a numeric column look like placeholders or typos, not categories."""
     if all(cell.startswith("#") or not any(map(str.isalnum, cell)) for cell in others):
         return True
     measured = len(numbers) > 32 or any(number % 1 for number in numbers)
@@ -235,7 +251,7 @@ def _are_strays(others: Collection[str], numbers: Collection[float]) -> bool:
 
 
 def _narrowed(array: Array, column: Cells) -> Array:
-    """The numbers as integers, if all are whole. Floats would merge long ones, such as IDs."""
+    """Convert a parsed column to integers if all are whole, since floats would merge long IDs."""
     if not np.isfinite(array).all() or (array % 1).any():
         return array
     if abs(array).max() < 2**53:

@@ -1,4 +1,4 @@
-"""Dates and times as people write them, read only where a column leaves no doubt."""
+"""Parsing dates and times as people write them. An ambiguous column is refused."""
 
 import re
 from collections.abc import Collection
@@ -22,7 +22,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 
 
 def check_form(form: str) -> None:
-    """Refuse a form that `strptime` can read no date with."""
+    """Raise an InputError unless `form` is a format with which `strptime` can parse a date."""
     try:
         datetime.strptime(datetime(2024, 1, 31, tzinfo=UTC).strftime(form), form)
     except (ValueError, re.error):
@@ -32,13 +32,23 @@ def check_form(form: str) -> None:
 
 
 def looks_like_date(cell: str, form: str | None = None) -> bool:
+    """Whether the text has a common date layout, or matches the `strptime` format `form`."""
     match = _DATE.fullmatch(cell)
     has_year = match and max(len(_parts(match)[k]) for k in (0, 2)) > 1 and len(match["date"]) > 5
     return bool(has_year or _in_form(cell, form))
 
 
 def read_dates(cells: Collection[str], form: str | None, place: str) -> dict[str, datetime]:
-    """The time of each cell that is one. `form`, as for `strptime`, is tried first."""
+    """Parse the cells of one column as dates, all with the same order of day and month.
+
+    Args:
+        cells: the column's distinct texts.
+        form: a `strptime` format to try first.
+        place: names the column in errors.
+
+    Returns:
+        The time of each cell that is a date.
+    """
     given = {cell: time for cell in cells if (time := _in_form(cell, form))}
     matches = [
         match for cell in sorted(set(cells) - set(given)) if (match := _DATE.fullmatch(cell))
@@ -72,7 +82,7 @@ def read_dates(cells: Collection[str], form: str | None, place: str) -> dict[str
 
 
 def _in_form(cell: str, form: str | None) -> datetime | None:
-    """A form may be that of the whole cell, or of the date before its time of day."""
+    """Parse the cell, or its part before the time of day, with a `strptime` format; else None."""
     if form is None:
         return None
     with suppress(ValueError):
@@ -84,10 +94,12 @@ def _in_form(cell: str, form: str | None) -> datetime | None:
 
 
 def _parts(match: re.Match[str]) -> list[str]:
+    """Split the date of a match into its three parts: numbers, or a month's name."""
     return re.findall(r"\d+|[a-z]{3,}", match["date"].lower())
 
 
 def _time(match: re.Match[str], day_first: bool) -> datetime | None:
+    """Convert a matched date to a datetime, or None if it is impossible or lacks a full year."""
     first, second, third = _parts(match)
     if first.isdigit() and len(first) == 4:
         year, month, day = first, second, third
@@ -102,7 +114,7 @@ def _time(match: re.Match[str], day_first: bool) -> datetime | None:
 
 
 def _at(day: datetime, match: re.Match[str]) -> datetime:
-    """The day, at the time that the match gives."""
+    """Combine a day with the time of day and the time zone that the match holds."""
     hour = int(match["hour"] or 0)
     if match["half"] and hour <= 12:
         hour = hour % 12 + 12 * (match["half"].lower() == "pm")

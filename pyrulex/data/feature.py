@@ -48,38 +48,39 @@ TRUTH_WORDS = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0,
 
 
 def caseless(items: Mapping[str, Any]) -> dict[str, Any]:
-    """The items under their case-folded keys, where that leaves no doubt."""
+    """Re-key the items by their case-folded keys, leaving out keys that would then collide."""
     counts = Counter(key.casefold() for key in items)
     return {key.casefold(): item for key, item in items.items() if counts[key.casefold()] == 1}
 
 
 @dataclass(frozen=True)
 class Feature:
-    """One raw column. Booleans, categories and ordinals list their `values`; numbers do not.
+    """The description of one raw column: its kind, its possible values, and how cells are read.
 
-    `signals` are the numbers that the model takes for a boolean's false and true. A row must use
-    those, unless the feature is `lenient`: then both -1 and 0 stand for false, and 1 for true.
+    A diagram sees a feature as finitely many *cells*: one for each listed value, or one for each
+    interval of a number. A *gap* is a missing value.
 
-    A diagram sees a feature as finitely many *cells*. Each listed value is one. A number needs a
-    `range`, whose ends belong to it and may be infinite; its `cuts` divide that into the cells
-    (cuts[k - 1], cuts[k]]. A value outside the range is invalid, as is an integer's fraction.
-
-    With `missing`, a gap is a value, and the last cell, outside any order. A category's `values`
-    then end in MISSING; before that they may have OTHER, which stands for every value not listed.
-    Without it, a gap is bad input, unless it is read as the value `fill`, as the model reads it.
-    A `ranked` category has its listed values in order. With `time`, a number is a date or a time.
-
-    A cell may spell a value in another letter case or as another type, such as "2" for 2, unless
-    the model `tells_apart` that spelling: "case", or one of the CELL_TYPES. Such a cell is then a
-    value that is not listed.
-
-    `gap_values` has (kind of gap, what it is read as) for a category whose model tells the
-    GAP_KINDS apart; a kind that it leaves out is read as MISSING. If the inputs have gaps that
-    differ, they are listed under the names of their kinds, and MISSING is not among the values.
-    A flag or a number has one gap only, and refuses a kind that is not read as MISSING.
-
-    `twins` are the cells of X that have the text of a listed value, but that the model tells from
-    it, such as 2 beside "2". They are read as OTHER, for which the first of them stands in.
+    Attributes:
+        name: the column's name.
+        kind: "boolean", "category" or "ordinal", which list their `values`; or "integer" or "real".
+        values: the possible values. A category's may end in OTHER, which stands for every value
+            that is not listed, and then in MISSING.
+        signals: the numbers that the model takes for a boolean's false and true.
+        lenient: whether a row may give false as either -1 or 0, whatever the `signals`.
+        range: a number's least and greatest valid value, which may be infinite.
+        cuts: they divide the range into the cells (cuts[k - 1], cuts[k]].
+        missing: whether a gap is a valid value. It is then the last cell, outside any order.
+        fill: the value that the model reads a gap as. Without this or `missing`, a gap is refused.
+        ranked: whether a category's listed values are in order.
+        time: the unit of a number that is a date or a time.
+        tells_apart: the spellings that the model does not read as the listed value: "case" for
+            another letter case, or one of the CELL_TYPES for another type, such as "2" for 2.
+        gap_values: pairs (kind of gap, what it is read as), if the model tells the GAP_KINDS apart.
+            A kind that is left out is read as MISSING. If the inputs have gaps that differ, a
+            category lists them under the names of their kinds, in the place of MISSING. A boolean
+            or a number has one gap only, and refuses a kind that is not read as MISSING.
+        twins: the cells of X that have the text of a listed value, but that the model tells from
+            it, such as 2 beside "2". They are read as OTHER, for which the first of them stands in.
     """
 
     name: str
@@ -120,10 +121,11 @@ class Feature:
     def boolean(
         cls, name: str, signals: tuple[float, float] = (0, 1), lenient: bool = False
     ) -> Feature:
+        """Make a boolean feature, for which the model takes `signals` as false and true."""
         return cls(name, "boolean", (False, True), signals, lenient)
 
     def taking(self, special: Special) -> Feature:
-        """The feature that also takes a gap, or a category that also takes any other value."""
+        """Return a copy that also accepts `special`: MISSING (a gap), or OTHER (any category)."""
         if self.kind != "category":
             return replace(self, missing=True, fill=None)
         if special is MISSING and self.listed_gaps:
@@ -133,7 +135,7 @@ class Feature:
         return replace(self, values=(*self.listed, *specials), fill=fill)
 
     def including(self, cells: Iterable[Any]) -> Feature:
-        """The category that also takes these raw cells.
+        """Return a copy of this category whose values also include these raw cells.
 
         Rules name a value by its text, so the number 2 beside the text "2" is taken as OTHER.
         """
@@ -163,11 +165,11 @@ class Feature:
         return replace(self, values=(*listed, *specials), gap_values=gap_values, twins=tuple(twins))
 
     def gap_value(self, kind: str) -> Any:
-        """What one of the GAP_KINDS is read as: MISSING, OTHER, or the name of a kind."""
+        """Return what one of the GAP_KINDS is read as: MISSING, OTHER, or the name of a kind."""
         return dict(self.gap_values).get(kind, MISSING)
 
     def kind_of_gap(self, value: Any) -> str:
-        """The kind of gap that the model is given for MISSING, or for one of the `listed_gaps`."""
+        """Return which of the GAP_KINDS the model is given for MISSING or for a listed gap."""
         if value is not MISSING:
             return str(value)
         return next((kind for kind, read in self.gap_values if read is MISSING), NAN)
@@ -180,49 +182,51 @@ class Feature:
 
     @cached_property
     def listed(self) -> tuple[Any, ...]:
-        """Its `values` without OTHER and MISSING."""
+        """The feature's `values` without the placeholders OTHER and MISSING."""
         return tuple(value for value in self.values if not isinstance(value, Special))
 
     @property
     def spellings(self) -> tuple[int, ...]:
-        """The numbers that a row may hold for a boolean. The last is true."""
+        """The numbers that a row may hold for this boolean. The last one means true."""
         return (-1, 0, 1) if self.lenient else (int(self.signals[0]), 1)
 
     @property
     def width(self) -> int:
-        """How many columns it takes in `Schema.expand`."""
+        """The number of columns that the feature takes in `Schema.expand`."""
         return len(self.values) if self.kind == "category" else 1
 
     @property
     def discrete(self) -> bool:
+        """Whether the feature lists its values, as a boolean, a category or an ordinal does."""
         return bool(self.values)
 
     @cached_property
     def codes(self) -> Array:
-        """The code of each value."""
+        """The numeric code of each of the feature's `values`."""
         return np.array(self.values if self.kind == "ordinal" else range(len(self.values)), float)
 
     @property
     def ordered(self) -> bool:
+        """Whether the feature's values have an order, so that < and > apply."""
         return self.ranked or self.kind in ("ordinal", "integer", "real")
 
     @property
     def whole(self) -> bool:
-        """Whether it is a number whose range holds whole numbers only."""
+        """Whether the feature is an integer with a range."""
         return self.kind == "integer" and self.range is not None
 
     @property
     def cell_count(self) -> int:
-        """How many cells it has; none if it is a number without a range."""
+        """The number of listed values or intervals, with any gap; 0 for a number with no range."""
         return len(self.cell_codes)
 
     @property
     def gap_is_nan(self) -> bool:
-        """Whether it takes a gap, and has the code NaN for it."""
+        """Whether the feature may be missing and codes that as NaN, which a category does not."""
         return self.missing and self.kind != "category"
 
     def cells(self, codes: Array) -> Array:
-        """The cell of each code, or -1 if it has none."""
+        """Return the index of the value or interval (cell) of each code, or -1 if it is invalid."""
         if self.range is None and self.kind != "ordinal":  # then a code is its own cell
             is_known = (codes >= 0) & (codes < len(self.values)) & (np.floor(codes) == codes)
             cells = np.where(is_known, codes, -1).astype(np.intp)
@@ -234,7 +238,7 @@ class Feature:
 
     @cached_property
     def cell_codes(self) -> Array:
-        """For each cell, the code of a short value in it."""
+        """One representative code for each cell. An interval's is a number with few digits."""
         codes: Any = self.codes
         if self.range is not None:
             codes = [short_member(*ends, self.whole) for ends in self._cell_ends]
@@ -242,29 +246,30 @@ class Feature:
 
     @cached_property
     def cell_values(self) -> tuple[Any, ...]:
-        """The raw value of each of the `cell_codes`."""
+        """One representative raw value for each cell: the values of `cell_codes`."""
         return tuple(map(self.value, self.cell_codes.tolist()))
 
     @cached_property
     def cell_weights(self) -> tuple[int, ...]:
-        """How many inputs each cell counts for: 1, unless it `counts_values`."""
+        """For each cell, how many inputs it counts as: its integers if those are finite, else 1."""
         if self.range is not None and self.counts_values:
             return (*(int(up_to - above) for above, up_to in self._cell_ends), *[1] * self.missing)
         return (1,) * self.cell_count
 
     @property
     def counts_values(self) -> bool:
-        """Whether it has finitely many values, so that counts are of those and not of its cells."""
+        """Whether the feature has finitely many values, so that inputs are counted by value."""
         return self.discrete or (self.whole and all(map(isfinite, self.range or ())))
 
     @property
     def _cell_ends(self) -> Iterable[tuple[float, float]]:
+        """The ends (above, up_to] of each interval into which the cuts divide the range."""
         assert self.range is not None
         low, high = self.range
         return pairwise([low - 1 if self.whole else nextafter(low, -inf), *self.cuts, high])
 
     def admits(self, codes: Array) -> Array:
-        """Which codes are possible: within the range and whole where they must be, or a gap."""
+        """Return which codes are valid: in range and whole where required, or an allowed gap."""
         low, high = self.range or (-inf, inf)
         inside = np.isfinite(codes) & (codes >= low) & (codes <= high)
         inside = inside & (np.floor(codes) == codes) if self.whole else inside
@@ -272,6 +277,7 @@ class Feature:
 
     @cached_property
     def _positions(self) -> dict[Any, int]:
+        """The position in `values` for each value, and for each accepted text of it."""
         by_text = {str(value): i for i, value in enumerate(self.values)}
         folded = caseless(by_text) if self.any_case else {}
         return folded | by_text | {value: i for i, value in enumerate(self.values)}
@@ -285,7 +291,7 @@ class Feature:
         return OTHER not in self.values and "case" not in self.tells_apart
 
     def code(self, value: Any) -> float:
-        """The code of one of its values, or of that value's text; NaN for anything else.
+        """Return the numeric code of a value or of its text, or NaN if the feature lacks it.
 
         This reads the values in formulas. The cells of a row are read by `encode`.
         """
@@ -309,7 +315,7 @@ class Feature:
         return np.nan
 
     def value(self, code: float) -> Any:
-        """The raw value of one code."""
+        """Convert one numeric code back to its raw value. NaN becomes MISSING."""
         if code != code:
             return MISSING
         if self.kind in ("boolean", "category"):
@@ -319,7 +325,7 @@ class Feature:
         return float(code) if self.kind == "real" or code % 1 else int(code)
 
     def encode(self, column: Array) -> Array:
-        """The codes of a raw column. That of a bad value is infinite, and that of a bad gap NaN."""
+        """Convert a raw column to codes, with infinity for a bad value and NaN for a bad gap."""
         if column.dtype.kind == "M" and self.time:
             codes = time_codes(column, self.time)
         elif column.dtype.kind not in "biuf" or self.kind == "category" or self.time:
@@ -340,10 +346,11 @@ class Feature:
 
     @cached_property
     def _gap_code(self) -> float:
+        """The code that a missing cell gets: that of `fill`, or else that of MISSING."""
         return self.code(MISSING if self.fill is None else self.fill)
 
     def _cell_code(self, cell: Any) -> float:
-        """`code`, but NaN for a spelling that the model tells from the value that it spells."""
+        """Return the code of a row's cell, or NaN if the model reads that spelling differently."""
         code = self.code(cell)
         if code != code or isinstance(cell, Special) or not (self.tells_apart or self.gap_values):
             return code
@@ -354,6 +361,7 @@ class Feature:
         return np.nan if is_name or (own in self.tells_apart and own != cell_type(value)) else code
 
     def _encode_cells(self, cells: list[Any]) -> Array:
+        """Encode a list of raw cells as `encode` does, reading each distinct cell only once."""
         unknown = self.code(OTHER) if OTHER in self.values else np.inf
 
         def read(cell: Any) -> float:
@@ -378,13 +386,13 @@ class Feature:
         return np.fromiter(map(codes.get, cells, repeat(self._gap_code)), float, len(cells))
 
     def numbers(self, codes: Array) -> Array:
-        """The codes of a flag or a number as the floats that a network takes."""
+        """Convert the codes of a boolean or a number to the floats that a network takes."""
         if self.kind != "boolean" or self.signals == (0, 1):
             return codes
         return np.where(codes != codes, np.nan, np.where(codes > 0, *self.signals[::-1]))
 
     def decode(self, codes: Array) -> Array:
-        """The column as a model takes it. OTHER becomes a value that is not listed."""
+        """Convert codes to a raw column for the model. OTHER becomes a value that is not listed."""
         if self.kind == "category":
             stand_ins = {v: gap_cell(self.kind_of_gap(v)) for v in (MISSING, *self.listed_gaps)}
             unseen = unseen_value([v for v in self.listed if v not in stand_ins])

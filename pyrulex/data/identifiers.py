@@ -19,7 +19,7 @@ _DAYS = (-719_162, 2_932_896)  # from 1970 to the first and the last date that P
 
 
 def identifiers(schema: Schema, codes: Array) -> dict[str, set[Any]]:
-    """The rare values of each unordered category that has many rare values in these rows."""
+    """Find the unordered categories with many rare values in these rows, and those values."""
     found = {}
     for feature, column in zip(schema.features, codes.T, strict=True):
         if feature.kind == "category" and not feature.ranked:
@@ -37,8 +37,7 @@ def identifiers(schema: Schema, codes: Array) -> dict[str, set[Any]]:
 
 
 def without_values(schema: Schema, hidden: Mapping[str, Collection[Any]]) -> Schema:
-    """The schema in which the `hidden` values of each category are not listed, and read as
-    OTHER."""
+    """Return the schema with the `hidden` values of each category unlisted, and read as OTHER."""
 
     def shortened(feature: Feature) -> Feature:
         if not (own := hidden.get(feature.name)):
@@ -53,7 +52,7 @@ def without_values(schema: Schema, hidden: Mapping[str, Collection[Any]]) -> Sch
 
 
 def recoded(codes: Array, old: Schema, new: Schema) -> Array:
-    """The same rows in a schema whose categories list other values. One that it lacks is OTHER."""
+    """Convert rows of codes from the `old` schema to the `new`. A dropped value becomes OTHER."""
     for i, (before, after) in enumerate(zip(old.features, new.features, strict=True)):
         if before.kind == "category" and before.values != after.values:
             places = {value: k for k, value in enumerate(after.values)}
@@ -64,7 +63,7 @@ def recoded(codes: Array, old: Schema, new: Schema) -> Array:
 
 
 def with_values_of(schema: Schema, X: Any) -> Schema:
-    """The schema in which the values of X that were read as OTHER are listed.
+    """Return a copy of the schema that also lists the values of X that it read as OTHER.
 
     A model that is asked through this schema gets the rows' own values, and no stand-in.
     """

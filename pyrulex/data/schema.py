@@ -20,7 +20,10 @@ from pyrulex.errors import InputError, listing
 
 @dataclass(frozen=True)
 class Schema:
-    """The features of a model. Unless they are `named`, a table's columns go by position."""
+    """The features of a model, in order. It converts between raw rows and numeric codes.
+
+    Unless the features are `named`, a table's columns are matched to them by position.
+    """
 
     features: tuple[Feature, ...]
     named: bool = True
@@ -32,13 +35,14 @@ class Schema:
 
     @classmethod
     def numeric(cls, width: int) -> Schema:
+        """Make a schema of `width` unnamed real features, called x0, x1, and so on."""
         return cls.of_numbers(default_names("x", width), named=False)
 
     @classmethod
     def of_numbers(
         cls, names: Iterable[str], named: bool = True, categories: Mapping[int, Any] | None = None
     ) -> Schema:
-        """Make a schema of numbers, except at the positions for which `categories` lists values."""
+        """Make a schema of real features, except at the positions that have `categories`."""
         features = (
             Feature(name, "category", categories[i])
             if categories and i in categories
@@ -49,14 +53,17 @@ class Schema:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The name of each feature, in order."""
         return tuple(feature.name for feature in self.features)
 
     @cached_property
     def index(self) -> dict[str, int]:
+        """The position of each feature, by its name."""
         return {name: i for i, name in enumerate(self.names)}
 
     @property
     def discrete(self) -> bool:
+        """Whether every feature lists its values."""
         return all(feature.discrete for feature in self.features)
 
     @property
@@ -66,16 +73,16 @@ class Schema:
 
     @property
     def size(self) -> int:
-        """The number of possible inputs, as the weights of the features' cells count them."""
+        """The number of possible inputs. An interval of real numbers counts as one value."""
         return prod(sum(feature.cell_weights) for feature in self.features)
 
     @cached_property
     def ranged(self) -> tuple[Feature, ...]:
-        """The numbers that have a range."""
+        """The numeric features that have a range."""
         return tuple(feature for feature in self.features if feature.range is not None)
 
     def in_range(self, codes: Array) -> Array:
-        """Which rows have each number within its range."""
+        """Return, for each row of codes, whether all its numbers are within their ranges."""
         inside = np.ones(len(codes), bool)
         for feature in self.ranged:
             inside &= feature.admits(codes[:, self.index[feature.name]])
@@ -90,7 +97,17 @@ class Schema:
         return self.features[self.index[name]]
 
     def encode(self, X: Any) -> Array:
-        """Raw rows as codes. `X` is a DataFrame, an array, a list of rows or dicts, or one row."""
+        """Convert raw rows to codes.
+
+        Args:
+            X: a DataFrame, an array, a list of rows or dicts, or one row.
+
+        Returns:
+            A float matrix with a column for each feature.
+
+        Raises:
+            InputError: for the first cell that is not a value of its feature.
+        """
         codes, columns = self._read(X)
         with np.errstate(all="ignore"):
             suspect = not np.isfinite(codes.sum())
@@ -100,21 +117,22 @@ class Schema:
         return codes
 
     def encode_readable(self, X: Any) -> tuple[Array, Array]:
-        """Which rows `encode` takes, and the codes of those."""
+        """Return a mask of the rows of X that have no bad cell, and the codes of those rows."""
         codes = self._read(X)[0]
         readable = ~np.asarray(self._bad(codes).any(axis=1))
         return readable, codes[readable]
 
     def _bad(self, codes: Array) -> Array:
+        """Mark the codes that come from an unreadable value, or from a gap that is not allowed."""
         return np.isinf(codes) | (np.isnan(codes) & [not f.gap_is_nan for f in self.features])
 
     @property
     def example(self) -> Array:
-        """One row of codes, for when there is no other: each feature's first cell, or else 0."""
+        """A placeholder row of codes, shaped (1, features): each feature's first cell, or 0."""
         return np.array([[f.cell_codes[0] if f.cell_count else 0 for f in self.features]], float)
 
     def _read(self, X: Any) -> tuple[Array, list[Array]]:
-        """The codes, of which that of a bad value is not finite, and the raw columns."""
+        """Return the codes of X, which are not finite for bad cells, and its raw columns."""
         table = as_table(X)
         if isinstance(table, np.ndarray) and table.dtype.kind in "iuf" and self._all_numbers:
             self._check_width(table.shape[1])
@@ -128,6 +146,7 @@ class Schema:
         return codes, columns
 
     def encode_one(self, row: Any) -> Array:
+        """Convert exactly one raw row to a matrix of codes, shaped (1, features)."""
         codes = self.encode(row)
         if len(codes) != 1:
             raise InputError(f"expected one row, found {len(codes)}")
@@ -139,7 +158,7 @@ class Schema:
         return np.cumsum([0, *(feature.width for feature in self.features)])
 
     def expand(self, codes: Array) -> Array:
-        """Codes as numbers for a network: a category becomes its one-hot columns."""
+        """Convert codes to a network's inputs: one-hot for a category, `signals` for a boolean."""
         if not any(feature.kind in ("category", "boolean") for feature in self.features):
             return codes
         off, step = self._signals
@@ -169,7 +188,7 @@ class Schema:
         ]
 
     def decode(self, codes: Array, frame: bool = False) -> Any:
-        """Codes as raw rows, in a DataFrame or an array."""
+        """Convert codes back to raw rows: a DataFrame if `frame`, and else an array."""
         if not frame and all(f.kind != "category" and not f.time for f in self.features):
             return self.expand(codes)
         columns = {f.name: f.decode(c) for f, c in zip(self.features, codes.T, strict=True)}
@@ -184,11 +203,12 @@ class Schema:
         return np.column_stack([c.astype(object) if mixed else c for c in columns.values()])
 
     def row(self, codes: Iterable[float]) -> dict[str, Any]:
-        """One row of codes as raw values by name."""
+        """Convert one row of codes to a dict of raw values by feature name."""
         return {f.name: f.value(code) for f, code in zip(self.features, codes, strict=True)}
 
     @cached_property
     def _all_numbers(self) -> bool:
+        """Whether every feature is a plain number, so that a numeric array is its own codes."""
         return not any(
             f.discrete
             or f.time
@@ -199,7 +219,7 @@ class Schema:
         )
 
     def columns(self, table: Array | dict[str, Array]) -> list[Array]:
-        """The raw column of each feature."""
+        """Pick each feature's raw column from a table: by name, or by position if unnamed."""
         if isinstance(table, np.ndarray):
             self._check_width(table.shape[1])
             return list(table.T)
@@ -219,7 +239,7 @@ class Schema:
             raise InputError(f"the rows have {width} columns, but there are {len(self)} features")
 
     def _check_signs(self, columns: list[Array]) -> None:
-        """Either -1 or 0 may stand for false. With both, one of them means something else."""
+        """Refuse a boolean column with both -1 and 0, since only one of them can mean false."""
         for feature, column in zip(self.features, columns, strict=True):
             if feature.lenient and column.dtype.kind not in "bu":
                 if column.dtype.kind not in "if":
@@ -229,6 +249,7 @@ class Schema:
 
 
 def _complaint(row: int, feature: Feature, cell: Any) -> str:
+    """Word the error message for a cell that its feature cannot read."""
     place = f"row {row}, column {feature.name!r}"
     if is_gap(cell) and feature.gap_value(gap_kind(cell)) is not MISSING:
         return (
@@ -250,11 +271,12 @@ def _complaint(row: int, feature: Feature, cell: Any) -> str:
 
 
 def default_names(prefix: str, count: int) -> tuple[str, ...]:
+    """Return `count` numbered names, such as x0, x1, x2 for the prefix "x"."""
     return tuple(f"{prefix}{i}" for i in range(count))
 
 
 def as_table(X: Any) -> Array | dict[str, Array]:
-    """Rows in any accepted form, as a matrix or as columns by name."""
+    """Convert rows in any accepted form to a matrix, or to a dict of columns by name."""
     if hasattr(X, "columns"):
         table = {str(name): _cells(X[name]) for name in X.columns}
         if len(table) < len(X.columns):
@@ -273,7 +295,10 @@ def as_table(X: Any) -> Array | dict[str, Array]:
 
 
 def _cells(column: Any) -> Array:
-    """A DataFrame's column. Beside a gap, pandas itself would turn (0, 5] into (0.0, 5.0]."""
+    """Convert a DataFrame's column to an array, keeping a categorical's values as they are.
+
+    Beside a gap, pandas itself would turn the interval (0, 5] into (0.0, 5.0].
+    """
     categories = getattr(getattr(column, "dtype", None), "categories", None)
     if categories is None or categories.dtype.kind != "O":
         return np.asarray(column)
@@ -281,6 +306,7 @@ def _cells(column: Any) -> Array:
 
 
 def _array(cells: Any) -> Array:
+    """Convert cells to an array, without turning the numbers among text into text."""
     try:
         array = np.asarray(cells)
     except ValueError as error:
@@ -301,8 +327,10 @@ class Rows:
         return len(self.codes if self.chosen is None else self.chosen)
 
     def column(self, name: str) -> Array:
+        """Return the codes of the named feature, for the chosen rows."""
         column = self.codes[:, self.schema.index[name]]
         return column if self.chosen is None else column[self.chosen]
 
     def matrix(self) -> Array:
+        """Return the codes of all features, for the chosen rows."""
         return self.codes if self.chosen is None else self.codes[self.chosen]

@@ -16,12 +16,12 @@ _SEPARATORS = ",;\t|"
 
 
 def read_table(path: FilePath) -> Any:
-    """A DataFrame, with each column of the type that its cells show."""
+    """Read a CSV file as a DataFrame, inferring the type of each column from its cells."""
     return Typing().table(read_cells(path), path)
 
 
 def read_cells(path: FilePath) -> dict[str, Cells]:
-    """The text of each column. A file without a header has the column names x0, x1, ..."""
+    """Read a CSV file as columns of text by name. Without a header, the names are x0, x1, ..."""
     try:
         text = io.TextIOWrapper(io.BytesIO(read_stream(path)), "utf-8-sig").read()
     except UnicodeDecodeError as error:
@@ -40,7 +40,7 @@ def read_cells(path: FilePath) -> dict[str, Cells]:
 
 
 def _filled_rows(text: str, path: FilePath) -> list[tuple[int, list[str]]]:
-    """Each row that is not blank, with the number of its last line."""
+    """Parse CSV text into its non-blank rows, each with the number of its last line."""
     lines, separator = [*io.StringIO(text), "\n"], _separator(text)
     rows, done = [], 0
     try:
@@ -58,12 +58,13 @@ def _filled_rows(text: str, path: FilePath) -> list[tuple[int, list[str]]]:
 
 
 def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    """Yield (line number, stripped cells) for each row of these CSV lines."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
 
 
 def _separator(text: str) -> str:
-    """The one that cuts the most rows into the same number of cells."""
+    """Guess the CSV separator: the one that splits the most rows into equally many cells."""
 
     def merit(separator: str) -> tuple[int, bool]:
         rows, widths = islice(_rows(io.StringIO(text[:1_000_000]), separator), 200), Counter[int]()
@@ -77,7 +78,10 @@ def _separator(text: str) -> str:
 def _header_and_body(
     rows: list[tuple[int, list[str]]], path: FilePath
 ) -> tuple[list[str], list[Any]]:
-    """Titles above the header are skipped. A column without a name is an index, or padding."""
+    """Split CSV rows into the column names and the data rows, skipping titles above the header.
+
+    A column without a name is an index, or padding.
+    """
 
     def filled(row: list[str]) -> set[int]:
         return {i for i, cell in enumerate(row) if cell}
@@ -107,7 +111,7 @@ def _header_and_body(
 
 
 def _is_data(first: list[str], others: list[list[str]]) -> bool:
-    """Whether the first row is like the others: numbers, and values that its columns repeat."""
+    """Whether the first row is data, not a header: each cell is a value or recurs in its column."""
     if [cell for cell in first if cell] == list(map(str, range(len(list(filter(None, first)))))):
         return False  # the names that pandas gives to unnamed columns
     others = [row for row in others if row[: len(first)] != first]

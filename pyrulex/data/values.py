@@ -19,7 +19,7 @@ _UNIT = {"date": timedelta(days=1), "datetime": timedelta(seconds=1)}
 
 
 class Special(Enum):
-    """The two values that stand for no one value."""
+    """Placeholders among a category's values: any unlisted value, and a missing value."""
 
     OTHER = "<other>"  # any category that the feature does not list
     MISSING = "<missing>"
@@ -38,14 +38,14 @@ CELL_TYPES = {"text": str, "bool": bool, "int": int, "float": float}
 
 
 def plain(value: Any) -> Any:
-    """A NumPy scalar as the Python value that it stands for."""
+    """Convert a NumPy scalar to the equal Python value. Other values are returned as they are."""
     if isinstance(value, np.datetime64):  # whose item() may be a count of nanoseconds
         value = value.astype("datetime64[us]")
     return value.item() if isinstance(value, np.generic) else value
 
 
 def as_category(value: Any) -> Any:
-    """A value as a category lists it: itself if it is text or a number, and else its text."""
+    """Convert a value to the form that a category lists: text or a number, or else its `str`."""
     value = plain(value)
     return value if isinstance(value, str | int | float | Special) else str(value)
 
@@ -58,14 +58,14 @@ def is_gap(value: Any) -> bool:
 
 
 def gap_kind(gap: Any) -> str:
-    """Which of the GAP_KINDS an empty cell is."""
+    """Return which of the GAP_KINDS a missing value is: NaN, None, pandas.NA or empty text."""
     if isinstance(gap, str):
         return EMPTY
     return NONE if gap is None else NA if str(gap) == NA else NAN
 
 
 def gap_cell(kind: str) -> Any:
-    """The inverse of `gap_kind`."""
+    """Return the missing value (NaN, None, pandas.NA or "") that one of the GAP_KINDS names."""
     if kind == NA:
         import pandas
 
@@ -74,13 +74,13 @@ def gap_cell(kind: str) -> Any:
 
 
 def cell_type(cell: Any) -> str | None:
-    """Which of the CELL_TYPES a value has, if any."""
+    """Return the name of a value's type ("text", "bool", "int" or "float"), or None for others."""
     cell = plain(cell)
     return next((name for name, own in CELL_TYPES.items() if isinstance(cell, own)), None)
 
 
 def gaps(column: Array) -> Array:
-    """Which cells of a column are empty."""
+    """Return a boolean mask of the missing cells in a column."""
     if column.dtype.kind in "fmM":
         return np.isnan(column)
     if column.dtype.kind in "biu":
@@ -89,7 +89,7 @@ def gaps(column: Array) -> Array:
 
 
 def unseen_value(known: Collection[Any]) -> Any:
-    """A value of the same sort as `known` that is none of them, to ask a model about OTHER."""
+    """Make up a number or a text that is not among `known`, to ask a model about OTHER."""
     numbers = [value for value in known if isinstance(value, int | float)]
     if numbers and len(numbers) == len(known):
         return int(max(numbers)) + 1
@@ -100,14 +100,14 @@ def unseen_value(known: Collection[Any]) -> Any:
 
 
 def as_number(value: Any) -> float:
-    """A value, or its text, as a float; NaN if it is none."""
+    """Convert a value or its text to a float, or to NaN if it is not a number."""
     with suppress(TypeError, ValueError, OverflowError):
         return float(value)
     return np.nan
 
 
 def time_code(value: Any, time: Time) -> float:
-    """The days or seconds from 1970 to a date, a time or its ISO text, in UTC; else NaN."""
+    """Convert a date, a time or its ISO text to days or seconds since 1970 UTC; else to NaN."""
     value = plain(value)
     if isinstance(value, str):
         with suppress(ValueError):
@@ -119,12 +119,12 @@ def time_code(value: Any, time: Time) -> float:
 
 
 def time_codes(column: Array, time: Time) -> Array:
-    """`time_code` for a column of NumPy's times."""
+    """Convert a datetime64 column to days ("date") or seconds ("datetime") since 1970."""
     return (column - np.datetime64(_EPOCH, "s")) / np.timedelta64(_UNIT[time])
 
 
 def time_value(code: float, time: Time) -> date:
-    """The inverse of `time_code`."""
+    """Convert days ("date") or seconds ("datetime") since 1970 to a date or a datetime."""
     try:
         moment = _EPOCH + code * _UNIT[time]
     except OverflowError:
@@ -135,12 +135,12 @@ def time_value(code: float, time: Time) -> date:
 
 
 def time_column(codes: Array, time: Time) -> Array:
-    """The inverse of `time_codes`."""
+    """Convert days ("date") or seconds ("datetime") since 1970 to a datetime64 column."""
     microseconds = np.round(codes * (_UNIT[time] / timedelta(microseconds=1)))
     return np.datetime64(_EPOCH, "us") + microseconds.astype("timedelta64[us]")
 
 
 def label_array(values: Sequence[Any]) -> Array:
-    """Values as an array, without turning numbers into text or the reverse."""
+    """Put values in an array, without turning numbers into text or the reverse."""
     uniform = len({type(value) for value in values}) == 1 and not isinstance(values[0], str)
     return np.array(values, dtype=None if uniform else object)

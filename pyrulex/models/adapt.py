@@ -37,14 +37,30 @@ def as_model(
     schema: Schema | None = None,
     known: View | None = None,
 ) -> Model:
-    """The model on the raw features of X. Our copy of it is kept only if it passes its check.
+    """Wrap any supported model as a Model on the raw features of X.
+
+    If its layers can be read, they are copied, and the copy is kept only if it passes its check.
 
     Args:
+        model: a live model, a function, or the path of a model file.
+        X: rows of the model's inputs, from which the features are inferred.
+        encoder: what turns raw rows into the model's inputs, as in `extract`.
+        class_names: names for the model's classes.
+        output: what the model's output means, if the model does not say; one of OUTPUTS.
+        threshold: the probability from which the second of two classes is the answer.
         discrete: give each feature finitely many cells where that is possible, for exact rules.
         wide: take gaps and other categories wherever the model does, even if X has none.
         other_categories: take other categories wherever the model does.
         adjust: changes the features that X shows, before the model is asked which values it takes.
-        schema, known: those of a result, for which the model is read again.
+        schema: the features of an earlier result, for which the model is read again.
+        known: how the model was read for that result.
+
+    Returns:
+        The model as a function of rows of codes.
+
+    Example:
+        model = as_model(pipeline, X)
+        labels = model.answers(model.decide(model.schema.encode(X)))
     """
     columns = _column_names(X, schema) if encoder is None else ()
     opened = open_model(model)
@@ -87,6 +103,7 @@ def as_model(
 
 
 def _name(model: Any) -> str:
+    """Return what a report calls the model: the name of its file, function or class."""
     if isinstance(model, KerasFile):
         return model.path.name
     name = str(getattr(model, "__name__", type(model).__name__))
@@ -96,6 +113,7 @@ def _name(model: Any) -> str:
 
 
 def _column_names(X: Any, schema: Schema | None) -> tuple[str, ...]:
+    """Return the feature names of the schema if there is one, and else the column names of X."""
     if schema is not None or X is None:
         return () if schema is None else tuple(schema.names)
     table = as_table(X)
@@ -103,7 +121,7 @@ def _column_names(X: Any, schema: Schema | None) -> tuple[str, ...]:
 
 
 def _connected(front: Front, schema: Schema, rows: Array | None, X: Any) -> Model:
-    """The model on codes, before its output is read."""
+    """Build a Model that feeds codes to the user's model. Its task and labels are set later."""
     source, from_codes = front.source, front.feeder(schema, rows)
 
     def feed(codes: Array | RawRows) -> Any:

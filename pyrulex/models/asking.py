@@ -22,7 +22,10 @@ SAMPLE_ROWS = 256  # on which the model's outputs for two spellings are compared
 
 @dataclass(eq=False)
 class Asker:
-    """`codes` are the rows of X."""
+    """Runs the user's model on made-up rows, to learn which values it accepts and tells apart.
+
+    `codes` are the rows of X, if there are any.
+    """
 
     front: Front
     schema: Schema
@@ -30,7 +33,7 @@ class Asker:
 
     @cached_property
     def _row(self) -> Array:
-        """A row without gaps."""
+        """One row of codes without missing numbers, on which a single change can be tried."""
         row = self.schema.example
         for k, column in enumerate([] if self.codes is None else self.codes.T):
             if not self.schema.features[k].values:
@@ -39,7 +42,7 @@ class Asker:
 
     @cached_property
     def sample(self) -> Array:
-        """Rows whose cells are drawn from those of X, half of them as whole rows."""
+        """Test rows drawn from X: half are whole rows, and half mix cells of different rows."""
         if self.codes is None:
             return np.repeat(self._row, SAMPLE_ROWS, axis=0)
         shape = SAMPLE_ROWS, len(self.schema)
@@ -50,9 +53,10 @@ class Asker:
     def outputs(
         self, i: int, feature: Feature, codes: Array, dtype: Any = None, most: int = SAMPLE_ROWS
     ) -> Array | None:
-        """The model's outputs on the sample, with this feature, codes and dtype in column i.
+        """Run the model on the sample, with column i replaced by `codes` of this `feature`.
 
-        Only the first `most` rows are asked. It is None if the model rejects them.
+        The column has the given `dtype`, and only the first `most` rows are used. Returns the
+        flattened outputs, or None if the model rejects the rows.
         """
         features, rows = list(self.schema.features), self.sample[:most].copy()
         features[i], rows[:, i] = feature, np.resize(codes, len(rows))
@@ -66,7 +70,7 @@ class Asker:
         return None
 
     def answers(self, places: list[int], special: Special) -> bool:
-        """Whether the model answers a row with that value in all these features."""
+        """Whether the model accepts a row that has `special` in all the features at `places`."""
         features, row = list(self.schema.features), self._row.copy()
         for i in places:
             features[i] = features[i].taking(special)
@@ -77,9 +81,9 @@ class Asker:
         return False
 
     def taking(self, places: list[int], special: Special) -> list[int]:
-        """Those features in which the model takes that value.
+        """Return those of the feature positions at which the model accepts `special`.
 
-        Of a very wide table, or when time is up, some are left out. Such a value is then refused.
+        For a very wide table, or when time is up, some are left out untried.
         """
         if len(places) > 1 and self.answers(places, special):
             return places

@@ -17,7 +17,7 @@ _BATCH, _BATCH_CELLS = 4096, 1 << 21  # the most rows at once, and the most sign
 
 
 def copy_mismatch(model: Model) -> str | None:
-    """How our copy differs from the model, on trial inputs or on rows of X as they were given."""
+    """Describe how our copy differs from the model on trial inputs or rows of X; else None."""
     difference = mismatch(model, trial_rows(model, model.rows))
     if difference is None and model.rows is not None:
         return given_mismatch(model, given_answers(model, _ROWS))
@@ -25,7 +25,7 @@ def copy_mismatch(model: Model) -> str | None:
 
 
 def given_mismatch(model: Model, given: GivenAnswers) -> str | None:
-    """How our copy differs from the model's answers on rows of X; None if it does not."""
+    """Describe how our copy differs from the model's answers on rows of X; None if it agrees."""
     wrong = given.positions[~model.agrees(given.codes, given.decisions)]
     if not len(wrong):
         return None
@@ -36,8 +36,11 @@ def given_mismatch(model: Model, given: GivenAnswers) -> str | None:
 
 
 def trial_rows(model: Model, given: Array | None) -> Array:
-    """Inputs on which a wrong copy would show: given ones, random ones, those on both sides of
-    each edge of a bin, and those on both sides of the decision boundary."""
+    """Choose rows of codes on which a wrong copy of the model would show.
+
+    They are some of the `given` rows, random rows, and rows on both sides of each bin edge and of
+    the decision boundary.
+    """
     random = np.random.default_rng(0)
     rows = _random_rows(model.schema, given, random)
     rows = np.concatenate([rows, _beside_edges(model, rows, random)])
@@ -49,7 +52,7 @@ def trial_rows(model: Model, given: Array | None) -> Array:
 
 
 def mismatch(model: Model, codes: Array) -> str | None:
-    """How our copy differs from the model on these rows, beyond rounding; None if it does not."""
+    """Describe how our copy differs from the model on these rows beyond rounding; else None."""
     signals, codes = model.need_network("the check").signal_count, codes[model.is_known(codes)]
     size = int(np.clip(_BATCH_CELLS // signals, 512, _BATCH))
     parts = (codes[start : start + size] for start in range(0, len(codes), size))
@@ -57,6 +60,7 @@ def mismatch(model: Model, codes: Array) -> str | None:
 
 
 def _mismatch(model: Model, codes: Array) -> str | None:
+    """Compare the scores and answers of our copy and the model on one batch, as `mismatch` does."""
     network = model.network
     assert network is not None and model.ask_scores is not None
     signals = network.signals(model.inputs(codes))
@@ -75,7 +79,7 @@ def _mismatch(model: Model, codes: Array) -> str | None:
 
 
 def _random_rows(schema: Schema, given: Array | None, random: np.random.Generator) -> Array:
-    """Every value of a discrete feature occurs. A number is within its range, often at an end."""
+    """Draw rows of codes that hold every discrete value, and numbers within the `given` span."""
     count = max(_ROWS, 2 * max(feature.cell_count for feature in schema.features))
     rows = np.empty((count, len(schema)), order="F")
     for i, feature in enumerate(schema.features):
@@ -98,7 +102,7 @@ def _random_rows(schema: Schema, given: Array | None, random: np.random.Generato
 
 
 def _beside_edges(model: Model, rows: Array, random: np.random.Generator) -> Array:
-    """Rows whose numbers lie on the two sides of each edge of a bin, within the span of `rows`."""
+    """Make variants of `rows` whose numbers lie just below and just above each edge of a bin."""
     sides = {}
     for i, channel in enumerate(model.encoding.channels if model.encoding else ()):
         if channel.bins and not np.isnan(rows[:, i]).all():
@@ -116,7 +120,7 @@ def _beside_edges(model: Model, rows: Array, random: np.random.Generator) -> Arr
 
 
 def _near_boundary(model: Model, rows: Array, random: np.random.Generator) -> list[Array]:
-    """Both sides of the boundary, by bisection between rows with different answers.
+    """Find rows on both sides of the decision boundary, by bisection between rows that differ.
 
     The way from one row to another changes one feature after the other, in a random order.
     """

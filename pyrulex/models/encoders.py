@@ -23,9 +23,18 @@ def indicator_columns(
     names: Sequence[str] | None,
     width: int | None,
 ) -> list[Column]:
-    """The columns of "one-hot" or "dummies", for a model with these input `names` or this `width`.
+    """Build the input columns that `encoder="one-hot"` or `encoder="dummies"` stands for.
 
-    Dummies come after the numbers, and are all 0 for a gap, as those of `pandas.get_dummies`.
+    Args:
+        encoder: one of those two names. As in `pandas.get_dummies`, dummies come after the numbers,
+            and are all 0 for a gap.
+        schema: the raw features.
+        codes: the rows of X, which serve only to explain an error.
+        names: the names of the model's inputs, if it has any. They decide the order.
+        width: the number of the model's inputs, if it is known.
+
+    Returns:
+        One Column for each input of the model.
     """
     places = list(enumerate(schema.features))
     numbers = {f.name: Column(i) for i, f in places if f.kind != "category"}
@@ -57,7 +66,7 @@ def indicator_columns(
 
 
 def _indicators(schema: Schema) -> Callable[[int, Any], Column]:
-    """A function from a category's position and one of its values to the column for that."""
+    """Return a function from (feature position, value) to that value's 0/1 indicator column."""
 
     @cache
     def of_feature(i: int) -> dict[Any, Column]:
@@ -72,7 +81,7 @@ def _indicators(schema: Schema) -> Callable[[int, Any], Column]:
 
 
 def _suspects(schema: Schema, codes: Array | None, encoder: str) -> str:
-    """What may have made too many columns: a stray value, or numbers taken for categories."""
+    """Word a hint on why an encoding has too many columns: a stray value, or numeric categories."""
     rare, numeric = [], []
     for feature, column in zip(schema.features, [] if codes is None else codes.T, strict=False):
         if feature.kind == "category":
@@ -97,10 +106,11 @@ def _suspects(schema: Schema, codes: Array | None, encoder: str) -> str:
 def steady(
     function: Callable[[Any], Any], schema: Schema, rows: Callable[[Array], Any], sample: Array
 ) -> Callable[[Array], Any]:
-    """A user's encoding function, on codes.
+    """Wrap a user's encoding function so that it takes codes, and always gives the same columns.
 
-    Each batch also gets rows that hold every category, since `get_dummies` and its like make
-    columns only for the values that they see.
+    `rows` decodes the codes for it. Each batch also gets rows that hold every category, since
+    `get_dummies` and its like make columns only for the values that they see. The function is
+    refused if, on the `sample`, its code for one row depends on the other rows.
     """
     anchors = np.tile(sample[:1], (max(len(f.listed) or 1 for f in schema.features), 1))
     for i, feature in enumerate(schema.features):

@@ -17,7 +17,7 @@ MAX_ORDINAL = 32
 
 
 def table_columns(X: Any, declared: Schema | None) -> tuple[dict[str, Array], bool]:
-    """X's columns under the names that they will have, and whether those are real names."""
+    """Return the columns of X by feature name, and whether the names are real or made up."""
     table = as_table(X)
     if declared is not None and (declared.named or not isinstance(table, dict)):
         columns = dict(zip(declared.names, declared.columns(table), strict=True))
@@ -36,7 +36,7 @@ def table_columns(X: Any, declared: Schema | None) -> tuple[dict[str, Array], bo
 
 
 def categories(name: str, column: Array, dtype: Any = None, known: Sequence[Any] = ()) -> Feature:
-    """A category with the values that an encoder knows and those of the column, gaps included.
+    """Make a categorical feature from the values of a column and those `known` to an encoder.
 
     They are in the order of a pandas category, or else the known ones first and the rest sorted.
     """
@@ -59,7 +59,7 @@ def categories(name: str, column: Array, dtype: Any = None, known: Sequence[Any]
 
 
 def infer(name: str, column: Array, dtype: Any, discrete: bool, numeric: bool) -> Feature:
-    """The feature that a column shows. With `discrete`, few whole numbers are an ordinal.
+    """Infer a feature from a column. With `discrete`, a few whole numbers make an ordinal.
 
     Text is a category, unless the model takes a `numeric` here and most of the text is numbers.
     """
@@ -74,7 +74,7 @@ def infer(name: str, column: Array, dtype: Any, discrete: bool, numeric: bool) -
 
 
 def _of_values(name: str, column: Array, discrete: bool, numeric: bool) -> Feature | None:
-    """The feature of a column without gaps, or None if it is a category."""
+    """Infer a boolean, numeric or date feature from a column without gaps; None for a category."""
     if column.dtype.kind == "b":
         return Feature.boolean(name)
     if not len(column):
@@ -107,8 +107,10 @@ def _of_values(name: str, column: Array, discrete: bool, numeric: bool) -> Featu
 
 
 def rare_counts(features: list[Feature], columns: dict[str, Array]) -> list[Feature]:
-    """In a table that is mostly counts from 0, such as pixels, a column that is seldom 1 and else 0
-    is a count too, which a new row may take further."""
+    """Turn 0/1 columns that are seldom 1 into integers, if most features are counts from 0.
+
+    In such a table, as of pixels, a new row may well have a larger value there.
+    """
     counts = sum(f.kind == "integer" and (columns[f.name] == 0).any() for f in features)
 
     def is_count(feature: Feature) -> bool:
@@ -122,7 +124,7 @@ def rare_counts(features: list[Feature], columns: dict[str, Array]) -> list[Feat
 
 
 def align_signs(features: list[Feature], columns: dict[str, Array]) -> list[Feature]:
-    """A column of ones only is false at -1 if the other booleans are."""
+    """Make -1 mean false in all booleans if X shows no other false, as in a column of ones."""
     flags = [f for f in features if f.kind == "boolean"]
     offs = {f.signals[0] for f in flags if (f.encode(columns[f.name]) == 0).any()}
     if offs != {-1}:

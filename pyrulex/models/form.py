@@ -13,9 +13,9 @@ _GAPS = "pyrulex_gaps"
 
 
 def form_of(X: Any) -> Any:
-    """X without its rows: an empty DataFrame, or the dtype of an array.
+    """Describe the container and dtypes of X (its *form*): an empty DataFrame, or a dtype.
 
-    It notes how a column of objects spells a gap, which a flag or a number does not know itself.
+    The form also notes how a column of objects spells a gap, such as None or "".
     """
     if hasattr(X, "iloc") and hasattr(X, "columns"):
         form, spelt = X.iloc[:0].copy(), {}
@@ -37,7 +37,7 @@ def form_of(X: Any) -> Any:
 
 
 def with_dtype(form: Any, name: str, dtype: Any) -> Any:
-    """The form in which one column has this dtype, if one is given. An array has only one."""
+    """Return the form with `dtype`, if given, for the named column, or for all of an array."""
     if dtype is None:
         return form
     if not hasattr(form, "columns"):
@@ -46,7 +46,7 @@ def with_dtype(form: Any, name: str, dtype: Any) -> Any:
 
 
 def column_dtypes(form: Any, names: Sequence[str]) -> list[Any]:
-    """The dtype that X had for each of these features, or None."""
+    """Return the dtype that X had for each of the named features, or None where unknown."""
     if not hasattr(form, "columns"):
         return [form] * len(names)
     by_name = {str(label): dtype for label, dtype in form.dtypes.items()}
@@ -56,19 +56,19 @@ def column_dtypes(form: Any, names: Sequence[str]) -> list[Any]:
 
 
 def float_type(dtype: Any) -> Any:
-    """The floats in which a library computes on a column of this dtype."""
+    """Return the float type in which a library computes on a column of this dtype."""
     dtype = getattr(dtype, "numpy_dtype", dtype)
     return dtype if isinstance(dtype, np.dtype) and dtype.kind == "f" else np.dtype(float)
 
 
 def precision_of(form: Any) -> float:
-    """The relative rounding of the coarsest floats in X; 0 if it has none below double."""
+    """Return the unit roundoff of the coarsest floats in X, or 0 if all are doubles."""
     sizes = {float_type(dtype).itemsize for dtype in getattr(form, "dtypes", [form])}
     return 2.0**-11 if 2 in sizes else 2.0**-24 if 4 in sizes else 0
 
 
 def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
-    """New raw rows, which the model is free to change."""
+    """Decode codes to raw rows with the dtypes of X: a new DataFrame if `frame`, else an array."""
     table = schema.decode(codes, frame)
     if not frame:
         dtypes = set(getattr(form, "dtypes", [form]))
@@ -94,12 +94,12 @@ def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
 
 
 def _spelt_as_in_x(feature: Feature) -> bool:
-    """Whether it has gaps, and does not itself say which kind of gap the model is to be given."""
+    """Whether the feature's gaps should be written as X wrote them, having no kind of their own."""
     return feature.missing and not (feature.kind == "category" and feature.gap_values)
 
 
 def raw_row(schema: Schema, codes: Array, form: Any) -> dict[str, Any]:
-    """A matrix of one row of codes, by name, with each value in the form that the model was given.
+    """Decode a one-row matrix of codes to a dict, with each value in the type that X had.
 
     A number of a float32 column is a float32, since the model may answer otherwise for a double.
     """
@@ -122,7 +122,7 @@ def raw_row(schema: Schema, codes: Array, form: Any) -> dict[str, Any]:
 
 
 def _fits(numbers: Array, dtype: Any) -> bool:
-    """Whether a dtype holds the numbers, but for the rounding of floats. Only pandas' hold gaps."""
+    """Whether the numbers survive a cast to `dtype`, apart from the rounding of floats."""
     present = numbers if isinstance(dtype, np.dtype) else numbers[~gaps(numbers)]
     with np.errstate(invalid="ignore"):
         own = getattr(dtype, "numpy_dtype", dtype)
@@ -130,6 +130,7 @@ def _fits(numbers: Array, dtype: Any) -> bool:
 
 
 def _column(feature: Feature, column: Any, dtype: Any) -> Any:
+    """Cast a decoded pandas column to the `dtype` that it had in X, unless that loses values."""
     if hasattr(dtype, "categories"):
         position = {as_category(value): k for k, value in enumerate(dtype.categories)}
         codes = column.map(position)

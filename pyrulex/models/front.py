@@ -1,4 +1,4 @@
-"""All that lies between the raw rows and a model's first layer, whoever computes it."""
+"""The preprocessing between raw rows and a model's first layer, by an encoder or by the model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -25,9 +25,17 @@ from pyrulex.models.readers.source import Source
 
 @dataclass(eq=False)
 class Front:
-    """The user's `encoder`, and then the model's own steps. `form` is that of X.
+    """The preprocessing in front of a model: the user's encoder, and then the model's own steps.
 
-    The encoder is at most one of: `named`, a `function`, or the first step of `steps`.
+    At most one of `named`, `function` and `transformer` is set.
+
+    Attributes:
+        source: the model.
+        form: the container and dtypes of X, from `form_of`.
+        named: the encoder, if it is "one-hot" or "dummies".
+        function: the encoder, if it is a function.
+        transformer: the encoder, if it is a fitted transformer.
+        steps: that transformer, followed by the transformers of the model's own pipeline.
     """
 
     source: Source
@@ -39,6 +47,7 @@ class Front:
 
     @classmethod
     def of(cls, source: Source, encoder: Any, form: Any, X: Any) -> "Front":
+        """Make the front of a model from the user's `encoder` option, for rows like X."""
         front, dtypes = cls(source, form), partial(column_dtypes, form)
         if isinstance(encoder, str):
             front.named = choice("encoder", encoder, NAMED)
@@ -78,7 +87,10 @@ class Front:
     def read(
         self, schema: Schema, codes: Array | None
     ) -> tuple[list[Column], Network | None] | None:
-        """The columns that the steps make, with the network that takes them; None if unknown."""
+        """Return the columns that the preprocessing makes and the network that takes them.
+
+        The result is None if the preprocessing cannot be read column by column.
+        """
         source, network = self.source, self.source.network
         if self.function or (network and network.columns and (self.named or self.steps)):
             return None
@@ -94,7 +106,7 @@ class Front:
         return later.read(network, [column.cast(self._named_type) for column in columns])
 
     def connect(self, model: Model) -> None:
-        """Give a model its network, with the channels that feed it, or else with a `transform`."""
+        """Set the model's `network`, and its `encoding` or `transform` from codes to inputs."""
         network, schema, codes = self.source.network, model.schema, model.rows
         if network is None:
             return
@@ -124,7 +136,7 @@ class Front:
             model.obstacle = f"pyrulex cannot read {step}"
 
     def float_types(self, schema: Schema) -> list[Any]:
-        """The floats in which each feature reaches the first step."""
+        """Return the float type in which each feature reaches the first step."""
         if self.steps is not None:
             return list(map(float_type, self.steps.dtypes))
         if not self.source.follows_dtype:
@@ -141,7 +153,7 @@ class Front:
         return frame
 
     def feeder(self, schema: Schema, codes: Array | None) -> Callable[[Array], Any]:
-        """A function from codes to the rows that the model itself takes."""
+        """Return a function that turns codes into the table that the user's model takes."""
         source, form = self.source, self.form
         if self.named:
             columns, dtype = self._indicators(schema, codes), self._named_type
@@ -168,15 +180,16 @@ class Front:
 
     @property
     def _precision(self) -> float:
-        """scikit-learn computes in the precision of its input, so its answers depend on that."""
+        """The unit roundoff that the dtypes of X cause, as scikit-learn computes in them; or 0."""
         return precision_of(self.form) if self.source.follows_dtype or self.steps else 0
 
     @property
     def _named_type(self) -> Any:
-        """The floats in which a named encoding is handed to the model."""
+        """The float type in which "one-hot" or "dummies" columns are handed to the model."""
         return np.float32 if self._precision else float
 
     def _indicators(self, schema: Schema, codes: Array | None) -> list[Column]:
+        """Build the columns of the named encoding, to fit the inputs of the model or pipeline."""
         source = self.source
         names, width = source.names, len(source.network.inputs) if source.network else None
         if source.steps:
@@ -185,6 +198,7 @@ class Front:
 
 
 def _named(table: Array, names: Any) -> Any:
+    """Wrap an array in a DataFrame with these column names, if there are any."""
     if not names:
         return table
     import pandas
@@ -193,7 +207,7 @@ def _named(table: Array, names: Any) -> Any:
 
 
 def _run(columns: list[Column], schema: Schema, codes: Array) -> Array:
-    """(rows, columns): the columns' values, with each category tabulated once."""
+    """Evaluate the preprocessing columns on rows of codes, giving a (rows, columns) matrix."""
     table = np.empty((len(codes), len(columns)), order="F")
     places = np.array([column.raw for column in columns])
     for i, feature in enumerate(schema.features):
@@ -207,7 +221,7 @@ def _run(columns: list[Column], schema: Schema, codes: Array) -> Array:
 
 
 def _check_numbers(schema: Schema, network: Network) -> None:
-    """A network without an encoder needs a number for each input."""
+    """Raise an InputError unless the features are numbers, one for each input of the network."""
     for feature in schema.features:
         if feature.time or not all(isinstance(value, int | float) for value in feature.listed):
             held = "dates" if feature.time else listing(feature.values, 3)

@@ -42,6 +42,7 @@ class RawRows:
 
     @property
     def table(self) -> Any:
+        """The original cells of these rows, in the form that the model takes."""
         return self.take(self.positions)
 
 
@@ -53,10 +54,11 @@ class GivenAnswers(NamedTuple):
     decisions: Array
 
     def among(self, chosen: Array) -> GivenAnswers:
+        """Return the answers for just the `chosen` rows, given as a mask or as indices."""
         return GivenAnswers(*(part[chosen] for part in self))
 
     def require_rules(self, nodes: Any, model: Model, result: str) -> None:
-        """`require` that a diagram's nodes give the model's answer on each row that they answer."""
+        """Raise a ContradictionError if a diagram's nodes and the model differ on a row of X."""
         is_answered = nodes.holds(nodes.valid, self.codes) & ~nodes.holds(
             nodes.undecided, self.codes
         )
@@ -68,7 +70,7 @@ class GivenAnswers(NamedTuple):
         given.require(np.asarray((nodes.evaluate(given.codes) == active).all(axis=1)), result)
 
     def require(self, agrees: Array, result: str) -> None:
-        """Raise a ContradictionError unless `result` agrees with the model on each row."""
+        """Raise a ContradictionError that names `result`, unless `agrees` is true for every row."""
         wrong = self.positions[~agrees]
         if len(wrong):
             raise ContradictionError(
@@ -80,7 +82,7 @@ class GivenAnswers(NamedTuple):
 
 
 def row_taker(front: Front, schema: Schema, X: Any) -> Callable[[Array], Any] | None:
-    """A function from positions in X to those rows as the model takes them, with their own cells.
+    """Return a function from row positions to those rows of X, ready for the model, or None.
 
     It is None where our codes define the model's input: for a named encoding, and for a network
     that is the user's model itself.
@@ -105,7 +107,7 @@ def row_taker(front: Front, schema: Schema, X: Any) -> Callable[[Array], Any] | 
 
 
 def _cells(X: Any, schema: Schema, positions: Array, frame: bool) -> Any:
-    """A copy of some rows of X with the schema's columns, as a DataFrame or else an array."""
+    """Copy some rows of X, with the schema's columns, as a DataFrame if `frame` or an array."""
     import pandas
 
     if not isinstance(X, pandas.DataFrame):
@@ -122,7 +124,7 @@ def _cells(X: Any, schema: Schema, positions: Array, frame: bool) -> Any:
 
 
 def given_answers(model: Model, most: int = _MOST_ROWS) -> GivenAnswers:
-    """The model's answers on the rows of X, or on a random sample if there are over `most`.
+    """Run the model on the rows of X as given, or on a random sample if there are over `most`.
 
     A row that the model rejects as it is spelt, such as "Yes" for "yes", is asked about as we
     read it.

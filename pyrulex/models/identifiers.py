@@ -23,7 +23,7 @@ def read_for_sharing(
     adjust: Adjust = lambda schema: schema,
     fixed: Collection[str] = (),
 ) -> Model:
-    """The model for exact or proven rules, with the `identifiers` that its results need not list.
+    """Read a model for exact or proven rules, noting the identifying values that they can omit.
 
     A result that does not list a value reads it as OTHER. For its guarantee to stay true, a column
     of identifiers takes every value that the model does: all that the encoder knows, and OTHER
@@ -67,7 +67,7 @@ def read_for_sharing(
 
 
 def read_for_fitting(read: Callable[..., Model]) -> Model:
-    """The model for a tree or a scorecard, which reads as OTHER the identifiers that it ignores.
+    """Read a model for a tree or a scorecard, merging the identifiers that it ignores into OTHER.
 
     A fit that saw them could use them to single out rows, and its rules would then name them.
     `read` is `as_model` with all its arguments but `adjust`.
@@ -87,12 +87,12 @@ def read_for_fitting(read: Callable[..., Model]) -> Model:
 
 
 def _outputs(model: Model, codes: Array) -> Array:
-    """The finest outputs that the model itself gives."""
+    """Run the user's model on these codes, for its scores if it has any, and else its answers."""
     return np.asarray((model.ask_scores or model.ask)(codes))
 
 
 def removable_identifiers(model: Model, codes: Array) -> dict[str, set[Any]]:
-    """The `identifiers` of the rows, but for those without which the model cannot be read again.
+    """Find the identifying values in the rows that a schema can drop and still feed the model.
 
     A named encoder makes its columns from the listed values, and a function may do the same.
     """
@@ -109,6 +109,7 @@ def removable_identifiers(model: Model, codes: Array) -> dict[str, set[Any]]:
 
 
 def _is_unused(model: Model, i: int) -> bool:
+    """Whether the network gives feature i no weight at all. False if its layers are unknown."""
     if model.encoding is None or model.network is None:
         return False
     return not input_weights(model.scorer)[slice(*model.encoding.offsets[i : i + 2])].any()

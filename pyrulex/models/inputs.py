@@ -21,7 +21,7 @@ from pyrulex.models.spellings import with_spellings
 
 
 def shown_schema(front: Front, X: Any, discrete: bool) -> Schema:
-    """The features as X shows them, with the categories that the model's encoders know."""
+    """Infer the features from X, adding the categories that the model's encoders know."""
     network, declared = front.source.network, front.declared
     switches = network is not None and network.is_threshold and front.passes_rows_on
     if X is None:
@@ -51,11 +51,18 @@ def shown_schema(front: Front, X: Any, discrete: bool) -> Schema:
 def accepted_schema(
     front: Front, shown: Schema, X: Any, wide: bool, other: bool
 ) -> tuple[Schema, Array | None]:
-    """`shown` without the values that the model rejects, so that a row with one is named.
+    """Adjust the features to the values that the model accepts.
 
-    With `other`, each category takes any other value too, where the model does. `wide` adds that,
-    and reads a gap as the value that the model fills it with, even if X has none. It also returns
-    the codes of X.
+    Args:
+        front: the model and its preprocessing.
+        shown: the features as X shows them. Values that the model rejects are removed, so that the
+            error for a row with one names that row.
+        X: the rows, or None.
+        wide: as `other`, and also read a gap as the value that the model fills it with.
+        other: let each category take any unlisted value, where the model does.
+
+    Returns:
+        The adjusted schema, and the codes of X in it.
     """
     codes = None if X is None else shown.encode(X)
     found = front.read(shown, codes)
@@ -80,6 +87,7 @@ def accepted_schema(
 
 
 def _by_columns(feature: Feature, columns: list[Column], wide: bool, other: bool) -> Feature:
+    """Adjust a feature to the values that its preprocessing `columns` accept or fill gaps with."""
     cell = gap_cell(feature.kind_of_gap(MISSING))
     gap_cells = np.array([cell], object if feature.kind == "category" else float)
     if feature.kind == "category":
@@ -108,19 +116,20 @@ def _by_columns(feature: Feature, columns: list[Column], wide: bool, other: bool
 
 
 def _gaps_as_other(feature: Feature, kinds: Collection[str]) -> Feature:
-    """The category that reads these kinds of gap as OTHER, unless it has a value for them."""
+    """Return the category with these kinds of gap read as OTHER, unless it has a value for them."""
     taken = (MISSING, *feature.listed_gaps)
     readings = ((k, OTHER if k in kinds and v not in taken else v) for k, v in feature.gap_values)
     return replace(feature, gap_values=tuple(readings))
 
 
 def _is_free_text(feature: Feature) -> bool:
+    """Whether the feature is an unordered category whose values are all text."""
     is_text = feature.kind == "category" and all(isinstance(v, str) for v in feature.listed)
     return is_text and not feature.ranked
 
 
 def with_bins(schema: Schema, encoding: Encoding, columns: list[Column], codes: Array) -> Schema:
-    """The schema with finitely many cells, if the network sees each number only through bins.
+    """Cut each number into the bins that the network sees, if it sees numbers only through bins.
 
     A number has no limits, unless a step such as a logarithm rejects some; then it has those of X.
     """

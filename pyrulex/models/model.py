@@ -23,19 +23,27 @@ _MOMENT = 0.2  # seconds that a model may run without a look at the time limit
 
 @dataclass(eq=False)
 class Model:
-    """`task` is "classes", "independent" (each output on or off by itself) or "value".
+    """Any model, as a function from rows of codes to decisions. Make one with `as_model`.
 
-    `ask` gives the model's own output. One column, or each independent one, is on above `cut`;
-    of several, the largest wins. With `gives_labels` it is the label itself, and `labels` grows
-    when the model gives a new one.
-
-    `network`, our copy if the model is one, takes `inputs(codes)`: the channels of `encoding`, or
-    where the steps before it are not understood, what `transform` gives. `ask_scores` gives the
-    model's own values of the copy's outputs.
-
-    `rows` are the codes of X. `taking(places, special)` asks the model itself in which of these
-    features it takes a gap, or another category. `take_rows(positions)` gives rows of X with their
-    original cells; see `given.py`.
+    Attributes:
+        schema: the raw features.
+        ask: runs the user's model on codes, and gives its output.
+        task: "classes", "independent" (each output is on or off by itself) or "value".
+        labels: the classes or outputs. With `gives_labels`, it grows when the model gives a new
+            one.
+        cut: a single or independent score is on above this. Of several classes, the largest wins.
+        gives_labels: whether `ask` gives labels, and not scores.
+        network: our copy of the layers, which takes `inputs(codes)`; None for a black box.
+        obstacle: why there is no `network` or no `encoding`, as a clause.
+        encoding: how each feature reaches the network, if the preprocessing could be read.
+        transform: otherwise, a function from codes to the network's inputs.
+        ask_probabilities: gives the model's own class probabilities.
+        ask_scores: gives the model's own values of the outputs of `network`.
+        is_probability: whether the single score is a probability, cut at the user's threshold.
+        rows: the codes of X.
+        taking: asks the model in which of some features it accepts a gap, or another category.
+        take_rows: gives the rows of X at some positions, with their original cells.
+        view: the options with which the model was read.
     """
 
     schema: Schema
@@ -58,7 +66,7 @@ class Model:
 
     @property
     def additive(self) -> bool:
-        """Whether the first layer's sums have one term for each feature."""
+        """Whether we have a network whose first-layer sums are sums of one term per feature."""
         return self.network is not None and self.encoding is not None
 
     @property
@@ -67,15 +75,17 @@ class Model:
         return self.network is not None and self.ask_scores is not None
 
     def is_known(self, codes: Array) -> Array:
-        """Which rows our copy holds for. Only the model can answer one in a band around an edge."""
+        """Return which rows our copy is valid for: all but those within rounding of a bin edge."""
         return self.encoding.is_known(codes) if self.encoding else np.ones(len(codes), bool)
 
     def inputs(self, codes: Array) -> Array:
+        """Convert rows of codes to the input matrix of `network`."""
         make = self.encoding.expand if self.encoding else self.transform
         assert make is not None
         return make(codes)
 
     def need_network(self, method: str) -> Network:
+        """Return our copy of the layers, or raise an InputError saying that `method` needs it."""
         if self.network is None:
             raise InputError(f"{method} needs the network's layers, but {self.obstacle}")
         return self.network
@@ -91,17 +101,17 @@ class Model:
         return replace(network, layers=(*network.layers[:-1], replace(last, activation="linear")))
 
     def itself(self) -> "Model":
-        """The model without our copy of it, so that its own library gives every answer."""
+        """Return this model without our copy, so that its own library gives every answer."""
         return replace(self, network=None)
 
     def without_copy(self, mismatch: str) -> "Model":
-        """The model as a black box, after our copy has failed its check in this way."""
+        """Return this model as a black box, noting the `mismatch` that our copy showed."""
         view = replace(self.view, basis="mismatch", cause=mismatch)
         obstacle = f"our copy of them differs from the model: {mismatch}"
         return replace(self, network=None, obstacle=obstacle, view=view)
 
     def with_one_answer(self) -> "Model":
-        """For trees, which give one answer a row. A single output becomes two classes."""
+        """Return the model with one answer a row: a single on/off output becomes two classes."""
         if self.task != "independent":
             return self
         if len(self.labels) > 1:
@@ -112,27 +122,28 @@ class Model:
         return replace(self, task="classes", labels=[False, True])
 
     def decide(self, codes: Any, exactly: bool = True) -> Array:
-        """The model's own decisions: positions in `labels`, a bool matrix, or numbers.
+        """Return the model's decision for each row: an index in `labels`, booleans, or a number.
 
         Unless `exactly`, a score within rounding of the boundary may fall to either side.
         """
         return self.in_batches(lambda part: self._decide(part, exactly), codes)
 
     def answers(self, decisions: Array) -> Array:
-        """Decisions as the user's labels. One independent output is flattened."""
+        """Convert the result of `decide` to the user's labels. One on/off column is flattened."""
         if self.task == "classes":
             return label_array(self.labels)[decisions]
         return decisions[:, 0] if decisions.shape[1:] == (1,) else decisions
 
     def active(self, codes: Array) -> Array:
-        """(rows, labels): which label each row gets, or which outputs are on."""
+        """Return a (rows, labels) boolean matrix of each row's class, or its active outputs."""
         return self.indicators(self.decide(codes))
 
     def indicators(self, decisions: Array) -> Array:
+        """Convert the result of `decide` to a (rows, labels) boolean matrix."""
         return decisions if decisions.ndim > 1 else decisions[:, None] == range(len(self.labels))
 
     def probabilities(self, codes: Array) -> Array:
-        """(rows, labels), from scores where the model has them, and else 0 and 1."""
+        """Return (rows, labels) class probabilities, which are 0 or 1 if there are no scores."""
         if self.network is not None:
             network = self.network
             scores = self.in_batches(lambda part: network.forward(self.inputs(part)), codes)
@@ -151,7 +162,7 @@ class Model:
         return scores if is_distribution(scores) else softmax(scores)
 
     def settle(self, low: Array, high: Array) -> tuple[Array, Array]:
-        """The decisions for scores between these bounds, and where they are sure."""
+        """Return the decisions for scores between `low` and `high`, and which rows are certain."""
         if self.task == "independent" or low.shape[1] == 1:
             sure = np.asarray(((low > self.cut) | (high < self.cut)).all(axis=1))
             return self._read(low), sure
@@ -160,7 +171,7 @@ class Model:
         return best, low.max(axis=1) > rivals.max(axis=1)
 
     def in_batches(self, function: Callable[[Any], Any], codes: Any) -> Array:
-        """A function of rows, applied so that it keeps to bounded memory and to the time limit."""
+        """Apply a function to rows in batches, within bounded memory and the time limit."""
         width = self.network.signal_count if self.network else len(self.schema)
         size = max(_FEWEST_ROWS, _CELLS // width)
         if not len(codes):
@@ -179,7 +190,7 @@ class Model:
         return np.concatenate(parts)
 
     def agrees(self, codes: Array, decisions: Array) -> Array:
-        """For each row, whether our copy allows that the model decides so, given its rounding."""
+        """Return for each row whether our copy agrees with the given decision, up to rounding."""
 
         def agrees(rows: Array) -> Array:
             signals, scores = self._signals(codes[rows])
@@ -193,6 +204,7 @@ class Model:
         return self.in_batches(agrees, np.arange(len(codes))) | ~self.is_known(codes)
 
     def _decide(self, codes: Array, exactly: bool) -> Array:
+        """Decide one batch with our copy. If `exactly`, ask the model where the copy is unsure."""
         if self.network is None:
             return self._own_decision(codes)
         if exactly and not (known := self.is_known(codes)).all():
@@ -211,12 +223,12 @@ class Model:
         return decisions
 
     def _signals(self, codes: Array) -> tuple[Array, Array]:
-        """The values of all inputs and units of our copy, and its scores."""
+        """Run our copy on rows, and return the values of all inputs and units, and the scores."""
         signals = self.scorer.signals(self.inputs(codes))
         return signals, self._numbers(signals[:, self.scorer.output_signals], codes)
 
     def _unsure(self, codes: Array, signals: Array, scores: Array) -> Array:
-        """The positions of the rows whose decision the library's rounding could change."""
+        """Return the positions of the rows whose decision the library's rounding could change."""
         # The bound for the batch's largest signals settles most rows; the rest get their own.
         unsure = np.arange(len(codes))
         if all(layer.activation != "threshold" for layer in self.scorer.layers):
@@ -229,6 +241,7 @@ class Model:
         return unsure
 
     def _own_decision(self, codes: Array) -> Array:
+        """Run the user's model itself on one batch, and convert its output to decisions."""
         output = self.ask(codes)
         if not self.gives_labels:
             scores = self._numbers(output, codes)
@@ -244,6 +257,7 @@ class Model:
         return np.array([self.labels.index(label) for label in distinct.tolist()])[inverse]
 
     def _read(self, scores: Array) -> Array:
+        """Convert scores to decisions: by comparison with `cut`, or by the largest score."""
         if self.task == "independent":
             return scores > self.cut
         return (
@@ -251,6 +265,7 @@ class Model:
         )
 
     def _numbers(self, output: Any, codes: Array) -> Array:
+        """Convert a model's output to a (rows, scores) matrix, refusing a wrong shape or NaN."""
         scores = np.asarray(output, float)
         if scores.shape[:1] != (len(codes),):
             raise InputError(f"the model gave the shape {scores.shape} for {len(codes)} rows")
@@ -262,5 +277,5 @@ class Model:
 
 
 def is_distribution(scores: Array) -> bool:
-    """Whether each row is a probability for each class."""
+    """Whether each row of scores is non-negative and sums to 1, as probabilities do."""
     return bool(scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-3))

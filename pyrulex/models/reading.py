@@ -52,7 +52,19 @@ def read_output(
     asked: str | None,
     known: View,
 ) -> tuple[str, tuple[Any, ...]]:
-    """Set the model's task, cut and labels. It returns the reading, and the model's own labels."""
+    """Work out what the model's output means, and set its `task`, `cut` and `labels`.
+
+    Args:
+        model: the model to complete.
+        source: what its library says about it.
+        sample: rows of codes to run a black box on.
+        names: the user's `class_names`.
+        asked: the user's `output` option.
+        known: how the model was read for an earlier result.
+
+    Returns:
+        Which of the OUTPUTS the model gives, and its own labels, before any renaming.
+    """
     network, activation = model.network, source.last_activation
     seen = np.zeros((1, len(network.outputs))) if network else model.in_batches(model.ask, sample)
     width = seen.shape[1] if seen.ndim > 1 else 1
@@ -109,7 +121,7 @@ def _stated(
     width: int,
     names: tuple[Any, ...] | None,
 ) -> str | None:
-    """What the user or the model itself says."""
+    """Return the kind of output that the user asked for or the model declares, or None."""
     if asked and choice("output", asked, OUTPUTS) and source.output != "label":
         return asked
     match source.output:
@@ -125,7 +137,7 @@ def _stated(
 
 
 def _of_heads(source: Source, stated: str | None, activation: str | None, width: int) -> str:
-    """Several outputs are one reading only if each is a yes or no of its own."""
+    """Return "independent" for a model with several yes/no output heads; refuse any other."""
     if stated == "independent" or (activation == "sigmoid" and width == source.heads):
         return "independent"
     raise InputError(
@@ -137,6 +149,7 @@ def _of_heads(source: Source, stated: str | None, activation: str | None, width:
 def _evident(
     width: int, activation: str | None, seen: Array, opaque: bool, unit_range: bool, names: Any
 ) -> str:
+    """Infer the kind of output from its width, last activation and `seen` values, or refuse."""
     if width > 1 and not names and (activation == "sigmoid" or seen.dtype.kind == "b"):
         raise InputError(
             f'the model has {width} outputs that can be on together. Pass output="independent" to '
@@ -159,7 +172,7 @@ def _evident(
 def _function_labels(
     seen: tuple[Any, ...], names: tuple[Any, ...] | None, known: tuple[Any, ...] | None
 ) -> tuple[Any, ...]:
-    """A function's labels, of which the rows may show only some."""
+    """Return all the labels of a function: the `known` ones or `names` if they cover `seen`."""
     for labels in (known, names, range(len(names or ()))):
         if labels and set(seen) <= set(labels):
             return tuple(labels)
@@ -167,6 +180,7 @@ def _function_labels(
 
 
 def _rename(model: Model, names: tuple[Any, ...]) -> None:
+    """Replace the model's labels by the user's class `names`, in place."""
     if len(names) != len(model.labels) or len(set(names)) < len(names):
         raise InputError(
             f"the model has {len(model.labels)} classes, but class_names is {listing(names)}"

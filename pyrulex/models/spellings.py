@@ -36,7 +36,10 @@ _MOST_VALUES = 32  # of one feature, that are tried in another type
 
 
 def with_spellings(front: Front, schema: Schema, table: dict[str, Array] | None) -> Schema:
-    """The schema whose features keep apart what the model does. `table` has the columns of X."""
+    """Return the schema with each feature marked with the spellings that the model tells apart.
+
+    `table` has the raw columns of X.
+    """
     if front.named:  # the model never sees a raw value
         return schema
     found = front.read(schema, None)
@@ -66,17 +69,18 @@ def _takes_only_numbers(front: Front) -> bool:
 
 @dataclass(eq=False)
 class _Probe:
-    """Asks the model about the features of `asker.schema`, which still read every spelling."""
+    """Tests which spellings the model tells apart, within a limit on the number of calls."""
 
     asker: Asker
     calls: int = field(default=0, init=False)
 
     def _may_ask(self) -> bool:
+        """Count one more call of the model, and return whether the limits still allow it."""
         self.calls += 1
         return self.calls <= _MOST_CALLS and seconds_left() > 0
 
     def category(self, i: int, columns: list[Column] | None, cells: Array) -> Feature:
-        """Category i, with those of the `cells` of X that the model tells from its other values."""
+        """Return category i, extended by the `cells` of X that the model tells from its values."""
         feature = self.asker.schema.features[i]
         texts = {value: value for value in feature.listed if isinstance(value, str)}
         takes_others = self._takes_others(i, columns)
@@ -101,7 +105,7 @@ class _Probe:
         return not self._may_ask() or self.asker.answers([i], OTHER)
 
     def types(self, i: int, cells: Array, numbers: bool) -> tuple[str, ...]:
-        """The CELL_TYPES in which the model answers otherwise for a value of feature i.
+        """Find the CELL_TYPES in which a value of feature i gets a different output from the model.
 
         Unless `numbers`, it is known that the model reads 1, 1.0 and True alike.
         """
@@ -146,7 +150,7 @@ class _Probe:
             )
 
     def _differs(self, i: int, tried: list[tuple[float, Any]], dtype: Any) -> bool:
-        """Whether the model answers for the spellings, and otherwise than for their codes."""
+        """Whether the model's output changes if the `tried` codes are given as their spellings."""
         asker, feature = self.asker, self.asker.schema.features[i]
         codes, spellings = zip(*tried, strict=True)
         respelt = Feature(feature.name, "category", spellings)
@@ -159,7 +163,7 @@ class _Probe:
         return not _alike(theirs, asker.outputs(i, feature, np.array(codes), None, most))
 
     def number_gaps(self, i: int, cells: Array) -> tuple[tuple[str, Any], ...]:
-        """The `gap_values` of flag or number i, which refuse the kinds that differ from X's."""
+        """Find which kinds of gap the model tells apart in number i, as its `gap_values`."""
         feature = self.asker.schema.features[i]
         shown = list(dict.fromkeys(map(gap_kind, cells[gaps(cells)].tolist())))
         ours = self.asker.outputs(i, feature, np.array([np.nan]))
@@ -186,7 +190,7 @@ class _Probe:
         return (*((kind, MISSING) for kind in shown), *((kind, kind) for kind in apart))
 
     def _gap_outputs(self, i: int, kind: str, dtype: Any) -> Array | None:
-        """The model's outputs with one of the GAP_KINDS in feature i; None if it rejects that."""
+        """Run the model with one of the GAP_KINDS in feature i. Returns None if it rejects that."""
         name = self.asker.schema.features[i].name
         gap = Feature(name, "category", (kind,), gap_values=((kind, kind),))
         return self.asker.outputs(i, gap, gap.codes, dtype)
@@ -194,9 +198,10 @@ class _Probe:
     def _gap_values(
         self, i: int, columns: list[Column] | None, shown: list[str]
     ) -> tuple[tuple[str, Any], ...]:
-        """The `gap_values` of category i, in which X has the kinds of gap that are `shown`.
+        """Group the kinds of gap that the model reads alike in category i, as its `gap_values`.
 
-        The first kind that the model takes is MISSING, and so is any that it rejects.
+        `shown` are the kinds in X. The first kind that the model takes is MISSING, and so is any
+        that it rejects.
         """
 
         def read(kind: str) -> Array | None:
@@ -220,7 +225,7 @@ class _Probe:
 
 
 def _as_type(value: Any, name: str, feature: Feature) -> Any:
-    """A value in one of the CELL_TYPES, if the feature would read that as the value; else None."""
+    """Respell a value in the type `name`, such as 2 as "2"; None if that changes its meaning."""
     if name == "text":
         return ("no", "yes")[value > 0] if feature.kind == "boolean" else str(value)
     with suppress(ValueError, OverflowError):

@@ -1,4 +1,4 @@
-"""Two classes at a probability of the user's choice."""
+"""Moving a two-class model's decision to a probability threshold of the user's choice."""
 
 from dataclasses import replace
 from math import log, nextafter
@@ -15,7 +15,10 @@ from pyrulex.models.network.builder import Affine, Builder
 
 
 def at_threshold(model: Model, threshold: float, sample: Array) -> Model:
-    """The model as one score for its second class, which is the answer from `threshold` on."""
+    """Return a two-class model that picks its second class from the probability `threshold` on.
+
+    `sample` has rows of codes, which show whether the model's scores are probabilities or logits.
+    """
     if not (isinstance(threshold, Real) and 0 < float(threshold) < 1):
         raise InputError(f"threshold must be a probability between 0 and 1, found {threshold!r}")
     model = model.with_one_answer() if len(model.labels) == 1 else model
@@ -45,7 +48,7 @@ def at_threshold(model: Model, threshold: float, sample: Array) -> Model:
 
 
 def _one_output(network: Network, is_probability: bool) -> Network:
-    """The network with just the second class's score. A softmax of two becomes a sigmoid."""
+    """Reduce a two-class network to the second class's score. A softmax becomes a sigmoid."""
     if len(network.outputs) == 1:
         return network
     last, weights, activation = network.last_layer, np.array([[-1], [1]]), "linear"

@@ -12,12 +12,15 @@ from pyrulex.data.values import Array
 
 @dataclass(frozen=True)
 class Activation:
-    """`function(z, parameter)` is nowhere steeper than `steepness`, times a parameter above 1.
+    """An activation function, with what is needed to bound it.
 
-    It has at most one local minimum, at `dip`, and no local maximum.
-
-    With `error` as (a, b, c), a library's result is within precision * (a + b|z| + c|result|) of
-    the true one. tests/test_library_arithmetic.py measures this in each library.
+    Attributes:
+        function: computes it from the sums z and the layer's parameter.
+        steepness: a bound on its slope, to be multiplied by the parameter if that is above 1.
+        dip: where its one local minimum is, if it has one. It has no local maximum.
+        default: the parameter of a layer that gives none.
+        error: (a, b, c), such that a library's result is within precision * (a + b * abs(z) + c *
+            abs(result)) of the true one. tests/test_library_arithmetic.py measures this.
     """
 
     function: Callable[[Array, Any], Array]
@@ -28,10 +31,12 @@ class Activation:
 
 
 def sigmoid(z: Array) -> Array:
+    """Compute the logistic function of each element, without overflow."""
     return 0.5 + 0.5 * np.tanh(0.5 * z)
 
 
 def softmax(z: Array) -> Array:
+    """Compute the softmax of each row, without overflow."""
     raised = np.exp(z - z.max(axis=1, keepdims=True))
     return raised / raised.sum(axis=1, keepdims=True)
 

@@ -1,7 +1,14 @@
-"""What a network's outputs can be: over a box of sums, and under another library's rounding.
+"""Bounds on a network's values, with room for the rounding of the model's own library.
 
-docs/soundness.md gives the argument. A bound on rounding is infinite or NaN where the library may
-overflow, so that no comparison with it settles anything.
+The rounding of one layer is defined once: `sum_rounding` for its sums, and `activation_error` for
+its activation. It is carried through the layers in two ways:
+
+- as intervals, for a box of inputs: `signal_range` and `can_overflow`
+- as a distance from our own values, for single rows: `output_rounding`
+
+A *signal* is an input or a unit, and a *size* is an absolute value. docs/soundness.md gives the
+argument. A bound on rounding is infinite or NaN where the library may overflow, so that no
+comparison with it settles anything.
 """
 
 from dataclasses import replace
@@ -18,7 +25,7 @@ SOFTMAX_TIE = 16
 
 
 def input_weights(network: Network) -> Array:
-    """(inputs, units): the weight that each unit of the network gives each input directly."""
+    """Return the (inputs, units) matrix of the direct weights from each input to each unit."""
     width = len(network.inputs)
     weights = np.zeros((width, network.signal_count - width))
     for layer, units in network.spans():
@@ -28,13 +35,16 @@ def input_weights(network: Network) -> Array:
 
 
 def from_units(layer: Layer, width: int) -> Layer:
-    """The layer without its weights for the `width` inputs, and with sources counted after them."""
+    """Return the layer with only its weights from other units, which are renumbered from 0.
+
+    `width` is the number of the network's inputs.
+    """
     hidden = layer.sources >= width
     return replace(layer, weights=layer.weights[hidden], sources=layer.sources[hidden] - width)
 
 
 def size_limit(network: Network) -> float:
-    """The size below which a signal or a partial sum is safe from overflow.
+    """Return the magnitude below which a signal or a partial sum is safe from overflow.
 
     It is a quarter of the largest float of the library's type, since an activation may double its
     input on the way. For doubles it is far less, since our own bounds multiply two such sizes.
@@ -66,7 +76,17 @@ def can_overflow(network: Network, low: Array, high: Array) -> bool:
 
 @np.errstate(over="ignore", invalid="ignore")
 def signal_range(network: Network, least: Array, most: Array, slack: Array) -> tuple[Array, Array]:
-    """Bounds on the units, from bounds on `inputs @ input_weights` and each unit's rounding."""
+    """Bound every unit by interval arithmetic, for several boxes of inputs at once.
+
+    Args:
+        network: our copy of the model.
+        least: (boxes, units), lower bounds on `inputs @ input_weights(network)`.
+        most: upper bounds on the same.
+        slack: for each unit, how far rounding can move its sum.
+
+    Returns:
+        Lower and upper bounds, each (boxes, signals). The columns of the inputs are 0.
+    """
     width = len(network.inputs)
     low = network.blank_signals(np.zeros((len(least), width)))
     high = low.copy()
@@ -81,6 +101,7 @@ def signal_range(network: Network, least: Array, most: Array, slack: Array) -> t
 
 
 def _sum_range(layer: Layer, low: Array, high: Array, slack: Array) -> tuple[Array, Array]:
+    """Bound a layer's weighted sums, given bounds on all signals and the rounding `slack`."""
     low, high = low[:, layer.sources], high[:, layer.sources]
     centre = (low + high) / 2 @ layer.weights + layer.bias
     radius = (high - low) / 2 @ abs(layer.weights) + slack
@@ -88,7 +109,7 @@ def _sum_range(layer: Layer, low: Array, high: Array, slack: Array) -> tuple[Arr
 
 
 def _image(network: Network, layer: Layer, low: Array, high: Array) -> tuple[Array, Array]:
-    """Bounds on the library's units, from bounds on its sums."""
+    """Bound the layer's activations as the library computes them, given bounds on its sums."""
     sum_sizes = np.maximum(-low, high)
     if layer.activation == "threshold":
         off, on = network.unit_values
@@ -107,19 +128,19 @@ def _image(network: Network, layer: Layer, low: Array, high: Array) -> tuple[Arr
 
 
 def _unless_overflow(network: Network, sizes: Any, rounding: Any) -> Array:
-    """`rounding` where these sizes are safe from overflow, and infinity elsewhere."""
+    """Return `rounding` where the magnitudes `sizes` are safe from overflow, else infinity."""
     return np.where(sizes < size_limit(network), rounding, np.inf)
 
 
 def _tie_margin(network: Network, layer: Layer) -> float:
-    """Each score's half of SOFTMAX_TIE, since a last linear layer may stand for a softmax."""
+    """Return the extra margin on final linear scores, which a later softmax may round to a tie."""
     is_score = layer is network.layers[-1] and layer.activation == "linear"
     return SOFTMAX_TIE / 2 * network.precision if is_score else 0
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def sum_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
-    """How far rounding can move a layer's sums, in any order, given the sizes of all signals."""
+    """Bound the rounding error of a layer's sums in any order, given all signals' magnitudes."""
     sizes = sizes[:, layer.sources]
     terms = np.count_nonzero(sizes, axis=1)[:, None]  # adding 0 is exact
     total, extent = sizes @ layer.weight_sizes, sizes.sum(axis=1)[:, None]
@@ -130,8 +151,18 @@ def sum_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
 def rounding_of_terms(
     network: Network, layer: Layer, terms: Any, total: Array, extent: Any
 ) -> Array:
-    """`sum_rounding` for so many `terms` whose sizes add up to `total`, of signals whose sizes add
-    up to `extent`."""
+    """Bound the rounding error of a layer's sums, from a summary of their terms.
+
+    Args:
+        network: our copy of the model.
+        layer: one of its layers.
+        terms: how many of the layer's sources are not 0.
+        total: for each unit, the sum of the magnitudes of its weighted terms.
+        extent: the sum of the magnitudes of the sources.
+
+    Returns:
+        The bound for each unit; infinite where the library may overflow.
+    """
     # The 4 further steps round the input, the weight, their product and the bias.
     growth = np.expm1((terms + layer.rounding.steps + 4) * network.precision)
     # A library may take a weight, a signal or a product below its smallest float as 0.
@@ -143,7 +174,7 @@ def rounding_of_terms(
 
 
 def with_short_operands(network: Network, operand_precision: float) -> Network:
-    """The network on a device that shortens both operands of each product in float32.
+    """Widen the rounding allowance for a device that multiplies in fewer bits, such as TF32.
 
     Args:
         network: our copy of the model.
@@ -164,14 +195,17 @@ def with_short_operands(network: Network, operand_precision: float) -> Network:
 
 
 def steepness(layer: Layer) -> Array | float:
-    """A bound on the slope of the layer's activation."""
+    """Return an upper bound on the slope of the layer's activation."""
     factor = 1 if layer.parameter is None else np.maximum(1, np.abs(layer.parameter))
     return ACTIVATIONS[layer.activation].steepness * factor
 
 
 def error_coefficients(network: Network, layer: Layer) -> tuple[Any, float, float]:
-    """(a, b, c), such that the library's activation of z is within a + b|z| + c|result| of the
-    true one. `a` has a number for each unit if the layer's parameter has."""
+    """Return (a, b, c), which bound the library's error in the layer's activation of z.
+
+    The error is at most a + b * abs(z) + c * abs(result). `a` has a number for each unit if the
+    layer's parameter has.
+    """
     if layer.activation == "threshold":
         return 0.0, 0.0, 0.0
     constant, by_sum, by_result = ACTIVATIONS[layer.activation].error
@@ -184,15 +218,20 @@ def error_coefficients(network: Network, layer: Layer) -> tuple[Any, float, floa
 
 @np.errstate(over="ignore", invalid="ignore")
 def activation_error(network: Network, layer: Layer, sum_sizes: Array, sizes: Array) -> Array:
-    """How far the library's activation can be from the true one, given the sizes of the layer's
-    sums and of its results."""
+    """Bound the library's error in the layer's activation, for each unit.
+
+    `sum_sizes` and `sizes` bound the magnitudes of the layer's sums and of its results.
+    """
     constant, by_sum, by_result = error_coefficients(network, layer)
     error = constant + by_sum * sum_sizes + by_result * sizes
     return _unless_overflow(network, np.maximum(sum_sizes, sizes), error)
 
 
 def sum_drift(network: Network, layer: Layer, sizes: Array, error: Array) -> Array:
-    """How far the origin's sums can be from ours, if its signals are within `error` of ours."""
+    """Bound how far the library's sums are from ours, if its signals are within `error` of ours.
+
+    `sizes` are the magnitudes of our signals.
+    """
     inherited = error[:, layer.sources] @ layer.weight_sizes
     return sum_rounding(network, layer, sizes + error) + inherited
 
@@ -200,8 +239,10 @@ def sum_drift(network: Network, layer: Layer, sizes: Array, error: Array) -> Arr
 def activation_drift(
     network: Network, layer: Layer, drift: Array, sum_sizes: Array, sizes: Array
 ) -> Array:
-    """How far the origin's units can be from ours, given the drift of their sums, and the sizes of
-    our sums and units."""
+    """Bound how far the library's units are from ours, if its sums are within `drift` of ours.
+
+    `sum_sizes` and `sizes` are the magnitudes of our sums and units.
+    """
     if layer.activation == "softmax":  # each of its units depends on all its sums
         drift = drift.max(axis=1, keepdims=True)
     inherited = steepness(layer) * drift
@@ -211,7 +252,7 @@ def activation_drift(
 
 @np.errstate(over="ignore", invalid="ignore")
 def output_rounding(network: Network, signals: Array) -> Array:
-    """How far the origin's outputs can be from ours, for rows of `Network.signals`.
+    """Bound how far the library's outputs are from ours, for rows of `Network.signals`.
 
     It is infinite for a row on which the origin may overflow. Without threshold units, a row of
     upper bounds on the signals' sizes gives a bound for all rows below it.

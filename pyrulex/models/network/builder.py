@@ -36,6 +36,7 @@ class Affine:
 
     @classmethod
     def of(cls, sources: Array, shape: Sequence[int] | None = None) -> Affine:
+        """Make a tensor whose values are the signals `sources`; by default a flat one."""
         zeros = np.zeros(len(sources))
         return cls(sources, zeros + 1, zeros, zeros, tuple(zeros.shape if shape is None else shape))
 
@@ -44,11 +45,12 @@ class Affine:
 
     @property
     def matrix(self) -> Array:
+        """The weights as a (sources, values) matrix, even where they are stored as a diagonal."""
         return np.diag(self.weights) if self.weights.ndim == 1 else self.weights
 
     @property
     def peak_so_far(self) -> float:
-        """`peak`, with the tensor's own values counted among the steps."""
+        """A bound on all intermediate values, this tensor's too, relative to the largest source."""
         gains = abs(self.weights) if self.weights.ndim == 1 else abs(self.weights).sum(axis=0)
         return max(self.peak, float((gains + self.bias_size).max(initial=0)))
 
@@ -60,26 +62,27 @@ class Affine:
         )
 
     def axis(self, axis: Any) -> int:
-        """An axis as a position in `shape`. The batch's is refused, for rows must not mix."""
+        """Convert a library's axis to an index in `shape`. The batch axis raises Unsupported."""
         (axis,) = np.ravel(axis).tolist()
         if not 0 < abs(axis) <= len(self.shape):
             raise Unsupported("it works across the rows of a batch")
         return axis - 1 if axis > 0 else axis + len(self.shape)
 
     def along(self, axis: Any) -> Affine:
-        """Itself, if all its values lie along this one axis."""
+        """Return this tensor, after checking that all its other axes have length 1."""
         if self.shape[self.axis(axis)] != len(self):
             raise Unsupported("it acts on a tensor that is not flat")
         return self
 
     def spread(self, constant: Any) -> Array:
-        """A constant, broadcast to one number for each value."""
+        """Broadcast a constant to the tensor's shape, and flatten it."""
         try:
             return np.broadcast_to(np.asarray(constant, float), (1, *self.shape)).ravel()
         except ValueError:
             raise Unsupported("a constant does not have the shape of one row") from None
 
     def reshaped(self, shape: Sequence[int]) -> Affine:
+        """Return the tensor in another shape, in which -1 stands for the remaining size."""
         known = prod(size for size in shape if size != -1) or 1
         full = tuple(len(self) // known if size == -1 else int(size) for size in shape)
         if prod(full) != len(self):
@@ -88,10 +91,11 @@ class Affine:
 
     @property
     def places(self) -> Array:
-        """The position of each value, in the tensor's shape. Rearrange these, then `take` them."""
+        """The flat index of each value, in the tensor's shape, to rearrange and then `take`."""
         return np.arange(len(self)).reshape(self.shape)
 
     def take(self, places: Array) -> Affine:
+        """Return the values at the flat indices `places`, as a tensor of the same shape."""
         chosen = np.ravel(places)
         if self.weights.ndim == 1:
             sources, weights = self.sources[chosen], self.weights[chosen]
@@ -101,6 +105,7 @@ class Affine:
         return Affine(sources, weights, bias, size, np.shape(places), self.steps, self.peak)
 
     def scaled(self, scale: Any = 1, shift: Any = 0) -> Affine:
+        """Return the tensor times `scale` plus `shift`, which are broadcast to its shape."""
         scale, shift = self.spread(scale), self.spread(shift)
         if not (np.isfinite(scale).all() and np.isfinite(shift).all()):
             raise Unsupported("a scale or shift is NaN or infinite")
@@ -114,10 +119,12 @@ class Affine:
         )
 
     def normalised(self, mean: Array, variance: Array, scale: Any = 1, shift: Any = 0) -> Affine:
+        """Return (tensor - mean) / sqrt(variance) * scale + shift, as batch normalisation does."""
         factor = scale / np.sqrt(np.asarray(variance, float))
         return replace(self, steps=self.steps + 2).scaled(1, -mean).scaled(factor, shift)
 
     def plus(self, other: Affine) -> Affine:
+        """Return the element-wise sum of two tensors of the same shape."""
         if self.shape != other.shape:
             raise Unsupported("it adds tensors of different shapes")
         return Affine(
@@ -132,7 +139,7 @@ class Affine:
 
 
 def arithmetic(operation: str, left: Any, right: Any) -> Affine:
-    """`operation` is one of + - * /, and each side is a tensor or a constant."""
+    """Apply + - * or / to tensors or constants. Raises Unsupported if that is not linear."""
     match operation, isinstance(left, Affine), isinstance(right, Affine):
         case "+" | "-", True, True:
             return left.plus(right if operation == "+" else right.scaled(-1))
@@ -150,7 +157,7 @@ def arithmetic(operation: str, left: Any, right: Any) -> Affine:
 
 
 def side_by_side(parts: Sequence[Affine]) -> Affine:
-    """The parts, each flattened, as one flat tensor."""
+    """Flatten the tensors, and join them into one flat tensor."""
     if all(part.weights.ndim == 1 for part in parts):
         weights = np.concatenate([part.weights for part in parts])
     else:
@@ -166,14 +173,17 @@ def side_by_side(parts: Sequence[Affine]) -> Affine:
 
 
 def concatenate(parts: Sequence[Affine], axis: int) -> Affine:
+    """Join tensors along an axis, which is counted with the batch as axis 0."""
     starts = np.cumsum([0, *map(len, parts)])
     places = [part.places + start for part, start in zip(parts, starts, strict=False)]
     return side_by_side(parts).take(np.concatenate(places, parts[0].axis(axis)))
 
 
 class Builder:
+    """Collects the layers of a Network, as a reader applies operations to its `inputs`."""
+
     def __init__(self, shapes: Sequence[Sequence[int]]) -> None:
-        """`shapes` are those of the model's input tensors, which lie side by side."""
+        """Start a network whose input tensors have these `shapes`, without the batch axis."""
         ends = np.cumsum([prod(shape) for shape in shapes])
         self.width = self.end = int(ends[-1])
         self.inputs = list(map(Affine.of, np.split(np.arange(self.end), ends[:-1]), shapes))
@@ -194,10 +204,11 @@ class Builder:
         return Affine.of(np.arange(self.end - len(made), self.end), (*x.shape, len(made) // len(x)))
 
     def _column(self, signal: int) -> Column:
+        """Return the Column that gives this signal: a derived one, or a raw input as it is."""
         return self.derived.get(signal) or Column(signal)
 
     def dense(self, x: Affine, weights: Any, bias: Any = 0) -> Affine:
-        """x @ weights + bias, along the last axis."""
+        """Return x @ weights + bias, along the last axis. It stays linear until `activate`."""
         weights = np.asarray(weights, float)
         if weights.ndim != 2 or len(weights) != len(x.along(-1)):
             raise Unsupported("its weights do not fit its input")
@@ -215,7 +226,10 @@ class Builder:
         return product.scaled(1, bias)
 
     def activate(self, x: Affine, activation: str, parameter: Any = None) -> Affine:
-        """A softmax is over all of x."""
+        """Add a layer that applies an activation to x, and return its units as a tensor.
+
+        A softmax is over all of x.
+        """
         folded = Folded(x.bias_size, x.steps, peak=x.peak)
         self.layers.append(Layer(x.matrix, x.bias, activation, x.sources, parameter, folded))
         self.end += len(x)
@@ -256,7 +270,7 @@ class Builder:
         return Affine.of(network.output_signals + shift)
 
     def finish(self, y: Affine, inputs: Sequence[str] | None = None, **options: Any) -> Network:
-        """The network whose outputs are y. `inputs` name the raw inputs."""
+        """Return the Network whose outputs are y. `inputs` name the raw inputs."""
         has_inputs = (y.sources < self.width).any() or self.derived.keys() & set(y.sources)
         if has_inputs or not y.is_plain:
             y = self.activate(y, "linear")
@@ -281,6 +295,6 @@ class Builder:
 
 
 def _extra_terms(x: Affine) -> int:
-    """How many of x's values can be other than 0, beyond one for each source that is."""
+    """Bound how many more non-zero values x can have than it has non-zero sources."""
     fanned_out = ((x.matrix != 0).sum(axis=1) - 1).clip(0).sum()
     return int(min(len(x), np.count_nonzero(x.bias_size) + fanned_out))

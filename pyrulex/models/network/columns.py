@@ -31,11 +31,12 @@ class Unsupported(InputError):
 
 
 def unchanged(values: Array) -> Array:
+    """Return the values as they are. A Column without any step has this as its function."""
     return values
 
 
 class Break(NamedTuple):
-    """A monotone function of the raw number with whole values. A column may jump where it changes.
+    """A monotone step function of a raw number, at whose steps a column may jump.
 
     If we cannot compute it to the last float, the library's own lies between the two `bounds`.
     """
@@ -46,7 +47,7 @@ class Break(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`function` of the raw column at position `raw`, computed as the model's library does.
+    """One input of a network, as a `function` of the raw feature at position `raw`.
 
     It gives NaN for a value that the library rejects. On a discrete feature it is simply tabulated.
     On numbers, its `shape` is what lets it be bounded:
@@ -90,15 +91,15 @@ class Column:
 
     @property
     def has_bands(self) -> bool:
-        """Whether we know the edges of its bins only approximately."""
+        """Whether the edges of the column's bins are known only to within a band of rounding."""
         return any(own.bounds for own in self.breaks)
 
     def then(self, step: Function, **changes: Any) -> Column:
-        """The column after one more step, with whatever that changes about its description."""
+        """Return the column with `step` applied after its function, and the fields in `changes`."""
         return replace(self, function=_chain(self.function, step), **{"is_raw": False, **changes})
 
     def cast(self, dtype: Any) -> Column:
-        """The column in another type. Whole numbers and objects stay as we hold them."""
+        """Return the column converted to `dtype`. Only a cast to floats changes its values."""
         dtype = np.dtype(dtype)
         if dtype == self.dtype or dtype.kind != "f":
             return replace(self, dtype=dtype)
@@ -112,7 +113,7 @@ class Column:
         return self.then(step, trend=_chain(self.trend, step), is_raw=self.is_raw, **changes)
 
     def linear(self, step: Function, slope: float, shift: float) -> Column:
-        """After `step`, which computes slope * value + shift in the library's own way."""
+        """Return the column after `step`, the library's way to compute slope * value + shift."""
         return self.then(
             _chain(as_numbers, step),
             trend=_chain(self.trend, step),
@@ -123,7 +124,7 @@ class Column:
         )
 
     def monotone(self, step: Function, domain: Domain | None = None, error: float = 0) -> Column:
-        """After a step that never turns, such as a logarithm.
+        """Return the column after a monotone function `step`, such as a logarithm.
 
         A step that is not defined for all numbers needs its `domain`, unless it is one of NumPy's.
         `error` is the relative error of the library's own version of it.
@@ -150,20 +151,20 @@ class Column:
         )
 
     def arbitrary(self, step: Function) -> Column:
-        """After any step that acts on each value alone."""
+        """Return the column after any element-wise function `step`, of which nothing is known."""
         if self.error:
             raise Unsupported("it looks up a number that we know only approximately")
         return self.then(step, shape="steps" if self.shape == "steps" else "unknown")
 
     def binned(self, edges: Array) -> Column:
-        """The number of `edges` up to each value."""
+        """Return the column of bin numbers: how many of the `edges` are at or below each value."""
         distinct = np.unique(edges).astype(float)
         if (np.diff(distinct) < 4 * self.error * abs(distinct[1:])).any():
             raise Unsupported("two edges of its bins are within rounding of each other")
         return self.stepped(lambda numbers: np.searchsorted(edges, numbers, "right"))
 
     def stepped(self, level: Function) -> Column:
-        """After a monotone step with whole values."""
+        """Return the column after `level`, a monotone function whose values are whole numbers."""
 
         def step(values: Array) -> Array:
             numbers = as_numbers(values)
@@ -181,9 +182,10 @@ class Column:
         return replace(after, shape="steps", breaks=breaks, has_jumps=True)
 
     def looked_up(self, table: Mapping[Any, float], default: float, gap: float) -> Column:
-        """After an encoder. `default` is for a value that `table` lacks, and `gap` for such a gap.
+        """Return the column after each value is replaced by its number in `table`.
 
-        The table may list kinds of gap, such as None and "", that the encoder tells from NaN.
+        A value that the table lacks gets `default`, and such a gap gets `gap`. The table may list
+        kinds of gap, such as None and "", that the encoder tells from NaN.
         """
 
         def step(values: Array) -> Array:
@@ -195,10 +197,10 @@ class Column:
         return replace(self.arbitrary(step), categories=self.categories or listed, dtype=DOUBLE)
 
     def coded(self, known: Sequence[Any], table: Any, other: Any, gap: Any) -> list[Column]:
-        """After an encoder that gives each `known` value its row of `table`, which may be sparse.
+        """Return the columns of an encoder that maps each `known` value to its row of `table`.
 
-        `other` and `gap` are the row, or one number for all of it, for any other value and for any
-        gap that is not among the `known`.
+        The table may be sparse. `other` and `gap` are the row, or one number for all of it, for any
+        other value and for any gap that is not among the `known`.
         """
         from scipy.sparse import csc_array
 
@@ -215,13 +217,13 @@ class Column:
         return [replace(numbered, function=partial(column, k)) for k in range(table.shape[1])]
 
     def one_hot(self, known: Sequence[Any], other: float = np.nan) -> list[Column]:
-        """An indicator for each `known` value. They are `other` for the rest, and reject a gap."""
+        """Return a 0/1 column for each `known` value. Other values give `other`, and a gap NaN."""
         from scipy.sparse import eye_array
 
         return self.coded(known, eye_array(len(known)), other, np.nan)
 
     def imputed(self, value: Any, is_missing: Function = gaps) -> Column:
-        """With `value` in the place of each cell that `is_missing`.
+        """Return the column with `value` in the place of each cell that `is_missing`.
 
         That includes the NaN that an earlier step makes of a number outside its domain.
         """
@@ -236,7 +238,7 @@ class Column:
         return self.then(step, is_raw=self.is_raw, filled=filled, has_jumps=bool(self.breaks))
 
     def gap_flag(self, is_missing: Function = gaps) -> Column:
-        """1 for a cell that `is_missing`, and 0 for any other."""
+        """Return a column that is 1 where this one `is_missing`, and 0 elsewhere."""
         flag = self.then(lambda values: is_missing(values) * 1.0, error=0, dtype=DOUBLE)
         if self.shape == "unknown":
             return flag
@@ -245,32 +247,35 @@ class Column:
         return replace(flag, trend=np.zeros_like, curve=unchanged, slope=0, shift=0, shift_size=0)
 
     def singling_out(self, number: float) -> Column:
-        """The same column, ready for a step that treats this one number differently."""
+        """Return the column with a break at `number`, for a step that treats it specially."""
         if self.shape != "curve":
             return self
         return replace(self, breaks=(*self.breaks, self._around(number)))
 
     def _around(self, number: float) -> Break:
+        """Make a Break that changes just below and just above where the column equals `number`."""
         return Break(_chain(self.trend, lambda v: 1.0 * (v >= number) + (v > number)))
 
 
 def _chain(first: Function, second: Function) -> Function:
+    """Compose two functions: `first`, and then `second`."""
     return lambda values: second(first(values))
 
 
 def _rounding_in(dtype: np.dtype[Any]) -> float:
+    """Return the unit roundoff of a float type below double, and 0 for any other type."""
     return float(np.finfo(dtype).eps) / 2 if dtype.kind == "f" and dtype.itemsize < 8 else 0
 
 
 def frozen(values: Array) -> Array:
-    """A copy that cannot change. The columns of one encoder look such values up only once."""
+    """Return a read-only copy, for which the columns of one encoder can share their look-up."""
     copy = values.copy()
     copy.flags.writeable = False
     return copy
 
 
 def _remembering(function: Function) -> Function:
-    """The function, which keeps its answers for the last two `frozen` arrays."""
+    """Wrap a function so that it caches its results for the last two `frozen` arrays."""
     kept: list[tuple[Array, Array]] = []
 
     def remembering(values: Array) -> Array:
@@ -286,14 +291,14 @@ def _remembering(function: Function) -> Function:
 
 
 def as_numbers(values: Array) -> Array:
-    """Values as floats, in their own precision if they have one."""
+    """Convert values to floats, with NaN for gaps. Floats keep their own precision."""
     return (
         values if values.dtype.kind == "f" else np.where(gaps(values), np.nan, values).astype(float)
     )
 
 
 def tabulate(columns: Sequence[Column], values: Array) -> Array:
-    """(values, columns): what the columns give for these raw values, with NaN if rejected."""
+    """Evaluate each column on raw values, as a (values, columns) matrix with NaN if rejected."""
     values, table = frozen(values), np.empty((len(values), len(columns)), order="F")
     for k, column in enumerate(columns):
         table[:, k] = evaluate(column, values)
@@ -301,11 +306,13 @@ def tabulate(columns: Sequence[Column], values: Array) -> Array:
 
 
 def compare(columns: Sequence[Column], values: Array, others: Array) -> tuple[Array, Array]:
-    """What the rows of `tabulate` show, in memory that does not grow with the columns.
+    """Find which raw `values` the columns accept, and which they encode like one of `others`.
+
+    Unlike with `tabulate`, the memory does not grow with the number of columns.
 
     Returns:
         For each of the `values`, whether all columns accept it; and (values, others), whether all
-        columns give the same for it as for each of the `others`.
+            columns give the same for it as for each of the `others`.
     """
     values, others = frozen(values), frozen(others)
     accepted, alike = np.ones(len(values), bool), np.ones((len(others), len(values)), bool)
@@ -317,7 +324,10 @@ def compare(columns: Sequence[Column], values: Array, others: Array) -> tuple[Ar
 
 
 def evaluate(column: Column, values: Array) -> Array:
-    """One column of `tabulate`. Pass `frozen` values, so that an encoder looks them up once."""
+    """Evaluate a column on raw values, with NaN for those that the library rejects.
+
+    Pass `frozen` values, so that the columns of one encoder look them up only once.
+    """
     try:
         with np.errstate(all="ignore"):
             numbers = as_numbers(column.function(values))

@@ -58,6 +58,7 @@ class Channel:
 
     @cached_property
     def names(self) -> list[str]:
+        """A readable name for each of the channel's inputs, such as "region=north"."""
         name = self.feature.name
         if self.tabulated:
             return [f"{name}={value}" for value in self.feature.cell_values]
@@ -67,27 +68,28 @@ class Channel:
 
     @property
     def bins(self) -> int:
+        """The number of bin indicators: one more than the edges, or 0 without edges."""
         return len(self.edges) + 1 if len(self.edges) else 0
 
     @property
     def edge_bounds(self) -> Array:
-        """(2, edges): the lowest and the highest place that each edge may have."""
+        """The lowest and the highest position that each bin edge may have, shaped (2, edges)."""
         return np.array([self.edges, self.edges]) if self.bands is None else self.bands
 
     @cached_property
     def unknown(self) -> Array:
-        """(2, intervals): the intervals (low, high] in which only the model knows its answer."""
+        """The intervals (low, high] in which our copy is not valid, shaped (2, intervals)."""
         ends, bins = np.r_[-np.inf, self.edges, np.inf], np.array(self.rejected, int)
         intervals = np.hstack([self.edge_bounds, [ends[bins], ends[bins + 1]]])
         return intervals[:, intervals[0] < intervals[1]]
 
     def is_known(self, low: Any, high: Any) -> Array:
-        """Whether our copy holds for all numbers from `low` to `high`, or for each such pair."""
+        """Whether our copy is valid for all numbers from `low` to `high`, which may be arrays."""
         starts, ends = np.sort(self.unknown, axis=1)
         return np.asarray(np.searchsorted(starts, high) == np.searchsorted(ends, low))
 
     def sparse(self, codes: Array) -> Any:
-        """`expand` as a sparse matrix, whose size does not grow with a category's values."""
+        """Convert a column of codes to the channel's inputs, as a sparse (rows, inputs) matrix."""
         from scipy.sparse import csr_array, eye_array
 
         if self.tabulated:
@@ -95,7 +97,7 @@ class Channel:
         return csr_array(self.expand(codes))
 
     def expand(self, codes: Array) -> Array:
-        """(rows, inputs) for a column of codes."""
+        """Convert a column of codes to the channel's inputs, as a (rows, inputs) matrix."""
         if self.tabulated:
             return (np.arange(len(self.names))[:, None] == self.feature.cells(codes)).T
         numbers = self.feature.numbers(codes)
@@ -111,11 +113,13 @@ class Channel:
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
+    """How rows of codes become a network's inputs: one Channel for each feature, in order."""
+
     channels: tuple[Channel, ...]
 
     @classmethod
     def plain(cls, schema: Schema) -> Encoding:
-        """For a network that takes each feature as a number."""
+        """Make the encoding that passes each feature to the network as one number."""
         return cls(tuple(map(Channel, schema.features)))
 
     @cached_property
@@ -125,17 +129,22 @@ class Encoding:
 
     @cached_property
     def _is_identity(self) -> bool:
+        """Whether the network's inputs are just the codes."""
         return all(
             c.names == [c.feature.name] and c.feature.kind != "boolean" for c in self.channels
         )
 
     @cached_property
     def _partly_known(self) -> list[int]:
+        """The positions of the channels that have numbers for which our copy is not valid."""
         return [i for i, channel in enumerate(self.channels) if channel.unknown.size]
 
     def is_known(self, codes: Array) -> Array:
-        """Which rows our copy holds for. The others have a number in the band around the edge of a
-        bin, or one that the steps reject, so only the model itself can answer them."""
+        """Return which rows of codes our copy is valid for.
+
+        The others have a number within rounding of a bin edge, or one that the preprocessing
+        rejects, so only the model itself can answer them.
+        """
         known = np.ones(len(codes), bool)
         for i in self._partly_known:
             numbers = self.channels[i].feature.numbers(codes[:, i])
@@ -143,7 +152,7 @@ class Encoding:
         return known
 
     def expand(self, codes: Array) -> Array:
-        """Rows of codes as the network's inputs."""
+        """Convert rows of codes to the network's input matrix."""
         if self._is_identity:
             return codes
         inputs = np.empty((len(codes), self.offsets[-1]), order="F")
@@ -155,9 +164,16 @@ class Encoding:
 def fold(
     network: Network, columns: Sequence[Column], schema: Schema, dtypes: Sequence[Any] = ()
 ) -> tuple[Network, Encoding]:
-    """A network that takes `columns`, as one that takes the channels of the schema's features.
+    """Fold the preprocessing into a network's first layer.
 
-    `dtypes` are the floats in which the library gets each feature; by default, doubles.
+    Args:
+        network: a network that takes `columns`.
+        columns: what the preprocessing makes of the raw features.
+        schema: the raw features.
+        dtypes: the floats in which the library gets each feature; by default, doubles.
+
+    Returns:
+        The network that takes the features' channels, and the encoding that has those channels.
     """
     from scipy.sparse import block_diag, csc_array
 
@@ -190,7 +206,7 @@ def fold(
 
 
 def _channel(feature: Feature, columns: list[Column], dtype: Any) -> tuple[Channel, Any, Array]:
-    """The feature's channel, and the weights and shifts that make its columns from it."""
+    """Build a feature's channel, with the weights and shifts that turn it into `columns`."""
     linear = all(c.shape == "curve" and c.curve is unchanged and not c.has_jumps for c in columns)
     if feature.kind == "category" or (feature.values and not linear):
         return _discrete_channel(feature, columns, dtype)
@@ -225,7 +241,7 @@ def _channel(feature: Feature, columns: list[Column], dtype: Any) -> tuple[Chann
 def _discrete_channel(
     feature: Feature, columns: list[Column], dtype: Any
 ) -> tuple[Channel, Any, Array]:
-    """`_channel` for a feature that is tabulated. The weights are a sparse matrix."""
+    """Build a channel of one indicator per value, with sparse weights and shifts for `columns`."""
     from scipy.sparse import csc_array
 
     values = feature.decode(feature.cell_codes)
@@ -249,8 +265,7 @@ def _discrete_channel(
 
 
 def _curve(column: Column, dtype: Any) -> Function:
-    """A column's curve as a function of doubles. It is NaN where a step's domain is left for
-    good."""
+    """Return the column's monotone curve as a function of doubles, NaN outside its domain."""
     if column.curve is unchanged:
         return unchanged
 
@@ -265,7 +280,7 @@ def _curve(column: Column, dtype: Any) -> Function:
 
 @np.errstate(all="ignore")
 def _jumps(column: Column, probes: Array, values: Array) -> Array:
-    """What a column, which has these `values` at a probe in each bin, adds there to its curve."""
+    """Return how far the column's `values` are from its curve, at one probe in each bin."""
     if not (column.has_jumps and len(probes)):
         return np.zeros(len(probes))
     on_curve = column.slope * column.curve(probes).astype(float) + column.shift
@@ -273,7 +288,7 @@ def _jumps(column: Column, probes: Array, values: Array) -> Array:
 
 
 def _edges(feature: Feature, breaks: list[Break], dtype: Any) -> tuple[Array, Array | None]:
-    """A channel's `edges` and `bands`."""
+    """Locate the bin edges of these breaks, with each edge's band if any is uncertain."""
     exact, banded = [np.zeros(0)], [np.zeros((3, 0))]
     for own in breaks:
         found = [_step_edges(level, dtype) for level in (own.level, *own.bounds)]
@@ -293,18 +308,18 @@ def _edges(feature: Feature, breaks: list[Break], dtype: Any) -> tuple[Array, Ar
 
 
 def _step_edges(level: Function, dtype: Any = float) -> Array:
-    """For a monotone function with whole values: each largest float before a change, in order.
+    """Find where a monotone step function changes: the last float before each step, in order.
 
     The function gets each number as a `dtype`. Rounding can make a curve such as NumPy's logarithm
     turn back for one float, so the floats around each change are searched too.
     """
 
     def at(ranks: Array) -> Array:
-        """Floats are ordered as these integers are, so bisection ends on neighbouring floats."""
+        """Convert ranks to floats. Consecutive integer ranks stand for neighbouring floats."""
         return np.where(ranks < 0, -1, 1) * abs(ranks).view(float)
 
     def changes(ranks: Array) -> Array:
-        """The ranks of the changes that lie between sorted ranks."""
+        """Bisect between sorted ranks, and return the last rank before each change of level."""
         levels = level_at(ranks)
         while True:
             is_change = levels[:-1] != levels[1:]
@@ -330,5 +345,6 @@ def _step_edges(level: Function, dtype: Any = float) -> Array:
 
 
 def _refuse_gaps(table: Array, feature: Feature) -> None:
+    """Raise Unsupported if the preprocessed values of the feature include NaN or infinity."""
     if not np.isfinite(table).all():
         raise Unsupported(f"the steps on {feature.name!r} give no number for some of its values")

@@ -14,7 +14,7 @@ def _fraction(number: float) -> Fraction:
 
 
 def whole_numbers(numbers: list[float]) -> list[int]:
-    """The decimals that print these numbers, times their common denominator."""
+    """Scale numbers to integers by their common denominator, reading each as its decimal."""
     ratios = {x: Decimal(repr(x)).as_integer_ratio() for x in set(numbers)}
     scale = lcm(*{below for _, below in ratios.values()})
     whole = {x: above * (scale // below) for x, (above, below) in ratios.items()}
@@ -22,7 +22,7 @@ def whole_numbers(numbers: list[float]) -> list[int]:
 
 
 def reaches_zero(x: Array, weights: Array, bias: Array) -> Array:
-    """Where x @ weights + bias >= 0. Floats decide, except within their rounding of a tie."""
+    """Return exactly where x @ weights + bias >= 0. Near ties are recomputed in integers."""
     with np.errstate(all="ignore"):
         total = x @ weights + bias
         size = np.abs(x) @ np.abs(weights) + np.abs(bias)

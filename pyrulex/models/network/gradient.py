@@ -7,7 +7,7 @@ from pyrulex.models.network.network import Network
 
 
 def input_gradient(network: Network, X: Array, weights: Array) -> Array:
-    """For each row, the gradient of the outputs' sum under that row of `weights`.
+    """Return for each row of X the gradient of its outputs, summed with that row of `weights`.
 
     A threshold unit has none. An activation's slope is taken as a central difference.
     """

@@ -23,7 +23,7 @@ from pyrulex.models.network.exact import reaches_zero
 
 @dataclass(frozen=True, eq=False)
 class Folded:
-    """What a layer's rounding depends on, where the origin computes its sums in several steps.
+    """What bounds a layer's rounding, if we folded several of the library's operations into it.
 
     Terms may cancel in our weights and bias, but the origin's rounding grows with their sizes:
     `bias_size` and `weight_size` are those sums of absolute values. `steps` counts the operations
@@ -39,7 +39,7 @@ class Folded:
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """activation(signals[:, sources] @ weights + bias).
+    """One layer of a network, which computes activation(signals[:, sources] @ weights + bias).
 
     A network's signals are its inputs and then the units of each layer in turn. `parameter` is
     the slope of a leaky ReLU or the alpha of an ELU.
@@ -54,21 +54,24 @@ class Layer:
 
     @cached_property
     def rounding(self) -> Folded:
+        """The record that bounds the layer's rounding: `folded`, or that of a single dense step."""
         return self.folded or Folded(abs(self.bias))
 
     @cached_property
     def weight_sizes(self) -> Array:
+        """The weights' magnitudes for rounding bounds, before folded terms cancelled each other."""
         own = self.rounding.weight_size
         return abs(self.weights) if own is None else own
 
     @cached_property
     def reads(self) -> Array | slice:
-        """`sources`, as a slice where they are adjacent, which NumPy does not copy."""
+        """An index for the layer's sources: a slice if they are adjacent, to spare NumPy a copy."""
         if len(self.sources) and (np.diff(self.sources) == 1).all():
             return slice(self.sources[0], self.sources[-1] + 1)
         return self.sources
 
     def activate(self, z: Array) -> Array:
+        """Apply the layer's activation to its weighted sums z. Not for threshold layers."""
         activation = ACTIVATIONS[self.activation]
         return activation.function(
             z, activation.default if self.parameter is None else self.parameter
@@ -77,16 +80,27 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Layers wired as any acyclic graph. `output_signals` says which signals are the outputs.
+    """A feed-forward network as plain arrays, with its layers wired as any acyclic graph.
 
-    A threshold unit is active iff its sum is >= 0. `input_values` and `unit_values` are what a
-    boolean input and a threshold unit send when off and when on.
+    Make one with `from_layers`, `from_units` or `load_network`. Its *signals* are its inputs, and
+    then the units of each layer in turn. A threshold unit is active iff its sum is >= 0.
 
-    A network that was read from another library keeps that model, or its file, as `origin`, with
-    the relative rounding of its arithmetic as `precision`. The origin has the last word on ties.
+    Attributes:
+        layers: the layers, each after those that it reads.
+        inputs: the names of the inputs.
+        outputs: the names of the outputs.
+        output_signals: which signals are the outputs.
+        input_values: what a boolean input sends when off and when on.
+        unit_values: what a threshold unit sends when off and when on.
+        constraint: which inputs are valid, if the network's file says so.
+        origin: the model or file of another library that it was read from, which decides ties.
+        precision: the relative rounding of the origin's arithmetic.
+        columns: if the origin preprocesses its rows, how it makes each input from a raw feature.
+        raw_schema: those raw features.
 
-    If the origin looks values up before its first layer, `columns` says what each input is of its
-    raw features, which `raw_schema` has.
+    Example:
+        majority = Network.from_layers([[[1], [1], [1]]], [[0]], inputs="abc")
+        majority.predict([[1, 1, -1]])
     """
 
     layers: tuple[Layer, ...]
@@ -132,7 +146,19 @@ class Network:
         outputs: Iterable[str] | None = None,
         **options: Any,
     ) -> Self:
-        """A chain of layers, each `activation(x @ weights[k] + biases[k])`."""
+        """Build a chain of layers, each `activation(x @ weights[k] + biases[k])`.
+
+        Args:
+            weights: for each layer, an (inputs, units) matrix.
+            biases: for each layer, one number for each unit.
+            activations: the Keras name of each layer's activation, or "threshold"; or one for all.
+            inputs: the names of the inputs; by default x0, x1, and so on.
+            outputs: the names of the outputs; by default y0, y1, and so on.
+            **options: further attributes of the network, such as `input_values`.
+
+        Returns:
+            The network.
+        """
         if isinstance(activations, str):
             activations = [activations] * len(weights)
         if not len(weights) == len(biases) == len(activations) > 0:
@@ -171,9 +197,16 @@ class Network:
         outputs: Iterable[str] | None = None,
         **options: Any,
     ) -> Self:
-        """Any acyclic graph of threshold units, each `name: ({source: weight}, threshold)`.
+        """Build any acyclic graph of threshold units.
 
-        The outputs are by default the units that feed no other.
+        Args:
+            inputs: the names of the inputs.
+            units: each unit, as `name: ({source: weight}, threshold)`.
+            outputs: the names of the output units; by default those that feed no other.
+            **options: further attributes of the network, such as `input_values`.
+
+        Returns:
+            The network.
         """
         inputs = tuple(inputs)
         signals = {name: i for i, name in enumerate(inputs)}
@@ -205,19 +238,22 @@ class Network:
 
     @property
     def is_threshold(self) -> bool:
+        """Whether every layer consists of threshold units."""
         return all(layer.activation == "threshold" for layer in self.layers)
 
     @property
     def named(self) -> bool:
+        """Whether the inputs have names other than the default x0, x1, and so on."""
         return self.inputs != default_names("x", len(self.inputs))
 
     @property
     def boolean_schema(self) -> Schema:
+        """A schema with one boolean feature for each input."""
         features = (Feature.boolean(name, self.input_values, lenient=True) for name in self.inputs)
         return Schema(tuple(features), self.named)
 
     def signals(self, X: Any) -> Array:
-        """The value of every input and unit, for rows of input numbers."""
+        """Run the network on rows of input numbers, and return every input's and unit's value."""
         X = np.asarray(X, float)
         if X.ndim != 2 or X.shape[1] != len(self.inputs):
             raise InputError(f"expected rows of {len(self.inputs)} numbers, found {X.shape}")
@@ -232,19 +268,19 @@ class Network:
         return signals
 
     def blank_signals(self, X: Array) -> Array:
-        """A matrix for all signals, with X for the inputs and 0 for the units."""
+        """Return a (rows, signals) matrix with X for the inputs and 0 for the units."""
         signals = np.zeros((len(X), self.signal_count), order="F")
         signals[:, : len(self.inputs)] = X
         return signals
 
     def spans(self) -> list[tuple[Layer, slice]]:
-        """Each layer with the place of its units among the signals."""
+        """Return each layer with the slice that its units take among the signals."""
         ends = accumulate((len(layer.bias) for layer in self.layers), initial=len(self.inputs))
         return list(zip(self.layers, starmap(slice, pairwise(ends)), strict=True))
 
     @property
     def signal_count(self) -> int:
-        """How many inputs and units it has together."""
+        """The number of inputs plus the number of units."""
         return len(self.inputs) + sum(len(layer.bias) for layer in self.layers)
 
     @property
@@ -265,7 +301,7 @@ class Network:
         return names.pop() if len(names) == 1 else None
 
     def forward(self, X: Any) -> Array:
-        """The outputs' values, (rows, outputs), for rows of input numbers."""
+        """Run the network on rows of input numbers, and return the (rows, outputs) values."""
         X = np.asarray(X, float)
         parts = np.array_split(X, len(X) // 8192 + 1) if X.ndim == 2 else [X]
         return np.concatenate([self.signals(part)[:, self.output_signals] for part in parts])
@@ -276,7 +312,7 @@ class Network:
         return np.asarray(model.answers(model.decide(model.schema.encode(X))))
 
     def evaluate(self, X: Any) -> Array:
-        """Which outputs of a threshold network are active, for rows of -1/+1, 0/1 or bool."""
+        """Return which outputs of a threshold network are on, for rows of -1/+1, 0/1 or bool."""
         if not self.is_threshold:
             raise InputError("evaluate() is for threshold networks; use forward()")
         schema = self.boolean_schema
@@ -284,7 +320,10 @@ class Network:
 
 
 def _numbers(values: Any, dimensions: int, what: str, decimal: bool = False) -> Array:
-    """With `decimal`, a float32 keeps the decimal that prints it, and no integer is rounded."""
+    """Convert values to a float array of so many `dimensions`, naming `what` in any error.
+
+    With `decimal`, a float32 keeps the decimal that prints it, and no integer is rounded.
+    """
     try:
         array = np.asarray(values)
     except ValueError:
@@ -302,6 +341,7 @@ def _numbers(values: Any, dimensions: int, what: str, decimal: bool = False) -> 
 
 
 def _names(given: Iterable[str] | None, prefix: str, count: int, what: str) -> tuple[str, ...]:
+    """Return the `given` names after checking their count, or else default names."""
     names = default_names(prefix, count) if given is None else tuple(map(str, given))
     if len(names) != count:
         raise InputError(f"the network has {count} {what}, but {len(names)} names for them")

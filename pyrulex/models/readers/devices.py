@@ -19,7 +19,7 @@ _ONEDNN_MODES = (
 
 
 def keras_operand_precision() -> float:
-    """The error of an operand in the backend that Keras uses."""
+    """Return the relative error of a product's operands in Keras's backend; 0 if it is none."""
     keras = require("keras", "tensorflow")
     match backend := keras.config.backend():
         case "tensorflow":
@@ -35,6 +35,7 @@ def keras_operand_precision() -> float:
 
 
 def _tensorflow_operand_precision() -> float:
+    """Return the relative error of a product's operands on TensorFlow's visible devices."""
     config = require("tensorflow", "tensorflow").config
     rewrites = config.optimizer.get_experimental_options()
     if any(on for name, on in rewrites.items() if name.startswith("auto_mixed_precision")):
@@ -47,7 +48,7 @@ def _tensorflow_operand_precision() -> float:
 
 
 def torch_operand_precision(device: str) -> float:
-    """The error of an operand in PyTorch, on a type of device such as "cuda"."""
+    """Return the relative error of a product's operands in PyTorch on a device such as "cuda"."""
     torch = require("torch", "torch")
     if device not in ("cpu", "cuda", "mps"):
         raise Unsupported(f"the rounding of PyTorch on the device {device!r} is not known")
@@ -66,6 +67,6 @@ def torch_operand_precision(device: str) -> float:
 
 
 def _onednn_operand_precision() -> float:
-    """Both libraries multiply with oneDNN on a CPU, which the environment can let use bfloat16."""
+    """Return bfloat16's error if the environment lets oneDNN use it on a CPU, and else 0."""
     modes = {os.environ.get(name, "").lower() for name in _ONEDNN_MODES}
     return BFLOAT16 if modes - {"", "strict"} else 0

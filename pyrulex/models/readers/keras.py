@@ -1,4 +1,4 @@
-"""Keras models, live or saved: running them, and handing their layers over to be copied."""
+"""Running a Keras model, live or saved, and finding out what its inputs and outputs mean."""
 
 from contextlib import nullcontext
 from dataclasses import replace
@@ -32,18 +32,20 @@ _SINGLE = ("leaky_relu", "gelu")  # TensorFlow holds their constants as float32 
 
 
 def is_keras(model: Any) -> bool:
+    """Whether the object is a live Keras model or a KerasFile. It does not import Keras."""
     return isinstance(model, KerasFile) or any(
         c.__name__ == "Model" and c.__module__.startswith("keras") for c in type(model).mro()
     )
 
 
 def keras_source(model: Any) -> Source:
-    """How to run a live model or a KerasFile, with our copy of it where one can be read."""
+    """Wrap a live Keras model or a KerasFile as a Source, with our copy if one can be read."""
     with model.reading() if isinstance(model, KerasFile) else nullcontext():
         return _source(model)
 
 
 def _source(model: Any) -> Source:
+    """Build the Source of a Keras model. If Keras cannot load its file, our copy answers."""
     source = Source(lambda table: _run(live, table), frame=False).read(read_keras, model)
     saved = isinstance(model, KerasFile)
     try:
@@ -75,7 +77,7 @@ def _source(model: Any) -> Source:
 
 
 def _as_it_runs(network: Network) -> Network:
-    """Our copy, with the rounding of `predict` on this machine and with Keras's settings."""
+    """Return the network with the rounding that `predict` has here, under Keras's settings."""
     floatx = require("keras", "tensorflow").config.floatx()  # `predict` casts its input to this
     if floatx not in ("float32", "float64"):
         raise Unsupported(f"Keras is set to compute in {floatx}")
@@ -85,7 +87,7 @@ def _as_it_runs(network: Network) -> Network:
 
 
 def _losses(entry: Any) -> list[Any]:
-    """One serialised loss for each output that has one."""
+    """Flatten the "loss" entry of a compile configuration to a list of serialised losses."""
     if isinstance(entry, dict) and entry.get("class_name") == "__tuple__":
         return list(entry["config"])
     if isinstance(entry, dict) and "class_name" not in entry:
@@ -94,7 +96,7 @@ def _losses(entry: Any) -> list[Any]:
 
 
 def _reading(loss: Any) -> str | None:
-    """What a loss says about the output that it was applied to."""
+    """Return the kind of output that a serialised loss implies, such as "binary logit", or None."""
     options = loss.get("config") if isinstance(loss, dict) else loss
     name = str(options.get("name") if isinstance(options, dict) else options)
     name = name.lower().replace("_", "")
@@ -105,13 +107,13 @@ def _reading(loss: Any) -> str | None:
 
 
 def _structure(model: Any) -> Any:
-    """The input tensors as the model takes them: alone, in a list or in a dict."""
+    """Return the model's input tensors as it takes them: alone, in a list or in a dict."""
     is_sequential = isinstance(model, require("keras", "tensorflow").Sequential)
     return model.inputs[0] if is_sequential else model.input
 
 
 def _live_inputs(model: Any) -> dict[str, Any]:
-    """The input tensors by name, in the order in which Keras flattens them."""
+    """Return the model's input tensors by name, in the order in which Keras flattens them."""
     tensors = getattr(model, "inputs", None) or []
     if tensors and isinstance(keyed := _structure(model), dict) and len(keyed) == len(tensors):
         return dict(sorted(keyed.items()))
@@ -119,6 +121,7 @@ def _live_inputs(model: Any) -> dict[str, Any]:
 
 
 def _run(model: Any, table: Any) -> Array:
+    """Run a live model on a table, and return all its outputs side by side in one matrix."""
     keras = require("keras", "tensorflow")
     given: Any = table
     if tensors := _live_inputs(model):
@@ -152,7 +155,7 @@ def _run(model: Any, table: Any) -> Array:
 
 
 def _predict(keras: Any, model: Any, given: Any, rows: int) -> Any:
-    """What `model.predict` gives, without the time that it takes to set up its loop.
+    """Compute what `model.predict` gives, without the time that it takes to set up its loop.
 
     `predict_on_batch` runs the same compiled function. `model(x)` does not, and rounds otherwise.
     """
@@ -168,19 +171,19 @@ def _predict(keras: Any, model: Any, given: Any, rows: int) -> Any:
 
 
 def _tensor(keras: Any, array: Array) -> Any:
-    """An input as `predict` passes it on, which casts all floats to Keras's default type."""
+    """Convert an array to a tensor as `predict` does, casting floats to Keras's default type."""
     if array.dtype.kind == "f":
         array = array.astype(keras.config.floatx())
     return keras.ops.convert_to_tensor(array.tolist() if array.dtype.kind == "U" else array)
 
 
 def _texts(array: Array) -> Array:
-    """Keras has no gap among strings but the empty one."""
+    """Convert an array to strings, writing each gap as "", the only missing string in Keras."""
     return np.where(gaps(array.ravel()).reshape(array.shape), "", array.astype(str))
 
 
 def _last_activation(model: Any) -> str | None:
-    """The activation that all outputs of a black box end in, as far as its layers show."""
+    """Return the name of the activation that all the model's outputs end in, or None."""
     outputs = getattr(model, "outputs", None)
     # No public attribute says which layer made a tensor. Without this one, we do not know.
     histories = [getattr(tensor, "_keras_history", None) for tensor in outputs or ()]

@@ -22,12 +22,15 @@ def is_library_code(function: Any) -> bool:
 
 
 def has_custom_predict(model: Any) -> bool:
-    """Whether the user has changed what `predict` does."""
+    """Whether the user has overridden the model's `predict` or `predict_step`."""
     return not (is_library_code(model.predict) and is_library_code(model.predict_step))
 
 
 def live_config(layer: Any) -> Config:
-    """A live layer's configuration, put right where Keras leaves out what the layer does."""
+    """Serialise a live layer or model, adding what Keras leaves out about its behaviour.
+
+    Raises Unsupported for a layer that runs the user's own code.
+    """
     keras = require("keras", "tensorflow")
     if not (is_library_code(layer.call) and is_library_code(layer.__call__)) or "call" in vars(
         layer
@@ -56,19 +59,22 @@ def live_config(layer: Any) -> Config:
 
 
 def column_names(inputs: dict[str, Any]) -> tuple[str, ...] | None:
-    """The inputs' names, if each input is one column that the user named."""
+    """Given input shapes by name, return the names if each is one named column; else None."""
     scalars = len(inputs) > 1 and all(None not in s and prod(s) == 1 for s in inputs.values())
     return tuple(inputs) if scalars and not all(map(_UNNAMED.fullmatch, inputs)) else None
 
 
 def model_section(config: Config) -> Config:
-    """A model's own options. Before Keras 2.2.3, a Sequential had just the list of its layers."""
+    """Return the part of a model's configuration that has its layers, inputs and outputs.
+
+    Before Keras 2.2.3, that part of a Sequential was just the list of its layers.
+    """
     own = config.get("config", {})
     return own if isinstance(own, dict) else {"layers": own}
 
 
 def tensor_ends(entry: Any) -> list[list[Any]]:
-    """A functional model's inputs or outputs as [layer, call, output], as Keras flattens them."""
+    """Flatten a configuration's input or output entry to [layer, call, output] references."""
     if isinstance(entry, dict):
         entry = [entry[name] for name in sorted(entry)]
     if entry and isinstance(entry[0], str):
@@ -77,7 +83,7 @@ def tensor_ends(entry: Any) -> list[list[Any]]:
 
 
 def config_inputs(config: Config) -> dict[str, list[Any]]:
-    """The shape of each input, without the batch, by its key or else its name."""
+    """Return the shape of each input of a model, without the batch, by its key or its name."""
     section = model_section(config)
     layers = {layer["config"]["name"]: layer["config"] for layer in section["layers"]}
     entry = section.get("input_layers", [])
@@ -96,12 +102,16 @@ def config_inputs(config: Config) -> dict[str, list[Any]]:
 
 
 def layer_dtype(options: Config) -> str:
+    """Return the name of the dtype or dtype policy in a layer's options; by default float32."""
     dtype = options.get("dtype") or "float32"
     return dtype["config"].get("name") if isinstance(dtype, dict) else dtype
 
 
 def deserialised(value: Any, tensor: Callable[..., Affine] | None = None) -> Any:
-    """A serialised argument as a value. `tensor(layer, call, output)` looks up a tensor."""
+    """Convert a serialised Keras argument to its value.
+
+    `tensor(layer, call, output)` looks up a reference to a tensor.
+    """
     match value:
         case {"class_name": "__keras_tensor__", "config": {"keras_history": history}} if tensor:
             return tensor(*history)
@@ -117,7 +127,10 @@ def deserialised(value: Any, tensor: Callable[..., Affine] | None = None) -> Any
 
 
 def call_arguments(call: Any, tensor: Callable[..., Affine]) -> list[Any]:
-    """What one call of a layer is given. Keras 2 lists [layer, call, output, keywords] instead."""
+    """Return the positional arguments of one serialised call of a layer, in Keras 2 or 3 form.
+
+    `tensor(layer, call, output)` looks up a tensor. A keyword with an effect raises Unsupported.
+    """
     if isinstance(call, dict):
         arguments, keywords = deserialised(call["args"], tensor), call["kwargs"]
     else:
@@ -131,4 +144,5 @@ def call_arguments(call: Any, tensor: Callable[..., Affine]) -> list[Any]:
 
 
 def flattened(value: Any) -> list[Any]:
+    """Return the items of arbitrarily nested lists as one flat list."""
     return [x for part in value for x in flattened(part)] if isinstance(value, list) else [value]

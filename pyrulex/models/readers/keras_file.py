@@ -35,19 +35,20 @@ _DAMAGE = (
 
 @dataclass(eq=False)
 class KerasFile:
-    """A saved model. Only `live` imports Keras, which takes seconds."""
+    """A Keras model in a file. Only `live` imports Keras, which takes seconds."""
 
     path: Path
 
     @cached_property
     def is_archive(self) -> bool:
-        """Keras 2 also wrote HDF5 under the name .keras."""
+        """Whether the file is a zip archive and not HDF5, which Keras 2 also saved as .keras."""
         import h5py
 
         return not h5py.is_hdf5(self.path)
 
     @cached_property
     def config(self) -> Config:
+        """The model's configuration, with its training options under "compile_config"."""
         with self.reading():
             if self.is_archive:
                 config = json.loads(self._member("config.json"))
@@ -59,7 +60,7 @@ class KerasFile:
 
     @cached_property
     def live(self) -> Any:
-        """The model as Keras loads it."""
+        """The live model, loaded by Keras in safe mode. A file that holds code is refused."""
         # Keras's safe mode can be switched off for a whole process, so it is not relied on alone.
         if any(map(_is_code, _objects(self.config))):
             raise InputError(
@@ -73,7 +74,7 @@ class KerasFile:
 
     @contextmanager
     def _loadable(self) -> Iterator[Path]:
-        """The file, or a copy of Keras 2's HDF5 with the name and form that Keras 3 expects."""
+        """Yield a path that Keras 3 can load: the file, or an updated copy of a Keras 2 file."""
         import h5py
 
         config = self.config if self.is_archive else _modernised(self.config)
@@ -88,6 +89,7 @@ class KerasFile:
 
     @contextmanager
     def weight_file(self) -> Iterator[Any]:
+        """Open the HDF5 file that holds the weights, for the length of a `with` block."""
         import h5py
 
         with self.reading():
@@ -97,7 +99,7 @@ class KerasFile:
             yield file
 
     def weights(self, file: Any, names: LayerPath) -> list[Array]:
-        """One layer's weights, from the open `weight_file`."""
+        """Read the weights of the layer at the path `names`, from the open `weight_file`."""
         with self.reading():
             stored = self._archived(file, names) if self.is_archive else _in_hdf5(file, names)
             if any(data.external or data.is_virtual or data.file != file for data in stored):
@@ -106,7 +108,7 @@ class KerasFile:
             return [np.asarray(data) for data in stored]
 
     def _archived(self, file: Any, names: LayerPath) -> list[Any]:
-        """The archive numbers a model's layers by their class, whatever their names."""
+        """Find a layer's HDF5 datasets in an archive, which files layers by class and number."""
         config, steps = self.config, list[str]()
         folder = "layers" if any(key.startswith("layers") for key in file) else _KERAS_2_FOLDER
         for name in names:
@@ -121,6 +123,7 @@ class KerasFile:
         return [group[str(i)] for i in range(len(group))]
 
     def _member(self, name: str) -> bytes:
+        """Read one member of the zip archive, after checking the archive's size."""
         check_archive(self.path)
         with zipfile.ZipFile(self.path) as archive:
             return archive.read(name)
@@ -134,7 +137,10 @@ _KERAS_2_FOLDER = "_layer_checkpoint_dependencies"
 
 
 def _numbered(file: Any, kind: str, earlier: int) -> str:
-    """Keras 2.13 lists each layer twice, and so counts in twos."""
+    """Return the archive's folder name for a layer with so many `earlier` layers of its kind.
+
+    Keras 2.13 lists each layer twice, and so counts in twos.
+    """
     earlier *= 2 if _KERAS_2_FOLDER in file else 1
     return f"{kind}_{earlier}" if earlier else kind
 
@@ -144,7 +150,10 @@ def _snake_case(name: str) -> str:
 
 
 def _in_hdf5(file: Any, names: LayerPath) -> list[Any]:
-    """A nested model's weights share one group, where each has its layer's name before its own."""
+    """Find the datasets of the layer at the path `names`, in a model saved as HDF5.
+
+    A nested model's weights share one group, where each has its layer's name before its own.
+    """
     group = file["model_weights"][names[0]]
     listed = np.array(group.attrs["weight_names"]).astype(str).tolist()
     if len(names) > 1:
@@ -153,7 +162,7 @@ def _in_hdf5(file: Any, names: LayerPath) -> list[Any]:
 
 
 def _modernised(config: Config) -> Config:
-    """The same model, without two habits of Keras 2 that Keras 3 trips over."""
+    """Rewrite a Keras 2 configuration's input shapes and call numbers so that Keras 3 loads it."""
     config = deepcopy(config)
     for entry in list(_objects(config)):
         match entry:
@@ -178,7 +187,7 @@ def _modernised(config: Config) -> Config:
 
 
 def _objects(config: Any, kind: type = dict) -> Iterator[Any]:
-    """Each dict, or each list, at any depth."""
+    """Yield every value of the type `kind` in a nested configuration, at any depth."""
     waiting = [config]
     while waiting:
         if isinstance(item := waiting.pop(), kind):
@@ -188,5 +197,6 @@ def _objects(config: Any, kind: type = dict) -> Iterator[Any]:
 
 
 def _is_code(entry: Config) -> bool:
+    """Whether a configuration entry holds code that loading would run, such as a lambda."""
     old_forms = entry.get("function_type"), entry.get("output_shape_type")
     return entry.get("class_name") in _CODE or "lambda" in old_forms

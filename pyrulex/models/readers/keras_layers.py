@@ -65,7 +65,7 @@ _MISFITS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError,
 
 
 def read_keras(model: Any) -> Network:
-    """Our copy of a live model or a KerasFile."""
+    """Copy a live Keras model or a KerasFile into a Network, or raise Unsupported."""
     if isinstance(model, KerasFile):
         config = model.config
         with model.weight_file() as file:
@@ -82,6 +82,7 @@ def read_keras(model: Any) -> Network:
 
 
 def _live_weights(model: Any, names: LayerPath) -> list[Array]:
+    """Return the weight arrays of the layer at the path `names` in a live model."""
     layer = _live_layer(model, names)
     if type(layer).__name__ == "Normalization":  # it computes with these, which can lag its weights
         to_numpy = require("keras", "tensorflow").ops.convert_to_numpy
@@ -90,6 +91,7 @@ def _live_weights(model: Any, names: LayerPath) -> list[Array]:
 
 
 def _live_layer(model: Any, names: LayerPath) -> Any:
+    """Return the live layer at the path `names`, loading the model if it is a KerasFile."""
     try:
         model = model.live if isinstance(model, KerasFile) else model
     except Error as error:
@@ -98,6 +100,7 @@ def _live_layer(model: Any, names: LayerPath) -> Any:
 
 
 def _convert(config: Config, weights: Callable[[LayerPath], list[Array]], origin: Any) -> Network:
+    """Build a Network from a model's configuration, and a function giving each layer's weights."""
     if config["class_name"] not in _MODELS:
         raise Unsupported(f"the model is a subclass, {config['class_name']}")
     try:
@@ -113,17 +116,18 @@ def _convert(config: Config, weights: Callable[[LayerPath], list[Array]], origin
 
 
 class _Options:
-    """A layer's options, which notes the ones that were looked at."""
+    """A layer's options, with a record of which ones the reader has looked at."""
 
     def __init__(self, options: Config) -> None:
         self.options, self.used = options, set[str]()
 
     def __call__(self, *names: str, default: Any = None) -> Any:
-        """An option's value under the first of its names that the layer has."""
+        """Return the first of the named options that the layer has, and mark them all as read."""
         self.used.update(names)
         return deserialised(next((self.options[n] for n in names if n in self.options), default))
 
     def refuse_unused(self) -> None:
+        """Raise Unsupported if the layer sets an option that was not read and may matter."""
         unused = [
             name
             for name, value in self.options.items()
@@ -147,6 +151,7 @@ class _Reader:
     precision: float = _ROUNDING["float64"]
 
     def model(self, config: Config, path: LayerPath, inputs: list[Affine]) -> list[Affine]:
+        """Apply all the layers of a model to its input tensors, and return its output tensors."""
         section = model_section(config)
         if config["class_name"] == "Sequential":
             for layer in section["layers"]:
@@ -176,7 +181,7 @@ class _Reader:
         return [tensor(*end) for end in tensor_ends(section["output_layers"])]
 
     def call(self, layer: Config, path: LayerPath, arguments: Callable[..., Any]) -> list[Affine]:
-        """The outputs of one call of a layer, an operation or a nested model."""
+        """Apply a layer, an operation or a nested model to `arguments()`; return its outputs."""
         kind, name = layer["class_name"], layer["config"]["name"]
         try:
             if not str(layer.get("module", "keras")).startswith(("keras", "tf_keras.")):
@@ -190,6 +195,7 @@ class _Reader:
             raise Unsupported(f"cannot read the layer {name!r} ({kind}): {error}") from None
 
     def step(self, layer: Config, path: LayerPath, arguments: list[Any]) -> Affine:
+        """Check the dtype and options of one layer or operation, and apply it to its arguments."""
         kind, option = layer["class_name"], _Options(layer["config"])
         dtype = layer_dtype(layer["config"])
         if dtype not in _ROUNDING and kind not in (*_LOOKUPS, "Discretization"):
@@ -208,7 +214,7 @@ class _Reader:
         return result
 
     def operation(self, kind: str, option: _Options, arguments: list[Any]) -> Affine:
-        """A function of keras.ops, or an operator on tensors."""
+        """Apply a function of keras.ops, or an operator such as +, to its arguments."""
         match kind, arguments:
             case _, [left, right] if kind in _ARITHMETIC:
                 return arithmetic(_ARITHMETIC[kind], left, right)
@@ -231,6 +237,7 @@ class _Reader:
         raise Unsupported("it is not a linear operation or an activation")
 
     def layer(self, kind: str, option: _Options, x: Affine, path: LayerPath) -> Affine:
+        """Apply a layer of the class `kind` to its single input x, and return its output."""
         activate = self.builder.activate
         match kind:
             case "Dense":
@@ -303,7 +310,11 @@ class _Reader:
         raise Unsupported("it is not a dense, activation, normalisation or merging layer")
 
     def looked_up(self, x: Affine, option: _Options, vocabulary: list[Any]) -> Affine:
-        """`vocabulary` has the value of each index, the tokens for masked and unknown ones too."""
+        """Apply a StringLookup or IntegerLookup layer to x.
+
+        `vocabulary` has the value of each index, including the tokens for masked and unknown
+        values.
+        """
         option(*_VOCABULARY_OPTIONS)
         index = {value: k for k, value in enumerate(np.array(vocabulary).tolist())}
         if option("num_oov_indices") > 1 or option("mask_token") not in (None, *index):
@@ -315,7 +326,7 @@ class _Reader:
     def coded(
         self, x: Affine, option: _Options, index: Callable[[Column], Column], count: int
     ) -> Affine:
-        """Each value's `index` below `count`, in the layer's output mode."""
+        """Map each value of x to an `index` below `count`, given as an integer or one-hot."""
         if (mode := option("output_mode")) == "int":
             return self.builder.derive(x, lambda column: [index(column)]).reshaped(x.shape)
         if mode != "one_hot" and not (mode in ("multi_hot", "count") and x.shape == (1,)):
@@ -324,7 +335,7 @@ class _Reader:
         return y.reshaped([*x.shape[:-1], count]) if x.shape[-1:] == (1,) else y
 
     def activate(self, x: Affine, activation: Any) -> Affine:
-        """`activation` is a name, a serialised function, or a layer without weights."""
+        """Apply an activation to x: a name, a serialised function, or a layer without weights."""
         name = activation
         if isinstance(activation, dict):
             module = str(activation.get("module", "keras")).split(".")[0]
@@ -340,7 +351,7 @@ class _Reader:
 
 
 def _single(column: Column) -> Column:
-    """The column in float32, in which `predict` passes it on even to a model of doubles.
+    """Round the column to float32, as `predict` does even for a model of doubles.
 
     If Keras has been set to use doubles, the column may or may not have been rounded.
     """
@@ -352,16 +363,18 @@ def _single(column: Column) -> Column:
 
 
 def _flushed(values: Array) -> Array:
-    """Numbers as float32. TensorFlow takes those below the smallest normal one as 0."""
+    """Cast numbers to float32, and flush subnormal ones to 0, as TensorFlow does."""
     single = values.astype(np.float32)
     return np.where(abs(single) < np.finfo(np.float32).tiny, np.float32(0), single)
 
 
 def _curved(function: Callable[[Array], Array], column: Column) -> list[Column]:
+    """Apply a monotone Keras function, such as a logarithm, to a column in float32."""
     return [_single(column).monotone(function, error=_CURVE_ERROR)]
 
 
 def _merge(kind: str, option: _Options, parts: list[Affine]) -> Affine:
+    """Apply a merging layer (Add, Subtract, Average or Concatenate) to its input tensors."""
     match kind, parts:
         case "Add", _:
             return reduce(Affine.plus, parts)

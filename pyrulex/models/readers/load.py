@@ -23,7 +23,10 @@ _PICKLES = (".pkl", ".pickle", ".joblib")
 
 
 def open_model(source: Any, allow_pickle: bool = False) -> Any:
-    """What a file holds. Anything else than a path is returned as it is."""
+    """Load the model in a file, by its suffix. An argument that is no path is returned as it is.
+
+    A pickle is opened only with `allow_pickle`, since that runs code from it.
+    """
     if not isinstance(source, str | os.PathLike):
         return source
     path = existing(source)
@@ -51,7 +54,7 @@ def open_model(source: Any, allow_pickle: bool = False) -> Any:
 
 
 def read_network(source: Any, allow_pickle: bool = False) -> Network:
-    """Our copy of a model of any kind, or of its file."""
+    """Copy a model of any kind, or its file, into a Network, or raise Unsupported."""
     model = open_model(source, allow_pickle)
     if isinstance(model, Network):
         return model
@@ -67,7 +70,7 @@ def read_network(source: Any, allow_pickle: bool = False) -> Network:
 
 
 def as_source(model: Any, columns: Sequence[str] = ()) -> Source:
-    """How to run an opened model of any kind, with our copy of it where one can be read.
+    """Wrap an opened model of any kind as a Source, with our copy if one can be read.
 
     `columns` name those of X, if the model gets them as they are.
     """
@@ -90,6 +93,7 @@ def as_source(model: Any, columns: Sequence[str] = ()) -> Source:
 
 
 def _network_source(network: Network) -> Source:
+    """Wrap a Network that is the user's model itself as a Source."""
     named = network.outputs != default_names("y", len(network.outputs))
     source = Source(network.forward, frame=False).read(lambda same: same, network)
     source.names = network.inputs if network.named else None

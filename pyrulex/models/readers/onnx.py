@@ -34,7 +34,7 @@ _SCORE_TYPES = (0, FLOAT, 10, DOUBLE, 16)  # 0 is no tensor, as ZipMap's; 10 and
 
 @dataclass(frozen=True)
 class GraphCopy:
-    """Our copy of a graph, whose outputs are the scores behind its `label`, if it gives one.
+    """Our copy of an ONNX graph. If the graph gives a `label`, the copy gives its scores.
 
     If it `gives_logs` of probabilities, the copy gives the probabilities themselves.
     """
@@ -45,10 +45,12 @@ class GraphCopy:
 
 
 def is_onnx(model: Any) -> bool:
+    """Whether the object is an ONNX ModelProto. It does not import onnx."""
     return type(model).__name__ == "ModelProto"
 
 
 def load_onnx(path: Path) -> Any:
+    """Load and validate an ONNX file, raising an InputError if it is damaged."""
     onnx = require("onnx", "onnx")
     with as_input_error(f"{path} is not a whole ONNX model"):
         model = onnx.load(path, format="protobuf")
@@ -60,7 +62,10 @@ def load_onnx(path: Path) -> Any:
 
 
 def onnx_source(model: Any, columns: Sequence[str] = ()) -> Source:
-    """How to run a graph, with our copy of it where one can be read. `columns` are those of X."""
+    """Wrap an ONNX model as a Source, with our copy if one can be read.
+
+    `columns` are the column names of X.
+    """
     names, (answers, gives_labels) = _column_names(model, columns), _answers(model)
     source = Source(lambda table: _run(model, session(), answers, table, names), heads=len(answers))
     source.frame, source.names = names is not None, names
@@ -102,7 +107,10 @@ def onnx_source(model: Any, columns: Sequence[str] = ()) -> Source:
 
 
 def _column_names(model: Any, columns: Sequence[str] = ()) -> tuple[str, ...] | None:
-    """The inputs' names, if each is one column. skl2onnx writes `age group` as `age_group`."""
+    """Return the column name for each input, or None unless there are several scalar inputs.
+
+    skl2onnx writes `age group` as `age_group`, so the inputs are matched with `columns`.
+    """
     inputs = _inputs(model)
     if len(inputs) < 2 or any(prod(_shape(model, value)) != 1 for value in inputs):
         return None
@@ -114,7 +122,7 @@ def _column_names(model: Any, columns: Sequence[str] = ()) -> tuple[str, ...] | 
 
 
 def _last_step(model: Any, name: str) -> str:
-    """The operator that computes a tensor, before any change of its name, or to whole numbers."""
+    """Return the operator that computes a tensor, looking past Identity and a Binarizer's cast."""
     for node in reversed(model.graph.node):
         if name in node.output:
             if node.op_type != "Identity" and _attributes(node).get("to") != INT64:
@@ -126,9 +134,9 @@ def _last_step(model: Any, name: str) -> str:
 
 
 def _answers(model: Any) -> tuple[list[str], bool]:
-    """The outputs that are the model's answer, and whether they are labels.
+    """Return the names of the outputs that are the model's answer, and whether they are labels.
 
-    A label is the answer wherever there is one. An output that reads no input is none.
+    Labels are preferred to scores. An output that depends on no input is left out.
     """
     reached = {value.name for value in _inputs(model)}
     for node in model.graph.node:
@@ -141,6 +149,7 @@ def _answers(model: Any) -> tuple[list[str], bool]:
 
 
 def _session(model: Any, extra_output: str | None = None) -> Any:
+    """Open an ONNX Runtime session on the CPU, with the tensor `extra_output` as an output too."""
     runtime = require("onnxruntime", "onnx")
     if extra_output and extra_output not in (value.name for value in model.graph.output):
         model = type(model).FromString(model.SerializeToString())
@@ -157,7 +166,10 @@ def _session(model: Any, extra_output: str | None = None) -> Any:
 def _run(
     model: Any, session: Any, wanted: list[str], table: Any, names: Sequence[str] | None
 ) -> Array:
-    """The outputs `wanted`, side by side. `names` are what the table calls the inputs."""
+    """Run the model on a table, and return the outputs `wanted`, side by side.
+
+    `names` are what the table calls the inputs.
+    """
     inputs, as_dtype = _inputs(model), require("onnx", "onnx").helper.tensor_dtype_to_np_dtype
     keyed = dict(zip(names or [value.name for value in inputs], inputs, strict=True))
     fed, count = feed(table, {key: _shape(model, v) for key, v in keyed.items()}), len(table)
@@ -177,6 +189,7 @@ def _run(
 
 
 def _by_row(result: Any, rows: int) -> Array:
+    """Convert one output of ONNX Runtime to a matrix with so many `rows`."""
     if isinstance(result, list):  # ZipMap gives a dict for each row
         result = np.array([list(row.values()) for row in result])
     if result.shape[:1] != (rows,) and result.shape != (1, rows) and rows > 1:
@@ -185,22 +198,23 @@ def _by_row(result: Any, rows: int) -> Array:
 
 
 def _inputs(model: Any) -> list[Any]:
+    """Return the graph's real inputs, without the stored weights that it may list among them."""
     stored = {tensor.name for tensor in model.graph.initializer}
     return [value for value in model.graph.input if value.name not in stored]
 
 
 def _sizes(value: Any) -> list[int]:
-    """0 stands for an unknown size, for which some exporters write -1."""
+    """Return a tensor's declared shape, with 0 for each unknown size."""
     return [max(dimension.dim_value, 0) for dimension in value.type.tensor_type.shape.dim] or [0]
 
 
 def _shape(model: Any, value: Any) -> list[int]:
-    """An input's sizes for one row."""
+    """Return the shape of an input for one row, without the batch axis."""
     return _single_row(model)[:1] or _sizes(value)[1:]
 
 
 def _single_row(model: Any) -> list[int]:
-    """The input's sizes, if it is no batch but one vector or column that weights multiply."""
+    """Return the input's shape if the graph takes one vector and no batch; else an empty list."""
     match list(map(_sizes, _inputs(model))):
         case [[size] | [size, 1] as sizes] if size > 1:
             kinds = [node.op_type for node in model.graph.node]
@@ -211,16 +225,19 @@ def _single_row(model: Any) -> list[int]:
 
 
 def _stored(model: Any) -> set[str]:
+    """Return the names of the graph's constant tensors."""
     constants = (node.output[0] for node in model.graph.node if node.op_type == "Constant")
     return {*constants, *(tensor.name for tensor in model.graph.initializer)}
 
 
 def _attributes(node: Any) -> dict[str, Any]:
+    """Return a node's attributes as Python values, by name."""
     helper = require("onnx", "onnx").helper
     return {item.name: helper.get_attribute_value(item) for item in node.attribute}
 
 
 def _constants(model: Any) -> dict[str, Any]:
+    """Return the graph's initializers and Constant nodes as arrays, by name."""
     onnx = require("onnx", "onnx")
     as_array = onnx.numpy_helper.to_array
     constants = {tensor.name: as_array(tensor) for tensor in model.graph.initializer}
@@ -234,7 +251,7 @@ def _constants(model: Any) -> dict[str, Any]:
 
 
 def _needed_nodes(model: Any, answers: list[str]) -> list[Any]:
-    """The nodes that the answers depend on, in order, with x * Sigmoid(x) as one node Swish."""
+    """List the nodes that the answers depend on, in order, with x * Sigmoid(x) as one Swish."""
     gates = {n.output[0]: n.input[0] for n in model.graph.node if n.op_type == "Sigmoid"}
     needed, nodes = set(answers), []
     for node in reversed(model.graph.node):
@@ -248,12 +265,15 @@ def _needed_nodes(model: Any, answers: list[str]) -> list[Any]:
 
 
 def read_onnx(model: Any) -> Network:
-    """Our copy of a graph. If the graph gives a label, its outputs are the scores behind that."""
+    """Copy an ONNX model into a Network. For a graph that gives labels, it gives their scores."""
     return read_graph(model).network
 
 
 def read_graph(model: Any, names: Sequence[str] | None = None) -> GraphCopy:
-    """`names` are those of the inputs, if X spells them otherwise than the graph."""
+    """Copy an ONNX model, with how its answer follows from the scores, or raise Unsupported.
+
+    `names` are those of the inputs, if X spells them otherwise than the graph.
+    """
     (answers, gives_labels), single = _answers(model), _single_row(model)
     reader, values = _start(model)
     for node in _needed_nodes(model, answers):
@@ -279,7 +299,7 @@ def read_graph(model: Any, names: Sequence[str] | None = None) -> GraphCopy:
 
 
 def _start(model: Any) -> tuple[NodeReader, dict[str, Any]]:
-    """A reader for the graph's nodes, and the tensors that the graph starts with."""
+    """Return a reader for the graph's nodes, and the input and constant tensors by name."""
     inputs, single = _inputs(model), _single_row(model)
     kinds = [value.type.tensor_type.elem_type for value in inputs]
     shapes = [_shape(model, value) for value in inputs]

@@ -68,7 +68,7 @@ class Logs:
 
 @dataclass(frozen=True)
 class Label:
-    """The class of the largest of `scores`, which is the tensor `name` of the graph.
+    """A tensor of class labels: the class of the largest of `scores`, the graph's tensor `name`.
 
     With `each`, it is instead a 0 or 1 for each score: whether that is above one half.
     """
@@ -81,7 +81,7 @@ class Label:
 
 @dataclass(frozen=True)
 class Turned:
-    """A tensor with a column for each row of the batch. A `vector` is one row, with no batch."""
+    """A transposed tensor, with a column for each row of the batch. A `vector` has no batch."""
 
     rows: Affine
     vector: bool = False
@@ -104,7 +104,7 @@ class NodeReader:
     narrowest: dict[str, set[type]] = field(default_factory=dict)
 
     def node(self, node: Any, options: Options, arguments: list[Any]) -> list[Any]:
-        """The node's outputs, or the first of them."""
+        """Check a node's attributes, apply it to its arguments, and return its outputs."""
         if node.domain not in ("", "ai.onnx", "ai.onnx.ml"):
             raise Unsupported(f"it is of the domain {node.domain!r}")
         if unknown := options.keys() - set(_ATTRIBUTES.get(node.op_type, ())):
@@ -125,7 +125,7 @@ class NodeReader:
         return [self.value(node.op_type, options, arguments, node.input[0])]
 
     def value(self, kind: str, options: Options, arguments: list[Any], name: str = "") -> Any:
-        """`name` is that of the first argument."""
+        """Apply the operator `kind` and return its output. `name` is that of the first argument."""
         match kind, arguments:
             case "Identity", [x]:
                 return x
@@ -161,7 +161,7 @@ class NodeReader:
     def weights_first(
         self, kind: str, options: Options, weights: Array, x: Any, bias: list[Array]
     ) -> Affine | Turned:
-        """weights @ x, which is (x.T @ weights.T).T."""
+        """Apply a MatMul or Gemm whose weights come first: weights @ x is (x.T @ weights.T).T."""
         if options.get("transB"):
             x = self.value("Transpose", {}, [x])
         if isinstance(x, Turned):
@@ -173,6 +173,7 @@ class NodeReader:
         raise Unsupported("it works across the rows of a batch")
 
     def turned(self, kind: str, options: Options, arguments: list[Any], name: str) -> Any:
+        """Apply an operator that has a transposed tensor among its arguments."""
         x = next(part for part in arguments if isinstance(part, Turned))
 
         def upright(part: Any) -> Any:
@@ -197,6 +198,7 @@ class NodeReader:
         raise Unsupported(_UNKNOWN)
 
     def linear(self, kind: str, options: Options, x: Affine, constants: list[Any]) -> Any:
+        """Apply a linear operator, such as MatMul, to x. Returns None if `kind` is not one."""
         match kind, constants:
             case "Dropout", [] | [_]:
                 return x
@@ -222,6 +224,7 @@ class NodeReader:
         return None
 
     def activation(self, kind: str, options: Options, x: Affine, constants: list[Any]) -> Any:
+        """Apply an activation operator, such as Relu, to x. Returns None if `kind` is not one."""
         activate = self.builder.activate
         match kind, constants:
             case "Softmax" | "LogSoftmax", [] if "axis" in options or len(x.shape) == 1:
@@ -248,7 +251,7 @@ class NodeReader:
         return None
 
     def clipped(self, x: Affine, low: float, high: float) -> Affine:
-        """A ReLU or ReLU6 that is moved and stretched. Exporters write 3.4e38 for no limit."""
+        """Clip x to [low, high], as a shifted ReLU or ReLU6. A limit of 3.4e38 means none."""
         if not low < high:
             raise Unsupported("its limits leave no room")
         if low < -3e38 and high > 3e38:
@@ -261,6 +264,7 @@ class NodeReader:
         )
 
     def rearranged(self, kind: str, options: Options, x: Affine, constants: list[Any]) -> Any:
+        """Apply an operator that reshapes or selects values of x. Returns None for any other."""
         match kind, constants:
             case "Shape", []:
                 sizes = np.array([self.batch or _ROWS, *x.shape], object)
@@ -293,7 +297,7 @@ class NodeReader:
     def encoded(
         self, kind: str, options: Options, x: Affine, constants: list[Any], name: str
     ) -> Any:
-        """scikit-learn's preprocessing of raw inputs. x is the tensor `name`."""
+        """Apply an imputer, one-hot encoder or integer cast to x, the tensor `name`; else None."""
         derive = self.builder.derive
         match kind, options:
             case "Cast", {"to": to} if to == INT64:
@@ -309,7 +313,7 @@ class NodeReader:
         return None
 
     def truncated(self, x: Affine, name: str) -> Affine:
-        """The tensor `name` as int64. 2.99999999 gives 2, but 3 if it has been a float32."""
+        """Cast x, the tensor `name`, to int64. 2.99999999 gives 2, but 3 if it was a float32."""
         if len(self.narrowest[name]) != 1:
             raise Unsupported("it makes whole numbers of values that differ in their precision")
         (dtype,) = self.narrowest[name]
@@ -321,18 +325,18 @@ class NodeReader:
 
 
 def _truncate(dtype: type, values: Array) -> Array:
-    """ONNX does not define the result for a number beyond int64, so that is rejected."""
+    """Round values to `dtype`, then toward zero. Beyond int64, undefined in ONNX, gives NaN."""
     values = values.astype(dtype)
     return np.where(abs(values) < 2.0**63, np.trunc(values), np.nan)
 
 
 def _one_hot(values: list[Any], options: Options, column: Column) -> list[Column]:
-    """ONNX has no gap among its categories, so a gap is rejected."""
+    """Return the columns that ONNX's OneHotEncoder makes of a column. It rejects a gap."""
     return column.one_hot(values, 0 if options.get("zeros", 1) else np.nan)
 
 
 def _constant(kind: str, options: Options, arguments: list[Any]) -> Any:
-    """An operator on weights, or on the sizes of a shape."""
+    """Evaluate an operator whose arguments are all constants, such as weights or shapes."""
     match kind, arguments:
         case "Transpose", [matrix]:
             return matrix.transpose(options.get("perm"))
@@ -359,6 +363,7 @@ def _constant(kind: str, options: Options, arguments: list[Any]) -> Any:
 def _slices(
     rank: int, starts: Array, ends: Array, axes: Any = None, steps: Any = None
 ) -> tuple[slice, ...]:
+    """Convert the arguments of ONNX's Slice to one Python slice for each of `rank` axes."""
     axes = range(len(starts)) if axes is None else axes
     steps = [1] * len(starts) if steps is None else steps
     slices = [slice(None)] * rank
@@ -368,6 +373,7 @@ def _slices(
 
 
 def _split(options: Options, count: int, x: Affine, sizes: Any = None) -> list[Affine]:
+    """Apply ONNX's Split to x, giving `count` parts of equal or of the given `sizes`."""
     axis = x.axis(options.get("axis", 0))
     if sizes is None:
         sizes = options.get("split", [-(-x.shape[axis] // count)] * count)
@@ -375,6 +381,7 @@ def _split(options: Options, count: int, x: Affine, sizes: Any = None) -> list[A
 
 
 def _relabelled(kind: str, options: Options, label: Label, first: Any) -> Label:
+    """Apply an operator to a tensor of labels: a cast, a reshape, or a look-up of classes."""
     if kind == "Cast" and options["to"] in (INT32, INT64):
         return replace(label, classes=tuple(map(int, label.classes)))
     if kind in ("Reshape", "Squeeze", "Flatten") and first is label:

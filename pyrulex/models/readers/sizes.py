@@ -13,18 +13,22 @@ MAX_INPUTS = 10_000_000
 
 
 def check_unpacked(path: Path, size: int) -> None:
+    """Raise a LimitError if `size`, the bytes that the file unpacks to, is over the limit."""
     if size > MAX_BYTES:
         raise LimitError(f"{path} unpacks to more than {MAX_BYTES:,} bytes")
 
 
 def check_archive(path: Path) -> None:
-    """zipfile gives no more of a member than the archive's directory states."""
+    """Raise a LimitError if a zip archive would unpack to too many bytes.
+
+    The stated sizes can be trusted, since zipfile reads no more of a member than is stated.
+    """
     with zipfile.ZipFile(path) as archive:
         check_unpacked(path, sum(member.file_size for member in archive.infolist()))
 
 
 def builder_for(shapes: Sequence[Sequence[int]]) -> Builder:
-    """A builder for inputs of these shapes."""
+    """Return a Builder for inputs of these shapes, refusing open or enormous sizes."""
     if any(size < 1 for shape in shapes for size in shape):
         raise Unsupported("the model's input has no fixed size")
     if sum(map(prod, shapes)) > MAX_INPUTS:

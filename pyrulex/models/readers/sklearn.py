@@ -26,12 +26,13 @@ _DAMAGED = (
 
 
 def is_sklearn(model: Any) -> bool:
+    """Whether the object has the interface of a scikit-learn predictor."""
     return hasattr(model, "get_params") and hasattr(model, "predict")
 
 
 @as_input_error(_DAMAGED, _MISFITS)
 def sklearn_source(model: Any) -> Source:
-    """How to run an estimator or pipeline, with our copy of its network if it ends in one."""
+    """Wrap an estimator or pipeline as a Source, with our copy of its MLP if it ends in one."""
     steps, estimator = split_pipeline(model)
     names = getattr(estimator, "feature_names_in_", None)
     source = Source(quietly(model.predict), steps=steps, frame=names is not None)
@@ -49,7 +50,7 @@ def sklearn_source(model: Any) -> Source:
 
 
 def split_pipeline(model: Any) -> tuple[list[Any], Any]:
-    """The fitted transformers, and the estimator that follows them."""
+    """Split a fitted model into its list of transformers and the final estimator."""
     _check_fitted(model)
     if hasattr(model, "best_estimator_") and kind_of(model).endswith("SearchCV"):
         return split_pipeline(model.best_estimator_)
@@ -63,6 +64,7 @@ def split_pipeline(model: Any) -> tuple[list[Any], Any]:
 
 
 def read_mlp(mlp: Any) -> Network:
+    """Copy a fitted MLPClassifier or MLPRegressor into a Network, or raise Unsupported."""
     if kind_of(mlp) not in ("MLPClassifier", "MLPRegressor"):
         raise Unsupported(f"a {type(mlp).__name__} is not scikit-learn's multi-layer perceptron")
     names = [mlp.activation] * (len(mlp.coefs_) - 1) + [mlp.out_activation_]
@@ -76,7 +78,10 @@ def read_mlp(mlp: Any) -> Network:
 
 @as_input_error(_DAMAGED, _MISFITS)
 def read_sklearn(model: Any) -> Network:
-    """With a pipeline, the inputs are the raw numbers and, for a category, `name=value` columns."""
+    """Copy an MLP, or a pipeline that ends in one, into a Network, or raise Unsupported.
+
+    A pipeline's network takes the raw numbers and, for a category, `name=value` columns.
+    """
     steps, estimator = split_pipeline(model)
     if not steps:
         return read_mlp(estimator)
@@ -88,7 +93,7 @@ def read_sklearn(model: Any) -> Network:
 
 
 class Preprocessing:
-    """Fitted transformers in a row, and what they tell about the raw columns.
+    """A sequence of fitted transformers, and what they tell about the raw columns.
 
     A first step that needs no fitting may not know its columns; then they are those of X.
     `obstacle` names a step that does not act on each raw column alone, if there is one.
@@ -101,7 +106,7 @@ class Preprocessing:
         X: Any = None,
         dtypes: Callable[[Sequence[str]], list[Any]] | None = None,
     ) -> None:
-        """`dtypes` gives the type of each raw column, by its name; by default, doubles."""
+        """Read the steps. `dtypes` maps column names to their types; by default, doubles."""
         self.steps = list(steps)
         first = _first_step(self.steps)
         names = getattr(first, "feature_names_in_", None)
@@ -136,6 +141,7 @@ class Preprocessing:
 
     @as_input_error(_DAMAGED, AttributeError)  # other errors may be about the table
     def transform(self, table: Any) -> Any:
+        """Run a table through all the transformers, with scikit-learn's own code."""
         for step in self.steps:
             table = quietly(step.transform)(table)
         return table
@@ -143,9 +149,10 @@ class Preprocessing:
     def read(
         self, network: Network | None, given: list[Column] | None = None
     ) -> tuple[list[Column], Network | None] | None:
-        """The columns that the steps make of the raw ones, or of those `given`; None if unknown.
+        """Return the columns that the steps make, and the network that takes them; None if unknown.
 
-        It also returns the network that takes them, which starts with any sums that the steps make.
+        The steps start from the raw columns, or from those `given`. If they end in weighted sums,
+        as PCA does, those become a new first layer of `network`.
         """
         made = self.made if given is None else StepReader().steps(self.steps, given)
         if made is None:
@@ -170,15 +177,18 @@ class Preprocessing:
 
 
 def _first_step(steps: Sequence[Any]) -> Any:
+    """Return the first real transformer, looking inside pipelines and past "passthrough"."""
     first = next(step for step in steps if step is not None and not isinstance(step, str))
     return _first_step([s for _, s in first.steps]) if kind_of(first) == "Pipeline" else first
 
 
 def _width_after(steps: Sequence[Any]) -> int:
+    """Return the number of input columns of the first step that knows it, or 0."""
     return next((step.n_features_in_ for step in steps if hasattr(step, "n_features_in_")), 0)
 
 
 def _check_fitted(step: Any) -> None:
+    """Raise an InputError if a scikit-learn step or estimator has not been fitted."""
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 

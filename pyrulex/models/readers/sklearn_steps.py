@@ -33,19 +33,20 @@ class Mix:
     shift_size: float
 
     def linear(self, step: Any, slope: float, shift: float) -> "Mix":
+        """Return this weighted sum times `slope` plus `shift`, as `Column.linear` does."""
         size = self.shift_size * abs(slope) + abs(shift)
         return Mix(self.columns, self.weights * slope, self.shift * slope + shift, size)
 
 
 def kind_of(step: Any) -> str:
-    """The class's name, if it is scikit-learn's own and none of its methods has been replaced."""
+    """Return the class name of an unmodified scikit-learn object, and "foreign" for any other."""
     own = type(step).__module__.startswith("sklearn.")
     replaced = any(callable(getattr(type(step), n, None)) for n in getattr(step, "__dict__", ()))
     return type(step).__name__ if own and not replaced else "foreign"
 
 
 def quietly(method: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """The method without the warnings that our own tables set off."""
+    """Wrap a method so that it does not warn of feature names or unknown categories."""
 
     def call(table: Any) -> Any:
         with warnings.catch_warnings():
@@ -57,13 +58,13 @@ def quietly(method: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def dense(table: Any) -> Array:
-    """What a transformer gave, as an array of floats."""
+    """Convert a transformer's output, which may be sparse, to an array of floats."""
     numbers = np.asarray(table.toarray() if hasattr(table, "toarray") else table)
     return numbers if numbers.dtype.kind == "f" else numbers.astype(float)
 
 
 def used_parts(transformer: Any) -> Iterator[tuple[str, Any, list[int]]]:
-    """Each fitted part of a ColumnTransformer that gives something, with its columns' positions."""
+    """Yield (name, step, column positions) for each active part of a fitted ColumnTransformer."""
     for name, step, selection in transformer.transformers_:
         if step != "drop" and (chosen := _selected(transformer, selection)):
             yield name, step, chosen
@@ -85,7 +86,7 @@ def _selected(transformer: Any, selection: Any) -> list[int]:
 
 
 class StepReader:
-    """Follows columns through steps. `obstacle` names the first step that it cannot follow.
+    """Traces columns through transformers. `obstacle` names the first that cannot be read.
 
     What comes out of such a step is None, and the other branches are still followed, so that
     `categories` has the values of each raw column that some encoder knows.
@@ -96,6 +97,7 @@ class StepReader:
         self.categories: dict[int, tuple[Any, ...]] = {}
 
     def steps(self, steps: Sequence[Any], columns: list[Any] | None) -> list[Any] | None:
+        """Return the columns that come out of a sequence of steps, or None if one is unreadable."""
         for step in steps:
             if columns is None or step is None or isinstance(step, str):
                 continue
@@ -108,6 +110,7 @@ class StepReader:
         return columns
 
     def _step(self, step: Any, columns: list[Any]) -> list[Any] | None:
+        """Return the columns that one transformer makes of these columns."""
         columns = _validated(step, columns)
         match kind := kind_of(step):
             case "Pipeline":
@@ -137,6 +140,7 @@ class StepReader:
         return [_alone(step, j, column) for j, column in enumerate(columns)]
 
     def _side_by_side(self, union: Any, parts: list[Any]) -> list[Any] | None:
+        """Join the weighted outputs of the parts of a ColumnTransformer or FeatureUnion."""
         results = [(name, self.steps([step], columns)) for name, step, columns in parts]
         if any(own is None for _, own in results):
             return None
@@ -162,7 +166,7 @@ def _gives_frames(step: Any) -> bool:
 
 
 def _in_one_type(columns: list[Any], floats: Sequence[Any] = ()) -> list[Any]:
-    """The columns as parts of one array. It is of doubles, if its type is not among `floats`."""
+    """Cast columns to their common dtype, or to double if `floats` is given and lacks that."""
     types = {column.dtype for column in columns if isinstance(column, Column)}
     common = np.result_type(*types) if types else np.dtype(float)
     common = np.dtype(float) if floats and common not in floats else common
@@ -170,7 +174,7 @@ def _in_one_type(columns: list[Any], floats: Sequence[Any] = ()) -> list[Any]:
 
 
 def _validated(step: Any, columns: list[Any]) -> list[Any]:
-    """The columns as a step computes with them: it first makes one array of its whole input.
+    """Cast columns as the step's input validation does, which makes one array of them all.
 
     So a float32 column is scaled in single precision, unless an int64 column stands beside it.
     """
@@ -214,7 +218,10 @@ def _linear(column: Any, operation: np.ufunc, constant: float, early: bool = Fal
 
 @cache
 def _scaler_rounds_early() -> bool:
-    """Versions of StandardScaler differ in this, which moves a later bin's edge by one float."""
+    """Whether the installed StandardScaler rounds its constants to the input's float type.
+
+    Versions differ in this, which moves a later bin's edge by one float.
+    """
     from sklearn.preprocessing import StandardScaler
 
     scaler = StandardScaler(with_std=False).fit([[1 + 2.0**-30]])
@@ -222,7 +229,7 @@ def _scaler_rounds_early() -> bool:
 
 
 def _alone(step: Any, j: int, column: Any) -> Any:
-    """Column j after a step that turns each column into one other."""
+    """Return column j after a step that transforms each column by itself, such as a scaler."""
     match kind_of(step):
         case "StandardScaler":
             early = _scaler_rounds_early()
@@ -259,7 +266,10 @@ def _alone(step: Any, j: int, column: Any) -> Any:
 
 
 def _after_ufunc(function: Any, column: Column) -> Column:
-    """NumPy computes on small integers in small floats: the logarithm of an int8 is a float16."""
+    """Return the column after a NumPy ufunc, in the dtype that NumPy would use.
+
+    NumPy computes on small integers in small floats: the logarithm of an int8 is a float16.
+    """
     if function.nin != 1 or function.nout != 1:
         raise Unsupported
     if column.dtype.kind in "biu":
@@ -272,7 +282,7 @@ def _after_ufunc(function: Any, column: Column) -> Column:
 
 
 def _is_marked(marker: Any, values: Array) -> Array:
-    """Which cells an imputer takes as missing. Only the marker pd.NA stands for several kinds."""
+    """Return which values an imputer with `missing_values=marker` takes as missing."""
     pandas = sys.modules.get("pandas")
     if pandas and marker is pandas.NA:
         return pandas.isna(values)
@@ -287,17 +297,19 @@ def _is_nan(value: Any) -> bool:
 
 
 def _gap_flag(column: Column, marker: Any) -> Column:
+    """Return the boolean column that says where a column holds the missing-value `marker`."""
     flag = _ready_for(marker, column).gap_flag(partial(_is_marked, marker))
     return flag.cast(bool)
 
 
 def _ready_for(marker: Any, column: Column) -> Column:
-    """The column, with a break at an imputer's marker if that is a number such as -999."""
+    """Add a break to the column at an imputer's marker, if that is a number such as -999."""
     is_number = isinstance(marker, int | float | np.number) and not _is_nan(marker)
     return column.singling_out(marker) if is_number else column
 
 
 def _imputed(step: Any, columns: list[Column]) -> list[Column]:
+    """Return the columns that a SimpleImputer makes, followed by any indicator columns."""
     marker, kept = step.missing_values, []
     for column, value in zip(columns, map(plain, step.statistics_), strict=True):
         if not _is_nan(value):  # a column that was empty in training is dropped
@@ -308,12 +320,14 @@ def _imputed(step: Any, columns: list[Column]) -> list[Column]:
 
 
 def _binned(step: Any, j: int, column: Column) -> list[Column]:
+    """Return the ordinal or one-hot columns that a KBinsDiscretizer makes of its column j."""
     number = column.binned(step.bin_edges_[j][1:-1])
     made = [number] if step.encode == "ordinal" else number.one_hot(range(step.n_bins_[j]))
     return [part.cast(column.dtype) for part in made]
 
 
 def _mixed(step: Any, columns: list[Column]) -> list[Mix]:
+    """Return the components of a PCA or TruncatedSVD, as weighted sums of the columns."""
     components = step.components_.astype(float)
     if getattr(step, "whiten", False):
         spread = np.sqrt(step.explained_variance_)
@@ -323,13 +337,17 @@ def _mixed(step: Any, columns: list[Column]) -> list[Mix]:
 
 
 def _encoded(step: Any, columns: list[Column]) -> list[Column]:
-    """An encoder is run on each value that it knows, on one that it does not, and on each gap."""
+    """Return the columns of a categorical encoder, as tables found by running it.
+
+    It is run on each value that it knows, on one that it does not, and on each kind of gap.
+    """
     from scipy.sparse import csr_array, issparse, vstack
 
     known = [[plain(v) for v in values if not is_gap(v)] for values in step.categories_]
     filler = [values[0] for values in step.categories_]
 
     def run(tried: dict[int, list[Any]]) -> Any:
+        """Encode rows with the `tried` values in their columns; None if they are rejected."""
         rows = np.array([filler] * max(map(len, tried.values())), object)
         for j, values in tried.items():
             rows[: len(values), j] = values
@@ -344,7 +362,7 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
             return None
 
     def run_each(tried: dict[int, list[Any]]) -> dict[int, Any]:
-        """Every call pays for all columns, so they are tried one by one only if that fails."""
+        """Encode the `tried` values of each column: in one call, or one by one if that fails."""
         if tried and (joint := run(tried)) is not None:
             return {j: joint[: len(values)] for j, values in tried.items()}
         return {j: run({j: values}) for j, values in tried.items()}

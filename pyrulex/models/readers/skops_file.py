@@ -36,6 +36,7 @@ _FEATURE_SCORES = (
 
 
 def load_skops(path: Path) -> Any:
+    """Load the model in a .skops file, refusing any type that is not known to be harmless."""
     io = require("skops.io", "skops")
     with as_input_error(f"{path} is not a whole skops file"):
         check_archive(path)
@@ -49,7 +50,10 @@ def load_skops(path: Path) -> Any:
 
 
 def _harmless() -> set[str]:
-    """The names come from the libraries, so nothing is imported on a file's word."""
+    """Return the full names of the types and functions that we trust beyond skops's own list.
+
+    The names come from the installed libraries, so a file cannot make us import anything.
+    """
     from sklearn import feature_selection, metrics, model_selection
 
     splitters = [

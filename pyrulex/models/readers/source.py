@@ -32,7 +32,7 @@ def as_input_error(problem: str, errors: Any = Exception, length: int = 200) -> 
 
 @dataclass
 class Source:
-    """A model of any library.
+    """A model of any library, as its reader describes it: how to run it, and our copy of it.
 
     Attributes:
         call: the model's own output for a table: an array, or a DataFrame if `frame`.
@@ -62,7 +62,7 @@ class Source:
     follows_dtype: bool = False
 
     def read(self, reader: Callable[[Any], Network], model: Any) -> "Source":
-        """Take a copy of the model with `reader`, or note what stands in the way."""
+        """Set `network` to `reader(model)`, or `obstacle` if that is unsupported. Returns self."""
         try:
             self.network = reader(model)
             self.last_activation = self.network.output_activation
@@ -71,7 +71,10 @@ class Source:
         return self
 
     def from_weights(self, cause: str) -> "Source":
-        """Answer from our copy, since the model's library cannot; or refuse if there is none."""
+        """Make `call` use our copy, since the library cannot run the model for this `cause`.
+
+        Raises an InputError if there is no copy.
+        """
         if (network := self.network) is None:
             raise InputError(f"{cause}; and its weights alone do not serve: {self.obstacle}")
 
@@ -89,7 +92,7 @@ class Source:
 
 
 def feed(table: Any, shapes: Mapping[str, Sequence[int]]) -> dict[str, Array]:
-    """A table as a model's input tensors: by name if it has their names, else side by side."""
+    """Split a table into input tensors of these `shapes`: by column name, or else in order."""
     columns = as_table(table)
     if isinstance(columns, dict):
         if shapes.keys() <= columns.keys():

@@ -44,7 +44,7 @@ def read_json_network(path: Path) -> Network:
 
 
 def _check_numbers(items: list[Any], key: str, exact: bool) -> None:
-    """Refuse what NumPy would silently convert when it stands among other numbers."""
+    """Refuse booleans and, if `exact`, huge integers, which NumPy would silently convert."""
     for item in items:
         if isinstance(item, list):
             _check_numbers(item, key, exact)
@@ -55,7 +55,7 @@ def _check_numbers(items: list[Any], key: str, exact: bool) -> None:
 
 
 def _check_centre(centre: list[Any], network: Network) -> None:
-    """Refuse a value that does not spell true or false."""
+    """Refuse the centre of a Hamming ball if one of its values does not spell true or false."""
     for feature, value in zip(network.boolean_schema.features, centre, strict=True):
         odd_text = isinstance(value, str) and not (value.isalpha() or value in ("-1", "0", "1"))
         if odd_text or np.isnan(feature.code(value)):
@@ -63,6 +63,7 @@ def _check_centre(centre: list[Any], network: Network) -> None:
 
 
 def _constraint(entry: Any, network: Network) -> Constraint:
+    """Convert the "constraint" entry of a JSON network, text or an object, to a Constraint."""
     inputs = network.inputs
     positions = range(len(inputs))
     match entry:
@@ -85,7 +86,10 @@ def _constraint(entry: Any, network: Network) -> Constraint:
 
 
 def read_facts(path: Path) -> Network:
-    """Read a file of facts, through Prolog. Weights come as integers, signals as -1 and +1."""
+    """Read a threshold network from a file of Prolog facts.
+
+    Prolog gives the weights as integers, for signals of -1 and +1.
+    """
     inputs, units, outputs, constraint = engine.call(Term("read_network", str(path))).args
 
     def key(name: Any) -> Any:
@@ -101,7 +105,7 @@ def read_facts(path: Path) -> Network:
 
 
 def network_facts(network: Network) -> Iterator[Term]:
-    """A threshold network as the facts of make_network/2."""
+    """Yield the Prolog facts that describe a threshold network to make_network/2."""
     yield Term("inputs", network.inputs)
     yield Term("outputs", network.outputs)
     yield Term("input_values", *network.input_values)

@@ -21,12 +21,15 @@ from pyrulex.models.readers.source import Source, as_input_error
 
 
 def is_torch(model: Any) -> bool:
-    """A model of Keras can be a module too, so ask `is_keras` first."""
+    """Whether the object is a PyTorch module. Test `is_keras` first: such a model can be one."""
     return any(c.__module__ == "torch.nn.modules.module" for c in type(model).mro())
 
 
 def torch_source(module: Any, columns: int = 0) -> Source:
-    """How to run a module, with our copy of it where one can be read. X has so many `columns`."""
+    """Wrap a PyTorch module as a Source, with our copy if one can be read.
+
+    `columns` is the number of columns of X, or 0 if that is unknown.
+    """
     if hasattr(module, "predict"):
         return Source(partial(_predict, module), obstacle="the model has a predict of its own")
     source = Source(partial(_run, module), frame=False)
@@ -48,7 +51,7 @@ def torch_source(module: Any, columns: int = 0) -> Source:
 
 
 def read_torch(module: Any) -> Network:
-    """Our copy of a module. After a log-softmax, its outputs are the probabilities."""
+    """Copy a module into a Network. After a log-softmax, its outputs are the probabilities."""
     source = torch_source(module)
     if source.network is None:
         raise Unsupported(source.obstacle)
@@ -57,7 +60,7 @@ def read_torch(module: Any) -> Network:
 
 @contextmanager
 def _evaluating(module: Any) -> Iterator[None]:
-    """Eval mode, after which each part of the module has its own mode again."""
+    """Put the module in eval mode without gradients, and restore each part's mode afterwards."""
     modes = [(part, part.training) for part in module.modules()]
     module.eval()
     try:
@@ -70,7 +73,7 @@ def _evaluating(module: Any) -> Iterator[None]:
 
 
 def _tensor(module: Any, table: Any) -> Any:
-    """Rows in the precision of the module's weights, and on their device."""
+    """Convert rows to a tensor with the dtype and the device of the module's weights."""
     torch = require("torch", "torch")
     stored = (*module.parameters(), *module.buffers(), torch.zeros(0))
     like = next(tensor for tensor in stored if tensor.is_floating_point())
@@ -78,6 +81,7 @@ def _tensor(module: Any, table: Any) -> Any:
 
 
 def _array(result: Any) -> Array:
+    """Convert a module's result to a NumPy array, widening half precision to float32."""
     if not hasattr(result, "detach"):
         return np.asarray(result)
     is_half = result.is_floating_point() and result.element_size() < 4
@@ -85,6 +89,7 @@ def _array(result: Any) -> Array:
 
 
 def _outputs(module: Any, table: Any) -> list[Array]:
+    """Run the module on a table, and return each of its outputs as an array."""
     with _evaluating(module):
         try:
             result = module(_tensor(module, table))
@@ -99,12 +104,13 @@ def _outputs(module: Any, table: Any) -> list[Array]:
 
 
 def _run(module: Any, table: Any) -> Array:
+    """Run the module on a table, and return its outputs side by side in one matrix."""
     with as_input_error(f"the module cannot be run on rows of {np.shape(table)[1]} numbers"):
         return np.hstack([part.reshape(len(table), -1) for part in _outputs(module, table)])
 
 
 def _predict(module: Any, table: Any) -> Array:
-    """A `predict` may be written for rows as X has them, or for a tensor."""
+    """Call the module's own `predict` on the table as it is or, if that fails, as a tensor."""
     with _evaluating(module):
         with suppress(TypeError, AttributeError, LookupError, RuntimeError):
             return _array(module.predict(table))
@@ -112,7 +118,7 @@ def _predict(module: Any, table: Any) -> Array:
 
 
 def _width(module: Any, columns: int) -> int | None:
-    """That of X, if the module takes it; or else the one that its layers leave no doubt about."""
+    """Find the module's number of inputs: `columns` if that works, or by trial; None if unclear."""
 
     def takes(width: int) -> bool:
         with suppress(Exception):  # whatever the user's forward raises
@@ -127,7 +133,10 @@ def _width(module: Any, columns: int) -> int | None:
 
 
 def _as_onnx(module: Any, width: int) -> Any:
-    """Unlike a trace, torch.export refuses a `forward` that branches on the values of a row."""
+    """Export a module with `width` inputs to ONNX, or raise Unsupported.
+
+    Unlike a trace, torch.export refuses a `forward` that branches on the values of a row.
+    """
     torch, rows = require("torch", "torch"), _tensor(module, np.zeros((2, width)))
     logged = logging.root.manager.disable
     logging.disable(logging.ERROR)  # the exporter's notes are about our use of it
