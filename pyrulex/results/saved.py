@@ -230,10 +230,15 @@ def read_guarantee(entry: Document, result: Result) -> Guarantee:
     """Read a saved guarantee. `result` supplies the features, the constraint and the view."""
     schema, inputs = result.schema, None
     if own := entry["inputs"]:
-        total, undecided = count(own["count"]), count(own.get("undecided", 0))
-        share = optional(real, own.get("new_invalid"))
-        validity, unlisted = optional(text, own["validity"]), read_unlisted(own, schema)
-        inputs = Inputs.of(total, schema, result.constraint, validity, undecided, share, unlisted)
+        inputs = Inputs(
+            schema,
+            result.constraint,
+            validity=optional(text, own["validity"]),
+            count=count(own["count"]),
+            undecided=count(own.get("undecided", 0)),
+            new_invalid=optional(real, own.get("new_invalid")),
+            unlisted=read_unlisted(own, schema),
+        )
     kind = "measured" if inputs is None else "proven" if inputs.undecided else "exact"
     check(entry["kind"] == kind, "a bad guarantee")
     return Guarantee(
