@@ -69,7 +69,8 @@ def assess_labels(result: LabelTrees, validation: Validation) -> None:
     guarantees, wanted = [tree.guarantee for tree in result.trees.values()], validation.wanted
     report = None
     if len(wanted):
-        groups = [*zip(result.outputs, wanted.T, strict=True), (NO_LABEL, ~wanted.any(axis=1))]
+        unlabelled = np.asarray(~wanted.any(axis=1))
+        groups = [*zip(result.outputs, wanted.T, strict=True), (NO_LABEL, unlabelled)]
         report = validation.report_by(groups)
     rules = sum(guarantee.rules or 0 for guarantee in guarantees)
     result.claim(replace(guarantees[0], rules=rules, terms=None, report=report, omissions=None))

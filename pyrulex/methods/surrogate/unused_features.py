@@ -56,13 +56,13 @@ def _flags_taking_numbers(model: Model, row: Array, flags: list[int]) -> list[in
     flags = [i for i in flags if model.schema.features[i].signals == (0, 1)]
 
     def takes(columns: list[int]) -> bool:
-        return all(_answers(model, row, columns, number) for number in (-1, 0.5, 2))
+        return all(_accepts(model, row, columns, number) for number in (-1, 0.5, 2))
 
     return flags if takes(flags) else [i for i in flags[:_MOST_ASKED] if takes([i])]
 
 
-def _answers(model: Model, row: Array, columns: list[int], code: float) -> bool:
-    """Whether the model itself answers the row with this code in all these columns."""
+def _accepts(model: Model, row: Array, columns: list[int], code: float) -> bool:
+    """Check that the model accepts the row when all these `columns` are set to `code`."""
     changed = row[None].copy()
     changed[0, columns] = code
     with suppress(Exception), np.errstate(all="ignore"):  # whatever the model's library raises
