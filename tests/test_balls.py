@@ -11,9 +11,9 @@ import pyrulex
 from experiments.threshold_cases import onnx_classifier, random_case
 from pyrulex import InputError, LimitError, Network
 from pyrulex.constraints import all_of, at_least, at_most, var, within
+from pyrulex.diagram.nodes import canonical
 from pyrulex.methods.exact.hamming import threshold
 from pyrulex.methods.exact.hamming.deviations import Deviations
-from pyrulex.methods.exact.parts import canonical
 
 WIDTH = 33
 NAMES = [f"x{i}" for i in range(WIDTH)]

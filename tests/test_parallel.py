@@ -13,8 +13,8 @@ from support import all_rows, random_constraint, random_units
 
 from experiments.threshold_cases import random_case
 from pyrulex import InputError, LimitError, Network, extract, extract_bdd, fidelity_curve
+from pyrulex.diagram.nodes import canonical
 from pyrulex.engine import client
-from pyrulex.methods.exact.parts import canonical
 
 
 def dense(*sizes):

@@ -13,9 +13,8 @@ import numpy as np
 from pyrulex._util.deadline import check_time
 from pyrulex.constraints import Constraint, all_of, var
 from pyrulex.data.values import Array
-from pyrulex.diagram.nodes import Nodes, pack
+from pyrulex.diagram.nodes import MAX_NODE_COUNT, Nodes, pack_fields, unpack_fields
 from pyrulex.errors import LimitError
-from pyrulex.results.graph import Graph
 
 _PIECE = 1 << 15  # nodes that are renumbered at once, so that no large array is made for it
 
@@ -37,13 +36,13 @@ def join(parts: Sequence[Nodes | None]) -> Nodes:
             continue
         own, roots = np.r_[0, part.packed], np.array([part.valid, *part.roots])
         for _ in range(depth):  # skip the cube's levels, where one child is always 0
-            roots = np.maximum(*_children(own[roots]))
+            roots = np.maximum(*unpack_fields(own[roots])[1:])
         whole, number = _merge(whole, own, depth)
         tops.append(number[roots].tolist())
     made: dict[int, int] = {}
 
     def node(level: int, low: int, high: int) -> int:
-        key = level << 48 | low << 24 | high
+        key = pack_fields(level, low, high)
         return low if low == high else made.setdefault(key, len(whole) + len(made))
 
     for level in range(depth, 0, -1):
@@ -58,13 +57,9 @@ def join(parts: Sequence[Nodes | None]) -> Nodes:
     )
 
 
-def _children(packed: Array) -> tuple[Array, Array]:
-    return packed >> 24 & 0xFFFFFF, packed & 0xFFFFFF
-
-
 def _by_level(packed: Array) -> dict[int, Array]:
     """Group the node numbers by level, from the bottom up. The sinks have level 0."""
-    levels = (packed >> 48).astype(np.uint16)
+    levels = unpack_fields(packed)[0].astype(np.uint16)
     nodes = np.split(np.argsort(levels, kind="stable"), np.cumsum(np.bincount(levels))[:-1])
     return {level: own for level, own in reversed(list(enumerate(nodes))) if len(own)}
 
@@ -77,7 +72,7 @@ def _merge(whole: Array, part: Array, depth: int) -> tuple[Array, Array]:
     Returns:
         The merged nodes, and the new number of each node of `part`.
     """
-    if len(whole) + len(part) > 1 << 24:
+    if len(whole) + len(part) > MAX_NODE_COUNT:
         raise LimitError("the parts have more nodes than can be numbered")
     number, shared = np.full(len(part), -1, np.int32), np.zeros(len(whole), bool)
     number[:2], shared[:2] = (0, 1), True
@@ -86,44 +81,28 @@ def _merge(whole: Array, part: Array, depth: int) -> tuple[Array, Array]:
         check_time()
         if level <= depth or level not in known:
             continue
-        low, high = (number[child].astype(np.int64) for child in _children(part[own]))
+        low, high = _renumbered(part[own], number)[1:]
         both = (low >= 0) & (high >= 0)
-        theirs = known[level][np.logical_and(*map(shared.take, _children(whole[known[level]])))]
-        keys = level << 48 | low[both] << 24 | high[both]
+        _, their_low, their_high = unpack_fields(whole[known[level]])
+        theirs = known[level][shared[their_low] & shared[their_high]]
+        keys = pack_fields(level, low[both], high[both])
         _, here, there = np.intersect1d(keys, whole[theirs], True, return_indices=True)
         number[own[both][here]], shared[theirs[there]] = theirs[there], True
-    new = (number < 0) & (part >= (depth + 1) << 48)
+    new = (number < 0) & (part >= pack_fields(depth + 1, 0, 0))
     number[new] = np.arange(len(whole), len(whole) + new.sum(), dtype=np.int32)
     merged = np.r_[whole, part[new]]
     for start in range(len(whole), len(merged), _PIECE):
         piece = merged[start : start + _PIECE]
-        low, high = (number[child].astype(np.int64) for child in _children(piece))
-        piece[:] = piece >> 48 << 48 | low << 24 | high
+        piece[:] = pack_fields(*_renumbered(piece, number))
     return merged, number
+
+
+def _renumbered(packed: Array, number: Array) -> tuple[Array, Array, Array]:
+    """Unpack some nodes, and replace each child by its entry in `number`."""
+    level, low, high = unpack_fields(packed)
+    return level, number[low].astype(np.int64), number[high].astype(np.int64)
 
 
 def size(nodes: Nodes) -> int:
     """Count the nodes that the outputs reach, sinks included."""
     return int(nodes.graph.reachable(nodes.roots).sum())
-
-
-def canonical(nodes: Nodes) -> Nodes:
-    """The same diagram, numbered in a way that does not depend on how it was built."""
-    graph, roots = nodes.graph, [nodes.valid, *nodes.roots, nodes.undecided]
-    inner = np.flatnonzero(graph.reachable(roots)[2:]) + 2
-    inner = inner[np.argsort(-graph.test[inner].astype(np.int16), kind="stable")]
-    number, size = np.arange(len(graph)), 2
-    levels, pairs = [np.zeros(2, int)], [np.zeros(2, np.int64)]
-    for own in (
-        np.split(inner, np.flatnonzero(np.diff(graph.test[inner])) + 1) if len(inner) else ()
-    ):
-        low, high = number[graph.low[own]], number[graph.high[own]]
-        number[own], needed = low, low != high
-        distinct, position = np.unique((low << 32 | high)[needed], return_inverse=True)
-        number[own[needed]] = size + position
-        levels.append(np.full(len(distinct), graph.test[own[0]]))
-        pairs.append(distinct)
-        size += len(distinct)
-    both, (valid, *rest, undecided) = np.concatenate(pairs), number[roots].tolist()
-    packed = pack(Graph((), np.concatenate(levels), both >> 32, both & 0xFFFFFFFF, 2))
-    return replace(nodes, packed=packed, valid=valid, roots=tuple(rest), undecided=undecided)

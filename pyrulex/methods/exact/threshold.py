@@ -6,7 +6,7 @@ from typing import Any
 from pyrulex._util.deadline import time_limit
 from pyrulex._util.parallel import job_count
 from pyrulex._util.progress import Progress, reporter
-from pyrulex.constraints import Constraint, as_constraint
+from pyrulex.constraints import TRUE, Constraint, as_constraint
 from pyrulex.diagram.diagram import Diagram
 from pyrulex.diagram.nodes import Nodes
 from pyrulex.engine import Term
@@ -20,6 +20,7 @@ from pyrulex.models.network import Network
 from pyrulex.models.user_network import load_network
 
 _STEPS_PER_NODE = 1000
+_STEPS_PER_LONE_NODE = 4000  # an unconstrained unit over the inputs has a slower method of its own
 _STEPS_PER_BALL_NODE = 500  # on a ball most nodes come in chains, which are quick to make
 
 
@@ -105,7 +106,9 @@ def threshold_diagram(
     valid = as_constraint(network.constraint if constraint is None else constraint).resolve(schema)
     swept_nodes = max_nodes
     if max_steps is not None:
-        swept_nodes, max_nodes = max_steps // _STEPS_PER_NODE, max_steps // _STEPS_PER_BALL_NODE
+        is_lone = len(network.layers) == 1 and valid == TRUE
+        per_node = _STEPS_PER_LONE_NODE if is_lone else _STEPS_PER_NODE
+        swept_nodes, max_nodes = max_steps // per_node, max_steps // _STEPS_PER_BALL_NODE
     limits = limit_terms(max_nodes=swept_nodes, max_steps=max_steps)
     given = order if isinstance(order, str) else list(map(str, order))
     jobs, tuned = job_count(n_jobs), method == "tuned"
