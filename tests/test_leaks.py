@@ -15,8 +15,7 @@ from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScale
 from support import swipl
 
 import pyrulex
-from pyrulex.data.feature import Feature
-from pyrulex.data.identifiers import rounded_outward
+from pyrulex.data.numbers import round_outward
 
 ROWS = 60
 BOSS = "marker0@example.org"
@@ -185,7 +184,7 @@ def test_a_measured_result_holds_no_salary(method, tmp_path):
     ],
 )
 def test_spans_are_rounded_outward(time, span, wanted):
-    assert rounded_outward(Feature("x", time=time), *span) == wanted
+    assert round_outward(*span, time) == wanted
 
 
 @pytest.mark.parametrize("use", USES)

@@ -2,9 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from fractions import Fraction
-from math import ceil, floor, log10
-from sys import float_info
 from typing import Any
 
 import numpy as np
@@ -15,7 +12,6 @@ from pyrulex.data.values import OTHER, Array, Special, is_gap
 
 COMMON = 5  # a value that this many rows share points to none of them
 _FEWEST_RARE = 10  # rare values in X, from which a column is taken to hold identifiers
-_DAYS = (-719_162, 2_932_896)  # from 1970 to the first and the last date that Python has
 
 
 def identifiers(schema: Schema, codes: Array) -> dict[str, set[Any]]:
@@ -81,22 +77,3 @@ def with_values_of(schema: Schema, X: Any) -> Schema:
 
     columns = schema.columns(as_table(X))
     return replace(schema, features=tuple(map(lengthened, schema.features, columns)))
-
-
-def rounded_outward(feature: Feature, low: float, high: float) -> tuple[float, float]:
-    """Short codes around a span of a number, whose own ends would each be the value of one row.
-
-    Each end moves by less than a tenth of the span's width.
-    """
-    first, last = Fraction(low), Fraction(high)
-    width = last - first or abs(last) or Fraction(1)
-    step = Fraction(10) ** (floor(log10(width.numerator) - log10(width.denominator)) - 1)
-    least, most = -float_info.max, float_info.max
-    if feature.time:
-        unit = 86_400 if feature.time == "datetime" else 1
-        step, least, most = max(step, Fraction(1)), _DAYS[0] * unit, (_DAYS[1] + 1) * unit - 1
-    # A float such as 0.3 lies just beside its decimal, which must not move it by a whole step.
-    first, last = Fraction(repr(low)), Fraction(repr(high))
-    return float(max(floor(first / step) * step, Fraction(least))), float(
-        min(ceil(last / step) * step, Fraction(most))
-    )

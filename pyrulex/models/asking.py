@@ -1,5 +1,6 @@
 """Asking a model itself how it reads a gap, another category, or another spelling of a value."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,13 @@ from pyrulex.models.front import Front
 MOST_CELLS = 10_000  # in the rows that ask about one feature each, since a call pays for them all
 _FEWEST_CELLS = 2000  # after which a model that has refused every such row is asked no more
 SAMPLE_ROWS = 256  # on which the model's outputs for two spellings are compared
+
+
+def gives_answer(ask: Callable[[], Any]) -> bool:
+    """Whether `ask()`, a call of the model, returns outputs without a gap and raises no error."""
+    with suppress(Exception), np.errstate(all="ignore"):  # whatever the model's library raises
+        return not gaps(np.ravel(ask())).any()
+    return False
 
 
 @dataclass(eq=False)
@@ -76,9 +84,7 @@ class Asker:
             features[i] = features[i].taking(special)
             row[0, i] = features[i].code(special)
         feed = self.front.feeder(replace(self.schema, features=tuple(features)), self._row.copy())
-        with suppress(Exception), np.errstate(all="ignore"):  # whatever the model's library raises
-            return not gaps(np.ravel(self.front.source.call(feed(row)))).any()
-        return False
+        return gives_answer(lambda: self.front.source.call(feed(row)))
 
     def taking(self, places: list[int], special: Special) -> list[int]:
         """Return those of the feature positions at which the model accepts `special`.
