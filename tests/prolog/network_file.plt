@@ -9,7 +9,7 @@
 case(Kind, Case) :-
     source_file(case(_, _), Here),
     absolute_file_name('../files/json_networks.json', File, [relative_to(Here)]),
-    with_file(File, In, read_json(In, Cases)),
+    with_file(File, In, read_json(In, atom, Cases)),
     get_dict(Kind, Cases, List),
     member(Case, List).
 

@@ -94,12 +94,11 @@ needed_node(Nodes, Layout, Node, Needed) :-
         node(Nodes, Node, Level, Low, High),
         Low > 1,
         node(Nodes, Low, Below, _, High),
-        level_feature(Layout, Level, Index),
+        level_value(Layout, Level, Index, Value),
         level_feature(Layout, Below, Index),
         feature_at(Layout, Index, Feature),
         order_mask(Feature, Order),
-        level_after(Layout, Level, After),
-        getbit(Order, After - Level) =:= 1
+        getbit(Order, Value) =:= 1
     ->  needed_node(Nodes, Layout, Low, Needed)
     ;   Needed = Node
     ).

@@ -1,6 +1,7 @@
 :- module(pyrulex_layout,
           [ boolean_feature/2,
             make_layout/2,
+            ordered_layout/3,
             layout_features/2,
             layout_width/2,
             layout_depth/2,
@@ -25,6 +26,7 @@
           ]).
 :- use_module(library(apply)).
 :- use_module(library(assoc)).
+:- use_module(library(error)).
 :- use_module(library(lists)).
 :- use_module('../support/errors').
 :- use_module(cells).
@@ -65,14 +67,30 @@ boolean_feature(Name, feature(Name, boolean, [false, true])).
 make_layout(Features, layout(Slots, Levels, Names, Weight)) :-
     slots(Features, 1, 1, SlotList, LevelList, _, Weight),
     length(LevelList, Depth),
-    (   Depth > 10_001
-    ->  limit_error(more_than(10_000, 'boolean inputs, category values and cuts'))
-    ;   true
-    ),
+    Variables is Depth - 1,
+    must_not_exceed(10_000, Variables, 'boolean inputs, category values and cuts'),
     compound_name_arguments(Slots, slots, SlotList),
     compound_name_arguments(Levels, levels, LevelList),
     findall(Name-Index, nth1(Index, Features, feature(Name, _, _)), Pairs),
     list_to_assoc(Pairs, Names).
+
+%!  ordered_layout(+Features:list, +Order:list, -Layout) is det.
+%
+%   Build the Layout that tests Features in Order. It is an input error unless Order
+%   has the name of each feature exactly once.
+
+ordered_layout(Features, Order, Layout) :-
+    must_be(list, Order),
+    maplist(arg(1), Features, Names),
+    maplist(must_be_distinct(input), [Names, Order]),
+    make_layout(Features, Given),
+    maplist(feature_index(Given), Order, Indices),
+    (   \+ same_length(Order, Names)
+    ->  subtract(Names, Order, Missing),
+        input_error(order_lacks(Missing))
+    ;   maplist(feature_at(Given), Indices, Ordered),
+        make_layout(Ordered, Layout)
+    ).
 
 %   Build a slot(Feature, FirstLevel, ValueCount) for each feature, and an entry
 %   level(Index, After, Size, weights(Low, High, Both)) for each level. The level_*

@@ -140,7 +140,7 @@ number_position(Position, Number, Next) :-
 %   often, and index an array.
 
 open_memo(Position) :-
-    fields(Position, position(size:Size, low_size:LowSize, node:Full, memo:Memo, chain:Chain)),
+    fields(Position, position(size:Size, low_size:LowSize, node:Full, memo:Memo)),
     (   Size > 512
     ->  Memo = none
     ;   Ones is (1 << Size) - 1,
@@ -152,13 +152,13 @@ open_memo(Position) :-
         ;   trie_new(Trie),
             table_key(Size, Ones, Key),
             trie_insert(Trie, Key, Full),
-            ( Chain == none -> Memo = trie(Trie, Mask) ; Memo = chain(Trie) )
+            Memo = trie(Trie, Mask)
         )
     ).
 
 close_memo(Position) :-
     fields(Position, position(memo:Memo)),
-    (   ( Memo = trie(Trie, _) ; Memo = chain(Trie) ; Memo = words(Trie, _) )
+    (   ( Memo = trie(Trie, _) ; Memo = words(Trie, _) )
     ->  trie_destroy(Trie)
     ;   true
     ).
@@ -232,7 +232,10 @@ table_node(Store, Position, Table, Node) :-
         ->  table_key(Size, Table, Key),
             (   trie_lookup(Trie, Key, Node)
             ->  true
-            ;   halve(Store, Position, Mask, Table, Node),
+            ;   (   fields(Position, position(chain:Chain)), Chain == none
+                ->  halve(Store, Position, Mask, Table, Node)
+                ;   chained_node(Store, Position, Table, Node)
+                ),
                 trie_insert(Trie, Key, Node)
             )
         ;   Memo = words(Trie, Words)
@@ -249,13 +252,6 @@ table_node(Store, Position, Table, Node) :-
             ->  Node = Known
             ;   halve(Store, Position, Mask, Table, Node),
                 nb_setarg(Table, Array, Node)
-            )
-        ;   Memo = chain(Trie)
-        ->  table_key(Size, Table, Key),
-            (   trie_lookup(Trie, Key, Node)
-            ->  true
-            ;   chained_node(Store, Position, Table, Node),
-                trie_insert(Trie, Key, Node)
             )
         ;   large_table_node(Store, Position, Table, Node)
         )

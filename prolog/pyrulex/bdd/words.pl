@@ -18,7 +18,7 @@ the unique table need not be searched.
 Throughout, Last0 and Last are the store's newest node before and after a step.
 */
 
-%   The innermost steps are compiled in line. joined/8 does the work of make_node/5, but
+%   The innermost steps are compiled in line. make_raw_node/8 does the work of make_node/5, but
 %   writes directly to the store's array.
 
 goal_expansion(put_node(Array, Packed, Last, Node),
@@ -39,7 +39,7 @@ goal_expansion(short_node(Shorts, Array, Level, Short, Node, Last0, Last),
                ->  Node = Known, Last = Last0
                ;   small_node(16, Shorts, Array, Level, Short, Node, Last0, Last)
                )).
-goal_expansion(joined(Unique, Array, Level, Low, High, Node, Last0, Last),
+goal_expansion(make_raw_node(Unique, Array, Level, Low, High, Node, Last0, Last),
                (   Low == High
                ->  Node = Low, Last = Last0
                ;   Packed is Level << 48 \/ Low << 24 \/ High,
@@ -78,7 +78,7 @@ words_node(Store, Words, Table, Node, New) :-
     four_words_node(Words, Unique, Array, Low, LowNode, Last0, Last1),
     four_words_node(Words, Unique, Array, High, HighNode, Last1, Last2),
     Words = words(Level, _, _),
-    joined(Unique, Array, Level, LowNode, HighNode, Node, Last2, Last),
+    make_raw_node(Unique, Array, Level, LowNode, HighNode, Node, Last2, Last),
     New is Last - Last0,
     made_up_to(Store, Last).
 
@@ -99,11 +99,11 @@ four_words_node(Words, Unique, Array, Table, Node, Last0, Last) :-
         D is Table >> 96,
         word_node(Words, Array, A, NodeA, Last0, Last1),
         word_node(Words, Array, B, NodeB, Last1, Last2),
-        joined(Unique, Array, Lower, NodeA, NodeB, Low, Last2, Last3),
+        make_raw_node(Unique, Array, Lower, NodeA, NodeB, Low, Last2, Last3),
         word_node(Words, Array, C, NodeC, Last3, Last4),
         word_node(Words, Array, D, NodeD, Last4, Last5),
-        joined(Unique, Array, Lower, NodeC, NodeD, High, Last5, Last6),
-        joined(Unique, Array, Upper, Low, High, Node, Last6, Last)
+        make_raw_node(Unique, Array, Lower, NodeC, NodeD, High, Last5, Last6),
+        make_raw_node(Unique, Array, Upper, Low, High, Node, Last6, Last)
     ).
 
 new_word_node(words(Top, _, Shorts), Array, Word, Node, Last0, Last) :-

@@ -116,14 +116,8 @@ constraint_bdd(_, _, bdd(Known), Node) => Node = Known.
 constraint_bdd(Store, Layout, not(C), Node) =>
     constraint_bdd(Store, Layout, C, F),
     bdd_not(Store, F, Node).
-constraint_bdd(Store, Layout, and(Cs), Node) =>
-    operands(Store, Layout, Cs, Fs),
-    reverse(Fs, Upward),
-    foldl(join(bdd_and, Store), Upward, 1, Node).
-constraint_bdd(Store, Layout, or(Cs), Node) =>
-    operands(Store, Layout, Cs, Fs),
-    reverse(Fs, Upward),
-    foldl(join(bdd_or, Store), Upward, 0, Node).
+constraint_bdd(Store, Layout, and(Cs), Node) => combine(Store, Layout, bdd_and, Cs, 1, Node).
+constraint_bdd(Store, Layout, or(Cs), Node) => combine(Store, Layout, bdd_or, Cs, 0, Node).
 constraint_bdd(Store, Layout, A implies B, Node) =>
     maplist(constraint_bdd(Store, Layout), [A, B], [F, G]),
     ite(Store, F, G, 1, Node).
@@ -155,6 +149,13 @@ constraint_bdd(Store, Layout, Test, Node) =>
     feature_at(Layout, Index, Feature),
     test_mask(Test, Feature, Mask),
     values_node(Store, Layout, Index, Mask, Node).
+
+%   Combine the nodes of a list of constraints by Operation, whose neutral element is Unit.
+
+combine(Store, Layout, Operation, Cs, Unit, Node) :-
+    operands(Store, Layout, Cs, Fs),
+    reverse(Fs, Upward),
+    foldl(join(Operation, Store), Upward, Unit, Node).
 
 %   Combine two nodes, and check the limit on steps. The store checks it only as nodes are
 %   made, and an operation may take long and yet make few.
@@ -287,8 +288,8 @@ refine_feature(_, Feature0, Feature) => Feature = Feature0.
 %   Add the cell of a value to a mask. A special value adds nothing if the feature has no
 %   cell for it, since no input can then have it.
 
-add_value(feature(_, _, Cells), special(missing), Mask0, Mask), listed_gaps(Cells, Gaps) =>
-    Mask is Mask0 \/ Gaps.
+add_value(feature(_, _, Cells), special(missing), Mask0, Mask), missing_kinds(Cells, Missing) =>
+    Mask is Mask0 \/ Missing.
 add_value(feature(_, _, Cells), special(Which), Mask0, Mask), \+ memberchk(special(Which), Cells) =>
     Mask = Mask0.
 add_value(Feature, Value, Mask0, Mask) =>
@@ -298,7 +299,7 @@ add_value(Feature, Value, Mask0, Mask) =>
 %   Mask has a bit for each value of a category that names a kind of missing value. A
 %   category lists these in the place of special(missing) if the model tells them apart.
 
-listed_gaps(Cells, Mask) :-
+missing_kinds(Cells, Mask) :-
     \+ memberchk(special(missing), Cells),
     aggregate_all(sum(1 << Number),
                   ( nth0(Number, Cells, Cell), memberchk(Cell, ['<NaN>', '<None>', '<NA>', '']) ),
@@ -369,13 +370,12 @@ conjunct(Constraint, Conjunct) => Conjunct = Constraint.
 %   Clusters has a list for each conjunct of the constraint: the names of the features that
 %   the conjunct tests.
 
-constraint_clusters(and(Cs), Clusters) =>
-    maplist(constraint_clusters, Cs, Nested),
-    append(Nested, Clusters).
-constraint_clusters(C, Clusters) =>
-    findall(Name, ( single_test(C, Test), arg(1, Test, Name) ), Names),
-    list_to_set(Names, Cluster),
-    Clusters = [Cluster].
+constraint_clusters(Constraint, Clusters) :-
+    findall(Cluster,
+            ( conjunct(Constraint, Conjunct),
+              findall(Name, ( single_test(Conjunct, Test), arg(1, Test, Name) ), Names),
+              list_to_set(Names, Cluster) ),
+            Clusters).
 
 %   Enumerate the parts of a constraint that test a single feature.
 

@@ -2,7 +2,7 @@
           [ parse_constraint/2
           ]).
 :- use_module(library(apply)).
-:- use_module(library(dcg/basics), [number//1]).
+:- use_module(library(dcg/basics), [blanks//0, eos//0, number//1]).
 :- use_module(library(lists)).
 :- use_module('../support/errors').
 
@@ -28,18 +28,13 @@ which only trees can use.
 %   knows whether they are numbers. A syntax error raises an input error that gives its
 %   place.
 
-parse_constraint(Text, _) :-
-    string_length(Text, Length),
-    Length > 2_000_000,
-    !,
-    limit_error(more_than(2_000_000, 'characters in the constraint')).
 parse_constraint(Text, Constraint) :-
+    string_length(Text, Length),
+    must_not_exceed(2_000_000, Length, 'characters in the constraint'),
     string_codes(Text, Codes),
-    catch(phrase(( formula(0, Constraint), blanks, expect(at_end) ), Codes),
+    catch(phrase(( formula(0, Constraint), blanks, expect(eos) ), Codes),
           stuck(Left),
-          ( length(Codes, Length),
-            Offset is Length - Left,
-            input_error(syntax(Text, Offset)) )).
+          ( Offset is Length - Left, input_error(syntax(Text, Offset)) )).
 
 keyword(Word) :-
     memberchk(Word, [and, or, not, implies, iff, in, true, false, inputs]).
@@ -54,8 +49,6 @@ expect(Item, Codes, Rest) :-
         throw(stuck(Left))
     ).
 
-at_end([], []).
-
 formula(Depth0, Formula) -->
     { deeper(Depth0, Depth) },
     implication(Depth, Left),
@@ -66,10 +59,7 @@ formula(Depth0, Formula) -->
 
 deeper(Depth0, Depth) :-
     Depth is Depth0 + 1,
-    (   Depth > 100
-    ->  limit_error(more_than(100, 'levels of nesting in the constraint'))
-    ;   true
-    ).
+    must_not_exceed(100, Depth, 'levels of nesting in the constraint').
 
 implication(Depth, Formula) -->
     junction(or, Depth, Left),
@@ -252,8 +242,7 @@ bracketed(Item, Items) -->
     ).
 
 sequence(Item, [First|Rest]) -->
-    { Item =.. Parts, append(Parts, [First], Longer), Call =.. Longer },
-    expect(Call),
+    expect(call(Item, First)),
     ( symbol(`,`) -> sequence(Item, Rest) ; { Rest = [] } ).
 
 count(K) -->
@@ -270,9 +259,6 @@ symbol(Codes) --> blanks, literal(Codes).
 
 literal(Codes, From, Rest) :-
     append(Codes, Rest, From).
-
-blanks --> [C], { code_type(C, space) }, !, blanks.
-blanks --> [].
 
 word(Word) -->
     word_code(First),

@@ -48,7 +48,7 @@ merge(Walk, Valid, Roots, Node) =>
     ->  Node = Known
     ;   maplist(node_level(Nodes), [Valid|Roots], Levels),
         min_list(Levels, Level),
-        maplist(halves(Nodes, Level), [Valid|Roots], [Valid0|Roots0], [Valid1|Roots1]),
+        maplist(children_at(Nodes, Level), [Valid|Roots], [Valid0|Roots0], [Valid1|Roots1]),
         merge(Walk, Valid0, Roots0, Low),
         merge(Walk, Valid1, Roots1, High),
         (   Low == none -> Node = High
@@ -61,15 +61,15 @@ merge(Walk, Valid, Roots, Node) =>
 flag(Valid, Root, Flag) :-
     (   Root == 0 -> Flag = 0 ; Root == Valid, Flag = 1 ).
 
-halves(Nodes, Level, Node, Low, High) :-
+children_at(Nodes, Level, Node, Low, High) :-
     cofactors(Nodes, Node, Level, Low, High).
 
 leaf(walk(_, Store, Memo), Flags, Node) :-
     (   trie_lookup(Memo, leaf(Flags), Known)
     ->  Node = Known
     ;   ( trie_lookup(Memo, leaves, Count) -> true ; Count = 0 ),
-        ( Count < 20_000 -> true ; limit_error(more_than(20_000, 'combinations of outputs')) ),
         Next is Count + 1,
+        must_not_exceed(20_000, Next, 'combinations of outputs'),
         trie_update(Memo, leaves, Next),
         Level is 0x7fff - Count,
         make_node(Store, Level, 0, 1, Node),

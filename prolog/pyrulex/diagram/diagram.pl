@@ -13,11 +13,9 @@
             bdd_count/3,
             bdd_node/5,
             bdd_reorder/3,
-            level_tests/2,
-            order_layout/3
+            level_tests/2
           ]).
 :- use_module(library(apply)).
-:- use_module(library(error)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module('../constraint/constraint').
@@ -218,13 +216,11 @@ bdd_node(Diagram, Node, Test, Low, High) :-
     Node > 1,
     node(Graph, Node, Level, StoredLow, StoredHigh),
     maplist(needed_node(Graph, Layout), [StoredLow, StoredHigh], [Low, High]),
-    level_feature(Layout, Level, Index),
+    level_value(Layout, Level, Index, Cell),
     feature_at(Layout, Index, Feature),
     (   boolean_feature(Name, Feature)
     ->  Test = Name
     ;   cell_tests(Feature, Tests),
-        level_after(Layout, Level, After),
-        Cell is After - Level,
         nth1(Cell, Tests, Test)
     ).
 
@@ -234,7 +230,8 @@ bdd_node(Diagram, Node, Test, Low, High) :-
 
 bdd_reorder(Diagram, Order, Reordered) :-
     diagram_parts(Diagram, _, Old, _),
-    order_layout(Old, Order, Layout),
+    layout_features(Old, Features),
+    ordered_layout(Features, Order, Layout),
     move_diagram(Diagram, Layout, Reordered).
 
 %!  refine_diagram(+Diagram, +Normals:list, -Refined) is det.
@@ -262,22 +259,6 @@ recode_diagram(Diagram, Layout, Tests, Moved) :-
     with_store([], Store,
                ( import_graph(Graph, Tests, Roots, Store, Layout, Nodes),
                  rebuilt(Diagram, Store, Layout, Nodes, Moved) )).
-
-%!  order_layout(+Layout0, +Order:list, -Layout) is det.
-%
-%   Layout has the features of Layout0 in Order, which must name each once.
-
-order_layout(Layout0, Order, Layout) :-
-    must_be(list, Order),
-    maplist(feature_index(Layout0), Order, Indices),
-    must_be_distinct(input, Order),
-    findall(Name, feature_at(Layout0, _, feature(Name, _, _)), Names),
-    (   \+ same_length(Order, Names)
-    ->  subtract(Names, Order, Missing),
-        input_error(order_lacks(Missing))
-    ;   maplist(feature_at(Layout0), Indices, Features),
-        make_layout(Features, Layout)
-    ).
 
 %!  level_tests(+Diagram, -Tests:list) is det.
 %

@@ -29,7 +29,7 @@ saved diagram is read here, and a saved tree is converted to a diagram by tree_f
 %   A tree that tests weighted sums serves only for bdd_evaluate/3 on whole rows.
 
 load_diagram(File, Diagram) :-
-    with_file(File, In, read_json(In, Dict)),
+    with_file(File, In, read_json(In, atom, Dict)),
     (   is_dict(Dict), _{format: pyrulex, version: Version, kind: Kind} :< Dict,
         memberchk(Version, [1, 2, 3]),
         memberchk(Kind-Read, [diagram-dict_diagram, tree-tree_diagram, labels-tree_diagram])
@@ -56,8 +56,7 @@ dict_diagram(Dict, Diagram) :-
     saved_labels(Names),
     memberchk(Classes, [false, true]),
     saved_features(Dict, Features),
-    make_layout(Features, Given),
-    order_layout(Given, Order, Layout),
+    ordered_layout(Features, Order, Layout),
     layout_depth(Layout, Depth),
     with_store([], Store,
                ( foldl(stored_node(Store, Depth), Tests, Lows, Highs, 2, End),

@@ -3,7 +3,8 @@
             extract_bdd/3,
             extraction_orders/4,
             with_limits/2,
-            valid_node/4
+            valid_node/4,
+            build_diagram/7
           ]).
 :- use_module(library(apply)).
 :- use_module(library(error)).
@@ -30,7 +31,7 @@ each, it builds the BDD of the constraint and then those of the outputs, with th
 algorithms in paper/ or the faster one in sweep/. It keeps the smaller diagram.
 */
 
-:- meta_predicate with_limits(+, 0).
+:- meta_predicate with_limits(+, 0), build_diagram(+, +, 3, +, +, +, -).
 
 %!  extract_bdd(+Network, -Diagram) is det.
 %!  extract_bdd(+Network, -Diagram, +Options) is det.
@@ -64,7 +65,7 @@ extract_bdd(Network, Diagram, Given) :-
     normal_constraint(Written, Constraint),
     option(order(Order), Options),
     with_limits(Options, ( orders(Order, Network, Constraint, Orders),
-                           smallest(Orders, Network, Constraint, Options, Diagram) )).
+                           best_diagram(Orders, Network, Constraint, Options, Diagram) )).
 
 %!  extraction_orders(+Network, +Constraint, +Order, -Orders:list(list)) is det.
 %
@@ -132,21 +133,7 @@ orders(Order, _, _, Orders) => Orders = [Order].
 network_layout(Network, Order, Layout) :-
     network_inputs(Network, Inputs),
     maplist(boolean_feature, Inputs, Features),
-    make_layout(Features, Given),
-    order_layout(Given, Order, Layout).
-
-extract(Order, Network, Constraint, Options, diagram(Graph, Layout, Valid, Outputs, Properties)) :-
-    network_inputs(Network, Inputs),
-    network_layout(Network, Order, Layout),
-    option(method(Method), Options),
-    with_store(Options, Store,
-               ( valid_node(Store, Layout, Constraint, Valid0),
-                 build(Method, Network, Store, Layout, Valid0, Options, Graph, [Valid|Roots], More),
-                 store_size(Store, Size) )),
-    Constructed is Size + More,
-    Properties = [inputs(Inputs), constraint(Constraint), constructed(Constructed)],
-    network_outputs(Network, Names),
-    pairs_keys_values(Outputs, Names, Roots).
+    ordered_layout(Features, Order, Layout).
 
 %!  valid_node(+Store, +Layout, +Constraint, -Valid) is det.
 %
@@ -160,6 +147,24 @@ valid_node(Store, Layout, Constraint, Valid) :-
     ->  input_error(unsatisfiable)
     ;   true
     ).
+
+%!  build_diagram(+Layout, +Constraint, :Build, +Names, +Properties, +Options, -Diagram) is semidet.
+%
+%   Build a Diagram whose outputs have these Names, within the limits in Options.
+%   call(Build, Store, Valid, Roots) gets the node of Constraint. It gives the root of the
+%   undecided inputs, followed by that of each output. It fails if Build does.
+
+build_diagram(Layout, Constraint, Build, Names, Properties, Options, Diagram) :-
+    with_limits(Options,
+                with_store(Options, Store,
+                           ( valid_node(Store, Layout, Constraint, Node),
+                             call(Build, Store, Node, Nodes),
+                             store_size(Store, Size),
+                             compact_graph(Store, [Node|Nodes], Graph,
+                                           [Valid, Undecided|Roots]) ))),
+    pairs_keys_values(Outputs, Names, Roots),
+    append(Properties, [constructed(Size), undecided_root(Undecided)], All),
+    Diagram = diagram(Graph, Layout, Valid, Outputs, All).
 
 build(paper, Network, Store, Layout, Valid, _, Graph, NewRoots, UnitNodes) :-
     compose_network(Network, Store, Layout, Valid, Roots, UnitNodes),
@@ -175,15 +180,16 @@ build(tuned, Network, Scratch, Layout, Valid0, Options, Graph, [Valid|Roots], Si
 %   Build a diagram in each order and keep the smallest, or the later one on a tie. A later
 %   order is abandoned as soon as it has made more nodes than the best one did.
 
-smallest([Order], Network, Constraint, Options, Diagram) =>
-    attempt(Order, Network, Constraint, Options, Diagram).
-smallest([Order|Orders], Network, Constraint, Options, Diagram) =>
+best_diagram([Order], Network, Constraint, Options, Diagram) =>
+    diagram_in_order(Order, Network, Constraint, Options, Diagram).
+best_diagram([Order|Orders], Network, Constraint, Options, Diagram) =>
     exclude(subsumes_term(first_built(_, _)), Options, Later),
-    (   within_limits(attempt(Order, Network, Constraint, Options, First))
+    (   within_limits(diagram_in_order(Order, Network, Constraint, Options, First))
     ->  bdd_property(First, constructed(Made)),
         node_limit(Options, Max),
         Room is max(1, min(Max, Made)),
-        (   within_limits(smallest(Orders, Network, Constraint, [max_nodes(Room)|Later], Other)),
+        (   within_limits(best_diagram(Orders, Network, Constraint, [max_nodes(Room)|Later],
+                                       Other)),
             ( memberchk(first_built(_, Size), Options) -> true ; bdd_size(First, Size) ),
             bdd_size(Other, OtherSize),
             OtherSize =< Size
@@ -191,7 +197,7 @@ smallest([Order|Orders], Network, Constraint, Options, Diagram) =>
         ;   Diagram = First
         )
     ;   after_failure(Later, Rest),
-        smallest(Orders, Network, Constraint, Rest, Diagram)
+        best_diagram(Orders, Network, Constraint, Rest, Diagram)
     ).
 
 %   Cut the limits to a quarter after an order has exceeded them, if the option max_steps is
@@ -210,7 +216,8 @@ after_failure(Options, Smaller) :-
 %   first_built), only apply the node limit and count its nodes as if it had been built
 %   here.
 
-attempt(Order, Network, Constraint, Options, Diagram), memberchk(first_built(Nodes, _), Options) =>
+diagram_in_order(Order, Network, Constraint, Options, Diagram),
+        memberchk(first_built(Nodes, _), Options) =>
     node_limit(Options, Max),
     ( Nodes > Max -> limit_error(nodes(Max)) ; true ),
     network_layout(Network, Order, Layout),
@@ -218,8 +225,19 @@ attempt(Order, Network, Constraint, Options, Diagram), memberchk(first_built(Nod
                ( valid_node(Store, Layout, Constraint, _), store_size(Store, Scratch) )),
     Made is Nodes + Scratch,
     Diagram = diagram(graph(nodes(0)), Layout, 1, [], [constructed(Made)]).
-attempt(Order, Network, Constraint, Options, Diagram) =>
-    extract(Order, Network, Constraint, Options, Diagram).
+diagram_in_order(Order, Network, Constraint, Options, Diagram) =>
+    network_inputs(Network, Inputs),
+    network_layout(Network, Order, Layout),
+    option(method(Method), Options),
+    with_store(Options, Store,
+               ( valid_node(Store, Layout, Constraint, Valid0),
+                 build(Method, Network, Store, Layout, Valid0, Options, Graph, [Valid|Roots], More),
+                 store_size(Store, Size) )),
+    Constructed is Size + More,
+    Properties = [inputs(Inputs), constraint(Constraint), constructed(Constructed)],
+    network_outputs(Network, Names),
+    pairs_keys_values(Outputs, Names, Roots),
+    Diagram = diagram(Graph, Layout, Valid, Outputs, Properties).
 
 within_limits(Goal) :-
     catch(Goal, error(pyrulex_limit(_), _), fail).

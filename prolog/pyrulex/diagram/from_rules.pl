@@ -7,10 +7,8 @@
 :- use_module(library(lists)).
 :- use_module(library(option)).
 :- use_module(library(pairs)).
-:- use_module(diagram).
 :- use_module(extract).
 :- use_module('../bdd/cells').
-:- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
 :- use_module('../constraint/constraint').
@@ -46,28 +44,20 @@ one.
 join_rules(Features, Rules, Diagram) :-
     join_rules(Features, Rules, Diagram, []).
 
-join_rules(Declarations, Rules, diagram(Graph, Layout, Valid, Outputs, Properties), Options) :-
+join_rules(Declarations, Rules, Diagram, Options) :-
     maplist(must_be(list), [Declarations, Rules, Options]),
     maplist(check_option, Options),
     maplist(make_feature, Declarations, Features),
     maplist(arg(1), Features, Inputs),
-    must_be_distinct(input, Inputs),
     maplist(rule_parts, Rules, Bodies, Heads),
     rule_labels(Heads, Options, Labels),
     option(constraint(Written), Options, true),
     normal_constraint(Written, Constraint),
     option(order(Order), Options, Inputs),
-    make_layout(Features, Given),
-    order_layout(Given, Order, Ordered),
+    ordered_layout(Features, Order, Ordered),
     refine_layout(Ordered, [Constraint|Bodies], Layout),
-    with_limits(Options,
-                with_store(Options, Store,
-                           ( join(Store, Layout, Constraint, Bodies, Heads, Labels, Nodes),
-                             store_size(Store, Size),
-                             compact_graph(Store, Nodes, Graph, [Valid, Undecided|Roots]) ))),
-    pairs_keys_values(Outputs, Labels, Roots),
-    Properties = [ inputs(Inputs), constraint(Constraint), classes(true), constructed(Size),
-                   undecided_root(Undecided) ].
+    build_diagram(Layout, Constraint, rule_roots(Layout, Bodies, Heads, Labels), Labels,
+                  [inputs(Inputs), constraint(Constraint), classes(true)], Options, Diagram).
 
 check_option(Option) :-
     (   ground(Option),
@@ -92,8 +82,9 @@ rule_labels(Heads, Options, Labels) :-
     forall(( member(Label, Used), \+ memberchk(Label, Labels) ),
            input_error(unknown(label, Label, Labels))).
 
-join(Store, Layout, Constraint, Bodies, Heads, Labels, [Valid, Undecided|Roots]) :-
-    valid_node(Store, Layout, Constraint, Valid),
+%   Build the root of the inputs to which no rule applies, and the root of each label.
+
+rule_roots(Layout, Bodies, Heads, Labels, Store, Valid, [Undecided|Roots]) :-
     maplist(constraint_bdd(Store, Layout), Bodies, Anywhere),
     maplist(bdd_and(Store, Valid), Anywhere, Nodes),
     pairs_keys_values(Rules, Heads, Nodes),

@@ -12,18 +12,23 @@
 
 /** <module> Rebuilding a decision graph in another layout
 
-A test of one value of a large category is a whole ladder of nodes. So a _run_ of such
-tests, each on the low edge of the one before, is put off and then built as one choice:
+Each node of the graph becomes an if-then-else on the BDD of its test. This serves to
+reorder a diagram, to add cuts to it, and to compare it with another result.
+
+Categories with many values need care, because testing one value takes a whole ladder of
+nodes (see layout.pl). A _run_ of such tests, each on the low edge of the one before, is
+therefore collected first and then built as one choice. It is the term
 
     run(Index, Value, High, Low, Node)
 
-High is a node, Low a node or the rest of the run, and Node is bound once it is built.
+where High is a node, Low is a node or the rest of the run, and Node is bound once the
+run is built.
 */
 
 %!  import_graph(+Graph, +Tests:list, +Roots, +Store, +Layout, -NewRoots) is det.
 %
-%   Rebuild Roots in Store and Layout. The nodes of Graph on level N test the
-%   Nth of Tests, which are constraints in normal form.
+%   Rebuild the Roots of Graph in Store, over the features of Layout. A node of Graph on
+%   level N tests the Nth of Tests, which are constraints in normal form.
 
 import_graph(Graph, Tests, Roots, Store, Layout, NewRoots) :-
     pairs_keys(Pairs, Tests),
@@ -41,7 +46,8 @@ substitute(Store, Layout, Tests, Level, Low, High, Result) :-
         choice(Store, If, Then, Else, Result)
     ).
 
-%   Where the order stays as it was, the node is made at once, with no entry in the cache.
+%   Build the Node of "if If then Then else Else". If If is a single variable above both
+%   branches, the node is made directly, which spares the cache of ite/5 an entry.
 
 choice(Store, If, Then, Else, Node) :-
     (   If > 1, node(Store, If, Level, Low, High), Low == 0, High == 1,
@@ -49,6 +55,9 @@ choice(Store, If, Then, Else, Node) :-
     ->  make_node(Store, Level, Else, Then, Node)
     ;   ite(Store, If, Then, Else, Node)
     ).
+
+%   Translate a Test to its BDD, or to value(Index, Value) if it tests for one value of a
+%   large category.
 
 condition(Store, Layout, Test, If) :-
     (   ( Test = (Name = Given) ; Test = in(Name, [Given]) ),
@@ -62,6 +71,9 @@ condition(Store, Layout, Test, If) :-
         If = value(Index, Value)
     ;   constraint_bdd(Store, Layout, Test, If)
     ).
+
+%   Get the Node of a Result, which is a node or a run. A run is built when it is first
+%   needed.
 
 built(Store, Layout, Result, Node) :-
     (   Result = run(Index, _, _, _, Node)

@@ -33,7 +33,11 @@ bdd_sift(Diagram, Smaller) :-
 sift(Diagram, Smaller) :-
     diagram_parts(Diagram, Graph, Layout, _),
     outcome_roots(Diagram, Roots),
-    must_be_in_reach(Graph, Layout, Roots),
+    graph_size(Graph, Roots, Size),
+    layout_width(Layout, Width),
+    Work is Size * Width,                       % each input is moved past every node
+    must_not_exceed(200_000_000, Work,
+                    'nodes times inputs to sift; extract in another order instead'),
     sort(Roots, Top),
     layers(1, Graph, Layout, Top, Layers0),
     sort(2, @>=, Layers0, WidestFirst),
@@ -41,18 +45,6 @@ sift(Diagram, Smaller) :-
     foldl(sift_layer, Names, Layers0, Layers),
     findall(Name, member(layer(Name-_, _, _), Layers), Order),
     bdd_reorder(Diagram, Order, Smaller).
-
-%   Raise a limit error if sifting would take too long. The work grows as the number of
-%   nodes times the number of inputs.
-
-must_be_in_reach(Graph, Layout, Roots) :-
-    graph_size(Graph, Roots, Size),
-    layout_width(Layout, Width),
-    Most = 200_000_000,
-    (   Size * Width =< Most
-    ->  true
-    ;   limit_error(more_than(Most, 'nodes times inputs to sift; extract in another order instead'))
-    ).
 
 layers(Index, Graph, Layout, Nodes, Layers) :-
     (   feature_at(Layout, Index, feature(Name, Kind, _))

@@ -5,11 +5,9 @@
 :- use_module(library(assoc)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
-:- use_module(diagram).
 :- use_module(extract).
 :- use_module(saved_terms).
 :- use_module('../bdd/cells').
-:- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
 :- use_module('../constraint/constraint').
@@ -46,17 +44,9 @@ tree_diagram(Dict, Diagram) :-
     foldl(name_sum, Sums, Flags, 1, _),
     append(Features, Flags, All),
     tree_layout(All, Constraint, Tests, Layout),
-    with_limits([],
-                with_store([], Store,
-                           ( limit_extraction(Store),
-                             valid_node(Store, Layout, Constraint, Inside),
-                             maplist(end_root(Store, Layout, Inside), Wanted, Nodes),
-                             compact_graph(Store, [Inside|Nodes], Graph,
-                                           [Valid, Undecided|Roots]) ))),
-    pairs_keys_values(Outputs, Names, Roots),
     guarantee_kind(Dict, Kind),
-    Properties = [classes(Classes), undecided_root(Undecided), guarantee(Kind)|Saved],
-    Plain = diagram(Graph, Layout, Valid, Outputs, Properties),
+    build_diagram(Layout, Constraint, end_roots(Layout, Wanted), Names,
+                  [classes(Classes), guarantee(Kind)|Saved], [], Plain),
     ( Sums == [] -> Diagram = Plain ; Diagram = sum_tree(Plain, Sums) ).
 
 step_test(test(Test, Sum, _, _), Test-Sum).
@@ -84,12 +74,10 @@ tree_outputs(Dict, Features, Trees, Names, [[answer(true)]-undecided|Wanted], fa
     maplist(tree_steps(Features), Entries, Trees),
     (   member(Steps, Trees), step_end(Steps, undecided)
     ->  input_error(label_without_answer)
-    ;   maplist(says_true, Trees, Wanted)
+    ;   findall(Tree-answer(true), member(Tree, Trees), Wanted)
     ).
 
 pair(Key, Value, Key-Value).
-
-says_true(Steps, Steps-answer(true)).
 
 step_end(Steps, End) :-
     member(Step, Steps),
@@ -109,13 +97,11 @@ guarantee_kind(Dict, Kind) :-
 
 tree_layout(Features, Constraint, Tests, Layout) :-
     maplist(arg(1), Features, Inputs),
-    must_be_distinct(input, Inputs),
     constraint_clusters(and(Tests), Clusters),
     append(Clusters, Asked),
     append(Asked, Inputs, All),
     list_to_set(All, Order),
-    make_layout(Features, Given),
-    order_layout(Given, Order, Ordered),
+    ordered_layout(Features, Order, Ordered),
     refine_layout(Ordered, [Constraint|Tests], Layout).
 
 tree_steps(Features, Tree, Steps) :-
@@ -215,6 +201,9 @@ node_test(_, _, _, _) => fail.
 
 gap_test(feature(Name, Kind, _), Test) :-
     ( memberchk(Kind, [category, ranked]) -> Test = false ; Test = (Name = special(missing)) ).
+
+end_roots(Layout, Wanted, Store, Valid, Roots) :-
+    maplist(end_root(Store, Layout, Valid), Wanted, Roots).
 
 %   Build the Root that is true on the valid inputs for which the tree of Steps reaches End.
 

@@ -18,9 +18,9 @@
 
 /** <module> Threshold networks
 
-A network is checked once and brought into the paper's form: every signal is
--1 or +1, weights and thresholds are integers, and the units come in an order
-in which each follows its sources. Units that feed no output are dropped.
+make_network/2 checks a network once, and brings it into the paper's form. Every signal
+is then -1 or +1, all weights and thresholds are integers, and each unit comes after the
+units that it reads. Units that no output depends on are dropped.
 */
 
 :- multifile user:portray/1.

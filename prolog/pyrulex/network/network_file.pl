@@ -31,7 +31,7 @@ load_network(Source, Network) :-
 
 read_facts(json, In, Facts) :-
     !,
-    read_typed_json(In, Dict),
+    read_json(In, string, Dict),
     (   is_dict(Dict),
         _{weights: Matrices, biases: Biases} :< Dict,
         maplist(layer_fact, Matrices, Biases, Layers),

@@ -14,16 +14,23 @@
 
 /** <module> Choosing a variable order from the weights
 
-Heavy inputs come first, because they decide units early. Inputs whose weights
-point the same way, up to sign, come together, because their partial sums
-merge. Inputs that a part of the constraint ties together stay adjacent.
+The size of a BDD depends strongly on its variable order. Three heuristics choose one:
+
+  - Inputs with large weights come first, because they decide units early.
+  - Inputs whose weight vectors are nearly parallel come together, because their
+    partial sums then often coincide.
+  - Inputs that one conjunct of the constraint tests stay adjacent.
+
+Inputs are called _twins_ if they have the same weights up to sign, as is common when
+all weights are -1 or +1. volume_order/2 orders a network with many twins, and
+greedy_order/3 any other.
 */
 
 %!  candidate_orders(+Network, +Constraint, -Orders:list(list)) is det.
 %
-%   Propose one or two orders of the inputs, the most promising first. The given order
-%   is the last, unless it scatters many twins (inputs with the same weights up to
-%   sign), which makes it several times worse.
+%   Propose one or two Orders of the inputs, the most promising first. The network's own
+%   order is the second, unless it separates many twins, which makes a diagram several times
+%   larger.
 
 candidate_orders(Network, Constraint, Orders) :-
     network_inputs(Network, Inputs),
@@ -38,16 +45,17 @@ candidate_orders(Network, Constraint, Orders) :-
     length(Vector, Units),
     (   5 * Kinds =< 4 * Width, Units > 2, Kinds * Units =< 1000,
         \+ ( member([_|Weights]-_, Twins), memberchk(0.0, Weights) )
-    ->  volume_order(Twins, Promising), Dense = true
-    ;   greedy_order(Inputs, Vectors, Promising), Dense = false
+    ->  volume_order(Twins, Promising), ManyTwins = true
+    ;   greedy_order(Inputs, Vectors, Promising), ManyTwins = false
     ),
     gathered_order(Promising, Inputs, Constraint, Order),
-    (   Dense == true, Constraint == true, Width >= 32, 4 * RunCount > 3 * Width
+    (   ManyTwins == true, Constraint == true, Width >= 32, 4 * RunCount > 3 * Width
     ->  Orders = [Order]
     ;   list_to_set([Order, Inputs], Orders)
     ).
 
-%   Twins are inputs with the same weights up to sign.
+%   Flip the sign of Vector so that its first nonzero weight is positive. Twins then have
+%   the same Direction.
 
 direction(Vector, Direction) :-
     ( member(First, Vector), First =\= 0 -> Sign is sign(First) ; Sign = 1 ),
@@ -56,9 +64,10 @@ direction(Vector, Direction) :-
 scaled(Factor, X, Y) :-
     Y is Factor * X + 0.0.
 
-%   With few kinds of weights, the number of distinct partial sums grows as the
-%   volume det(I + W'W) of the weights W placed so far. So the next twins are those
-%   that add the least volume an input. Each kind keeps Image = (I + W'W)^-1 Vector.
+%   Order the groups of twins. The number of distinct partial sums grows with the volume
+%   det(I + W'W), where W are the weights placed so far. So the next group is the one that
+%   adds the least volume for each of its inputs. A waiting group is kind(Names, Vector,
+%   Image), where Image = (I + W'W)^-1 Vector.
 
 volume_order(Twins, Order) :-
     maplist(twin_mass, Twins, Masses, Cells),
@@ -94,7 +103,8 @@ added_volume(kind(Names, Vector, Image), Volume) :-
     length(Names, Size),
     Volume is log(1 + Length) / Size.
 
-%   Update a waiting kind's Image for the kind just placed, by Sherman and Morrison's formula.
+%   Update the Image of a waiting group after another was placed, by the Sherman-Morrison
+%   formula.
 
 shrink_image(Placed, Length, kind(Names, Vector, Image0), kind(Names, Vector, Image)) :-
     dot(Placed, Vector, Overlap),
@@ -104,8 +114,9 @@ shrink_image(Placed, Length, kind(Names, Vector, Image0), kind(Names, Vector, Im
 less_scaled(Factor, X, Y, Z) :-
     Z is X - Factor * Y.
 
-%   An input's vector has its weight in each unit that reads an input. Units have
-%   length 1, times the square root of their share in the outputs.
+%   Build a vector for each input, with its weight in each unit that reads an input. A
+%   unit's weights are scaled to length 1, and then by the square root of the unit's share
+%   in the outputs.
 
 input_vectors(Network, Vectors) :-
     network_inputs(Network, Inputs),
@@ -151,9 +162,10 @@ dot([X|Xs], [Y|Ys], Sum0, Sum) :-
     Sum1 is Sum0 + X * Y,
     dot(Xs, Ys, Sum1, Sum).
 
-%   The next input has the largest weight times the share of its kin that is
-%   already placed. Kinship is the fourth power of the cosine. It costs a product
-%   for each pair of inputs, so very wide networks go by weight alone.
+%   Order the inputs greedily. An input's score is its squared weight, times the share of
+%   the inputs similar to it that are already placed. The similarity of two inputs is the
+%   fourth power of the cosine of their vectors. That costs a product for each pair, so very
+%   wide networks are ordered by weight alone.
 
 greedy_order(Inputs, Vectors, Order) :-
     maplist(dot, Vectors, Vectors, Weights),
@@ -170,17 +182,17 @@ greedy_order(Inputs, Vectors, Order) :-
         pairs_values(Sorted, Order)
     ).
 
-candidate(Weighted, Name, Index, Own, candidate(Score, Name, Index, Pull, Kin)) :-
-    maplist(kinship(Own), Weighted, Row),
+candidate(Weighted, Name, Index, Own, candidate(Score, Name, Index, Pull, Similar)) :-
+    maplist(similarity(Own), Weighted, Row),
     sum_list(Row, Total),
     Own = _-Weight,
-    Score is Weight * (0.1 + 1.0e-6 * Total),       % among equals, start with most kin
+    Score is Weight * (0.1 + 1.0e-6 * Total),       % among equals, prefer one like many others
     Pull is Weight / max(Total, 1),
-    compound_name_arguments(Kin, kin, Row).
+    compound_name_arguments(Similar, similar, Row).
 
-kinship(Xs-WeightX, Ys-WeightY, Kinship) :-
+similarity(Xs-WeightX, Ys-WeightY, Similarity) :-
     dot(Xs, Ys, Product),
-    Kinship is (Product * Product / max(WeightX * WeightY, 1.0e-300)) ** 2.
+    Similarity is (Product * Product / max(WeightX * WeightY, 1.0e-300)) ** 2.
 
 place([], []).
 place([First|Others], [Name|Order]) :-
@@ -188,23 +200,24 @@ place([First|Others], [Name|Order]) :-
     maplist(attract(Index), Rest, Attracted),
     place(Attracted, Order).
 
-attract(Placed, candidate(Score0, Name, Index, Pull, Kin),
-        candidate(Score, Name, Index, Pull, Kin)) :-
-    arg(Placed, Kin, Kinship),
-    Score is Score0 + Pull * Kinship.
+attract(Placed, candidate(Score0, Name, Index, Pull, Similar),
+        candidate(Score, Name, Index, Pull, Similar)) :-
+    arg(Placed, Similar, Similarity),
+    Score is Score0 + Pull * Similarity.
 
-%!  gathered_order(+Greedy:list, +Inputs:list, +Constraint, -Order:list) is det.
+%!  gathered_order(+Preferred:list, +Inputs:list, +Constraint, -Order:list) is det.
 %
-%   Order is Greedy, but each connected group of the constraint's clusters moves up to
-%   its first member. Within a group of several clusters the order of Inputs stays,
-%   for it likely follows their chain.
+%   Rearrange the order Preferred so that the inputs which Constraint links are adjacent.
+%   Each linked group moves up to its first member. A group that is linked by several
+%   overlapping conjuncts keeps the order of Inputs, which probably follows the chain of
+%   those conjuncts.
 
-gathered_order(Greedy, Inputs, Constraint, Order) :-
+gathered_order(Preferred, Inputs, Constraint, Order) :-
     constraint_clusters(Constraint, Clusters),
     exclude(same_length(Inputs), Clusters, Proper),
     maplist(sort, Proper, Sets),
     foldl(join_cluster, Sets, [], Groups),
-    foldl(with_group(Greedy, Inputs), Greedy, Blocks, Groups, _),
+    foldl(with_group(Preferred, Inputs), Preferred, Blocks, Groups, _),
     append(Blocks, Repeated),
     list_to_set(Repeated, Order).
 
@@ -217,9 +230,9 @@ join_cluster(Set, Groups0, [Union-Joined|Apart]) :-
 overlaps(Set, Group-_) :-
     ord_intersect(Set, Group).
 
-with_group(Greedy, Inputs, Name, Block, Groups0, Groups) :-
+with_group(Preferred, Inputs, Name, Block, Groups0, Groups) :-
     (   select(Group-Joined, Groups0, Others), memberchk(Name, Group)
-    ->  ( Joined == true -> From = Inputs ; From = Greedy ),
+    ->  ( Joined == true -> From = Inputs ; From = Preferred ),
         intersection(From, Group, Block),
         Groups = Others
     ;   Block = [Name], Groups = Groups0

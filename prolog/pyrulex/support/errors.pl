@@ -4,6 +4,7 @@
             undecided_error/1,
             vacuous_error/2,
             must_be_distinct/2,
+            must_not_exceed/3,
             error_text/2
           ]).
 :- use_module(library(lists)).
@@ -62,6 +63,13 @@ must_be_distinct(What, Names) :-
     ->  input_error(twice(What, Name))
     ;   true
     ).
+
+%!  must_not_exceed(+Max, +Count, +What:atom) is det.
+%
+%   Raise the limit error "more than Max What" if Count is above Max.
+
+must_not_exceed(Max, Count, What) :-
+    ( Count > Max -> limit_error(more_than(Max, What)) ; true ).
 
 %!  error_text(+Error, -Text:string) is det.
 %
