@@ -4,15 +4,13 @@ Otherwise `predict` would refuse a row for a gap, or a new category, in a column
 """
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import replace
-
-import numpy as np
 
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
-from pyrulex.data.values import MISSING, OTHER, Array, gaps
+from pyrulex.data.values import MISSING, OTHER, Array
 from pyrulex.models import Model
+from pyrulex.models.asking import gives_answer
 from pyrulex.models.form import column_dtypes
 from pyrulex.models.network.columns import unchanged
 
@@ -65,6 +63,4 @@ def _accepts(model: Model, row: Array, columns: list[int], code: float) -> bool:
     """Check that the model accepts the row when all these `columns` are set to `code`."""
     changed = row[None].copy()
     changed[0, columns] = code
-    with suppress(Exception), np.errstate(all="ignore"):  # whatever the model's library raises
-        return bool(columns) and not gaps(np.ravel(model.ask(changed))).any()
-    return False
+    return bool(columns) and gives_answer(lambda: model.ask(changed))
