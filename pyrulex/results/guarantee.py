@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import inf, sqrt
 from typing import Any, Literal
 
-from pyrulex.constraints import TRUE, Constraint, word
+from pyrulex.constraints import TRUE, word
 from pyrulex.constraints.domain import Domain
 from pyrulex.data.numbers import round_outward
 from pyrulex.data.schema import Schema
@@ -76,29 +76,6 @@ class Inputs(Domain):
     undecided: int = 0
     new_invalid: float | None = None
     unlisted: tuple[tuple[str, int], ...] = ()
-
-    @classmethod
-    def of(
-        cls,
-        count: int,
-        schema: Schema,
-        constraint: Constraint,
-        validity: str | None,
-        undecided: int = 0,
-        new_invalid: float | None = None,
-        unlisted: tuple[tuple[str, int], ...] = (),
-    ) -> Inputs:
-        """Make the record from its attributes, for a constraint that includes its groups."""
-        return cls(
-            schema,
-            constraint,
-            TRUE,
-            validity,
-            count=count,
-            undecided=undecided,
-            new_invalid=new_invalid,
-            unlisted=unlisted,
-        )
 
     @property
     def others(self) -> tuple[str, ...]:
