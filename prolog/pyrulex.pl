@@ -9,13 +9,14 @@
 :- reexport(pyrulex/diagram/from_rules).
 :- reexport(pyrulex/diagram/sifting, [bdd_sift/2]).
 :- reexport(pyrulex/rules/rules, [bdd_rule/3, print_rules/1, print_rules/2]).
-:- reexport(pyrulex/queries/open_rows, [bdd_evaluate/3]).
+:- reexport(pyrulex/queries/partial_rows, [bdd_evaluate/3]).
 :- reexport(pyrulex/queries/row_cover, [bdd_cover/4]).
-:- reexport(pyrulex/queries/local_queries, [bdd_explain/3, bdd_explain/4]).
+:- reexport(pyrulex/queries/reasons, [bdd_explain/3, bdd_explain/4]).
 :- reexport(pyrulex/queries/counterfactuals).
-:- reexport(pyrulex/queries/pairs,
+:- reexport(pyrulex/queries/pair_claims,
             [bdd_independent/3, bdd_independent/4, bdd_monotone/4, bdd_monotone/5]).
-:- reexport(pyrulex/queries/paired).
+:- reexport(pyrulex/queries/pair_sets).
+:- reexport(pyrulex/queries/share).
 :- reexport(pyrulex/queries/global_queries, except([compare_graph/4, truth_verdict/3])).
 :- reexport(pyrulex/queries/influence).
 :- reexport(pyrulex/network/perceptron, [positive_perceptron/2, dual_perceptron/2, pattern_count/2]).

@@ -19,10 +19,11 @@
 :- use_module(diagram/from_rules).
 :- use_module(bdd/cells).
 :- use_module(bdd/layout).
-:- use_module(queries/local_queries).
+:- use_module(queries/reasons).
 :- use_module(queries/counterfactuals).
-:- use_module(queries/paired).
-:- use_module(queries/pairs).
+:- use_module(queries/pair_sets).
+:- use_module(queries/share).
+:- use_module(queries/pair_claims).
 :- use_module(network/network).
 :- use_module(network/network_file).
 :- use_module(network/order).

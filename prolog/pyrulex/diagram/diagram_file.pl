@@ -14,7 +14,7 @@
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
 :- use_module('../constraint/constraint').
-:- use_module('../rules/cube').
+:- use_module('../rules/conditions').
 
 /** <module> Loading the results that Python saved
 

@@ -16,7 +16,7 @@
 :- use_module('../support/errors').
 :- use_module('../support/solutions').
 :- use_module('../bdd/layout').
-:- use_module(open_rows).
+:- use_module(partial_rows).
 :- use_module(row).
 :- use_module('../bdd/store').
 :- set_prolog_flag(optimise, true).

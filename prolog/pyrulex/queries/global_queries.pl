@@ -22,7 +22,7 @@
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module(claim_scope).
-:- use_module(nearby).
+:- use_module(inputs_by_distance).
 :- use_module(row).
 :- use_module('../bdd/store').
 :- set_prolog_flag(optimise, true).

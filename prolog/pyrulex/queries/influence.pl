@@ -9,7 +9,7 @@
 :- use_module('../support/errors').
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
-:- use_module(swayed).
+:- use_module(influence_counts).
 :- set_prolog_flag(optimise, true).
 
 /** <module> How often each input decides the outcome

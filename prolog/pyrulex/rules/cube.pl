@@ -6,7 +6,6 @@
           ]).
 :- use_module(library(apply)).
 :- use_module(library(lists)).
-:- reexport(conditions, [plain_condition/2]).
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
 :- set_prolog_flag(optimise, true).

@@ -1,4 +1,4 @@
-:- module(pyrulex_nearby,
+:- module(pyrulex_inputs_by_distance,
           [ input_by_distance/5
           ]).
 :- use_module(library(apply)).

@@ -1,4 +1,4 @@
-:- module(pyrulex_open_rows,
+:- module(pyrulex_partial_rows,
           [ bdd_evaluate/3,
             answered_row/3
           ]).

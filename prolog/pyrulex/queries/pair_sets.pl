@@ -1,4 +1,4 @@
-:- module(pyrulex_paired,
+:- module(pyrulex_pair_sets,
           [ bdd_paired/3
           ]).
 :- use_module(library(apply)).
@@ -8,13 +8,12 @@
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
-:- use_module(pairs).
-:- reexport(share).
+:- use_module(pair_claims).
 :- set_prolog_flag(optimise, true).
 
 /** <module> The set of all inputs that break a claim about pairs
 
-Claims and moves are defined in pairs.pl, which searches for one pair without making nodes.
+Claims and moves are defined in pair_claims.pl, which searches for one pair without making nodes.
 This file builds the BDD of all such inputs, by computing the preimage of a set under a move.
 */
 

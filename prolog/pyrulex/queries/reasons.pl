@@ -1,4 +1,4 @@
-:- module(pyrulex_local_queries,
+:- module(pyrulex_reasons,
           [ bdd_explain/3,
             bdd_explain/4,
             first_reason/4
@@ -17,7 +17,7 @@
 :- use_module('../bdd/store').
 :- use_module('../support/errors').
 :- use_module('../support/solutions').
-:- use_module(open_rows).
+:- use_module(partial_rows).
 :- use_module(row).
 :- set_prolog_flag(optimise, true).
 

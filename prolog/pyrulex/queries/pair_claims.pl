@@ -1,4 +1,4 @@
-:- module(pyrulex_pairs,
+:- module(pyrulex_pair_claims,
           [ bdd_independent/3,
             bdd_independent/4,
             bdd_monotone/4,

@@ -1,4 +1,4 @@
-:- module(pyrulex_swayed,
+:- module(pyrulex_influence_counts,
           [ influence_counts/3
           ]).
 :- use_module(library(apply)).
