@@ -5,7 +5,7 @@ from typing import Any
 
 from pyrulex.curve import fidelity_curve
 from pyrulex.diagram.diagram import Diagram
-from pyrulex.diagram.of_tree import to_diagram
+from pyrulex.diagram.from_tree import to_diagram
 from pyrulex.errors import (
     ContradictionError,
     EngineError,
@@ -17,8 +17,8 @@ from pyrulex.errors import (
 from pyrulex.extraction import extract
 from pyrulex.methods.exact.perceptron import Perceptron
 from pyrulex.methods.exact.threshold import extract_bdd
+from pyrulex.models.load_network import load_network
 from pyrulex.models.network import Network
-from pyrulex.models.user_network import load_network
 from pyrulex.scorecard.scorecard import Scorecard
 from pyrulex.storage import load
 from pyrulex.tree import RuleTree

@@ -13,7 +13,7 @@ from test_cli_audit import GRID, MODEL, pipeline
 import pyrulex
 from pyrulex._util.deadline import Budget
 from pyrulex.auditing.examples import Examples
-from pyrulex.auditing.findings import Claim, Independence, Monotony
+from pyrulex.auditing.findings import Claim, Independence, Monotonicity
 from pyrulex.auditing.survey import survey
 from pyrulex.cli import main
 from pyrulex.results.answers import Verdict
@@ -46,7 +46,9 @@ def test_the_survey_agrees_with_enumeration(audited):
         answers = np.array([MODEL.predict(ROWS.assign(**{name: v})) for v in GRID[name].unique()])
         flips = np.flatnonzero((answers != answers[0]).any(axis=0)).tolist()
         assert (list(check.affected), bool(check.verdict)) == (flips, not flips)
-    monotone = {(c.feature, c.rising): c.verdict.status for c in checks if isinstance(c, Monotony)}
+    monotone = {
+        (c.feature, c.rising): c.verdict.status for c in checks if isinstance(c, Monotonicity)
+    }
     assert monotone == {
         ("pay", True): "proven",
         ("pay", False): "refuted",

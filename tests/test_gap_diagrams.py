@@ -22,7 +22,7 @@ from pyrulex.constraints.region import Region
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.diagram.joined import join_rules
-from pyrulex.methods.exact.labelled import extract_labelled
+from pyrulex.methods.exact.any_model import extract_labelled
 from pyrulex.methods.surrogate.neighbourhood import GroupedNeighbourhood
 from pyrulex.models import as_model
 

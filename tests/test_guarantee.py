@@ -13,7 +13,7 @@ from support import ROOT, swipl
 import pyrulex
 from pyrulex import InputError, extract
 from pyrulex.constraints import TRUE
-from pyrulex.methods.exact.labelled import extract_labelled
+from pyrulex.methods.exact.any_model import extract_labelled
 from pyrulex.methods.surrogate.omissions import find_omissions
 from pyrulex.methods.surrogate.problem import Problem
 from pyrulex.models import as_model

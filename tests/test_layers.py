@@ -52,3 +52,14 @@ def test_each_part_imports_only_from_the_layers_above_it():
 def test_few_files_are_loose():
     assert len(list((ROOT / "pyrulex").glob("*.py"))) <= 10
     assert len(list((ROOT / "prolog" / "pyrulex").glob("*.pl"))) <= 8
+
+
+def test_there_are_few_packages():
+    assert len(list((ROOT / "pyrulex").glob("*/__init__.py"))) <= 18
+
+
+def test_no_name_stands_for_two_classes():
+    names = [
+        name for path in PATHS for name in re.findall(r"^class ([A-Z]\w*)", path.read_text(), re.M)
+    ]
+    assert len(names) == len(set(names))

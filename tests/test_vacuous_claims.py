@@ -11,7 +11,7 @@ import pytest
 from pyrulex import InputError, LimitError, Network, audit, extract
 from pyrulex.auditing.findings import Explained, Independence, lines
 from pyrulex.cli import main
-from pyrulex.diagram.of_tree import to_diagram
+from pyrulex.diagram.from_tree import to_diagram
 from pyrulex.results import answers
 from pyrulex.results.answers import Counterfactual, PairVerdict
 from pyrulex.results.rule import IfThen

@@ -47,7 +47,7 @@ def _is_watched() -> bool:
 
 
 @contextmanager
-def as_asked(progress: Progress | bool | None) -> Iterator[None]:
+def quiet_if_asked(progress: Progress | bool | None) -> Iterator[None]:
     """Hide the status line in a `with` block, if the option `progress` is False or a function."""
     with setting(_quiet, _quiet.get() or progress is False or callable(progress)):
         yield
@@ -105,7 +105,7 @@ def reporter(progress: Progress | bool | None, what: str = "working") -> Iterato
             due = time.monotonic() + _REPEAT
             _write(f"{counted} so far: {count:,}\n")
 
-    with as_asked(progress), phase(what):
+    with quiet_if_asked(progress), phase(what):
         line = _line.get() if _is_watched() else None
         depth = len(line.phases) - 1 if line else 0
         yield progress if callable(progress) else report if progress or line else None

@@ -25,7 +25,7 @@ class _Late(Exception):
     """Raised when the time limit is reached in the middle of a batch of rows."""
 
 
-class SwayedRows:
+class AffectedRows:
     """Finds the rows of X that are affected by one feature, as far as time allows.
 
     A row is affected if it and a valid copy, which differs only in that feature, form a pair that

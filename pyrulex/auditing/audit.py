@@ -14,9 +14,9 @@ from pyrulex._util.deadline import Budget
 from pyrulex._util.files import FilePath, write_atomically
 from pyrulex._util.options import choice, positive
 from pyrulex._util.parallel import job_count, spread
-from pyrulex._util.progress import Progress, as_asked, phase, reporter
+from pyrulex._util.progress import Progress, phase, quiet_if_asked, reporter
 from pyrulex.auditing import claims
-from pyrulex.auditing.affected_rows import SwayedRows
+from pyrulex.auditing.affected_rows import AffectedRows
 from pyrulex.auditing.counterfactuals import counterfactuals, prepare_nearest
 from pyrulex.auditing.findings import Finding
 from pyrulex.auditing.pairs import Pairs
@@ -94,7 +94,7 @@ def audit(
         "threshold": threshold,
         "other_categories": other_categories,
     }
-    with as_asked(progress), phase("preparing the audit"):
+    with quiet_if_asked(progress), phase("preparing the audit"):
         opened = open_model(model, allow_pickle)
         setup = Setup(opened, X, reading, as_constraint(constraint), dict(ranges or {}), groups)
         return Audit(setup, job_count(n_jobs), progress)
@@ -106,7 +106,7 @@ def _with_progress(what: str) -> Callable[[Method], Method]:
     def decorate(method: Any) -> Any:
         @wraps(method)
         def shown(self: Audit, *arguments: Any, **options: Any) -> Any:
-            with as_asked(self._progress), phase(what):
+            with quiet_if_asked(self._progress), phase(what):
                 return method(self, *arguments, **options)
 
         return shown
@@ -177,7 +177,7 @@ class Audit(Queryable):
     def _prove_pairs(self, claim: PairClaim, timeout: float | None) -> PairVerdict:
         budget, pairs = Budget.of(timeout), Pairs(self.prover, *claim)
         share = partial(affected_share, self.prover, pairs.s) if claim.rising is None else None
-        return pairs.verdict(budget, SwayedRows(pairs).within, share)
+        return pairs.verdict(budget, AffectedRows(pairs).within, share)
 
     @_with_progress("proving a reason")
     def explain(

@@ -9,7 +9,7 @@ from pyrulex.constraints.formula import conjuncts
 from pyrulex.diagram.nodes import feature_term, formula_term
 from pyrulex.diagram.scope import Scope
 from pyrulex.engine import Term
-from pyrulex.prover.prover import Prover, tidy
+from pyrulex.prover.prover import Prover, round_example
 from pyrulex.results.answers import Verdict
 
 
@@ -71,6 +71,6 @@ def _searched(prover: Prover, formula: Constraint, budget: Budget) -> Verdict:
     codes, proven = searcher.find(wanted, searcher.space.everything, budget)
     if codes is None:
         return Verdict("proven" if proven else "undecided")
-    short = tidy(prover.space, codes, lambda rows: wanted.met(rows, False))
+    short = round_example(prover.space, codes, lambda rows: wanted.met(rows, False))
     is_new = short is not codes and wanted.met(short[None], True)[0]
     return Verdict("refuted", prover.row(short if is_new else codes))

@@ -15,8 +15,8 @@ from pyrulex.errors import InputError, LimitError, UndecidedError
 from pyrulex.prover.kernel.arrays import Goal
 from pyrulex.prover.kernel.nearest import PIECES, Costs, nearest
 from pyrulex.prover.kernel.search import COST, DEPTH, EXHAUSTED, FLOOR, FOUND, LIMIT, QUIET, SLIVER
-from pyrulex.prover.prover import Prover, tidy
-from pyrulex.prover.space import Part, places_for
+from pyrulex.prover.prover import Prover, round_example
+from pyrulex.prover.space import Part, places_per_table
 from pyrulex.results.answers import Counterfactual
 
 _TOLERANCE = 1.01  # of the least distance, within which a counterfactual is the nearest
@@ -119,7 +119,7 @@ class _Search:
         self.wanted, schema = prover.wanted(formula, budget), prover.domain.schema
         self.is_number = np.array([f.range is not None for f in schema.features]) & ~np.isnan(home)
         self.scales = 1 / prover.spreads
-        count = min(2000, places_for(len(prover.space.starts)) // 2)
+        count = min(2000, places_per_table(len(prover.space.starts)) // 2)
         steps = np.r_[0, np.geomspace(1e-6, 1, count)]  # so that places near the row are narrow
         marks = {
             i: home[i] + (slot.range[1] - slot.range[0]) * np.r_[steps, -steps]
@@ -277,7 +277,7 @@ class _Search:
             undone = int(np.cumprod(accept(rows)).sum())
             short, slight = rows[undone - 1] if undone else short, slight[undone + 1 :]
         changed = np.flatnonzero(_differs(short, self.home)).tolist()
-        rows = np.array([tidy(self.space, short, accept, changed), best])
+        rows = np.array([round_example(self.space, short, accept, changed), best])
         if not (confirmed := self.wanted.met(rows, True)).any():
             raise UndecidedError("the counterfactual is undecided: the model did not confirm ours")
         return rows[confirmed.argmax()]

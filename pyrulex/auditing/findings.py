@@ -115,7 +115,7 @@ class Independence:
 
 
 @dataclass(frozen=True)
-class Monotony:
+class Monotonicity:
     """The finding about the claim that raising a feature, or lowering it, never loses `label`.
 
     For a regression `label` is None, and the claim is that the answer never falls.
@@ -134,7 +134,7 @@ class Monotony:
         return f"{'more' if self.rising else 'less'} {word(self.feature)} never {harm}"
 
 
-Check = Claim | Independence | Monotony
+Check = Claim | Independence | Monotonicity
 Finding = Explained | Check
 
 

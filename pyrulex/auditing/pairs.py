@@ -15,10 +15,10 @@ from pyrulex.constraints import Constraint
 from pyrulex.constraints.formula import OnFeature
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError
-from pyrulex.prover.admitted import Admitted
+from pyrulex.prover.formula_boxes import FormulaBoxes
 from pyrulex.prover.kernel.arrays import Goal, Net
 from pyrulex.prover.kernel.relax import LINEAR
-from pyrulex.prover.prover import Prover, tidy
+from pyrulex.prover.prover import Prover, round_example
 from pyrulex.prover.scores import Atom, pack
 from pyrulex.prover.searching import Searcher, Wanted
 from pyrulex.prover.space import Part, Slot, twin_name
@@ -91,7 +91,7 @@ class Pairs:
             return make("proven", find_rows=self.prover.no_rows, find_share=none)
         if codes is None:
             return make("undecided")
-        short = tidy(self.space, codes, lambda rows: wanted.met(rows, False))
+        short = round_example(self.space, codes, lambda rows: wanted.met(rows, False))
         both = np.concatenate(
             self._apart((short if wanted.met(short[None], True)[0] else codes)[None])
         )
@@ -227,7 +227,7 @@ class Pairs:
         valid = prover.domain.constraint
         order = [n for name in prover.domain.schema.names for n in (name, twin_name(name))]
         both = valid & valid.substitute(renamed) if own.intersection(valid.features) else valid
-        admitted = Admitted(both, schema, order, budget.seconds)
+        admitted = FormulaBoxes(both, schema, order, budget.seconds)
 
         def met(codes: Array, real: bool) -> Array:
             first, second = self._apart(codes)

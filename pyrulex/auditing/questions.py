@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pyrulex.auditing.findings import Claim, Explained, Finding, Monotony
+from pyrulex.auditing.findings import Claim, Explained, Finding, Monotonicity
 from pyrulex.auditing.pairs import Pairs
 from pyrulex.auditing.survey import counted, independence
 from pyrulex.constraints import Constraint
@@ -55,7 +55,7 @@ class Questionnaire:
             found = independence(prover, name, audit.independent(name, limit))
             yield counted(prover, found, limit) if found.verdict.pair else found
         for name, label, rising in self.monotone:
-            yield Monotony(name, label, rising, audit.monotone(name, label, rising, limit))
+            yield Monotonicity(name, label, rising, audit.monotone(name, label, rising, limit))
 
     def _explained(self, audit: Any) -> Iterator[Explained]:
         numbers, rows = list(self.rows), list(self.rows.values())

@@ -19,11 +19,11 @@ from pyrulex._util.deadline import Budget
 from pyrulex._util.options import positive
 from pyrulex.constraints import Constraint, all_of, any_of, var
 from pyrulex.constraints.builders import code_bound, value_test
+from pyrulex.constraints.domain import Domain
 from pyrulex.data.numbers import cut_points, magnitude, next_decimal, short_between
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import LimitError
-from pyrulex.prover.inputs import Domain
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import Outcome, Wanted
 from pyrulex.prover.space import Slot

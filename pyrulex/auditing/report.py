@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from pyrulex.auditing.findings import Check, Claim, Explained, Independence, Monotony
+from pyrulex.auditing.findings import Check, Claim, Explained, Independence, Monotonicity
 from pyrulex.results.answers import Counterfactual
 from pyrulex.results.export.report.page import Section, facts, paragraphs
 from pyrulex.results.guarantee import Guarantee, some
 from pyrulex.results.spelling import inputs_table
 
-Surveyed = Independence | Monotony
+Surveyed = Independence | Monotonicity
 _STATUSES = ("proven", "refuted", "undecided", "vacuous")
 _WAYS = ("Proven monotone", "Monotone for some answers", "Not monotone", "Undecided if monotone")
 _FOLDED = 4  # checks of one number, beyond which they share a box
@@ -126,15 +126,15 @@ def rows_section(rows: Sequence[Explained]) -> Section:
 
 def by_share(check: Surveyed) -> tuple[float, bool]:
     """Return a sort key that puts first the features that change the answer on most rows."""
-    if isinstance(check, Monotony):
+    if isinstance(check, Monotonicity):
         return 1, False
     return -len(check.affected) / (check.tried or 1), check.verdict.status != "refuted"
 
 
-def _by_feature(checks: Sequence[Surveyed]) -> dict[str, list[Monotony]]:
-    found: dict[str, list[Monotony]] = {}
+def _by_feature(checks: Sequence[Surveyed]) -> dict[str, list[Monotonicity]]:
+    found: dict[str, list[Monotonicity]] = {}
     for check in checks:
-        if isinstance(check, Monotony):
+        if isinstance(check, Monotonicity):
             found.setdefault(check.feature, []).append(check)
     return found
 
@@ -144,7 +144,7 @@ def _tally(checks: Sequence[Check]) -> str:
     return ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])
 
 
-def _monotony(checks: Sequence[Monotony]) -> str:
+def _monotony(checks: Sequence[Monotonicity]) -> str:
     """Sum up one feature's checks as one of `_WAYS`. Monotone needs a proven direction for each
     label.
     """
@@ -154,14 +154,14 @@ def _monotony(checks: Sequence[Monotony]) -> str:
     return never if all(check.verdict.status == "refuted" for check in checks) else perhaps
 
 
-def _direction(checks: Sequence[Monotony]) -> str:
+def _direction(checks: Sequence[Monotonicity]) -> str:
     proven = [check.statement for check in checks if check.verdict]
     if proven and len(checks) <= _FOLDED:
         return f"Proven: {'; '.join(proven)}"
     return _monotony(checks) if checks else ""
 
 
-def _checks(checks: Sequence[Monotony]) -> str:
+def _checks(checks: Sequence[Monotonicity]) -> str:
     html = "".join(map(_check, checks))
     if len(checks) <= _FOLDED:
         return html

@@ -12,10 +12,10 @@ from pyrulex._util.parallel import one_blas_thread
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.auditing import report as sections
 from pyrulex.auditing.examples import Examples, without_example
-from pyrulex.auditing.findings import Explained, Finding, Independence, Monotony, lines
+from pyrulex.auditing.findings import Explained, Finding, Independence, Monotonicity, lines
 from pyrulex.auditing.survey import survey
 from pyrulex.constraints import TRUE
-from pyrulex.constraints.pairs import is_observed
+from pyrulex.constraints.observed_pairs import is_observed
 from pyrulex.data.identifiers import identifiers
 from pyrulex.diagram.proven import ProvenRules
 from pyrulex.errors import InputError, LimitError
@@ -51,7 +51,7 @@ class Review:
     prover: Prover
     guarantee: Guarantee
     findings: Sequence[Finding]
-    surveyed: Sequence[Independence | Monotony]
+    surveyed: Sequence[Independence | Monotonicity]
     card: Scorecard | str
     rules: ProvenRules | str
 
@@ -94,7 +94,7 @@ class Review:
             "Audit", about.or_else(model.view.name, len(model.schema), model.labels), found
         )
 
-    def _survey_shown(self) -> list[Independence | Monotony]:
+    def _survey_shown(self) -> list[Independence | Monotonicity]:
         """Sort the features' checks by effect, and drop the examples that a wide table has no
         room for.
         """

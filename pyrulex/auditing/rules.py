@@ -15,7 +15,7 @@ from pyrulex.auditing import covering
 from pyrulex.constraints import TRUE, Constraint, all_of
 from pyrulex.constraints.domain import Domain
 from pyrulex.constraints.formula import conjuncts
-from pyrulex.constraints.pairs import new_invalid_share
+from pyrulex.constraints.observed_pairs import new_invalid_share
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import plain
 from pyrulex.diagram.diagram import Diagram

@@ -6,6 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from pyrulex.auditing.ranges import (
+    has_values,
+    range_ends,
+    schema_for_data,
+    valid_inputs,
+    with_ranges,
+)
 from pyrulex.constraints import TRUE, Constraint, all_of, as_constraint
 from pyrulex.constraints.builders import code_bound
 from pyrulex.data.schema import Schema
@@ -17,7 +24,6 @@ from pyrulex.models.form import column_dtypes
 from pyrulex.models.given import GivenAnswers, given_answers
 from pyrulex.models.identifiers import read_for_sharing
 from pyrulex.models.network.bounds import can_overflow, size_limit
-from pyrulex.prover.inputs import has_values, range_ends, schema_for_data, valid_inputs, with_ranges
 from pyrulex.prover.prover import Prover
 
 _LARGEST = 2.0**500  # of any number, since the search multiplies two of them

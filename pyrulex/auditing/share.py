@@ -18,7 +18,7 @@ from pyrulex._util.compiled import needs_compiling
 from pyrulex._util.deadline import Budget
 from pyrulex.data.values import Array
 from pyrulex.errors import LimitError
-from pyrulex.prover.admitted import Admitted
+from pyrulex.prover.formula_boxes import FormulaBoxes
 from pyrulex.prover.kernel.arrays import workspace
 from pyrulex.prover.kernel.tally import (
     AFFECTED,
@@ -63,7 +63,9 @@ def affected_share(prover: Prover, s: int, timeout: float) -> tuple[float, float
     own = [names[i] for i in prover.space.slots[s].features]
     order = [*(name for name in names if name not in own), *own]
     try:
-        admitted = Admitted(prover.domain.constraint, prover.domain.schema, order, budget.seconds)
+        admitted = FormulaBoxes(
+            prover.domain.constraint, prover.domain.schema, order, budget.seconds
+        )
     except LimitError:
         return 0.0, 1.0
     search = _ShareSearch(prover, s, prover.space.marked(admitted.marks(prover.domain.schema)))
@@ -88,7 +90,7 @@ class _ShareSearch:
         room = _FORM_NUMBERS / (forms * (len(net.inputs) + FIELDS))
         self.most_pieces = int(np.clip(min(_BOX_COST / cost, room), 4, 1024))
 
-    def roots(self, admitted: Admitted, budget: Budget) -> list[tuple[Array, int, float]]:
+    def roots(self, admitted: FormulaBoxes, budget: Budget) -> list[tuple[Array, int, float]]:
         """Split the valid inputs into the boxes that the search starts from, and set `total`.
 
         Return (box, plan, weight) for each, the heaviest first. The box limits the other features,

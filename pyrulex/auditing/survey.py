@@ -9,8 +9,8 @@ import numpy as np
 
 from pyrulex._util.deadline import Budget
 from pyrulex._util.progress import Progress
-from pyrulex.auditing.affected_rows import SwayedRows
-from pyrulex.auditing.findings import Independence, Monotony
+from pyrulex.auditing.affected_rows import AffectedRows
+from pyrulex.auditing.findings import Independence, Monotonicity
 from pyrulex.auditing.pairs import Pairs
 from pyrulex.prover.prover import Prover
 from pyrulex.results.answers import FoundRows, PairVerdict
@@ -26,7 +26,7 @@ def independence(prover: Prover, name: str, verdict: PairVerdict) -> Independenc
 
 def survey(
     prover: Prover, budget: Budget, report: Progress | None = None
-) -> list[Independence | Monotony]:
+) -> list[Independence | Monotonicity]:
     """Check each feature for independence and monotonicity within the budget, and list the
     findings.
 
@@ -37,11 +37,11 @@ def survey(
 
     def settle(budget: Budget) -> None:
         waiting = [k for k, check in enumerate(checks) if check.verdict.status == "undecided"]
-        waiting.sort(key=lambda k: isinstance(checks[k], Monotony))
+        waiting.sort(key=lambda k: isinstance(checks[k], Monotonicity))
         for done, (k, time_slice) in enumerate(_time_slices(waiting, budget)):
             pairs = _pairs(prover, checks[k])
             checks[k] = replace(
-                checks[k], verdict=pairs.verdict(time_slice, SwayedRows(pairs).within)
+                checks[k], verdict=pairs.verdict(time_slice, AffectedRows(pairs).within)
             )
             if report:
                 report("checks", done + 1)
@@ -64,7 +64,7 @@ def _time_slices(places: list[int], budget: Budget) -> Iterator[tuple[int, Budge
             yield place, budget.share(1 / (len(places) - done))
 
 
-def _checks(prover: Prover) -> Iterator[Independence | Monotony]:
+def _checks(prover: Prover) -> Iterator[Independence | Monotonicity]:
     """Yield every check of the survey, as undecided unless its feature has only one valid value."""
     unknown = PairVerdict("undecided", find_rows=lambda _: FoundRows.of(np.zeros(0, bool)))
     for slot in prover.space.slots:
@@ -80,11 +80,11 @@ def _checks(prover: Prover) -> Iterator[Independence | Monotony]:
             if prover.model.task == "classes" and len(labels) == 2:
                 del labels[0]  # whose claims are those of the second, the other way round
             for label in labels:
-                yield from (Monotony(name, label, rising, unknown) for rising in (True, False))
+                yield from (Monotonicity(name, label, rising, unknown) for rising in (True, False))
 
 
-def _pairs(prover: Prover, check: Independence | Monotony) -> Pairs:
-    if isinstance(check, Monotony):
+def _pairs(prover: Prover, check: Independence | Monotonicity) -> Pairs:
+    if isinstance(check, Monotonicity):
         return Pairs(prover, check.feature, check.label, check.rising)
     return Pairs(prover, check.feature)
 

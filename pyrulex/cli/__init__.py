@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from pyrulex._util.progress import as_asked
+from pyrulex._util.progress import quiet_if_asked
 from pyrulex.cli.arguments import parser
 from pyrulex.errors import Error, InputError, LimitError
 
@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         try:
             options = parser().parse_args(arguments)
-            with as_asked(not getattr(options, "quiet", False)):
+            with quiet_if_asked(not getattr(options, "quiet", False)):
                 code = options.command(options)
         finally:
             _flush()

@@ -4,7 +4,7 @@ import numpy as np
 
 from pyrulex.constraints.builders import observed
 from pyrulex.constraints.formula import Constraint, all_of, conjuncts
-from pyrulex.constraints.pairs import SeenPairs, mentions_observed, with_seen_pairs
+from pyrulex.constraints.observed_pairs import SeenPairs, mentions_observed, with_seen_pairs
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 

@@ -48,7 +48,7 @@ class ProvenRules(Diagram):
         rules = self.listed_rules()[: count_or_none("limit", limit)]
         if X is None:
             return iter(rules)
-        codes = self._sorted_out(X)[2]
+        codes = self._answerable_rows(X)[2]
         return (replace(rule, support=int(rule.holds(codes).sum())) for rule in rules)
 
     def listing(self, most: int) -> Summary:

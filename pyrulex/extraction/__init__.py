@@ -7,7 +7,7 @@ from typing import Any
 
 from pyrulex._util.deadline import Budget, seconds_left, time_limit
 from pyrulex._util.options import choice, positive
-from pyrulex._util.progress import Progress, as_asked, phase
+from pyrulex._util.progress import Progress, phase, quiet_if_asked
 from pyrulex.constraints import Constraint
 from pyrulex.diagram.diagram import Diagram
 from pyrulex.errors import ContradictionError, InputError, LimitError
@@ -113,7 +113,7 @@ def extract(
     request = Request(
         model, X, constraint, reading, other_categories, groups, allow_pickle, n_jobs, progress
     )
-    with as_asked(progress), phase("extracting rules"):
+    with quiet_if_asked(progress), phase("extracting rules"):
         if method == "proven":
             refuse_unknown(options, method, _PROVEN_OPTIONS)
             return _proven(request, max_rules or 20, random_state=random_state, **options)

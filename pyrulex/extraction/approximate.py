@@ -14,7 +14,7 @@ from pyrulex._util.progress import phase
 from pyrulex.constraints import TRUE
 from pyrulex.extraction.checks import refuse_unknown
 from pyrulex.extraction.request import Request
-from pyrulex.methods.exact.labelled import can_prove
+from pyrulex.methods.exact.any_model import can_prove
 from pyrulex.methods.scorecard.fitting import fit_card, most_faithful, suits_card
 from pyrulex.methods.surrogate.fitting import fit, pose
 from pyrulex.results.guarantee import fills_of

@@ -8,7 +8,7 @@ import numpy as np
 from pyrulex._util.deadline import check_time
 from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.estimate import observed_count
-from pyrulex.constraints.pairs import (
+from pyrulex.constraints.observed_pairs import (
     mentions_observed,
     new_invalid_share,
     pair_count,
@@ -18,7 +18,7 @@ from pyrulex.data.schema import as_table
 from pyrulex.diagram.diagram import Diagram
 from pyrulex.errors import LimitError
 from pyrulex.extraction.request import Request
-from pyrulex.methods.exact.labelled import extract_labelled
+from pyrulex.methods.exact.any_model import extract_labelled
 from pyrulex.methods.exact.labelling import label_nodes
 from pyrulex.methods.exact.threshold import threshold_diagram
 from pyrulex.methods.surrogate.width import WIDE, column_count

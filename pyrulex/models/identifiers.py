@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyrulex.constraints import Constraint
-from pyrulex.constraints.pairs import mentions_observed
+from pyrulex.constraints.observed_pairs import mentions_observed
 from pyrulex.data.identifiers import identifiers, without_values
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER, Array

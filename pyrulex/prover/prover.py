@@ -12,6 +12,7 @@ import numpy as np
 
 from pyrulex._util.deadline import Budget
 from pyrulex.constraints import Constraint, all_of, as_constraint, var, word
+from pyrulex.constraints.domain import Domain
 from pyrulex.constraints.formula import Count, Variable, conjuncts
 from pyrulex.data.feature import Feature
 from pyrulex.data.numbers import shorter_neighbours
@@ -21,8 +22,7 @@ from pyrulex.errors import InputError, listing
 from pyrulex.models import Model
 from pyrulex.models.form import raw_row
 from pyrulex.models.given import GivenAnswers
-from pyrulex.prover.admitted import Admitted
-from pyrulex.prover.inputs import Domain
+from pyrulex.prover.formula_boxes import FormulaBoxes
 from pyrulex.prover.scores import Atom, Layout, Scores
 from pyrulex.prover.searching import Searcher, Wanted
 from pyrulex.prover.space import Part, Space, make_slots
@@ -61,7 +61,7 @@ class Prover:
         self.layout = Layout(self.scores, self.space.slots, model.encoding.offsets)
         self.answers = _answer_features(model, domain.schema)
         self.schema = Schema(domain.schema.features + self.answers)
-        self._admitted: dict[Constraint, Admitted] = {}
+        self._admitted: dict[Constraint, FormulaBoxes] = {}
         self._lock = threading.Lock()
 
     @cached_property
@@ -174,7 +174,7 @@ class Prover:
         names = [feature.name for feature in self.answers]
         if (admitted := self._admitted.get(formula)) is None:
             order = [*names, *self.domain.schema.names]
-            admitted = Admitted(formula, self.schema, order, budget.seconds)
+            admitted = FormulaBoxes(formula, self.schema, order, budget.seconds)
             if (
                 set(formula.features) <= {*names, *self.domain.constraint.features}
                 and len(self._admitted) < 64
@@ -251,7 +251,7 @@ def _answer_features(model: Model, schema: Schema) -> tuple[Feature, ...]:
     return (Feature(name, range=(-inf, inf)),)
 
 
-def tidy(
+def round_example(
     space: Space,
     codes: Array,
     accept: Callable[[Array], Array],

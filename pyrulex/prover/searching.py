@@ -12,7 +12,7 @@ import numpy as np
 
 from pyrulex._util.deadline import Budget
 from pyrulex.data.values import Array
-from pyrulex.prover.admitted import Admitted
+from pyrulex.prover.formula_boxes import FormulaBoxes
 from pyrulex.prover.kernel.arrays import Goal, Net, workspace
 from pyrulex.prover.kernel.search import (
     DEPTH,
@@ -53,7 +53,7 @@ class Wanted:
     our copy wherever that is sure.
     """
 
-    admitted: Admitted
+    admitted: FormulaBoxes
     cases: Sequence[tuple[Goal, int]]
     met: Callable[[Array, bool], Array]
 

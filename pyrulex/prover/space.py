@@ -32,7 +32,7 @@ _MOST_REVERSAL = (
 )  # the largest reversal of a transform that counts as rounding, relative to its size
 
 
-def places_for(axes: int) -> int:
+def places_per_table(axes: int) -> int:
     """Return how many places each lookup table gets, when a question marks so many `axes`.
 
     These tables are built within the question's time limit, so they are coarser if there are many.
@@ -237,7 +237,7 @@ class Space:
     ) -> None:
         self.schema, self.slots = schema, tuple(slots)
         self.slot_of = {i: s for s, slot in enumerate(slots) for i in slot.features}
-        places = places_for(sum(slots[self.slot_of[i]].is_tabled for i in marks or ()))
+        places = places_per_table(sum(slots[self.slot_of[i]].is_tabled for i in marks or ()))
         self.starts = {
             s: slot.starts((marks or {}).get(slot.features[0], ()), places)
             for s, slot in enumerate(slots)

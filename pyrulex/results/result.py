@@ -107,7 +107,7 @@ class Result(ABC):
         """
         if otherwise is ...:
             return self._predict(self.schema.encode(X))
-        readable, covered, codes = self._sorted_out(X)
+        readable, covered, codes = self._answerable_rows(X)
         answers = self._predict(codes)
         if covered.all():
             return answers
@@ -148,9 +148,9 @@ class Result(ABC):
 
     def covers(self, X: Any) -> Array:
         """Return a Boolean mask of the rows of X that `predict` answers: valid and decided ones."""
-        return self._sorted_out(X)[1]
+        return self._answerable_rows(X)[1]
 
-    def _sorted_out(self, X: Any) -> tuple[Array, Array, Array]:
+    def _answerable_rows(self, X: Any) -> tuple[Array, Array, Array]:
         """Return masks of the rows that can be encoded and that get an answer, and the codes of the
         latter.
         """

@@ -2,7 +2,7 @@
           [ make_feature/2,
             ordered_kind/1,
             number_kind/1,
-            plain_part/3,
+            split_special_cells/3,
             order_mask/2,
             cell_weights/2,
             counts_values/1,
@@ -91,12 +91,12 @@ finite(Number) :-
 ordered_kind(Kind) :- memberchk(Kind, [ranked, ordinal, integer, real]).
 number_kind(Kind) :- memberchk(Kind, [integer, real]).
 
-%!  plain_part(+Cells:list, -Plain:list, -Specials:list) is det.
+%!  split_special_cells(+Cells:list, -Plain:list, -Specials:list) is det.
 %
 %   Split Cells into the Plain ones, which are values or intervals, and the Specials, which
 %   are special(missing) and special(other).
 
-plain_part(Cells, Plain, Specials) :-
+split_special_cells(Cells, Plain, Specials) :-
     partition(subsumes_term(special(_)), Cells, Specials, Plain).
 
 %!  order_mask(+Feature, -Mask) is det.
@@ -193,7 +193,7 @@ cell_test(_, Name, _, Value, Test) => Test = (Name = Value).
 %   Conditions are the comparisons that keep a numeric Feature within its range. A missing
 %   value does not meet them. For other kinds of feature the list is empty.
 
-range_conditions(feature(Name, Kind, Cells), Conditions), plain_part(Cells, Plain, [_|_]) =>
+range_conditions(feature(Name, Kind, Cells), Conditions), split_special_cells(Cells, Plain, [_|_]) =>
     range_conditions(feature(Name, Kind, Plain), Conditions).
 range_conditions(feature(Name, ordinal, [Least|Values]), Conditions) =>
     last([Least|Values], Greatest),
@@ -211,7 +211,7 @@ range_conditions(_, Conditions) => Conditions = [].
 %   real. They may be `-inf` and `inf`.
 
 number_range(feature(_, Kind, Cells), Low, High) :-
-    plain_part(Cells, [First|Others], _),
+    split_special_cells(Cells, [First|Others], _),
     last([First|Others], Last),
     (   First = cell(Above, _)
     ->  Last = cell(_, High),

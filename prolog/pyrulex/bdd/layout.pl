@@ -21,7 +21,7 @@
             values_node/5,
             top_level/4,
             top_feature/5,
-            bound_from/4,
+            upper_bound_from/4,
             mask_members/3
           ]).
 :- use_module(library(apply)).
@@ -235,12 +235,12 @@ top_feature(Nodes, Layout, F, G, Index) :-
     top_level(Nodes, F, G, Level),
     level_feature(Layout, Level, Index).
 
-%!  bound_from(+Nodes, +Level, +Node, -Bound) is det.
+%!  upper_bound_from(+Nodes, +Level, +Node, -Bound) is det.
 %
 %   Bound is a node that is true wherever Node is, and tests nothing above Level. It is Node
 %   itself if Node starts at or below Level, and otherwise the sink 1.
 
-bound_from(Nodes, Level, Node, Bound) :-
+upper_bound_from(Nodes, Level, Node, Bound) :-
     node_level(Nodes, Node, Own),
     ( Own < Level -> Bound = 1 ; Bound = Node ).
 

@@ -214,7 +214,7 @@ test_mask(Test, feature(_, ordinal, Values), Mask) =>
                   Mask).
 test_mask(Test, feature(Name, ranked, Values), Mask) =>
     Test =.. [Operator, _, Given],
-    plain_part(Values, Listed, _),
+    split_special_cells(Values, Listed, _),
     value_number(feature(Name, ranked, Listed), Given, Bound),
     aggregate_all(sum(1 << Number),
                   ( nth0(Number, Listed, _), call(Operator, Number, Bound) ),

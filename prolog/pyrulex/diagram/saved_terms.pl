@@ -93,7 +93,7 @@ own_values(ordinal, [Value|Values]) :-
     foldl(next_number, Values, Value, _).
 own_values(category, [Value|Values]) :-
     is_set([Value|Values]),
-    plain_part([Value|Values], Listed, Specials),
+    split_special_cells([Value|Values], Listed, Specials),
     maplist(atomic, Listed),
     append(Listed, Specials, [Value|Values]).
 

@@ -186,7 +186,7 @@ minimal_subset(Suffice, Kept, Candidates, Needed) :-
 %   Remove from a feature all its limits, such as its range, that are not among Limits.
 
 widened(Limits, feature(Name, Kind, Cells), Wide), number_kind(Kind) =>
-    plain_part(Cells, Plain, Gap),
+    split_special_cells(Cells, Plain, Gap),
     ( memberchk(whole(Name), Limits) -> Own = Kind ; Own = real ),
     (   memberchk(range(Name), Limits)
     ->  number_range(feature(Name, Kind, Plain), Low, High)
@@ -199,10 +199,10 @@ widened(Limits, feature(Name, Kind, Cells), Wide),
         ( Kind == boolean ; memberchk(values(Name), Limits) ) =>
     Wide = feature(Name, Kind, Cells).
 widened(_, feature(Name, ordinal, Cells), Wide) =>
-    plain_part(Cells, _, Gap),
+    split_special_cells(Cells, _, Gap),
     Wide = feature(Name, real, [cell(-inf, inf)|Gap]).
 widened(_, feature(Name, Kind, Cells), Wide) =>
-    plain_part(Cells, Listed, Specials),
+    split_special_cells(Cells, Listed, Specials),
     union([special(other)], Specials, More),
     append(Listed, More, All),
     Wide = feature(Name, Kind, All).

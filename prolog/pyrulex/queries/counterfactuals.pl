@@ -240,7 +240,7 @@ change_feature(Start, Memo, If, Then, Allowed, Valid, Budget, Result) :-
     branches(Graph, Layout, Index, If, Ifs),
     branches(Graph, Layout, Index, Then, Thens),
     branches(Store, Layout, Index, Allowed, Alloweds),
-    bound_from(Graph, Level, Valid, Guide),
+    upper_bound_from(Graph, Level, Valid, Guide),
     branches(Graph, Layout, Index, Guide, Valids),
     ( memberchk(Index, Fixed) -> Free = false ; Free = true ),
     change_value(Ifs, Thens, Alloweds, Valids, 0, at(Start, Memo, Index, Own, Free, Budget),

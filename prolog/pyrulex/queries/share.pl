@@ -59,7 +59,7 @@ cell_chance(Size, Chance, Below, Total) :-
 
 cell_sizes(feature(_, Kind, Cells), Sizes) :-
     (   number_kind(Kind)
-    ->  plain_part(Cells, Plain, Gaps),
+    ->  split_special_cells(Cells, Plain, Gaps),
         maplist(cell_length, Plain, Lengths),
         ( Kind == real -> sum_list(Lengths, Gap) ; Gap = 1 ),
         findall(Gap, member(_, Gaps), Last),

@@ -42,8 +42,8 @@ feature_conditions(Layout, Index-Mask, Conditions, Tail) :-
 conditions(boolean, Name, _, [true], Cs) => Cs = [var(Name)].
 conditions(boolean, Name, [_, _], [false], Cs) => Cs = [not(var(Name))].
 conditions(Kind, Name, Cells, Chosen, Cs), ordered_kind(Kind),
-        plain_part(Cells, Plain, Specials), Specials \== [] =>
-    plain_part(Chosen, Interval, Extra),
+        split_special_cells(Cells, Plain, Specials), Specials \== [] =>
+    split_special_cells(Chosen, Interval, Extra),
     (   Interval == Plain
     ->  findall(Name \= Cell, ( member(Cell, Specials), \+ memberchk(Cell, Extra) ), Cs)
     ;   ( Interval == [] -> Bounds = [] ; conditions(Kind, Name, Plain, Interval, Bounds) ),

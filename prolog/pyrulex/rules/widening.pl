@@ -74,7 +74,7 @@ reach(Walk, Valid, If-Then) :-
     ->  top_level(Graph, If, Then, Level),
         level_value(Layout, Level, Index, Value),
         arg(Index, Exits, Known),
-        bound_from(Graph, Level, Valid, Bound),
+        upper_bound_from(Graph, Level, Valid, Bound),
         add_exits(Value, Level, Graph, Bound, If, Then, Known, All),
         setarg(Index, Exits, All)
     ;   true

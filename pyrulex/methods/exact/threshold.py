@@ -11,13 +11,13 @@ from pyrulex.diagram.diagram import Diagram
 from pyrulex.diagram.nodes import Nodes
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
+from pyrulex.methods.exact.any_model import extract_labelled
 from pyrulex.methods.exact.hamming.threshold import ball_nodes
-from pyrulex.methods.exact.labelled import extract_labelled
 from pyrulex.methods.exact.positions import limit_terms
 from pyrulex.methods.exact.sweep import Order, Sweep
 from pyrulex.models import View, as_model
+from pyrulex.models.load_network import load_network
 from pyrulex.models.network import Network
-from pyrulex.models.user_network import load_network
 
 _STEPS_PER_NODE = 1000
 _STEPS_PER_LONE_NODE = 4000  # an unconstrained unit over the inputs has a slower method of its own

@@ -13,7 +13,7 @@ from pyrulex._util.deadline import due_after, seconds_until_due
 from pyrulex._util.options import count_or_none
 from pyrulex.constraints import Constraint
 from pyrulex.constraints.formula import condition_size
-from pyrulex.constraints.pairs import with_seen_pairs
+from pyrulex.constraints.observed_pairs import with_seen_pairs
 from pyrulex.data.schema import Rows
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError

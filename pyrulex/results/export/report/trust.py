@@ -7,7 +7,7 @@ from math import isfinite
 from typing import Any
 
 from pyrulex.constraints import TRUE, word
-from pyrulex.constraints.pairs import is_observed
+from pyrulex.constraints.observed_pairs import is_observed
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.results.export.report.page import Section, facts, paragraphs

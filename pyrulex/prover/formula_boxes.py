@@ -15,7 +15,7 @@ from pyrulex.prover.space import Part, Space, cell_parts
 _FEW = 4  # up to so many boxes are searched one by one, without first bounding their parent box
 
 
-class Admitted:
+class FormulaBoxes:
     """The decision diagram of a formula, from which the boxes that satisfy it are read.
 
     Node 1 is the true leaf and node 0 the false leaf. Every other node tests a feature.

@@ -12,7 +12,7 @@ from pyrulex.constraints import TRUE, Constraint, all_of
 from pyrulex.constraints.builders import value_test
 from pyrulex.constraints.domain import Domain
 from pyrulex.constraints.groups import one_hot_groups
-from pyrulex.constraints.pairs import with_observed
+from pyrulex.constraints.observed_pairs import with_observed
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema, as_table
 from pyrulex.data.values import MISSING, Array, is_gap, plain

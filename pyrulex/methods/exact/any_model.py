@@ -7,7 +7,7 @@ import numpy as np
 
 from pyrulex._util.options import choice
 from pyrulex.constraints import TRUE, Constraint, as_constraint
-from pyrulex.constraints.pairs import new_invalid_share, with_observed
+from pyrulex.constraints.observed_pairs import new_invalid_share, with_observed
 from pyrulex.data.values import Array
 from pyrulex.diagram.diagram import Diagram
 from pyrulex.errors import InputError, LimitError, listing
