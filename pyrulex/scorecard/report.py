@@ -12,7 +12,7 @@ from pyrulex.constraints import all_of, word
 from pyrulex.data.feature import Feature
 from pyrulex.data.numbers import magnitude
 from pyrulex.data.values import Array
-from pyrulex.results.export.report.form import CardExplainer, form_around
+from pyrulex.results.export.report.form import ReasonScript, form_around
 from pyrulex.results.export.report.notebook import notebook
 from pyrulex.results.export.report.page import Section, asset, paragraphs
 from pyrulex.results.export.report.program import Program
@@ -41,7 +41,7 @@ def card_sections(
         usual: The mean multiplier of each term over X.
         prefix: The start of each section's HTML id.
     """
-    explainer = CardExplainer("explainCard", asset(__package__, "reason.js"))
+    explainer = ReasonScript("explainCard", asset(__package__, "reason.js"))
     form = form_around(
         card.validity, guarantee, partial(_form_data, card, usual), explainer, prefix, table="card"
     )

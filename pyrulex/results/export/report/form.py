@@ -29,7 +29,7 @@ _WIDEST = 1200  # pixels of a picture, which still reads when shrunk to a page
 _MOST_PICTURES = 12
 
 
-class Explainer(NamedTuple):
+class ReasonScript(NamedTuple):
     """The JavaScript that answers a row in the form: a function's name, and the code defining
     it."""
 
@@ -69,7 +69,7 @@ def form_section(
             "severalOutputs": len(first.outputs) > 1 or not isinstance(source, Flat),
         }
 
-    explainer = Explainer("explainGraphs", asset(__package__, "reasons.js"))
+    explainer = ReasonScript("explainGraphs", asset(__package__, "reasons.js"))
     return form_around(first, guarantee, describe, explainer, prefix, example=example)
 
 
@@ -77,7 +77,7 @@ def form_around(
     flat: Flat,
     guarantee: Guarantee,
     describe: Callable[[Program], dict[str, Any]],
-    explainer: Explainer,
+    explainer: ReasonScript,
     prefix: str,
     table: str = "rules",
     example: Sequence[float] | None = None,
