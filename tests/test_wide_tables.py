@@ -10,7 +10,7 @@ import pytest
 import pyrulex
 from pyrulex import extraction
 from pyrulex._util.deadline import time_limit
-from pyrulex.constraints import observed, pairs, var
+from pyrulex.constraints import observed, observed_pairs, var
 from pyrulex.data.schema import Rows
 from pyrulex.methods.surrogate.width import MAX_COLUMNS, WIDE
 from pyrulex.models import as_model
@@ -27,7 +27,7 @@ def first_is_v0(rows):
 
 @pytest.mark.parametrize("sizes", [[4], [2, 5, 3], [3, 3, 3, 3], [70, 2, 90]])
 def test_table_and_formula_admit_the_inputs_whose_pairs_were_seen(sizes, monkeypatch):
-    monkeypatch.setattr(pairs, "_BATCH_BITS", 2**11)
+    monkeypatch.setattr(observed_pairs, "_BATCH_BITS", 2**11)
     model = as_model(first_is_v0, letters(3 * max(sizes), sizes), discrete=True, wide=True)
     schema, codes = model.schema, model.rows
     every = np.array(list(product(*(feature.codes for feature in schema.features))), float)
@@ -39,9 +39,9 @@ def test_table_and_formula_admit_the_inputs_whose_pairs_were_seen(sizes, monkeyp
     rows, flag = Rows(schema, every), var("c0") == "v0"
     either = ~wanted | flag.resolve(schema).holds(rows)
     for constraint, truth in ((observed, wanted), (~observed | flag, either)):
-        formula, _ = pairs.with_observed(constraint, schema, list(schema.names), codes)
+        formula, _ = observed_pairs.with_observed(constraint, schema, list(schema.names), codes)
         assert (formula.holds(rows) == truth).all()
-        assert (pairs.with_seen_pairs(constraint, schema, codes).holds(rows) == truth).all()
+        assert (observed_pairs.with_seen_pairs(constraint, schema, codes).holds(rows) == truth).all()
 
 
 def test_a_wide_table_gets_fewer_new_rows_and_still_its_rule():
@@ -59,7 +59,7 @@ def test_too_many_columns_are_refused_before_the_model_is_asked(method):
 
 
 def test_auto_spells_out_no_pairs_for_a_wide_table(monkeypatch):
-    monkeypatch.setattr(pairs, "_pairs", lambda *_: pytest.fail("spelt out"))
+    monkeypatch.setattr(observed_pairs, "_pairs", lambda *_: pytest.fail("spelt out"))
     X = letters(60, [5] * (WIDE + 1))
     tree = pyrulex.extract(first_is_v0, X, constraint="observed", holdout=0, samples=100)
     assert tree.guarantee.kind == "measured"
@@ -82,7 +82,7 @@ def test_reading_counts_towards_the_timeout(monkeypatch):
 def test_spelling_out_observed_stops_at_the_deadline():
     model = as_model(first_is_v0, letters(20, [3, 3]), discrete=True)
     with pytest.raises(pyrulex.LimitError, match="no result within"), time_limit(1e-9):
-        pairs.with_observed(observed, model.schema, ["c0", "c1"], model.rows)
+        observed_pairs.with_observed(observed, model.schema, ["c0", "c1"], model.rows)
 
 
 @pytest.mark.parametrize("options", [{"method": "scorecard"}, {"splits": "oblique", "effort": 0.1}])
