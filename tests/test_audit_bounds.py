@@ -10,7 +10,9 @@ import pytest
 from support import ROOT
 
 from pyrulex.models.network.activations import ACTIVATIONS, softmax
-from pyrulex.prover.kernel.relax import KINDS, enclose, enclose_softmax, slope_range, value
+from pyrulex.prover.kernel.activations import activate, enclose, slope_range
+from pyrulex.prover.kernel.activations.kinds import KINDS, SOFTMAX
+from pyrulex.prover.kernel.workspace import Lines
 
 UNITS = [(name, ACTIVATIONS[name].default) for name in ACTIVATIONS if name != "softmax"]
 UNITS += [("leaky_relu", 3.0), ("leaky_relu", -0.5), ("elu", 0.3), ("elu", 2.5), ("elu", -1.0)]
@@ -19,11 +21,15 @@ UNITS += [("leaky_relu", 3.0), ("leaky_relu", -0.5), ("elu", 0.3), ("elu", 2.5),
 @numba.njit
 def relaxed(kind, parameter, points, values, lines, slopes):
     """Python cannot call the inner loops, so this does: on each row of rising points."""
+    parameters, low, high = (
+        np.full(points.size, parameter),
+        points[:, 0].copy(),
+        points[:, -1].copy(),
+    )
+    enclose(kind, parameters, low, high, lines, 0, len(points))
     for k in range(len(points)):
-        enclose(kind, parameter, points[k, 0], points[k, -1], lines, k)
-        slopes[0, k], slopes[1, k] = slope_range(kind, parameter, points[k, 0], points[k, -1])
-        for j in range(points.shape[1]):
-            values[k, j] = value(kind, parameter, points[k, j])
+        slopes[0, k], slopes[1, k] = slope_range(kind, parameter, low[k], high[k])
+        activate(kind, parameters, points[k], values[k], 0, points.shape[1])
 
 
 def relaxation(name, parameter):
@@ -36,8 +42,15 @@ def relaxation(name, parameter):
     )
     width[-700:] = random.normal(size=700) * 6
     points = np.ascontiguousarray(np.linspace(*np.sort([start, start + width], axis=0), 301).T)
-    values, lines, slopes = np.empty_like(points), np.empty((4, 1500)), np.empty((2, 1500))
-    relaxed(KINDS.index(name), float(parameter), points, values, lines, slopes)
+    values, lines, slopes = np.empty_like(points), np.empty((8, 1500)), np.empty((2, 1500))
+    relaxed(
+        KINDS.index(name),
+        1.0 if name == "linear" else float(parameter),
+        points,
+        values,
+        Lines(*lines),
+        slopes,
+    )
     return points, values, lines[..., None], slopes[..., None]
 
 
@@ -49,6 +62,7 @@ def test_values_lines_and_slopes_agree_with_the_activation(name, parameter):
     assert (abs(values - wanted) <= rounding).all()
     assert (lines[0] * points + lines[1] <= wanted + rounding).all()
     assert (lines[2] * points + lines[3] >= wanted - rounding).all()
+    assert (lines[4] <= wanted + rounding).all() and (lines[5] >= wanted - rounding).all()
     assert (slopes[0] * np.diff(points) <= np.diff(wanted) + rounding).all()
     assert (slopes[1] * np.diff(points) >= np.diff(wanted) - rounding).all()
     narrow = np.ptp(points, axis=1) < 1e-4
@@ -64,9 +78,9 @@ def test_lines_enclose_a_threshold_unit():
 
 @pytest.mark.parametrize("scale", [0.01, 1, 1000])
 def test_lines_enclose_a_softmax(scale):
-    random, lines = np.random.default_rng(0), np.zeros((4, 4))
+    random, lines = np.random.default_rng(0), np.zeros((8, 4))
     low, high = np.sort(random.normal(size=(2, 4)) * scale, axis=0)
-    numba.njit(lambda *arguments: enclose_softmax(*arguments))(low, high, 0, 4, lines)
+    numba.njit(lambda *arguments: enclose(*arguments))(SOFTMAX, low, low, high, Lines(*lines), 0, 4)
     sums = low + (high - low) * random.uniform(-1, 2, (2000, 4)).clip(0, 1)
     assert np.allclose((lines[0] * sums + lines[1])[0], softmax(sums).min(axis=0), atol=1e-12)
     assert np.allclose((lines[2] * sums + lines[3])[0], softmax(sums).max(axis=0), atol=1e-12)
@@ -76,16 +90,17 @@ BROKEN = """
 import numpy as np
 from audit_cases import plain_case
 from audit_checks import check_explain, check_holds
-from pyrulex.prover.kernel import bounds
+from pyrulex.prover.kernel import unit_bounds as bounds
 from pyrulex.prover.prover import Prover
 
 # The comparison with the rows of X would catch the fault before these checks could.
 Prover.given_rows = lambda self, formula: np.zeros(len(self.given.codes), bool)
 sound = bounds.enclose
 
-def unsound(kind, parameter, low, high, lines, k):
-    sound(kind, parameter, low, high, lines, k)
-    lines[2:, k] = lines[:2, k]
+def unsound(kind, parameter, low, high, lines, start, end):
+    sound(kind, parameter, low, high, lines, start, end)
+    lines.upper_slope[start:end] = lines.lower_slope[start:end]
+    lines.upper_offset[start:end] = lines.lower_offset[start:end]
 
 for bounds.enclose in (sound, unsound):
     for check in (check_holds, check_explain):

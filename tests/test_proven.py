@@ -284,9 +284,9 @@ def test_a_spent_budget_stops_the_walk_through_a_constraint():
     prover = pyrulex.audit(model, X, claim).prover
     wanted = prover.wanted(prover.is_label(1), Budget.of(None))
     searcher, box = prover.searcher(wanted), prover.space.everything
+    searcher._is_hopeless = lambda *_: False
     whole, spent = (
-        list(searcher.tasks(wanted, box, budget, lambda *_, **__: False))
-        for budget in (Budget.of(None), Budget(0.0))
+        list(searcher.tasks(wanted, box, budget)) for budget in (Budget.of(None), Budget(0.0))
     )
     assert len(whole) == 16 and len(spent) == 1
     assert not searcher.find(wanted, box, Budget(0.0)).proven

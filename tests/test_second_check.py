@@ -13,6 +13,7 @@ import pyrulex
 from pyrulex.data.feature import Feature
 from pyrulex.models import as_model
 from pyrulex.models.network import encoding
+from pyrulex.prover.run import Run
 from pyrulex.prover.searching import Outcome, Searcher
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -66,8 +67,8 @@ def test_an_edge_that_is_one_float_off_fails_the_check(monkeypatch):
     X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=300)})
     model = fitted([KBinsDiscretizer(4, encode="onehot-dense")], X, X.x > X.x.median())
     assert as_model(model, X).network is not None
-    edges = encoding.step_edges
-    monkeypatch.setattr(encoding, "step_edges", lambda *a: np.nextafter(edges(*a), np.inf))
+    edges = encoding._step_edges
+    monkeypatch.setattr(encoding, "_step_edges", lambda *a: np.nextafter(edges(*a), np.inf))
     assert as_model(model, X).network is None
 
 
@@ -78,6 +79,7 @@ def credulous_audit(monkeypatch):
     network = pyrulex.Network.from_layers([[[1.0], [1.0]]], [[-9.5]], ["sigmoid"])
     audit = pyrulex.audit(network, X, class_names=["no", "yes"])
     monkeypatch.setattr(Searcher, "find", lambda *_, **__: Outcome(proven=True))
+    monkeypatch.setattr(Run, "reports", lambda self, _: setattr(self.progress, "depth", 0) or ())
     return audit
 
 
@@ -88,11 +90,11 @@ def test_a_row_refutes_what_a_faulty_search_proves(credulous_audit):
     assert credulous_audit.monotone("a", "no").status == "refuted"
 
 
-def test_a_faulty_search_gives_no_reason_and_no_counterfactual(credulous_audit):
+def test_a_faulty_search_gives_no_reason_and_no_counterfactual_beyond_a_row(credulous_audit):
     row = {"a": 2, "b": 3}
     with pytest.raises(pyrulex.ContradictionError, match="the reason on 45 of 100 rows"):
         credulous_audit.explain(row)
-    with pytest.raises(pyrulex.ContradictionError, match="counterfactual"):
-        credulous_audit.counterfactual(row)
+    found = credulous_audit.counterfactual(row)
+    assert found["a"] + found["b"] == 10
     with pytest.raises(pyrulex.ContradictionError, match="proven rules"):
         credulous_audit.rules(1, timeout=2)

@@ -17,7 +17,7 @@ from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, phase, quiet_if_asked, reporter
 from pyrulex.auditing import claims
 from pyrulex.auditing.affected_rows import AffectedRows
-from pyrulex.auditing.counterfactuals import counterfactuals, prepare_nearest
+from pyrulex.auditing.counterfactuals import counterfactuals
 from pyrulex.auditing.findings import Finding
 from pyrulex.auditing.pairs import Pairs
 from pyrulex.auditing.questions import Questionnaire
@@ -202,10 +202,9 @@ class Audit(Queryable):
     def _find_counterfactuals(
         self, row: Any, goal: CounterfactualGoal, timeout: float | None
     ) -> list[Counterfactual]:
-        prepare_nearest(self.prover)
         budget, (prover, codes) = Budget.of(timeout), self._prover_for(row)
         where = goal.where & self._setup.within_ranges(prover, codes)
-        return counterfactuals(prover, codes, goal.most, goal.fixed, goal.to, where, budget)
+        return counterfactuals(prover, codes, goal._replace(where=where), budget)
 
     def rules(
         self,

@@ -24,6 +24,7 @@ from pyrulex.data.identifiers import COMMON
 from pyrulex.data.values import Array
 from pyrulex.methods.surrogate.neighbourhood import Neighbourhood
 from pyrulex.prover.kernel.growing import CONDITION, Attack, improve, option_terms
+from pyrulex.prover.kernel.workspace import Pass
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import Outcome
 
@@ -157,7 +158,8 @@ class _Cover:
             terms=np.zeros((options, net.inputs.shape[1])),
             starts=np.zeros((_POINTS + _RESTARTS, slots), np.int64),
             start_margins=np.zeros(_POINTS + _RESTARTS),
-            vectors=np.zeros((3, len(net.bias))),
+            sums=np.zeros(len(net.bias)),
+            forward=Pass(*np.zeros((3, len(net.bias)))),
         )
         option_terms(grid.space.axes, grid.options, net, self.attack.terms)
         self.has_room = True

@@ -16,10 +16,10 @@ from pyrulex.constraints.formula import OnFeature
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError
 from pyrulex.prover.formula_boxes import FormulaBoxes
-from pyrulex.prover.kernel.arrays import Goal, Net
-from pyrulex.prover.kernel.relax import LINEAR
+from pyrulex.prover.kernel.problem import Goal, Twins
+from pyrulex.prover.layers import Assembly, Block, Condition, copied
 from pyrulex.prover.prover import Prover, round_example
-from pyrulex.prover.scores import Atom, pack
+from pyrulex.prover.scores import Atom
 from pyrulex.prover.searching import Searcher, Wanted
 from pyrulex.prover.space import Part, Slot, twin_name
 from pyrulex.results.answers import FoundRows, PairVerdict
@@ -125,7 +125,9 @@ class Pairs:
         Those come first that draw each feature from a row of X, for they look like real cases.
         """
         random, rows = np.random.default_rng(0), self.prover.rows
-        count = int(np.clip(4e8 / len(self._values) / self._net.inputs.size / 8, 50, 1500))
+        count = int(
+            np.clip(4e8 / len(self._values) / self.prover.layout.net.inputs.size / 2 / 8, 50, 1500)
+        )
         for is_likely in (True, False):
             trials = np.empty((count, rows.shape[1]))
             for slot in self.prover.space.slots:
@@ -169,7 +171,7 @@ class Pairs:
         own[first] = own[second] = np.r_[
             own.get(first, ()), own.get(second, ())
         ]  # one table for both
-        return Searcher(self.space.marked(own), self._net)
+        return Searcher(self.space.marked(own), self._assembly.net)
 
     def root(self, searcher: Searcher) -> Array:
         """All pairs; with an order, those whose values are both in it."""
@@ -259,68 +261,53 @@ class Pairs:
                 )
 
     @cached_property
-    def _copies(self) -> Array:
-        """(2, units): where each unit is in each copy. Unit 0 compares the two values."""
-        starts = [start for start, _, _ in self.prover.layout.blocks]
-        sizes = np.diff([*starts, len(self.prover.layout.bias)])
-        first = 1 + np.arange(sizes.sum()) + np.repeat(starts, sizes)
-        return np.array([first, first + np.repeat(sizes, sizes)])
-
-    def _doubled(self, first: Array, second: Array, order: float = 0) -> Array:
-        """Arrays with a column for each unit of the two copies, as one with a column for each of
-        all."""
-        both = np.full((*first.shape[:-1], 1 + self._copies.size), order, first.dtype)
-        both[..., self._copies[0]], both[..., self._copies[1]] = first, second
-        return both
+    def _copies(self) -> list[dict[Block, Block]]:
+        """Each block of the network, in its copies for the first and for the second input."""
+        single, twin = self.prover.space, self.space
+        places = [twin.input_places(range(len(single.slots))) for _ in range(2)]
+        places[1][single.input_places([self.s])] = twin.input_places([len(single.slots)])
+        return [copied(self.prover.layout.layers.blocks, own, twin.input_count) for own in places]
 
     @cached_property
-    def _net(self) -> Net:
-        layout, single = self.prover.layout, self.prover.layout.net
-        blocks = [(0, 0, np.zeros((1, 0)))]
-        for start, first, matrix in layout.blocks:
-            for places in self._copies:
-                sources = places[first : first + matrix.shape[1]]
-                begin = int(sources.min(initial=len(places) * 2 + 1)) if len(sources) else 0
-                wide = np.zeros((len(matrix), sources.max(initial=begin - 1) + 1 - begin))
-                wide[:, sources - begin] = matrix
-                blocks.append((int(places[start]), begin, wide))
-        parts = []
-        for kind in (0, 1):  # the columns, and then the members
-            own = layout.terms[self.s][kind]
-            parts += [
-                self._doubled(t[kind], t[kind] * (s != self.s)) for s, t in enumerate(layout.terms)
-            ]
-            parts.append(self._doubled(own * 0, own))
-            # The first column is the number itself, and members are in their order.
-            span = np.diff(self.slot.range)[0] or 1 if self.slot.range else len(own)
-            ranks = np.arange(len(own)) if kind else np.arange(len(own)) == 0
-            parts[self.s - len(layout.terms) - 1][:, 0], parts[-1][:, 0] = (
-                ranks / span,
-                -1.0 * ranks / span,
-            )
-        inputs = np.vstack(parts)[:, : self._copies[1, layout.reach - 1] + 1]
-        arrays = [
-            self._doubled(a, a, LINEAR)
-            for a in (single.bias, single.kind, single.parameter, single.slack, single.noise)
-        ]
-        arrays[3][0] = 1e-14 * max(map(abs, self.slot.range or (1,))) * abs(inputs[:, 0]).max()
-        return pack(inputs, blocks, *arrays)
+    def _order(self) -> Block:
+        """One unit, which is below 0 where the first input has less of the feature."""
+        slot, weights = self.slot, np.zeros((self.space.input_count, 1))
+        # The first column is the number itself, and members are in their order.
+        if slot.range is None:
+            ranks = np.arange(len(slot.members)) / len(slot.members)
+        else:
+            ranks = np.eye(1, slot.column_count + len(slot.members))[0] / (np.ptp(slot.range) or 1)
+        weights[self.space.input_places([self.s]), 0] = ranks
+        weights[self.space.input_places([len(self.space.slots) - 1]), 0] = -ranks
+        return Block.linear(weights)
+
+    @cached_property
+    def _assembly(self) -> Assembly:
+        order = [] if self.rising is None else [self._order]
+        return Assembly(
+            [*order, *self._copies[0].values(), *self._copies[1].values()], self.space.slots
+        )
 
     def _goal(self, start: list[Atom], end: Atom) -> Goal:
-        layout = self.prover.layout
-        single, nothing = layout.goal([*start, end]), np.zeros(len(layout.bias))
-        rows = [(w, nothing) for w in single.weights[:-1]]
-        rows.append((-single.weights[-1] if not start else nothing, single.weights[-1]))
-        falling, score = self.rising is False, single.weights[-1]
-        weights = [self._doubled(*(pair[::-1] if falling else pair)) for pair in rows]
-        bias, band = single.bias * bool(start), single.band
+        layout, assembly = self.prover.layout, self._assembly
+        before, after = self._copies[::-1] if self.rising is False else self._copies
+        turned = layout.condition(end)
+        conditions = [layout.condition(atom).moved(before) for atom in start]
+        if start:
+            conditions.append(turned.moved(after))
+        else:  # a regression's answer falls
+            rise = {before[block]: -own for block, own in turned.weights.items()}
+            conditions.append(Condition(rise | dict(turned.moved(after).weights)))
         if self.rising is not None:
-            weights, bias, band = (
-                [*weights, self._doubled(nothing, nothing, 1)],
-                np.r_[bias, 0],
-                np.r_[band, _ORDER_BAND],
-            )
-        twin = np.array([self.s, len(self.space.slots) - 1, self.rising is not None], np.int64)
-        partner = self._doubled(*self._copies[::-1])
-        own = self._doubled(-score if falling else score, nothing)
-        return Goal(np.array(weights), bias, band, twin, partner, own, layout.least_rounding)
+            conditions.append(Condition({self._order: np.ones(1)}, 0, _ORDER_BAND))
+        partner = np.arange(len(assembly.net.bias))
+        for block in layout.layers.blocks:
+            first, second = (np.r_[assembly.units[copy[block]]] for copy in self._copies)
+            partner[first], partner[second] = second, first
+        score = assembly.vector(turned.moved(self._copies[0]).weights)
+        features = np.array([[self.s, len(self.space.slots) - 1]])
+        sign = -1 if self.rising is False else 1
+        twins = Twins(
+            features, self.rising is not None, partner, sign * score, layout.least_rounding
+        )
+        return assembly.goal(conditions, twins)

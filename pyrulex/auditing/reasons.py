@@ -284,7 +284,8 @@ class _GrowingBox:
             rows[-1][:, slot.features] = values
             owners += [s] * len(values)
         network = prover.scores.network
-        units = network.signals(prover.model.inputs(np.concatenate(rows)))[:, len(network.inputs) :]
+        signals = network.signals(prover.model.inputs(np.concatenate(rows)))
+        units = signals[:, len(network.inputs) :][:, prover.layout.order]
         misses = [(units @ goal.weights.T + goal.bias).max(axis=1) for goal, _ in self.wanted.cases]
         least = np.full(len(self.space.slots), inf)
         np.minimum.at(least, owners, np.min([*misses, np.full(len(units), inf)], axis=0))

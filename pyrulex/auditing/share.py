@@ -19,7 +19,6 @@ from pyrulex._util.deadline import Budget
 from pyrulex.data.values import Array
 from pyrulex.errors import LimitError
 from pyrulex.prover.formula_boxes import FormulaBoxes
-from pyrulex.prover.kernel.arrays import workspace
 from pyrulex.prover.kernel.tally import (
     AFFECTED,
     CHILDREN,
@@ -32,7 +31,9 @@ from pyrulex.prover.kernel.tally import (
     count,
 )
 from pyrulex.prover.kernel.volumes import BINS, FIELDS, Measure
+from pyrulex.prover.kernel.workspace import as_node, node_size
 from pyrulex.prover.prover import Prover
+from pyrulex.prover.run import Solver
 from pyrulex.prover.space import Space
 
 Piece = tuple[float, float, int, int]  # a row of `Question.pieces`
@@ -124,7 +125,7 @@ class _ShareSearch:
 
     def _weight(self, box: Array, s: int) -> float:
         """Return the probability that slot `s` takes one of the values that the box allows."""
-        space, (step, density, member, _) = self.space, self.measure
+        space, (step, density, member, *_) = self.space, self.measure
         low, high = box[s], box[len(space.slots) + s]
         weight = space.members(box, s).sum() * member[s]
         if low > high:
@@ -180,8 +181,9 @@ class _ShareSearch:
             np.array(self.plans, np.int64).reshape(-1, 4),
             np.array(self.valid, float),
         )
-        tally, axes = self._tally(roots), self.space.axes
-        arrays = axes, self.net, self.measure, workspace(axes, self.net), question, tally
+        solver = Solver(self.space, self.net)
+        tally = self._tally(roots, solver)
+        arrays = self.space.axes, self.net, self.measure, solver.work, question, tally
         low, high, cost = 0.0, 1.0, 1
         count(*arrays, 0)
         while tally.size[0] and self.total and high - low > _CLOSE and not budget.is_spent:
@@ -192,7 +194,7 @@ class _ShareSearch:
             high = min(high, 1 - tally.totals[CLEAR] / self.total + _OWN_ROUNDING)
         return float(min(low, high)), float(high)
 
-    def _tally(self, roots: list[tuple[Array, int, float]]) -> Tally:
+    def _tally(self, roots: list[tuple[Array, int, float]], solver: Solver) -> Tally:
         """Allocate the arrays of the compiled search, with the `roots` as its first leaves."""
         size, (_, classes, rivals) = len(self.space.everything), self.bias.shape
         pieces = max((end - start for start, _, end, _ in self.plans), default=0)
@@ -208,8 +210,10 @@ class _ShareSearch:
             chosen=np.zeros(pieces * rivals, np.int64),
             sure=np.zeros((pieces + 1, classes)),
             blames=np.zeros(len(self.space.slots)),
-            boxes=np.zeros((3, size)),
-            ends=np.zeros((2, len(self.net.bias))),
+            boxes=np.zeros((2, size)),
+            unit_blames=np.zeros(units := len(self.net.bias)),
+            node=as_node(np.zeros(node_size(size, units, 1)), size, units),
+            distance=solver.distance,
         )
 
 
@@ -226,7 +230,9 @@ def _measure(prover: Prover) -> Measure:
             gap = len(slot.members) * np.clip(gaps.sum(), 0.5, len(gaps) - 0.5) / len(gaps)
             rows.append((0.0, (1 - gap) / (high - low), gap))
     step, density, member = np.array(rows).T.copy()
-    return Measure(step, density, member, np.zeros((3, BINS + 4)))
+    return Measure(
+        step, density, member, np.zeros((3, BINS + 4)), np.zeros(prover.space.input_count)
+    )
 
 
 def _class_conditions(prover: Prover) -> tuple[Array, Array]:

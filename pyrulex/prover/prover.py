@@ -80,6 +80,10 @@ class Prover:
         """The positions of the rows of X, in a random order that is the same on every run."""
         return np.random.default_rng(0).permutation(len(self.rows))
 
+    def start_rows(self) -> Array:
+        """Return some valid rows of X, from which an attack may start."""
+        return self.rows[self.shuffled[self.valid[self.shuffled]][:256]]
+
     def no_rows(self, timeout: float | None) -> FoundRows:
         """Report that no row of X breaks a claim, as the `find_rows` of a proven verdict.
 
@@ -236,7 +240,7 @@ class Prover:
         own = {i: list(cuts) for i, cuts in wanted.admitted.marks(self.domain.schema).items()}
         for i, numbers in (marks or {}).items():
             own.setdefault(i, []).extend(numbers)
-        return Searcher(self.space.marked(own), self.layout.net)
+        return Searcher(self.space.marked(own), self.layout.net, self.start_rows)
 
 
 def _answer_features(model: Model, schema: Schema) -> tuple[Feature, ...]:

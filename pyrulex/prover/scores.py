@@ -13,22 +13,17 @@ import numpy as np
 from pyrulex.data.values import Array
 from pyrulex.models import Model
 from pyrulex.models.network import Network
-from pyrulex.models.network.activations import ACTIVATIONS
 from pyrulex.models.network.bounds import (
     SOFTMAX_TIE,
     activation_error,
-    input_weights,
-    rounding_of_terms,
-    signal_range,
-    steepness,
+    rounding_rates,
     sum_rounding,
 )
-from pyrulex.prover.kernel.arrays import Goal, Net
-from pyrulex.prover.kernel.relax import KINDS
+from pyrulex.prover.kernel.problem import Goal
+from pyrulex.prover.layers import Assembly, Condition, Layers
 from pyrulex.prover.space import Slot
 
 Atom = tuple[Array, float]  # weights on the scores and a bias, whose sum is to be at most 0
-_OWN_ROUNDING = 2.0**-46  # far above that of our sums in double precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,138 +97,24 @@ class Scores:
 
 
 class Layout:
-    """A network's arrays, for the inputs of some slots, with the rounding that those allow."""
+    """A model's scores as the layers of the search, on the inputs of some slots."""
 
     def __init__(self, scores: Scores, slots: Sequence[Slot], offsets: Array) -> None:
         """`offsets` are where each feature's channel starts among the network's inputs."""
-        network, self.scores = scores.network, scores
-        width, direct = len(network.inputs), input_weights(network)
-        units = direct.shape[1]
-        # A threshold unit gives 0 or 1 in the loops, so what reads it is scaled and shifted.
-        stretch, shift = np.ones(units), np.zeros(units)
-        self.kind, self.parameter, self.bias = np.zeros(units, np.int64), *np.zeros((2, units))
-        self.blocks: list[tuple[int, int, Array]] = []  # first unit, first source, matrix
-        for layer, span in network.spans():
-            own, hidden = slice(span.start - width, span.stop - width), layer.sources >= width
-            sources = layer.sources[hidden] - width
-            first = int(sources.min()) if len(sources) else 0
-            matrix = np.zeros((sources.max(initial=first - 1) + 1 - first, len(layer.bias)))
-            np.add.at(matrix, sources - first, layer.weights[hidden])
-            self.bias[own] = layer.bias + shift[first : first + len(matrix)] @ matrix
-            self.blocks.append((own.start, first, matrix.T * stretch[first : first + len(matrix)]))
-            self.kind[own] = KINDS.index(layer.activation)
-            if layer.activation == "threshold":
-                shift[own], stretch[own] = network.unit_values[0], np.diff(network.unit_values)
-            else:
-                default = ACTIVATIONS[layer.activation].default
-                self.parameter[own] = default if layer.parameter is None else layer.parameter
-        chosen = network.output_signals - width
-        self.outputs, self.output_shift = np.eye(units)[chosen] * stretch, shift[chosen]
-        self.terms = [self._terms(slot, direct, offsets) for slot in slots]
-        self.reach = int(np.flatnonzero(direct.any(axis=0)).max(initial=0)) + 1
-        self.slack, self.noise, spread = _rounding(network, slots, offsets, direct)
-        self.spread = spread[chosen]
+        self.scores, self.layers = scores, Layers(scores.network, slots, offsets)
+        self.assembly = Assembly(self.layers.blocks, slots)
+        self.net, network = self.assembly.net, scores.network
+        places = np.concatenate([np.r_[self.assembly.units[block]] for block in self.layers.blocks])
+        self.order = np.argsort(places)  # for each unit of the search, that of the network
         # What rounding can do to the scores of any input at all, be its numbers ever so small.
-        at_zero = [rounding_of_terms(network, la, 0, la.bias * 0, 0) for la in network.layers]
-        self.least_rounding = 2 * scores.margin + float(np.concatenate(at_zero)[chosen].min())
+        at_zero = np.concatenate([rounding_rates(network, layer, 0)[0] for layer in network.layers])
+        least = at_zero[network.output_signals - len(network.inputs)].min()
+        self.least_rounding = 2 * scores.margin + float(least)
 
-    @staticmethod
-    def _terms(slot: Slot, direct: Array, offsets: Array) -> tuple[Array, Array, Array]:
-        """What a slot's columns and members add to each unit, and what it adds in any case."""
-        own = [direct[offsets[i] : offsets[i + 1]] for i in slot.features]
-        members = slot.inputs(slot.members) @ np.vstack(own)
-        nothing, curves = np.zeros((1, direct.shape[1])), len(slot.channels[0].curves)
-        if slot.range is None:
-            return nothing[:0], members, nothing[0]
-        if not slot.is_tabled:
-            return own[0][:1] if curves else nothing, members, nothing[0]
-        bins = own[0][curves : curves + slot.channels[0].bins]
-        lowest = bins[0] if len(bins) else nothing[0]
-        return (
-            np.vstack([nothing, own[0][:curves], np.diff(bins, axis=0)]),
-            members - lowest,
-            lowest,
-        )
-
-    @cached_property
-    def net(self) -> Net:
-        columns, members, constants = zip(*self.terms, strict=True)
-        inputs = np.vstack([*columns, *members])[:, : self.reach]
-        arrays = self.bias + sum(constants), self.kind, self.parameter, self.slack, self.noise
-        return pack(inputs, self.blocks, *arrays)
+    def condition(self, atom: Atom) -> Condition:
+        """A found input is to lie beyond the other side of the margin."""
+        weights, shift = self.layers.output(atom[0])
+        return Condition(weights, atom[1] + shift, 2 * self.scores.margin)
 
     def goal(self, atoms: Sequence[Atom]) -> Goal:
-        weights, bias = map(np.array, zip(*atoms, strict=True))
-        # A point is to lie beyond the margin's other side, and beyond the likely rounding.
-        band = 2 * self.scores.margin + abs(weights) @ self.spread
-        none = np.zeros(0, np.int64)
-        return Goal(
-            weights @ self.outputs,
-            bias + weights @ self.output_shift,
-            band,
-            none,
-            none,
-            np.zeros(0),
-            0.0,
-        )
-
-
-def pack(inputs: Array, blocks: Sequence[tuple[int, int, Array]], *arrays: Array) -> Net:
-    """A Net from its layers, each (first unit, first source, matrix), and its units' arrays."""
-    places = np.cumsum([0, *(matrix.size for _, _, matrix in blocks)])
-    layers = [
-        (start, start + len(matrix), first, first + matrix.shape[1], at)
-        for (start, first, matrix), at in zip(blocks, places, strict=False)
-    ]
-    weights = np.concatenate([*(matrix.ravel() for _, _, matrix in blocks), [0.0]])
-    return Net(np.ascontiguousarray(inputs), np.array(layers, np.int64), weights, *arrays)
-
-
-def _rounding(
-    network: Network, slots: Sequence[Slot], offsets: Array, direct: Array
-) -> tuple[Array, Array, Array]:
-    """For each unit, on any input of the slots: how far the library's rounding can move its sum,
-    how far its activation, and how far all rounding together is likely to move its value."""
-    width, units = direct.shape
-    network = replace(network, precision=max(network.precision, _OWN_ROUNDING))
-    sizes, (least, most) = np.zeros((1, width + units)), np.zeros((2, 1, units))
-    cases = []  # for each slot, its inputs' places, and their sizes at each extreme value
-    for slot in slots:
-        places = np.concatenate([np.arange(offsets[i], offsets[i + 1]) for i in slot.features])
-        values, weights = slot.extreme_inputs, direct[places]
-        if slot.is_tabled:
-            low, high = values.min(axis=0), values.max(axis=0)
-            least, most = (
-                least + np.minimum(low[:, None] * weights, high[:, None] * weights).sum(axis=0),
-                most + np.maximum(low[:, None] * weights, high[:, None] * weights).sum(axis=0),
-            )
-            values = np.maximum(-low, high)[None]
-        else:
-            least, most = (
-                least + (values @ weights).min(axis=0),
-                most + (values @ weights).max(axis=0),
-            )
-        cases.append((places, abs(values)))
-    slack, noise, spread = np.zeros((3, units))
-    for layer, span in network.spans():
-        own = slice(span.start - width, span.stop - width)
-        # Only one case of each slot occurs at a time, so each unit takes its own largest.
-        by_signal = np.zeros((width + units, len(layer.bias)))
-        np.add.at(by_signal, layer.sources, layer.weight_sizes)
-        total = sizes[0] @ by_signal + sum(
-            (values @ by_signal[places]).max(axis=0) for places, values in cases
-        )
-        reads = np.bincount(layer.sources, minlength=width + units)
-        terms = reads[width:].sum() + sum(
-            ((values > 0) @ reads[places]).max() for places, values in cases
-        )
-        extent = sizes.sum() + sum(values.sum(axis=1).max() for _, values in cases)
-        slack[own] = rounding_of_terms(network, layer, terms, total, extent)
-        low, high = signal_range(network, least, most, slack)
-        sizes[0, span] = np.maximum(-low[0, span], high[0, span])
-        sum_sizes = total + layer.rounding.bias_size + slack[own]
-        noise[own] = activation_error(network, layer, sum_sizes, sizes[0, span])
-        if layer.activation != "threshold":
-            inherited = spread**2 @ by_signal[width:] ** 2
-            spread[own] = steepness(layer) * np.sqrt(slack[own] ** 2 + inherited) + noise[own]
-    return slack, noise, spread
+        return self.assembly.goal(list(map(self.condition, atoms)))

@@ -22,14 +22,13 @@ from pyrulex.errors import InputError
 from pyrulex.models.form import column_dtypes, float_type
 from pyrulex.models.network.columns import unchanged
 from pyrulex.models.network.encoding import Channel, Encoding
-from pyrulex.prover.kernel.arrays import Axes
+from pyrulex.prover.kernel.problem import Axes
 
 _PLACES = 4096  # about the most places in a lookup table, besides those that a question marks
 _FEWEST_PLACES, _ALL_PLACES = 256, 1 << 17  # for each marked axis, and for all of them together
 _DOUBLE = np.dtype(float)
-_MOST_REVERSAL = (
-    2.0**-18
-)  # the largest reversal of a transform that counts as rounding, relative to its size
+# The largest reversal of a transform that counts as rounding, relative to its size.
+_MOST_REVERSAL = 2.0**-18
 
 
 def places_per_table(axes: int) -> int:
@@ -148,20 +147,24 @@ class Slot:
         return hstack(parts, "csr") if len(parts) > 1 else parts[0]
 
     @property
-    def extreme_inputs(self) -> Any:
-        """The network inputs for the slot's extreme values, as a (values, inputs) matrix.
+    def column_count(self) -> int:
+        """How many columns its axis has; see `table`."""
+        channel = self.channels[0]
+        return (
+            1 + len(channel.curves) + len(channel.edges)
+            if self.is_tabled
+            else int(bool(self.range))
+        )
 
-        The values are each member, both ends of the range, and a number in each bin that can be
-        reached. The matrix is sparse unless the slot is numeric.
-        """
-        if self.range is None:
-            return self.inputs(self.members)
-        channel, (low, high) = self.channels[0], self.range
-        edges, (lowest, highest) = channel.edges, channel.edge_bounds
-        is_banded = (lowest < highest) & (low <= highest) & (lowest < high)
-        inside = np.clip(np.r_[self.range, edges, self.after(edges)], low, high)
-        beside = np.r_[edges[is_banded], np.nextafter(edges[is_banded], np.inf)]
-        return channel.expand(np.r_[self.members[:, 0], inside, beside])
+    def most_inputs(self, counts: Array) -> int:
+        """The most of its channels' inputs that are not 0 at once, where each counts so often."""
+        most = 0
+        if self.range is not None:
+            curves = len(self.channels[0].curves)
+            most = counts[:curves].sum() + counts[curves:][: self.channels[0].bins].max(initial=0)
+        if len(self.members):
+            most = max(most, ((self.inputs(self.members) != 0) @ counts).max())
+        return int(most)
 
     def member_of(self, codes: Array) -> Array:
         """Return the index in `members` of each row of `codes`, a discrete slot's own columns."""
@@ -257,6 +260,27 @@ class Space:
         copies = tuple(replace(feature, name=twin_name(feature.name)) for feature in own)
         second = replace(slot, features=tuple(range(len(schema), len(schema) + len(copies))))
         return Space(replace(schema, features=schema.features + copies), (*self.slots, second))
+
+    @property
+    def input_count(self) -> int:
+        """How many columns and members the slots have."""
+        return int(self._column_offsets[-1] + self.offsets[-1])
+
+    def input_places(self, slots: Sequence[int]) -> Array:
+        """The positions among the search's inputs of some slots' columns, and then of their
+        members."""
+        starts = self._column_offsets, self._column_offsets[-1] + self.offsets
+        return np.concatenate([np.arange(own[s], own[s + 1]) for own in starts for s in slots])
+
+    @cached_property
+    def slot_at(self) -> Array:
+        """For each position in a box, the slot that it describes."""
+        slots = np.arange(len(self.slots))
+        return np.r_[slots, slots, np.repeat(slots, np.diff(self.offsets))]
+
+    @cached_property
+    def _column_offsets(self) -> Array:
+        return np.cumsum([0, *(slot.column_count for slot in self.slots)])
 
     @cached_property
     def axes(self) -> Axes:

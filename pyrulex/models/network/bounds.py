@@ -144,33 +144,30 @@ def sum_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
     sizes = sizes[:, layer.sources]
     terms = np.count_nonzero(sizes, axis=1)[:, None]  # adding 0 is exact
     total, extent = sizes @ layer.weight_sizes, sizes.sum(axis=1)[:, None]
-    return rounding_of_terms(network, layer, terms, total, extent)
+    constant, relative, absolute = rounding_rates(network, layer, terms)
+    size = total + layer.rounding.bias_size
+    largest = np.maximum(size, layer.rounding.peak * np.maximum(extent, 1)) * (1 + relative)
+    return _unless_overflow(network, largest, constant + relative * total + absolute * extent)
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def rounding_of_terms(
-    network: Network, layer: Layer, terms: Any, total: Array, extent: Any
-) -> Array:
-    """Bound the rounding error of a layer's sums, from a summary of their terms.
+def rounding_rates(network: Network, layer: Layer, terms: Any) -> tuple[Array, Any, float]:
+    """Bound the rounding error of a layer's sums by a linear function of the sizes in them.
 
     Args:
         network: our copy of the model.
         layer: one of its layers.
         terms: how many of the layer's sources are not 0.
-        total: for each unit, the sum of the magnitudes of its weighted terms.
-        extent: the sum of the magnitudes of the sources.
 
     Returns:
-        The bound for each unit; infinite where the library may overflow.
+        (constant, relative, absolute). A sum's error is at most the constant, plus `relative` times
+        the magnitudes of its weighted terms, plus `absolute` times those of its sources.
     """
     # The 4 further steps round the input, the weight, their product and the bias.
-    growth = np.expm1((terms + layer.rounding.steps + 4) * network.precision)
+    relative = np.expm1((terms + layer.rounding.steps + 4) * network.precision)
     # A library may take a weight, a signal or a product below its smallest float as 0.
     smallest = 2.0**-24 if network.precision > 2.0**-16 else 2.0**-126
-    underflow = terms + 1 + extent + layer.weight_sizes.sum(axis=0)
-    total = total + layer.rounding.bias_size
-    largest = np.maximum(total, layer.rounding.peak * np.maximum(extent, 1)) * (1 + growth)
-    return _unless_overflow(network, largest, growth * total + smallest * underflow)
+    underflow = smallest * (terms + 1 + layer.weight_sizes.sum(axis=0))
+    return relative * layer.rounding.bias_size + underflow, relative, smallest
 
 
 def with_short_operands(network: Network, operand_precision: float) -> Network:

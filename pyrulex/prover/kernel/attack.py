@@ -1,134 +1,167 @@
-"""Looking for an input that meets the goal: the network on single points, and descent from them."""
+"""Looking for an input that meets the goal: at the corner where a node's bound is lowest, and along
+the gradient from there, from rows of X and from random points."""
 
-import math
+from typing import Any
 
 import numpy as np
 
-from pyrulex.data.values import Array
-from pyrulex.prover.kernel.arrays import Axes, Goal, Net, Work, inner
-from pyrulex.prover.kernel.bounds import add_scaled, column_ends, copy, dot
-from pyrulex.prover.kernel.relax import RELU, SOFTMAX, value
+from pyrulex.prover.kernel.compiling import inlined, inner, merged
+from pyrulex.prover.kernel.epsilons import TINY
+from pyrulex.prover.kernel.points import differentiate, miss_at, rounding_at
+from pyrulex.prover.kernel.problem import Axes, Distance, Goal, Net, Problem
+from pyrulex.prover.kernel.region import (
+    lowest_value,
+    move_into,
+)
+from pyrulex.prover.kernel.retreat import retreat
+from pyrulex.prover.kernel.vectors import copy, dot, fill
+from pyrulex.prover.kernel.workspace import Attack, Node, Pass, Workspace
+
+_MOMENTUM = 0.5  # the share of the earlier gradients that a step keeps
+_MOST_STEPS = 30  # of one descent
+_FIRST_PART, _SHRINKING = (
+    0.5,
+    0.05,
+)  # of the way that its first step goes, and its last step of that
+# Nodes between two descents, times the layers. The deeper a network, the more a node costs compared
+# with a step, so this keeps the attack to about a sixth of the work.
+_PAUSE = 100
+# A library's true error is far below its worst case. A point must meet the goal by the first share
+# of that to be reported, and keeps the second when it retreats. The model has the last word.
+_TO_REPORT, _TO_KEEP = 1 / 64, 1 / 8
+_WORTH_REPORTING = 1e-4  # the share by which a new point must be nearer than the best so far
 
 
-@inner(forceinline=True)
-def add_feature(
-    axes: Axes, net: Net, f: int, place: float, member: int, sums: Array, sign: float
-) -> None:
-    """Add one feature's terms to the units' sums, or with sign -1 take them away."""
-    reach = net.inputs.shape[1]
-    if member >= 0:
-        add_scaled(sums, 0, net.inputs[axes.columns[len(axes.whole)] + member], 0, reach, sign)
-        return
-    for column in range(axes.columns[f], axes.columns[f + 1]):
-        number = column_ends(axes, column, place, place)[0]
-        add_scaled(sums, 0, net.inputs[column], 0, reach, sign * number)
+@merged
+def attack_node(problem: Problem, work: Workspace, node: Node, progress: Any) -> bool:
+    """Attack after a node has been bounded. It returns whether the attack's point is a find."""
+    axes, net, goal, distance = problem
+    region, _, form, forward, _, _, _, attack = work
+    size, part, steps = len(attack.point), _FIRST_PART, 0
+    copy(attack.point, form.corner, size)
+    move_into(axes, node.box, attack.point)
+    if progress.nodes < progress.next_descent:
+        missed = miss_at(axes, net, goal, region, attack.point, forward)[0]
+        if not missed < max(0.0, progress.least_miss):
+            return False
+        if missed >= 0:  # closer than ever, so it is worth a look around
+            part, steps = part * _SHRINKING, 8
+    else:
+        progress.descents += 1
+        progress.next_descent = progress.nodes + min(
+            _PAUSE // len(net.layers) + 1, 2 * progress.descents
+        )
+        steps = min(_MOST_STEPS, 4 + 2 * progress.descents)
+        if progress.descents % 2 == 0:
+            _choose_start(axes, net, goal, attack, forward, progress, 2 * steps)
+        elif progress.descents % 4 == 3 and progress.least_miss < np.inf:
+            copy(attack.point, attack.closest, size)
+            part *= 0.001 ** _uniform(progress)
+    fill(attack.form.on_inputs, len(attack.form.on_inputs), 0.0)
+    for step in range(steps + 1):
+        if _is_found(axes, net, goal, distance, attack, forward, progress):
+            return True
+        if not dot(attack.form.on_sums, 0, attack.form.on_sums, 0, net.inputs.shape[1]):
+            break  # on a plateau
+        if step < steps:
+            _step(axes, net, distance, attack, progress, part * _SHRINKING ** (step / steps))
+    return False
 
 
-@inner()
-def point_sums(axes: Axes, net: Net, point: Array, sums: Array) -> None:
-    """What the bias and a point's inputs add to each unit's sum."""
-    features = len(axes.whole)
-    copy(sums, net.bias, len(net.bias))
-    for f in range(features):
-        add_feature(axes, net, f, point[f], int(point[features + f]), sums, 1.0)
+@merged
+def _is_found(
+    axes: Axes,
+    net: Net,
+    goal: Goal,
+    distance: Distance,
+    attack: Attack,
+    forward: Pass,
+    progress: Any,
+) -> bool:
+    """Whether the attack's point meets the goal beyond rounding. It leaves the gradient of the
+    worst condition in the attack's form.
 
-
-@inner()
-def miss(net: Net, goal: Goal, sums: Array, units: Array) -> float:
-    """How far an input with these `point_sums` is from surely meeting the goal; it does below 0."""
-    for layer in range(len(net.layers)):
-        start, end, first = net.layers[layer, 0], net.layers[layer, 1], net.layers[layer, 2]
-        sources, at, kind = net.layers[layer, 3] - first, net.layers[layer, 4], net.kind[start]
-        copy(units[start:], sums[start:], end - start)
-        for k in range(start, end if sources else start):
-            units[k] += dot(net.weights, at + (k - start) * sources, units, first, sources)
-        if kind == RELU:
-            for k in range(start, end):
-                units[np.uint64(k)] = units[np.uint64(k)] if units[np.uint64(k)] > 0 else 0.0
-        elif kind == SOFTMAX:
-            top, total = -np.inf, 0.0
-            for k in range(start, end):
-                top = max(top, units[k])
-            for k in range(start, end):
-                total += math.exp(units[k] - top)
-            for k in range(start, end):
-                units[k] = math.exp(units[k] - top) / total
-        else:
-            for k in range(start, end):
-                units[k] = value(kind, net.parameter[k], units[k])
-    worst = -np.inf
-    for atom in range(len(goal.bias)):
-        own = dot(goal.weights[atom], 0, units, 0, len(net.bias))
-        worst = max(worst, own + goal.bias[atom] + goal.band[atom])
-    return worst
-
-
-@inner()
-def lowest_corner(axes: Axes, work: Work, box: Array) -> None:
-    """Set `corner` to the box's point where the last `lower_bound` is about lowest."""
-    features, corner = len(axes.whole), work.corner
-    for f in range(features):
-        corner[f], corner[features + f] = box[f], -1.0
-        if not box[f] <= box[features + f]:
-            for member in range(axes.members[f], axes.members[f + 1]):
-                if box[2 * features + member]:
-                    corner[features + f] = member
-    for part in range(work.sizes[0]):
-        f, first, columns = work.parts[part, 0], work.parts[part, 1], work.parts[part, 2]
-        least = np.inf
-        if box[f] <= box[features + f]:
-            start = end = 0.0
-            for row in range(first, first + columns):
-                start += work.on_rows[row] * work.ends[row, 0]
-                end += work.on_rows[row] * work.ends[row, 1]
-            corner[f], least = (box[f], start) if start <= end else (box[features + f], end)
-        for row in range(first + columns, work.parts[part, 3]):
-            member = work.origin[row] - axes.columns[features]
-            if box[2 * features + member] and work.on_rows[row] < least:
-                corner[features + f], least = member, work.on_rows[row]
-
-
-@inner()
-def descend(axes: Axes, net: Net, goal: Goal, work: Work, box: Array, point: Array) -> float:
-    """Move the point within the box, one feature at a time, while its `miss` falls. It returns
-    that.
-
-    An axis is tried at its ends and at ever smaller steps from the current place.
+    In a search for the nearest input, the point then retreats towards home, and must end nearer
+    than the best so far, which it replaces.
     """
-    features, sums, trial, units = (
+    missed, worst = miss_at(axes, net, goal, attack.region, attack.point, forward)
+    differentiate(net, goal.weights[worst], forward, attack.form)
+    if not missed < 0:
+        if missed < progress.least_miss:
+            progress.least_miss = missed
+            copy(attack.closest, attack.point, len(attack.point))
+        return False
+    rounding = rounding_at(axes, net, attack.point, forward, attack.form)
+    if not progress.seeks_nearest or missed >= -_TO_REPORT * rounding:
+        return missed < -_TO_REPORT * rounding
+    own = retreat(axes, net, goal, distance, attack, forward, _TO_KEEP * rounding)
+    if not own < progress.best * (1 - _WORTH_REPORTING):
+        return False
+    progress.best, progress.least_miss = own, np.inf
+    return True
+
+
+@inner
+def _step(
+    axes: Axes, net: Net, distance: Distance, attack: Attack, progress: Any, part: float
+) -> None:
+    """Move the attack's point a part of the way to where the gradient's linear function is lowest
+    in the region (Frank-Wolfe). A member is replaced by chance, which grows with that part."""
+    features, region, form, point = len(axes.whole), attack.region, attack.form, attack.point
+    reach = net.inputs.shape[1]
+    size = TINY + np.sqrt(dot(form.on_sums, 0, form.on_sums, 0, reach))
+    for own in region.inputs[: region.totals.inputs]:
+        gradient = dot(net.inputs[own], 0, form.on_sums, 0, reach)
+        form.on_inputs[own] = _MOMENTUM * form.on_inputs[own] + gradient / size
+    lowest_value(axes, distance, region, form)
+    corner, mix = form.corner, form.totals.mix
+    for f in region.free[: region.totals.features]:
+        if point[features + f] < 0 and corner[features + f] < 0:
+            target = corner[f] if mix == 1 else mix * corner[f] + (1 - mix) * form.near_corner[f]
+            point[f] += part * (target - point[f])
+            point[f] = np.floor(point[f] + _uniform(progress)) if axes.whole[f] else point[f]
+        elif _uniform(progress) < 2 * part:
+            point[f], point[features + f] = corner[f], corner[features + f]
+    move_into(axes, region.box, point)
+
+
+@merged
+def _choose_start(
+    axes: Axes, net: Net, goal: Goal, attack: Attack, forward: Pass, progress: Any, count: int
+) -> None:
+    """Set the attack's point to the best of `count` random points, or of so many of its
+    `starts`."""
+    features, box, trial, least = (
         len(axes.whole),
-        work.vectors[0],
-        work.vectors[1],
-        work.vectors[2],
+        attack.region.box,
+        attack.form.trial_corner,
+        np.inf,
     )
-    point_sums(axes, net, point, sums)
-    best, count = miss(net, goal, sums, units), len(net.bias)
-    for sweep in range(6):
-        before = best
-        for f in range(features):
-            low, high, members = box[f], box[features + f], axes.members[f + 1] - axes.members[f]
-            if best < 0:
-                return best
-            add_feature(axes, net, f, point[f], int(point[features + f]), sums, -1.0)
-            for k in range(members + (10 if low < high else int(low == high))):
-                member, place = axes.members[f] + k, point[f]
-                if k >= members:
-                    member, turn = -1, k - members
-                    step = (high - low) * (
-                        1.0 if turn < 2 else 0.3 ** (turn // 2) / (1 + sweep % 3)
-                    )
-                    step = np.ceil(step) if axes.whole[f] else step
-                    place = min(high, max(low, place + step if turn % 2 else place - step))
-                if member == point[features + f] and (member >= 0 or place == point[f]):
-                    continue
-                if member >= 0 and not box[2 * features + member]:
-                    continue
-                copy(trial, sums, count)
-                add_feature(axes, net, f, place, member, trial, 1.0)
-                found = miss(net, goal, trial, units)
-                if found < best:
-                    best, point[f], point[features + f] = found, place, member
-            add_feature(axes, net, f, point[f], int(point[features + f]), sums, 1.0)
-        if best > before - 0.01 * abs(before):
-            break
-    return best
+    is_random = not len(attack.starts) or _uniform(progress) < 0.5
+    stretch = 1 + 2 * _uniform(progress)  # so that many numbers are at an end of their range
+    for _ in range(count):
+        if is_random:
+            for f in range(features):
+                share = min(1.0, max(0.0, 0.5 + stretch * (_uniform(progress) - 0.5)))
+                trial[f] = box[f] + share * (box[features + f] - box[f])
+                trial[f] = np.rint(trial[f]) if axes.whole[f] else trial[f]
+                trial[features + f], choices = -1.0, int(box[f] <= box[features + f])
+                for member in range(axes.members[f], axes.members[f + 1]):
+                    if box[2 * features + member]:
+                        choices += 1
+                        if _uniform(progress) * choices < 1:
+                            trial[features + f] = member
+        else:
+            copy(trial, attack.starts[int(_uniform(progress) * len(attack.starts))], len(trial))
+        move_into(axes, box, trial)
+        own = miss_at(axes, net, goal, attack.region, trial, forward)[0]
+        if own < least:
+            least = own
+            copy(attack.point, trial, len(trial))
+
+
+@inlined
+def _uniform(progress: Any) -> float:
+    """Draw a number between 0 and 1 from the search's own seed (Lehmer's generator)."""
+    progress.seed = progress.seed * 48271 % 2147483647
+    return progress.seed / 2147483647

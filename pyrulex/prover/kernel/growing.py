@@ -13,12 +13,13 @@ import numpy as np
 
 from pyrulex._util.compiled import compiled
 from pyrulex.data.values import Array
-from pyrulex.prover.kernel.arrays import Axes, Goal, Net, entry, inner
-from pyrulex.prover.kernel.attack import add_feature, miss
-from pyrulex.prover.kernel.bounds import add_scaled, copy
-from pyrulex.prover.kernel.epsilons import (
-    NEGLIGIBLE,
-)
+from pyrulex.prover.kernel.compiling import entry, inlined, inner
+from pyrulex.prover.kernel.epsilons import NEGLIGIBLE
+from pyrulex.prover.kernel.points import miss
+from pyrulex.prover.kernel.problem import Axes, Goal, Net
+from pyrulex.prover.kernel.region import add_feature
+from pyrulex.prover.kernel.vectors import add_scaled, copy
+from pyrulex.prover.kernel.workspace import Pass
 
 CONDITION = 0.004  # the share of its weight that a box pays for each feature that it restricts
 _LEVELS = 48  # the most margins at which one feature's options are divided in one step
@@ -49,15 +50,16 @@ class Attack(NamedTuple):
     terms: Array
     starts: Array
     start_margins: Array
-    vectors: Array
+    sums: Array
+    forward: Pass
 
 
-@inner(forceinline=True)
+@inlined
 def _pick(start: int, end: int) -> int:
     return min(end - 1, start + int(np.random.random() * (end - start)))
 
 
-@inner()
+@inner
 def _enter(options: Options, attack: Attack, box: Array, point: Array) -> None:
     """Move a point into the box: a number to the nearer end, and else to the worst option."""
     for f in range(len(point)):
@@ -71,23 +73,23 @@ def _enter(options: Options, attack: Attack, box: Array, point: Array) -> None:
             point[f] = best
 
 
-@inner()
+@inner
 def _margin(net: Net, goal: Goal, attack: Attack, point: Array) -> float:
-    """A point's margin. It leaves its sums in the first scratch vector."""
-    sums = attack.vectors[0]
+    """A point's margin. It leaves its sums in the attack's `sums`."""
+    sums = attack.sums
     copy(sums, net.bias, len(sums))
     for k in point:
         add_scaled(sums, 0, attack.terms[k], 0, attack.terms.shape[1], 1.0)
-    return -miss(net, goal, sums, attack.vectors[2])
+    return -miss(net, goal, sums, attack.forward)[0]
 
 
-@inner()
+@inner
 def _sweep(
     options: Options, net: Net, goal: Goal, attack: Attack, box: Array, point: Array, tabulate: bool
 ) -> float:
     """Move each feature of the point to its worst option in the box, and return the margin. Unless
     told to `tabulate`, it tries no option outside the box, and only some of a grid."""
-    least, sums, trial = _margin(net, goal, attack, point), attack.vectors[0], attack.vectors[1]
+    least, sums, trial = _margin(net, goal, attack, point), attack.sums, attack.forward.direct
     reach, offset = attack.terms.shape[1], _pick(0, 60)
     for turn in range(len(point)):
         f = (turn + offset) % len(point)
@@ -97,7 +99,7 @@ def _sweep(
             if tabulate or (box[k] and k != point[f] and not (inside and (k + offset) % 5)):
                 copy(trial, sums, len(sums))
                 add_scaled(trial, 0, attack.terms[k], 0, reach, 1.0)
-                margin = -miss(net, goal, trial, attack.vectors[2])
+                margin = -miss(net, goal, trial, attack.forward)[0]
                 if tabulate:
                     attack.margins[k] = min(attack.margins[k], margin)
                 if box[k] and margin < least:
@@ -106,7 +108,7 @@ def _sweep(
     return least
 
 
-@inner()
+@inner
 def _attack(
     options: Options, net: Net, goal: Goal, attack: Attack, box: Array, restarts: int
 ) -> float:
@@ -141,7 +143,7 @@ def _attack(
     return least
 
 
-@inner()
+@inner
 def _weigh(cells: Array, weights: Array, box: Array, inside: Array, near: Array) -> float:
     """The weight of the rows in the box. `near` gets that of each cell, among the rows that the
     other features admit. Cell 2k is option k, and 2k + 1 the numbers between it and the next."""
@@ -163,7 +165,7 @@ def _weigh(cells: Array, weights: Array, box: Array, inside: Array, near: Array)
     return total
 
 
-@inner()
+@inner
 def _level_set(
     options: Options, margins: Array, near: Array, f: int, level: float, chosen: Array
 ) -> tuple[float, float]:
@@ -187,7 +189,7 @@ def _level_set(
     return weight, least
 
 
-@inner()
+@inner
 def _is_whole(options: Options, box: Array, f: int) -> bool:
     whole = True
     for k in range(options.first[f], options.first[f + 1]):
@@ -195,14 +197,14 @@ def _is_whole(options: Options, box: Array, f: int) -> bool:
     return whole
 
 
-@inner()
+@inner
 def _worth(options: Options, box: Array, weight: float) -> float:
     for f in range(len(options.members)):
         weight *= 1.0 if _is_whole(options, box, f) else 1 - CONDITION
     return weight
 
 
-@inner()
+@inner
 def _choose(
     options: Options,
     margins: Array,
@@ -249,7 +251,7 @@ def _choose(
     return feature, level
 
 
-@entry()
+@entry
 def option_terms(axes: Axes, options: Options, net: Net, terms: Array) -> None:
     for f in range(len(options.members)):
         for k in range(options.first[f], options.first[f + 1]):

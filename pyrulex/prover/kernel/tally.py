@@ -9,13 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrulex.data.values import Array
-from pyrulex.prover.kernel.arrays import Axes, Net, Work, entry, inner
-from pyrulex.prover.kernel.bounds import bound_units, copy, gather, lower_bound
-from pyrulex.prover.kernel.boxes import blame, split, term_range
-from pyrulex.prover.kernel.epsilons import (
-    OUTWARD,
-    UNBOUNDED,
+from pyrulex.prover.kernel.branching import (
+    best_feature,
+    blame_features,
+    score_losses,
+    split_feature,
 )
+from pyrulex.prover.kernel.compiling import entry, inner
+from pyrulex.prover.kernel.epsilons import OUTWARD
+from pyrulex.prover.kernel.goal_bound import lower_bound
+from pyrulex.prover.kernel.problem import Axes, Distance, Net
+from pyrulex.prover.kernel.region import add_up_fixed, term_range, unpack
+from pyrulex.prover.kernel.unit_bounds import bound_units
+from pyrulex.prover.kernel.vectors import add_scaled, copy, fill
 from pyrulex.prover.kernel.volumes import (
     CONSTANT,
     FAILS,
@@ -27,11 +33,13 @@ from pyrulex.prover.kernel.volumes import (
     feature_weight,
     load,
 )
+from pyrulex.prover.kernel.workspace import Node, Region, Workspace
 
 # A leaf is two boxes, of which the first CHILDREN take its place with its PLAN, and these fields.
 # AFFECTED and CLEAR are the weights that it has added to the totals, and OPEN is what it has not.
 CHILDREN, PLAN, AFFECTED, CLEAR, OPEN = range(-5, 0)
 LEAF_FIELDS = 5
+_RANGE_WEIGHT = 0.1  # how much a feature's own range in a form counts for splitting it
 _FINER = 2.0  # how much more blame than any other the feature needs, to be cut into more pieces
 
 
@@ -69,74 +77,88 @@ class Tally(NamedTuple):
     sure: Array
     blames: Array
     boxes: Array
-    ends: Array
+    unit_blames: Array
+    node: Node
+    distance: Distance
 
 
-@inner()
+@inner
 def _keep_form(
-    net: Net, work: Work, question: Question, bound: float, form: Array, blames: Array
+    axes: Axes,
+    net: Net,
+    work: Workspace,
+    question: Question,
+    tally: Tally,
+    bound: float,
+    kept: Array,
 ) -> None:
-    """Note the last `lower_bound`, with the slot at its lowest, and add its loss to `blames`."""
-    for part in range(work.sizes[0]):
-        work.scores[part] = 0.0
-    loss, constant, spread = blame(net, work, np.bool_(True)), bound, 0.0
-    for part in range(work.sizes[0]):
-        loss -= term_range(work, part)
-        if work.parts[part, 0] != question.slot:
-            constant, spread = constant - work.least[part], spread + term_range(work, part)
-            for row in range(work.parts[part, 1], work.parts[part, 3]):
-                form[work.origin[row]] = work.on_rows[row]
-    for part in range(work.sizes[0] if bound <= 0 or question.tolerance >= 0 else 0):
-        blames[work.parts[part, 0]] += work.scores[part]
-    form[CONSTANT], form[LOSS], form[ROUNDING] = constant, loss, 0.0
-    for k in range(len(net.bias)):
-        form[ROUNDING] += abs(work.on_units[k]) * (
-            net.noise[k] + abs(work.lines[2, k]) * net.slack[k]
-        )
-    form[FAILS] = 1.0 if bound + spread <= 0 else 0.0
+    """Keep the workspace's form, with the slot at its lowest, and add its losses to the blames."""
+    region, form, scores = work.region, work.form, work.scores
+    loss = score_losses(axes, region, work.lines, form, scores, _RANGE_WEIGHT)[0]
+    if bound <= 0 or question.tolerance >= 0:
+        blame_features(net, region, work.lines, scores)
+        add_scaled(tally.blames, 0, scores.features, 0, len(tally.blames), 1.0)
+        add_scaled(tally.unit_blames, 0, scores.blame, 0, len(net.bias), 1.0)
+    constant, spread = bound, 0.0
+    for f in region.free[: region.totals.features]:
+        if f != question.slot:
+            least, most = term_range(axes, region, form.on_inputs, f)
+            constant, spread = constant - least, spread + most - least
+    copy(kept, form.on_inputs, len(form.on_inputs))
+    kept[CONSTANT], kept[LOSS], kept[ROUNDING] = constant, loss, form.totals.rounding
+    kept[FAILS] = 1.0 if bound + spread <= 0 else 0.0
 
 
-@inner()
+@inner
 def _bound_pieces(
-    axes: Axes, net: Net, work: Work, question: Question, tally: Tally, box: Array, plan: int
+    axes: Axes, net: Net, work: Workspace, question: Question, tally: Tally, box: Array, plan: int
 ) -> None:
     """Fill `forms`, by piece, head, class and rival."""
-    features, s, own, at = len(axes.whole), question.slot, tally.boxes[2], 0
-    (heads, classes, rivals), low, high = question.bias.shape, tally.ends[0], tally.ends[1]
-    copy(own, box, len(own))
-    for f in range(features):
-        tally.blames[f] = 0.0
-    for k in range(len(net.bias)):
-        work.vectors[7, k] = 1 / UNBOUNDED  # as in `begin`
+    features, s, node, at = len(axes.whole), question.slot, tally.node, 0
+    (heads, classes, rivals), region, distance = question.bias.shape, work.region, tally.distance
+    copy(node.box, box, len(node.box))
+    fill(tally.blames, features, 0.0)
+    fill(tally.unit_blames, len(net.bias), 0.0)
     for piece in question.pieces[question.plans[plan, 0] : question.plans[plan, 2]]:
-        own[s], own[features + s] = piece[0], piece[1]
+        node.box[s], node.box[features + s] = piece[0], piece[1]
         for member in range(axes.members[s], axes.members[s + 1]):
-            own[2 * features + member] = piece[2] <= member - axes.members[s] < piece[3]
-        for k in range(len(net.bias)):
-            low[k], high[k] = -np.inf, np.inf
-        gather(axes, net, own, work)
-        bound_units(net, work, low, high)
+            node.box[2 * features + member] = piece[2] <= member - axes.members[s] < piece[3]
+        fill(node.low, len(net.bias), -np.inf)
+        fill(node.high, len(net.bias), np.inf)
+        unpack(axes, distance, node.box, np.inf, region)
+        add_up_fixed(axes, net, region, work.form.corner)
+        bound_units(axes, net, distance, region, node, work.lines, work.batch, work.scores.spread)
         for h in range(heads):
             for c in range(classes):
                 hopeless = False
                 for k in range(rivals):
-                    form, at = tally.forms[at], at + 1
-                    form[FAILS] = 1.0
+                    kept, at = tally.forms[at], at + 1
+                    kept[FAILS] = 1.0
                     if not hopeless:
-                        bound = lower_bound(net, work, question.weights[h, c, k], work.lines[0])
-                        bound += question.bias[h, c, k]
-                        _keep_form(net, work, question, bound, form, tally.blames)
-                        hopeless = form[FAILS] > 0
+                        copy(work.form.on_units, question.weights[h, c, k], len(net.bias))
+                        bound = lower_bound(
+                            axes,
+                            net,
+                            distance,
+                            region,
+                            node,
+                            work.lines,
+                            work.form,
+                            False,
+                        )
+                        _keep_form(
+                            axes, net, work, question, tally, bound + question.bias[h, c, k], kept
+                        )
+                        hopeless = kept[FAILS] > 0
 
 
-@inner()
+@inner
 def _count_classes(
     axes: Axes,
     measure: Measure,
-    work: Work,
+    region: Region,
     question: Question,
     tally: Tally,
-    box: Array,
     plan: int,
 ) -> tuple[float, float]:
     """At least the shares of the box that are affected, and that are not."""
@@ -152,9 +174,9 @@ def _count_classes(
                 for k in range(rivals):
                     own[k], hopeless = first + k, hopeless or forms[first + k, FAILS] > 0
                 for i in own[: 0 if hopeless else rivals]:
-                    forms[i, FAILS] = failing(axes, measure, work, box, forms[i], 0.0)
-                sure[v, c] = 0.0 if hopeless else all_above(axes, measure, work, box, forms, own)
-            clear += all_above(axes, measure, work, box, forms, tally.chosen[: covering * rivals])
+                    forms[i, FAILS] = failing(axes, measure, region, forms[i], 0.0)
+                sure[v, c] = 0.0 if hopeless else all_above(axes, measure, region, forms, own)
+            clear += all_above(axes, measure, region, forms, tally.chosen[: covering * rivals])
         for c in range(classes):  # the last row gets the most of other classes at any one piece
             sure[-1, c] = 0.0
         for v in range(pieces):
@@ -171,14 +193,13 @@ def _count_classes(
     return affected, max(0.0, clear)
 
 
-@inner()
+@inner
 def _count_changes(
     axes: Axes,
     measure: Measure,
-    work: Work,
+    region: Region,
     question: Question,
     tally: Tally,
-    box: Array,
     plan: int,
 ) -> tuple[float, float]:
     """`_count_classes` for a regression. Form 2v is under the score at piece v, and the next is
@@ -189,8 +210,8 @@ def _count_changes(
         for side in range(2):
             one, other = forms[2 * v + side], forms[1 - side]
             allowed = 1.25 * (one[ROUNDING] + other[ROUNDING])  # with room for our own rounding
-            is_clear = is_clear and load(work, one, other, 1.0)[0] >= -allowed
-            bound, spread = load(work, one, one, 0.0)
+            is_clear = is_clear and load(axes, measure, region, one, other, 1.0)[0] >= -allowed
+            bound, spread = load(axes, measure, region, one, one, 0.0)
             if side == 0 and bound + spread / 2 > most:
                 top, most = v, bound + spread / 2
             elif side == 1 and -bound - spread / 2 <= least:
@@ -201,17 +222,17 @@ def _count_changes(
     for _ in range(2):  # where two answers are two tolerances apart, any is one from either
         for j in range(len(change)):
             change[j] = forms[2 * top, j] + forms[2 * bottom + 1, j]
-        affected += 1 - failing(axes, measure, work, box, change, 2 * question.tolerance)
+        affected += 1 - failing(axes, measure, region, change, 2 * question.tolerance)
         top, bottom = bottom, top
     return affected, 0.0
 
 
-@inner()
+@inner
 def _assess(
     axes: Axes,
     net: Net,
     measure: Measure,
-    work: Work,
+    work: Workspace,
     question: Question,
     tally: Tally,
     leaf: Array,
@@ -224,27 +245,28 @@ def _assess(
     affected, clear = 0.0, 1.0
     if question.plans[plan, 0] < question.plans[plan, 2]:
         _bound_pieces(axes, net, work, question, tally, box, plan)
-        gather(axes, net, box, work)
+        unpack(axes, tally.distance, box, np.inf, work.region)
         if question.tolerance < 0:
-            affected, clear = _count_classes(axes, measure, work, question, tally, box, plan)
+            affected, clear = _count_classes(axes, measure, work.region, question, tally, plan)
         else:
-            affected, clear = _count_changes(axes, measure, work, question, tally, box, plan)
+            affected, clear = _count_changes(axes, measure, work.region, question, tally, plan)
     leaf[AFFECTED], leaf[CLEAR] = weight * affected, weight * clear
     leaf[OPEN], leaf[CHILDREN] = weight * (1 - affected - clear), 0
     if not 1 - affected - clear > OUTWARD:  # so little stays open that splitting cannot help
         return
-    most, finer = 0.0, question.plans[plan, 3]
-    for part in range(work.sizes[0]):
-        work.scores[part] = tally.blames[work.parts[part, 0]]
-        most = max(most, work.scores[part])
-    copy(leaf[size:], box, size)
-    if (finer < 0 or tally.blames[s] <= _FINER * most) and split(axes, work, box, leaf[size:]):
+    scores, finer = work.scores, question.plans[plan, 3]
+    copy(scores.features, tally.blames, len(tally.blames))
+    copy(scores.blame, tally.unit_blames, len(net.bias))
+    feature = best_feature(axes, work.region, box, scores)[0]
+    if feature >= 0 and (finer < 0 or tally.blames[s] <= _FINER * tally.blames[feature]):
+        copy(leaf[size:], box, size)
+        split_feature(axes, net, work.form, scores, feature, box, leaf[size:])
         leaf[CHILDREN] = 2
     elif finer >= 0:
         leaf[CHILDREN], leaf[PLAN] = 1, finer
 
 
-@inner()
+@inner
 def _push(tally: Tally) -> None:
     """Take the first free leaf into the heap."""
     order, at = tally.order, tally.size[0]
@@ -254,7 +276,7 @@ def _push(tally: Tally) -> None:
         at = (at - 1) // 2
 
 
-@inner()
+@inner
 def _pop(tally: Tally) -> int:
     """Free the leaf that leaves most open, and return its number."""
     order, leaves, at, size = tally.order, tally.leaves, np.int64(0), tally.size[0] - 1
@@ -270,9 +292,15 @@ def _pop(tally: Tally) -> int:
     return order[size]
 
 
-@entry()
+@entry
 def count(
-    axes: Axes, net: Net, measure: Measure, work: Work, question: Question, tally: Tally, cost: int
+    axes: Axes,
+    net: Net,
+    measure: Measure,
+    work: Workspace,
+    question: Question,
+    tally: Tally,
+    cost: int,
 ) -> None:
     """Replace leaves by their children, until none is left or about `cost` pieces are bounded."""
     size, totals = tally.boxes.shape[1], tally.totals

@@ -1,7 +1,6 @@
 """The share of a box on which linear forms are above 0, rounded to the safe side.
 
 A *form* is a vector with a coefficient for each of the network's inputs, and then the fields below.
-The functions read the box from `work`, where `gather` has put it.
 """
 
 from typing import NamedTuple
@@ -9,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrulex.data.values import Array
-from pyrulex.prover.kernel.arrays import Axes, Work, inner
-from pyrulex.prover.kernel.bounds import add_scaled, column_ends
-from pyrulex.prover.kernel.boxes import axis_term, term_range
+from pyrulex.prover.kernel.compiling import inner
+from pyrulex.prover.kernel.problem import Axes
+from pyrulex.prover.kernel.region import column_ends, term_range
+from pyrulex.prover.kernel.vectors import add_scaled
+from pyrulex.prover.kernel.workspace import Region
 
 # From a form's end: its constant; about how far it lies under the score that it bounds, and how
 # much of that is rounding; its range; and at most the share of the box where it is not above 0.
@@ -26,15 +27,17 @@ _RUNS = 64  # of a table's places, each of which counts with its lowest term
 
 class Measure(NamedTuple):
     """How likely each value is. On feature f, the numbers from a to b weigh `(b - a + step[f]) *
-    density[f]`, and each member weighs `member[f]`. `bins` is room for three histograms."""
+    density[f]`, and each member weighs `member[f]`. `bins` is room for three histograms, and
+    `terms` for the coefficients of the form that is being measured."""
 
     step: Array
     density: Array
     member: Array
     bins: Array
+    terms: Array
 
 
-@inner()
+@inner
 def axis_weight(axes: Axes, measure: Measure, f: int, low: float, high: float) -> float:
     """The weight of a feature's places from `low` to `high`."""
     if low > high:
@@ -43,7 +46,7 @@ def axis_weight(axes: Axes, measure: Measure, f: int, low: float, high: float) -
     return (end - start + measure.step[f]) * measure.density[f]
 
 
-@inner()
+@inner
 def feature_weight(axes: Axes, measure: Measure, box: Array, f: int) -> float:
     features = len(axes.whole)
     weight = axis_weight(axes, measure, f, box[f], box[features + f])
@@ -52,75 +55,79 @@ def feature_weight(axes: Axes, measure: Measure, box: Array, f: int) -> float:
     return weight
 
 
-@inner()
-def load(work: Work, form: Array, other: Array, scale: float) -> tuple[float, float]:
-    """Take `form + scale * other` as the last `lower_bound`. Return its least value and range."""
+@inner
+def load(
+    axes: Axes, measure: Measure, region: Region, form: Array, other: Array, scale: float
+) -> tuple[float, float]:
+    """Put `form + scale * other` in the measure's `terms`, and return its least value and its
+    range."""
     bound, spread = form[CONSTANT] + scale * other[CONSTANT], 0.0
-    for part in range(work.sizes[0]):
-        first, columns = work.parts[part, 1], work.parts[part, 2]
-        least = 0.0 if columns else np.inf
-        for row in range(first, work.parts[part, 3]):
-            work.on_rows[row] = term = form[work.origin[row]] + scale * other[work.origin[row]]
-            if row < first + columns:
-                least += min(term * work.ends[row, 0], term * work.ends[row, 1])
-            else:
-                least = min(least, term)
-        work.least[part] = least
-        bound, spread = bound + least, spread + term_range(work, part)
+    for own in region.inputs[: region.totals.inputs]:
+        measure.terms[own] = form[own] + scale * other[own]
+    for f in region.free[: region.totals.features]:
+        least, most = term_range(axes, region, measure.terms, f)
+        bound, spread = bound + least, spread + most - least
     return bound, spread
 
 
-@inner()
+@inner
 def _histogram(
-    axes: Axes, measure: Measure, work: Work, box: Array, part: int, width: float, size: int
+    axes: Axes, measure: Measure, box: Array, f: int, least: float, width: float, size: int
 ) -> None:
-    """Put in `bins[2]` the weight of a part's values by how many widths their term is above its
-    least, rounded down. Those of `size` or more widths do not count."""
-    f, first, columns = work.parts[part, 0], work.parts[part, 1], work.parts[part, 2]
-    bins, least, low, high = measure.bins[2], work.least[part], box[f], box[len(axes.whole) + f]
+    """Put in `bins[2]` the weight of a feature's values by how many widths their term is above the
+    `least`, rounded down. Those of `size` or more widths do not count."""
+    features, bins, first = len(axes.whole), measure.bins[2], axes.columns[f]
+    low, high = box[f], box[features + f]
     for j in range(size + 1):
         bins[j] = 0.0
-    for row in range(first + columns, work.parts[part, 3]):
-        bins[int(min((work.on_rows[row] - least) / width, size))] += measure.member[f]
-    if columns and axes.table[work.origin[first]] >= 0:
+    for member in range(axes.members[f], axes.members[f + 1]):
+        if box[2 * features + member]:
+            above = measure.terms[axes.columns[features] + member] - least
+            bins[int(min(above / width, size))] += measure.member[f]
+    if low <= high and axes.table[first] >= 0:
         run = np.ceil((high - low + 1) / _RUNS)
         while low <= high:
-            end = min(high, low + run - 1)
-            above = max(0.0, axis_term(axes, work, part, low, end) - least)
-            bins[int(min(above / width, size))] += axis_weight(axes, measure, f, low, end)
+            end, term = min(high, low + run - 1), 0.0
+            for column in range(first, axes.columns[f + 1]):
+                start, stop = column_ends(axes, column, low, end)
+                term += min(measure.terms[column] * start, measure.terms[column] * stop)
+            bins[int(min(max(0.0, term - least) / width, size))] += axis_weight(
+                axes, measure, f, low, end
+            )
             low = end + 1
-    elif columns:
-        start = max(0.0, axis_term(axes, work, part, low, high) - least)
-        slope, length, done = abs(work.on_rows[first]), high - low + measure.step[f], 0.0
+    elif low <= high:
+        start = max(0.0, min(measure.terms[first] * low, measure.terms[first] * high) - least)
+        slope, length, done = abs(measure.terms[first]), high - low + measure.step[f], 0.0
         for j in range(int(min(start / width, size)), size):
             reached = max(0.0, (j + 1) * width - start) / slope if slope else length
             reached = min(length, np.ceil(reached) if measure.step[f] else reached)
             bins[j], done = bins[j] + (reached - done) * measure.density[f], reached
 
 
-@inner()
-def failing(
-    axes: Axes, measure: Measure, work: Work, box: Array, form: Array, level: float
-) -> float:
+@inner
+def failing(axes: Axes, measure: Measure, region: Region, form: Array, level: float) -> float:
     """At most the share of the box where a form is not above a level. It sets the form's RANGE."""
-    bound, spread = load(work, form, form, 0.0)
+    bound, spread = load(axes, measure, region, form, form, 0.0)
     form[RANGE], room = spread, level - bound
     if room < 0:
         return 0.0
     if not room < spread < np.inf:
         return 1.0
-    coarse = min(spread / _FEWEST_BINS, max(spread / BINS, _BLUR * form[LOSS] / work.sizes[0]))
+    coarse = min(
+        spread / _FEWEST_BINS, max(spread / BINS, _BLUR * form[LOSS] / region.totals.features)
+    )
     last = int(room / coarse)
     width = max(room / (last + 1) * (1 + _WIDER), _WIDER * coarse)  # the level ends the last bin
     sums, later, own, size = measure.bins[0], measure.bins[1], measure.bins[2], 1
     sums[0] = 1.0
-    for part in range(work.sizes[0]):
-        reach = term_range(work, part) / width
+    for f in region.free[: region.totals.features]:
+        least, most = term_range(axes, region, measure.terms, f)
+        reach = (most - least) / width
         if reach < 1:
             continue
         count = int(min(reach + 1, last)) + 1  # with a bin to spare, for the division's rounding
-        _histogram(axes, measure, work, box, part, width, count)
-        whole, grown = feature_weight(axes, measure, box, work.parts[part, 0]), size + count - 1
+        _histogram(axes, measure, region.box, f, least, width, count)
+        whole, grown = feature_weight(axes, measure, region.box, f), size + count - 1
         if not whole > 0:
             return 1.0
         for j in range(min(grown, last + 1)):
@@ -135,10 +142,8 @@ def failing(
     return min(1.0, total)
 
 
-@inner()
-def all_above(
-    axes: Axes, measure: Measure, work: Work, box: Array, forms: Array, chosen: Array
-) -> float:
+@inner
+def all_above(axes: Axes, measure: Measure, region: Region, forms: Array, chosen: Array) -> float:
     """At least the share of the box where all the chosen forms are above 0, given their FAILS.
 
     Where the likeliest to fail is above some level, others are sure to be above 0. For the rest,
@@ -156,10 +161,10 @@ def all_above(
     for i in chosen:
         if forms[i, FAILS]:
             scale = forms[i, RANGE] / worst[RANGE]
-            needed = -load(work, forms[i], worst, -scale)[0] / scale
+            needed = -load(axes, measure, region, forms[i], worst, -scale)[0] / scale
             if needed * density < forms[i, FAILS] or needed <= 0:
                 level = max(level, needed)
             else:
                 apart += forms[i, FAILS]
-    fails = failing(axes, measure, work, box, worst, level) if level else worst[FAILS]
+    fails = failing(axes, measure, region, worst, level) if level else worst[FAILS]
     return max(0.0, 1 - min(total, fails + apart))

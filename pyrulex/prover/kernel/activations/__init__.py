@@ -1,0 +1,73 @@
+"""The activations, layer by layer: their values, their slopes, and two lines that enclose each.
+
+Each family has a file of its own. This one only chooses among them.
+"""
+
+import numpy as np
+
+from pyrulex.data.values import Array
+from pyrulex.prover.kernel.activations import relu, smooth, softmax, threshold
+from pyrulex.prover.kernel.activations.kinds import LEAKY, SOFTMAX, THRESHOLD
+from pyrulex.prover.kernel.compiling import inner
+from pyrulex.prover.kernel.epsilons import UNBOUNDED
+from pyrulex.prover.kernel.workspace import Lines
+
+
+@inner
+def activate(kind: int, parameter: Array, sums: Array, values: Array, start: int, end: int) -> None:
+    """Set the `values` of the units from `start` to `end`, given their `sums`."""
+    if kind <= LEAKY:
+        for k in range(start, end):
+            j = np.uint64(k)
+            values[j] = relu.value(parameter[j], sums[j])
+    elif kind == SOFTMAX:
+        softmax.activate(sums, values, start, end)
+    else:
+        for k in range(start, end):
+            z = sums[k]
+            values[k] = (
+                threshold.value(z) if kind == THRESHOLD else smooth.value(kind, parameter[k], z)
+            )
+
+
+@inner
+def slope(kind: int, parameter: float, z: float, value: float) -> float:
+    """How a unit's value changes with its own sum. It only guides the attack."""
+    if kind <= LEAKY:
+        return relu.slope(parameter, z)
+    if kind == THRESHOLD:
+        return threshold.smoothed_slope(z)
+    return softmax.slope(value) if kind == SOFTMAX else smooth.slope(kind, parameter, z)
+
+
+@inner
+def slope_range(kind: int, parameter: float, low: float, high: float) -> tuple[float, float]:
+    """Bounds on the slope of any chord of a unit's activation within [low, high]."""
+    if kind <= LEAKY:
+        return relu.slope_range(parameter, low, high)
+    if kind == THRESHOLD and (low > 0 or high < 0):
+        return 0.0, 0.0
+    if kind >= THRESHOLD:  # a jump, or a unit that depends on the sums of others
+        return -UNBOUNDED, UNBOUNDED
+    return smooth.slope_range(kind, parameter, low, high)
+
+
+@inner
+def enclose(
+    kind: int, parameter: Array, low: Array, high: Array, lines: Lines, start: int, end: int
+) -> None:
+    """Set the `lines` of the units from `start` to `end`, given bounds on their sums."""
+    for k in range(start, end):
+        lines.is_kinked[k] = 0.0
+        if kind <= LEAKY:
+            relu.enclose(parameter[k], low[k], high[k], lines, k)
+        elif kind < THRESHOLD:
+            smooth.enclose(kind, parameter[k], low[k], high[k], lines, k)
+        else:
+            if kind == THRESHOLD:
+                least, most = threshold.value_range(low[k], high[k])
+            else:
+                least, most = softmax.value_range(low, high, start, end, k)
+            lines.lower_slope[k] = lines.upper_slope[k] = 0.0
+            lines.lower_offset[k] = lines.least[k] = least
+            lines.upper_offset[k] = lines.most[k] = most

@@ -1,0 +1,218 @@
+"""Bounds on the sum of every unit over a region, layer by layer, with the allowance for rounding.
+
+Interval arithmetic gives first bounds, and the sizes from which the allowance follows. A unit whose
+lines still depend on its bounds is then bounded again by back-substitution (CROWN).
+"""
+
+import numpy as np
+
+from pyrulex.data.values import Array
+from pyrulex.prover.kernel.activations import enclose
+from pyrulex.prover.kernel.activations.kinds import LEAKY, LINEAR
+from pyrulex.prover.kernel.compiling import inner, merged
+from pyrulex.prover.kernel.distance_bounds import add_out_of_reach
+from pyrulex.prover.kernel.problem import Axes, Distance, Net
+from pyrulex.prover.kernel.region import column_ends
+from pyrulex.prover.kernel.vectors import add_scaled, copy, fill, product, transposed_product
+from pyrulex.prover.kernel.workspace import Batch, Lines, Node, Region
+
+
+@inner
+def bound_units(
+    axes: Axes,
+    net: Net,
+    distance: Distance,
+    region: Region,
+    node: Node,
+    lines: Lines,
+    batch: Batch,
+    spread: Array,
+) -> bool:
+    """Tighten a node's bounds and slack to its region, and set the `lines` and the `spread`.
+
+    It returns False if the bounds contradict the node's splits, so that it holds no input.
+    """
+    reach = net.inputs.shape[1]
+    copy(node.slack, net.rounding.constant, len(net.bias))
+    for column in range(len(region.sizes)):
+        add_scaled(node.slack, 0, net.rounding.by_column[column], 0, reach, region.sizes[column])
+    for row in range(region.totals.inputs):
+        copy(batch.weights[row * reach :], net.inputs[region.inputs[row]], reach)
+    # Until a unit is enclosed, its range holds that of what the inputs add to its sum.
+    copy(lines.least, region.base, len(net.bias))
+    copy(lines.most, region.base, len(net.bias))
+    _add_input_ranges(axes, distance, region, batch, reach, lines, spread)
+    for layer in range(len(net.layers)):
+        start, end = net.layers[layer, 0], net.layers[layer, 1]
+        _bound_by_intervals(net, layer, node, lines)
+        count = 0
+        for k in range(start, end if net.layers[layer, 2] < net.layers[layer, 3] else start):
+            if net.kind[k] > LEAKY or (net.kind[k] != LINEAR and node.low[k] < 0 < node.high[k]):
+                batch.units[count], count = k, count + 1
+        if count:
+            _substitute_back(net, layer, count, region, node, lines, batch)
+            _bound_forms(axes, distance, count, region, node, batch, spread)
+        for k in range(start, end):
+            if node.low[k] > node.high[k]:
+                return False
+        enclose_layer(net, layer, node, lines)
+    return True
+
+
+@inner
+def enclose_layer(net: Net, layer: int, node: Node, lines: Lines) -> None:
+    """Set a layer's lines from the node's bounds, and widen them by the activation's rounding."""
+    start, end, error = net.layers[layer, 0], net.layers[layer, 1], net.rounding.activation
+    enclose(net.kind[start], net.parameter, node.low, node.high, lines, start, end)
+    for k in range(start, end):
+        sum_size, size = max(-node.low[k], node.high[k]), max(-lines.least[k], lines.most[k])
+        lines.noise[k] = noise = error[k, 0] + error[k, 1] * sum_size + error[k, 2] * size
+        lines.lower_offset[k] -= noise
+        lines.upper_offset[k] += noise
+        lines.least[k] -= noise
+        lines.most[k] += noise
+
+
+@inner
+def _bound_by_intervals(net: Net, layer: int, node: Node, lines: Lines) -> None:
+    """Finish the slack of a layer's units, and bound their sums by the ranges of their sources."""
+    start, first = net.layers[layer, 0], net.layers[layer, 2]
+    sources = net.layers[layer, 3] - first
+    for k in range(start, net.layers[layer, 1]):
+        at, least, most, slack = net.layers[layer, 4] + (k - start) * sources, 0.0, 0.0, 0.0
+        for j in range(sources):
+            weight = net.weights[np.uint64(at + j)]
+            bottom, top = lines.least[np.uint64(first + j)], lines.most[np.uint64(first + j)]
+            least += weight * (bottom if weight > 0 else top)
+            most += weight * (top if weight > 0 else bottom)
+            slack += net.rounding.by_source[np.uint64(at + j)] * (top if top > -bottom else -bottom)
+        node.slack[k] += slack
+        node.low[k] = max(node.low[k], lines.least[k] + least - node.slack[k])
+        node.high[k] = min(node.high[k], lines.most[k] + most + node.slack[k])
+
+
+@merged
+def _add_input_ranges(
+    axes: Axes,
+    distance: Distance,
+    region: Region,
+    batch: Batch,
+    reach: int,
+    lines: Lines,
+    spread: Array,
+) -> None:
+    """Add the free features' lowest and highest terms in each unit's sum to the unit's range."""
+    row = 0
+    for f in region.free[: region.totals.features]:
+        row = _term_ranges(axes, region, f, batch.weights, reach, row, batch)
+        own = spread[f]
+        for k in range(reach):
+            j = np.uint64(k)
+            lines.least[j] += batch.least[j]
+            lines.most[j] += batch.most[j]
+            own[j] = batch.most[j] - batch.least[j]
+    if region.totals.room < np.inf:
+        add_out_of_reach(axes, distance, region, batch, batch.weights, reach, 1.0, lines.least)
+        add_out_of_reach(axes, distance, region, batch, batch.weights, reach, -1.0, lines.most)
+
+
+@inner
+def _term_ranges(
+    axes: Axes, region: Region, f: int, forms: Array, width: int, row: int, batch: Batch
+) -> int:
+    """Set the batch's `least` and `most` to a free feature's lowest and highest term in some forms.
+
+    `forms` is a matrix (the region's inputs, `width`), in which the feature starts at `row`. It
+    returns the row at which the next feature starts.
+    """
+    features, least, most = len(axes.whole), batch.least, batch.most
+    low, high = region.box[f], region.box[features + f]
+    fill(least, width, 0.0 if low <= high else np.inf)
+    fill(most, width, 0.0 if low <= high else -np.inf)
+    for column in range(axes.columns[f], axes.columns[f + 1] if low <= high else 0):
+        start, end = column_ends(axes, column, low, high)
+        centre, radius = (start + end) / 2, abs(end - start) / 2
+        for r in range(width):
+            weight = forms[np.uint64(row * width + r)]
+            least[np.uint64(r)] += weight * centre - abs(weight) * radius
+            most[np.uint64(r)] += weight * centre + abs(weight) * radius
+        row += 1
+    for member in range(axes.members[f], axes.members[f + 1]):
+        if region.box[2 * features + member]:
+            for r in range(width):
+                weight, j = forms[np.uint64(row * width + r)], np.uint64(r)
+                least[j] = weight if weight < least[j] else least[j]
+                most[j] = weight if weight > most[j] else most[j]
+            row += 1
+    return row
+
+
+@inner
+def _substitute_back(
+    net: Net, layer: int, count: int, region: Region, node: Node, lines: Lines, batch: Batch
+) -> None:
+    """Express lower bounds on the sums of the batch's units, and on their negations, by the inputs.
+
+    The coefficients are left in the batch's `step`, and the constants in its `bounds`.
+    """
+    start, width, reach = net.layers[layer, 0], 2 * count, net.inputs.shape[1]
+    first, sources = net.layers[layer, 2], net.layers[layer, 3] - net.layers[layer, 2]
+    forms, bounds = batch.forms, batch.bounds
+    fill(forms, max(start, reach) * width, 0.0)
+    for r in range(count):
+        k = batch.units[r]
+        at = net.layers[layer, 4] + (k - start) * sources
+        for j in range(sources):
+            forms[np.uint64((first + j) * width + r)] = net.weights[np.uint64(at + j)]
+            forms[np.uint64((first + j) * width + count + r)] = -net.weights[np.uint64(at + j)]
+        bounds[r] = region.base[k] - node.slack[k]
+        bounds[count + r] = -region.base[k] - node.slack[k]
+        if k < reach:
+            forms[k * width + r], forms[k * width + count + r] = 1.0, -1.0
+    for earlier in range(layer - 1, -1, -1):
+        begin, stop, size = net.layers[earlier, 0], net.layers[earlier, 1], 0.0
+        for k in range(begin, stop if begin < net.layers[layer, 3] else begin):
+            under, over = lines.lower_slope[k], lines.upper_slope[k]
+            below = lines.lower_offset[k] + under * region.base[k] - abs(under) * node.slack[k]
+            above = lines.upper_offset[k] + over * region.base[k] + abs(over) * node.slack[k]
+            for r in range(width):
+                weight = forms[np.uint64(k * width + r)]
+                bounds[np.uint64(r)] += weight * (below if weight > 0 else above)
+                forms[np.uint64(k * width + r)] = weight * (under if weight > 0 else over)
+                size += abs(weight)
+        first, sources = net.layers[earlier, 2], net.layers[earlier, 3] - net.layers[earlier, 2]
+        if sources and size:
+            matrix = net.weights[net.layers[earlier, 4] :]
+            transposed_product(
+                matrix, forms[begin * width :], batch.step, sources, stop - begin, width
+            )
+            add_scaled(forms, first * width, batch.step, 0, sources * width, 1.0)
+    if region.totals.inputs:
+        product(batch.weights, forms, batch.step, region.totals.inputs, reach, width)
+
+
+@merged
+def _bound_forms(
+    axes: Axes,
+    distance: Distance,
+    count: int,
+    region: Region,
+    node: Node,
+    batch: Batch,
+    spread: Array,
+) -> None:
+    """Minimise the forms of `_substitute_back` over the region, and tighten the node's bounds."""
+    width, row, least, most = 2 * count, 0, batch.least, batch.most
+    for f in region.free[: region.totals.features]:
+        row = _term_ranges(axes, region, f, batch.step, width, row, batch)
+        add_scaled(batch.bounds, 0, least, 0, width, 1.0)
+        for r in range(count):
+            spread[f, batch.units[r]] = (
+                most[r] - least[r] + most[count + r] - least[count + r]
+            ) / 2
+    if region.totals.room < np.inf:
+        add_out_of_reach(axes, distance, region, batch, batch.step, width, 1.0, batch.bounds)
+    for r in range(count):
+        k = batch.units[r]
+        node.low[k] = max(node.low[k], batch.bounds[r])
+        node.high[k] = min(node.high[k], -batch.bounds[count + r])

@@ -1,0 +1,188 @@
+"""Running the compiled search in slices, so that it keeps to its time and Ctrl-C can stop it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from pyrulex._util.deadline import Budget
+from pyrulex.data.values import Array
+from pyrulex.prover.kernel.problem import Distance, Goal, Net, Problem
+from pyrulex.prover.kernel.search import EXHAUSTED, FOUND, PAUSED, POINT, search
+from pyrulex.prover.kernel.workspace import (
+    FIRST_PROGRESS,
+    Tuning,
+    as_node,
+    new_progress,
+    node_size,
+    workspace,
+)
+from pyrulex.prover.space import Space
+
+MOST_BOXES = 256  # that a search can start with
+_SLICE = 2e8  # multiplications between looks at the clock, which take some hundredths of a second
+_SHORT = 256  # nodes, after which the attack also starts from rows of X
+_BATCH = 64  # the most points that the model is asked about at once
+_SLIVERS = 64  # that the model is asked about, before a search looks only further from the boundary
+_COPIES = 67  # rows that fill a library's vectorised blocks, and leave some over
+
+
+class Solver:
+    """A network on a space, with the arrays that its searches work in. It runs one at a time.
+
+    Attributes:
+        distance: what a search for the nearest input measures. It is 0 for any other search.
+        slice: how many nodes take a few hundredths of a second.
+    """
+
+    def __init__(
+        self, space: Space, net: Net, start_rows: Callable[[], Array] | None = None
+    ) -> None:
+        """`start_rows` gives some valid rows of codes, for the attack of a long search."""
+        self.space, self.net, self.start_rows = space, net, start_rows
+        self.work, self.progress = workspace(space.axes, net, 1), new_progress()
+        slots, units = len(space.slots), len(net.bias)
+        zeros = np.zeros(slots)
+        self.distance = Distance(
+            zeros, zeros, zeros, np.zeros(space.offsets[-1]), np.zeros(2 * slots)
+        )
+        # Most of a node's work goes into bounding the units that depend on other units.
+        deep = units - int(net.layers[net.layers[:, 3] == 0, 1].max())
+        self.slice = max(
+            1, int(_SLICE / (1e4 + (16 + deep) * (net.inputs.size + net.weights.size)))
+        )
+        self._stacks: dict[int, tuple[Array, Array]] = {}
+
+    def stack(self, conditions: int, boxes: Array) -> Array:
+        """Return the stack for a goal with so many conditions, with a new node for each box."""
+        size, units = boxes.shape[1], len(self.net.bias)
+        if conditions not in self._stacks:
+            row = np.zeros(node_size(size, units, conditions))
+            node = as_node(row, size, units)
+            node.low[:], node.high[:] = -inf, inf
+            node.slopes[:] = node.condition_weights[:] = np.nan
+            # Pages that the search never reaches take no memory.
+            depth = MOST_BOXES + min(256 + units + 48 * len(self.space.slots), 4096)
+            self._stacks[conditions] = np.empty((depth, len(row))), row[size:]
+        if len(self.work.tuning.scale) < 2 * units + conditions:
+            self.work = self.work._replace(tuning=Tuning(*np.zeros((3, 2 * units + conditions))))
+        stack, new = self._stacks[conditions]
+        stack[: len(boxes), :size], stack[: len(boxes), size:] = boxes, new
+        if len(boxes) > 1:
+            stack[: len(boxes), -1] = range(len(boxes))  # each node's `origin`
+        return stack
+
+    def load_start_rows(self) -> None:
+        """Give the attack its rows to start from. A short search does not wait for that."""
+        if self.start_rows is not None:
+            starts, self.start_rows = self.space.point(self.start_rows()), None
+            self.work = self.work._replace(attack=self.work.attack._replace(starts=starts))
+
+
+class Report(NamedTuple):
+    """An input that the search wants the model's answer for.
+
+    `status` is FOUND, POINT or SLIVER, and `floor` the least distance in the input's node.
+    """
+
+    status: int
+    codes: Array
+    floor: float
+
+
+class Run:
+    """One compiled search for a goal, in the box `root` or in some `boxes` that lie in it.
+
+    Attributes:
+        floor: the least distance of an input that it could not rule out; infinite if there is none.
+    """
+
+    def __init__(self, solver: Solver, goal: Goal, root: Array, boxes: Array | None = None) -> None:
+        self.solver, self.goal, self.root = solver, goal, root
+        boxes = root[None] if boxes is None else boxes
+        self.stack, self.progress = solver.stack(len(goal.bias), boxes), solver.progress
+        self.progress.base[:] = FIRST_PROGRESS
+        self.progress.depth = len(boxes)
+        self.floor = inf
+        self._doubt, self._slivers, self._points = np.zeros(len(goal.bias)), 0, list[Report]()
+
+    def step(self, nodes: int) -> int:
+        """Work on at most so many nodes, and return the status with which the search stopped."""
+        own = self.solver
+        problem = Problem(own.space.axes, own.net, self.goal, own.distance)
+        return search(problem, own.work, self.root, self.stack, self._doubt, self.progress, nodes)
+
+    def suspend(self) -> Callable[[], Run]:
+        """Set the search aside, so that the solver can run another. The result resumes it."""
+        nodes, progress = self.stack[: self.progress.depth].copy(), self.progress.base.copy()
+        closest = self.solver.work.attack.closest.copy()
+
+        def resume() -> Run:
+            self.stack[: len(nodes)], self.progress.base[:] = nodes, progress
+            self.solver.work.attack.closest[:] = closest
+            return self
+
+        return resume
+
+    def reports(self, budget: Budget) -> Iterator[list[Report]]:
+        """Search while the budget lasts, and yield the inputs that the model must decide.
+
+        They come in growing batches, since a call of the model costs as much as many nodes. The
+        caller hands each one that the model does not confirm to `reject`.
+        """
+        solver, nodes, waiting, batch = self.solver, _SHORT, list[Report](), 1
+        while not budget.is_spent:
+            before = self.progress.nodes
+            status = self.step(int(min(nodes, solver.slice, budget.steps)))
+            budget.steps -= self.progress.nodes - before
+            if status == EXHAUSTED:
+                break
+            if status != PAUSED:
+                codes = solver.space.codes(solver.work.attack.point)
+                waiting.append(Report(status, codes, self.progress.floor))
+            elif not budget.is_spent:
+                solver.load_start_rows()
+                nodes = solver.slice
+            if waiting and (status in (FOUND, PAUSED) or len(waiting) >= batch):
+                yield waiting
+                waiting, batch = [], min(_BATCH, 4 * batch)
+        if waiting:
+            yield waiting
+
+    def reject(self, report: Report) -> None:
+        """Take note that the model does not meet the goal on a reported input."""
+        goal = self.goal
+        if report.status == FOUND:  # the rounding is larger than it seemed, so ask for more room
+            clearance = np.maximum(4 * goal.clearance, self._doubt / 64) + np.finfo(float).tiny
+            self.goal = goal._replace(clearance=clearance)
+        elif report.status == POINT:
+            self._points.append(report)
+        else:
+            self._slivers, self.floor = self._slivers + 1, min(self.floor, report.floor)
+            if self._slivers % _SLIVERS == 0:
+                # No proof is possible now, and the boundary has countless slivers. So the rest of
+                # the search looks only for inputs that meet the goal beyond the rounding.
+                further = 2 * self._doubt * (self._slivers // _SLIVERS) + np.spacing(abs(goal.bias))
+                self.goal, self.floor = goal._replace(bias=goal.bias + further), 0
+
+    def finish(self, is_wanted: Callable[[Array], Array], budget: Budget) -> float:
+        """Return the least distance of an input that is not ruled out; infinite for a proof.
+
+        A library may round a row differently alone than in a batch. So a point that only the model
+        could decide is ruled out only if `is_wanted` says no to it both ways.
+        """
+        if self.progress.depth:
+            return 0
+        points = [point for point in self._points if point.floor < self.floor]
+        if points:
+            rows = np.array([point.codes for point in points])
+            batch = np.resize(rows, (max(len(rows), _COPIES), rows.shape[1]))
+            in_time = budget.at_most(inf)
+            if is_wanted(batch).any() or any(
+                in_time.is_spent or is_wanted(row[None])[0] for row in rows
+            ):
+                return min(point.floor for point in points)
+        return self.floor
