@@ -36,6 +36,9 @@ _SLICE = 1e8  # about how many multiplications the local search does between che
 _PATIENCE = 25  # stop after so many local searches per rule have brought no gain
 _REPAIRS = 6  # attempts to prove a candidate, which is narrowed after each failure
 _PROOF_BOXES = 200_000  # the most boxes searched in one proof
+# Rare values make a proof long and gain few rows. While proofs run out of time, rules leave out the
+# values that hold less than a share of the rows, which rises from the first of these to the second.
+_LEAST_RARITY, _MOST_RARITY = 0.01, 0.04
 _LEAST_GAIN = 1e-4  # a candidate must gain more than this share of the rows to be worth a proof
 
 
@@ -156,13 +159,14 @@ class _Cover:
             points=np.zeros((0, slots), np.int64),
             margins=np.zeros(options),
             terms=np.zeros((options, net.inputs.shape[1])),
+            allowed=np.ones(options, np.uint8),
             starts=np.zeros((_POINTS + _RESTARTS, slots), np.int64),
             start_margins=np.zeros(_POINTS + _RESTARTS),
             sums=np.zeros(len(net.bias)),
             forward=Pass(*np.zeros((3, len(net.bias)))),
         )
         option_terms(grid.space.axes, grid.options, net, self.attack.terms)
-        self.has_room = True
+        self.has_room, self.rarity = True, 0.0
         self.spare = 0.01  # a new rule's margin, which adapts to what earlier proofs needed
 
     def search(self, max_rules: int, budget: Budget, report: Progress | None) -> None:
@@ -172,7 +176,7 @@ class _Cover:
         """
         lacking, idle, proving = self.answers[:max_rules][::-1] * 3, 0, 0.0
         self.has_room = max_rules >= len(self.answers)  # if so, each answer keeps a rule
-        patience = 0.8 * (budget.seconds or inf) / max(max_rules, 4)
+        patience = 0.5 * (budget.seconds or inf) / max(max_rules, 4)
         while not budget.is_spent and idle < _PATIENCE * (min(max_rules, len(self.rules) + 3) + 1):
             lacking = [a for a in lacking if all(rule.answer is not a for rule in self.rules)]
             answer = lacking.pop() if lacking and len(self.rules) < max_rules else None
@@ -229,12 +233,17 @@ class _Cover:
             turn = Budget(min(budget.end, time.monotonic() + patience), _PROOF_BOXES)
             known = old.box if old and old.answer is new.answer else None
             outcome = self._prove(new, new.box, known, turn)
+            if outcome.proven and turn.left > 0.9 * patience:
+                self.rarity *= 0.9 * (self.rarity > _LEAST_RARITY / 4)
             if outcome.proven:
                 self.spare = (self.spare * new.spare) ** 0.5 * 0.85
                 self._replace(old, new)
                 return True
             if outcome.codes is None:
                 new.spare = max(3 * new.spare, 0.3)
+                if turn.left <= 0:
+                    self.spare = max(self.spare, new.spare / 3)
+                    self.rarity = min(max(2 * self.rarity, _LEAST_RARITY), _MOST_RARITY)
             else:
                 cells, new.spare = self.grid.cells(outcome.codes[None]), 1.5 * new.spare
                 new.points[:4] = (cells + self.rng.integers(2, size=new.points[:4].shape)) // 2
@@ -283,12 +292,18 @@ class _Cover:
         """
         own = rule.answer.rows & (weights > 0)
         best, net = np.zeros_like(rule.box), self.prover.layout.net
+        allowed = np.ones_like(rule.box)
+        if self.rarity:
+            allowed = self.grid.common(self.cells[own], weights[own], self.rarity)
+            kept = rule.box & allowed
+            has_option = np.maximum.reduceat(kept, self.grid.options.first[:-1])
+            rule.box = np.where(has_option.repeat(np.diff(self.grid.options.first)), kept, allowed)
         advance = partial(
             improve,
             self.grid.options,
             net,
             rule.answer.goal,
-            self.attack._replace(points=rule.points),
+            self.attack._replace(points=rule.points, allowed=allowed),
             self.cells[own],
             weights[own],
             rule.box,

@@ -77,6 +77,23 @@ class Grid:
             covered = covered[inside[cells[covered, s]]]
         return np.bincount(covered, minlength=len(cells)) > 0
 
+    def common(self, cells: Array, weights: Array, share: float) -> Array:
+        """Return the box without the options that hold less than a share of some rows' weight.
+
+        A number loses options only from the ends of its grid. Each slot keeps its heaviest option.
+        """
+        first, members, _, _ = self.options
+        by_cell = np.bincount(cells.ravel(), weights.repeat(cells.shape[1]), 2 * first[-1])
+        # A grid's option stands for itself, and for half of the numbers on either side of it.
+        weight = by_cell[::2] + (by_cell[1::2] + np.roll(by_cell[1::2], 1)) / 2
+        box = np.zeros(first[-1], np.uint8)
+        for s in range(len(members)):
+            own = weight[first[s] : first[s + 1]]
+            box[first[s] : first[s + 1]] = own >= min(share * weights.sum(), own.max())
+            if len(grid := first[s] + np.flatnonzero(box[first[s] : members[s]])):
+                box[grid[0] : grid[-1]] = 1
+        return box
+
     def restricted(self, box: Array) -> list[int]:
         """List the slots on which `box` has a condition, because it excludes some option."""
         return np.flatnonzero(np.minimum.reduceat(box, self.options.first[:-1]) == 0).tolist()

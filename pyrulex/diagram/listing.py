@@ -1,9 +1,11 @@
 """Fetching a diagram's rules from the engine, all of them or a few, and counting their inputs."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
+from math import inf
 from typing import Any
 
 from pyrulex._util.deadline import Budget, seconds_left
@@ -46,12 +48,12 @@ class Lister:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Charge the time of the enclosed work to the seconds that all listings share."""
-        self.budget = Budget.of(self.unspent)
+        self.budget = Budget(inf if self.unspent is None else time.monotonic() + self.unspent)
         try:
             with phase("choosing rules"):
                 yield
         finally:
-            self.unspent = self.budget.seconds
+            self.unspent = None if self.unspent is None else self.budget.left
 
     def seconds(self, share: float) -> float:
         """Return the seconds in a `share` of the time left for listing; infinite without a

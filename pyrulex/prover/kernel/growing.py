@@ -42,12 +42,14 @@ class Attack(NamedTuple):
     """Each row of `points` has an option for each feature, and once had a low margin.
 
     `margins` has, for each option, the least margin seen with it and the other features in the box.
-    `terms` has what each option adds to the units' sums. The others are scratch space.
+    `terms` has what each option adds to the units' sums, and `allowed` marks those that a box may
+    have. The others are scratch space.
     """
 
     points: Array
     margins: Array
     terms: Array
+    allowed: Array
     starts: Array
     start_margins: Array
     sums: Array
@@ -96,6 +98,8 @@ def _sweep(
         add_scaled(sums, 0, attack.terms[point[f]], 0, reach, -1.0)
         for k in range(options.first[f], options.first[f + 1]):
             inside = options.first[f] < k < options.members[f] - 1 and box[k - 1] and box[k + 1]
+            if not attack.allowed[k]:
+                continue
             if tabulate or (box[k] and k != point[f] and not (inside and (k + offset) % 5)):
                 copy(trial, sums, len(sums))
                 add_scaled(trial, 0, attack.terms[k], 0, reach, 1.0)
@@ -124,7 +128,7 @@ def _attack(
         for _ in range(2 * (p >= known)):
             found[p] = _sweep(options, net, goal, attack, box, starts[p], False)
     for k in range(len(box)):
-        attack.margins[k] = np.inf
+        attack.margins[k] = np.inf if attack.allowed[k] else -np.inf
     least, last = np.inf, -np.inf
     for _ in range(3):  # the lowest points that differ
         chosen = -1
@@ -232,7 +236,7 @@ def _choose(
         luck = np.exp((3 if is_safe else 1) * np.random.random() ** 2)
         for turn in range(min(size, _LEVELS)):
             at = margins[first + turn if size <= _LEVELS else _pick(first, first + size)]
-            if (at > own) == is_safe:
+            if (at > own) == is_safe or at == -np.inf:
                 continue
             weight, least = _level_set(options, margins, near, f, at, chosen)
             dropped = int(_is_whole(options, chosen, f)) - int(was_whole)
