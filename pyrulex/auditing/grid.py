@@ -80,16 +80,20 @@ class Grid:
     def common(self, cells: Array, weights: Array, share: float) -> Array:
         """Return the box without the options that hold less than a share of some rows' weight.
 
-        A number loses options only from the ends of its grid. Each slot keeps its heaviest option.
+        A number loses the ends of its range where the rows lie so thinly that a tenth of the range
+        would hold less than that share. Each slot keeps its heaviest option.
         """
         first, members, _, _ = self.options
         by_cell = np.bincount(cells.ravel(), weights.repeat(cells.shape[1]), 2 * first[-1])
         # A grid's option stands for itself, and for half of the numbers on either side of it.
         weight = by_cell[::2] + (by_cell[1::2] + np.roll(by_cell[1::2], 1)) / 2
         box = np.zeros(first[-1], np.uint8)
-        for s in range(len(members)):
+        for s, numbers in enumerate(self.numbers):
             own = weight[first[s] : first[s + 1]]
-            box[first[s] : first[s + 1]] = own >= min(share * weights.sum(), own.max())
+            least = np.full(len(own), share * weights.sum())
+            if len(numbers) > 1:
+                least[: len(numbers)] *= 10 * np.gradient(numbers) / np.ptp(numbers)
+            box[first[s] : first[s + 1]] = own >= np.minimum(least, own.max())
             if len(grid := first[s] + np.flatnonzero(box[first[s] : members[s]])):
                 box[grid[0] : grid[-1]] = 1
         return box
