@@ -4,6 +4,7 @@
 at most 1 of (a, b) and not c or odor = f
 """
 
+from pyrulex.constraints.arithmetic import p
 from pyrulex.constraints.builders import (
     at_least,
     at_most,
@@ -34,6 +35,7 @@ __all__ = [
     "implies",
     "observed",
     "one_hot",
+    "p",
     "parse",
     "var",
     "within",

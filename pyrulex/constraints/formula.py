@@ -10,7 +10,9 @@ import operator
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import reduce
+from math import isfinite
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,7 +20,7 @@ import numpy as np
 from pyrulex._util.options import choice
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
-from pyrulex.data.values import MISSING, Array, Special, plain
+from pyrulex.data.values import MISSING, Array, Special, as_number, plain
 from pyrulex.errors import InputError, LimitError, listing
 
 COMPARISONS = {
@@ -29,6 +31,7 @@ COMPARISONS = {
     ">=": operator.ge,
 }
 OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 MAX_DEPTH = 100
 _WORD = re.compile(r"(?!(and|or|not|implies|iff|in|true|false|inputs|\+|-)\Z)[\w.+?-]+")
 
@@ -39,8 +42,60 @@ def word(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return repr(float(value)).removesuffix(".0")
+    if isinstance(value, Probability):
+        return f"p({word(value.label)})"
     text = str(value)
     return text if _WORD.fullmatch(text) else '"' + text.replace('"', '""') + '"'
+
+
+def decimal(number: Any) -> Fraction:
+    """Return the exact value of a number as it is written, so that 0.1 is one tenth."""
+    return Fraction(repr(float(number)))
+
+
+class Probability(str):
+    """The name that stands for `p(label)`. Its NUL character keeps it apart from features'
+    names."""
+
+    @classmethod
+    def of(cls, label: Any) -> Probability:
+        """Make the name for a label's probability."""
+        return cls(f"\0p {label}")
+
+    @property
+    def label(self) -> str:
+        """The label, as text."""
+        return self.removeprefix("\0p ")
+
+
+class Arithmetic:
+    """The operators +, -, * and /, which give an `Expression` of the module `arithmetic`."""
+
+    expression: ClassVar[Callable[[Any], Any]]  # `Expression.of`
+    __array_ufunc__ = None  # so that a NumPy number on the left leaves the operation to us
+
+    def __add__(self, other: Any) -> Any:
+        return Arithmetic.expression(self).plus(Arithmetic.expression(other))
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -Arithmetic.expression(other)
+
+    def __rsub__(self, other: Any) -> Any:
+        return Arithmetic.expression(other) - self
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __mul__(self, other: Any) -> Any:
+        return Arithmetic.expression(self).times(Arithmetic.expression(other))
+
+    def __truediv__(self, other: Any) -> Any:
+        return Arithmetic.expression(self).over(Arithmetic.expression(other))
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return Arithmetic.expression(other) / self
+
+    __radd__, __rmul__ = __add__, __mul__
 
 
 class Constraint:
@@ -136,7 +191,7 @@ class OnFeature(Constraint):
         return (self.name,)
 
 
-class Variable(OnFeature):
+class Variable(OnFeature, Arithmetic):
     """A feature by name. Alone it means that a flag is on; compare it with a value to get a
     test.
     """
@@ -163,22 +218,29 @@ class Variable(OnFeature):
     def __eq__(self, value: object) -> Any:
         if isinstance(value, Constraint):
             return isinstance(value, Variable) and self.name == value.name
-        return self.isin([value])
+        return self._compared("=", value) if isinstance(value, Arithmetic) else self.isin([value])
 
     def __ne__(self, value: object) -> Any:
-        return not self == value if isinstance(value, Constraint) else ~self.isin([value])
+        return not self == value if isinstance(value, Constraint) else ~(self == value)
 
-    def __lt__(self, value: Any) -> Interval:
-        return Interval(self.name, high=plain(value), high_open=True)
+    def __lt__(self, value: Any) -> Any:
+        return self._compared("<", value)
 
-    def __le__(self, value: Any) -> Interval:
-        return Interval(self.name, high=plain(value))
+    def __le__(self, value: Any) -> Any:
+        return self._compared("<=", value)
 
-    def __gt__(self, value: Any) -> Interval:
-        return Interval(self.name, low=plain(value), low_open=True)
+    def __gt__(self, value: Any) -> Any:
+        return self._compared(">", value)
 
-    def __ge__(self, value: Any) -> Interval:
-        return Interval(self.name, low=plain(value))
+    def __ge__(self, value: Any) -> Any:
+        return self._compared(">=", value)
+
+    def _compared(self, op: str, value: Any) -> Constraint:
+        if isinstance(value, Arithmetic):
+            return Arithmetic.expression(self).compared(op, value)
+        if op[0] == "<":
+            return Interval(self.name, high=plain(value), high_open=op == "<")
+        return Interval(self.name, low=plain(value), low_open=op == ">")
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -203,6 +265,9 @@ class Among(OnFeature):
         return Among(self.name, self.values, not self.negated)
 
     def resolve(self, schema: Schema) -> Constraint:
+        if len(self.values) == 1 and _is_between_features(schema, self.name, self.values[0]):
+            op = "!=" if self.negated else "="
+            return var(self.name)._compared(op, var(self.values[0])).resolve(schema)
         feature = schema[self.name]
         gaps = feature.listed_gaps or (MISSING,)
         values = (own for value in self.values for own in (gaps if value is MISSING else (value,)))
@@ -241,6 +306,14 @@ class Interval(OnFeature):
         return f"{start}{word(self.name)} {op} {word(value)}"
 
     def resolve(self, schema: Schema) -> Constraint:
+        if any(_is_between_features(schema, self.name, end) for _, end in self.comparisons):
+            return all_of(
+                COMPARISONS[op](
+                    var(self.name),
+                    var(end) if _is_between_features(schema, self.name, end) else end,
+                ).resolve(schema)
+                for op, end in self.comparisons
+            )
         feature = schema[self.name]
         if not feature.ordered:
             raise InputError(f"{self.name!r} has no order; use =, != or in")
@@ -277,8 +350,12 @@ class Linear(Constraint):
     def __str__(self) -> str:
         if not self.terms:
             return word(COMPARISONS[self.op](0, self.threshold))
-        products = (_product(*term, first=not i) for i, term in enumerate(self.terms))
-        return f"{''.join(products)} {self.op} {word(self.threshold)}"
+        return f"{self.sum_text} {self.op} {word(self.threshold)}"
+
+    @property
+    def sum_text(self) -> str:
+        """The weighted sum, as text."""
+        return "".join(_product(*term, first=not i) for i, term in enumerate(self.terms))
 
     def gaps(self, schema: Schema) -> list[str]:
         """List the factors that may be missing. If one is, both this test and its reverse are
@@ -295,15 +372,28 @@ class Linear(Constraint):
 
     @property
     def features(self) -> tuple[str, ...]:
-        return _features(operand(factor) for _, factor in self.terms)
+        own = ((f,) if isinstance(f, str) else f.features for _, f in self.terms)
+        return tuple(dict.fromkeys(name for names in own for name in names))
 
-    def resolve(self, schema: Schema) -> Constraint:
-        number = Feature("a linear condition")
-        terms = tuple(
-            (_own(number, weight), schema[f].name if isinstance(f, str) else f.resolve(schema))
-            for weight, f in self.terms
-        )
-        return Linear(terms, choice("test", self.op, OPPOSITE), _own(number, self.threshold))
+    def resolve(self, schema: Schema) -> Linear:
+        """Unless a feature has that name, a factor such as `3` is a number, and `-x` is minus x."""
+        number, terms = Feature("a linear condition"), list[tuple[float, str | Constraint]]()
+        threshold = _own(number, self.threshold)
+        for given, f in self.terms:
+            weight = _own(number, given)
+            if not isinstance(f, str):
+                terms.append((weight, f.resolve(schema)))
+            elif f in schema.index:
+                terms.append((weight, schema[f].name))
+            elif isinstance(f, Probability):
+                raise InputError(f"{word(f)} can stand only in an audit's claims and in its to=")
+            elif isfinite(as_number(f)):
+                threshold = float(decimal(threshold) - decimal(weight) * decimal(f))
+            elif f[:1] == "-" and f[1:] in schema.index:
+                terms.append((-weight, f[1:]))
+            else:
+                schema[f]  # which raises the error for an unknown feature
+        return Linear(tuple(terms), choice("test", self.op, OPPOSITE), threshold)
 
     def holds(self, rows: Rows) -> Array:
         total = np.zeros(len(rows))
@@ -513,6 +603,18 @@ def _product(weight: float, factor: str | Constraint, first: bool) -> str:
     if first:
         return text if weight == 1 else f"{word(weight)} * {text}"
     return f" {'-' if weight < 0 else '+'} {_product(abs(weight), factor, True)}"
+
+
+def _is_between_features(schema: Schema, name: str, value: Any) -> bool:
+    """Whether a comparison of `name` with `value` has a feature on its right, as `age >= other`.
+
+    A word that can be a value of the feature on the left is always read as that value.
+    """
+    if not (isinstance(value, str) and value in schema.index):
+        return False
+    if name not in schema.index:
+        return isfinite(as_number(name))
+    return schema[name].kind != "category" and not isfinite(schema[name].code(value))
 
 
 def _own(feature: Feature, value: Any) -> Any:

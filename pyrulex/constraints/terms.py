@@ -4,9 +4,12 @@ them.
 
 from collections.abc import Sequence
 from contextlib import suppress
+from fractions import Fraction
+from math import isfinite
 from typing import Any
 
 from pyrulex import engine
+from pyrulex.constraints.arithmetic import Expression, Ratio, p
 from pyrulex.constraints.builders import COUNTS, counted, iff, implies, observed
 from pyrulex.constraints.formula import (
     COMPARISONS,
@@ -26,7 +29,7 @@ from pyrulex.constraints.formula import (
     var,
     word,
 )
-from pyrulex.data.values import Special
+from pyrulex.data.values import Special, as_number
 from pyrulex.engine import Term
 from pyrulex.errors import InputError
 
@@ -51,6 +54,8 @@ def take_apart(formula: Constraint) -> tuple[str, tuple[Any, ...]]:
             return "and", tuple(put_together(op, (name, end)) for op, end in formula.comparisons)
         case Linear(terms, op, threshold):
             return "linear", (terms, op, threshold)
+        case Ratio():
+            return take_apart(formula.expanded)
         case Count(parts, kind, k, of_inputs):
             return kind, (k, "inputs" if of_inputs else parts)
         case Compound(parts):
@@ -91,10 +96,13 @@ def value_term(value: Any) -> Any:
 
 def to_term(formula: Constraint) -> Any:
     """Translate a formula into a Prolog term, with its values as text."""
+    if isinstance(formula, Linear | Ratio):
+        raise InputError(
+            f"exact results and other diagrams cannot take the linear condition {formula}; "
+            "the questions of pyrulex.audit can"
+        )
     op, args = take_apart(formula)
     match op, args:
-        case "linear", _:
-            raise InputError(f"exact results cannot take the linear condition {formula}")
         case "and" | "or", parts:
             return Term(op, list(map(to_term, parts)))
         case "var", (name,):
@@ -120,10 +128,8 @@ def from_term(term: Any) -> Constraint:
             args = name, map(_typed, values)
         case _, (name, value) if op in (*COMPARISONS, "!="):
             args = name, _typed(value)
-        case "linear", (products, test, threshold):
-            pairs = (product.args for product in products)
-            terms = [(float(w), f if isinstance(f, str) else from_term(f)) for w, f in pairs]
-            args = terms, _FROM_PROLOG.get(test, test), float(threshold)
+        case "linear", (left, test, right):
+            return _comparison(left, _FROM_PROLOG.get(test, test), right)
         case "one_hot", (items,):
             return from_term(Term("exactly", 1, items))
         case _, (k, items) if op in COUNTS:
@@ -131,6 +137,52 @@ def from_term(term: Any) -> Constraint:
         case "not" | "implies" | "iff", parts:
             args = list(map(from_term, parts))
     return put_together(op, args)
+
+
+def _comparison(left: Term, op: str, right: Term) -> Constraint:
+    """Translate the parser's comparison of two sums into a formula.
+
+    In the form in which a linear condition is printed, such as `2 * 0 - 1 > 3`, the last factor of
+    each product may be a feature whose name is a number. `Linear.resolve` tells which it is.
+    """
+    products, bound = [product.args for product in left.args[0]], _expression(right)
+    if op in OPPOSITE and bound.is_number and all(_is_weighted(own) for _, own in products):
+        for _, factors in products:
+            if factors[-1].name == "word":
+                factors[-1] = Term("name", *factors[-1].args)
+    return _expression(left).compared(op, bound)
+
+
+def _is_weighted(factors: list[Term]) -> bool:
+    """Whether a product is one factor, with at most a number before it."""
+    *weights, last = factors
+    is_number = all(own.name == "word" and _expression(own).is_number for own in weights)
+    return is_number and len(weights) <= 1 and last.name in ("word", "name", "test")
+
+
+def _expression(term: Term) -> Expression:
+    """Translate a sum, a product or a factor from the parser."""
+    match term.name, term.args:
+        case "sum", (products,):
+            parts = list(map(_expression, products))
+            while len(parts) > 1:  # in pairs, so that a long sum is not copied for each term
+                parts = [sum(parts[k + 1 : k + 2], parts[k]) for k in range(0, len(parts), 2)]
+            return parts[0]
+        case "product", (sign, factors):
+            total = Expression.of(sign)
+            for factor in factors:
+                if factor.name == "over":
+                    total /= _expression(factor.args[0])
+                else:
+                    total *= _expression(factor)
+            return total
+        case "p", (label,):
+            return p(label)
+        case "test", (formula,):
+            return Expression(((Fraction(1), from_term(formula)),))
+        case "word", (text,) if isfinite(as_number(text)):
+            return Expression.of(as_number(text))
+    return Expression.of(var(term.args[0]))
 
 
 def _typed(value: Any) -> Any:

@@ -33,6 +33,7 @@ def as_model(
     discrete: bool = False,
     wide: bool = False,
     other_categories: bool = False,
+    several_values: bool = False,
     adjust: Callable[[Schema], Schema] = lambda schema: schema,
     schema: Schema | None = None,
     known: View | None = None,
@@ -51,6 +52,7 @@ def as_model(
         discrete: give each feature finitely many cells where that is possible, for exact rules.
         wide: take gaps and other categories wherever the model does, even if X has none.
         other_categories: take other categories wherever the model does.
+        several_values: accept a regression with several numeric outputs.
         adjust: changes the features that X shows, before the model is asked which values it takes.
         schema: the features of an earlier result, for which the model is read again.
         known: how the model was read for that result.
@@ -89,6 +91,11 @@ def as_model(
     def read(model: Model) -> Model:
         model = replace(model)
         reading, own = read_output(model, source, sample, names, output, known)
+        if model.value_count > 1 and not several_values:
+            raise InputError(
+                f"the model has {model.value_count} numeric outputs; pass a function for one of "
+                "them, or use pyrulex.audit"
+            )
         model.view = replace(model.view, output=reading, cut=model.cut, own_labels=own)
         return model if threshold is None else at_threshold(model, threshold, sample)
 

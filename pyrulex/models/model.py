@@ -44,6 +44,7 @@ class Model:
         taking: asks the model in which of some features it accepts a gap, or another category.
         take_rows: gives the rows of X at some positions, with their original cells.
         view: the options with which the model was read.
+        value_count: how many numbers a regression gives for each row.
     """
 
     schema: Schema
@@ -63,6 +64,7 @@ class Model:
     taking: Callable[[list[int], Special], list[int]] = lambda places, special: []
     take_rows: Callable[[Array], Any] | None = None
     view: Any = field(default=None, repr=False)
+    value_count: int = 1
 
     @property
     def additive(self) -> bool:
@@ -122,7 +124,7 @@ class Model:
         return replace(self, task="classes", labels=[False, True])
 
     def decide(self, codes: Any, exactly: bool = True) -> Array:
-        """Return the model's decision for each row: an index in `labels`, booleans, or a number.
+        """Return the model's decision for each row: an index in `labels`, booleans, or numbers.
 
         Unless `exactly`, a score within rounding of the boundary may fall to either side.
         """
@@ -175,6 +177,8 @@ class Model:
         width = self.network.signal_count if self.network else len(self.schema)
         size = max(_FEWEST_ROWS, _CELLS // width)
         if not len(codes):
+            if self.task == "value":
+                return self._read(np.zeros((0, self.value_count)))
             return np.zeros((0, len(self.labels)) if self.task == "independent" else 0, int)
         # A model cannot be interrupted, so under a time limit its batches grow while it is quick.
         step = size if seconds_left() == np.inf else _FEWEST_ROWS
@@ -196,7 +200,7 @@ class Model:
             signals, scores = self._signals(codes[rows])
             if self.task == "value":
                 rounding = output_rounding(self.scorer, signals)
-                return abs(scores[:, 0] - decisions[rows]) <= rounding[:, 0]
+                return (abs(scores - decisions[rows].reshape(scores.shape)) <= rounding).all(axis=1)
             same = (self._read(scores) == decisions[rows]).reshape(len(rows), -1).all(axis=1)
             same[self._unsure(codes[rows], signals, scores)] = True
             return same
@@ -216,7 +220,7 @@ class Model:
             return decisions
         signals, scores = self._signals(codes)
         if self.task == "value":
-            return scores[:, 0]
+            return self._read(scores)
         decisions = self._read(scores)
         if exactly and len(unsure := self._unsure(codes, signals, scores)):
             decisions[unsure] = self._own_decision(codes[unsure])
@@ -244,8 +248,7 @@ class Model:
         """Run the user's model itself on one batch, and convert its output to decisions."""
         output = self.ask(codes)
         if not self.gives_labels:
-            scores = self._numbers(output, codes)
-            return scores[:, 0] if self.task == "value" else self._read(scores)
+            return self._read(self._numbers(output, codes))
         if np.size(output) != len(codes):
             raise InputError(f"the model gave {np.size(output)} labels for {len(codes)} rows")
         distinct, inverse = np.unique(np.ravel(output), return_inverse=True)
@@ -258,6 +261,8 @@ class Model:
 
     def _read(self, scores: Array) -> Array:
         """Convert scores to decisions: by comparison with `cut`, or by the largest score."""
+        if self.task == "value":
+            return scores if self.value_count > 1 else scores[:, 0]
         if self.task == "independent":
             return scores > self.cut
         return (

@@ -96,10 +96,7 @@ def read_output(
     elif not network and output == known.output and known.cut is not None:
         model.cut = known.cut
     if output == "value":
-        if width > 1:
-            raise InputError(
-                f"the model has {width} numeric outputs; pass a function for one of them"
-            )
+        model.value_count = width
         return output, ()
     own = source.classes
     if output == "label":

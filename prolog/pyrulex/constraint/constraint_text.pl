@@ -2,7 +2,7 @@
           [ parse_constraint/2
           ]).
 :- use_module(library(apply)).
-:- use_module(library(dcg/basics), [blanks//0, eos//0, number//1]).
+:- use_module(library(dcg/basics), [blanks//0, eos//0]).
 :- use_module(library(lists)).
 :- use_module('../support/errors').
 
@@ -18,8 +18,11 @@ A name with other characters goes in quotes, inside which a quote is doubled.
 `<missing>` and `<other>` become special(missing) and special(other), unless they are in
 quotes. `x is missing` becomes x = special(missing).
 
-A weighted sum such as `2 * x - (c = a) > 1` becomes a term linear(Products, >, 1.0),
-which only trees can use.
+A comparison with arithmetic, such as `2 * x - (c = a) > p(yes) / 3`, becomes
+linear(Sum, Operator, Sum). A Sum is sum(Products), and a product is product(Sign, Factors).
+A factor is word(Atom), which may be a number or a name; name(Atom), which was in quotes;
+p(Label); test(Formula); a Sum; or over(Factor) for a divisor. Since `+` and `-` may be part
+of a word, they need spaces around them as operators.
 */
 
 %!  parse_constraint(+Text, -Constraint) is det.
@@ -86,13 +89,17 @@ primary(Depth, not(Formula)) -->
     { deeper(Depth, Next) },
     expect(primary(Next, Formula)).
 primary(Depth, Formula) -->
+    bracketed_sum(Depth, Sum),
+    !,
+    linear(Depth, 1, Sum, Formula).
+primary(Depth, Formula) -->
     symbol(`(`),
     !,
     formula(Depth, Inner),
     expect(symbol(`)`)),
-    (   \+ sign(_), \+ order(_)
+    (   \+ arithmetic_operator, \+ order(_)
     ->  { Formula = Inner }
-    ;   linear(Depth, 1-and([Inner]), Formula)
+    ;   linear(Depth, 1, test(Inner), Formula)
     ).
 primary(Depth, Formula) -->
     (   key(at), key(least) -> { Kind = at_least }
@@ -114,43 +121,100 @@ primary(_, Constant) -->
     key(Constant),
     !.
 primary(Depth, Formula) -->
-    weight(Weight),
+    \+ \+ arithmetic_ahead,
     !,
-    expect(factor(Depth, Factor)),
-    linear(Depth, Weight-Factor, Formula).
-primary(Depth, Formula) -->
+    leading_sign(Sign),
+    expect(factor(any, Depth, First)),
+    linear(Depth, Sign, First, Formula).
+primary(_, Formula) -->
     name(Name),
-    ( \+ sign(_) -> comparison(Name, Formula) ; linear(Depth, 1-Name, Formula) ).
+    comparison(Name, Formula).
 
-%   Parse the rest of a linear condition, whose First product has been read.
+%   True if the comparison that starts here is more than names and values between operators.
 
-linear(Depth, First, linear([First|Products], Operator, Bound)) -->
-    products(Depth, Products),
-    expect(order(Operator)),
-    expect(numeral(Bound)).
+arithmetic_ahead --> symbol(`(`), !.
+arithmetic_ahead --> key(p), symbol(`(`), !.
+arithmetic_ahead --> negation, !.
+arithmetic_ahead -->
+    blanks, ( quoted(_) -> [] ; word(_) ),
+    ( arithmetic_operator -> [] ; operator(_), arithmetic_ahead ).
 
-products(Depth, [Weight-Factor|Products]) -->
-    sign(Sign),
+arithmetic_operator --> ( sign(_) ; symbol(`*`) ; symbol(`/`) ), !.
+
+%   Parse the rest of a linear condition, whose First factor has been read.
+
+linear(Depth, Sign, First, Formula) -->
+    sum_rest(any, Depth, Sign, First, Left),
+    expect(operator(Operator)),
+    expect(sum(any, Depth, Right)),
+    (   { mirrored(Operator, _) }, order(Second)
+    ->  expect(sum(any, Depth, End)),
+        { Formula = and([linear(Left, Operator, Right), linear(Right, Second, End)]) }
+    ;   { Formula = linear(Left, Operator, Right) }
+    ).
+
+%   With the Mode `plain`, a sum holds no formula. A bracket is tried as such a sum before it
+%   is read as a formula, so no formula is ever parsed twice.
+
+sum(Mode, Depth, Sum) -->
+    leading_sign(Sign),
+    factor(Mode, Depth, First),
+    sum_rest(Mode, Depth, Sign, First, Sum).
+
+sum_rest(Mode, Depth, Sign, First, sum([product(Sign, [First|Factors])|Products])) -->
+    factors(Mode, Depth, Factors),
+    (   sign(Next)
+    ->  needed_factor(Mode, Depth, Factor),
+        sum_rest(Mode, Depth, Next, Factor, sum(Products))
+    ;   { Products = [] }
+    ).
+
+factors(Mode, Depth, [Item|Factors]) -->
+    ( symbol(`*`) -> { Item = Factor } ; symbol(`/`) -> { Item = over(Factor) } ),
     !,
-    ( weight(Size) -> { Weight is Sign * Size } ; { Weight = Sign } ),
-    expect(factor(Depth, Factor)),
-    products(Depth, Products).
-products(_, []) --> [].
+    needed_factor(Mode, Depth, Factor),
+    factors(Mode, Depth, Factors).
+factors(_, _, []) --> [].
 
-%   A formula in a sum is wrapped, so that `true` cannot be taken for a name.
+needed_factor(plain, Depth, Factor) --> factor(plain, Depth, Factor).
+needed_factor(any, Depth, Factor) --> expect(factor(any, Depth, Factor)).
 
-factor(Depth, and([Formula])) --> symbol(`(`), !, formula(Depth, Formula), expect(symbol(`)`)).
-factor(_, Name) --> name(Name).
+factor(_, Depth, Sum) --> bracketed_sum(Depth, Sum), !.
+factor(Mode, Depth, test(Formula)) -->
+    symbol(`(`),
+    !,
+    { Mode == any },
+    formula(Depth, Formula),
+    expect(symbol(`)`)).
+factor(_, _, p(Label)) -->
+    key(p), symbol(`(`),
+    !,
+    expect(( blanks, ( quoted(Label) -> [] ; word(Label) ) )),
+    expect(symbol(`)`)).
+factor(_, _, name(Name)) --> blanks, quoted(Name), !.
+factor(_, _, word(Word)) --> name(Word).
+
+%   A name alone in brackets is a formula, unless it is a negative number.
+
+bracketed_sum(Depth0, Sum) -->
+    symbol(`(`),
+    { deeper(Depth0, Depth) },
+    sum(plain, Depth, Sum),
+    symbol(`)`),
+    { \+ is_lone_name(Sum) }.
+
+is_lone_name(sum([product(1, [name(_)])])).
+is_lone_name(sum([product(1, [word(Word)])])) :-
+    \+ ( numeral_codes(Word, [0'-, Digit|_]), code_type(Digit, digit) ).
+
+leading_sign(Sign) --> ( negation -> { Sign = -1 } ; { Sign = 1 } ).
+
+%   A minus sign with nothing to negate is a name or a value, as in `grade = -`.
+
+negation --> key(-), \+ \+ ( symbol(`(`) ; name(Name), { Name \== is } ).
 
 sign(1) --> key(+).
 sign(-1) --> key(-).
-
-weight(Weight) --> blanks, word(Word), symbol(`*`), { as_float(Word, Weight) }.
-numeral(Number) --> blanks, word(Word), { as_float(Word, Number) }.
-
-as_float(Word, Float) :-
-    numeral_codes(Word, Codes),
-    catch(( phrase(number(Number), Codes), Float is float(Number) ), error(_, _), fail).
 
 %   Get the characters of a number, or fail if it has over 1,000. The time to read a number
 %   grows with the square of its length.

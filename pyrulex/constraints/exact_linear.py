@@ -1,0 +1,134 @@
+"""Linear conditions in the normal form that proofs take, in which they are evaluated exactly.
+
+A condition, its negation and any rescaling of them have the same sum in this form.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from math import ceil, floor, gcd, lcm
+
+import numpy as np
+
+from pyrulex.constraints.arithmetic import Ratio
+from pyrulex.constraints.builders import code_bound, value_test
+from pyrulex.constraints.formula import (
+    COMPARISONS,
+    MIRRORED,
+    Compound,
+    Constant,
+    Constraint,
+    Linear,
+    all_of,
+    decimal,
+    var,
+)
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError
+
+Terms = tuple[tuple[float, str], ...]  # the (weight, name) pairs of a sum
+_MOST_FORMULAS = 8  # in one sum, since each of them doubles the cases
+
+
+class ExactLinear(Linear):
+    """A linear condition on two or more features, whose sum is not rounded."""
+
+    terms: Terms
+
+    def holds(self, rows: Rows) -> Array:
+        columns = np.array([rows.column(name) for _, name in self.terms])
+        weights = np.array([weight for weight, _ in self.terms])
+        with np.errstate(invalid="ignore", over="ignore"):
+            total, size = weights @ columns, abs(weights) @ abs(columns)
+            is_exact = (columns % 1 == 0).all(axis=0) & (size < 2**53) & (weights % 1 == 0).all()
+            is_close = abs(total - self.threshold) <= size * len(weights) * 2.0**-52
+        found = COMPARISONS[self.op](total, self.threshold)
+        for k in np.flatnonzero(is_close & ~is_exact & np.isfinite(size)):
+            pairs = zip(weights, columns[:, k], strict=True)
+            exact = sum(Fraction(weight) * Fraction(number) for weight, number in pairs)
+            found[k] = COMPARISONS[self.op](exact, Fraction(self.threshold))
+        return found
+
+
+def linear_tests(formula: Constraint) -> Iterator[Linear | Ratio]:
+    """Yield the linear conditions and the ratios of a formula."""
+    if isinstance(formula, Linear | Ratio):
+        yield formula
+    elif isinstance(formula, Compound):
+        for part in formula.parts:
+            yield from linear_tests(part)
+
+
+def is_whole(terms: Terms, schema: Schema) -> bool:
+    """Whether a sum has whole weights on features that take only whole numbers."""
+
+    def takes_whole(feature: Feature) -> bool:
+        return feature.kind != "real" and all(value % 1 == 0 for value in feature.listed)
+
+    return all(weight % 1 == 0 and takes_whole(schema[name]) for weight, name in terms)
+
+
+def normalised(formula: Constraint, schema: Schema) -> Constraint:
+    """Rewrite a resolved formula so that each of its linear conditions is an `ExactLinear`.
+
+    Weights are read as the decimals that they are written as. A ratio is multiplied out, and a
+    condition on one feature becomes a plain test of it.
+    """
+
+    def normal(test: Constraint) -> Constraint:
+        if isinstance(test, Ratio):
+            return test.expanded.substitute(normal)
+        if not isinstance(test, Linear) or isinstance(test, ExactLinear):
+            return test
+        formulas = [k for k, (_, f) in enumerate(test.terms) if not isinstance(f, str)]
+        if len(formulas) > _MOST_FORMULAS:
+            raise InputError(
+                f"a sum in an audit can hold at most {_MOST_FORMULAS} formulas; use at_most or "
+                "at_least to count more"
+            )
+        for k in formulas[:1]:
+            (weight, factor), rest = test.terms[k], test.terms[:k] + test.terms[k + 1 :]
+            assert isinstance(factor, Constraint)
+            off = replace(test, terms=rest)
+            on = replace(off, threshold=float(decimal(test.threshold) - decimal(weight)))
+            return ((factor & on) | (~factor & off)).substitute(normal)
+        return _on_features(test, schema)
+
+    return formula.substitute(normal) if any(True for _ in linear_tests(formula)) else formula
+
+
+def _on_features(test: Linear, schema: Schema) -> Constraint:
+    """Bring a linear condition whose factors are all names to its normal form."""
+    weights: dict[str, Fraction] = {}
+    for weight, name in test.terms:
+        assert isinstance(name, str)
+        if schema[name].kind == "category":
+            raise InputError(f"{name!r} is a category, so it cannot stand in the sum of {test}")
+        weights[name] = weights.get(name, Fraction(0)) + decimal(weight)
+    if len({schema[name].time for name in weights} - {None}) > 1:
+        raise InputError(f"{test} mixes dates, which count in days, with times in seconds")
+    names = sorted(filter(weights.get, weights), key=schema.index.__getitem__)
+    cancelled = (name for name in weights if not weights[name] and schema[name].gap_is_nan)
+    present = all_of(~var(name).is_missing() for name in cancelled)
+    if not names:
+        return present & Constant(bool(COMPARISONS[test.op](0, test.threshold)))
+    own = [weights[name] for name in names]
+    scale = Fraction(lcm(*(w.denominator for w in own)), gcd(*(w.numerator for w in own)))
+    if max(map(abs, own)) * scale >= 2**53:
+        scale = 1 / max(map(abs, own))
+    scale, op = (scale, test.op) if own[0] > 0 else (-scale, MIRRORED[test.op])
+    terms = tuple((float(weights[name] * scale), name) for name in names)
+    bound = decimal(test.threshold) * scale
+    if abs(bound) > 2**1000:
+        raise InputError(f"the numbers in {test} are too far apart")
+    if is_whole(terms, schema):
+        bound = Fraction(floor(bound) if op in ("<=", ">") else ceil(bound) - 1)
+        op = "<=" if op[0] == "<" else ">"
+    if len(names) > 1:
+        return present & ExactLinear(terms, op, float(bound))
+    if (feature := schema[names[0]]).discrete:
+        cells = np.flatnonzero(COMPARISONS[op](feature.cell_codes, float(bound)))
+        return present & value_test(feature, cells)
+    return present & code_bound(feature, op, float(bound))
