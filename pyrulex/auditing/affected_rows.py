@@ -12,7 +12,8 @@ from pyrulex._util.parallel import one_blas_thread
 from pyrulex.auditing.pairs import Pairs
 from pyrulex.data.values import Array
 from pyrulex.errors import LimitError
-from pyrulex.prover.searching import Searcher, Wanted
+from pyrulex.prover.prover import Target
+from pyrulex.prover.searching import Searcher
 from pyrulex.results.answers import FoundRows
 
 _FEW = 128  # an integer feature with at most so many values has them all tried on every row
@@ -39,7 +40,7 @@ class AffectedRows:
     def __init__(self, pairs: Pairs) -> None:
         self.pairs, self.prover, self.slot = pairs, pairs.prover, pairs.slot
         self.found: Array = np.ma.zeros(0, bool)
-        self._wanted: Wanted | None = None
+        self._wanted: Target | None = None
         ends = self.slot.range
         self._is_few = ends is None or (self.slot.whole and ends[1] - ends[0] < _FEW)
 
@@ -130,7 +131,7 @@ class AffectedRows:
         _check(budget)
         return np.ma.array(found, mask=is_undecided & ~found)
 
-    def _searcher(self, wanted: Wanted, twins: Array) -> Searcher:
+    def _searcher(self, wanted: Target, twins: Array) -> Searcher:
         """Make a searcher whose lookup tables hold the numbers of the rows `twins` exactly."""
         tabled = (slot.features[0] for slot in self.pairs.space.slots if slot.is_tabled)
         return self.pairs.searcher(wanted, {i: twins[:, i] for i in tabled})

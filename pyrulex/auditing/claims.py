@@ -1,21 +1,29 @@
 """Proving or refuting a claim about every valid input of an audit."""
 
 from collections.abc import Sequence
+from math import inf
+
+import numpy as np
 
 from pyrulex import engine
 from pyrulex._util.deadline import Budget
 from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.formula import conjuncts
+from pyrulex.data.schema import Schema
 from pyrulex.diagram.nodes import feature_term, formula_term
 from pyrulex.diagram.scope import Scope
 from pyrulex.engine import Term
 from pyrulex.prover.prover import Prover, round_example
+from pyrulex.prover.sums import Sums
 from pyrulex.results.answers import Verdict
+
+_FIRST_NODES = 2000  # in the search for a valid input, if the constraint has linear conditions
 
 
 def has_no_input(prover: Prover) -> bool:
     """Tell whether the prover can show that no input is valid."""
-    budget = Budget.of(None)
+    # With linear conditions the search may never end, and it need not succeed.
+    budget = Budget(steps=_FIRST_NODES if prover.linear_constraint is not None else inf)
     searcher = prover.searcher(wanted := prover.wanted(TRUE, budget))
     return searcher.find(wanted, searcher.space.everything, budget, confirm=False).proven
 
@@ -32,21 +40,62 @@ def holds(prover: Prover, claim: Constraint, budget: Budget) -> Verdict:
 
 
 def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget) -> Verdict:
-    """Ask Prolog whether an unrefuted claim is vacuous and which ranges limit its proof."""
+    """Find whether an unrefuted claim is vacuous, and which ranges limit its proof."""
     schema, domain = prover.schema, prover.domain
     formulas = [prover.formula(conjunct) for conjunct in conjuncts(claim)]
-    names = {name for formula in formulas for name in formula.features}
-    parts = _linked(conjuncts(domain.formula), names)
-    names.update(name for part in parts for name in part.features)
+    parts = _linked(conjuncts(domain.formula), {name for f in formulas for name in f.features})
+    answers = prover.answers + prover.probabilities
+    sums = Sums([*formulas, *parts], schema, {f.name for f in answers if not f.discrete})
+    names = {name for formula in sums.formulas for name in formula.features}
+    inputs = [feature for feature in domain.schema.features if feature.name in names]
+    free = [feature for feature in answers if feature.discrete]
+    for feature in sums.features:
+        is_input = all(name in domain.schema.index for _, name in sums.terms[feature.name])
+        (inputs if is_input else free).append(feature)
+    ranked = Schema((*inputs, *free))
+    terms = [formula_term(formula, ranked) for formula in sums.formulas]
     request = Term(
         "scope",
-        [feature_term(feature) for feature in domain.schema.features if feature.name in names],
-        [feature_term(feature) for feature in prover.answers],
-        [formula_term(formula, schema) for formula in formulas],
-        [formula_term(part, schema) for part in parts],
+        list(map(feature_term, inputs)),
+        list(map(feature_term, free)),
+        terms[: len(formulas)],
+        terms[len(formulas) :],
     )
-    scope = Scope(schema, conjuncts(claim), parts, takes_ranges=True)
-    return scope.applied(verdict, engine.call(request, budget.seconds))
+    reply = _without_sums(engine.call(request, budget.seconds), sums)
+    for number, formula in enumerate(formulas if reply.name != "vacuous" else (), 1):
+        if _needs_search(prover, formula):
+            if prover.is_impossible(~formula, budget, any_answer=True):
+                reply = Term("vacuous", number, ["sums"])
+                break
+            if budget.is_spent:
+                return Verdict("undecided")
+    return Scope(schema, conjuncts(claim), parts, takes_ranges=True).applied(verdict, reply)
+
+
+def _without_sums(reply: Term, sums: Sums) -> Term:
+    """Drop from Prolog's reply what it says of the ranks of sums, which mean nothing to the
+    user."""
+    *start, items = reply.args
+    kept = [own for own in items if isinstance(own, str) or own.args[0] not in sums.terms]
+    return Term(reply.name, *start, kept)
+
+
+def _needs_search(prover: Prover, formula: Constraint) -> bool:
+    """Whether a conjunct names the answer, and may be vacuous for a reason that Prolog cannot see.
+
+    Prolog takes each sum as free. That is right for sums that the outputs of a regression can move
+    independently.
+    """
+    if prover.domain.schema.index.keys() >= set(formula.features):
+        return False
+    if prover.linear_constraint is not None:
+        return True
+    numbers = [f.name for f in prover.answers + prover.probabilities if not f.discrete]
+    sums = Sums([formula], prover.schema, numbers).terms.values()
+    if not sums or prover.model.task != "value":
+        return bool(sums)
+    weights = [[sum(w for w, name in terms if name == own) for own in numbers] for terms in sums]
+    return bool(np.linalg.matrix_rank(weights) < len(weights))
 
 
 def _linked(parts: Sequence[Constraint], names: set[str]) -> list[Constraint]:

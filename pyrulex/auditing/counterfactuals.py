@@ -76,6 +76,6 @@ def _target(prover: Prover, codes: Array, to: Any) -> Constraint:
     try:
         return prover.is_label(to)
     except InputError:
-        if not isinstance(to, str) or " " not in to:
+        if not isinstance(to, str) or not (" " in to or "p(" in to):
             raise
     return prover.formula(to)

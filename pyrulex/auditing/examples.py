@@ -91,7 +91,8 @@ class Examples:
                 pair[0, place] < pair[1, place]
             )
             if prover.model.task == "value":
-                return ordered & ((second - first) / (after - before) >= 0.5)
+                moved, change = (second - first).reshape(len(trials), -1), np.ravel(after - before)
+                return ordered & (moved * change >= 0.5 * change**2).all(axis=1)
             alike = (first == before) & (second == after)
             return ordered & alike.reshape(len(trials), -1).all(axis=1)
 

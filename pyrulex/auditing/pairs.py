@@ -12,16 +12,17 @@ import numpy as np
 
 from pyrulex._util.deadline import Budget
 from pyrulex.constraints import Constraint
+from pyrulex.constraints.exact_linear import ExactLinear
 from pyrulex.constraints.formula import OnFeature
 from pyrulex.data.values import Array
-from pyrulex.errors import InputError, LimitError
-from pyrulex.prover.formula_boxes import FormulaBoxes
+from pyrulex.errors import InputError, LimitError, listing
 from pyrulex.prover.kernel.problem import Goal, Twins
 from pyrulex.prover.layers import Assembly, Block, Condition, copied
-from pyrulex.prover.prover import Prover, round_example
+from pyrulex.prover.prover import Prover, Target, round_example
 from pyrulex.prover.scores import Atom
-from pyrulex.prover.searching import Searcher, Wanted
+from pyrulex.prover.searching import Searcher
 from pyrulex.prover.space import Part, Slot, twin_name
+from pyrulex.prover.sums import InputSums, implicants
 from pyrulex.results.answers import FoundRows, PairVerdict
 
 Turn = tuple[list[Atom], Atom]  # what the answer is to start with, and what it turns to
@@ -57,7 +58,15 @@ class Pairs:
             raise InputError(
                 f"{name!r} has no order, so nothing can be monotone in it; ask independent"
             )
-        if model.task == "value" and label is not None:
+        if model.value_count > 1:
+            names = [answer.name for answer in prover.answers]
+            if label not in names:
+                raise InputError(
+                    "monotone needs, as its label, the output that must never fall: one of "
+                    f"{listing(names)}"
+                )
+            self.label = names.index(label)
+        elif model.task == "value" and label is not None:
             raise InputError(f"a regression has no labels, so monotone takes none; found {label!r}")
         if model.task != "value":
             if label is None:
@@ -119,7 +128,7 @@ class Pairs:
         rows = self.prover.given.codes
         return rows[:: rows.size * len(self._values) // _MOST_CELLS + 1]
 
-    def _sampled(self, wanted: Wanted) -> Array | None:
+    def _sampled(self, wanted: Target) -> Array | None:
         """A confirmed pair among random inputs, if there is one.
 
         Those come first that draw each feature from a row of X, for they look like real cases.
@@ -141,7 +150,7 @@ class Pairs:
                 return codes
         return None
 
-    def _among(self, wanted: Wanted, rows: Array, real: bool) -> Array | None:
+    def _among(self, wanted: Target, rows: Array, real: bool) -> Array | None:
         """A confirmed pair among these rows, as they are and with each of the `_values`."""
         variants = [rows.copy() for _ in range(1 + len(self._values))]
         for variant, value in zip(variants[1:], self._values, strict=True):
@@ -164,14 +173,14 @@ class Pairs:
         numbers = np.interp(shares, [0, 1], slot.range)
         return (numbers.round() if slot.whole else numbers)[:, None]
 
-    def searcher(self, wanted: Wanted, marks: dict[int, Array] | None = None) -> Searcher:
+    def searcher(self, wanted: Target, marks: dict[int, Array] | None = None) -> Searcher:
         own: Any = wanted.admitted.marks(self.space.schema)
         own |= {i: np.r_[own.get(i, ()), numbers] for i, numbers in (marks or {}).items()}
         first, second = self.slot.features[0], self.space.slots[-1].features[0]
         own[first] = own[second] = np.r_[
             own.get(first, ()), own.get(second, ())
         ]  # one table for both
-        return Searcher(self.space.marked(own), self._assembly.net)
+        return Searcher(self.space.marked(own), wanted.assembly.net)
 
     def root(self, searcher: Searcher) -> Array:
         """All pairs; with an order, those whose values are both in it."""
@@ -199,7 +208,10 @@ class Pairs:
         task, i = self.prover.model.task, self.slot.features[0]
         if task == "value":  # a library may round one row differently in two places of a batch
             differs = (first != second) & ~(np.isnan(first) & np.isnan(second))
-            unlike = differs.any(axis=1) & (abs(before - after) > self.prover.layout.least_rounding)
+            if before.ndim > 1 and self.label is not None:
+                before, after = before[:, self.label], after[:, self.label]
+            moved = abs(before - after) > self.prover.layout.least_rounding
+            unlike = differs.any(axis=1) & (moved.any(axis=1) if moved.ndim > 1 else moved)
         else:
             unlike = (
                 (before != after).reshape(len(first), -1).any(axis=1)
@@ -218,18 +230,30 @@ class Pairs:
             return ordered & unlike & (start == self.label)
         return ordered & start[:, self.label] & ~end[:, self.label] if len(first) else ordered
 
-    def wanted(self, budget: Budget) -> Wanted:
+    def wanted(self, budget: Budget) -> Target:
         prover, schema = self.prover, self.space.schema
         own = {schema.names[i] for i in self.slot.features}
 
         def renamed(test: Constraint) -> Constraint:
+            if isinstance(test, ExactLinear):
+                terms = ((w, twin_name(name) if name in own else name) for w, name in test.terms)
+                return replace(test, terms=tuple(terms))
             changed = isinstance(test, OnFeature) and test.name in own
             return replace(test, name=twin_name(test.name)) if changed else test  # type: ignore[type-var,attr-defined]
 
         valid = prover.domain.constraint
         order = [n for name in prover.domain.schema.names for n in (name, twin_name(name))]
         both = valid & valid.substitute(renamed) if own.intersection(valid.features) else valid
-        admitted = FormulaBoxes(both, schema, order, budget.seconds)
+        admitted, found = implicants(both, schema, order, budget)
+        sums = InputSums(self.space, [limit for _, way in found for limit in way.limits])
+        extra = [None if self.rising is None else self._order, sums.block]
+        blocks = [*filter(None, extra), *self._copies[0].values(), *self._copies[1].values()]
+        assembly = Assembly(blocks, self.space.slots)
+        cases = [
+            (self._goal(assembly, *turn, list(map(sums.condition, way.limits))), way)
+            for turn in self._ways()
+            for _, way in found
+        ]
 
         def met(codes: Array, real: bool) -> Array:
             first, second = self._apart(codes)
@@ -237,14 +261,16 @@ class Pairs:
             is_valid = prover.domain.holds(first) & prover.domain.holds(second)
             return is_valid & self.turns(first, second, before, after)
 
-        return Wanted(admitted, [(self._goal(*turn), admitted.root) for turn in self._ways()], met)
+        return Target(admitted, cases, met, assembly)
 
     def _ways(self) -> Iterator[Turn]:
         """The ways in which the answer can turn."""
         scores, model = self.prover.scores, self.prover.model
         classes = range(len(model.labels))
         if model.task == "value":
-            yield [], (np.ones(1), 0.0)
+            outputs = np.eye(model.value_count)
+            for own in outputs if self.label is None else outputs[[self.label]]:
+                yield [], (own, 0.0)
         elif model.task == "independent":
             for k in classes if self.label is None else [self.label]:
                 yield [scores.is_on(k, True)], scores.is_on(k, False)
@@ -281,15 +307,10 @@ class Pairs:
         weights[self.space.input_places([len(self.space.slots) - 1]), 0] = -ranks
         return Block.linear(weights)
 
-    @cached_property
-    def _assembly(self) -> Assembly:
-        order = [] if self.rising is None else [self._order]
-        return Assembly(
-            [*order, *self._copies[0].values(), *self._copies[1].values()], self.space.slots
-        )
-
-    def _goal(self, start: list[Atom], end: Atom) -> Goal:
-        layout, assembly = self.prover.layout, self._assembly
+    def _goal(
+        self, assembly: Assembly, start: list[Atom], end: Atom, limits: list[Condition]
+    ) -> Goal:
+        layout = self.prover.layout
         before, after = self._copies[::-1] if self.rising is False else self._copies
         turned = layout.condition(end)
         conditions = [layout.condition(atom).moved(before) for atom in start]
@@ -298,6 +319,7 @@ class Pairs:
         else:  # a regression's answer falls
             rise = {before[block]: -own for block, own in turned.weights.items()}
             conditions.append(Condition(rise | dict(turned.moved(after).weights)))
+        conditions += limits
         if self.rising is not None:
             conditions.append(Condition({self._order: np.ones(1)}, 0, _ORDER_BAND))
         partner = np.arange(len(assembly.net.bias))

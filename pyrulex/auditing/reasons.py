@@ -24,8 +24,8 @@ from pyrulex.data.numbers import cut_points, magnitude, next_decimal, short_betw
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import LimitError
-from pyrulex.prover.prover import Prover
-from pyrulex.prover.searching import Outcome, Wanted
+from pyrulex.prover.prover import Prover, Target
+from pyrulex.prover.searching import Outcome
 from pyrulex.prover.space import Slot
 from pyrulex.results.rule import IfThen
 from pyrulex.results.spelling import in_notebook
@@ -186,11 +186,17 @@ class Explainer:
             ]
             return prover.is_decision(decisions[0]), names[0] if len(names) == 1 else tuple(names)
         if within is None:
-            within = 0.25 * float(model.decide(prover.rows[:2000]).std()) or 1e-6
-        value, answer = float(decisions[0]), var(prover.answers[0].name)
-        low = short_between(value - positive("within", within), value - 0.8 * within)
-        high = short_between(value + 0.8 * within, value + within)
-        near = (answer >= low) & (answer <= high)
+            spreads = np.ravel(model.decide(prover.rows[:2000]).std(axis=0)).tolist()
+            widths = [0.25 * spread or 1e-6 for spread in spreads]
+        else:
+            widths = [positive("within", within)] * len(prover.answers)
+        near = all_of(
+            (var(answer.name) >= short_between(value - width, value - 0.8 * width))
+            & (var(answer.name) <= short_between(value + 0.8 * width, value + width))
+            for answer, value, width in zip(
+                prover.answers, decisions.ravel().tolist(), widths, strict=True
+            )
+        )
         return near, str(near)
 
 
@@ -211,7 +217,7 @@ class _GrowingBox:
     `wanted` describes the counterexamples: the valid inputs that get another answer.
     """
 
-    def __init__(self, shared: Explainer, wanted: Wanted, codes: Array, budget: Budget) -> None:
+    def __init__(self, shared: Explainer, wanted: Target, codes: Array, budget: Budget) -> None:
         self.shared, self.wanted, self.codes, self.budget = shared, wanted, codes, budget
         slots = shared.prover.space.slots
         own = {s: float(codes[slots[s].features[0]]) for s in shared.cuts}
@@ -285,8 +291,13 @@ class _GrowingBox:
             owners += [s] * len(values)
         network = prover.scores.network
         signals = network.signals(prover.model.inputs(np.concatenate(rows)))
-        units = signals[:, len(network.inputs) :][:, prover.layout.order]
-        misses = [(units @ goal.weights.T + goal.bias).max(axis=1) for goal, _ in self.wanted.cases]
+        units, assembly = signals[:, len(network.inputs) :], self.wanted.assembly
+        places = np.r_[tuple(assembly.units[block] for block in prover.layout.layers.blocks)]
+        misses = []
+        for goal, _ in self.wanted.cases:
+            own = goal.weights[:, places].any(axis=1)  # not the conditions on the inputs alone
+            sums = units @ goal.weights[own][:, places].T + goal.bias[own]
+            misses.append(sums.max(axis=1, initial=-inf))
         least = np.full(len(self.space.slots), inf)
         np.minimum.at(least, owners, np.min([*misses, np.full(len(units), inf)], axis=0))
         return np.argsort(-least, kind="stable").tolist()

@@ -126,7 +126,7 @@ def review(
     budget, model = Budget.of(timeout), prover.model
     card: Scorecard | str = _NOT_ASKED
     rules: ProvenRules | str = _NOT_ASKED
-    if model.task == "independent" and len(model.labels) > 1:
+    if (model.task == "independent" and len(model.labels) > 1) or model.value_count > 1:
         card = rules = "Left out: they need one answer a row, and this model has several outputs."
     elif model.task == "value":
         rules = "Left out: they need classes, and this model is a regression."

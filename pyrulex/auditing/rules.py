@@ -55,6 +55,11 @@ def find_rules(
         report: a callback for progress.
     """
     model, domain = _classifier(prover.model), prover.domain
+    if prover.linear_constraint is not None:
+        raise InputError(
+            "proven rules are a diagram, which cannot take the linear constraint "
+            f"{prover.linear_constraint}. Audit without it, or use explain(row)"
+        )
     problem, held = pose(model, TRUE, random_state, holdout)
     wanted, valid = problem.codes[domain.holds(problem.codes)], prover.valid
     if not len(wanted):

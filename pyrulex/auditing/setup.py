@@ -86,7 +86,7 @@ class Setup:
         on X.
         """
         model = read_for_sharing(
-            partial(as_model, self.model, self.X, **self.reading),
+            partial(as_model, self.model, self.X, several_values=True, **self.reading),
             self.constraint,
             lambda schema: schema_for_data(schema, self.X, self.ranges, row),
             self.ranges,

@@ -17,8 +17,8 @@ import numpy as np
 from pyrulex._util.compiled import needs_compiling
 from pyrulex._util.deadline import Budget
 from pyrulex.data.values import Array
-from pyrulex.errors import LimitError
-from pyrulex.prover.formula_boxes import FormulaBoxes
+from pyrulex.errors import InputError, LimitError
+from pyrulex.prover.formula_boxes import FormulaBoxes, Way
 from pyrulex.prover.kernel.tally import (
     AFFECTED,
     CHILDREN,
@@ -58,6 +58,10 @@ def affected_share(prover: Prover, s: int, timeout: float) -> tuple[float, float
     Returns:
         A proven lower and upper bound, each from 0 to 1.
     """
+    if prover.linear_constraint is not None:
+        raise InputError(f"a share cannot take the linear constraint {prover.linear_constraint}")
+    if prover.model.value_count > 1:
+        raise InputError("a share needs a model with one numeric output; use the verdict's rows")
     if needs_compiling(count):  # compile before the time limit starts
         _ShareSearch(prover, s, prover.space).run([], Budget.of(None))
     budget, names = Budget.of(timeout), prover.domain.schema.names
@@ -114,7 +118,7 @@ class _ShareSearch:
                         heappush(heap, (weight * share, next(ticks), child, own))
                 continue
             if node not in plans:
-                values = admitted.boxes(space, node, space.everything, lambda _: False)
+                values = admitted.boxes(space, Way(node), space.everything, lambda _: False)
                 plans[node] = self._plan(list(values))
             box = box.copy()
             space.set_axis(box, s, 1, 0)

@@ -4,6 +4,7 @@ monotone.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,9 @@ def _checks(prover: Prover) -> Iterator[Independence | Monotonicity]:
             continue
         yield independence(prover, name, unknown)
         if feature.ordered and len(slot.features) == 1:
-            labels = [None] if prover.model.task == "value" else list(prover.model.labels)
+            labels: list[Any] = list(prover.model.labels) or [None]
+            if prover.model.value_count > 1:
+                labels = [answer.name for answer in prover.answers]
             if prover.model.task == "classes" and len(labels) == 2:
                 del labels[0]  # whose claims are those of the second, the other way round
             for label in labels:

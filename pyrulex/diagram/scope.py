@@ -66,6 +66,9 @@ class Scope:
 
     def _limit(self, limit: Any) -> tuple[str, str]:
         """Describe one limit on the valid inputs, as (what it says, how to lift it)."""
+        if limit == "sums":
+            fact = "its linear conditions leave no valid input that could break it"
+            return fact, "give wider ranges= or loosen the constraint"
         if limit == "constraint":
             return "of the constraint on the valid inputs", "loosen the constraint"
         if limit.name == "constraint":

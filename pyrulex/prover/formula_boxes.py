@@ -3,16 +3,42 @@
 Prolog builds the formula's decision diagram. Each path to its true leaf is one box.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
+from itertools import groupby
+from typing import NamedTuple
 
+from pyrulex._util.deadline import Budget
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
 from pyrulex.diagram.joined import join_rules
+from pyrulex.errors import LimitError
+from pyrulex.prover.limits import Limit, between, is_contradictory
 from pyrulex.prover.space import Part, Space, cell_parts
 
 _FEW = 4  # up to so many boxes are searched one by one, without first bounding their parent box
+
+
+Cube = tuple[tuple[str, tuple[int, ...]], ...]  # some features, each with the cells that it allows
+
+
+class Way(NamedTuple):
+    """The inputs that satisfy the formula below a `node` and meet some linear `limits`.
+
+    `facts` are the limits that the answers in those always meet.
+    """
+
+    node: int
+    limits: Sequence[Limit] = ()
+    facts: Sequence[Limit] = ()
+
+    def may_meet(self, space: Space, box: Array) -> bool:
+        """False if exact arithmetic shows that no input of a box meets the limits."""
+        index = space.schema.index
+        names = dict.fromkeys(n for limit in self.limits for n in limit.weights if n in index)
+        ends = [limit for n in names for limit in between([n], *space.ends(box, index[n]))]
+        return not (names and is_contradictory([*self.limits, *self.facts, *ends]))
 
 
 class FormulaBoxes:
@@ -59,27 +85,28 @@ class FormulaBoxes:
     def boxes(
         self,
         space: Space,
-        node: int,
+        way: Way,
         box: Array,
         is_hopeless: Callable[[Array], bool],
         is_late: Callable[[], bool] = bool,
     ) -> Iterator[Array]:
-        """Yield the parts of a box that satisfy the formula below a node.
+        """Yield the parts of a box in which an input may take this way.
 
         Args:
             space: The space that the boxes belong to.
-            node: The node of the diagram to start from.
+            way: The node of the diagram to start from, and the limits to meet.
             box: The box to split.
             is_hopeless: Says whether a box can be skipped, with all its parts.
             is_late: Says whether time has run out. From then on the remaining boxes are yielded
                 unsplit, and may hold inputs that fail the formula. Finding the next satisfying part
                 could take very long, because of dead ends.
         """
-        stack = [(node, box)] * (node > 0)
+        stack = [(way.node, box)] * (way.node > 0)
         while stack:
             node, box = stack.pop()
             if node == 1 or is_late():
-                yield box
+                if way.may_meet(space, box):
+                    yield box
                 continue
             feature = space.schema.index[self.name(node)]
             parts = [
@@ -89,13 +116,64 @@ class FormulaBoxes:
             if len(found) < 2 or self.count(node) <= _FEW or not is_hopeless(box):
                 stack += found
 
-    def _branches(self, node: int) -> list[tuple[Part, int]]:
-        """List a node's branches as (values of its feature, child), except those to false."""
-        feature, cells = self._levels[self._test[node]][0], dict[int, list[int]]()
+    def cover(self, names: Collection[str], budget: Budget) -> list[tuple[dict[str, Part], int]]:
+        """Cover the formula by conditions on `names`, which the diagram must test first.
+
+        The paths of a diagram are disjoint, and so repeat the negations of earlier tests. Here each
+        condition is widened, or dropped, as far as the formula allows.
+
+        Returns:
+            Pairs of the values of some of those features, and a node that the others must satisfy.
+        """
+
+        def is_named(node: int) -> bool:
+            return node > 1 and self.name(node) in names
+
+        @cache
+        def implies(cube: Cube, rest: int, node: int) -> bool:
+            if not is_named(node):
+                return node in (1, rest)
+            children = self._children(node)
+            cells = dict(cube).get(self.name(node), range(len(children)))
+            return all(implies(cube, rest, child) for child in {children[c] for c in cells})
+
+        @cache
+        def cubes(node: int) -> list[tuple[Cube, int]]:
+            if not is_named(node):
+                return [((), node)] * (node > 0)
+            name, children, found = self.name(node), self._children(node), []
+            for child in dict.fromkeys(children):
+                for cube, rest in cubes(child):
+                    if budget.left < 0 and len(found) > _FEW:
+                        raise LimitError("the time ran out while the formula was split into cases")
+                    allowed = [own == child or implies(cube, rest, own) for own in children]
+                    if all(allowed):
+                        found.append((cube, rest))
+                        continue
+                    for run in _runs(allowed, self.schema[name].discrete):
+                        if child in (children[cell] for cell in run):
+                            found.append((((name, run), *cube), rest))
+            return list(dict.fromkeys(found))
+
+        return [
+            ({name: cell_parts(self.schema[name], cells)[0] for name, cells in cube}, rest)
+            for cube, rest in cubes(self.root)
+        ]
+
+    def _children(self, node: int) -> list[int]:
+        """List the child of a node for each cell of its feature."""
+        feature, children = self._levels[self._test[node]][0], []
         for cell in reversed(range(feature.cell_count)):
             child = node
             if node > 1 and self._levels[self._test[node]] == (feature, cell):
                 child, node = self._high[node], self._low[node]
+            children.append(child)
+        return children[::-1]
+
+    def _branches(self, node: int) -> list[tuple[Part, int]]:
+        """List a node's branches as (values of its feature, child), except those to false."""
+        feature, cells = self._levels[self._test[node]][0], dict[int, list[int]]()
+        for cell, child in reversed(list(enumerate(self._children(node)))):
             cells.setdefault(child, []).append(cell)
         return [
             (part, child)
@@ -113,3 +191,11 @@ class FormulaBoxes:
             else:
                 stack += [child for _, child in self.branches(node)]
         return count + len(stack)
+
+
+def _runs(allowed: Sequence[bool], is_discrete: bool) -> list[tuple[int, ...]]:
+    """Group the allowed cells: all together for a discrete feature, and else those that adjoin."""
+    if is_discrete:
+        return [tuple(cell for cell, is_allowed in enumerate(allowed) if is_allowed)]
+    runs = groupby(range(len(allowed)), allowed.__getitem__)
+    return [tuple(cells) for is_allowed, cells in runs if is_allowed]

@@ -75,6 +75,25 @@ class Condition(NamedTuple):
         return self._replace(weights={blocks[block]: own for block, own in self.weights.items()})
 
 
+def weighted(parts: Iterable[tuple[float, Condition]]) -> Condition:
+    """Add up the sums of some conditions, each times its weight."""
+    weights: dict[Block, Array] = {}
+    bias = clearance = 0.0
+    for scale, part in parts:
+        for block, own in part.weights.items():
+            weights[block] = weights.get(block, 0) + scale * own
+        bias, clearance = bias + scale * part.bias, clearance + abs(scale) * part.clearance
+    return Condition(weights, bias, clearance)
+
+
+def with_sources(blocks: Iterable[Block]) -> list[Block]:
+    """These blocks and all that they depend on, each once and in the order in which it is met."""
+    found = list(dict.fromkeys(blocks))
+    for block in found:
+        found += [source for source in block.sources if source not in found]
+    return found
+
+
 def copied(blocks: Sequence[Block], places: Array, inputs: int) -> dict[Block, Block]:
     """A copy of each block for a space with so many `inputs`, in which input i is at
     `places[i]`."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 from typing import Any
@@ -11,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from pyrulex._util.deadline import Budget
-from pyrulex.constraints import Constraint, all_of, as_constraint, var, word
+from pyrulex.constraints import Constraint, all_of, any_of, as_constraint, var, word
+from pyrulex.constraints.arithmetic import Ratio
 from pyrulex.constraints.domain import Domain
-from pyrulex.constraints.formula import Count, Variable, conjuncts
+from pyrulex.constraints.exact_linear import ExactLinear, linear_tests, normalised
+from pyrulex.constraints.formula import Count, Linear, Probability, Variable, conjuncts
 from pyrulex.data.feature import Feature
 from pyrulex.data.numbers import shorter_neighbours
 from pyrulex.data.schema import Rows, Schema
@@ -22,22 +25,34 @@ from pyrulex.errors import InputError, listing
 from pyrulex.models import Model
 from pyrulex.models.form import raw_row
 from pyrulex.models.given import GivenAnswers
-from pyrulex.prover.formula_boxes import FormulaBoxes
+from pyrulex.prover.layers import Assembly, Condition, weighted, with_sources
+from pyrulex.prover.limits import Limit, between
+from pyrulex.prover.probabilities import Probabilities
 from pyrulex.prover.scores import Atom, Layout, Scores
 from pyrulex.prover.searching import Searcher, Wanted
 from pyrulex.prover.space import Part, Space, make_slots
+from pyrulex.prover.sums import InputSums, implicants
 from pyrulex.results.answers import FoundRows
 
 _ANSWER = "\0answer"  # the NUL character keeps it apart from the user's feature names
 _AT_ONCE = 64  # how many numbers are rounded with one call of the model
+_SIGN_NODES = 20_000  # in the search that shows that a divisor keeps its sign
+_OUTPUT_RANGES = {"relu": (0, inf), "relu6": (0, 6)}  # which no rounding leaves
+
+
+@dataclass(frozen=True, eq=False)
+class Target(Wanted):
+    """The inputs to look for, with the `assembly` on whose units their goals are."""
+
+    assembly: Assembly
 
 
 class Prover:
     """Translates formulas about a model's inputs and answers into searches on its network.
 
     In a formula, the model's answer is one more feature: a category for a classifier, a number for
-    a regression, and a flag for each of several independent outputs. `schema` lists these answer
-    features after the inputs.
+    each output of a regression, and a flag for each of several independent outputs. `schema` lists
+    these `answers` after the inputs, and then the `probabilities` of the labels.
 
     Args:
         model: The model, with its network and the encoded rows of X.
@@ -47,7 +62,10 @@ class Prover:
 
     def __init__(self, model: Model, domain: Domain, given: GivenAnswers) -> None:
         assert model.encoding is not None and model.rows is not None
+        written = domain.constraint
+        domain = replace(domain, constraint=normalised(written, domain.schema))
         self.model, self.domain, self.rows = model, domain, model.rows
+        self.linear_constraint = next(linear_tests(domain.constraint), None)
         self.given = given.among(domain.holds(given.codes))
         groups = [
             (c.features, c.kind == "at_most")
@@ -60,9 +78,12 @@ class Prover:
         self.scores = Scores.of(model)
         self.layout = Layout(self.scores, self.space.slots, model.encoding.offsets)
         self.answers = _answer_features(model, domain.schema)
-        self.schema = Schema(domain.schema.features + self.answers)
-        self._admitted: dict[Constraint, FormulaBoxes] = {}
+        names = dict.fromkeys(map(Probability.of, model.labels))
+        self.probabilities = tuple(Feature(name, range=(-inf, inf)) for name in names)
+        self.schema = Schema(domain.schema.features + self.answers + self.probabilities)
+        self._targets: dict[Constraint, Target] = {}
         self._lock = threading.Lock()
+        self._require_signs(written)
 
     @cached_property
     def spreads(self) -> Array:
@@ -155,16 +176,68 @@ class Prover:
                         f"{test.name!r} is neither a label ({listing(self.model.labels)}) nor an "
                         f"input ({listing(self.domain.schema.names)})"
                     ) from None
+            if isinstance(test, Ratio):
+                test = Ratio(labelled(test.multiplied), labelled(test.positive), test.text)
+            elif isinstance(test, Linear):
+                test = labelled(test)
             return test if test.features[:1] == (_ANSWER,) else test.resolve(self._named)
 
-        return as_constraint(claim).substitute(resolve)
+        def labelled(test: Linear) -> Linear:
+            return replace(test, terms=tuple((w, self._factor(f)) for w, f in test.terms))
+
+        return self._normalised(as_constraint(claim).substitute(resolve))
+
+    def _factor(self, factor: str | Constraint) -> str | Constraint:
+        """Spell the label of a `p(label)` as the model does. Any other factor stays as it is."""
+        if not isinstance(factor, Probability):
+            return factor
+        if not self.model.labels:
+            raise InputError(
+                f"a regression has no {word(factor)}; its answer is {self.answers[0].name}"
+            )
+        return self._probabilities.names[self.position(factor.label)]
+
+    def _normalised(self, formula: Constraint) -> Constraint:
+        self._require_signs(formula)
+        return normalised(formula, self.schema)
+
+    def _require_signs(self, formula: Constraint) -> None:
+        """Raise an InputError unless each divisor is proven to keep one sign on the valid
+        inputs."""
+        for ratio in linear_tests(formula):
+            if isinstance(ratio, Ratio) and not any(
+                self.is_impossible(replace(ratio.positive, op=op), Budget(steps=_SIGN_NODES))
+                for op in ("<=", ">=")
+            ):
+                raise InputError(
+                    f"the divisor of {ratio} may be 0 or change its sign on the valid inputs. Rule "
+                    "that out with ranges= or constraint=, or multiply both sides by the divisor"
+                )
+
+    def is_impossible(self, formula: Constraint, budget: Budget, any_answer: bool = False) -> bool:
+        """Whether a search proves that no valid input satisfies a resolved formula.
+
+        With `any_answer`, that must be so whatever the model answers.
+        """
+        formula = self._normalised(formula)
+        if not any_answer and self.given_rows(formula).any():
+            return False
+        wanted = self._target(formula, budget, True) if any_answer else self.wanted(formula, budget)
+        searcher = self.searcher(wanted)
+        return searcher.find(wanted, searcher.space.everything, budget, confirm=False).proven
+
+    @cached_property
+    def _probabilities(self) -> Probabilities:
+        return Probabilities(self.model, self.layout)
 
     @cached_property
     def _named(self) -> Schema:
-        """The features that a claim can name: the inputs, and a regression's answer."""
-        return self.schema if self.model.task == "value" else self.domain.schema
+        """The features that a claim can name: the inputs, and the numeric answers."""
+        if self.model.task == "value":
+            return self.schema
+        return Schema(self.domain.schema.features + self.probabilities)
 
-    def wanted(self, formula: Constraint, budget: Budget) -> Wanted:
+    def wanted(self, formula: Constraint, budget: Budget) -> Target:
         """Build the search target for the valid inputs that satisfy a formula.
 
         Args:
@@ -174,64 +247,123 @@ class Prover:
         Returns:
             The goals on the network's outputs, each with the boxes in which to search for it.
         """
-        formula = all_of([formula, self.domain.constraint])
-        names = [feature.name for feature in self.answers]
-        if (admitted := self._admitted.get(formula)) is None:
-            order = [*names, *self.domain.schema.names]
-            admitted = FormulaBoxes(formula, self.schema, order, budget.seconds)
+        if (target := self._targets.get(formula)) is None:
+            target = self._target(self._normalised(formula), budget)
             if (
-                set(formula.features) <= {*names, *self.domain.constraint.features}
-                and len(self._admitted) < 64
+                self.domain.schema.index.keys().isdisjoint(formula.features)
+                and len(self._targets) < 64
             ):
                 # Cache formulas such as "any other class", which recur for many rows.
-                self._admitted[formula] = admitted
-        cases, stack = [], [(admitted.root, dict[str, Part]())] * (admitted.root > 0)
-        while stack:
-            node, known = stack.pop()
-            if node > 1 and (name := admitted.name(node)) in names:
-                stack += [(child, known | {name: part}) for part, child in admitted.branches(node)]
-            else:
-                cases += [
-                    (self.layout.goal(atoms), node) for atoms in self._score_conditions(known)
-                ]
+                self._targets[formula] = target
+        return target
+
+    def _target(self, formula: Constraint, budget: Budget, any_answer: bool = False) -> Target:
+        """`wanted` for a normalised formula. With `any_answer`, the goals leave the answer free."""
+        inputs, has_probability = self.domain.schema, self._has_probability(formula)
+        facts = list(self._probabilities.facts) if has_probability else []
+        admitted, found = implicants(
+            formula & self.domain.constraint,
+            self.schema,
+            inputs.names,
+            budget,
+            self.answers + self.probabilities,
+            facts if any_answer else [*facts, *self._output_ranges()],
+        )
+        sums = InputSums(self.space, [limit for _, way in found for limit in way.limits])
+        cases, on_inputs = [], []
+        for answers, way in found:
+            limits = way.limits
+            if any_answer:
+                answers, limits = (
+                    {},
+                    [own for own in limits if own.weights.keys() <= inputs.index.keys()],
+                )
+                on_inputs.append(all_of(map(_as_test, limits)))
+            linear = [self._condition(limit, sums) for limit in limits]
+            for atoms in self._score_conditions(answers):
+                conditions = [*map(self.layout.condition, atoms), *linear]
+                cases.append((conditions or [Condition({}, -1)], way))
+        network = self.layout.layers.blocks
+        used = (block for own, _ in cases for condition in own for block in condition.weights)
+        blocks = with_sources([*network, *used])
+        is_plain = len(blocks) == len(network)
+        assembly = self.layout.assembly if is_plain else Assembly(blocks, self.space.slots)
 
         def met(codes: Array, real: bool) -> Array:
-            answered = np.column_stack([codes, self.decide(codes, real)])
-            return self.domain.holds(codes) & formula.holds(Rows(self.schema, answered))
+            if any_answer:
+                return self.domain.holds(codes) & any_of(on_inputs).holds(Rows(inputs, codes))
+            rows = self._with_answers(codes, self.decide(codes, real), has_probability)
+            return self.domain.holds(codes) & formula.holds(rows)
 
-        return Wanted(admitted, cases, met)
+        return Target(admitted, [(assembly.goal(own), way) for own, way in cases], met, assembly)
+
+    def _output_ranges(self) -> Iterator[Limit]:
+        """Yield the limits that its last activation puts on the outputs of a regression."""
+        last = self.scores.network.last_layer
+        if self.model.task == "value" and last is not None and last.activation in _OUTPUT_RANGES:
+            for feature in self.answers:
+                yield from between([feature.name], *_OUTPUT_RANGES[last.activation])
+
+    def _condition(self, limit: Limit, sums: InputSums) -> Condition:
+        """Translate a limit on the inputs and the numeric answers into a condition on units."""
+        outputs = np.array([float(limit.weights.get(f.name, 0)) for f in self.answers])
+        if outputs.any():
+            return sums.condition(limit, Condition(*self.layout.layers.output(outputs)))
+        if limit.weights.keys() <= self.domain.schema.index.keys():
+            return sums.condition(limit)
+        probabilities = self._probabilities
+        if on_logit := probabilities.on_logit(limit):
+            return on_logit
+        total = weighted(
+            (float(limit.weights[name]), probabilities.value(k))
+            for k, name in enumerate(probabilities.names)
+            if name in limit.weights
+        )
+        return sums.condition(limit, total._replace(bias=total.bias - total.clearance / 2))
 
     def given_rows(self, formula: Constraint) -> Array:
         """Return, for each `given` row, whether it and its answer satisfy a resolved `formula`."""
-        return formula.holds(self._answered)
+        rows = self._with_probabilities if self._has_probability(formula) else self._answered
+        return normalised(formula, self.schema).holds(rows)
+
+    def _has_probability(self, formula: Constraint) -> bool:
+        return not {f.name for f in self.probabilities}.isdisjoint(formula.features)
+
+    def _with_answers(self, codes: Array, decisions: Array, probabilities: bool) -> Rows:
+        """Add the decisions to rows of codes, and if asked the model's own probabilities."""
+        columns = [codes, decisions]
+        if probabilities:
+            with self._lock:
+                columns.append(self._probabilities.of(codes))
+        return Rows(self.schema, np.asfortranarray(np.column_stack(columns)))
 
     @cached_property
     def _answered(self) -> Rows:
-        """The `given` rows, with the model's own answers as extra columns."""
-        given = self.given
-        return Rows(self.schema, np.asfortranarray(np.column_stack([given.codes, given.decisions])))
+        return self._with_answers(self.given.codes, self.given.decisions, False)
+
+    @cached_property
+    def _with_probabilities(self) -> Rows:
+        return self._with_answers(self.given.codes, self.given.decisions, True)
 
     def _score_conditions(self, known: Mapping[str, Part]) -> Iterator[list[Atom]]:
-        """Translate limits on the answer features into linear conditions on the scores.
+        """Translate the values of discrete answers into linear conditions on the scores.
 
         Yield alternatives, each a list of conditions that must all hold.
         """
-        scores, atoms = self.scores, list[Atom]()
+        scores = self.scores
         if self.model.task == "classes" and known:
             chosen = set(map(int, known[_ANSWER].codes))
             others = [k for k in range(len(self.model.labels)) if k not in chosen]
             yield from ([scores.beats(k, other) for other in others] for k in sorted(chosen))
             return
-        for k, feature in enumerate(self.answers):
-            if (part := known.get(feature.name)) and feature.discrete:
-                atoms.append(scores.is_on(k, bool(part.codes[0])))
-            elif part:
-                ends = (-1.0, part.low), (1.0, -part.high)
-                atoms += [(np.array([sign]), end) for sign, end in ends if abs(end) < inf]
-        yield atoms or [(np.zeros(len(scores.network.outputs)), -1.0 - 4 * scores.margin)]
+        yield [
+            scores.is_on(k, bool(known[feature.name].codes[0]))
+            for k, feature in enumerate(self.answers)
+            if feature.name in known
+        ]
 
     def searcher(
-        self, wanted: Wanted, marks: Mapping[int, Iterable[float]] | None = None
+        self, wanted: Target, marks: Mapping[int, Iterable[float]] | None = None
     ) -> Searcher:
         """Make a searcher for `wanted`, whose lookup tables are exact at the formula's thresholds.
 
@@ -240,7 +372,7 @@ class Prover:
         own = {i: list(cuts) for i, cuts in wanted.admitted.marks(self.domain.schema).items()}
         for i, numbers in (marks or {}).items():
             own.setdefault(i, []).extend(numbers)
-        return Searcher(self.space.marked(own), self.layout.net, self.start_rows)
+        return Searcher(self.space.marked(own), wanted.assembly.net, self.start_rows)
 
 
 def _answer_features(model: Model, schema: Schema) -> tuple[Feature, ...]:
@@ -249,10 +381,15 @@ def _answer_features(model: Model, schema: Schema) -> tuple[Feature, ...]:
         return (Feature(_ANSWER, "category", tuple(range(len(model.labels)))),)
     if model.task == "independent":
         return tuple(Feature.boolean(f"{_ANSWER} {k}") for k in range(len(model.labels)))
-    name = "y0"
-    while name in schema.index:
-        name += "_"
-    return (Feature(name, range=(-inf, inf)),)
+    names = [f"y{k}" for k in range(model.value_count)]
+    while any(name in schema.index for name in names):
+        names = [f"{name}_" for name in names]
+    return tuple(Feature(name, range=(-inf, inf)) for name in names)
+
+
+def _as_test(limit: Limit) -> Constraint:
+    terms = tuple((float(weight), name) for name, weight in limit.weights.items())
+    return ExactLinear(terms, "<" if limit.strict else "<=", float(limit.bound))
 
 
 def round_example(

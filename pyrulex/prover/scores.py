@@ -104,8 +104,6 @@ class Layout:
         self.scores, self.layers = scores, Layers(scores.network, slots, offsets)
         self.assembly = Assembly(self.layers.blocks, slots)
         self.net, network = self.assembly.net, scores.network
-        places = np.concatenate([np.r_[self.assembly.units[block]] for block in self.layers.blocks])
-        self.order = np.argsort(places)  # for each unit of the search, that of the network
         # What rounding can do to the scores of any input at all, be its numbers ever so small.
         at_zero = np.concatenate([rounding_rates(network, layer, 0)[0] for layer in network.layers])
         least = at_zero[network.output_signals - len(network.inputs)].min()

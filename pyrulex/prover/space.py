@@ -272,6 +272,26 @@ class Space:
         starts = self._column_offsets, self._column_offsets[-1] + self.offsets
         return np.concatenate([np.arange(own[s], own[s + 1]) for own in starts for s in slots])
 
+    def input_weights(self, feature: int) -> Array:
+        """The weights on the search's inputs whose sum is a feature's code, or 0 for a gap."""
+        slot, weights = self.slots[s := self.slot_of[feature]], np.zeros(self.input_count)
+        codes = np.nan_to_num(slot.members[:, slot.features.index(feature)])
+        weights[self.input_places([s])] = np.r_[np.arange(slot.column_count) == 0, codes]
+        return weights
+
+    def ends(self, box: Array, feature: int) -> tuple[float, float]:
+        """The least and greatest code of a feature in a box. As in `input_weights`, a gap is 0."""
+        slot = self.slots[s := self.slot_of[feature]]
+        members = slot.members[self.members(box, s) > 0, slot.features.index(feature)]
+        codes, low, high = np.nan_to_num(members).tolist(), box[s], box[len(self.slots) + s]
+        if low <= high and s in self.starts:
+            starts, after = self.starts[s], int(high) + 1
+            last = slot.before(starts[after]) if after < len(starts) else starts[-1]
+            codes += [starts[int(low)], last]
+        elif low <= high:
+            codes += [low, high]
+        return float(min(codes, default=0)), float(max(codes, default=0))
+
     @cached_property
     def slot_at(self) -> Array:
         """For each position in a box, the slot that it describes."""

@@ -37,6 +37,9 @@ In normal form a constraint is one of
 In the last five, Cs may be the atom `inputs`, which stands for all inputs. within/2
 holds if at most K of Cs are false; if Cs are literals, that is a Hamming ball.
 
+Text may also hold a linear condition, linear(Sum, Operator, Sum), which has no BDD over
+the inputs. An audit replaces it by a test of one more feature, and a diagram refuses it.
+
 `Name is missing` becomes Name = special(missing). A date is a number of days since
 1970, and a time a number of seconds; date(Text) and datetime(Text) write them as ISO
 text.
@@ -92,8 +95,16 @@ normal(C, N), C =.. [Kind, K, Cs], memberchk(Kind, [at_most, at_least, exactly, 
         integer(K), K >= 0 =>
     normal_items(Cs, Ds),
     N =.. [Kind, K, Ds].
+normal(C, _), C =.. [Test, Left, Right], memberchk(Test, [=, \=, <, =<, >, >=]),
+        member(Side, [Left, Right]), is_arithmetic(Side) =>
+    input_error(linear_condition).
 normal(C, _) =>
     input_error(expected('a constraint', C)).
+
+is_arithmetic(Term) :-
+    compound(Term),
+    compound_name_arity(Term, Name, _),
+    memberchk(Name, [+, -, *, /, p]).
 
 is_value(special(Which)) => memberchk(Which, [missing, other]).
 is_value(date(Text)) => atomic(Text).
@@ -113,6 +124,7 @@ normal_items(Cs, _) => input_error(expected('a list, or "inputs"', Cs)).
 constraint_bdd(_, _, true, Node) => Node = 1.
 constraint_bdd(_, _, false, Node) => Node = 0.
 constraint_bdd(_, _, bdd(Known), Node) => Node = Known.
+constraint_bdd(_, _, linear(_, _, _), _) => input_error(linear_condition).
 constraint_bdd(Store, Layout, not(C), Node) =>
     constraint_bdd(Store, Layout, C, F),
     bdd_not(Store, F, Node).

@@ -124,6 +124,8 @@ input(unknown_value(Name, Value, Known)) -->
     brief(Name), [ ' has no value ' ], brief(Value), [ '; its values are ' ], brief(Known).
 input(needs_value(Name, Known)) -->
     brief(Name), [ ' is not a boolean; compare it with one of ' ], brief(Known).
+input(linear_condition) -->
+    [ 'a diagram cannot take a linear condition; the questions of an audit can' ].
 input(unordered(Name)) -->
     brief(Name), [ ' has no order; use =, != or in' ].
 input(no_direction(Name)) -->

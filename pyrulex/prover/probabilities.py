@@ -1,0 +1,134 @@
+"""The model's own probabilities of its labels, for rows and as units of the search."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache, reduce
+from math import log
+
+import numpy as np
+
+from pyrulex.constraints.formula import Probability
+from pyrulex.data.values import Array
+from pyrulex.errors import InputError
+from pyrulex.models import Model
+from pyrulex.models.model import is_distribution
+from pyrulex.models.network.activations import sigmoid, softmax
+from pyrulex.prover.kernel.activations.kinds import SIGMOID, SOFTPLUS
+from pyrulex.prover.layers import OWN_ROUNDING, Block, Condition, Weights, weighted
+from pyrulex.prover.limits import Limit, between
+from pyrulex.prover.scores import Layout
+
+
+class Probabilities:
+    """The probabilities of a classifier's labels, which formulas call by their `names`.
+
+    They are the model's outputs, or the sigmoid or softmax of those if it gives logits. A sum of
+    units is held as a Condition, whose clearance is twice the error of that sum.
+
+    Attributes:
+        error: how far the library's probability can be from that of its scores in exact arithmetic.
+    """
+
+    def __init__(self, model: Model, layout: Layout) -> None:
+        assert model.rows is not None
+        self._model, self._layout = model, layout
+        self.names = [Probability.of(label) for label in model.labels]
+        self.value, self._logit = cache(self._value), cache(self._new_logit)
+        network, kept = model.need_network("p()"), layout.scores.network.layers
+        last, squash = network.layers[-1], network.layers[len(kept) - 1].activation
+        self._is_exclusive = model.task == "classes" and len(network.outputs) > 1
+        if self._is_exclusive:
+            outputs = network.forward(model.inputs(model.rows[:256]))
+            self._is_direct = last.activation == "sigmoid" or is_distribution(outputs)
+        else:
+            self._is_direct = model.is_probability or model.cut == 0.5
+        is_left_out = squash != kept[-1].activation
+        is_complement = set(last.weights.ravel()) == {-1, 1} and set(last.bias) == {0, 1}
+        if (
+            squash in ("threshold", "tanh")
+            or (is_left_out and not self._is_direct)
+            or (len(kept) < len(network.layers) and not is_complement)
+        ):
+            raise InputError("p() needs a model that gives probabilities or logits")
+        self._has_logits = is_left_out or not self._is_direct
+        self._is_bounded = self._has_logits or squash in ("sigmoid", "softmax")
+        self.error = (48 + 4 * len(model.labels)) * layout.layers.network.precision
+
+    def of(self, codes: Array) -> Array:
+        """Ask the model's own library for the (rows, labels) probabilities of rows of codes."""
+        model = self._model
+        if not len(codes):
+            return np.zeros((0, len(self.names)))
+        ask = model.ask_probabilities or model.ask_scores or model.ask
+        found = np.asarray(model.in_batches(ask, codes), float).reshape(len(codes), -1)
+        if not self._is_direct:
+            found = softmax(found) if self._is_exclusive else sigmoid(found)
+        if found.shape[1] < len(self.names):
+            found = np.hstack([1 - found, found])
+        return found.clip(0, 1) if self._is_bounded else found
+
+    @property
+    def facts(self) -> Iterator[Limit]:
+        """The limits that the probabilities always meet."""
+        for name in self.names if self._is_bounded else ():
+            yield from between([name], 0, 1)
+        if self._has_logits and self._model.task == "classes":
+            error = len(self.names) * self.error
+            yield from between(self.names, 1 - error, 1 + error)
+
+    def on_logit(self, limit: Limit) -> Condition | None:
+        """Translate a limit on one probability into one on its logit, which has tighter bounds.
+
+        Returns None for any other limit, and for one within rounding of 0 or 1.
+        """
+        (name, weight), *others = limit.weights.items()
+        if others or name not in self.names or not self._has_logits:
+            return None
+        ends = [float(limit.bound / weight) + side * self.error for side in (-1, 1)]
+        if not 0 < ends[0] < ends[1] < 1:
+            return None
+        low, high = (log(end / (1 - end)) for end in ends)
+        sign, end = (1, high) if weight > 0 else (-1, low)
+        weights, bias, _ = weighted([(sign, self._logit(self.names.index(name)))])
+        return Condition(weights, bias - sign * end, high - low)
+
+    def _value(self, k: int) -> Condition:
+        """The probability of label k, as a sum of units."""
+        if self._has_logits:
+            own = _unit(SIGMOID, self._logit(k))
+        elif len(self._layout.scores.network.outputs) < len(self.names):
+            own = weighted([(2 * k - 1, self._score(0)), (1 - k, Condition({}, 1))])
+        else:
+            own = self._score(k)
+        return own._replace(clearance=2 * self.error)
+
+    def _new_logit(self, k: int) -> Condition:
+        """The logit of label k. Of several classes, that is its score minus logsumexp(others)."""
+        scores = self._layout.scores
+        if len(scores.network.outputs) < len(self.names):
+            return weighted([((2 * k - 1) * scores.sign, self._score(0))])
+        if not self._is_exclusive:
+            return self._score(k)
+        others = (self._score(j) for j in range(len(self.names)) if j != k)
+        return weighted([(1, self._score(k)), (-1, reduce(_log_sum_exp, others))])
+
+    def _score(self, k: int) -> Condition:
+        chosen = np.arange(len(self._layout.scores.network.outputs)) == k
+        return Condition(*self._layout.layers.output(chosen.astype(float)))
+
+
+def _log_sum_exp(a: Condition, b: Condition) -> Condition:
+    """log(exp(a) + exp(b)), which is a + softplus(b - a)."""
+    return weighted([(1, a), (1, _unit(SOFTPLUS, weighted([(1, b), (-1, a)])))])
+
+
+def _unit(kind: int, total: Condition) -> Condition:
+    """A new unit with this activation of a sum. Only our own arithmetic rounds it."""
+    sources = {
+        block: Weights(own[:, None], OWN_ROUNDING * abs(own[:, None]))
+        for block, own in total.weights.items()
+    }
+    bias, errors = np.array([total.bias], float), np.full((1, 3), OWN_ROUNDING)
+    block = Block(kind, np.zeros(1), bias, OWN_ROUNDING * abs(bias), errors, None, sources)
+    return Condition({block: np.ones(1)})
