@@ -168,7 +168,12 @@ class _Grower:
     def split(
         self, x: Array, outputs: Array, given: int, hits: Array, depth: int
     ) -> AxisRule | str:
-        """Choose a node's test, or name the reason to stop. `given` counts its training samples."""
+        """Return the best axis test for a node's samples `x`, or the name of the reason to make a
+        leaf.
+
+        `outputs` are the network's scores for `x`, and `hits` the class counts. `given` is how many
+        of the samples come from the training set and were not generated.
+        """
         settings = self.settings
         if hits.max() == len(x):
             return "pure"

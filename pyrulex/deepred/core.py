@@ -139,7 +139,9 @@ def _substitute(
                 report("tests replaced in this layer", len(imitations))
 
     def replaced(node: Rule) -> Rule | None:
-        """Return a test's imitation, with its leaves joined to the test's branches."""
+        """Return the tree that imitates this node's test on the layer below, linked to the node's
+        branches.
+        """
         if node not in imitations:
             return Leaf(node.class_set)
         branches = node.false_branch, node.true_branch

@@ -122,8 +122,8 @@ class Boundary:
         return members
 
     def _to_boundary(self, points: Array) -> Array:
-        """Move each point to the boundary, by bisection towards the nearest sample of another
-        class.
+        """Move each point to the decision boundary, by bisection towards the nearest sample of
+        another class.
         """
         others = self.samples[self.random.permutation(len(self.samples))[:2000]]
         own = self.classes(points)

@@ -136,7 +136,9 @@ def _merit(tree: RuleTree, x: Array, labels: Array, classes: int) -> Any:
 def _tangents(
     boundary: Boundary, start: Array, method: str, settings: dict[str, Any]
 ) -> list[LinearRule]:
-    """Find for each start the plane that touches the boundary at the closest point."""
+    """For each point in `start`, find the hyperplane tangent to the nearest part of the decision
+    boundary.
+    """
     if method == "evolutionary":
         points = boundary.by_evolution(start)
     elif method == "sliding":

@@ -168,8 +168,9 @@ class _Pickled:
 
 
 def _not_kept(what: str) -> _Pickled:
-    """Make the stand-in for a search whose result `what` was not pickled. It raises an
-    InputError.
+    """Make a function that raises an InputError, saying that `what` was lost in pickling.
+
+    It replaces a verdict's deferred search, which cannot be pickled.
     """
     return _Pickled(
         InputError(
@@ -192,7 +193,8 @@ class FoundRows(NamedTuple):
 
     @classmethod
     def of(cls, rows: Array) -> Self:
-        """Wrap the bool array of a search that reached every row."""
+        """Wrap a bool array with an entry for every row of X, as the result of a completed
+        search."""
         return cls(np.ma.asarray(rows), np.ones(len(rows), bool))
 
 

@@ -102,7 +102,10 @@ def _rows(among: str) -> str:
 
 
 def _of_unseen(unseen: Report, among: str) -> list[str]:
-    """Return the sentences about the share of unseen rows that the rules cover."""
+    """Return sentences that say what share of held-out rows the rules cover, overall and by class.
+
+    `unseen` has the measured shares, and `among` says which rows they were measured on.
+    """
     lines = [
         f"Of unseen {_rows(among)} they cover {'only ' * (unseen.fidelity < _LOW)}about "
         f"{unseen.fidelity:.1%} (95% interval {unseen.low:.1%} to {unseen.high:.1%})."

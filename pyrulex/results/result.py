@@ -151,8 +151,10 @@ class Result(ABC):
         return self._answerable_rows(X)[1]
 
     def _answerable_rows(self, X: Any) -> tuple[Array, Array, Array]:
-        """Return masks of the rows that can be encoded and that get an answer, and the codes of the
-        latter.
+        """Find the rows of X that the result can predict.
+
+        Returns a mask of the rows that can be encoded, a mask of those that are also valid and
+        decided, and the encoded rows of the second mask.
         """
         readable, codes = self.schema.encode_readable(X)
         covered = readable.copy()

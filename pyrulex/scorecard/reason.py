@@ -91,11 +91,11 @@ class CardExplainer:
         return CardReason(label, float(card.rounded(weights @ totals)), terms, rival)
 
     def _find_lead(self, best: tuple[int, ...]) -> tuple[Array, Array, list[str]]:
-        """Restate the card as the first score in `best` minus the second, if there is a second.
+        """Compute how much each term of the scorecard favours the winning class over the runner-up.
 
-        Returns:
-            The weight (1, -1 or 0) of each score, and each term's points and text in that
-                difference.
+        `best` has the indices of their scores, or just one index for a card with a single score.
+        Returns the weight (1, -1 or 0) of each score, each term's points under those weights, and
+        each term's printed text.
         """
         card = self.card
         weights = np.zeros(len(card.base))

@@ -63,7 +63,11 @@ class Scorecard(Result):
         self.spans: dict[str, tuple[float, float]] = {}
 
     def observe(self, codes: Array) -> None:
-        """Set `usual` and `spans` from encoded rows. Explanations and curves rely on them."""
+        """Record each term's mean multiplier (`usual`) and each number's range (`spans`) in encoded
+        rows.
+
+        Explanations compare a row with those means, and the curves are drawn over those ranges.
+        """
         rows = Rows(self.schema, codes)
         self.usual = np.array([term.times(rows).mean() for term in self.card.terms])
         self.spans = {}

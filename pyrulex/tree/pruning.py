@@ -23,7 +23,11 @@ def skip_forced(root: Rule | None, schema: Schema) -> Rule | None:
     regions: dict[Rule, Region] = {}
 
     def enter(node: Rule | None, region: Region) -> Rule | None:
-        """Follow forced tests to the first open one, and note that `region` reaches it."""
+        """Skip the tests whose outcome is the same for all inputs in `region`, and return the next
+        node.
+
+        If that node is a test, its recorded region is widened to include `region`.
+        """
         while node is not None and not isinstance(node, Leaf):
             low, high = region.split(node_condition(node, schema))
             open_branch = node.true_branch if low is None else node.false_branch
@@ -45,9 +49,10 @@ def skip_forced(root: Rule | None, schema: Schema) -> Rule | None:
 
 
 def shorten_gaps(root: Rule | None, codes: Array) -> None:
-    """Send gaps to the branch with fewer rules, wherever that changes no prediction on `codes`.
+    """Simplify, in place, how the tree's tests treat missing values.
 
-    A test that no row with a gap reaches stops mentioning gaps.
+    Missing values are sent to the branch with fewer rules, wherever that changes no prediction on
+    the encoded rows `codes`. A test that no row with a missing value reaches stops mentioning them.
     """
     rules: dict[Rule | None, int] = {None: 1}
     for node in bottom_up(root):

@@ -304,9 +304,8 @@ class RuleTree(Operations):
 
     @property
     def current_record(self) -> Record | None:
-        """The record that `claim` stored, or None if there is none or the tree has changed
-        since.
-        """
+        """The stored guarantee and per-rule figures; None if absent or the tree has changed
+        since."""
         return self.record if self.record and self.record.shape == self._shape() else None
 
     @property
@@ -426,7 +425,11 @@ class RuleTree(Operations):
     def _rule(
         self, conditions: tuple[Constraint, ...], answer: Any, route: str, record: Record | None
     ) -> IfThen:
-        """Make the rule of one path, with the figures that the `record` has for its `route`."""
+        """Make the if-then rule of one path, with its support and agreement if `record` has them.
+
+        `route` identifies the path: a "1" for each test that holds on it and a "0" for each that
+        fails.
+        """
         rule = IfThen(conditions, answer, self.schema)
         if record is None or not record.evidence:
             return rule

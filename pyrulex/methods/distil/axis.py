@@ -7,10 +7,11 @@ from pyrulex.methods.distil.sample import AxisTest, Sample
 
 
 def target_sums(sample: Sample, rows: Array) -> tuple[Array, Array, Array, int]:
-    """Prepare the arguments of `Sample.histogram` for summing the targets of these rows.
+    """Return the arguments with which `Sample.histogram` sums the targets of these rows.
 
-    Each class present has a slot for its count. A regression has two: the count, and the sum of
-    the centred targets.
+    They are (row indices, the accumulator that each adds to, the amount that it adds, the number of
+    accumulators). Each class present has an accumulator for its count. A regression has two: the
+    count, and the sum of the centred targets.
     """
     targets, ones = sample.targets[rows], np.ones(len(rows), np.float32)
     if not sample.classes:
@@ -21,7 +22,11 @@ def target_sums(sample: Sample, rows: Array) -> tuple[Array, Array, Array, int]:
 
 
 def impurity_gains(sample: Sample, sums: Array, entropy: bool) -> Array:
-    """Compute the impurity saved by a cut after each bin, from sums shaped (..., slots, bins)."""
+    """Compute the decrease in impurity from splitting after each bin of a histogram.
+
+    `sums` has the shape (..., statistics, bins). The statistics are the class counts, or for a
+    regression the row count and the sum of the targets.
+    """
 
     def purity(part: Array) -> Array:
         if not sample.classes:

@@ -170,7 +170,10 @@ class _Grid(NamedTuple):
 
 
 def _grid(sample: Sample, test: LinearTest, rows: Array) -> _Grid:
-    """Lay a grid of round thresholds over the test's sums."""
+    """Choose evenly spaced, round candidate thresholds for a linear test on these rows.
+
+    The result has the thresholds, their spacing, and where each row's weighted sum lies among them.
+    """
     sums, offset = test.project(sample, rows), test.offset(sample)
     some = np.sort(sums[:500])
     low, high = float(some[len(some) // 50]), float(some[-1 - len(some) // 50])

@@ -77,8 +77,10 @@ class ReadableSearch(TreeSearch):
         return max(least_price, self.condition_price * self.size(root) / len(root.leaves()))
 
     def rebuild(self, root: Node, price: float) -> None:
-        """Regrow a random sub-tree. If conditions are limited, it must also pay for those it
-        adds.
+        """Regrow a random sub-tree in place, and keep it if loss plus `price` for each leaf falls.
+
+        If the number of printed conditions is limited, the change is undone unless the fall in loss
+        outweighs the penalty for the conditions that it adds.
         """
         if self.limits.conditions is None:
             return super().rebuild(root, price)

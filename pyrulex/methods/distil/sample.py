@@ -102,9 +102,10 @@ class Sample:
         return sorted(sorted(shares, key=lambda flag: -shares[flag])[:_FLAGS])
 
     def histogram(self, rows: Array, slots: Array, amounts: Array, depth: int) -> Array:
-        """Sum the `amounts` of the `rows` by feature, slot and bin, and count the work.
+        """Build the histograms from which splits are chosen, indexed by feature, statistic and bin.
 
-        Row `rows[k]` adds `amounts[k]` in `slots[k]`, of which there are `depth`.
+        Row `rows[k]` adds `amounts[k]` to the statistic `slots[k]`, such as 1 to the count of its
+        class. There are `depth` statistics. The cost is added to the search's work counter.
         """
         self.work += (
             len(rows) * (4 + len(self.scales)) + 8 * depth * len(self.scales) * self.width + 4e4

@@ -111,7 +111,11 @@ class _Bounds:
         self.slack = 2 * np.hstack([sum_rounding(network, la, sizes)[0] for la in network.layers])
 
     def _range(self, starts: Array, prefixes: Array) -> tuple[Array, Array]:
-        """Return lower and upper bounds on all signals, for each block."""
+        """Return lower and upper bounds on the network's activations, for each block of inputs.
+
+        A block is the valid inputs that share a prefix: the values in a row of `prefixes`, which
+        lead to the node of the constraint's BDD in `starts`.
+        """
         sums = self.model.inputs(to_codes(self.model, prefixes)) @ self.weights
         least, most = np.zeros((2, len(sums), len(self.slack)))
         least[:, self.reading] = sums + self.least[starts]
@@ -119,7 +123,12 @@ class _Bounds:
         return signal_range(self.model.scorer, least, most, self.slack)
 
     def settle(self, starts: Array, prefixes: Array) -> tuple[Array, Array]:
-        """Return each block's active outputs, and whether the bounds prove them for all of it."""
+        """Try to decide the model's answer for whole blocks of inputs by interval bounds.
+
+        A block is the valid inputs that share the values in a row of `prefixes`, which lead to the
+        node of the constraint's BDD in `starts`. Returns each block's active outputs, and a mask of
+        the blocks for which the bounds prove those outputs on every input.
+        """
         outputs, parts = self.model.scorer.output_signals, []
         for i in range(0, len(starts), 4096):
             check_time()

@@ -76,9 +76,10 @@ class Forecast:
         return found > limit
 
     def _least_nodes(self, gains: Array, levels: list[int], rows: int, limit: int) -> float:
-        """Estimate a lower bound on the nodes of `levels`, from `rows` samples of each.
+        """Estimate a lower bound on the number of BDD nodes at these `levels` (one per variable).
 
-        It stops early once the bound is above `limit`, or is unlikely to get there.
+        Each level's count is estimated from how often nodes recur among `rows` random samples. This
+        stops early once the bound is above `limit`, or is unlikely to get there.
         """
         found = 0.0
         for done, level in enumerate(levels, 1):
@@ -111,7 +112,12 @@ class Forecast:
         return np.array([kept[counts == times].sum(axis=0) for times in (1, 2)])
 
     def _fingerprints(self, above: Array, below: Array) -> Array:
-        """Return packed answers: a row for each output and sum `above`, a bit for each `below`."""
+        """Compute fingerprints that tell BDD nodes apart: the network's outputs on sampled inputs.
+
+        `above` has the units' partial sums for assignments of the variables above a level, and
+        `below` those for the remaining variables. The result has a row for each output and
+        assignment above, with one packed bit for each assignment below.
+        """
         signals = (above.T[:, :, None] + below[:, None]).reshape(self.units, -1)
         for own, hidden in self.layers:
             if len(hidden.sources):

@@ -116,7 +116,11 @@ def affordable_inputs(
 
 
 def _mismatch(model: Model, positions: Positions) -> str | None:
-    """Describe how our copy differs from the model on sampled valid inputs, or return None."""
+    """Compare the network that we read from the model with the model itself, on random valid
+    inputs.
+
+    Returns a description of the disagreement, or None if there is none.
+    """
     with phase("checking our copy of the model"), one_blas_thread():
         return mismatch(model, to_codes(model, positions.sample(4096)))
 
@@ -162,7 +166,11 @@ def label_by_deviations(model: Model, deviations: Deviations, jobs: int) -> Iter
 
 
 def _label_blocks(model: Model, positions: Positions, blocks: Blocks, batch: range) -> BlockText:
-    """Label the unsettled blocks of a batch, and write all its blocks as Prolog terms."""
+    """Evaluate the model on a batch of blocks (valid inputs that share a prefix), for Prolog.
+
+    Blocks whose answer is already proven by bounds are not evaluated. Returns the Prolog text with
+    every block's truth tables, and the number of inputs that were evaluated.
+    """
     rows = {
         i: positions.completions(blocks.starts[i]) + blocks.prefixes[i]
         for i in batch

@@ -59,12 +59,19 @@ class Positions:
         self.completions = lru_cache(4096)(self._completions)
 
     def levels_upward(self) -> list[slice]:
-        """Return a slice of the positions for each level with a test, from the bottom up."""
+        """Group the positions (nodes of the constraint's BDD) by level, from the bottom level up.
+
+        Each group is a slice of the position numbers. The sinks are left out.
+        """
         starts = np.flatnonzero(np.diff(self.level[1:], prepend=-1)) + 1
         return list(map(slice, starts[:-1], starts[1:]))[::-1]
 
     def probes(self) -> Array:
-        """Return for each level the input that takes only its high edge, and last a row of 0s."""
+        """Return one input row for each BDD level, in which only that level's variable is true.
+
+        A row holds each feature's value as an index. The last row is all 0s, a baseline against
+        which the effect of each variable can be measured.
+        """
         probes = np.zeros((len(self.value), self.width), np.uint16)
         probes[np.arange(len(probes)), self.feature] = self.value
         return probes
@@ -84,7 +91,11 @@ class Positions:
         return values
 
     def _completions(self, position: int) -> Array:
-        """List the completions of a position as inputs, with cell 0 for the features above it."""
+        """List every valid way to assign the variables from a node of the constraint's BDD down.
+
+        `position` is that node. Each row of the result holds the index of each feature's value,
+        with 0 for the features that are decided above the node.
+        """
         forced = np.zeros(self.width, np.uint16)
         while bool(self.low[position]) != bool(self.high[position]):
             if self.high[position]:
@@ -102,7 +113,7 @@ class Positions:
 
 
 def to_codes(model: Model, values: Array) -> Array:
-    """Convert rows of cell numbers to the rows of codes that the model takes."""
+    """Convert rows that hold the index of each feature's value to the model's encoded rows."""
     values = np.asfortranarray(values)
     codes = values.astype(float)
     for i, feature in enumerate(model.schema.features):

@@ -153,7 +153,10 @@ class Sweep:
 
 
 def _call(workers: WorkerPool, end: float, request: Term, progress: Progress | None) -> Any:
-    """Send a request that must finish by `end`, a wall-clock time that other machines share."""
+    """Send a request to a Prolog worker, with the deadline `end` as a wall-clock time.
+
+    Wall-clock time is used because the worker may be on another machine.
+    """
     return workers.call(request, None if end == inf else max(end - time.time(), 1e-9), progress)
 
 

@@ -71,7 +71,7 @@ class Atoms:
         return len(self.feature)
 
     def column(self, k: int) -> Array:
-        """Compute the value of atom k on each row."""
+        """Compute each row's value of atom k, a candidate condition or slope on one feature."""
         i = self.feature[k]
         holds = ((self.bins[i] >= self.low[k]) & (self.bins[i] < self.end[k])) != self.negated[k]
         return holds * (self.sign[k] * (self.numbers[i] - self.knot[k]) if self.sign[k] else 1.0)
@@ -95,7 +95,9 @@ class Atoms:
         return found
 
     def slope(self, k: int) -> Slope:
-        """Convert atom k, which must be a slope, to a `Slope` in raw units."""
+        """Convert atom k, a candidate term that is linear in one feature, to a `Slope` in raw
+        units.
+        """
         i, above = self.feature[k], bool(self.sign[k] > 0)
         cut = (self.low[k] if above else self.end[k]) - self.first[i] - 1
         return Slope(self.schema.names[i], float(self.cuts[i][cut]), above)
@@ -121,10 +123,12 @@ class Atoms:
         return np.searchsorted(self.cuts[i], column) + np.isnan(column)
 
     def _feature_atoms(self, i: int, shares: Array) -> Iterator[tuple[int, int, int, int]]:
-        """Yield feature i's atoms as (low, end, negated, sign), counting from its first bin.
+        """Yield the atoms (candidate conditions and slopes) of feature i, as (low, end, negated,
+        sign).
 
-        `shares` has the share of the rows in each bin. Conditions that few rows meet are left
-        out.
+        An atom covers the feature's bins from `low` up to but not including `end`, or the others if
+        `negated`. `sign` is 0 for a condition, and else the direction of a slope. `shares` has the
+        share of the rows in each bin; conditions that few rows meet are left out.
         """
         feature, own = self.schema.features[i], shares[self.first[i] : self.first[i + 1]]
         values = range(len(own)) if feature.discrete else [len(own) - 1]
@@ -148,13 +152,21 @@ class Atoms:
                 yield from [(k, len(own) - 1, 0, 1), (0, k, 0, -1)]
 
     def _moment(self, features: Array | slice, power: int) -> csc_array:
-        """Build the sparse (bins, rows) matrix with each row's number, to a `power`, in its bin."""
+        """Build a sparse (bins, rows) matrix for summing feature values by bin.
+
+        For each of the `features`, a row's column has its value raised to `power` in the bin where
+        that value falls.
+        """
         values, rows = self.numbers[features].T ** power, self.bins.shape[1]
         parts = values.ravel(), self.bins[features].T.ravel(), np.arange(rows + 1) * values.shape[1]
         return csc_array(parts, (self.first[-1], rows))
 
     def _range_sums(self, power: int, vectors: Array, atoms: Array | slice) -> Array:
-        """Sum `vectors` times the numbers to a `power`, over the rows in each atom's bins."""
+        """Sum `vectors` over the rows that each atom (candidate condition or slope) covers.
+
+        Each row is weighted by its value of the atom's feature, raised to `power`. The result has
+        the shape (atoms, vectors).
+        """
         below = np.zeros((self.first[-1] + 1, vectors.shape[1]))
         np.cumsum(self._powers[power] @ vectors, axis=0, out=below[1:])
         return below[self.end[atoms]] - below[self.low[atoms]]

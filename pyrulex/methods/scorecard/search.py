@@ -154,5 +154,5 @@ class TermSearch:
 
 
 def _cost(terms: list[Product]) -> int:
-    """Count the conditions in these terms, one for each atom."""
+    """Count the conditions that these scorecard terms print: one for each factor of each term."""
     return sum(map(len, terms))

@@ -120,10 +120,12 @@ class NumericColumns:
         return short_between(below.max(), above.min(), time)
 
     def _plane(self, node: LinearRule) -> Rule:
-        """Translate a hyperplane to a sub-tree whose sums contain neither gaps nor dates.
+        """Rewrite a linear test on the numeric columns as a sub-tree that tests the original
+        features.
 
-        It branches on common gaps, and on a few periods of each date. In each case such a feature
-        is a constant, which moves the threshold.
+        The sub-tree's sums contain neither missing values nor dates. It first branches on whether
+        often-missing features are missing, and on a few periods of each date. Within a branch each
+        of those features is a constant, which moves the threshold.
         """
         features, weights = self.schema.features, node.a[self.offsets[:-1]]
         marks = {i: node.a[own][1] for i, f, own in self._parts() if f.gap_is_nan}

@@ -62,7 +62,8 @@ class Problem:
         return kind(self.schema, self.codes, self.constraint, self.random, self.in_time(BASES))
 
     def paced(self) -> "Problem":
-        """Time the model on a few rows, and return the problem with that `pace`.
+        """Return the problem with `pace` set to the model's speed, measured by predicting a few
+        rows.
 
         Without a time limit, the problem is returned as it is.
         """

@@ -196,7 +196,7 @@ def _chain(operator: str, parts: list[str]) -> str:
 
 
 def takes_gap(feature: Feature) -> bool:
-    """Return whether the feature accepts a missing value, as itself or by filling it in."""
+    """Return whether the feature accepts a missing value, either as missing or by imputing it."""
     return feature.missing or feature.fill is not None
 
 

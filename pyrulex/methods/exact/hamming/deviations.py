@@ -30,7 +30,11 @@ class Sums:
     by_deviation: Array
 
     def at(self, deviations: Array) -> Array:
-        """Compute the sums for some rows of `Deviations.inputs`."""
+        """Compute the weighted sums of some inputs, each given as a row of `Deviations.inputs`.
+
+        Such a row lists the nodes at which the input leaves the main (default) path through the
+        constraint's BDD. Each of them adds a stored correction to the main path's sums.
+        """
         sums = self.by_deviation[deviations[:, 0]]
         sums += self.main
         for column in deviations.T[1:]:
@@ -66,20 +70,27 @@ class Deviations:
 
     @property
     def are_few(self) -> bool:
-        """Whether every input has far fewer deviations than there are levels."""
+        """Whether every valid input takes a non-default edge at only a small share of the BDD's
+        levels.
+        """
         return bool(LEVELS_PER_DEVIATION * self.most[1] < len(self.positions.value))
 
     @cached_property
     def inputs(self) -> Array:
-        """A row for each valid input, in truth-table order: where it deviates, padded with 0."""
+        """A compact row for each valid input, in truth-table order.
+
+        The row lists the input's deviations, padded with 0: the nodes of the constraint's BDD at
+        which it does not take the main (default) edge.
+        """
         last = len(self.main) - 1
         known = {last: np.zeros((1, max(1, self.most[1])), np.min_scalar_type(last))}
         return self._list_from(1, known)
 
     def _list_from(self, position: int, known: dict[int, Array]) -> Array:
-        """List the deviations of each completion of a position.
+        """List the paths from the node `position` of the constraint's BDD to its true sink.
 
-        `known` caches the lists. Those of later positions on the main path are slices of this one.
+        Each path is a row of the nodes at which it does not take the main (default) edge. `known`
+        caches the lists by node; those of later nodes on the main path are slices of this one.
         """
         path = []
         before: list[Array] = []
@@ -101,7 +112,12 @@ class Deviations:
         return whole
 
     def sums(self, start: Array, gains: Array) -> Sums:
-        """Prepare sums that begin at `start`, and add `gains[level]` for each high edge taken."""
+        """Precompute tables that give an input's weighted sums from its few non-default edges.
+
+        An input is a path through the constraint's BDD. Its sums begin at `start`, and each high
+        edge adds `gains[level]`. The result has the sums of the main (default) path, and for each
+        node the change that leaving the main edge there makes.
+        """
         positions = self.positions
         onward = np.zeros((len(self.main), len(start)), gains.dtype)
         by_deviation = np.zeros_like(onward)
@@ -115,12 +131,19 @@ class Deviations:
 
     @cached_property
     def values(self) -> Sums:
-        """Sums that restore an input's cell numbers. Negative terms wrap around in uint16."""
+        """The tables that rebuild a full input, as value indices, from its non-default BDD edges.
+
+        Negative corrections wrap around in uint16.
+        """
         probes = self.positions.probes()
         return self.sums(probes[-1], probes)
 
     def batches(self) -> Iterator[tuple[list[tuple[int, int]], Array]]:
-        """Yield all inputs in batches: each block's (position, size), and the rows of `inputs`."""
+        """Yield all valid inputs in batches, each as a pair (blocks, its rows of `inputs`).
+
+        A block is the inputs that share a path to one node of the constraint's BDD, and is given as
+        (that node, the number of inputs).
+        """
         positions, waiting, start, end = self.positions, [1], 0, 0
         blocks: list[tuple[int, int]] = []
         while waiting:

@@ -61,10 +61,12 @@ class Labeller:
         return np.concatenate([self.itself.decide(to_codes(self.model, part)) for part in parts])
 
     def _settle(self, deviations: Array) -> tuple[Array, Array]:
-        """Return our copy's decisions, and for each whether rounding cannot have changed it.
+        """Evaluate our own copy of the network on some inputs, given as rows of
+        `Deviations.inputs`.
 
-        One bound on rounding serves all rows. It assumes that rounding switches no threshold
-        unit, so a row with such a unit's sum near 0 counts as not sure.
+        Returns the decisions, and a mask of those that floating-point rounding cannot have changed.
+        One error bound serves all rows. It assumes that rounding switches no threshold unit, so a
+        row in which a threshold unit's sum is near 0 is left out of the mask.
         """
         network = self.model.scorer
         width = len(network.inputs)

@@ -37,12 +37,11 @@ def ball_nodes(
     jobs: int,
     progress: Progress | bool | None,
 ) -> Nodes | Order:
-    """Build the diagram by labelling each valid input, if that is faster than the sweep.
+    """Build a threshold network's BDD by evaluating each valid input, if that is the faster way.
 
-    The arguments are those of `threshold_diagram`, with the constraint resolved.
-
-    Returns:
-        The nodes, or else the order that the sweep should use.
+    The other way is the sweep, which builds the BDD level by level from the weights. The arguments
+    are those of `threshold_diagram`, with the constraint resolved. Returns the BDD's nodes, or else
+    the variable order that the sweep should use.
     """
     weights = sum(np.count_nonzero(layer.weights) for layer in network.layers)
     if valid == TRUE or weights < MANY_WEIGHTS:
@@ -75,7 +74,10 @@ def ball_nodes(
 def _positions(
     network: Network, valid: Constraint, names: list[str], max_steps: int | None
 ) -> Positions | None:
-    """List the constraint's positions, or return None if it is too large for that."""
+    """Build the BDD of the constraint `valid` in the order `names`, as arrays of its nodes.
+
+    If it is too large, return None, or raise a LimitError if `max_steps` is given.
+    """
     try:
         return Positions(network.boolean_schema, names, valid, max_steps)
     except LimitError:  # the sweep takes larger constraints, and reports a timeout itself

@@ -55,7 +55,9 @@ class Program:
         self._numbers: dict[Constraint, int] = {}
 
     def number(self, condition: Constraint) -> int:
-        """Register a condition, and return its index in the form's list `holds`."""
+        """Add a condition to those that the report's JavaScript evaluates, and return its index
+        there.
+        """
         return self._numbers.setdefault(condition, len(self._numbers))
 
     def _columns(self, condition: Constraint) -> list[int]:
@@ -78,7 +80,11 @@ class Program:
         ]
 
     def part(self, flat: Flat, label: str | None, evidence: Evidence) -> dict[str, Any]:
-        """Describe one graph and its answers as JSON. `label` is set for the tree of one label."""
+        """Describe one decision graph and its leaves' answers as JSON, for the report's input form.
+
+        `label` names the label that the graph predicts, if the result has a tree for each label.
+        `evidence` has the figures measured for each path.
+        """
         graph = flat.graph
         if len(graph) > MAX_NODES:
             raise LimitError(f"the graph has {len(graph):,} nodes, and a page takes {MAX_NODES:,}")
@@ -97,10 +103,10 @@ class Program:
         }
 
     def rivals(self, flat: Flat, indicators: Indicators | None) -> dict[str, Any] | None:
-        """Describe, for each leaf, the BDDs of the valid inputs that get another answer.
+        """Describe as JSON, for each leaf, the BDDs of the valid inputs that get another answer.
 
-        The form uses them to shorten a reason. The result is None if they add nothing or are too
-        large.
+        The report's input form uses them to drop needless conditions from an explanation. The
+        result is None if they add nothing or are too large.
         """
         if indicators is None or flat.outputs or len(indicators[0]) > MAX_NODES:
             return None
@@ -139,7 +145,10 @@ class Program:
 
 
 def _blamable(guard: Constraint) -> Iterator[Constraint]:
-    """Split a constraint into the parts that `Constraint.violated` can name as broken."""
+    """Split a constraint into the smallest parts that an error message can name as violated.
+
+    A conjunction gives its operands, and `a -> (b and c)` gives `a -> b` and `a -> c`.
+    """
     match guard:
         case And(parts):
             for part in parts:
