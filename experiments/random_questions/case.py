@@ -82,6 +82,16 @@ class Case:
         return pyrulex.audit(self.model.source, self.X, **self.model.options, **self.limits)
 
     @cached_property
+    def audit_of_values(self) -> Any:
+        """An audit that reads the model's outputs as the numbers y0, y1, ..."""
+        options = self.model.options | self.limits | {"output": "value"}
+        return pyrulex.audit(self.model.source, self.X, **options)
+
+    @cached_property
+    def outputs(self) -> np.ndarray:
+        return self.model.outputs(self.frame)
+
+    @cached_property
     def diagram(self) -> Any:
         options = self.model.options | self.limits
         return pyrulex.extract(self.model.source, self.X, "exact", **options)
@@ -162,8 +172,10 @@ class Case:
         place = self._places.get(row.tobytes())
         if place is not None and not (self.model.edges or self.gaps(row[0]).any()):
             return row, self.answers[[place]]  # neither a dtype nor a spelling can matter here
-        cells = {c.name: _as_returned(c, returned[c.name]) for c in self.columns}
-        return row, self.model.answers(pd.DataFrame(cells))
+        return row, self.model.answers(self.as_returned(returned))
+
+    def as_returned(self, returned: Mapping[str, Any]) -> pd.DataFrame:
+        return pd.DataFrame({c.name: _as_returned(c, returned[c.name]) for c in self.columns})
 
     def gaps(self, row: np.ndarray) -> np.ndarray:
         return np.array([c.gaps(held) for c, held in zip(self.columns, row, strict=True)])

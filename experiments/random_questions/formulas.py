@@ -3,6 +3,8 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -69,6 +71,38 @@ def condition(random: Generator, columns: Sequence[Column]) -> Formula:
 def premise(random: Generator, columns: Sequence[Column]) -> Formula:
     a, b, c = (condition(random, columns) for _ in range(3))
     return pick(random, [a, a & b, a & ~b & c, (a | b) & c, ~(a | b), (a & b) | ~c])
+
+
+def linear_condition(random: Generator, columns: Sequence[Column]) -> Formula:
+    """A comparison of a sum or a ratio of numbers. If they are whole, some input is on its edge."""
+    numbers = [j for j, column in enumerate(columns) if column.is_number]
+    i, j = random.choice(numbers, 2, replace=len(numbers) < 2).tolist()
+    first, second, sign = columns[i], columns[j], pick(random, list(COMPARISONS))
+    x, y = (float(random.choice(c.axis[np.isfinite(c.axis)])) for c in (first, second))
+    u, v = (int(weight) for weight in random.choice([-7, -3, -1, 1, 2, 5], 2))
+    if i != j and np.nanmin(second.axis) > 0 and random.random() < 0.4:
+        share = float(f"{x / y:.1e}")
+        u, v = Fraction(repr(share)).denominator, -Fraction(repr(share)).numerator
+        text, limit = f"{first.name} / {second.name} {sign} {share!r}", 0.0
+    else:
+        limit = u * x + v * y
+        if "real" in (first.kind, second.kind):
+            limit = float(f"{limit + 0.013:.5e}")
+        text = (
+            f"{u / 10} * {first.name} {sign} {Decimal(repr(limit)) / 10} - {v / 10} * {second.name}"
+        )
+
+    def holds(rows: np.ndarray, _: Any) -> np.ndarray:
+        wide = rows.astype(np.longdouble)
+        return np.asarray(COMPARISONS[sign](u * wide[:, i] + v * wide[:, j], limit))
+
+    return Formula(text, holds)
+
+
+def linear_premise(random: Generator, columns: Sequence[Column]) -> Formula:
+    a, b = (linear_condition(random, columns) for _ in range(2))
+    c = condition(random, columns)
+    return pick(random, [a, ~a, a & b, a & c, (a | c) & ~b])
 
 
 def answer_compared(sign: str, limit: float) -> Formula:

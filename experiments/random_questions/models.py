@@ -80,6 +80,12 @@ class Model:
             return (scores > 0.5) @ np.array([1, 2])
         return scores.argmax(axis=1) if "classes" in self.head else (scores[:, -1] > self._cut) * 1
 
+    def outputs(self, rows: pd.DataFrame) -> np.ndarray:
+        """The probability of each class or independent output, or a regression's value."""
+        scores = self._scores(rows)
+        is_short = scores.shape[1] == 1 and self.head != "value"
+        return np.hstack([1 - scores, scores]) if is_short else scores
+
     def margins(self, rows: pd.DataFrame) -> np.ndarray:
         """How far each row's scores are from giving another class."""
         scores = self._scores(rows)
@@ -112,9 +118,12 @@ def _layers(
     return weights, biases
 
 
-def _shape(random: Generator, head: str, choices: Sequence[str]) -> tuple[list[int], list[str]]:
-    """The widths and activations of up to three hidden layers and the last one."""
-    hidden = [pick(random, [*choices, *["relu"] * 4]) for _ in range(random.integers(1, 4))]
+def _shape(
+    random: Generator, head: str, choices: Sequence[str], is_deep: bool = False
+) -> tuple[list[int], list[str]]:
+    """The widths and activations of up to three hidden layers, or five to seven, and the last."""
+    depth = random.integers(1, 4) + 4 * is_deep
+    hidden = [pick(random, [*choices, *["relu"] * 4]) for _ in range(depth)]
     widths = random.integers(3, 8, len(hidden)).tolist()
     return [*widths, HEADS[head][0]], [*hidden, HEADS[head][1]]
 
@@ -273,14 +282,16 @@ def pipeline(random: Generator) -> Model:
 
 
 @MODELS.add(14, lambda _: find_spec("onnxruntime") and find_spec("skl2onnx"))
-def onnx_graph(random: Generator) -> Model:
+def onnx_graph(random: Generator, is_deep: bool = False) -> Model:
     import onnxruntime
 
     from experiments.random_models.onnx_graphs import Graph
 
     columns, mean, signals = _numbers(random, np.float32)
     head = pick(random, list(HEADS))
-    widths, activations = _shape(random, head, [name for name in ACTIVATIONS if name != "relu6"])
+    widths, activations = _shape(
+        random, head, [name for name in ACTIVATIONS if name != "relu6"], is_deep
+    )
     graph = Graph(random, len(columns))
     graph.opset = 20
     z = graph.add("Sub", "x", mean)
@@ -299,6 +310,11 @@ def onnx_graph(random: Generator) -> Model:
         return session.run([z], {"x": rows.to_numpy(np.float32)})[0]
 
     return Model(source, columns, head, scores, np.float32, activations, _head_options(head))
+
+
+@MODELS.add(8, MODELS["onnx_graph"].applies)
+def deep_onnx_graph(random: Generator) -> Model:
+    return onnx_graph(random, is_deep=True)
 
 
 @MODELS.add(3, lambda _: find_spec("torch"))

@@ -18,8 +18,10 @@ from experiments.random_questions.formulas import (
     answer_compared,
     compared,
     condition,
+    linear_premise,
     premise,
 )
+from experiments.random_questions.models import CLASSES
 from experiments.random_questions.registry import Registry
 
 QUESTIONS = Registry()
@@ -81,8 +83,8 @@ def _limit_near(case: Case, random: Generator, answer: float) -> float:
             return float(limit)
 
 
-def _random_claim(case: Case, random: Generator) -> Formula:
-    given = premise(random, case.columns)
+def _random_claim(case: Case, random: Generator, draw: Any = premise) -> Formula:
+    given = draw(random, case.columns)
     if case.is_regression:
         reached = case.answers[case.valid & given.holds(case.grid, None)]
         sign, end = pick(random, [("<=", reached.max(initial=-3)), (">", reached.min(initial=3))])
@@ -115,6 +117,49 @@ def holds(case: Case, random: Generator) -> bool:
 @QUESTIONS.add(30, _is_classifier)
 def holds_barely(case: Case, random: Generator) -> bool:
     return _check_claim(case, case.audit, _borderline_claim(case, random))
+
+
+@QUESTIONS.add(12)
+def holds_linear(case: Case, random: Generator) -> bool:
+    return _check_claim(case, case.audit, _random_claim(case, random, linear_premise))
+
+
+def _check_outputs(case: Case, random: Generator, asked: Any, names: list[str]) -> bool:
+    """Check a claim that bounds one of the model's outputs, or a sum of two, near its extreme."""
+    given = pick(random, [premise, linear_premise])(random, case.columns)
+    chosen = random.permutation(len(names))[: random.integers(1, 3)]
+    weights = random.choice([-2, -1, 1, 3], len(chosen))
+    sums = case.outputs[:, chosen] @ weights
+    reached = case.valid & given.holds(case.grid, None)
+    noise = 5 * case.noise
+    least = 10 * noise if case.is_complete else 0.02
+    step = random.choice([-1, 1]) * least * (0.2 / least) ** random.random()
+    limit = float(sums[reached if reached.any() else case.valid].max() + step)
+    text = " + ".join(f"{w} * {names[k]}" for w, k in zip(weights, chosen, strict=True))
+    claim = f"({given.text}) -> {text} <= {limit!r}"
+    verdict = asked.holds(claim, timeout=TIMEOUT)
+    about = f"holds({claim!r}) is {verdict.status}"
+    if verdict.status == "refuted":
+        row, _ = case.example(example := verdict.counterexample)
+        total = case.model.outputs(case.as_returned(example))[0, chosen] @ weights
+        require(given.holds(row, None)[0] and total > limit - noise, f"{about} by {example}")
+    elif verdict.status != "undecided":
+        case.require_none(reached & (sums > limit + noise), about)
+        is_vacuous = case.is_complete and not reached.any()
+        require(not (verdict and is_vacuous), f"{about}, but is vacuous")
+    return bool(verdict.status != "undecided")
+
+
+@QUESTIONS.add(8, _is_classifier)
+def holds_probability(case: Case, random: Generator) -> bool:
+    labels = ["y0", "y1"] if case.model.head == "independent" else CLASSES
+    names = [f"p({label})" for label in labels[: case.outputs.shape[1]]]
+    return _check_outputs(case, random, case.audit, names)
+
+
+@QUESTIONS.add(15, lambda case: case.model.head == "independent")
+def holds_several_values(case: Case, random: Generator) -> bool:
+    return _check_outputs(case, random, case.audit_of_values, ["y0", "y1"])
 
 
 @QUESTIONS.add(2)
@@ -311,7 +356,9 @@ def _distances(case: Case, rows: np.ndarray, row: np.ndarray, in_changes: bool) 
     return np.asarray(steps.sum(axis=1))
 
 
-def _draw_goal(case: Case, random: Generator, k: int) -> tuple[Formula, dict[str, Any]]:
+def _draw_goal(
+    case: Case, random: Generator, k: int, is_audit: bool
+) -> tuple[Formula, dict[str, Any]]:
     """What the new input and its answer must meet, and the options that ask for that."""
     options: dict[str, Any] = {}
     if case.is_regression:
@@ -324,7 +371,7 @@ def _draw_goal(case: Case, random: Generator, k: int) -> tuple[Formula, dict[str
     else:
         goal = ~case.answer_is(case.answers[k])
     if random.random() < 0.3:
-        where = premise(random, case.columns)
+        where = pick(random, [premise, *[linear_premise] * is_audit])(random, case.columns)
         goal, options["where"] = goal & where, where.text
     return goal, options
 
@@ -332,7 +379,7 @@ def _draw_goal(case: Case, random: Generator, k: int) -> tuple[Formula, dict[str
 def _check_counterfactuals(case: Case, random: Generator, asked: Any, count: int) -> bool:
     k, in_changes = case.some_row(random), asked is not case.audit
     row, given = case.grid[k], case.frame.iloc[[k]]
-    goal, options = _draw_goal(case, random, k)
+    goal, options = _draw_goal(case, random, k, not in_changes)
     fixed = random.random(len(row)) < pick(random, [0, 0.4])
     options["fixed"] = [name for name, is_fixed in zip(case.names, fixed, strict=True) if is_fixed]
     if count == 1:

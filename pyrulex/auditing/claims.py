@@ -14,7 +14,7 @@ from pyrulex.diagram.nodes import feature_term, formula_term
 from pyrulex.diagram.scope import Scope
 from pyrulex.engine import Term
 from pyrulex.prover.prover import Prover, round_example
-from pyrulex.prover.sums import Sums
+from pyrulex.prover.sums import RankedSums
 from pyrulex.results.answers import Verdict
 
 _FIRST_NODES = 2000  # in the search for a valid input, if the constraint has linear conditions
@@ -45,7 +45,7 @@ def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget)
     formulas = [prover.formula(conjunct) for conjunct in conjuncts(claim)]
     parts = _linked(conjuncts(domain.formula), {name for f in formulas for name in f.features})
     answers = prover.answers + prover.probabilities
-    sums = Sums([*formulas, *parts], schema, {f.name for f in answers if not f.discrete})
+    sums = RankedSums([*formulas, *parts], schema, {f.name for f in answers if not f.discrete})
     names = {name for formula in sums.formulas for name in formula.features}
     inputs = [feature for feature in domain.schema.features if feature.name in names]
     free = [feature for feature in answers if feature.discrete]
@@ -72,7 +72,7 @@ def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget)
     return Scope(schema, conjuncts(claim), parts, takes_ranges=True).applied(verdict, reply)
 
 
-def _without_sums(reply: Term, sums: Sums) -> Term:
+def _without_sums(reply: Term, sums: RankedSums) -> Term:
     """Drop from Prolog's reply what it says of the ranks of sums, which mean nothing to the
     user."""
     *start, items = reply.args
@@ -91,7 +91,7 @@ def _needs_search(prover: Prover, formula: Constraint) -> bool:
     if prover.linear_constraint is not None:
         return True
     numbers = [f.name for f in prover.answers + prover.probabilities if not f.discrete]
-    sums = Sums([formula], prover.schema, numbers).terms.values()
+    sums = RankedSums([formula], prover.schema, numbers).terms.values()
     if not sums or prover.model.task != "value":
         return bool(sums)
     weights = [[sum(w for w, name in terms if name == own) for own in numbers] for terms in sums]

@@ -278,7 +278,7 @@ def default_names(prefix: str, count: int) -> tuple[str, ...]:
 def as_table(X: Any) -> Array | dict[str, Array]:
     """Convert rows in any accepted form to a matrix, or to a dict of columns by name."""
     if hasattr(X, "columns"):
-        table = {str(name): _cells(X[name]) for name in X.columns}
+        table = dict(zip(map(str, X.columns), _columns(X), strict=True))
         if len(table) < len(X.columns):
             raise InputError(f"the table has a column name twice: {listing(X.columns)}")
         return table
@@ -292,6 +292,14 @@ def as_table(X: Any) -> Array | dict[str, Array]:
     if matrix.ndim == 1:
         return matrix[None]
     return matrix.reshape(len(matrix), prod(matrix.shape[1:]))
+
+
+def _columns(X: Any) -> Iterable[Array]:
+    """Convert each column of a DataFrame to an array; all at once if they have one numeric type."""
+    dtypes = set(X.dtypes) if hasattr(X, "iloc") else set()
+    if len(dtypes) == 1 and all(isinstance(own, np.dtype) and own.kind in "biuf" for own in dtypes):
+        return list(X.to_numpy().T)
+    return (_cells(X[name]) for name in X.columns)
 
 
 def _cells(column: Any) -> Array:

@@ -200,7 +200,8 @@ class Model:
             signals, scores = self._signals(codes[rows])
             if self.task == "value":
                 rounding = output_rounding(self.scorer, signals)
-                return (abs(scores - decisions[rows].reshape(scores.shape)) <= rounding).all(axis=1)
+                differences = abs(scores - decisions[rows].reshape(scores.shape))
+                return np.asarray((differences <= rounding).all(axis=1))
             same = (self._read(scores) == decisions[rows]).reshape(len(rows), -1).all(axis=1)
             same[self._unsure(codes[rows], signals, scores)] = True
             return same

@@ -141,7 +141,8 @@ class FormulaBoxes:
         def cubes(node: int) -> list[tuple[Cube, int]]:
             if not is_named(node):
                 return [((), node)] * (node > 0)
-            name, children, found = self.name(node), self._children(node), []
+            name, children = self.name(node), self._children(node)
+            found: list[tuple[Cube, int]] = []
             for child in dict.fromkeys(children):
                 for cube, rest in cubes(child):
                     if budget.left < 0 and len(found) > _FEW:

@@ -33,7 +33,7 @@ class Probabilities:
     def __init__(self, model: Model, layout: Layout) -> None:
         assert model.rows is not None
         self._model, self._layout = model, layout
-        self.names = [Probability.of(label) for label in model.labels]
+        self.names: list[str] = [Probability.of(label) for label in model.labels]
         self.value, self._logit = cache(self._value), cache(self._new_logit)
         network, kept = model.need_network("p()"), layout.scores.network.layers
         last, squash = network.layers[-1], network.layers[len(kept) - 1].activation

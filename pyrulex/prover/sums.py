@@ -30,7 +30,7 @@ _MOST_SUMS = 200  # in one question
 _BETWEEN_WHOLE = Fraction(1, 4)  # moves a limit on a whole sum off the inputs on its boundary
 
 
-class Sums:
+class RankedSums:
     """The sums of some normalised formulas, as `features`; and the `formulas` with tests of those.
 
     Args:
@@ -129,7 +129,7 @@ def implicants(
     Returns:
         The formula's BDD, and the implicants whose limits do not contradict each other.
     """
-    sums = Sums([formula], schema, {f.name for f in answers if not f.discrete})
+    sums = RankedSums([formula], schema, {f.name for f in answers if not f.discrete})
     first = [*(f.name for f in answers if f.discrete), *sums.terms]
     wider = Schema(schema.features + sums.features) if sums.features else schema
     admitted = FormulaBoxes(sums.formulas[0], wider, [*first, *order], budget.seconds)
