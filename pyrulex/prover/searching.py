@@ -74,6 +74,10 @@ class Searcher(Solver):
             waiting, nodes = later, min(2 * nodes, 16 * self.slice)
         return Outcome(proven=proven)
 
+    def rules_out(self, wanted: Wanted, budget: Budget) -> bool:
+        """Whether a search proves that no input at all is wanted."""
+        return self.find(wanted, self.space.everything, budget, confirm=False).proven
+
     def tasks(
         self, wanted: Wanted, box: Array, budget: Budget, limit: float = inf
     ) -> Iterator[tuple[Goal, Array]]:

@@ -53,7 +53,8 @@ class Slot:
 
     Attributes:
         features: The positions of its features in an encoded row.
-        channels: For each feature, the preprocessing that turns it into inputs of the network.
+        channels: For each feature, the preprocessing that turns it into inputs of the network. A
+            black box has none.
         members: A row for each discrete value, with a code for each feature. The only member that a
             numeric feature can have is NaN, for a missing value.
         range: The lowest and highest number, or None if the slot is not numeric.
@@ -71,8 +72,7 @@ class Slot:
     @property
     def is_tabled(self) -> bool:
         """Whether the slot needs a lookup table: it is a number that is transformed or binned."""
-        channel = self.channels[0]
-        plain = channel.curves in ((), (unchanged,)) and not channel.bins
+        plain = all(own.curves in ((), (unchanged,)) and not own.bins for own in self.channels)
         return self.range is not None and not plain
 
     def after(self, numbers: Array) -> Array:
@@ -194,31 +194,38 @@ def _monotone_ends(curve: Array, name: str) -> tuple[Array, Array]:
 
 
 def make_slots(
-    schema: Schema, encoding: Encoding, groups: Sequence[tuple[Sequence[str], bool]], form: Any
+    schema: Schema,
+    encoding: Encoding | None,
+    groups: Sequence[tuple[Sequence[str], bool]],
+    form: Any,
 ) -> list[Slot]:
     """Group a model's features into the slots of the search.
 
     Args:
         schema: The features, with a range for each numeric one.
-        encoding: The preprocessing that turns them into inputs of the network.
+        encoding: The preprocessing that turns them into inputs of the network; None for a black box.
         groups: For each one-hot group, the names of its flags and whether all may be off.
         form: The container and column types of X.
 
     Returns:
         A slot for each feature outside the groups, followed by one for each group.
     """
+
+    def channels(*places: int) -> tuple[Channel, ...]:
+        return () if encoding is None else tuple(encoding.channels[i] for i in places)
+
     floats = list(map(float_type, column_dtypes(form, schema.names)))
     slots, grouped = [], {schema.index[name] for names, _ in groups for name in names}
-    for i, (feature, channel) in enumerate(zip(schema.features, encoding.channels, strict=True)):
+    for i, feature in enumerate(schema.features):
         if feature.range is not None:
             gap = np.full((int(feature.missing), 1), np.nan)
-            slots.append(Slot((i,), (channel,), gap, feature.range, feature.whole, floats[i]))
+            slots.append(Slot((i,), channels(i), gap, feature.range, feature.whole, floats[i]))
         elif i not in grouped:
-            slots.append(Slot((i,), (channel,), feature.cell_codes[:, None]))
+            slots.append(Slot((i,), channels(i), feature.cell_codes[:, None]))
     for names, may_be_off in groups:
         places = tuple(schema.index[name] for name in names)
         members = np.eye(len(places) + may_be_off, len(places))
-        slots.append(Slot(places, tuple(encoding.channels[i] for i in places), members))
+        slots.append(Slot(places, channels(*places), members))
     return slots
 
 
