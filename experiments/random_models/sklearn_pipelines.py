@@ -14,11 +14,11 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline, make_union
 
 from experiments.random_models.case import Case, all_inputs, pick, take
+from experiments.random_models.wrappers import wrapped
 
 
 class Folding(pre.StandardScaler):
@@ -116,15 +116,10 @@ def generate(random: Generator, folder: Path) -> Case:
     steps += [pick(random, TRANSFORMERS)(random) for _ in range(random.integers(3))]
     last = network(random, Contrary if random.random() < 0.1 else MLPClassifier)
     model = make_pipeline(*steps, LogisticRegression() if random.random() < 0.05 else last)
-    if classes == 2 and random.random() < 0.25:
-        model = pick(
-            random,
-            [
-                FixedThresholdClassifier(model, threshold=0.6),
-                TunedThresholdClassifierCV(model, cv=0.3, thresholds=9, random_state=0),
-                make_pipeline(*steps, FixedThresholdClassifier(last, threshold=0.4)),
-            ],
-        )
+    if random.random() < 0.35:
+        around_all = wrapped(random, model, classes, takes_array=False)
+        around_last = make_pipeline(*steps, wrapped(random, last, classes, takes_array=True))
+        model = pick(random, [around_all, around_last])
     try:
         fit(random, model, rows, classes).predict(rows)
     except ValueError:  # the steps do not suit each other, as when one leaves too few columns

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import pyrulex
+from experiments.random_questions import wrappers  # noqa: F401 (it adds to MODELS)
 from experiments.random_questions.case import Case, FalseAnswer
 from experiments.random_questions.models import MODELS
 from experiments.random_questions.questions import QUESTIONS

@@ -210,7 +210,8 @@ class Pairs:
             differs = (first != second) & ~(np.isnan(first) & np.isnan(second))
             if before.ndim > 1 and self.label is not None:
                 before, after = before[:, self.label], after[:, self.label]
-            moved = abs(before - after) > self.prover.layout.least_rounding
+            scale = np.maximum(1, abs(before)) if self.prover.model.link else 1
+            moved = abs(before - after) > scale * self.prover.layout.least_rounding
             unlike = differs.any(axis=1) & (moved.any(axis=1) if moved.ndim > 1 else moved)
         else:
             unlike = (

@@ -15,6 +15,7 @@ from pyrulex.models.network import Network
 from pyrulex.models.network.activations import sigmoid, softmax
 from pyrulex.models.network.bounds import output_rounding
 from pyrulex.models.network.encoding import Encoding
+from pyrulex.models.network.monotone import InnerCut, Link
 
 _CELLS = 1 << 19  # numbers held at once, so that a batch stays in the cache
 _FEWEST_ROWS = 256  # in a batch
@@ -39,7 +40,9 @@ class Model:
         transform: otherwise, a function from codes to the network's inputs.
         ask_probabilities: gives the model's own class probabilities.
         ask_scores: gives the model's own values of the outputs of `network`.
-        is_probability: whether the single score is a probability, cut at the user's threshold.
+        is_probability: whether the single score is a probability, cut at a threshold of its own.
+        inner_cut: the same cut before the layers that calibrate the score, if it ends in such.
+        link: the increasing function that turns the output of `network` into a regression's value.
         rows: the codes of X.
         taking: asks the model in which of some features it accepts a gap, or another category.
         take_rows: gives the rows of X at some positions, with their original cells.
@@ -65,6 +68,8 @@ class Model:
     take_rows: Callable[[Array], Any] | None = None
     view: Any = field(default=None, repr=False)
     value_count: int = 1
+    inner_cut: InnerCut | None = None
+    link: Link | None = None
 
     @property
     def additive(self) -> bool:
@@ -200,8 +205,12 @@ class Model:
             signals, scores = self._signals(codes[rows])
             if self.task == "value":
                 rounding = output_rounding(self.scorer, signals)
-                differences = abs(scores - decisions[rows].reshape(scores.shape))
-                return np.asarray((differences <= rounding).all(axis=1))
+                low, high = scores - rounding, scores + rounding
+                if self.link:
+                    low = self.link.bound(low, -1, self.scorer.precision)
+                    high = self.link.bound(high, 1, self.scorer.precision)
+                values = decisions[rows].reshape(scores.shape)
+                return ((low <= values) & (values <= high)).all(axis=1)
             same = (self._read(scores) == decisions[rows]).reshape(len(rows), -1).all(axis=1)
             same[self._unsure(codes[rows], signals, scores)] = True
             return same
@@ -221,7 +230,7 @@ class Model:
             return decisions
         signals, scores = self._signals(codes)
         if self.task == "value":
-            return self._read(scores)
+            return self._read(self.link(scores) if self.link else scores)
         decisions = self._read(scores)
         if exactly and len(unsure := self._unsure(codes, signals, scores)):
             decisions[unsure] = self._own_decision(codes[unsure])

@@ -95,6 +95,10 @@ def read_output(
         model.cut = sum(network.unit_values) / 2
     elif not network and output == known.output and known.cut is not None:
         model.cut = known.cut
+    if network:
+        model.inner_cut, model.link = source.inner_cut, source.link
+        if source.cut != 0.5:
+            model.cut, model.is_probability = source.cut, True
     if output == "value":
         model.value_count = width
         return output, ()

@@ -3,15 +3,13 @@
 from dataclasses import replace
 from math import log, nextafter
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.models.model import Model, is_distribution
-from pyrulex.models.network import Network
-from pyrulex.models.network.builder import Affine, Builder
+from pyrulex.models.network.combining import one_output
 
 
 def at_threshold(model: Model, threshold: float, sample: Array) -> Model:
@@ -43,21 +41,6 @@ def at_threshold(model: Model, threshold: float, sample: Array) -> Model:
         gives_labels=False,
         cut=nextafter(cut, -np.inf),
         is_probability=is_probability,
-        network=model.network and _one_output(model.network, is_probability),
+        inner_cut=None,
+        network=model.network and one_output(model.network, is_probability),
     )
-
-
-def _one_output(network: Network, is_probability: bool) -> Network:
-    """Reduce a two-class network to the second class's score. A softmax becomes a sigmoid."""
-    if len(network.outputs) == 1:
-        return network
-    last, weights, activation = network.last_layer, np.array([[-1], [1]]), "linear"
-    layers: Any = network.layers
-    if last is not None and last.activation == "softmax":
-        layers, activation = (*layers[:-1], replace(last, activation="linear")), "sigmoid"
-    elif is_probability:
-        weights = weights.clip(0)
-    builder = Builder([[len(network.inputs)]])
-    builder.layers, builder.end = list(layers), network.signal_count
-    y = builder.activate(builder.dense(Affine.of(network.output_signals), weights), activation)
-    return replace(network, layers=tuple(builder.layers), outputs=("y0",), output_signals=y.sources)

@@ -228,7 +228,11 @@ class Prover:
 
     @cached_property
     def _probabilities(self) -> Probabilities:
-        return Probabilities(self.model, self.layout)
+        model, layout = self.model, self.layout
+        if model.inner_cut and model.encoding:  # the scores leave out the calibration
+            scores = Scores.of(replace(model, inner_cut=None))
+            layout = Layout(scores, self.space.slots, model.encoding.offsets)
+        return Probabilities(model, layout)
 
     @cached_property
     def _named(self) -> Schema:
@@ -300,13 +304,22 @@ class Prover:
     def _output_ranges(self) -> Iterator[Limit]:
         """Yield the limits that its last activation puts on the outputs of a regression."""
         last = self.scores.network.last_layer
-        if self.model.task == "value" and last is not None and last.activation in _OUTPUT_RANGES:
+        is_value = self.model.task == "value" and not self.model.link
+        if is_value and last is not None and last.activation in _OUTPUT_RANGES:
             for feature in self.answers:
                 yield from between([feature.name], *_OUTPUT_RANGES[last.activation])
 
     def _condition(self, limit: Limit, sums: InputSums) -> Condition:
         """Translate a limit on the inputs and the numeric answers into a condition on units."""
         outputs = np.array([float(limit.weights.get(f.name, 0)) for f in self.answers])
+        if outputs.any() and (link := self.model.link):
+            if len(limit.weights) > 1:  # no unit computes the link, so only the model can tell
+                return Condition({}, -1)
+            value = float(limit.bound / limit.weights[self.answers[0].name])
+            low, high = link.moved_back(value, self.layout.layers.network.precision)
+            sign, end = (1, high) if outputs[0] > 0 else (-1, low)
+            weights, shift = self.layout.layers.output(np.sign(outputs))
+            return Condition(weights, shift - sign * end, min(high - low, 1))
         if outputs.any():
             return sums.condition(limit, Condition(*self.layout.layers.output(outputs)))
         if limit.weights.keys() <= self.domain.schema.index.keys():

@@ -41,11 +41,22 @@ class Scores:
 
     @classmethod
     def of(cls, model: Model) -> Scores:
+        """Find the scores of a model, with its cut moved back through any calibration."""
+        if (inner := model.inner_cut) is None:
+            return cls._unsquashed(model)
+        layers, first = model.scorer.layers[: -inner.layers], model.scorer.layers[-inner.layers]
+        network = replace(model.scorer, layers=layers, output_signals=first.sources)
+        bare = replace(model, network=network, cut=(inner.low + inner.high) / 2)
+        return cls._unsquashed(bare, inner.high - inner.low)
+
+    @classmethod
+    def _unsquashed(cls, model: Model, slack: float = 0) -> Scores:
+        """Leave out a last squashing step. The model's cut is known only to within `slack`."""
         network = model.scorer
         squash, last = network.spans()[-1][0], network.last_layer
         if model.task == "value" or last is None:
-            return cls(network, model.cut)
-        cut, sign, rounding = model.cut, 1, SOFTMAX_TIE * network.precision
+            return cls(network, model.cut, slack)
+        cut, sign, rounding = model.cut, 1, SOFTMAX_TIE * network.precision + slack
         if model.task == "classes" and len(network.outputs) > 1:
             if squash.activation != "linear" or len(network.outputs) > 2 or len(network.layers) < 2:
                 return cls(network, cut, rounding * (network is not model.network))
@@ -75,7 +86,9 @@ class Scores:
             ends = list(map(atanh, ends))
         else:
             return cls(
-                whole, model.cut, SOFTMAX_TIE * whole.precision * (whole is not model.network)
+                whole,
+                model.cut,
+                SOFTMAX_TIE * whole.precision * (whole is not model.network) + slack,
             )
         layers = (*network.layers[:-1], replace(squash, activation="linear"))
         return cls(replace(network, layers=layers), sum(ends) / 2, (ends[1] - ends[0]) / 2, sign)

@@ -1,4 +1,4 @@
-"""scikit-learn's multi-layer perceptrons, and the preprocessing before any model."""
+"""Running a scikit-learn estimator, and reading the preprocessing before any model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,15 +8,22 @@ import numpy as np
 
 from pyrulex.data.schema import Schema, as_table, default_names
 from pyrulex.data.values import plain
-from pyrulex.errors import InputError
 from pyrulex.models.network.builder import Affine, Builder, Unsupported
 from pyrulex.models.network.columns import DOUBLE, Column
 from pyrulex.models.network.encoding import fold
 from pyrulex.models.network.network import Network
-from pyrulex.models.readers.sklearn_steps import Mix, StepReader, kind_of, quietly, used_parts
+from pyrulex.models.readers.estimators import check_fitted, read_estimator, split_pipeline
+from pyrulex.models.readers.sklearn_steps import (
+    Branches,
+    Mix,
+    StepReader,
+    kind_of,
+    quietly,
+    run_steps,
+    used_parts,
+)
 from pyrulex.models.readers.source import Source, as_input_error
 
-_ACTIVATIONS = {"identity": "linear", "logistic": "sigmoid"}
 _MISFITS = (AttributeError, LookupError, TypeError, ValueError)
 # A file restores whatever attributes it has, and scikit-learn does not check them.
 _DAMAGED = (
@@ -32,61 +39,49 @@ def is_sklearn(model: Any) -> bool:
 
 @as_input_error(_DAMAGED, _MISFITS)
 def sklearn_source(model: Any) -> Source:
-    """Wrap an estimator or pipeline as a Source, with our copy of its MLP if it ends in one."""
+    """Wrap an estimator or pipeline as a Source, with our copy if it is made of networks."""
     steps, estimator = split_pipeline(model)
     names = getattr(estimator, "feature_names_in_", None)
     source = Source(quietly(model.predict), steps=steps, frame=names is not None)
     source.names, source.follows_dtype = None if names is None else tuple(names), True
-    if not hasattr(estimator, "classes_"):
-        source.output = "value"
-        return source.read(read_mlp, estimator)
-    source.classes = tuple(map(plain, estimator.classes_))
-    logistic = getattr(estimator, "out_activation_", "") == "logistic"
-    source.output = "independent" if logistic and estimator.n_outputs_ > 1 else "label"
-    if hasattr(model, "predict_proba"):
-        source.probabilities = probabilities = quietly(model.predict_proba)
-        source.scores = lambda table: probabilities(table)[:, -estimator.n_outputs_ :]
-    return source.read(read_mlp, estimator)
+    source.output = "value"
+    if hasattr(estimator, "classes_"):
+        source.classes = tuple(map(plain, estimator.classes_))
+        if kind_of(estimator, "skorch") != "foreign":  # its `predict` gives a class's position
+            source.classes = tuple(range(len(source.classes)))
+        logistic = getattr(estimator, "out_activation_", "") == "logistic"
+        source.output = "independent" if logistic and estimator.n_outputs_ > 1 else "label"
+        if hasattr(model, "predict_proba"):
+            predict_proba = quietly(model.predict_proba)
+            # SciKeras drops the batch axis of a single row.
+            source.probabilities = lambda table: np.atleast_2d(predict_proba(table))
 
+    def read(model: Any) -> Network:
+        copy = read_estimator(model)
+        source.steps, source.link = list(copy.steps), copy.link
+        if copy.scores:
+            source.scores, source.probabilities = quietly(copy.scores), None
+        elif probabilities := source.probabilities:
+            source.scores = lambda table: probabilities(table)[:, -len(copy.network.outputs) :]
+            source.cut, source.inner_cut = copy.cut, copy.inner_cut
+        return copy.network
 
-def split_pipeline(model: Any) -> tuple[list[Any], Any]:
-    """Split a fitted model into its list of transformers and the final estimator."""
-    _check_fitted(model)
-    if hasattr(model, "best_estimator_") and kind_of(model).endswith("SearchCV"):
-        return split_pipeline(model.best_estimator_)
-    if kind_of(model) == "FrozenEstimator":
-        return split_pipeline(model.estimator)
-    if kind_of(model) != "Pipeline":
-        return [], model
-    *steps, last = (step for _, step in model.steps if step not in (None, "passthrough"))
-    inner, estimator = split_pipeline(last)
-    return steps + inner, estimator
-
-
-def read_mlp(mlp: Any) -> Network:
-    """Copy a fitted MLPClassifier or MLPRegressor into a Network, or raise Unsupported."""
-    if kind_of(mlp) not in ("MLPClassifier", "MLPRegressor"):
-        raise Unsupported(f"a {type(mlp).__name__} is not scikit-learn's multi-layer perceptron")
-    names = [mlp.activation] * (len(mlp.coefs_) - 1) + [mlp.out_activation_]
-    if "exp" in names:
-        raise Unsupported("its output is exponential")
-    activations = [_ACTIVATIONS.get(name, name) for name in names]
-    inputs = getattr(mlp, "feature_names_in_", None)
-    network = Network.from_layers(mlp.coefs_, mlp.intercepts_, activations, inputs, origin=mlp)
-    return replace(network, precision=2.0**-24) if mlp.coefs_[0].dtype == np.float32 else network
+    return source.read(read, model)
 
 
 @as_input_error(_DAMAGED, _MISFITS)
 def read_sklearn(model: Any) -> Network:
-    """Copy an MLP, or a pipeline that ends in one, into a Network, or raise Unsupported.
+    """Copy an estimator or a pipeline into a Network, or raise Unsupported.
 
     A pipeline's network takes the raw numbers and, for a category, `name=value` columns.
     """
-    steps, estimator = split_pipeline(model)
-    if not steps:
-        return read_mlp(estimator)
-    preprocessing = Preprocessing(steps)
-    columns, network = preprocessing.read(read_mlp(estimator)) or ([], None)
+    copy = read_estimator(model)
+    if copy.link:
+        raise Unsupported("its target was transformed by a curve, which no layer computes")
+    if not copy.steps:
+        return copy.network
+    preprocessing = Preprocessing(copy.steps)
+    columns, network = preprocessing.read(copy.network) or ([], None)
     if network is None:
         raise Unsupported(f"cannot fold in the step {preprocessing.obstacle}")
     return replace(fold(network, columns, preprocessing.schema)[0], origin=model)
@@ -113,13 +108,11 @@ class Preprocessing:
         self.names: tuple[str, ...] | None = None if names is None else tuple(names)
         self.width: int = getattr(first, "n_features_in_", 0)
         if not self.width:
-            _check_fitted(first)
+            check_fitted(first)
             table = as_table(np.zeros((1, _width_after(self.steps))) if X is None else X)
             self.names = tuple(table) if isinstance(table, dict) else None
             self.width = len(table) if isinstance(table, dict) else table.shape[1]
-        self.used = list(range(self.width))
-        if self.names and kind_of(first) == "ColumnTransformer":  # it needs no others
-            self.used = sorted({i for _, _, chosen in used_parts(first) for i in chosen})
+        self.used = sorted(_used(first, self.width)) if self.names else list(range(self.width))
         reader, places = StepReader(), {raw: i for i, raw in enumerate(self.used)}
         types = dtypes(self.names or default_names("x", self.width)) if dtypes else []
         if not types or (self.names is None and len(set(types)) > 1):  # then it gets one array
@@ -142,9 +135,7 @@ class Preprocessing:
     @as_input_error(_DAMAGED, AttributeError)  # other errors may be about the table
     def transform(self, table: Any) -> Any:
         """Run a table through all the transformers, with scikit-learn's own code."""
-        for step in self.steps:
-            table = quietly(step.transform)(table)
-        return table
+        return run_steps(self.steps, table)
 
     def read(
         self, network: Network | None, given: list[Column] | None = None
@@ -187,13 +178,10 @@ def _width_after(steps: Sequence[Any]) -> int:
     return next((step.n_features_in_ for step in steps if hasattr(step, "n_features_in_")), 0)
 
 
-def _check_fitted(step: Any) -> None:
-    """Raise an InputError if a scikit-learn step or estimator has not been fitted."""
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        if kind_of(step) != "foreign" or hasattr(step, "predict"):
-            check_is_fitted(step)
-    except NotFittedError:
-        raise InputError(f"the {type(step).__name__} is not fitted yet") from None
+def _used(first: Any, width: int) -> set[int]:
+    """Return the positions of the named columns that a first step needs."""
+    if isinstance(first, Branches) and all(first.branches):
+        return set().union(*(_used(_first_step(own), width) for own in first.branches))
+    if kind_of(first) == "ColumnTransformer":
+        return {i for _, _, chosen in used_parts(first) for i in chosen}
+    return set(range(width))

@@ -38,9 +38,40 @@ class Mix:
         return Mix(self.columns, self.weights * slope, self.shift * slope + shift, size)
 
 
-def kind_of(step: Any) -> str:
-    """Return the class name of an unmodified scikit-learn object, and "foreign" for any other."""
-    own = type(step).__module__.startswith("sklearn.")
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """The step by which bagging makes one array of a table, and gives a member some columns."""
+
+    chosen: Array
+
+    def transform(self, table: Any) -> Any:
+        """Return the chosen columns."""
+        return (table.tocsr() if hasattr(table, "tocsr") else np.asarray(table))[:, self.chosen]
+
+
+class Branches:
+    """The steps of each member of an ensemble, as one step that puts their outputs side by side."""
+
+    def __init__(self, branches: list[list[Any]], ensemble: Any) -> None:
+        self.branches = branches
+        self.feature_names_in_ = getattr(ensemble, "feature_names_in_", None)
+        self.n_features_in_ = ensemble.n_features_in_
+
+    def transform(self, table: Any) -> Array:
+        """Run the table through each branch, and join the results."""
+        return np.hstack([dense(run_steps(steps, table)) for steps in self.branches])
+
+
+def run_steps(steps: Sequence[Any], table: Any) -> Any:
+    """Run a table through transformers, with their own code."""
+    for step in steps:
+        table = quietly(step.transform)(table)
+    return table
+
+
+def kind_of(step: Any, library: str = "sklearn") -> str:
+    """Return the class name of an unmodified object of the library, and "foreign" for any other."""
+    own = type(step).__module__.startswith(f"{library}.")
     replaced = any(callable(getattr(type(step), n, None)) for n in getattr(step, "__dict__", ()))
     return type(step).__name__ if own and not replaced else "foreign"
 
@@ -111,6 +142,12 @@ class StepReader:
 
     def _step(self, step: Any, columns: list[Any]) -> list[Any] | None:
         """Return the columns that one transformer makes of these columns."""
+        if isinstance(step, Subset):
+            columns = _in_one_type(columns)
+            return [columns[j] for j in step.chosen]
+        if isinstance(step, Branches):
+            made = [self.steps(steps, columns) for steps in step.branches]
+            return None if None in made else [column for own in made for column in own or ()]
         columns = _validated(step, columns)
         match kind := kind_of(step):
             case "Pipeline":
@@ -133,7 +170,9 @@ class StepReader:
                 return _mixed(step, columns)
             case _ if kind in _ENCODERS:
                 encoded = _encoded(step, columns)
-                self.categories |= {c.raw: c.categories for c in encoded if c.categories}
+                for raw, own in {c.raw: c.categories for c in encoded if c.categories}.items():
+                    # Encoders that were fitted to different folds may know different values.
+                    self.categories[raw] = tuple(dict.fromkeys(self.categories.get(raw, ()) + own))
                 return encoded
             case _ if kind != "foreign" and hasattr(step, "get_support"):
                 return [columns[j] for j in step.get_support(indices=True)]

@@ -14,8 +14,10 @@ from pyrulex.errors import InputError, listing, require
 from pyrulex.models.readers.sizes import check_archive
 from pyrulex.models.readers.source import as_input_error
 
-# What fitting leaves in an estimator: optimisers, scorers, and the choice of columns.
+# What fitting leaves in an estimator: calibrators, optimisers, scorers, and the choice of columns.
 _RECORDS = (
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
     "sklearn.compose._column_transformer._RemainderColsList",
     "sklearn.compose._column_transformer.make_column_selector",
     "sklearn.metrics._scorer._CurveScorer",

@@ -13,6 +13,7 @@ from pyrulex.data.values import Array
 from pyrulex.errors import Error, InputError
 from pyrulex.models.network.builder import Unsupported
 from pyrulex.models.network.columns import tabulate
+from pyrulex.models.network.monotone import InnerCut, Link
 from pyrulex.models.network.network import Network
 
 
@@ -40,6 +41,8 @@ class Source:
         scores: the model's own values of the network's outputs, if `call` gives something else.
         cannot_run: why the library cannot run the model, in which case `call` is our copy's.
         output: how to read the output, where the model says.
+        cut: the probability at which the second of two classes begins. `inner_cut` and `link` are
+            as in `Model`.
         heads: how many separate outputs the model has. `call` puts them side by side.
         keys: the names of its inputs, if it takes several by name and so in no order.
         follows_dtype: whether it computes in the precision of its input.
@@ -54,6 +57,9 @@ class Source:
     cannot_run: str = ""
     output: str | None = None
     last_activation: str | None = None
+    cut: float = 0.5
+    inner_cut: InnerCut | None = None
+    link: Link | None = None
     heads: int = 1
     classes: tuple[Any, ...] | None = None
     names: tuple[str, ...] | None = None
