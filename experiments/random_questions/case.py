@@ -1,6 +1,7 @@
 """One model with its table, its valid inputs, and its own answer to each of them."""
 
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.random import Generator
 import pyrulex
 from experiments.random_models.case import pick
 from experiments.random_questions.formulas import TRUE, Formula, compared, condition
-from experiments.random_questions.models import CLASSES, HEADS, Model
+from experiments.random_questions.models import CLASSES, HEADS, THRESHOLD, Model
 from experiments.random_questions.tables import Column, all_rows, frame, is_gap
 
 
@@ -32,7 +33,7 @@ class Case:
     """
 
     def __init__(self, random: Generator, model: Model) -> None:
-        self.model = model
+        self.model, self.can_prove = model, True
         self.columns = [column.around(model.edges.get(column.name, ())) for column in model.columns]
         self.names = [column.name for column in self.columns]
         self.shape = [len(column.values) for column in self.columns]
@@ -86,6 +87,18 @@ class Case:
         """An audit that reads the model's outputs as the numbers y0, y1, ..."""
         options = self.model.options | self.limits | {"output": "value"}
         return pyrulex.audit(self.model.source, self.X, **options)
+
+    @cached_property
+    def black_box(self) -> "Case":
+        """This case, with an audit that gets the model only as a function."""
+        options = self.limits | {"output": self.model.head}
+        if self.model.head not in ("value", "independent"):
+            options |= {"output": "probability", "class_names": CLASSES[: self.outputs.shape[1]]}
+            options |= {"threshold": THRESHOLD} if self.model.head == "threshold" else {}
+        hidden = copy(self)
+        hidden.can_prove = False
+        hidden.audit = pyrulex.audit(self.model.outputs, self.X, **options)
+        return hidden
 
     @cached_property
     def outputs(self) -> np.ndarray:

@@ -23,6 +23,7 @@ from experiments.random_questions.formulas import (
 )
 from experiments.random_questions.models import CLASSES
 from experiments.random_questions.registry import Registry
+from pyrulex import UndecidedError
 
 QUESTIONS = Registry()
 TIMEOUT = 3  # seconds; nearly all questions take a few milliseconds
@@ -47,6 +48,12 @@ def _has_same_diagram(case: Case) -> bool:
     return _has_exact_rules(case) and not case.model.edges
 
 
+def _is_settled(case: Case, verdict: Any, breaking: np.ndarray) -> bool:
+    """For a black box, "undecided" is the right verdict on a claim that no input is `breaking`."""
+    require(case.can_prove or not verdict, "a claim about a black box is proven")
+    return bool(verdict.status != "undecided" or not (case.can_prove or breaking.any()))
+
+
 # Claims
 
 
@@ -65,7 +72,7 @@ def _check_claim(case: Case, asked: Any, claim: Formula) -> bool:
     elif verdict.status == "refuted":
         example = verdict.counterexample
         require(_nearly(case, ~claim, *case.example(example)), f"{about} by {example}")
-    return bool(verdict.status != "undecided")
+    return _is_settled(case, verdict, case.clear & ~claim.holds(case.grid, case.answers))
 
 
 def _nearly(case: Case, formula: Formula, row: np.ndarray, answer: np.ndarray) -> bool:
@@ -147,7 +154,7 @@ def _check_outputs(case: Case, random: Generator, asked: Any, names: list[str]) 
         case.require_none(reached & (sums > limit + noise), about)
         is_vacuous = case.is_complete and not reached.any()
         require(not (verdict and is_vacuous), f"{about}, but is vacuous")
-    return bool(verdict.status != "undecided")
+    return _is_settled(case, verdict, reached & (sums > limit + noise))
 
 
 @QUESTIONS.add(8, _is_classifier)
@@ -217,7 +224,7 @@ def _check_pairs(
                 in_X[0] & case.valid & ~_paired(case, j, breaks, -case.noise * case.is_regression)
             )
             case.require_none(extra, f"{about}, and its rows have")
-    return bool(verdict.status != "undecided")
+    return _is_settled(case, verdict, surely)
 
 
 def _check_independent(case: Case, random: Generator, asked: Any) -> bool:
@@ -229,7 +236,7 @@ def _check_independent(case: Case, random: Generator, asked: Any) -> bool:
     about = f"independent({case.names[j]!r})"
     # How much a spelling weighs depends on whether the model tells it from the others.
     is_countable = case.is_complete and all(column.known is None for column in case.columns)
-    if is_countable and not case.is_regression and random.random() < 0.15:
+    if is_countable and case.can_prove and not case.is_regression and random.random() < 0.15:
         low, high = verdict.share(timeout=0.5)
         least, most = (_paired(case, j, breaks, s)[case.valid].mean() for s in (case.rounding, 0))
         is_right = low <= most + 1e-9 and high >= least - 1e-9
@@ -288,6 +295,9 @@ def _check_reason(case: Case, random: Generator, asked: Any) -> bool:
     else:
         require(rule.label == case.spelt(case.answers[k]), f"{about} for {case.grid[k]}")
         is_wrong = case.answers != case.answers[k]
+    if not case.can_prove:
+        require(not rule.proven and not rule.minimal, f"{about}, proven for a black box")
+        return True
     case.require_none(covered & case.clear & is_wrong, about)
     if rule.conditions and not case.is_regression and getattr(rule, "minimal", True):
         rest = [f"({kept})" for kept in rule.conditions]
@@ -382,12 +392,19 @@ def _check_counterfactuals(case: Case, random: Generator, asked: Any, count: int
     goal, options = _draw_goal(case, random, k, not in_changes)
     fixed = random.random(len(row)) < pick(random, [0, 0.4])
     options["fixed"] = [name for name, is_fixed in zip(case.names, fixed, strict=True) if is_fixed]
-    if count == 1:
-        found = [asked.counterfactual(given, **options, timeout=TIMEOUT)]
-    else:
-        found = [*asked.counterfactuals(given, count, **options, timeout=TIMEOUT), None][:count]
     changed = case.changed(case.grid, row)
     left = case.clear & goal.holds(case.grid, case.answers) & ~changed[:, fixed].any(axis=1)
+    try:
+        if count == 1:
+            found = [asked.counterfactual(given, **options, timeout=TIMEOUT)]
+        else:
+            found = [*asked.counterfactuals(given, count, **options, timeout=TIMEOUT), None][:count]
+    except UndecidedError:
+        if case.can_prove or left.any():
+            raise
+        return True
+    is_proven = found[0] is None or any(one is not None and one.nearest for one in found)
+    require(case.can_prove or not is_proven, f"a black box has the proven result {found}")
     distances = _distances(case, case.grid, row, in_changes)
     for place, one in enumerate(found):
         about = f"counterfactual {place + 1} of {row.tolist()} with {options} is {one!r}"
@@ -430,3 +447,22 @@ def counterfactuals(case: Case, random: Generator) -> bool:
 @QUESTIONS.add(3, _has_same_diagram)
 def diagram_counterfactuals(case: Case, random: Generator) -> bool:
     return _check_counterfactuals(case, random, case.diagram, pick(random, [1, 3]))
+
+
+# Black boxes
+
+
+@QUESTIONS.add(4)
+def black_box(case: Case, random: Generator) -> bool:
+    """Put one of the questions above to an audit that can only ask the model."""
+    questions = [
+        holds,
+        holds_linear,
+        independent,
+        monotone,
+        explain,
+        counterfactual,
+        counterfactuals,
+    ]
+    questions += [holds_barely, holds_probability] * _is_classifier(case)
+    return bool(pick(random, questions)(case.black_box, random))

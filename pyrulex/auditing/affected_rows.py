@@ -18,6 +18,7 @@ from pyrulex.results.answers import FoundRows
 
 _FEW = 128  # an integer feature with at most so many values has them all tried on every row
 _TRIED = 9  # how many values of any other numeric feature are tried before a row is searched
+_SAMPLED = 33  # the same for a black box, whose rows cannot be searched
 _ROW_NODES = 2000  # the most boxes in one search for a row
 _FIRST_ROWS, _MOST_CELLS = 32, 400_000  # rows in the first batch; rows x features in any batch
 
@@ -73,7 +74,8 @@ class AffectedRows:
         """
         if (ends := self.slot.range) is None:
             return self.slot.members
-        numbers = np.arange(ends[0], ends[1] + 1) if self._is_few else np.linspace(*ends, _TRIED)
+        count = _TRIED if self.prover.can_prove else _SAMPLED
+        numbers = np.arange(ends[0], ends[1] + 1) if self._is_few else np.linspace(*ends, count)
         numbers = np.roll(numbers.round() if self.slot.whole else numbers, 1)
         return np.r_[self.slot.members, numbers[:, None]]
 
@@ -105,7 +107,10 @@ class AffectedRows:
 
         Bounds on the network rule out most rows, many at a time. Each remaining row gets a branch
         and bound search, and is masked if that neither finds a pair nor proves that there is none.
+        For a black box, all are masked.
         """
+        if not self.prover.can_prove:
+            return np.ma.array(np.zeros(len(rows), bool), mask=True)
         if self._wanted is None:
             self._wanted = self.pairs.wanted(budget)
         wanted, slots = self._wanted, self.pairs.space.slots

@@ -1,4 +1,4 @@
-"""The entry point `audit`, and the class Audit, which proves things about a network on a table."""
+"""The entry point `audit`, and the class Audit, which answers questions about a model."""
 
 from __future__ import annotations
 
@@ -19,11 +19,12 @@ from pyrulex.auditing import claims
 from pyrulex.auditing.affected_rows import AffectedRows
 from pyrulex.auditing.counterfactuals import counterfactuals
 from pyrulex.auditing.findings import Finding
-from pyrulex.auditing.pairs import Pairs
+from pyrulex.auditing.measured_rule import measured_rule
 from pyrulex.auditing.questions import Questionnaire
 from pyrulex.auditing.reasons import Explainer, Reason
 from pyrulex.auditing.review import PARTS, SECONDS, Review, review
 from pyrulex.auditing.rules import find_rules
+from pyrulex.auditing.sampled_pairs import pairs_for
 from pyrulex.auditing.setup import Setup
 from pyrulex.auditing.share import affected_share
 from pyrulex.constraints import Constraint, as_constraint
@@ -33,6 +34,7 @@ from pyrulex.data.values import Array
 from pyrulex.diagram.proven import ProvenRules
 from pyrulex.errors import InputError, UndecidedError
 from pyrulex.models.readers.load import open_model
+from pyrulex.prover.black_box import refusal
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import TIMEOUT
 from pyrulex.results.answers import Counterfactual, PairVerdict, Row, Verdict
@@ -64,13 +66,15 @@ def audit(
     allow_pickle: bool = False,
     progress: Progress | bool | None = None,
 ) -> Audit:
-    """Ask a network questions whose answers are proven for all valid inputs.
+    """Ask a model questions about all valid inputs. For a network, the answers are proven.
+
+    Any other model is a black box. Claims about it can be refuted, but never proven.
 
     An input is valid if each number is within its range in X, and whole where X has only whole
     numbers; each category is one of X; it has gaps only where X has; and it meets the constraint.
 
     Args:
-        model: a Network; a Keras, scikit-learn, PyTorch or ONNX network; or its file.
+        model: a Network; a Keras, scikit-learn, PyTorch or ONNX model; its file; or a function.
         X: rows of raw inputs, as a DataFrame or an array.
         constraint: what else valid inputs meet: a constraint, its text, "observed", or a list.
         ranges: in the place of those of X, a number's (lowest, highest), or a category's list
@@ -115,7 +119,7 @@ def _with_progress(what: str) -> Callable[[Method], Method]:
 
 
 class Audit(Queryable):
-    """Answers questions about one network, with proofs over all valid inputs. `audit` makes one.
+    """Answers questions about one model, with proofs if it `can_prove`. `audit` makes one.
 
     Each question ends within its `timeout`, in seconds; None is no limit. A time limit may cost an
     answer or its minimality, but never its truth.
@@ -143,6 +147,11 @@ class Audit(Queryable):
         return self.prover.domain.schema
 
     @property
+    def can_prove(self) -> bool:
+        """Whether we can use the model's layers. If not, printing the audit says why."""
+        return self.prover.can_prove
+
+    @property
     def labels(self) -> tuple[Any, ...]:
         """The model's classes or outputs; none for a regression."""
         return tuple(self.prover.model.labels)
@@ -156,6 +165,8 @@ class Audit(Queryable):
         inputs = Inputs(
             self.schema, domain.formula, validity=domain.description, count=self.schema.size
         )
+        if not self.can_prove:
+            return Guarantee("measured", "audit", inputs, "black box", self.prover.model.obstacle)
         return Guarantee("proven", "audit", inputs, view.basis, view.cause)
 
     def __str__(self) -> str:
@@ -175,7 +186,7 @@ class Audit(Queryable):
 
     @_with_progress("searching for a pair")
     def _prove_pairs(self, claim: PairClaim, timeout: float | None) -> PairVerdict:
-        budget, pairs = Budget.of(timeout), Pairs(self.prover, *claim)
+        budget, pairs = Budget.of(timeout), pairs_for(self.prover, *claim)
         share = partial(affected_share, self.prover, pairs.s) if claim.rising is None else None
         return pairs.verdict(budget, AffectedRows(pairs).within, share)
 
@@ -184,6 +195,8 @@ class Audit(Queryable):
         self, row: Any, timeout: float | None = TIMEOUT, within: float | None = None
     ) -> Reason:
         """Find a proven rule that covers a row, with few and wide conditions.
+
+        For a black box the rule is only measured, and its `proven` is false.
 
         Args:
             row: one raw row. If it lies outside the ranges, they are stretched to hold it.
@@ -196,6 +209,8 @@ class Audit(Queryable):
         """
         budget, (prover, codes) = Budget.of(timeout), self._prover_for(row)
         explainer = self._explainer if prover is self.prover else Explainer(prover)
+        if not prover.can_prove:
+            return measured_rule(explainer, codes, budget, within)
         return explainer.explain(codes, budget, within)
 
     @_with_progress("searching for a counterfactual")
@@ -225,6 +240,8 @@ class Audit(Queryable):
         Returns:
             The rules as a Diagram, which is undecided where none of them applies.
         """
+        if not self.can_prove:
+            raise refusal(self.prover, "proven rules need", "use extract for measured rules")
         budget, most = Budget.of(timeout), max(1, int(positive("max_rules", max_rules)))
         with reporter(self._progress, "proving rules") as report:
             return find_rules(

@@ -13,7 +13,9 @@ from pyrulex.data.schema import Schema
 from pyrulex.diagram.nodes import feature_term, formula_term
 from pyrulex.diagram.scope import Scope
 from pyrulex.engine import Term
+from pyrulex.prover.black_box import NO_PROOF
 from pyrulex.prover.prover import Prover, round_example
+from pyrulex.prover.sampling import confirmed
 from pyrulex.prover.sums import RankedSums
 from pyrulex.results.answers import Verdict
 
@@ -24,8 +26,8 @@ def has_no_input(prover: Prover) -> bool:
     """Tell whether the prover can show that no input is valid."""
     # With linear conditions the search may never end, and it need not succeed.
     budget = Budget(steps=_FIRST_NODES if prover.linear_constraint is not None else inf)
-    searcher = prover.searcher(wanted := prover.wanted(TRUE, budget))
-    return searcher.find(wanted, searcher.space.everything, budget, confirm=False).proven
+    wanted = prover.wanted(TRUE, budget)
+    return prover.searcher(wanted).rules_out(wanted, budget)
 
 
 def holds(prover: Prover, claim: Constraint, budget: Budget) -> Verdict:
@@ -33,7 +35,10 @@ def holds(prover: Prover, claim: Constraint, budget: Budget) -> Verdict:
 
     Returns the verdict, or raises a LimitError if Prolog runs out of the budget's time.
     """
-    verdict = _searched(prover, ~prover.formula(claim), budget)
+    # Sampling cannot end early with a proof, so it must leave time to check for a vacuous claim.
+    verdict = _searched(
+        prover, ~prover.formula(claim), budget if prover.can_prove else budget.share(0.9)
+    )
     if verdict.status == "refuted" or (not verdict and budget.is_spent):
         return verdict
     return _scoped(prover, claim, verdict, budget)
@@ -113,13 +118,17 @@ def _searched(prover: Prover, formula: Constraint, budget: Budget) -> Verdict:
     verdict.
     """
     breaking = prover.given.codes[prover.given_rows(formula)]
-    if len(breaking):  # a row of X refutes the claim, whatever the bounds would say
+    if len(breaking) and prover.can_prove:  # which refutes the claim, whatever bounds would say
         return Verdict("refuted", prover.row(breaking[0]))
     wanted = prover.wanted(formula, budget)
+    if (row := confirmed(wanted.met, breaking, budget)) is not None:
+        return Verdict("refuted", prover.row(row))
     searcher = prover.searcher(wanted)
     codes, proven = searcher.find(wanted, searcher.space.everything, budget)
     if codes is None:
-        return Verdict("proven" if proven else "undecided")
+        return Verdict(
+            "proven" if proven else "undecided", cause=None if prover.can_prove else NO_PROOF
+        )
     short = round_example(prover.space, codes, lambda rows: wanted.met(rows, False))
     is_new = short is not codes and wanted.met(short[None], True)[0]
     return Verdict("refuted", prover.row(short if is_new else codes))

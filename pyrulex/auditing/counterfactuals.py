@@ -10,6 +10,7 @@ from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, UndecidedError
 from pyrulex.prover.nearest import NearestSearch, differs
 from pyrulex.prover.prover import Prover
+from pyrulex.prover.sampled_nearest import SampledNearest
 from pyrulex.results.answers import Counterfactual
 from pyrulex.results.questions import CounterfactualGoal
 
@@ -26,7 +27,8 @@ def counterfactuals(
     kept = {schema.index[name] for name in goal.fixed}
     formula = _target(prover, codes, goal.to) & goal.where.resolve(schema)
     try:
-        search = NearestSearch(prover, formula, codes, budget)
+        kind = NearestSearch if prover.can_prove else SampledNearest
+        search = kind(prover, formula, codes, budget)
     except LimitError as error:
         raise UndecidedError(f"the counterfactual is undecided: {error}") from None
     found: list[Counterfactual] = []
@@ -36,6 +38,11 @@ def counterfactuals(
         if best is None:
             if found or proven:
                 break
+            if not prover.can_prove:
+                raise UndecidedError(
+                    "the counterfactual is undecided: none was found, and a black box allows no "
+                    "proof that there is none"
+                )
             raise UndecidedError(
                 "the counterfactual is undecided: none was found in the time, nor is it proven "
                 "that there is none. Try a longer timeout"

@@ -13,18 +13,19 @@ from pyrulex.results.spelling import spelt
 
 @dataclass(frozen=True)
 class Explained:
-    """The finding about one row: its proven reason and its counterfactual.
+    """The finding about one row: its reason and its counterfactual.
 
     Attributes:
         number: the row's position.
         row: its raw values.
-        reason: a proven rule that covers it.
+        reason: a rule that covers it.
         minimal: whether that rule is known to be minimal.
         counterfactual: the nearest input with another answer; None if it is proven that there is
             none; or an undecided verdict.
         fixed: the features that the counterfactual may not change.
         to: the answer that it must reach, or None for any other.
         sought: whether one was searched for. For a regression that needs `to`.
+        proven: whether the reason is proven, and not just measured.
     """
 
     number: int
@@ -35,12 +36,15 @@ class Explained:
     fixed: tuple[str, ...]
     to: Any
     sought: bool
+    proven: bool = True
 
     @property
     def reason_heading(self) -> str:
         """The heading for the reason, with the rows that it covers and any doubt about
         minimality.
         """
+        if not self.proven:
+            return "Measured reason"
         doubt = "" if self.minimal else ", perhaps not minimal"
         return f"Proven reason ({self.reason.evidence}{doubt})"
 
@@ -148,7 +152,7 @@ def lines(finding: Finding) -> Iterator[str]:
         return
     verdict = finding.verdict
     yield f"Claim: {finding.statement}"
-    if verdict.status == "undecided":
+    if verdict.status == "undecided" and verdict.cause is None:
         yield "Undecided: neither proven nor refuted. A longer timeout may settle it."
     else:
         yield f"{verdict.status.capitalize()}. {verdict.sentence}"

@@ -16,13 +16,14 @@ from pyrulex.constraints.exact_linear import ExactLinear
 from pyrulex.constraints.formula import OnFeature
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, listing
+from pyrulex.prover.formula_boxes import FormulaBoxes
 from pyrulex.prover.kernel.problem import Goal, Twins
 from pyrulex.prover.layers import Assembly, Block, Condition, copied
 from pyrulex.prover.prover import Prover, Target, round_example
 from pyrulex.prover.scores import Atom
 from pyrulex.prover.searching import Searcher
 from pyrulex.prover.space import Part, Slot, twin_name
-from pyrulex.prover.sums import InputSums, implicants
+from pyrulex.prover.sums import Implicant, InputSums, implicants
 from pyrulex.results.answers import FoundRows, PairVerdict
 
 Turn = tuple[list[Atom], Atom]  # what the answer is to start with, and what it turns to
@@ -100,10 +101,14 @@ class Pairs:
             return make("proven", find_rows=self.prover.no_rows, find_share=none)
         if codes is None:
             return make("undecided")
-        short = round_example(self.space, codes, lambda rows: wanted.met(rows, False))
-        both = np.concatenate(
-            self._apart((short if wanted.met(short[None], True)[0] else codes)[None])
-        )
+        return self._refuted(make, wanted.met, codes)
+
+    def _refuted(
+        self, make: Callable[..., PairVerdict], met: Callable[[Array, bool], Array], codes: Array
+    ) -> PairVerdict:
+        """Make the verdict for a confirmed pair, with its numbers rounded where that keeps it."""
+        short = round_example(self.space, codes, lambda rows: met(rows, False))
+        both = np.concatenate(self._apart((short if met(short[None], True)[0] else codes)[None]))
         values = both[:, self.slot.features].tolist()
         if self.rising is False or (self.rising is None and values[1] < values[0]):
             both = both[::-1]
@@ -211,7 +216,7 @@ class Pairs:
             if before.ndim > 1 and self.label is not None:
                 before, after = before[:, self.label], after[:, self.label]
             scale = np.maximum(1, abs(before)) if self.prover.model.link else 1
-            moved = abs(before - after) > scale * self.prover.layout.least_rounding
+            moved = abs(before - after) > scale * self.prover.least_rounding
             unlike = differs.any(axis=1) & (moved.any(axis=1) if moved.ndim > 1 else moved)
         else:
             unlike = (
@@ -231,7 +236,8 @@ class Pairs:
             return ordered & unlike & (start == self.label)
         return ordered & start[:, self.label] & ~end[:, self.label] if len(first) else ordered
 
-    def wanted(self, budget: Budget) -> Target:
+    def _implicants(self, budget: Budget) -> tuple[FormulaBoxes, list[Implicant]]:
+        """List the ways in which both inputs of a pair are valid."""
         prover, schema = self.prover, self.space.schema
         own = {schema.names[i] for i in self.slot.features}
 
@@ -245,7 +251,10 @@ class Pairs:
         valid = prover.domain.constraint
         order = [n for name in prover.domain.schema.names for n in (name, twin_name(name))]
         both = valid & valid.substitute(renamed) if own.intersection(valid.features) else valid
-        admitted, found = implicants(both, schema, order, budget)
+        return implicants(both, schema, order, budget)
+
+    def wanted(self, budget: Budget) -> Target:
+        prover, (admitted, found) = self.prover, self._implicants(budget)
         sums = InputSums(self.space, [limit for _, way in found for limit in way.limits])
         extra = [None if self.rising is None else self._order, sums.block]
         blocks = [*filter(None, extra), *self._copies[0].values(), *self._copies[1].values()]

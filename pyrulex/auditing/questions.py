@@ -71,4 +71,14 @@ class Questionnaire:
             cause = re.sub(r"^row (\d+)", lambda found: f"row {numbers[int(found[1])]}", str(error))
             raise InputError(cause) from None
         for number, row, reason, found in zip(numbers, rows, reasons, nearest, strict=True):
-            yield Explained(number, row, reason, reason.minimal, found, self.fixed, self.to, sought)
+            yield Explained(
+                number,
+                row,
+                reason,
+                reason.minimal,
+                found,
+                self.fixed,
+                self.to,
+                sought,
+                reason.proven,
+            )

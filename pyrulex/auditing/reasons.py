@@ -40,13 +40,16 @@ _ENOUGH_ROWS = 50_000
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Reason(IfThen):
-    """A rule that explains one row's answer, and is proven for every valid input that meets it.
+    """A rule that explains one row's answer.
 
     Attributes:
+        proven: Whether it is proven for every valid input that meets it. If not, it is measured:
+            see its `agreement`.
         minimal: Whether it is also proven that no condition can be dropped.
         domain: The valid inputs, on which the proof holds.
     """
 
+    proven: bool = True
     minimal: bool
     domain: Domain = field(repr=False)
 
@@ -56,8 +59,16 @@ class Reason(IfThen):
         covered[covered.copy()] = self.holds(codes) & self.domain.holds(codes)
         return covered
 
+    def __str__(self) -> str:
+        return super().__str__() + ("" if self.proven else f" (only measured: {self.evidence})")
+
     def _repr_html_(self) -> str:
         items = "".join(f"<li>{escape(str(condition))}</li>" for condition in self.conditions)
+        if not self.proven:
+            return in_notebook(
+                f"<p>Only measured: a rule for the answer <b>{escape(self.conclusion)}</b>.</p>"
+                f"<ul>{items}</ul><p>It covers {self.evidence}.</p>"
+            )
         doubt = "No condition can be dropped." if self.minimal else "Perhaps not minimal."
         return in_notebook(
             f"<p>Proven: the answer is <b>{escape(self.conclusion)}</b> for every valid input"
@@ -155,7 +166,7 @@ class Explainer:
             A rule that covers the row.
         """
         prover, schema = self.prover, self.prover.domain.schema
-        same, label = self._answer(prover.decide(codes[None], True), within)
+        same, label = self.same_answer(prover.decide(codes[None], True), within)
         try:
             growth = _GrowingBox(self, prover.wanted(~same, budget), codes, budget)
             conditions, minimal = growth.run()
@@ -172,7 +183,7 @@ class Explainer:
             tuple(conditions), label, schema, support, minimal=minimal, domain=prover.domain
         )
 
-    def _answer(self, decisions: Array, within: float | None) -> tuple[Constraint, Any]:
+    def same_answer(self, decisions: Array, within: float | None) -> tuple[Constraint, Any]:
         """Return the formula "an input gets this row's answer", and the label for the rule.
 
         For a regression, any answer in an interval of about `within` to either side counts.
@@ -186,7 +197,9 @@ class Explainer:
             ]
             return prover.is_decision(decisions[0]), names[0] if len(names) == 1 else tuple(names)
         if within is None:
-            spreads = np.ravel(model.decide(prover.rows[:2000]).std(axis=0)).tolist()
+            is_asked = prover.can_prove or not len(prover.given.codes)  # a black box may be slow
+            answers = model.decide(prover.rows[:2000]) if is_asked else prover.given.decisions
+            spreads = np.ravel(answers.std(axis=0)).tolist()
             widths = [0.25 * spread or 1e-6 for spread in spreads]
         else:
             widths = [positive("within", within)] * len(prover.answers)

@@ -173,7 +173,7 @@ def _check(check: Check, is_open: bool = False) -> str:
     verdict, table = check.verdict, check.verdict.example_table
     if isinstance(check, Claim) and verdict.counterexample and check.answer is not None:
         table = inputs_table({"counterexample": verdict.counterexample}, [check.answer])
-    if verdict.status in ("proven", "vacuous"):
+    if verdict or verdict.cause is not None:
         lines = [verdict.sentence]
     elif verdict.status == "undecided":
         lines = ["Neither proven nor refuted in the time. A longer timeout may settle it."]
@@ -196,10 +196,10 @@ def _row(found: Explained) -> str:
     columns, nearest = {f"row {found.number}": found.row}, found.counterfactual
     if isinstance(nearest, Counterfactual):
         columns["changed"] = nearest
-    answer = escape(found.reason.conclusion)
+    answer, kind = escape(found.reason.conclusion), "proven" if found.proven else "measured"
     return (
         f'<h3>Row {found.number}: <span class="label">{answer}</span></h3>'
-        f'<div class="box proven text"><p>{escape(found.reason_heading)}:</p>'
+        f'<div class="box {kind} text"><p>{escape(found.reason_heading)}:</p>'
         f"<p><code>{escape(str(found.reason))}</code></p></div>"
         f"{paragraphs([found.change], 'text')}{inputs_table(columns)}"
     )

@@ -1,6 +1,6 @@
 """Checking the arguments of `audit`, and building a prover for its valid inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -24,6 +24,7 @@ from pyrulex.models.form import column_dtypes
 from pyrulex.models.given import GivenAnswers, given_answers
 from pyrulex.models.identifiers import read_for_sharing
 from pyrulex.models.network.bounds import can_overflow, size_limit
+from pyrulex.prover.black_box import BlackBox
 from pyrulex.prover.prover import Prover
 
 _LARGEST = 2.0**500  # of any number, since the search multiplies two of them
@@ -51,14 +52,18 @@ class Setup:
         assert rows is not None
         own = None if row is None else model.schema.encode_one(row)[0]
         schema, limits = with_ranges(model.schema, rows, self.ranges, own)
-        _refuse_overflow(model, schema)
-        _refuse_wider_types(model, schema)
-        if self.ranges or row is not None:
-            _require_layers(_checked_on_ranges(model, schema))
+        if model.additive:
+            _refuse_overflow(model, schema)
+            _refuse_wider_types(model, schema)
         constraint = self.constraint
         if constraint == TRUE and model.network is not None:
             constraint = as_constraint(model.network.constraint)
-        return Prover(model, valid_inputs(schema, rows, [constraint, *limits], self.groups), given)
+        if model.additive and (self.ranges or row is not None):
+            model = _checked_on_ranges(model, schema)
+        domain = valid_inputs(schema, rows, [constraint, *limits], self.groups)
+        if model.additive:
+            return Prover(model, domain, given)
+        return BlackBox(replace(model, network=None, encoding=None), domain, given)
 
     def within_ranges(self, prover: Prover, codes: Array) -> Constraint:
         """Build the condition that keeps a changed number within the user's `ranges`.
@@ -91,10 +96,9 @@ class Setup:
             lambda schema: schema_for_data(schema, self.X, self.ranges, row),
             self.ranges,
         )
-        _require_layers(model)
         given = given_answers(model)
-        if difference := given_mismatch(model, given):
-            _require_layers(model.without_copy(difference))
+        if model.additive and (difference := given_mismatch(model, given)):
+            model = model.without_copy(difference)
         return model, given
 
 
@@ -158,12 +162,3 @@ def _refuse_wider_types(model: Model, schema: Schema) -> None:
                     f"{feature.name!r} is to take numbers that its column of {dtype} cannot hold, "
                     "and the model's bins depend on that type. Convert the column to a wider one"
                 )
-
-
-def _require_layers(model: Model) -> None:
-    """Raise an InputError unless we have a copy of the network's layers that the prover can use."""
-    if not model.additive:
-        raise InputError(
-            f"an audit needs the network's layers, but {model.obstacle}. Pass the network itself, "
-            "with preprocessing that pyrulex reads; or use extract, which takes any model"
-        )

@@ -13,6 +13,7 @@ from pyrulex._util.progress import Progress
 from pyrulex.auditing.affected_rows import AffectedRows
 from pyrulex.auditing.findings import Independence, Monotonicity
 from pyrulex.auditing.pairs import Pairs
+from pyrulex.auditing.sampled_pairs import pairs_for
 from pyrulex.prover.prover import Prover
 from pyrulex.results.answers import FoundRows, PairVerdict
 
@@ -72,7 +73,7 @@ def _checks(prover: Prover) -> Iterator[Independence | Monotonicity]:
         feature = prover.domain.schema.features[slot.features[0]]
         name = feature.name
         numbers = 0 if slot.range is None else len(set(slot.range))
-        if numbers + len(slot.members) == 1:
+        if numbers + len(slot.members) == 1 and prover.can_prove:
             yield Independence(name, PairVerdict("proven", find_rows=prover.no_rows))
             continue
         yield independence(prover, name, unknown)
@@ -88,8 +89,8 @@ def _checks(prover: Prover) -> Iterator[Independence | Monotonicity]:
 
 def _pairs(prover: Prover, check: Independence | Monotonicity) -> Pairs:
     if isinstance(check, Monotonicity):
-        return Pairs(prover, check.feature, check.label, check.rising)
-    return Pairs(prover, check.feature)
+        return pairs_for(prover, check.feature, check.label, check.rising)
+    return pairs_for(prover, check.feature)
 
 
 def counted(prover: Prover, check: Independence, timeout: float | None) -> Independence:

@@ -25,8 +25,8 @@ from pyrulex.prover.space import Part, places_per_table
 # of it, less for a change of one feature. Shorter numbers may cost a little more.
 _TOLERANCE = 1.01
 _SEARCHED, _SEARCHED_FOR_ONE, _SHORTENED = 1.008, 1.0003, 1.0007
-_FIRST_TASKS = 16  # boxes of the formula in which the changes of one feature are tried first
-_START_ROWS = 32  # the nearest wanted rows of X, from which the attack starts
+FIRST_TASKS = 16  # boxes of the formula in which the changes of one feature are tried first
+START_ROWS = 32  # the nearest wanted rows of X, from which the attack starts
 _FINISHING = 0.25  # seconds for shortening the result, even after the time limit
 
 
@@ -35,90 +35,32 @@ def differs(codes: Array, home: Array) -> Array:
     return (codes != home) & ~(np.isnan(codes) & np.isnan(home))
 
 
-class NearestSearch:
-    """The searches around one valid row of codes, `home`, for inputs that satisfy a formula.
+class Neighbourhood:
+    """The inputs around one valid row of codes, `home`, that satisfy a formula.
 
     Attributes:
         best: the nearest such input so far, if there is one.
         cost: its distance from `home`.
-        floor: the least distance of an input that the search could not rule out.
     """
 
     def __init__(self, prover: Prover, formula: Constraint, home: Array, budget: Budget) -> None:
         self.prover, self.formula, self.home, self.budget = prover, formula, home, budget
-        self.wanted, schema = prover.wanted(formula, budget), prover.domain.schema
-        self.is_number = np.array([f.range is not None for f in schema.features]) & ~np.isnan(home)
+        self.wanted: Any = prover.wanted(formula, budget)
+        self.space, features = prover.space, prover.domain.schema.features
+        self.is_number = np.array([f.range is not None for f in features]) & ~np.isnan(home)
         self.scales = 1 / prover.spreads
-        self.searcher = prover.searcher(self.wanted, self._marks())
-        self.space = self.searcher.space
-        self.searcher.distance = self._distance()
         self.best: Array | None = None
-        self.cost = self.floor = inf
+        self.cost = inf
 
     def distances(self, rows: Array) -> Array:
         """Return the distance of each row of codes from `home`."""
         return self._parts(rows, slice(None)).sum(axis=1)
-
-    def run(self, choices: Sequence[frozenset[int]]) -> tuple[Array | None, bool]:
-        """Find the nearest wanted input that leaves one of these sets of features unchanged.
-
-        Returns:
-            The input or None, and whether it is proven that it is the nearest, or that there is
-            none.
-        """
-        roots = list(map(self._root, choices))
-        self.best, self.cost = None, inf
-        self._change_one_feature(roots)
-        self._offer_rows(choices)
-        if self.best is None:
-            outcomes = []
-            for root in roots:
-                outcomes.append(self.searcher.find(self.wanted, root, self.budget, confirm=False))
-                if (codes := outcomes[-1].codes) is not None:
-                    self._offer(codes[None], root)
-                    break
-            else:
-                return None, all(outcome.proven for outcome in outcomes)
-        self.floor = inf
-        for goal, box in self._tasks(roots, self.cost / _SEARCHED):
-            self.floor = min(self.floor, self._improve(goal, box, None, _SEARCHED, self.budget))
-            if self.budget.is_spent and not self.floor:
-                break
-        return self._finished(), self.cost * _SHORTENED <= self.floor * _TOLERANCE
 
     def _parts(self, codes: Array, features: Any) -> Array:
         """What each code adds to the distance. `features` says whose codes they are."""
         home = self.home[features]
         by_number = self.is_number[features] & ~np.isnan(codes)
         return np.where(by_number, abs(codes - home) * self.scales[features], differs(codes, home))
-
-    def _marks(self) -> dict[int, Array]:
-        """Numbers for each lookup table, so that its places near the row are narrow."""
-        space = self.prover.space
-        if not space.starts:
-            return {}
-        steps = np.r_[0, np.geomspace(1e-6, 1, min(2000, places_per_table(len(space.starts)) // 2))]
-        return {
-            i: self.home[i] + (slot.range[1] - slot.range[0]) * np.r_[steps, -steps]
-            for slot in space.slots
-            if slot.range and slot.is_tabled and self.is_number[i := slot.features[0]]
-        }
-
-    def _distance(self) -> Distance:
-        """The distance from `home` in the form that the compiled search takes."""
-        slots = self.space.slots
-        first = [slot.features[0] for slot in slots]
-        is_number = self.is_number[first]
-        members = [
-            self._parts(s.members, list(s.features)).sum(axis=1) for s in slots if len(s.members)
-        ]
-        return Distance(
-            np.where(is_number, self.home[first], 0),
-            self.scales[first] * is_number,
-            1.0 * ~is_number,
-            np.concatenate([[], *members]),
-            self.space.point(self.home),
-        )
 
     def _root(self, kept: frozenset[int]) -> Array:
         """The box of the inputs that agree with `home` on these features."""
@@ -129,91 +71,6 @@ class NearestSearch:
                 box, i, Part(code, code) if self.is_number[i] else Part(codes=(code,))
             )
         return box
-
-    def _tasks(self, roots: list[Array], limit: float) -> Iterator[tuple[Goal, Array]]:
-        for root in roots:
-            yield from self.searcher.tasks(self.wanted, root, self.budget, limit)
-
-    def _change_one_feature(self, roots: list[Array]) -> None:
-        """Find the best input that differs from `home` in one feature, besides any that must
-        change."""
-        space = self.space
-        for goal, box in islice(self._tasks(roots, inf), _FIRST_TASKS):
-            start = self.searcher.distance.home.copy()
-            move_into(space.axes, box, start)
-            for first in range(0, len(space.slots), MOST_BOXES):
-                is_free = (
-                    space.slot_at
-                    == np.arange(first, min(first + MOST_BOXES, len(space.slots)))[:, None]
-                )
-                boxes = np.where(is_free, box, space.box_of(start))
-                budget = self.budget.at_most(200 * len(boxes))
-                self._improve(goal, box, boxes, _SEARCHED_FOR_ONE, budget)
-
-    def _offer_rows(self, choices: Sequence[frozenset[int]]) -> None:
-        """Offer the nearest wanted row of X, and let a long search start from the nearest ones."""
-        given = self.prover.given
-        wanted = np.flatnonzero(self.prover.given_rows(self.formula))
-
-        def nearest(limit: float, count: int) -> Array:
-            rows, total = wanted, np.zeros(len(wanted))
-            # A category rules out most rows at once, so those come first.
-            for i in np.argsort(self.is_number, kind="stable").tolist():
-                total += self._parts(given.codes[rows, i], i)
-                rows, total = rows[total < limit], total[total < limit]
-                if not len(rows):
-                    return rows
-            changed = differs(given.codes[rows], self.home)
-            keeps = np.any([~changed[:, list(kept)].any(axis=1) for kept in choices], axis=0)
-            return rows[keeps][np.argsort(total[keeps], kind="stable")[:count]]
-
-        if len(row := nearest(self.cost, 1)):
-            is_wanted = self._offer(given.codes[row], self.space.everything)
-            given.among(row).require(is_wanted, "our copy of it")
-        self.searcher.start_rows = lambda: given.codes[nearest(inf, _START_ROWS)]
-
-    def _offer(self, rows: Array, box: Array) -> Array:
-        """Keep the nearest wanted one of some inputs of a box. It returns which are wanted."""
-        moved = np.array([self.space.representable(codes, box) for codes in rows])
-        rows = np.where(differs(rows, self.home), moved, rows)
-        is_wanted = self.wanted.met(rows, False)
-        costs = np.where(is_wanted, self.distances(rows), inf)
-        if costs.min() < self.cost:
-            self.best, self.cost = rows[costs.argmin()], float(costs.min())
-        return is_wanted
-
-    def _improve(
-        self,
-        goal: Goal,
-        root: Array,
-        boxes: Array | None,
-        factor: float,
-        budget: Budget,
-    ) -> float:
-        """Search a box, or some boxes in it, for inputs that beat the best by a factor.
-
-        It returns the least distance of an input that it could not rule out.
-        """
-        if not self.cost:
-            return inf
-        run = Run(self.searcher, goal, root, boxes)
-        progress = run.progress
-        progress.seeks_nearest = True
-        progress.best, progress.limit = self.cost, self.cost / factor
-        for reports in run.reports(budget):
-            rows = np.array([report.codes for report in reports])
-            for report, is_wanted in zip(reports, self._offer(rows, root), strict=True):
-                if not is_wanted:
-                    run.reject(report)
-                elif report.status == SLIVER:  # which may hold a nearer input than this one
-                    run.floor = min(run.floor, report.floor)
-            if not self.cost:
-                return inf
-            # A point that the model rejects is no best. One that it confirms must not be found
-            # again, even if the input in X's types is a little further.
-            progress.best = min(progress.best, self.cost) if is_wanted else self.cost
-            progress.limit = self.cost / factor
-        return run.finish(lambda rows: self.wanted.met(rows, False), budget)
 
     def _finished(self) -> Array | None:
         """The best input with no needless change or digit, as the model itself confirms it."""
@@ -258,3 +115,158 @@ class NearestSearch:
             if not len(rows) or not len(rows := rows[accept(rows)]):
                 return codes
             codes = rows[self.distances(rows).argmin()]
+
+
+class NearestSearch(Neighbourhood):
+    """The search for the nearest input, with bounds on the network.
+
+    Attributes:
+        floor: the least distance of an input that the search could not rule out.
+    """
+
+    def __init__(self, prover: Prover, formula: Constraint, home: Array, budget: Budget) -> None:
+        super().__init__(prover, formula, home, budget)
+        self.searcher = prover.searcher(self.wanted, self._marks())
+        self.space = self.searcher.space
+        self.searcher.distance = self._distance()
+        self.floor = inf
+
+    def run(self, choices: Sequence[frozenset[int]]) -> tuple[Array | None, bool]:
+        """Find the nearest wanted input that leaves one of these sets of features unchanged.
+
+        Returns:
+            The input or None, and whether it is proven that it is the nearest, or that there is
+            none.
+        """
+        roots = list(map(self._root, choices))
+        self.best, self.cost = None, inf
+        self._change_one_feature(roots)
+        self._offer_rows(choices)
+        if self.best is None:
+            outcomes = []
+            for root in roots:
+                outcomes.append(self.searcher.find(self.wanted, root, self.budget, confirm=False))
+                if (codes := outcomes[-1].codes) is not None:
+                    self._offer(codes[None], root)
+                    break
+            else:
+                return None, all(outcome.proven for outcome in outcomes)
+        self.floor = inf
+        for goal, box in self._tasks(roots, self.cost / _SEARCHED):
+            self.floor = min(self.floor, self._improve(goal, box, None, _SEARCHED, self.budget))
+            if self.budget.is_spent and not self.floor:
+                break
+        return self._finished(), self.cost * _SHORTENED <= self.floor * _TOLERANCE
+
+    def _marks(self) -> dict[int, Array]:
+        """Numbers for each lookup table, so that its places near the row are narrow."""
+        space = self.prover.space
+        if not space.starts:
+            return {}
+        steps = np.r_[0, np.geomspace(1e-6, 1, min(2000, places_per_table(len(space.starts)) // 2))]
+        return {
+            i: self.home[i] + (slot.range[1] - slot.range[0]) * np.r_[steps, -steps]
+            for slot in space.slots
+            if slot.range and slot.is_tabled and self.is_number[i := slot.features[0]]
+        }
+
+    def _distance(self) -> Distance:
+        """The distance from `home` in the form that the compiled search takes."""
+        slots = self.space.slots
+        first = [slot.features[0] for slot in slots]
+        is_number = self.is_number[first]
+        members = [
+            self._parts(s.members, list(s.features)).sum(axis=1) for s in slots if len(s.members)
+        ]
+        return Distance(
+            np.where(is_number, self.home[first], 0),
+            self.scales[first] * is_number,
+            1.0 * ~is_number,
+            np.concatenate([[], *members]),
+            self.space.point(self.home),
+        )
+
+    def _tasks(self, roots: list[Array], limit: float) -> Iterator[tuple[Goal, Array]]:
+        for root in roots:
+            yield from self.searcher.tasks(self.wanted, root, self.budget, limit)
+
+    def _change_one_feature(self, roots: list[Array]) -> None:
+        """Find the best input that differs from `home` in one feature, besides any that must
+        change."""
+        space = self.space
+        for goal, box in islice(self._tasks(roots, inf), FIRST_TASKS):
+            start = self.searcher.distance.home.copy()
+            move_into(space.axes, box, start)
+            for first in range(0, len(space.slots), MOST_BOXES):
+                is_free = (
+                    space.slot_at
+                    == np.arange(first, min(first + MOST_BOXES, len(space.slots)))[:, None]
+                )
+                boxes = np.where(is_free, box, space.box_of(start))
+                budget = self.budget.at_most(200 * len(boxes))
+                self._improve(goal, box, boxes, _SEARCHED_FOR_ONE, budget)
+
+    def _offer_rows(self, choices: Sequence[frozenset[int]]) -> None:
+        """Offer the nearest wanted row of X, and let a long search start from the nearest ones."""
+        given = self.prover.given
+        wanted = np.flatnonzero(self.prover.given_rows(self.formula))
+
+        def nearest(limit: float, count: int) -> Array:
+            rows, total = wanted, np.zeros(len(wanted))
+            # A category rules out most rows at once, so those come first.
+            for i in np.argsort(self.is_number, kind="stable").tolist():
+                total += self._parts(given.codes[rows, i], i)
+                rows, total = rows[total < limit], total[total < limit]
+                if not len(rows):
+                    return rows
+            changed = differs(given.codes[rows], self.home)
+            keeps = np.any([~changed[:, list(kept)].any(axis=1) for kept in choices], axis=0)
+            return rows[keeps][np.argsort(total[keeps], kind="stable")[:count]]
+
+        if len(row := nearest(self.cost, 1)):
+            is_wanted = self._offer(given.codes[row], self.space.everything)
+            given.among(row).require(is_wanted, "our copy of it")
+        self.searcher.start_rows = lambda: given.codes[nearest(inf, START_ROWS)]
+
+    def _offer(self, rows: Array, box: Array) -> Array:
+        """Keep the nearest wanted one of some inputs of a box. It returns which are wanted."""
+        moved = np.array([self.space.representable(codes, box) for codes in rows])
+        rows = np.where(differs(rows, self.home), moved, rows)
+        is_wanted = self.wanted.met(rows, False)
+        costs = np.where(is_wanted, self.distances(rows), inf)
+        if costs.min() < self.cost:
+            self.best, self.cost = rows[costs.argmin()], float(costs.min())
+        return is_wanted
+
+    def _improve(
+        self,
+        goal: Goal,
+        root: Array,
+        boxes: Array | None,
+        factor: float,
+        budget: Budget,
+    ) -> float:
+        """Search a box, or some boxes in it, for inputs that beat the best by a factor.
+
+        It returns the least distance of an input that it could not rule out.
+        """
+        if not self.cost:
+            return inf
+        run = Run(self.searcher, goal, root, boxes)
+        progress = run.progress
+        progress.seeks_nearest = True
+        progress.best, progress.limit = self.cost, self.cost / factor
+        for reports in run.reports(budget):
+            rows = np.array([report.codes for report in reports])
+            for report, is_wanted in zip(reports, self._offer(rows, root), strict=True):
+                if not is_wanted:
+                    run.reject(report)
+                elif report.status == SLIVER:  # which may hold a nearer input than this one
+                    run.floor = min(run.floor, report.floor)
+            if not self.cost:
+                return inf
+            # A point that the model rejects is no best. One that it confirms must not be found
+            # again, even if the input in X's types is a little further.
+            progress.best = min(progress.best, self.cost) if is_wanted else self.cost
+            progress.limit = self.cost / factor
+        return run.finish(lambda rows: self.wanted.met(rows, False), budget)

@@ -20,29 +20,66 @@ from pyrulex.prover.limits import Limit, between
 from pyrulex.prover.scores import Layout
 
 
-class Probabilities:
+class AskedProbabilities:
     """The probabilities of a classifier's labels, which formulas call by their `names`.
 
-    They are the model's outputs, or the sigmoid or softmax of those if it gives logits. A sum of
-    units is held as a Condition, whose clearance is twice the error of that sum.
+    They are the model's outputs, or the sigmoid or softmax of those if it gives logits.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._is_bounded = model, True
+        self.names: list[str] = [Probability.of(label) for label in model.labels]
+        self._is_exclusive, self._is_direct = self._read_outputs()
+
+    def of(self, codes: Array) -> Array:
+        """Ask the model's own library for the (rows, labels) probabilities of rows of codes."""
+        if not len(codes):
+            return np.zeros((0, len(self.names)))
+        found = self._outputs(codes)
+        if not self._is_direct:
+            found = softmax(found) if self._is_exclusive else sigmoid(found)
+        if found.shape[1] < len(self.names):
+            found = np.hstack([1 - found, found])
+        return found.clip(0, 1) if self._is_bounded else found
+
+    @property
+    def facts(self) -> Iterator[Limit]:
+        """The limits that the probabilities always meet."""
+        for name in self.names if self._is_bounded else ():
+            yield from between([name], 0, 1)
+
+    def _outputs(self, codes: Array) -> Array:
+        model = self._model
+        ask = model.ask_probabilities or model.ask_scores or model.ask
+        return np.asarray(model.in_batches(ask, codes), float).reshape(len(codes), -1)
+
+    def _read_outputs(self) -> tuple[bool, bool]:
+        """Say whether the outputs are of classes that exclude each other, and are not logits."""
+        model = self._model
+        assert model.rows is not None
+        if model.gives_labels and not (model.ask_probabilities or model.ask_scores):
+            raise InputError("p() needs a model that gives probabilities or logits")
+        outputs = self._outputs(model.rows[:256])
+        if model.task == "classes" and outputs.shape[1] > 1:
+            return True, model.view.output != "logit" and 0 <= outputs.min() <= outputs.max() <= 1
+        return False, model.is_probability or model.cut == 0.5
+
+
+class Probabilities(AskedProbabilities):
+    """The probabilities of a network's labels, also as units of the search.
+
+    A sum of units is held as a Condition, whose clearance is twice the error of that sum.
 
     Attributes:
         error: how far the library's probability can be from that of its scores in exact arithmetic.
     """
 
     def __init__(self, model: Model, layout: Layout) -> None:
-        assert model.rows is not None
-        self._model, self._layout = model, layout
-        self.names: list[str] = [Probability.of(label) for label in model.labels]
+        super().__init__(model)
+        self._layout = layout
         self.value, self._logit = cache(self._value), cache(self._new_logit)
         network, kept = model.need_network("p()"), layout.scores.network.layers
         last, squash = network.layers[-1], network.layers[len(kept) - 1].activation
-        self._is_exclusive = model.task == "classes" and len(network.outputs) > 1
-        if self._is_exclusive:
-            outputs = network.forward(model.inputs(model.rows[:256]))
-            self._is_direct = last.activation == "sigmoid" or is_distribution(outputs)
-        else:
-            self._is_direct = model.is_probability or model.cut == 0.5
         is_left_out = squash != kept[-1].activation
         is_complement = set(last.weights.ravel()) == {-1, 1} and set(last.bias) == {0, 1}
         if (
@@ -55,24 +92,10 @@ class Probabilities:
         self._is_bounded = self._has_logits or squash in ("sigmoid", "softmax")
         self.error = (48 + 4 * len(model.labels)) * layout.layers.network.precision
 
-    def of(self, codes: Array) -> Array:
-        """Ask the model's own library for the (rows, labels) probabilities of rows of codes."""
-        model = self._model
-        if not len(codes):
-            return np.zeros((0, len(self.names)))
-        ask = model.ask_probabilities or model.ask_scores or model.ask
-        found = np.asarray(model.in_batches(ask, codes), float).reshape(len(codes), -1)
-        if not self._is_direct:
-            found = softmax(found) if self._is_exclusive else sigmoid(found)
-        if found.shape[1] < len(self.names):
-            found = np.hstack([1 - found, found])
-        return found.clip(0, 1) if self._is_bounded else found
-
     @property
     def facts(self) -> Iterator[Limit]:
         """The limits that the probabilities always meet."""
-        for name in self.names if self._is_bounded else ():
-            yield from between([name], 0, 1)
+        yield from super().facts
         if self._has_logits and self._model.task == "classes":
             error = len(self.names) * self.error
             yield from between(self.names, 1 - error, 1 + error)
@@ -92,6 +115,14 @@ class Probabilities:
         sign, end = (1, high) if weight > 0 else (-1, low)
         weights, bias, _ = weighted([(sign, self._logit(self.names.index(name)))])
         return Condition(weights, bias - sign * end, high - low)
+
+    def _read_outputs(self) -> tuple[bool, bool]:
+        model, network = self._model, self._model.need_network("p()")
+        assert model.rows is not None
+        if model.task == "classes" and len(network.outputs) > 1:
+            outputs = network.forward(model.inputs(model.rows[:256]))
+            return True, network.layers[-1].activation == "sigmoid" or is_distribution(outputs)
+        return False, model.is_probability or model.cut == 0.5
 
     def _value(self, k: int) -> Condition:
         """The probability of label k, as a sum of units."""

@@ -25,13 +25,14 @@ from pyrulex.errors import InputError, listing
 from pyrulex.models import Model
 from pyrulex.models.form import raw_row
 from pyrulex.models.given import GivenAnswers
+from pyrulex.prover.formula_boxes import FormulaBoxes
 from pyrulex.prover.layers import Assembly, Condition, weighted, with_sources
 from pyrulex.prover.limits import Limit, between
 from pyrulex.prover.probabilities import Probabilities
 from pyrulex.prover.scores import Atom, Layout, Scores
 from pyrulex.prover.searching import Searcher, Wanted
 from pyrulex.prover.space import Part, Space, make_slots
-from pyrulex.prover.sums import InputSums, implicants
+from pyrulex.prover.sums import Implicant, InputSums, implicants
 from pyrulex.results.answers import FoundRows
 
 _ANSWER = "\0answer"  # the NUL character keeps it apart from the user's feature names
@@ -60,8 +61,10 @@ class Prover:
         given: The model's own answers on the rows of X, which no proof may contradict.
     """
 
+    can_prove = True
+
     def __init__(self, model: Model, domain: Domain, given: GivenAnswers) -> None:
-        assert model.encoding is not None and model.rows is not None
+        assert model.rows is not None
         written = domain.constraint
         domain = replace(domain, constraint=normalised(written, domain.schema))
         self.model, self.domain, self.rows = model, domain, model.rows
@@ -75,8 +78,6 @@ class Prover:
         self.space = Space(
             domain.schema, make_slots(domain.schema, model.encoding, groups, model.view.form)
         )
-        self.scores = Scores.of(model)
-        self.layout = Layout(self.scores, self.space.slots, model.encoding.offsets)
         self.answers = _answer_features(model, domain.schema)
         names = dict.fromkeys(map(Probability.of, model.labels))
         self.probabilities = tuple(Feature(name, range=(-inf, inf)) for name in names)
@@ -84,6 +85,22 @@ class Prover:
         self._targets: dict[Constraint, Target] = {}
         self._lock = threading.Lock()
         self._require_signs(written)
+
+    @cached_property
+    def scores(self) -> Scores:
+        """The model's answers as comparisons of its network's scores."""
+        return Scores.of(self.model)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """The network as the layers of the search."""
+        assert self.model.encoding is not None
+        return Layout(self.scores, self.space.slots, self.model.encoding.offsets)
+
+    @cached_property
+    def least_rounding(self) -> float:
+        """The change in a regression's answer up to which it counts as the same."""
+        return self.layout.least_rounding
 
     @cached_property
     def spreads(self) -> Array:
@@ -223,8 +240,7 @@ class Prover:
         if not any_answer and self.given_rows(formula).any():
             return False
         wanted = self._target(formula, budget, True) if any_answer else self.wanted(formula, budget)
-        searcher = self.searcher(wanted)
-        return searcher.find(wanted, searcher.space.everything, budget, confirm=False).proven
+        return self.searcher(wanted).rules_out(wanted, budget)
 
     @cached_property
     def _probabilities(self) -> Probabilities:
@@ -264,15 +280,8 @@ class Prover:
     def _target(self, formula: Constraint, budget: Budget, any_answer: bool = False) -> Target:
         """`wanted` for a normalised formula. With `any_answer`, the goals leave the answer free."""
         inputs, has_probability = self.domain.schema, self._has_probability(formula)
-        facts = list(self._probabilities.facts) if has_probability else []
-        admitted, found = implicants(
-            formula & self.domain.constraint,
-            self.schema,
-            inputs.names,
-            budget,
-            self.answers + self.probabilities,
-            facts if any_answer else [*facts, *self._output_ranges()],
-        )
+        ranges = [] if any_answer else list(self._output_ranges())
+        admitted, found = self._implicants(formula, budget, ranges)
         sums = InputSums(self.space, [limit for _, way in found for limit in way.limits])
         cases, on_inputs = [], []
         for answers, way in found:
@@ -300,6 +309,15 @@ class Prover:
             return self.domain.holds(codes) & formula.holds(rows)
 
         return Target(admitted, [(assembly.goal(own), way) for own, way in cases], met, assembly)
+
+    def _implicants(
+        self, formula: Constraint, budget: Budget, facts: list[Limit]
+    ) -> tuple[FormulaBoxes, list[Implicant]]:
+        """List the ways in which a valid input satisfies a formula, given `facts` on answers."""
+        if self._has_probability(formula):
+            facts = [*self._probabilities.facts, *facts]
+        valid, answers = formula & self.domain.constraint, self.answers + self.probabilities
+        return implicants(valid, self.schema, self.domain.schema.names, budget, answers, facts)
 
     def _output_ranges(self) -> Iterator[Limit]:
         """Yield the limits that its last activation puts on the outputs of a regression."""

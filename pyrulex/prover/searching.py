@@ -12,7 +12,7 @@ import numpy as np
 
 from pyrulex._util.deadline import Budget
 from pyrulex.data.values import Array
-from pyrulex.prover.formula_boxes import FormulaBoxes
+from pyrulex.prover.formula_boxes import FormulaBoxes, Way
 from pyrulex.prover.kernel.problem import Goal
 from pyrulex.prover.kernel.search import EXHAUSTED, FOUND, PAUSED
 from pyrulex.prover.run import MOST_BOXES, Run, Solver
@@ -31,14 +31,14 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Wanted:
-    """The inputs to look for. Each meets the goal of some case, within the boxes of its node.
+    """The inputs to look for. Each meets the goal of some case, within the boxes of its way.
 
     `met(codes, real)` says which rows are wanted: by the model's own library if `real`, and else by
     our copy wherever that is sure.
     """
 
     admitted: FormulaBoxes
-    cases: Sequence[tuple[Goal, int]]
+    cases: Sequence[tuple[Goal, Way]]
     met: Callable[[Array, bool], Array]
 
 
@@ -86,9 +86,9 @@ class Searcher(Solver):
         Many parts are skipped at once where a box around them has no such input within the distance
         `limit`.
         """
-        for goal, node in wanted.cases:
+        for goal, way in wanted.cases:
             skip = partial(self._is_hopeless, goal, budget, limit)
-            boxes = wanted.admitted.boxes(self.space, node, box, skip, lambda: budget.is_spent)
+            boxes = wanted.admitted.boxes(self.space, way, box, skip, lambda: budget.is_spent)
             yield from ((goal, own) for own in boxes)
 
     def cleared(self, goal: Goal, boxes: Array, budget: Budget) -> Array:

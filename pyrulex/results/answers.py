@@ -101,7 +101,7 @@ class Verdict:
             its conjuncts, names the answer but holds whatever the answer is.
         counterexample: an input that breaks a refuted claim.
         open_input: an input without an answer, on which an undecided claim depends.
-        cause: why a claim is vacuous.
+        cause: why a claim is vacuous, or why a black box leaves it undecided.
         ends: the ends of ranges that a proven claim reaches beyond.
     """
 
@@ -121,8 +121,8 @@ class Verdict:
             return f"undecided: there is no answer for {_listed(self.open_input)}"
         if self.status == "refuted":
             return "fails on some valid input"
-        if self.status == "vacuous":
-            return f"vacuous: {self.cause}"
+        if self.cause is not None:
+            return f"{self.status}: {self.cause}"
         if not self.ends:
             return "holds on every valid input" if self else self.status
         ends = [str(end) for end in self.ends[:_MOST_ENDS]]

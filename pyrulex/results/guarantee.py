@@ -126,6 +126,7 @@ class Guarantee:
         method: the name of the method that made the result.
         inputs: the valid inputs of an exact or proven result.
         basis, cause: whether the model or only its weights gave the answers, and why; see `View`.
+            An audit that cannot prove has the basis "black box".
         nodes: the size of a diagram.
         counts: (output, number of inputs that get it) for a diagram's first outputs.
         rules: the number of rules of a tree.
@@ -173,6 +174,11 @@ class Guarantee:
         if self.basis == "weights":
             lines.append(
                 f"The rules are of the weights as read; the model itself was not run: {self.cause}."
+            )
+        elif self.basis == "black box":
+            lines.append(
+                "The model is a black box, so a claim can be refuted but never proven. A proof "
+                f"needs the network's layers, but {self.cause}."
             )
         elif self.basis == "mismatch":
             lines.append(
@@ -268,6 +274,8 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
     ]
     if guarantee.method == "audit":
         lines = [f"Answers are proven for {subject} on all of these inputs."]
+        if guarantee.kind == "measured":
+            lines = [f"Examples are searched for among these inputs, and {subject} confirms each."]
     if inputs.undecided and not inputs.finite:
         lines.append("Undecided: no rule applies to some of them.")
     elif inputs.undecided:
@@ -277,7 +285,7 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
         lines.append(f"Whole numbers only: {_spans(inputs.ranges)}.")
     if inputs.real_ranges:
         lines.append(f"Any number: {_spans(inputs.real_ranges)}.")
-    if guarantee.kind == "proven" and inputs.categories:
+    if guarantee.kind != "exact" and inputs.categories:
         listed = [f"{word(name)} ({count})" for name, count in inputs.categories]
         lines.append(f"Only the known categories, with their number: {some(listed)}.")
     if inputs.gaps:
