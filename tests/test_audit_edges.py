@@ -185,13 +185,15 @@ def test_printing_states_the_valid_inputs():
     assert all(part in str(a) for part in ("age", "18", "30", "missing", "region"))
 
 
-def test_a_black_box_is_refused_with_advice():
+def test_rules_of_a_black_box_are_refused_with_advice():
     from sklearn.ensemble import RandomForestClassifier
 
     forest = RandomForestClassifier(2).fit(GRID, GRID.x > 4)
     for model in (forest, lambda rows: rows.x > 4):
+        a = audit(model, GRID)
+        assert not a.can_prove
         with pytest.raises(InputError, match="extract"):
-            audit(model, GRID)
+            a.rules()
 
 
 def test_a_tree_points_to_audit():

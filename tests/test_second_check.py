@@ -49,9 +49,10 @@ def test_merged_values_give_no_exact_rules(jobs, merging_reader):
     assert pyrulex.extract(model, X).guarantee.kind == "measured"
 
 
-def test_merged_values_give_no_audit(jobs, merging_reader):
-    with pytest.raises(pyrulex.InputError, match="rows of X, such as row 2"):
-        pyrulex.audit(*jobs)
+def test_merged_values_give_no_proof(jobs, merging_reader):
+    audit = pyrulex.audit(*jobs)
+    assert not audit.can_prove
+    assert "rows of X, such as row 2" in str(audit)
 
 
 def test_rows_that_the_model_rejects_as_spelt_are_read_as_we_do(jobs):

@@ -80,13 +80,19 @@ class Case:
 
     @cached_property
     def audit(self) -> Any:
-        return pyrulex.audit(self.model.source, self.X, **self.model.options, **self.limits)
+        return self._proving_audit(self.model.options | self.limits)
 
     @cached_property
     def audit_of_values(self) -> Any:
         """An audit that reads the model's outputs as the numbers y0, y1, ..."""
-        options = self.model.options | self.limits | {"output": "value"}
-        return pyrulex.audit(self.model.source, self.X, **options)
+        return self._proving_audit(self.model.options | self.limits | {"output": "value"})
+
+    def _proving_audit(self, options: dict[str, Any]) -> Any:
+        """Every model here should be read, so an audit as a black box counts as a refusal."""
+        audit = pyrulex.audit(self.model.source, self.X, **options)
+        if not audit.can_prove:
+            raise pyrulex.InputError(audit.guarantee.cause)
+        return audit
 
     @cached_property
     def black_box(self) -> "Case":

@@ -298,6 +298,7 @@ def _check_reason(case: Case, random: Generator, asked: Any) -> bool:
     if not case.can_prove:
         require(not rule.proven and not rule.minimal, f"{about}, proven for a black box")
         return True
+    require(getattr(rule, "proven", True), f"{about}, which is not proven")
     case.require_none(covered & case.clear & is_wrong, about)
     if rule.conditions and not case.is_regression and getattr(rule, "minimal", True):
         rest = [f"({kept})" for kept in rule.conditions]
