@@ -149,8 +149,11 @@ class Examples:
         return not any(cells.all(axis=1).any() for cells in same)
 
     def _uncommon(self, example: Array, own: Sequence[int]) -> Iterator[tuple[int, slice]]:
-        """Yield (slot, the example's inputs) for each of its numbers that only a few rows of X
-        have.
+        """Find the numbers of an example that only a few rows of X have, and that may so identify a
+        row.
+
+        Yield (the index of the feature's slot, a slice of the example's inputs that have the
+        number). `own` are the columns in which the two inputs of a pair differ.
         """
         for s, slot in enumerate(self.slots):
             i = slot.features[0]
@@ -160,8 +163,10 @@ class Examples:
                     yield s, inputs
 
     def _varied(self, example: Array, s: int, inputs: slice) -> Array:
-        """Make one copy of the example for each candidate value of slot `s`, set in the given
-        `inputs`.
+        """Copy an example once for each candidate value of slot `s` (one feature or one-hot group).
+
+        The example is one input or a pair, and the slice `inputs` selects which of them get the
+        value.
         """
         trials = np.tile(example, (len(self.values[s]), 1, 1))
         trials[:, inputs, list(self.slots[s].features)] = self.values[s][:, None]

@@ -99,11 +99,15 @@ class Grid:
         return box
 
     def restricted(self, box: Array) -> list[int]:
-        """List the slots on which `box` has a condition, because it excludes some option."""
+        """List the indices of the slots (features or one-hot groups) on which `box` excludes some
+        value.
+        """
         return np.flatnonzero(np.minimum.reduceat(box, self.options.first[:-1]) == 0).tolist()
 
     def without(self, box: Array, s: int) -> Array:
-        """Return a copy of `box` without its condition on slot `s`."""
+        """Return a copy of a rule's `box` that allows every value of slot `s` (a feature or one-hot
+        group).
+        """
         box = box.copy()
         box[self.options.first[s] : self.options.first[s + 1]] = 1
         return box

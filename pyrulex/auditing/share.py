@@ -128,7 +128,9 @@ class _ShareSearch:
         return sorted(roots, key=lambda root: -root[2])
 
     def _weight(self, box: Array, s: int) -> float:
-        """Return the probability that slot `s` takes one of the values that the box allows."""
+        """Return the probability that slot `s` (a feature or one-hot group) has a value that `box`
+        allows.
+        """
         space, (step, density, member, *_) = self.space, self.measure
         low, high = box[s], box[len(space.slots) + s]
         weight = space.members(box, s).sum() * member[s]
@@ -139,9 +141,10 @@ class _ShareSearch:
         return float(weight + (high - low + step[s]) * density[s])
 
     def _plan(self, boxes: list[Array]) -> int:
-        """Add ever finer plans that divide the values that slot `s` has in `boxes` into pieces.
+        """Record ever finer partitions (plans) of the values that the audited feature has in
+        `boxes`.
 
-        Return the index of the first plan, which is the coarsest.
+        Return the index in `plans` of the first one, which is the coarsest.
         """
         space, s, first = self.space, self.s, len(self.plans)
         whole, ends = space.axes.whole[s], [(box[s], box[len(space.slots) + s]) for box in boxes]
@@ -222,7 +225,8 @@ class _ShareSearch:
 
 
 def _measure(prover: Prover) -> Measure:
-    """Build the probability distribution of each slot, as this module's docstring defines it."""
+    """Build the probability distribution over each feature's values, by which inputs are
+    weighted."""
     rows = []
     for slot in prover.space.slots:
         low, high = slot.range or (1, 0)

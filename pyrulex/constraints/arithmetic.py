@@ -91,7 +91,7 @@ class Expression(Arithmetic):
 
     @property
     def is_number(self) -> bool:
-        """Whether it depends on no feature."""
+        """Whether the expression is a constant, which depends on no feature."""
         return not self.terms and self.divisor is None
 
     def __str__(self) -> str:
@@ -105,7 +105,7 @@ class Expression(Arithmetic):
 
     @property
     def _grouped(self) -> str:
-        """Its text, in brackets unless it is one name or one number."""
+        """Return the expression's text, in brackets unless it is one name or one number."""
         is_name = len(self.terms) == 1 and self.terms[0][0] == 1 and not self.constant
         return str(self) if is_name or self.is_number else f"({self})"
 

@@ -151,8 +151,10 @@ class RowLister:
         return Choice(tuple(widest), stopped, spent)
 
     def _ask(self, rows: Array, options: dict[str, float]) -> tuple[list[IfThen], bool, int, float]:
-        """Have Prolog cover these distinct rows. Return the rules, if it stopped, its steps and
-        seconds.
+        """Have Prolog find rules that cover the distinct rows with the indices `rows`, within
+        `options`.
+
+        Return (the rules, whether a limit stopped the search, the effort spent, the seconds taken).
         """
         schema, lister = self.nodes.schema, self.lister
         planes = [
@@ -267,7 +269,10 @@ class RowLister:
 
 
 def _size(most: int) -> int:
-    """Return how many rules to search for. All long lists share one search for the whole cover."""
+    """Return how many rules to search for, when `most` are to be listed.
+
+    All long lists share one search for a complete cover of the rows.
+    """
     return most if most <= _LONG else max(most, MAX_LISTED)
 
 

@@ -34,7 +34,8 @@ class Way(NamedTuple):
     facts: Sequence[Limit] = ()
 
     def may_meet(self, space: Space, box: Array) -> bool:
-        """False if exact arithmetic shows that no input of a box meets the limits."""
+        """Return False if exact arithmetic shows that no input of `box` meets the linear
+        `limits`."""
         index = space.schema.index
         names = dict.fromkeys(n for limit in self.limits for n in limit.weights if n in index)
         ends = [limit for n in names for limit in between([n], *space.ends(box, index[n]))]

@@ -71,12 +71,12 @@ class Condition(NamedTuple):
     clearance: float = 0
 
     def moved(self, blocks: Mapping[Block, Block]) -> Condition:
-        """The same condition on a copy of the network."""
+        """Return this condition on a copy of the network; `blocks` maps each layer to its copy."""
         return self._replace(weights={blocks[block]: own for block, own in self.weights.items()})
 
 
 def weighted(parts: Iterable[tuple[float, Condition]]) -> Condition:
-    """Add up the sums of some conditions, each times its weight."""
+    """Combine (factor, linear condition) pairs into one condition, their weighted sum."""
     weights: dict[Block, Array] = {}
     bias = clearance = 0.0
     for scale, part in parts:
@@ -87,7 +87,7 @@ def weighted(parts: Iterable[tuple[float, Condition]]) -> Condition:
 
 
 def with_sources(blocks: Iterable[Block]) -> list[Block]:
-    """These blocks and all that they depend on, each once and in the order in which it is met."""
+    """List these blocks (layers of units) and all that feed into them, each once, breadth first."""
     found = list(dict.fromkeys(blocks))
     for block in found:
         found += [source for source in block.sources if source not in found]
@@ -95,8 +95,10 @@ def with_sources(blocks: Iterable[Block]) -> list[Block]:
 
 
 def copied(blocks: Sequence[Block], places: Array, inputs: int) -> dict[Block, Block]:
-    """A copy of each block for a space with so many `inputs`, in which input i is at
-    `places[i]`."""
+    """Copy network layers onto a larger input vector, and map each original block to its copy.
+
+    The new vector has the length `inputs`, and old input i is at `places[i]` in it.
+    """
 
     def moved(matrix: Array) -> Array:
         wide = np.zeros((inputs, matrix.shape[1]))
@@ -155,7 +157,9 @@ class Assembly:
         )
 
     def vector(self, weights: Mapping[Block, Array]) -> Array:
-        """Weights on some blocks as one for each unit."""
+        """Flatten weights that are given per block (layer) into one vector over all the network's
+        units.
+        """
         vector = np.zeros(len(self.net.bias))
         for block, own in weights.items():
             vector[self.units[block]] = own
@@ -174,7 +178,11 @@ class Layers:
     """A network as `blocks` on the inputs of some slots."""
 
     def __init__(self, network: Network, slots: Sequence[Slot], offsets: Array) -> None:
-        """`offsets` are where each feature's channel starts among the network's inputs."""
+        """Convert `network` to the search's blocks (layers of units).
+
+        Each of the `slots` is one feature or one-hot group. Feature i feeds the network's inputs
+        from `offsets[i]` up to `offsets[i + 1]`.
+        """
         self.network = network = replace(network, precision=max(network.precision, OWN_ROUNDING))
         self._slots, self._width = slots, len(network.inputs)
         self._places = [
@@ -233,9 +241,13 @@ class Layers:
         )
 
     def _sources(self, weights: Array, errors: Array) -> tuple[dict[Block, Weights], Array, Array]:
-        """Matrices (signals, units) by the blocks so far, and what they add to each bias and error.
+        """Split a layer's incoming weights and rounding error rates by the earlier layer that they
+        read.
 
-        A threshold unit gives 0 or 1 in the search, so the weights on it are scaled and shifted.
+        Both are matrices (all inputs and units, this layer's units). Return (the Weights for each
+        earlier block, an addition to each bias, an addition to each constant error). The additions
+        arise because a threshold unit gives 0 or 1 in the search, so the weights on it are scaled
+        and shifted.
         """
         sources, (shift, shift_error) = {}, np.zeros((2, weights.shape[1]))
         off, on = self.network.unit_values
@@ -250,9 +262,13 @@ class Layers:
         return sources, shift, shift_error
 
     def _inputs(self, weights: Array, errors: Array) -> tuple[Weights, Array, Array]:
-        """Matrices (signals, units) as those of the search's inputs, and what the inputs add to
-        each bias and error in any case. Members and bins count with the largest error among
-        them."""
+        """Rewrite a layer's weights and rounding error rates on the model's inputs for the search's
+        inputs.
+
+        Both are matrices (all inputs and units, this layer's units). Return (the new Weights, an
+        addition to each bias, an addition to each constant error). A feature's categories or bins
+        count with the largest error among them.
+        """
         columns, column_errors, members = [], [], []
         always, always_error = np.zeros((2, weights.shape[1]))
         nothing = np.zeros((1, weights.shape[1]))

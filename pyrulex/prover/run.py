@@ -41,7 +41,11 @@ class Solver:
     def __init__(
         self, space: Space, net: Net, start_rows: Callable[[], Array] | None = None
     ) -> None:
-        """`start_rows` gives some valid rows of codes, for the attack of a long search."""
+        """Allocate what a branch-and-bound search of `net` over the inputs in `space` needs.
+
+        `start_rows` returns valid, encoded rows, from which the gradient attack of a long search
+        may start.
+        """
         self.space, self.net, self.start_rows = space, net, start_rows
         self.work, self.progress = workspace(space.axes, net, 1), new_progress()
         slots, units = len(space.slots), len(net.bias)
@@ -57,7 +61,10 @@ class Solver:
         self._stacks: dict[int, tuple[Array, Array]] = {}
 
     def stack(self, conditions: int, boxes: Array) -> Array:
-        """Return the stack for a goal with so many conditions, with a new node for each box."""
+        """Return a branch-and-bound stack that starts with one fresh node for each of the `boxes`.
+
+        `conditions` is the number of linear conditions in the search's goal.
+        """
         size, units = boxes.shape[1], len(self.net.bias)
         if conditions not in self._stacks:
             row = np.zeros(node_size(size, units, conditions))
@@ -76,7 +83,10 @@ class Solver:
         return stack
 
     def load_start_rows(self) -> None:
-        """Give the attack its rows to start from. A short search does not wait for that."""
+        """Load the data rows from which the gradient attack may start, unless that is done already.
+
+        This is a separate step so that a short search need not pay for it.
+        """
         if self.start_rows is not None:
             starts, self.start_rows = self.space.point(self.start_rows()), None
             self.work = self.work._replace(attack=self.work.attack._replace(starts=starts))

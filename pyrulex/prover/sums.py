@@ -164,7 +164,10 @@ class InputSums:
         self.block = Block.linear(matrix) if parts else None
 
     def condition(self, limit: Limit, of_answers: Condition | None = None) -> Condition:
-        """Translate a limit, given the answers' part of its sum if it has one."""
+        """Translate the linear inequality `limit` into a condition on the network's units.
+
+        If it has terms on the model's answers, `of_answers` must give those, already translated.
+        """
         weights, bias, clearance = of_answers or Condition({})
         sign, part = self._part(limit)
         if part and self.block:
@@ -181,7 +184,11 @@ class InputSums:
         return float(abs(term[1])) * (high - low or 1)
 
     def _part(self, limit: Limit) -> tuple[int, Terms]:
-        """The inputs' part of a limit's sum, as a sign and terms whose first weight is positive."""
+        """Return the terms of a linear inequality that are on input features, as (sign, terms).
+
+        Each term is (weight, name). The sign, 1 or -1, is factored out so that the first weight is
+        positive.
+        """
         terms = [(w, name) for name, w in limit.weights.items() if name in self._space.schema.index]
         sign = -1 if terms and terms[0][0] < 0 else 1
         return sign, tuple((float(sign * weight), name) for weight, name in terms)

@@ -34,7 +34,11 @@ _WORTH_REPORTING = 1e-4  # the share by which a new point must be nearer than th
 
 @merged
 def attack_node(problem: Problem, work: Workspace, node: Node, progress: Any) -> bool:
-    """Attack after a node has been bounded. It returns whether the attack's point is a find."""
+    """Look for an input that meets the goal, after a branch-and-bound node has been bounded.
+
+    It tries the point where the node's linear bound is lowest, and at times runs gradient descent.
+    Return whether it found such an input, which is then in `work.attack.point`.
+    """
     axes, net, goal, distance = problem
     region, _, form, forward, _, _, _, attack = work
     size, part, steps = len(attack.point), _FIRST_PART, 0
@@ -78,11 +82,11 @@ def _is_found(
     forward: Pass,
     progress: Any,
 ) -> bool:
-    """Whether the attack's point meets the goal beyond rounding. It leaves the gradient of the
-    worst condition in the attack's form.
+    """Return whether `attack.point` meets the goal, with a margin for rounding errors.
 
-    In a search for the nearest input, the point then retreats towards home, and must end nearer
-    than the best so far, which it replaces.
+    The gradient of the goal's most violated condition is left in `attack.form`. In a search for the
+    nearest input, the point is also moved towards the original row, and counts only if it ends
+    nearer than `progress.best`, which is then updated.
     """
     missed, worst = miss_at(axes, net, goal, attack.region, attack.point, forward)
     differentiate(net, goal.weights[worst], forward, attack.form)
@@ -105,8 +109,12 @@ def _is_found(
 def _step(
     axes: Axes, net: Net, distance: Distance, attack: Attack, progress: Any, part: float
 ) -> None:
-    """Move the attack's point a part of the way to where the gradient's linear function is lowest
-    in the region (Frank-Wolfe). A member is replaced by chance, which grows with that part."""
+    """Take one Frank-Wolfe step with momentum, to bring `attack.point` closer to the goal.
+
+    Each number moves the fraction `part` of the way to the point of the search region that
+    minimises the linearised objective. A category switches to that point's with probability 2 *
+    `part`.
+    """
     features, region, form, point = len(axes.whole), attack.region, attack.form, attack.point
     reach = net.inputs.shape[1]
     size = TINY + np.sqrt(dot(form.on_sums, 0, form.on_sums, 0, reach))
@@ -129,8 +137,11 @@ def _step(
 def _choose_start(
     axes: Axes, net: Net, goal: Goal, attack: Attack, forward: Pass, progress: Any, count: int
 ) -> None:
-    """Set the attack's point to the best of `count` random points, or of so many of its
-    `starts`."""
+    """Start the gradient attack from whichever of `count` candidates is closest to the goal.
+
+    The candidates are either random points of the search's box, or drawn from `attack.starts` (such
+    as rows of X). The choice is written to `attack.point`.
+    """
     features, box, trial, least = (
         len(axes.whole),
         attack.region.box,

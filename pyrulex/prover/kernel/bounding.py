@@ -25,13 +25,13 @@ _RANGE_WEIGHT, _JOINT_RANGE_WEIGHT = 0.03, 0.1
 
 @merged
 def bound_node(problem: Problem, work: Workspace, node: Node, doubt: Array, progress: Any) -> int:
-    """Bound a node, cut off the values that a bound rules out, and score the possible splits.
+    """Try to prove that no input of a branch-and-bound node meets the goal.
 
-    Args:
-        doubt: gets how far the rounding can move each condition in the node.
+    It also shrinks the node's box by the values that the bounds rule out, and scores the possible
+    splits. `doubt` is filled with how far rounding can move each condition of the goal.
 
-    Returns:
-        RULED_OUT, OPEN, or WITHIN_ROUNDING if no split can settle any condition.
+    Return RULED_OUT if the proof succeeds, WITHIN_ROUNDING if only rounding leaves the node
+    unsettled, so that tighter bounds cannot help, and otherwise OPEN.
     """
     axes, net, goal, distance = problem
     region, lines, form, _, _, _, scores, _ = work
@@ -73,7 +73,11 @@ def bound_node(problem: Problem, work: Workspace, node: Node, doubt: Array, prog
 
 @merged
 def _enclose_units(problem: Problem, work: Workspace, node: Node, progress: Any) -> bool:
-    """Set the workspace's region and lines for a node. It returns False if the node is empty."""
+    """Compute the linear relaxation of every unit's activation over a branch-and-bound node.
+
+    The relaxation goes to `work.lines`, and the node's set of inputs to `work.region`. Return False
+    if the node turns out to hold no input.
+    """
     axes, net, _, distance = problem
     region, lines, form, _, batch, _, scores, _ = work
     unpack(axes, distance, node.box, progress.limit, region)

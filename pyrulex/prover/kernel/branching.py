@@ -20,10 +20,11 @@ _TUNABLE = (
 def branch(
     problem: Problem, work: Workspace, stack: Array, depth: int, may_split_unit: bool
 ) -> bool:
-    """Replace the top node of a stack of this depth by its two halves, if it can be split.
+    """Split the top branch-and-bound node of `stack` in two, and return whether that was possible.
 
-    Splitting a unit ends that unit's loss. Splitting a feature lessens the loss of every unit that
-    depends on it, which is worth more unless there are many features.
+    `depth` is the number of nodes on the stack. The split is on a feature or, if `may_split_unit`,
+    on a ReLU's sign, whichever should tighten the bound more. Splitting a ReLU removes its own
+    relaxation error, while splitting a feature reduces that of every unit that depends on it.
     """
     axes, net, _, _ = problem
     region, lines, form, _, _, _, scores, _ = work
@@ -53,13 +54,13 @@ def branch(
 def score_losses(
     axes: Axes, region: Region, lines: Lines, form: Form, scores: Scores, range_weight: float
 ) -> tuple[float, float]:
-    """Score what a form's bound lost to each unit's lines, and how far each feature's term ranges.
+    """Estimate why the linear lower bound in `form` is loose, to guide the next split.
 
-    Args:
-        range_weight: how much a feature's range counts for splitting it, beside the losses.
+    `scores.loss` gets what the bound loses by relaxing each unit's activation. `scores.features`
+    gets how much each feature's term in the bound varies over the box, times `range_weight`.
 
-    Returns:
-        The sum of the losses, and that of the ranges. Splitting can end both, but not the rounding.
+    Return (the total loss of the units, the total variation of the terms). Splitting can remove
+    both, unlike the allowance for rounding.
     """
     losses = ranges = 0.0
     for k in range(len(scores.loss)):
@@ -76,7 +77,11 @@ def score_losses(
 
 @inner
 def blame_features(net: Net, region: Region, lines: Lines, scores: Scores) -> None:
-    """Add each unit's loss to the scores of the features, by how much of its range they cause."""
+    """Raise each feature's branching score by the looseness of the bound that it causes.
+
+    Each unit's relaxation error, `scores.loss`, is shared among the features in proportion to how
+    much they widen the unit's range, and is added to `scores.features`.
+    """
     units, blame, free = len(scores.loss), scores.blame, region.free[: region.totals.features]
     fill(blame, units, 0.0)
     for f in free:
@@ -96,7 +101,11 @@ def blame_features(net: Net, region: Region, lines: Lines, scores: Scores) -> No
 
 @inlined
 def _split_unit(node: Node, other: Node, k: int) -> None:
-    """Give `other`, a copy of the node, the wider side of a ReLU's kink, and the node the other."""
+    """Branch on the sign of ReLU unit k's pre-activation.
+
+    `other`, a copy of the search node `node`, gets the sign with the wider range, and `node` the
+    opposite sign.
+    """
     above, below = (other, node) if node.high[k] > -node.low[k] else (node, other)
     above.side[k], below.side[k] = 1.0, -1.0
     above.low[k] = below.high[k] = 0.0
@@ -129,8 +138,12 @@ def best_feature(axes: Axes, region: Region, box: Array, scores: Scores) -> tupl
 def split_feature(
     axes: Axes, net: Net, form: Form, scores: Scores, f: int, box: Array, other: Array
 ) -> None:
-    """Divide a feature's values between a box and `other`, its copy, which gets the form's
-    corner."""
+    """Split a box of inputs in two on feature f, in place.
+
+    `other` must start as a copy of `box`, and each ends with one part. Numbers are first separated
+    from discrete values, such as "missing". Otherwise `other` gets the part in which the linear
+    bound `form` is lowest.
+    """
     features, members = len(axes.whole), 0
     for member in range(axes.members[f], axes.members[f + 1]):
         members += int(box[2 * features + member])
@@ -149,7 +162,11 @@ def split_feature(
 
 @inner
 def _middle(axes: Axes, net: Net, f: int, low: float, high: float) -> float:
-    """The last place of an axis's lower half. On a table, that halves its weightiest column."""
+    """Choose where to split feature f's interval [low, high], and return the lower half's end.
+
+    That is the midpoint, unless the feature reaches the network through lookup tables. Then the
+    split halves the range of the tabulated input that affects the network most.
+    """
     chosen, most = -1, 0.0
     for column in range(axes.columns[f] + 1, axes.columns[f + 1]):
         start, end = column_ends(axes, column, low, high)
@@ -173,10 +190,11 @@ def _middle(axes: Axes, net: Net, f: int, low: float, high: float) -> float:
 def _split_members(
     axes: Axes, net: Net, form: Form, scores: Scores, f: int, admitted: Array, other: Array
 ) -> None:
-    """Divide a feature's members into two groups of similar weights, as the blamed units see them.
+    """Split feature f's categories into two groups that affect the network similarly.
 
-    The member with the lowest term, and the one that is least like it, each take those nearer to
-    it.
+    `admitted` and `other` flag the categories of two boxes, and are changed in place. The groups
+    form around the category with the lowest term in the bound `form`, which `other` keeps, and the
+    category whose weights differ most from it.
     """
     first, end, offset = axes.members[f], axes.members[f + 1], axes.columns[-1]
     lowest = farthest = -1
@@ -200,7 +218,10 @@ def _split_members(
 
 @inner
 def _unlikeness(net: Net, scores: Scores, one: int, other: int) -> float:
-    """Measure how much the weights of two inputs differ, mostly in the units that are blamed."""
+    """Return a weighted L1 distance between the outgoing weights of two network inputs.
+
+    `one` and `other` are the inputs' indices. The units that loosen the bound most count most.
+    """
     total = 0.0
     for k in range(net.inputs.shape[1]):
         j = np.uint64(k)

@@ -28,11 +28,13 @@ def add_out_of_reach(
     sign: float,
     bounds: Array,
 ) -> None:
-    """Move each form's bound over the box inward by the gain that the distance cannot pay for.
+    """Tighten the `bounds` of several linear functions over a box, using the limit on distance.
 
-    Args:
-        forms: a matrix (the region's inputs, `width`).
-        sign: 1 if `bounds` are lower bounds, and -1 if they are upper ones.
+    A function's extreme over the box may lie too far from the original row, so each bound is moved
+    inward, in place, by an amount that no input within the limit can reach.
+
+    `forms` holds the functions' coefficients, as a flattened matrix (the region's inputs, `width`
+    functions). `sign` is 1 if `bounds` are lower bounds, and -1 if they are upper ones.
     """
     offers, room = _list_offers(axes, distance, region, batch, forms, width, sign)
     gains, costs = batch.gains, batch.costs
@@ -77,8 +79,13 @@ def _list_offers(
     width: int,
     sign: float,
 ) -> tuple[int, float]:
-    """Fill the batch's `gains` and `costs`, matrices (offers, forms), for the plain numbers and the
-    categories. It returns the number of offers, and the distance that is left to pay for them."""
+    """List the knapsack items with which `add_out_of_reach` tightens linear bounds.
+
+    An item is the move of one number or category away from its value nearest to the original row.
+    `batch.gains` gets how far it can move each linear function in `forms`, and `batch.costs` the
+    distance that it takes, both as matrices (items, functions). Return (the number of items, the
+    distance that is left to spend on them).
+    """
     features, box, gains, costs = len(axes.whole), region.box, batch.gains, batch.costs
     offers, room, row = 0, region.totals.room, 0
     for f in region.free[: region.totals.features]:

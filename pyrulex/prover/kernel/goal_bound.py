@@ -21,7 +21,10 @@ _INHERITED = 0.7  # how much of the change to its parent's slopes a node keeps
 
 @inner
 def condition_range(goal: Goal, lines: Lines, condition: int) -> tuple[float, float]:
-    """Bounds on one condition from the ranges of the units alone."""
+    """Return (lower, upper) bounds on the goal's linear condition number `condition`.
+
+    They come from interval arithmetic on the ranges of the units' values.
+    """
     least = most = 0.0
     for k in range(len(lines.least)):
         weight = goal.weights[condition, k]
@@ -42,10 +45,10 @@ def lower_bound(
     form: Form,
     is_tuned: bool,
 ) -> float:
-    """A lower bound on `form.on_units @ units`, by back-substitution. It fills in the rest of
-    `form`.
+    """Return a lower bound on `form.on_units @ units` over a region, by CROWN back-substitution.
 
-    If it `is_tuned`, it takes the node's slopes and adds its weighted splits.
+    The other fields of `form` are filled with the bound's coefficients and its minimiser. With
+    `is_tuned`, it uses the node's optimised ReLU slopes (alpha) and split multipliers (beta).
     """
     slopes = node.slopes if is_tuned else lines.lower_slope
     on_units, constant, rounding = form.on_units, 0.0, 0.0
@@ -72,9 +75,12 @@ def lower_bound(
 
 @merged
 def tuned_bound(problem: Problem, work: Workspace, node: Node, steps: int) -> float:
-    """Return the best lower bound that so many steps of gradient ascent on the multipliers reach.
+    """Return a lower bound on a weighted sum of the goal's conditions; above 0, it rules out
+    `node`.
 
-    The node is left with those multipliers, and the workspace's form with that bound.
+    Up to `steps` steps of gradient ascent tune the multipliers: the ReLU slopes, and the weights of
+    the splits and conditions. `node` keeps the best ones, and `work.form` the linear bound that
+    they give.
     """
     axes, net, goal, distance = problem
     region, lines, form, forward, _, tuning, _, _ = work
@@ -107,7 +113,11 @@ def tuned_bound(problem: Problem, work: Workspace, node: Node, steps: int) -> fl
 def _relaxed_pass(
     axes: Axes, net: Net, region: Region, node: Node, lines: Lines, form: Form, forward: Pass
 ) -> None:
-    """Run the network with each unit on the line that the form took, at the form's lowest point."""
+    """Evaluate the linearly relaxed network at the input that minimises the bound in `form`.
+
+    Each activation is replaced by the lower or upper line that the bound used. The pre-activations
+    and values go to `forward`, and give the bound's gradient in its multipliers.
+    """
     sums, values, mix = forward.sums, forward.values, form.totals.mix
     copy(sums, region.base, len(sums))
     add_free_features(axes, net, region, form.corner, sums, mix)
@@ -127,9 +137,10 @@ def _relaxed_pass(
 
 @inner
 def _start_multipliers(goal: Goal, node: Node, lines: Lines, tuning: Tuning) -> None:
-    """Adapt the multipliers that the node has from its parent, or give it first ones.
+    """Initialise a search node's ReLU slopes and condition weights, before they are tuned.
 
-    It also sets the natural size of each condition's weight, which is inverse to its range.
+    They start from the parent node's where there are any. `tuning.scale` gets the step scale of
+    each condition's weight, which is inverse to the condition's range.
     """
     for k in range(len(node.slopes)):
         own = lines.lower_slope[k]
@@ -153,10 +164,11 @@ def _start_multipliers(goal: Goal, node: Node, lines: Lines, tuning: Tuning) -> 
 def _set_gradient(
     goal: Goal, node: Node, lines: Lines, form: Form, forward: Pass, tuning: Tuning
 ) -> None:
-    """Set the bound's gradient in each multiplier, after a `_relaxed_pass`, and their natural
-    sizes.
+    """Compute the lower bound's gradient in the ReLU slopes and the split and condition weights.
 
-    A slope lies within 0 and 1, and a split's weight is about as large as the units' coefficients.
+    It needs `forward` from `_relaxed_pass`, and writes `tuning.gradient`. It also sets the step
+    scales in `tuning.scale`: 1 for a tunable slope, and about the size of the units' coefficients
+    for a split's weight.
     """
     units, gradient, scale = len(node.slopes), tuning.gradient, tuning.scale
     mean = count = 0.0
@@ -179,9 +191,10 @@ def _set_gradient(
 
 @inner
 def _ascend(net: Net, node: Node, tuning: Tuning, rise: float) -> bool:
-    """Step along the gradient as far as would raise the bound by `rise` (Polyak's step).
+    """Take one projected gradient step on a node's multipliers, to raise its lower bound.
 
-    Each multiplier stays within its limits. It returns whether any could move.
+    The step is sized to raise the bound by about `rise` (Polyak's step). Return whether any
+    multiplier could move.
     """
     units, x, direction = len(node.slopes), node.multipliers, tuning.gradient
     length = reachable = weights = 0.0

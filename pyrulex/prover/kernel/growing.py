@@ -63,7 +63,11 @@ def _pick(start: int, end: int) -> int:
 
 @inner
 def _enter(options: Options, attack: Attack, box: Array, point: Array) -> None:
-    """Move a point into the box: a number to the nearer end, and else to the worst option."""
+    """Move `point`, which has one option (a grid number or category) per feature, into `box`.
+
+    A number outside the box goes to the nearest allowed one. Any other value goes to the allowed
+    option that has come closest to changing the model's answer.
+    """
     for f in range(len(point)):
         if not box[point[f]]:
             best, least = point[f], np.inf
@@ -77,7 +81,10 @@ def _enter(options: Options, attack: Attack, box: Array, point: Array) -> None:
 
 @inner
 def _margin(net: Net, goal: Goal, attack: Attack, point: Array) -> float:
-    """A point's margin. It leaves its sums in the attack's `sums`."""
+    """Return how far the network is from giving another answer at `point`; negative if it does.
+
+    What the bias and the inputs add to each unit is left in `attack.sums`.
+    """
     sums = attack.sums
     copy(sums, net.bias, len(sums))
     for k in point:
@@ -89,8 +96,12 @@ def _margin(net: Net, goal: Goal, attack: Attack, point: Array) -> float:
 def _sweep(
     options: Options, net: Net, goal: Goal, attack: Attack, box: Array, point: Array, tabulate: bool
 ) -> float:
-    """Move each feature of the point to its worst option in the box, and return the margin. Unless
-    told to `tabulate`, it tries no option outside the box, and only some of a grid."""
+    """Do one round of coordinate descent on `point`, within `box`, towards another answer.
+
+    Return the margin reached, which is negative if the answer changes. With `tabulate`, values
+    outside the box are tried too, and each value's least margin is recorded in `attack.margins`.
+    Without it, only a sample of the box's grid numbers is tried.
+    """
     least, sums, trial = _margin(net, goal, attack, point), attack.sums, attack.forward.direct
     reach, offset = attack.terms.shape[1], _pick(0, 60)
     for turn in range(len(point)):
@@ -116,7 +127,12 @@ def _sweep(
 def _attack(
     options: Options, net: Net, goal: Goal, attack: Attack, box: Array, restarts: int
 ) -> float:
-    """The least margin found in the box, from known points and random ones. It sets `margins`."""
+    """Search a candidate rule's `box` for an input that gets another answer.
+
+    It starts from remembered points and `restarts` random ones. Return the least margin found,
+    which is negative if there is such an input. `attack.margins` gets the least margin seen with
+    each value of each feature.
+    """
     points, starts, found = attack.points, attack.starts, attack.start_margins
     known, features = points.shape
     for p in range(known + restarts):
@@ -149,8 +165,12 @@ def _attack(
 
 @inner
 def _weigh(cells: Array, weights: Array, box: Array, inside: Array, near: Array) -> float:
-    """The weight of the rows in the box. `near` gets that of each cell, among the rows that the
-    other features admit. Cell 2k is option k, and 2k + 1 the numbers between it and the next."""
+    """Return the total weight of the data rows that a candidate rule's `box` covers.
+
+    `cells` locates each row's features on the grid: 2k is grid value k, and 2k + 1 lies between it
+    and the next. `near` gets each cell's weight among the rows whose other features are all in the
+    box. `inside` is scratch space.
+    """
     for k in range(len(box)):
         inside[2 * k], inside[2 * k + 1] = box[k], box[k] and box[min(k + 1, len(box) - 1)]
         near[2 * k] = near[2 * k + 1] = 0.0
@@ -173,8 +193,12 @@ def _weigh(cells: Array, weights: Array, box: Array, inside: Array, near: Array)
 def _level_set(
     options: Options, margins: Array, near: Array, f: int, level: float, chosen: Array
 ) -> tuple[float, float]:
-    """Choose a feature's options whose margin reaches a level: of a grid, their heaviest run. It
-    returns their weight and their least margin."""
+    """Flag in `chosen` the values of feature f whose `margins` are at least `level`.
+
+    A margin is the distance from another answer. Of the grid numbers, only the consecutive run with
+    the most row weight, given by `near`, is kept. Return (the row weight of the chosen values,
+    their least margin).
+    """
     first, members, end = options.first[f], options.members[f], options.first[f + 1]
     weight, low, high, run, start = 0.0, 0, -1, 0.0, first
     for k in range(first, members):
@@ -222,10 +246,15 @@ def _choose(
     anchor: Array,
     toll: float,
 ) -> tuple[int, float]:
-    """The feature and level of the move that, with some luck, trades weight and margin best.
+    """Choose the local search's next change to a rule's `box`, trading coverage against margin.
 
-    A safe box widens, if it can without becoming unsafe. Any other narrows, and rather not where it
-    was `widened` last, nor so as to lose the cells `anchor`. A `toll` on each favours long moves.
+    The margin is the distance from another answer. If `is_safe` (it exceeds `spare`), the box is
+    widened, if possible so that it stays safe. Otherwise it is narrowed, preferably not on the
+    feature `widened`, nor so as to lose the row `anchor`. `toll` is a fixed cost that favours large
+    narrowings. The choice is partly random.
+
+    Return (the feature, the margin that its values must reach), with feature -1 if there is no
+    move.
     """
     top, feature, level, is_bold = 0.0, -1, 0.0, np.random.random() < 0.5
     for f in range(len(options.members)):
@@ -278,10 +307,12 @@ def improve(
     moves: int,
     seed: int,
 ) -> bool:
-    """Make at most so many moves from `box`, and return whether the search has more to make.
+    """Run up to `moves` steps of local search for a rule's `box` that covers the most row weight.
 
-    `best` keeps the best box with a margin over `spare`. Until there is one, the cells `anchor`
-    stay in the box. A search that goes on has the seed -1.
+    `cells` and `weights` describe the rows. `best` receives the best box in which an attack stays
+    more than `spare` away from another answer. Until there is one, the search tries to keep the row
+    `anchor` covered. Pass the `seed` -1 to continue an earlier call. Return whether the search is
+    unfinished.
     """
     if seed >= 0:
         np.random.seed(seed)

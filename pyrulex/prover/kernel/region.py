@@ -20,7 +20,11 @@ _MOST_PRICES = 12  # that are tried for one bound
 
 @inlined
 def column_ends(axes: Axes, column: int, low: float, high: float) -> tuple[float, float]:
-    """A column's values at the start of the place `low` and at the end of the place `high`."""
+    """Return the values of the network input `column` at the two ends of a feature's interval.
+
+    They are `low` and `high` themselves, unless the input has a lookup table. Then those are
+    indices of table entries, and the result is (the start of entry `low`, the end of entry `high`).
+    """
     at = axes.table[column]
     return (low, high) if at < 0 else (axes.first[at + int(low)], axes.last[at + int(high)])
 
@@ -29,7 +33,11 @@ def column_ends(axes: Axes, column: int, low: float, high: float) -> tuple[float
 def add_feature(
     axes: Axes, net: Net, f: int, place: float, member: int, sums: Array, scale: float
 ) -> None:
-    """Add to the units' sums `scale` times the terms of one value of a feature."""
+    """Add to the pre-activations `sums` what one value of feature f contributes, times `scale`.
+
+    The value is the category with the index `member` or, if that is -1, the number at the
+    coordinate `place`.
+    """
     reach = net.inputs.shape[1]
     if member >= 0:
         add_scaled(sums, 0, net.inputs[axes.columns[-1] + member], 0, reach, scale)
@@ -44,14 +52,18 @@ def add_feature(
 def add_free_features(
     axes: Axes, net: Net, region: Region, point: Array, sums: Array, scale: float
 ) -> None:
-    """Add to the units' sums `scale` times the terms of a point's features that are free."""
+    """Add to the pre-activations `sums` what `point` contributes, times `scale`.
+
+    Only the free features count, which are those that have more than one value in `region`.
+    """
     for f in region.free[: region.totals.features]:
         add_feature(axes, net, f, point[f], int(point[len(axes.whole) + f]), sums, scale)
 
 
 @inlined
 def axis_distance(axes: Axes, distance: Distance, f: int, low: float, high: float) -> float:
-    """The least that feature f adds to the distance between two places of its axis."""
+    """Return the least that feature f adds to the distance from the original row, in [low,
+    high]."""
     start, end = column_ends(axes, axes.columns[f], low, high)
     way = max(0.0, start - distance.centre[f], distance.centre[f] - end)
     return distance.flat[f] + distance.scale[f] * way
@@ -88,7 +100,11 @@ def unpack(axes: Axes, distance: Distance, box: Array, limit: float, region: Reg
 
 @inner
 def add_up_fixed(axes: Axes, net: Net, region: Region, corner: Array) -> None:
-    """Set the region's `base`, and give `corner` the value of each feature that is fixed."""
+    """Precompute the effect of the fixed features, which have only one value in `region`.
+
+    `region.base` gets each unit's bias plus their contribution, and the point `corner` gets their
+    values.
+    """
     features, box, next_free = len(axes.whole), region.box, 0
     copy(region.base, net.bias, len(net.bias))
     for f in range(features):
@@ -106,7 +122,11 @@ def add_up_fixed(axes: Axes, net: Net, region: Region, corner: Array) -> None:
 def _lowest_on_axis(
     axes: Axes, distance: Distance, on_inputs: Array, f: int, low: float, high: float, price: float
 ) -> tuple[float, float, float]:
-    """The (term, distance, place) between two places with the least term + price * distance."""
+    """Minimise numeric feature f's linear term plus `price` times its distance, over [low, high].
+
+    `on_inputs` has the linear coefficients, and the distance is from the original row. Return (the
+    term, the distance, the coordinate) at the minimum.
+    """
     column = axes.columns[f]
     if axes.table[column] >= 0:
         return _lowest_in_table(axes, distance, on_inputs, f, low, high, price)
@@ -121,8 +141,13 @@ def _lowest_on_axis(
 def _lowest_in_table(
     axes: Axes, distance: Distance, on_inputs: Array, f: int, low: float, high: float, price: float
 ) -> tuple[float, float, float]:
-    """`_lowest_on_axis` with a table. On each piece, the columns and the distance count as if each
-    could be lowest by itself."""
+    """Bound from below a linear term plus `price` times the distance, for a feature with a lookup
+    table.
+
+    The entries from `low` to `high` are cut into a few pieces, on each of which every network input
+    and the distance are minimised separately. Return (the term, the distance, an end's index) for
+    the lowest piece.
+    """
     pieces = int(min(_PIECES, high + 1 - low)) if distance.scale[f] else 1
     best, step = (np.inf, 0.0, low), (high + 1 - low) / pieces
     for piece in range(pieces):
@@ -143,9 +168,11 @@ def _lowest_in_table(
 def _lowest_at_price(
     axes: Axes, distance: Distance, region: Region, form: Form, price: float, corner: Array
 ) -> tuple[float, float]:
-    """Minimise term + price * distance for each free feature, and return the sums of the two.
+    """Minimise the linear function `form.on_inputs` plus `price` times the distance, over a box.
 
-    It sets `form.least`, and the free features of `corner`.
+    Each feature that is not fixed in `region` is minimised separately: its minimum goes to
+    `form.least`, and its minimiser to the point `corner`. Return (the linear function, the
+    distance) there, summed over those features.
     """
     features, box, terms, ways = len(axes.whole), region.box, 0.0, 0.0
     for f in region.free[: region.totals.features]:
@@ -165,10 +192,12 @@ def _lowest_at_price(
 
 @inner
 def lowest_value(axes: Axes, distance: Distance, region: Region, form: Form) -> float:
-    """A lower bound on the free features' terms in `form.on_inputs`, over the region.
+    """Return a lower bound on the linear function `form.on_inputs` over a box, within a distance.
 
-    The bound is concave and piecewise linear in the price. Each next price is where the lines of
-    the best corner that is too far and of the best one that is near enough cross.
+    Only the features that are not fixed in `region` count. The result is infinite if no input is
+    near enough. The limit on the distance enters through a Lagrange multiplier, in which the bound
+    is concave and piecewise linear, and which is tuned by intersecting tangents. `form` gets the
+    multiplier and the minimiser.
     """
     room, size = region.totals.room, len(form.corner)
     far_term, far_way = _lowest_at_price(axes, distance, region, form, 0.0, form.corner)
@@ -202,7 +231,11 @@ def lowest_value(axes: Axes, distance: Distance, region: Region, form: Form) -> 
 def clip_to_distance(
     axes: Axes, distance: Distance, region: Region, form: Form, box: Array
 ) -> float:
-    """`clip` the values that are too far by themselves. It leaves in `form` the distance alone."""
+    """Remove from `box` each feature value that would exceed the limit on the distance.
+
+    Return about the fraction of the box that is left. `form` is overwritten: `form.least` gets the
+    least distance that each feature adds.
+    """
     fill(form.on_inputs, len(form.on_inputs), 0.0)
     form.totals.price = 1.0
     least = _lowest_at_price(axes, distance, region, form, 1.0, form.corner)[1]
@@ -213,13 +246,11 @@ def clip_to_distance(
 def clip(
     axes: Axes, distance: Distance, region: Region, form: Form, bound: float, box: Array
 ) -> float:
-    """Cut off a box the values that by themselves lift a form's lower bound above 0.
+    """Shrink `box` in place by the feature values at which the linear bound `form` must be above 0.
 
-    Args:
-        bound: the form's lower bound on the region, which holds the box.
-
-    Returns:
-        About the share of the box that is left, which is 0 only if nothing is.
+    No input with such a value can meet the goal. `bound` is the minimum of the linear bound over
+    `region`, which contains the box. Return about the fraction of the box that is left, which is 0
+    only if nothing is.
     """
     features, price, left = len(axes.whole), form.totals.price, 1.0
     if bound > 0:
@@ -255,7 +286,11 @@ def _clip_axis(
     price: float,
     ceiling: float,
 ) -> tuple[float, float]:
-    """The ends of the places between two where term + price * distance may be at most `ceiling`."""
+    """Narrow numeric feature f's interval [low, high], and return the new (low, high).
+
+    It keeps every value at which the feature's linear term in `on_inputs`, plus `price` times its
+    distance from the original row, may be at most `ceiling`. If there is none, low is above high.
+    """
     if axes.table[axes.columns[f]] >= 0:
         return _clip_table(axes, distance, on_inputs, f, low, high, price, ceiling)
     slope, centre, steepness = (
@@ -289,8 +324,11 @@ def _clip_table(
     price: float,
     ceiling: float,
 ) -> tuple[float, float]:
-    """`_clip_axis` with a table: bisect for the longest run at each end that is above the
-    ceiling."""
+    """Narrow the range of lookup table entries of feature f, and return the new (low, high).
+
+    Bisection drops the entries at each end where the feature's linear term in `on_inputs`, plus
+    `price` times its distance from the original row, is surely above `ceiling`.
+    """
     for step in (1.0, -1.0):
         end = kept = low if step > 0 else high
         beyond = high + 1 if step > 0 else low - 1
@@ -307,7 +345,10 @@ def _clip_table(
 
 @inner
 def term_range(axes: Axes, region: Region, on_inputs: Array, f: int) -> tuple[float, float]:
-    """The lowest and the highest term of a free feature over the region's box."""
+    """Return (lower, upper) bounds on what feature f adds to a linear function over `region.box`.
+
+    `on_inputs` has the function's coefficient for each input of the network.
+    """
     features, box, least, most = len(axes.whole), region.box, np.inf, -np.inf
     if box[f] <= box[features + f]:
         least = most = 0.0
@@ -338,7 +379,7 @@ def move_into(axes: Axes, box: Array, point: Array) -> None:
 
 @inner
 def count_inputs(axes: Axes, box: Array) -> float:
-    """How many inputs a box holds. A place of a table that is an interval counts as infinite."""
+    """Count the distinct inputs in a box; infinite if a feature still spans a continuous range."""
     features, count = len(axes.whole), 1.0
     for f in range(features):
         low, high, choices = box[f], box[features + f], 0.0

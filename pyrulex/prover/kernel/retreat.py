@@ -23,10 +23,12 @@ def retreat(
     forward: Pass,
     rounding: float,
 ) -> float:
-    """Move the attack's point towards home while it meets the goal, and return its distance.
+    """Move `attack.point` towards the original row while it still meets the goal; return its
+    distance.
 
-    First each feature tries to go all the way, and then as far as it can. Those go first whose
-    change does least for the goal, by the gradient, for the distance that it costs.
+    The goal must stay met by the margin `rounding`. Each feature first tries the row's own value,
+    and then goes as near as bisection can. The features that help the goal least per unit of
+    distance, judged by the gradient, go first.
     """
     features, point, home, rates = (
         len(axes.whole),
@@ -96,15 +98,21 @@ def _exchange(
     new_member: int,
     direct: Array,
 ) -> None:
-    """Replace one value of a feature by another in `direct`, the inputs' part of the units'
-    sums."""
+    """Update `direct`, the inputs' contribution to the pre-activations, for a new value of feature
+    f.
+
+    The old value is the category `member` or, if that is -1, the number at the coordinate `place`.
+    `new_member` and `new_place` give the new value likewise.
+    """
     add_feature(axes, net, f, place, member, direct, -1.0)
     add_feature(axes, net, f, new_place, new_member, direct, 1.0)
 
 
 @inner
 def _term(axes: Axes, net: Net, form: Form, point: Array, f: int) -> float:
-    """What one feature of a point adds to the linear function with the coefficients `on_sums`."""
+    """Return what feature f of `point` adds to `form.on_sums`, a linear function of the
+    pre-activations.
+    """
     member, reach, total = int(point[len(axes.whole) + f]), net.inputs.shape[1], 0.0
     if member >= 0:
         return dot(net.inputs[axes.columns[-1] + member], 0, form.on_sums, 0, reach)
@@ -116,7 +124,10 @@ def _term(axes: Axes, net: Net, form: Form, point: Array, f: int) -> float:
 
 @inner
 def _feature_distance(axes: Axes, distance: Distance, point: Array, f: int) -> float:
-    """What one feature of a point adds to its distance. A place of a table counts by its start."""
+    """Return what feature f of `point` adds to its distance from the original row.
+
+    An entry of a lookup table, which stands for a short interval, counts as that interval's start.
+    """
     member = int(point[len(axes.whole) + f])
     if member >= 0:
         return distance.members[member]

@@ -35,13 +35,15 @@ def search(
     progress: Any,
     nodes: int,
 ) -> int:
-    """Work on at most so many nodes of the stack, which all lie in the box `root`.
+    """Run branch and bound for an input in the box `root` that meets the goal, for up to `nodes`
+    nodes.
 
-    Args:
-        doubt: gets how far the rounding can move each condition in the last node.
+    `stack` holds the open nodes. `doubt` is filled with how far rounding can move each condition of
+    the goal in the last node.
 
-    Returns:
-        Why it stopped: EXHAUSTED, PAUSED, FOUND, POINT or SLIVER.
+    Return why it stopped: EXHAUSTED (no node is left), PAUSED (`nodes` were used up), FOUND (an
+    input meets the goal), POINT (rounding leaves one input undecided) or SLIVER (a node can be
+    neither ruled out nor usefully split). For the last three, the input is in `work.attack.point`.
     """
     axes, net, _, distance = problem
     attack, corner = work.attack, work.form.corner

@@ -92,7 +92,11 @@ def _keep_form(
     bound: float,
     kept: Array,
 ) -> None:
-    """Keep the workspace's form, with the slot at its lowest, and add its losses to the blames."""
+    """Store the linear lower bound in `work.form`, whose minimum is `bound`, in the vector `kept`.
+
+    The feature under test is folded into the constant at its worst value. Unless the bound already
+    settles a class, its looseness is added to the branching scores in `tally`.
+    """
     region, form, scores = work.region, work.form, work.scores
     loss = score_losses(axes, region, work.lines, form, scores, _RANGE_WEIGHT)[0]
     if bound <= 0 or question.tolerance >= 0:
@@ -113,7 +117,11 @@ def _keep_form(
 def _bound_pieces(
     axes: Axes, net: Net, work: Workspace, question: Question, tally: Tally, box: Array, plan: int
 ) -> None:
-    """Fill `forms`, by piece, head, class and rival."""
+    """Compute linear lower bounds on the model's score margins over `box`, into `tally.forms`.
+
+    The plan with the index `plan` divides the values of the feature under test into pieces. There
+    is one bound for each piece, output head, class and rival class, in that order.
+    """
     features, s, node, at = len(axes.whole), question.slot, tally.node, 0
     (heads, classes, rivals), region, distance = question.bias.shape, work.region, tally.distance
     copy(node.box, box, len(node.box))
@@ -161,7 +169,11 @@ def _count_classes(
     tally: Tally,
     plan: int,
 ) -> tuple[float, float]:
-    """At least the shares of the box that are affected, and that are not."""
+    """Measure on how much of a box the feature under test can change a classifier's answer.
+
+    It uses the linear bounds in `tally.forms`. Return lower bounds on (the fraction of the box
+    where the answer can change, the fraction where it cannot).
+    """
     (heads, classes, rivals), forms, sure = question.bias.shape, tally.forms, tally.sure
     covering = question.plans[plan, 1] - question.plans[plan, 0]
     pieces, affected, clear = question.plans[plan, 2] - question.plans[plan, 0], 0.0, 1.0
@@ -202,8 +214,12 @@ def _count_changes(
     tally: Tally,
     plan: int,
 ) -> tuple[float, float]:
-    """`_count_classes` for a regression. Form 2v is under the score at piece v, and the next is
-    under its negation."""
+    """Measure on how much of a box the feature under test can change a regression's answer.
+
+    Rows 2v and 2v + 1 of `tally.forms` bound the score and its negation from below, on piece v of
+    the feature's values. Return lower bounds on (the fraction of the box where the answer can
+    change, the fraction where it cannot).
+    """
     pieces, forms = question.plans[plan, 2] - question.plans[plan, 0], tally.forms
     is_clear, top, bottom, most, least = True, 0, pieces - 1, -np.inf, np.inf
     for v in range(pieces):
@@ -237,7 +253,12 @@ def _assess(
     tally: Tally,
     leaf: Array,
 ) -> None:
-    """Count the leaf's first box with its plan, and decide what is to take its place."""
+    """Measure how much of a search leaf's box the feature under test affects, and plan its split.
+
+    The probabilities of the affected, unaffected and undecided inputs are written to `leaf`. So are
+    its children: two halves of the box, the same box with the feature's values divided more finely,
+    or none.
+    """
     size, plan, s = tally.boxes.shape[1], int(leaf[PLAN]), question.slot
     box, weight = leaf[:size], question.valid[plan]
     for f in range(len(axes.whole)):
@@ -268,7 +289,7 @@ def _assess(
 
 @inner
 def _push(tally: Tally) -> None:
-    """Take the first free leaf into the heap."""
+    """Add the leaf in the first unused position of `tally.order` to the heap of boxes to refine."""
     order, at = tally.order, tally.size[0]
     tally.size[0] += 1
     while at and tally.leaves[order[at], OPEN] > tally.leaves[order[(at - 1) // 2], OPEN]:
@@ -278,7 +299,9 @@ def _push(tally: Tally) -> None:
 
 @inner
 def _pop(tally: Tally) -> int:
-    """Free the leaf that leaves most open, and return its number."""
+    """Remove from the heap the box with the most undecided probability; return its row in
+    `tally.leaves`.
+    """
     order, leaves, at, size = tally.order, tally.leaves, np.int64(0), tally.size[0] - 1
     order[0], order[size], tally.size[0] = order[size], order[0], size
     while 2 * at + 1 < size:
@@ -302,7 +325,12 @@ def count(
     tally: Tally,
     cost: int,
 ) -> None:
-    """Replace leaves by their children, until none is left or about `cost` pieces are bounded."""
+    """Tighten the bounds in `tally.totals` on the share of inputs whose answer one feature can
+    change.
+
+    It keeps refining the box with the most undecided probability, until none is left or the network
+    has been bounded about `cost` times.
+    """
     size, totals = tally.boxes.shape[1], tally.totals
     while cost > 0 and tally.size[0]:
         if tally.size[0] == len(

@@ -39,7 +39,8 @@ class Measure(NamedTuple):
 
 @inner
 def axis_weight(axes: Axes, measure: Measure, f: int, low: float, high: float) -> float:
-    """The weight of a feature's places from `low` to `high`."""
+    """Return the probability that numeric feature f lies between the coordinates `low` and
+    `high`."""
     if low > high:
         return 0.0
     start, end = column_ends(axes, axes.columns[f], low, high)
@@ -59,8 +60,11 @@ def feature_weight(axes: Axes, measure: Measure, box: Array, f: int) -> float:
 def load(
     axes: Axes, measure: Measure, region: Region, form: Array, other: Array, scale: float
 ) -> tuple[float, float]:
-    """Put `form + scale * other` in the measure's `terms`, and return its least value and its
-    range."""
+    """Return (the minimum, the maximum less the minimum) of `form + scale * other` over `region`.
+
+    Both are linear functions of the network's inputs. The coefficients of the sum are left in
+    `measure.terms`.
+    """
     bound, spread = form[CONSTANT] + scale * other[CONSTANT], 0.0
     for own in region.inputs[: region.totals.inputs]:
         measure.terms[own] = form[own] + scale * other[own]
@@ -74,8 +78,12 @@ def load(
 def _histogram(
     axes: Axes, measure: Measure, box: Array, f: int, least: float, width: float, size: int
 ) -> None:
-    """Put in `bins[2]` the weight of a feature's values by how many widths their term is above the
-    `least`, rounded down. Those of `size` or more widths do not count."""
+    """Build in `measure.bins[2]` a histogram of what feature f adds to a linear function over
+    `box`.
+
+    The function is `measure.terms`. There are `size` bins of this `width`, starting at `least`, and
+    each gets the probability of its values. Values beyond them do not count.
+    """
     features, bins, first = len(axes.whole), measure.bins[2], axes.columns[f]
     low, high = box[f], box[features + f]
     for j in range(size + 1):
@@ -106,7 +114,12 @@ def _histogram(
 
 @inner
 def failing(axes: Axes, measure: Measure, region: Region, form: Array, level: float) -> float:
-    """At most the share of the box where a form is not above a level. It sets the form's RANGE."""
+    """Return an upper bound on the fraction of a box where the linear function `form` is <=
+    `level`.
+
+    It convolves histograms of the features' terms. `form[RANGE]` is set to the function's maximum
+    less its minimum.
+    """
     bound, spread = load(axes, measure, region, form, form, 0.0)
     form[RANGE], room = spread, level - bound
     if room < 0:
@@ -144,10 +157,12 @@ def failing(axes: Axes, measure: Measure, region: Region, form: Array, level: fl
 
 @inner
 def all_above(axes: Axes, measure: Measure, region: Region, forms: Array, chosen: Array) -> float:
-    """At least the share of the box where all the chosen forms are above 0, given their FAILS.
+    """Return a lower bound on the fraction of a box where all linear functions `forms[chosen]` are
+    > 0.
 
-    Where the likeliest to fail is above some level, others are sure to be above 0. For the rest,
-    for which that level would be too high, their failing shares are taken off.
+    Each must have in its FAILS field an upper bound on the fraction where it is not. Some are sure
+    to be positive wherever the one likeliest to fail is above a certain level. The rest are handled
+    by a union bound.
     """
     worst, total = forms[chosen[0]], 0.0
     for i in chosen:

@@ -10,7 +10,8 @@ from pyrulex.prover.kernel.problem import Axes, Net
 
 
 def record(**fields: type) -> Any:
-    """Some named numbers, all 0, that compiled code can change."""
+    """Make a zeroed NumPy record with these field names and types, which compiled code can
+    change."""
     return np.zeros(1, np.dtype((np.record, list(fields.items())), align=True))[0]
 
 
@@ -80,7 +81,7 @@ def node_size(box_size: int, units: int, conditions: int) -> int:
 
 @inlined
 def as_node(row: Array, box_size: int, units: int) -> Node:
-    """A row of the search's stack, divided into the fields of a Node."""
+    """View one row of the branch-and-bound stack as a Node, whose fields share the row's memory."""
     rest, end = row[box_size:], len(row) - box_size - 2
     return Node(
         row[:box_size],
@@ -246,7 +247,8 @@ class Workspace(NamedTuple):
 
 
 def workspace(axes: Axes, net: Net, conditions: int) -> Workspace:
-    """Room for a search whose goals have at most so many conditions."""
+    """Allocate the scratch arrays of a search on `net`, for goals of up to `conditions`
+    conditions."""
     features, (inputs, reach), units = len(axes.whole), net.inputs.shape, len(net.bias)
     width = 2 * max(reach, int((net.layers[:, 1] - net.layers[:, 0]).max()))
 

@@ -22,9 +22,11 @@ def slope_range(leak: float, low: float, high: float) -> tuple[float, float]:
 
 @inlined
 def enclose(leak: float, low: float, high: float, lines: Lines, k: int) -> None:
-    """Where the interval holds the kink, the chord is one line, and the other passes through 0.
+    """Set unit k's value range, and a line below and above its ReLU, for inputs in [low, high].
 
-    Any slope between `leak` and 1 serves for that one. The first choice encloses the least area.
+    `leak` is the ReLU's slope below 0. If the interval has both signs, one line is the chord, and
+    the other passes through 0 with slope `leak` or 1, whichever encloses less area. Any slope
+    between those two would be valid too.
     """
     bottom, top = value(leak, low), value(leak, high)
     lines.least[k], lines.most[k] = min(bottom, top), max(bottom, top)

@@ -10,11 +10,17 @@ def value(z: float) -> float:
 
 @inlined
 def smoothed_slope(z: float) -> float:
-    """The slope of a smooth step, since the true one is 0 and would show the attack no way."""
+    """Return a surrogate derivative of the step function at `z`.
+
+    The true derivative is 0, which would give a gradient attack no direction.
+    """
     return 1 / (1 + abs(z)) ** 2
 
 
 @inlined
 def value_range(low: float, high: float) -> tuple[float, float]:
-    """A sum of exactly 0 may go either way, since libraries differ there."""
+    """Return the (lowest, highest) output of a 0/1 step whose input is in [low, high].
+
+    An input of exactly 0 may give either output, since libraries differ there.
+    """
     return 1.0 if low > 0 else 0.0, 1.0 if high >= 0 else 0.0
