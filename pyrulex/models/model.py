@@ -210,7 +210,7 @@ class Model:
                     low = self.link.bound(low, -1, self.scorer.precision)
                     high = self.link.bound(high, 1, self.scorer.precision)
                 values = decisions[rows].reshape(scores.shape)
-                return ((low <= values) & (values <= high)).all(axis=1)
+                return np.asarray(((low <= values) & (values <= high)).all(axis=1))
             same = (self._read(scores) == decisions[rows]).reshape(len(rows), -1).all(axis=1)
             same[self._unsure(codes[rows], signals, scores)] = True
             return same

@@ -250,7 +250,7 @@ def _transformed_target(model: Any) -> Copy:
         for step in scalers:
             if isinstance(step, np.ufunc):
                 break
-            values = _scaled(*step, values)
+            values = _scaled(step[0], step[1], values)
         return values
 
     return Copy(network, inner.steps, scores, link=Link(tuple(link)))
