@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from support import ROOT
 
-from pyrulex.models.network.activations import ACTIVATIONS, softmax
+from pyrulex.models.network.activations import ACTIVATIONS, layer_norm, softmax
 from pyrulex.prover.kernel.activations import activate, enclose, slope_range
-from pyrulex.prover.kernel.activations.kinds import KINDS, SOFTMAX
+from pyrulex.prover.kernel.activations.kinds import KINDS, LAYER_NORM, SOFTMAX
 from pyrulex.prover.kernel.workspace import Lines
 
-UNITS = [(name, ACTIVATIONS[name].default) for name in ACTIVATIONS if name != "softmax"]
+UNITS = [(name, ACTIVATIONS[name].default) for name in ACTIVATIONS if KINDS.index(name) < SOFTMAX]
 UNITS += [("leaky_relu", 3.0), ("leaky_relu", -0.5), ("elu", 0.3), ("elu", 2.5), ("elu", -1.0)]
 
 
@@ -84,6 +84,20 @@ def test_lines_enclose_a_softmax(scale):
     sums = low + (high - low) * random.uniform(-1, 2, (2000, 4)).clip(0, 1)
     assert np.allclose((lines[0] * sums + lines[1])[0], softmax(sums).min(axis=0), atol=1e-12)
     assert np.allclose((lines[2] * sums + lines[3])[0], softmax(sums).max(axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("width", [1e-6, 0.1, 1, 1000])
+def test_lines_enclose_a_layer_norm(width):
+    random, lines = np.random.default_rng(0), np.zeros((8, 7))
+    low = random.normal(size=7) - width / 2
+    high = low + width * random.uniform(size=7)
+    run = numba.njit(lambda *arguments: enclose(*arguments))
+    run(LAYER_NORM, np.full(7, 1e-3), low, high, Lines(*lines), 0, 7)
+    sums = low + (high - low) * random.uniform(-1, 2, (5000, 7)).clip(0, 1)
+    values = layer_norm(sums, 1e-3)
+    assert (np.maximum(lines[0] * sums + lines[1], lines[4]) <= values + 1e-12).all()
+    assert (np.minimum(lines[2] * sums + lines[3], lines[5]) >= values - 1e-12).all()
+    assert (lines[3] - lines[1] < 20 * width).all()
 
 
 BROKEN = """

@@ -40,6 +40,8 @@ FORMULAS = {
     "gelu": lambda z, _: z / 2 * (1 + erf(z / 2**0.5).astype(z.dtype)),
     "silu": lambda z, _: z / (1 + np.exp(-z)),
     "softplus": lambda z, _: np.maximum(z, 0) + np.log(1 + np.exp(-abs(z))),
+    "mish": lambda z, _: z * np.tanh(FORMULAS["softplus"](z, None)),
+    "gelu_tanh": lambda z, _: z / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (z + 0.044715 * z**3))),
     "softsign": lambda z, _: z / (1 + abs(z)),
     "tanh": lambda z, _: np.tanh(z),
     "sigmoid": lambda z, _: 1 / (1 + np.exp(-z)),

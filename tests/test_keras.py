@@ -79,9 +79,9 @@ def test_reading_a_file_does_not_import_keras():
 
 
 def test_an_unknown_layer_is_refused_by_name_but_works_as_a_black_box():
-    stack = [layers.Dense(4), layers.LayerNormalization(name="odd"), layers.Dense(1, "sigmoid")]
+    stack = [layers.Dense(4), layers.UnitNormalization(name="odd"), layers.Dense(1, "sigmoid")]
     model = shaken(keras.Sequential([keras.Input((6,)), *stack]))
-    with pytest.raises(InputError, match=r"'odd' \(LayerNormalization\)"):
+    with pytest.raises(InputError, match=r"'odd' \(UnitNormalization\)"):
         load_network(model)
     rows = all_rows(6).astype(int)
     assert np.array_equal(extract(model, rows, "exact").predict(rows), model(rows)[:, 0] > 0.5)

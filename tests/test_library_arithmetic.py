@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,7 +18,7 @@ from pyrulex.models.network.bounds import (
     can_overflow,
     output_rounding,
 )
-from pyrulex.models.network.builder import Unsupported
+from pyrulex.models.network.builder import Builder, Unsupported
 from pyrulex.models.network.network import Network
 from pyrulex.models.readers import devices
 from pyrulex.models.readers.keras import keras_source
@@ -40,6 +40,8 @@ TRUE_VALUES = {
     "gelu": lambda z: z * special.ndtr(z),
     "silu": lambda z: z * special.expit(z),
     "softplus": lambda z: -special.log_expit(-z),
+    "mish": lambda z: z * np.tanh(-special.log_expit(-z)),
+    "gelu_tanh": lambda z: z * special.expit((8 / np.pi) ** 0.5 * (z + 0.044715 * z**3)),
     "softsign": lambda z: z / (1 + abs(z)),
     "tanh": np.tanh,
     "sigmoid": special.expit,
@@ -98,15 +100,11 @@ def in_keras(name, dtype):
     keras.config.set_floatx(dtype)
     try:
         special_layers = {"leaky_relu": layers.LeakyReLU, "elu": layers.ELU}
+        special_layers["gelu_tanh"] = lambda *_, **__: partial(keras.ops.gelu, approximate=True)
         make = special_layers.get(name, layers.Activation)
-        model = keras.Sequential(
-            [
-                keras.Input((WIDTH,), dtype=dtype),
-                layers.Dense(WIDTH, kernel_initializer="identity", dtype=dtype),
-                make(PARAMETERS.get(name, name), dtype=dtype),
-            ]
-        )
-        source = keras_source(model)
+        x = keras.Input((WIDTH,), dtype=dtype)
+        z = layers.Dense(WIDTH, kernel_initializer="identity", dtype=dtype)(x)
+        source = keras_source(keras.Model(x, make(PARAMETERS.get(name, name), dtype=dtype)(z)))
         yield source.call, source.network.precision
     finally:
         keras.config.set_floatx(before)
@@ -118,6 +116,8 @@ def in_onnxruntime(name, dtype):
     last = [(plain, "zlh" if name == "relu6" else "z", "y", options)]
     if name == "silu":
         last = [("Sigmoid", "z", "s"), ("Mul", "zs", "y")]
+    if name == "gelu_tanh":
+        last = [("Gelu", "z", "y", {"approximate": "tanh"})]
     constants = {"w": np.eye(WIDTH), "b": np.zeros(WIDTH), "l": 0, "h": 6}
     product, gemm = ("MatMul", "xw", "p"), ("Gemm", "xwb", "z")
     for first in [("MatMul", "xw", "z")], [gemm], [product, ("Add", "pb", "z")]:
@@ -128,7 +128,9 @@ def in_onnxruntime(name, dtype):
 
 def in_torch(name, dtype):
     torch = pytest.importorskip("torch")
-    function = getattr(torch.nn.functional, name)
+    function = getattr(torch.nn.functional, name.removesuffix("_tanh"))
+    if name == "gelu_tanh":
+        function = partial(function, approximate="tanh")
     arguments = [1] if name == "softmax" else [PARAMETERS[name]] if name in PARAMETERS else []
     # A module is read by way of ONNX, whose copies all have the precision of float32.
     yield lambda z: function(torch.from_numpy(z), *arguments).numpy(), 2.0**-24
@@ -157,7 +159,7 @@ def in_batches_of_each_size(run, z):
 
 
 def test_each_activation_is_measured():
-    assert {*TRUE_VALUES, "linear"} == set(ACTIVATIONS)
+    assert {*TRUE_VALUES, "linear", "layer_norm"} == set(ACTIVATIONS)
 
 
 @EACH_TYPE
@@ -176,6 +178,45 @@ def test_activations_are_well_within_their_allowance(library, dtype):
                 shares[name] = max(shares.get(name, 0), round(float(share), 3))
     print(library.__name__, dtype, shares)
     assert shares and max(shares.values()) <= 1 / SAFETY, shares
+
+
+def layer_norm_in(library, width):
+    """A layer normalisation with an epsilon of 1e-5, as a function of float32 rows."""
+    if library == "keras":
+        keras = pytest.importorskip("keras")
+        layer = keras.layers.LayerNormalization(epsilon=1e-5)
+        return keras.Sequential([keras.Input((width,)), layer]).predict_on_batch
+    if library == "torch":
+        torch = pytest.importorskip("torch")
+        return lambda x: torch.nn.functional.layer_norm(torch.from_numpy(x), [width]).numpy()
+    if library == "onnxruntime":
+        nodes = [("LayerNormalization", "xg", "y")]
+        return onnx_runner(onnx_model(nodes, {"g": np.ones(width)}, width=width))
+
+    @np.errstate(all="ignore")
+    def by_moments(x):
+        mean, square = (np.cumsum(own, axis=1)[:, -1:] / width for own in (x, x * x))
+        return (x - mean) / np.sqrt(square - mean * mean + 1e-5)
+
+    return by_moments
+
+
+@pytest.mark.parametrize("width", [2, 8, 129])
+@pytest.mark.parametrize("library", ["keras", "torch", "onnxruntime", "moments"])
+def test_a_layer_norm_is_well_within_its_allowance(library, width):
+    random, builder = np.random.default_rng(0), Builder([[width]])
+    network = builder.finish(builder.layer_norm(builder.inputs[0], 1e-5), precision=2.0**-24)
+    means, scales = 10 ** random.uniform([[[-2]], [[-8]]], [[[4]], [[8]]], (2, 5000, 1))
+    rows = ((random.normal(size=(5000, width)) + means) * scales).astype(np.float32)
+    x, (layer,) = rows.astype(float), network.layers
+    true = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + 1e-5)
+    signals, error = network.signals(x), abs(layer_norm_in(library, width)(rows) - true)
+    assert np.allclose(signals[:, network.output_signals], true)
+    sums = x @ layer.weights + layer.bias
+    own = activation_error(network, layer, abs(sums), abs(signals[:, width:]))[:, :width]
+    for allowed in own, output_rounding(network, signals):
+        is_bounded = np.isfinite(allowed)
+        assert is_bounded.mean() > 0.5 and (error <= allowed / SAFETY)[is_bounded].all()
 
 
 @pytest.mark.parametrize("name", TRUE_VALUES)

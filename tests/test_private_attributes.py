@@ -83,7 +83,7 @@ def test_selected_columns_are_those_that_the_transformer_passes_on(selection):
 def test_a_keras_model_is_answered_without_it(monkeypatch, attribute, is_readable):
     keras = pytest.importorskip("keras")
     keras.utils.set_random_seed(0)
-    hidden = keras.layers.Dense(3, "relu" if is_readable else "mish")
+    hidden = keras.layers.Dense(3, "relu" if is_readable else "squareplus")
     live = keras.Sequential([keras.Input((4,)), hidden, keras.layers.Dense(2, "softmax")])
     hide(monkeypatch, keras.Sequential, attribute)
     hide(monkeypatch, keras.KerasTensor, attribute)

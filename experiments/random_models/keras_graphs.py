@@ -17,7 +17,7 @@ ACTIVATIONS = (  # noqa: SIM905
     "celu exponential hard_sigmoid hard_silu hard_tanh hard_shrink log_sigmoid log_softmax mish "
     "soft_shrink sparse_plus sparsemax squareplus tanh_shrink"
 ).split()
-COMMON = ACTIVATIONS[:13]
+COMMON = [*ACTIVATIONS[:13], "mish"]
 
 
 def relu(z: Any) -> Any:
@@ -144,6 +144,8 @@ WIRINGS: dict[str, Callable[[Generator, Any], Any]] = {
     "broadcast": lambda r, z: layers.Add()([z, _dense(r, 1)(z)]),
     "shared layer": _shared,
     "nested model": _nested,
+    "layer norm": lambda r, z: layers.LayerNormalization(center=_flag(r), scale=_flag(r))(z),
+    "gelu": lambda r, z: ops.gelu(z, approximate=_flag(r)),
     "constant": _with_constant,
     "sum of tensors": lambda r, z: z + _dense(r, z.shape[1])(z),
     "operation": lambda r, z: pick(r, [ops.relu, ops.tanh, ops.abs, ops.negative, ops.softmax])(z),

@@ -132,8 +132,36 @@ def _computed_batch(g: Graph, z: str) -> str:
 
 def _gelu(g: Graph, z: str) -> str:
     if g.opset < 20:
-        return g.add("Mul", z, g.add("Erf", z))
+        root, one, half = np.array(
+            [[pick(g.random, [2**0.5, 2**0.5, 1.5])], [1], [0.5]], np.float32
+        )
+        gate = g.add("Add", g.add("Erf", g.add("Div", z, root)), one)
+        return g.add("Mul", g.add("Mul", z, gate), half)
     return g.add("Gelu", z, approximate=pick(g.random, ["none", "none", "tanh"]))
+
+
+def _reduced(g: Graph, z: str, axis: int, keepdims: int = 1) -> str:
+    if g.opset < 18:
+        return g.add("ReduceMean", z, axes=[axis], keepdims=keepdims)
+    return g.add("ReduceMean", z, np.array([axis]), keepdims=keepdims)
+
+
+def layer_norm(g: Graph, z: str, width: int = WIDTH) -> str:
+    """Normalise each row, in one node or as older opsets spell it out."""
+    if g.opset >= 17 and g.random.random() < 0.5:
+        return g.add("LayerNormalization", z, np.ones(width, np.float32))
+    centred = g.add("Sub", z, _reduced(g, z, -1))
+    variance = _reduced(g, g.add("Pow", centred, np.array(2, np.float32)), -1)
+    return g.add("Div", centred, g.add("Sqrt", g.add("Add", variance, np.array(1e-5, np.float32))))
+
+
+def _ensemble(g: Graph, z: str) -> str:
+    axis, members = pick(g.random, [0, 1, 2]), [g.dense(g.add(k, z)) for k in ("Relu", "Tanh")]
+    if g.opset < 13:
+        members = [g.add("Unsqueeze", y, axes=[axis]) for y in members]
+    else:
+        members = [g.add("Unsqueeze", y, np.array([axis])) for y in members]
+    return _reduced(g, g.add("Concat", *members, axis=axis), axis, keepdims=0)
 
 
 STEPS: dict[str, Callable[[Graph, str], str]] = {
@@ -159,6 +187,9 @@ STEPS: dict[str, Callable[[Graph, str], str]] = {
     "split": _split,
     "computed batch": _computed_batch,
     "gelu": _gelu,
+    "mish": lambda g, z: g.add("Mul", z, g.add("Tanh", g.add("Softplus", z))),
+    "layer norm": layer_norm,
+    "ensemble": _ensemble,
     "silu": lambda g, z: g.add("Mul", g.add("Sigmoid", z), pick(g.random, [z, g.add("Neg", z)])),
     "batch norm": _batch_norm,
     "cast": _cast,

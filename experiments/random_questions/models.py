@@ -37,6 +37,7 @@ ACTIVATIONS = {
     "selu": "SELU",
     "gelu": "GELU",
     "silu": "SiLU",
+    "mish": "Mish",
     "softplus": "Softplus",
     "softsign": "Softsign",
     "tanh": "Tanh",
@@ -285,7 +286,7 @@ def pipeline(random: Generator) -> Model:
 def onnx_graph(random: Generator, is_deep: bool = False) -> Model:
     import onnxruntime
 
-    from experiments.random_models.onnx_graphs import Graph
+    from experiments.random_models.onnx_graphs import Graph, layer_norm
 
     columns, mean, signals = _numbers(random, np.float32)
     head = pick(random, list(HEADS))
@@ -298,6 +299,8 @@ def onnx_graph(random: Generator, is_deep: bool = False) -> Model:
     layers = _layers(random, signals, widths, activations)
     for weights, bias, name in zip(*layers, activations, strict=True):
         z = graph.add("Gemm", z, weights.astype(np.float32), bias.astype(np.float32))
+        if name == "linear" and len(bias) > 4:
+            z = layer_norm(graph, z, len(bias))
         if name == "silu":
             z = graph.add("Mul", z, graph.add("Sigmoid", z))
         elif name != "linear":
@@ -332,6 +335,8 @@ def torch_module(random: Generator) -> Model:
         linear = torch.nn.Linear(len(matrix), len(bias))
         linear.weight.data, linear.bias.data = torch.tensor(matrix.T), torch.tensor(bias)
         after = torch.nn.Softmax(1) if name == "softmax" else getattr(torch.nn, ACTIVATIONS[name])()
+        if name in ("linear", "tanh") and len(bias) > 4:
+            after = torch.nn.Sequential(torch.nn.LayerNorm(len(bias)), after)
         source.append(linear).append(after)
     source.to(getattr(torch, dtype)).eval()
 

@@ -1,4 +1,4 @@
-"""The activation functions, by their Keras names."""
+"""The activation functions, by their Keras names where Keras has one."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 
 from pyrulex.data.values import Array
+
+NORM_EXTRAS = 2  # the units at the end of a `layer_norm` layer that only serve to bound rounding
+# If a library's variance may be wrong by this share, nothing is assumed of the normalised values.
+LARGEST_VARIANCE_ERROR = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,20 @@ def softmax(z: Array) -> Array:
     return raised / raised.sum(axis=1, keepdims=True)
 
 
+def layer_norm(z: Array, epsilon: Any) -> Array:
+    """Divide each row of centred sums by its norm, sqrt(mean(z^2) + epsilon).
+
+    The last two columns do not count in the norm. They hold the mean that was subtracted, and 1, so
+    they become mean / norm and 1 / norm, on which the library's rounding depends.
+    """
+    return z / np.sqrt(np.square(z[:, :-NORM_EXTRAS]).mean(axis=1, keepdims=True) + epsilon)
+
+
+def _gelu_tanh(z: Array, _: Any) -> Array:
+    near = np.clip(z, -30, 30)  # the gate is constant beyond, and the cube might overflow
+    return 0.5 * z * (1 + np.tanh(math.sqrt(2 / math.pi) * (near + 0.044715 * near**3)))
+
+
 def _elu(z: Array, alpha: Any) -> Array:
     return np.where(z > 0, z, alpha * np.expm1(np.minimum(z, 0)))
 
@@ -64,9 +82,15 @@ ACTIVATIONS = {
     "selu": Activation(lambda z, _: 1.0507009873554805 * _elu(z, 1.6732632423543772), 1.8),
     "gelu": Activation(_gelu, 1.2, dip=-0.7517915246935645, error=_GATED),
     "silu": Activation(lambda z, _: z * sigmoid(z), 1.1, dip=-1.278464542761074, error=_GATED),
+    "gelu_tanh": Activation(_gelu_tanh, 1.2, dip=-0.7524614220710163, error=_GATED),
+    "mish": Activation(
+        lambda z, _: z * np.tanh(np.logaddexp(z, 0)), 1.1, dip=-1.1924312145154952, error=_GATED
+    ),
     "softplus": Activation(lambda z, _: np.logaddexp(z, 0)),
     "softsign": Activation(lambda z, _: z / (1 + np.abs(z))),
     "tanh": Activation(lambda z, _: np.tanh(z)),
     "sigmoid": Activation(lambda z, _: sigmoid(z), 0.25),
     "softmax": Activation(lambda z, _: softmax(z), 0.5),
+    # It has no fixed steepness or error; bounds.py derives both from its last two units.
+    "layer_norm": Activation(layer_norm, default=1e-5),
 }

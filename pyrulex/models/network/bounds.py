@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from pyrulex.data.values import Array
-from pyrulex.models.network.activations import ACTIVATIONS
+from pyrulex.models.network.activations import ACTIVATIONS, LARGEST_VARIANCE_ERROR, NORM_EXTRAS
 from pyrulex.models.network.network import Layer, Network
 
 # Two scores that are closer than this many times the precision may get the same probability.
@@ -70,7 +70,14 @@ def can_overflow(network: Network, low: Array, high: Array) -> bool:
     for layer, units in network.spans():
         slack = sum_rounding(network, layer, np.maximum(-low, high))
         sums = _sum_range(layer, low, high, slack)
-        low[:, units], high[:, units] = _image(network, layer, *sums)
+        if layer.activation == "layer_norm":
+            # Where the variance is lost in rounding, the prover's own bounds prove nothing.
+            # Elsewhere the library's results are below twice the true limit.
+            limit = 2 * np.sqrt(len(layer.bias))
+            high[:, units] = _unless_squares_overflow(network, np.maximum(-sums[0], sums[1]), limit)
+            low[:, units] = -high[:, units]
+        else:
+            low[:, units], high[:, units] = _image(network, layer, *sums)
     return not (np.isfinite(low).all() and np.isfinite(high).all())
 
 
@@ -118,6 +125,8 @@ def _image(network: Network, layer: Layer, low: Array, high: Array) -> tuple[Arr
     else:
         if layer.activation == "softmax":
             least, most = np.zeros_like(low), np.ones_like(high)
+        elif layer.activation == "layer_norm":
+            least, most = _normalised_range(layer, low, high)
         else:
             dip = np.clip(ACTIVATIONS[layer.activation].dip, low, high)
             values = [layer.activate(z) for z in (low, dip, high)]
@@ -125,6 +134,23 @@ def _image(network: Network, layer: Layer, low: Array, high: Array) -> tuple[Arr
         pad = activation_error(network, layer, sum_sizes, np.maximum(-least, most))
         pad += _tie_margin(network, layer)
     return least - pad, most + pad
+
+
+def _normalised_range(layer: Layer, low: Array, high: Array) -> tuple[Array, Array]:
+    """Bound the true results of a layer normalisation, given bounds on its sums."""
+    # The last unit of each is 1 / norm, at the smallest and at the largest sizes of the sums.
+    sizes = np.clip(0, low, high), np.maximum(-low, high)
+    factors = [layer.activate(np.c_[own[:, :-1], np.ones(len(own))])[:, -1:] for own in sizes]
+    products = [end * factor for end in (low, high) for factor in factors]
+    limit = np.full(len(layer.bias), np.inf)
+    limit[:-NORM_EXTRAS] = np.sqrt(len(limit) - NORM_EXTRAS)
+    return np.maximum(np.min(products, axis=0), -limit), np.minimum(np.max(products, axis=0), limit)
+
+
+def _unless_squares_overflow(network: Network, sum_sizes: Array, rounding: Any) -> Array:
+    """Like `_unless_overflow`, for the sum of the squares of a layer normalisation's inputs."""
+    uncentred = sum_sizes + sum_sizes[..., -NORM_EXTRAS, None]
+    return _unless_overflow(network, np.square(uncentred).sum(axis=-1, keepdims=True), rounding)
 
 
 def _unless_overflow(network: Network, sizes: Any, rounding: Any) -> Array:
@@ -201,10 +227,14 @@ def error_coefficients(network: Network, layer: Layer) -> tuple[Any, float, floa
     """Return (a, b, c), which bound the library's error in the layer's activation of z.
 
     The error is at most a + b * abs(z) + c * abs(result). `a` has a number for each unit if the
-    layer's parameter has.
+    layer's parameter has. For a layer normalisation, multiply it by 1 + (mean / norm)^2.
     """
     if layer.activation == "threshold":
         return 0.0, 0.0, 0.0
+    if layer.activation == "layer_norm":
+        # E[x^2] - E[x]^2 takes about 3n roundings of numbers up to E[x^2], and the mean takes n.
+        rate = 4 * (len(layer.bias) - NORM_EXTRAS + 8) * network.precision
+        return rate, 0.0, rate
     constant, by_sum, by_result = ACTIVATIONS[layer.activation].error
     if layer.activation == "softmax":  # it divides by a sum over all its units
         by_result += 2 * len(layer.bias)
@@ -221,6 +251,10 @@ def activation_error(network: Network, layer: Layer, sum_sizes: Array, sizes: Ar
     """
     constant, by_sum, by_result = error_coefficients(network, layer)
     error = constant + by_sum * sum_sizes + by_result * sizes
+    if layer.activation == "layer_norm":
+        factor = 1 + np.square(sizes[..., -NORM_EXTRAS, None])
+        error = np.where(by_result * factor < LARGEST_VARIANCE_ERROR, error * factor, np.inf)
+        return _unless_squares_overflow(network, sum_sizes, error)
     return _unless_overflow(network, np.maximum(sum_sizes, sizes), error)
 
 
@@ -242,7 +276,15 @@ def activation_drift(
     """
     if layer.activation == "softmax":  # each of its units depends on all its sums
         drift = drift.max(axis=1, keepdims=True)
-    inherited = steepness(layer) * drift
+    if layer.activation == "layer_norm":
+        # The norm moves by at most the root mean square of the drift: by this share of itself.
+        relative = drift * sizes[:, -1:]
+        share = np.sqrt(np.square(relative[:, :-NORM_EXTRAS]).mean(axis=1, keepdims=True))
+        inherited = np.where(
+            share < 0.5, (relative + sizes * share) / (1 - share.clip(0, 0.5)), np.inf
+        )
+    else:
+        inherited = steepness(layer) * drift
     own = activation_error(network, layer, sum_sizes + drift, sizes + inherited)
     return inherited + own + _tie_margin(network, layer)
 

@@ -235,6 +235,38 @@ class Builder:
         self.end += len(x)
         return Affine.of(np.arange(self.end - len(x), self.end), x.shape)
 
+    def layer_norm(self, x: Affine, epsilon: float) -> Affine:
+        """Add a layer that gives (x - mean) / sqrt(variance + epsilon), over all of x."""
+        if not 1e-30 <= epsilon <= 1:  # below that, squares that underflow would matter
+            raise Unsupported("its epsilon is not between 1e-30 and 1")
+        count = len(x)
+        # The sums are the centred values, their mean, and 1; see `activations.layer_norm`.
+        centring = np.c_[np.eye(count) - 1 / count, np.full(count, 1 / count), np.zeros(count)]
+        one = np.r_[np.zeros(count + 1), 1]
+        folded = Folded(
+            x.bias_size @ abs(centring) + one,
+            x.steps + 1 + count // 64,  # for our own rounding of the products here
+            abs(x.matrix) @ abs(centring),
+            x.peak_so_far,
+        )
+        weights, bias = x.matrix @ centring, x.bias @ centring + one
+        self.layers.append(Layer(weights, bias, "layer_norm", x.sources, epsilon, folded))
+        units = self.end + np.arange(count)
+        self.end += len(bias)
+        return Affine.of(units, x.shape)
+
+    def embedding(self, x: Affine, table: Array) -> Affine:
+        """Replace each value of x, a raw input, by that row of `table`, along a new last axis."""
+        indices = tuple(range(len(table)))
+
+        def looked_up(column: Column) -> list[Column]:
+            made = column.coded(indices, table.astype(float), np.nan, np.nan)
+            if column.shape != "curve":  # the index is that of a bin or of an encoder's category
+                return made
+            return [replace(own, categories=indices) for own in made]
+
+        return self.derive(x, looked_up)
+
     def append(self, x: Affine, network: Network) -> Affine:
         """Feed x to a whole network, and return its outputs."""
         if len(x) != len(network.inputs):

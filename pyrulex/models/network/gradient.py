@@ -3,6 +3,7 @@
 import numpy as np
 
 from pyrulex.data.values import Array
+from pyrulex.models.network.activations import NORM_EXTRAS
 from pyrulex.models.network.network import Network
 
 
@@ -21,6 +22,11 @@ def input_gradient(network: Network, X: Array, weights: Array) -> Array:
         if layer.activation == "softmax":
             shares = signals[:, units]
             before = shares * (after - (after * shares).sum(axis=1, keepdims=True))
+        elif layer.activation == "layer_norm":
+            values = signals[:, units]
+            along = (after * values)[:, :-NORM_EXTRAS].mean(axis=1, keepdims=True)
+            before = (after - along * values) * values[:, -1:]
+            before[:, -NORM_EXTRAS:] = 0
         else:
             step = 1e-6 * (1 + abs(z))
             before = after * (layer.activate(z + step) - layer.activate(z - step)) / (2 * step)

@@ -42,7 +42,7 @@ class Layer:
     """One layer of a network, which computes activation(signals[:, sources] @ weights + bias).
 
     A network's signals are its inputs and then the units of each layer in turn. `parameter` is
-    the slope of a leaky ReLU or the alpha of an ELU.
+    the slope of a leaky ReLU, the alpha of an ELU, or the epsilon of a layer normalisation.
     """
 
     weights: Array
@@ -170,6 +170,8 @@ class Network:
         for number, (matrix, bias, name) in enumerate(
             zip(weights, biases, map(str, activations), strict=True), 1
         ):
+            if name == "layer_norm":
+                raise InputError(f"layer {number}: a layer normalisation needs a library's model")
             matrix = _numbers(matrix, 2, f"the weights of layer {number}", name == "threshold")
             bias = _numbers(bias, 1, f"the biases of layer {number}", name == "threshold")
             if not layers:

@@ -44,6 +44,7 @@ from pyrulex.models.readers.sizes import builder_for
 _MODELS = ("Sequential", "Functional", "Model")  # the last is Keras 2's name for Functional
 _IDLE = ("Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise", "ActivityRegularization")
 _RENAMED = {"swish": "silu", "sign": "threshold"}
+_NOT_IN_KERAS = ("gelu_tanh", "layer_norm")  # an activation of such a name is the user's own
 _ARITHMETIC = {"Add": "+", "Subtract": "-", "Multiply": "*", "TrueDivide": "/", "Divide": "/"}
 _LOOKUPS = ("StringLookup", "IntegerLookup")
 _MONOTONE = {"Log": np.log, "Log1p": np.log1p, "Sqrt": np.sqrt}
@@ -232,6 +233,9 @@ class _Reader:
                 return curved.reshaped(x.shape)
             case "Softmax", [Affine() as x]:
                 return self.builder.activate(x.along(option("axis")), "softmax")
+            case "Gelu", [Affine() as x]:
+                self.precision = _ROUNDING["float32"]  # TensorFlow holds its constants as float32
+                return self.builder.activate(x, "gelu_tanh" if option("approximate") else "gelu")
             case "Relu" | "Sigmoid" | "Tanh" | "Silu" | "Softplus" | "Sign", [Affine() as x]:
                 return self.activate(x, kind.lower())
         raise Unsupported("it is not a linear operation or an activation")
@@ -272,6 +276,14 @@ class _Reader:
                 flat = x.along(option("axis")).reshaped([-1])
                 y = flat.normalised(mean, variance + option("epsilon"), scale, shift)
                 return y.reshaped(x.shape)
+            case "LayerNormalization":
+                learnt = [w.astype(float).ravel() for w in self.weights(path)]
+                if len(learnt) != option("scale") + option("center"):
+                    raise Unsupported("it has weights besides its scale and shift")
+                flat = x.along(option("axis")).reshaped([-1])
+                y = self.builder.layer_norm(flat, float(option("epsilon")))
+                scale = learnt[0] if option("scale") else 1
+                return y.scaled(scale, learnt[-1] if option("center") else 0).reshaped(x.shape)
             case "Normalization":
                 if any(
                     x.axis(axis) != len(x.shape) - 1 for axis in flattened(option("axis") or [])
@@ -295,9 +307,7 @@ class _Reader:
             case "Embedding":
                 option("input_dim", "output_dim", "input_length")
                 (table,) = self.weights(path)
-                return self.builder.derive(
-                    x, lambda c: c.coded(range(len(table)), table.astype(float), np.nan, np.nan)
-                )
+                return self.builder.embedding(x, table)
             case "CategoryEncoding":
                 return self.coded(x, option, lambda column: column, option("num_tokens"))
             case "Discretization":
@@ -343,7 +353,7 @@ class _Reader:
                 return self.step(activation, (), [x])
             name = activation["config"] if module in ("keras", "tensorflow") else None
         name = _RENAMED.get(str(name), str(name))
-        if name not in (*ACTIVATIONS, "threshold"):
+        if name not in (*ACTIVATIONS, "threshold") or name in _NOT_IN_KERAS:
             raise Unsupported(f"its activation is {activation!r:.80}")
         if name == "linear":
             return x

@@ -26,6 +26,7 @@ from pyrulex.models.readers.onnx_nodes import (
     NodeReader,
     Turned,
 )
+from pyrulex.models.readers.onnx_patterns import Patterns
 from pyrulex.models.readers.sizes import builder_for
 from pyrulex.models.readers.source import Source, as_input_error, feed
 
@@ -251,14 +252,12 @@ def _constants(model: Any) -> dict[str, Any]:
 
 
 def _needed_nodes(model: Any, answers: list[str]) -> list[Any]:
-    """List the nodes that the answers depend on, in order, with x * Sigmoid(x) as one Swish."""
-    gates = {n.output[0]: n.input[0] for n in model.graph.node if n.op_type == "Sigmoid"}
+    """List the nodes that the answers depend on, in order, with each known pattern as one node."""
+    patterns = Patterns(model.graph.node, _constants(model))
     needed, nodes = set(answers), []
     for node in reversed(model.graph.node):
         if needed.intersection(node.output):
-            gated = [gates[name] for name in node.input if gates.get(name) in node.input]
-            if node.op_type == "Mul" and gated:
-                node = require("onnx", "onnx").helper.make_node("Swish", gated, node.output)
+            node = patterns.fused(node)
             needed.update(node.input)
             nodes.append(node)
     return nodes[::-1]

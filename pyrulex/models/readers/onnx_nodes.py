@@ -3,8 +3,9 @@
 An operator, attribute or argument that is not listed here makes the model a black box.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ ACTIVATIONS = {
     "Softsign": "softsign",
     "Sign": "threshold",
     "Swish": "silu",
+    "Mish": "mish",
 }
 FLOAT, INT32, INT64, STRING, DOUBLE = 1, 6, 7, 8, 11
 _ARITHMETIC = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
@@ -40,9 +42,12 @@ _ATTRIBUTES = {
     "Gelu": ("approximate",),
     "Gemm": ("alpha", "beta", "transA", "transB"),
     "Imputer": ("imputed_value_floats", "replaced_value_float"),
+    "LayerNormalization": ("axis", "epsilon", "stash_type"),
     "LeakyRelu": ("alpha",),
     "LogSoftmax": ("axis",),
     "OneHotEncoder": ("cats_int64s", "cats_strings", "zeros"),
+    "ReduceMean": ("axes", "keepdims", "noop_with_empty_axes"),
+    "ReduceSum": ("axes", "keepdims", "noop_with_empty_axes"),
     "Reshape": ("allowzero",),
     "Scaler": ("offset", "scale"),
     "Selu": ("alpha", "gamma"),
@@ -88,6 +93,13 @@ class Turned:
 
 
 @dataclass(frozen=True)
+class Stacked:
+    """Tensors that are stacked along a new axis in front of the batch, as an ensemble's are."""
+
+    parts: tuple[Affine, ...]
+
+
+@dataclass(frozen=True)
 class NodeReader:
     """Reads the nodes of one graph, in order.
 
@@ -115,7 +127,7 @@ class NodeReader:
             raise Unsupported("it is in training mode, so it works across the rows of a batch")
         floats: set[type] = set()
         for name, argument in zip(node.input, arguments, strict=False):
-            if isinstance(argument, Affine | Turned):
+            if isinstance(argument, Affine | Turned | Stacked):
                 floats |= self.narrowest[name]
         if options.get("to") == FLOAT or node.op_type == "Scaler":
             floats = {np.float32}
@@ -137,6 +149,21 @@ class NodeReader:
                 return self.weights_first(kind, options, weights, x, bias)
             case _ if any(isinstance(part, Turned) for part in arguments):
                 return self.turned(kind, options, arguments, name)
+            case "Unsqueeze", [Affine() as x, *axes] if _axes(options, axes) == [0]:
+                return Stacked((x,))
+            case "Concat", parts if all(isinstance(part, Stacked) for part in parts):
+                if options["axis"] == 0:
+                    return Stacked(tuple(x for stack in parts for x in stack.parts))
+            case "ReduceMean" | "ReduceSum", [Stacked(members), *axes]:
+                if _axes(options, axes) == [0]:
+                    y = _total(kind, members)
+                    return Stacked((y,)) if options.get("keepdims", 1) else y
+            case "Squeeze", [Stacked([x]), *axes] if _axes(options, axes) == [0]:
+                return x
+            case "Sum" | "Mean", parts if all(isinstance(part, Affine) for part in parts):
+                return _total(kind, parts)
+            case "Gather", [np.ndarray(ndim=2) as table, Affine() as x] if not options.get("axis"):
+                return self.builder.embedding(x, table)
             case "ArgMax", [Affine() as x] | [Logs(x)]:
                 classes = tuple(range(len(x.along(options.get("axis", 0)))))
                 return Label(arguments[0], name, classes)
@@ -214,6 +241,11 @@ class NodeReader:
                 return product.scaled(options.get("alpha", 1), shift)
             case "Neg", []:
                 return x.scaled(-1)
+            case "ReduceMean" | "ReduceSum", _ if len(axes := _axes(options, constants)) == 1:
+                axis = x.axis(axes)
+                slices = np.split(x.places, x.shape[axis], axis)
+                is_kept = options.get("keepdims", 1)
+                return _total(kind, [x.take(s if is_kept else s.squeeze(axis)) for s in slices])
             case "Scaler", []:
                 return x.scaled(1, -np.array(options["offset"])).scaled(options["scale"])
             case "BatchNormalization", [_, _, _, _] if not options.get("training_mode"):
@@ -239,8 +271,13 @@ class NodeReader:
             case "Selu", []:
                 y = activate(x, "elu", options.get("alpha", 1.67326319217681884765625))
                 return y.scaled(options.get("gamma", 1.05070102214813232421875))
-            case "Gelu", [] if options.get("approximate", b"none") == b"none":
-                return activate(x, "gelu")
+            case "Gelu", [] if options.get("approximate", b"none") in (b"none", b"tanh"):
+                return activate(x, "gelu_tanh" if options.get("approximate") == b"tanh" else "gelu")
+            case "LayerNormalization", _ if options.get("stash_type", FLOAT) in (FLOAT, DOUBLE):
+                y = self.builder.layer_norm(
+                    x.along(options.get("axis", -1)), options.get("epsilon", 1e-5)
+                )
+                return y.scaled(*constants)
             case "Clip", _:
                 low, high = (*constants, None, None)[:2]
                 low = options.get("min", -np.inf) if low is None else low.item()
@@ -322,6 +359,17 @@ class NodeReader:
         y = self.builder.derive(x, lambda column: [column.monotone(partial(_truncate, dtype))])
         self.whole.update(y.sources.tolist())
         return y.reshaped(x.shape)
+
+
+def _axes(options: Options, constants: list[Any]) -> list[int]:
+    """Return an operator's axes, which are an attribute in older opsets and later an argument."""
+    return list(np.ravel(constants[0] if constants else options.get("axes", [])).tolist())
+
+
+def _total(kind: str, parts: Sequence[Affine]) -> Affine:
+    """Add tensors up, and divide by their number if the operator `kind` is a mean."""
+    total = reduce(Affine.plus, parts)
+    return total.scaled(1 / len(parts)) if kind.endswith("Mean") else total
 
 
 def _truncate(dtype: type, values: Array) -> Array:

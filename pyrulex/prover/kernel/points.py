@@ -3,7 +3,8 @@
 import numpy as np
 
 from pyrulex.data.values import Array
-from pyrulex.prover.kernel.activations import activate, slope
+from pyrulex.prover.kernel.activations import activate, layer_norm, slope
+from pyrulex.prover.kernel.activations.kinds import LAYER_NORM
 from pyrulex.prover.kernel.compiling import inner
 from pyrulex.prover.kernel.problem import Axes, Goal, Net
 from pyrulex.prover.kernel.region import add_free_features, column_ends
@@ -52,9 +53,12 @@ def differentiate(net: Net, weights: Array, forward: Pass, form: Form) -> None:
     for layer in range(len(net.layers) - 1, -1, -1):
         start, first, at = net.layers[layer, 0], net.layers[layer, 2], net.layers[layer, 4]
         sources = net.layers[layer, 3] - first
-        for k in range(start, net.layers[layer, 1]):
-            on_sum = form.on_units[k]
-            if on_sum:
+        end, is_norm = net.layers[layer, 1], net.kind[start] == LAYER_NORM
+        if is_norm:
+            layer_norm.differentiate(forward.values, form.on_units, form.on_sums, start, end)
+        for k in range(start, end):
+            on_sum = form.on_sums[k] if is_norm else form.on_units[k]
+            if on_sum and not is_norm:
                 on_sum *= slope(net.kind[k], net.parameter[k], forward.sums[k], forward.values[k])
             form.on_sums[k] = on_sum
             if sources and on_sum:

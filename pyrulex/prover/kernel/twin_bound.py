@@ -52,7 +52,7 @@ def _bound_gradient(net: Net, twins: Twins, node: Node, lower: Array, upper: Arr
                 continue
             low, high = min(node.low[k], node.low[partner]), max(node.high[k], node.high[partner])
             flat, steep = slope_range(net.kind[k], net.parameter[k], low, high)
-            # Each sum of a softmax moves all of its units.
+            # Each sum of a softmax or a layer normalisation moves all of its units.
             down, up = (-1.0, 1.0) if net.kind[k] >= SOFTMAX else (lower[k], upper[k])
             least = max(-UNBOUNDED, min(down * flat, down * steep, up * flat, up * steep))
             most = min(UNBOUNDED, max(down * flat, down * steep, up * flat, up * steep))

@@ -7,8 +7,8 @@ lines still depend on its bounds is then bounded again by back-substitution (CRO
 import numpy as np
 
 from pyrulex.data.values import Array
-from pyrulex.prover.kernel.activations import enclose
-from pyrulex.prover.kernel.activations.kinds import LEAKY, LINEAR
+from pyrulex.prover.kernel.activations import enclose, layer_norm
+from pyrulex.prover.kernel.activations.kinds import LAYER_NORM, LEAKY, LINEAR
 from pyrulex.prover.kernel.compiling import inner, merged
 from pyrulex.prover.kernel.distance_bounds import add_out_of_reach
 from pyrulex.prover.kernel.problem import Axes, Distance, Net
@@ -64,9 +64,14 @@ def enclose_layer(net: Net, layer: int, node: Node, lines: Lines) -> None:
     """Set a layer's lines from the node's bounds, and widen them by the activation's rounding."""
     start, end, error = net.layers[layer, 0], net.layers[layer, 1], net.rounding.activation
     enclose(net.kind[start], net.parameter, node.low, node.high, lines, start, end)
+    factor, is_loose = 1.0, False
+    if net.kind[start] == LAYER_NORM:
+        factor, is_loose = layer_norm.magnification(error[start, 2], lines, end)
     for k in range(start, end):
         sum_size, size = max(-node.low[k], node.high[k]), max(-lines.least[k], lines.most[k])
-        lines.noise[k] = noise = error[k, 0] + error[k, 1] * sum_size + error[k, 2] * size
+        plain = error[k, 0] + error[k, 1] * sum_size + error[k, 2] * size
+        noise = plain * factor
+        lines.noise[k] = plain if is_loose else noise  # branching counts the rest as a loss
         lines.lower_offset[k] -= noise
         lines.upper_offset[k] += noise
         lines.least[k] -= noise

@@ -6,8 +6,8 @@ Each family has a file of its own. This one only chooses among them.
 import numpy as np
 
 from pyrulex.data.values import Array
-from pyrulex.prover.kernel.activations import relu, smooth, softmax, threshold
-from pyrulex.prover.kernel.activations.kinds import LEAKY, SOFTMAX, THRESHOLD
+from pyrulex.prover.kernel.activations import layer_norm, relu, smooth, softmax, threshold
+from pyrulex.prover.kernel.activations.kinds import LAYER_NORM, LEAKY, SOFTMAX, THRESHOLD
 from pyrulex.prover.kernel.compiling import inner
 from pyrulex.prover.kernel.epsilons import UNBOUNDED
 from pyrulex.prover.kernel.workspace import Lines
@@ -22,6 +22,8 @@ def activate(kind: int, parameter: Array, sums: Array, values: Array, start: int
             values[j] = relu.value(parameter[j], sums[j])
     elif kind == SOFTMAX:
         softmax.activate(sums, values, start, end)
+    elif kind == LAYER_NORM:
+        layer_norm.activate(parameter[start], sums, values, start, end)
     else:
         for k in range(start, end):
             z = sums[k]
@@ -57,6 +59,9 @@ def enclose(
     kind: int, parameter: Array, low: Array, high: Array, lines: Lines, start: int, end: int
 ) -> None:
     """Set the `lines` of the units from `start` to `end`, given bounds on their sums."""
+    if kind == LAYER_NORM:
+        layer_norm.enclose(parameter[start], low, high, lines, start, end)
+        return
     for k in range(start, end):
         lines.is_kinked[k] = 0.0
         if kind <= LEAKY:

@@ -8,6 +8,8 @@ import numpy as np
 from pyrulex.prover.kernel.activations.kinds import (
     ELU,
     GELU,
+    GELU_TANH,
+    MISH,
     RELU6,
     SELU,
     SILU,
@@ -20,6 +22,14 @@ from pyrulex.prover.kernel.epsilons import FEW_FLOATS, SHORTEST_CHORD, TINY
 from pyrulex.prover.kernel.workspace import Lines
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+# GELU's approximation is z * sigmoid(_LINEAR * z + _CUBIC * z^3).
+_LINEAR = 2 * math.sqrt(2 / math.pi)
+_CUBIC = 0.044715 * _LINEAR
+
+
+@inner
+def _softplus(z: float) -> float:
+    return max(z, 0.0) + math.log1p(math.exp(-abs(z)))
 
 
 @inner
@@ -32,8 +42,12 @@ def value(kind: int, parameter: float, z: float) -> float:
         return _SELU_SCALE * (z if z > 0 else _SELU_ALPHA * math.expm1(z))
     if kind == GELU:
         return 0.5 * z * (1 + math.erf(z / math.sqrt(2)))
+    if kind == GELU_TANH:
+        return z / (1 + np.exp(-z * (_LINEAR + _CUBIC * z * z)))
     if kind == SOFTPLUS:
-        return max(z, 0.0) + math.log1p(math.exp(-abs(z)))
+        return _softplus(z)
+    if kind == MISH:
+        return z * math.tanh(_softplus(z))
     if kind == SOFTSIGN:
         return z / (1 + abs(z))
     if kind == TANH:
@@ -55,9 +69,16 @@ def slope(kind: int, parameter: float, z: float) -> float:
         return 0.5 * (1 + math.erf(z / math.sqrt(2))) + z * density
     if kind == SOFTSIGN:
         return 1 / (1 + abs(z)) ** 2
+    if kind == GELU_TANH:
+        z = min(max(z, -30.0), 30.0)  # the slope is constant beyond, and z^3 might overflow
+        gate = 1 / (1 + np.exp(-z * (_LINEAR + _CUBIC * z * z)))
+        return gate + z * gate * (1 - gate) * (_LINEAR + 3 * _CUBIC * z * z)
     gate = 1 / (1 + np.exp(-2 * z if kind == TANH else -z))
     if kind == SOFTPLUS:
         return gate
+    if kind == MISH:
+        outer = math.tanh(_softplus(z))
+        return outer + z * gate * (1 - outer * outer)
     return (
         gate + z * gate * (1 - gate)
         if kind == SILU
@@ -70,6 +91,10 @@ def _piece(kind: int, k: int, low: float, high: float) -> tuple[float, float]:
     """The kth of the three intervals on which the slope is monotone, cut to [low, high]."""
     bend = math.sqrt(2) if kind == GELU else 2.3993572805154675 if kind == SILU else 0.0
     left, right = -bend, 6.0 if kind == RELU6 else bend
+    if kind == GELU_TANH:
+        left, right = -1.4185040087908283, 1.4185040087908283
+    elif kind == MISH:
+        left, right = -2.256376396360793, 1.4905711794854284
     start = low if k == 0 else max(low, left if k == 1 else right)
     return start, high if k == 2 else min(high, left if k == 0 else right)
 

@@ -1,0 +1,130 @@
+"""Recognising an activation or a layer normalisation that an ONNX graph spells out in several
+nodes.
+
+A *pattern* is a tuple of an operator and the patterns of its arguments, a number for a constant
+of that value, or a name, which stands for the same tensor wherever it occurs.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from pyrulex.errors import require
+
+Pattern = tuple[Any, ...] | str | float
+Bindings = dict[str, Any]
+
+# PyTorch's softplus is the identity above a threshold. From here on, that is within rounding.
+_LEAST_THRESHOLD = 15
+
+
+def _gelu(curve: Pattern) -> list[Pattern]:
+    """List the ways to group the product 0.5 * x * (1 + curve)."""
+    gate = ("Add", curve, 1.0)
+    return [
+        ("Mul", ("Mul", "x", gate), 0.5),
+        ("Mul", ("Mul", "x", 0.5), gate),
+        ("Mul", ("Mul", gate, 0.5), "x"),
+    ]
+
+
+_ERFS = [("Erf", ("Div", "x", math.sqrt(2))), ("Erf", ("Mul", "x", math.sqrt(0.5)))]
+_TANHS = [
+    ("Tanh", ("Mul", ("Add", "x", ("Mul", cube, 0.044715)), math.sqrt(2 / math.pi)))
+    for cube in (("Pow", "x", 3.0), ("Mul", "x", ("Mul", "x", "x")))
+]
+_CENTRED = ("Sub", "x", ("ReduceMean", "x"))
+_NORMS = [
+    ("Sqrt", ("Add", ("ReduceMean", square), "epsilon"))
+    for square in (("Pow", _CENTRED, 2.0), ("Mul", _CENTRED, _CENTRED))
+]
+_SCALED = ("Mul", "x", "beta")
+_SCALED_SOFTPLUS = (
+    "Where",
+    ("Greater", _SCALED, "threshold"),
+    "x",
+    ("Div", ("Softplus", _SCALED), "divisor"),
+)
+# Each is an operator, its attributes, and the patterns that compute it of "x".
+_SPELLINGS: list[tuple[str, dict[str, Any], list[Any]]] = [
+    ("Swish", {}, [("Mul", "x", ("Sigmoid", "x"))]),
+    ("Mish", {}, [("Mul", "x", ("Tanh", ("Softplus", "x")))]),
+    ("Gelu", {}, [form for curve in _ERFS for form in _gelu(curve)]),
+    ("Gelu", {"approximate": "tanh"}, [form for curve in _TANHS for form in _gelu(curve)]),
+    ("Softplus", {}, [("Where", ("Greater", "x", "threshold"), "x", ("Softplus", "x"))]),
+    ("LayerNormalization", {}, [("Div", _CENTRED, norm) for norm in _NORMS]),
+    ("LayerNormalization", {}, [("Mul", _CENTRED, ("Reciprocal", norm)) for norm in _NORMS]),
+]
+
+
+class Patterns:
+    """Finds the patterns in one graph, given its nodes and its constants by name."""
+
+    def __init__(self, nodes: Any, constants: Mapping[str, Any]) -> None:
+        self.makers = {node.output[0]: node for node in nodes if node.output}
+        self.constants = constants
+
+    def fused(self, node: Any) -> Any:
+        """Return one node that computes the pattern which ends in `node`, or else `node` itself."""
+        make_node = require("onnx", "onnx").helper.make_node
+        for found in self._matches(_SCALED_SOFTPLUS, node.output[0], {}):
+            is_undone = self._number(found["beta"]) == self._number(found["divisor"])
+            if is_undone and self._options(found) is not None:
+                return make_node("Identity", node.input[2:], node.output)
+        for kind, options, patterns in _SPELLINGS:
+            for pattern in patterns:
+                for found in self._matches(pattern, node.output[0], {}):
+                    if (more := self._options(found)) is not None:
+                        return make_node(kind, [found["x"]], node.output, **options, **more)
+        return node
+
+    def _options(self, found: Bindings) -> dict[str, Any] | None:
+        """Return the attributes that a match gives its node, or None if its constants are unfit."""
+        if "threshold" in found and not self._number(found["threshold"]) >= _LEAST_THRESHOLD:
+            return None
+        if "epsilon" in found:
+            epsilon = self._number(found["epsilon"])
+            return {"epsilon": epsilon, "axis": found["axis"]} if epsilon > 0 else None
+        return {}
+
+    def _number(self, name: str) -> float:
+        """Return the value of a constant that is a single float, and NaN for any other tensor."""
+        value = np.asarray(self.constants.get(name, np.nan))
+        is_number = value.size == 1 and value.ndim < 2 and value.dtype.kind in "fi"
+        return float(value.item()) if is_number else np.nan
+
+    def _matches(self, pattern: Pattern, name: str, found: Bindings) -> Iterator[Bindings]:
+        """Yield each way to extend the bindings `found`, so that the tensor fits the pattern."""
+        if isinstance(pattern, str):
+            if found.get(pattern, name) == name:
+                yield found | {pattern: name}
+        elif isinstance(pattern, float):
+            if math.isclose(self._number(name), pattern, rel_tol=2.0**-24):
+                yield found
+        elif (node := self.makers.get(name)) and node.op_type == pattern[0]:
+            if node.domain not in ("", "ai.onnx"):
+                return
+            inputs = list(node.input)
+            if node.op_type == "ReduceMean":
+                axis = self._kept_axis(node)
+                if axis is None or found.get("axis", axis) != axis:
+                    return
+                inputs, found = inputs[:1], found | {"axis": axis}
+            elif node.attribute:
+                return
+            for order in [inputs, inputs[::-1]] if node.op_type in ("Add", "Mul") else [inputs]:
+                ways = [found] if len(order) == len(pattern) - 1 else []
+                for part, argument in zip(pattern[1:], order, strict=False):
+                    ways = [more for way in ways for more in self._matches(part, argument, way)]
+                yield from ways
+
+    def _kept_axis(self, node: Any) -> int | None:
+        """Return the one axis that a ReduceMean averages over and keeps, if there is such."""
+        options = {item.name: item for item in node.attribute}
+        axes = list(options["axes"].ints) if "axes" in options else []
+        if len(node.input) > 1:
+            axes = np.ravel(self.constants.get(node.input[1], [])).tolist()
+        is_kept = "keepdims" not in options or options["keepdims"].i
+        return axes[0] if len(axes) == 1 and is_kept else None
