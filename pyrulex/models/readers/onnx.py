@@ -31,6 +31,7 @@ from pyrulex.models.readers.sizes import builder_for
 from pyrulex.models.readers.source import Source, as_input_error, feed
 
 _SCORE_TYPES = (0, FLOAT, 10, DOUBLE, 16)  # 0 is no tensor, as ZipMap's; 10 and 16 are halves
+_PROBABILITIES = ("probabilities", "output_probability")  # skl2onnx's names for that output
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ def onnx_source(model: Any, columns: Sequence[str] = ()) -> Source:
     `columns` are the column names of X.
     """
     names, (answers, gives_labels) = _column_names(model, columns), _answers(model)
+    session = cache(lambda: _session(model))
     source = Source(lambda table: _run(model, session(), answers, table, names), heads=len(answers))
     source.frame, source.names = names is not None, names
     if gives_labels and len(answers) == 1:
@@ -98,7 +100,9 @@ def onnx_source(model: Any, columns: Sequence[str] = ()) -> Source:
     if source.network is None:
         kinds = {_last_step(model, name) for name in answers}
         source.last_activation = ACTIVATIONS.get(kinds.pop()) if len(kinds) == 1 else None
-    session = cache(lambda: _session(model))
+        shares = [value.name for value in model.graph.output if value.name in _PROBABILITIES]
+        if source.classes and len(shares) == 1:
+            source.probabilities = lambda table: _run(model, session(), shares, table, names)
     try:
         session()
     except Error as error:
