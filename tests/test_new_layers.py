@@ -21,6 +21,7 @@ LABELS = (ROWS[:, 1] - ROWS[:, 2] + 2 * (ROWS[:, 0] == 2) > 1).astype(int)
 
 def assert_right_verdicts(model, answers):
     audit, seen = pyrulex.audit(model, X, class_names=["no", "yes"]), set()
+    assert audit.can_prove
     for age, debt in itertools.product((1, 4, 7), (1, 3, 5)):
         for claim, premise, label in (
             (f"age >= {age} and debt <= {debt} -> yes", (X.age >= age) & (X.debt <= debt), 1),
