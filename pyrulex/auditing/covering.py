@@ -23,7 +23,7 @@ from pyrulex.constraints import Constraint
 from pyrulex.data.identifiers import COMMON
 from pyrulex.data.values import Array
 from pyrulex.methods.surrogate.neighbourhood import Neighbourhood
-from pyrulex.prover.kernel.growing import CONDITION, Attack, improve, option_terms
+from pyrulex.prover.kernel.growing import CONDITION, RuleAttack, improve, option_terms
 from pyrulex.prover.kernel.workspace import Pass
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import Outcome
@@ -155,7 +155,7 @@ class _Cover:
         self.is_answered = sum(answer.rows for answer in self.answers)
         self.counts = np.zeros(len(rows), int)  # how many rules cover each row
         net, options, slots = prover.layout.net, len(grid.options.place), len(grid.numbers)
-        self.attack = Attack(
+        self.attack = RuleAttack(
             points=np.zeros((0, slots), np.int64),
             margins=np.zeros(options),
             terms=np.zeros((options, net.inputs.shape[1])),

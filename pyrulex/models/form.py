@@ -81,15 +81,19 @@ def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
                 table[gaps(table[:, i]), i] = noted[_GAPS]
         return table
     labels = {str(label): label for label in getattr(form, "columns", ())}
+    dtypes = dict(getattr(form, "dtypes", {}))
     for feature in schema.features:
         if feature.name in labels:
             label = labels[feature.name]
-            column = _column(feature, table[feature.name], form[label].dtype)
+            column = decoded = table[feature.name]
+            if not (decoded.dtype == dtypes[label] and dtypes[label].kind in "iuf"):
+                column = _column(feature, decoded, dtypes[label])
             if _spelt_as_in_x(feature) and label in form.attrs.get(_GAPS, ()):
                 cells = column.to_numpy(object, copy=True)
                 cells[gaps(cells)] = form.attrs[_GAPS][label]
                 column = type(column)(cells, dtype=object)
-            table[feature.name] = column
+            if column is not decoded:
+                table[feature.name] = column
     return table.rename(columns=labels)
 
 

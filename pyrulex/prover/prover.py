@@ -36,6 +36,7 @@ from pyrulex.prover.sums import Implicant, InputSums, implicants
 from pyrulex.results.answers import FoundRows
 
 _ANSWER = "\0answer"  # the NUL character keeps it apart from the user's feature names
+_MOST_ROUNDS = 24  # after which the other numbers of a very wide example keep their digits
 _AT_ONCE = 64  # how many numbers are rounded with one call of the model
 _SIGN_NODES = 20_000  # in the search that shows that a divisor keeps its sign
 _OUTPUT_RANGES = {"relu": (0, inf), "relu6": (0, 6)}  # which no rounding leaves
@@ -447,7 +448,9 @@ def round_example(
             options = np.array(shorter_neighbours(float(codes[i])), floats).astype(float)
             if len(options := options[feature.admits(options)]):
                 waiting.append((i, options))
-    while waiting:
+    for _ in range(_MOST_ROUNDS):
+        if not waiting:
+            break
         # The shortest rounding usually works, so try many in one call: row k rounds numbers 0 to k.
         rows = np.tile(codes, (min(len(waiting), _AT_ONCE), 1))
         for k, (i, options) in enumerate(waiting[:_AT_ONCE]):

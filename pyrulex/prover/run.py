@@ -10,7 +10,7 @@ import numpy as np
 
 from pyrulex._util.deadline import Budget
 from pyrulex.data.values import Array
-from pyrulex.prover.kernel.problem import Distance, Goal, Net, Problem
+from pyrulex.prover.kernel.problem import Distance, Goal, Net, Query
 from pyrulex.prover.kernel.search import EXHAUSTED, FOUND, PAUSED, POINT, search
 from pyrulex.prover.kernel.workspace import (
     FIRST_PROGRESS,
@@ -92,7 +92,7 @@ class Solver:
             self.work = self.work._replace(attack=self.work.attack._replace(starts=starts))
 
 
-class Report(NamedTuple):
+class Candidate(NamedTuple):
     """An input that the search wants the model's answer for.
 
     `status` is FOUND, POINT or SLIVER, and `floor` the least distance in the input's node.
@@ -117,12 +117,12 @@ class Run:
         self.progress.base[:] = FIRST_PROGRESS
         self.progress.depth = len(boxes)
         self.floor = inf
-        self._doubt, self._slivers, self._points = np.zeros(len(goal.bias)), 0, list[Report]()
+        self._doubt, self._slivers, self._points = np.zeros(len(goal.bias)), 0, list[Candidate]()
 
     def step(self, nodes: int) -> int:
         """Work on at most so many nodes, and return the status with which the search stopped."""
         own = self.solver
-        problem = Problem(own.space.axes, own.net, self.goal, own.distance)
+        problem = Query(own.space.axes, own.net, self.goal, own.distance)
         return search(problem, own.work, self.root, self.stack, self._doubt, self.progress, nodes)
 
     def suspend(self) -> Callable[[], Run]:
@@ -137,13 +137,13 @@ class Run:
 
         return resume
 
-    def reports(self, budget: Budget) -> Iterator[list[Report]]:
+    def reports(self, budget: Budget) -> Iterator[list[Candidate]]:
         """Search while the budget lasts, and yield the inputs that the model must decide.
 
         They come in growing batches, since a call of the model costs as much as many nodes. The
         caller hands each one that the model does not confirm to `reject`.
         """
-        solver, nodes, waiting, batch = self.solver, _SHORT, list[Report](), 1
+        solver, nodes, waiting, batch = self.solver, _SHORT, list[Candidate](), 1
         while not budget.is_spent:
             before = self.progress.nodes
             status = self.step(int(min(nodes, solver.slice, budget.steps)))
@@ -152,7 +152,7 @@ class Run:
                 break
             if status != PAUSED:
                 codes = solver.space.codes(solver.work.attack.point)
-                waiting.append(Report(status, codes, self.progress.floor))
+                waiting.append(Candidate(status, codes, self.progress.floor))
             elif not budget.is_spent:
                 solver.load_start_rows()
                 nodes = solver.slice
@@ -162,7 +162,7 @@ class Run:
         if waiting:
             yield waiting
 
-    def reject(self, report: Report) -> None:
+    def reject(self, report: Candidate) -> None:
         """Take note that the model does not meet the goal on a reported input."""
         goal = self.goal
         if report.status == FOUND:  # the rounding is larger than it seemed, so ask for more room

@@ -46,9 +46,12 @@ class Searcher(Solver):
     """A solver for questions that have several goals and boxes."""
 
     def find(self, wanted: Wanted, box: Array, budget: Budget, confirm: bool = True) -> Outcome:
-        """Look for a wanted input in a box.
+        """Search a box for an input that satisfies the formula of `wanted`, until the budget is
+        spent.
 
-        Unless it is told to `confirm` with the model, it trusts a find beyond our copy's rounding.
+        With `confirm`, the model itself checks each input before it is returned. Without it, an
+        input is returned at once if it meets the goal on our copy of the network by more than the
+        rounding.
         """
         tasks = self.tasks(wanted, box, budget)
         waiting: Iterable[Callable[[], Run]] = (partial(Run, self, *task) for task in tasks)

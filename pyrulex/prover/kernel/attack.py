@@ -8,14 +8,14 @@ import numpy as np
 from pyrulex.prover.kernel.compiling import inlined, inner, merged
 from pyrulex.prover.kernel.epsilons import TINY
 from pyrulex.prover.kernel.points import differentiate, miss_at, rounding_at
-from pyrulex.prover.kernel.problem import Axes, Distance, Goal, Net, Problem
+from pyrulex.prover.kernel.problem import Axes, Distance, Goal, Net, Query
 from pyrulex.prover.kernel.region import (
     lowest_value,
     move_into,
 )
 from pyrulex.prover.kernel.retreat import retreat
 from pyrulex.prover.kernel.vectors import copy, dot, fill
-from pyrulex.prover.kernel.workspace import Attack, Node, Pass, Workspace
+from pyrulex.prover.kernel.workspace import Attack, SearchNode, Pass, Workspace
 
 _MOMENTUM = 0.5  # the share of the earlier gradients that a step keeps
 _MOST_STEPS = 30  # of one descent
@@ -33,7 +33,7 @@ _WORTH_REPORTING = 1e-4  # the share by which a new point must be nearer than th
 
 
 @merged
-def attack_node(problem: Problem, work: Workspace, node: Node, progress: Any) -> bool:
+def attack_node(problem: Query, work: Workspace, node: SearchNode, progress: Any) -> bool:
     """Look for an input that meets the goal, after a branch-and-bound node has been bounded.
 
     It tries the point where the node's linear bound is lowest, and at times runs gradient descent.

@@ -8,12 +8,12 @@ from pyrulex.data.values import Array
 from pyrulex.prover.kernel.branching import score_losses
 from pyrulex.prover.kernel.compiling import merged
 from pyrulex.prover.kernel.goal_bound import condition_range, lower_bound, tuned_bound
-from pyrulex.prover.kernel.problem import Problem
+from pyrulex.prover.kernel.problem import Query
 from pyrulex.prover.kernel.region import add_up_fixed, clip, clip_to_distance, unpack
 from pyrulex.prover.kernel.twin_bound import least_change
 from pyrulex.prover.kernel.unit_bounds import bound_units, enclose_layer
 from pyrulex.prover.kernel.vectors import copy, dot
-from pyrulex.prover.kernel.workspace import Node, Workspace
+from pyrulex.prover.kernel.workspace import SearchNode, Workspace
 
 RULED_OUT, OPEN, WITHIN_ROUNDING = range(3)  # what bounding shows of a node
 STALE = 0.5  # the share of a box below which its units are worth bounding again
@@ -24,7 +24,7 @@ _RANGE_WEIGHT, _JOINT_RANGE_WEIGHT = 0.03, 0.1
 
 
 @merged
-def bound_node(problem: Problem, work: Workspace, node: Node, doubt: Array, progress: Any) -> int:
+def bound_node(problem: Query, work: Workspace, node: SearchNode, doubt: Array, progress: Any) -> int:
     """Try to prove that no input of a branch-and-bound node meets the goal.
 
     It also shrinks the node's box by the values that the bounds rule out, and scores the possible
@@ -72,7 +72,7 @@ def bound_node(problem: Problem, work: Workspace, node: Node, doubt: Array, prog
 
 
 @merged
-def _enclose_units(problem: Problem, work: Workspace, node: Node, progress: Any) -> bool:
+def _enclose_units(problem: Query, work: Workspace, node: SearchNode, progress: Any) -> bool:
     """Compute the linear relaxation of every unit's activation over a branch-and-bound node.
 
     The relaxation goes to `work.lines`, and the node's set of inputs to `work.region`. Return False

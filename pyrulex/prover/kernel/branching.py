@@ -6,10 +6,10 @@ from pyrulex.data.values import Array
 from pyrulex.prover.kernel.activations.kinds import THRESHOLD
 from pyrulex.prover.kernel.compiling import inlined, inner, merged
 from pyrulex.prover.kernel.epsilons import NEGLIGIBLE, TINY
-from pyrulex.prover.kernel.problem import Axes, Net, Problem
+from pyrulex.prover.kernel.problem import Axes, Net, Query
 from pyrulex.prover.kernel.region import column_ends, term_range
 from pyrulex.prover.kernel.vectors import add_scaled, copy, dot, fill
-from pyrulex.prover.kernel.workspace import Form, Lines, Node, Region, Scores, Workspace, as_node
+from pyrulex.prover.kernel.workspace import Form, Lines, SearchNode, SearchRegion, SplitScores, Workspace, as_node
 
 _TUNABLE = (
     0.5  # how much of a ReLU's loss counts where the bound took its lower line, which is tuned
@@ -18,7 +18,7 @@ _TUNABLE = (
 
 @merged
 def branch(
-    problem: Problem, work: Workspace, stack: Array, depth: int, may_split_unit: bool
+    problem: Query, work: Workspace, stack: Array, depth: int, may_split_unit: bool
 ) -> bool:
     """Split the top branch-and-bound node of `stack` in two, and return whether that was possible.
 
@@ -52,7 +52,7 @@ def branch(
 
 @inner
 def score_losses(
-    axes: Axes, region: Region, lines: Lines, form: Form, scores: Scores, range_weight: float
+    axes: Axes, region: SearchRegion, lines: Lines, form: Form, scores: SplitScores, range_weight: float
 ) -> tuple[float, float]:
     """Estimate why the linear lower bound in `form` is loose, to guide the next split.
 
@@ -76,7 +76,7 @@ def score_losses(
 
 
 @inner
-def blame_features(net: Net, region: Region, lines: Lines, scores: Scores) -> None:
+def blame_features(net: Net, region: SearchRegion, lines: Lines, scores: SplitScores) -> None:
     """Raise each feature's branching score by the looseness of the bound that it causes.
 
     Each unit's relaxation error, `scores.loss`, is shared among the features in proportion to how
@@ -100,7 +100,7 @@ def blame_features(net: Net, region: Region, lines: Lines, scores: Scores) -> No
 
 
 @inlined
-def _split_unit(node: Node, other: Node, k: int) -> None:
+def _split_unit(node: SearchNode, other: SearchNode, k: int) -> None:
     """Branch on the sign of ReLU unit k's pre-activation.
 
     `other`, a copy of the search node `node`, gets the sign with the wider range, and `node` the
@@ -112,7 +112,7 @@ def _split_unit(node: Node, other: Node, k: int) -> None:
 
 
 @inner
-def best_feature(axes: Axes, region: Region, box: Array, scores: Scores) -> tuple[int, float]:
+def best_feature(axes: Axes, region: SearchRegion, box: Array, scores: SplitScores) -> tuple[int, float]:
     """The feature with the highest score among those that can be split, or -1; and its score."""
     features, best, highest = len(axes.whole), -1, -1.0
     for f in region.free[: region.totals.features]:
@@ -136,7 +136,7 @@ def best_feature(axes: Axes, region: Region, box: Array, scores: Scores) -> tupl
 
 @inner
 def split_feature(
-    axes: Axes, net: Net, form: Form, scores: Scores, f: int, box: Array, other: Array
+    axes: Axes, net: Net, form: Form, scores: SplitScores, f: int, box: Array, other: Array
 ) -> None:
     """Split a box of inputs in two on feature f, in place.
 
@@ -188,7 +188,7 @@ def _middle(axes: Axes, net: Net, f: int, low: float, high: float) -> float:
 
 @inner
 def _split_members(
-    axes: Axes, net: Net, form: Form, scores: Scores, f: int, admitted: Array, other: Array
+    axes: Axes, net: Net, form: Form, scores: SplitScores, f: int, admitted: Array, other: Array
 ) -> None:
     """Split feature f's categories into two groups that affect the network similarly.
 
@@ -217,7 +217,7 @@ def _split_members(
 
 
 @inner
-def _unlikeness(net: Net, scores: Scores, one: int, other: int) -> float:
+def _unlikeness(net: Net, scores: SplitScores, one: int, other: int) -> float:
     """Return a weighted L1 distance between the outgoing weights of two network inputs.
 
     `one` and `other` are the inputs' indices. The units that loosen the bound most count most.

@@ -12,7 +12,7 @@ from pyrulex.prover.kernel.epsilons import TINY
 from pyrulex.prover.kernel.problem import Axes, Distance
 from pyrulex.prover.kernel.region import axis_distance
 from pyrulex.prover.kernel.vectors import add_scaled, fill
-from pyrulex.prover.kernel.workspace import Batch, Region
+from pyrulex.prover.kernel.workspace import Batch, SearchRegion
 
 _PRICES = 5  # that are tried for each form
 
@@ -21,7 +21,7 @@ _PRICES = 5  # that are tried for each form
 def add_out_of_reach(
     axes: Axes,
     distance: Distance,
-    region: Region,
+    region: SearchRegion,
     batch: Batch,
     forms: Array,
     width: int,
@@ -73,7 +73,7 @@ def add_out_of_reach(
 def _list_offers(
     axes: Axes,
     distance: Distance,
-    region: Region,
+    region: SearchRegion,
     batch: Batch,
     forms: Array,
     width: int,

@@ -10,10 +10,10 @@ import numpy as np
 
 from pyrulex.prover.kernel.compiling import inner, merged
 from pyrulex.prover.kernel.epsilons import NEGLIGIBLE, TINY
-from pyrulex.prover.kernel.problem import Axes, Distance, Goal, Net, Problem
+from pyrulex.prover.kernel.problem import Axes, Distance, Goal, Net, Query
 from pyrulex.prover.kernel.region import add_free_features, lowest_value
 from pyrulex.prover.kernel.vectors import add_scaled, copy, dot, fill
-from pyrulex.prover.kernel.workspace import Form, Lines, Node, Pass, Region, Tuning, Workspace
+from pyrulex.prover.kernel.workspace import Form, Lines, SearchNode, Pass, SearchRegion, Tuning, Workspace
 
 _OVERSHOOT = 0.1  # a step aims so far above 0, relative to how far the best bound is below it
 _INHERITED = 0.7  # how much of the change to its parent's slopes a node keeps
@@ -39,8 +39,8 @@ def lower_bound(
     axes: Axes,
     net: Net,
     distance: Distance,
-    region: Region,
-    node: Node,
+    region: SearchRegion,
+    node: SearchNode,
     lines: Lines,
     form: Form,
     is_tuned: bool,
@@ -74,7 +74,7 @@ def lower_bound(
 
 
 @merged
-def tuned_bound(problem: Problem, work: Workspace, node: Node, steps: int) -> float:
+def tuned_bound(problem: Query, work: Workspace, node: SearchNode, steps: int) -> float:
     """Return a lower bound on a weighted sum of the goal's conditions; above 0, it rules out
     `node`.
 
@@ -111,7 +111,7 @@ def tuned_bound(problem: Problem, work: Workspace, node: Node, steps: int) -> fl
 
 @inner
 def _relaxed_pass(
-    axes: Axes, net: Net, region: Region, node: Node, lines: Lines, form: Form, forward: Pass
+    axes: Axes, net: Net, region: SearchRegion, node: SearchNode, lines: Lines, form: Form, forward: Pass
 ) -> None:
     """Evaluate the linearly relaxed network at the input that minimises the bound in `form`.
 
@@ -136,7 +136,7 @@ def _relaxed_pass(
 
 
 @inner
-def _start_multipliers(goal: Goal, node: Node, lines: Lines, tuning: Tuning) -> None:
+def _start_multipliers(goal: Goal, node: SearchNode, lines: Lines, tuning: Tuning) -> None:
     """Initialise a search node's ReLU slopes and condition weights, before they are tuned.
 
     They start from the parent node's where there are any. `tuning.scale` gets the step scale of
@@ -162,7 +162,7 @@ def _start_multipliers(goal: Goal, node: Node, lines: Lines, tuning: Tuning) -> 
 
 @inner
 def _set_gradient(
-    goal: Goal, node: Node, lines: Lines, form: Form, forward: Pass, tuning: Tuning
+    goal: Goal, node: SearchNode, lines: Lines, form: Form, forward: Pass, tuning: Tuning
 ) -> None:
     """Compute the lower bound's gradient in the ReLU slopes and the split and condition weights.
 
@@ -190,7 +190,7 @@ def _set_gradient(
 
 
 @inner
-def _ascend(net: Net, node: Node, tuning: Tuning, rise: float) -> bool:
+def _ascend(net: Net, node: SearchNode, tuning: Tuning, rise: float) -> bool:
     """Take one projected gradient step on a node's multipliers, to raise its lower bound.
 
     The step is sized to raise the bound by about `rise` (Polyak's step). Return whether any

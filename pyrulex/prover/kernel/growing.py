@@ -38,7 +38,7 @@ class Options(NamedTuple):
     member: Array
 
 
-class Attack(NamedTuple):
+class RuleAttack(NamedTuple):
     """Each row of `points` has an option for each feature, and once had a low margin.
 
     `margins` has, for each option, the least margin seen with it and the other features in the box.
@@ -62,7 +62,7 @@ def _pick(start: int, end: int) -> int:
 
 
 @inner
-def _enter(options: Options, attack: Attack, box: Array, point: Array) -> None:
+def _enter(options: Options, attack: RuleAttack, box: Array, point: Array) -> None:
     """Move `point`, which has one option (a grid number or category) per feature, into `box`.
 
     A number outside the box goes to the nearest allowed one. Any other value goes to the allowed
@@ -80,7 +80,7 @@ def _enter(options: Options, attack: Attack, box: Array, point: Array) -> None:
 
 
 @inner
-def _margin(net: Net, goal: Goal, attack: Attack, point: Array) -> float:
+def _margin(net: Net, goal: Goal, attack: RuleAttack, point: Array) -> float:
     """Return how far the network is from giving another answer at `point`; negative if it does.
 
     What the bias and the inputs add to each unit is left in `attack.sums`.
@@ -94,7 +94,7 @@ def _margin(net: Net, goal: Goal, attack: Attack, point: Array) -> float:
 
 @inner
 def _sweep(
-    options: Options, net: Net, goal: Goal, attack: Attack, box: Array, point: Array, tabulate: bool
+    options: Options, net: Net, goal: Goal, attack: RuleAttack, box: Array, point: Array, tabulate: bool
 ) -> float:
     """Do one round of coordinate descent on `point`, within `box`, towards another answer.
 
@@ -125,7 +125,7 @@ def _sweep(
 
 @inner
 def _attack(
-    options: Options, net: Net, goal: Goal, attack: Attack, box: Array, restarts: int
+    options: Options, net: Net, goal: Goal, attack: RuleAttack, box: Array, restarts: int
 ) -> float:
     """Search a candidate rule's `box` for an input that gets another answer.
 
@@ -296,7 +296,7 @@ def improve(
     options: Options,
     net: Net,
     goal: Goal,
-    attack: Attack,
+    attack: RuleAttack,
     cells: Array,
     weights: Array,
     box: Array,

@@ -9,7 +9,7 @@ from pyrulex.prover.kernel.compiling import inner
 from pyrulex.prover.kernel.problem import Axes, Goal, Net
 from pyrulex.prover.kernel.region import add_free_features, column_ends
 from pyrulex.prover.kernel.vectors import add_scaled, copy, dot
-from pyrulex.prover.kernel.workspace import Form, Pass, Region
+from pyrulex.prover.kernel.workspace import Form, Pass, SearchRegion
 
 
 @inner
@@ -38,7 +38,7 @@ def miss(net: Net, goal: Goal, direct: Array, forward: Pass) -> tuple[float, int
 
 @inner
 def miss_at(
-    axes: Axes, net: Net, goal: Goal, region: Region, point: Array, forward: Pass
+    axes: Axes, net: Net, goal: Goal, region: SearchRegion, point: Array, forward: Pass
 ) -> tuple[float, int]:
     """Run the network on a point of a region, and return its `miss`."""
     copy(forward.direct, region.base, len(net.bias))

@@ -117,7 +117,7 @@ class Distance(NamedTuple):
     home: Array
 
 
-class Problem(NamedTuple):
+class Query(NamedTuple):
     """All that a search is asked, but for the box and the limit on the distance."""
 
     axes: Axes

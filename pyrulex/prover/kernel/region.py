@@ -12,7 +12,7 @@ from pyrulex.prover.kernel.compiling import inlined, inner
 from pyrulex.prover.kernel.epsilons import NEGLIGIBLE, OUTWARD, UNBOUNDED
 from pyrulex.prover.kernel.problem import Axes, Distance, Net
 from pyrulex.prover.kernel.vectors import add_scaled, copy, fill
-from pyrulex.prover.kernel.workspace import Form, Region
+from pyrulex.prover.kernel.workspace import Form, SearchRegion
 
 _PIECES = 8  # into which an axis with a table is cut, to relate its distance to its columns
 _MOST_PRICES = 12  # that are tried for one bound
@@ -50,7 +50,7 @@ def add_feature(
 
 @inner
 def add_free_features(
-    axes: Axes, net: Net, region: Region, point: Array, sums: Array, scale: float
+    axes: Axes, net: Net, region: SearchRegion, point: Array, sums: Array, scale: float
 ) -> None:
     """Add to the pre-activations `sums` what `point` contributes, times `scale`.
 
@@ -70,7 +70,7 @@ def axis_distance(axes: Axes, distance: Distance, f: int, low: float, high: floa
 
 
 @inner
-def unpack(axes: Axes, distance: Distance, box: Array, limit: float, region: Region) -> None:
+def unpack(axes: Axes, distance: Distance, box: Array, limit: float, region: SearchRegion) -> None:
     """Make `region` describe the inputs of a box that are within the distance `limit`."""
     features, free, inputs = len(axes.whole), 0, 0
     copy(region.box, box, len(box))
@@ -99,7 +99,7 @@ def unpack(axes: Axes, distance: Distance, box: Array, limit: float, region: Reg
 
 
 @inner
-def add_up_fixed(axes: Axes, net: Net, region: Region, corner: Array) -> None:
+def add_up_fixed(axes: Axes, net: Net, region: SearchRegion, corner: Array) -> None:
     """Precompute the effect of the fixed features, which have only one value in `region`.
 
     `region.base` gets each unit's bias plus their contribution, and the point `corner` gets their
@@ -166,7 +166,7 @@ def _lowest_in_table(
 
 @inner
 def _lowest_at_price(
-    axes: Axes, distance: Distance, region: Region, form: Form, price: float, corner: Array
+    axes: Axes, distance: Distance, region: SearchRegion, form: Form, price: float, corner: Array
 ) -> tuple[float, float]:
     """Minimise the linear function `form.on_inputs` plus `price` times the distance, over a box.
 
@@ -191,7 +191,7 @@ def _lowest_at_price(
 
 
 @inner
-def lowest_value(axes: Axes, distance: Distance, region: Region, form: Form) -> float:
+def lowest_value(axes: Axes, distance: Distance, region: SearchRegion, form: Form) -> float:
     """Return a lower bound on the linear function `form.on_inputs` over a box, within a distance.
 
     Only the features that are not fixed in `region` count. The result is infinite if no input is
@@ -229,7 +229,7 @@ def lowest_value(axes: Axes, distance: Distance, region: Region, form: Form) -> 
 
 @inner
 def clip_to_distance(
-    axes: Axes, distance: Distance, region: Region, form: Form, box: Array
+    axes: Axes, distance: Distance, region: SearchRegion, form: Form, box: Array
 ) -> float:
     """Remove from `box` each feature value that would exceed the limit on the distance.
 
@@ -244,7 +244,7 @@ def clip_to_distance(
 
 @inner
 def clip(
-    axes: Axes, distance: Distance, region: Region, form: Form, bound: float, box: Array
+    axes: Axes, distance: Distance, region: SearchRegion, form: Form, bound: float, box: Array
 ) -> float:
     """Shrink `box` in place by the feature values at which the linear bound `form` must be above 0.
 
@@ -344,7 +344,7 @@ def _clip_table(
 
 
 @inner
-def term_range(axes: Axes, region: Region, on_inputs: Array, f: int) -> tuple[float, float]:
+def term_range(axes: Axes, region: SearchRegion, on_inputs: Array, f: int) -> tuple[float, float]:
     """Return (lower, upper) bounds on what feature f adds to a linear function over `region.box`.
 
     `on_inputs` has the function's coefficient for each input of the network.

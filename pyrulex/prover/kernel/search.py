@@ -1,7 +1,7 @@
 """Branch and bound: an input in a box that meets the goal, or a proof that there is none.
 
-Each row of the `stack` is a Node, and the search is depth first. All its state is in the stack and
-in `progress`, so it can pause, and go on after it has reported a point.
+Each row of the `stack` is a SearchNode, and the search is depth first. All its state is in the
+stack and in `progress`, so it can pause, and go on after it has reported a point.
 """
 
 from typing import Any
@@ -11,7 +11,7 @@ from pyrulex.prover.kernel.attack import attack_node
 from pyrulex.prover.kernel.bounding import RULED_OUT, STALE, WITHIN_ROUNDING, bound_node
 from pyrulex.prover.kernel.branching import branch
 from pyrulex.prover.kernel.compiling import entry
-from pyrulex.prover.kernel.problem import Problem
+from pyrulex.prover.kernel.problem import Query
 from pyrulex.prover.kernel.region import add_up_fixed, count_inputs, move_into, unpack
 from pyrulex.prover.kernel.vectors import copy
 from pyrulex.prover.kernel.workspace import Workspace, as_node
@@ -27,7 +27,7 @@ _FEW_INPUTS = 4096  # in a sliver, which is then split into points to ask the mo
 
 @entry
 def search(
-    problem: Problem,
+    problem: Query,
     work: Workspace,
     root: Array,
     stack: Array,

@@ -33,7 +33,7 @@ from pyrulex.prover.kernel.volumes import (
     feature_weight,
     load,
 )
-from pyrulex.prover.kernel.workspace import Node, Region, Workspace
+from pyrulex.prover.kernel.workspace import SearchNode, SearchRegion, Workspace
 
 # A leaf is two boxes, of which the first CHILDREN take its place with its PLAN, and these fields.
 # AFFECTED and CLEAR are the weights that it has added to the totals, and OPEN is what it has not.
@@ -78,7 +78,7 @@ class Tally(NamedTuple):
     blames: Array
     boxes: Array
     unit_blames: Array
-    node: Node
+    node: SearchNode
     distance: Distance
 
 
@@ -164,7 +164,7 @@ def _bound_pieces(
 def _count_classes(
     axes: Axes,
     measure: Measure,
-    region: Region,
+    region: SearchRegion,
     question: Question,
     tally: Tally,
     plan: int,
@@ -209,7 +209,7 @@ def _count_classes(
 def _count_changes(
     axes: Axes,
     measure: Measure,
-    region: Region,
+    region: SearchRegion,
     question: Question,
     tally: Tally,
     plan: int,

@@ -15,12 +15,12 @@ from pyrulex.prover.kernel.epsilons import UNBOUNDED
 from pyrulex.prover.kernel.problem import Axes, Net, Twins
 from pyrulex.prover.kernel.region import column_ends
 from pyrulex.prover.kernel.vectors import copy
-from pyrulex.prover.kernel.workspace import Node
+from pyrulex.prover.kernel.workspace import SearchNode
 
 
 @inner
 def least_change(
-    axes: Axes, net: Net, twins: Twins, node: Node, lower: Array, upper: Array
+    axes: Axes, net: Net, twins: Twins, node: SearchNode, lower: Array, upper: Array
 ) -> float:
     """A lower bound on the second copy's score less the first's, without rounding.
 
@@ -35,7 +35,7 @@ def least_change(
 
 
 @inner
-def _bound_gradient(net: Net, twins: Twins, node: Node, lower: Array, upper: Array) -> None:
+def _bound_gradient(net: Net, twins: Twins, node: SearchNode, lower: Array, upper: Array) -> None:
     """Bound the score's slope in each unit's sum, anywhere between the two copies.
 
     Each bound is a sum of products, so rounding cannot give it the wrong sign where all of those

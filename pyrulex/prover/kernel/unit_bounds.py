@@ -14,7 +14,7 @@ from pyrulex.prover.kernel.distance_bounds import add_out_of_reach
 from pyrulex.prover.kernel.problem import Axes, Distance, Net
 from pyrulex.prover.kernel.region import column_ends
 from pyrulex.prover.kernel.vectors import add_scaled, copy, fill, product, transposed_product
-from pyrulex.prover.kernel.workspace import Batch, Lines, Node, Region
+from pyrulex.prover.kernel.workspace import Batch, Lines, SearchNode, SearchRegion
 
 
 @inner
@@ -22,8 +22,8 @@ def bound_units(
     axes: Axes,
     net: Net,
     distance: Distance,
-    region: Region,
-    node: Node,
+    region: SearchRegion,
+    node: SearchNode,
     lines: Lines,
     batch: Batch,
     spread: Array,
@@ -60,7 +60,7 @@ def bound_units(
 
 
 @inner
-def enclose_layer(net: Net, layer: int, node: Node, lines: Lines) -> None:
+def enclose_layer(net: Net, layer: int, node: SearchNode, lines: Lines) -> None:
     """Set a layer's lines from the node's bounds, and widen them by the activation's rounding."""
     start, end, error = net.layers[layer, 0], net.layers[layer, 1], net.rounding.activation
     enclose(net.kind[start], net.parameter, node.low, node.high, lines, start, end)
@@ -79,7 +79,7 @@ def enclose_layer(net: Net, layer: int, node: Node, lines: Lines) -> None:
 
 
 @inner
-def _bound_by_intervals(net: Net, layer: int, node: Node, lines: Lines) -> None:
+def _bound_by_intervals(net: Net, layer: int, node: SearchNode, lines: Lines) -> None:
     """Finish the slack of a layer's units, and bound their sums by the ranges of their sources."""
     start, first = net.layers[layer, 0], net.layers[layer, 2]
     sources = net.layers[layer, 3] - first
@@ -100,7 +100,7 @@ def _bound_by_intervals(net: Net, layer: int, node: Node, lines: Lines) -> None:
 def _add_input_ranges(
     axes: Axes,
     distance: Distance,
-    region: Region,
+    region: SearchRegion,
     batch: Batch,
     reach: int,
     lines: Lines,
@@ -123,7 +123,7 @@ def _add_input_ranges(
 
 @inner
 def _term_ranges(
-    axes: Axes, region: Region, f: int, forms: Array, width: int, row: int, batch: Batch
+    axes: Axes, region: SearchRegion, f: int, forms: Array, width: int, row: int, batch: Batch
 ) -> int:
     """Set the batch's `least` and `most` to a free feature's lowest and highest term in some forms.
 
@@ -154,7 +154,13 @@ def _term_ranges(
 
 @inner
 def _substitute_back(
-    net: Net, layer: int, count: int, region: Region, node: Node, lines: Lines, batch: Batch
+    net: Net,
+    layer: int,
+    count: int,
+    region: SearchRegion,
+    node: SearchNode,
+    lines: Lines,
+    batch: Batch,
 ) -> None:
     """Express lower bounds on the sums of the batch's units, and on their negations, by the inputs.
 
@@ -201,8 +207,8 @@ def _bound_forms(
     axes: Axes,
     distance: Distance,
     count: int,
-    region: Region,
-    node: Node,
+    region: SearchRegion,
+    node: SearchNode,
     batch: Batch,
     spread: Array,
 ) -> None:

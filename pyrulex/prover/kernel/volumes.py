@@ -12,7 +12,7 @@ from pyrulex.prover.kernel.compiling import inner
 from pyrulex.prover.kernel.problem import Axes
 from pyrulex.prover.kernel.region import column_ends, term_range
 from pyrulex.prover.kernel.vectors import add_scaled
-from pyrulex.prover.kernel.workspace import Region
+from pyrulex.prover.kernel.workspace import SearchRegion
 
 # From a form's end: its constant; about how far it lies under the score that it bounds, and how
 # much of that is rounding; its range; and at most the share of the box where it is not above 0.
@@ -58,7 +58,7 @@ def feature_weight(axes: Axes, measure: Measure, box: Array, f: int) -> float:
 
 @inner
 def load(
-    axes: Axes, measure: Measure, region: Region, form: Array, other: Array, scale: float
+    axes: Axes, measure: Measure, region: SearchRegion, form: Array, other: Array, scale: float
 ) -> tuple[float, float]:
     """Return (the minimum, the maximum less the minimum) of `form + scale * other` over `region`.
 
@@ -113,7 +113,7 @@ def _histogram(
 
 
 @inner
-def failing(axes: Axes, measure: Measure, region: Region, form: Array, level: float) -> float:
+def failing(axes: Axes, measure: Measure, region: SearchRegion, form: Array, level: float) -> float:
     """Return an upper bound on the fraction of a box where the linear function `form` is <=
     `level`.
 
@@ -156,7 +156,7 @@ def failing(axes: Axes, measure: Measure, region: Region, form: Array, level: fl
 
 
 @inner
-def all_above(axes: Axes, measure: Measure, region: Region, forms: Array, chosen: Array) -> float:
+def all_above(axes: Axes, measure: Measure, region: SearchRegion, forms: Array, chosen: Array) -> float:
     """Return a lower bound on the fraction of a box where all linear functions `forms[chosen]` are
     > 0.
 

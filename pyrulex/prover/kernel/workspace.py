@@ -45,7 +45,7 @@ def _first_progress() -> Array:
 FIRST_PROGRESS = _first_progress()  # to copy into `progress.base` when a search starts
 
 
-class Node(NamedTuple):
+class SearchNode(NamedTuple):
     """One open part of the search. Its two halves start as copies of it.
 
     Attributes:
@@ -75,15 +75,15 @@ class Node(NamedTuple):
 
 
 def node_size(box_size: int, units: int, conditions: int) -> int:
-    """Return how many numbers a Node takes on the stack."""
+    """Return how many numbers a SearchNode takes on the stack."""
     return box_size + 6 * units + conditions + 2
 
 
 @inlined
-def as_node(row: Array, box_size: int, units: int) -> Node:
-    """View one row of the branch-and-bound stack as a Node, whose fields share the row's memory."""
+def as_node(row: Array, box_size: int, units: int) -> SearchNode:
+    """View one row of the branch-and-bound stack as a SearchNode, whose fields share the row's memory."""
     rest, end = row[box_size:], len(row) - box_size - 2
-    return Node(
+    return SearchNode(
         row[:box_size],
         rest[:units],
         rest[units : 2 * units],
@@ -98,7 +98,7 @@ def as_node(row: Array, box_size: int, units: int) -> Node:
     )
 
 
-class Region(NamedTuple):
+class SearchRegion(NamedTuple):
     """A box, sorted into the features that are still *free* in it and those that are fixed.
 
     Attributes:
@@ -197,7 +197,7 @@ class Tuning(NamedTuple):
     best: Array
 
 
-class Scores(NamedTuple):
+class SplitScores(NamedTuple):
     """What a split is expected to gain.
 
     Attributes:
@@ -226,7 +226,7 @@ class Attack(NamedTuple):
         starts: some points to start from, such as rows of X.
     """
 
-    region: Region
+    region: SearchRegion
     form: Form
     point: Array
     closest: Array
@@ -236,13 +236,13 @@ class Attack(NamedTuple):
 class Workspace(NamedTuple):
     """All arrays of a search, but for its stack."""
 
-    region: Region
+    region: SearchRegion
     lines: Lines
     form: Form
     forward: Pass
     batch: Batch
     tuning: Tuning
-    scores: Scores
+    scores: SplitScores
     attack: Attack
 
 
@@ -252,8 +252,8 @@ def workspace(axes: Axes, net: Net, conditions: int) -> Workspace:
     features, (inputs, reach), units = len(axes.whole), net.inputs.shape, len(net.bias)
     width = 2 * max(reach, int((net.layers[:, 1] - net.layers[:, 0]).max()))
 
-    def region() -> Region:
-        return Region(
+    def region() -> SearchRegion:
+        return SearchRegion(
             np.zeros(2 * features + axes.members[-1]),
             np.zeros(features, np.int64),
             np.zeros(inputs, np.int64),
@@ -286,7 +286,7 @@ def workspace(axes: Axes, net: Net, conditions: int) -> Workspace:
         costs=np.empty(features * width),
         prices=np.zeros((5, width)),
     )
-    scores = Scores(
+    scores = SplitScores(
         spread=np.zeros((features, units)),
         loss=np.zeros(units),
         blame=np.zeros(units),
