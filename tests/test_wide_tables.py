@@ -41,7 +41,9 @@ def test_table_and_formula_admit_the_inputs_whose_pairs_were_seen(sizes, monkeyp
     for constraint, truth in ((observed, wanted), (~observed | flag, either)):
         formula, _ = observed_pairs.with_observed(constraint, schema, list(schema.names), codes)
         assert (formula.holds(rows) == truth).all()
-        assert (observed_pairs.with_seen_pairs(constraint, schema, codes).holds(rows) == truth).all()
+        assert (
+            observed_pairs.with_seen_pairs(constraint, schema, codes).holds(rows) == truth
+        ).all()
 
 
 def test_a_wide_table_gets_fewer_new_rows_and_still_its_rule():

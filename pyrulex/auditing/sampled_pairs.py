@@ -12,7 +12,7 @@ from pyrulex.data.values import Array
 from pyrulex.errors import LimitError
 from pyrulex.prover.black_box import NO_PROOF, BlackBox, refusal
 from pyrulex.prover.prover import Prover
-from pyrulex.prover.sampling import Sampler, Sought
+from pyrulex.prover.sampling import BlackBoxSearch, Sought
 from pyrulex.results.answers import FoundRows, PairVerdict
 
 
@@ -47,7 +47,7 @@ class SampledPairs(Pairs):
         )
         known = self.prover.rows[self.prover.shuffled]
         twins = np.c_[known, np.roll(known[:, self.slot.features], 1, axis=0)]
-        sampler: Any = Sampler(self.space, twins)
+        sampler: Any = BlackBoxSearch(self.space, twins)
         at_rows = sampler.moved_into(self._at_rows(), self.space.everything)
         codes = sampler.first_met(wanted, at_rows, budget.share(0.5))
         if codes is None:

@@ -15,7 +15,7 @@ from pyrulex.errors import InputError
 from pyrulex.prover.limits import Limit
 from pyrulex.prover.probabilities import AskedProbabilities
 from pyrulex.prover.prover import Prover
-from pyrulex.prover.sampling import Sampler, Sought
+from pyrulex.prover.sampling import BlackBoxSearch, Sought
 from pyrulex.prover.space import Part
 
 NO_PROOF = "no counterexample was found, and a black box allows no proof"
@@ -43,8 +43,8 @@ class BlackBox(Prover):
         return np.concatenate([self.decide(row[None], False) for row in codes])
 
     def searcher(self, wanted: Any, marks: Mapping[int, Iterable[float]] | None = None) -> Any:
-        """Make a Sampler. It has no lookup tables, and so needs no `marks`."""
-        return Sampler(self.space, self.rows)
+        """Make a BlackBoxSearch. It has no lookup tables, and so needs no `marks`."""
+        return BlackBoxSearch(self.space, self.rows)
 
     def leads(self, codes: Array) -> Array:
         """Measure how strongly the model favours each label, as a (rows, labels) matrix.

@@ -35,7 +35,7 @@ def differs(codes: Array, home: Array) -> Array:
     return (codes != home) & ~(np.isnan(codes) & np.isnan(home))
 
 
-class Neighbourhood:
+class NearbyInputs:
     """The inputs around one valid row of codes, `home`, that satisfy a formula.
 
     Attributes:
@@ -117,7 +117,7 @@ class Neighbourhood:
             codes = rows[self.distances(rows).argmin()]
 
 
-class NearestSearch(Neighbourhood):
+class NearestSearch(NearbyInputs):
     """The search for the nearest input, with bounds on the network.
 
     Attributes:

@@ -12,8 +12,8 @@ import numpy as np
 
 from pyrulex._util.deadline import Budget
 from pyrulex.data.values import Array
-from pyrulex.prover.nearest import FIRST_TASKS, START_ROWS, Neighbourhood, differs
-from pyrulex.prover.sampling import Sampler, confirmed, least_of_each
+from pyrulex.prover.nearest import FIRST_TASKS, START_ROWS, NearbyInputs, differs
+from pyrulex.prover.sampling import BlackBoxSearch, confirmed, least_of_each
 
 _VALUES = 128  # that are tried for one number: so many from X, and so many steps from the row
 _MOST_CELLS = 1_000_000  # in the changes of one feature, or in one step of a retreat
@@ -25,7 +25,7 @@ _PROGRESS = 0.9995  # a retreat goes on while a step leaves at most this share o
 _PATIENCE = 2  # rounds of the sampler, in a search for a nearer input
 
 
-class SampledNearest(Neighbourhood):
+class SampledNearest(NearbyInputs):
     """Has the `run` of a NearestSearch, but never proves that its result is the nearest."""
 
     def run(self, choices: Sequence[frozenset[int]]) -> tuple[Array | None, bool]:
@@ -35,7 +35,7 @@ class SampledNearest(Neighbourhood):
             The input or None, and False, since nothing is proven.
         """
         self.best, self.cost = None, inf
-        self._sampler = sampler = Sampler(self.space, self.prover.rows)
+        self._sampler = sampler = BlackBoxSearch(self.space, self.prover.rows)
         roots, budget = list(map(self._root, choices)), self.budget
         seeds = [self._first_seeds(root, budget.share(0.5 / len(roots))) for root in roots]
         self._retreat(np.concatenate(seeds))

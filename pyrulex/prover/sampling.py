@@ -46,7 +46,7 @@ class Sought:
     misses: Callable[[Array], Array]
 
 
-class Sampler:
+class BlackBoxSearch:
     """Has the `find` of a Searcher, but samples where that one bounds. It is seeded.
 
     Args:

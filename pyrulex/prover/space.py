@@ -203,7 +203,7 @@ def make_slots(
 
     Args:
         schema: The features, with a range for each numeric one.
-        encoding: The preprocessing that turns them into inputs of the network; None for a black box.
+        encoding: The preprocessing that turns them into the network's inputs; None for a black box.
         groups: For each one-hot group, the names of its flags and whether all may be off.
         form: The container and column types of X.
 

@@ -15,7 +15,7 @@ from pyrulex.prover.kernel.region import (
 )
 from pyrulex.prover.kernel.retreat import retreat
 from pyrulex.prover.kernel.vectors import copy, dot, fill
-from pyrulex.prover.kernel.workspace import Attack, SearchNode, Pass, Workspace
+from pyrulex.prover.kernel.workspace import Attack, Pass, SearchNode, Workspace
 
 _MOMENTUM = 0.5  # the share of the earlier gradients that a step keeps
 _MOST_STEPS = 30  # of one descent

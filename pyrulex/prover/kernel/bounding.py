@@ -24,7 +24,9 @@ _RANGE_WEIGHT, _JOINT_RANGE_WEIGHT = 0.03, 0.1
 
 
 @merged
-def bound_node(problem: Query, work: Workspace, node: SearchNode, doubt: Array, progress: Any) -> int:
+def bound_node(
+    problem: Query, work: Workspace, node: SearchNode, doubt: Array, progress: Any
+) -> int:
     """Try to prove that no input of a branch-and-bound node meets the goal.
 
     It also shrinks the node's box by the values that the bounds rule out, and scores the possible

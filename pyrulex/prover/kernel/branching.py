@@ -9,7 +9,15 @@ from pyrulex.prover.kernel.epsilons import NEGLIGIBLE, TINY
 from pyrulex.prover.kernel.problem import Axes, Net, Query
 from pyrulex.prover.kernel.region import column_ends, term_range
 from pyrulex.prover.kernel.vectors import add_scaled, copy, dot, fill
-from pyrulex.prover.kernel.workspace import Form, Lines, SearchNode, SearchRegion, SplitScores, Workspace, as_node
+from pyrulex.prover.kernel.workspace import (
+    Form,
+    Lines,
+    SearchNode,
+    SearchRegion,
+    SplitScores,
+    Workspace,
+    as_node,
+)
 
 _TUNABLE = (
     0.5  # how much of a ReLU's loss counts where the bound took its lower line, which is tuned
@@ -17,9 +25,7 @@ _TUNABLE = (
 
 
 @merged
-def branch(
-    problem: Query, work: Workspace, stack: Array, depth: int, may_split_unit: bool
-) -> bool:
+def branch(problem: Query, work: Workspace, stack: Array, depth: int, may_split_unit: bool) -> bool:
     """Split the top branch-and-bound node of `stack` in two, and return whether that was possible.
 
     `depth` is the number of nodes on the stack. The split is on a feature or, if `may_split_unit`,
@@ -52,7 +58,12 @@ def branch(
 
 @inner
 def score_losses(
-    axes: Axes, region: SearchRegion, lines: Lines, form: Form, scores: SplitScores, range_weight: float
+    axes: Axes,
+    region: SearchRegion,
+    lines: Lines,
+    form: Form,
+    scores: SplitScores,
+    range_weight: float,
 ) -> tuple[float, float]:
     """Estimate why the linear lower bound in `form` is loose, to guide the next split.
 
@@ -112,7 +123,9 @@ def _split_unit(node: SearchNode, other: SearchNode, k: int) -> None:
 
 
 @inner
-def best_feature(axes: Axes, region: SearchRegion, box: Array, scores: SplitScores) -> tuple[int, float]:
+def best_feature(
+    axes: Axes, region: SearchRegion, box: Array, scores: SplitScores
+) -> tuple[int, float]:
     """The feature with the highest score among those that can be split, or -1; and its score."""
     features, best, highest = len(axes.whole), -1, -1.0
     for f in region.free[: region.totals.features]:

@@ -13,7 +13,15 @@ from pyrulex.prover.kernel.epsilons import NEGLIGIBLE, TINY
 from pyrulex.prover.kernel.problem import Axes, Distance, Goal, Net, Query
 from pyrulex.prover.kernel.region import add_free_features, lowest_value
 from pyrulex.prover.kernel.vectors import add_scaled, copy, dot, fill
-from pyrulex.prover.kernel.workspace import Form, Lines, SearchNode, Pass, SearchRegion, Tuning, Workspace
+from pyrulex.prover.kernel.workspace import (
+    Form,
+    Lines,
+    Pass,
+    SearchNode,
+    SearchRegion,
+    Tuning,
+    Workspace,
+)
 
 _OVERSHOOT = 0.1  # a step aims so far above 0, relative to how far the best bound is below it
 _INHERITED = 0.7  # how much of the change to its parent's slopes a node keeps
@@ -111,7 +119,13 @@ def tuned_bound(problem: Query, work: Workspace, node: SearchNode, steps: int) -
 
 @inner
 def _relaxed_pass(
-    axes: Axes, net: Net, region: SearchRegion, node: SearchNode, lines: Lines, form: Form, forward: Pass
+    axes: Axes,
+    net: Net,
+    region: SearchRegion,
+    node: SearchNode,
+    lines: Lines,
+    form: Form,
+    forward: Pass,
 ) -> None:
     """Evaluate the linearly relaxed network at the input that minimises the bound in `form`.
 

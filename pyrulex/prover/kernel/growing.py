@@ -94,7 +94,13 @@ def _margin(net: Net, goal: Goal, attack: RuleAttack, point: Array) -> float:
 
 @inner
 def _sweep(
-    options: Options, net: Net, goal: Goal, attack: RuleAttack, box: Array, point: Array, tabulate: bool
+    options: Options,
+    net: Net,
+    goal: Goal,
+    attack: RuleAttack,
+    box: Array,
+    point: Array,
+    tabulate: bool,
 ) -> float:
     """Do one round of coordinate descent on `point`, within `box`, towards another answer.
 

@@ -156,7 +156,9 @@ def failing(axes: Axes, measure: Measure, region: SearchRegion, form: Array, lev
 
 
 @inner
-def all_above(axes: Axes, measure: Measure, region: SearchRegion, forms: Array, chosen: Array) -> float:
+def all_above(
+    axes: Axes, measure: Measure, region: SearchRegion, forms: Array, chosen: Array
+) -> float:
     """Return a lower bound on the fraction of a box where all linear functions `forms[chosen]` are
     > 0.
 

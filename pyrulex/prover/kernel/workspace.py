@@ -81,7 +81,7 @@ def node_size(box_size: int, units: int, conditions: int) -> int:
 
 @inlined
 def as_node(row: Array, box_size: int, units: int) -> SearchNode:
-    """View one row of the branch-and-bound stack as a SearchNode, whose fields share the row's memory."""
+    """View one row of the branch-and-bound stack as a node that shares the row's memory."""
     rest, end = row[box_size:], len(row) - box_size - 2
     return SearchNode(
         row[:box_size],
