@@ -22,7 +22,7 @@ from pyrulex.auditing.grid import Grid
 from pyrulex.constraints import Constraint
 from pyrulex.data.identifiers import COMMON
 from pyrulex.data.values import Array
-from pyrulex.methods.surrogate.neighbourhood import NearbyInputs
+from pyrulex.methods.surrogate.neighbourhood import Neighbourhood
 from pyrulex.prover.kernel.growing import CONDITION, RuleAttack, improve, option_terms
 from pyrulex.prover.kernel.workspace import Pass
 from pyrulex.prover.prover import Prover
@@ -135,7 +135,7 @@ class _Cover:
         self.prover, self.rng, self.rules = prover, rng, list[_Rule]()
         self.grid = grid = Grid(prover.space, rows)
         rows, domain = rows[rng.permutation(len(rows))[: 2 * _ROWS]], prover.domain
-        near = NearbyInputs(domain.schema, rows, domain.constraint & domain.groups, rng)
+        near = Neighbourhood(domain.schema, rows, domain.constraint & domain.groups, rng)
         new = near.sample(max(0, min(_ROWS - len(rows), 40 * len(rows))))
         new = new[domain.holds(new)]
         # Together, the synthetic rows weigh at most four times as much as the real ones.

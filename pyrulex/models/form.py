@@ -81,13 +81,13 @@ def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
                 table[gaps(table[:, i]), i] = noted[_GAPS]
         return table
     labels = {str(label): label for label in getattr(form, "columns", ())}
-    dtypes = dict(getattr(form, "dtypes", {}))
+    dtype_of = dict(getattr(form, "dtypes", {}))
     for feature in schema.features:
         if feature.name in labels:
             label = labels[feature.name]
             column = decoded = table[feature.name]
-            if not (decoded.dtype == dtypes[label] and dtypes[label].kind in "iuf"):
-                column = _column(feature, decoded, dtypes[label])
+            if not (decoded.dtype == dtype_of[label] and dtype_of[label].kind in "iuf"):
+                column = _column(feature, decoded, dtype_of[label])
             if _spelt_as_in_x(feature) and label in form.attrs.get(_GAPS, ()):
                 cells = column.to_numpy(object, copy=True)
                 cells[gaps(cells)] = form.attrs[_GAPS][label]
