@@ -78,18 +78,22 @@ def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget)
 
 
 def _without_sums(reply: Term, sums: RankedSums) -> Term:
-    """Drop from Prolog's reply what it says of the ranks of sums, which mean nothing to the
-    user."""
+    """Remove the items about helper features from the list that ends Prolog's `reply`.
+
+    Each such feature of `sums` stands for where a linear sum lies among its thresholds, and means
+    nothing to the user.
+    """
     *start, items = reply.args
     kept = [own for own in items if isinstance(own, str) or own.args[0] not in sums.terms]
     return Term(reply.name, *start, kept)
 
 
 def _needs_search(prover: Prover, formula: Constraint) -> bool:
-    """Whether a conjunct names the answer, and may be vacuous for a reason that Prolog cannot see.
+    """Whether checking a part of a claim for vacuity needs a search, and not just Prolog.
 
-    Prolog takes each sum as free. That is right for sums that the outputs of a regression can move
-    independently.
+    That is so if `formula` mentions the model's answer, and its linear sums may depend on each
+    other or on a linear constraint. Prolog lets each sum take any value, which is right for sums
+    that the outputs of a regression can move independently.
     """
     if prover.domain.schema.index.keys() >= set(formula.features):
         return False

@@ -128,8 +128,10 @@ class Examples:
     def _walk(
         self, example: Array, own: Sequence[int], kept: Callable[[Array], Array]
     ) -> Iterator[Array]:
-        """Yield the example, and then variants that pass the filter `kept`, ever more changes
-        away.
+        """Yield a counterexample, and then variants of it along a random walk.
+
+        Each step changes one feature or one-hot group outside the columns `own`. `kept` filters the
+        candidates of each step.
         """
         yield example
         random = np.random.default_rng(0)

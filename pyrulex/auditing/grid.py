@@ -49,9 +49,10 @@ class Grid:
         self.options = Options(first, members, place, member)
 
     def cells(self, rows: Array) -> Array:
-        """Locate valid, encoded `rows` on the grid, and return an array of shape (rows, slots).
+        """Locate valid, encoded `rows` among the grid's options (candidate bounds and categories).
 
-        An entry is 2k if the value is option k, and 2k + 1 if it lies between options k and k + 1.
+        The result has a column for each slot (feature or one-hot group). An entry is 2k if the
+        value is option k, and 2k + 1 if it lies between options k and k + 1.
         """
         cells = np.empty((len(rows), len(self.numbers)), np.uint32)
         for s, (slot, numbers) in enumerate(zip(self.space.slots, self.numbers, strict=True)):
@@ -78,10 +79,12 @@ class Grid:
         return np.bincount(covered, minlength=len(cells)) > 0
 
     def common(self, cells: Array, weights: Array, share: float) -> Array:
-        """Return the box without the options that hold less than a share of some rows' weight.
+        """Return a rule's box that excludes the feature values which are rare among some rows.
 
-        A number loses the ends of its range where the rows lie so thinly that a tenth of the range
-        would hold less than that share. Each slot keeps its heaviest option.
+        `cells` and `weights` are the rows' grid positions and weights. A category is rare if it
+        holds less than `share` of the weight. A number loses the ends of its range where the rows
+        lie so thinly that a tenth of the range would hold less than that. Each feature keeps its
+        heaviest value.
         """
         first, members, _, _ = self.options
         by_cell = np.bincount(cells.ravel(), weights.repeat(cells.shape[1]), 2 * first[-1])
@@ -150,7 +153,10 @@ class Grid:
         )
 
     def _values(self, box: Array, s: int) -> tuple[Array, float, float]:
-        """Return what a box allows in slot `s`: flags of discrete values, and an interval."""
+        """Return the values that a rule's `box` allows in slot `s` (a feature or one-hot group).
+
+        The result is (a flag for each discrete value, the lowest number, the highest number).
+        """
         first, members, end = (
             self.options.first[s],
             self.options.members[s],
@@ -161,9 +167,10 @@ class Grid:
 
 
 def _grid_numbers(slot: Slot, column: Array) -> Array:
-    """Choose the grid numbers of a slot, given its values in X. A discrete slot has none.
+    """Choose the numbers at which a rule may bound a feature, given its `column` of values in X.
 
-    A small integer range is taken whole. Any other gets short thresholds and its frequent values.
+    A discrete feature has none. A small integer range is taken whole. Any other range gets
+    thresholds with few digits, and the column's frequent values.
     """
     if slot.range is None:
         return np.zeros(0)

@@ -82,7 +82,12 @@ class Pairs:
         rows: Callable[[float | None], FoundRows],
         share: Callable[[float], tuple[float, float]] | None = None,
     ) -> PairVerdict:
-        """`rows` and `share` find those of the verdict, within a timeout."""
+        """Prove or refute that no two inputs that differ only in one feature break the claim.
+
+        The verdict is "undecided" if the search settles neither within `budget`. Unless it is
+        proven, it keeps the callbacks `rows` and `share`, which each take a timeout, and find the
+        affected rows of X and bounds on the affected share of all inputs.
+        """
         make = partial(PairVerdict, ignores_rounding=True, find_share=share, find_rows=rows)
         try:
             wanted = self.wanted(budget)
@@ -106,7 +111,12 @@ class Pairs:
     def _refuted(
         self, make: Callable[..., PairVerdict], met: Callable[[Array, bool], Array], codes: Array
     ) -> PairVerdict:
-        """Make the verdict for a confirmed pair, with its numbers rounded where that keeps it."""
+        """Make the "refuted" verdict for a counterexample pair that the model has confirmed.
+
+        `codes` is the first input, followed by the second's value of the audited feature. Its
+        numbers are rounded if `met` says that the pair still breaks the claim. `make` builds the
+        verdict.
+        """
         short = round_example(self.space, codes, lambda rows: met(rows, False))
         both = np.concatenate(self._apart((short if met(short[None], True)[0] else codes)[None]))
         values = both[:, self.slot.features].tolist()
@@ -121,7 +131,7 @@ class Pairs:
 
     @cached_property
     def _values(self) -> Array:
-        """Some values of the slot: members, and numbers that are spread over its range."""
+        """Encoded values to try for the audited feature: some categories, and spaced numbers."""
         random = np.random.default_rng(0)
         values = self.slot.members[random.permutation(len(self.slot.members))[:_TRIED_MEMBERS]]
         if self.slot.range is not None:
@@ -134,9 +144,10 @@ class Pairs:
         return rows[:: rows.size * len(self._values) // _MOST_CELLS + 1]
 
     def _sampled(self, wanted: Target) -> Array | None:
-        """A confirmed pair among random inputs, if there is one.
+        """Search random inputs for a counterexample pair that the model confirms; else None.
 
-        Those come first that draw each feature from a row of X, for they look like real cases.
+        Inputs that draw each feature from a row of X are tried first, since they look like real
+        cases.
         """
         random, rows = np.random.default_rng(0), self.prover.rows
         count = int(
@@ -156,7 +167,11 @@ class Pairs:
         return None
 
     def _among(self, wanted: Target, rows: Array, real: bool) -> Array | None:
-        """A confirmed pair among these rows, as they are and with each of the `_values`."""
+        """Search for a counterexample pair by varying the audited feature in the encoded `rows`.
+
+        With `real`, the model's own library screens the rows; it always confirms the pair. Return
+        the first input followed by the second's value of the feature, or None.
+        """
         variants = [rows.copy() for _ in range(1 + len(self._values))]
         for variant, value in zip(variants[1:], self._values, strict=True):
             variant[:, self.slot.features] = value
@@ -172,7 +187,10 @@ class Pairs:
         return None
 
     def _numbers(self, shares: Array, slot: Slot | None = None) -> Array:
-        """The numbers so far along a slot's range, as a column."""
+        """Return, as a column, the numbers at the fractions `shares` of a numeric feature's range.
+
+        The feature is that of `slot`, by default the audited one.
+        """
         slot = slot or self.slot
         assert slot.range is not None
         numbers = np.interp(shares, [0, 1], slot.range)
@@ -188,7 +206,11 @@ class Pairs:
         return Searcher(self.space.marked(own), wanted.assembly.net)
 
     def root(self, searcher: Searcher) -> Array:
-        """All pairs; with an order, those whose values are both in it."""
+        """Return the box of all input pairs, from which the search starts.
+
+        For a monotonicity claim, it omits the audited feature's values that have no order, such as
+        "missing".
+        """
         space, feature = searcher.space, self.feature
         box: Any = space.everything
         if self.rising is not None:
@@ -202,14 +224,21 @@ class Pairs:
         return box
 
     def _apart(self, codes: Array) -> tuple[Array, Array]:
-        """Rows of the twin space as their first and their second inputs."""
+        """Split encoded pairs into (the first inputs, the second inputs).
+
+        Each row of `codes` is a first input, followed by the second's value of the audited feature.
+        """
         first = codes[:, : len(self.prover.domain.schema)]
         second = first.copy()
         second[:, self.slot.features] = codes[:, first.shape[1] :]
         return first, second
 
     def turns(self, first: Array, second: Array, before: Array, after: Array) -> Array:
-        """Which pairs of rows, with these decisions, are such pairs."""
+        """Return a mask of the pairs of rows that break the independence or monotonicity claim.
+
+        `first` and `second` are the encoded rows, and `before` and `after` the model's decisions on
+        them.
+        """
         task, i = self.prover.model.task, self.slot.features[0]
         if task == "value":  # a library may round one row differently in two places of a batch
             differs = (first != second) & ~(np.isnan(first) & np.isnan(second))
@@ -237,7 +266,10 @@ class Pairs:
         return ordered & start[:, self.label] & ~end[:, self.label] if len(first) else ordered
 
     def _implicants(self, budget: Budget) -> tuple[FormulaBoxes, list[Implicant]]:
-        """List the ways in which both inputs of a pair are valid."""
+        """Split the condition "both inputs of a pair are valid" into alternative cases.
+
+        Return (its decision diagram, the cases), as `implicants` does.
+        """
         prover, schema = self.prover, self.space.schema
         own = {schema.names[i] for i in self.slot.features}
 
@@ -274,7 +306,11 @@ class Pairs:
         return Target(admitted, cases, met, assembly)
 
     def _ways(self) -> Iterator[Turn]:
-        """The ways in which the answer can turn."""
+        """Yield each way in which the answer can change between the two inputs of a pair.
+
+        Each is (the conditions on the first input's scores, the condition on the second's). For a
+        regression, it is no conditions, and the weights that select the output to compare.
+        """
         scores, model = self.prover.scores, self.prover.model
         classes = range(len(model.labels))
         if model.task == "value":
@@ -298,7 +334,7 @@ class Pairs:
 
     @cached_property
     def _copies(self) -> list[dict[Block, Block]]:
-        """Each block of the network, in its copies for the first and for the second input."""
+        """Copy the network for each input of a pair; return two maps from a layer to its copy."""
         single, twin = self.prover.space, self.space
         places = [twin.input_places(range(len(single.slots))) for _ in range(2)]
         places[1][single.input_places([self.s])] = twin.input_places([len(single.slots)])
@@ -306,7 +342,10 @@ class Pairs:
 
     @cached_property
     def _order(self) -> Block:
-        """One unit, which is below 0 where the first input has less of the feature."""
+        """Build a linear unit that compares the audited feature's values in a pair of inputs.
+
+        The unit is negative where the first input has the lower value.
+        """
         slot, weights = self.slot, np.zeros((self.space.input_count, 1))
         # The first column is the number itself, and members are in their order.
         if slot.range is None:

@@ -338,9 +338,11 @@ class _GrowingBox:
         return not outcome.proven and outcome.codes is None and budget.is_spent
 
     def _widen_members(self, s: int, is_rare: bool) -> Iterator[bool]:
-        """Try to add each rare, or else each common, discrete value of slot `s` to the box.
+        """Widen the rule by each discrete value of slot `s` that is proven to keep the answer.
 
-        Only the added part of the box needs a proof. Yield after each attempt.
+        A slot is a feature or one-hot group. It tries the values that are rare in X if `is_rare`,
+        and else the common ones. Only the added part of the rule's box needs a proof. Yield after
+        each attempt.
         """
         counts, members = self.shared.counts[s], self.space.members(self.box, s)
         for k in np.argsort(-counts, kind="stable").tolist():

@@ -17,7 +17,11 @@ from pyrulex.results.answers import FoundRows, PairVerdict
 
 
 def pairs_for(prover: Prover, name: str, label: Any = None, rising: bool | None = None) -> Pairs:
-    """Prepare the search for pairs that suits the model. The arguments are those of `Pairs`."""
+    """Make a search for two inputs that differ only in feature `name`, and break a claim.
+
+    The claim is independence of the feature or, with `rising`, monotonicity in it; see `Pairs`. A
+    model that the prover cannot read gets a sampling search, which can only refute.
+    """
     return (Pairs if prover.can_prove else SampledPairs)(prover, name, label, rising)
 
 
@@ -32,7 +36,11 @@ class SampledPairs(Pairs):
         rows: Callable[[float | None], FoundRows],
         share: Callable[[float], tuple[float, float]] | None = None,
     ) -> PairVerdict:
-        """Refute the claim, or leave it undecided. Asking for its `share` raises an InputError."""
+        """Try to refute a black box's independence or monotonicity by sampling pairs of inputs.
+
+        The verdict is "refuted" or "undecided". It keeps the callback `rows`, which finds the
+        affected rows of X. Asking it for the affected share of all inputs raises an InputError.
+        """
         make = partial(PairVerdict, find_share=share and self._refuse_share, find_rows=rows)
         try:
             admitted, found = self._implicants(budget)
@@ -60,7 +68,11 @@ class SampledPairs(Pairs):
         raise refusal(self.prover, "a share needs", "use the verdict's rows")
 
     def _at_rows(self) -> Array:
-        """Pair rows of X with each of some values, the lower value first if they have an order."""
+        """Build candidate pairs of inputs, by trying other values of the feature on rows of X.
+
+        Each is an encoded first input, followed by the second's value of the audited feature. For a
+        monotonicity claim, the first input has the lower value.
+        """
         rows, values, i = self._some_rows(), self._values, self.slot.features[0]
         pairs = np.c_[np.repeat(rows, len(values), axis=0), np.tile(values, (len(rows), 1))]
         if self.rising is not None:
@@ -68,7 +80,11 @@ class SampledPairs(Pairs):
         return pairs[(pairs[:, self.slot.features] != pairs[:, rows.shape[1] :]).any(axis=1)]
 
     def _met(self, codes: Array, real: bool) -> Array:
-        """Say which rows of the twin space are valid pairs that break the claim."""
+        """Return a mask of the pairs of inputs that are both valid, and break the claim.
+
+        Each row of `codes` is a first input, followed by the second's value of the audited feature.
+        With `real`, the model gets each input alone, and not in a batch.
+        """
         first, second = self._apart(codes)
         is_met = self.prover.domain.holds(first) & self.prover.domain.holds(second)
         if is_met.any():

@@ -67,7 +67,7 @@ def extract(
         max_rules: the most rules. By default 20 for proven, 32 for distil, and else unlimited.
         splits: for distil, "axis", "sparse" (at most 3 features a test) or "oblique".
         constraint: which inputs are valid: a constraint, its text, "observed", or a list of these.
-        encoder: "one-one_hot" (every column, categories sorted), "dummies" (the text columns only,
+        encoder: "one-hot" (every column, categories sorted), "dummies" (the text columns only,
             as `pandas.get_dummies` does), the model's fitted transformer, or a function of rows.
         class_names: the labels of the model's classes, in its order.
         random_state: the seed. The same one gives the same rules, for any `n_jobs`.
@@ -80,7 +80,7 @@ def extract(
             "label", "value" or "independent".
         threshold: the probability from which the second of two classes is the answer.
         other_categories: let exact rules also hold for any category that X and the encoder lack.
-        groups: keep to the groups of columns that X shows to be one-one_hot already.
+        groups: keep to the groups of columns that X shows to be one-hot already.
         allow_pickle: open a pickled model, which runs code from the file.
         progress: True, False, or a function of (what, count). By default, on a terminal.
         options: `timeout`, the seconds for the whole call: 60 for proven, and else no limit. For

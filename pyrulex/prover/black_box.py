@@ -43,7 +43,10 @@ class BlackBox(Prover):
         return np.concatenate([self.decide(row[None], False) for row in codes])
 
     def searcher(self, wanted: Any, marks: Mapping[int, Iterable[float]] | None = None) -> Any:
-        """Make a BlackBoxSearch. It has no lookup tables, and so needs no `marks`."""
+        """Make the sampling search that stands in for branch and bound on a black box.
+
+        The arguments, which are those of `Prover.searcher`, are ignored.
+        """
         return BlackBoxSearch(self.space, self.rows)
 
     def leads(self, codes: Array) -> Array:
@@ -115,5 +118,8 @@ def refusal(prover: Prover, what_needs: str, advice: str) -> InputError:
 
 
 def _excess(limit: Limit, numbers: Mapping[str, Array]) -> Any:
-    """Compute by how much each row's sum exceeds a limit."""
+    """Return each row's left side minus the bound of the linear inequality `limit`.
+
+    `numbers` has a column of values for each variable. A positive result breaks the inequality.
+    """
     return sum(float(w) * numbers[name] for name, w in limit.weights.items()) - float(limit.bound)

@@ -118,13 +118,14 @@ class FormulaBoxes:
                 stack += found
 
     def cover(self, names: Collection[str], budget: Budget) -> list[tuple[dict[str, Part], int]]:
-        """Cover the formula by conditions on `names`, which the diagram must test first.
+        """Rewrite the formula as a disjunction of cases on the features `names`.
 
-        The paths of a diagram are disjoint, and so repeat the negations of earlier tests. Here each
-        condition is widened, or dropped, as far as the formula allows.
+        The decision diagram must test those features first. Its paths are disjoint, and so repeat
+        the negations of earlier tests. Here each condition is widened, or dropped, as far as the
+        formula allows.
 
-        Returns:
-            Pairs of the values of some of those features, and a node that the others must satisfy.
+        Return for each case (the allowed values of some of those features, the diagram node that
+        the other features must satisfy).
         """
 
         def is_named(node: int) -> bool:
@@ -163,7 +164,7 @@ class FormulaBoxes:
         ]
 
     def _children(self, node: int) -> list[int]:
-        """List the child of a node for each cell of its feature."""
+        """List the diagram node that follows `node` for each value or interval of its feature."""
         feature, children = self._levels[self._test[node]][0], []
         for cell in reversed(range(feature.cell_count)):
             child = node
@@ -196,7 +197,10 @@ class FormulaBoxes:
 
 
 def _runs(allowed: Sequence[bool], is_discrete: bool) -> list[tuple[int, ...]]:
-    """Group the allowed cells: all together for a discrete feature, and else those that adjoin."""
+    """Group the indices of a feature's `allowed` cells (values or intervals) into tuples.
+
+    A discrete feature gives one tuple, and a numeric one a tuple for each run of adjacent cells.
+    """
     if is_discrete:
         return [tuple(cell for cell, is_allowed in enumerate(allowed) if is_allowed)]
     runs = groupby(range(len(allowed)), allowed.__getitem__)

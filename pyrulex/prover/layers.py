@@ -46,7 +46,7 @@ class Block:
 
     @classmethod
     def linear(cls, inputs: Array) -> Block:
-        """Units that are sums of the inputs, with this matrix (inputs, units) as their weights."""
+        """Make a layer of linear units from a weight matrix `inputs`, shaped (inputs, units)."""
         units, errors = inputs.shape[1], abs(inputs) * OWN_ROUNDING * (inputs != 0).sum(axis=0)
         return cls(
             LINEAR,
@@ -196,7 +196,10 @@ class Layers:
             self._spans.append((layer, span))
 
     def output(self, weights: Array) -> tuple[dict[Block, Array], float]:
-        """A weighted sum of the network's outputs, as weights on the blocks and a constant."""
+        """Express the sum of the network's outputs, times `weights`, in the search's units.
+
+        Return (a vector of weights on the units of each block, or layer; a constant to add).
+        """
         on_signals = np.zeros((self.network.signal_count, 1))
         np.add.at(on_signals[:, 0], self.network.output_signals, weights)
         sources, shift, _ = self._sources(on_signals, on_signals * 0)

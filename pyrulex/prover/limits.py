@@ -21,7 +21,7 @@ class Limit(NamedTuple):
     strict: bool = False
 
     def plus(self, other: "Limit", scale: Fraction) -> "Limit":
-        """Add a positive multiple of another limit."""
+        """Return this linear inequality plus `other` times `scale`, which must be positive."""
         weights = dict(self.weights)
         for name, weight in other.weights.items():
             weights[name] = weights.get(name, 0) + scale * weight
@@ -30,7 +30,10 @@ class Limit(NamedTuple):
 
 
 def between(names: Iterable[str], low: float, high: float) -> Iterator[Limit]:
-    """Yield the limits that keep the sum of some variables within its finite ends."""
+    """Yield the linear inequalities for low <= the sum of the variables `names` <= high.
+
+    An infinite end gives no inequality.
+    """
     for sign, end in ((-1, low), (1, high)):
         if isfinite(end):
             yield Limit(dict.fromkeys(names, Fraction(sign)), sign * Fraction(end))

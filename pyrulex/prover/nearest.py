@@ -31,7 +31,10 @@ _FINISHING = 0.25  # seconds for shortening the result, even after the time limi
 
 
 def differs(codes: Array, home: Array) -> Array:
-    """Say for each code whether it differs from that of `home`. Two gaps are equal."""
+    """Return a mask of where the encoded values `codes` differ from those of the row `home`.
+
+    Two missing values (NaN) count as equal.
+    """
     return (codes != home) & ~(np.isnan(codes) & np.isnan(home))
 
 
@@ -53,17 +56,22 @@ class NearbyInputs:
         self.cost = inf
 
     def distances(self, rows: Array) -> Array:
-        """Return the distance of each row of codes from `home`."""
+        """Return the distance of each encoded row from the row whose counterfactual is sought."""
         return self._parts(rows, slice(None)).sum(axis=1)
 
     def _parts(self, codes: Array, features: Any) -> Array:
-        """What each code adds to the distance. `features` says whose codes they are."""
+        """Return what each encoded value in `codes` adds to the distance from the original row.
+
+        `features` indexes the features that the values belong to. A number adds its scaled absolute
+        change, and any other value adds 1 if it has changed.
+        """
         home = self.home[features]
         by_number = self.is_number[features] & ~np.isnan(codes)
         return np.where(by_number, abs(codes - home) * self.scales[features], differs(codes, home))
 
     def _root(self, kept: frozenset[int]) -> Array:
-        """The box of the inputs that agree with `home` on these features."""
+        """Return the box of inputs that equal the original row on the features at indices
+        `kept`."""
         box: Any = self.space.everything
         for i in kept:
             code = float(self.home[i])
@@ -73,7 +81,11 @@ class NearbyInputs:
         return box
 
     def _finished(self) -> Array | None:
-        """The best input with no needless change or digit, as the model itself confirms it."""
+        """Return the best counterfactual found, simplified and confirmed by the model, or None.
+
+        Needless changes and digits are removed. Raise UndecidedError if the model confirms neither
+        the simplified input nor the one that was found.
+        """
         if self.best is None:
             return None
         limit, budget = (
@@ -99,8 +111,11 @@ class NearbyInputs:
         return rows[confirmed.argmax()]
 
     def _least_changes(self, codes: Array, accept: Any) -> Array:
-        """Undo each change of a number that is not needed, and make that of a whole one the
-        least."""
+        """Move the numbers of the counterfactual `codes` back to the original row where possible.
+
+        A changed number is reset, or if it is an integer moved nearer, as long as `accept` says
+        that the encoded row is still a counterfactual. Return the resulting row.
+        """
         features = self.space.schema.features
         while True:
             trials = []
@@ -132,11 +147,11 @@ class NearestSearch(NearbyInputs):
         self.floor = inf
 
     def run(self, choices: Sequence[frozenset[int]]) -> tuple[Array | None, bool]:
-        """Find the nearest wanted input that leaves one of these sets of features unchanged.
+        """Find the counterfactual: the input nearest to the original row that meets the target.
 
-        Returns:
-            The input or None, and whether it is proven that it is the nearest, or that there is
-            none.
+        It must leave unchanged all the features of at least one of the sets in `choices`. Return
+        (the encoded input or None, whether it is proven to be the nearest within a tolerance, or
+        that there is none).
         """
         roots = list(map(self._root, choices))
         self.best, self.cost = None, inf
@@ -159,7 +174,11 @@ class NearestSearch(NearbyInputs):
         return self._finished(), self.cost * _SHORTENED <= self.floor * _TOLERANCE
 
     def _marks(self) -> dict[int, Array]:
-        """Numbers for each lookup table, so that its places near the row are narrow."""
+        """Choose extra breakpoints for the features' lookup tables, dense near the original row.
+
+        They make the bounds on a preprocessed number tight there. The keys are the features'
+        indices.
+        """
         space = self.prover.space
         if not space.starts:
             return {}
@@ -171,7 +190,8 @@ class NearestSearch(NearbyInputs):
         }
 
     def _distance(self) -> Distance:
-        """The distance from `home` in the form that the compiled search takes."""
+        """Describe the distance from the original row in the arrays that the compiled search
+        takes."""
         slots = self.space.slots
         first = [slot.features[0] for slot in slots]
         is_number = self.is_number[first]
@@ -191,8 +211,10 @@ class NearestSearch(NearbyInputs):
             yield from self.searcher.tasks(self.wanted, root, self.budget, limit)
 
     def _change_one_feature(self, roots: list[Array]) -> None:
-        """Find the best input that differs from `home` in one feature, besides any that must
-        change."""
+        """Search the boxes `roots` for counterfactuals that change one feature, and keep the best.
+
+        Features that must change for the input to lie in a searched box are changed too.
+        """
         space = self.space
         for goal, box in islice(self._tasks(roots, inf), FIRST_TASKS):
             start = self.searcher.distance.home.copy()
@@ -207,7 +229,11 @@ class NearestSearch(NearbyInputs):
                 self._improve(goal, box, boxes, _SEARCHED_FOR_ONE, budget)
 
     def _offer_rows(self, choices: Sequence[frozenset[int]]) -> None:
-        """Offer the nearest wanted row of X, and let a long search start from the nearest ones."""
+        """Try the nearest row of X that meets the target as the best counterfactual so far.
+
+        The row must equal the original one on one of the sets of features in `choices`. The nearest
+        such rows also become the starting points of a long search's gradient attack.
+        """
         given = self.prover.given
         wanted = np.flatnonzero(self.prover.given_rows(self.formula))
 
@@ -229,7 +255,11 @@ class NearestSearch(NearbyInputs):
         self.searcher.start_rows = lambda: given.codes[nearest(inf, START_ROWS)]
 
     def _offer(self, rows: Array, box: Array) -> Array:
-        """Keep the nearest wanted one of some inputs of a box. It returns which are wanted."""
+        """Update the best counterfactual from the candidate `rows`, which lie in `box`.
+
+        Their changed numbers are first rounded to the types of X. Return a mask of the rows that
+        meet the target.
+        """
         moved = np.array([self.space.representable(codes, box) for codes in rows])
         rows = np.where(differs(rows, self.home), moved, rows)
         is_wanted = self.wanted.met(rows, False)
@@ -246,9 +276,10 @@ class NearestSearch(NearbyInputs):
         factor: float,
         budget: Budget,
     ) -> float:
-        """Search a box, or some boxes in it, for inputs that beat the best by a factor.
+        """Run branch and bound for counterfactuals that are `factor` times nearer than the best.
 
-        It returns the least distance of an input that it could not rule out.
+        It searches `boxes` or, if that is None, all of the box `root`, and keeps the best that it
+        finds. Return the least distance of an input that it could not rule out.
         """
         if not self.cost:
             return inf

@@ -44,7 +44,7 @@ class AskedProbabilities:
 
     @property
     def facts(self) -> Iterator[Limit]:
-        """The limits that the probabilities always meet."""
+        """Yield linear inequalities that the model's probabilities meet on every input."""
         for name in self.names if self._is_bounded else ():
             yield from between([name], 0, 1)
 
@@ -94,16 +94,17 @@ class Probabilities(AskedProbabilities):
 
     @property
     def facts(self) -> Iterator[Limit]:
-        """The limits that the probabilities always meet."""
+        """Yield linear inequalities that the model's probabilities meet on every input."""
         yield from super().facts
         if self._has_logits and self._model.task == "classes":
             error = len(self.names) * self.error
             yield from between(self.names, 1 - error, 1 + error)
 
     def on_logit(self, limit: Limit) -> Condition | None:
-        """Translate a limit on one probability into one on its logit, which has tighter bounds.
+        """Translate an inequality on one probability into one on its logit, for tighter bounds.
 
-        Returns None for any other limit, and for one within rounding of 0 or 1.
+        Return None for any other inequality, for a threshold within rounding of 0 or 1, and if the
+        network has no logits.
         """
         (name, weight), *others = limit.weights.items()
         if others or name not in self.names or not self._has_logits:
@@ -125,7 +126,7 @@ class Probabilities(AskedProbabilities):
         return False, model.is_probability or model.cut == 0.5
 
     def _value(self, k: int) -> Condition:
-        """The probability of label k, as a sum of units."""
+        """Express the probability of label k as a linear function of units, adding any it needs."""
         if self._has_logits:
             own = _unit(SIGMOID, self._logit(k))
         elif len(self._layout.scores.network.outputs) < len(self.names):
@@ -155,7 +156,11 @@ def _log_sum_exp(a: Condition, b: Condition) -> Condition:
 
 
 def _unit(kind: int, total: Condition) -> Condition:
-    """A new unit with this activation of a sum. Only our own arithmetic rounds it."""
+    """Add a unit that applies the activation `kind` to `total`, a weighted sum of other units.
+
+    Return its value, as a sum of that one unit. The model's library does not compute it, so only
+    our own rounding is allowed for.
+    """
     sources = {
         block: Weights(own[:, None], OWN_ROUNDING * abs(own[:, None]))
         for block, own in total.weights.items()

@@ -279,7 +279,10 @@ class Prover:
         return target
 
     def _target(self, formula: Constraint, budget: Budget, any_answer: bool = False) -> Target:
-        """`wanted` for a normalised formula. With `any_answer`, the goals leave the answer free."""
+        """Build the search target for the valid inputs that satisfy an already normalised formula.
+
+        With `any_answer`, the model's answer is treated as free, and not tied to the network.
+        """
         inputs, has_probability = self.domain.schema, self._has_probability(formula)
         ranges = [] if any_answer else list(self._output_ranges())
         admitted, found = self._implicants(formula, budget, ranges)
@@ -314,14 +317,18 @@ class Prover:
     def _implicants(
         self, formula: Constraint, budget: Budget, facts: list[Limit]
     ) -> tuple[FormulaBoxes, list[Implicant]]:
-        """List the ways in which a valid input satisfies a formula, given `facts` on answers."""
+        """Split "the input is valid and satisfies `formula`" into alternative cases.
+
+        `facts` are linear inequalities that the model's numeric answers always meet. Return (the
+        decision diagram, the cases), as `implicants` does.
+        """
         if self._has_probability(formula):
             facts = [*self._probabilities.facts, *facts]
         valid, answers = formula & self.domain.constraint, self.answers + self.probabilities
         return implicants(valid, self.schema, self.domain.schema.names, budget, answers, facts)
 
     def _output_ranges(self) -> Iterator[Limit]:
-        """Yield the limits that its last activation puts on the outputs of a regression."""
+        """Yield the linear inequalities that a regression's last activation puts on its outputs."""
         last = self.scores.network.last_layer
         is_value = self.model.task == "value" and not self.model.link
         if is_value and last is not None and last.activation in _OUTPUT_RANGES:
@@ -329,7 +336,11 @@ class Prover:
                 yield from between([feature.name], *_OUTPUT_RANGES[last.activation])
 
     def _condition(self, limit: Limit, sums: InputSums) -> Condition:
-        """Translate a limit on the inputs and the numeric answers into a condition on units."""
+        """Translate the linear inequality `limit` into a condition on the network's units.
+
+        It may be on input features, regression outputs and probabilities. `sums` supplies the units
+        that add up its terms on the inputs.
+        """
         outputs = np.array([float(limit.weights.get(f.name, 0)) for f in self.answers])
         if outputs.any() and (link := self.model.link):
             if len(limit.weights) > 1:  # no unit computes the link, so only the model can tell

@@ -120,13 +120,19 @@ class Run:
         self._doubt, self._slivers, self._points = np.zeros(len(goal.bias)), 0, list[Candidate]()
 
     def step(self, nodes: int) -> int:
-        """Work on at most so many nodes, and return the status with which the search stopped."""
+        """Run branch and bound for at most `nodes` nodes, and return why it stopped.
+
+        The result is a status of the kernel's `search`, such as EXHAUSTED, PAUSED or FOUND.
+        """
         own = self.solver
         problem = Query(own.space.axes, own.net, self.goal, own.distance)
         return search(problem, own.work, self.root, self.stack, self._doubt, self.progress, nodes)
 
     def suspend(self) -> Callable[[], Run]:
-        """Set the search aside, so that the solver can run another. The result resumes it."""
+        """Save the search's state, so that the solver's arrays can be used for another search.
+
+        Return a function that restores the state, and returns this search.
+        """
         nodes, progress = self.stack[: self.progress.depth].copy(), self.progress.base.copy()
         closest = self.solver.work.attack.closest.copy()
 
@@ -138,10 +144,10 @@ class Run:
         return resume
 
     def reports(self, budget: Budget) -> Iterator[list[Candidate]]:
-        """Search while the budget lasts, and yield the inputs that the model must decide.
+        """Search while `budget` lasts, and yield lists of candidate inputs for the model to check.
 
-        They come in growing batches, since a call of the model costs as much as many nodes. The
-        caller hands each one that the model does not confirm to `reject`.
+        The lists grow, since a call of the model costs as much as many branch-and-bound nodes. The
+        caller hands each candidate that the model does not confirm to `reject`.
         """
         solver, nodes, waiting, batch = self.solver, _SHORT, list[Candidate](), 1
         while not budget.is_spent:
@@ -179,10 +185,13 @@ class Run:
                 self.goal, self.floor = goal._replace(bias=goal.bias + further), 0
 
     def finish(self, is_wanted: Callable[[Array], Array], budget: Budget) -> float:
-        """Return the least distance of an input that is not ruled out; infinite for a proof.
+        """Conclude a search: return a lower bound on the distance of any input that meets its goal.
 
-        A library may round a row differently alone than in a batch. So a point that only the model
-        could decide is ruled out only if `is_wanted` says no to it both ways.
+        The distance is from the original row. It is infinite if there is proven to be no such
+        input, and 0 if the search is unfinished.
+
+        A library may round a row differently alone than in a batch. So an input that rounding left
+        undecided is ruled out only if `is_wanted`, which tests encoded rows, rejects it both ways.
         """
         if self.progress.depth:
             return 0

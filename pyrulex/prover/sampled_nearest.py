@@ -29,10 +29,11 @@ class SampledNearest(NearbyInputs):
     """Has the `run` of a NearestSearch, but never proves that its result is the nearest."""
 
     def run(self, choices: Sequence[frozenset[int]]) -> tuple[Array | None, bool]:
-        """Find a near wanted input that leaves one of these sets of features unchanged.
+        """Find a counterfactual by sampling: an input near the original row that meets the target.
 
-        Returns:
-            The input or None, and False, since nothing is proven.
+        It must leave unchanged all the features of at least one of the sets in `choices`. Return
+        (the encoded input or None, False), where False says that it is not proven to be the
+        nearest.
         """
         self.best, self.cost = None, inf
         self._sampler = sampler = BlackBoxSearch(self.space, self.prover.rows)
@@ -52,9 +53,10 @@ class SampledNearest(NearbyInputs):
         return self._finished(), False
 
     def _first_seeds(self, root: Array, budget: Budget) -> Array:
-        """Find wanted inputs among the nearest rows of X, and among the changes of one feature.
+        """Return first counterfactuals in the box `root`, from which to move towards the row.
 
-        Only the nearest one is kept for each set of changed features.
+        They are sought among the nearest rows of X, and among changes of one feature of the
+        original row. Only the nearest one is returned for each set of changed features.
         """
         sampler, given = self._sampler, self.prover.given
         rows = sampler.moved_into(given.codes[self.prover.given_rows(self.formula)], root)
@@ -71,7 +73,10 @@ class SampledNearest(NearbyInputs):
         return rows[least_of_each(self.distances(rows), kinds)]
 
     def _changes_of_one(self, most: int) -> Array:
-        """List the row itself and about `most` of its changes in one feature, or fewer."""
+        """List the original row and copies of it with one feature changed, all encoded.
+
+        `most` is a rough limit on their number, which sets how many values a numeric feature tries.
+        """
         rows, slots = [self.home[None]], self.space.slots
         count = int(np.clip(most // (3 * len(slots)), 2, _VALUES))
         for slot in slots:
@@ -95,14 +100,18 @@ class SampledNearest(NearbyInputs):
         return np.concatenate(rows)
 
     def _keep(self, rows: Array) -> None:
-        """Make a near one of some wanted inputs the best, if it is nearer and is confirmed."""
+        """Update the best counterfactual from `rows`, if the model confirms a nearer one of
+        them."""
         costs = self.distances(rows)
         order = np.argsort(costs, kind="stable")[: (costs < self.cost).sum()]
         if (codes := confirmed(self.wanted.met, rows[order], self.budget)) is not None:
             self.best, self.cost = codes, float(self.distances(codes[None])[0])
 
     def _retreat(self, seeds: Array) -> None:
-        """Move the nearest of some wanted inputs towards the row, while they stay wanted."""
+        """Move the nearest counterfactuals in `seeds` towards the original row, and keep the best.
+
+        Only steps after which the input still meets the target are taken.
+        """
         seeds = seeds[np.argsort(self.distances(seeds), kind="stable")[:_SEEDS]]
         passed = [seeds]
         while len(seeds) and not self.budget.is_spent:
@@ -117,7 +126,7 @@ class SampledNearest(NearbyInputs):
         self._keep(np.concatenate(passed))
 
     def _steps_back(self, codes: Array) -> Array:
-        """List inputs between these codes and the row, which undo or shrink some changes."""
+        """List variants of the counterfactual `codes` that undo or shrink some of its changes."""
         sampler, is_changed = self._sampler, differs(codes, self.home)
         slots, random = np.unique(sampler.slot_of[is_changed]), sampler.random
         most = max(1, _MOST_CELLS // (_SEEDS * len(_SHARES) * len(codes)))
@@ -135,9 +144,10 @@ class SampledNearest(NearbyInputs):
         return np.where(is_moved, sampler.moved_into(rows, self.space.everything), rows)
 
     def _nearer(self, rows: Array) -> tuple[Array, Array]:
-        """Move rows to within a shorter distance than the best, and say which were so already.
+        """Pull sampled `rows` towards the original row, so that they may beat the best distance.
 
-        A row that is far out keeps only a few of its changes. Then its numbers retreat.
+        A row that is far out keeps only a few of its changes, and then its numeric changes are
+        scaled down. Return (the moved rows, a mask of those that were near enough before).
         """
         sampler, limit = self._sampler, _NEARER * self.cost
         costs, slots = self.distances(rows), len(self.space.slots)

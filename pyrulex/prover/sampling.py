@@ -64,15 +64,17 @@ class BlackBoxSearch:
         self._batch = _FIRST_BATCH
 
     def rules_out(self, wanted: Sought, budget: Budget) -> bool:
-        """Whether no input is wanted, whatever the model answers."""
+        """Whether the conditions on the inputs alone show that no input meets the target
+        `wanted`."""
         return next(self.tasks(wanted, self.space.everything, budget), None) is None
 
     def find(
         self, wanted: Sought, box: Array, budget: Budget, patience: int = _PATIENCE
     ) -> Outcome:
-        """Look for a wanted input in a box, and confirm it. The outcome is never proven.
+        """Sample `box` for an input that meets the target `wanted`, and that the model confirms.
 
-        The search ends with the budget, or after `patience` rounds that come no closer.
+        The search ends with the budget, or after `patience` rounds that come no closer. The outcome
+        never proves that there is no such input.
         """
         if not (tasks := list(self.tasks(wanted, box, budget))):
             return Outcome()
@@ -88,7 +90,11 @@ class BlackBoxSearch:
         return Outcome()
 
     def tasks(self, wanted: Sought, box: Array, budget: Budget) -> Iterator[tuple[int, Array]]:
-        """Yield the position of each way, with each part of a box in which it can be taken."""
+        """Yield (case index, part of `box`) for the regions in which to sample for a target.
+
+        The cases are `wanted.ways`, the alternative ways to satisfy its formula. If a case has too
+        many parts, the whole box is yielded in the place of the rest.
+        """
         for k, way in enumerate(wanted.ways):
             boxes = wanted.admitted.boxes(
                 self.space, way, box, lambda _: False, lambda: budget.is_spent
@@ -98,14 +104,15 @@ class BlackBoxSearch:
                 yield from [(k, box)] * _MOST_BOXES
 
     def met(self, wanted: Sought, rows: Array, budget: Budget) -> Array:
-        """Say which rows are wanted. Those that the time does not reach are not."""
+        """Return a mask of the `rows` that meet the target; False for any not run within
+        `budget`."""
         found = np.zeros(len(rows), bool)
         for part in self._batches(len(rows), budget):
             found[part] = wanted.met(rows[part], False)
         return found
 
     def first_met(self, wanted: Sought, rows: Array, budget: Budget) -> Array | None:
-        """Return an early one of these rows that is wanted and confirmed, or None."""
+        """Return one of the earliest `rows` that meet the target, also when run alone; or None."""
         for part in self._batches(len(rows), budget):
             found = rows[part][wanted.met(rows[part], False)]
             if (codes := confirmed(wanted.met, found, budget)) is not None:
@@ -181,9 +188,10 @@ class BlackBoxSearch:
         return rows
 
     def _neighbours(self, rows: Array, boxes: Array) -> tuple[Array, Array]:
-        """Change one random slot of each row, to a drawn value or by a step of random size.
+        """Change one random feature or one-hot group of each row, for a step of local search.
 
-        Returns the new rows, and for each a mask of that slot's features.
+        It gets a value drawn for the row's box, or moves by a random amount. Return (the new rows,
+        a mask of the columns chosen in each).
         """
         random, count, slots = self.random, len(rows), len(self.space.slots)
         order = random.permutation(count)
@@ -196,7 +204,11 @@ class BlackBoxSearch:
         return np.where(is_changed, values, rows), is_changed
 
     def _onto_limits(self, rows: Array, limits: Sequence[Limit]) -> Array:
-        """Where a row breaks a linear limit on the inputs, solve it for one random number."""
+        """Move the `rows` that break a linear inequality in `limits` onto its boundary, in place.
+
+        One random numeric feature of the inequality is changed. Inequalities that involve the
+        model's answer are skipped. Return the rows.
+        """
         schema = self.space.schema
         for limit in limits:
             if not limit.weights.keys() <= schema.index.keys():
@@ -220,10 +232,11 @@ class BlackBoxSearch:
     def _tried(
         self, wanted: Sought, rows: Array, ways: Array, boxes: Array, budget: Budget
     ) -> tuple[Array | None, Array, Array]:
-        """Move rows to where their way may be taken, and ask the model about them.
+        """Move sampled `rows` into their `boxes`, and test them against the target `wanted`.
 
-        Returns:
-            A confirmed wanted row or None, the moved rows, and how far each misses.
+        `ways` gives each row's case of the target, towards whose linear inequalities it is moved
+        too. Return (a row that the model confirms or None, the moved rows, how far each is from its
+        case).
         """
         is_asked = np.ones(len(rows), bool)
         rows = self.moved_into(rows, boxes)
@@ -245,10 +258,11 @@ class BlackBoxSearch:
     def _descend(
         self, wanted: Sought, ways: Array, boxes: Array, budget: Budget
     ) -> tuple[Array | None, float]:
-        """Draw a row in each box, and improve the best ones, one feature at a time.
+        """Run one round of local search for an input that meets the target `wanted`.
 
-        Returns:
-            A confirmed wanted row or None, and the least miss.
+        It draws a row in each of the `boxes`, and improves the best ones by changing features.
+        `ways` gives the target's case for each box. Return (a row that the model confirms or None,
+        the least amount by which a row missed the target).
         """
         codes, rows, misses = self._tried(wanted, self._drawn(boxes), ways, boxes, budget)
         best, least = np.argsort(misses, kind="stable")[:_STARTS], misses.min()
@@ -273,10 +287,10 @@ class BlackBoxSearch:
 
 
 def confirmed(met: Callable[[Array, bool], Array], rows: Array, budget: Budget) -> Array | None:
-    """Return an early one of some rows that is still wanted when the model gets it alone.
+    """Return one of the candidate `rows` that passes the test `met` when run alone, or None.
 
-    A quantised model's answer can depend on the other rows of its batch. The first row is tried
-    even if the time has run out.
+    A quantised model's answer can depend on the other rows of its batch. Only some rows are tried,
+    in order and mostly from the start. The first is tried even if the time has run out.
     """
     places: Any = np.unique(np.geomspace(1, len(rows), _CONFIRMATIONS).round()) if len(rows) else []
     for place in places:
@@ -288,7 +302,10 @@ def confirmed(met: Callable[[Array, bool], Array], rows: Array, budget: Budget) 
 
 
 def least_of_each(values: Array, owners: Array) -> Array:
-    """Return, for each distinct owner in rising order, the position of its least value."""
+    """Return the index of the least of the `values` in each group, in the order of the groups.
+
+    `owners` has the group number of each value.
+    """
     order = np.lexsort((values, owners))
     return order[np.unique(owners[order], return_index=True)[1]]
 
@@ -300,9 +317,14 @@ def _improves(miss: Any, earlier: Any) -> Any:
 def _joined(
     trials: Array, is_changed: Array, found: Array, owners: Array, misses: Array
 ) -> tuple[Array, Array]:
-    """Join the changes that each improve a start: its best two, its best three, and so on.
+    """Combine the single changes that each improved a starting row of the local search.
 
-    Returns the new rows, and the start of each.
+    `trials` are the changed rows, `is_changed` masks their changes, and `owners` gives their
+    starting rows' indices. `found` and `misses` say how far the trials and the starting rows are
+    from the target. For each start, the best two changes on different features are combined, then
+    the best three, and so on.
+
+    Return (the new rows, the index of each one's starting row).
     """
     rows, starts = [], []
     for k, miss in enumerate(misses):

@@ -41,7 +41,11 @@ class Scores:
 
     @classmethod
     def of(cls, model: Model) -> Scores:
-        """Find the scores of a model, with its cut moved back through any calibration."""
+        """Express a model's decisions as comparisons of its network's raw scores.
+
+        Where possible, a final calibration, sigmoid or tanh is removed, and the decision threshold
+        is mapped back through it.
+        """
         if (inner := model.inner_cut) is None:
             return cls._unsquashed(model)
         layers, first = model.scorer.layers[: -inner.layers], model.scorer.layers[-inner.layers]
@@ -51,7 +55,11 @@ class Scores:
 
     @classmethod
     def _unsquashed(cls, model: Model, slack: float = 0) -> Scores:
-        """Leave out a last squashing step. The model's cut is known only to within `slack`."""
+        """Build a model's Scores without a final sigmoid or tanh, where that can be removed.
+
+        The decision threshold is mapped back through it. `slack` is the uncertainty of that
+        threshold, and widens the margin for rounding.
+        """
         network = model.scorer
         squash, last = network.spans()[-1][0], network.last_layer
         if model.task == "value" or last is None:
@@ -98,12 +106,20 @@ class Scores:
         return np.eye(len(self.network.outputs))
 
     def is_on(self, k: int, on: bool) -> Atom:
-        """That score k may be on, or may be off."""
+        """Return the linear condition that output k may be on or, if not `on`, may be off.
+
+        It is (weights on the scores, a constant), whose sum must not exceed 0. It allows for
+        rounding.
+        """
         sign = -self.sign if on else self.sign
         return sign * self._units[k], -sign * self.cut - self.margin
 
     def beats(self, winner: int, loser: int) -> Atom:
-        """That one class may be preferred to another."""
+        """Return the linear condition that class `winner` may score at least as high as `loser`.
+
+        It is (weights on the scores, a constant), whose sum must not exceed 0. It allows for
+        rounding.
+        """
         if len(self._units) == 1:
             return self.is_on(0, winner == 1)
         return self._units[loser] - self._units[winner], -self.margin
@@ -113,7 +129,11 @@ class Layout:
     """A model's scores as the layers of the search, on the inputs of some slots."""
 
     def __init__(self, scores: Scores, slots: Sequence[Slot], offsets: Array) -> None:
-        """`offsets` are where each feature's channel starts among the network's inputs."""
+        """Convert the network of `scores` to the layers and arrays of the compiled search.
+
+        Each of the `slots` is one feature or one-hot group. `offsets` are where each feature's
+        inputs start among the network's.
+        """
         self.scores, self.layers = scores, Layers(scores.network, slots, offsets)
         self.assembly = Assembly(self.layers.blocks, slots)
         self.net, network = self.assembly.net, scores.network
@@ -123,7 +143,11 @@ class Layout:
         self.least_rounding = 2 * scores.margin + float(least)
 
     def condition(self, atom: Atom) -> Condition:
-        """A found input is to lie beyond the other side of the margin."""
+        """Translate `atom`, (weights on the scores, a constant), into a condition on the units.
+
+        The atom is loosened by the rounding margin, so an input counts as found only if it meets
+        the condition by twice that margin.
+        """
         weights, shift = self.layers.output(atom[0])
         return Condition(weights, atom[1] + shift, 2 * self.scores.margin)
 

@@ -78,16 +78,16 @@ class Searcher(Solver):
         return Outcome(proven=proven)
 
     def rules_out(self, wanted: Wanted, budget: Budget) -> bool:
-        """Whether a search proves that no input at all is wanted."""
+        """Whether a search within `budget` proves that no valid input meets the target `wanted`."""
         return self.find(wanted, self.space.everything, budget, confirm=False).proven
 
     def tasks(
         self, wanted: Wanted, box: Array, budget: Budget, limit: float = inf
     ) -> Iterator[tuple[Goal, Array]]:
-        """Yield each goal with each part of a box in which it is wanted.
+        """Yield (goal on the network, part of `box`) for each search that `wanted` needs.
 
-        Many parts are skipped at once where a box around them has no such input within the distance
-        `limit`.
+        Many parts are skipped at once if a short search shows that no input of a box around them
+        meets the goal, within the distance `limit` of the original row.
         """
         for goal, way in wanted.cases:
             skip = partial(self._is_hopeless, goal, budget, limit)
@@ -117,7 +117,11 @@ class Searcher(Solver):
         return cleared
 
     def _next_wanted(self, wanted: Wanted, run: Run, budget: Budget, confirm: bool) -> Array | None:
-        """Go on with one search until it finds a wanted input, ends, or has spent the budget."""
+        """Continue the search `run` until it finds an input that meets the target `wanted`.
+
+        Return that encoded input, or None if the search ends or `budget` is spent. `confirm` is as
+        in `find`.
+        """
         for reports in run.reports(budget):
             rows = np.array(
                 [self.space.representable(report.codes, run.root) for report in reports]

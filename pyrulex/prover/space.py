@@ -32,9 +32,10 @@ _MOST_REVERSAL = 2.0**-18
 
 
 def places_per_table(axes: int) -> int:
-    """Return how many places each lookup table gets, when a question marks so many `axes`.
+    """Return into how many intervals to cut each feature's lookup table, given `axes` tables.
 
-    These tables are built within the question's time limit, so they are coarser if there are many.
+    A table bounds a feature's nonlinear preprocessing on each interval. The tables are built within
+    a question's time limit, so they are coarser if there are many.
     """
     return int(np.clip(_ALL_PLACES // max(1, axes), _FEWEST_PLACES, _PLACES))
 
@@ -84,9 +85,10 @@ class Slot:
         return numbers - 1 if self.whole else np.nextafter(numbers, -np.inf)
 
     def starts(self, marks: Sequence[float], places: int = _PLACES) -> Array:
-        """Divide the range into the places of a lookup table, and return each one's first number.
+        """Cut a numeric feature's range into the intervals of a lookup table; return their starts.
 
-        Each of the `marks` gets a place of its own. A nonlinear transform adds about `places` more.
+        Each number in `marks` gets an interval of its own. A nonlinear transform adds about
+        `places` more.
         """
         assert self.range is not None
         (low, high), channel = self.range, self.channels[0]
@@ -148,7 +150,10 @@ class Slot:
 
     @property
     def column_count(self) -> int:
-        """How many columns its axis has; see `table`."""
+        """How many search inputs stand for this feature's number; 0 if it is discrete.
+
+        They are the number itself and, with a lookup table, each transform and each bin edge.
+        """
         channel = self.channels[0]
         return (
             1 + len(channel.curves) + len(channel.edges)
@@ -157,7 +162,10 @@ class Slot:
         )
 
     def most_inputs(self, counts: Array) -> int:
-        """The most of its channels' inputs that are not 0 at once, where each counts so often."""
+        """Bound how many network inputs from this feature or one-hot group are non-zero at once.
+
+        Input i is counted `counts[i]` times.
+        """
         most = 0
         if self.range is not None:
             curves = len(self.channels[0].curves)
@@ -167,7 +175,10 @@ class Slot:
         return int(most)
 
     def member_of(self, codes: Array) -> Array:
-        """Return the index in `members` of each row of `codes`, a discrete slot's own columns."""
+        """Return the index of each row's value among this slot's discrete values, `members`.
+
+        A slot is a feature or one-hot group, and `codes` has only its columns.
+        """
         if len(self.features) > 1:  # a one-hot group, whose last member may have no flag on
             return np.where(codes.any(axis=-1), codes.argmax(axis=-1), len(self.members) - 1)
         order = np.argsort(self.members[:, 0])
@@ -176,11 +187,11 @@ class Slot:
 
 
 def _monotone_ends(curve: Array, name: str) -> tuple[Array, Array]:
-    """Return monotone bounds on a transform at the start and at the end of each place.
+    """Return monotone bounds on a feature's transform: (at each interval's start, at its end).
 
-    `curve` alternates between the values at the starts and at the ends. Every proof assumes that
-    they are monotone. Small reversals from rounding are absorbed by widening the bounds, and a
-    larger one raises an InputError.
+    `curve` alternates between the transform's values at the starts and at the ends of a lookup
+    table's intervals. Every proof assumes that they are monotone. Small reversals from rounding are
+    absorbed by widening the bounds, and a larger one raises an InputError for the feature `name`.
     """
     sign = 1 if curve[0] <= curve[-1] else -1
     rising = sign * curve
@@ -256,12 +267,18 @@ class Space:
         self.offsets = np.cumsum([0, *(len(slot.members) for slot in slots)])
 
     def marked(self, marks: Mapping[int, Sequence[float]]) -> Space:
-        """Return a space with the same slots, whose lookup tables are exact at `marks`."""
+        """Return this input space with lookup tables that are exact at the numbers `marks`.
+
+        `marks` lists them by feature index. A table bounds a feature's nonlinear preprocessing.
+        """
         needed = any(len(marks.get(self.slots[s].features[0], ())) for s in self.starts)
         return Space(self.schema, self.slots, marks) if needed else self
 
     def twin(self, s: int) -> Space:
-        """Return this space with a second copy of slot `s` at the end, to search for pairs."""
+        """Return the space of input pairs that differ only in slot `s` (a feature or group).
+
+        It is this space with a second copy of that slot at the end.
+        """
         slot, schema = self.slots[s], self.schema
         own = (schema.features[i] for i in slot.features)
         copies = tuple(replace(feature, name=twin_name(feature.name)) for feature in own)
@@ -270,12 +287,14 @@ class Space:
 
     @property
     def input_count(self) -> int:
-        """How many columns and members the slots have."""
+        """The length of the search's input vector: numeric columns, then discrete values' flags."""
         return int(self._column_offsets[-1] + self.offsets[-1])
 
     def input_places(self, slots: Sequence[int]) -> Array:
-        """The positions among the search's inputs of some slots' columns, and then of their
-        members."""
+        """Return the indices of the search's inputs for these slots (features or one-hot groups).
+
+        All their numeric columns come first, and then the flags of their discrete values.
+        """
         starts = self._column_offsets, self._column_offsets[-1] + self.offsets
         return np.concatenate([np.arange(own[s], own[s + 1]) for own in starts for s in slots])
 
@@ -301,7 +320,7 @@ class Space:
 
     @cached_property
     def slot_at(self) -> Array:
-        """For each position in a box, the slot that it describes."""
+        """For each entry of a box's array, the index of its slot (feature or one-hot group)."""
         slots = np.arange(len(self.slots))
         return np.r_[slots, slots, np.repeat(slots, np.diff(self.offsets))]
 
@@ -339,14 +358,18 @@ class Space:
         return np.r_[np.ravel(ends, "F"), np.ones(self.offsets[-1])]
 
     def place(self, s: int, number: Any) -> Any:
-        """Convert a `number`, or an array of them, to its coordinate on the axis of slot `s`.
+        """Convert a `number` of the feature in slot `s`, or an array, to the search's coordinate.
 
-        That is the index of its place if the slot has a lookup table, and else the number itself.
+        That is the index of its interval if the feature has a lookup table, and else the number
+        itself.
         """
         return np.searchsorted(self.starts[s], number, "right") - 1 if s in self.starts else number
 
     def members(self, box: Array, s: int) -> Array:
-        """Return a writable view of the flags in `box` that allow each member of slot `s`."""
+        """Return a writable view of the flags in `box` for the discrete values of slot `s`.
+
+        A slot is a feature or one-hot group. A flag is set if the box allows that value.
+        """
         start = 2 * len(self.slots)
         return box[..., start + self.offsets[s] : start + self.offsets[s + 1]]
 

@@ -63,7 +63,11 @@ class RankedSums:
         self.formulas = [self._with_sums(f, self._ranked) if found else f for f in formulas]
 
     def limits(self, name: str, ranks: Part) -> Iterator[Limit]:
-        """Yield the limits that keep the sum `name` within these ranks."""
+        """Yield the linear inequalities that keep the weighted sum `name` in a range of `ranks`.
+
+        A rank locates the sum among its sorted thresholds: 2k + 1 means equal to threshold k, and
+        2k means below it and above the one before.
+        """
         terms, thresholds = self.terms[name], self._thresholds[name]
         low, high = int(ranks.low), int(ranks.high)
         ends = [(-1, thresholds[(low - 1) // 2], low % 2 == 0)] if low else []
