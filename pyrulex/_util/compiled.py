@@ -50,7 +50,10 @@ class Compiled:
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Compiled]:
-    """A decorator for a function that Python calls. The options are those of `numba.njit`."""
+    """Make a decorator that compiles with Numba a function that is called from Python.
+
+    The options are those of `numba.njit`.
+    """
     return lambda function: Compiled(function, options)
 
 

@@ -42,7 +42,7 @@ class Budget:
         return cls(time.monotonic() + seconds, timeout=seconds)
 
     def at_most(self, steps: float) -> Budget:
-        """A budget with the same end, and so many steps of its own."""
+        """Return a budget with the same deadline, and a new allowance of `steps` search steps."""
         return Budget(self.end, steps, self.timeout)
 
     def share(self, share: float) -> Budget:
@@ -86,7 +86,7 @@ def time_limit(timeout: float | None, spent: float = 0) -> Iterator[None]:
 
 @contextmanager
 def due_after(share: float) -> Iterator[None]:
-    """Ask the searches inside to use only a share of their time, and leave the rest for later."""
+    """Ask the searches in a `with` block to stop after the fraction `share` of the time left."""
     with setting(_due, Budget(min(_due.get().end, _limit.get().end)).share(share)):
         yield
 
@@ -114,7 +114,7 @@ def seconds_until_due() -> float:
 
 
 def time_up(advice: str = "") -> TimeUp:
-    """The error for the limit in force, with some advice at its end."""
+    """Make the TimeUp error for the current time limit, with `advice` added to its message."""
     return TimeUp(f"no result within {_limit.get().timeout:g} s{advice}")
 
 

@@ -165,18 +165,27 @@ class Feature:
         return replace(self, values=(*listed, *specials), gap_values=gap_values, twins=tuple(twins))
 
     def gap_value(self, kind: str) -> Any:
-        """Return what one of the GAP_KINDS is read as: MISSING, OTHER, or the name of a kind."""
+        """Return how the feature reads a `kind` of missing value, such as None or empty text.
+
+        The result is MISSING, OTHER (an unlisted category), or the name of one of the GAP_KINDS.
+        """
         return dict(self.gap_values).get(kind, MISSING)
 
     def kind_of_gap(self, value: Any) -> str:
-        """Return which of the GAP_KINDS the model is given for MISSING or for a listed gap."""
+        """Return which spelling of a missing value (one of GAP_KINDS) the model gets for `value`.
+
+        `value` is MISSING, or a category that names such a spelling.
+        """
         if value is not MISSING:
             return str(value)
         return next((kind for kind, read in self.gap_values if read is MISSING), NAN)
 
     @cached_property
     def listed_gaps(self) -> tuple[str, ...]:
-        """The listed values that name a kind of gap. `is missing` means any of them."""
+        """The categories that each stand for one spelling of a missing value, such as None.
+
+        The condition `is missing` is true for any of them.
+        """
         names = {value for _, value in self.gap_values}
         return tuple(value for value in self.listed if value in names) if names else ()
 
@@ -222,7 +231,7 @@ class Feature:
 
     @property
     def gap_is_nan(self) -> bool:
-        """Whether the feature may be missing and codes that as NaN, which a category does not."""
+        """Whether the feature may be missing and encodes that as NaN, which a category does not."""
         return self.missing and self.kind != "category"
 
     def cells(self, codes: Array) -> Array:
@@ -246,12 +255,16 @@ class Feature:
 
     @cached_property
     def cell_values(self) -> tuple[Any, ...]:
-        """One representative raw value for each cell: the values of `cell_codes`."""
+        """One representative raw value for each of the feature's cells (values or intervals)."""
         return tuple(map(self.value, self.cell_codes.tolist()))
 
     @cached_property
     def cell_weights(self) -> tuple[int, ...]:
-        """For each cell, how many inputs it counts as: its integers if those are finite, else 1."""
+        """How many distinct values each cell (a listed value or an interval) counts as.
+
+        An interval counts its integers if the feature has finitely many values. Any other cell is
+        1.
+        """
         if self.range is not None and self.counts_values:
             return (*(int(up_to - above) for above, up_to in self._cell_ends), *[1] * self.missing)
         return (1,) * self.cell_count
@@ -346,11 +359,15 @@ class Feature:
 
     @cached_property
     def _gap_code(self) -> float:
-        """The code that a missing cell gets: that of `fill`, or else that of MISSING."""
+        """The number that encodes a missing value: that of the imputed `fill`, or else
+        MISSING's."""
         return self.code(MISSING if self.fill is None else self.fill)
 
     def _cell_code(self, cell: Any) -> float:
-        """Return the code of a row's cell, or NaN if the model reads that spelling differently."""
+        """Encode one raw value of a row as a number, or as NaN if the feature lacks it.
+
+        That includes a spelling of a listed value, such as "2" for 2, that the model tells apart.
+        """
         code = self.code(cell)
         if code != code or isinstance(cell, Special) or not (self.tells_apart or self.gap_values):
             return code

@@ -68,7 +68,8 @@ class Schema:
 
     @property
     def finite(self) -> bool:
-        """Whether each feature has finitely many cells, so that a diagram can hold them."""
+        """Whether each feature has finitely many values or intervals, as a decision diagram
+        needs."""
         return all(feature.cell_count for feature in self.features)
 
     @property
@@ -128,7 +129,10 @@ class Schema:
 
     @property
     def example(self) -> Array:
-        """A placeholder row of codes, shaped (1, features): each feature's first cell, or 0."""
+        """A placeholder encoded row, shaped (1, features).
+
+        Each feature has its first value, a number of its first interval, or else 0.
+        """
         return np.array([[f.cell_codes[0] if f.cell_count else 0 for f in self.features]], float)
 
     def _read(self, X: Any) -> tuple[Array, list[Array]]:
@@ -174,7 +178,8 @@ class Schema:
 
     @cached_property
     def _signals(self) -> tuple[Array, Array]:
-        """Each feature's number for the code 0, and how much the code 1 adds to that."""
+        """Per feature, (the network's input for the encoded value 0, what the value 1 adds to
+        it)."""
         off, on = np.array([f.numbers(np.array([0.0, 1.0])) for f in self.features]).T
         return off.copy(), on - off
 

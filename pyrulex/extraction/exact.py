@@ -126,7 +126,7 @@ def _tuned(model: Model, constraint: Constraint, **options: Any) -> Diagram:
 
 
 def _has_too_many_pairs(request: Request) -> bool:
-    """Whether the constraint uses "observed", and that has over AUTO_PAIRS pairs of values."""
+    """Whether an "observed" constraint would involve over AUTO_PAIRS pairs of feature values."""
     if "observed" not in request.asked.features:
         return False
     schema = request.wide.schema

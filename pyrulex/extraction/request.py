@@ -53,7 +53,8 @@ class Request:
         return read_for_fitting(partial(as_model, self.opened, self.X, wide=True, **self.reading))
 
     def valid(self, model: Model) -> Constraint:
-        """Return the caller's constraint, or else that of the model's network."""
+        """Return the constraint on valid inputs: the caller's, or else that of the model's
+        network."""
         if self.constraint is None and model.network is not None:
             return as_constraint(model.network.constraint)
         return self.asked

@@ -128,7 +128,11 @@ def _column_names(X: Any, schema: Schema | None) -> tuple[str, ...]:
 
 
 def _connected(front: Front, schema: Schema, rows: Array | None, X: Any) -> Model:
-    """Build a Model that feeds codes to the user's model. Its task and labels are set later."""
+    """Build a Model that decodes numerically encoded rows, and runs the user's model on them.
+
+    `front` holds that model and its preprocessing, and `rows` are the encoded rows of X. The task
+    and the labels are set later.
+    """
     source, from_codes = front.source, front.feeder(schema, rows)
 
     def feed(codes: Array | RawRows) -> Any:

@@ -22,7 +22,7 @@ SAMPLE_ROWS = 256  # on which the model's outputs for two spellings are compared
 
 
 def gives_answer(ask: Callable[[], Any]) -> bool:
-    """Whether `ask()`, a call of the model, returns outputs without a gap and raises no error."""
+    """Whether `ask()`, a call of the model, returns no missing output and raises no error."""
     with suppress(Exception), np.errstate(all="ignore"):  # whatever the model's library raises
         return not gaps(np.ravel(ask())).any()
     return False
@@ -41,7 +41,8 @@ class Asker:
 
     @cached_property
     def _row(self) -> Array:
-        """One row of codes without missing numbers, on which a single change can be tried."""
+        """An encoded row without missing numbers, on which to test which values the model
+        accepts."""
         row = self.schema.example
         for k, column in enumerate([] if self.codes is None else self.codes.T):
             if not self.schema.features[k].values:
@@ -78,7 +79,10 @@ class Asker:
         return None
 
     def answers(self, places: list[int], special: Special) -> bool:
-        """Whether the model accepts a row that has `special` in all the features at `places`."""
+        """Whether the model accepts a row with `special` in all features at the indices `places`.
+
+        `special` is MISSING (a missing value) or OTHER (an unlisted category).
+        """
         features, row = list(self.schema.features), self._row.copy()
         for i in places:
             features[i] = features[i].taking(special)
@@ -87,9 +91,10 @@ class Asker:
         return gives_answer(lambda: self.front.source.call(feed(row)))
 
     def taking(self, places: list[int], special: Special) -> list[int]:
-        """Return those of the feature positions at which the model accepts `special`.
+        """Return those feature indices in `places` at which the model accepts `special`.
 
-        For a very wide table, or when time is up, some are left out untried.
+        `special` is MISSING (a missing value) or OTHER (an unlisted category). For a very wide
+        table, or when time is up, some features are left out untried.
         """
         if len(places) > 1 and self.answers(places, special):
             return places

@@ -79,7 +79,11 @@ def _mismatch(model: Model, codes: Array) -> str | None:
 
 
 def _random_rows(schema: Schema, given: Array | None, random: np.random.Generator) -> Array:
-    """Draw rows of codes that hold every discrete value, and numbers within the `given` span."""
+    """Draw random encoded rows on which to compare the model with our copy of its network.
+
+    They hold every discrete value, and both sides of each cut of a binned number. Other numbers lie
+    within their range in the `given` rows.
+    """
     count = max(_ROWS, 2 * max(feature.cell_count for feature in schema.features))
     rows = np.empty((count, len(schema)), order="F")
     for i, feature in enumerate(schema.features):

@@ -74,7 +74,10 @@ def infer(name: str, column: Array, dtype: Any, discrete: bool, numeric: bool) -
 
 
 def _of_values(name: str, column: Array, discrete: bool, numeric: bool) -> Feature | None:
-    """Infer a boolean, numeric or date feature from a column without gaps; None for a category."""
+    """Infer a boolean, numeric or date feature from a column with no missing values.
+
+    Return None if the column is categorical. `discrete` and `numeric` are as in `infer`.
+    """
     if column.dtype.kind == "b":
         return Feature.boolean(name)
     if not len(column):
@@ -124,7 +127,10 @@ def rare_counts(features: list[Feature], columns: dict[str, Array]) -> list[Feat
 
 
 def align_signs(features: list[Feature], columns: dict[str, Array]) -> list[Feature]:
-    """Make -1 mean false in all booleans if X shows no other false, as in a column of ones."""
+    """Return the features with every boolean coded as -1/+1, if -1 is the only false in X.
+
+    This settles the coding of a column of ones, which shows no false of its own.
+    """
     flags = [f for f in features if f.kind == "boolean"]
     offs = {f.signals[0] for f in flags if (f.encode(columns[f.name]) == 0).any()}
     if offs != {-1}:

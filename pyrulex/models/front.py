@@ -47,7 +47,11 @@ class Front:
 
     @classmethod
     def of(cls, source: Source, encoder: Any, form: Any, X: Any) -> "Front":
-        """Make the front of a model from the user's `encoder` option, for rows like X."""
+        """Bundle the model `source` with the preprocessing that turns raw rows into its inputs.
+
+        That comes from the user's `encoder` option and from the model's own pipeline. `form`
+        describes the container and dtypes of X.
+        """
         front, dtypes = cls(source, form), partial(column_dtypes, form)
         if isinstance(encoder, str):
             front.named = choice("encoder", encoder, NAMED)
@@ -68,7 +72,7 @@ class Front:
 
     @property
     def passes_rows_on(self) -> bool:
-        """Whether the model gets the raw rows as they are, with no step of any kind."""
+        """Whether raw rows reach the model unchanged, with no encoder or other preprocessing."""
         own = self.source.network and self.source.network.columns
         return not (self.named or self.function or self.steps or own)
 
@@ -106,7 +110,12 @@ class Front:
         return later.read(network, [column.cast(self._named_type) for column in columns])
 
     def connect(self, model: Model) -> None:
-        """Set the model's `network`, and its `encoding` or `transform` from codes to inputs."""
+        """Attach our copy of the network to `model`, with a map from encoded rows to inputs.
+
+        If the preprocessing can be folded into the first layer, that map is `model.encoding`.
+        Otherwise it is the function `model.transform`, or the copy is dropped, and `model.obstacle`
+        says why.
+        """
         network, schema, codes = self.source.network, model.schema, model.rows
         if network is None:
             return
@@ -136,7 +145,7 @@ class Front:
             model.obstacle = f"pyrulex cannot read {step}"
 
     def float_types(self, schema: Schema) -> list[Any]:
-        """Return the float type in which each feature reaches the first step."""
+        """Return the float dtype in which each feature enters the preprocessing or the model."""
         if self.steps is not None:
             return list(map(float_type, self.steps.dtypes))
         if not self.source.follows_dtype:
@@ -144,7 +153,7 @@ class Front:
         return list(map(float_type, column_dtypes(self.form, schema.names)))
 
     def takes_frame(self, schema: Schema) -> bool:
-        """Whether the first step, or else the model, takes a DataFrame."""
+        """Whether the first preprocessing step, or else the model, takes a DataFrame."""
         if self.steps:
             return self.steps.names is not None
         frame = None if self.function else self.source.frame
@@ -189,7 +198,7 @@ class Front:
         return np.float32 if self._precision else float
 
     def _indicators(self, schema: Schema, codes: Array | None) -> list[Column]:
-        """Build the columns of the named encoding, to fit the inputs of the model or pipeline."""
+        """Build the input columns for `encoder="one-hot"` or `"dummies"`, to fit the model."""
         source = self.source
         names, width = source.names, len(source.network.inputs) if source.network else None
         if source.steps:

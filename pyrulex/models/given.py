@@ -84,8 +84,8 @@ class GivenAnswers(NamedTuple):
 def row_taker(front: Front, schema: Schema, X: Any) -> Callable[[Array], Any] | None:
     """Return a function from row positions to those rows of X, ready for the model, or None.
 
-    It is None where our codes define the model's input: for a named encoding, and for a network
-    that is the user's model itself.
+    It is None without X, and where pyrulex itself defines the model's input: for the encoders
+    "one-hot" and "dummies", and for a Network that the user passed as the model.
     """
     network = front.source.network
     if X is None or front.named or (network and network.origin is None and front.passes_rows_on):

@@ -92,9 +92,10 @@ def _outputs(model: Model, codes: Array) -> Array:
 
 
 def removable_identifiers(model: Model, codes: Array) -> dict[str, set[Any]]:
-    """Find the identifying values in the rows that a schema can drop and still feed the model.
+    """Return, by feature name, the rare categories that may identify a row and can be unlisted.
 
-    A named encoder makes its columns from the listed values, and a function may do the same.
+    `codes` are the encoded rows. A feature is left out if the model may need its values to be
+    listed: "one-hot" and "dummies" make their columns from them, and an encoding function may too.
     """
     encoder = model.view.encoder
 

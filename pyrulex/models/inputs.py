@@ -87,7 +87,11 @@ def accepted_schema(
 
 
 def _by_columns(feature: Feature, columns: list[Column], wide: bool, other: bool) -> Feature:
-    """Adjust a feature to the values that its preprocessing `columns` accept or fill gaps with."""
+    """Restrict a feature to the values that its preprocessing, given as `columns`, accepts.
+
+    With `other` or `wide`, a category also takes unlisted values if they are accepted. With `wide`,
+    a missing value may be read as the value that the preprocessing imputes.
+    """
     cell = gap_cell(feature.kind_of_gap(MISSING))
     gap_cells = np.array([cell], object if feature.kind == "category" else float)
     if feature.kind == "category":
@@ -116,7 +120,11 @@ def _by_columns(feature: Feature, columns: list[Column], wide: bool, other: bool
 
 
 def _gaps_as_other(feature: Feature, kinds: Collection[str]) -> Feature:
-    """Return the category with these kinds of gap read as OTHER, unless it has a value for them."""
+    """Return the categorical feature with some `kinds` of missing value read as OTHER.
+
+    A kind is a spelling, such as None or "", and OTHER stands for any unlisted category. A kind
+    that the feature reads as MISSING, or lists as a value, stays as it is.
+    """
     taken = (MISSING, *feature.listed_gaps)
     readings = ((k, OTHER if k in kinds and v not in taken else v) for k, v in feature.gap_values)
     return replace(feature, gap_values=tuple(readings))

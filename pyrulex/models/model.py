@@ -82,7 +82,11 @@ class Model:
         return self.network is not None and self.ask_scores is not None
 
     def is_known(self, codes: Array) -> Array:
-        """Return which rows our copy is valid for: all but those within rounding of a bin edge."""
+        """Return a mask of the encoded rows on which our copy of the network is valid.
+
+        It is not valid for a number within rounding of a bin edge, or one that the preprocessing
+        rejects.
+        """
         return self.encoding.is_known(codes) if self.encoding else np.ones(len(codes), bool)
 
     def inputs(self, codes: Array) -> Array:

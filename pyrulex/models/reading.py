@@ -173,7 +173,11 @@ def _evident(
 def _function_labels(
     seen: tuple[Any, ...], names: tuple[Any, ...] | None, known: tuple[Any, ...] | None
 ) -> tuple[Any, ...]:
-    """Return all the labels of a function: the `known` ones or `names` if they cover `seen`."""
+    """Choose the class labels of a model that is a plain function, given the answers `seen`.
+
+    They are the first of these that includes all of `seen`: the labels `known` from an earlier
+    result, the user's class `names`, the indices of those names, and `seen` itself.
+    """
     for labels in (known, names, range(len(names or ()))):
         if labels and set(seen) <= set(labels):
             return tuple(labels)

@@ -80,7 +80,12 @@ class _Probe:
         return self.calls <= _MOST_CALLS and seconds_left() > 0
 
     def category(self, i: int, columns: list[Column] | None, cells: Array) -> Feature:
-        """Return category i, extended by the `cells` of X that the model tells from its values."""
+        """Return categorical feature i, marked with the spellings that the model tells apart.
+
+        Those are letter case, types (2 or "2") and kinds of missing value. Such variants among
+        `cells`, its column of X, become values of their own. `columns` is its preprocessing, if
+        readable.
+        """
         feature = self.asker.schema.features[i]
         texts = {value: value for value in feature.listed if isinstance(value, str)}
         takes_others = self._takes_others(i, columns)
@@ -134,7 +139,10 @@ class _Probe:
         return tuple(apart)
 
     def check_long_numbers(self, i: int, cells: Array) -> None:
-        """Refuse whole numbers that our codes round, unless the model rounds them too."""
+        """Raise an InputError if floats would lose digits that matter in the integer feature i.
+
+        `cells` is its column of X. They matter if rounding them changes the model's output.
+        """
         if cells.dtype.kind not in "iuO":
             return
         if cells.dtype.kind != "O":
@@ -150,7 +158,11 @@ class _Probe:
             )
 
     def _differs(self, i: int, tried: list[tuple[float, Any]], dtype: Any) -> bool:
-        """Whether the model's output changes if the `tried` codes are given as their spellings."""
+        """Whether the model's output depends on how the values of feature i are spelt.
+
+        `tried` has (encoded value, other spelling) pairs, and `dtype` is the column type for those
+        spellings. The result is False if the model rejects them.
+        """
         asker, feature = self.asker, self.asker.schema.features[i]
         codes, spellings = zip(*tried, strict=True)
         respelt = Feature(feature.name, "category", spellings)
@@ -163,7 +175,12 @@ class _Probe:
         return not _alike(theirs, asker.outputs(i, feature, np.array(codes), None, most))
 
     def number_gaps(self, i: int, cells: Array) -> tuple[tuple[str, Any], ...]:
-        """Find which kinds of gap the model tells apart in number i, as its `gap_values`."""
+        """Find the spellings of a missing value that the model tells apart in numeric feature i.
+
+        Return the feature's `gap_values`: pairs of (a kind, such as None or NaN; what it is read
+        as), or none if the model reads all alike. Raise an InputError if `cells`, its column of X,
+        has a kind that is told apart.
+        """
         feature = self.asker.schema.features[i]
         shown = list(dict.fromkeys(map(gap_kind, cells[gaps(cells)].tolist())))
         ours = self.asker.outputs(i, feature, np.array([np.nan]))
@@ -198,10 +215,11 @@ class _Probe:
     def _gap_values(
         self, i: int, columns: list[Column] | None, shown: list[str]
     ) -> tuple[tuple[str, Any], ...]:
-        """Group the kinds of gap that the model reads alike in category i, as its `gap_values`.
+        """Group the spellings of a missing value that the model reads alike in category i.
 
-        `shown` are the kinds in X. The first kind that the model takes is MISSING, and so is any
-        that it rejects.
+        Return the feature's `gap_values`: pairs of (a kind, such as None or NaN; MISSING or the
+        kind that stands for its group), or none if there is nothing to tell apart. `shown` are the
+        kinds in X. A kind without a pair is read as MISSING.
         """
 
         def read(kind: str) -> Array | None:

@@ -148,7 +148,11 @@ def _normalised_range(layer: Layer, low: Array, high: Array) -> tuple[Array, Arr
 
 
 def _unless_squares_overflow(network: Network, sum_sizes: Array, rounding: Any) -> Array:
-    """Like `_unless_overflow`, for the sum of the squares of a layer normalisation's inputs."""
+    """Return the error bound `rounding`, or infinity where a layer normalisation may overflow.
+
+    What may overflow is the sum of the squares of its inputs, whose magnitudes follow from
+    `sum_sizes`.
+    """
     uncentred = sum_sizes + sum_sizes[..., -NORM_EXTRAS, None]
     return _unless_overflow(network, np.square(uncentred).sum(axis=-1, keepdims=True), rounding)
 

@@ -50,13 +50,17 @@ class Affine:
 
     @property
     def peak_so_far(self) -> float:
-        """A bound on all intermediate values, this tensor's too, relative to the largest source."""
+        """Bound the magnitude of this tensor and of the intermediate results that led to it.
+
+        The bound is relative to the largest of the network inputs and units that it is computed
+        from.
+        """
         gains = abs(self.weights) if self.weights.ndim == 1 else abs(self.weights).sum(axis=0)
         return max(self.peak, float((gains + self.bias_size).max(initial=0)))
 
     @property
     def is_plain(self) -> bool:
-        """Whether each value is a signal, unchanged."""
+        """Whether each entry is just one input or unit of the network, with no weight or bias."""
         return self.weights.ndim == 1 and bool(
             (self.weights == 1).all() and not self.bias_size.any()
         )
@@ -69,7 +73,7 @@ class Affine:
         return axis - 1 if axis > 0 else axis + len(self.shape)
 
     def along(self, axis: Any) -> Affine:
-        """Return this tensor, after checking that all its other axes have length 1."""
+        """Return this tensor, or raise Unsupported unless all axes but `axis` have length 1."""
         if self.shape[self.axis(axis)] != len(self):
             raise Unsupported("it acts on a tensor that is not flat")
         return self
@@ -191,9 +195,10 @@ class Builder:
         self.derived: dict[int, Column] = {}  # by signal
 
     def derive(self, x: Affine, make: Callable[[Column], Sequence[Column]]) -> Affine:
-        """Preprocess raw inputs: `make` turns each value of x into some along a new last axis.
+        """Add a preprocessing step, such as a look-up or binning, on the raw inputs in x.
 
-        The network then takes those in the place of the raw ones; see `Network.columns`.
+        `make` turns each input's Column into new ones, which the returned tensor has along a new
+        last axis. The network then takes those in the place of the raw ones; see `Network.columns`.
         """
         known = all(signal < self.width or signal in self.derived for signal in x.sources.tolist())
         if not (known and x.is_plain):
@@ -204,7 +209,7 @@ class Builder:
         return Affine.of(np.arange(self.end - len(made), self.end), (*x.shape, len(made) // len(x)))
 
     def _column(self, signal: int) -> Column:
-        """Return the Column that gives this signal: a derived one, or a raw input as it is."""
+        """Return the preprocessing Column that gives the network input with the index `signal`."""
         return self.derived.get(signal) or Column(signal)
 
     def dense(self, x: Affine, weights: Any, bias: Any = 0) -> Affine:
@@ -327,6 +332,6 @@ class Builder:
 
 
 def _extra_terms(x: Affine) -> int:
-    """Bound how many more non-zero values x can have than it has non-zero sources."""
+    """Bound how many more non-zero entries the affine tensor x can have than its inputs have."""
     fanned_out = ((x.matrix != 0).sum(axis=1) - 1).clip(0).sum()
     return int(min(len(x), np.count_nonzero(x.bias_size) + fanned_out))

@@ -95,7 +95,10 @@ class Column:
         return any(own.bounds for own in self.breaks)
 
     def then(self, step: Function, **changes: Any) -> Column:
-        """Return the column with `step` applied after its function, and the fields in `changes`."""
+        """Return this preprocessing column followed by the function `step`.
+
+        `changes` gives new values for the Column's other fields.
+        """
         return replace(self, function=_chain(self.function, step), **{"is_raw": False, **changes})
 
     def cast(self, dtype: Any) -> Column:
@@ -247,13 +250,17 @@ class Column:
         return replace(flag, trend=np.zeros_like, curve=unchanged, slope=0, shift=0, shift_size=0)
 
     def singling_out(self, number: float) -> Column:
-        """Return the column with a break at `number`, for a step that treats it specially."""
+        """Return the column with a discontinuity recorded where its value equals `number`.
+
+        This is for a later step that treats that value specially, such as an imputer's -999. A
+        column that is not a monotone curve is returned as it is.
+        """
         if self.shape != "curve":
             return self
         return replace(self, breaks=(*self.breaks, self._around(number)))
 
     def _around(self, number: float) -> Break:
-        """Make a Break that changes just below and just above where the column equals `number`."""
+        """Make a Break (a step function) that jumps on both sides of the output value `number`."""
         return Break(_chain(self.trend, lambda v: 1.0 * (v >= number) + (v > number)))
 
 
@@ -268,7 +275,7 @@ def _rounding_in(dtype: np.dtype[Any]) -> float:
 
 
 def frozen(values: Array) -> Array:
-    """Return a read-only copy, for which the columns of one encoder can share their look-up."""
+    """Return a read-only copy of `values`, so that an encoder's results on it can be cached."""
     copy = values.copy()
     copy.flags.writeable = False
     return copy

@@ -83,5 +83,8 @@ def piecewise_linear(network: Network, xs: Array, ys: Array) -> Network:
 
 
 def _loosened(x: Affine, steps: int = 4) -> Affine:
-    """Allow for more roundings, and for those of numbers near 1, as in computing 1 - p."""
+    """Return the tensor x with a larger allowance for rounding errors.
+
+    It covers `steps` more operations, and intermediate results near 1, as in computing 1 - p.
+    """
     return replace(x, bias_size=x.bias_size + 1, steps=x.steps + steps)

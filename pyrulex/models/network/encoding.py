@@ -78,7 +78,11 @@ class Channel:
 
     @cached_property
     def unknown(self) -> Array:
-        """The intervals (low, high] in which our copy is not valid, shaped (2, intervals)."""
+        """The feature's intervals (low, high] on which our copy of the model is not valid.
+
+        They lie within rounding of a bin edge, or the preprocessing rejects them. The shape is (2,
+        intervals).
+        """
         ends, bins = np.r_[-np.inf, self.edges, np.inf], np.array(self.rejected, int)
         intervals = np.hstack([self.edge_bounds, [ends[bins], ends[bins + 1]]])
         return intervals[:, intervals[0] < intervals[1]]
@@ -124,7 +128,7 @@ class Encoding:
 
     @cached_property
     def offsets(self) -> Array:
-        """Where each channel's inputs start, and where the last one's end."""
+        """The index of each feature's first network input, followed by the number of inputs."""
         return np.cumsum([0, *(len(channel.names) for channel in self.channels)])
 
     @cached_property
@@ -136,7 +140,7 @@ class Encoding:
 
     @cached_property
     def _partly_known(self) -> list[int]:
-        """The positions of the channels that have numbers for which our copy is not valid."""
+        """The indices of the features with numbers on which our copy of the model is not valid."""
         return [i for i, channel in enumerate(self.channels) if channel.unknown.size]
 
     def is_known(self, codes: Array) -> Array:
@@ -206,7 +210,11 @@ def fold(
 
 
 def _channel(feature: Feature, columns: list[Column], dtype: Any) -> tuple[Channel, Any, Array]:
-    """Build a feature's channel, with the weights and shifts that turn it into `columns`."""
+    """Express a feature's preprocessed `columns` as an affine function of simpler inputs.
+
+    Those inputs, its Channel, are monotone curves of the feature and 0/1 indicators of its bins or
+    values. Return (the Channel, weights, shifts), where columns = inputs @ weights + shifts.
+    """
     linear = all(c.shape == "curve" and c.curve is unchanged and not c.has_jumps for c in columns)
     if feature.kind == "category" or (feature.values and not linear):
         return _discrete_channel(feature, columns, dtype)
@@ -241,7 +249,11 @@ def _channel(feature: Feature, columns: list[Column], dtype: Any) -> tuple[Chann
 def _discrete_channel(
     feature: Feature, columns: list[Column], dtype: Any
 ) -> tuple[Channel, Any, Array]:
-    """Build a channel of one indicator per value, with sparse weights and shifts for `columns`."""
+    """Express a discrete feature's preprocessed `columns` by one 0/1 indicator for each value.
+
+    Return (the Channel of indicators, sparse weights, shifts), where columns = indicators @ weights
+    + shifts.
+    """
     from scipy.sparse import csc_array
 
     values = feature.decode(feature.cell_codes)
@@ -280,7 +292,10 @@ def _curve(column: Column, dtype: Any) -> Function:
 
 @np.errstate(all="ignore")
 def _jumps(column: Column, probes: Array, values: Array) -> Array:
-    """Return how far the column's `values` are from its curve, at one probe in each bin."""
+    """Return the offset of a preprocessed column from its smooth curve, in each of its bins.
+
+    `probes` has one raw number in each bin, and `values` the column's results for them.
+    """
     if not (column.has_jumps and len(probes)):
         return np.zeros(len(probes))
     on_curve = column.slope * column.curve(probes).astype(float) + column.shift
@@ -288,7 +303,11 @@ def _jumps(column: Column, probes: Array, values: Array) -> Array:
 
 
 def _edges(feature: Feature, breaks: list[Break], dtype: Any) -> tuple[Array, Array | None]:
-    """Locate the bin edges of these breaks, with each edge's band if any is uncertain."""
+    """Find the raw numbers at which the step functions `breaks` of a feature jump.
+
+    Return (these bin edges in order, the lowest and highest position that rounding may give each).
+    The second is None if all edges are exact.
+    """
     exact, banded = [np.zeros(0)], [np.zeros((3, 0))]
     for own in breaks:
         found = [_step_edges(level, dtype) for level in (own.level, *own.bounds)]

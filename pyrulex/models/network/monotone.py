@@ -45,7 +45,11 @@ class Link:
 
     @np.errstate(over="ignore", invalid="ignore")
     def bound(self, outputs: Any, side: int, precision: float) -> Array:
-        """Bound the library's values for these outputs: from below if `side` is -1, else above."""
+        """Bound what the library gets by applying these monotone steps to network `outputs`.
+
+        The bound allows for rounding at `precision`. It is a lower one if `side` is -1, and an
+        upper one if it is 1.
+        """
         floats = np.finfo(np.float32 if precision >= 2.0**-24 else float)
         values, largest = np.asarray(outputs, float), float(floats.max) / 4
         for step in self.steps:
@@ -55,7 +59,10 @@ class Link:
         return values
 
     def moved_back(self, value: float, precision: float) -> tuple[float, float]:
-        """Return (low, high): outputs below `low` give less than `value`, and above `high` more."""
+        """Invert this increasing transform of the network's output at `value`, up to rounding.
+
+        Return (low, high): outputs below `low` give less than `value`, and those above `high` more.
+        """
         ends = -_LARGEST, _LARGEST
         return (
             crossing(lambda z: self.bound(z, 1, precision) >= value, *ends)[0],

@@ -51,7 +51,11 @@ class Copy:
 
     @property
     def inner_cut(self) -> InnerCut | None:
-        """The cut on the probability before the calibrator, if that rises through the cut."""
+        """Map the decision threshold back through the calibrator, to the uncalibrated probability.
+
+        The result is an interval, to allow for rounding. It is None without a calibrator, or if the
+        calibrated probability does not rise through the threshold.
+        """
         if (calibrator := self.calibrator) is None:
             return None
         knots = getattr(calibrator, "X_thresholds_", None)
@@ -118,7 +122,10 @@ def check_fitted(step: Any) -> None:
 
 
 def _kind(estimator: Any) -> str:
-    """Return the class name of an unmodified estimator, after its library's unless scikit-learn."""
+    """Return an estimator's class name, or "foreign" if it is not a known library's own class.
+
+    For skorch, SciKeras and Keras, the name has the library as a prefix.
+    """
     for library in ("skorch", "scikeras", "keras"):
         if (name := kind_of(estimator, library)) != "foreign":
             return f"{library}.{name}"
@@ -137,7 +144,11 @@ def _mlp(mlp: Any) -> Copy:
 
 
 def _member(model: Any, classes: Any = None) -> Copy:
-    """Copy an estimator of which a wrapper uses the value, or the probabilities of `classes`."""
+    """Convert an estimator inside an ensemble or another wrapper to our form of a network.
+
+    The copy gives the probabilities of the wrapper's `classes` or, without them, the estimator's
+    plain output. Raise Unsupported if it cannot.
+    """
     copy = read_estimator(model)
     if copy.link:
         raise Unsupported("it averages values whose targets were transformed by a curve")

@@ -21,7 +21,7 @@ _LEAST_THRESHOLD = 15
 
 
 def _gelu(curve: Pattern) -> list[Pattern]:
-    """List the ways to group the product 0.5 * x * (1 + curve)."""
+    """List the graph patterns of a GELU, 0.5 * x * (1 + curve), one for each order of products."""
     gate = ("Add", curve, 1.0)
     return [
         ("Mul", ("Mul", "x", gate), 0.5),
@@ -81,7 +81,11 @@ class Patterns:
         return node
 
     def _options(self, found: Bindings) -> dict[str, Any] | None:
-        """Return the attributes that a match gives its node, or None if its constants are unfit."""
+        """Return the attributes of the one node that replaces a matched subgraph, such as epsilon.
+
+        `found` has what the pattern's variables matched. Return None if a matched constant is out
+        of range, so that the subgraph must not be replaced.
+        """
         if "threshold" in found and not self._number(found["threshold"]) >= _LEAST_THRESHOLD:
             return None
         if "epsilon" in found:

@@ -179,7 +179,7 @@ def _width_after(steps: Sequence[Any]) -> int:
 
 
 def _used(first: Any, width: int) -> set[int]:
-    """Return the positions of the named columns that a first step needs."""
+    """Return the indices, out of `width` columns, that a pipeline's `first` step reads."""
     if isinstance(first, Branches) and all(first.branches):
         return set().union(*(_used(_first_step(own), width) for own in first.branches))
     if kind_of(first) == "ColumnTransformer":

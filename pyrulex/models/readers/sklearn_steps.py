@@ -342,7 +342,10 @@ def _gap_flag(column: Column, marker: Any) -> Column:
 
 
 def _ready_for(marker: Any, column: Column) -> Column:
-    """Add a break to the column at an imputer's marker, if that is a number such as -999."""
+    """Return the column with a discontinuity at an imputer's missing-value `marker`.
+
+    That is needed only if the marker is a number such as -999. Otherwise the column is unchanged.
+    """
     is_number = isinstance(marker, int | float | np.number) and not _is_nan(marker)
     return column.singling_out(marker) if is_number else column
 
