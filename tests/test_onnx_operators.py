@@ -34,6 +34,7 @@ STEPS = {
     "Clip from below": "h = Clip(z, low)",
     "Clip from above": "h = Clip(z, , high)",
     "Gelu": "h = Gelu(z)",
+    "Gelu by tanh": 'h = Gelu <approximate = "tanh"> (z)',
     "PRelu": "h = PRelu(z, b)",
     "Selu": "h = Selu(z)",
     "SiLU": "s = Sigmoid(z) h = Mul(s, z)",
@@ -47,7 +48,6 @@ STEPS = {
     "MatMul(W, column)": "t = Unsqueeze(z, rest) m = MatMul(W, t) h = Squeeze(m, rest)",
 }
 NOT_READ = {
-    "Gelu": 'h = Gelu <approximate = "tanh"> (z)',
     "Mul": "s = Sigmoid(x) h = Mul(s, z)",
     "Slice": "h = Slice(z, rest, far, first, rest)",
     "Gather": "h = Gather <axis = 0> (z, order)",

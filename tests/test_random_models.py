@@ -14,13 +14,18 @@ for library in ("keras", "onnxruntime", "skl2onnx", "skops"):
     pytest.importorskip(library)
 
 
-@pytest.mark.parametrize("library", range(3), ids=list(trial.LIBRARIES))
+@pytest.mark.parametrize("library", range(3), ids=list(trial.LIBRARIES)[:3])
 def test_no_random_model_gets_wrong_rules(library):
     trials = [trial.run_trial(seed) for seed in range(library, 45, 3)]
     assert [str(each) for each in trials if each.failed] == []
     outcomes = [each.outcome for each in trials]
     assert trial.READ in outcomes
     assert outcomes.count(trial.REFUSED) <= 3
+
+
+def test_no_random_torch_module_gets_wrong_rules():
+    pytest.importorskip("torch")
+    assert {trial.run_trial(seed, "PyTorch").outcome for seed in range(8)} == {trial.READ}
 
 
 def test_one_wrong_input_is_noticed():

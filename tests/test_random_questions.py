@@ -17,7 +17,7 @@ SLICE = {"network": 8, "pipeline": 4, "onnx_graph": 3, "torch_module": 1, "keras
 def test_no_random_question_gets_a_false_answer(model):
     if not MODELS[model].applies(None):
         pytest.skip("its library is not installed")
-    count = 20 if model == "keras_model" else 100 * SLICE.get(model, 1)
+    count = 20 if "keras" in model else 100 * SLICE.get(model, 1)
     assert main(["--model", model, "--count", str(count)]) == 0
 
 

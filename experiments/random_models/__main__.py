@@ -7,7 +7,7 @@ from experiments.random_models.trial import BLACK_BOX, LIBRARIES, OUTCOMES, READ
 
 
 def report(trials: list[Trial]) -> None:
-    for library in LIBRARIES:
+    for library in dict.fromkeys(trial.library for trial in trials):
         own = [trial for trial in trials if trial.library == library]
         print(f"{library}: {len(own)} models")
         for outcome in OUTCOMES:
@@ -22,8 +22,10 @@ def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=500, help="how many models")
     parser.add_argument("--seed", type=int, default=0, help="the first model's; the others follow")
+    parser.add_argument("--library", choices=list(LIBRARIES), help="default: all but PyTorch")
     options = parser.parse_args(arguments)
-    trials = list(map(run_trial, range(options.seed, options.seed + options.count)))
+    seeds = range(options.seed, options.seed + options.count)
+    trials = [run_trial(seed, options.library) for seed in seeds]
     report(trials)
     return int(any(trial.failed for trial in trials))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -219,6 +220,9 @@ def generate(random: Generator, folder: Path) -> Case:
     # Centred scores give each class a fair share.
     centre = hidden.astype(float).mean(axis=0) @ ops.convert_to_numpy(last.kernel)
     last.bias.assign(random.normal(size=units) * 1e-3 - centre)
+    if units > 1 and len(widths) == 1 and rows.dtype == np.float32 and random.random() < 0.3:
+        wrapper = in_wrapper(random, model, rows)
+        return Case(wrapper, rows, wrapper.predict, [*steps, type(wrapper).__name__])
     source = model
     if random.random() < 0.4:
         steps.append("saved")
@@ -230,6 +234,17 @@ def generate(random: Generator, folder: Path) -> Case:
     return Case(
         source, rows, lambda table: decided(run(model, table), cut), steps, {"output": output}
     )
+
+
+def in_wrapper(random: Generator, model: Any, rows: Any) -> Any:
+    """Wrap a model with a softmax as a classifier of SciKeras or of Keras, without training."""
+    labels, loss = np.resize(range(model.output_shape[-1]), len(rows)), "categorical_crossentropy"
+    model.compile("sgd", loss)
+    if random.random() < 0.5 and find_spec("scikeras"):
+        from scikeras.wrappers import KerasClassifier
+
+        return KerasClassifier(model, loss=loss, verbose=0).initialize(rows, labels)
+    return keras.wrappers.SKLearnClassifier(model, warm_start=True).fit(rows, labels, epochs=0)
 
 
 def _fed(layer: Any) -> Any:

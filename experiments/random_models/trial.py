@@ -14,7 +14,13 @@ import pyrulex
 from experiments.random_models.case import Case, some_rows, take
 from pyrulex.models import as_model
 
-LIBRARIES = {"Keras": "keras_graphs", "scikit-learn": "sklearn_pipelines", "ONNX": "onnx_graphs"}
+LIBRARIES = {
+    "Keras": "keras_graphs",
+    "scikit-learn": "sklearn_pipelines",
+    "ONNX": "onnx_graphs",
+    "PyTorch": "torch_modules",
+}
+_TAKING_TURNS = list(LIBRARIES)[:3]  # PyTorch is optional, so it is tried only on request
 READ = "right, with the weights read"
 BLACK_BOX = "right, as a black box"
 MISMATCH = "right, as a black box after a mismatch"
@@ -41,9 +47,9 @@ class Trial:
         return f"seed {self.seed}: {cause:.300} [{'; '.join(self.steps)}]"
 
 
-def run_trial(seed: int) -> Trial:
-    """The libraries take turns, seed by seed."""
-    library = list(LIBRARIES)[seed % len(LIBRARIES)]
+def run_trial(seed: int, library: str | None = None) -> Trial:
+    """Try one model. Unless a library is named, they take turns, seed by seed."""
+    library = library or _TAKING_TURNS[seed % len(_TAKING_TURNS)]
     generate = import_module(f"{__package__}.{LIBRARIES[library]}").generate
     random = np.random.default_rng(seed)
     with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):

@@ -61,7 +61,7 @@ def counterfactuals(
         choices = sorted(
             (own for own in wider if not any(other < own for other in wider)), key=sorted
         )
-    return found
+    return found if prover.can_prove else sorted(found, key=lambda each: each.distance)
 
 
 def _target(prover: Prover, codes: Array, to: Any) -> Constraint:
