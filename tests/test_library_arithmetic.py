@@ -253,7 +253,9 @@ def test_the_margin_around_a_cut_covers_the_last_activation(library, name):
     for run, precision in library(name, "float32"):
         network = one_layer(name, precision, 1)
         for cut in cuts:
-            model = SimpleNamespace(scorer=network, network=network, task="classes", cut=cut)
+            model = SimpleNamespace(
+                scorer=network, network=network, task="classes", cut=cut, inner_cut=None
+            )
             scores = Scores.of(model)
             offsets = np.linspace(-4, 4, 4000 * WIDTH).reshape(-1, WIDTH) * scores.margin
             z = (scores.cut + offsets).astype("float32")

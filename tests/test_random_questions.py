@@ -10,7 +10,7 @@ from experiments.random_questions.__main__ import has_passed, main
 from experiments.random_questions.faults import FAULTS, Fault
 from experiments.random_questions.models import MODELS
 
-SLICE = {"network": 8, "pipeline": 4, "onnx_graph": 3, "torch_module": 1, "keras_model": 1}
+SLICE = {"network": 8, "pipeline": 4, "wrapped_pipeline": 4, "onnx_graph": 3}
 
 
 @pytest.mark.parametrize("model", MODELS)
