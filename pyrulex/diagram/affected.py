@@ -32,9 +32,9 @@ class AffectedInputs:
         return self.found
 
     def among(self, codes: Array | None, timeout: float | None) -> FoundRows:
-        """Find which rows of codes belong to a refuting pair. An invalid row does not.
+        """Find which of the encoded rows `codes` are in a pair of inputs that refutes the claim.
 
-        If the time runs out, all rows are masked.
+        An invalid row never is. If `timeout` seconds pass first, all rows of the result are masked.
         """
         if codes is None:
             raise InputError(
@@ -56,9 +56,9 @@ class AffectedInputs:
         return FoundRows.of(affected.holds(affected.roots[0], codes))
 
     def share(self, timeout: float) -> tuple[float, float]:
-        """Return lower and upper bounds on the affected share of the valid inputs.
+        """Bound the share of valid inputs that are in a pair of inputs that refutes the claim.
 
-        The bounds are 0 and 1 if the time runs out.
+        Returns (lower, upper), which are 0 and 1 if `timeout` seconds pass first.
         """
         if self.proven:
             return 0.0, 0.0

@@ -32,7 +32,7 @@ class DiagramBase(Queryable, Result):
 
     @property
     def schema(self) -> Schema:
-        """The features, with the values or cells that the diagram tells apart."""
+        """The features, each with the values or intervals that the diagram tells apart."""
         return self.nodes.schema
 
     def _predict(self, codes: Array) -> Array:
@@ -46,7 +46,7 @@ class DiagramBase(Queryable, Result):
         return Lister(self.nodes, self.outputs, self.cover_seconds)
 
     def _position(self, output: Any) -> int:
-        """Find the index of an output, given as itself or as its text."""
+        """Return the index of `output` in `self.outputs`, matching it by value or else by `str`."""
         for names, name in (self.outputs, output), (list(map(str, self.outputs)), str(output)):
             if name in names:
                 return names.index(name)
@@ -57,7 +57,10 @@ class DiagramBase(Queryable, Result):
         return output_key(self._position(output))
 
     def _claim_term(self, claim: Constraint | str) -> Any:
-        """Translate a claim into a Prolog term. A name that is no feature may be an output."""
+        """Translate a claim, a formula over features and outputs, into a Prolog term.
+
+        A name that belongs to both a feature and an output means the feature.
+        """
 
         def resolve(test: Constraint) -> Constraint:
             is_output = isinstance(test, Variable) and test.name in map(str, self.outputs)
@@ -68,14 +71,14 @@ class DiagramBase(Queryable, Result):
         return formula_term(as_constraint(claim).substitute(resolve), self.schema)
 
     def _checked(self, codes: Array) -> Array:
-        """Return the rows of codes, or raise an error if one is invalid or undecided."""
+        """Return the encoded rows unchanged, but raise if one is invalid or has no answer."""
         refuse_invalid(
             self.constraint, self.schema, codes, self.nodes.holds(self.nodes.valid, codes)
         )
         return self._decided(codes)
 
     def _decided(self, codes: Array) -> Array:
-        """Return the rows of codes, or raise an error if the diagram leaves one undecided."""
+        """Return the encoded rows unchanged, but raise an error if no rule applies to one."""
         if self.nodes.undecided:
             refuse_undecided(self.nodes.holds(self.nodes.undecided, codes), "no rule applies to it")
         return codes
@@ -85,7 +88,7 @@ class DiagramBase(Queryable, Result):
         return nodes.holds(nodes.valid, codes) & ~nodes.holds(nodes.undecided, codes)
 
     def _values(self, codes: Array) -> list[Any]:
-        """Translate the first row of codes into the list of values that Prolog takes."""
+        """Convert the first of the encoded rows `codes` to a list of feature values for Prolog."""
         pairs = zip(self.schema.features, codes[0].tolist(), strict=True)
         return [value_term(c if f.time and c == c else f.value(c)) for f, c in pairs]
 

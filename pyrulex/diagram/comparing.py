@@ -48,9 +48,11 @@ class Comparing(DiagramBase):
         )
 
     def _accepted(self, theirs: Feature) -> Feature | None:
-        """Describe the numbers that the other result accepts for one of its features.
+        """Return a Feature that limits a comparison to the values that the compared result accepts.
 
-        Returns None if the feature puts no limit of that kind on the comparison.
+        `theirs` is a feature of the result that this diagram is compared with. It limits the
+        comparison if it is ordered and has a range or listed values, or if it rejects the missing
+        values that this diagram accepts. Otherwise None is returned.
         """
         theirs = theirs if theirs.fill is None else theirs.taking(MISSING)
         if theirs.ordered and theirs.cell_count:
@@ -60,9 +62,10 @@ class Comparing(DiagramBase):
         return None
 
     def _translated(self, test: Constraint, theirs: Schema) -> Constraint:
-        """Rewrite a test of the other result, whose schema is `theirs`, for our features.
+        """Rewrite a `test` from a result that is being compared, over this diagram's features.
 
-        A missing value takes the branch that it takes in the other result.
+        `theirs` is that result's schema. If it imputes a missing value, the new test treats a
+        missing value as the old one treats the imputed value.
         """
 
         def ours(part: Constraint) -> Constraint:
@@ -82,7 +85,10 @@ class Comparing(DiagramBase):
         return translated
 
     def _discrete(self, test: Constraint) -> Constraint:
-        """Resolve a test of one feature. A numeric test of a flag becomes a set of its values."""
+        """Check a one-feature test against this diagram's schema, and return it in standard form.
+
+        A numeric comparison of a Boolean feature becomes a test for the truth values that meet it.
+        """
         if len(test.features) != 1:
             raise InputError(f"only tests of one feature can be compared exactly, not {test}")
         feature = self.schema[test.features[0]]

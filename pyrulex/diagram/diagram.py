@@ -117,7 +117,10 @@ class Diagram(DiagramQueries, Comparing):
 
     @cached_property
     def node_count(self) -> int:
-        """The number of nodes that the outputs share, with the sinks and no complement edges."""
+        """The number of distinct nodes in the BDDs of all outputs and of the undecided inputs.
+
+        A node that several of them use counts once, and sinks count. There are no complement edges.
+        """
         return int(self.nodes.shown().sum())
 
     @property
@@ -127,7 +130,10 @@ class Diagram(DiagramQueries, Comparing):
 
     @cached_property
     def valid_count(self) -> int:
-        """The number of valid inputs. A real number counts each of its cells once."""
+        """The number of valid inputs.
+
+        For a real-valued feature, each interval between its thresholds counts as one value.
+        """
         if self.kept:
             return self.kept.valid_count
         return self.schema.size if self.nodes.valid == 1 else self.nodes.ask("valid")
@@ -159,7 +165,10 @@ class Diagram(DiagramQueries, Comparing):
                 yield node, test, int(graph.high[node]), int(graph.low[node])
 
     def with_time_left(self) -> Diagram:
-        """Return a copy that lists its rules within what is left of the current time limit."""
+        """Return a copy whose search for rules to print may take only the time that is now left.
+
+        That time is the rest of the enclosing time limit. With no limit, this returns `self`.
+        """
         return self if (left := seconds_left()) == inf else replace(self, cover_seconds=left)
 
     def valid(self, X: Any) -> Array:
@@ -174,8 +183,9 @@ class Diagram(DiagramQueries, Comparing):
         return self.nodes.evaluate(self._decided(self.schema.encode(X)))
 
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
-        """Iterate over proven rules. Invalid inputs are don't-cares, and no condition can be
-        dropped.
+        """Iterate over if-then rules that are proven true of every valid input that they cover.
+
+        Invalid inputs are don't-cares, and no condition can be dropped from a rule.
 
         Args:
             X: rows to cover with few rules, which come widest first, each with its support. Without
@@ -211,7 +221,11 @@ class Diagram(DiagramQueries, Comparing):
             return self._compared(other)
 
     def _require_discrete(self) -> None:
-        """Raise an InputError if a model's answer could vary between two cuts of a number."""
+        """Raise an InputError if a model cannot be checked by trying one value of each interval.
+
+        That is so if there are numeric ranges, and the diagram's thresholds did not come from the
+        model itself, whose answer could then vary between two of them.
+        """
         if self.schema.ranged and not self._cut_by_model:
             raise InputError(
                 "a model cannot be asked about every number of a range. Compare with its rules, "
@@ -219,10 +233,10 @@ class Diagram(DiagramQueries, Comparing):
             )
 
     def indicator_graph(self) -> tuple[Any, int, dict[Any, int]]:
-        """Return a graph with the leaves false and true, the valid inputs' root, and each label's
-        root.
+        """Return the BDDs as (graph, root of the valid inputs, dict of each label's root).
 
-        The roots of the labels are a dict, in which None stands for the undecided inputs.
+        The graph's two leaves are false and true. In the dict, the key None has the root of the
+        valid inputs that have no answer.
         """
         graph, stand_in = self.nodes.lean
         return graph, int(stand_in[self.nodes.valid]), self.roots | {None: self.undecided_root}
@@ -243,7 +257,11 @@ class Diagram(DiagramQueries, Comparing):
         return self.outputs
 
     def report_contents(self) -> Contents:
-        """Collect the rules, an example input and the affordable statistics for the HTML report."""
+        """Collect the graph, the rules and an example input for the HTML report.
+
+        Each rule's share of the inputs and each feature's influence are added, if the inputs can be
+        counted and that is quick enough.
+        """
         example = self.schema.encode(self.holds(FALSE).counterexample)[0].tolist()
         summary = self.listing(MAX_RULES)
         if (more := summary.coverage.more) and len(summary.rules) + more <= MAX_RULES:
@@ -263,7 +281,10 @@ class Diagram(DiagramQueries, Comparing):
         return replace(contents, shares=shares, influence=influence)
 
     def _influence_in_time(self) -> dict[str, float] | None:
-        """Compute each feature's influence, or return None if the time for listings runs out."""
+        """Map each feature to the share of inputs whose answer it alone can change.
+
+        Returns None if that takes longer than what is left of the time budget for listing rules.
+        """
         seconds = self._lister.seconds(1)
         try:
             return self.influence(None if seconds == inf else max(seconds, _LEAST_FOR_INFLUENCE))
@@ -277,8 +298,10 @@ class Diagram(DiagramQueries, Comparing):
 
     @cached_property
     def _without_identifiers(self) -> Diagram | None:
-        """A copy in which OTHER replaces the identifiers that no rule needs; None if there are
-        none.
+        """A copy without the category values that could identify rows, such as names or IDs.
+
+        Only values that no rule needs are removed. They are merged into OTHER, the catch-all
+        category. It is None if there is nothing to remove.
         """
         if self.rows is None or not self.view.identifiers:
             return None
@@ -307,7 +330,11 @@ class Diagram(DiagramQueries, Comparing):
         return replace(shared, kept=shared._recounted(self.kept.shown)) if self.kept else shared
 
     def _recounted(self, shown: Listing) -> StoredSummary:
-        """Attach another diagram's listed rules to this diagram's schema and counts."""
+        """Make a `StoredSummary` for this diagram from the (rules, coverage) pair `shown`.
+
+        The pair comes from the diagram that this one was made from by merging category values, so
+        the rules get the new schema and the inputs are counted again.
+        """
         rules, coverage = shown
         if coverage.inputs is not None:
             coverage = replace(coverage, inputs=self.valid_count - self.undecided_count)
@@ -315,7 +342,11 @@ class Diagram(DiagramQueries, Comparing):
         return self.stored_summary(own)
 
     def stored_summary(self, shown: Listing) -> StoredSummary:
-        """Count this diagram's inputs, and bundle the counts with the listing `shown`."""
+        """Return a `StoredSummary`, with which the diagram can be printed without X or Prolog.
+
+        It has the numbers of valid inputs, of undecided ones and of those that get each output, and
+        `shown`, the (rules, coverage) pair to print.
+        """
         counts = tuple(map(self.count, self.outputs[:COUNTED_OUTPUTS]))
         return StoredSummary(self.valid_count, counts, shown, None, self.undecided_count)
 
@@ -355,7 +386,10 @@ class Diagram(DiagramQueries, Comparing):
 
     @property
     def has_row_rules(self) -> bool:
-        """Whether the listed rules were chosen to cover rows. A saved file keeps only the rules."""
+        """Whether the diagram has rows of data to choose its listed rules by, or stored rules.
+
+        A diagram that was loaded from a file may have such rules, but never has the rows.
+        """
         return self.rows is not None or self.kept is not None
 
     @cached_property
@@ -407,7 +441,11 @@ class Diagram(DiagramQueries, Comparing):
         return RowLister(self._lister, self.rows)
 
     def _listed(self, most: int) -> Listing:
-        """Choose at most `most` rules: from the stored ones, to cover X, or else short ones."""
+        """Choose at most `most` rules to list, and return them with a record of what they cover.
+
+        They come from the stored full list if there is one. Otherwise they are chosen to cover the
+        rows of the data or, without rows, to be short.
+        """
         if self.kept and self.kept.whole:
             rules = self.kept.whole[0]
             if len(rules) <= most:
@@ -434,9 +472,7 @@ class Diagram(DiagramQueries, Comparing):
         )
 
     def _model_outputs(self, model: Model, codes: Array) -> Array:
-        """Compute a model's outputs for rows of codes, as bool columns in the order of
-        `outputs`.
-        """
+        """Run `model` on encoded rows, and return a (rows, outputs) mask of active outputs."""
         decisions = model.decide(codes)
         if not self.nodes.classes:
             return model.indicators(decisions)

@@ -41,7 +41,7 @@ class TreeDiagram(Diagram):
 
     @property
     def exact(self) -> bool:
-        """Whether the tree is exact."""
+        """Whether the tree that this diagram was made from equals the model on all valid inputs."""
         return self.tree.exact
 
     @property
@@ -148,7 +148,10 @@ def _require_axis(test: Constraint) -> Constraint:
 
 
 def _with_range(feature: Feature) -> Feature:
-    """Give an unbounded real range to a number that has none, as a tree takes any value."""
+    """Return a numeric feature without a range as a real one from -inf to inf; others unchanged.
+
+    A diagram needs a range for each numeric feature, while a tree accepts any value.
+    """
     if feature.cell_count:
         return feature
     return replace(feature, kind="real", range=(-inf, inf))

@@ -15,9 +15,10 @@ from pyrulex.engine import Term
 
 
 def interchangeable(nodes: Nodes, name: str, values: Collection[Any]) -> list[Any]:
-    """List those `values` of the category `name` that the diagram treats just like OTHER.
+    """List those `values` of the categorical feature `name` that the diagram treats like OTHER.
 
-    If the category does not take OTHER, list the largest set of them that it treats alike.
+    OTHER is the catch-all for unlisted categories. If the feature has none, this lists the largest
+    subset of `values` that the diagram `nodes` cannot tell apart.
     """
     feature, graph = nodes.schema[name], nodes.graph
     levels = [k for k, (own, _) in enumerate(nodes.levels) if own.name == name]
@@ -39,9 +40,10 @@ def interchangeable(nodes: Nodes, name: str, values: Collection[Any]) -> list[An
 
 
 def merged_into_other(nodes: Nodes, hidden: Mapping[str, list[Any]]) -> Nodes:
-    """Rebuild the nodes so that OTHER replaces the `hidden` values of each named category.
+    """Return a copy of a diagram in which some category values are merged into the catch-all OTHER.
 
-    The values of one category must be `interchangeable`.
+    `hidden` lists those values by feature name. The diagram must treat a feature's hidden values
+    alike, and like OTHER if the feature already has it.
     """
     sets = {name: set(values) for name, values in hidden.items()}
     schema = without_values(nodes.schema, sets)

@@ -47,7 +47,7 @@ class Lister:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Charge the time of the enclosed work to the seconds that all listings share."""
+        """Return a context whose duration is deducted from the time budget for listing rules."""
         self.budget = Budget(inf if self.unspent is None else time.monotonic() + self.unspent)
         try:
             with phase("choosing rules"):
@@ -56,14 +56,14 @@ class Lister:
             self.unspent = None if self.unspent is None else self.budget.left
 
     def seconds(self, share: float) -> float:
-        """Return the seconds in a `share` of the time left for listing; infinite without a
-        limit.
-        """
+        """Return the fraction `share` of the seconds left for listing rules, which may be inf."""
         return min(max(share * self.budget.left, _LEAST_A_STEP), share * seconds_left())
 
     def in_time(self, effort: int, share: float) -> int:
-        """Reduce `effort`, in inferences, to what a slow machine does in a `share` of the time
-        left.
+        """Cap `effort`, a number of Prolog inferences, so that the work ends in time.
+
+        The cap is what a slow machine does in the fraction `share` of the time left for listing
+        rules.
         """
         return max(1, int(min(effort, _SLOW_RATE * self.seconds(share))))
 
@@ -73,8 +73,9 @@ class Lister:
         return IfThen(conjuncts(term_formula(Term("and", conditions), schema)), label, schema)
 
     def all_rules(self, limit: int | None) -> Iterator[IfThen]:
-        """Yield every rule of each output in turn. `limit` only sets the size of the first
-        batch.
+        """Yield all the diagram's rules, output by output, fetching them from Prolog in batches.
+
+        `limit` is how many the caller expects to take. It only sets the size of the first batch.
         """
         # The engine keeps no cursor, so each batch starts over. Growing batches keep that linear.
         for k, output in enumerate(self.outputs):
@@ -97,7 +98,10 @@ class Lister:
         return rules, None if total == "unknown" else total
 
     def preview(self, most: int) -> Listing:
-        """List about `most` short rules, shared among the outputs, for a diagram without rows."""
+        """Choose about `most` short rules to print, for a diagram that has no data rows to cover.
+
+        Each output gets an equal number. Returns the rules and a `Coverage` of how much they cover.
+        """
         rules, totals, share = [], [], max(2, most // max(2, len(self.outputs)))
         count, timed_out = min(most, len(self.outputs)), False
         for k in range(count):
@@ -136,7 +140,11 @@ class Lister:
         return [] if counts == "unknown" else counts
 
     def _bodies(self, rules: Sequence[IfThen]) -> list[list[Any]]:
-        """Translate each rule's conditions for Prolog, with a feature's cells as a bit set."""
+        """Translate the conditions of each rule into a list of Prolog terms.
+
+        A condition on one feature becomes a bit set of that feature's values or intervals that meet
+        it.
+        """
         schema = self.nodes.schema
 
         @cache

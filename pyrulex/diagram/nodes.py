@@ -42,7 +42,10 @@ def feature_term(feature: Feature) -> Term:
 
 
 def formula_term(formula: Constraint, schema: Schema) -> Any:
-    """Translate a resolved formula into a Prolog term, with dates replaced by their codes."""
+    """Translate a formula, already checked against `schema`, into a Prolog term.
+
+    Dates become the numbers that encode them.
+    """
 
     def coded(test: Constraint) -> Constraint:
         if not isinstance(test, Among | Interval) or not (feature := schema[test.name]).time:
@@ -57,7 +60,7 @@ def formula_term(formula: Constraint, schema: Schema) -> Any:
 
 
 def term_formula(term: Any, schema: Schema) -> Constraint:
-    """Translate a rule's condition from Prolog into a formula that is resolved in `schema`."""
+    """Translate a rule's condition from a Prolog term into a formula over `schema`'s features."""
 
     def decoded(test: Constraint) -> Constraint:
         if isinstance(test, Interval) and (feature := schema[test.name]).time:
@@ -76,7 +79,10 @@ def term_formula(term: Any, schema: Schema) -> Constraint:
 
 
 def with_cuts(schema: Schema, features: list[Term]) -> Schema:
-    """Return the schema with each number cut at the thresholds of Prolog's feature terms."""
+    """Return `schema` with the thresholds (`cuts`) that Prolog chose for each numeric feature.
+
+    `features` has Prolog's feature terms, which list the intervals between those thresholds.
+    """
     cuts = {
         name: tuple([cell.args[1] for cell in cells if cell.name == "cell"][:-1])
         for name, _, cells in (feature.args for feature in features)
@@ -87,12 +93,19 @@ def with_cuts(schema: Schema, features: list[Term]) -> Schema:
 
 
 def ladders(features: list[Feature]) -> list[tuple[Feature, int]]:
-    """List the (feature, cell) that each BDD level tests. A feature of k cells has k - 1 levels."""
+    """List the (feature, cell index) that each BDD level tests, for features in variable order.
+
+    A cell is one of a feature's values, or an interval between its thresholds. A feature with k
+    cells has k - 1 levels, which test the cells from k - 1 down to 1.
+    """
     return [(f, cell) for f in features for cell in range(f.cell_count - 1, 0, -1)]
 
 
 def cell_test(feature: Feature, cell: int) -> Constraint:
-    """Build the test that a feature is in this cell or, if it is ordered, in a higher one."""
+    """Build the condition that a feature has the value or interval with the index `cell`.
+
+    For an ordered feature, the condition also holds for all higher values.
+    """
     name = var(feature.name)
     if not _in_order(feature, cell):
         value = feature.cell_values[cell]
@@ -103,7 +116,10 @@ def cell_test(feature: Feature, cell: int) -> Constraint:
 
 
 def _in_order(feature: Feature, cell: int) -> bool:
-    """Tell whether a cell has a place in its feature's order, as a gap or OTHER has not."""
+    """Return whether the feature's value or interval with the index `cell` is part of an order.
+
+    It is not if the feature is unordered, or if it is a missing value or the catch-all OTHER.
+    """
     return feature.ordered and not isinstance(feature.cell_values[cell], Special)
 
 
@@ -173,10 +189,10 @@ class Nodes:
         return uuid4().hex
 
     def timed(self, timeout: float | None) -> AbstractContextManager[None]:
-        """Load the diagram into Prolog, and return a context that limits a question to `timeout`.
+        """Load the diagram into Prolog; return a context that limits queries to `timeout` seconds.
 
-        Loading is mostly not charged. A timeout kills the worker, and if its restart were charged
-        to the next question, no question with a short limit could ever finish.
+        The first 0.4 seconds of loading do not count. A timeout kills the Prolog process, and if
+        its restart counted against the next query, no query with a short limit could ever finish.
         """
         if timeout is None:
             return time_limit(None)
@@ -195,12 +211,12 @@ class Nodes:
 
     @cached_property
     def levels(self) -> list[tuple[Feature, int]]:
-        """The (feature, cell) that each level tests, from the top down."""
+        """The (feature, index of a value or interval) that each BDD level tests, top first."""
         return ladders([self.schema[name] for name in self.order])
 
     @cached_property
     def graph(self) -> Graph:
-        """The stored nodes as a Graph, with one level for each cut."""
+        """The BDD as a `Graph` of arrays, with all of Prolog's nodes, even redundant ones."""
         tests = [cell_test(feature, cell) for feature, cell in self.levels]
         test, low, high = _unpack(self.packed)
         test[:2] = len(tests)
@@ -208,8 +224,10 @@ class Nodes:
 
     @cached_property
     def lean(self) -> tuple[Graph, Array]:
-        """The graph without redundant tests of cuts, and an array that maps stored nodes into
-        it.
+        """A pair of the BDD's `Graph` with redundant threshold tests bypassed, and a node map.
+
+        For example, "x > 5, or else x > 4" becomes "x > 4". The map is an array that gives, for
+        each stored node, the equivalent node of that graph.
         """
         return self._bypassed(self.graph)
 
@@ -219,25 +237,30 @@ class Nodes:
         return (*self.roots, self.undecided) if self.undecided else self.roots
 
     def shown(self) -> Array:
-        """Return a bool array of the nodes of the `lean` graph that the `outcomes` reach."""
+        """Return a mask of the nodes that the user sees as the diagram.
+
+        They are those that the roots of the outputs and of the undecided inputs reach, once
+        redundant threshold tests are bypassed.
+        """
         graph, stand_in = self.lean
         return graph.reachable(stand_in[list(self.outcomes)].tolist())
 
     def holds(self, root: int, codes: Array) -> Array:
-        """Evaluate the BDD at `root` on rows of codes. A row outside the ranges gives False."""
+        """Evaluate the BDD at `root` on each encoded row. A row outside the ranges gives False."""
         graph, stand_in = self.lean
         reached = graph.walk(int(stand_in[root]), self.schema, codes)
         return (reached == 1) & self.schema.in_range(codes)
 
     def evaluate(self, codes: Array) -> Array:
-        """Evaluate every output on rows of codes, as a bool array (rows, outputs)."""
+        """Evaluate every output's BDD on the encoded rows, as a bool array (rows, outputs)."""
         return np.column_stack([self.holds(root, codes) for root in self.roots])
 
     @cached_property
     def merged(self) -> tuple[Graph, int, list[list[int]]]:
-        """One graph for all outputs on the valid inputs, its root, and each leaf's flags.
+        """All outputs' BDDs combined into one multi-terminal graph, as (graph, root, leaf flags).
 
-        The first flag says that the leaf is undecided, and the others which outputs are active.
+        It is meant for valid inputs only. Each leaf has a list of 0/1 flags: the first says that
+        the leaf has no answer, and the others say which outputs are active.
         """
         packed, root, leaves = self.ask("decision_graph").args
         test, low, high = _unpack(np.fromstring(packed, np.int64, sep=" "))
@@ -294,7 +317,7 @@ def pack(graph: Graph) -> Array:
 
 
 def canonical(nodes: Nodes) -> Nodes:
-    """The same diagram, numbered in a way that does not depend on how it was built."""
+    """Return the same BDD with its nodes renumbered, independently of how it was built."""
     graph, roots = nodes.graph, [nodes.valid, *nodes.roots, nodes.undecided]
     inner = np.flatnonzero(graph.reachable(roots)[2:]) + 2
     inner = inner[np.argsort(-graph.test[inner].astype(np.int16), kind="stable")]

@@ -42,8 +42,9 @@ class ProvenRules(Diagram):
         return self.summary.rules
 
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
-        """Iterate over at most `limit` rules, the most useful first, with their support in X if
-        given.
+        """Iterate over at most `limit` of the proven rules, the most useful first.
+
+        With X, each rule's `support` is the number of its valid rows that the rule covers.
         """
         rules = self.listed_rules()[: count_or_none("limit", limit)]
         if X is None:
@@ -64,7 +65,11 @@ class ProvenRules(Diagram):
         return RuleChain.of(self.schema, rules, self.constraint)
 
     def report_contents(self) -> Contents:
-        """Collect what the HTML report shows. Its form explains by rules, so it gets no nodes."""
+        """Collect what the HTML report shows, leaving out the BDDs of the labels.
+
+        The report's input form does not need them, since it explains a row by the rule that covers
+        it.
+        """
         return replace(super().report_contents(), indicators=None)
 
     def to_ruletree(self) -> RuleTree:
@@ -78,7 +83,11 @@ class ProvenRules(Diagram):
     def _reason(
         self, codes: Array, flags: Array, output: Any = None, timeout: float | None = None
     ) -> IfThen:
-        """Return the first rule that covers the row, or ask Prolog if `output` is given."""
+        """Return the first proven rule that covers the one encoded row in `codes`.
+
+        If `output` is given, Prolog instead finds within `timeout` seconds a minimal reason why
+        that output is on or off. `flags` says which outputs are active for the row.
+        """
         if output is not None:
             return super()._reason(codes, flags, output, timeout)
         return next(self._first_rules(codes))

@@ -40,7 +40,8 @@ class DiagramQueries(DiagramBase):
     ) -> int:
         """Count exactly the valid inputs that get `output` and meet the condition `where`.
 
-        A real number counts each of its cells once, after `where` has added its own cuts.
+        For a real-valued feature, each interval between the thresholds of the diagram and of
+        `where` counts as one value.
         """
         condition = [] if where is None else [self._claim_term(where)]
         return self.nodes.ask(Term("count", self._key(output), *condition), timeout)
@@ -60,7 +61,10 @@ class DiagramQueries(DiagramBase):
         return self._reason(codes, self.nodes.evaluate(codes)[0], output, timeout)
 
     def explain_all(self, X: Any, timeout: float | None = None) -> Iterator[IfThen]:
-        """Iterate over the reasons for the rows of X, with `timeout` seconds for each."""
+        """Iterate over the rows of X, and give for each a minimal rule that implies its prediction.
+
+        `timeout` is the number of seconds allowed for each row.
+        """
         codes = self._checked(self.schema.encode(X))
         return map(
             partial(self._reason, timeout=timeout), codes[:, None], self.nodes.evaluate(codes)
@@ -69,7 +73,11 @@ class DiagramQueries(DiagramBase):
     def _reason(
         self, codes: Array, flags: Array, output: Any = None, timeout: float | None = None
     ) -> IfThen:
-        """Ask Prolog for the reason of one row of codes, whose active outputs are `flags`."""
+        """Have Prolog find a minimal rule that implies the prediction for one encoded row.
+
+        `flags` says which outputs are active for the row. With `output`, the rule explains only
+        whether that output is active.
+        """
         chosen = [] if output is None else [self._key(output)]
         conditions = self.nodes.ask(Term("explain", self._values(codes), chosen), timeout)
         active = dict(zip(self.outputs, flags, strict=True))
@@ -107,10 +115,10 @@ class DiagramQueries(DiagramBase):
         ]
 
     def robustness(self, row: Any, timeout: float | None = None) -> float:
-        """Count the fewest features of a row that must change to change its prediction, or give
-        inf.
+        """Return the fewest features of a row that must change for its prediction to change.
 
-        It raises an UndecidedError if fewer changes than that lead to an undecided input.
+        It is inf if no change does that. An UndecidedError is raised if an input without an answer
+        is nearer than any with another answer.
         """
         found = self.counterfactual(row, timeout=timeout)
         if found is not None and not found.nearest:
@@ -121,8 +129,9 @@ class DiagramQueries(DiagramBase):
         return inf if found is None else len(found.changes)
 
     def influence(self, timeout: float | None = None) -> dict[str, float]:
-        """Map each feature to the share of answered inputs whose answer it can change on its
-        own.
+        """Map each feature to the share of inputs whose answer that feature alone can change.
+
+        Only valid inputs that have an answer are counted.
         """
         if not any(self.nodes.roots) and self.nodes.undecided:
             raise UndecidedError("the influence is undecided: no input has an answer")
@@ -140,7 +149,11 @@ class DiagramQueries(DiagramBase):
             return self._scoped(claim, Verdict("undecided", open_input=row))
 
     def _scoped(self, claim: Constraint, verdict: Verdict) -> Verdict:
-        """Check whether an unrefuted claim is vacuous, and note the ranges that limit its proof."""
+        """Refine the proven or undecided `verdict` on `claim` by checking how much the claim says.
+
+        The verdict becomes "vacuous" if the claim holds whatever the model answers. A proven one
+        gets the ends of the feature ranges that the claim reaches beyond, where the proof stops.
+        """
         named = set(claim.features)
         parts = [part for part in conjuncts(self.constraint) if named.intersection(part.features)]
         scope = Scope(self.schema, conjuncts(claim), parts, self._takes_ranges)

@@ -79,8 +79,9 @@ class RowLister:
         return self._search(self.counts, most, 0, Effort(_effort(most).pace), inf).rules
 
     def rules(self, most: int) -> Listing:
-        """Choose at most `most` rules, with some for every class, and count the rows that they
-        cover.
+        """Choose at most `most` rules that cover the data's rows, with some for every class.
+
+        Returns the rules, and a `Coverage` with the number of rows that they cover.
         """
         choice = self._choice(most)
         rules = of_every_class([*choice.rules, *self._absent_class_rules[:most]], most)
@@ -91,9 +92,10 @@ class RowLister:
         return rules, Coverage(None, RowCover(covered, total, among, choice.stopped))
 
     def listing(self, most: int, valid_count: int) -> Listing:
-        """Choose rules as `rules` does, and add how many inputs and new rows they cover.
+        """Choose at most `most` rules that cover the data's rows; return them and their `Coverage`.
 
-        `valid_count` is the number of valid inputs. Rules that cover them all need no estimate.
+        The coverage counts the rows and the valid inputs that they cover. Unless they cover all
+        `valid_count` valid inputs, it also estimates the share of new rows that they would cover.
         """
         rules, coverage = self.rules(most)
         if (key := (rules, coverage)) in self._listings:
@@ -109,7 +111,7 @@ class RowLister:
         return self._listings.setdefault(key, (rules, coverage))
 
     def _choice(self, most: int) -> Choice:
-        """Run the search that serves a list of `most` rules, or take it from the cache."""
+        """Search for rules that cover the data's rows, enough to list `most`; cache the result."""
         size = _size(most)
         if size not in self._choices:
             choice = self._timed(self.counts, size, _effort(size))
@@ -122,7 +124,11 @@ class RowLister:
         return self._choices[size]
 
     def _timed(self, counts: Array, most: int, effort: Effort) -> Choice:
-        """Search for rules within the time left for listing, with a quota for each output."""
+        """Search for up to `most` rules that cover the rows, within the time left for listing.
+
+        `counts` weights each distinct row, and `effort` limits Prolog's steps. Some of the rules
+        are reserved for each output.
+        """
         quota = 1 if most > _LONG else max(1, most // (2 * len(self.lister.outputs)))
         seconds = self.lister.seconds(0.5 if most <= SHOWN else 0.7)
         return self._search(counts, most, quota, effort, seconds)
@@ -130,7 +136,11 @@ class RowLister:
     def _search(
         self, counts: Array, most: int, quota: int, effort: Effort, seconds: float
     ) -> Choice:
-        """Search for rules that cover the distinct rows, each weighted by its entry in `counts`."""
+        """Search for up to `most` rules that cover the distinct rows, which `counts` weights.
+
+        `quota` rules are reserved for each output, and `effort` and `seconds` limit the search. The
+        result has the rules by falling support, whether a limit stopped it, and the steps spent.
+        """
         left, rules, spent, stopped = _sample(counts * self.valid), list[IfThen](), 0.0, False
         while self.wanted[left].any() and len(rules) < most and not stopped:
             rows = left[:_ROUND]
@@ -151,10 +161,10 @@ class RowLister:
         return Choice(tuple(widest), stopped, spent)
 
     def _ask(self, rows: Array, options: dict[str, float]) -> tuple[list[IfThen], bool, int, float]:
-        """Have Prolog find rules that cover the distinct rows with the indices `rows`, within
-        `options`.
+        """Have Prolog find rules that cover the distinct data rows with the indices `rows`.
 
-        Return (the rules, whether a limit stopped the search, the effort spent, the seconds taken).
+        `options` has the search's limits on rules, steps and seconds. Returns (the rules, whether a
+        limit stopped the search, the steps spent, the seconds taken).
         """
         schema, lister = self.nodes.schema, self.lister
         planes = [
@@ -184,7 +194,7 @@ class RowLister:
 
     @cached_property
     def _absent_class_rules(self) -> list[IfThen]:
-        """One rule for each class that some valid input gets, but none of the rows."""
+        """One rule for each class that the diagram can predict, but predicts for no data row."""
         roots = self.nodes.roots if self.nodes.classes else ()
         absent = [k for k, root in enumerate(roots) if root and not self.active[:, k].any()][:SHOWN]
         effort = self.lister.in_time(_RARE_EFFORT, 0.2)
@@ -197,8 +207,8 @@ class RowLister:
     def _unseen(self, most: int) -> Report | None:
         """Estimate by cross-validation the share of new rows that a list of `most` rules covers.
 
-        Each fold chooses from fewer rows and with less effort, so the estimate errs low. Returns
-        None if the effort runs out.
+        Each fold chooses its rules from fewer rows and with a shorter search, so the estimate errs
+        low. Returns None if the limit on search steps or time lets no fold finish.
         """
         choice, effort = self._choice(most), _effort(most)
         left = effort.limit - choice.spent
@@ -249,17 +259,24 @@ class RowLister:
         return reduce(or_, map(self._rows, rules), 0)
 
     def _covered(self, rules: Sequence[IfThen]) -> int:
-        """Return the bit set of the distinct rows that have active outputs, and a rule for each."""
+        """Return the bit set of the distinct data rows whose prediction the `rules` fully explain.
+
+        Such a row has at least one active output, and for each of them meets a rule for that
+        output.
+        """
         return bit_set(self._settled(rules) & self.wanted)
 
     def _settled(self, rules: Sequence[IfThen]) -> Array:
-        """Return a bool array of the distinct rows that have a rule for each active output."""
+        """Return a mask of the distinct data rows that need no more rules than `rules`.
+
+        For each output that is active on it, such a row meets a rule for that output.
+        """
         own = ([rule for rule in rules if rule.label == output] for output in self.lister.outputs)
         covered = np.column_stack([self._flags(self._reached(some)) for some in own])
         return (covered | ~self.active).all(axis=1)
 
     def _count(self, rows: int) -> int:
-        """Count the table's rows that a bit set of distinct rows stands for."""
+        """Count the data rows, duplicates included, in `rows`, a bit set of distinct rows."""
         return reduce(lambda n, digit: 2 * n + (rows & digit).bit_count(), self._count_digits, 0)
 
     def _flags(self, rows: int) -> Array:
@@ -271,7 +288,7 @@ class RowLister:
 def _size(most: int) -> int:
     """Return how many rules to search for, when `most` are to be listed.
 
-    All long lists share one search for a complete cover of the rows.
+    Above 1,000 it is at least `MAX_LISTED`, so that all long lists can share one cached search.
     """
     return most if most <= _LONG else max(most, MAX_LISTED)
 
@@ -281,7 +298,10 @@ def _effort(most: int) -> Effort:
 
 
 def _distinct(nodes: Nodes, codes: Array) -> tuple[Array, Array]:
-    """Group the rows by their cells. Return each group's first row, and each row's group."""
+    """Group the encoded rows that have the same value or interval in each of a diagram's features.
+
+    Returns the index of each group's first row, and the group number of each row.
+    """
     keys, size = np.zeros(len(codes), np.int64), 1
     for column, feature in zip(codes.T, nodes.schema.features, strict=True):
         if size * (base := feature.cell_count + 1) >= 1 << 62:
@@ -291,8 +311,9 @@ def _distinct(nodes: Nodes, codes: Array) -> tuple[Array, Array]:
 
 
 def _sample(counts: Array) -> Array:
-    """Shuffle the indices of the nonzero counts, each repeated roughly in proportion to its
-    count.
+    """Return the indices of the nonzero `counts`, shuffled and with repeats.
+
+    Each index appears at least once, and roughly in proportion to its count.
     """
     unit = max(1, np.gcd.reduce(counts), counts.sum() / _MOST_REPEATED)
     copies = np.maximum(counts > 0, np.rint(counts / unit).astype(np.intp))
@@ -300,7 +321,8 @@ def _sample(counts: Array) -> Array:
 
 
 def _planes(numbers: Array, bound: int) -> list[int]:
-    """Split numbers below `bound` into bit planes: one bit set for each binary digit, highest
-    first.
+    """Transpose an array of integers below `bound` into one bit set for each binary digit.
+
+    The highest digit comes first. Bit i of each set is that digit of `numbers[i]`.
     """
     return [bit_set(numbers >> k & 1 > 0) for k in reversed(range((bound - 1).bit_length()))]

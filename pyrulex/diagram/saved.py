@@ -78,9 +78,10 @@ def _listing_fields(summary: Summary) -> Document:
 
 
 def read_diagram(document: Document, schema: Schema, constraint: Constraint, view: View) -> Diagram:
-    """Rebuild a diagram from a saved file's document, and refuse one whose nodes are damaged.
+    """Rebuild a diagram from the parsed JSON of a saved file, and refuse damaged nodes.
 
-    The caller has already read the `schema`, `constraint` and `view`, which all results have.
+    The caller has already read from it the features (`schema`), the `constraint` on valid inputs,
+    and the `view`, which records how the model was read.
     """
     order, outputs = tuple(document["order"]), read_labels(document["outputs"])
     check(all(feature.cell_count for feature in schema.features), "a number has no range")

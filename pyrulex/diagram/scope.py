@@ -37,7 +37,11 @@ class Scope:
     takes_ranges: bool
 
     def applied(self, verdict: Verdict, reply: Term) -> Verdict:
-        """Combine the verdict on an unrefuted claim with Prolog's reply about its scope."""
+        """Update a proven or undecided `verdict` with Prolog's `reply` on how much its claim says.
+
+        The verdict becomes "vacuous" if the claim holds whatever the model answers. A proven one
+        gets the ends of the feature ranges that the claim reaches beyond, where the proof stops.
+        """
         if reply.name == "vacuous":
             return Verdict("vacuous", cause=self._cause(*reply.args))
         if not verdict:
@@ -51,7 +55,11 @@ class Scope:
         return ProofEnd(feature.name, "below", low)
 
     def _cause(self, number: int, limits: list[Any]) -> str:
-        """Explain why conjunct `number` (from 1) is vacuous, given the limits that make it so."""
+        """Return a message on why the claim's conjunct `number` (from 1) holds whatever the answer.
+
+        `limits` has Prolog's terms for the restrictions on valid inputs, such as ranges, that make
+        it so. The message also says how to lift them.
+        """
         part = _brief(self.conjuncts[number - 1])
         subject = "it" if len(self.conjuncts) == 1 else f"its part ({part})"
         start = f"{subject} holds whatever the model answers, because"
@@ -65,7 +73,11 @@ class Scope:
         return f"{start} {' and '.join(facts)}. To widen the valid inputs, {advice}"
 
     def _limit(self, limit: Any) -> tuple[str, str]:
-        """Describe one limit on the valid inputs, as (what it says, how to lift it)."""
+        """Put into words a restriction on the valid inputs that makes a claim vacuous.
+
+        `limit` is Prolog's term for it, such as a feature's range. Returns two phrases for a
+        message: what the restriction is, and how the user can lift it.
+        """
         if limit == "sums":
             fact = "its linear conditions leave no valid input that could break it"
             return fact, "give wider ranges= or loosen the constraint"
@@ -85,7 +97,10 @@ class Scope:
         return f"{name} takes only the values {values}", self._remedy(feature, "more values")
 
     def _part(self, part: Constraint) -> tuple[str, str]:
-        """Describe one conjunct of the constraint, as (what it says, how to lift it)."""
+        """Put into words a conjunct of the constraint on valid inputs that makes a claim vacuous.
+
+        Returns two phrases for a message: what it requires, and how the user can lift it.
+        """
         remedy = "loosen the constraint"
         if isinstance(part, Count) and part.k == 1 and part.kind in ("exactly", "at_most"):
             remedy += ", or pass groups=False (--no-groups) if this one-hot group was found in X"
@@ -101,7 +116,7 @@ class Scope:
 
 
 def _ends(feature: Feature) -> tuple[Any, Any]:
-    """Return the lowest and the highest valid value of a number."""
+    """Return the lowest and the highest valid value of a numeric feature."""
     if feature.range is None:
         return feature.listed[0], feature.listed[-1]
     low, high = (end if abs(end) == float("inf") else feature.value(end) for end in feature.range)

@@ -88,9 +88,10 @@ class Verification:
 
 @phase("checking with pyeda")
 def verify(nodes: Nodes, constraint: Constraint, truth: Callable[[Array], Array]) -> Verification:
-    """Check with pyeda that the nodes match the constraint and the model, and return the outcome.
+    """Check with the pyeda library that the BDDs in `nodes` match the constraint and the model.
 
-    `truth` computes the model's outputs for rows of codes, as a bool array (rows, outputs).
+    `truth` computes the model's outputs for encoded rows, as a bool array (rows, outputs). A large
+    diagram is checked on random sub-cubes only. Returns a record of what was checked and found.
     """
     pyeda = require("pyeda.boolalg.bdd", "verify")
     schema = nodes.schema
@@ -121,10 +122,11 @@ def verify(nodes: Nodes, constraint: Constraint, truth: Callable[[Array], Array]
 
 
 def _sub_cubes(nodes: Nodes) -> Iterator[dict[str, int]]:
-    """Yield random sub-cubes, each as a dict that fixes most features to a valid input's cells.
+    """Yield random sub-cubes of the input space that are small enough to check exhaustively.
 
-    The features in which a second valid input differs are freed first, so that the sub-cube
-    contains many valid inputs.
+    Each is a dict from the fixed features to the index of their value or interval, taken from a
+    random valid input. The features in which a second valid input differs are left free first, so
+    that the sub-cube contains many valid inputs.
     """
     random, schema, chances = np.random.default_rng(0), nodes.schema, _high_chances(nodes)
     for _ in range(CUBES):
@@ -139,7 +141,10 @@ def _sub_cubes(nodes: Nodes) -> Iterator[dict[str, int]]:
 
 
 def _high_chances(nodes: Nodes) -> dict[int, float]:
-    """Map each node of the constraint to the share of its valid inputs that take its high edge."""
+    """Map each node of the BDD of valid inputs to the probability of taking its high edge.
+
+    Following edges with these probabilities samples the valid inputs uniformly.
+    """
     graph, log_shares, chances = nodes.graph, {0: -inf, 1: 0.0}, {}
     for node in (np.flatnonzero(graph.reachable([nodes.valid])[2:]) + 2).tolist():
         _, value = nodes.levels[graph.test[node]]
@@ -153,7 +158,10 @@ def _high_chances(nodes: Nodes) -> dict[int, float]:
 def _valid_input(
     nodes: Nodes, chances: dict[int, float], random: np.random.Generator
 ) -> dict[str, int]:
-    """Draw a valid input uniformly at random, as a dict from each feature to its cell."""
+    """Draw a valid input uniformly, as a dict from feature name to value or interval index.
+
+    `chances` has the probability of taking the high edge at each node of the BDD of valid inputs.
+    """
     graph, node = nodes.graph, nodes.valid
     cells = {f.name: int(random.integers(f.cell_count)) for f in nodes.schema.features}
     while node > 1:
@@ -166,8 +174,10 @@ def _valid_input(
 
 
 def _cube(nodes: Nodes, fixed: dict[str, int]) -> Array:
-    """List the codes of all inputs of a sub-cube, with the diagram's last feature changing
-    fastest.
+    """Enumerate all inputs of a sub-cube as encoded rows, with one value for each interval.
+
+    `fixed` maps the features that do not vary to the index of their value or interval. The last
+    feature in the diagram's variable order changes fastest.
     """
     schema = nodes.schema
     stride = count = prod(f.cell_count for f in schema.features if f.name not in fixed)
@@ -183,7 +193,11 @@ def _cube(nodes: Nodes, fixed: dict[str, int]) -> Array:
 
 
 def _chooser(pyeda: Any, nodes: Nodes) -> Callable[[Feature, list[Any]], Any]:
-    """Make a function that combines one pyeda BDD for each cell of a feature into a single BDD."""
+    """Make a function `choose(feature, branches)` that builds a case split as a pyeda BDD.
+
+    The BDD equals `branches[k]` where the feature has its k-th value or interval. `pyeda` is the
+    library's BDD module, and the diagram `nodes` gives the variable order.
+    """
     # pyeda orders variables by their first creation, so they are always made from the top.
     variables = {
         (feature.name, cell): pyeda.bddvar("pyrulex", level)
@@ -208,7 +222,10 @@ def _chooser(pyeda: Any, nodes: Nodes) -> Callable[[Feature, list[Any]], Any]:
 
 
 def _from_values(pyeda: Any, nodes: Nodes, fixed: dict[str, int], values: Array) -> Any:
-    """Build pyeda's BDD from the truth table `values` of the sub-cube that `fixed` describes."""
+    """Build a pyeda BDD from the truth table `values` over the features that are not in `fixed`.
+
+    The table follows the variable order of the diagram `nodes`, the last feature changing fastest.
+    """
     choose = _chooser(pyeda, nodes)
     free = [nodes.schema[name] for name in nodes.order if name not in fixed]
 
@@ -224,8 +241,9 @@ def _from_values(pyeda: Any, nodes: Nodes, fixed: dict[str, int], values: Array)
 
 
 def _from_nodes(pyeda: Any, nodes: Nodes, fixed: dict[str, int]) -> list[Any]:
-    """Build pyeda's BDD for each of our roots, restricted to the sub-cube that `fixed`
-    describes.
+    """Rebuild the diagram's BDDs in pyeda: the valid inputs, each output, and the undecided inputs.
+
+    They are restricted by `fixed`, which maps some features to the index of a value or interval.
     """
     graph, choose = nodes.graph, _chooser(pyeda, nodes)
 

@@ -168,9 +168,9 @@ class _Pickled:
 
 
 def _not_kept(what: str) -> _Pickled:
-    """Make a function that raises an InputError, saying that `what` was lost in pickling.
+    """Make a stand-in for a verdict's search function, which cannot be pickled.
 
-    It replaces a verdict's deferred search, which cannot be pickled.
+    Calling it raises an InputError that says that `what`, such as "rows", was lost in pickling.
     """
     return _Pickled(
         InputError(
@@ -193,8 +193,10 @@ class FoundRows(NamedTuple):
 
     @classmethod
     def of(cls, rows: Array) -> Self:
-        """Wrap a bool array with an entry for every row of X, as the result of a completed
-        search."""
+        """Make the result of a search that reached every row of X.
+
+        `rows` says, for each row, whether it is in a pair of inputs that refutes the claim.
+        """
         return cls(np.ma.asarray(rows), np.ones(len(rows), bool))
 
 
@@ -219,9 +221,10 @@ class PairVerdict(Verdict):
 
     @cached_property
     def rows(self) -> Array:
-        """A bool array of the rows of X that belong to a pair that refutes the claim.
+        """A bool array that marks each row of X that is in a pair of inputs that refutes the claim.
 
-        Rows whose search was left undecided are masked. A LimitError is raised after 15 seconds.
+        X is the data that the audit or diagram was made with. Rows whose search was left undecided
+        are masked. A LimitError is raised after 15 seconds.
         """
         with phase("finding the rows"):
             found, reached = self.find_rows(_ROW_SECONDS)
@@ -234,19 +237,21 @@ class PairVerdict(Verdict):
 
     @phase("finding the rows")
     def rows_within(self, timeout: float | None = 10) -> np.ma.MaskedArray:
-        """Find `rows` within `timeout` seconds (None is no limit), and mask those not reached.
+        """Mark the rows of X that are in a pair of inputs that refutes the claim, as time allows.
 
-        Rows are searched in random order, so the result's `mean()` estimates the share of all rows.
+        Returns a bool array, masked at rows that were not decided within `timeout` seconds (None is
+        no limit). Rows are searched in random order, so its `mean()` estimates the share of all
+        rows.
         """
         limit = None if timeout is None else positive("timeout", timeout)
         return self.find_rows(limit).rows
 
     @phase("bounding the share")
     def share(self, timeout: float = 10) -> tuple[float, float]:
-        """Prove a lower and an upper bound on the share of valid inputs that belong to a refuting
-        pair.
+        """Bound the share of valid inputs whose answer can be changed by the feature alone.
 
-        Each feature is uniform over its values or its range. A longer `timeout` narrows the bounds.
+        Returns proven (lower, upper) bounds, with each feature uniform over its values or its
+        range. A longer `timeout` narrows them. Only a verdict of `independent` has a share.
         """
         if self.find_share is None:
             raise InputError("only the verdict of independent() has a share")
@@ -263,7 +268,11 @@ class PairVerdict(Verdict):
         return state
 
     def _pickled_rows(self) -> _Pickled:
-        """Find the rows for a pickle if that is quick, or else store the error to raise later."""
+        """Make a picklable stand-in for `find_rows`, the search for rows that refute the claim.
+
+        The stand-in returns those rows if they are known or quick to find, and else raises an
+        error.
+        """
         if "rows" in vars(self):
             return _Pickled(FoundRows.of(self.rows))
         try:
@@ -276,7 +285,7 @@ class PairVerdict(Verdict):
         return _not_kept("rows")
 
     def __copy__(self) -> Self:
-        """Copy the verdict with its searches, which a pickle would drop."""
+        """Make a shallow copy that keeps `find_rows` and `find_share`, which pickling replaces."""
         return replace(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

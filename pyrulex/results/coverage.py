@@ -51,11 +51,14 @@ class Coverage:
 
     @property
     def complete(self) -> bool:
-        """Whether no rule is left out; for rules chosen to cover rows, whether all are covered."""
+        """Whether all rules are listed or, for a list chosen to cover X, all rows are covered."""
         return self.more == 0 if self.rows is None else self.rows.covered == self.rows.total
 
     def closing(self, listed: int, inputs: Inputs | None) -> str:
-        """Return the sentences printed below `listed` rules, given the result's valid `inputs`."""
+        """Return the sentences, printed below a list of rules, that say how much the list covers.
+
+        `listed` is the number of rules in it, and `inputs` describes the result's valid inputs.
+        """
         lines = []
         if rows := self.rows:
             share = "all" if self.complete else f"{rows.covered:,} of the"

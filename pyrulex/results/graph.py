@@ -183,10 +183,10 @@ class Flat:
     def routes(
         self, codes: Array | None = None
     ) -> Iterator[tuple[str, tuple[Constraint, ...], int, Array]]:
-        """Yield what `paths` does, preceded by the path's route.
+        """Yield (route, conditions, leaf, row indices) for each feasible path from root to leaf.
 
         A route is a string with "1" for each test that holds on the path and "0" for each that
-        fails.
+        fails. With encoded rows `codes`, only the paths that some row takes are given.
         """
         graph, everyone = self.graph, np.arange(0 if codes is None else len(codes))
         stack = [("", self.root, Region(self.schema), everyone)]
@@ -227,7 +227,10 @@ class Flat:
         return [(all_of(conditions), leaf) for conditions, leaf, _ in self.paths()]
 
     def term_count(self) -> int | None:
-        """Count the terms in all tests. Return None if no linear test has more than one."""
+        """Count the terms in all the graph's tests, where a test that is not linear counts as one.
+
+        Returns None if the total is no more than the number of tests.
+        """
         terms = [len(test.terms) if isinstance(test, Linear) else 1 for test in self.graph.tests]
         return sum(terms) if sum(terms) > len(terms) else None
 

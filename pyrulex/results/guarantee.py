@@ -55,7 +55,10 @@ class Report(Share):
 
     @classmethod
     def by_class(cls, hits: Array, classes: Iterable[tuple[Any, Array]]) -> Report:
-        """Measure the share of true `hits`, in all rows and for each (label, mask of its rows)."""
+        """Measure the share of true values in the bool array `hits`, overall and for each class.
+
+        `classes` has a (label, mask of that class's rows) pair for each class.
+        """
         per_class = tuple((label, Share.of(hits[rows])) for label, rows in classes if rows.any())
         return cls(**vars(Share.of(hits)), per_class=per_class)
 
@@ -87,7 +90,10 @@ class Inputs(Domain):
 
     @property
     def categories(self) -> tuple[tuple[str, int], ...]:
-        """The (name, number of values) of each category or flag that takes known values only."""
+        """A (name, number of values) pair for each categorical or Boolean feature.
+
+        Features that also accept unknown categories are left out.
+        """
         unlisted, others = dict(self.unlisted), self.others
         return tuple(
             (f.name, len(f.listed) + unlisted.get(f.name, 0))
@@ -206,8 +212,9 @@ class Guarantee:
 
 
 def spans_of(schema: Schema, codes: Array) -> tuple[tuple[str, float, float], ...]:
-    """List (name, lowest code, highest code) of each number in the rows `codes`, rounded
-    outward.
+    """List (name, minimum, maximum) for each numeric feature in the encoded rows `codes`.
+
+    The two ends are encoded values, rounded outward. Missing values are ignored.
     """
     columns = zip(schema.features, codes.T, strict=True)
     given = ((f, column[column == column]) for f, column in columns if not f.discrete)
@@ -224,8 +231,10 @@ def fills_of(schema: Schema) -> tuple[tuple[str, Any], ...]:
 
 
 def _fills(fills: tuple[tuple[str, Any], ...]) -> list[str]:
-    """Describe how each feature's gaps are filled. All that are filled with OTHER share one
-    phrase.
+    """Return phrases such as "age as 30" that say what replaces each feature's missing values.
+
+    `fills` has (feature name, replacement) pairs. All features that are filled with OTHER, the
+    value for unlisted categories, share one phrase.
     """
     others = [word(name) for name, value in fills if value is OTHER]
     own = [f"{word(name)} as {word(value)}" for name, value in fills if value is not OTHER]
@@ -262,7 +271,10 @@ def _spans(ranges: tuple[tuple[str, float, float], ...]) -> str:
 
 
 def _certain(guarantee: Guarantee, subject: str) -> list[str]:
-    """Word an exact or proven guarantee, line by line. `subject` names the model or its weights."""
+    """Return the sentences that state an exact or proven guarantee and the inputs it covers.
+
+    `subject` is what they call the model: "the model" or "the weights as read".
+    """
     inputs = guarantee.inputs
     assert inputs is not None
     noun = input_noun(inputs)
@@ -314,7 +326,10 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
 
 
 def _measured(guarantee: Guarantee, subject: str) -> list[str]:
-    """Word a measured guarantee, line by line. `subject` names the model or its weights."""
+    """Return the sentences that state an approximate result's size and measured fidelity.
+
+    `subject` is what they call the model: "the model" or "the weights as read".
+    """
     rules, report = guarantee.rules, guarantee.report
     if (count := guarantee.conditions) is not None:
         size = f"Approximate: a scorecard of {count:,} condition{'s' * (count != 1)}."

@@ -22,7 +22,10 @@ class RuleChain(Flat):
     def of(
         cls, schema: Schema, rules: Sequence[tuple[Constraint, Any]], guard: Constraint
     ) -> RuleChain:
-        """Build the chain of (condition, answer) pairs, for the rows that meet `guard`."""
+        """Build a graph that tries the (condition, answer) pairs `rules` in order until one holds.
+
+        `guard` is the constraint that a valid row must meet.
+        """
         answers = [None, *dict.fromkeys(answer for _, answer in rules)]
         leaves, count = len(answers), len(rules)
         nodes = [(count, 0, 0)] * leaves
@@ -35,6 +38,9 @@ class RuleChain(Flat):
         return cls(schema, graph, root, answers, guard)
 
     def decision_list(self) -> list[tuple[Constraint, int]]:
-        """Return (condition, leaf) for each rule, and then a catch-all for the undecided leaf."""
+        """Return a (condition, leaf number) pair for each rule, in order.
+
+        A last pair, whose condition is always true, leads to leaf 0, which has no answer.
+        """
         leaves = self.graph.high[self.graph.leaves :][::-1].tolist()
         return [*zip(self.graph.tests, leaves, strict=True), (all_of([]), 0)]

@@ -180,17 +180,24 @@ class Queryable(ABC):
 
     @abstractmethod
     def _prove(self, claim: Constraint, timeout: float | None) -> Verdict:
-        """Search for an input that breaks the claim. A LimitError counts as undecided."""
+        """Prove `claim` for all valid inputs or find a counterexample, and return the verdict.
+
+        It may raise a LimitError after `timeout` seconds, which the caller reports as undecided.
+        """
 
     @abstractmethod
     def _prove_pairs(self, claim: PairClaim, timeout: float | None) -> PairVerdict:
-        """Search for a pair of inputs that breaks the claim, and return the verdict."""
+        """Prove an independence or monotonicity claim, or find two inputs that refute it."""
 
     @abstractmethod
     def _find_counterfactuals(
         self, row: Any, goal: CounterfactualGoal, timeout: float | None
     ) -> list[Counterfactual]:
-        """Search for the counterfactuals of a raw row that meet the goal, the nearest first."""
+        """List valid inputs that are near the raw `row` but get another answer, the nearest first.
+
+        `goal` says how many to find, which features are fixed, which answer to reach and which
+        constraint they must meet. `timeout` is in seconds, or None for no limit.
+        """
 
 
 def one_or_many(items: Any) -> tuple[Any, ...]:

@@ -45,10 +45,13 @@ class Storage(NamedTuple):
 
 
 def _needs_proof(question: str) -> Callable[..., Any]:
-    """Make a method that refuses a question which needs a proof. `Diagram` overrides them all."""
+    """Make a placeholder for the method named `question`, such as "holds", that only raises.
+
+    Its InputError says that this kind of result cannot prove claims. `Diagram` overrides it.
+    """
 
     def refuse(self: "Result", *arguments: Any, **options: Any) -> Any:
-        """Raise an InputError, since only `pyrulex.audit` or a `Diagram` can prove this."""
+        """Raise an InputError: only a `Diagram` or `pyrulex.audit` can answer this query."""
         asked = "counterfactual" if question == "robustness" else question
         raise InputError(
             f"a {type(self).__name__} cannot answer {question}(), which needs a proof about the "
@@ -180,7 +183,10 @@ class Result(ABC):
         return next(self.explain_all(row))
 
     def _model_label(self, row: Any, model: Any, **options: Any) -> Any:
-        """Return the model's own answer for one row. The options are those of `fidelity`."""
+        """Run `model` on one raw row, and return its predicted label or value.
+
+        `options` (`encoder`, `class_names`, `threshold`, `output`) change how the model is read.
+        """
         schema = self._schema_for(row)
         codes = schema.encode_one(row)
         # A lone row need not have the form of X, so the model gets it as it got those rows.
@@ -227,13 +233,17 @@ class Result(ABC):
         )
 
     def _tabled(self) -> tuple[tuple[IfThen, ...], Coverage]:
-        """Return as many rules as a table may hold, and their coverage."""
+        """Return at most `MAX_LISTED` rules for a table, and a record of what they cover."""
         listing = self.listing(MAX_LISTED)
         return listing.rules, listing.coverage
 
     @property
     def condition_count(self) -> int:
-        """The size of the listed rules: 1 for each interval, term of a sum, and value of a set."""
+        """The total number of conditions in the listed rules.
+
+        An interval counts as 1, a linear test as its number of terms, and a set test as its number
+        of values.
+        """
         return sum(condition_size(c) for rule in self.listed_rules() for c in rule.conditions)
 
     def table(self, X: Any = None, limit: int | None = None) -> Any:
@@ -276,7 +286,10 @@ class Result(ABC):
 
     @property
     def shareable(self) -> "Result":
-        """The result as it is saved and exported: without identifying values that no rule needs."""
+        """The version of this result that is safe to save and export.
+
+        A subclass may drop category values that could identify rows, if no rule needs them.
+        """
         return self
 
     def _exported(self, format: str) -> str:
@@ -299,7 +312,10 @@ class Result(ABC):
     def about(
         self, model: str | None = None, data: str | None = None, target: str | None = None
     ) -> About:
-        """Return the names for a report's heading, with a description for each one not given."""
+        """Return the names of the model, data and target for the heading of the HTML report.
+
+        A name that is None is replaced by a default, such as the number of features for the data.
+        """
         return About(model, data, target).or_else(self.view.name, len(self.schema), self._classes)
 
     def report_sections(self, prefix: str = "") -> list[Section]:
@@ -338,14 +354,16 @@ class Result(ABC):
     def adapt(self, model: Any, X: Any, **options: Any) -> Model:
         """Wrap a user's model as a `Model` with this result's features and labels.
 
-        X and the options are those of `fidelity`.
+        X has rows in the form that the model takes, or is None. `options` (`encoder`,
+        `class_names`, `threshold`, `output`) override how the model was read in `extract`.
         """
         return self._adapted(model, X, self.schema, options)
 
     def _schema_for(self, X: Any) -> Schema:
-        """Return the schema extended by the values in X, so that a model gets them unchanged.
+        """Return the result's schema, extended by the category values that are new in X.
 
-        A named encoder has one column for each listed value, so with one the schema stays as it is.
+        A model that is run on X then gets those values unchanged. If `view.encoder` names a
+        built-in encoding, its columns depend on the known values, so the schema is not extended.
         """
         return self.schema if isinstance(self.view.encoder, str) else with_values_of(self.schema, X)
 
@@ -358,7 +376,10 @@ class Result(ABC):
 
 
 def _is_model(candidate: Any) -> bool:
-    """Tell a model from a plain value. `graph` and `run` identify an ONNX model or session."""
+    """Return whether `candidate` is a model that can be run, rather than a constant answer.
+
+    An ONNX model or session is recognised by its attribute `graph` or `run`.
+    """
     runs = any(hasattr(candidate, name) for name in ("predict", "forward", "graph", "run"))
     return runs or callable(candidate) or is_keras(candidate)
 
@@ -376,7 +397,10 @@ def _select_rows(schema: Schema, X: Any, rows: Array) -> Any:
 
 
 def _merged(parts: list[tuple[Array, Array]]) -> Array:
-    """Combine (row mask, answers) pairs into one array, of objects if their types differ."""
+    """Assemble one array of predictions from (row mask, predictions for those rows) pairs.
+
+    Its dtype is object unless the predictions are all numbers or all bools.
+    """
     kinds = {answers.dtype.kind for _, answers in parts}
     alike = kinds <= set("iuf") or kinds == {"b"}
     dtype = np.result_type(*(answers for _, answers in parts)) if alike else object

@@ -64,9 +64,9 @@ class IfThen:
 
 
 def of_every_class(rules: Sequence[IfThen], most: int) -> tuple[IfThen, ...]:
-    """Choose at most `most` of the rules, in their order, so that every label is represented.
+    """Choose at most `most` of the rules, keeping their order, so that every label has some.
 
-    The labels share half of the places equally, and the earliest rules take the rest.
+    Up to `most / 2` are chosen in equal numbers for each label. The rest are the earliest rules.
     """
     quota = max(1, most // max(2, 2 * len({rule.label for rule in rules})))
     earlier, turns = Counter[Any](), []
@@ -92,7 +92,11 @@ class ComparedWithModel:
         return None if self.model_label is None else bool(self.model_label != self.label)
 
     def _caveat(self, kind: str, spell: Callable[[Any], str]) -> str:
-        """Word a note that only the `kind` of result is explained, and whether the model agrees."""
+        """Return a note that warns that an explanation is of the approximation, not of the model.
+
+        `kind` names the approximation, such as "tree". If the model was asked, the note also says
+        whether it agrees; `spell` formats its answer.
+        """
         note = f"This explains the {kind}, not the model."
         if self.differs:
             note += f" The model's answer differs: {spell(self.model_label)}."
@@ -108,7 +112,10 @@ class TreeReason(IfThen, ComparedWithModel):
     model_label: Any = None
 
     def __eq__(self, other: object) -> bool:
-        """Compare with a plain `IfThen` too, so that a reason equals the tree's own rule."""
+        """Return whether `other` is a rule whose fields all have the same values here.
+
+        A plain `IfThen` has no `model_label`, so it can equal a `TreeReason`.
+        """
         return isinstance(other, IfThen) and vars(other).items() <= vars(self).items()
 
     __hash__ = IfThen.__hash__
@@ -137,7 +144,7 @@ class Summary:
 
     @property
     def complete(self) -> bool:
-        """Whether the listed rules leave nothing out; see `Coverage.complete`."""
+        """Whether all rules are listed or, for a list chosen to cover X, all rows are covered."""
         return self.coverage.complete
 
     def __str__(self) -> str:
@@ -149,7 +156,7 @@ class Summary:
 def unnamed_values(
     values: Mapping[str, set[Any]], conditions: Iterable[Constraint]
 ) -> dict[str, set[Any]]:
-    """Find the category values that no condition tells apart from OTHER.
+    """Find the category values that all conditions treat like OTHER, any unlisted category.
 
     Args:
         values: The candidate values, by feature name.

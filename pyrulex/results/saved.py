@@ -43,7 +43,7 @@ def jsonable(value: Any) -> Any:
 
 
 def frozen(value: Any) -> Any:
-    """Undo `jsonable` on parsed JSON, and turn its lists into tuples."""
+    """Restore the constraints, special values and dates in parsed JSON, and make lists tuples."""
     if isinstance(value, dict):
         ((op, args),) = value.items()
         return _TAGGED[op](*args) if op in _TAGGED else put_together(op, frozen(args))
@@ -184,7 +184,10 @@ flag, text, items = _exactly(bool, "true or false"), _exactly(str, "text"), _exa
 
 
 def read_span(schema: Schema, name: str, low: Any, high: Any) -> tuple[float, float]:
-    """Read the two ends of an encoded range, and check that the feature can decode them."""
+    """Validate the saved ends of a range of the feature `name`, and return them as two floats.
+
+    They are encoded values, such as days for a date. A bad range raises a ValueError.
+    """
     ends = real(low), real(high)
     check(low <= high and list(map(schema[name].value, ends)), f"a bad span of {name!r}")
     return ends
@@ -227,7 +230,11 @@ def guarantee_fields(guarantee: Guarantee) -> Document:
 
 
 def read_guarantee(entry: Document, result: Result) -> Guarantee:
-    """Read a saved guarantee. `result` supplies the features, the constraint and the view."""
+    """Rebuild a `Guarantee` from its saved JSON object `entry`.
+
+    `result` is the loaded result that it describes, which supplies the features, the constraint on
+    valid inputs and the record of how the model was read.
+    """
     schema, inputs = result.schema, None
     if own := entry["inputs"]:
         inputs = Inputs(
@@ -260,7 +267,10 @@ def read_guarantee(entry: Document, result: Result) -> Guarantee:
 
 
 def read_unlisted(entry: Document, schema: Schema) -> tuple[tuple[str, int], ...]:
-    """Read the (feature, count) pairs of `Inputs.unlisted`, which versions 1 and 2 lack."""
+    """Read (feature name, number of category values withheld as identifying) pairs from a file.
+
+    `entry` is the saved JSON object. Files of format versions 1 and 2 have no such pairs.
+    """
     return tuple((schema[name].name, count(n)) for name, n in items(entry.get("unlisted", [])))
 
 

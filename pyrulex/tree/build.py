@@ -25,9 +25,10 @@ def numeric_rows(x: Any) -> tuple[Array, Schema]:
 
 
 def attribute_ranges(given: Any, x: Array) -> Array:
-    """Return a [least, most] for each attribute of the samples `x`, as a matrix.
+    """Return a matrix with a row [lower, upper] for each column of the samples `x`.
 
-    `given` is one pair for all attributes or a pair for each. None or NaN takes the range of x.
+    `given` has the user's bounds: one pair for all columns, or a pair for each. A bound that is
+    None or NaN is replaced by the column's minimum or maximum.
     """
     ranges = np.column_stack([x.min(axis=0), x.max(axis=0)])
     try:
@@ -44,9 +45,9 @@ def centre_and_scale(x: Array) -> tuple[Array, Array]:
 
 
 def class_labels(labels: Any, count: int) -> tuple[Array, list[Any]]:
-    """Convert labels or one-hot rows to class indices, and list the label of each index.
+    """Convert labels or one-hot rows to (each sample's class index, the label of each index).
 
-    Whole numbers from 0 to 999 are their own indices.
+    Whole numbers from 0 to 999 are their own indices. `count` is the expected number of samples.
     """
     labels = np.asarray(labels)
     if labels.ndim == 2 and labels.shape[1] > 1:
@@ -67,9 +68,11 @@ def grow(
     split: Callable[[Array], tuple[Rule, Array] | None],
     max_depth: int | None,
 ) -> Rule:
-    """Grow a tree by splitting the rows until each part has one class or lies `max_depth` deep.
+    """Grow a classification tree by splitting its training rows recursively, and return its root.
 
-    `split(rows)` returns a new test and a mask of the rows that pass it, or None to make a leaf.
+    `labels` has each row's class index, below `classes`. `split(row indices)` returns a new test
+    and a mask of the rows that pass it, or None to make a leaf. A node that has only one class, or
+    lies `max_depth` deep, is a leaf too.
     """
 
     def expand(place: tuple[Array, int]) -> tuple[Rule, dict[bool, tuple[Array, int]]]:
@@ -93,7 +96,10 @@ def majority_leaf(hits: Array) -> Leaf:
 
 
 def record_hits(test: Rule, hits: Array, passing: Array) -> None:
-    """Store in a test its rows' class counts, and how many of those rows take each branch."""
+    """Store in the node `test` the statistics of the training rows that reach it.
+
+    `hits` counts those rows by class, and the mask `passing` marks those that take the true branch.
+    """
     test.class_hits = hits
     test.num_true, test.num_false = int(passing.sum()), int((~passing).sum())
 
@@ -140,7 +146,12 @@ def grow_from_tests(
     min_split_fraction: float = 0.0,
     impurity: Cost = gini,
 ) -> Rule:
-    """Grow a tree as `build_from_rules` does, from codes and class indices. Return its root."""
+    """Grow a classification tree from the candidate `tests`, and return its root.
+
+    Each node copies the test that leaves the least `impurity`. `x` has the encoded samples, and `y`
+    their class indices, below `classes`. A branch must get at least `min_rule_samples` samples, and
+    the share `min_split_fraction` of its node's.
+    """
     passes = np.array([test.eval_all(x) for test in tests], bool).reshape(-1, len(x))
     targets = one_hot(y, classes)
 

@@ -26,9 +26,10 @@ class Cart:
             self.values.append(values)
 
     def fit(self, rows: Array, labels: Array, weights: Array | None = None, **params: Any) -> Rule:
-        """Fit a tree to these rows of the matrix. `params` go to DecisionTreeClassifier.
+        """Fit a scikit-learn tree to the samples with the indices `rows`, and return its root.
 
-        Each leaf has one class, and `class_hits` follow the classes in sorted order.
+        `labels` and `weights` belong to those rows, and `params` go to DecisionTreeClassifier. Each
+        leaf has one class, and the counts in a node's `class_hits` are in sorted order of class.
         """
         from sklearn.tree import DecisionTreeClassifier
 

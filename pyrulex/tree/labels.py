@@ -55,7 +55,7 @@ class LabelTrees(Result):
 
     @property
     def _first(self) -> RuleTree:
-        """The first label's tree. All the trees share its schema and its view of the model."""
+        """The first label's tree, which supplies the features and model settings that all share."""
         return next(iter(self.trees.values()))
 
     @property
@@ -82,9 +82,10 @@ class LabelTrees(Result):
 
     @property
     def guarantee(self) -> Guarantee:
-        """The measured guarantee of all the trees, without figures if one has been changed.
+        """The measured fidelity to the model of all the trees together, as a `Guarantee`.
 
-        A row counts as agreeing with the model only if all its labels do.
+        A row counts as agreeing only if all its labels do. There are no figures if a tree was
+        changed after the measurement.
         """
         if self._claim and self._claim[0] == [tree.guarantee for tree in self.trees.values()]:
             return self._claim[1]
@@ -123,8 +124,9 @@ class LabelTrees(Result):
         return islice(rules, limit)
 
     def explain_all(self, X: Any) -> Iterator[IfThen]:
-        """Yield a rule for each row of X: the conditions that it meets in all trees, and its
-        labels.
+        """Yield, for each row of X, one rule that explains all the labels predicted for it.
+
+        Its conditions are those on the row's paths through all the trees.
         """
         # A tree gives the same object for all rows of a leaf, and its array keeps that alive.
         joined: dict[tuple[int, ...], IfThen] = {}
@@ -190,8 +192,7 @@ class LabelTrees(Result):
         return f"<LabelTrees: {listing(self.trees)}>"
 
     def flat(self) -> Flat:
-        """Join the trees into one flat graph, whose leaves are tuples with a bool for each
-        label.
+        """Join the labels' trees into one decision graph, whose leaves have a bool for each label.
 
         Each tree is copied for every combination of answers of the trees before it. Raises a
         LimitError if that needs more than `MAX_JOINED` nodes.

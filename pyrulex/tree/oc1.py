@@ -19,10 +19,10 @@ def train_OC1(
     jumps: int = 5,
     random_state: int | None = 0,
 ) -> RuleTree:
-    """Train a tree of LinearRules, at most `max_depth` deep, on samples `x` with labels `y`.
+    """Train an oblique decision tree by the OC1 algorithm, on samples `x` with labels `y`.
 
-    Each hyperplane starts from the best axis split and from `restarts` random ones. Its
-    coefficients are improved one at a time, and a local minimum gets `jumps` random directions.
+    Each node's hyperplane is found by hill climbing, from the best axis split and from `restarts`
+    random starts. At a local minimum, `jumps` random directions are tried.
     """
     x, schema = numeric_rows(x)
     y, names = class_labels(y, len(x))
@@ -55,9 +55,10 @@ def train_OC1(
 def _climb(
     points: Array, targets: Array, plane: Array, jumps: int, random: np.random.Generator
 ) -> tuple[float, Array]:
-    """Improve a hyperplane until no step helps, and return its cost and coefficients.
+    """Improve the splitting hyperplane `plane` by hill climbing; return (Gini cost, coefficients).
 
-    Each round moves along every coefficient in turn, and along random directions if that fails.
+    `points` has the samples, with a last column of ones, and `targets` their one-hot classes. Each
+    round moves along every coefficient in turn, and along `jumps` random directions if that fails.
     """
     cost = float(_cost(((points @ plane) > 0) @ targets, targets.sum(axis=0)))
     for _ in range(50):
@@ -75,10 +76,10 @@ def _climb(
 
 
 def _best_step(values: Array, slopes: Array, targets: Array) -> tuple[float, float]:
-    """Find how far to move a hyperplane along a direction, and return the cost and that step.
+    """Find the best step for a hyperplane along one direction, and return (Gini cost, step).
 
-    A point is above the plane if value + step * slope > 0. So it changes side at just one step,
-    and sorting those steps lists every split.
+    Sample i, whose one-hot class is `targets[i]`, is above the moved plane if `values[i] + step *
+    slopes[i] > 0`. So it changes side at one step only, and sorting those steps lists every split.
     """
     moving = np.flatnonzero(abs(slopes) > 1e-12)
     steps = -values[moving] / slopes[moving]

@@ -16,17 +16,19 @@ from pyrulex.tree.traversal import bottom_up, children, rewrite, route
 
 
 def skip_forced(root: Rule | None, schema: Schema) -> Rule | None:
-    """Remove each test whose outcome follows from the tests above it.
+    """Remove each test whose outcome follows from the tests above it, and return the new root.
 
-    Below a shared node, only what all paths to it agree on is used, so the graph never grows.
+    Below a node with several parents, only what holds on all paths to it is used, so no node has to
+    be duplicated.
     """
     regions: dict[Rule, Region] = {}
 
     def enter(node: Rule | None, region: Region) -> Rule | None:
-        """Skip the tests whose outcome is the same for all inputs in `region`, and return the next
-        node.
+        """Follow branches from `node` to a leaf, or to the first test that `region` leaves open.
 
-        If that node is a test, its recorded region is widened to include `region`.
+        `region` is the set of inputs that arrive at `node`. Returns the node that is reached. If it
+        is a test, its entry in `regions`, the inputs that can reach it, is widened to include
+        `region`.
         """
         while node is not None and not isinstance(node, Leaf):
             low, high = region.split(node_condition(node, schema))
@@ -100,7 +102,8 @@ def merge_equal_outcomes(root: Rule | None) -> Rule | None:
 def keep_larger_branch(root: Rule | None, too_small: Callable[[float, float], bool]) -> Rule | None:
     """Replace each node whose smaller branch gets too few samples by its larger branch.
 
-    `too_small(few, total)` decides that, from the hits of the smaller branch and of the node.
+    `too_small(samples in the smaller branch, samples at the node)` decides that. Returns the new
+    root.
     """
     if root is not None and root.class_hits is None and not root.num_true + root.num_false:
         raise InputError("the tree has no hit counts yet; call fill_hits(x, labels) first")

@@ -60,9 +60,7 @@ class Rule:
         return type(self).__name__
 
     def copy(self) -> Self:
-        """Return a new node with the same condition and counts, which shares this one's
-        branches.
-        """
+        """Return a copy of this node alone, whose branches lead to the same child nodes."""
         twin = copy.copy(self)
         twin.class_set, twin.class_hits = set(self.class_set), copy.copy(self.class_hits)
         return twin
@@ -192,7 +190,11 @@ class LinearRule(Rule):
         self.gaps = bool(gaps)
 
     def terms(self) -> list[tuple[float, int, int | None]]:
-        """List (weight, feature, value) for each nonzero weight. The value is None for a number."""
+        """List (weight, feature index, value) for each term of the sum with a nonzero weight.
+
+        If the value is None, the weight multiplies the feature itself. Otherwise it multiplies the
+        0/1 indicator that the feature has that encoded value.
+        """
         columns = self.columns or [(i, None) for i in range(len(self.a))]
         return [(float(a), i, value) for a, (i, value) in zip(self.a, columns, strict=True) if a]
 
@@ -252,9 +254,9 @@ class Leaf(Rule):
 
 
 def best_class(node: Rule) -> int:
-    """Return the class that a node predicts: of its `class_set`, the one with the most hits.
+    """Return the class that a node predicts: the one in its `class_set` with the most samples.
 
-    Without hits it is the lowest, and -1 if the set is empty.
+    Without sample counts it is the lowest class, and -1 if the set is empty.
     """
     classes = sorted(map(int, node.class_set))
     if len(classes) > 1 and node.class_hits is not None:
@@ -263,10 +265,10 @@ def best_class(node: Rule) -> int:
 
 
 def class_chances(node: Rule, classes: int) -> Array:
-    """Return the probability of each of so many `classes` at a node that ends a path.
+    """Return the class probabilities, an array of length `classes`, at a node that ends a path.
 
-    They are the leaf's own probabilities, or else the shares of its hits. If its `best_class`
-    would not have the largest, just enough is moved to that class to put it ahead.
+    They are the node's stored probabilities, or else the class shares of its samples. If the class
+    that the node predicts would not have the largest, it is given just enough to put it ahead.
     """
     known = getattr(node, "probabilities", None) or node.class_hits
     own = np.asarray(() if known is None else known, float)[:classes]

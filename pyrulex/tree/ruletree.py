@@ -78,10 +78,9 @@ def one_output(model: Model, k: int) -> Model:
 
 
 def _node_for(test: Constraint, schema: Schema, high: Rule, low: Rule) -> Rule:
-    """Convert a test of one feature to nodes, which lead to `high` if it holds and else to
-    `low`.
+    """Build tree nodes that go to `high` if the one-feature `test` holds, and else to `low`.
 
-    The test may ask for a set of values, for a lower bound, or for a gap.
+    Returns the top node. The test may ask for a set of values, a lower bound or a missing value.
     """
     (name,) = test.features
     i, feature = schema.index[name], schema[name]
@@ -148,9 +147,9 @@ class RuleTree(Operations):
 
     @classmethod
     def from_flat(cls, flat: Flat, labels: Sequence[Any]) -> RuleTree:
-        """Convert a flat graph whose answers are among `labels` to a RuleTree.
+        """Convert the array-based decision graph `flat` to a RuleTree with the classes `labels`.
 
-        Each of its tests must ask one feature for a set of values, a lower bound or a gap.
+        Each test must ask of one feature whether it is in a set, above a bound or missing.
         """
         graph, schema = flat.graph, flat.schema
         position = {label: k for k, label in enumerate(labels)}
@@ -165,7 +164,7 @@ class RuleTree(Operations):
 
     @staticmethod
     def half_in_ruletree(number_of_classes: int) -> RuleTree:
-        """Make the tree that reads a class from so many scores: the first one above 0.5.
+        """Make a tree that takes a score for each class, and predicts the first class above 0.5.
 
         If no score is above 0.5, the tree gives the last class.
         """
@@ -203,8 +202,9 @@ class RuleTree(Operations):
         return twin
 
     def __getstate__(self) -> tuple[list[Rule], dict[str, Any]]:
-        """List the nodes, children first, before the attributes, so that pickle need not
-        recurse.
+        """Return (all nodes with children first, the attributes) for pickling.
+
+        In that order, pickle need not recurse down a deep tree.
         """
         return bottom_up(self.root), vars(self)
 
@@ -212,26 +212,34 @@ class RuleTree(Operations):
         vars(self).update(state[1])
 
     def _adapted(self, model: Any, X: Any, schema: Schema, options: dict[str, Any]) -> Model:
-        """Adapt the user's model, and keep only this tree's output if it has several labels."""
+        """Wrap a user's model as a `Model` over `schema`, to compare it with this tree.
+
+        X has rows in the form that the model takes, and `options` override how it is read. If the
+        tree is for one label of a multi-label model, only that label's output is kept.
+        """
         adapted = super()._adapted(model, X, schema, options)
         if self.output is None or adapted.task != "independent" or len(adapted.labels) == 1:
             return adapted
         return one_output(adapted, self.output)
 
     def _ask(self, model: Any, X: Any, rows: Array, known: bool) -> Array:
-        """Get the model's predictions for some rows, of only this tree's label if it has
-        several.
+        """Return a fallback model's predictions for the rows of X in the mask `rows`.
+
+        If the tree is for one label of a multi-label model, only that label's column is returned.
+        `known` says that the schema can encode every value in those rows.
         """
         answers = super()._ask(model, X, rows, known)
         return answers if self.output is None or answers.ndim == 1 else answers[:, self.output]
 
     def flat(self) -> Flat:
-        """Convert the nodes to a flat graph, which is what predicts and is exported."""
+        """Convert the tree to a `Flat`, the array-based graph used for prediction and export."""
         return self._lowered()[0]
 
     def eval_all(self, x: Any, all_nodes: Any = None, prevs: Any = None) -> Array:
-        """Return the class index of each sample in `x`: of its leaf's classes, that with most
-        hits.
+        """Return the predicted class index of each sample in `x`.
+
+        A leaf with several classes predicts the one with the most samples. `all_nodes` and `prevs`
+        are ignored; they are accepted for compatibility with ruleex.
         """
         flat, ends = self._lowered()
         return np.array([best_class(end) for end in ends])[flat.walk(self.schema.encode(x))]
@@ -244,9 +252,10 @@ class RuleTree(Operations):
         return label_array([known[0] if a is None else a for a in flat.answers])[leaves]
 
     def predict_proba(self, X: Any) -> Array:
-        """Return each row's probability for each of `labels`. The predicted one's is largest.
+        """Return a matrix of class probabilities, with a row for each row of X.
 
-        In an extracted tree, they are the model's mean probabilities where the row's rule holds.
+        The columns follow `labels`, and the predicted class has the largest probability. In an
+        extracted tree, they are the model's mean probabilities on the rows in the same leaf.
         """
         if not self.num_of_classes:
             raise InputError("a regression has no probabilities; use predict")
@@ -255,11 +264,10 @@ class RuleTree(Operations):
         return np.array([class_chances(end, self.num_of_classes) for end in ends])[leaves]
 
     def rules(self, X: Any = None, limit: int | None = None) -> Iterator[IfThen]:
-        """Yield a rule for each possible path, without redundant conditions, up to `limit` of
-        them.
+        """Yield an if-then rule for each feasible path of the tree, up to `limit` rules.
 
-        With X, only the rules that cover some of its rows are given, each with its support, the
-        largest support first.
+        Redundant conditions are left out. With X, only the rules that cover some of its rows are
+        given, each with its support, the largest support first.
         """
         count_or_none("limit", limit)
         flat, record = self.flat(), self.current_record
@@ -299,19 +307,26 @@ class RuleTree(Operations):
         return iter(rules)
 
     def claim(self, guarantee: Guarantee, evidence: Evidence | None = None) -> None:
-        """Store a guarantee, and the figures of each rule. They hold until the tree is changed."""
+        """Attach a guarantee to the tree, which stays valid until the tree is changed.
+
+        `evidence` maps each path, written as a string of "1" and "0" branches, to its rule's
+        (support, agreement with the model, number of held-out rows).
+        """
         self.record = Record(self._shape(), guarantee, evidence or {})
 
     @property
     def current_record(self) -> Record | None:
-        """The stored guarantee and per-rule figures; None if absent or the tree has changed
-        since."""
+        """The guarantee and per-rule statistics that were stored when the tree was extracted.
+
+        It is None if none were stored, or if the tree has been changed since.
+        """
         return self.record if self.record and self.record.shape == self._shape() else None
 
     @property
     def guarantee(self) -> Guarantee:
-        """How far the tree can be trusted. It has no figures if the tree was changed or
-        hand-built.
+        """How far the tree can be trusted to match its model.
+
+        It has no measured figures if the tree was built by hand, or changed after extraction.
         """
         return record.guarantee if (record := self.current_record) else Guarantee("measured")
 
@@ -381,10 +396,9 @@ class RuleTree(Operations):
         return graph
 
     def _lowered(self) -> tuple[Flat, list[Rule]]:
-        """Convert the nodes to a flat graph, and list the node that each of its leaves comes
-        from.
+        """Convert the tree to an array-based graph; return it and the tree node behind each leaf.
 
-        A missing branch answers with the classes of the node that lacks it.
+        An absent branch becomes a leaf with the classes of the node that lacks it.
         """
         if self.root is None:
             raise InputError("the tree has no root")

@@ -39,10 +39,11 @@ def train_C5_0(x: Any, y: Any, **options: Any) -> RuleTree:
 
 
 def rC50_to_ruletree(text: str, classes: Sequence[Any], attributes: Sequence[str]) -> RuleTree:
-    """Convert the `tree` text of a C50 model with numeric attributes, given the names it uses.
+    """Convert the `tree` text of a model from R's C50 package to a RuleTree.
 
-    The text has a line for each node, in preorder. A test has three children: for missing values
-    (which is dropped), for values up to the cut, and for those above it.
+    `classes` and `attributes` list the class and feature names that the text uses. Only numeric
+    tests are supported. The text has a line for each node, in preorder. A test has three children:
+    for missing values (which is dropped), for values up to the cut, and for those above it.
     """
     class_index = {str(name): k for k, name in enumerate(classes)}
     schema = Schema(Schema.of_numbers(map(str, attributes)).features, named=False)
@@ -87,7 +88,7 @@ def rC50_to_ruletree(text: str, classes: Sequence[Any], attributes: Sequence[str
 
 
 def _node_lines(text: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """Yield the number and the key="value" fields of each line that describes a node."""
+    """Yield (line number, dict of its key="value" fields) for each node in a C5.0 tree's text."""
     for number, line in enumerate(text.splitlines(), 1):
         fields = {key: re.sub(r"\\(.)", r"\1", value) for key, value in _PAIR.findall(line)}
         if "type" in fields:

@@ -67,9 +67,10 @@ def _node_fields(node: Rule, number: dict[Rule, int]) -> Document:
 
 
 def read_tree(document: Document, schema: Schema, constraint: Constraint, view: View) -> RuleTree:
-    """Read a tree and its guarantee from a saved `document`.
+    """Read a tree and its guarantee from the parsed JSON `document` of a saved file.
 
-    The other arguments have been read from the parts of the file that all results share.
+    The caller has already read from it the features (`schema`), the `constraint` on valid inputs,
+    and the `view`, which records how the model was read.
     """
     tree = read_nodes(document, schema)
     tree.constraint, tree.view = constraint, view
@@ -105,9 +106,10 @@ def read_nodes(document: Document, schema: Schema) -> RuleTree:
 
 
 def _node(entry: Document, schema: Schema) -> Rule:
-    """Read one saved node, without its branches, and check each of its fields.
+    """Build one tree node, without its branches, from its saved JSON `entry`, checking each field.
 
-    Positions need the check most, since Python would accept -1 as an index.
+    Negative indices of features, categories and classes are refused, since Python would accept
+    them.
     """
 
     def position(own: Any) -> int:

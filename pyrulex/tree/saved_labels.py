@@ -22,9 +22,10 @@ def labels_fields(result: LabelTrees) -> Document:
 def read_label_trees(
     document: Document, schema: Schema, constraint: Constraint, view: View
 ) -> LabelTrees:
-    """Read the trees of a multi-label result, and their guarantee, from a saved `document`.
+    """Read a multi-label result's trees and guarantee from the parsed JSON of a saved file.
 
-    The other arguments have been read from the parts of the file that all results share.
+    The caller has already read from it the features (`schema`), the `constraint` on valid inputs,
+    and the `view`, which records how the model was read.
     """
     trees = [read_tree(entry, schema, constraint, view) for entry in document["trees"]]
     answers = [answer for tree in trees for answer in tree.flat().answers]

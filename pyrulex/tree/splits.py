@@ -12,13 +12,17 @@ Cost = Callable[[Array, Array], Array]  # (sums of the targets, counts) -> impur
 
 
 def gini(sums: Array, counts: Array) -> Array:
-    """Compute the Gini impurity times the number of rows `counts`, from the class counts `sums`."""
+    """Return the Gini impurity of each group of rows, multiplied by the group's size.
+
+    `sums` has each group's class counts along its last axis, and `counts` has the groups' sizes.
+    """
     return counts - (sums**2).sum(axis=-1) / np.maximum(counts, 1e-300)
 
 
 def entropy(sums: Array, counts: Array) -> Array:
-    """Compute the entropy in bits times the number of rows `counts`, from the class counts
-    `sums`.
+    """Return the entropy in bits of each group of rows, multiplied by the group's size.
+
+    `sums` has each group's class counts along its last axis, and `counts` has the groups' sizes.
     """
 
     def x_log_x(x: Array) -> Array:
@@ -28,14 +32,18 @@ def entropy(sums: Array, counts: Array) -> Array:
 
 
 def errors(sums: Array, counts: Array) -> Array:
-    """Count the rows outside the commonest class, from the class counts `sums` and their total."""
+    """Count, for each group of rows, those that are not of the group's commonest class.
+
+    `sums` has each group's class counts along its last axis, and `counts` has the groups' sizes.
+    """
     return counts - sums.max(axis=-1)
 
 
 def best_threshold(values: Array, targets: Array, cost: Cost) -> tuple[float, float]:
-    """Find the threshold on `values` whose two sides have the least total cost.
+    """Find the threshold on one feature's `values` that splits the rows with the least impurity.
 
-    Returns it and the cost that it saves per row, or NaN and 0 if all values are equal.
+    `targets` has a row, such as a one-hot class, for each value, and `cost` is a measure like
+    `gini`. Returns (threshold, fall in cost per row), or (NaN, 0) if all values are equal.
     """
     order = np.argsort(values)
     ordered = values[order]
@@ -61,7 +69,10 @@ def one_hot(labels: Array, count: int | None = None) -> Array:
 
 
 def class_indices(outputs: Array) -> Array:
-    """Turn scores into class indices: the largest column wins, or a lone score above 0.5."""
+    """Convert a model's scores to a class index for each row.
+
+    With several columns it is the argmax. With one, it is 1 if the score is above 0.5, and else 0.
+    """
     outputs = np.asarray(outputs)
     if outputs.ndim == 2 and outputs.shape[1] > 1:
         return outputs.argmax(axis=1)

@@ -32,11 +32,12 @@ def unfold(
     limits: Limits = UNLIMITED,
     schema: Schema | None = None,
 ) -> Rule:
-    """Unfold a graph into a pruned tree of the paths that the rows take.
+    """Expand a decision graph into a pruned tree of the paths that the rows `x` take.
 
-    Each leaf has the commonest class of its rows, or their mean if the targets are floats. The
-    pruning minimises the loss plus `price` for each leaf, within the limits. `schema` says how
-    conditions are printed. However much the graph shares, there are fewer tests than rows.
+    Returns the new root. Each leaf predicts the commonest of its rows' `targets`, or their mean if
+    they are floats. Pruning minimises the misclassified rows (or squared error) plus `price` for
+    each leaf, within the `limits` on rules, conditions and depth. `schema` is used to count
+    conditions as they would be printed. The tree always has fewer tests than there are rows.
     """
     # Tree nodes are numbered breadth first. Node k starts as work[k]: a graph node, its rows and
     # its depth. It gets tests[k], ends[k] as a leaf, and sides[k], the numbers of its children.
@@ -79,7 +80,11 @@ def unfold(
 
 
 def _best_leaf(targets: Array) -> tuple[Leaf, float]:
-    """Return the leaf with the least loss on these targets, and that loss."""
+    """Return (the leaf that best predicts `targets`, its loss).
+
+    For floats that is their mean and its total squared error. For class indices it is the commonest
+    class and the number of misclassified rows.
+    """
     if targets.dtype.kind == "f":
         return Leaf(value=float(f"{targets.mean():.6g}")), float(targets.var() * len(targets))
     hits = np.bincount(targets)
@@ -89,7 +94,11 @@ def _best_leaf(targets: Array) -> tuple[Leaf, float]:
 def _sizes(
     tests: Sequence[Rule | None], sides: Sequence[Sequence[int] | None], schema: Schema
 ) -> list[int]:
-    """Count the conditions that each node's rule would print if it were a leaf; 0 if unreached."""
+    """Count, for each node of a tree, the conditions in the simplified rule of the path to it.
+
+    Node k has the test `tests[k]`, and the (false, true) children `sides[k]`, or None for a leaf. A
+    node that cannot be reached from the root, node 0, gets 0.
+    """
     regions, sizes = {0: Region(schema)}, [0] * len(tests)
     for k, (test, pair) in enumerate(zip(tests, sides, strict=True)):
         if (region := regions.pop(k, None)) is not None:

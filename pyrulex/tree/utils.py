@@ -57,7 +57,11 @@ def _before_rounding(threshold: float) -> float:
 
 
 def sklearn_nodes(tree: Any, threshold: Callable[[float], float], one_class: bool) -> Rule:
-    """Convert a scikit-learn tree to nodes. `threshold` turns each of its thresholds into ours."""
+    """Convert a fitted scikit-learn tree to `Rule` nodes, and return the root.
+
+    The function `threshold` is applied to each split's threshold. With `one_class`, a leaf keeps
+    only its predicted class, and not all the classes that reached it.
+    """
     arrays = tree.tree_
     left, right, samples = arrays.children_left, arrays.children_right, arrays.n_node_samples
     values, weights = arrays.value[:, 0], arrays.weighted_n_node_samples
@@ -82,10 +86,10 @@ def sklearn_nodes(tree: Any, threshold: Callable[[float], float], one_class: boo
 
 
 def pybliquedt_to_ruletree(tree_dict: Mapping[str, Any] | int, num_of_classes: int) -> RuleTree:
-    """Convert a pyblique tree with so many classes to a RuleTree of LinearRules.
+    """Convert an oblique tree from the pyblique library to a RuleTree of LinearRules.
 
-    A test is a dict: `split` has the coefficients and then the offset, and `high` and `low` are
-    its branches. A leaf is a class, counted from 1.
+    In `tree_dict`, a test is a dict: `split` has the coefficients and then the offset, and `high`
+    and `low` are its branches. A leaf is a class from 1 to `num_of_classes`.
     """
     width = 1
 

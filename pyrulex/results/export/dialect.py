@@ -61,22 +61,22 @@ class Dialect(ABC):
         """Return the test that a feature has one of these values."""
 
     def is_missing(self, feature: Feature) -> str:
-        """Return the test that a feature is missing, for one that encodes that as NaN."""
+        """Return source code that tests whether a feature is missing, if NaN encodes that."""
         return self.among(feature, (MISSING,))
 
     def present(self, names: Sequence[str], test: str) -> str:
-        """Extend a test so that it is false where any of the named features is missing."""
+        """Extend the source code `test` to be false if any feature in `names` is missing."""
         gappy = (self.schema[name] for name in dict.fromkeys(names) if self.schema[name].gap_is_nan)
         checks = (self.negation.format(self.is_missing(feature)) for feature in gappy)
         return self.junctions["and"].join([*checks, test])
 
     def moment(self, feature: Feature, code: float) -> str:
-        """Write an encoded date as a number, with a comment that shows the date."""
+        """Write `code`, a date as days or seconds since 1970, as a literal with a date comment."""
         assert feature.time
         return f"{self.literal(code)} /* {time_value(code, feature.time)} */"
 
     def compare_code(self, feature: Feature, op: str, code: float) -> str:
-        """Return the comparison of a feature with an encoded value, by the operator `op`."""
+        """Return source code for `feature op code`, where `code` is an encoded number or date."""
         bound = self.moment(feature, code) if feature.time else self.literal(code)
         return f"{self.number(self.column(feature))} {self.operators.get(op, op)} {bound}"
 
@@ -93,19 +93,22 @@ class Dialect(ABC):
         return self.compare(self.column(feature), ">", 0)
 
     def total(self, terms: list[tuple[Any, str]], op: str, bound: Any) -> str:
-        """Compare a sum of (weight, expression) products with a bound, adding left to right."""
+        """Return source code for `sum op bound`, where the sum is of `terms`, left to right.
+
+        Each term is a (weight, source expression) pair, whose two parts are multiplied.
+        """
         products = (f if w == 1 else f"{self.literal(w)} * {f}" for w, f in terms)
         return self.compare(" + ".join(products) or "0", op, bound)
 
     def count(self, items: Sequence[Constraint], op: str, bound: int) -> str:
-        """Return the comparison of the number of true `items` with a bound."""
+        """Return source code for `n op bound`, where n counts the true conditions in `items`."""
         return self.compare(_chain(" + ", [self.factor(item) for item in items]) or "0", op, bound)
 
     def terms(self, weight: float, factor: str | Constraint) -> list[tuple[Any, str]]:
-        """Expand one term of a linear test into (weight, expression) products.
+        """Expand the term `weight * factor` of a linear test into (weight, source code) products.
 
-        A flag or a category counts as the index of its value, so it gives one product for each
-        value.
+        `factor` is a feature's name or a condition. A Boolean or categorical feature counts as the
+        index of its value, so it gives a product for each value but the first.
         """
         if isinstance(factor, str):
             feature = self.schema[factor]
@@ -150,7 +153,11 @@ class Dialect(ABC):
         return self.present([feature.name], self.junctions["and"].join(tests))
 
     def membership(self, feature: Feature, values: Sequence[Any]) -> str:
-        """Return the test that a feature has one of these values, which may be OTHER or MISSING."""
+        """Return source code that tests whether a feature has one of `values`.
+
+        Unlike `among`, it handles an empty list, and OTHER, which stands for any unlisted category.
+        The values may include MISSING.
+        """
         if not values:
             return self.false
         if feature.kind == "category":
@@ -181,7 +188,7 @@ class Dialect(ABC):
         return f"({text})" if isinstance(c, And | Or | Implies) else text
 
     def factor(self, factor: str | Constraint) -> str:
-        """Return a feature's value, or a condition as 1 or 0, for use in a sum."""
+        """Return source code for a number in a sum: a named feature, or a condition as 1 or 0."""
         if isinstance(factor, str):
             return self.column(self.schema[factor])
         return self.indicator.format(self.condition(factor))
@@ -196,12 +203,16 @@ def _chain(operator: str, parts: list[str]) -> str:
 
 
 def takes_gap(feature: Feature) -> bool:
-    """Return whether the feature accepts a missing value, either as missing or by imputing it."""
+    """Return whether the feature accepts a missing value, either as it is or by imputing it."""
     return feature.missing or feature.fill is not None
 
 
 def gap_readings(feature: Feature) -> dict[str, Any]:
-    """Map each kind of missing value that the feature accepts to the value it is read as."""
+    """Map each kind of missing value that the feature accepts to the value that it is read as.
+
+    The kinds are NaN, None, NA and empty text. Each is read as MISSING, as an imputed value or as a
+    category.
+    """
     readings = {}
     for kind in GAP_KINDS:
         value = kind if kind == EMPTY and kind in feature.listed else feature.gap_value(kind)
@@ -211,9 +222,10 @@ def gap_readings(feature: Feature) -> dict[str, Any]:
 
 
 def null_kind(feature: Feature, language: str) -> str:
-    """Return the kind of missing value (NaN, None or NA) that the language's null stands for.
+    """Return the kind of missing value (NaN, None or NA) that a null stands for in an export.
 
-    That is the kind which X has. An InputError is raised if the model tells several apart.
+    It is the kind that this feature has in the training data. If the model tells several kinds
+    apart, an InputError is raised that names the export's `language`.
     """
     nulls = [kind for kind in feature.listed_gaps if kind != EMPTY]
     if len(nulls) > 1:
@@ -226,7 +238,7 @@ def null_kind(feature: Feature, language: str) -> str:
 
 
 def gap_reading(feature: Feature) -> Any:
-    """Return what a missing value is read as: MISSING, or else the feature's fill value."""
+    """Return the value imputed where this feature is missing, or MISSING if none is imputed."""
     if feature.fill is None:
         return MISSING
     code = feature.code(feature.fill)

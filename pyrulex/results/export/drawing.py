@@ -15,7 +15,10 @@ _CHARACTER, _LINE, _GAP, _WRAP = 7.3, 15, 46, 30
 
 
 def colours(flat: Flat) -> list[str]:
-    """Return a fill colour for each leaf. Equal answers share one, as do all of a regression."""
+    """Return a fill colour for each leaf of the graph `flat`.
+
+    Leaves with equal answers have the same colour, and so do all the leaves of a regression.
+    """
     captions = [flat.caption(leaf) for leaf in range(flat.graph.leaves)]
     if all(isinstance(answer, float) for answer in flat.answers):
         return [COLOURS[0]] * len(captions)
@@ -67,10 +70,10 @@ class _Box:
 
 
 def _top(flat: Flat, most: int, deepest: float = inf, wrap: int = _WRAP) -> dict[str, _Box]:
-    """Unfold the first `most` tests of the graph into a tree of boxes, breadth first.
+    """Unfold the top of a decision graph into a tree of text boxes to draw, breadth first.
 
-    The boxes are keyed by route: a "1" for each test that holds on the way, and a "0" for each that
-    fails.
+    It shows at most `most` tests, down to the depth `deepest`, in lines of `wrap` characters. The
+    boxes are keyed by their path from the root: "1" for each test that holds, and "0" otherwise.
     """
     graph, fills, boxes = flat.graph, colours(flat), {}
     # A rule cut short would read as a wider one.
@@ -92,7 +95,10 @@ def _top(flat: Flat, most: int, deepest: float = inf, wrap: int = _WRAP) -> dict
 
 
 def to_svg(flat: Flat, most: int = 40, widest: float = inf) -> str:
-    """Draw the first `most` tests as an SVG tree, or as an outline if over `widest` pixels."""
+    """Draw the top `most` tests of a decision graph as a left-to-right tree in SVG.
+
+    If that is wider than `widest` pixels, they are drawn as an indented list instead.
+    """
     boxes = _across(_top(flat, most))
     if max(box.x + box.width for box in boxes.values()) > widest:
         return to_outline(flat, most, deepest=16, wrap=2 * _WRAP)
@@ -110,7 +116,10 @@ def _across(boxes: dict[str, _Box]) -> dict[str, _Box]:
         lefts.append(lefts[-1] + max(inner) + _GAP)
 
     def place(route: str, top: float) -> float:
-        """Lay out a box and what follows it from `top` down, and return where that ends."""
+        """Set the position of the box at the path `route`, and of all boxes in its sub-tree.
+
+        They start at the y coordinate `top`. Returns the y coordinate at which they end.
+        """
         box = boxes[route]
         box.x = lefts[len(route)]
         if route + "1" not in boxes:
@@ -125,7 +134,11 @@ def _across(boxes: dict[str, _Box]) -> dict[str, _Box]:
 
 
 def to_outline(flat: Flat, most: int = 15, deepest: int = 5, wrap: int = 22) -> str:
-    """Draw the first `most` tests as an indented list in SVG. By default it fits a phone."""
+    """Draw the top `most` tests of a decision graph as an indented list in SVG.
+
+    It goes at most `deepest` levels down, and wraps text at `wrap` characters. The defaults fit a
+    phone's screen.
+    """
     boxes, top = _top(flat, most, deepest, wrap), 8.0
     for route in sorted(boxes, key=lambda route: [turn == "0" for turn in route]):
         box = boxes[route]
@@ -135,7 +148,11 @@ def to_outline(flat: Flat, most: int = 15, deepest: int = 5, wrap: int = 22) -> 
 
 
 def _drawn(boxes: dict[str, _Box], starts: dict[str, tuple[float, float]]) -> str:
-    """Return the SVG of positioned boxes. Each box's edges leave from its point in `starts`."""
+    """Return the SVG of a tree of positioned text boxes, with the edges between them.
+
+    `starts` has the (x, y) from which each box's edges leave. Both dicts are keyed by the path from
+    the root, a string of "1" (test holds) and "0" (test fails).
+    """
     width = max(box.x + box.width for box in boxes.values()) + 8
     height = max(box.y + box.height / 2 for box in boxes.values()) + 8
     parts = [

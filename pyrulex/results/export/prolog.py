@@ -178,7 +178,11 @@ class Prolog(Dialect):
 
 
 def prolog_opening(prolog: Prolog, flat: Flat) -> list[str]:
-    """Return the program's lines that read and validate a row. The caller adds answer/2."""
+    """Return the first lines of an exported Prolog program, which read and validate a row.
+
+    `prolog` translates conditions, and `flat` gives the features and the conditions on a valid row.
+    The caller appends the clauses of answer/2, which make the prediction.
+    """
     features = flat.schema.features
     lines = [_HEAD, *[_TIMES] * any(f.time is not None for f in features)]
     for feature in features:

@@ -117,7 +117,12 @@ class Python(Dialect):
 
 
 def python_opening(python: Python, flat: Flat) -> list[str]:
-    """Return the module's first lines, which end inside `outcome` with a valid row in `x`."""
+    """Return the first lines of an exported Python module, which read and validate a row.
+
+    `python` translates conditions, and `flat` gives the features and the conditions on a valid row.
+    The lines stop inside the generated function `outcome`, with the row in `x`, so that the caller
+    can append the code that predicts.
+    """
     features, literal = flat.schema.features, python.literal
     possible = (f.spellings if f.kind == "boolean" else f.values or None for f in features)
     head = _HEAD.format(

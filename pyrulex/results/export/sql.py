@@ -89,16 +89,17 @@ class Sql(Dialect):
         return _one_of(f"COALESCE({self.text(feature)}, '')", spellings)
 
     def or_gap(self, feature: Feature, test: str, holds: bool) -> str:
-        """Extend a test so that its value is `holds` where the feature is missing."""
+        """Extend the SQL condition `test` to equal `holds` where the feature is missing."""
         if not takes_gap(feature):
             return test
         gap = self.is_missing(feature)
         return f"({gap} OR {test})" if holds else f"(NOT ({gap}) AND {test})"
 
     def _gap_tests(self, feature: Feature) -> list[tuple[str, Any]]:
-        """Return (test, value it is read as) for NULL and for empty text in a category.
+        """Return a (SQL condition, value) pair for a NULL in a categorical column, and one for ''.
 
-        This is for a model that tells the two apart. The value is None if the feature rejects it.
+        The condition detects that kind of missing value, and the value is what the model reads it
+        as, or None if it is rejected. This serves models that tell the two kinds apart.
         """
         readings, name, text = gap_readings(feature), self.name(feature), self.text(feature)
         is_null = f"{name} IS NULL"
@@ -150,10 +151,10 @@ class Sql(Dialect):
         return _one_of(self.column(feature), map(self.literal, values))
 
     def total(self, terms: list[tuple[Any, str]], op: str, bound: Any) -> str:
-        """Compare a weighted sum with a bound, guarding against overflow and underflow.
+        """Return SQL for `sum op bound`, where the sum is of the (weight, expression) `terms`.
 
-        PostgreSQL aborts the query on either. Tiny factors are read as 0 here, and `largest`
-        records the sizes beyond which `impossible` rejects a row.
+        PostgreSQL aborts a query on underflow or overflow. So tiny values are read as 0, and the
+        largest safe size of each column is noted in `self.largest`, for the row checks to enforce.
         """
         reach = sum(abs(weight) for weight, _ in terms)
         safe = []
@@ -171,7 +172,10 @@ class Sql(Dialect):
         return super().total(safe, op, bound)
 
     def impossible(self, feature: Feature) -> str | None:
-        """Return the test that a column holds a value its feature cannot have; None if all can."""
+        """Return a SQL condition that is true if a feature's column holds a value it cannot have.
+
+        The result is None if there is nothing to check.
+        """
         if feature.twins:
             raise InputError(
                 f"{feature.name!r} holds {feature.twins[0]} both as text and as a number. The "
@@ -235,7 +239,10 @@ def sql_answers(flat: Flat) -> list[str]:
 
 
 def _folded_names(schema: Schema) -> dict[bytes, str]:
-    """Map each column name, in ASCII lower case, to itself, and refuse names that then clash."""
+    """Map the ASCII lower-case form of each feature's name, as bytes, to the name itself.
+
+    Names that differ only in case raise an InputError, since SQL takes them for one column.
+    """
     seen: dict[bytes, str] = {}
     for name in schema.names:
         if (other := seen.setdefault(name.encode().lower(), name)) != name:
@@ -260,7 +267,11 @@ def to_sql(flat: Flat) -> str:
 
 
 def sql_case(sql: Sql, lines: list[str]) -> str:
-    """Build a CASE from these branches, after others that give NULL for impossible values."""
+    """Wrap the WHEN and ELSE branches `lines` into a complete SQL CASE expression.
+
+    It first adds branches that give NULL if a column holds a value that its feature cannot have. If
+    there are date features, the CASE goes inside a sub-query that converts them to numbers.
+    """
     # Written last, since the sums in the branches decide how large a number may be.
     checks = filter(None, map(sql.impossible, sql.schema.features))
     case = "\n".join(["CASE", *(f"  WHEN {check} THEN NULL" for check in checks), *lines, "END"])
@@ -276,11 +287,14 @@ def sql_case(sql: Sql, lines: list[str]) -> str:
 
 
 def _walk(flat: Flat, sql: Sql, answers: list[str], walk: str, at: str) -> list[str]:
-    """Return an ELSE branch that walks the graph in a recursive query, since SQL shares no parts.
+    """Return the lines of a SQL ELSE branch that evaluates a decision graph by a recursive query.
 
-    The nodes are data: strings that list each node's two children in a fixed width. With a branch
-    for each node, PostgreSQL would spend minutes compiling a large graph. A state is a leaf's
-    number, or an inner node's number with that of its test, plus one, in the bits above it.
+    This serves graphs with too many paths to list. `answers` has each leaf's SQL value, and `walk`
+    and `at` are unused identifiers for the recursive table and its one column. That column holds a
+    leaf's number, or an inner node's number with its test's number plus one in the higher bits.
+
+    The nodes are stored in strings that list each one's two children in a fixed width. With a
+    branch for each node, PostgreSQL would spend minutes compiling a large graph.
     """
     leaves, nodes = flat.graph.leaves, list(flat.graph.inner_nodes())
     span = max(_PAGE, 1 << len(flat.graph).bit_length())
@@ -306,7 +320,10 @@ def _walk(flat: Flat, sql: Sql, answers: list[str], walk: str, at: str) -> list[
 
 
 def _search(key: str, ranges: list[tuple[int, str]]) -> str:
-    """Build a nested CASE that gives the value of the first (end, value) with `key` < end."""
+    """Return a SQL CASE that looks up the expression `key` in sorted (end, value) `ranges`.
+
+    It gives the value of the first pair with `key` < end. A long list is nested, to search faster.
+    """
     if len(ranges) > 16:
         size = -(-len(ranges) // 16)
         groups = (ranges[i : i + size] for i in range(0, len(ranges), size))

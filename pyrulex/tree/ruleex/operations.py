@@ -28,7 +28,7 @@ class Operations(Result):
     num_of_classes: int
 
     def __getattr__(self, name: str) -> Any:
-        """Look a method up by ruleex's other spelling of its name."""
+        """Resolve an alternative method name of the ruleex library to the method that it means."""
         if name not in SPELLINGS:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return getattr(self, SPELLINGS[name])
@@ -173,7 +173,11 @@ class Operations(Result):
 
     @any_spelling
     def fill_hits(self, x: Any, labels: Any, remove_redundant: bool = False) -> None:
-        """Count the samples at each node. `labels` are class indices, or one column a class."""
+        """Store in each node how many of the samples `x` reach it, by class and by branch taken.
+
+        `labels` are class indices or one-hot rows. With `remove_redundant`, the nodes that send all
+        their samples the same way are then removed.
+        """
         labels = np.asarray(labels)
         is_one_hot = labels.ndim == 2 and labels.shape[1] > 1
         labels = labels.argmax(axis=1) if is_one_hot else labels.ravel()
@@ -220,8 +224,9 @@ class Operations(Result):
         self.root = pruning.merge_equal_outcomes(self.root)
 
     def remove_unvisited(self, visited_rules: Iterable[Rule]) -> None:
-        """Remove all nodes but `visited_rules`. A node that loses a branch is replaced by the
-        other.
+        """Remove all nodes that are not in `visited_rules`.
+
+        A node that loses one of its two branches is replaced by the remaining one.
         """
         visited = set(visited_rules)
         complete = {node for node in visited if len(children(node)) == 2}
@@ -253,17 +258,17 @@ class Operations(Result):
         )
 
     def _route(self, codes: Array) -> Iterator[tuple[Rule, Array, Array]]:
-        """Yield each node with the encoded rows that reach it, and a mask of those that pass."""
+        """Yield (node, indices of the encoded rows that reach it, mask of those that pass it)."""
         schema = self.schema
         return route(
             self.root, codes, lambda n, at: node_condition(n, schema).holds(Rows(schema, codes, at))
         )
 
     def _replace(self, old: set[Rule], new: Rule | None, parents: Any = None) -> None:
-        """Redirect the edges that lead to the `old` nodes to `new`; only those of `parents` if
-        given.
+        """Redirect to the node `new` each edge that leads to a node in the set `old`.
 
-        Edges below `new` are left alone, since redirecting them would make a cycle.
+        If `parents` is given, only edges from those nodes change. Otherwise the edges below `new`
+        are left alone, since redirecting them would make a cycle.
         """
         inside = set() if parents else set(bottom_up(new))
         for node in parents or self.get_all_nodes():

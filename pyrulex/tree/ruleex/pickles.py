@@ -43,7 +43,10 @@ class _Unpickler(pickle.Unpickler):
 
 
 def _numbers(value: Any) -> Any:
-    """Convert an unpickled value, which may be the stub of a NumPy array, to numbers and lists."""
+    """Convert a value from a ruleex pickle to plain numbers and lists.
+
+    It may be the inert placeholder that the safe unpickler makes in place of a NumPy array.
+    """
     if isinstance(value, list | tuple | set | frozenset):
         return [_numbers(item) for item in value]
     if not isinstance(value, _Stub):
@@ -62,7 +65,10 @@ def _numbers(value: Any) -> Any:
 
 
 def _node(stub: _Stub) -> Rule:
-    """Build a node, without its branches, from the stub of one of ruleex's nodes."""
+    """Build a tree node, without its branches, from a node in a ruleex pickle.
+
+    `stub` is the inert placeholder in which the safe unpickler stored that node's attributes.
+    """
     state = stub.state
     node: Rule = Leaf(description=str(state.get("description", "")))
     if stub.kind == "AxisRule":

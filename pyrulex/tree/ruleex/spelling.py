@@ -23,12 +23,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def respelt(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return keyword `options` with each of ruleex's other spellings replaced by ours."""
+    """Return the keyword `options` with the ruleex library's alternative names made standard."""
     return {SPELLINGS.get(name, name): value for name, value in options.items()}
 
 
 def any_spelling(function: Function) -> Function:
-    """Decorate a function to accept ruleex's other spellings of its keyword arguments."""
+    """Decorate a function to also accept the ruleex library's alternative keyword names."""
 
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:

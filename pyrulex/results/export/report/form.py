@@ -46,7 +46,7 @@ def form_section(
     indicators: Indicators | None = None,
     prefix: str = "",
 ) -> Section:
-    """Return the form for if-then rules, which answers a row as `predict` does and says why.
+    """Return the HTML report's input form, which predicts a typed-in row and shows its rule.
 
     Args:
         source: The decision graph, or one for each label.
@@ -126,9 +126,11 @@ def form_around(
 
 
 def picture_section(source: Graphs, prefix: str) -> Section:
-    """Return the section that draws the top of each graph, for wide and for narrow screens.
+    """Return the HTML report's section that draws the top of each decision graph.
 
-    The form marks its row's path in these pictures, and supplies their styles.
+    `source` is one graph, or one for each label, and `prefix` starts the HTML ids. There are
+    drawings for wide and narrow screens. The report's input form styles them, and marks in them the
+    path of the row that is typed in.
     """
     graphs, figures = _by_label(source), []
     for k, (label, flat) in enumerate(graphs[:_MOST_PICTURES]):
@@ -167,16 +169,17 @@ def _between(feature: Feature, ends: tuple[float, float] | None) -> str:
 
 
 def _gap_code(feature: Feature) -> float | None:
-    """Return the code of a missing value, or None if the feature does not accept one."""
+    """Return the number that encodes a missing value of a feature, or None if it accepts none."""
     if not takes_gap(feature):
         return None
     return float(feature.code(MISSING if feature.fill is None else feature.fill))
 
 
 def _reading(feature: Feature, span: tuple[float, float] | None) -> dict[str, Any]:
-    """Describe a feature as JSON, so that the form's scripts can parse and print its values.
+    """Describe a feature as JSON, so that the report's input form can parse and print its values.
 
-    Codes are written as strings, because JSON has no NaN.
+    `span` is a numeric feature's range in the data, if known, which lets the form notice values far
+    outside it. Encoded values are written as strings, because JSON has no NaN.
     """
     gap = _gap_code(feature)
     reading: dict[str, Any] = {
@@ -213,9 +216,11 @@ def _field(
     hint: tuple[float, float] | None,
     optional: bool = False,
 ) -> str:
-    """Return the HTML input for one feature, with `code` as its initial value.
+    """Return the HTML control for one feature in the report's input form.
 
-    The value is in the HTML so that the browser can reset the field, and restore it after Back.
+    `column` is the feature's index, `code` its encoded initial value, and `hint` a range to show
+    with it. `optional` marks a feature that the prediction does not need. The initial value is in
+    the HTML so that the browser can reset the field, and restore it after Back.
     """
     if feature.discrete:
         options = [("", "", False)] + [

@@ -39,7 +39,11 @@ class About:
                 raise InputError(f"{option} must be a name, as text, not a {type(name).__name__}")
 
     def or_else(self, model: str | None, features: int, classes: Sequence[Any]) -> "About":
-        """Fill in each missing name from the model's name, its feature count or its classes."""
+        """Return a copy in which each missing name for the report's heading has a default.
+
+        The defaults are made from the `model`'s name, the number of `features` (for the data) and
+        the labels `classes` (for the target).
+        """
         target = " / ".join(map(answer_text, classes)) or "a number"
         if len(target) > _LONGEST_TARGET and len(classes) > 2:
             target = f"{len(classes):,} classes"

@@ -55,16 +55,18 @@ class Program:
         self._numbers: dict[Constraint, int] = {}
 
     def number(self, condition: Constraint) -> int:
-        """Add a condition to those that the report's JavaScript evaluates, and return its index
-        there.
-        """
+        """Register a condition for the report's JavaScript to evaluate, and return its index."""
         return self._numbers.setdefault(condition, len(self._numbers))
 
     def _columns(self, condition: Constraint) -> list[int]:
         return [self.schema.index[name] for name in condition.features]
 
     def checks(self, flat: Flat) -> list[dict[str, Any]]:
-        """Describe the conditions on a valid row, in the order in which `predict` reports them."""
+        """Describe as JSON the conditions that a valid row must meet, for the report's input form.
+
+        Each has its index among the registered conditions, its features' columns and its text. They
+        are in the order in which `predict` reports violations.
+        """
         self.used.update(flat.guard.features)
         return [
             {"holds": self.number(part), "columns": self._columns(part), "text": f"{part!s:.300}"}
@@ -73,7 +75,7 @@ class Program:
         ]
 
     def rules(self, rules: Iterable[IfThen]) -> list[dict[str, Any]]:
-        """Describe the listed rules as JSON: each one's condition, text and evidence."""
+        """Describe each rule as JSON: its condition's index, its text, and its support as text."""
         return [
             {"holds": self.number(all_of(r.conditions)), "text": str(r), "evidence": r.evidence}
             for r in rules
@@ -103,10 +105,11 @@ class Program:
         }
 
     def rivals(self, flat: Flat, indicators: Indicators | None) -> dict[str, Any] | None:
-        """Describe as JSON, for each leaf, the BDDs of the valid inputs that get another answer.
+        """Describe as JSON, for each leaf of `flat`, BDDs of the inputs that get another answer.
 
-        The report's input form uses them to drop needless conditions from an explanation. The
-        result is None if they add nothing or are too large.
+        The report's input form uses them to drop needless conditions from an explanation.
+        `indicators` is a diagram's (BDD graph, root of the valid inputs, root for each label). The
+        result is None if the BDDs are absent, too large or of no use.
         """
         if indicators is None or flat.outputs or len(indicators[0]) > MAX_NODES:
             return None
@@ -127,7 +130,11 @@ class Program:
         }
 
     def _test(self, test: Constraint) -> dict[str, Any]:
-        """Describe a node's test as JSON. `sides` has what follows if it fails and if it holds."""
+        """Describe a decision node's test as JSON, for the report's input form.
+
+        It gives the test's index among the registered conditions, its features' columns, its text,
+        and in "sides" a description of the inputs that fail it and of those that pass.
+        """
         return {
             "holds": self.number(test),
             "columns": self._columns(test),
@@ -136,7 +143,11 @@ class Program:
         }
 
     def script(self, data: Mapping[str, Any], explain: str) -> str:
-        """Return a JavaScript object of `data`, the conditions and the function `explain`."""
+        """Return the source of the JavaScript object that drives the report's input form.
+
+        It has the fields of `data`, a function for each registered condition in `holds`, and in
+        `explain` the given source of the function that explains a row.
+        """
         dialect = _Script(self.schema)
         functions = ",\n".join(f"x => {dialect.condition(c)}" for c in self._numbers)
         text = json.dumps(data, separators=(",", ":"), allow_nan=False)
@@ -160,7 +171,11 @@ def _blamable(guard: Constraint) -> Iterator[Constraint]:
 
 
 def _side(region: Region | None) -> dict[str, Any] | None:
-    """Describe one outcome of a test: its text and, for an interval, its first and last double."""
+    """Describe as JSON the `region` of inputs that take one branch of a test; None if it is None.
+
+    "text" has its conditions in words. For an interval, "span" has the lowest and the highest
+    double in it, and whether it includes a missing value.
+    """
     if region is None:
         return None
     side: dict[str, Any] = {"text": str(all_of(region.conditions()))}

@@ -28,7 +28,11 @@ Cell = tuple[float, str] | None  # what it sorts by, and what it shows
 
 
 def figures(rules: Sequence[IfThen], shares: Sequence[float] = ()) -> dict[str, list[Cell]]:
-    """Return the numeric columns of a table of rules by title, leaving out empty ones."""
+    """Return the numeric columns of the report's table of rules, as a dict by column title.
+
+    A cell is (number, its text), or None if unknown; columns without any number are left out.
+    `shares` has the share of the valid inputs that each rule covers, if known.
+    """
 
     def column(values: Iterable[float | None], form: str) -> list[Cell]:
         return [None if value is None else (value, format(value, form)) for value in values]
@@ -171,10 +175,11 @@ def _otherwise(summary: Summary, flat: Flat | None) -> str:
 def features_section(
     summary: Summary, influence: Mapping[str, float] | None, prefix: str
 ) -> Section:
-    """Return the section that ranks the features.
+    """Return the HTML report's section that ranks the features by importance.
 
-    They are ranked by their exact `influence` if it is given, and else by how often the listed
-    rules test them.
+    `influence` maps each feature to the share of inputs whose answer it alone can change. Without
+    it, features are ranked by how often the rules in `summary` test them. `prefix` starts the
+    section's HTML id.
     """
     rules = summary.rules
     if influence is not None:

@@ -23,7 +23,10 @@ _MOST_NAMES = 200  # values of one feature, or features with the same values
 
 
 def trust_section(guarantee: Guarantee, prefix: str, coverage: Iterable[str] = ()) -> Section:
-    """Return the section that states the guarantee. `coverage` has lines on what rules cover."""
+    """Return the HTML report's section that states the guarantee.
+
+    `prefix` starts its HTML id, and `coverage` has sentences on how much the rules cover.
+    """
     # A reviewer has no use for advice on options, nor for the nodes behind a list of proven rules.
     nodes = guarantee.nodes if guarantee.kind == "exact" else None
     claims = replace(guarantee, provable=False, nodes=nodes).claims
