@@ -30,7 +30,7 @@ class BlackBox(Prover):
 
     @cached_property
     def least_rounding(self) -> float:
-        """The change in a regression's answer up to which it counts as the same."""
+        """Return the largest change in a regression's answer that is put down to rounding."""
         return _NOISE * float(abs(self.given.decisions).max(initial=0))
 
     def decide(self, codes: Array, real: bool) -> Array:
@@ -52,8 +52,8 @@ class BlackBox(Prover):
     def leads(self, codes: Array) -> Array:
         """Measure how strongly the model favours each label, as a (rows, labels) matrix.
 
-        It is positive for the answer, and 0 throughout if the model gives only labels. For a
-        regression, it has the outputs themselves.
+        `codes` are encoded rows. An entry is positive for a label that the model gives, and all are
+        0 if the model gives no scores. For a regression, return the outputs themselves.
         """
         model, count = self.model, len(self.probabilities)
         if model.task == "value":
@@ -103,7 +103,11 @@ class BlackBox(Prover):
         return Sought(admitted, [way for _, way in found], met, misses)
 
     def _answer_miss(self, name: str, allowed: Part, leads: Array) -> Array:
-        """Measure how far the discrete answer `name` is from taking an allowed value."""
+        """Return how far each row's discrete answer `name` is from taking a value in `allowed`.
+
+        `leads` says how strongly the model favours each label, as a (rows, labels) matrix. The
+        result is negative where an allowed value wins.
+        """
         if self.model.task == "classes":
             return -leads[:, np.array(allowed.codes, int)].max(axis=1)
         lead = leads[:, [feature.name for feature in self.answers].index(name)]
@@ -111,7 +115,10 @@ class BlackBox(Prover):
 
 
 def refusal(prover: Prover, what_needs: str, advice: str) -> InputError:
-    """Make the error for a question that a black box cannot answer."""
+    """Make the InputError for a question that needs the layers of a black-box model.
+
+    `what_needs` starts the message by naming the question, and `advice` says what to do instead.
+    """
     return InputError(
         f"{what_needs} the network's layers, but {prover.model.obstacle}. For a black box, {advice}"
     )

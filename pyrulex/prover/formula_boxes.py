@@ -34,8 +34,10 @@ class Way(NamedTuple):
     facts: Sequence[Limit] = ()
 
     def may_meet(self, space: Space, box: Array) -> bool:
-        """Return False if exact arithmetic shows that no input of `box` meets the linear
-        `limits`."""
+        """Return whether an input in `box` may meet this case's linear inequalities, `self.limits`.
+
+        False is proven in exact arithmetic, while True only means that no contradiction was found.
+        """
         index = space.schema.index
         names = dict.fromkeys(n for limit in self.limits for n in limit.weights if n in index)
         ends = [limit for n in names for limit in between([n], *space.ends(box, index[n]))]
@@ -186,7 +188,10 @@ class FormulaBoxes:
         ]
 
     def _count(self, node: int) -> int:
-        """Count the boxes below a node. Counting stops once there are more than `_FEW`."""
+        """Count the paths from a decision diagram `node` to true, each of which is a box of inputs.
+
+        Counting stops early once there are more than `_FEW`.
+        """
         count, stack = 0, [node]
         while stack and count + len(stack) <= _FEW:
             if (node := stack.pop()) == 1:

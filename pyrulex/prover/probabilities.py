@@ -32,7 +32,7 @@ class AskedProbabilities:
         self._is_exclusive, self._is_direct = self._read_outputs()
 
     def of(self, codes: Array) -> Array:
-        """Ask the model's own library for the (rows, labels) probabilities of rows of codes."""
+        """Return the (rows, labels) probabilities that the model gives the encoded rows `codes`."""
         if not len(codes):
             return np.zeros((0, len(self.names)))
         found = self._outputs(codes)
@@ -54,7 +54,11 @@ class AskedProbabilities:
         return np.asarray(model.in_batches(ask, codes), float).reshape(len(codes), -1)
 
     def _read_outputs(self) -> tuple[bool, bool]:
-        """Say whether the outputs are of classes that exclude each other, and are not logits."""
+        """Work out what the model's outputs mean, and raise an InputError if it gives only labels.
+
+        Return (whether they are one score for each of several exclusive classes, whether they are
+        probabilities rather than logits).
+        """
         model = self._model
         assert model.rows is not None
         if model.gives_labels and not (model.ask_probabilities or model.ask_scores):
@@ -136,7 +140,10 @@ class Probabilities(AskedProbabilities):
         return own._replace(clearance=2 * self.error)
 
     def _new_logit(self, k: int) -> Condition:
-        """The logit of label k. Of several classes, that is its score minus logsumexp(others)."""
+        """Express the logit of label k's probability as a linear function of the network's units.
+
+        For softmax classes it is k's score minus the logsumexp of the others, which adds units.
+        """
         scores = self._layout.scores
         if len(scores.network.outputs) < len(self.names):
             return weighted([((2 * k - 1) * scores.sign, self._score(0))])
@@ -151,7 +158,10 @@ class Probabilities(AskedProbabilities):
 
 
 def _log_sum_exp(a: Condition, b: Condition) -> Condition:
-    """log(exp(a) + exp(b)), which is a + softplus(b - a)."""
+    """Express log(exp(a) + exp(b)) as a + softplus(b - a), by adding a unit to the network.
+
+    `a`, `b` and the result are linear functions of the network's units.
+    """
     return weighted([(1, a), (1, _unit(SOFTPLUS, weighted([(1, b), (-1, a)])))])
 
 

@@ -89,18 +89,18 @@ class Prover:
 
     @cached_property
     def scores(self) -> Scores:
-        """The model's answers as comparisons of its network's scores."""
+        """The model's decision rule, expressed as comparisons of its network's raw outputs."""
         return Scores.of(self.model)
 
     @cached_property
     def layout(self) -> Layout:
-        """The network as the layers of the search."""
+        """The model's network, converted to the layers and arrays of the compiled search."""
         assert self.model.encoding is not None
         return Layout(self.scores, self.space.slots, self.model.encoding.offsets)
 
     @cached_property
     def least_rounding(self) -> float:
-        """The change in a regression's answer up to which it counts as the same."""
+        """Return the largest change in a regression's answer that is put down to rounding."""
         return self.layout.least_rounding
 
     @cached_property
@@ -124,9 +124,9 @@ class Prover:
         return self.rows[self.shuffled[self.valid[self.shuffled]][:256]]
 
     def no_rows(self, timeout: float | None) -> FoundRows:
-        """Report that no row of X breaks a claim, as the `find_rows` of a proven verdict.
+        """Return a result that flags no row of X as breaking a claim.
 
-        `timeout` is ignored.
+        A proven verdict uses this as its `find_rows` callback. `timeout` is ignored.
         """
         return FoundRows.of(np.zeros(len(self.rows), bool))
 
@@ -206,7 +206,11 @@ class Prover:
         return self._normalised(as_constraint(claim).substitute(resolve))
 
     def _factor(self, factor: str | Constraint) -> str | Constraint:
-        """Spell the label of a `p(label)` as the model does. Any other factor stays as it is."""
+        """Replace a probability `p(label)` in a claim with the name of the variable that holds it.
+
+        Any other `factor` of a product is returned unchanged. A regression has no probabilities, so
+        there `p(label)` raises an InputError.
+        """
         if not isinstance(factor, Probability):
             return factor
         if not self.model.labels:
@@ -233,9 +237,10 @@ class Prover:
                 )
 
     def is_impossible(self, formula: Constraint, budget: Budget, any_answer: bool = False) -> bool:
-        """Whether a search proves that no valid input satisfies a resolved formula.
+        """Return whether a search within `budget` proves that no valid input satisfies `formula`.
 
-        With `any_answer`, that must be so whatever the model answers.
+        The formula's names must be resolved already. With `any_answer`, the proof must hold
+        whatever the model answers.
         """
         formula = self._normalised(formula)
         if not any_answer and self.given_rows(formula).any():
@@ -317,10 +322,10 @@ class Prover:
     def _implicants(
         self, formula: Constraint, budget: Budget, facts: list[Limit]
     ) -> tuple[FormulaBoxes, list[Implicant]]:
-        """Split "the input is valid and satisfies `formula`" into alternative cases.
+        """Split "the input is valid and satisfies `formula`" into cases, one of which must hold.
 
         `facts` are linear inequalities that the model's numeric answers always meet. Return (the
-        decision diagram, the cases), as `implicants` does.
+        formula's decision diagram, the cases whose linear inequalities are not contradictory).
         """
         if self._has_probability(formula):
             facts = [*self._probabilities.facts, *facts]
@@ -365,7 +370,10 @@ class Prover:
         return sums.condition(limit, total._replace(bias=total.bias - total.clearance / 2))
 
     def given_rows(self, formula: Constraint) -> Array:
-        """Return, for each `given` row, whether it and its answer satisfy a resolved `formula`."""
+        """Return a mask of the `given` rows of X that, with their answers, satisfy `formula`.
+
+        Those are the valid rows, or a sample of them, on which the model itself has been run.
+        """
         rows = self._with_probabilities if self._has_probability(formula) else self._answered
         return normalised(formula, self.schema).holds(rows)
 
@@ -373,7 +381,10 @@ class Prover:
         return not {f.name for f in self.probabilities}.isdisjoint(formula.features)
 
     def _with_answers(self, codes: Array, decisions: Array, probabilities: bool) -> Rows:
-        """Add the decisions to rows of codes, and if asked the model's own probabilities."""
+        """Append the model's `decisions` to the encoded rows `codes`, for formulas to test.
+
+        With `probabilities`, the model's probability of each label is appended too.
+        """
         columns = [codes, decisions]
         if probabilities:
             with self._lock:
@@ -389,9 +400,10 @@ class Prover:
         return self._with_answers(self.given.codes, self.given.decisions, True)
 
     def _score_conditions(self, known: Mapping[str, Part]) -> Iterator[list[Atom]]:
-        """Translate the values of discrete answers into linear conditions on the scores.
+        """Translate a classifier's required answers into linear conditions on its network's scores.
 
-        Yield alternatives, each a list of conditions that must all hold.
+        `known` maps the name of each constrained answer to its allowed values. Yield alternatives,
+        each a list of conditions that must all hold.
         """
         scores = self.scores
         if self.model.task == "classes" and known:
@@ -408,9 +420,10 @@ class Prover:
     def searcher(
         self, wanted: Target, marks: Mapping[int, Iterable[float]] | None = None
     ) -> Searcher:
-        """Make a searcher for `wanted`, whose lookup tables are exact at the formula's thresholds.
+        """Make a branch-and-bound searcher for inputs that meet the target `wanted`.
 
-        `marks` gives further numbers at which they must be exact, by the feature's position.
+        Its lookup tables, which bound nonlinear preprocessing, are exact at the target's thresholds
+        and at the numbers that `marks` lists by feature index.
         """
         own = {i: list(cuts) for i, cuts in wanted.admitted.marks(self.domain.schema).items()}
         for i, numbers in (marks or {}).items():
@@ -419,7 +432,11 @@ class Prover:
 
 
 def _answer_features(model: Model, schema: Schema) -> tuple[Feature, ...]:
-    """Make the extra features that stand for the model's answer in formulas."""
+    """Make pseudo-features for the model's answer, so that formulas can test it like an input.
+
+    There is one category for a classifier, a boolean for each label of a multi-label model, or a
+    number for each output of a regression.
+    """
     if model.task == "classes":
         return (Feature(_ANSWER, "category", tuple(range(len(model.labels)))),)
     if model.task == "independent":

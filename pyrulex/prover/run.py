@@ -169,7 +169,11 @@ class Run:
             yield waiting
 
     def reject(self, report: Candidate) -> None:
-        """Take note that the model does not meet the goal on a reported input."""
+        """Adjust the search after the model has failed to confirm the candidate input `report`.
+
+        If the candidate seemed to meet the search's goal, later ones need a wider margin. If
+        rounding left it undecided, it is recorded, so that the final result allows for it.
+        """
         goal = self.goal
         if report.status == FOUND:  # the rounding is larger than it seemed, so ask for more room
             clearance = np.maximum(4 * goal.clearance, self._doubt / 64) + np.finfo(float).tiny

@@ -144,9 +144,9 @@ class BlackBoxSearch:
         return rows
 
     def _batches(self, count: int, budget: Budget) -> Iterator[slice]:
-        """Split so many rows into batches while the budget lasts.
+        """Yield slices that split `count` rows into batches, until `budget` is spent.
 
-        A model cannot be interrupted, so a batch is only as large as it answers quickly.
+        A model cannot be interrupted, so the batch size adapts to how quickly it answers.
         """
         done = 0
         while done < count and not budget.is_spent:
@@ -159,14 +159,14 @@ class BlackBoxSearch:
                 self._batch = max(size // 2, _FIRST_BATCH)
 
     def _any(self, allowed: Array) -> Array:
-        """Choose a random true column of each row."""
+        """Return the index of a random True entry in each row of the boolean matrix `allowed`."""
         return (allowed * (1 + self.random.random(allowed.shape))).argmax(axis=1)
 
     def _drawn(self, boxes: Array) -> Array:
-        """Draw a row for each box, though perhaps outside it.
+        """Draw one random encoded row for each of the `boxes`; it may lie outside its box.
 
-        The first rows are those of X. The later ones have ever more random values, and numbers are
-        often at the ends of the box.
+        Each starts as a random row of X. The later its position, the more of its values are
+        redrawn, mostly from the box, and often at the ends of an interval.
         """
         space, random, count = self.space, self.random, len(boxes)
         rows = self.rows[random.integers(len(self.rows), size=count)]

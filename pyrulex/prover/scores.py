@@ -143,10 +143,10 @@ class Layout:
         self.least_rounding = 2 * scores.margin + float(least)
 
     def condition(self, atom: Atom) -> Condition:
-        """Translate `atom`, (weights on the scores, a constant), into a condition on the units.
+        """Translate a linear condition on the network's scores into one on the search's units.
 
-        The atom is loosened by the rounding margin, so an input counts as found only if it meets
-        the condition by twice that margin.
+        `atom` is (weights on the scores, a constant), and is already loosened by the rounding
+        margin. So an input counts as found only if it meets the result by twice that margin.
         """
         weights, shift = self.layers.output(atom[0])
         return Condition(weights, atom[1] + shift, 2 * self.scores.margin)

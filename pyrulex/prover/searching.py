@@ -95,9 +95,10 @@ class Searcher(Solver):
             yield from ((goal, own) for own in boxes)
 
     def cleared(self, goal: Goal, boxes: Array, budget: Budget) -> Array:
-        """Say for each of many boxes whether a short search proves that no input meets the goal.
+        """Return a mask of the `boxes` in which a short search proves that no input meets `goal`.
 
-        The boxes share a stack, to spare a call for each.
+        `goal` holds linear conditions on the network's units. Many boxes are searched in one
+        compiled call, for speed.
         """
         cleared, progress = np.zeros(len(boxes), bool), self.progress
         for first in range(0, len(boxes), MOST_BOXES):
@@ -137,8 +138,11 @@ class Searcher(Solver):
         return None
 
     def _is_hopeless(self, goal: Goal, budget: Budget, limit: float, box: Array) -> bool:
-        """Whether a very short search proves that no input of a box, within `limit`, meets the
-        goal."""
+        """Return whether a search of a few nodes proves that no input in `box` meets `goal`.
+
+        Only inputs within the distance `limit` of the original row count. The nodes are charged to
+        `budget`.
+        """
         run = Run(self, goal, box)
         self.progress.attacks, self.progress.limit = False, limit
         status = run.step(4)

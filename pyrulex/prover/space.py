@@ -102,18 +102,15 @@ class Slot:
         return np.unique(starts[(low <= starts) & (starts <= high)])
 
     def table(self, starts: Array) -> tuple[Array, Array]:
-        """Compute the slot's lookup table for the places that begin at `starts`.
+        """Tabulate a numeric feature's preprocessing on the intervals that begin at `starts`.
 
-        The columns are the number, each transform of it, and whether it is past each bin edge.
-        Close to an edge, rounding decides the bin. That column then goes from 0 to 1 within a
-        place, so that a bound allows either bin.
+        The tabulated columns are the number, each transform of it, and whether it is past each bin
+        edge. Where rounding decides the bin, that flag goes from 0 to 1 within the interval, so
+        that a bound allows either bin. Return (the values at the intervals' starts, those at their
+        ends), each shaped (columns, intervals).
 
-        Returns:
-            The values at the start and at the end of each place, as `first` and `last` of `Axes`.
-            Each has the shape (columns, places).
-
-        Raises:
-            InputError: If the preprocessing is undefined or not monotone on the range.
+        Raise an InputError if the preprocessing is undefined or not monotone on the feature's
+        range.
         """
         channel, ends = self.channels[0], np.r_[self.before(starts[1:]), starts[-1]]
         numbers = np.column_stack([starts, ends]).ravel()
@@ -299,14 +296,20 @@ class Space:
         return np.concatenate([np.arange(own[s], own[s + 1]) for own in starts for s in slots])
 
     def input_weights(self, feature: int) -> Array:
-        """The weights on the search's inputs whose sum is a feature's code, or 0 for a gap."""
+        """Return weights on the search's input vector that give the encoded value of one feature.
+
+        `feature` is its index. For a missing value, the weighted sum is 0.
+        """
         slot, weights = self.slots[s := self.slot_of[feature]], np.zeros(self.input_count)
         codes = np.nan_to_num(slot.members[:, slot.features.index(feature)])
         weights[self.input_places([s])] = np.r_[np.arange(slot.column_count) == 0, codes]
         return weights
 
     def ends(self, box: Array, feature: int) -> tuple[float, float]:
-        """The least and greatest code of a feature in a box. As in `input_weights`, a gap is 0."""
+        """Return the (lowest, highest) encoded value in `box` of the feature at index `feature`.
+
+        A missing value counts as 0.
+        """
         slot = self.slots[s := self.slot_of[feature]]
         members = slot.members[self.members(box, s) > 0, slot.features.index(feature)]
         codes, low, high = np.nan_to_num(members).tolist(), box[s], box[len(self.slots) + s]
@@ -402,7 +405,11 @@ class Space:
         return box if box[s] <= box[count + s] or members.any() else None
 
     def point(self, codes: Array) -> Array:
-        """Convert a valid row of `codes`, or a batch of rows, to the search's form of a point."""
+        """Convert a valid encoded row `codes`, or a batch, to a point for the compiled search.
+
+        A point has a numeric coordinate for each slot (feature or one-hot group), and then for each
+        the index of its discrete value, or -1 if it holds a number.
+        """
         shape = *codes.shape[:-1], len(self.slots)
         places, members = np.zeros(shape), np.full(shape, -1.0)
         for s, slot in enumerate(self.slots):
@@ -423,7 +430,10 @@ class Space:
         return np.concatenate([*ends, admitted[..., :-1]], axis=-1)
 
     def codes(self, point: Array) -> Array:
-        """Convert a `point` to an encoded row. A place in a lookup table gives its first number."""
+        """Convert a `point` of the compiled search back to an encoded row.
+
+        A coordinate that indexes an interval of a lookup table gives that interval's first number.
+        """
         codes, places = np.empty(len(self.schema)), point.tolist()
         for s, slot in enumerate(self.slots):
             if (member := int(places[len(self.slots) + s])) >= 0:
@@ -460,9 +470,10 @@ def twin_name(name: str) -> str:
 
 
 def cell_parts(feature: Feature, cells: Sequence[int]) -> list[Part]:
-    """Merge the sorted `cells` of a `feature` into as few `Part`s as possible.
+    """Merge some of a feature's cells into as few sets of values (`Part`s) as possible.
 
-    A discrete feature gives one part, and a numeric feature one for each run of adjacent cells.
+    `cells` are sorted indices of its values or intervals. A discrete feature gives one part, and a
+    numeric feature one for each run of adjacent intervals.
     """
     if feature.range is None:
         return [Part(codes=tuple(feature.cell_codes[list(cells)].tolist()))]

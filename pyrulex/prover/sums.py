@@ -83,7 +83,10 @@ class RankedSums:
     def _with_sums(
         self, formula: Constraint, change: Callable[[ExactLinear], Constraint]
     ) -> Constraint:
-        """Apply `change` to each linear condition, and to each bound on a numeric answer."""
+        """Rewrite `formula`, replacing each of its linear conditions with `change(condition)`.
+
+        A test of one of the model's numeric answers is first turned into linear conditions.
+        """
 
         def bounded(name: str, bounds: Sequence[tuple[str, float]]) -> Constraint:
             return all_of([change(ExactLinear(((1.0, name),), op, end)) for op, end in bounds])

@@ -126,7 +126,11 @@ def _split_unit(node: SearchNode, other: SearchNode, k: int) -> None:
 def best_feature(
     axes: Axes, region: SearchRegion, box: Array, scores: SplitScores
 ) -> tuple[int, float]:
-    """The feature with the highest score among those that can be split, or -1; and its score."""
+    """Choose the feature on which to split `box`: the splittable one that `scores` rates highest.
+
+    A feature with only two values left counts double. Return (its index, its score), with the index
+    -1 if no feature can be split.
+    """
     features, best, highest = len(axes.whole), -1, -1.0
     for f in region.free[: region.totals.features]:
         low, high, choices = box[f], box[features + f], 0.0

@@ -14,11 +14,11 @@ from pyrulex.prover.kernel.workspace import Form, Pass, SearchRegion
 
 @inner
 def miss(net: Net, goal: Goal, direct: Array, forward: Pass) -> tuple[float, int]:
-    """Run the network, given what the bias and the inputs add to each unit.
+    """Run the network on one input, and measure how far it is from meeting the conditions `goal`.
 
-    Returns:
-        The highest of the conditions with their clearance, which is below 0 where the goal is met,
-        and which condition that is.
+    `direct` has what the bias and the inputs add to each unit's pre-activation, and `forward` gets
+    the results. Return (the largest violation of a condition, with its safety margin; that
+    condition's index). The violation is negative if all are met.
     """
     sums, values = forward.sums, forward.values
     copy(sums, direct, len(sums))
@@ -40,7 +40,11 @@ def miss(net: Net, goal: Goal, direct: Array, forward: Pass) -> tuple[float, int
 def miss_at(
     axes: Axes, net: Net, goal: Goal, region: SearchRegion, point: Array, forward: Pass
 ) -> tuple[float, int]:
-    """Run the network on a point of a region, and return its `miss`."""
+    """Run the network on a `point` of `region`, and measure how far it is from meeting `goal`.
+
+    Return (the largest violation of one of the goal's conditions, that condition's index). The
+    violation is negative if all are met. `forward` gets the units' values.
+    """
     copy(forward.direct, region.base, len(net.bias))
     add_free_features(axes, net, region, point, forward.direct, 1.0)
     return miss(net, goal, forward.direct, forward)
@@ -48,7 +52,11 @@ def miss_at(
 
 @inner
 def differentiate(net: Net, weights: Array, forward: Pass, form: Form) -> None:
-    """Set the form's `on_units` and `on_sums` to the gradient of `weights @ units` at a pass."""
+    """Backpropagate the gradient of `weights @ units` through the recorded forward pass `forward`.
+
+    `form.on_units` gets the gradient in the units' outputs, and `form.on_sums` that in their
+    pre-activations.
+    """
     copy(form.on_units, weights, len(weights))
     for layer in range(len(net.layers) - 1, -1, -1):
         start, first, at = net.layers[layer, 0], net.layers[layer, 2], net.layers[layer, 4]
@@ -69,7 +77,11 @@ def differentiate(net: Net, weights: Array, forward: Pass, form: Form) -> None:
 
 @inner
 def rounding_at(axes: Axes, net: Net, point: Array, forward: Pass, form: Form) -> float:
-    """About the most that rounding moves the function whose gradient is in `form`, at a point."""
+    """Estimate the most that rounding can change a function of the network's units at `point`.
+
+    The estimate is to first order. `forward` must hold the forward pass at `point`, and `form` the
+    function's gradient there.
+    """
     features, rounding, total = len(axes.whole), net.rounding, 0.0
     for f in range(features):
         for column in range(axes.columns[f], axes.columns[f + 1] if point[features + f] < 0 else 0):

@@ -71,7 +71,11 @@ def axis_distance(axes: Axes, distance: Distance, f: int, low: float, high: floa
 
 @inner
 def unpack(axes: Axes, distance: Distance, box: Array, limit: float, region: SearchRegion) -> None:
-    """Make `region` describe the inputs of a box that are within the distance `limit`."""
+    """Prepare `region` to describe the inputs in `box` within distance `limit` of the original row.
+
+    It gets the box, the features that still have several values, their network inputs, and the
+    distance that the other features leave to spend.
+    """
     features, free, inputs = len(axes.whole), 0, 0
     copy(region.box, box, len(box))
     room = limit * (1 + OUTWARD)
@@ -231,10 +235,10 @@ def lowest_value(axes: Axes, distance: Distance, region: SearchRegion, form: For
 def clip_to_distance(
     axes: Axes, distance: Distance, region: SearchRegion, form: Form, box: Array
 ) -> float:
-    """Remove from `box` each feature value that would exceed the limit on the distance.
+    """Remove from `box` the feature values that put an input too far from the original row.
 
-    Return about the fraction of the box that is left. `form` is overwritten: `form.least` gets the
-    least distance that each feature adds.
+    `region` holds the limit on that distance. Return about the fraction of the box that is left.
+    `form` is overwritten: `form.least` gets the least distance that each feature adds.
     """
     fill(form.on_inputs, len(form.on_inputs), 0.0)
     form.totals.price = 1.0
@@ -246,11 +250,12 @@ def clip_to_distance(
 def clip(
     axes: Axes, distance: Distance, region: SearchRegion, form: Form, bound: float, box: Array
 ) -> float:
-    """Shrink `box` in place by the feature values at which the linear bound `form` must be above 0.
+    """Shrink `box` in place, dropping feature values with which no input can be a solution.
 
-    No input with such a value can meet the goal. `bound` is the minimum of the linear bound over
-    `region`, which contains the box. Return about the fraction of the box that is left, which is 0
-    only if nothing is.
+    `form` is a linear lower bound on a function that is at most 0 for a solution, and `bound` is
+    its minimum over `region`, which contains the box. `distance` measures how far an input is from
+    the original row, which the search may limit. Return about the fraction of the box that is left,
+    which is 0 only if nothing is.
     """
     features, price, left = len(axes.whole), form.totals.price, 1.0
     if bound > 0:
@@ -365,7 +370,10 @@ def term_range(axes: Axes, region: SearchRegion, on_inputs: Array, f: int) -> tu
 
 @inner
 def move_into(axes: Axes, box: Array, point: Array) -> None:
-    """Give each feature of a point that is outside a box a value inside, the nearest if it can."""
+    """Move `point` into `box` in place, changing only the features whose values the box excludes.
+
+    Such a feature gets the nearest allowed number or, if there is none, an allowed category.
+    """
     features = len(axes.whole)
     for f in range(features):
         chosen, low, high = int(point[features + f]), box[f], box[features + f]

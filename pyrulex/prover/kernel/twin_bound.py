@@ -22,9 +22,11 @@ from pyrulex.prover.kernel.workspace import SearchNode
 def least_change(
     axes: Axes, net: Net, twins: Twins, node: SearchNode, lower: Array, upper: Array
 ) -> float:
-    """A lower bound on the second copy's score less the first's, without rounding.
+    """Bound from below how much a network's score rises from one input of a pair to the other.
 
-    `lower` and `upper` are room for a number for each unit.
+    `twins` describes the two copies of the network that run the pair, and the search `node` bounds
+    their inputs and units. Rounding is not allowed for. `lower` and `upper` are scratch arrays with
+    an entry for each unit.
     """
     _bound_gradient(net, twins, node, lower, upper)
     total = 0.0
@@ -36,10 +38,11 @@ def least_change(
 
 @inner
 def _bound_gradient(net: Net, twins: Twins, node: SearchNode, lower: Array, upper: Array) -> None:
-    """Bound the score's slope in each unit's sum, anywhere between the two copies.
+    """Bound the gradient of a network's score anywhere between the two inputs of a pair.
 
-    Each bound is a sum of products, so rounding cannot give it the wrong sign where all of those
-    have the same one.
+    `twins` describes the network's two copies, and the search `node` bounds their units. `lower`
+    and `upper` get the bounds on the derivative in each pre-activation. Each is a sum of products,
+    so rounding cannot flip its sign where the products agree in sign.
     """
     copy(lower, twins.score, len(twins.score))
     copy(upper, twins.score, len(twins.score))
@@ -67,7 +70,11 @@ def _bound_gradient(net: Net, twins: Twins, node: SearchNode, lower: Array, uppe
 def _input_slope(
     net: Net, lower: Array, upper: Array, rises: int, falls: int
 ) -> tuple[float, float]:
-    """Bounds on the score's change as one input rises by 1, and another, unless it is -1, falls."""
+    """Bound the change in a network's score when input `rises` goes up and `falls` goes down by 1.
+
+    Both are indices, and `falls` is -1 for none. `lower` and `upper` bound the score's derivative
+    in each pre-activation. Return (the least change, the greatest).
+    """
     least = most = 0.0
     for k in range(net.inputs.shape[1]):
         weight = net.inputs[rises, k] - (net.inputs[falls, k] if falls >= 0 else 0.0)
@@ -80,7 +87,11 @@ def _input_slope(
 def _feature_change(
     axes: Axes, net: Net, box: Array, a: int, b: int, rising: bool, lower: Array, upper: Array
 ) -> float:
-    """The least change of the score as a value of feature a becomes one of its twin, feature b."""
+    """Bound from below the change in a network's score when one feature takes another value.
+
+    `box` has the old values as feature `a`, and the new ones as its copy `b`. With `rising`, the
+    value may not fall. `lower` and `upper` bound the score's derivative in each pre-activation.
+    """
     features, offset, least, none = len(axes.whole), axes.columns[-1], np.inf, -1
     admitted, shift = box[2 * features :], axes.members[b] - axes.members[a]
     for i in range(axes.members[a], axes.members[a + 1]):

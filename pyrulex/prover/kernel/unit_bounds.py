@@ -28,9 +28,11 @@ def bound_units(
     batch: Batch,
     spread: Array,
 ) -> bool:
-    """Tighten a node's bounds and slack to its region, and set the `lines` and the `spread`.
+    """Tighten a search `node`'s bounds on all pre-activations over `region`, layer by layer.
 
-    It returns False if the bounds contradict the node's splits, so that it holds no input.
+    `node.slack` gets each unit's rounding allowance, `lines` its linear relaxation, and `spread`
+    how much each feature widens its range. Return False if the bounds contradict the node's ReLU
+    splits, so that it holds no input.
     """
     reach = net.inputs.shape[1]
     copy(node.slack, net.rounding.constant, len(net.bias))
@@ -61,7 +63,11 @@ def bound_units(
 
 @inner
 def enclose_layer(net: Net, layer: int, node: SearchNode, lines: Lines) -> None:
-    """Set a layer's lines from the node's bounds, and widen them by the activation's rounding."""
+    """Compute a line below and above each activation of a `layer`, and write them to `lines`.
+
+    They hold within the search `node`'s pre-activation bounds, and allow for the activation's
+    rounding error.
+    """
     start, end, error = net.layers[layer, 0], net.layers[layer, 1], net.rounding.activation
     enclose(net.kind[start], net.parameter, node.low, node.high, lines, start, end)
     factor, is_loose = 1.0, False
@@ -80,7 +86,11 @@ def enclose_layer(net: Net, layer: int, node: SearchNode, lines: Lines) -> None:
 
 @inner
 def _bound_by_intervals(net: Net, layer: int, node: SearchNode, lines: Lines) -> None:
-    """Finish the slack of a layer's units, and bound their sums by the ranges of their sources."""
+    """Tighten a search `node`'s bounds on a `layer`'s pre-activations by interval arithmetic.
+
+    `lines` has the output ranges of earlier units, and for this layer the range of what the bias
+    and the inputs add. The rounding error of the weighted sums is added to `node.slack`.
+    """
     start, first = net.layers[layer, 0], net.layers[layer, 2]
     sources = net.layers[layer, 3] - first
     for k in range(start, net.layers[layer, 1]):
@@ -106,7 +116,11 @@ def _add_input_ranges(
     lines: Lines,
     spread: Array,
 ) -> None:
-    """Add the free features' lowest and highest terms in each unit's sum to the unit's range."""
+    """Add to each pre-activation's range in `lines` what the features that vary in `region` add.
+
+    Only the first `reach` units read the inputs. `spread[f, k]` gets how much feature f widens unit
+    k's range.
+    """
     row = 0
     for f in region.free[: region.totals.features]:
         row = _term_ranges(axes, region, f, batch.weights, reach, row, batch)
@@ -125,10 +139,10 @@ def _add_input_ranges(
 def _term_ranges(
     axes: Axes, region: SearchRegion, f: int, forms: Array, width: int, row: int, batch: Batch
 ) -> int:
-    """Set the batch's `least` and `most` to a free feature's lowest and highest term in some forms.
+    """Bound what feature f adds to each of `width` linear functions over `region`.
 
-    `forms` is a matrix (the region's inputs, `width`), in which the feature starts at `row`. It
-    returns the row at which the next feature starts.
+    `forms` has their coefficients as a flattened matrix (the region's inputs, `width`), in which f
+    starts at `row`. The bounds go to `batch.least` and `batch.most`. Return the next feature's row.
     """
     features, least, most = len(axes.whole), batch.least, batch.most
     low, high = region.box[f], region.box[features + f]
@@ -162,9 +176,11 @@ def _substitute_back(
     lines: Lines,
     batch: Batch,
 ) -> None:
-    """Express lower bounds on the sums of the batch's units, and on their negations, by the inputs.
+    """Derive linear bounds on pre-activations in terms of the inputs, by CROWN back-substitution.
 
-    The coefficients are left in the batch's `step`, and the constants in its `bounds`.
+    The first `count` of `batch.units`, all in `layer`, each get a lower bound on the pre-activation
+    and one on its negation. The coefficients go to `batch.step`, and the constants to
+    `batch.bounds`.
     """
     start, width, reach = net.layers[layer, 0], 2 * count, net.inputs.shape[1]
     first, sources = net.layers[layer, 2], net.layers[layer, 3] - net.layers[layer, 2]
@@ -212,7 +228,12 @@ def _bound_forms(
     batch: Batch,
     spread: Array,
 ) -> None:
-    """Minimise the forms of `_substitute_back` over the region, and tighten the node's bounds."""
+    """Tighten a search `node`'s pre-activation bounds by minimising linear bounds over `region`.
+
+    For the first `count` of `batch.units`, `batch.step` (coefficients) and `batch.bounds`
+    (constants) give lower bounds on the pre-activation and on its negation. `spread[f, k]` gets how
+    much feature f widens unit k's range.
+    """
     width, row, least, most = 2 * count, 0, batch.least, batch.most
     for f in region.free[: region.totals.features]:
         row = _term_ranges(axes, region, f, batch.step, width, row, batch)

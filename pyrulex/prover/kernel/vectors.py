@@ -11,14 +11,14 @@ from pyrulex.prover.kernel.compiling import allocating, inlined
 
 @inlined
 def fill(target: Array, count: int, value: float) -> None:
-    """target[:count] = value"""
+    """Set the first `count` entries of `target` to `value`."""
     for j in range(count):
         target[np.uint64(j)] = value
 
 
 @inlined
 def copy(target: Array, source: Array, count: int) -> None:
-    """target[:count] = source[:count]"""
+    """Copy the first `count` entries of `source` into `target`."""
     for j in range(count):
         target[np.uint64(j)] = source[np.uint64(j)]
 
@@ -49,7 +49,7 @@ def product(left: Array, right: Array, out: Array, n: int, m: int, r: int) -> No
 
 @allocating
 def transposed_product(left: Array, right: Array, out: Array, n: int, m: int, r: int) -> None:
-    """As `product`, with the transpose of left (m, n)."""
+    """Set `out` (n, r) to `left.T @ right`, for flattened `left` (m, n) and `right` (m, r)."""
     np.dot(
         left[: n * m].reshape((m, n)).T,
         right[: m * r].reshape((m, r)),

@@ -159,12 +159,10 @@ def failing(axes: Axes, measure: Measure, region: SearchRegion, form: Array, lev
 def all_above(
     axes: Axes, measure: Measure, region: SearchRegion, forms: Array, chosen: Array
 ) -> float:
-    """Return a lower bound on the fraction of a box where all linear functions `forms[chosen]` are
-    > 0.
+    """Bound from below the fraction of a box where all linear functions `forms[chosen]` are > 0.
 
-    Each must have in its FAILS field an upper bound on the fraction where it is not. Some are sure
-    to be positive wherever the one likeliest to fail is above a certain level. The rest are handled
-    by a union bound.
+    Each function's FAILS entry must bound from above the fraction where it does not. The result is
+    a union bound, tightened by measuring nearly proportional functions together.
     """
     worst, total = forms[chosen[0]], 0.0
     for i in chosen:

@@ -15,7 +15,11 @@ from pyrulex.prover.kernel.workspace import Lines
 
 @inner
 def activate(kind: int, parameter: Array, sums: Array, values: Array, start: int, end: int) -> None:
-    """Set the `values` of the units from `start` to `end`, given their `sums`."""
+    """Apply the activation `kind` to the pre-activations `sums`, and write to `values`.
+
+    It covers the units from `start` up to `end`. `parameter` has each unit's activation parameter,
+    such as a leaky ReLU's slope.
+    """
     if kind <= LEAKY:
         for k in range(start, end):
             j = np.uint64(k)
@@ -34,7 +38,10 @@ def activate(kind: int, parameter: Array, sums: Array, values: Array, start: int
 
 @inner
 def slope(kind: int, parameter: float, z: float, value: float) -> float:
-    """How a unit's value changes with its own sum. It only guides the attack."""
+    """Return the derivative of the activation `kind` at pre-activation `z`, with output `value`.
+
+    It only guides the gradient attack, so it may be a surrogate, as it is for a step function.
+    """
     if kind <= LEAKY:
         return relu.slope(parameter, z)
     if kind == THRESHOLD:
@@ -44,7 +51,7 @@ def slope(kind: int, parameter: float, z: float, value: float) -> float:
 
 @inner
 def slope_range(kind: int, parameter: float, low: float, high: float) -> tuple[float, float]:
-    """Bounds on the slope of any chord of a unit's activation within [low, high]."""
+    """Return (lower, upper) bounds on the slopes of the chords of an activation in [low, high]."""
     if kind <= LEAKY:
         return relu.slope_range(parameter, low, high)
     if kind == THRESHOLD and (low > 0 or high < 0):
@@ -58,7 +65,11 @@ def slope_range(kind: int, parameter: float, low: float, high: float) -> tuple[f
 def enclose(
     kind: int, parameter: Array, low: Array, high: Array, lines: Lines, start: int, end: int
 ) -> None:
-    """Set the `lines` of the units from `start` to `end`, given bounds on their sums."""
+    """Compute a line below and a line above the activation of each unit from `start` up to `end`.
+
+    `low` and `high` bound the units' pre-activations. The lines, and the range of each unit's
+    output, are written to `lines`.
+    """
     if kind == LAYER_NORM:
         layer_norm.enclose(parameter[start], low, high, lines, start, end)
         return

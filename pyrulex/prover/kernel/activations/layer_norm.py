@@ -28,7 +28,11 @@ def activate(epsilon: float, sums: Array, values: Array, start: int, end: int) -
 
 @inner
 def differentiate(values: Array, on_units: Array, on_sums: Array, start: int, end: int) -> None:
-    """Carry a gradient back from the layer's units to its sums."""
+    """Backpropagate a gradient through a layer normalisation, the units from `start` up to `end`.
+
+    `values` are its outputs, and `on_units` is the gradient in them. `on_sums` gets the gradient in
+    its pre-activations.
+    """
     along = 0.0
     for k in range(start, end - NORM_EXTRAS):
         along += on_units[k] * values[k] / (end - NORM_EXTRAS - start)
@@ -45,9 +49,10 @@ def _square_range(low: float, high: float) -> tuple[float, float]:
 
 @inner
 def enclose(epsilon: float, low: Array, high: Array, lines: Lines, start: int, end: int) -> None:
-    """Bound 1 / norm on the box, and enclose its product with each sum between parallel lines.
+    """Compute parallel lines below and above each output of a layer normalisation, into `lines`.
 
-    Where the unit's range is narrower than those lines are apart, the lines are flat.
+    The units from `start` up to `end` have centred pre-activations between `low` and `high`, and
+    `epsilon` is added to their variance. A unit gets flat lines where those are closer together.
     """
     count, least_squares, most_squares = end - NORM_EXTRAS - start, 0.0, 0.0
     for k in range(start, end - NORM_EXTRAS):
@@ -71,10 +76,11 @@ def enclose(epsilon: float, low: Array, high: Array, lines: Lines, start: int, e
 
 @inner
 def magnification(rate: float, lines: Lines, end: int) -> tuple[float, bool]:
-    """By what factor a large mean magnifies the library's relative error, `rate`, on the box.
+    """Estimate how much a large mean magnifies the rounding error of a layer normalisation.
 
-    Returns:
-        The factor, and whether splitting the box is likely to reduce it.
+    `rate` is the relative error of the model's library, and `lines` has the output ranges of the
+    layer, whose units stop at `end`. Return (the factor, whether splitting the box of inputs is
+    likely to reduce it).
     """
     mean = end - NORM_EXTRAS
     factor = 1 + max(-lines.least[mean], lines.most[mean]) ** 2

@@ -57,7 +57,7 @@ def value(kind: int, parameter: float, z: float) -> float:
 
 @inner
 def slope(kind: int, parameter: float, z: float) -> float:
-    """The derivative, where there is one."""
+    """Return the derivative of the activation `kind` at `z`, or a one-sided one at a kink."""
     if kind == RELU6:
         return 1.0 if 0 < z < 6 else 0.0
     if kind == ELU:
@@ -88,7 +88,11 @@ def slope(kind: int, parameter: float, z: float) -> float:
 
 @inner
 def _piece(kind: int, k: int, low: float, high: float) -> tuple[float, float]:
-    """The kth of the three intervals on which the slope is monotone, cut to [low, high]."""
+    """Return the part of [low, high] in the kth interval where an activation's slope is monotone.
+
+    Each activation `kind` has three such intervals. If the part is empty, its start exceeds its
+    end.
+    """
     bend = math.sqrt(2) if kind == GELU else 2.3993572805154675 if kind == SILU else 0.0
     left, right = -bend, 6.0 if kind == RELU6 else bend
     if kind == GELU_TANH:
@@ -101,7 +105,7 @@ def _piece(kind: int, k: int, low: float, high: float) -> tuple[float, float]:
 
 @inner
 def _just_inside(start: float, end: float) -> tuple[float, float]:
-    """Where to take an interval's slopes, since it may end on a kink."""
+    """Move both ends of an interval slightly inward, so that no slope is taken right on a kink."""
     return start + TINY + FEW_FLOATS * abs(start), end - TINY - FEW_FLOATS * abs(end)
 
 
@@ -129,7 +133,11 @@ def enclose(kind: int, parameter: float, low: float, high: float, lines: Lines, 
 
 @inner
 def _deviation(kind: int, p: float, low: float, high: float, chord: float) -> tuple[float, float]:
-    """Bounds on activation(z) - chord * z, which has at most one extremum within each piece."""
+    """Return (lower, upper) bounds on activation(z) - `chord` * z for z in [low, high].
+
+    `kind` and its parameter `p` select the activation. The bounds are the offsets of two lines with
+    the slope `chord` that enclose it.
+    """
     least = most = value(kind, p, low) - chord * low
     for k in range(3):
         start, end = _piece(kind, k, low, high)
