@@ -50,7 +50,7 @@ def as_model(
         output: what the model's output means, if the model does not say; one of OUTPUTS.
         threshold: the probability from which the second of two classes is the answer.
         discrete: give each feature finitely many cells where that is possible, for exact rules.
-        wide: take gaps and other categories wherever the model does, even if X has none.
+        wide: take missing values and other categories wherever the model does, even if X has none.
         other_categories: take other categories wherever the model does.
         several_values: accept a regression with several numeric outputs.
         adjust: changes the features that X shows, before the model is asked which values it takes.

@@ -17,7 +17,10 @@ _BATCH, _BATCH_CELLS = 4096, 1 << 21  # the most rows at once, and the most sign
 
 
 def copy_mismatch(model: Model) -> str | None:
-    """Describe how our copy differs from the model on trial inputs or rows of X; else None."""
+    """Describe how the network read from the model differs from the model; None if they agree.
+
+    They are compared on generated rows and on rows of X.
+    """
     difference = mismatch(model, trial_rows(model, model.rows))
     if difference is None and model.rows is not None:
         return given_mismatch(model, given_answers(model, _ROWS))
@@ -36,7 +39,7 @@ def given_mismatch(model: Model, given: GivenAnswers) -> str | None:
 
 
 def trial_rows(model: Model, given: Array | None) -> Array:
-    """Choose rows of codes on which a wrong copy of the model would show.
+    """Choose encoded rows that would reveal an error in the network read from the model.
 
     They are some of the `given` rows, random rows, and rows on both sides of each bin edge and of
     the decision boundary.
@@ -52,7 +55,10 @@ def trial_rows(model: Model, given: Array | None) -> Array:
 
 
 def mismatch(model: Model, codes: Array) -> str | None:
-    """Describe how our copy differs from the model on these rows beyond rounding; else None."""
+    """Describe how the network read from the model differs from it on the encoded rows `codes`.
+
+    Return None if they agree up to rounding.
+    """
     signals, codes = model.need_network("the check").signal_count, codes[model.is_known(codes)]
     size = int(np.clip(_BATCH_CELLS // signals, 512, _BATCH))
     parts = (codes[start : start + size] for start in range(0, len(codes), size))

@@ -27,7 +27,7 @@ def indicator_columns(
 
     Args:
         encoder: one of those two names. As in `pandas.get_dummies`, dummies come after the numbers,
-            and are all 0 for a gap.
+            and are all 0 for a missing value.
         schema: the raw features.
         codes: the rows of X, which serve only to explain an error.
         names: the names of the model's inputs, if it has any. They decide the order.
@@ -81,7 +81,11 @@ def _indicators(schema: Schema) -> Callable[[int, Any], Column]:
 
 
 def _suspects(schema: Schema, codes: Array | None, encoder: str) -> str:
-    """Word a hint on why an encoding has too many columns: a stray value, or numeric categories."""
+    """Return a hint for the error that a one-hot encoding has too many columns, or "".
+
+    It names the rarest category in the encoded rows `codes`, which may be a typo, and any
+    categorical features that perhaps should have stayed numbers.
+    """
     rare, numeric = [], []
     for feature, column in zip(schema.features, [] if codes is None else codes.T, strict=False):
         if feature.kind == "category":
@@ -106,11 +110,11 @@ def _suspects(schema: Schema, codes: Array | None, encoder: str) -> str:
 def steady(
     function: Callable[[Any], Any], schema: Schema, rows: Callable[[Array], Any], sample: Array
 ) -> Callable[[Array], Any]:
-    """Wrap a user's encoding function so that it takes codes, and always gives the same columns.
+    """Wrap a user's encoding function to take encoded rows and always give the same columns.
 
-    `rows` decodes the codes for it. Each batch also gets rows that hold every category, since
+    `rows` decodes the rows for it. Each batch also gets rows that hold every category, since
     `get_dummies` and its like make columns only for the values that they see. The function is
-    refused if, on the `sample`, its code for one row depends on the other rows.
+    refused if, on the `sample`, its result for one row depends on the other rows.
     """
     anchors = np.tile(sample[:1], (max(len(f.listed) or 1 for f in schema.features), 1))
     for i, feature in enumerate(schema.features):

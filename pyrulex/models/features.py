@@ -59,9 +59,10 @@ def categories(name: str, column: Array, dtype: Any = None, known: Sequence[Any]
 
 
 def infer(name: str, column: Array, dtype: Any, discrete: bool, numeric: bool) -> Feature:
-    """Infer a feature from a column. With `discrete`, a few whole numbers make an ordinal.
+    """Infer a feature's kind and values from its column of X.
 
-    Text is a category, unless the model takes a `numeric` here and most of the text is numbers.
+    With `discrete`, a column of a few whole numbers becomes an ordinal. Text becomes a category,
+    unless most of it spells numbers and `numeric` says that the model takes a number here.
     """
     if hasattr(dtype, "categories"):
         return categories(name, column, dtype)
@@ -127,9 +128,9 @@ def rare_counts(features: list[Feature], columns: dict[str, Array]) -> list[Feat
 
 
 def align_signs(features: list[Feature], columns: dict[str, Array]) -> list[Feature]:
-    """Return the features with every boolean coded as -1/+1, if -1 is the only false in X.
+    """Code every boolean feature as -1/+1, if all the false values in `columns` are written -1.
 
-    This settles the coding of a column of ones, which shows no false of its own.
+    This settles the coding of a column of ones, which shows no false value of its own.
     """
     flags = [f for f in features if f.kind == "boolean"]
     offs = {f.signals[0] for f in flags if (f.encode(columns[f.name]) == 0).any()}

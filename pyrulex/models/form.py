@@ -15,7 +15,7 @@ _GAPS = "pyrulex_gaps"
 def form_of(X: Any) -> Any:
     """Describe the container and dtypes of X (its *form*): an empty DataFrame, or a dtype.
 
-    The form also notes how a column of objects spells a gap, such as None or "".
+    The form also notes how a column of objects spells a missing value, such as None or "".
     """
     if hasattr(X, "iloc") and hasattr(X, "columns"):
         form, spelt = X.iloc[:0].copy(), {}
@@ -37,7 +37,10 @@ def form_of(X: Any) -> Any:
 
 
 def with_dtype(form: Any, name: str, dtype: Any) -> Any:
-    """Return the form with `dtype`, if given, for the named column, or for all of an array."""
+    """Return `form`, the description of X's dtypes, with the column `name` set to `dtype`.
+
+    If X is an array, all columns get that dtype. If `dtype` is None, nothing changes.
+    """
     if dtype is None:
         return form
     if not hasattr(form, "columns"):
@@ -68,7 +71,10 @@ def precision_of(form: Any) -> float:
 
 
 def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
-    """Decode codes to raw rows with the dtypes of X: a new DataFrame if `frame`, else an array."""
+    """Decode encoded rows to raw rows with the dtypes of X, which `form` describes.
+
+    The result is a new DataFrame if `frame` is true, and else an array.
+    """
     table = schema.decode(codes, frame)
     if not frame:
         dtypes = set(getattr(form, "dtypes", [form]))
@@ -98,7 +104,10 @@ def in_form(schema: Schema, codes: Array, form: Any, frame: bool) -> Any:
 
 
 def _spelt_as_in_x(feature: Feature) -> bool:
-    """Whether the feature's gaps should be written as X wrote them, having no kind of their own."""
+    """Whether the feature's missing values should be decoded to the spelling that X used.
+
+    False if it allows none, or is a category that tells spellings such as None and "" apart.
+    """
     return feature.missing and not (feature.kind == "category" and feature.gap_values)
 
 

@@ -162,7 +162,7 @@ class Front:
         return frame
 
     def feeder(self, schema: Schema, codes: Array | None) -> Callable[[Array], Any]:
-        """Return a function that turns codes into the table that the user's model takes."""
+        """Return a function that turns encoded rows into the table that the user's model takes."""
         source, form = self.source, self.form
         if self.named:
             columns, dtype = self._indicators(schema, codes), self._named_type
@@ -216,7 +216,7 @@ def _named(table: Array, names: Any) -> Any:
 
 
 def _run(columns: list[Column], schema: Schema, codes: Array) -> Array:
-    """Evaluate the preprocessing columns on rows of codes, giving a (rows, columns) matrix."""
+    """Evaluate the preprocessing `columns` on encoded rows, giving a (rows, columns) matrix."""
     table = np.empty((len(codes), len(columns)), order="F")
     places = np.array([column.raw for column in columns])
     for i, feature in enumerate(schema.features):

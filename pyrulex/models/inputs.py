@@ -58,7 +58,7 @@ def accepted_schema(
         shown: the features as X shows them. Values that the model rejects are removed, so that the
             error for a row with one names that row.
         X: the rows, or None.
-        wide: as `other`, and also read a gap as the value that the model fills it with.
+        wide: as `other`, and also read a missing value as the value that the model fills it with.
         other: let each category take any unlisted value, where the model does.
 
     Returns:

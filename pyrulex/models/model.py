@@ -73,7 +73,7 @@ class Model:
 
     @property
     def additive(self) -> bool:
-        """Whether we have a network whose first-layer sums are sums of one term per feature."""
+        """Whether the layers are known, and each first-layer sum has one term per feature."""
         return self.network is not None and self.encoding is not None
 
     @property
@@ -173,7 +173,11 @@ class Model:
         return scores if is_distribution(scores) else softmax(scores)
 
     def settle(self, low: Array, high: Array) -> tuple[Array, Array]:
-        """Return the decisions for scores between `low` and `high`, and which rows are certain."""
+        """Decide each row from lower and upper bounds on its scores.
+
+        Return (the decisions at `low`, a mask of the rows whose decision is the same within the
+        bounds).
+        """
         if self.task == "independent" or low.shape[1] == 1:
             sure = np.asarray(((low > self.cut) | (high < self.cut)).all(axis=1))
             return self._read(low), sure

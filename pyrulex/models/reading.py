@@ -122,7 +122,11 @@ def _stated(
     width: int,
     names: tuple[Any, ...] | None,
 ) -> str | None:
-    """Return the kind of output that the user asked for or the model declares, or None."""
+    """Return the kind of output, such as "logit", that the user or the model declares, or None.
+
+    `asked` is the user's `output` option. A kind implied by the training loss is refined by the
+    last `activation`, the number of outputs (`width`) and the user's class `names`.
+    """
     if asked and choice("output", asked, OUTPUTS) and source.output != "label":
         return asked
     match source.output:
@@ -138,7 +142,11 @@ def _stated(
 
 
 def _of_heads(source: Source, stated: str | None, activation: str | None, width: int) -> str:
-    """Return "independent" for a model with several yes/no output heads; refuse any other."""
+    """Return the output kind "independent" if each of a model's several outputs is a yes or no.
+
+    That holds if it is the `stated` kind, or if each output is one sigmoid (`width` counts the
+    output columns). Otherwise raise an InputError.
+    """
     if stated == "independent" or (activation == "sigmoid" and width == source.heads):
         return "independent"
     raise InputError(
@@ -150,7 +158,12 @@ def _of_heads(source: Source, stated: str | None, activation: str | None, width:
 def _evident(
     width: int, activation: str | None, seen: Array, opaque: bool, unit_range: bool, names: Any
 ) -> str:
-    """Infer the kind of output from its width, last activation and `seen` values, or refuse."""
+    """Infer whether a model gives labels, probabilities or logits, or raise an InputError.
+
+    `width` is its number of outputs, `activation` its last one, and `seen` its outputs on a sample.
+    `opaque` says that it is a black box, and `unit_range` that its outputs lie in [0, 1]. `names`
+    are the user's class names.
+    """
     if width > 1 and not names and (activation == "sigmoid" or seen.dtype.kind == "b"):
         raise InputError(
             f'the model has {width} outputs that can be on together. Pass output="independent" to '

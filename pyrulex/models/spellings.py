@@ -110,9 +110,10 @@ class _Probe:
         return not self._may_ask() or self.asker.answers([i], OTHER)
 
     def types(self, i: int, cells: Array, numbers: bool) -> tuple[str, ...]:
-        """Find the CELL_TYPES in which a value of feature i gets a different output from the model.
+        """Return the names of the types, such as "text", that change how the model reads feature i.
 
-        Unless `numbers`, it is known that the model reads 1, 1.0 and True alike.
+        For example, 2 and "2" may give different outputs. Types already in use for the feature are
+        not tried; `cells` is its column of X. Unless `numbers`, 1, 1.0 and True are taken as alike.
         """
         feature = self.asker.schema.features[i]
         if feature.kind == "category":
@@ -207,7 +208,11 @@ class _Probe:
         return (*((kind, MISSING) for kind in shown), *((kind, kind) for kind in apart))
 
     def _gap_outputs(self, i: int, kind: str, dtype: Any) -> Array | None:
-        """Run the model with one of the GAP_KINDS in feature i. Returns None if it rejects that."""
+        """Return the model's outputs on test rows in which feature i is missing; None if rejected.
+
+        `kind` is the spelling of the missing value, one of GAP_KINDS, and `dtype` the column's
+        type.
+        """
         name = self.asker.schema.features[i].name
         gap = Feature(name, "category", (kind,), gap_values=((kind, kind),))
         return self.asker.outputs(i, gap, gap.codes, dtype)

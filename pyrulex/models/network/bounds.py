@@ -163,7 +163,10 @@ def _unless_overflow(network: Network, sizes: Any, rounding: Any) -> Array:
 
 
 def _tie_margin(network: Network, layer: Layer) -> float:
-    """Return the extra margin on final linear scores, which a later softmax may round to a tie."""
+    """Return how much to widen the bounds of a last, linear layer; 0 for any other layer.
+
+    The margin is needed since a softmax after it may round two close scores to a tie.
+    """
     is_score = layer is network.layers[-1] and layer.activation == "linear"
     return SOFTMAX_TIE / 2 * network.precision if is_score else 0
 

@@ -95,11 +95,14 @@ class Affine:
 
     @property
     def places(self) -> Array:
-        """The flat index of each value, in the tensor's shape, to rearrange and then `take`."""
+        """An array in the tensor's shape that holds each value's flat index.
+
+        Slice or transpose it, and pass it to `take`, to do the same to the tensor.
+        """
         return np.arange(len(self)).reshape(self.shape)
 
     def take(self, places: Array) -> Affine:
-        """Return the values at the flat indices `places`, as a tensor of the same shape."""
+        """Return the values at the flat indices `places`, as a tensor shaped like `places`."""
         chosen = np.ravel(places)
         if self.weights.ndim == 1:
             sources, weights = self.sources[chosen], self.weights[chosen]
@@ -332,6 +335,10 @@ class Builder:
 
 
 def _extra_terms(x: Affine) -> int:
-    """Bound how many more non-zero entries the affine tensor x can have than its inputs have."""
+    """Bound how many more non-zero values x can have than the signals it is computed from.
+
+    x is `signals @ weights + bias`. Each bias, and each further use of a signal, can add a non-zero
+    term to a later sum, and so a rounding step.
+    """
     fanned_out = ((x.matrix != 0).sum(axis=1) - 1).clip(0).sum()
     return int(min(len(x), np.count_nonzero(x.bias_size) + fanned_out))

@@ -185,10 +185,11 @@ class Column:
         return replace(after, shape="steps", breaks=breaks, has_jumps=True)
 
     def looked_up(self, table: Mapping[Any, float], default: float, gap: float) -> Column:
-        """Return the column after each value is replaced by its number in `table`.
+        """Return the column with each value replaced by its number in `table`.
 
-        A value that the table lacks gets `default`, and such a gap gets `gap`. The table may list
-        kinds of gap, such as None and "", that the encoder tells from NaN.
+        A value that the table lacks becomes `default`, or `gap` if it is a missing value. The table
+        may list spellings of a missing value, such as None and "", to give them numbers of their
+        own.
         """
 
         def step(values: Array) -> Array:
@@ -202,8 +203,8 @@ class Column:
     def coded(self, known: Sequence[Any], table: Any, other: Any, gap: Any) -> list[Column]:
         """Return the columns of an encoder that maps each `known` value to its row of `table`.
 
-        The table may be sparse. `other` and `gap` are the row, or one number for all of it, for any
-        other value and for any gap that is not among the `known`.
+        The table may be sparse. An unknown value gets the row `other`, and a missing value that is
+        not among the `known` gets the row `gap`. Either may be one number, which fills the row.
         """
         from scipy.sparse import csc_array
 
@@ -220,15 +221,18 @@ class Column:
         return [replace(numbered, function=partial(column, k)) for k in range(table.shape[1])]
 
     def one_hot(self, known: Sequence[Any], other: float = np.nan) -> list[Column]:
-        """Return a 0/1 column for each `known` value. Other values give `other`, and a gap NaN."""
+        """Return a 0/1 indicator column for each `known` value.
+
+        Any other value gives `other` in all of them, and a missing value gives NaN.
+        """
         from scipy.sparse import eye_array
 
         return self.coded(known, eye_array(len(known)), other, np.nan)
 
     def imputed(self, value: Any, is_missing: Function = gaps) -> Column:
-        """Return the column with `value` in the place of each cell that `is_missing`.
+        """Return the column with `value` in each cell for which `is_missing` is true.
 
-        That includes the NaN that an earlier step makes of a number outside its domain.
+        A NaN that an earlier step produced, such as the logarithm of -1, is treated like any other.
         """
 
         def step(values: Array) -> Array:
@@ -260,7 +264,7 @@ class Column:
         return replace(self, breaks=(*self.breaks, self._around(number)))
 
     def _around(self, number: float) -> Break:
-        """Make a Break (a step function) that jumps on both sides of the output value `number`."""
+        """Make a Break (a step function) that jumps on both sides of the column value `number`."""
         return Break(_chain(self.trend, lambda v: 1.0 * (v >= number) + (v > number)))
 
 
@@ -298,7 +302,7 @@ def _remembering(function: Function) -> Function:
 
 
 def as_numbers(values: Array) -> Array:
-    """Convert values to floats, with NaN for gaps. Floats keep their own precision."""
+    """Convert values to floats, with NaN for missing values. Floats keep their own precision."""
     return (
         values if values.dtype.kind == "f" else np.where(gaps(values), np.nan, values).astype(float)
     )

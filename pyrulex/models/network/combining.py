@@ -65,9 +65,10 @@ def weighted_mean(
 
 
 def piecewise_linear(network: Network, xs: Array, ys: Array) -> Network:
-    """Follow a probability by the curve through the points (xs, ys), which is flat beyond them.
+    """Return the network with a piecewise linear curve applied to its single output.
 
-    Each slope is one clipped ReLU. A difference of two plain ReLUs would give looser bounds.
+    The curve joins the points (xs, ys), and is flat beyond them. Each slope is one clipped ReLU,
+    since a difference of two plain ReLUs would give looser bounds.
     """
     xs, ys = np.asarray(xs, float), np.asarray(ys, float)
     sloped = np.flatnonzero(np.diff(ys))

@@ -54,7 +54,11 @@ class Layer:
 
     @cached_property
     def rounding(self) -> Folded:
-        """The record that bounds the layer's rounding: `folded`, or that of a single dense step."""
+        """The magnitudes and operation counts from which the layer's rounding error is bounded.
+
+        They are `folded` if several linear steps were merged into the layer, else those of one
+        step.
+        """
         return self.folded or Folded(abs(self.bias))
 
     @cached_property

@@ -165,7 +165,10 @@ def _member(model: Any, classes: Any = None) -> Copy:
 def _mean(
     ensemble: Any, members: Sequence[Copy], weights: Any = None, subsets: Sequence[Array] = ()
 ) -> Copy:
-    """Copy a weighted mean of members, which may each take only a subset of the columns."""
+    """Combine the converted `members` of an ensemble into one network for their weighted mean.
+
+    `subsets`, unless empty, has for each member the positions of the columns that it takes.
+    """
     if len(members) == 1 and not subsets:
         return members[0]
     networks, steps = [member.network for member in members], []
@@ -206,7 +209,10 @@ def _calibrated(model: Any) -> Copy:
 
 
 def _calibrated_fold(fold: Any) -> Copy:
-    """Copy one estimator with its calibrator, which takes its probability and not its logit."""
+    """Convert one fold of a CalibratedClassifierCV, an estimator and its calibrator, to a network.
+
+    The calibrator is applied to the estimator's probability, not to its logit.
+    """
     inner, calibrator = _member(fold.estimator, fold.classes), fold.calibrators[0]
     match kind_of(calibrator):
         case "_SigmoidCalibration":
@@ -237,9 +243,10 @@ def _thresholded(model: Any) -> Copy:
 
 
 def _transformed_target(model: Any) -> Copy:
-    """Copy a regressor and the inverse of its target's transformer.
+    """Convert a TransformedTargetRegressor, with its inverse target transform, to a network.
 
-    Scalers become layers. From the first curve on, the steps become the link.
+    Leading linear steps become layers. The first non-linear step, such as exp, and all after it are
+    kept outside the network, as the result's `link`.
     """
     inner = read_estimator(model.regressor_)
     network, link = inner.network, list(inner.link.steps if inner.link else ())

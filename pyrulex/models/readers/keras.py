@@ -77,7 +77,7 @@ def _source(model: Any) -> Source:
 
 
 def _as_it_runs(network: Network) -> Network:
-    """Return the network with the rounding that `predict` has here, under Keras's settings."""
+    """Return the network with its rounding allowance widened for Keras's float type and device."""
     floatx = require("keras", "tensorflow").config.floatx()  # `predict` casts its input to this
     if floatx not in ("float32", "float64"):
         raise Unsupported(f"Keras is set to compute in {floatx}")
@@ -178,7 +178,7 @@ def _tensor(keras: Any, array: Array) -> Any:
 
 
 def _texts(array: Array) -> Array:
-    """Convert an array to strings, writing each gap as "", the only missing string in Keras."""
+    """Convert an array to strings, writing each missing value as "", as Keras expects."""
     return np.where(gaps(array.ravel()).reshape(array.shape), "", array.astype(str))
 
 

@@ -137,9 +137,10 @@ _KERAS_2_FOLDER = "_layer_checkpoint_dependencies"
 
 
 def _numbered(file: Any, kind: str, earlier: int) -> str:
-    """Return the archive's folder name for a layer with so many `earlier` layers of its kind.
+    """Return the name of a layer's folder in a Keras weights file, such as "dense_2".
 
-    Keras 2.13 lists each layer twice, and so counts in twos.
+    `kind` is its base name, and `earlier` the number of layers of that kind before it. Keras 2.13
+    lists each layer twice, and so counts in twos.
     """
     earlier *= 2 if _KERAS_2_FOLDER in file else 1
     return f"{kind}_{earlier}" if earlier else kind

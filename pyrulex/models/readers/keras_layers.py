@@ -123,7 +123,10 @@ class _Options:
         self.options, self.used = options, set[str]()
 
     def __call__(self, *names: str, default: Any = None) -> Any:
-        """Return the first of the named options that the layer has, and mark them all as read."""
+        """Return the value of the first of these options that the layer has, or else `default`.
+
+        All the `names` are marked as read, so that they are not refused as unknown later.
+        """
         self.used.update(names)
         return deserialised(next((self.options[n] for n in names if n in self.options), default))
 
@@ -336,7 +339,11 @@ class _Reader:
     def coded(
         self, x: Affine, option: _Options, index: Callable[[Column], Column], count: int
     ) -> Affine:
-        """Map each value of x to an `index` below `count`, given as an integer or one-hot."""
+        """Apply a Keras layer that maps each value of x to an integer below `count`.
+
+        `index` turns a preprocessing column into the column of those integers. The layer's
+        "output_mode", read through `option`, says whether they are returned as they are or one-hot.
+        """
         if (mode := option("output_mode")) == "int":
             return self.builder.derive(x, lambda column: [index(column)]).reshaped(x.shape)
         if mode != "one_hot" and not (mode in ("multi_hot", "count") and x.shape == (1,)):

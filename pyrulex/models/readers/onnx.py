@@ -256,7 +256,10 @@ def _constants(model: Any) -> dict[str, Any]:
 
 
 def _needed_nodes(model: Any, answers: list[str]) -> list[Any]:
-    """List the nodes that the answers depend on, in order, with each known pattern as one node."""
+    """List in order the graph's nodes on which the outputs named in `answers` depend.
+
+    A subgraph that spells out a known function, such as GELU, is replaced by one node.
+    """
     patterns = Patterns(model.graph.node, _constants(model))
     needed, nodes = set(answers), []
     for node in reversed(model.graph.node):
@@ -273,9 +276,10 @@ def read_onnx(model: Any) -> Network:
 
 
 def read_graph(model: Any, names: Sequence[str] | None = None) -> GraphCopy:
-    """Copy an ONNX model, with how its answer follows from the scores, or raise Unsupported.
+    """Convert an ONNX model to a Network, or raise Unsupported.
 
-    `names` are those of the inputs, if X spells them otherwise than the graph.
+    The result also says how the model's label, if any, follows from the network's scores, and
+    whether the model gives their logarithms. `names`, if given, replace the graph's input names.
     """
     (answers, gives_labels), single = _answers(model), _single_row(model)
     reader, values = _start(model)

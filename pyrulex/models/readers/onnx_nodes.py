@@ -200,7 +200,10 @@ class NodeReader:
         raise Unsupported("it works across the rows of a batch")
 
     def turned(self, kind: str, options: Options, arguments: list[Any], name: str) -> Any:
-        """Apply an operator that has a transposed tensor among its arguments."""
+        """Apply the ONNX operator `kind` where an argument lacks a leading batch axis.
+
+        That argument is transposed, or a single vector. `name` is the name of the first argument.
+        """
         x = next(part for part in arguments if isinstance(part, Turned))
 
         def upright(part: Any) -> Any:
@@ -334,7 +337,10 @@ class NodeReader:
     def encoded(
         self, kind: str, options: Options, x: Affine, constants: list[Any], name: str
     ) -> Any:
-        """Apply an imputer, one-hot encoder or integer cast to x, the tensor `name`; else None."""
+        """Apply an ONNX Imputer, OneHotEncoder or Cast to int64 to x, whose tensor name is `name`.
+
+        Return None if the operator `kind` is another one, or has options that are not supported.
+        """
         derive = self.builder.derive
         match kind, options:
             case "Cast", {"to": to} if to == INT64:
@@ -350,7 +356,10 @@ class NodeReader:
         return None
 
     def truncated(self, x: Affine, name: str) -> Affine:
-        """Cast x, the tensor `name`, to int64. 2.99999999 gives 2, but 3 if it was a float32."""
+        """Cast x, whose tensor name is `name`, to int64 by rounding toward zero.
+
+        Values are first rounded to the tensor's float type: 2.99999999 gives 3 as a float32.
+        """
         if len(self.narrowest[name]) != 1:
             raise Unsupported("it makes whole numbers of values that differ in their precision")
         (dtype,) = self.narrowest[name]
@@ -379,7 +388,10 @@ def _truncate(dtype: type, values: Array) -> Array:
 
 
 def _one_hot(values: list[Any], options: Options, column: Column) -> list[Column]:
-    """Return the columns that ONNX's OneHotEncoder makes of a column. It rejects a gap."""
+    """Return the indicator columns that ONNX's OneHotEncoder makes for the categories `values`.
+
+    A missing value in `column` is rejected.
+    """
     return column.one_hot(values, 0 if options.get("zeros", 1) else np.nan)
 
 
@@ -429,7 +441,10 @@ def _split(options: Options, count: int, x: Affine, sizes: Any = None) -> list[A
 
 
 def _relabelled(kind: str, options: Options, label: Label, first: Any) -> Label:
-    """Apply an operator to a tensor of labels: a cast, a reshape, or a look-up of classes."""
+    """Return the predicted `label` after the operator `kind`: a cast, reshape or class look-up.
+
+    `first` is the operator's first argument, which for a look-up is the table of classes.
+    """
     if kind == "Cast" and options["to"] in (INT32, INT64):
         return replace(label, classes=tuple(map(int, label.classes)))
     if kind in ("Reshape", "Squeeze", "Flatten") and first is label:

@@ -67,7 +67,11 @@ class Patterns:
         self.constants = constants
 
     def fused(self, node: Any) -> Any:
-        """Return one node that computes the pattern which ends in `node`, or else `node` itself."""
+        """Return one ONNX node to replace the subgraph ending in `node`, if it is a known function.
+
+        Exporters spell out functions such as GELU in elementary operators. If no such spelling
+        matches, `node` itself is returned.
+        """
         make_node = require("onnx", "onnx").helper.make_node
         for found in self._matches(_SCALED_SOFTPLUS, node.output[0], {}):
             is_undone = self._number(found["beta"]) == self._number(found["divisor"])
@@ -100,7 +104,11 @@ class Patterns:
         return float(value.item()) if is_number else np.nan
 
     def _matches(self, pattern: Pattern, name: str, found: Bindings) -> Iterator[Bindings]:
-        """Yield each way to extend the bindings `found`, so that the tensor fits the pattern."""
+        """Yield each way in which the subgraph that computes the tensor `name` matches `pattern`.
+
+        Each is a dict from the pattern's variables to what they match, and extends the dict
+        `found`.
+        """
         if isinstance(pattern, str):
             if found.get(pattern, name) == name:
                 yield found | {pattern: name}

@@ -205,7 +205,10 @@ def _gives_frames(step: Any) -> bool:
 
 
 def _in_one_type(columns: list[Any], floats: Sequence[Any] = ()) -> list[Any]:
-    """Cast columns to their common dtype, or to double if `floats` is given and lacks that."""
+    """Cast preprocessing columns to their common dtype.
+
+    If `floats` lists the allowed dtypes and the common one is not among them, use float64.
+    """
     types = {column.dtype for column in columns if isinstance(column, Column)}
     common = np.result_type(*types) if types else np.dtype(float)
     common = np.dtype(float) if floats and common not in floats else common
@@ -379,9 +382,10 @@ def _mixed(step: Any, columns: list[Column]) -> list[Mix]:
 
 
 def _encoded(step: Any, columns: list[Column]) -> list[Column]:
-    """Return the columns of a categorical encoder, as tables found by running it.
+    """Return the output columns that the fitted categorical encoder `step` makes of `columns`.
 
-    It is run on each value that it knows, on one that it does not, and on each kind of gap.
+    Each is a look-up table, filled by running the encoder on every category that it knows, on an
+    unknown one, and on each spelling of a missing value.
     """
     from scipy.sparse import csr_array, issparse, vstack
 

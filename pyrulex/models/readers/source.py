@@ -77,9 +77,10 @@ class Source:
         return self
 
     def from_weights(self, cause: str) -> "Source":
-        """Make `call` use our copy, since the library cannot run the model for this `cause`.
+        """Make `call` run the network read from the model's weights, and return self.
 
-        Raises an InputError if there is no copy.
+        `cause` says why the model's own library cannot run it. Raise an InputError if no network
+        was read.
         """
         if (network := self.network) is None:
             raise InputError(f"{cause}; and its weights alone do not serve: {self.obstacle}")

@@ -44,7 +44,10 @@ def read_json_network(path: Path) -> Network:
 
 
 def _check_numbers(items: list[Any], key: str, exact: bool) -> None:
-    """Refuse booleans and, if `exact`, huge integers, which NumPy would silently convert."""
+    """Raise an InputError if the nested lists under the JSON `key` hold a boolean.
+
+    With `exact`, also refuse integers beyond 2**53. NumPy would silently convert both to floats.
+    """
     for item in items:
         if isinstance(item, list):
             _check_numbers(item, key, exact)
