@@ -107,7 +107,11 @@ class _RuleEstimator(BaseEstimator):
         return make_pipeline(columns, network)
 
     def _trained(self, model: Any, X: Any, y: Any) -> tuple[Any, Any]:
-        """Train a clone of the model. Return it, and the encoder if that is not now part of it."""
+        """Train a clone of `model` on X and y, and return (trained model, encoder of its inputs).
+
+        An unfitted encoder is trained with the model in one pipeline, and None is returned in its
+        place.
+        """
         if y is None:
             raise ValueError("an untrained model requires y to be passed, but the target y is None")
         _, y = check_X_y(np.zeros((len(X), 1)), y, y_numeric=not is_classifier(self))
@@ -136,9 +140,10 @@ class _RuleEstimator(BaseEstimator):
         )
 
     def _fallback(self) -> Any:
-        """Open the model that predicts the rows that no proven rule covers.
+        """Return the underlying model, which predicts the rows that no proven rule covers.
 
-        It must be an object, since `predict` would take the name of its file for a label.
+        If it was given as a file name, it is loaded, since `predict` would take that text for a
+        label.
         """
         return open_model(self.estimator_, (self.options or {}).get("allow_pickle", False))
 

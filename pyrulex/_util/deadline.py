@@ -74,7 +74,7 @@ _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default
 
 @contextmanager
 def time_limit(timeout: float | None, spent: float = 0) -> Iterator[None]:
-    """Give the work inside so many seconds, less those `spent` before it.
+    """Limit the work in a `with` block to `timeout` seconds, less the seconds already `spent`.
 
     Of nested limits, the one that ends first counts.
     """
@@ -93,7 +93,10 @@ def due_after(share: float) -> Iterator[None]:
 
 @contextmanager
 def cancelled_by(event: threading.Event) -> Iterator[None]:
-    """Let another thread end the work inside by setting an event, since Ctrl-C cannot reach it."""
+    """Let another thread cancel the work in a `with` block, by setting `event`.
+
+    Worker threads need this, since Ctrl-C reaches only the main thread.
+    """
     with setting(_cancelled, event):
         yield
 

@@ -46,9 +46,10 @@ class AffectedRows:
         self._is_few = ends is None or (self.slot.whole and ends[1] - ends[0] < _FEW)
 
     def within(self, timeout: float | None) -> FoundRows:
-        """Check more rows for up to `timeout` seconds, continuing from the previous call.
+        """Check for more rows whether changing the audited feature can change the model's answer.
 
-        Return, for each row of X, whether it is affected and whether it has been checked.
+        This runs for up to `timeout` seconds, and continues from the previous call. Return two
+        arrays over the rows of X: whether each is affected, and whether it has been checked.
         """
         budget, prover = Budget.of(timeout), self.prover
         batches, done, size = [self.found], len(self.found), _FIRST_ROWS
@@ -80,9 +81,10 @@ class AffectedRows:
         return np.r_[self.slot.members, numbers[:, None]]
 
     def _check_batch(self, rows: Array, budget: Budget) -> Array:
-        """Return which rows of one batch are affected, with a mask on the undecided ones.
+        """Tell for each encoded row whether changing the audited feature changes the answer.
 
-        Fixed values are tried first. If the feature has others, the remaining rows are searched.
+        A fixed list of values is tried first, and any other values are searched. The result is a
+        masked array, in which the rows that stay undecided are masked.
         """
         prover, turns = self.prover, self.pairs.turns
         is_valid = prover.domain.holds(rows)
@@ -137,7 +139,11 @@ class AffectedRows:
         return np.ma.array(found, mask=is_undecided & ~found)
 
     def _searcher(self, wanted: Target, twins: Array) -> Searcher:
-        """Make a searcher whose lookup tables hold the numbers of the rows `twins` exactly."""
+        """Make a branch and bound searcher for pairs of inputs that meet the condition `wanted`.
+
+        Features that the model reads through a lookup table get an exact table entry for each of
+        their values in the encoded rows `twins`.
+        """
         tabled = (slot.features[0] for slot in self.pairs.space.slots if slot.is_tabled)
         return self.pairs.searcher(wanted, {i: twins[:, i] for i in tabled})
 

@@ -148,7 +148,10 @@ class Audit(Queryable):
 
     @property
     def can_prove(self) -> bool:
-        """Whether we can use the model's layers. If not, printing the audit says why."""
+        """Whether proofs are possible, which needs the model's layers to be readable.
+
+        If they are not, printing the audit says why.
+        """
         return self.prover.can_prove
 
     @property
@@ -318,9 +321,7 @@ class Audit(Queryable):
         return text
 
     def _review(self, findings: list[Finding], parts: Iterable[str], timeout: float) -> Review:
-        """Compute the report's `parts` within `timeout` seconds, and bundle them with the
-        findings.
-        """
+        """Compute a report's `parts` in `timeout` seconds, and bundle them with `findings`."""
         return review(
             self.prover, self.guarantee, findings, self.rules, tuple(parts), timeout, self._progress
         )

@@ -45,7 +45,11 @@ def holds(prover: Prover, claim: Constraint, budget: Budget) -> Verdict:
 
 
 def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget) -> Verdict:
-    """Find whether an unrefuted claim is vacuous, and which ranges limit its proof."""
+    """Add to an unrefuted claim's `verdict` whether it is vacuous, and what limits its scope.
+
+    A proof's scope is limited by the feature ranges and the constraint that define the valid
+    inputs. The result is "undecided" if `budget` runs out in a search for vacuity.
+    """
     schema, domain = prover.schema, prover.domain
     formulas = [prover.formula(conjunct) for conjunct in conjuncts(claim)]
     parts = _linked(conjuncts(domain.formula), {name for f in formulas for name in f.features})
@@ -78,10 +82,10 @@ def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget)
 
 
 def _without_sums(reply: Term, sums: RankedSums) -> Term:
-    """Remove the items about helper features from the list that ends Prolog's `reply`.
+    """Remove internal helper features from Prolog's `reply` about the scope of a claim.
 
-    Each such feature of `sums` stands for where a linear sum lies among its thresholds, and means
-    nothing to the user.
+    `sums` replaces each linear sum of the claim by such a feature, which means nothing to the user.
+    They are dropped from the list that is the reply's last argument.
     """
     *start, items = reply.args
     kept = [own for own in items if isinstance(own, str) or own.args[0] not in sums.terms]
@@ -89,11 +93,10 @@ def _without_sums(reply: Term, sums: RankedSums) -> Term:
 
 
 def _needs_search(prover: Prover, formula: Constraint) -> bool:
-    """Whether checking a part of a claim for vacuity needs a search, and not just Prolog.
+    """Tell whether checking `formula` for vacuity needs a search, and not just Prolog's logic.
 
-    That is so if `formula` mentions the model's answer, and its linear sums may depend on each
-    other or on a linear constraint. Prolog lets each sum take any value, which is right for sums
-    that the outputs of a regression can move independently.
+    Prolog treats each linear sum as free to take any value. That is not enough if the formula
+    mentions the model's answer, and its sums may depend on each other or on a linear constraint.
     """
     if prover.domain.schema.index.keys() >= set(formula.features):
         return False

@@ -18,10 +18,11 @@ from pyrulex.results.questions import CounterfactualGoal
 def counterfactuals(
     prover: Prover, codes: Array, goal: CounterfactualGoal, budget: Budget
 ) -> list[Counterfactual]:
-    """Find counterfactuals for a valid row of codes, the nearest first.
+    """Find the valid inputs nearest to the encoded row `codes` that get a wanted answer.
 
-    Each is the nearest that leaves out some change of each earlier one. The list is empty only if
-    it is proven that there is none.
+    `goal` gives that answer, the features to keep fixed, and the most results to return. The
+    nearest comes first, and each later one keeps some feature that each earlier one changed. The
+    list is empty only if it is proven that there is none.
     """
     schema = prover.domain.schema
     kept = {schema.index[name] for name in goal.fixed}
@@ -65,8 +66,10 @@ def counterfactuals(
 
 
 def _target(prover: Prover, codes: Array, to: Any) -> Constraint:
-    """Turn the argument `to` into a formula. By default it asks for any other answer than the
-    row's."""
+    """Build the formula that a counterfactual must meet, from the user's wanted answer `to`.
+
+    By default it asks for any other answer than the model gives on the encoded row `codes`.
+    """
     if prover.model.task == "value" and not isinstance(to, str | Constraint):
         name = prover.answers[0].name
         raise InputError(f'a regression needs the answers to reach, such as to="{name} >= 300"')

@@ -73,9 +73,9 @@ def proven_rules(
 
 
 def prepare_rules(prover: Prover, rows: Array) -> None:
-    """Compile the local search, or load it from the cache, before the time limit starts.
+    """Compile the Numba code of the rule search, so that compiling does not use up a time limit.
 
-    It is run once for `prover`, on the first of the valid, encoded `rows`.
+    It does so by running the search once for `prover`, on the first of the valid, encoded `rows`.
     """
     if needs_compiling(improve):
         cover = _Cover(prover, rows[:1], Budget.of(None), np.random.default_rng(0))
@@ -197,7 +197,7 @@ class _Cover:
                 report("rows covered", int((self.counts[self.is_given] > 0).sum()))
 
     def _propose(self, adds: bool, answer: _Answer | None, budget: Budget) -> _Change | None:
-        """Propose an unproven rule: an extra one if `adds`, and otherwise a replacement.
+        """Propose an unproven rule to add to the rule set if `adds`, or else to replace one in it.
 
         A rule grown from scratch predicts `answer`, if given. Return None if no candidate is found.
         """
@@ -260,7 +260,11 @@ class _Cover:
         return self.weights * (self.counts == (without.covered if without else 0))
 
     def _gain(self, change: _Change) -> float:
-        """Return the weight of rows that a change gains, less a small cost per condition."""
+        """Score how much adding or replacing a rule, as `change` proposes, improves the rule set.
+
+        It is the new rule's score minus the old one's. A rule scores the weight of the rows that it
+        alone covers, with a small discount for each condition.
+        """
         weights = self._uncovered_weights(change.old)
         old, new = (
             weights @ rule.covered * (1 - CONDITION) ** len(self.grid.restricted(rule.box))
@@ -271,7 +275,10 @@ class _Cover:
         return new - old
 
     def _least_useful(self) -> _Rule | None:
-        """Pick a replaceable rule that alone covers few rows, with some randomness; or None."""
+        """Pick a rule to replace: one that is the only cover of few rows, with some randomness.
+
+        Return None if every rule must stay, as the only one that predicts its answer.
+        """
         alone = self.weights * (self.counts == 1)
         spare = [rule for rule in self.rules if not self._is_only_rule_for_answer(rule)]
         return min(
@@ -279,16 +286,21 @@ class _Cover:
         )
 
     def _is_only_rule_for_answer(self, rule: _Rule) -> bool:
-        """Return whether the rule is the only one for its answer, which must then keep a rule."""
+        """Tell whether `rule` must stay because no other rule predicts the same answer.
+
+        This applies only if the limit on the number of rules has room for every answer.
+        """
         return self.has_room and sum(other.answer is rule.answer for other in self.rules) == 1
 
     def _grow(
         self, rule: _Rule, weights: Array, steps: int, budget: Budget, anchor: Array | None = None
     ) -> bool:
-        """Improve a rule in place by local search, to cover as much of the `weights` as it can.
+        """Change a rule's box in place by local search, to cover as much row weight as it can.
 
-        The row with the cells `anchor`, if given, stays in the box until the box first withstands
-        the attack. Return whether the resulting rule covers a real row.
+        `weights` has a weight for each row, and `steps` sets the length of the search. An
+        adversarial attack looks for counterexamples in the box. `anchor`, if given, is the grid
+        position of a row that must stay covered until the attack first finds none. Return whether
+        the resulting rule covers any row of X.
         """
         own = rule.answer.rows & (weights > 0)
         best, net = np.zeros_like(rule.box), self.prover.layout.net
@@ -351,9 +363,10 @@ class _Cover:
         return ranked
 
     def shortened(self, rule: _Rule, budget: Budget) -> Array:
-        """Return the rule's box without the conditions that short proofs show to be needless.
+        """Return a rule's box without the conditions that quick proofs show to be needless.
 
-        Such conditions arise because the attack keeps a safety margin and ignores the constraint.
+        They arise because the search that grew the rule keeps a safety margin, and ignores the
+        constraint on valid inputs.
         """
         box = rule.box
         for s in self.grid.restricted(box):

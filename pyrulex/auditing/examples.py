@@ -67,8 +67,9 @@ class Examples:
         return replace(check, verdict=replace(check.verdict, pair=pair, labels=(first, second)))
 
     def _shown(self, codes: Array, changed: str | None = None) -> Row:
-        """Decode a row and hide its identifiers. `changed` is the feature that differs within a
-        pair.
+        """Decode a row for display, with a placeholder for each category that may identify someone.
+
+        If the row is one of a pair, `changed` names the feature in which it differs from the other.
         """
         row, values = self.prover.row(codes), self.prover.domain.schema.row(codes)
         for name, hidden in self.hidden.items():
@@ -77,10 +78,10 @@ class Examples:
         return row
 
     def _flips_like(self, pair: Array, place: int) -> Refutes:
-        """Make a test of whether other pairs refute a claim in the same way as `pair`.
+        """Make a function that tells whether other pairs of inputs refute a claim as `pair` does.
 
-        They must have the same order in column `place`, and get the same two answers. For a
-        regression, they must keep at least half of the pair's difference.
+        Their two values in column `place` must be in the same order, and they must get the same two
+        answers. For a regression, their answers must differ by at least half as much.
         """
         prover = self.prover
         before, after = prover.decide(pair, True)
@@ -99,10 +100,10 @@ class Examples:
         return refutes
 
     def _moved(self, example: Array, own: Sequence[int], refutes: Refutes) -> Array | None:
-        """Change an example until it equals no row of X but still `refutes`; return None if that
-        fails.
+        """Alter a counterexample until it equals no row of X, so that showing it reveals no data.
 
-        The example is one input, or a pair that differs only in the columns `own`.
+        `example` is one encoded input, or a pair that differs only in the columns `own`. `refutes`
+        tests whether a variant is still a counterexample. Return None if no such variant is found.
         """
 
         def kept(trials: Array) -> Array:

@@ -40,9 +40,7 @@ class Explained:
 
     @property
     def reason_heading(self) -> str:
-        """The heading for the reason, with the rows that it covers and any doubt about
-        minimality.
-        """
+        """The heading for the rule that explains a row: its coverage, and if it may be shorter."""
         if not self.proven:
             return "Measured reason"
         doubt = "" if self.minimal else ", perhaps not minimal"

@@ -133,9 +133,10 @@ class Grid:
         return parts
 
     def for_proof(self, box: Array, space: Space) -> Array:
-        """Convert a `box` on the grid to the prover's form of a box in `space`.
+        """Convert a rule's `box` of grid options to the array that the prover uses for a box.
 
-        `space` must have been marked with at least this grid's `marks`.
+        `space` is the prover's input space. It must have been built with this grid's thresholds,
+        `marks`.
         """
         own = space.everything.copy()
         for s in self.restricted(box):

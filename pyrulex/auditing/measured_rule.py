@@ -20,13 +20,11 @@ _ENOUGH = 0.99  # the lower confidence bound on the agreement, at which a rule s
 def measured_rule(
     explainer: Explainer, codes: Array, budget: Budget, within: float | None
 ) -> Reason:
-    """Grow a rule greedily, by the condition that most raises a lower bound on its agreement.
+    """Find an unproven rule that explains a black box's answer on the encoded row `codes`.
 
-    The arguments are those of `Explainer.explain`.
-
-    Returns:
-        A rule that covers the row. Its agreement is of rows that it was not fitted to, and None if
-        it covers no such row.
+    Conditions are added greedily, to raise a lower confidence bound on the agreement: the share of
+    covered rows of X that get the same answer. For a regression, answers up to `within` away count
+    as the same. The rule reports its agreement on held-out rows, or None if it covers none.
     """
     prover, schema = explainer.prover, explainer.prover.domain.schema
     same, label = explainer.same_answer(prover.decide(codes[None], True), within)

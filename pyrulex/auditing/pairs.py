@@ -82,11 +82,11 @@ class Pairs:
         rows: Callable[[float | None], FoundRows],
         share: Callable[[float], tuple[float, float]] | None = None,
     ) -> PairVerdict:
-        """Prove or refute that no two inputs that differ only in one feature break the claim.
+        """Prove or refute that the model is independent of, or monotone in, the audited feature.
 
-        The verdict is "undecided" if the search settles neither within `budget`. Unless it is
-        proven, it keeps the callbacks `rows` and `share`, which each take a timeout, and find the
-        affected rows of X and bounds on the affected share of all inputs.
+        The verdict is "undecided" if `budget` runs out first. Unless it is proven, it keeps the
+        callbacks `rows` and `share`. Each takes a timeout; they find the rows of X, and bound the
+        share of all inputs, whose answer the feature can change.
         """
         make = partial(PairVerdict, ignores_rounding=True, find_share=share, find_rows=rows)
         try:
@@ -144,10 +144,10 @@ class Pairs:
         return rows[:: rows.size * len(self._values) // _MOST_CELLS + 1]
 
     def _sampled(self, wanted: Target) -> Array | None:
-        """Search random inputs for a counterexample pair that the model confirms; else None.
+        """Search random inputs for a pair that breaks the claim on the real model, or return None.
 
-        Inputs that draw each feature from a row of X are tried first, since they look like real
-        cases.
+        `wanted` is the condition that such a pair meets. Inputs that draw each feature from a row
+        of X are tried first, since they look like real cases.
         """
         random, rows = np.random.default_rng(0), self.prover.rows
         count = int(

@@ -58,8 +58,10 @@ def has_values(schema: Schema, row: Any) -> bool:
 
 
 def _with_categories(feature: Feature, column: Array, given: Any, extra: Any) -> Feature:
-    """Give a category just the values in its `column` of codes, in the `given` range and in
-    `extra`.
+    """Return a categorical feature that lists only the values which an audit should allow.
+
+    These are the values in `column` (the feature's encoded column of X), those in the user's list
+    `given` (or None), and the raw values `extra`.
     """
     if given is not None and (isinstance(given, str) or not isinstance(given, Collection)):
         raise InputError(f"the range of the category {feature.name!r} must be a list of its values")
@@ -135,9 +137,10 @@ def with_ranges(
 def valid_inputs(
     schema: Schema, codes: Array, constraints: list[Constraint], groups: bool
 ) -> Domain:
-    """Describe the inputs that lie within the schema's ranges and meet all the constraints.
+    """Build the Domain of inputs that lie within the schema's ranges and meet all `constraints`.
 
-    The rows `codes` give "observed" its meaning and, if `groups` is true, show the one-hot groups.
+    `codes` are the encoded rows of X. The keyword `observed` allows only pairs of values that occur
+    in them. If `groups` is true, the one-hot groups found in them are enforced too.
     """
     discrete = [feature.name for feature in schema.features if feature.discrete]
     constraint, text = with_observed(all_of(constraints), schema, discrete, codes)

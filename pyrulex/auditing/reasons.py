@@ -184,9 +184,10 @@ class Explainer:
         )
 
     def same_answer(self, decisions: Array, within: float | None) -> tuple[Constraint, Any]:
-        """Return the formula "an input gets this row's answer", and the label for the rule.
+        """Build the formula that an input gets the same answer as the row being explained.
 
-        For a regression, any answer in an interval of about `within` to either side counts.
+        `decisions` is the model's output on that row. For a regression, any answer up to about
+        `within` away counts. Return the formula, and the label that the row's rule predicts.
         """
         prover, model = self.prover, self.prover.model
         if model.task == "classes":
@@ -249,7 +250,10 @@ class _GrowingBox:
         self.witnesses: dict[int, Array] = {}
 
     def run(self) -> tuple[list[Constraint], bool]:
-        """Drop and widen conditions. Return those left, and whether they are proven minimal."""
+        """Generalise the rule for one row, by dropping and widening conditions as proofs allow.
+
+        Return the conditions that are left, and whether they are proven minimal.
+        """
         for s in list(self.kept):
             self._drop(s, _TO_DROP)
         # Widen each interval a little first, then intervals and common values, and rare values
@@ -290,9 +294,10 @@ class _GrowingBox:
         return conditions, bool(minimal)
 
     def _by_influence(self) -> list[int]:
-        """Order the slots from least to most influential, which is the order for dropping them.
+        """Order the slots (features or one-hot groups) from least to most influential on the row.
 
         A slot's influence is how close the row gets to another answer when only that slot changes.
+        The rule's conditions are dropped in this order.
         """
         prover, rows, owners = self.shared.prover, [], []
         for s, slot in enumerate(self.space.slots):
@@ -321,9 +326,10 @@ class _GrowingBox:
         return self.searcher.find(self.wanted, box, budget, confirm=False).proven
 
     def _drop(self, s: int, nodes: int) -> bool:
-        """Drop the condition on slot `s` if a search of at most `nodes` boxes proves that safe.
+        """Drop the rule's condition on slot `s` (a feature or one-hot group), if proven safe.
 
-        Return True if the search ran out undecided, so that a longer one might still succeed.
+        The proof may visit `nodes` branch and bound nodes. Return True if it ended undecided, so
+        that a longer one might still succeed.
         """
         trial, budget = self.box.copy(), self.budget.at_most(nodes)
         self.space.copy_slot(trial, s, self.space.everything)
@@ -354,10 +360,10 @@ class _GrowingBox:
                 yield True
 
     def _widen_end(self, s: int, side: int) -> Iterator[bool]:
-        """Move the lower (`side` 0) or upper (1) bound of slot `s` outwards, as proofs allow.
+        """Widen the rule's interval on the numeric feature `s` at one end, as far as proofs allow.
 
-        The step through the candidate bounds doubles until a proof fails, and is halved from then
-        on. Yield after each attempt.
+        `side` is 0 for the lower end and 1 for the upper. The step through the candidate bounds
+        doubles until a proof fails, and is halved from then on. Yield after each attempt.
         """
         ladder, ends = self.ladders[s][side], self.ends[s]
         reached, growing = 0, True

@@ -145,8 +145,10 @@ def _tally(checks: Sequence[Check]) -> str:
 
 
 def _monotony(checks: Sequence[Monotonicity]) -> str:
-    """Sum up one feature's checks as one of `_WAYS`. Monotone needs a proven direction for each
-    label.
+    """Sum up one feature's monotonicity checks as a phrase for the report's table.
+
+    It says that the feature is monotone for all labels (each has a proven direction), for some, for
+    none (all checks are refuted), or that this is undecided.
     """
     always, partly, never, perhaps = _WAYS
     if proven := {check.label for check in checks if check.verdict}:

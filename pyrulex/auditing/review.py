@@ -95,8 +95,9 @@ class Review:
         )
 
     def _survey_shown(self) -> list[Independence | Monotonicity]:
-        """Sort the features' checks by effect, and drop the examples that a wide table has no
-        room for.
+        """Return the per-feature checks as the report shows them, the most influential first.
+
+        If the data has many columns, the counterexamples that would take too much room are dropped.
         """
         checks = sorted(self.surveyed, key=sections.by_share)
         refuted = [k for k, check in enumerate(checks) if check.verdict.pair]
@@ -174,8 +175,10 @@ def _rules_summary(rules: ProvenRules | str) -> str:
 
 
 def _result_sections(result: Result | str, prefix: str, name: str) -> Iterator[Section]:
-    """Yield a result's report sections, titled with `name`, except those that the audit has
-    itself.
+    """Yield the report sections of a scorecard or rule set, for inclusion in an audit's report.
+
+    Their ids start with `prefix`, and their titles with `name`. Sections on the features, picture
+    and inputs are left out. If `result` is an error message, nothing is yielded.
     """
     if isinstance(result, str):
         return

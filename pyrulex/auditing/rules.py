@@ -118,8 +118,9 @@ def _classifier(model: Model) -> Model:
 
 
 def _before_join(budget: Budget) -> Budget:
-    """Set aside time for joining the rules (1.5 s of 60, at most a quarter), and return the
-    rest.
+    """Return the part of `budget` for finding rules, saving the rest to build their diagram.
+
+    The time saved is 1.5 s of 60 s, and never more than a quarter.
     """
     return budget.share(max(3 / 4, 59 / 60 - 0.5 / (budget.seconds or inf)))
 
@@ -127,8 +128,9 @@ def _before_join(budget: Budget) -> Budget:
 def _joined(
     domain: Domain, rules: Sequence[Rule], labels: Sequence[Any], budget: Budget
 ) -> tuple[Diagram, int]:
-    """Join as many of the first rules as time and memory allow. Return the diagram and their
-    number.
+    """Build one decision diagram from as many of the first `rules` as time and memory allow.
+
+    Return the diagram, and the number of rules in it.
     """
     schema, valid, count = domain.schema, domain.formula, len(rules)
     while True:
@@ -147,9 +149,10 @@ def _joined(
 
 
 def _order(domain: Domain, bodies: Sequence[Constraint]) -> list[str]:
-    """Choose a variable order in which the features that most rules test come first.
+    """Choose a variable order for a diagram of rules, with the most often tested features first.
 
-    The constraint's features precede them, in the schema's order. A one-hot group stays together.
+    `bodies` has each rule's conditions. The features of the domain's constraint precede all others,
+    in the schema's order. A one-hot group stays together.
     """
     uses = Counter(name for body in bodies for name in body.features)
     names, bound = domain.schema.names, set(domain.constraint.features)

@@ -94,8 +94,11 @@ class SampledPairs(Pairs):
         return is_met
 
     def _misses(self, codes: Array) -> Array:
-        """Measure how far each pair is from breaking the claim. An invalid one is infinitely
-        far."""
+        """Measure how far each pair of inputs is from refuting independence or monotonicity.
+
+        Each row of `codes` is an encoded input, followed by the second input's value of the audited
+        feature. The distance is in the model's scores, and infinite for an invalid pair.
+        """
         (first, second), i = self._apart(codes), self.slot.features[0]
         is_valid = self.prover.domain.holds(first) & self.prover.domain.holds(second)
         if self.rising is None:

@@ -87,8 +87,9 @@ class Setup:
         return self._read(None)
 
     def _read(self, row: Any) -> tuple[Model, GivenAnswers]:
-        """Read the model for the values in X, the ranges and `row`. Return it with its answers
-        on X.
+        """Load the user's model, with features that allow all values in X, the ranges and `row`.
+
+        `row` is an extra raw row, or None. Return the loaded model, and its answers on X.
         """
         model = read_for_sharing(
             partial(as_model, self.model, self.X, several_values=True, **self.reading),
@@ -103,8 +104,10 @@ class Setup:
 
 
 def _checked_on_ranges(model: Model, schema: Schema) -> Model:
-    """Compare our copy with the model across the schema's ranges, and drop the copy if they
-    differ.
+    """Check that the network which we rebuilt from the model's weights matches the model.
+
+    They are compared on trial rows across the schema's ranges. Return `model`, without the rebuilt
+    network if they differ, so that it is then treated as a black box.
     """
     assert model.rows is not None
     if not model.is_copy:
@@ -142,11 +145,10 @@ def _refuse_overflow(model: Model, schema: Schema) -> None:
 
 
 def _refuse_wider_types(model: Model, schema: Schema) -> None:
-    """Raise an InputError if a model with bins gets a range that its short integer column cannot
-    hold.
+    """Raise an InputError if a binned feature's range exceeds its column's small integer dtype.
 
     Such a number would reach the model in another dtype. That changes the precision in which the
-    preprocessing computes, and so moves the edges of its bins.
+    model's preprocessing computes, and so moves the edges of its bins.
     """
     assert model.encoding is not None
     if not any(channel.bins for channel in model.encoding.channels):

@@ -96,11 +96,11 @@ class _ShareSearch:
         self.most_pieces = int(np.clip(min(_BOX_COST / cost, room), 4, 1024))
 
     def roots(self, admitted: FormulaBoxes, budget: Budget) -> list[tuple[Array, int, float]]:
-        """Split the valid inputs into the boxes that the search starts from, and set `total`.
+        """Split the valid inputs into the starting boxes for bounding a feature's affected share.
 
-        Return (box, plan, weight) for each, the heaviest first. The box limits the other features,
-        and the plan covers the values of slot `s` that are valid there. Any region that is not
-        reached within the limits on time and memory counts as valid and undecided.
+        Return (box, plan, probability) for each, the likeliest first, and set `total`. The box
+        limits the other features, and the plan is the index of a partition of the audited feature's
+        valid values there. Regions not reached in the time and memory count as valid and undecided.
         """
         space, s, ticks = self.space, self.s, counter()
         roots, plans = list[tuple[Array, int, float]](), dict[int, int]()
@@ -177,7 +177,10 @@ class _ShareSearch:
             cuts *= 2
 
     def run(self, roots: list[tuple[Array, int, float]], budget: Budget) -> tuple[float, float]:
-        """Split the `roots` until the share's bounds meet or time runs out, and return both."""
+        """Bound the share of inputs whose answer the audited feature can change, as (low, high).
+
+        The starting boxes `roots` are split until the bounds meet or `budget` runs out.
+        """
         is_value = self.prover.model.task == "value"
         question = Question(
             self.s,
@@ -202,7 +205,11 @@ class _ShareSearch:
         return float(min(low, high)), float(high)
 
     def _tally(self, roots: list[tuple[Array, int, float]], solver: Solver) -> Tally:
-        """Allocate the arrays of the compiled search, with the `roots` as its first leaves."""
+        """Allocate the working arrays of the Numba search that bounds a feature's affected share.
+
+        `roots` are its starting boxes, each as (box, index of a partition of the feature,
+        probability).
+        """
         size, (_, classes, rivals) = len(self.space.everything), self.bias.shape
         pieces = max((end - start for start, _, end, _ in self.plans), default=0)
         leaves = np.zeros((self.capacity, self.width))  # untouched pages take no memory
@@ -244,9 +251,10 @@ def _measure(prover: Prover) -> Measure:
 
 
 def _class_conditions(prover: Prover) -> tuple[Array, Array]:
-    """Build the `weights` and `bias` of a `Question`: when each class is certain to win.
+    """Build the linear conditions on the network that decide whether a class is certain to win.
 
-    A class is certain where no rival can beat it, even after the library's rounding.
+    A class is certain where no rival can beat it, even after floating-point rounding. Return
+    (weights, bias), whose first three axes are the output, the class and the rival.
     """
     scores, labels = prover.scores, range(len(prover.model.labels))
     if prover.model.task == "value":

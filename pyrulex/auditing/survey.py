@@ -19,7 +19,10 @@ from pyrulex.results.answers import FoundRows, PairVerdict
 
 
 def independence(prover: Prover, name: str, verdict: PairVerdict) -> Independence:
-    """Make the finding for a feature's independence verdict, with no rows counted yet."""
+    """Wrap the `verdict` on whether the model ignores feature `name` as a finding for a report.
+
+    The rows of X whose answer the feature can change are not counted yet.
+    """
     schema, space, valid = prover.domain.schema, prover.space, int(prover.valid.sum())
     places = space.slots[space.slot_of[schema.index[name]]].features
     group = tuple(schema.names[i] for i in places) if len(places) > 1 else ()
@@ -94,7 +97,10 @@ def _pairs(prover: Prover, check: Independence | Monotonicity) -> Pairs:
 
 
 def counted(prover: Prover, check: Independence, timeout: float | None) -> Independence:
-    """Add the affected rows to a check, searching valid rows in random order until `timeout`."""
+    """Return an independence `check` with the rows of X whose answer its feature can change.
+
+    The valid rows are searched in random order, for up to `timeout` seconds.
+    """
     rows, reached = check.verdict.find_rows(timeout)
     affected = tuple(np.flatnonzero(rows.filled(False)).tolist())
     is_tried = reached & prover.valid

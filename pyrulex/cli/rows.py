@@ -82,8 +82,10 @@ def for_model(model: Any, cells: Mapping[str, Cells], options: Namespace) -> Any
 
 
 def _wants_text(source: Any, rows: Any, text: Any) -> bool:
-    """Tell whether the model needs dates as text: it runs on that, and fails or differs on real
-    dates.
+    """Tell whether the model `source` must be given its date columns as text.
+
+    `rows` has them parsed as dates, and `text` maps their names to the original text. It is true if
+    the model runs on the text, and fails or answers differently on the parsed dates.
     """
 
     def answers(table: Any) -> Any:

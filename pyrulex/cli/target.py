@@ -31,8 +31,10 @@ def positions(labels: Any, truth: Array) -> Array:
 
 
 def class_names(model: Any, rows: Any, truth: Array, reading: dict[str, Any]) -> list[Any] | None:
-    """Name the model's classes by the target's sorted values, or return None if it needs no
-    names.
+    """Derive names for the model's classes from the sorted values of the target column `truth`.
+
+    Return None if the model is no classifier, or its labels already include those values. `reading`
+    has the options for loading the model.
     """
     values = sorted(set(truth.tolist()))
     try:

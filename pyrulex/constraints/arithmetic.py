@@ -52,7 +52,7 @@ class Ratio(Constraint):
 
     @property
     def expanded(self) -> Constraint:
-        """The same test as linear conditions, with a case for each sign of the divisor."""
+        """Rewrite this comparison of a ratio as linear conditions, for each sign of the divisor."""
         tests = self.positive, self.multiplied
         return any_of([all_of(tests), all_of(replace(t, op=MIRRORED[t.op]) for t in tests)])
 
@@ -150,7 +150,11 @@ class Expression(Arithmetic):
         return Ratio(test, difference.divisor._linear(">"), f"{self} {op} {other}")
 
     def _linear(self, op: str) -> Linear:
-        """Compare the sum with 0. It is multiplied out if a weight such as 1/3 has no decimal."""
+        """Build the linear condition `self op 0`, where `op` is a comparison such as "<=".
+
+        If a weight, such as 1/3, has no exact decimal form, all are scaled to integers where
+        possible.
+        """
         numbers = [*(weight for weight, _ in self.terms), -self.constant]
         try:
             if any(decimal(float(number)) != number for number in numbers):

@@ -32,12 +32,18 @@ observed = var("observed")
 
 
 def implies(condition: str | Constraint, consequence: str | Constraint) -> Constraint:
-    """Build the formula that `consequence` holds wherever `condition` does. A name is a flag."""
+    """Build the formula that `consequence` holds wherever `condition` does.
+
+    Each is a formula, or the name of a boolean feature.
+    """
     return Implies((operand(condition), operand(consequence)))
 
 
 def iff(left: str | Constraint, right: str | Constraint) -> Constraint:
-    """Build the formula that `left` and `right` both hold or both fail. A name is a flag."""
+    """Build the formula that `left` and `right` both hold or both fail.
+
+    Each is a formula, or the name of a boolean feature.
+    """
     return Iff((operand(left), operand(right)))
 
 
@@ -113,9 +119,9 @@ def cut_test(feature: Feature, cut: float, above: bool = True) -> Constraint:
 
 
 def _intervals(feature: Feature, chosen: list[int]) -> Constraint:
-    """Build the test that a number is in one of the `chosen` cells, as a union of intervals.
+    """Build the test that a numeric feature lies in one of the `chosen` intervals.
 
-    The cells must be sorted, and be neither none nor all of the feature's cells.
+    `chosen` has sorted indices of the intervals between the feature's cuts: some, but not all.
     """
     cuts, gap = feature.cuts, var(feature.name).is_missing()
     numbers = [cell for cell in chosen if cell <= len(cuts)]
@@ -134,9 +140,10 @@ def _intervals(feature: Feature, chosen: list[int]) -> Constraint:
 
 
 def value_test(feature: Feature, cells: Collection[int]) -> Constraint:
-    """Build the shortest condition that says that a feature is in one of these cells.
+    """Build the shortest condition that a feature has one of the values or intervals `cells`.
 
-    The condition never names OTHER. To include it, it lists the values that are excluded.
+    `cells` are their indices. The condition never names OTHER, the placeholder for unlisted
+    categories. To include it, it lists the values that are excluded.
     """
     chosen, values = sorted(map(int, cells)), feature.cell_values
     inside = tuple(values[i] for i in chosen)

@@ -56,7 +56,10 @@ class Domain:
 
     @property
     def finite(self) -> bool:
-        """Whether the inputs can be counted. If not, a count is of the cells between cuts."""
+        """Whether there are finitely many inputs, so that they can be counted one by one.
+
+        If not, counts treat each interval between the thresholds of a real feature as one value.
+        """
         return all(feature.counts_values for feature in self._numbers)
 
     @property

@@ -13,12 +13,11 @@ _PLENTY = 1e100  # at which a count stops, short of an overflow
 
 
 def observed_count(constraint: Constraint, schema: Schema, codes: Array | None) -> float | None:
-    """Estimate the number of valid inputs without bias, or return None unless `observed` is
-    demanded.
+    """Estimate how many inputs meet a constraint that demands the keyword `observed`.
 
-    This is Knuth's estimate of the size of a search tree. A random walk gives each feature in turn
-    a value that the rows `codes` show together with all earlier ones. The walk is weighted by the
-    product of its numbers of choices.
+    That keyword allows only pairs of values that occur together in the encoded rows `codes`. The
+    method is Knuth's unbiased estimate of a search tree's size, by random walks that give each
+    feature a value in turn. Return None for any other constraint.
     """
     demands = mentions_observed(constraint, schema) and observed in conjuncts(constraint)
     if codes is None or not demands or not schema.finite:

@@ -100,7 +100,11 @@ def normalised(formula: Constraint, schema: Schema) -> Constraint:
 
 
 def _on_features(test: Linear, schema: Schema) -> Constraint:
-    """Bring a linear condition whose factors are all names to its normal form."""
+    """Normalise a linear condition on plain features, so that equivalent ones look the same.
+
+    Terms are merged and sorted, and the weights scaled to coprime integers if possible, the first
+    one positive. A condition on one feature becomes a plain test of it, and one on none a constant.
+    """
     weights: dict[str, Fraction] = {}
     for weight, name in test.terms:
         assert isinstance(name, str)

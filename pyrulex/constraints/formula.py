@@ -324,7 +324,10 @@ class Interval(OnFeature):
         return replace(self, low=low, high=high)
 
     def code_comparisons(self, feature: Feature) -> list[tuple[str, float]]:
-        """Return the bounds of the resolved interval as (operator, code) on the feature's codes."""
+        """Return this interval's bounds as (operator, number), to compare with encoded values.
+
+        A date or an ordered category is converted to the number by which `feature` encodes it.
+        """
         if not (feature.ranked or feature.time):
             return self.comparisons
         pairs = [(op, feature.code(value)) for op, value in self.comparisons]
@@ -358,8 +361,9 @@ class Linear(Constraint):
         return "".join(_product(*term, first=not i) for i, term in enumerate(self.terms))
 
     def gaps(self, schema: Schema) -> list[str]:
-        """List the factors that may be missing. If one is, both this test and its reverse are
-        false.
+        """List the features in this sum that may have a missing value.
+
+        Where one is missing, both this comparison and the reversed one are false.
         """
         return [f for _, f in self.terms if isinstance(f, str) and schema[f].gap_is_nan]
 
@@ -376,7 +380,10 @@ class Linear(Constraint):
         return tuple(dict.fromkeys(name for names in own for name in names))
 
     def resolve(self, schema: Schema) -> Linear:
-        """Unless a feature has that name, a factor such as `3` is a number, and `-x` is minus x."""
+        """Check this linear condition against a schema, and return it in a form to evaluate.
+
+        A factor that names no feature is read as a number (`3`), or as a negated feature (`-x`).
+        """
         number, terms = Feature("a linear condition"), list[tuple[float, str | Constraint]]()
         threshold = _own(number, self.threshold)
         for given, f in self.terms:

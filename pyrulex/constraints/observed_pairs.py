@@ -54,7 +54,11 @@ class SeenPairs(Constraint):
         return np.concatenate(found)
 
     def _batches(self, rows: Rows) -> Iterator[tuple[Array, Array]]:
-        """Yield the rows in batches, each as its cells (features, rows) and its rows' bit sets."""
+        """Yield the rows in batches, each as (value indices, bit sets), to look up pairs of values.
+
+        The first array, shaped (features, rows), has the index of each row's value or interval. The
+        second has one packed bit set for each row, with a bit on for each of its values.
+        """
         size = _BATCH_BITS // (64 * self.words) + 1
         columns = [(feature, rows.column(feature.name)) for feature in self.columns]
         for start in range(0, len(rows), size):
@@ -71,7 +75,10 @@ def mentions_observed(constraint: Constraint, schema: Schema) -> bool:
 
 
 def pair_count(schema: Schema) -> int:
-    """Count the pairs of values, from two different features, that `observed` must decide."""
+    """Count the pairs of values of two different features, over all features of the schema.
+
+    The constraint `observed` allows or forbids each such pair, by whether it occurs in the data.
+    """
     sizes = [feature.cell_count for feature in schema.features]
     return (sum(sizes) ** 2 - sum(size**2 for size in sizes)) // 2
 

@@ -47,8 +47,10 @@ class Span(NamedTuple):
 
     @classmethod
     def of(cls, test: Constraint, feature: Feature) -> Span | None:
-        """Convert a test of a numeric feature to the span where it holds, or None if that is no
-        span.
+        """Convert a test of a numeric feature to the interval in which it holds.
+
+        The result also records whether a missing value passes. Return None if the test is of
+        another kind, or holds on several intervals.
         """
         if isinstance(test, Interval):
             low, high = test.low, test.high
@@ -169,7 +171,10 @@ class Region:
 
     @property
     def size(self) -> int:
-        """What a rule with these `conditions` adds to a result's `condition_count`."""
+        """Measure the total length of the conditions that describe this region.
+
+        Each interval, term of a sum, and value of a set counts as 1.
+        """
         return sum(map(condition_size, self.conditions()))
 
     def _may_lack(self, name: str) -> bool:
@@ -181,8 +186,10 @@ class Region:
         return Region(self.schema, {**self.known, key: known})
 
     def _noting(self, test: Constraint, outcome: bool) -> Region | None:
-        """Record the outcome of a test that cannot be analysed. Return None if it contradicts
-        the record.
+        """Return this region narrowed to where `test` has the truth value `outcome`.
+
+        The test is only recorded, not analysed. Return None if the opposite outcome is recorded
+        already.
         """
         if test not in self.known:
             return self._with(test, outcome)

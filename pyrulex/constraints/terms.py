@@ -90,7 +90,10 @@ def put_together(op: str, args: Sequence[Any]) -> Constraint:
 
 
 def value_term(value: Any) -> Any:
-    """Translate a value for Prolog: as text, or as `special/1` for a gap or OTHER."""
+    """Translate a feature's value into a Prolog term: usually its text.
+
+    The placeholders for a missing value and for an unlisted category become `special/1` terms.
+    """
     return Term("special", value.name.lower()) if isinstance(value, Special) else str(value)
 
 

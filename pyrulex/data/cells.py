@@ -63,7 +63,7 @@ class Typing:
             check_form(self.date_format)
 
     def table(self, cells: Mapping[str, Cells], source: Any) -> Any:
-        """Parse columns of text into a DataFrame, with NaN or NaT for each gap.
+        """Parse columns of text into a DataFrame, with NaN or NaT for each missing value.
 
         `source` is the name of the file, for error messages.
         """
@@ -82,8 +82,9 @@ class Typing:
         )
 
     def _column(self, column: Cells, sort: Sort | None, commas: bool, place: str) -> Any:
-        """Parse one column as `sort`, or as the type that its cells show if that is None.
+        """Parse one column of text into numbers, dates, booleans or categories.
 
+        `sort` is the wanted type ("number", "time", "text" or "category"), or None to infer it.
         `commas` says whether a comma is a decimal mark, and `place` names the column in errors.
         """
         if sort in (None, "number") and not self.date_format:
@@ -168,7 +169,11 @@ def _objects(column: Cells, values: Mapping[str, Any]) -> Array:
 
 
 def _times(column: Cells, given: set[str], times: Mapping[str, Any], place: str) -> Any:
-    """Build a datetime column from parsed `times`, or objects if a `given` cell is no date."""
+    """Build a datetime column from a column of text, using `times`, a map from text to datetime.
+
+    `given` are the distinct texts that are not missing values. If some are no dates, the result is
+    an object array that keeps them as text. `place` names the column in errors.
+    """
     import pandas
 
     offsets = {time.utcoffset() for time in times.values()}
@@ -224,7 +229,11 @@ def _number(cell: str, commas: bool) -> float:
 
 
 def _numbers(cells: Collection[str], commas: bool, codes: bool = False) -> dict[str, float]:
-    """Parse the cells that are numbers. One with a leading zero (007) counts only with `codes`."""
+    """Map each text in `cells` that is a number to its value, and leave the others out.
+
+    `commas` says that a comma is the decimal mark. Text with a leading zero, such as 007, is taken
+    as an identifier and left out, unless `codes` is true.
+    """
     numbers = {}
     for cell in cells:
         if "_" not in cell and (codes or not _CODE.fullmatch(cell)):

@@ -94,7 +94,7 @@ def _in_form(cell: str, form: str | None) -> datetime | None:
 
 
 def _parts(match: re.Match[str]) -> list[str]:
-    """Split the date of a match into its three parts: numbers, or a month's name."""
+    """Split a regex match of a date into the texts of its day, month and year, as written."""
     return re.findall(r"\d+|[a-z]{3,}", match["date"].lower())
 
 
@@ -114,7 +114,7 @@ def _time(match: re.Match[str], day_first: bool) -> datetime | None:
 
 
 def _at(day: datetime, match: re.Match[str]) -> datetime:
-    """Combine a day with the time of day and the time zone that the match holds."""
+    """Return the datetime on `day` at the time of day and time zone found by a regex `match`."""
     hour = int(match["hour"] or 0)
     if match["half"] and hour <= 12:
         hour = hour % 12 + 12 * (match["half"].lower() == "pm")

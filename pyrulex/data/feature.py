@@ -125,7 +125,10 @@ class Feature:
         return cls(name, "boolean", (False, True), signals, lenient)
 
     def taking(self, special: Special) -> Feature:
-        """Return a copy that also accepts `special`: MISSING (a gap), or OTHER (any category)."""
+        """Return a copy of this feature that also accepts the placeholder value `special`.
+
+        That is MISSING (a missing value), or OTHER (any category that is not listed).
+        """
         if self.kind != "category":
             return replace(self, missing=True, fill=None)
         if special is MISSING and self.listed_gaps:
@@ -135,9 +138,10 @@ class Feature:
         return replace(self, values=(*self.listed, *specials), fill=fill)
 
     def including(self, cells: Iterable[Any]) -> Feature:
-        """Return a copy of this category whose values also include these raw cells.
+        """Return a copy of this categorical feature that also accepts the raw values `cells`.
 
-        Rules name a value by its text, so the number 2 beside the text "2" is taken as OTHER.
+        Rules name a value by its text, so a new value that prints like a listed one (2 beside "2")
+        is not listed itself. It falls under OTHER, the placeholder for unlisted categories.
         """
         new: dict[Any, None] = {}
         texts, twins = set(map(str, self.listed)), dict.fromkeys(self.twins)
@@ -196,7 +200,10 @@ class Feature:
 
     @property
     def spellings(self) -> tuple[int, ...]:
-        """The numbers that a row may hold for this boolean. The last one means true."""
+        """The numbers that are accepted as raw values of this boolean feature, such as (0, 1).
+
+        The last means true, and the others false.
+        """
         return (-1, 0, 1) if self.lenient else (int(self.signals[0]), 1)
 
     @property
@@ -226,7 +233,10 @@ class Feature:
 
     @property
     def cell_count(self) -> int:
-        """The number of listed values or intervals, with any gap; 0 for a number with no range."""
+        """The number of cases that the feature is divided into: its listed values or intervals.
+
+        A missing value, if allowed, counts as one more. A number with no range has 0.
+        """
         return len(self.cell_codes)
 
     @property
@@ -282,7 +292,10 @@ class Feature:
         return pairwise([low - 1 if self.whole else nextafter(low, -inf), *self.cuts, high])
 
     def admits(self, codes: Array) -> Array:
-        """Return which codes are valid: in range and whole where required, or an allowed gap."""
+        """Return a mask of the encoded values that are valid for this feature.
+
+        A valid one is in range and whole where required, or is missing where that is allowed.
+        """
         low, high = self.range or (-inf, inf)
         inside = np.isfinite(codes) & (codes >= low) & (codes <= high)
         inside = inside & (np.floor(codes) == codes) if self.whole else inside
@@ -297,9 +310,9 @@ class Feature:
 
     @cached_property
     def any_case(self) -> bool:
-        """Whether text in another letter case is read as a listed value.
+        """Whether text matches a listed value whatever its letter case, as "RED" matches "red".
 
-        A model that takes other categories reads it as one of those.
+        It does not if the feature accepts unlisted categories, or the model distinguishes case.
         """
         return OTHER not in self.values and "case" not in self.tells_apart
 
@@ -338,7 +351,11 @@ class Feature:
         return float(code) if self.kind == "real" or code % 1 else int(code)
 
     def encode(self, column: Array) -> Array:
-        """Convert a raw column to codes, with infinity for a bad value and NaN for a bad gap."""
+        """Encode a column of raw values as numbers (codes).
+
+        A value that the feature does not accept becomes infinity. A missing value becomes its own
+        code if it has one, and else NaN, which the caller must check is allowed.
+        """
         if column.dtype.kind == "M" and self.time:
             codes = time_codes(column, self.time)
         elif column.dtype.kind not in "biuf" or self.kind == "category" or self.time:
@@ -359,14 +376,17 @@ class Feature:
 
     @cached_property
     def _gap_code(self) -> float:
-        """The number that encodes a missing value: that of the imputed `fill`, or else
-        MISSING's."""
+        """The number that encodes a missing value of this feature.
+
+        If the model imputes missing values, it is the code of the imputed value, `fill`.
+        """
         return self.code(MISSING if self.fill is None else self.fill)
 
     def _cell_code(self, cell: Any) -> float:
-        """Encode one raw value of a row as a number, or as NaN if the feature lacks it.
+        """Encode one raw value as a number, or as NaN if the feature does not accept it.
 
-        That includes a spelling of a listed value, such as "2" for 2, that the model tells apart.
+        A value in another type than the listed one, such as "2" for 2, is not accepted if the model
+        treats those types differently.
         """
         code = self.code(cell)
         if code != code or isinstance(cell, Special) or not (self.tells_apart or self.gap_values):

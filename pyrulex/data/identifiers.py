@@ -15,7 +15,11 @@ _FEWEST_RARE = 10  # rare values in X, from which a column is taken to hold iden
 
 
 def identifiers(schema: Schema, codes: Array) -> dict[str, set[Any]]:
-    """Find the unordered categories with many rare values in these rows, and those values."""
+    """Find the categorical features that may identify a row, such as names or IDs.
+
+    They are the unordered ones with many rare values in the encoded rows `codes`. Return a dict
+    from each one's name to the set of its rare values.
+    """
     found = {}
     for feature, column in zip(schema.features, codes.T, strict=True):
         if feature.kind == "category" and not feature.ranked:

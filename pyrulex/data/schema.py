@@ -124,7 +124,10 @@ class Schema:
         return readable, codes[readable]
 
     def _bad(self, codes: Array) -> Array:
-        """Mark the codes that come from an unreadable value, or from a gap that is not allowed."""
+        """Return a mask of the entries of encoded rows that are unreadable, or wrongly missing.
+
+        An unreadable value is encoded as infinity. NaN is wrong unless the feature allows it.
+        """
         return np.isinf(codes) | (np.isnan(codes) & [not f.gap_is_nan for f in self.features])
 
     @property
@@ -136,7 +139,10 @@ class Schema:
         return np.array([[f.cell_codes[0] if f.cell_count else 0 for f in self.features]], float)
 
     def _read(self, X: Any) -> tuple[Array, list[Array]]:
-        """Return the codes of X, which are not finite for bad cells, and its raw columns."""
+        """Encode the rows X without raising for bad values; return the matrix and the raw columns.
+
+        A value that its feature does not accept is infinite or NaN in the matrix.
+        """
         table = as_table(X)
         if isinstance(table, np.ndarray) and table.dtype.kind in "iuf" and self._all_numbers:
             self._check_width(table.shape[1])
@@ -185,7 +191,10 @@ class Schema:
 
     @cached_property
     def origins(self) -> list[tuple[int, int | None]]:
-        """For each column of `expand`: its feature, and for a category the value's position."""
+        """List, for each input column of the network, the feature that it comes from.
+
+        For a one-hot column of a category, the position of its value is given too.
+        """
         return [
             (i, value if feature.kind == "category" else None)
             for i, feature in enumerate(self.features)
@@ -310,7 +319,7 @@ def _columns(X: Any) -> Iterable[Array]:
 def _cells(column: Any) -> Array:
     """Convert a DataFrame's column to an array, keeping a categorical's values as they are.
 
-    Beside a gap, pandas itself would turn the interval (0, 5] into (0.0, 5.0].
+    If the column has a missing value, pandas itself would turn the interval (0, 5] into (0.0, 5.0].
     """
     categories = getattr(getattr(column, "dtype", None), "categories", None)
     if categories is None or categories.dtype.kind != "O":

@@ -51,7 +51,10 @@ def as_category(value: Any) -> Any:
 
 
 def is_gap(value: Any) -> bool:
-    """Whether a cell is empty. `NA`, `None` and `?` as text are values like any other."""
+    """Tell whether a raw value is missing: NaN, None, pandas.NA or empty text, for example.
+
+    The texts "NA", "None" and "?" are values like any other.
+    """
     if isinstance(value, str):
         return not value
     return value is None or value is MISSING or str(value) in ("nan", "<NA>", "NaT")

@@ -39,7 +39,10 @@ def main(bridge: str) -> None:
         send(json.dumps({"progress": [str(what), count]}).encode())
 
     def run(module: bytes, name: bytes, text: bytes, arity: int) -> bytes:
-        """Call a predicate with text as data, and return the text of its last argument."""
+        """Call the Prolog predicate `module:name/arity` with `text` as its first argument.
+
+        Return the text that it binds to its last argument. If the call fails, exit the process.
+        """
         frame = core.PL_open_foreign_frame()
         args = core.PL_new_term_refs(arity)
         core.PL_put_chars(args, core.PL_STRING | core.REP_UTF8, len(text), text)
