@@ -21,16 +21,16 @@ class Ensemble(nn.Module):
         super().__init__()
         torch.manual_seed(random.integers(2**31))
         self.embedding = nn.Embedding(INDICES, 2)
-        self.scaler = nn.BatchNorm1d(len(mean))
-        self.scaler.running_mean = torch.tensor(mean, dtype=torch.float32)
-        self.scaler.running_var = torch.tensor(spread**2, dtype=torch.float32)
+        # BatchNorm1d scales a lone row by another formula than a batch. With a large mean, the
+        # module would then have no single answer for a row to check against.
+        self.centre, self.spread = torch.tensor(mean).float(), torch.tensor(spread).float()
         self.members = nn.ModuleList(
             _member(random, len(mean) + 2, outputs) for _ in range(random.integers(1, 4))
         )
         self.eval()
 
     def forward(self, x: Any) -> Any:
-        z = torch.cat([self.embedding(x[:, 0].long()), self.scaler(x[:, 1:])], 1)
+        z = torch.cat([self.embedding(x[:, 0].long()), (x[:, 1:] - self.centre) / self.spread], 1)
         return torch.stack([member(z) for member in self.members]).mean(0)
 
     def scores(self, rows: Any) -> np.ndarray:
