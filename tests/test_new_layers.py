@@ -64,6 +64,7 @@ def torch_modules():
     return {
         "layer norm": lambda: small(nn.LayerNorm(8), nn.ReLU(), nn.LayerNorm(8, bias=False)),
         "gated": lambda: small(nn.Mish(), nn.Softplus(), nn.GELU("tanh"), nn.Softplus(beta=2)),
+        "softsign": lambda: small(nn.Softsign()),
         "embedding": lambda: Joined(lambda x, net: net(x[:, 1:], x[:, :1].long()), TwoTensors()),
         "index column": lambda: Joined(
             lambda x, shops, body: body(torch.cat([shops(x[:, 0].long()), x[:, 1:]], 1)),
@@ -89,7 +90,8 @@ def trained(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["layer norm", "gated", "embedding", "index column", "stack", "last axis", "sum"]
+    "name",
+    ["layer norm", "gated", "softsign", "embedding", "index column", "stack", "last axis", "sum"],
 )
 def test_torch(name):
     assert_right_verdicts(*trained(name))

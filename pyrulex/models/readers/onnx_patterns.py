@@ -51,6 +51,7 @@ _SCALED_SOFTPLUS = (
 _SPELLINGS: list[tuple[str, dict[str, Any], list[Any]]] = [
     ("Swish", {}, [("Mul", "x", ("Sigmoid", "x"))]),
     ("Mish", {}, [("Mul", "x", ("Tanh", ("Softplus", "x")))]),
+    ("Softsign", {}, [("Div", "x", ("Add", ("Abs", "x"), 1.0))]),
     ("Gelu", {}, [form for curve in _ERFS for form in _gelu(curve)]),
     ("Gelu", {"approximate": "tanh"}, [form for curve in _TANHS for form in _gelu(curve)]),
     ("Softplus", {}, [("Where", ("Greater", "x", "threshold"), "x", ("Softplus", "x"))]),
