@@ -11,7 +11,8 @@ from pyrulex.models.network.bounds import input_weights, output_rounding, signal
 from pyrulex.models.network.network import Layer, Network
 
 KINDS = [
-    *((name, None) for name in [*ACTIVATIONS, "threshold"]),
+    # Layer normalisation has its own tests, in test_audit_bounds and test_library_arithmetic.
+    *((name, None) for name in [*ACTIVATIONS, "threshold"] if name != "layer_norm"),
     *((name, value) for name in ("leaky_relu", "elu") for value in (-3.0, -0.5, 0.0, 2.5)),
     ("leaky_relu", np.array([-2, -0.3, 0.1, 4])),
 ]
