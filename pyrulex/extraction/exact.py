@@ -86,7 +86,7 @@ def require_short(diagram: Diagram, max_conditions: int | None) -> Diagram:
         return diagram
     raise LimitError(
         f"the exact rules have more than {max_conditions} conditions. For a tree or a scorecard "
-        "require_short that, pass X, some rows of the model's inputs"
+        "within that, pass X, some rows of the model's inputs"
     )
 
 
