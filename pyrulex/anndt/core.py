@@ -124,7 +124,10 @@ class _Grower:
         return outputs.reshape(len(x), -1)
 
     def grow(self, x: Array, outputs: Array, bounds: Array) -> Rule:
-        """Grow the whole tree from the training samples, and return its root."""
+        """Grow the whole tree from the training samples `x`, and return its root.
+
+        `outputs` are the network's scores for `x`. `bounds` has a [least, most] for each attribute.
+        """
 
         def expand(here: _Samples) -> tuple[Rule, dict[bool, _Samples]]:
             check_time()
@@ -149,7 +152,10 @@ class _Grower:
             return top_down(_Samples(x, outputs, np.ones(len(x), bool), bounds, 0), expand)
 
     def top_up(self, here: _Samples) -> _Samples:
-        """Add generated samples, labelled by the network, to a node with under min_samples."""
+        """Return a node's samples `here`, with generated ones added if there are under min_samples.
+
+        The new samples lie within the node's bounds, and are labelled by the network.
+        """
         x, outputs, given, bounds, _ = here
         if (missing := self.settings["min_samples"] - len(x)) <= 0:
             return here
@@ -168,8 +174,7 @@ class _Grower:
     def split(
         self, x: Array, outputs: Array, given: int, hits: Array, depth: int
     ) -> AxisRule | str:
-        """Return the best axis test for a node's samples `x`, or the name of the reason to make a
-        leaf.
+        """Return the best threshold test for a node's samples `x`, or a string saying why to stop.
 
         `outputs` are the network's scores for `x`, and `hits` the class counts. `given` is how many
         of the samples come from the training set and were not generated.
@@ -226,10 +231,11 @@ class _Grower:
 
 
 def _is_noise(x: Array, outputs: Array, high: Array, hits: Array) -> bool:
-    """Whether the split of a large, mixed node is no better than chance, as on an XOR.
+    """Whether a split separates the classes no better than chance, as happens on an XOR.
 
-    The best of n candidate splits gains about log2(n) bits by luck, so a real one must gain
-    more.
+    `outputs` are the network's scores for the samples `x`, `hits` their class counts, and `high`
+    marks one side of the split. The best of n candidate splits gains about log2(n) bits by luck, so
+    a real one must gain more. A small or nearly pure node gives False.
     """
     if len(x) < 200 or hits.max() > 0.75 * len(x):
         return False
@@ -256,7 +262,11 @@ class _RowSampler(NormalSampler):
 
 
 def solve(problem: Problem, samples: int = 4000, **params: Any) -> RuleTree:
-    """Run ANN-DT for `extract`. Other options are the `params`, `MeasureClass` and `stat_test`."""
+    """Extract a rule tree from the problem's model by the ANN-DT method.
+
+    Synthetic rows are added until there are `samples` rows. Other options are the entries of
+    `anndt`'s `params`, and its arguments `MeasureClass` and `stat_test`.
+    """
     problem.need_classes("anndt")
     parts = {name: params.pop(name) for name in ("MeasureClass", "stat_test") if name in params}
     scores = problem.scorer(problem.numbers)

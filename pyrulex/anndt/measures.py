@@ -16,7 +16,7 @@ class MeasureOptimized(ABC):  # noqa: B024 - a subclass overrides either of two 
     """
 
     def targets(self, outputs: Array) -> Array:
-        """Turn the network's outputs into the values summed per branch: here, one-hot classes."""
+        """Turn the network's outputs into the targets that splits separate: one-hot classes."""
         return splits.one_hot(splits.class_indices(outputs), max(2, outputs.shape[1]))
 
     def cost(self, sums: Array, counts: Array) -> Array:

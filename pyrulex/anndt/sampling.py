@@ -27,7 +27,10 @@ class Sampler(ABC):
 def _bounded_normal(
     random: np.random.Generator, mean: Array, spread: Array, restrictions: Array, number: int
 ) -> Array:
-    """Draw from normal distributions truncated to the restrictions, by inverting their CDF."""
+    """Draw `number` rows from a truncated normal distribution for each attribute.
+
+    `spread` has the standard deviations, and `restrictions` a [least, most] for each attribute.
+    """
     from scipy.special import ndtr, ndtri
 
     least, most = np.asarray(restrictions, float).T

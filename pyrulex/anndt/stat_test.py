@@ -16,8 +16,9 @@ from pyrulex.tree.splits import class_indices, one_hot
 
 
 def _differ(p_values: Callable[[Array, Array], Array], x: Any, y: Any, level: float) -> bool:
-    """Check whether `p_values(x, y)` is significant for some column, with Bonferroni's
-    correction.
+    """Check whether the samples `x` and `y` differ significantly in some column, at this `level`.
+
+    `p_values(x, y)` gives a p-value for each column. Bonferroni's correction is applied.
     """
     x, y = (np.asarray(side, float).reshape(len(side), -1) for side in (x, y))
     with warnings.catch_warnings(), np.errstate(all="ignore"):

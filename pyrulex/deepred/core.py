@@ -102,10 +102,11 @@ def _layers(activations: Sequence[Any]) -> tuple[list[Array], Schema]:
 def _substitute(
     root: Rule, upper: Array, lower: Array, labels: Array, settings: dict[str, Any]
 ) -> Rule:
-    """Replace each test of the upper layer by a tree that imitates it on the layer below.
+    """Rewrite a tree that tests one layer's activations so that it tests the layer below.
 
-    A sample that only one branch of the test labels correctly is to be sent to that branch. The
-    others are to go where the test sends them, and have a tenth of the weight.
+    `upper` and `lower` are the samples' activations in the two layers, and `labels` their classes.
+    Each test is replaced by a small tree fitted to imitate it, except that a sample which only one
+    branch classifies correctly should go to that branch, and weighs ten times as much.
     """
     cart, params = Cart(lower, settings["seed"]), {"max_depth": 3, **settings["dt_train_params"]}
     # For each node, a mask of the samples that would get their label if they started there.
@@ -118,7 +119,11 @@ def _substitute(
             right[node] = np.where(node.eval_all(upper), high, low)
 
     def imitate(visit: tuple[Rule, Array, Array]) -> tuple[Rule, Array, Rule]:
-        """Fit a tree on the lower layer that imitates one test, on the rows that reach it."""
+        """Fit a tree on the lower layer that imitates one test of the upper layer.
+
+        `visit` is (the test's node, the rows that reach it, a mask of those that pass). Returns
+        (the node, the rows, the fitted tree).
+        """
         node, rows, passing = visit
         if_true = right[node.true_branch][rows]
         matters = if_true != right[node.false_branch][rows]
@@ -139,9 +144,7 @@ def _substitute(
                 report("tests replaced in this layer", len(imitations))
 
     def replaced(node: Rule) -> Rule | None:
-        """Return the tree that imitates this node's test on the layer below, linked to the node's
-        branches.
-        """
+        """Return the tree that imitates this node's test, with the node's branches as leaves."""
         if node not in imitations:
             return Leaf(node.class_set)
         branches = node.false_branch, node.true_branch
@@ -153,7 +156,10 @@ def _substitute(
 
 
 def solve(problem: Problem, samples: int = 10_000, **params: Any) -> RuleTree:
-    """Run DeepRED for `extract`, on the rows topped up to `samples` with new ones."""
+    """Extract a rule tree from the problem's network by the DeepRED method.
+
+    Synthetic rows are added until there are `samples` rows. `params` are those of `deepred`.
+    """
     problem.need_classes("deepred")
     problem.model.need_network("deepred")
     codes = problem.augmented(int(samples * problem.effort))

@@ -134,7 +134,11 @@ def extract(
 def _exact_for_auto(
     request: Request, max_conditions: int | None, options: dict[str, Any]
 ) -> Diagram | None:
-    """Try exact rules. Return None if they are out of reach and X allows a tree instead."""
+    """Try to extract exact rules for method="auto", keeping back time to fit a tree instead.
+
+    Returns None if they would take too long or print over `max_conditions` conditions. Without rows
+    X no tree can be fitted, so a failure then raises its error.
+    """
     if request.X is None:
         return require_short(exact_rules(request, **options), max_conditions)
     left = seconds_left()
@@ -153,9 +157,10 @@ def _proven(
     ranges: Any = None,
     **options: Any,
 ) -> Diagram:
-    """Audit the model, and return its proven rules.
+    """Audit the model, and return at most `max_rules` rules that are each proven to hold for it.
 
-    Setting up the audit uses at most half of the timeout, since the first one compiles the prover.
+    `ranges` goes to `audit`, and `options` to `Audit.rules`. The search gets at least half of
+    `timeout`, even if the set-up took longer, as it may when the prover is first compiled.
     """
     budget = Budget.of(timeout)
     from pyrulex.auditing.audit import audit  # which brings in numba

@@ -78,8 +78,7 @@ def exact_if_in_reach(request: Request, **options: Any) -> Diagram:
 
 
 def require_short(diagram: Diagram, max_conditions: int | None) -> Diagram:
-    """Return the diagram, or raise LimitError if its rules have over `max_conditions`
-    conditions."""
+    """Return the diagram, or raise LimitError if it prints over `max_conditions` conditions."""
     if max_conditions is None or (
         diagram.listing(max_conditions + 1).complete and diagram.condition_count <= max_conditions
     ):
@@ -105,7 +104,11 @@ def _has_tuned_path(model: Model) -> bool:
 
 
 def _tuned(model: Model, constraint: Constraint, **options: Any) -> Diagram:
-    """Extract a threshold network's diagram, with the model's names, labels and rows."""
+    """Build the exact diagram of a plain threshold network from its weights, under `constraint`.
+
+    The diagram gets the model's feature names, labels and rows. `options` go to
+    `threshold_diagram`.
+    """
     schema, codes = model.schema, model.rows
     for name in ("max_inputs", "max_valid"):  # it labels nothing one by one
         options.pop(name, None)

@@ -36,7 +36,7 @@ class Request:
 
     @cached_property
     def discrete(self) -> Model:
-        """The model as read for exact rules: each feature is cut into cells where possible."""
+        """The model as read for exact rules, with features made discrete where possible."""
         read = partial(
             as_model,
             self.opened,
@@ -49,12 +49,14 @@ class Request:
 
     @cached_property
     def wide(self) -> Model:
-        """The model as read for a tree or a scorecard: with all gaps and categories it accepts."""
+        """The model as read for a tree or a scorecard, with the widest range of inputs it accepts.
+
+        Its features allow missing values and unknown categories wherever the model does.
+        """
         return read_for_fitting(partial(as_model, self.opened, self.X, wide=True, **self.reading))
 
     def valid(self, model: Model) -> Constraint:
-        """Return the constraint on valid inputs: the caller's, or else that of the model's
-        network."""
+        """Return the caller's constraint on valid inputs, or else that of the model's network."""
         if self.constraint is None and model.network is not None:
             return as_constraint(model.network.constraint)
         return self.asked
@@ -65,10 +67,13 @@ class Request:
         return as_constraint(self.constraint)
 
     def one_hot(self, model: Model) -> Constraint:
-        """Return the constraint that keeps the one-hot groups found in the rows, if `groups`."""
+        """Return a constraint that columns which are one-hot in the model's rows stay one-hot.
+
+        It is TRUE if the caller switched the option `groups` off.
+        """
         return one_hot_groups(model.schema, model.rows) if self.groups else TRUE
 
     @cached_property
     def discrete_one_hot(self) -> Constraint:
-        """The `one_hot` constraint of the `discrete` model, cached because it is needed twice."""
+        """The constraint that one-hot columns stay one-hot, for the model of exact rules."""
         return self.one_hot(self.discrete)

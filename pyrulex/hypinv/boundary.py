@@ -40,20 +40,24 @@ class Boundary:
         return self.scores(points).argmax(axis=1)
 
     def contrast(self, points: Array) -> Array:
-        """Make a row of class weights for each point: +1 for its best class, -1 for the second
-        best.
-        """
+        """Mark each point's two leading classes: +1 for the best, -1 for the second, else 0."""
         scores = self.scores(points)
         order, weights = np.argsort(-scores, axis=1), np.zeros_like(scores)
         np.put_along_axis(weights, order[:, :2], [1, -1], axis=1)
         return weights
 
     def margin(self, points: Array, contrast: Array) -> Array:
-        """Compute the difference between each point's two `contrast` classes: 0 on the boundary."""
+        """Compute each point's score difference between two classes, which is 0 on their boundary.
+
+        A row of `contrast` has +1 and -1 for the point's two classes, and 0 for the others.
+        """
         return (self.scores(points) * contrast).sum(axis=1, keepdims=True)
 
     def normal(self, points: Array, contrast: Array) -> Array:
-        """Compute the gradient of the margin at each point, which is normal to the boundary."""
+        """Compute a normal to the decision boundary: the gradient of two classes' score difference.
+
+        A row of `contrast` has +1 and -1 for the point's two classes, and 0 for the others.
+        """
         return self.model.gradient(self.raw(points), contrast, 1e-3 * self.scale) * self.scale
 
     def clip(self, points: Array) -> Array:
@@ -61,7 +65,10 @@ class Boundary:
         return np.clip(points, *self.bounds.T)
 
     def invert(self, points: Array, contrast: Array, steps: int) -> Array:
-        """Move the points onto the boundary by Newton steps, none longer than 1."""
+        """Move the points onto the decision boundary by `steps` Newton steps of length at most 1.
+
+        A row of `contrast` has +1 and -1 for the two classes whose boundary the point should reach.
+        """
         for _ in range(steps):
             normal = self.normal(points, contrast)
             step = self.margin(points, contrast) * normal / _squares(normal)
@@ -69,8 +76,10 @@ class Boundary:
         return points
 
     def by_sliding(self, start: Array, steps: int) -> Array:
-        """Find a boundary point near each `start`: invert the network, then slide along the
-        boundary.
+        """Find a point of the decision boundary near each row of `start`, by sliding along it.
+
+        Each point is moved onto the boundary, and then along it towards its start, `steps` times at
+        most.
         """
         contrast = self.contrast(start)
         points = self.invert(start, contrast, 12)
@@ -85,9 +94,10 @@ class Boundary:
     def by_modified_cost(
         self, start: Array, mu: float, num_steps: int, learning_rate: float
     ) -> Array:
-        """Find a boundary point near each `start`, by minimising margin² + mu · distance².
+        """Find a point of the decision boundary near each row of `start`, by minimising a cost.
 
-        It takes `num_steps` Gauss-Newton steps, each damped by `learning_rate`.
+        The cost is (score difference of the two leading classes)² + mu · (distance from the
+        start)². It takes `num_steps` Gauss-Newton steps, each damped by `learning_rate`.
         """
         contrast, points = self.contrast(start), start
         for _ in range(num_steps):
@@ -99,7 +109,7 @@ class Boundary:
         return points
 
     def by_evolution(self, start: Array) -> Array:
-        """Find a boundary point near each `start`: the nearest member of the `population`."""
+        """For each row of `start`, return the nearest of an evolved set of boundary points."""
         return self.population[_distances(start, self.population).argmin(axis=1)]
 
     @cached_property
@@ -122,9 +132,7 @@ class Boundary:
         return members
 
     def _to_boundary(self, points: Array) -> Array:
-        """Move each point to the decision boundary, by bisection towards the nearest sample of
-        another class.
-        """
+        """Move each point to the boundary by bisecting towards a sample of another class."""
         others = self.samples[self.random.permutation(len(self.samples))[:2000]]
         own = self.classes(points)
         distances = np.where(
@@ -139,7 +147,7 @@ class Boundary:
 
 
 def _squares(vectors: Array) -> Array:
-    """Each row's squared length, kept above 0 so that it can divide."""
+    """Return each row's squared length, kept above 0 so that it is safe to divide by."""
     return np.maximum((vectors**2).sum(axis=1, keepdims=True), 1e-200)
 
 

@@ -136,8 +136,9 @@ def _merit(tree: RuleTree, x: Array, labels: Array, classes: int) -> Any:
 def _tangents(
     boundary: Boundary, start: Array, method: str, settings: dict[str, Any]
 ) -> list[LinearRule]:
-    """For each point in `start`, find the hyperplane tangent to the nearest part of the decision
-    boundary.
+    """Find a hyperplane tangent to the decision boundary near each standardised point of `start`.
+
+    `method` names the search for the nearest boundary point, and `settings` are `hypinv`'s params.
     """
     if method == "evolutionary":
         points = boundary.by_evolution(start)
@@ -170,12 +171,19 @@ class _ModelScores(NetForHypinv):
         return np.log(self.probabilities(x) + 1e-300)
 
     def gradient(self, x: Array, weights: Array, steps: Array) -> Array:
-        """Estimate the gradient with long steps, since the model may be flat almost everywhere."""
+        """Estimate the gradient by finite differences, with `steps` made 300 times as long.
+
+        Short steps would often give 0, since a model such as a forest is flat almost everywhere.
+        """
         return super().gradient(x, weights, 300 * steps)
 
 
 def solve(problem: Problem, samples: int = 5000, hyperplanes: int = 10, **params: Any) -> RuleTree:
-    """Run HypInv for `extract`. `hyperplanes` is its max_rules, and `search` its method."""
+    """Extract a tree of linear tests from the problem's model by the HypInv method.
+
+    Synthetic rows are added until there are `samples` rows, and at most `hyperplanes` planes are
+    found. `params` are those of `hypinv`, except that its "method" is called `search` here.
+    """
     problem.need_classes("hypinv")
     model, seed = problem.model, problem.seed()
     codes = problem.augmented(samples)

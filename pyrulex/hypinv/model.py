@@ -41,9 +41,10 @@ class NetForHypinv(ABC):
         return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
 
     def gradient(self, x: Array, weights: Array, steps: Array) -> Array:
-        """Estimate each sample's gradient of the sum of `scores` times its row of `weights`.
+        """Estimate the input gradient of a weighted sum of class scores, at each row of `x`.
 
-        `steps` has the step of the central difference for each attribute.
+        `weights` has a row of class weights for each sample. `steps` has the step of the central
+        difference for each attribute.
         """
         moved = x[:, None, None] + np.stack([np.diag(steps), -np.diag(steps)])
         scores = self.scores(moved.reshape(-1, x.shape[1])).reshape(*moved.shape[:3], -1)

@@ -40,7 +40,10 @@ def wrapped(text: str, width: int = WIDTH) -> list[str]:
 
 
 def numeral(number: float, signed: bool = False) -> str:
-    """Write a number as its shortest decimal without an exponent; with `signed`, also a plus."""
+    """Write a number as its shortest decimal, without an exponent.
+
+    With `signed`, a positive number gets a plus sign.
+    """
     return np.format_float_positional(number + 0.0, trim="-", sign=signed and number != 0)
 
 
@@ -57,7 +60,7 @@ class Slope:
     above: bool = True
 
     def units(self, rows: Rows) -> Array:
-        """Return each row's distance beyond the knot, or 0 if the row is not beyond it."""
+        """Return how far each row's value lies past the knot of this hinge function, or else 0."""
         column = rows.column(self.feature)
         return np.fmax(column - self.knot if self.above else self.knot - column, 0)
 
@@ -87,7 +90,11 @@ class CardTerm:
         return tuple(dict.fromkeys([*sloped, *all_of(self.conditions).features]))
 
     def times(self, rows: Rows) -> Array:
-        """Return the multiplier of the term's points for each row: 0, 1 or the slope's units."""
+        """Return how many times each row gets this term's points.
+
+        That is 0 if the row fails a condition. Otherwise it is 1, or for a term with a slope, the
+        row's distance past the slope's knot.
+        """
         return np.where(
             all_of(self.conditions).holds(rows), self.slope.units(rows) if self.slope else 1.0, 0.0
         )
@@ -124,12 +131,12 @@ class Card:
 
     @property
     def slopes(self) -> tuple[Slope, ...]:
-        """The slopes of the terms that have one."""
+        """The slopes (hinge functions of one feature) of the scorecard's terms that have one."""
         return tuple(term.slope for term in self.terms if term.slope)
 
     @cached_property
     def validity(self) -> Flat:
-        """A decision graph of one leaf, whose guard says which rows the card accepts.
+        """A decision graph of one leaf, which serves only to say which rows the scorecard accepts.
 
         It lets the exports and the report check a row with the same code as for a tree.
         """

@@ -25,12 +25,15 @@ add_points(Goal-Points, Sum0, Sum) :-
 
 
 def _number(dialect: Dialect, value: float) -> str:
-    """Write a number in the dialect, as an integer if it is whole and small."""
+    """Write a number in the target language, as an integer if it is whole and small."""
     return dialect.literal(int(value) if value.is_integer() and abs(value) < 2**31 else value)
 
 
 def _terms(dialect: Dialect, card: Card, score: int) -> Iterator[tuple[str, str]]:
-    """Yield the code of (condition, points) for each term that adds to this score."""
+    """Yield source code (condition, points) for each term that adds to the score with this index.
+
+    `dialect` writes the target language: SQL, Python or Prolog.
+    """
     for term in card.terms:
         if not term.points[score]:
             continue

@@ -53,7 +53,10 @@ def breakpoints(condition: Constraint, feature: Feature) -> list[float]:
 
 
 def curve_of(card: Card, name: str, spans: Mapping[str, tuple[float, float]]) -> FeatureCurve:
-    """Compute the curve of the feature `name`. `spans` has the range to show of each number."""
+    """Compute the points that the feature `name` gives by itself, as a function of its value.
+
+    `spans` maps each numeric feature to the range of values to cover.
+    """
     feature, width = card.schema[name], len(card.base)
     reading = [term for term in card.terms if name in term.features]
     terms = tuple(term for term in reading if term.features == (name,))
@@ -74,11 +77,11 @@ def curve_of(card: Card, name: str, spans: Mapping[str, tuple[float, float]]) ->
 def _corners(
     feature: Feature, terms: Sequence[CardTerm], span: Sequence[float]
 ) -> tuple[Array, Array]:
-    """Find the corners of a number's piecewise linear curve.
+    """Find the corners of the piecewise linear curve of points that `terms` give a numeric feature.
 
-    Returns:
-        The x of each corner, and the x at which to evaluate the card for it. A jump has three
-            corners with the same x, which are evaluated just below it, at it and just above it.
+    `span` is the range of values to cover, and may be empty. Returns the x of each corner, and the
+    x at which to evaluate the scorecard for it. A jump has three corners with the same x, which are
+    evaluated just below it, at it and just above it.
     """
     jumps = {code for term in terms for c in term.conditions for code in breakpoints(c, feature)}
     corners = {*jumps, *(term.slope.knot for term in terms if term.slope), *span} or {0.0}
@@ -136,7 +139,10 @@ def _draw_line(axes: Any, curve: FeatureCurve, names: Sequence[str]) -> None:
 
 
 def _draw_bars(axes: Any, curve: FeatureCurve, names: Sequence[str]) -> None:
-    """Draw a category's points as bars. If there are many, values with 0 points share one."""
+    """Draw the points of each value of a category as bars; `names` has one name for each score.
+
+    If there are many values, those with 0 points share one bar.
+    """
     labels, points = np.array(list(map(word, curve.values)), object), curve.points
     if len(labels) > _MOST_BARS and (idle := ~points.any(axis=1)).sum() > 1:
         labels = np.append(labels[~idle], "any other")

@@ -79,7 +79,11 @@ class CardExplainer:
         self._lead, self._part = cache(self._find_lead), lru_cache(_KEPT)(self._find_part)
 
     def of(self, label: Any, totals: Array, times: Array) -> CardReason:
-        """Explain the answer `label` of a row, given its totals and each term's multiplier."""
+        """Explain why the scorecard gave a row the answer `label`, by the terms that count most.
+
+        `totals` has the row's total for each score, and `times` how often it gets each term's
+        points.
+        """
         card = self.card
         best = tuple(np.argsort(-totals, kind="stable")[:2].tolist())
         weights, each, _ = self._lead(best)
@@ -106,7 +110,11 @@ class CardExplainer:
         return weights, np.array(each), texts
 
     def _find_part(self, best: tuple[int, ...], k: int, times: float) -> Contribution:
-        """Build the contribution of term `k` for a row that gets its points `times` times."""
+        """Compute what term `k` adds to a row that gets it `times` times, and to a typical row.
+
+        `best` has the score indices of the winning class and the runner-up, whose difference is
+        taken, or just one index for a scorecard with a single score.
+        """
         _, each, texts = self._lead(best)
         points, typical = self.card.rounded(each[k] * times), each[k] * self.usual[k]
         return Contribution(self.card.terms[k], texts[k], float(points), float(typical))

@@ -62,7 +62,11 @@ def card_notebook(card: Card, claims: Iterable[str]) -> str:
 
 
 def _form_data(card: Card, usual: Array, program: Program) -> dict[str, Any]:
-    """Describe the card as the JSON that reason.js reads, and register its conditions."""
+    """Describe the scorecard as JSON for reason.js, the script that explains a row in the report.
+
+    `usual` has how often an average row gets each term's points. The terms' conditions are added to
+    `program`, and the JSON refers to them by number.
+    """
     program.used.update(card.features)
     terms = [
         {
@@ -98,7 +102,7 @@ def _points_section(card: Card, prefix: str) -> Section:
         return f'<td class="text">{" ".join(chips) or "0"}</td>'
 
     def line(points: str, term: str) -> str:
-        """Order the cells of a row: one score goes before its term, and several go after it."""
+        """Join a table row's HTML cells, with `points` first unless there are several scores."""
         return term + points if several else points + term
 
     head = "".join(f'<th class="number text">{escape(name)}</th>' for name in names)
@@ -124,7 +128,10 @@ def _points_section(card: Card, prefix: str) -> Section:
 
 
 def _curves_section(card: Card, curves: Iterable[FeatureCurve], prefix: str) -> Section:
-    """Return the section that charts each feature, those whose points vary most first."""
+    """Return the HTML report's section with a chart of each feature's points.
+
+    The features whose points vary most come first. `prefix` starts the section's HTML id.
+    """
     curves = list(curves)
     joint = [curve.feature for curve in curves if not _levels(curve).any()]
     curves = [curve for curve in curves if _levels(curve).any()]
@@ -244,13 +251,19 @@ def _lines(
 
 
 def _label(value: float, codes: Array) -> str:
-    """Write a tick's value, rounded to about a thousandth of the length of its axis."""
+    """Format `value` as an axis label, rounded to about a thousandth of the axis's length.
+
+    `codes` are the values plotted along the axis.
+    """
     span = float(np.ptp(codes))
     return word(round(value, 3 - magnitude(span)) if span else value)
 
 
 def _ticks(xs: Array, texts: Sequence[str]) -> list[str]:
-    """Return SVG ticks for both ends of the axis, and for each corner whose label has room."""
+    """Return SVG tick marks at the x positions `xs`, labelled with `texts`.
+
+    The two ends are placed first, and a tick whose label would overlap another is left out.
+    """
     taken: list[tuple[float, float]] = []
     marks = []
     for k in (0, len(xs) - 1, *range(1, len(xs) - 1)):

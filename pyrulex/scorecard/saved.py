@@ -42,7 +42,10 @@ def card_fields(result: Scorecard) -> Document:
 
 
 def read_card(document: Document, schema: Schema, constraint: Constraint, view: View) -> Scorecard:
-    """Rebuild a scorecard from a saved document, whose shared parts have been read already."""
+    """Rebuild a scorecard from the JSON `document` of a saved file.
+
+    `schema` and `view` (how the model was read) come from the same file. `constraint` is unused.
+    """
     terms = tuple(
         CardTerm(
             tuple(read_constraint(condition, schema) for condition in items(entry["conditions"])),

@@ -63,10 +63,10 @@ class Scorecard(Result):
         self.spans: dict[str, tuple[float, float]] = {}
 
     def observe(self, codes: Array) -> None:
-        """Record each term's mean multiplier (`usual`) and each number's range (`spans`) in encoded
-        rows.
+        """Record statistics of the encoded rows `codes`, for explanations and plots.
 
-        Explanations compare a row with those means, and the curves are drawn over those ranges.
+        `usual` gets how often an average row receives each term's points. `spans` gets the range of
+        each numeric feature, without its extreme values.
         """
         rows = Rows(self.schema, codes)
         self.usual = np.array([term.times(rows).mean() for term in self.card.terms])
@@ -106,7 +106,7 @@ class Scorecard(Result):
         return totals if totals.shape[1] > 1 else totals[:, 0]
 
     def predict_proba(self, X: Any) -> Array:
-        """Return class probabilities for X, taking each total over `card.scale` as a logit."""
+        """Return class probabilities for X, using each total divided by `card.scale` as a logit."""
         if not self.labels:
             raise InputError("a regression has no probabilities; use predict")
         logits = self._totals(self.schema.encode(X)) / self.card.scale

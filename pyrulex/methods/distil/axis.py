@@ -44,9 +44,10 @@ def impurity_gains(sample: Sample, sums: Array, entropy: bool) -> Array:
 def purest_test(
     sample: Sample, rows: Array, entropy: bool, rank: int = 0
 ) -> tuple[AxisTest, float]:
-    """Find the test of one feature that saves most impurity, and return it with its gain.
+    """Find the single-feature test that most reduces the impurity of the `rows`.
 
-    With `rank` 1 it uses the second best feature, and so on.
+    Returns the test and that reduction. Class impurity is entropy if `entropy`, and else Gini. With
+    `rank` 1 the second best feature is used, and so on.
     """
     sums = sample.histogram(*target_sums(sample, rows))
     orders = {}
@@ -69,15 +70,20 @@ def purest_test(
 
 
 def _middle_of_best(gains: Array) -> int:
-    """Return the index of the largest gain. Of tied ones, take the middle, for the widest
-    margin.
+    """Return the index of the largest gain, or the middle one if several tie.
+
+    Among equally good cuts, the middle one leaves the widest margin.
     """
     ties = np.flatnonzero(gains == gains.max())
     return int(ties[len(ties) // 2])
 
 
 def best_gain_test(sample: Sample, rows: Array, gains: Array) -> tuple[AxisTest, float]:
-    """Find the test whose passing rows have the largest sum of `gains`, and that sum."""
+    """Find the single-feature test whose passing rows have the largest sum of `gains`.
+
+    `gains` has, for each of the `rows`, how much its loss falls if it passes. Returns the test and
+    that sum.
+    """
     sums = sample.histogram(rows, np.zeros(len(rows), np.int32), gains, 1)[:, 0]
     below = np.cumsum(sums, axis=1)
     either = np.maximum(below, below[:, -1:] - below)

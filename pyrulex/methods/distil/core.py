@@ -24,8 +24,7 @@ def solve(
     max_conditions: int | None = None,
     max_depth: int | None = None,
 ) -> RuleTree:
-    """Search for the small tree that best imitates the model, on its rows and new ones near
-    them.
+    """Search for a small tree that imitates the model on its rows and on new ones near them.
 
     Args:
         problem: The model and its rows.

@@ -22,9 +22,10 @@ _TIE = 2e-3  # a sum within this many steps of a threshold may be on it, but for
 def fit_direction(
     sample: Sample, rows: Array, wanted: Array, weights: Array, sparse: bool
 ) -> LinearTest | None:
-    """Fit the coefficients of a test for the `wanted` rows to pass, by logistic regression.
+    """Fit the coefficients of a linear test by weighted logistic regression.
 
-    The threshold is left to be chosen. Returns None if fewer than two addends matter.
+    `wanted` marks the `rows` that should pass. A `sparse` test has at most SPARSE_TERMS terms.
+    Returns the test with its threshold still to be chosen, or None if fewer than two terms matter.
     """
     rows = rows[: _ROWS // 2 if sparse else _ROWS * 2]
     wanted, weights = (part[: len(rows)].astype(np.float32) for part in (wanted, weights))
@@ -63,11 +64,11 @@ def nearest_rows(sample: Sample, test: LinearTest, rows: Array, share: float) ->
 def _fit(
     sample: Sample, points: Array, usable: Array, y: Array, weights: Array, sparse: bool
 ) -> tuple[Array, Array, Array] | None:
-    """Fit a logistic regression of `y` on the `usable` columns of `points`, and drop weak
-    columns.
+    """Fit a logistic regression of `y` on the `usable` columns of `points`, dropping weak ones.
 
-    Returns the columns that remain, their coefficients, and each one's effect on the sum; or
-    None if fewer than two remain.
+    If `sparse`, at most SPARSE_TERMS columns are used. Returns the indices of the kept columns,
+    their coefficients, and the standard deviation of each one's term; or None if under two are
+    kept.
     """
     if len(points) < 8 or len(usable) < 2 or y.min() == y.max():
         return None
@@ -114,10 +115,11 @@ def _logistic(sample: Sample, x: Array, y: Array, weights: Array, robust: int = 
 
 
 def _select(sample: Sample, x: Array, y: Array, weights: Array) -> Array:
-    """Choose the columns of a sparse test: the intercept and SPARSE_TERMS others.
+    """Choose the SPARSE_TERMS columns of `x` that together best predict the 0/1 targets `y`.
 
-    It adds and swaps columns greedily by least squares. A second pass does the same, with more
-    weight on the rows near the boundary that the first choice gives.
+    Returns their indices, after index 0 for the intercept. Columns are added and swapped greedily
+    by weighted least squares, and then again with more weight on the rows near the decision
+    boundary.
     """
     sums = np.zeros(len(x), np.float32)
     chosen = [0]
@@ -153,14 +155,14 @@ class _Grid(NamedTuple):
     places: Array
 
     def bins(self) -> Array:
-        """Count the thresholds below each row's sum."""
+        """Count, for each row, the candidate thresholds that lie below its weighted sum."""
         return np.clip(np.ceil(self.places - _TIE), 0, len(self.thresholds)).astype(np.intp)
 
     def threshold(self, k: int) -> float:
-        """Return the k-th threshold, or one a little higher if several rows' sums lie exactly on
-        it.
+        """Return the k-th candidate threshold, raised a little if several rows lie exactly on it.
 
-        Sums of whole numbers and flags often are, and rounding would then choose their side.
+        That is common with whole numbers and flags, and rounding error would then choose their
+        side.
         """
         distances, found = self.places - k, float(self.thresholds[k])
         if np.count_nonzero(abs(distances) <= _TIE) < 3:
@@ -187,7 +189,11 @@ def _grid(sample: Sample, test: LinearTest, rows: Array) -> _Grid:
 
 
 def best_gain_threshold(sample: Sample, test: LinearTest, rows: Array, gains: Array) -> LinearTest:
-    """Give the test the threshold whose passing rows have the largest sum of `gains`."""
+    """Return the linear test with the threshold that maximises the `gains` of its passing rows.
+
+    `gains` has, for each of the `rows`, how much its loss falls if it passes. The side for rows
+    with a missing value is chosen in the same way.
+    """
     grid = _grid(sample, test, rows)
     above, size = grid.bins(), len(grid.thresholds)
     if (absent := test.absent(sample, rows)) is not None:
@@ -200,7 +206,11 @@ def best_gain_threshold(sample: Sample, test: LinearTest, rows: Array, gains: Ar
 def purest_threshold(
     sample: Sample, test: LinearTest, rows: Array, entropy: bool
 ) -> tuple[LinearTest, float]:
-    """Give the test the threshold that saves most impurity, and return it with its gain."""
+    """Choose the threshold at which a linear test most reduces the impurity of the `rows`.
+
+    Returns the test with that threshold, and the reduction. Class impurity is entropy if `entropy`,
+    and else Gini.
+    """
     grid = _grid(sample, test, rows)
     above, size = grid.bins(), len(grid.thresholds)
     repeated, slots, amounts, depth = target_sums(sample, rows)

@@ -42,8 +42,9 @@ class ReadableSearch(TreeSearch):
         self.conditions: dict[Test, tuple[Constraint, bool]] = {}
 
     def find(self, effort: float, report: Progress | None) -> Node:
-        """Search with this much `effort`, remove what saves too little loss, and return the
-        root.
+        """Search for a tree within the size limits, simplify it, and return its root.
+
+        `effort` is the work to spend, in the units of `Sample.work`. `report` is told the progress.
         """
         rules, conditions, depth = self.limits
         # A rule has about as many conditions as the logarithm of the number of rules.
@@ -60,9 +61,10 @@ class ReadableSearch(TreeSearch):
         return root
 
     def refit_and_prune(self, root: Node, budget: int, least_price: float) -> float:
-        """Refit the tree, prune it to its budget, and return the price of a leaf for `rebuild`.
+        """Refit the tree's tests, prune it to its size limit, and return a new penalty per leaf.
 
-        If conditions are limited, that limit replaces the `budget` of leaves.
+        The limit is `budget` leaves, or the limit on printed conditions if there is one. Pruning
+        charges `least_price` for each leaf, in units of loss.
         """
         if self.limits.conditions is None:
             return super().refit_and_prune(root, budget, least_price)
@@ -95,8 +97,9 @@ class ReadableSearch(TreeSearch):
         return None
 
     def prune(self, root: Node, price: float, budget: int | None = None) -> None:
-        """Cut the tree off at the depth limit, and then prune it by `price` and `budget` of
-        leaves.
+        """Cut the tree off at the depth limit, and prune it in place to at most `budget` leaves.
+
+        Pruning minimises the loss plus a penalty of `price` for each leaf.
         """
         if self.limits.depth is not None:
             for node in root.nodes():
@@ -107,10 +110,10 @@ class ReadableSearch(TreeSearch):
         super().prune(root, price, budget)
 
     def keep_to_budget(self, root: Node, price: float) -> float:
-        """Prune the tree to the limit on conditions, and return the new price of a condition.
+        """Prune the tree in place until its rules print no more conditions than the limit allows.
 
-        That is a little less than the least useful remaining condition saves, or 0 if nothing
-        had to go.
+        `price` is the penalty for each leaf. Returns a new penalty per condition: a little less
+        than the least useful remaining one lowers the loss by, or 0 if nothing was pruned.
         """
         if self.limits.conditions is None:
             return 0.0
@@ -126,8 +129,9 @@ class ReadableSearch(TreeSearch):
         return 0.9 * min(savings, default=0.0)
 
     def drop_long_lists(self, root: Node) -> None:
-        """Prune the tests whose saving is too small for the long lists of values that they
-        print.
+        """Prune the tests that lower the loss too little to justify listing many category values.
+
+        In each rule, every value of a list after the first is penalised like a further condition.
         """
         losses = {}
         for node, region in self.regions(root).items():
@@ -156,7 +160,7 @@ class ReadableSearch(TreeSearch):
         return sum(size for node, size in self.sizes(root).items() if not node.sides)
 
     def condition(self, test: Test) -> tuple[Constraint, bool]:
-        """Return the printed condition of a test, and whether it is the test's negation."""
+        """Return the printed condition of a test, and whether it holds where the test fails."""
         if test not in self.conditions:
             high, low = Leaf(), Leaf()
             rule = test.rule(self.sample, high, low)
@@ -165,10 +169,11 @@ class ReadableSearch(TreeSearch):
         return self.conditions[test]
 
     def shorten_sets(self, root: Node) -> None:
-        """Shorten each test of a category to the values that save more loss than their price.
+        """Shorten each category test in the tree, so that it lists only the values that matter.
 
-        All other values go to one branch together. So does an unknown category, which cannot be
-        listed; its rows weigh heavily when that branch is chosen.
+        A value is listed if that lowers the loss by more than the penalty for printing it. All
+        other values share one branch with unknown categories, whose rows weigh heavily in choosing
+        it.
         """
         sample, moved = self.sample, False
         for node in root.nodes():
@@ -195,8 +200,10 @@ class ReadableSearch(TreeSearch):
                 self.route_rows(node)
 
     def drop_unused_branches(self, root: Node) -> None:
-        """Remove each branch that no real row takes, unless that loses more than about one real
-        row.
+        """Remove the branches that only synthetic rows reach, and none of the user's rows.
+
+        A branch stays if removing it would add more loss than about one of the user's rows stands
+        for.
         """
         sample = self.sample
         share = min(_UNUSED_SHARE, 1 / self.real.sum())

@@ -19,10 +19,10 @@ _RARE = 0.005  # a category with a smaller share of the rows gets no coefficient
 def _histogram(
     bins: Array, rows: Array, slots: Array, amounts: Array, depth: int, width: int
 ) -> Array:
-    """Sum the rows' amounts into an array indexed by feature, slot and the feature's bin.
+    """Build weighted histograms of all features, in the shape (features, `depth`, `width`).
 
-    Row `rows[k]` adds `amounts[k]` in `slots[k]`, such as 1 in the slot of its class. There are
-    `depth` slots and `width` bins.
+    `bins` has each row's bin in each feature, of `width` bins. Row `rows[k]` adds `amounts[k]` to
+    the statistic `slots[k]`, such as 1 to the count of its class. There are `depth` statistics.
     """
     sums = np.zeros((bins.shape[1], depth, width), np.float32)
     for k in range(len(rows)):
@@ -57,12 +57,11 @@ class Sample:
         self.width = max(scale.width for scale in self.scales)
 
     def standardise(self, dense: bool) -> None:
-        """Build the standardised matrix `points` for linear tests, with a column for each
-        addend.
+        """Build `points`, the standardised matrix of the columns that linear tests may sum.
 
-        The addend (i, None) is the number in feature i, and (i, value) is 1 where that category has
-        the value, and else 0. A gap in a number is 0 in `points`, and `absent` marks the gaps of
-        each addend that may have some.
+        `addends` names the columns: (i, None) is numeric feature i, and (i, value) is 1 where
+        category i has that value. A missing number becomes 0, and is marked in `absent`. `dense`
+        says that a test may sum any number of columns.
         """
         features, codes = self.schema.features, self.codes
         numbers = [
@@ -85,11 +84,11 @@ class Sample:
         self.points = np.ascontiguousarray(self.axes.T)
 
     def _flags(self, dense: bool) -> list[tuple[int, int | None]]:
-        """Choose the common values of the categories that linear tests may use as 0/1 addends.
+        """Choose the common category values that linear tests may use as 0/1 columns.
 
-        A feature's commonest value is left out where the others say as much: if there is only one
-        other, or if a `dense` sum can take them all and no unknown value can come. So is OTHER,
-        which has no short name.
+        Returns (feature index, value index) pairs. `dense` says that a test may sum any number of
+        columns. A feature's commonest value is left out where its other columns imply it. OTHER,
+        which stands for unknown values, is always left out.
         """
         shares: dict[tuple[int, int | None], float] = {}
         for i, feature in enumerate(self.schema.features):
@@ -124,9 +123,7 @@ class Sample:
         return mean, float(((targets - mean) ** 2).sum())
 
     def losses(self, rows: Array, answers: Array) -> Array:
-        """Return each row's loss for these `answers`: 0 or 1 for classes, else the squared
-        error.
-        """
+        """Return the loss of predicting `answers` for the `rows`: 0/1 error, or squared error."""
         targets = self.targets[rows]
         return (targets != answers).astype(np.float32) if self.classes else (targets - answers) ** 2
 
@@ -171,7 +168,10 @@ class LinearTest:
         return float(self.weights @ sample.centre[self.chosen])
 
     def project(self, sample: Sample, rows: Array) -> Array:
-        """Compute each row's weighted sum minus `offset`, since float32 is most precise near 0."""
+        """Compute the test's weighted sum of features for each of the `rows`, centred on its mean.
+
+        The mean over the sample (`offset`) is subtracted because float32 is most precise near 0.
+        """
         weights = (self.weights * sample.scale[self.chosen]).astype(np.float32)
         sample.work += (8 + min(3 * self.terms, 10 + len(sample.addends) / 2)) * len(rows) + 2e4
         if self.terms <= 4:
@@ -190,8 +190,9 @@ class LinearTest:
         return above if absent is None else np.where(absent, self.gaps, above)
 
     def absent(self, sample: Sample, rows: Array) -> Array | None:
-        """Return a mask of the `rows` with a gap in a summed feature, or None if none can have
-        one.
+        """Return a mask of the `rows` with a missing value in a feature that this test sums.
+
+        Returns None if none of those features can be missing.
         """
         marks = [sample.absent[k].take(rows) for k in sample.absent.keys() & set(self.chosen)]
         sample.work += 2 * len(marks) * len(rows)

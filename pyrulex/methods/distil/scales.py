@@ -33,7 +33,7 @@ class CategoryScale:
         return len(self.places)
 
     def bins(self, column: Array) -> Array:
-        """Return the bin of each code in `column`."""
+        """Return the bin of each category in `column`, which holds the categories' indices."""
         return self.places[column.astype(np.intp)]
 
     def rule(self, passing: Array, high: Rule, low: Rule) -> Rule:
@@ -53,16 +53,16 @@ class NumberScale:
 
     @property
     def width(self) -> int:
-        """The number of bins, including that of the gaps."""
+        """The number of bins, including the bin for missing values if there is one."""
         return len(self.edges) + 1 + self.gaps_first + self.gaps_last
 
     @property
     def gap_bin(self) -> int:
-        """The index of the bin that holds the gaps, if there is one."""
+        """The index of the bin that holds missing values, if there is one."""
         return 0 if self.gaps_first else self.width - 1
 
     def bins(self, column: Array) -> Array:
-        """Return the bin of each number or gap in `column`."""
+        """Return the bin of each number in `column`, where NaN is a missing value."""
         bins = np.searchsorted(self.edges, column) + self.gaps_first
         return np.where(np.isnan(column), self.gap_bin, bins)
 
@@ -83,10 +83,11 @@ class NumberScale:
 def scales(
     i: int, feature: Feature, column: Array, bins: int = BINS
 ) -> list[CategoryScale] | list[NumberScale]:
-    """Bin feature i by its `column`, and return each order of the bins that a cut may use.
+    """Cut feature i into bins, and return each ordering of them that a split may use.
 
-    A gap or another category has no place in an order. So an ordered feature has a scale for each
-    way of putting those at its two ends, and a cut also chooses the side that they go to.
+    `column` has the feature's encoded values, and a number gets at most `bins` bins. Missing values
+    and unknown categories have no natural rank, so an ordered feature gets one ordering (a scale)
+    for each way of putting them first or last.
     """
     if feature.kind == "category":
         size, listed = len(feature.values), len(feature.listed)

@@ -61,10 +61,10 @@ class Node:
 def prune_nodes(
     losses: dict[Node, float], price: float, budget: int | None, sizes: list[int] | None = None
 ) -> bool:
-    """Prune a tree in place by `best_pruning`, and return whether a test was removed.
+    """Prune a tree in place to the least loss plus `price` per leaf; return whether it changed.
 
-    `losses` maps each node, parents first, to its loss as a leaf. The other arguments are passed
-    on.
+    `losses` maps each node, parents first, to its loss as a leaf. `budget` limits the number of
+    leaves, or their total size if `sizes` gives each node's size as a leaf.
     """
     number = {node: k for k, node in enumerate(losses)}
     sides = [[number[side] for side in node.sides] or None for node in losses]
@@ -117,9 +117,10 @@ class TreeSearch:
         return best
 
     def refit_and_prune(self, root: Node, budget: int, least_price: float) -> float:
-        """Refit the tree and prune it to the budget, and return the price of a leaf for `rebuild`.
+        """Refit the tree's tests, prune it to `budget` leaves, and return a new penalty per leaf.
 
-        If the budget is used up, that is a little less than the least useful leaves save.
+        Pruning charges `least_price` for each leaf. That is also the result, unless the budget is
+        used up: then it is a little less than the least useful leaves lower the loss by.
         """
         self.refit(root)
         self.prune(root, least_price, budget)
@@ -141,7 +142,10 @@ class TreeSearch:
         node.test, node.sides = test, tuple(self.leaf(rows, node.depth + 1) for rows in parts)
 
     def grow(self, root: Node, leaves: int, entropy: bool = True) -> None:
-        """Split the leaves that gain most, until the tree has `leaves` of them."""
+        """Split the leaves that reduce impurity most, until the tree has `leaves` of them.
+
+        Class impurity is entropy if `entropy`, and else Gini.
+        """
         agenda: list[tuple[float, int, Node, Test]] = []
         waiting, tie = root.leaves(), count()
         for _ in range(leaves - len(waiting)):
@@ -158,7 +162,11 @@ class TreeSearch:
             waiting = list(node.sides)
 
     def propose(self, rows: Array, entropy: bool, rank: int = 0) -> tuple[Test, float]:
-        """Find a test that separates the rows' targets well, and its gain on a sample of them."""
+        """Find a test that splits the `rows` well, and return it with its reduction in impurity.
+
+        Only a sample of the rows is used. Class impurity is entropy if `entropy`, and else Gini.
+        With `rank` 1 the single-feature candidate uses the second best feature, and so on.
+        """
         sample, rows = self.sample, rows[:_ROWS]
         best: tuple[Test, float] = axis.purest_test(sample, rows, entropy, rank)
         if not self.linear:
@@ -190,8 +198,9 @@ class TreeSearch:
         return found
 
     def gains(self, node: Node, rows: Array) -> Array:
-        """Return how much lower each row's loss is in the node's passing sub-tree than in the
-        other.
+        """Compute how much each row gains by passing the node's test rather than failing it.
+
+        The gain is the row's loss in the failing sub-tree minus its loss in the passing one.
         """
         low, high = (self.sample.losses(rows, self.answers(side, rows)) for side in node.sides)
         return low - high
@@ -213,9 +222,10 @@ class TreeSearch:
             self.route_rows(node)
 
     def best_test(self, current: Test, rows: Array, gains: Array) -> Test:
-        """Choose the test whose passing rows gain most: the current one, or a newly fitted one.
+        """Choose the best test for a node: its `current` one, or one newly fitted to the `rows`.
 
-        A linear test pays a small penalty, so that an axis test wins a near tie.
+        `gains` has how much each row's loss falls if it passes, and the test with the largest total
+        wins. A linear test pays a small penalty, so that a single-feature test wins a near tie.
         """
         sample = self.sample
         tests = [current, axis.best_gain_test(sample, rows, gains)[0]]
@@ -234,7 +244,7 @@ class TreeSearch:
         )
 
     def prune(self, root: Node, price: float, budget: int | None = None) -> None:
-        """Prune in place to the least loss plus `price` a leaf, with at most `budget` leaves."""
+        """Prune in place to at most `budget` leaves, minimising loss + `price` * leaves."""
         for node in reversed(root.nodes()):  # first drop tests that send all rows one way
             while node.sides and not all(len(side.rows) for side in node.sides):
                 taken = max(node.sides, key=lambda side: len(side.rows))
@@ -244,9 +254,7 @@ class TreeSearch:
         prune_nodes({node: node.loss for node in nodes}, price, budget)
 
     def rebuild(self, root: Node, price: float) -> None:
-        """Regrow a random sub-tree, and keep the new one if its loss plus `price` a leaf is
-        lower.
-        """
+        """Regrow a random sub-tree in place, and keep it if loss + `price` * leaves falls."""
         sample, random = self.sample, self.random
         nodes = [node for node in root.nodes() if node.sides or node is root]
         sizes = np.array([len(node.leaves()) for node in nodes])

@@ -37,9 +37,10 @@ class Clause:
 
 
 def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> RuleTree:
-    """Run ECLAIRE for `extract`, on the rows topped up to `samples` with new ones.
+    """Extract a rule tree from the problem's network by the ECLAIRE method.
 
-    A rule stays only if it corrects at least the share `min_gain` of those rows.
+    Synthetic rows are added until there are `samples` rows. A rule is kept only if it corrects the
+    prediction on at least the share `min_gain` of them.
     """
     problem.need_classes("eclaire")
     problem.model.need_network("eclaire")
@@ -91,9 +92,10 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
 
 
 def _clauses(root: Rule, x: Array, labels: Array) -> list[Clause]:
-    """Make a clause of the path to each leaf of a tree, with false branches before true ones.
+    """Turn each leaf of a tree into a clause: its path's tests, its rows of `x`, and its label.
 
-    Its confidence is the share of its rows that have its label, with Laplace's correction.
+    A clause's confidence is the Laplace-corrected share of its rows whose `labels` match its own.
+    False branches are listed before true ones.
     """
     paths: dict[Rule, list[Rule]] = {root: []}
     clauses = []
@@ -107,10 +109,11 @@ def _clauses(root: Rule, x: Array, labels: Array) -> list[Clause]:
 
 
 def _lay_out(clauses: list[Clause], x: Array, winners: Array, classes: int) -> Rule:
-    """Grow a tree that predicts the vote's winners, using only the clauses' tests.
+    """Grow one tree from the clauses' tests that imitates the clauses' weighted vote.
 
-    Each node picks a clause that covers some of its rows but not all, preferring one that votes
-    for the winner on many of them. It takes that clause's first test that divides the rows.
+    `winners` has the class that wins the vote on each row of `x`, out of `classes` classes. Each
+    node picks a clause that covers some of its rows but not all, preferring one that often votes
+    for the winner, and takes that clause's first test that divides the rows.
     """
     covers, carries = np.zeros((2, len(x), len(clauses)), bool)
     for k, clause in enumerate(clauses):

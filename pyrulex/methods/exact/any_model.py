@@ -78,15 +78,16 @@ def extract_labelled(
 
 
 def can_prove(model: Model) -> bool:
-    """Whether method="proven" applies: we have the network, and it gives each row one class."""
+    """Whether method="proven" applies: the model has known layers and picks one class a row."""
     one_output = model.task == "independent" and len(model.labels) == 1
     return model.additive and (model.task == "classes" or one_output)
 
 
 def _order(model: Model, order: str | Iterable[str]) -> list[str]:
-    """Return the feature names from the top of the diagram down.
+    """Choose the BDD's variable order, and return it as feature names from the top down.
 
-    "auto" puts first the features that move the first layer most, so that bounds settle early.
+    `order` is a list of names, "given" for the model's own order, or "auto". "auto" starts with the
+    features that affect the first layer most, so that interval bounds decide the answer early.
     """
     schema, encoding = model.schema, model.encoding
     if not isinstance(order, str):

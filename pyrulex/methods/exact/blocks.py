@@ -31,21 +31,22 @@ class Blocks:
     active: Array
 
     def inputs_to_label(self, positions: Positions) -> float:
-        """Count the inputs of the blocks that are not settled."""
+        """Count the inputs that the model must evaluate, as bounds did not decide their blocks."""
         return positions.size[self.starts[~self.settled]].sum()
 
     def batches(self, positions: Positions) -> Iterator[range]:
-        """Group the blocks into ranges with about 4 * BLOCK inputs to label in each."""
+        """Return ranges of block indices, each with about 4 * BLOCK inputs left to evaluate."""
         sizes = np.where(self.settled, 0, positions.size[self.starts])
         starts = np.flatnonzero(np.diff(np.cumsum(sizes) // (4 * BLOCK), prepend=-1)).tolist()
         return map(range, starts, [*starts[1:], len(sizes)])
 
 
 def split_into_blocks(positions: Positions, model: Model, max_inputs: int) -> Blocks:
-    """Split the valid inputs until each block is settled by bounds or small enough to label.
+    """Partition the valid inputs into blocks that share the values of their first variables.
 
-    It stops early if there are very many blocks and more than `max_inputs` inputs still need
-    labelling. The caller detects that with `Blocks.inputs_to_label`.
+    `positions` is the BDD of the valid inputs. A block is split until interval bounds prove the
+    model's answer on all of it, or it is small enough to evaluate input by input. Splitting stops
+    early if there are very many blocks and over `max_inputs` inputs still need evaluating.
     """
     bounds = _Bounds(positions, model) if model.additive else None
     blocks = Blocks(

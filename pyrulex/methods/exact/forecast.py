@@ -47,9 +47,10 @@ class Forecast:
 
     @classmethod
     def if_large(cls, network: Network, limit: int) -> "Forecast | None":
-        """Return a forecast if `network` may need over `limit` nodes, and else None.
+        """Return an estimator of the network's BDD size, if that may exceed `limit` nodes.
 
-        A network without hidden units gets None: its fingerprints tell too few nodes apart.
+        Returns None otherwise, and also for a small `limit` or a network without hidden units,
+        where sampling does not help.
         """
         room = 2 ** (len(network.inputs) - BITS_BELOW + 1)
         return cls(network) if len(network.layers) > 1 and room > limit >= LEAST_LIMIT else None
@@ -78,8 +79,9 @@ class Forecast:
     def _least_nodes(self, gains: Array, levels: list[int], rows: int, limit: int) -> float:
         """Estimate a lower bound on the number of BDD nodes at these `levels` (one per variable).
 
-        Each level's count is estimated from how often nodes recur among `rows` random samples. This
-        stops early once the bound is above `limit`, or is unlikely to get there.
+        `gains[level]` is what that level's variable adds to each unit's sum. A level's count is
+        estimated from how often nodes recur among `rows` random samples. This stops early once the
+        bound is above `limit`, or is unlikely to get there.
         """
         found = 0.0
         for done, level in enumerate(levels, 1):
@@ -92,10 +94,11 @@ class Forecast:
         return found
 
     def _rare_counts(self, gains: Array, level: int, rows: int) -> Array:
-        """Sample `rows` nodes of a level, and count those seen once and those seen twice.
+        """Sample `rows` BDD nodes at a `level`, and count those seen once and those seen twice.
 
-        Nodes whose children hardly differ recur most, and would hide the others. So the result
-        has a column for each of `_DIFFERENCES`, which omits the nodes whose children differ less.
+        `gains[k]` is what the variable at level k adds to each unit's sum. The result has a row for
+        each of the two counts, and a column for each number in `_DIFFERENCES`. A column counts only
+        nodes whose children differ on at least so many sampled inputs, as the others recur most.
         """
         random = np.random.default_rng(level)
         above = self.start + random.integers(2, size=(rows, level), dtype=np.int8) @ gains[:level]
@@ -128,10 +131,10 @@ class Forecast:
 
 
 def _whole_weights(network: Network, layer: Layer) -> Array:
-    """Scale each unit to whole numbers, so that equal sums are not rounded apart.
+    """Scale the weights of each threshold unit in `layer` to integers, so that sums are exact.
 
-    Returns:
-        A column for each unit: what each source adds by being on, and last the sum with all off.
+    Returns a matrix with a column for each unit. Row k has what the unit's k-th input adds by being
+    on rather than off. The last row has the unit's sum with all inputs off.
     """
     *values, one = whole_numbers([*network.input_values, *network.unit_values, 1])
     is_unit = layer.sources >= len(network.inputs)

@@ -60,7 +60,8 @@ def label_nodes(
         progress: as in `extract`.
 
     Returns:
-        The nodes and the model. The model loses our copy of its network if the two disagree.
+        The nodes and the model. If the network that was read from the model disagrees with the
+        model itself, the model is returned without that network.
 
     Raises:
         LimitError: if a limit is passed.
@@ -108,7 +109,11 @@ def label_nodes(
 def affordable_inputs(
     network: Network | None, max_steps: int | None, deviations: Deviations | None = None
 ) -> float:
-    """Estimate how many inputs a network labels in 2 * `max_steps`, by `deviations` if given."""
+    """Estimate on how many inputs `network` can be evaluated within 2 * `max_steps` steps.
+
+    A step is about a nanosecond. With `deviations`, each input is given by its few differences from
+    a typical one, which is cheaper. Without a network or a limit, the result is infinite.
+    """
     if network is None or max_steps is None:
         return inf
     layers = [from_units(la, len(network.inputs)) if deviations else la for la in network.layers]
@@ -116,8 +121,7 @@ def affordable_inputs(
 
 
 def _mismatch(model: Model, positions: Positions) -> str | None:
-    """Compare the network that we read from the model with the model itself, on random valid
-    inputs.
+    """Check on random valid inputs that the network read from the model agrees with the model.
 
     Returns a description of the disagreement, or None if there is none.
     """
@@ -132,9 +136,11 @@ def reduce_blocks(
     max_nodes: int | None,
     progress: Progress | bool | None,
 ) -> Nodes:
-    """Have Prolog reduce labelled blocks to BDD nodes, and return those.
+    """Have Prolog build a reduced BDD from the model's truth tables, and return its nodes.
 
-    `labels` is counted only after all `texts` are read, since a black box may reveal new labels.
+    `positions` is the BDD of the valid inputs. Each of `texts` is (Prolog text with the truth
+    tables of some blocks of inputs, the number of inputs evaluated). `labels` is counted only after
+    all `texts` are read, since a black box may reveal new labels.
     """
     limits = limit_terms(max_nodes=max_nodes)
     with tempfile.TemporaryDirectory() as folder, reporter(progress, "labelling") as report:
@@ -152,7 +158,11 @@ def reduce_blocks(
 
 
 def label_by_deviations(model: Model, deviations: Deviations, jobs: int) -> Iterator[BlockText]:
-    """Label all valid inputs from their deviations in `jobs` threads, and yield the blocks."""
+    """Evaluate the model on all valid inputs in `jobs` threads, and yield the truth tables.
+
+    `deviations` gives each input by where it differs from a typical one. Each item is (Prolog text
+    with the truth tables of a batch of inputs, the number of those inputs).
+    """
     labeller = Labeller(model, deviations)
 
     def label(batch: tuple[list[tuple[int, int]], Array]) -> BlockText:

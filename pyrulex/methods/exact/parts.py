@@ -20,13 +20,19 @@ _PIECE = 1 << 15  # nodes that are renumbered at once, so that no large array is
 
 
 def cubes(order: Sequence[str], jobs: int) -> list[Constraint]:
-    """List all assignments of enough first inputs to occupy `jobs` jobs, false before true."""
+    """Split the input space into at least `jobs` parts by fixing the first variables of `order`.
+
+    Returns one conjunction for each assignment of those variables, false before true.
+    """
     names = order[: (jobs - 1).bit_length()]
     return [all_of(literals) for literals in product(*((~var(name), var(name)) for name in names))]
 
 
 def join(parts: Sequence[Nodes | None]) -> Nodes:
-    """Join the diagrams built for `cubes` into one. A part is None if it has no valid input."""
+    """Join BDDs that were built separately, one for each assignment of the top variables.
+
+    `parts` are in the order of `cubes`. A part is None if it has no valid input.
+    """
     some = next(part for part in parts if part is not None)
     depth = (len(parts) - 1).bit_length()
     whole, tops = np.zeros(2, np.int64), []  # here entry i is node i
@@ -58,19 +64,20 @@ def join(parts: Sequence[Nodes | None]) -> Nodes:
 
 
 def _by_level(packed: Array) -> dict[int, Array]:
-    """Group the node numbers by level, from the bottom up. The sinks have level 0."""
+    """Map each BDD level, from the bottom up, to the indices of its nodes in `packed`.
+
+    `packed` has one integer per node, holding its level and children. The sinks have level 0.
+    """
     levels = unpack_fields(packed)[0].astype(np.uint16)
     nodes = np.split(np.argsort(levels, kind="stable"), np.cumsum(np.bincount(levels))[:-1])
     return {level: own for level, own in reversed(list(enumerate(nodes))) if len(own)}
 
 
 def _merge(whole: Array, part: Array, depth: int) -> tuple[Array, Array]:
-    """Add to `whole` the nodes of `part` below level `depth` that it does not have yet.
+    """Merge the BDD `part` into the BDD `whole`, sharing the nodes that both have.
 
-    Only a node whose children are both in `whole` can be there already, and those are few.
-
-    Returns:
-        The merged nodes, and the new number of each node of `part`.
+    Both are arrays of packed nodes. The top `depth` levels of `part` are left out. Returns the
+    merged array, and the index in it of each node of `part`.
     """
     if len(whole) + len(part) > MAX_NODE_COUNT:
         raise LimitError("the parts have more nodes than can be numbered")
@@ -98,11 +105,11 @@ def _merge(whole: Array, part: Array, depth: int) -> tuple[Array, Array]:
 
 
 def _renumbered(packed: Array, number: Array) -> tuple[Array, Array, Array]:
-    """Unpack some nodes, and replace each child by its entry in `number`."""
+    """Unpack BDD nodes to arrays (level, low, high), renumbering each child c to `number[c]`."""
     level, low, high = unpack_fields(packed)
     return level, number[low].astype(np.int64), number[high].astype(np.int64)
 
 
 def size(nodes: Nodes) -> int:
-    """Count the nodes that the outputs reach, sinks included."""
+    """Count the BDD nodes that are reachable from the root of any output, sinks included."""
     return int(nodes.graph.reachable(nodes.roots).sum())

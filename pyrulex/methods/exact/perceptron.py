@@ -52,7 +52,11 @@ class Perceptron:
         return self._ask("pattern_count")
 
     def search_tree(self) -> Pattern:
-        """Return the root of Algorithm 1's pruned search tree, which can be exponentially large."""
+        """Build the pruned tree of input patterns of Bader's Algorithm 1, and return its root.
+
+        The tree searches for the patterns that make the unit active, and can be exponentially
+        large.
+        """
 
         def pattern(tree: Term) -> Pattern:
             literal, imin, below = tree.args
@@ -64,7 +68,7 @@ class Perceptron:
         return pattern(self._ask("search_tree"))
 
     def bdd(self) -> tuple[int, list[tuple[int, str, int, int]]]:
-        """Build the BDD of Algorithm 2, which shares nodes only where that algorithm does.
+        """Build the unit's BDD by Bader's Algorithm 2, which may leave equal nodes unshared.
 
         Returns:
             The root, and a tuple (node, literal, high child, low child) for each decision node.

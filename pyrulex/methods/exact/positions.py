@@ -77,7 +77,10 @@ class Positions:
         return probes
 
     def sample(self, count: int) -> Array:
-        """Return `count` random valid inputs, or all of them if they fit in one block."""
+        """Return `count` random valid inputs, or all valid inputs if there are at most BLOCK.
+
+        Each is a row that holds the index of each feature's value.
+        """
         if self.total <= BLOCK:
             return self.completions(1)
         random = np.random.default_rng(0)

@@ -45,7 +45,10 @@ class Sweep:
     def build(
         self, order: Order, report: Progress | None = None, call: Callable[..., Any] | None = None
     ) -> Nodes:
-        """Build the nodes in one worker. `call` replaces `engine.call`, to use another worker."""
+        """Build the network's BDD in the variable `order` with one Prolog worker; return its nodes.
+
+        `report` is told the progress. `call` replaces `engine.call`, to use another worker.
+        """
         options = [*self.settings, Term("constraint", to_term(self.valid)), Term("order", order)]
         if report:
             options.append(Term("progress", Term(":", "pyrulex_bridge", "report")))
@@ -58,10 +61,10 @@ class Sweep:
         return engine.call(Term("orders", network_facts(self.network), to_term(self.valid), order))
 
     def feasible_order(self, order: Order, max_nodes: int | None) -> Order:
-        """Return `order`, narrowed to one of its candidates if a forecast rules out the other.
+        """Rule out the variable orders whose BDD, by a sampled estimate, exceeds `max_nodes` nodes.
 
-        Raises:
-            LimitError: if every candidate almost surely needs more than `max_nodes` nodes.
+        `order` may be "auto", which stands for up to two orders. Returns `order` itself if none is
+        ruled out, and else the one that is left. Raises LimitError if none is left.
         """
         limit = max_nodes or MAX_NODES
         if self.valid != TRUE or not (forecast := Forecast.if_large(self.network, limit)):
@@ -77,9 +80,11 @@ class Sweep:
         return order if left == orders else left[0]
 
     def in_parallel(self, order: Order, jobs: int, report: Progress | None) -> Nodes:
-        """Build the same nodes as `build`, with several workers.
+        """Build the network's BDD with `jobs` Prolog workers, giving the same nodes as one would.
 
-        Two local jobs build one candidate order each. Otherwise the first order is built in parts.
+        If there are two candidate variable orders and two local jobs, each job builds one.
+        Otherwise the input space is split on the top variables of the first order, and the parts
+        are joined.
         """
         here = waits_in_threads()
         with (
@@ -102,7 +107,11 @@ class Sweep:
         return better if better.roots else first
 
     def _in_parts(self, names: list[str], call: Callable[..., Any], jobs: int) -> Nodes | None:
-        """Build one order in parts and join them, or return None if a part passes a limit."""
+        """Build the BDD in `jobs` parallel parts, split on the top variables of the order `names`.
+
+        `call` sends a request to a Prolog worker. Returns the joined nodes, or None if a part
+        exceeds a limit on nodes, work or time.
+        """
         parts = (replace(self, valid=self.valid & cube) for cube in cubes(names, jobs))
         try:
             return join(spread_waiting(partial(_build_part, names, call), parts, jobs))
@@ -116,12 +125,11 @@ class Sweep:
         call: Callable[..., Any],
         report: Progress | None,
     ) -> tuple[Nodes | None, bool]:
-        """Build two orders side by side, and choose between them as a single job would.
+        """Build the BDD in two variable `orders` at once, and choose as a single job would.
 
-        A single job gives up on the second order once it needs more nodes than the first made.
-
-        Returns:
-            The chosen nodes and True, or the first order's and False if the engine must choose.
+        A single job gives up on the second order once it needs more nodes than the first made. Here
+        `pool` runs the second, through the worker function `call`. Returns (the chosen nodes,
+        True), or (the first order's nodes, False) if the Prolog engine must still choose.
         """
         counts = {"states": 0, "nodes": 0}
         rival = pool.submit(self.build, orders[1], counts.__setitem__, call)
@@ -161,7 +169,10 @@ def _call(workers: WorkerPool, end: float, request: Term, progress: Progress | N
 
 
 def _build_part(names: list[str], call: Callable[..., Any], part: Sweep) -> Nodes | None:
-    """Build the nodes of one part, or return None if it has no valid input."""
+    """Build the BDD for one `part` of the input space, or return None if it has no valid input.
+
+    `names` is the variable order, and `call` sends the request to a Prolog worker.
+    """
     try:
         return part.build(names, call=call)
     except engine.Unsatisfiable:

@@ -77,10 +77,10 @@ class Atoms:
         return holds * (self.sign[k] * (self.numbers[i] - self.knot[k]) if self.sign[k] else 1.0)
 
     def sums(self, vectors: Array, squared: bool = False) -> Array:
-        """Compute the dot product of each atom, or if `squared` its square, with each of
-        `vectors`.
+        """Compute the dot product of each atom's column of row values with each of `vectors`.
 
-        `vectors` has the shape (rows, vectors), and the result (atoms, vectors).
+        An atom is a candidate condition or slope on one feature. If `squared`, its values are
+        squared first. `vectors` has the shape (rows, vectors), and the result (atoms, vectors).
         """
         found, slopes = self._range_sums(0, vectors, slice(None)), self.slopes
         found[self.negated > 0] = vectors.sum(axis=0) - found[self.negated > 0]
@@ -95,15 +95,13 @@ class Atoms:
         return found
 
     def slope(self, k: int) -> Slope:
-        """Convert atom k, a candidate term that is linear in one feature, to a `Slope` in raw
-        units.
-        """
+        """Convert atom k, a candidate hinge function of one feature, to a `Slope` in raw units."""
         i, above = self.feature[k], bool(self.sign[k] > 0)
         cut = (self.low[k] if above else self.end[k]) - self.first[i] - 1
         return Slope(self.schema.names[i], float(self.cuts[i][cut]), above)
 
     def condition(self, k: int) -> Constraint:
-        """Convert atom k, which must not be a slope, to a condition on its feature."""
+        """Convert atom k, a candidate test of one feature's bins, to a printable condition."""
         i, feature = self.feature[k], self.schema.features[self.feature[k]]
         low, end, cuts = self.low[k] - self.first[i], self.end[k] - self.first[i], self.cuts[i]
         if feature.discrete:
@@ -117,16 +115,15 @@ class Atoms:
         return (ends[0] & ends[-1] if len(ends) > 1 else ends[0]).resolve(self.schema)
 
     def _bins(self, i: int, column: Array) -> Array:
-        """Return the bin of each code in feature i's `column`. Gaps are in the last bin."""
+        """Return the bin of each encoded value in feature i's `column`; NaN gets the last."""
         if self.schema.features[i].discrete:
             return self.schema.features[i].cells(column)
         return np.searchsorted(self.cuts[i], column) + np.isnan(column)
 
     def _feature_atoms(self, i: int, shares: Array) -> Iterator[tuple[int, int, int, int]]:
-        """Yield the atoms (candidate conditions and slopes) of feature i, as (low, end, negated,
-        sign).
+        """Yield the candidate conditions and slopes of feature i, as (low, end, negated, sign).
 
-        An atom covers the feature's bins from `low` up to but not including `end`, or the others if
+        Each covers the feature's bins from `low` up to but not including `end`, or the others if
         `negated`. `sign` is 0 for a condition, and else the direction of a slope. `shares` has the
         share of the rows in each bin; conditions that few rows meet are left out.
         """
@@ -173,7 +170,10 @@ class Atoms:
 
 
 def _is_short_negated(feature: Feature, cell: int) -> bool:
-    """Check that "not this cell" prints as one condition, unlike `x >= 2 or x is missing`."""
+    """Check that "the feature does not have the value with index `cell`" prints as one condition.
+
+    A counter-example is `x >= 2 or x is missing`.
+    """
     if not (feature.discrete and feature.ordered and feature.missing):
         return True
     others = [k for k in range(feature.cell_count) if k != cell]
@@ -181,9 +181,9 @@ def _is_short_negated(feature: Feature, cell: int) -> bool:
 
 
 def _cuts(feature: Feature, column: Array, count: int) -> Array:
-    """Choose about `count` short cut points at the quantiles of a numeric column.
+    """Choose about `count` thresholds with few digits, near the quantiles of a numeric column.
 
-    Where one value fills several quantiles, the spare cuts divide the other rows.
+    Where one value fills several quantiles, the spare thresholds divide the other rows.
     """
     if feature.discrete or not len(values := np.unique(present := column[~np.isnan(column)])):
         return np.zeros(0)

@@ -58,7 +58,10 @@ def solve(problem: Problem, max_conditions: int = 40) -> Card:
 
 
 def _calibration(scores: Array, targets: Targets) -> float:
-    """Find the factor on `scores` that brings them closest to the model's logits, by log loss."""
+    """Find the factor that best turns a scorecard's `scores` into logits.
+
+    It minimises the log loss against `targets`, which hold the model's probabilities.
+    """
     factors = np.geomspace(0.01, 4, 80)
     losses = [targets.predict_with_loss(factor * scores)[1] @ targets.weights for factor in factors]
     return float(factors[np.argmin(losses)])

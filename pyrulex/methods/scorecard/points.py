@@ -68,7 +68,10 @@ class PointsFit:
         return (self.predicted * (1 - self.predicted) + 1e-4) * self.targets.weights
 
     def gram(self, weights: Array) -> Array:
-        """Compute the terms' Gram matrix under these row `weights`, with a small ridge added."""
+        """Compute the Gram matrix of the scorecard terms' columns, with these row `weights`.
+
+        A small ridge is added to the diagonal, so that the matrix can be inverted.
+        """
         rows = (
             np.flatnonzero(weights > 0.02 * weights.mean()) if len(self.values) > 1 else slice(None)
         )
@@ -78,26 +81,33 @@ class PointsFit:
 
     @cached_property
     def inverse(self) -> Array:
-        """The inverse of the loss's Hessian in the points. Several scores use their mean
-        Hessian.
+        """The inverse Hessian of the loss with respect to the points of the scorecard's terms.
+
+        With one score per class, the mean of the classes' Hessians is inverted.
         """
         return np.linalg.inv(self.gram(self.curvatures.mean(axis=0)))
 
     @cached_property
     def importances(self) -> Array:
-        """Twice the estimated rise in loss if each term were removed; infinite for the base."""
+        """For each scorecard term, twice the estimated rise in loss if it were removed.
+
+        The first entry, for the intercept, is infinite so that it is never removed.
+        """
         importances = (self.centred**2).sum(axis=0) / self.inverse.diagonal()
         return np.r_[np.inf, importances[1:]]
 
     @property
     def centred(self) -> Array:
-        """The points less their mean over the classes, which does not affect a softmax."""
+        """Each term's points minus their mean over the classes, or unchanged with a single score.
+
+        Subtracting the mean does not change the softmax probabilities.
+        """
         return self.values - (self.values.mean(axis=0) if len(self.values) > 1 else 0)
 
     def refit(self, steps: int = 3, free: Array | None = None) -> PointsFit:
-        """Return the fit after at most so many Newton `steps`, taken for each score separately.
+        """Improve the terms' points by at most `steps` Newton steps, and return the new fit.
 
-        If the mask `free` is given, only those terms' points change.
+        Each class's score is stepped separately. With a mask `free`, only those terms change.
         """
         best, own = self, np.arange(len(self.columns)) if free is None else np.flatnonzero(free)
         for _ in range(steps):

@@ -46,11 +46,11 @@ def round_points(
 def _rounded(
     points: PointsFit, factors: Array, is_slope: Array, places: int, digits: int
 ) -> tuple[Array, PointsFit]:
-    """Round the points times `factors`, and return them with the fit that they give.
+    """Round a scorecard's fitted points for printing, after scaling the terms by `factors`.
 
-    Slopes get so many significant `digits`, and other terms so many decimal `places`. Slopes go
-    first, then the terms that most rows meet, and the base last. After each batch, the terms
-    that are left are refitted to make up for the change.
+    Terms marked in `is_slope` keep `digits` significant digits, and others `places` decimals. Terms
+    are rounded in batches, and those still unrounded are refitted to make up for each batch.
+    Returns the rounded points in the shape (scores, terms), and the fit that they give.
     """
     free, printed = np.ones(len(factors), bool), np.zeros_like(points.values)
     common = [k for k in np.argsort(-points.columns.mean(axis=1)) if k and not is_slope[k]]

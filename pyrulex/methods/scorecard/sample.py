@@ -14,10 +14,10 @@ _SHARPNESS = 5  # the card is to give the model's answers, more than its probabi
 
 
 def labelled_rows(problem: Problem) -> tuple[Array, Array, Array]:
-    """Draw an importance sample of real and new rows, and have the model label it.
+    """Draw the real and synthetic rows that a scorecard is fitted to, with the model's answers.
 
-    Returns the rows' codes, their weights, and the model's value or class probabilities in the
-    shape (outputs, rows).
+    Rows near the decision boundary are favoured. Returns the encoded rows, their importance
+    weights, and the model's value or class probabilities in the shape (outputs, rows).
     """
     model, random = problem.model, problem.random
     columns = len(problem.schema)
@@ -47,7 +47,7 @@ def labelled_rows(problem: Problem) -> tuple[Array, Array, Array]:
 
 
 def _probabilities(problem: Problem, codes: Array) -> Array:
-    """Get the model's class probabilities, in the shape (classes, rows).
+    """Get the model's class probabilities for the encoded rows `codes`, as (classes, rows).
 
     Where they contradict the model's prediction, the predicted class gets the probability 1.
     """
@@ -75,10 +75,10 @@ def _recombined_rows(problem: Problem, count: int) -> Array:
 def targets_of(
     answers: Array, weights: Array, is_value: bool, sharpness: float = _SHARPNESS
 ) -> Targets:
-    """Make a fit's targets from the model's `answers` and the rows' `weights`.
+    """Make the targets that a scorecard is fitted to, from the model's `answers` and row `weights`.
 
-    Probabilities are raised to the power `sharpness` and normalised. If `is_value`, the answers
-    must already be standardised.
+    `answers` has the shape (outputs, rows). If `is_value`, they are standardised regression values.
+    Otherwise they are probabilities, which are raised to the power `sharpness` and normalised.
     """
     if not is_value:
         answers = (answers / answers.max(axis=0)) ** sharpness

@@ -10,9 +10,10 @@ _BINS = 6  # of a number
 
 
 def screen_features(schema: Schema, codes: Array, answers: Array) -> tuple[Schema, Array]:
-    """Keep the `MOST_FEATURES` features that each explain most variance of the `answers`.
+    """Keep only the MOST_FEATURES features that best predict the model's `answers`.
 
-    Returns their schema and their columns of `codes`. A narrower table is returned whole.
+    Each feature is scored alone, by the variance that it explains. Returns the kept features'
+    schema and their columns of the encoded rows `codes`. A narrower table is returned whole.
     """
     if len(schema) <= MOST_FEATURES:
         return schema, codes

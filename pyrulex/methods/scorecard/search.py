@@ -37,8 +37,7 @@ class TermSearch:
         self.refused: set[Product] = set()
 
     def run(self, rounds: int) -> Iterator[int]:
-        """Add terms until the budget is full, and then exchange terms for at most so many
-        `rounds`.
+        """Add scorecard terms up to the limit on conditions, then swap terms for at most `rounds`.
 
         After each round it yields the number of changes so far, so that the caller can stop it.
         """
@@ -54,12 +53,13 @@ class TermSearch:
             yield changes
 
     def column(self, term: Product) -> Array:
-        """Compute a term's value on each row: the product of its atoms."""
+        """Compute a scorecard term's value on each row: the product of its conditions and slope."""
         return reduce(np.multiply, map(self.atoms.column, term))
 
     def _round(self) -> int:
-        """Try the best few candidate terms, each on different features. Return how many were
-        kept.
+        """Try adding the few most promising terms to the scorecard, and return how many were kept.
+
+        No two of the terms that are tried use the same set of features.
         """
         is_full, made, seen = _cost(self.terms) >= self.budget, 0, list[set[int]]()
         gains = self._gains()
@@ -79,10 +79,11 @@ class TermSearch:
         return made
 
     def _gains(self) -> Array:
-        """Estimate twice the fall in loss from adding each atom, and then each of `products`.
+        """Score each candidate term by twice the estimated fall in loss from adding it.
 
-        While the budget has room, the gain is per condition. Once it is full, the gain is that
-        of the best exchange for a current term, less the price of any extra conditions.
+        Single conditions and slopes come first, and then the interactions in `products`. While the
+        scorecard has room, the score is per condition. Once it is full, the score is that of the
+        best swap with a current term, minus a penalty for any extra conditions.
         """
         points, weights = self.points, self.points.curvatures.mean(axis=0)
         vectors = np.vstack([points.columns * weights, points.residuals])
@@ -111,7 +112,7 @@ class TermSearch:
         return exchanged.max(axis=1) - price * costs
 
     def _try_term(self, term: Product) -> bool:
-        """Add a term, and drop the least important ones until the budget is met.
+        """Add a term to the scorecard, dropping the least important ones if it gets too long.
 
         The change is kept only if the loss falls. Returns whether it was kept.
         """
@@ -127,7 +128,11 @@ class TermSearch:
         return True
 
     def _promising_products(self) -> list[Product]:
-        """Propose interactions: extend some terms and atoms by the further atoms that gain most."""
+        """Propose interaction terms for the scorecard, each as a tuple of atom indices.
+
+        An atom is a condition or slope on one feature. Some current terms and single atoms are each
+        extended by the atoms on other features that would lower the loss most.
+        """
         atoms, points = self.atoms, self.points
         parents = {term for term in self.terms if 0 < len(term) < _LONGEST}
         parents |= {(k,) for term in (*self.terms, *self.products[::4]) for k in term}

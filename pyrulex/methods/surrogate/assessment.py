@@ -18,10 +18,10 @@ from pyrulex.tree.traversal import route
 def measured_guarantee(
     result: Result, method: str, rows: Array, report: Report | None, omissions: Omissions | None
 ) -> Guarantee:
-    """Make the guarantee of a `result` that `method` fitted, with the ranges of the `rows` of X.
+    """Make the Guarantee that records the measured fidelity of a `result` fitted by `method`.
 
-    `report` is its fidelity on unseen rows, and `omissions` the features that it wrongly leaves
-    out.
+    `rows` are the encoded rows of X, whose ranges are recorded. `report` is the fidelity on unseen
+    rows, and `omissions` the features that affect the model but that the result does not use.
     """
     view, spans = result.view, spans_of(result.schema, rows)
     return Guarantee(
@@ -43,8 +43,11 @@ def assess(
     validation: Validation,
     omissions: Omissions | None = None,
 ) -> None:
-    """Store on the tree its fidelity in the `validation`, and each rule's support among the
-    `rows`.
+    """Store on the tree its measured fidelity to the model, overall and for each rule.
+
+    `validation` has the tree's and the model's predictions on unseen rows. Each rule's support is
+    counted among the encoded `rows`. `method` names the fitting method, and `omissions` the
+    features that affect the model but that the tree does not use.
     """
     flat = tree.flat()
     evidence: Evidence = {path: (len(own), None, None) for path, _, _, own in flat.routes(rows)}
@@ -61,10 +64,10 @@ def assess(
 
 
 def assess_labels(result: LabelTrees, validation: Validation) -> None:
-    """Store on `result` how often its trees get all the labels of a row right in the
-    `validation`.
+    """Store on a multi-label `result` how often all its trees agree with the model on a row.
 
-    Each tree must have been through `assess` first.
+    `validation` has the predictions on unseen rows. Each tree must have been through `assess`
+    first.
     """
     guarantees, wanted = [tree.guarantee for tree in result.trees.values()], validation.wanted
     report = None
@@ -79,9 +82,8 @@ def assess_labels(result: LabelTrees, validation: Validation) -> None:
 def fill_probabilities(tree: RuleTree, model: Model, codes: Array, given: int) -> None:
     """Give each leaf the model's mean probabilities on the rows that reach it.
 
-    The first `given` rows are real. The others are new, and in a leaf count as one row together.
-
-    So they decide a leaf's probabilities only where it has few real rows.
+    Of the encoded rows `codes`, the first `given` are real and the others synthetic. A leaf's
+    synthetic rows together count as one row, so they matter only where it has few real ones.
     """
     chances = model.probabilities(codes)
     for node, rows, _ in route(tree.root, codes):
@@ -91,7 +93,7 @@ def fill_probabilities(tree: RuleTree, model: Model, codes: Array, given: int) -
 
 
 def _term_count(tree: RuleTree) -> int | None:
-    """Count the terms in all of a tree's tests, or return None if each test has just one."""
+    """Count the summands in all of a tree's tests, or return None if no test has more than one."""
     tests = [node for node in tree.get_all_nodes() if not isinstance(node, Leaf)]
     terms = sum(len(node.terms()) if isinstance(node, LinearRule) else 1 for node in tests)
     return terms if terms > len(tests) else None

@@ -46,8 +46,7 @@ Solver = Callable[..., RuleTree]  # of a Problem, and of the method's options
 def pose(
     model: Model, constraint: Constraint, random_state: Any, holdout: float | str
 ) -> tuple[Problem, Array]:
-    """Split the model's rows into a fitting problem and rows that are held out to measure
-    fidelity.
+    """Split the model's rows into a fitting problem and held-out rows for measuring fidelity.
 
     Args:
         model: The model to imitate, with the rows of X.
@@ -57,7 +56,7 @@ def pose(
             rows and is cross-validated, or if time is too short for that, holds out a fifth.
 
     Returns:
-        The problem, and the codes of the held-out rows.
+        The problem, and the encoded held-out rows.
     """
     codes, folds = model.rows, 0
     assert codes is not None
@@ -96,7 +95,7 @@ def fit(
 
     Args:
         problem: The model and the rows to fit to.
-        held: The codes of the held-out rows.
+        held: The encoded held-out rows.
         method: The method's name, for the guarantee.
         solve: The method, which makes a tree for a problem.
         max_rules: The most rules of each tree, or None.

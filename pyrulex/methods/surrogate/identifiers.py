@@ -17,18 +17,20 @@ from pyrulex.tree import AxisRule, LinearRule, RuleTree, SetRule
 
 
 def card_schema(card: Card, schema: Schema, model: Model, codes: Array) -> Schema:
-    """Return `schema` without the identifying values that no term of the `card` mentions.
+    """Return `schema` without the category values that could identify a person, such as names.
 
-    `codes` are the rows of X, in which such values are looked for. No prediction changes.
+    Values that the scorecard `card` mentions stay, so no prediction changes. `codes` are the
+    encoded rows of X, in which identifying values are looked for.
     """
     conditions = [condition for term in card.terms for condition in term.conditions]
     return without_values(schema, unnamed_values(removable_identifiers(model, codes), conditions))
 
 
 def remove_from_trees(trees: Sequence[RuleTree], model: Model, codes: Array) -> None:
-    """Remove from the trees' shared schema the identifying values that no node mentions.
+    """Remove the category values that could identify a person from the trees' shared schema.
 
-    `codes` are the rows of X. The nodes are renumbered in place, so no prediction changes.
+    Values that a node mentions stay, and nodes are renumbered in place, so no prediction changes.
+    `codes` are the encoded rows of X, in which identifying values are looked for.
     """
     old, found = trees[0].schema, removable_identifiers(model, codes)
     nodes = [node for tree in trees for node in tree.get_all_nodes()]
@@ -45,7 +47,7 @@ def remove_from_trees(trees: Sequence[RuleTree], model: Model, codes: Array) -> 
     new = without_values(old, hidden)
 
     def renumbered(i: int, code: int | None) -> int | None:
-        """Translate the code of a value of feature i from the old schema to the new."""
+        """Return the index that value `code` of feature i has once identifiers are removed."""
         return None if code is None else int(new.features[i].code(old.features[i].value(code)))
 
     records = [tree.current_record for tree in trees]

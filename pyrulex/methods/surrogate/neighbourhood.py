@@ -103,13 +103,16 @@ class Neighbourhood:
         return np.concatenate(parts)
 
     def is_valid(self, codes: Array) -> Array:
-        """Return a mask of the rows of `codes` that satisfy the constraint."""
+        """Return a mask of the encoded rows `codes` that satisfy the constraint on valid inputs."""
         if self.constraint == TRUE:
             return np.ones(len(codes), bool)
         return self.constraint.holds(Rows(self.schema, codes))
 
     def _move(self, base: Array) -> Array:
-        """Make one new row from each of the rows with the indices `base`."""
+        """Make a synthetic row from each data row indexed by `base`, by a random step near it.
+
+        The step follows the spread of the row's nearest neighbours. The result may be invalid.
+        """
         start, near, random = self.codes[base], self.codes[self.neighbours[base]], self.random
         mix = random.normal(size=(len(base), 1, near.shape[1])) / np.sqrt(near.shape[1])
         # The negative mean leans away from the neighbours, since unseen rows spread further.
@@ -131,8 +134,9 @@ class Neighbourhood:
         return moved
 
     def clip(self, codes: Array) -> Array:
-        """Return the rows with each number clipped to the data's range. Gaps and categories
-        stay.
+        """Return the encoded rows `codes` with each number clipped to its range in the data.
+
+        Missing values and categories are left as they are.
         """
         return np.where(self.nominal, codes, np.clip(codes, self.least, self.most))
 
@@ -154,7 +158,11 @@ class GroupedNeighbourhood(Neighbourhood):
     """
 
     def _move(self, base: Array) -> Array:
-        """Make a new row from each `base` row, and then copy each group from it or a neighbour."""
+        """Make a synthetic row near each data row indexed by `base`, keeping one-hot groups valid.
+
+        Each group of columns that the constraint counts is copied whole, from the data row or from
+        one of its neighbours.
+        """
         moved, random = super()._move(base), self.random
         for group in conjuncts(self.constraint):
             if isinstance(group, Count):
@@ -167,7 +175,11 @@ class GroupedNeighbourhood(Neighbourhood):
 
 
 def _unseen(feature: Feature, column: Array) -> Array:
-    """List the codes that the feature accepts but the column never has: categories, or a gap."""
+    """List the encoded values that the feature accepts but that never occur in `column`.
+
+    For a category they are its unused values. For any other feature the only candidate is NaN, a
+    missing value.
+    """
     if feature.kind == "category":
         return np.setdiff1d(feature.codes, column)
     return np.full(int(feature.missing and not np.isnan(column).any()), np.nan)

@@ -49,7 +49,10 @@ class NumericColumns:
             yield i, feature, slice(*self.offsets[i : i + 2])
 
     def encode(self, codes: Array) -> Array:
-        """Convert rows of `codes` to a matrix of finite numbers."""
+        """Convert rows with one encoded value per feature (`codes`) to finite numeric columns.
+
+        Categories are expanded, and a missing number becomes the median plus a 0/1 marker column.
+        """
         if not self.tables and len(self.owners) == len(self.schema):
             return codes
         numbers = np.empty((len(codes), len(self.owners)), order="F")
@@ -65,7 +68,10 @@ class NumericColumns:
         return numbers
 
     def decode(self, numbers: Array) -> Array:
-        """Convert rows of `numbers` back to the nearest codes. They need not come from `encode`."""
+        """Convert rows of numeric columns back to rows with one encoded value per feature.
+
+        This inverts `encode`. Numbers that it could not have produced give the nearest category.
+        """
         codes = numbers[:, self.offsets[:-1]]
         for i, feature, own in self._parts():
             part, listed = numbers[:, own], len(feature.listed)
@@ -94,7 +100,7 @@ class NumericColumns:
         return rewrite(root, lifted)
 
     def _axis(self, node: AxisRule) -> Rule:
-        """Translate a threshold on one numeric column to a test of its feature."""
+        """Rewrite a threshold test on one numeric column as a test of the original feature."""
         i, branches = int(self.owners[node.i]), (node.true_branch, node.false_branch)
         place = node.i - self.offsets[i]
         if i in self.tables:
@@ -106,8 +112,7 @@ class NumericColumns:
         return node
 
     def _short(self, i: int, threshold: float) -> float:
-        """Move a threshold on date feature i to a round moment that splits the rows the same
-        way.
+        """Move a threshold on date feature i to a round date or time that splits the rows alike.
 
         A threshold on any other feature is returned as it is.
         """
@@ -120,8 +125,7 @@ class NumericColumns:
         return short_between(below.max(), above.min(), time)
 
     def _plane(self, node: LinearRule) -> Rule:
-        """Rewrite a linear test on the numeric columns as a sub-tree that tests the original
-        features.
+        """Rewrite a linear test on the numeric columns as a sub-tree on the original features.
 
         The sub-tree's sums contain neither missing values nor dates. It first branches on whether
         often-missing features are missing, and on a few periods of each date. Within a branch each
@@ -164,9 +168,9 @@ class NumericColumns:
         return top_down(_Case(np.arange(len(self.codes)), {}, tuple(gappy), 0), expand)
 
     def _linear(self, node: LinearRule, constants: dict[int, float]) -> Rule:
-        """Translate a hyperplane to a LinearRule on the features.
+        """Rewrite a linear test on the numeric columns as a LinearRule on the original features.
 
-        `constants` maps some features to fixed contributions, which replace their terms.
+        `constants` maps some feature indices to fixed contributions, which replace their terms.
         """
         terms: dict[tuple[int, int | None], float] = {}
         for i, _, own in self._parts():
@@ -199,14 +203,21 @@ class _Case(NamedTuple):
 
 
 def medians(codes: Array) -> Array:
-    """Estimate each column's median from a sample, ignoring gaps. A column of gaps gets 0."""
+    """Estimate the median of each column of `codes` from a sample, ignoring missing values.
+
+    A column whose sampled values are all missing gets 0.
+    """
     some = codes[:: len(codes) // 5000 + 1]
     middles = np.count_nonzero(~np.isnan(some), axis=0) // 2
     return np.nan_to_num(np.sort(some, axis=0)[middles, np.arange(codes.shape[1])])
 
 
 def _table(feature: Feature, column: Array, answers: Array | None) -> Array:
-    """Make the matrix whose row k holds the numbers that encode value k of a category."""
+    """Make the matrix whose row k holds the numeric columns that encode value k of a category.
+
+    An ordered category is encoded by its rank, and any other as one-hot. One with many values also
+    gets each value's mean model answer, from the rows' values `column` and their `answers`.
+    """
     size, listed = len(feature.values), len(feature.listed)
     marks = np.eye(size)
     if feature.ranked:

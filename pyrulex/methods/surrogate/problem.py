@@ -62,8 +62,7 @@ class Problem:
         return kind(self.schema, self.codes, self.constraint, self.random, self.in_time(BASES))
 
     def paced(self) -> "Problem":
-        """Return the problem with `pace` set to the model's speed, measured by predicting a few
-        rows.
+        """Return the problem with `pace` set to the model's seconds per row, timed on a few rows.
 
         Without a time limit, the problem is returned as it is.
         """
@@ -74,9 +73,7 @@ class Problem:
         return replace(self, pace=(before - seconds_until_due()) / len(rows))
 
     def in_time(self, rows: int) -> int:
-        """Reduce a wanted number of `rows` to as many as can be labelled and used in the time
-        left.
-        """
+        """Cap a wanted number of `rows` at what can be labelled and fitted in the time left."""
         cost = self.pace + _CELL_SECONDS * len(self.schema)
         return int(min(rows, max(_FEWEST_ROWS, _ROW_SHARE * seconds_until_due() / cost)))
 
@@ -85,7 +82,7 @@ class Problem:
         return self.in_time(affordable(rows, len(self.schema)))
 
     def augmented(self, count: int) -> Array:
-        """Return the rows, topped up to `count` with new ones near them."""
+        """Return the problem's encoded rows, with nearby synthetic ones added to reach `count`."""
         if count <= len(self.codes):
             return self.codes
         return np.concatenate([self.codes, self.neighbourhood.sample(count - len(self.codes))])
@@ -101,9 +98,7 @@ class Problem:
 
     @cached_property
     def numbers(self) -> NumericColumns:
-        """The encoding of the features as numeric columns, for a method that tests one at a
-        time.
-        """
+        """The encoder that turns the features into finite numeric columns, for threshold tests."""
         mixed = any(feature.kind == "category" for feature in self.schema.features)
         answers = self.model.decide(self.codes, exactly=False) if mixed else None
         return NumericColumns(self.schema, self.codes, answers)
@@ -124,9 +119,10 @@ class Problem:
         return scores
 
     def layer_activations(self, method: str, codes: Array) -> list[Array]:
-        """List the rows as numeric columns, and then each nonlinear hidden layer's activations.
+        """Run the network on the encoded rows `codes`, and list a matrix of values for each layer.
 
-        `method` is named in the error if the model's layers are unknown.
+        The inputs come first, as numeric columns, and then each nonlinear hidden layer. `method` is
+        named in the error if the model's layers are unknown.
         """
         network = self.model.need_network(method)
         signals = network.signals(self.model.inputs(codes))

@@ -20,9 +20,8 @@ _MOST_ASKED = 100  # flags that the model is asked about one by one, since each 
 def widen_unused_features(model: Model, row: Array, used: Collection[str]) -> Schema:
     """Return the model's schema, with more values allowed in the features outside `used`.
 
-    As far as the model itself accepts them, a flag may then be any number, a category may have
-    any value, and every feature may have a gap. `row` is the codes of one row that the model
-    accepts.
+    As far as the model itself accepts them, a flag may then be any number, a category may have any
+    value, and every feature may be missing. `row` is an encoded row that the model accepts.
     """
     features = list(model.schema.features)
     unused = [i for i, feature in enumerate(features) if feature.name not in used]
@@ -47,7 +46,10 @@ def widen_unused_features(model: Model, row: Array, used: Collection[str]) -> Sc
 
 
 def _flags_taking_numbers(model: Model, row: Array, flags: list[int]) -> list[int]:
-    """Select the `flags` in which the model accepts any number, and not only 0 and 1."""
+    """Select the boolean features in which the model accepts any number, not only 0 and 1.
+
+    `flags` and the result are feature indices. `row` is an encoded row to try the numbers in.
+    """
     if model.encoding is not None:
         channels = model.encoding.channels
         return [i for i in flags if not channels[i].tabulated and unchanged in channels[i].curves]
@@ -60,7 +62,7 @@ def _flags_taking_numbers(model: Model, row: Array, flags: list[int]) -> list[in
 
 
 def _accepts(model: Model, row: Array, columns: list[int], code: float) -> bool:
-    """Check that the model accepts the row when all these `columns` are set to `code`."""
+    """Check that the model accepts the encoded `row` with all `columns` set to the value `code`."""
     changed = row[None].copy()
     changed[0, columns] = code
     return bool(columns) and gives_answer(lambda: model.ask(changed))

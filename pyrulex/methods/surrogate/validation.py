@@ -70,14 +70,17 @@ class Validation:
         )
 
     def report_by(self, groups: Sequence[tuple[Any, Array]]) -> Report:
-        """Compute the share of rows that agree, overall and in each (label, mask) of `groups`."""
+        """Report the share of rows on which the rules agree with the model, overall and by group.
+
+        Each of `groups` is a pair (label, mask of its rows).
+        """
         agreeing = self.agreeing
         per_class = tuple((label, Share.of(agreeing[own])) for label, own in groups if own.any())
         return Report(**vars(Share.of(agreeing)), per_class=per_class, folds=self.folds)
 
 
 def time_for_main_fit(problem: Problem) -> AbstractContextManager[None]:
-    """Limit the fit inside this context to a share of the time, leaving the rest to validation."""
+    """Return a context that gives a fit only part of the time, saving the rest for validation."""
     return due_after(0.55 if problem.folds else 0.75)
 
 
@@ -85,10 +88,10 @@ def time_for_main_fit(problem: Problem) -> AbstractContextManager[None]:
 def validate(
     problem: Problem, held: Array, predict: Predictor, refit: Callable[[Problem], Predictor]
 ) -> Validation:
-    """Compare a result with the model on the `held` rows, or by cross-validation.
+    """Compare a fitted tree or scorecard with the model, on rows that it was not fitted to.
 
-    `predict` is the result's predictor. If the problem has folds, `refit` is used instead: it
-    fits a result in the same way to fewer rows, and returns that one's predictor.
+    Its function `predict` is run on the encoded held-out rows `held`. If the problem has folds, it
+    is cross-validated instead: `refit` fits to a fold's training rows, and returns a predictor.
     """
     model, codes = problem.model, problem.codes if problem.folds else held
     wanted = model.answers(model.itself().decide(codes))

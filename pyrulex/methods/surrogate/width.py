@@ -10,7 +10,7 @@ MAX_COLUMNS = 10_000
 
 
 def affordable(rows: int, columns: int) -> int:
-    """Reduce a number of `rows` in proportion, if the table has more than `WIDE` `columns`."""
+    """Scale down a wanted number of `rows` by WIDE / `columns`, if there are over WIDE columns."""
     return rows if columns <= WIDE else max(1, rows * WIDE // columns)
 
 

@@ -57,8 +57,11 @@ class Deviations:
 
     @classmethod
     def if_few(cls, positions: Positions, network: Network | None) -> "Deviations | None":
-        """Return the deviations, or None if they are many or `network`'s sums for them too
-        large."""
+        """Describe each valid input by where it deviates from the typical one, if that is compact.
+
+        `positions` is the BDD of the valid inputs. Returns None if there are too many inputs or
+        deviations, or if the tables of `network`'s weighted sums would be too large.
+        """
         units = sum(len(layer.bias) for layer in network.layers) if network else 0
         if (
             positions.total > MAX_INPUTS
@@ -70,9 +73,7 @@ class Deviations:
 
     @property
     def are_few(self) -> bool:
-        """Whether every valid input takes a non-default edge at only a small share of the BDD's
-        levels.
-        """
+        """Whether every valid input deviates from the typical one at only a few BDD levels."""
         return bool(LEVELS_PER_DEVIATION * self.most[1] < len(self.positions.value))
 
     @cached_property

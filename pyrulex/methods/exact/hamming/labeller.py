@@ -40,7 +40,10 @@ class Labeller:
             self.parts.append((direct, from_units(layer, width)))
 
     def active(self, deviations: Array) -> Array:
-        """Return a bool matrix (inputs, labels) of the labels or outputs that each input has."""
+        """Evaluate the model on some inputs; return its answers as a bool matrix (inputs, labels).
+
+        Each row of `deviations` gives an input by where it deviates from the typical valid input.
+        """
         if not self.parts:
             return self.itself.indicators(self._ask(deviations))
         with np.errstate(all="ignore"):
@@ -53,7 +56,10 @@ class Labeller:
         return self.model.indicators(decisions)
 
     def _ask(self, deviations: Array) -> Array:
-        """Write the inputs out in full, and return the model's own decisions on them."""
+        """Return the original model's decisions on inputs given as rows of `Deviations.inputs`.
+
+        Such a row lists only where an input deviates from the typical one, so it is expanded first.
+        """
         parts = (
             self.values.at(deviations[i : i + 4 * ROWS])
             for i in range(0, len(deviations), 4 * ROWS)
@@ -61,8 +67,7 @@ class Labeller:
         return np.concatenate([self.itself.decide(to_codes(self.model, part)) for part in parts])
 
     def _settle(self, deviations: Array) -> tuple[Array, Array]:
-        """Evaluate our own copy of the network on some inputs, given as rows of
-        `Deviations.inputs`.
+        """Evaluate the network read from the model, on inputs given as rows of `Deviations.inputs`.
 
         Returns the decisions, and a mask of those that floating-point rounding cannot have changed.
         One error bound serves all rows. It assumes that rounding switches no threshold unit, so a

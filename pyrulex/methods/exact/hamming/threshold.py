@@ -87,7 +87,11 @@ def _positions(
 
 
 def _orders(network: Network, valid: Constraint, order: Order) -> list[list[str]]:
-    """List the orders to try. An invalid `order` gives none, and the sweep then reports it."""
+    """List the BDD variable orders to try, each as input names from the top down.
+
+    `order` is "given", a list of names, or "auto", which adds an order with the most heavily
+    weighted inputs first. An invalid `order` gives an empty list, and is reported later.
+    """
     given = list(network.inputs)
     if order == "given":
         return [given]
