@@ -44,6 +44,10 @@ def test_examples_and_links(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(OWN_CASES, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     text, names, printed = page.read_text(encoding="utf-8"), {}, ""
+    for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", BLOCK.sub("", text)):
+        assert (page.parent / link).exists()
+    if "import torch" in text:
+        pytest.importorskip("torch")
     for language, code in BLOCK.findall(text):
         if language == "python":
             exec(code, names)
@@ -55,5 +59,3 @@ def test_examples_and_links(page, tmp_path, monkeypatch, capsys):
         elif language == "text":
             pattern = ".*".join(map(re.escape, code.strip().split("...")))
             assert re.fullmatch(pattern, printed.strip(), re.DOTALL), printed
-    for link in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", BLOCK.sub("", text)):
-        assert (page.parent / link).exists()

@@ -10,9 +10,7 @@ from experiments.random_questions.__main__ import has_passed, main
 from experiments.random_questions.faults import FAULTS, Fault
 from experiments.random_questions.models import MODELS
 
-SLICE = {"network": 8, "pipeline": 4, "wrapped_pipeline": 2, "onnx_graph": 3}
-# Seeds 0 and 2 draw a column that mixes 2 and "2". A black box refuses that, which exceeds the 1%.
-FIRST_SEED = {"wrapped_pipeline": 4}
+SLICE = {"network": 8, "pipeline": 4, "wrapped_pipeline": 3, "onnx_graph": 3}
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -20,8 +18,7 @@ def test_no_random_question_gets_a_false_answer(model):
     if not MODELS[model].applies(None):
         pytest.skip("its library is not installed")
     count = 20 if "keras" in model else 100 * SLICE.get(model, 1)
-    seed = FIRST_SEED.get(model, 0)
-    assert main(["--model", model, "--count", str(count), "--seed", str(seed)]) == 0
+    assert main(["--model", model, "--count", str(count)]) == 0
 
 
 def answer_every_claim(monkeypatch, status):

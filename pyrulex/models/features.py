@@ -11,7 +11,7 @@ import numpy as np
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema, as_table, default_names
 from pyrulex.data.values import MISSING, Array, Time, as_category, gaps, is_gap
-from pyrulex.errors import InputError, listing
+from pyrulex.errors import InputError
 
 MAX_ORDINAL = 32
 
@@ -50,10 +50,10 @@ def categories(name: str, column: Array, dtype: Any = None, known: Sequence[Any]
         place = {as_category(value): k for k, value in enumerate(dtype.categories)}
         values = sorted([*values, *new], key=lambda value: place.get(value, len(place)))
     else:
-        try:
-            values += sorted(new)
-        except TypeError:
-            raise InputError(f"column {name!r} mixes text and numbers: {listing(new)}") from None
+        # A number whose text is listed, such as 2 beside "2", is read as that text. If the model
+        # tells the two apart, `with_spellings` separates them later.
+        texts = sorted(cell for cell in new if isinstance(cell, str))
+        values += [*texts, *sorted(n for n in new.difference(texts) if str(n) not in texts)]
     values += [MISSING] * any(map(is_gap, cells))
     return Feature(name, "category", tuple(values), ranked=bool(getattr(dtype, "ordered", False)))
 

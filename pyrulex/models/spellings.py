@@ -126,7 +126,8 @@ class _Probe:
             distinct = cells[:1] if cells.dtype.kind != "O" else cells[~gaps(cells)]
             shown = set(map(cell_type, distinct))
         apart = []
-        for name in (name for name in CELL_TYPES if name not in shown):
+        is_mixed = "text" in shown and len(shown) > 1  # then any value may come in either type
+        for name in (name for name in CELL_TYPES if is_mixed or name not in shown):
             is_text = name == "text" or "text" in shown
             if not is_text and not (numbers and feature.discrete):
                 continue
