@@ -19,9 +19,7 @@ class Curve:
 
     @property
     def points(self) -> list[tuple[int, float, float, float]]:
-        """A list of (rules, fidelity, low, high) for the trees, where low to high is a 95%
-        interval.
-        """
+        """For each tree, (its number of rules, its fidelity, the two ends of a 95% interval)."""
         reports = ((tree.guarantee.rules or 0, tree.report) for tree in self.trees)
         return [(rules, report.fidelity, report.low, report.high) for rules, report in reports]
 
@@ -30,8 +28,9 @@ class Curve:
         return "\n".join(["rules  fidelity  95% interval", *lines])
 
     def plot(self, axes: Any = None) -> Any:
-        """Plot fidelity against the number of rules on matplotlib `axes`, or new ones. Return
-        them.
+        """Plot fidelity against the number of rules, and return the matplotlib axes.
+
+        New axes are made unless `axes` are given.
         """
         axes = axes or require("matplotlib.pyplot", "plots").subplots(layout="constrained")[1]
         rules, fidelity, low, high = zip(*sorted(self.points), strict=True)

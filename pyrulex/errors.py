@@ -31,13 +31,13 @@ class EngineError(Error):
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
-    """The first few items, for a message."""
+    """Format the first `most` items as a comma-separated list, for an error message."""
     shown = [repr(item) for item in islice(items, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
 
 
 def require(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say which extra brings it."""
+    """Import and return an optional `module`, or raise an Error that names the pip `extra`."""
     try:
         return import_module(module)
     except ImportError as error:

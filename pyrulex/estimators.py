@@ -150,6 +150,9 @@ class _RuleEstimator(BaseEstimator):
     def _rows(self, X: Any, reset: bool) -> Any:
         """Validate X as scikit-learn does, and return it as a dense array or a DataFrame.
 
+        A DataFrame is not converted, since it may hold categories. With `reset`, as in fitting, its
+        columns are recorded; otherwise they are checked against that record.
+
         A DataFrame is not converted, since it may hold categories. `reset` records its columns.
         """
         named = hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
@@ -235,9 +238,7 @@ class RuleClassifier(ClassifierMixin, _RuleEstimator):
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
-        """Return the rules' probabilities for each row of X, with a column for each of
-        `classes_`.
-        """
+        """Return the rules' class probabilities for each row of X, in the order of `classes_`."""
         check_is_fitted(self)
         return self.rules_.predict_proba(self._rows(X, reset=False))
 

@@ -20,14 +20,14 @@ _MOST_PATHS = 200_000  # searched for a tree's evidence; shared nodes can make t
 
 
 def from_version_1(document: Document) -> Document:
-    """Return the version 2 form of a version 1 document."""
+    """Convert the parsed JSON of a result saved in format version 1 to format version 2."""
     features = [entry | {"lenient": entry["kind"] == "boolean"} for entry in document["features"]]
     document = document | {"version": 2, "features": features}
     return document | (_tree(document) if document["kind"] == "tree" else _diagram(document))
 
 
 def _read(pattern: str, sentence: str) -> tuple[str, ...]:
-    """Return the groups of a pattern that must match the whole sentence."""
+    """Return the regex groups of `pattern` in `sentence`; ValueError unless all of it matches."""
     if not (match := re.fullmatch(pattern, sentence, re.DOTALL)):
         raise ValueError(f"an unknown claim, {sentence!r}")
     return match.groups()
@@ -38,7 +38,10 @@ def _number(text: str) -> int:
 
 
 def _diagram(document: Document) -> Document:
-    """Return the version 2 field "cover" of a diagram, parsed from its printed summary."""
+    """Return the field "cover" that format version 2 adds to a diagram saved in version 1.
+
+    It has the counts of inputs and of covered rows, which are parsed from the saved summary text.
+    """
     if not (summary := document["summary"]):
         return {"cover": None}
     outputs = read_labels(document["outputs"])[:COUNTED_OUTPUTS]
@@ -59,7 +62,10 @@ def _diagram(document: Document) -> Document:
 
 
 def _tree(document: Document) -> Document:
-    """Return the version 2 fields "guarantee" and "evidence" of a tree."""
+    """Return the fields that format version 2 adds to a tree saved in version 1.
+
+    "guarantee" says how far the tree can be trusted, and "evidence" has each rule's statistics.
+    """
     if not (record := document["record"]):
         return {"guarantee": None, "evidence": {}}
     guarantee = dict.fromkeys(("inputs", "rules", "terms", "omissions"))
@@ -84,7 +90,7 @@ def _tree(document: Document) -> Document:
 
 
 def _as_printed(condition: Constraint, schema: Schema) -> str:
-    """Print a condition as version 1 did, because that version keyed evidence by rule text."""
+    """Write a condition as format version 1 did, which keyed a rule's statistics by its text."""
     match condition:
         case Interval(name):
             return " and ".join(f"{word(name)} {op} {word(v)}" for op, v in condition.comparisons)

@@ -47,12 +47,12 @@ class RuleTracker(keras.callbacks.Callback):
         self.history: list[Snapshot] = []
 
     def on_train_begin(self, logs: Any = None) -> None:
-        """Take a snapshot of the untrained model, if it is built and there is none yet."""
+        """Record the rules before training, if the model is built and none are recorded yet."""
         if self.model.built and not self.history:
             self._record(0, {})
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        """Take a snapshot if another `every` epochs have finished."""
+        """Extract and record the model's rules, once in each `every` epochs."""
         if (epoch + 1) % self.every == 0:
             self._record(epoch + 1, dict(logs or {}))
 

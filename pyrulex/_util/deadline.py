@@ -37,7 +37,7 @@ class Budget:
 
     @classmethod
     def of(cls, timeout: float | None) -> Budget:
-        """A budget of so many seconds from now. None is no limit."""
+        """Make a budget that ends `timeout` seconds from now, or never if that is None."""
         seconds = inf if timeout is None else float(positive("timeout", timeout))
         return cls(time.monotonic() + seconds, timeout=seconds)
 
@@ -46,7 +46,7 @@ class Budget:
         return Budget(self.end, steps, self.timeout)
 
     def share(self, share: float) -> Budget:
-        """A budget for a share of the time that is left."""
+        """Return a budget with the same steps, and the fraction `share` of the time left."""
         return Budget(time.monotonic() + share * max(self.left, 0), self.steps, self.timeout)
 
     @property
@@ -86,7 +86,10 @@ def time_limit(timeout: float | None, spent: float = 0) -> Iterator[None]:
 
 @contextmanager
 def due_after(share: float) -> Iterator[None]:
-    """Ask the searches in a `with` block to stop after the fraction `share` of the time left."""
+    """Set a soft deadline for a `with` block, after the fraction `share` of the time left.
+
+    Searches that improve an answer step by step stop then, and return their best so far.
+    """
     with setting(_due, Budget(min(_due.get().end, _limit.get().end)).share(share)):
         yield
 
@@ -106,13 +109,18 @@ def is_cancelled() -> bool:
 
 
 def seconds_left() -> float:
-    """The seconds until the limit in force: infinite without one, and not positive after it."""
+    """Return the seconds until the enclosing `time_limit` ends; infinite if there is none.
+
+    The result is 0 or negative once the time is up.
+    """
     return _limit.get().left
 
 
 def seconds_until_due() -> float:
-    """The seconds that a search may still take to improve its answer; 0 means that it should
-    stop."""
+    """Return the seconds that a search may still spend on improving its answer, or 0.
+
+    The earlier of the enclosing `due_after` and `time_limit` counts.
+    """
     return max(0, min(_due.get().left, seconds_left()))
 
 
@@ -122,7 +130,10 @@ def time_up(advice: str = "") -> TimeUp:
 
 
 def check_time() -> float | None:
-    """The seconds that are left, or None without a limit. It raises TimeUp if none are."""
+    """Raise TimeUp if the enclosing `time_limit` has ended, and else return the seconds left.
+
+    The result is None if there is no limit.
+    """
     if (left := seconds_left()) <= 0:
         raise time_up()
     return None if left == inf else left

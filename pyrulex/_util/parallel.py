@@ -43,7 +43,10 @@ def spread_waiting(
 
 
 def waits_in_threads() -> bool:
-    """Return whether `spread_waiting` would use threads of this process."""
+    """Tell whether joblib, if asked to prefer threads, would use threads of this process.
+
+    It would not if the user's `parallel_config` names a backend of processes, such as Dask's.
+    """
     from joblib.parallel import get_active_backend
 
     return getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)

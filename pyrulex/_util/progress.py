@@ -42,7 +42,7 @@ def _write(text: str) -> None:
 
 
 def _is_watched() -> bool:
-    """Return whether to show a status line: standard error is a terminal, and not silenced."""
+    """Tell whether to show progress: standard error is a terminal, and quiet mode is off."""
     return not _quiet.get() and sys.stderr is not None and sys.stderr.isatty()
 
 

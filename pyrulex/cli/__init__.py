@@ -14,8 +14,9 @@ def _silence(descriptor: int) -> None:
 
 
 def _flush() -> None:
-    """Flush standard output. If that fails, drop it, or Python would retry at exit and exit with
-    120.
+    """Flush standard output, and redirect it to the null device if that raises an OSError.
+
+    Otherwise Python would try to flush it again at exit, and exit with the code 120.
     """
     try:
         sys.stdout.flush()
@@ -52,8 +53,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def run() -> None:
-    """Run the `pyrulex` program and exit. File descriptor 2 is silenced, since TensorFlow logs
-    there.
+    """Run the `pyrulex` program, and exit with its exit code.
+
+    Except for the REPL, what libraries write straight to file descriptor 2, such as TensorFlow's
+    logs, is discarded.
     """
     if sys.argv[1:2] != ["repl"]:
         sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115

@@ -39,7 +39,10 @@ class _Version(argparse.Action):
 
 
 def _repeatable(add: Any, flag: str, metavar: Any, meaning: str, **more: Any) -> None:
-    """Add an option that may be given several times, and whose values are collected in a list."""
+    """Add a command-line option that may be repeated, and whose values form a list.
+
+    `add` is a parser's `add_argument`, `meaning` the help text, and `more` further arguments.
+    """
     add(flag, action="append", default=[], metavar=metavar, help=f"{meaning}; repeatable", **more)
 
 
@@ -53,7 +56,10 @@ def _table_options(add: Any) -> None:
 
 
 def _model_options(add: Any) -> None:
-    """Add the options that say how to read a model and its rows, and which inputs are valid."""
+    """Add the options on how to read a model and its rows, and on which inputs are valid.
+
+    `add` is a parser's `add_argument`.
+    """
     add("model", help="a .keras, .h5, .onnx, .skops, .json or .pl file")
     _repeatable(
         add,

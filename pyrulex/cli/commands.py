@@ -29,8 +29,9 @@ _BY_SUFFIX = {".pl": "prolog", ".py": "python", ".txt": "text", ".htm": "html", 
 
 
 def _check_destination(out: str | None, *inputs: str | None) -> None:
-    """Check the output path before starting, so that a bad one wastes no work and overwrites no
-    input.
+    """Raise an InputError if the output path `out` is unusable, or is one of the `inputs`.
+
+    This runs before the command starts, so that a bad path wastes no work and overwrites no input.
     """
     if out is None:
         return
@@ -42,8 +43,10 @@ def _check_destination(out: str | None, *inputs: str | None) -> None:
 
 @phase("reading the files")
 def _opened(options: Namespace) -> tuple[Any, Any, list[Array], dict[str, Any]]:
-    """Read the files. Return the model, its rows, the targets, and the options for extract or
-    audit.
+    """Read the model file and the CSV file that the command-line `options` name.
+
+    Return (the model, the rows without their target columns, those columns, keyword arguments for
+    `extract` or `audit`).
     """
     model = open_model(options.model, options.allow_pickle)
     rows = for_model(model, read_cells(options.data), options) if options.data else None

@@ -25,7 +25,10 @@ def asks_nothing(options: Namespace) -> bool:
 
 
 def read(audit: Audit, rows: Any, options: Namespace) -> Questionnaire:
-    """Build the audit's questions from the options. If they ask nothing, row 0 is explained."""
+    """Build the list of questions that the command-line `options` put to an audit.
+
+    `rows` is the table whose rows --explain numbers. If nothing is asked, row 0 is explained.
+    """
     numbers = [0] if asks_nothing(options) else options.explain
     for number in numbers:
         if not 0 <= number < len(rows):
@@ -51,7 +54,10 @@ def _feature(audit: Audit, name: str) -> str:
 
 
 def _goal(audit: Audit, text: str | None) -> Any:
-    """Return the model's label that `text` spells, or the text itself if it spells none."""
+    """Return the class label of the audited model that the command-line `text` names.
+
+    If it names none, as a formula such as "y0 >= 300" does not, return the text itself.
+    """
     if text is None or not audit.labels:
         return text
     position = positions(audit.labels, np.array([text], object))[0]

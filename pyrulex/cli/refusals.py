@@ -8,7 +8,7 @@ from pyrulex.errors import Error, InputError
 
 
 def causes(result: Any, rows: Any) -> dict[int, str]:
-    """Map the number of each row that the result cannot answer to the reason why."""
+    """Map the number of each row that the saved rules `result` cannot answer to the reason."""
     found, known = {}, {}
     refused = np.flatnonzero(~result.covers(rows)).tolist()
     for number, row in zip(refused, rows.iloc[refused].to_dict("records"), strict=True):
@@ -27,8 +27,10 @@ def _cause(result: Any, row: dict[str, Any]) -> str:
 
 
 def refuse(found: dict[int, str], total: int, advice: str = "") -> None:
-    """Raise an InputError if `found` has any unanswered row of the `total`. `advice` ends its
-    message.
+    """Raise an InputError if any rows got no answer, with their count and the first cause.
+
+    `found` maps those rows' numbers to their causes, `total` counts all rows, and `advice` is added
+    to the message.
     """
     for number, cause in found.items():
         raise InputError(

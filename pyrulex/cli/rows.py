@@ -17,7 +17,9 @@ from pyrulex.models.readers.load import as_source
 
 
 def column_named(columns: Any, name: str, role: str = "") -> str:
-    """Find the column called `name`, or else the one that differs from it only in letter case.
+    """Return the name among `columns` that equals `name`, or differs only in letter case.
+
+    If there is none, raise an InputError. `role`, such as "target ", precedes "column" in it.
 
     If there is none, raise an InputError that calls the column by its `role`.
     """
@@ -44,14 +46,22 @@ def _table(cells: Mapping[str, Cells], sorts: Mapping[str, Sort], options: Names
 
 
 def for_rules(schema: Schema, cells: Mapping[str, Cells], options: Namespace) -> Any:
-    """Build a DataFrame of the columns that saved rules need, typed as their features are."""
+    """Parse a CSV file's text `cells` into the DataFrame that saved rules take.
+
+    It has one column for each feature of `schema`, in that feature's type. The command-line
+    `options` say how missing values and dates are written.
+    """
     names = columns_of(schema, cells)
     sorts = dict(zip(names, map(_sort, schema.features), strict=True))
     return _table({name: cells[name] for name in names}, sorts, options)
 
 
 def for_model(model: Any, cells: Mapping[str, Cells], options: Namespace) -> Any:
-    """Build a DataFrame of all columns. Those that the model takes as text stay text."""
+    """Parse all columns of a CSV file's text `cells` into a DataFrame for `model`.
+
+    Columns that the model takes as text stay text, even if they look like numbers or dates. The
+    command-line `options` name the targets and the encoder.
+    """
     source = as_source(model)
     sorts: dict[str, Sort] = dict.fromkeys(
         cells if options.encoder == "one-hot" else (), "category"

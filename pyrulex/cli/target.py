@@ -14,7 +14,7 @@ from pyrulex.results.result import r_squared
 
 
 def take_column(rows: Any, name: str) -> Array:
-    """Remove the column from the rows, and return it."""
+    """Remove the target column `name` from the DataFrame `rows`, and return it as an array."""
     if rows is None:
         raise InputError("--target needs a CSV file of rows")
     column = rows.pop(column_named(rows, name, "target "))
@@ -24,9 +24,7 @@ def take_column(rows: Any, name: str) -> Array:
 
 
 def positions(labels: Any, truth: Array) -> Array:
-    """Find the index of each value of `truth` among the labels; it is not finite for any other
-    value.
-    """
+    """Return the index in `labels` of each value of `truth`, or infinity or NaN if absent."""
     return Feature("target", "category", tuple(labels)).encode(truth)
 
 
@@ -59,8 +57,10 @@ def _switch(truth: Array) -> Array:
 
 
 def accuracies(model: Any, result: Any, rows: Any, truths: list[Array]) -> str:
-    """Describe how accurate the model and the rules are. `truths` has one column for each
-    target.
+    """Describe in words how accurate the model and its extracted rules `result` are.
+
+    Both are scored on those `rows` that the rules cover. `truths` has the true values, as one array
+    for each target column.
     """
     adapted = result.adapt(model, rows)
     valid = result.covers(rows)

@@ -34,8 +34,6 @@ def wrapped(text: str, indent: str = "") -> str:
 
 
 def worded(finding: findings.Finding) -> str:
-    """Format a finding for the terminal: the question as a heading, and the answer indented
-    below.
-    """
+    """Format one audit finding for the terminal, as a heading with the answer indented below."""
     heading, *body = findings.lines(finding)
     return "\n".join([wrapped(heading), *(wrapped(line, "  ") for line in body)])

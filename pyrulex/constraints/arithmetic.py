@@ -138,7 +138,10 @@ class Expression(Arithmetic):
         return replace(self, divisor=other)
 
     def compared(self, op: str, item: Any) -> Constraint:
-        """Build the test `self op item`, where `op` is <, <=, >, >=, = or !=."""
+        """Build the condition that compares this expression with a number or expression `item`.
+
+        `op` is one of <, <=, >, >=, = and !=.
+        """
         if op in ("=", "!="):
             equal = self.compared("<=", item) & self.compared(">=", item)
             return equal if op == "=" else ~equal

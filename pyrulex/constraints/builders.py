@@ -48,9 +48,10 @@ def iff(left: str | Constraint, right: str | Constraint) -> Constraint:
 
 
 def counted(kind: str, k: int, items: Items) -> Constraint:
-    """Build a cardinality constraint: its `kind` is one of `COUNTS`, and its bound is `k`.
+    """Build a constraint on how many of the `items` hold, with the bound `k`.
 
-    `items` are the flags' names or the formulas to count, or "inputs" for all features.
+    `kind` is "at_most", "at_least", "exactly", or "within" (at most `k` fail). `items` are formulas
+    or names of boolean features, or "inputs" for all features.
     """
     if not isinstance(k, Integral) or k < 0:
         raise InputError(f"{kind} needs a whole number of 0 or more, found {k!r}")
@@ -63,43 +64,50 @@ def counted(kind: str, k: int, items: Items) -> Constraint:
 
 
 def at_most(k: int, names: Items = "inputs") -> Constraint:
-    """Build the formula that at most `k` of these flags or formulas hold; by default, of all
-    inputs.
+    """Build the formula that at most `k` of the boolean features or formulas `names` hold.
+
+    By default, all of the model's features are counted.
     """
     return counted("at_most", k, names)
 
 
 def at_least(k: int, names: Items = "inputs") -> Constraint:
-    """Build the formula that at least `k` of these flags or formulas hold; by default, of all
-    inputs.
+    """Build the formula that at least `k` of the boolean features or formulas `names` hold.
+
+    By default, all of the model's features are counted.
     """
     return counted("at_least", k, names)
 
 
 def exactly(k: int, names: Items = "inputs") -> Constraint:
-    """Build the formula that exactly `k` of these flags or formulas hold; by default, of all
-    inputs.
+    """Build the formula that exactly `k` of the boolean features or formulas `names` hold.
+
+    By default, all of the model's features are counted.
     """
     return counted("exactly", k, names)
 
 
 def one_hot(names: Items = "inputs") -> Constraint:
-    """Build the formula that exactly one of these flags or formulas holds; by default, of all
-    inputs.
+    """Build the formula that exactly one of the boolean features or formulas `names` holds.
+
+    By default, all of the model's features are counted.
     """
     return exactly(1, names)
 
 
 def within(radius: int, centre: Mapping[str, Any]) -> Constraint:
-    """Build a Hamming ball: at most `radius` of the features in `centre` differ from their value
-    there.
+    """Build the formula that an input differs from `centre` in at most `radius` features.
+
+    `centre` maps feature names to values, and only those features count. This is a Hamming ball.
     """
     return counted("within", radius, [var(name) == value for name, value in centre.items()])
 
 
 def code_bound(feature: Feature, op: str, code: float) -> Constraint:
-    """Build the test `feature op code`, where `op` is <, <=, > or >=. A date's code is shown as
-    a date.
+    """Build the test that compares a numeric feature with the number `code`, by `op`.
+
+    `op` is <, <=, > or >=. For a date feature, `code` counts days or seconds since 1970, and the
+    test holds the date that it stands for.
     """
     value = feature.value(code) if feature.time else code
     if feature.time and (kept := feature.code(value)) != code:  # times are whole microseconds
@@ -108,7 +116,7 @@ def code_bound(feature: Feature, op: str, code: float) -> Constraint:
 
 
 def cut_test(feature: Feature, cut: float, above: bool = True) -> Constraint:
-    """Build the test that a number is above a cut or, if not `above`, at most the cut.
+    """Build the test `feature > cut` or, if `above` is false, `feature <= cut`.
 
     It takes the shorter of two equivalent forms: x >= 3, and not x > 2.9999999999999996.
     """

@@ -40,7 +40,7 @@ class Domain:
         return "; ".join(parts + [str(self.groups)] * (self.groups != TRUE)) or None
 
     def holds(self, codes: Array) -> Array:
-        """Test each row of `codes`, and return a bool array that is true where it is valid."""
+        """Return a mask of the numerically encoded rows `codes` that are valid inputs."""
         rows = Rows(self.schema, codes)
         return self.schema.in_range(codes) & self.constraint.holds(rows) & self.groups.holds(rows)
 

@@ -62,7 +62,10 @@ def linear_tests(formula: Constraint) -> Iterator[Linear | Ratio]:
 
 
 def is_whole(terms: Terms, schema: Schema) -> bool:
-    """Whether a sum has whole weights on features that take only whole numbers."""
+    """Tell whether a sum of (weight, feature name) `terms` is an integer by construction.
+
+    It is if all weights are integers, and all its features take only integers.
+    """
 
     def takes_whole(feature: Feature) -> bool:
         return feature.kind != "real" and all(value % 1 == 0 for value in feature.listed)
@@ -71,7 +74,7 @@ def is_whole(terms: Terms, schema: Schema) -> bool:
 
 
 def normalised(formula: Constraint, schema: Schema) -> Constraint:
-    """Rewrite a resolved formula so that each of its linear conditions is an `ExactLinear`.
+    """Rewrite the linear conditions of a formula in a normal form that is evaluated exactly.
 
     Weights are read as the decimals that they are written as. A ratio is multiplied out, and a
     condition on one feature becomes a plain test of it.

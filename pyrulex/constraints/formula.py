@@ -54,17 +54,19 @@ def decimal(number: Any) -> Fraction:
 
 
 class Probability(str):
-    """The name that stands for `p(label)`. Its NUL character keeps it apart from features'
-    names."""
+    """A pseudo-feature name for `p(label)`, the model's probability of a label.
+
+    It starts with a NUL character, so that no real feature has the same name.
+    """
 
     @classmethod
     def of(cls, label: Any) -> Probability:
-        """Make the name for a label's probability."""
+        """Make the pseudo-feature name that stands for the model's probability of `label`."""
         return cls(f"\0p {label}")
 
     @property
     def label(self) -> str:
-        """The label, as text."""
+        """The class label whose probability this name stands for, as text."""
         return self.removeprefix("\0p ")
 
 
@@ -126,7 +128,7 @@ class Constraint:
         return self
 
     def holds(self, rows: Rows) -> Array:
-        """Evaluate the resolved formula on the rows, and return a bool array."""
+        """Return a mask of the `rows` on which the formula is true. Call `resolve` first."""
         raise NotImplementedError
 
     def violated(self, row: Rows) -> Constraint:
@@ -134,8 +136,9 @@ class Constraint:
         return self
 
     def grouped(self, priority: int) -> str:
-        """Return the formula's text, in brackets if its operator binds more loosely than
-        `priority`.
+        """Return the formula's text as an operand of an operator of the precedence `priority`.
+
+        It is put in brackets if its own operator binds more loosely.
         """
         return f"({self})" if self.priority < priority else str(self)
 
@@ -192,8 +195,9 @@ class OnFeature(Constraint):
 
 
 class Variable(OnFeature, Arithmetic):
-    """A feature by name. Alone it means that a flag is on; compare it with a value to get a
-    test.
+    """A feature by name. Compare it with a value to get a test.
+
+    Used alone as a formula, it says that a boolean feature is true.
     """
 
     def __str__(self) -> str:
@@ -283,10 +287,10 @@ class Among(OnFeature):
 
 @dataclass(frozen=True, repr=False)
 class Interval(OnFeature):
-    """The test that a feature lies between `low` and `high`. None is no bound; an open end is
-    excluded.
+    """The test that a feature lies between `low` and `high`.
 
-    It never holds for a gap, nor for a category that is not listed.
+    None means no bound, and an open end is excluded. The test never holds for a missing value, nor
+    for a category that is not listed.
     """
 
     low: Any = None
@@ -368,8 +372,10 @@ class Linear(Constraint):
         return [f for _, f in self.terms if isinstance(f, str) and schema[f].gap_is_nan]
 
     def opposite(self, gaps: Iterable[str] = ()) -> Constraint:
-        """Build the negation: the reversed comparison, or that one of the features `gaps` is
-        missing.
+        """Build the negation of this linear condition, by reversing its comparison.
+
+        `gaps` names the features of the sum that may be missing. The negation also holds where one
+        of them is missing.
         """
         reversed_test = Linear(self.terms, OPPOSITE[self.op], self.threshold)
         return any_of([reversed_test, *(var(name).is_missing() for name in gaps)])
@@ -551,7 +557,7 @@ def var(name: str) -> Variable:
 
 
 def operand(item: str | Constraint) -> Constraint:
-    """Return a formula unchanged, or turn a name into the test that this flag is on."""
+    """Return a formula as it is, or turn a boolean feature's name into the test that it is on."""
     return item if isinstance(item, Constraint) else var(item)
 
 
@@ -571,13 +577,13 @@ def condition_size(condition: Constraint) -> int:
 
 
 def all_of(items: Iterable[str | Constraint]) -> Constraint:
-    """Build the conjunction of these formulas or flags' names. It is TRUE if there are none."""
+    """Build the conjunction of formulas or boolean features' names; TRUE if there are none."""
     parts = tuple(_joined_bounds(part for item in items for part in conjuncts(operand(item))))
     return And(parts) if len(parts) > 1 else parts[0] if parts else TRUE
 
 
 def any_of(items: Iterable[str | Constraint]) -> Constraint:
-    """Build the disjunction of these formulas or flags' names. It is FALSE if there are none."""
+    """Build the disjunction of formulas or boolean features' names; FALSE if there are none."""
     nested = (c.parts if isinstance(c, Or) else (c,) for c in map(operand, items))
     parts = tuple(part for own in nested for part in own if part != FALSE)
     return Or(parts) if len(parts) > 1 else parts[0] if parts else FALSE
@@ -613,9 +619,10 @@ def _product(weight: float, factor: str | Constraint, first: bool) -> str:
 
 
 def _is_between_features(schema: Schema, name: str, value: Any) -> bool:
-    """Whether a comparison of `name` with `value` has a feature on its right, as `age >= other`.
+    """Tell whether `value`, which is compared with `name`, is itself the name of a feature.
 
-    A word that can be a value of the feature on the left is always read as that value.
+    That is so in `age >= min_age`. A word that can be a value of the feature `name` is always read
+    as that value.
     """
     if not (isinstance(value, str) and value in schema.index):
         return False

@@ -20,11 +20,11 @@ Flags = dict[str, Array]
 
 
 def one_hot_groups(schema: Schema, codes: Array | None) -> Constraint:
-    """Detect the one-hot groups in the rows `codes`, and return the constraint that they imply.
+    """Detect one-hot groups of boolean columns, and return the constraint that they imply.
 
-    It says that exactly one flag of each group is on, or at most one if some row has none. A
-    group's names share a prefix or, if there are no names, its columns are adjacent. The lenient
-    flags of a threshold network are never grouped.
+    It says that exactly one column of each group is on, or at most one if some of the encoded rows
+    `codes` has none on. A group's names share a prefix or, if there are no names, its columns are
+    adjacent. The inputs of a threshold network are never grouped.
     """
     if codes is None:
         return all_of([])
@@ -41,14 +41,14 @@ def one_hot_groups(schema: Schema, codes: Array | None) -> Constraint:
 
 
 def _on(flags: Flags, names: list[str]) -> Array:
-    """Count, for each row, how many of the named flags are on."""
+    """Count, for each row, how many of the boolean columns `flags[name]` in `names` are true."""
     return np.sum([flags[name] for name in names], axis=0)
 
 
 def _log_chance(counts: list[int], rows: int) -> float:
-    """Compute the log probability that independent flags are never on together in `rows` rows.
+    """Compute the log probability that independent boolean columns are never true together.
 
-    `counts` has the number of rows in which each flag is on.
+    The table has so many `rows`, and `counts` says in how many of them each column is true.
     """
     total, free = 0.0, rows
     for count in counts:
@@ -59,7 +59,10 @@ def _log_chance(counts: list[int], rows: int) -> float:
 
 
 def _by_prefix(flags: Flags) -> Iterator[list[str]]:
-    """Yield the groups of flags whose names share a prefix, and which are never on together."""
+    """Yield the names in each one-hot group of the boolean columns `flags`, found by name.
+
+    A group's names share a prefix, and no row has two of them true, which is unlikely by chance.
+    """
     sharing = defaultdict(list)
     for name in flags:
         for separator in re.finditer(r"[_=:. -]", name):
@@ -74,7 +77,10 @@ def _by_prefix(flags: Flags) -> Iterator[list[str]]:
 
 
 def _adjacent(schema: Schema, flags: Flags) -> Iterator[list[str]]:
-    """Yield the groups of adjacent flags that are never on together."""
+    """Yield the names in each one-hot group of the boolean columns `flags`, found by position.
+
+    A group's columns are adjacent in the schema, and no row has two of them true.
+    """
     start = 0
     while start < len(schema):
         names = _run(schema.names[start:], flags)
@@ -84,8 +90,10 @@ def _adjacent(schema: Schema, flags: Flags) -> Iterator[list[str]]:
 
 
 def _run(following: tuple[str, ...], flags: Flags) -> list[str]:
-    """List the one-hot group that starts at the first of the `following` columns; empty if none
-    does.
+    """List the adjacent columns that form a one-hot group from the start of `following`.
+
+    `following` has column names in order, and `flags` maps the boolean ones to their values. The
+    list is empty if no group starts there, or if it could be due to chance.
     """
     names: list[str] = []
     taken = np.zeros(1, bool)
@@ -97,7 +105,7 @@ def _run(following: tuple[str, ...], flags: Flags) -> list[str]:
     counts, rows = [int(flags[name].sum()) for name in names], len(taken)
 
     def stray(count: int) -> bool:
-        """Tell whether a flag that is on in `count` rows could avoid the others by chance."""
+        """Tell whether a column that is true in `count` rows may be in the group by chance."""
         return _log_chance([sum(counts) - count, count], rows) > _NAMED
 
     if not taken.all():

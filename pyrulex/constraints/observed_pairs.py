@@ -84,9 +84,10 @@ def pair_count(schema: Schema) -> int:
 
 
 def with_seen_pairs(constraint: Constraint, schema: Schema, codes: Array) -> Constraint:
-    """Resolve a constraint with `observed` as a lookup table of the rows `codes`.
+    """Prepare a constraint for testing rows, with its keyword `observed` as a lookup table.
 
-    The result can test rows, but cannot be sent to Prolog.
+    The table has the pairs of values that occur together in the encoded rows `codes`. The result
+    cannot be sent to Prolog.
     """
     any_discrete = any(feature.discrete for feature in schema.features)
     return _filled(constraint, schema, lambda: SeenPairs(schema, codes) if any_discrete else TRUE)
@@ -95,7 +96,9 @@ def with_seen_pairs(constraint: Constraint, schema: Schema, codes: Array) -> Con
 def with_observed(
     constraint: Constraint, schema: Schema, order: list[str], codes: Array | None
 ) -> tuple[Constraint, str]:
-    """Resolve a constraint, and expand `observed` into a formula.
+    """Check a constraint against a schema, and expand its keyword `observed` into a formula.
+
+    That keyword allows only the pairs of values that occur together in some row of X.
 
     Args:
         constraint: the constraint as the user gave it.
@@ -120,7 +123,10 @@ def with_observed(
 
 
 def _meaning(schema: Schema, tied: list[str]) -> str:
-    """Describe in words what `observed` demands, when it covers only the features `tied`."""
+    """Describe in words the constraint `observed`, which allows only value pairs seen in X.
+
+    `tied` names the features that it applies to.
+    """
     if not tied:
         return "no limit, since observed ties only categories and flags, and there are none"
     text = DESCRIPTION
@@ -134,14 +140,18 @@ def _meaning(schema: Schema, tied: list[str]) -> str:
 
 
 def is_observed(validity: str | None) -> bool:
-    """Tell whether this description from `with_observed` is of a constraint that uses
-    `observed`.
+    """Tell whether the text `validity` describes a constraint with the keyword `observed`.
+
+    That keyword allows only the pairs of values that occur together in the data.
     """
     return DESCRIPTION in (validity or "")
 
 
 def _filled(constraint: Constraint, schema: Schema, make: Callable[[], Constraint]) -> Constraint:
-    """Resolve a constraint, and replace `observed` by the resolved formula that `make` returns."""
+    """Check a constraint against a schema, and replace its keyword `observed` by `make()`.
+
+    `make` returns a formula that is ready to evaluate. It is called only if the keyword occurs.
+    """
     if not mentions_observed(constraint, schema):
         return constraint.resolve(schema)
     gap = Constraint()  # stands in while the rest is resolved, since the pairs may be very many
@@ -150,10 +160,10 @@ def _filled(constraint: Constraint, schema: Schema, make: Callable[[], Constrain
 
 
 def new_invalid_share(constraint: Constraint, schema: Schema, codes: Array | None) -> float | None:
-    """Estimate the share of new rows that break `observed`, by leaving out each row of `codes` in
-    turn.
+    """Estimate the share of new rows that would have a pair of values not seen in the data.
 
-    Returns None unless the constraint demands `observed`.
+    Such rows break the constraint `observed`. The estimate leaves out each of the encoded rows
+    `codes` in turn. It is None unless `constraint` demands `observed`.
     """
     if codes is None or "observed" in schema.index or observed not in conjuncts(constraint):
         return None
@@ -167,9 +177,10 @@ def new_invalid_share(constraint: Constraint, schema: Schema, codes: Array | Non
 
 @phase("listing the observed pairs")
 def _pairs(schema: Schema, order: list[str], codes: Array) -> Constraint:
-    """Write `observed` as implications: each value restricts the features after it in `order`.
+    """Build the formula that each pair of an input's values occurs in the encoded rows `codes`.
 
-    That form keeps the BDDs small while the conjunction is built.
+    It consists of implications: each value restricts the features after its own in `order`. That
+    form keeps the BDDs small while the conjunction is built.
     """
     features = [schema[name] for name in order]
     values = [f.cells(codes[:, schema.index[f.name]]) for f in features]

@@ -34,11 +34,11 @@ _LEAST, _MOST = (-inf, 0), (inf, 0)
 
 
 class Span(NamedTuple):
-    """An interval of a number's codes from `low` to `high` that, with `gap`, includes a missing
-    value.
+    """An interval of a numeric feature, which also includes the missing value if `gap`.
 
-    An end is (code, side): side 0 is the code itself, and 1 and -1 are just above and below it. So
-    ends compare as tuples. A gap alone has the ends of all numbers, swapped.
+    Each of the ends `low` and `high` is (number, side): side 0 is the number itself, and 1 and -1
+    are just above and below it. So ends compare as tuples. A span of only the missing value has the
+    ends of all numbers, swapped.
     """
 
     low: End = _LEAST
@@ -77,7 +77,7 @@ class Span(NamedTuple):
         return spans[0]._replace(gap=gap) if spans else cls(_MOST, _LEAST, gap)
 
     def condition(self, feature: Feature) -> Constraint:
-        """Build the condition that the feature lies in this span."""
+        """Build the condition that the feature's value lies in this interval."""
         absent = var(feature.name).is_missing()
         if self.low > self.high:
             return absent
@@ -117,8 +117,9 @@ class Region:
     known: dict[Any, Any] = field(default_factory=dict)
 
     def split(self, test: Constraint) -> Sides:
-        """Split the region by a resolved test into (where it fails, where it holds). Empty is
-        None.
+        """Split this set of inputs into (the part where `test` fails, the part where it holds).
+
+        A part that is known to be empty is None.
         """
         if isinstance(test, OnFeature | Or) and len(names := test.features) == 1:
             feature = self.schema[names[0]]
@@ -140,7 +141,7 @@ class Region:
         return self._noting(test, False), self._noting(test, True)
 
     def hull(self, other: Region) -> Region:
-        """Return a region that contains both this one and `other`."""
+        """Return a region (a set of inputs) that contains both this region and `other`."""
         known: dict[Any, Any] = {}
         for key in self.known.keys() & other.known.keys():
             ours, theirs = self.known[key], other.known[key]
@@ -154,8 +155,9 @@ class Region:
         return Region(self.schema, known)
 
     def conditions(self) -> tuple[Constraint, ...]:
-        """Describe the region by one condition for each feature or other test, in order of first
-        use.
+        """Return the conditions whose conjunction describes this set of inputs.
+
+        There is one for each tested feature and for each other test, in the order of first use.
         """
         conditions = []
         for key, known in self.known.items():
@@ -196,7 +198,10 @@ class Region:
         return self if self.known[test] == outcome else None
 
     def _split_values(self, test: Constraint, feature: Feature) -> Sides:
-        """Split the region by a test of one discrete feature."""
+        """Split this set of inputs by a test of one discrete feature, into (fails, holds).
+
+        An empty part is None.
+        """
         name = feature.name
         values = self.known.get(name) or frozenset(range(feature.cell_count))
         rows = Rows(Schema((feature,)), feature.cell_codes[:, None])
@@ -206,7 +211,10 @@ class Region:
         return self._with(name, values - passing), self._with(name, passing)
 
     def _split_span(self, test: Constraint, feature: Feature, span: Span) -> Sides:
-        """Split the region by a test that holds on one span of a numeric feature."""
+        """Split this set of inputs by a test of a numeric feature, into (fails, holds).
+
+        `span` is the interval in which the test holds. An empty part is None.
+        """
         low, high, gap = self.known.get(feature.name) or _WHOLE[feature.missing]
         start, end, takes_gap = span
         below, above = low < start, high > end
@@ -234,7 +242,11 @@ class Region:
         return self._with(feature.name, rest), self._with(feature.name, passing)
 
     def _split_all(self, test: Constraint, parts: tuple[Constraint, ...]) -> Sides:
-        """Split the region by a conjunction. The failing side only records that the test failed."""
+        """Split this set of inputs by `test`, the conjunction of `parts`, into (fails, holds).
+
+        The failing part only records that the test failed. A part that is known to be empty is
+        None.
+        """
         passing: Region | None = self
         for part in parts:
             passing = passing and passing.split(part)[1]

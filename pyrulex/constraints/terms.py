@@ -143,10 +143,11 @@ def from_term(term: Any) -> Constraint:
 
 
 def _comparison(left: Term, op: str, right: Term) -> Constraint:
-    """Translate the parser's comparison of two sums into a formula.
+    """Build the linear condition `left op right` from two sums that Prolog has parsed.
 
-    In the form in which a linear condition is printed, such as `2 * 0 - 1 > 3`, the last factor of
-    each product may be a feature whose name is a number. `Linear.resolve` tells which it is.
+    A feature may have a number as its name, as the feature `0` in `2 * 0 > 3`. So if `right` is a
+    constant and `left` a plain weighted sum, the last factor of each product is kept as a name. It
+    becomes a number later, if no feature has that name.
     """
     products, bound = [product.args for product in left.args[0]], _expression(right)
     if op in OPPOSITE and bound.is_number and all(_is_weighted(own) for _, own in products):
@@ -157,14 +158,14 @@ def _comparison(left: Term, op: str, right: Term) -> Constraint:
 
 
 def _is_weighted(factors: list[Term]) -> bool:
-    """Whether a product is one factor, with at most a number before it."""
+    """Tell whether the parsed `factors` of a product have the form `x` or `number * x`."""
     *weights, last = factors
     is_number = all(own.name == "word" and _expression(own).is_number for own in weights)
     return is_number and len(weights) <= 1 and last.name in ("word", "name", "test")
 
 
 def _expression(term: Term) -> Expression:
-    """Translate a sum, a product or a factor from the parser."""
+    """Convert a sum, product or factor that Prolog has parsed to an arithmetic Expression."""
     match term.name, term.args:
         case "sum", (products,):
             parts = list(map(_expression, products))
@@ -189,8 +190,10 @@ def _expression(term: Term) -> Expression:
 
 
 def _typed(value: Any) -> Any:
-    """Read a value from Prolog: a Special, a number if one prints as exactly this text, or the
-    text.
+    """Convert a feature's value from Prolog to Python.
+
+    Text that is exactly how a number prints becomes that number, and other text stays text. A
+    `special/1` term becomes the placeholder for a missing value or for an unlisted category.
     """
     if isinstance(value, Term):
         return Special[value.args[0].upper()]
@@ -207,8 +210,9 @@ def parse(text: str) -> Constraint:
 
 
 def as_constraint(constraint: Any) -> Constraint:
-    """Make a formula from a formula, its text, a list of these that must all hold, or None
-    (TRUE).
+    """Convert what a user passes as a constraint to a formula.
+
+    That may be a formula, its text, a list of these that must all hold, or None for no constraint.
     """
     if constraint is None:
         return TRUE

@@ -137,7 +137,7 @@ def is_gap_word(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    """Whether the cell is a number, a date or empty, and so is unlikely to be a column name."""
+    """Tell whether a CSV cell is a number, a date or empty, and so hardly a column name."""
     return not cell or bool(_numbers([cell], True)) or looks_like_date(cell)
 
 
@@ -154,7 +154,10 @@ def ends_in_total(columns: Collection[Cells]) -> bool:
 
 
 def _refuse(column: Cells, cells: Collection[str], place: str, cause: str) -> None:
-    """Raise an InputError for the first row of the column that holds one of `cells`, if any."""
+    """Raise an InputError for the first row of `column` that holds one of `cells`, if any.
+
+    In the message, `place` names the column, and `cause` says what is wrong with the cell.
+    """
     for row, cell in enumerate(column if cells else ()):
         if cell in cells:
             raise InputError(
@@ -164,7 +167,7 @@ def _refuse(column: Cells, cells: Collection[str], place: str, cause: str) -> No
 
 
 def _objects(column: Cells, values: Mapping[str, Any]) -> Array:
-    """Map each cell through `values` into an object array, with NaN for cells that it lacks."""
+    """Look up each text of `column` in `values`; return an object array, with NaN if absent."""
     return np.array([values.get(cell, np.nan) for cell in column], object)
 
 
@@ -252,7 +255,10 @@ def _signed(cell: str) -> str:
 
 
 def _are_strays(others: Collection[str], numbers: Collection[float]) -> bool:
-    """Whether the texts in a numeric column look like placeholders or typos, not categories."""
+    """Tell whether the non-numeric texts `others` of a column look like placeholders or typos.
+
+    `numbers` are the column's distinct numbers. If the answer is no, the column holds categories.
+    """
     if all(cell.startswith("#") or not any(map(str.isalnum, cell)) for cell in others):
         return True
     measured = len(numbers) > 32 or any(number % 1 for number in numbers)
@@ -260,7 +266,10 @@ def _are_strays(others: Collection[str], numbers: Collection[float]) -> bool:
 
 
 def _narrowed(array: Array, column: Cells) -> Array:
-    """Convert a parsed column to integers if all are whole, since floats would merge long IDs."""
+    """Convert the floats `array` to int64 if all are whole, and else return them unchanged.
+
+    Integers beyond 2**53 are parsed again from `column`, the original text, to keep all digits.
+    """
     if not np.isfinite(array).all() or (array % 1).any():
         return array
     if abs(array).max() < 2**53:

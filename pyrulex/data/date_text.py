@@ -82,7 +82,10 @@ def read_dates(cells: Collection[str], form: str | None, place: str) -> dict[str
 
 
 def _in_form(cell: str, form: str | None) -> datetime | None:
-    """Parse the cell, or its part before the time of day, with a `strptime` format; else None."""
+    """Parse a text as a datetime with the `strptime` format `form`; None if it does not fit.
+
+    The format need not cover a time of day that follows the date.
+    """
     if form is None:
         return None
     with suppress(ValueError):
@@ -99,7 +102,10 @@ def _parts(match: re.Match[str]) -> list[str]:
 
 
 def _time(match: re.Match[str], day_first: bool) -> datetime | None:
-    """Convert a matched date to a datetime, or None if it is impossible or lacks a full year."""
+    """Convert a regex match of a date to a datetime; None if impossible or its year is short.
+
+    `day_first` says whether 01/02/2024 is the first of February.
+    """
     first, second, third = _parts(match)
     if first.isdigit() and len(first) == 4:
         year, month, day = first, second, third

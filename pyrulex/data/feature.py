@@ -121,7 +121,10 @@ class Feature:
     def boolean(
         cls, name: str, signals: tuple[float, float] = (0, 1), lenient: bool = False
     ) -> Feature:
-        """Make a boolean feature, for which the model takes `signals` as false and true."""
+        """Make a boolean feature, whose false and true reach the model as the two `signals`.
+
+        If `lenient`, a row may give false as either -1 or 0.
+        """
         return cls(name, "boolean", (False, True), signals, lenient)
 
     def taking(self, special: Special) -> Feature:
@@ -169,16 +172,17 @@ class Feature:
         return replace(self, values=(*listed, *specials), gap_values=gap_values, twins=tuple(twins))
 
     def gap_value(self, kind: str) -> Any:
-        """Return how the feature reads a `kind` of missing value, such as None or empty text.
+        """Return the value that this feature reads one spelling of a missing value as.
 
-        The result is MISSING, OTHER (an unlisted category), or the name of one of the GAP_KINDS.
+        `kind` names the spelling: NaN, None, pandas.NA or empty text. The result is MISSING, OTHER
+        (an unlisted category) or, if the model tells spellings apart, the name of a spelling.
         """
         return dict(self.gap_values).get(kind, MISSING)
 
     def kind_of_gap(self, value: Any) -> str:
-        """Return which spelling of a missing value (one of GAP_KINDS) the model gets for `value`.
+        """Name the spelling (NaN, None, pandas.NA or "") in which a missing value is decoded.
 
-        `value` is MISSING, or a category that names such a spelling.
+        `value` is the placeholder MISSING, or a category that stands for one such spelling.
         """
         if value is not MISSING:
             return str(value)
@@ -195,7 +199,7 @@ class Feature:
 
     @cached_property
     def listed(self) -> tuple[Any, ...]:
-        """The feature's `values` without the placeholders OTHER and MISSING."""
+        """The values that the feature lists, without the placeholders for unlisted and missing."""
         return tuple(value for value in self.values if not isinstance(value, Special))
 
     @property
@@ -208,7 +212,7 @@ class Feature:
 
     @property
     def width(self) -> int:
-        """The number of columns that the feature takes in `Schema.expand`."""
+        """The number of network inputs for this feature: one for each category, or else 1."""
         return len(self.values) if self.kind == "category" else 1
 
     @property
@@ -218,7 +222,7 @@ class Feature:
 
     @cached_property
     def codes(self) -> Array:
-        """The numeric code of each of the feature's `values`."""
+        """The number that encodes each listed value: an ordinal's value, or else its index."""
         return np.array(self.values if self.kind == "ordinal" else range(len(self.values)), float)
 
     @property
@@ -245,7 +249,10 @@ class Feature:
         return self.missing and self.kind != "category"
 
     def cells(self, codes: Array) -> Array:
-        """Return the index of the value or interval (cell) of each code, or -1 if it is invalid."""
+        """Return the index of the listed value or interval that each encoded value falls in.
+
+        An invalid value gets -1.
+        """
         if self.range is None and self.kind != "ordinal":  # then a code is its own cell
             is_known = (codes >= 0) & (codes < len(self.values)) & (np.floor(codes) == codes)
             cells = np.where(is_known, codes, -1).astype(np.intp)
@@ -257,7 +264,11 @@ class Feature:
 
     @cached_property
     def cell_codes(self) -> Array:
-        """One representative code for each cell. An interval's is a number with few digits."""
+        """One representative encoded value for each listed value or interval of the feature.
+
+        An interval's is a number with few digits. If a missing value is encoded as NaN, it comes
+        last.
+        """
         codes: Any = self.codes
         if self.range is not None:
             codes = [short_member(*ends, self.whole) for ends in self._cell_ends]
@@ -265,15 +276,14 @@ class Feature:
 
     @cached_property
     def cell_values(self) -> tuple[Any, ...]:
-        """One representative raw value for each of the feature's cells (values or intervals)."""
+        """One representative raw value for each listed value or interval of the feature."""
         return tuple(map(self.value, self.cell_codes.tolist()))
 
     @cached_property
     def cell_weights(self) -> tuple[int, ...]:
-        """How many distinct values each cell (a listed value or an interval) counts as.
+        """How many inputs each listed value or interval of the feature stands for, in counts.
 
-        An interval counts its integers if the feature has finitely many values. Any other cell is
-        1.
+        An interval counts its integers if the feature has finitely many values. Anything else is 1.
         """
         if self.range is not None and self.counts_values:
             return (*(int(up_to - above) for above, up_to in self._cell_ends), *[1] * self.missing)
@@ -286,7 +296,7 @@ class Feature:
 
     @property
     def _cell_ends(self) -> Iterable[tuple[float, float]]:
-        """The ends (above, up_to] of each interval into which the cuts divide the range."""
+        """The (excluded lower end, included upper end) of each interval of a numeric feature."""
         assert self.range is not None
         low, high = self.range
         return pairwise([low - 1 if self.whole else nextafter(low, -inf), *self.cuts, high])
@@ -303,7 +313,7 @@ class Feature:
 
     @cached_property
     def _positions(self) -> dict[Any, int]:
-        """The position in `values` for each value, and for each accepted text of it."""
+        """A map from each listed value, and each accepted text of it, to its index in `values`."""
         by_text = {str(value): i for i, value in enumerate(self.values)}
         folded = caseless(by_text) if self.any_case else {}
         return folded | by_text | {value: i for i, value in enumerate(self.values)}
@@ -317,9 +327,9 @@ class Feature:
         return OTHER not in self.values and "case" not in self.tells_apart
 
     def code(self, value: Any) -> float:
-        """Return the numeric code of a value or of its text, or NaN if the feature lacks it.
+        """Encode a value from a formula, or its text, as a number; NaN if the feature lacks it.
 
-        This reads the values in formulas. The cells of a row are read by `encode`.
+        The values in rows of data are encoded by `encode` instead.
         """
         if self.time:
             return time_code(value, self.time)
@@ -341,7 +351,7 @@ class Feature:
         return np.nan
 
     def value(self, code: float) -> Any:
-        """Convert one numeric code back to its raw value. NaN becomes MISSING."""
+        """Convert an encoded value back to the raw value. NaN becomes the placeholder MISSING."""
         if code != code:
             return MISSING
         if self.kind in ("boolean", "category"):
@@ -398,7 +408,10 @@ class Feature:
         return np.nan if is_name or (own in self.tells_apart and own != cell_type(value)) else code
 
     def _encode_cells(self, cells: list[Any]) -> Array:
-        """Encode a list of raw cells as `encode` does, reading each distinct cell only once."""
+        """Encode a list of raw values as numbers, looking up each distinct value only once.
+
+        A value that the feature does not accept becomes infinity.
+        """
         unknown = self.code(OTHER) if OTHER in self.values else np.inf
 
         def read(cell: Any) -> float:
@@ -423,13 +436,19 @@ class Feature:
         return np.fromiter(map(codes.get, cells, repeat(self._gap_code)), float, len(cells))
 
     def numbers(self, codes: Array) -> Array:
-        """Convert the codes of a boolean or a number to the floats that a network takes."""
+        """Convert the encoded values of a boolean or numeric feature to network inputs.
+
+        A boolean's 0 and 1 become its `signals`, such as -1 and 1. Numbers stay as they are.
+        """
         if self.kind != "boolean" or self.signals == (0, 1):
             return codes
         return np.where(codes != codes, np.nan, np.where(codes > 0, *self.signals[::-1]))
 
     def decode(self, codes: Array) -> Array:
-        """Convert codes to a raw column for the model. OTHER becomes a value that is not listed."""
+        """Convert encoded values back to a column of raw values, to give to the model.
+
+        The placeholder for unlisted categories, OTHER, becomes some value that is not listed.
+        """
         if self.kind == "category":
             stand_ins = {v: gap_cell(self.kind_of_gap(v)) for v in (MISSING, *self.listed_gaps)}
             unseen = unseen_value([v for v in self.listed if v not in stand_ins])

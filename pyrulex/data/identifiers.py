@@ -37,7 +37,10 @@ def identifiers(schema: Schema, codes: Array) -> dict[str, set[Any]]:
 
 
 def without_values(schema: Schema, hidden: Mapping[str, Collection[Any]]) -> Schema:
-    """Return the schema with the `hidden` values of each category unlisted, and read as OTHER."""
+    """Return the schema without the categories in `hidden`, a map from feature name to values.
+
+    Those values are then read as OTHER, the placeholder for any unlisted category.
+    """
 
     def shortened(feature: Feature) -> Feature:
         if not (own := hidden.get(feature.name)):
@@ -52,7 +55,10 @@ def without_values(schema: Schema, hidden: Mapping[str, Collection[Any]]) -> Sch
 
 
 def recoded(codes: Array, old: Schema, new: Schema) -> Array:
-    """Convert rows of codes from the `old` schema to the `new`. A dropped value becomes OTHER."""
+    """Convert encoded rows from the `old` schema to the `new`, which lists other categories.
+
+    A category that is no longer listed becomes OTHER, the placeholder for unlisted ones.
+    """
     for i, (before, after) in enumerate(zip(old.features, new.features, strict=True)):
         if before.kind == "category" and before.values != after.values:
             places = {value: k for k, value in enumerate(after.values)}
@@ -63,9 +69,9 @@ def recoded(codes: Array, old: Schema, new: Schema) -> Array:
 
 
 def with_values_of(schema: Schema, X: Any) -> Schema:
-    """Return a copy of the schema that also lists the values of X that it read as OTHER.
+    """Return a copy of the schema that also lists the categories of X that it left unlisted.
 
-    A model that is asked through this schema gets the rows' own values, and no stand-in.
+    A model that is run through this schema then gets the rows' own values, not a placeholder.
     """
 
     def lengthened(feature: Feature, column: Array) -> Feature:

@@ -71,10 +71,11 @@ def short_member(above: float, up_to: float, whole: bool) -> float:
 
 
 def short_between(low: float, high: float, time: Time | None = None) -> float:
-    """Choose a short threshold t with low <= t < high, which separates those two values.
+    """Choose a threshold t with few digits and low <= t < high, to separate those two values.
 
-    A plain number keeps away from both ends, unless they are consecutive integers. If the values
-    are the codes of a kind of `time`, t is a whole day if possible, or else an hour, and so on.
+    It keeps away from both ends, unless they are consecutive integers. With `time`, the values are
+    days ("date") or seconds ("datetime") since 1970, and t is a whole day if possible, or else a
+    whole hour, and so on.
     """
     low, high = float(low), float(high)
     if time:
@@ -100,7 +101,7 @@ def cut_points(values: Array, whole: bool = False, time: Time | None = None) -> 
     Args:
         values: The values to separate, such as quantiles, in any order and without NaN.
         whole: Whether the thresholds must be integers.
-        time: The kind of time that the values are codes of, if any.
+        time: "date" or "datetime", if the values are days or seconds since 1970.
 
     Returns:
         The distinct thresholds, in rising order.
@@ -110,10 +111,10 @@ def cut_points(values: Array, whole: bool = False, time: Time | None = None) -> 
 
 
 def round_outward(low: float, high: float, time: Time | None = None) -> tuple[float, float]:
-    """Widen the range from `low` to `high` to short ends, so that neither reveals a row's value.
+    """Widen the range from `low` to `high` to round numbers, so that no row's value shows.
 
-    Each end moves by less than a tenth of the width. The codes of a kind of `time` move to whole
-    days or seconds, and stay within the dates that Python has.
+    Each end moves by less than a tenth of the width. With `time`, the ends are days ("date") or
+    seconds ("datetime") since 1970. They become whole, and stay within Python's range of dates.
     """
     width = Fraction(high) - Fraction(low) or abs(Fraction(high)) or Fraction(1)
     power = math.floor(math.log10(width.numerator) - math.log10(width.denominator))

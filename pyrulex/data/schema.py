@@ -68,8 +68,7 @@ class Schema:
 
     @property
     def finite(self) -> bool:
-        """Whether each feature has finitely many values or intervals, as a decision diagram
-        needs."""
+        """Whether each feature is divided into finitely many values or intervals, for a BDD."""
         return all(feature.cell_count for feature in self.features)
 
     @property
@@ -83,7 +82,7 @@ class Schema:
         return tuple(feature for feature in self.features if feature.range is not None)
 
     def in_range(self, codes: Array) -> Array:
-        """Return, for each row of codes, whether all its numbers are within their ranges."""
+        """Return a mask of the encoded rows whose numbers all lie within their features' ranges."""
         inside = np.ones(len(codes), bool)
         for feature in self.ranged:
             inside &= feature.admits(codes[:, self.index[feature.name]])
@@ -98,7 +97,7 @@ class Schema:
         return self.features[self.index[name]]
 
     def encode(self, X: Any) -> Array:
-        """Convert raw rows to codes.
+        """Encode raw rows as a matrix of numbers.
 
         Args:
             X: a DataFrame, an array, a list of rows or dicts, or one row.
@@ -118,7 +117,10 @@ class Schema:
         return codes
 
     def encode_readable(self, X: Any) -> tuple[Array, Array]:
-        """Return a mask of the rows of X that have no bad cell, and the codes of those rows."""
+        """Encode those rows of X that hold only values that their features accept.
+
+        Return (a mask of those rows, their encoded matrix).
+        """
         codes = self._read(X)[0]
         readable = ~np.asarray(self._bad(codes).any(axis=1))
         return readable, codes[readable]
@@ -156,7 +158,7 @@ class Schema:
         return codes, columns
 
     def encode_one(self, row: Any) -> Array:
-        """Convert exactly one raw row to a matrix of codes, shaped (1, features)."""
+        """Encode exactly one raw row as a matrix of numbers, shaped (1, features)."""
         codes = self.encode(row)
         if len(codes) != 1:
             raise InputError(f"expected one row, found {len(codes)}")
@@ -164,11 +166,17 @@ class Schema:
 
     @cached_property
     def offsets(self) -> Array:
-        """Where each feature's columns start in `expand`, and where the last one ends."""
+        """The index of each feature's first network input, followed by the number of inputs.
+
+        A category takes one input for each value, and any other feature takes one.
+        """
         return np.cumsum([0, *(feature.width for feature in self.features)])
 
     def expand(self, codes: Array) -> Array:
-        """Convert codes to a network's inputs: one-hot for a category, `signals` for a boolean."""
+        """Convert encoded rows to a network's input matrix.
+
+        A category becomes one-hot columns, and a boolean the numbers that the model takes for it.
+        """
         if not any(feature.kind in ("category", "boolean") for feature in self.features):
             return codes
         off, step = self._signals
@@ -184,8 +192,10 @@ class Schema:
 
     @cached_property
     def _signals(self) -> tuple[Array, Array]:
-        """Per feature, (the network's input for the encoded value 0, what the value 1 adds to
-        it)."""
+        """The arrays (offset, scale) by which each feature's encoded value becomes an input.
+
+        The network's input is offset + scale * value, which turns a boolean's 0/1 into, say, -1/+1.
+        """
         off, on = np.array([f.numbers(np.array([0.0, 1.0])) for f in self.features]).T
         return off.copy(), on - off
 
@@ -202,7 +212,7 @@ class Schema:
         ]
 
     def decode(self, codes: Array, frame: bool = False) -> Any:
-        """Convert codes back to raw rows: a DataFrame if `frame`, and else an array."""
+        """Convert encoded rows back to raw rows: a DataFrame if `frame`, and else an array."""
         if not frame and all(f.kind != "category" and not f.time for f in self.features):
             return self.expand(codes)
         columns = {f.name: f.decode(c) for f, c in zip(self.features, codes.T, strict=True)}
@@ -217,12 +227,12 @@ class Schema:
         return np.column_stack([c.astype(object) if mixed else c for c in columns.values()])
 
     def row(self, codes: Iterable[float]) -> dict[str, Any]:
-        """Convert one row of codes to a dict of raw values by feature name."""
+        """Convert one encoded row to a dict of raw values by feature name."""
         return {f.name: f.value(code) for f, code in zip(self.features, codes, strict=True)}
 
     @cached_property
     def _all_numbers(self) -> bool:
-        """Whether every feature is a plain number, so that a numeric array is its own codes."""
+        """Whether every feature is a plain number, so that a numeric array needs no encoding."""
         return not any(
             f.discrete
             or f.time
@@ -263,7 +273,7 @@ class Schema:
 
 
 def _complaint(row: int, feature: Feature, cell: Any) -> str:
-    """Word the error message for a cell that its feature cannot read."""
+    """Return the error message for the raw value `cell` in `row`, which `feature` rejects."""
     place = f"row {row}, column {feature.name!r}"
     if is_gap(cell) and feature.gap_value(gap_kind(cell)) is not MISSING:
         return (
@@ -349,10 +359,10 @@ class Rows:
         return len(self.codes if self.chosen is None else self.chosen)
 
     def column(self, name: str) -> Array:
-        """Return the codes of the named feature, for the chosen rows."""
+        """Return the encoded values of the named feature, for the selected rows."""
         column = self.codes[:, self.schema.index[name]]
         return column if self.chosen is None else column[self.chosen]
 
     def matrix(self) -> Array:
-        """Return the codes of all features, for the chosen rows."""
+        """Return the selected rows as a matrix of encoded values, shaped (rows, features)."""
         return self.codes if self.chosen is None else self.codes[self.chosen]

@@ -78,9 +78,10 @@ def _separator(text: str) -> str:
 def _header_and_body(
     rows: list[tuple[int, list[str]]], path: FilePath
 ) -> tuple[list[str], list[Any]]:
-    """Split CSV rows into the column names and the data rows, skipping titles above the header.
+    """Split CSV rows, given as (line number, cells), into (column names, data rows).
 
-    A column without a name is an index, or padding.
+    Titles above the header are skipped. Without a header, the names are x0, x1, and so on. A column
+    with an empty name is an index, or padding. `path` names the file in errors.
     """
 
     def filled(row: list[str]) -> set[int]:
@@ -111,7 +112,10 @@ def _header_and_body(
 
 
 def _is_data(first: list[str], others: list[list[str]]) -> bool:
-    """Whether the first row is data, not a header: each cell is a value or recurs in its column."""
+    """Tell whether the `first` row of a CSV file is data, and not a header.
+
+    It is if each cell is a number, a date or missing, or recurs in its column in the `others`.
+    """
     if [cell for cell in first if cell] == list(map(str, range(len(list(filter(None, first)))))):
         return False  # the names that pandas gives to unnamed columns
     others = [row for row in others if row[: len(first)] != first]

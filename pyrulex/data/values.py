@@ -45,7 +45,7 @@ def plain(value: Any) -> Any:
 
 
 def as_category(value: Any) -> Any:
-    """Convert a value to the form that a category lists: text or a number, or else its `str`."""
+    """Normalise a raw value for use as a category: text and numbers stay, others become text."""
     value = plain(value)
     return value if isinstance(value, str | int | float | Special) else str(value)
 
@@ -61,14 +61,14 @@ def is_gap(value: Any) -> bool:
 
 
 def gap_kind(gap: Any) -> str:
-    """Return which of the GAP_KINDS a missing value is: NaN, None, pandas.NA or empty text."""
+    """Name how a missing value is spelt: "<NaN>", "<None>", "<NA>", or "" for empty text."""
     if isinstance(gap, str):
         return EMPTY
     return NONE if gap is None else NA if str(gap) == NA else NAN
 
 
 def gap_cell(kind: str) -> Any:
-    """Return the missing value (NaN, None, pandas.NA or "") that one of the GAP_KINDS names."""
+    """Return the missing value that `kind` names: NaN for "<NaN>", None for "<None>", and so on."""
     if kind == NA:
         import pandas
 
@@ -92,7 +92,7 @@ def gaps(column: Array) -> Array:
 
 
 def unseen_value(known: Collection[Any]) -> Any:
-    """Make up a number or a text that is not among `known`, to ask a model about OTHER."""
+    """Make up a number or text that is not in `known`, to test a model on an unknown category."""
     numbers = [value for value in known if isinstance(value, int | float)]
     if numbers and len(numbers) == len(known):
         return int(max(numbers)) + 1
@@ -110,7 +110,10 @@ def as_number(value: Any) -> float:
 
 
 def time_code(value: Any, time: Time) -> float:
-    """Convert a date, a time or its ISO text to days or seconds since 1970 UTC; else to NaN."""
+    """Convert a date, a datetime or its ISO text to a number, or to NaN if it is neither.
+
+    The number counts days since 1970 UTC if `time` is "date", and seconds if it is "datetime".
+    """
     value = plain(value)
     if isinstance(value, str):
         with suppress(ValueError):

@@ -79,7 +79,10 @@ class _Worker:
         self.unread = bytearray()
 
     def exchange(self, request: bytes, progress: Progress | None) -> Any:
-        """Send a request, pass on its progress reports, and return its reply."""
+        """Send a request to the Prolog process, wait for the reply, and return it parsed.
+
+        `progress`, if given, is called with each progress report that comes before the reply.
+        """
         unsent = memoryview(request)
         try:
             while unsent and seconds_left() > 0:
@@ -98,7 +101,7 @@ class _Worker:
         )
 
     def _line(self) -> bytes | None:
-        """Read the next line from the worker, or return None if the time limit ends first."""
+        """Read the next line from the Prolog process, or return None if the time runs out first."""
         poller = select.poll()
         poller.register(self.process.stdout, select.POLLIN)
         searched = 0
@@ -139,7 +142,7 @@ _in_use: set[_Worker] = set()  # the workers that pools are using
 def call(
     request: terms.Term, timeout: float | None = None, progress: Progress | None = None
 ) -> Any:
-    """Send one request to the shared worker, which starts when it is first needed.
+    """Send one request to the shared Prolog process, which starts when it is first needed.
 
     Args:
         request: a request of prolog/pyrulex/bridge.pl.
@@ -167,7 +170,7 @@ def call(
 
 @contextmanager
 def _locked(lock: threading.Lock) -> Iterator[None]:
-    """Hold the lock. Waiting for it counts towards the time limit."""
+    """Hold `lock` in a `with` block. Raise TimeUp if the time limit ends while waiting for it."""
     while not lock.acquire(timeout=min(check_time() or 1, 1)):
         pass
     try:
@@ -193,7 +196,7 @@ class WorkerPool:
     REUSE_SECONDS = 1.0  # after a longer request, a worker may hold too much memory to be kept
 
     def __init__(self, size: int = 0) -> None:
-        """Start `size` workers at once; more start when they are needed."""
+        """Make a pool of Prolog processes, with `size` started now and more on demand."""
         self.lock, self.closed = threading.Lock(), False
         self.busy: set[_Worker] = set()
         _spares.extend(_Worker() for _ in range(size - len(_spares)))
@@ -213,7 +216,10 @@ class WorkerPool:
     def call(
         self, request: terms.Term, timeout: float | None = None, progress: Progress | None = None
     ) -> Any:
-        """Send a request as `engine.call` does, but to an idle worker of the pool."""
+        """Send a request to an idle Prolog process of this pool, and return its result.
+
+        `timeout` is in seconds, and `progress` gets the process's reports of (what, count).
+        """
         with time_limit(timeout):
             text, worker = terms.write(request).encode() + b"\n", self._take_worker()
             start, keep = time.monotonic(), False
@@ -261,7 +267,7 @@ def _stop() -> None:
 
 
 def _forget_workers() -> None:
-    """Drop the parent's workers in a forked child, which must not use them or keep them alive."""
+    """Make a forked child forget its parent's Prolog processes, and close its pipes to them."""
     global _lock, _worker
     for worker in filter(None, [_worker, *_spares, *_in_use]):
         worker.close()

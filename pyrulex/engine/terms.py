@@ -51,7 +51,10 @@ def write(value: Any) -> str:
 
 
 def read(reply: bytes) -> Any:
-    """Parse a JSON reply of the engine, in which an object is a Term or a large integer."""
+    """Parse one line of JSON that the Prolog process sent into Python values.
+
+    An object {name: arguments} becomes a compound Term, and {"hex": [digits]} a large integer.
+    """
     return json.loads(reply, object_hook=_term)
 
 

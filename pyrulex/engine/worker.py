@@ -15,7 +15,10 @@ from typing import Any
 
 
 def listen(requests: "queue.SimpleQueue[bytes]") -> None:
-    """Queue the lines of standard input, and exit when the parent closes it, even in mid-query."""
+    """Put each line of standard input on the queue `requests`, and exit the process at its end.
+
+    So Prolog stops, even in the middle of a query, once the parent process closes the pipe.
+    """
     for line in os.fdopen(os.dup(0), "rb"):  # Python's exit would wait for the lock of sys.stdin
         requests.put(line)
     os._exit(0)

@@ -58,7 +58,7 @@ def as_model(
         known: how the model was read for that result.
 
     Returns:
-        The model as a function of rows of codes.
+        The model as a function of numerically encoded rows.
 
     Example:
         model = as_model(pipeline, X)
@@ -130,8 +130,8 @@ def _column_names(X: Any, schema: Schema | None) -> tuple[str, ...]:
 def _connected(front: Front, schema: Schema, rows: Array | None, X: Any) -> Model:
     """Build a Model that decodes numerically encoded rows, and runs the user's model on them.
 
-    `front` holds that model and its preprocessing, and `rows` are the encoded rows of X. The task
-    and the labels are set later.
+    `front` holds that model and its preprocessing, and `rows` are the encoded rows of X. The caller
+    must still set the kind of output and the class labels.
     """
     source, from_codes = front.source, front.feeder(schema, rows)
 

@@ -41,8 +41,7 @@ class Asker:
 
     @cached_property
     def _row(self) -> Array:
-        """An encoded row without missing numbers, on which to test which values the model
-        accepts."""
+        """One encoded row without missing numbers, to vary when testing what the model accepts."""
         row = self.schema.example
         for k, column in enumerate([] if self.codes is None else self.codes.T):
             if not self.schema.features[k].values:
@@ -51,7 +50,7 @@ class Asker:
 
     @cached_property
     def sample(self) -> Array:
-        """Test rows drawn from X: half are whole rows, and half mix cells of different rows."""
+        """Encoded test rows from X: half are whole rows, and half mix several rows' values."""
         if self.codes is None:
             return np.repeat(self._row, SAMPLE_ROWS, axis=0)
         shape = SAMPLE_ROWS, len(self.schema)
@@ -62,10 +61,11 @@ class Asker:
     def outputs(
         self, i: int, feature: Feature, codes: Array, dtype: Any = None, most: int = SAMPLE_ROWS
     ) -> Array | None:
-        """Run the model on the sample, with column i replaced by `codes` of this `feature`.
+        """Run the user's model on test rows from X, with feature i replaced, and return outputs.
 
-        The column has the given `dtype`, and only the first `most` rows are used. Returns the
-        flattened outputs, or None if the model rejects the rows.
+        The new column is described by `feature`, repeats the encoded values `codes`, and has the
+        given `dtype`. At most `most` rows are used. The outputs are flattened, or None if the model
+        rejects the rows.
         """
         features, rows = list(self.schema.features), self.sample[:most].copy()
         features[i], rows[:, i] = feature, np.resize(codes, len(rows))

@@ -28,7 +28,10 @@ def copy_mismatch(model: Model) -> str | None:
 
 
 def given_mismatch(model: Model, given: GivenAnswers) -> str | None:
-    """Describe how our copy differs from the model's answers on rows of X; None if it agrees."""
+    """Describe where the network read from the model contradicts the model on rows of X.
+
+    `given` has the model's own answers on those rows. Return None if the two agree.
+    """
     wrong = given.positions[~model.agrees(given.codes, given.decisions)]
     if not len(wrong):
         return None
@@ -66,7 +69,10 @@ def mismatch(model: Model, codes: Array) -> str | None:
 
 
 def _mismatch(model: Model, codes: Array) -> str | None:
-    """Compare the scores and answers of our copy and the model on one batch, as `mismatch` does."""
+    """Describe how the network read from the model differs from it on one batch of rows.
+
+    `codes` are the encoded rows. Return None if the answers agree, and the scores up to rounding.
+    """
     network = model.network
     assert network is not None and model.ask_scores is not None
     signals = network.signals(model.inputs(codes))
@@ -85,7 +91,7 @@ def _mismatch(model: Model, codes: Array) -> str | None:
 
 
 def _random_rows(schema: Schema, given: Array | None, random: np.random.Generator) -> Array:
-    """Draw random encoded rows on which to compare the model with our copy of its network.
+    """Draw random encoded rows on which to compare a model with the network read from it.
 
     They hold every discrete value, and both sides of each cut of a binned number. Other numbers lie
     within their range in the `given` rows.
@@ -112,7 +118,10 @@ def _random_rows(schema: Schema, given: Array | None, random: np.random.Generato
 
 
 def _beside_edges(model: Model, rows: Array, random: np.random.Generator) -> Array:
-    """Make variants of `rows` whose numbers lie just below and just above each edge of a bin."""
+    """Make test rows whose numbers lie just below and just above the model's bin edges.
+
+    The bins are those of the model's preprocessing. Other values come from the encoded `rows`.
+    """
     sides = {}
     for i, channel in enumerate(model.encoding.channels if model.encoding else ()):
         if channel.bins and not np.isnan(rows[:, i]).all():
@@ -130,9 +139,10 @@ def _beside_edges(model: Model, rows: Array, random: np.random.Generator) -> Arr
 
 
 def _near_boundary(model: Model, rows: Array, random: np.random.Generator) -> list[Array]:
-    """Find rows on both sides of the decision boundary, by bisection between rows that differ.
+    """Find pairs of encoded rows that lie close together on both sides of a decision boundary.
 
-    The way from one row to another changes one feature after the other, in a random order.
+    It bisects the path between two of the `rows` with different answers, which changes one feature
+    after another. Return a matrix for each side, or an empty list if there is no such pair.
     """
     if model.task == "value":
         return []

@@ -66,7 +66,10 @@ def indicator_columns(
 
 
 def _indicators(schema: Schema) -> Callable[[int, Any], Column]:
-    """Return a function from (feature position, value) to that value's 0/1 indicator column."""
+    """Return a function that gives the 0/1 input column for (feature index, category).
+
+    The column is 1 where that feature of the schema has that category.
+    """
 
     @cache
     def of_feature(i: int) -> dict[Any, Column]:
@@ -110,11 +113,11 @@ def _suspects(schema: Schema, codes: Array | None, encoder: str) -> str:
 def steady(
     function: Callable[[Any], Any], schema: Schema, rows: Callable[[Array], Any], sample: Array
 ) -> Callable[[Array], Any]:
-    """Wrap a user's encoding function to take encoded rows and always give the same columns.
+    """Wrap a user's encoding `function` to take encoded rows and always give the same columns.
 
-    `rows` decodes the rows for it. Each batch also gets rows that hold every category, since
-    `get_dummies` and its like make columns only for the values that they see. The function is
-    refused if, on the `sample`, its result for one row depends on the other rows.
+    `rows` turns encoded rows into raw ones. Each batch also gets rows that hold every category,
+    since `get_dummies` makes columns only for the values that it sees. Raise an InputError if, on
+    the encoded rows `sample`, the result for one row depends on the other rows.
     """
     anchors = np.tile(sample[:1], (max(len(f.listed) or 1 for f in schema.features), 1))
     for i, feature in enumerate(schema.features):

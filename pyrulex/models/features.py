@@ -17,7 +17,10 @@ MAX_ORDINAL = 32
 
 
 def table_columns(X: Any, declared: Schema | None) -> tuple[dict[str, Array], bool]:
-    """Return the columns of X by feature name, and whether the names are real or made up."""
+    """Return (the columns of X by feature name, whether those names are real and not x0, x1).
+
+    `declared` has the features that the model itself names, if it does.
+    """
     table = as_table(X)
     if declared is not None and (declared.named or not isinstance(table, dict)):
         columns = dict(zip(declared.names, declared.columns(table), strict=True))
@@ -36,9 +39,10 @@ def table_columns(X: Any, declared: Schema | None) -> tuple[dict[str, Array], bo
 
 
 def categories(name: str, column: Array, dtype: Any = None, known: Sequence[Any] = ()) -> Feature:
-    """Make a categorical feature from the values of a column and those `known` to an encoder.
+    """Make a categorical feature from the values in `column` and those `known` to an encoder.
 
-    They are in the order of a pandas category, or else the known ones first and the rest sorted.
+    If `dtype` is a pandas category, the values take its order. Otherwise the known ones come first,
+    and the rest are sorted.
     """
     cells = set(column.tolist())
     values = list(dict.fromkeys(map(as_category, known)))
@@ -77,7 +81,8 @@ def infer(name: str, column: Array, dtype: Any, discrete: bool, numeric: bool) -
 def _of_values(name: str, column: Array, discrete: bool, numeric: bool) -> Feature | None:
     """Infer a boolean, numeric or date feature from a column with no missing values.
 
-    Return None if the column is categorical. `discrete` and `numeric` are as in `infer`.
+    Return None if the column is categorical. With `discrete`, a few whole numbers become an
+    ordinal. `numeric` says that the model takes a number here, so text may be read as numbers.
     """
     if column.dtype.kind == "b":
         return Feature.boolean(name)
@@ -111,9 +116,10 @@ def _of_values(name: str, column: Array, discrete: bool, numeric: bool) -> Featu
 
 
 def rare_counts(features: list[Feature], columns: dict[str, Array]) -> list[Feature]:
-    """Turn 0/1 columns that are seldom 1 into integers, if most features are counts from 0.
+    """Return the features with rarely set 0/1 columns retyped as integers, in a table of counts.
 
-    In such a table, as of pixels, a new row may well have a larger value there.
+    That is a table in which most features are integers that include 0, such as pixels. A new row
+    may well have a larger value in such a column. `columns` has the raw values by name.
     """
     counts = sum(f.kind == "integer" and (columns[f.name] == 0).any() for f in features)
 

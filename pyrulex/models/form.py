@@ -13,9 +13,10 @@ _GAPS = "pyrulex_gaps"
 
 
 def form_of(X: Any) -> Any:
-    """Describe the container and dtypes of X (its *form*): an empty DataFrame, or a dtype.
+    """Record the container type and dtypes of X, so that rows can be rebuilt in the same form.
 
-    The form also notes how a column of objects spells a missing value, such as None or "".
+    The result is an empty DataFrame or a dtype. It also notes how a column of objects spells a
+    missing value, such as None or "".
     """
     if hasattr(X, "iloc") and hasattr(X, "columns"):
         form, spelt = X.iloc[:0].copy(), {}
@@ -49,7 +50,10 @@ def with_dtype(form: Any, name: str, dtype: Any) -> Any:
 
 
 def column_dtypes(form: Any, names: Sequence[str]) -> list[Any]:
-    """Return the dtype that X had for each of the named features, or None where unknown."""
+    """Return the dtype that X had for each feature in `names`, or None where unknown.
+
+    `form` records the dtypes of X, as an empty DataFrame or as one dtype.
+    """
     if not hasattr(form, "columns"):
         return [form] * len(names)
     by_name = {str(label): dtype for label, dtype in form.dtypes.items()}
@@ -65,7 +69,10 @@ def float_type(dtype: Any) -> Any:
 
 
 def precision_of(form: Any) -> float:
-    """Return the unit roundoff of the coarsest floats in X, or 0 if all are doubles."""
+    """Return the unit roundoff of the coarsest float type in X, or 0 if all are doubles.
+
+    `form` records the dtypes of X, as an empty DataFrame or as one dtype.
+    """
     sizes = {float_type(dtype).itemsize for dtype in getattr(form, "dtypes", [form])}
     return 2.0**-11 if 2 in sizes else 2.0**-24 if 4 in sizes else 0
 
@@ -112,9 +119,10 @@ def _spelt_as_in_x(feature: Feature) -> bool:
 
 
 def raw_row(schema: Schema, codes: Array, form: Any) -> dict[str, Any]:
-    """Decode a one-row matrix of codes to a dict, with each value in the type that X had.
+    """Decode one encoded row, shaped (1, features), to a dict of raw values by feature name.
 
-    A number of a float32 column is a float32, since the model may answer otherwise for a double.
+    Each value gets the type that it had in X, which `form` records. So a number of a float32 column
+    is a float32, since the model may answer otherwise for a double.
     """
     row, dtypes = schema.row(codes[0].tolist()), column_dtypes(form, schema.names)
     for i, (f, dtype) in enumerate(zip(schema.features, dtypes, strict=True)):

@@ -78,7 +78,7 @@ class Front:
 
     @cached_property
     def declared(self) -> Schema | None:
-        """The features as far as the model or its encoder knows them, without X."""
+        """The features that the model or its encoder names, without X; None if neither does."""
         if self.steps is not None:
             return self.steps.schema
         if self.named or self.function:
@@ -91,9 +91,11 @@ class Front:
     def read(
         self, schema: Schema, codes: Array | None
     ) -> tuple[list[Column], Network | None] | None:
-        """Return the columns that the preprocessing makes and the network that takes them.
+        """Describe each input of the network as a function of one raw feature of `schema`.
 
-        The result is None if the preprocessing cannot be read column by column.
+        Return (a Column for each input, the network that takes them or None for a black box), or
+        None if the preprocessing cannot be described so. The encoded rows `codes` serve only for
+        errors.
         """
         source, network = self.source, self.source.network
         if self.function or (network and network.columns and (self.named or self.steps)):
@@ -110,11 +112,11 @@ class Front:
         return later.read(network, [column.cast(self._named_type) for column in columns])
 
     def connect(self, model: Model) -> None:
-        """Attach our copy of the network to `model`, with a map from encoded rows to inputs.
+        """Attach the network read from the user's model to `model`, with the way to compute inputs.
 
-        If the preprocessing can be folded into the first layer, that map is `model.encoding`.
-        Otherwise it is the function `model.transform`, or the copy is dropped, and `model.obstacle`
-        says why.
+        If the preprocessing can be folded into the first layer, `model.encoding` turns encoded rows
+        into inputs. Otherwise the function `model.transform` does, or the network is dropped, and
+        `model.obstacle` says why.
         """
         network, schema, codes = self.source.network, model.schema, model.rows
         if network is None:
@@ -162,7 +164,11 @@ class Front:
         return frame
 
     def feeder(self, schema: Schema, codes: Array | None) -> Callable[[Array], Any]:
-        """Return a function that turns encoded rows into the table that the user's model takes."""
+        """Return a function that turns encoded rows into the table that the user's model takes.
+
+        It decodes them by `schema`, and applies the user's encoder. `codes` are the encoded rows of
+        X, if any, on which that encoder is checked.
+        """
         source, form = self.source, self.form
         if self.named:
             columns, dtype = self._indicators(schema, codes), self._named_type
@@ -184,12 +190,18 @@ class Front:
         return lambda rows: self.for_model(encode(rows))
 
     def for_model(self, encoded: Any) -> Any:
-        """Convert an encoder's output to a dense array, unless the model takes any table."""
+        """Convert an encoder's output, which may be sparse, to what the user's model takes.
+
+        That is a dense array, except for scikit-learn models and functions, which get it unchanged.
+        """
         return encoded if self.source.follows_dtype or self.source.frame is None else dense(encoded)
 
     @property
     def _precision(self) -> float:
-        """The unit roundoff that the dtypes of X cause, as scikit-learn computes in them; or 0."""
+        """The unit roundoff of the coarsest float type in X, if the model computes in that type.
+
+        scikit-learn's models and transformers do. It is 0 for other models, and if X has doubles.
+        """
         return precision_of(self.form) if self.source.follows_dtype or self.steps else 0
 
     @property
@@ -198,7 +210,11 @@ class Front:
         return np.float32 if self._precision else float
 
     def _indicators(self, schema: Schema, codes: Array | None) -> list[Column]:
-        """Build the input columns for `encoder="one-hot"` or `"dummies"`, to fit the model."""
+        """Describe the model's inputs under `encoder="one-hot"` or `"dummies"`, as Columns.
+
+        They match the names or the number of the model's inputs. The encoded rows `codes` serve
+        only to explain a mismatch.
+        """
         source = self.source
         names, width = source.names, len(source.network.inputs) if source.network else None
         if source.steps:

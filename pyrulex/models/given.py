@@ -42,7 +42,7 @@ class RawRows:
 
     @property
     def table(self) -> Any:
-        """The original cells of these rows, in the form that the model takes."""
+        """These rows of X with their original values, in the form that the model takes."""
         return self.take(self.positions)
 
 
@@ -54,11 +54,15 @@ class GivenAnswers(NamedTuple):
     decisions: Array
 
     def among(self, chosen: Array) -> GivenAnswers:
-        """Return the answers for just the `chosen` rows, given as a mask or as indices."""
+        """Return the model's recorded answers for just the `chosen` rows, a mask or indices."""
         return GivenAnswers(*(part[chosen] for part in self))
 
     def require_rules(self, nodes: Any, model: Model, result: str) -> None:
-        """Raise a ContradictionError if a diagram's nodes and the model differ on a row of X."""
+        """Raise a ContradictionError if a decision diagram contradicts the model on a row of X.
+
+        `nodes` is the diagram, and `result` names it in the message. Rows that it calls invalid or
+        undecided are skipped.
+        """
         is_answered = nodes.holds(nodes.valid, self.codes) & ~nodes.holds(
             nodes.undecided, self.codes
         )
@@ -70,7 +74,10 @@ class GivenAnswers(NamedTuple):
         given.require(np.asarray((nodes.evaluate(given.codes) == active).all(axis=1)), result)
 
     def require(self, agrees: Array, result: str) -> None:
-        """Raise a ContradictionError that names `result`, unless `agrees` is true for every row."""
+        """Raise a ContradictionError unless a result matches the model on all these rows of X.
+
+        `agrees` says for each row whether it does, and `result` names the result in the message.
+        """
         wrong = self.positions[~agrees]
         if len(wrong):
             raise ContradictionError(
@@ -107,7 +114,10 @@ def row_taker(front: Front, schema: Schema, X: Any) -> Callable[[Array], Any] | 
 
 
 def _cells(X: Any, schema: Schema, positions: Array, frame: bool) -> Any:
-    """Copy some rows of X, with the schema's columns, as a DataFrame if `frame` or an array."""
+    """Copy the rows of X at `positions`, with their original values of the schema's features.
+
+    The result is a DataFrame if `frame` is true, and else an array.
+    """
     import pandas
 
     if not isinstance(X, pandas.DataFrame):
@@ -124,10 +134,10 @@ def _cells(X: Any, schema: Schema, positions: Array, frame: bool) -> Any:
 
 
 def given_answers(model: Model, most: int = _MOST_ROWS) -> GivenAnswers:
-    """Run the model on the rows of X as given, or on a random sample if there are over `most`.
+    """Run the user's model on the original rows of X, and return its answers with those rows.
 
-    A row that the model rejects as it is spelt, such as "Yes" for "yes", is asked about as we
-    read it.
+    If there are more than `most`, a random sample is used. A row that the model rejects as it is
+    spelt, such as "Yes" for "yes", is given to it again in the spelling that the schema lists.
     """
     assert model.rows is not None
     count, itself = min(most, _MOST_CELLS // len(model.schema)), model.itself()

@@ -23,11 +23,12 @@ def read_for_sharing(
     adjust: Adjust = lambda schema: schema,
     fixed: Collection[str] = (),
 ) -> Model:
-    """Read a model for exact or proven rules, noting the identifying values that they can omit.
+    """Read a model for exact or proven rules, noting which rare categories they may leave out.
 
-    A result that does not list a value reads it as OTHER. For its guarantee to stay true, a column
-    of identifiers takes every value that the model does: all that the encoder knows, and OTHER
-    unless the model rejects that. Only a readable encoder is known to treat all other values alike.
+    Such categories may identify a row. Rules read a category that they do not list as OTHER, a
+    placeholder. For them to stay true, a column of identifiers takes every value that the model
+    does: all that the encoder knows, and OTHER unless the model rejects that. Only a readable
+    encoder is known to treat all other values alike.
 
     Args:
         read: `as_model` with all its arguments but `adjust`.
@@ -67,10 +68,10 @@ def read_for_sharing(
 
 
 def read_for_fitting(read: Callable[..., Model]) -> Model:
-    """Read a model for a tree or a scorecard, merging the identifiers that it ignores into OTHER.
+    """Read a model for fitting a tree or scorecard, hiding the identifiers that it ignores.
 
-    A fit that saw them could use them to single out rows, and its rules would then name them.
-    `read` is `as_model` with all its arguments but `adjust`.
+    Identifiers are rare categories, such as names. They are merged into one placeholder, or else
+    the fitted rules could name them. `read` is `as_model` with all its arguments but `adjust`.
     """
     model = read()
     if model.rows is None:
@@ -87,7 +88,7 @@ def read_for_fitting(read: Callable[..., Model]) -> Model:
 
 
 def _outputs(model: Model, codes: Array) -> Array:
-    """Run the user's model on these codes, for its scores if it has any, and else its answers."""
+    """Run the user's model on encoded rows; return its scores if it has any, else its answers."""
     return np.asarray((model.ask_scores or model.ask)(codes))
 
 

@@ -21,7 +21,11 @@ from pyrulex.models.spellings import with_spellings
 
 
 def shown_schema(front: Front, X: Any, discrete: bool) -> Schema:
-    """Infer the features from X, adding the categories that the model's encoders know."""
+    """Infer the features from X, adding the categories that the model's encoders know.
+
+    `front` holds the model and its preprocessing. With `discrete`, a column of a few whole numbers
+    becomes a feature that lists them.
+    """
     network, declared = front.source.network, front.declared
     switches = network is not None and network.is_threshold and front.passes_rows_on
     if X is None:
@@ -62,7 +66,7 @@ def accepted_schema(
         other: let each category take any unlisted value, where the model does.
 
     Returns:
-        The adjusted schema, and the codes of X in it.
+        The adjusted schema, and the rows of X encoded by it.
     """
     codes = None if X is None else shown.encode(X)
     found = front.read(shown, codes)
@@ -137,9 +141,11 @@ def _is_free_text(feature: Feature) -> bool:
 
 
 def with_bins(schema: Schema, encoding: Encoding, columns: list[Column], codes: Array) -> Schema:
-    """Cut each number into the bins that the network sees, if it sees numbers only through bins.
+    """Return the schema with each numeric feature cut at the preprocessing's own bin edges.
 
-    A number has no limits, unless a step such as a logarithm rejects some; then it has those of X.
+    It is unchanged unless the network sees all numbers only through bins with exact edges.
+    `encoding` and `columns` describe the preprocessing. A number's range is unbounded, unless a
+    step such as a logarithm rejects some values; then it is that of the encoded rows `codes`.
     """
     features = []
     for i, (feature, channel) in enumerate(zip(schema.features, encoding.channels, strict=True)):

@@ -73,16 +73,16 @@ class Model:
 
     @property
     def additive(self) -> bool:
-        """Whether the layers are known, and each first-layer sum has one term per feature."""
+        """Whether the weights are known, and first-layer sums are additive in the raw features."""
         return self.network is not None and self.encoding is not None
 
     @property
     def is_copy(self) -> bool:
-        """Whether `network` stands in for a model that can be run, and so must be checked."""
+        """Whether `network` was read from a model that can also be run, to check it against."""
         return self.network is not None and self.ask_scores is not None
 
     def is_known(self, codes: Array) -> Array:
-        """Return a mask of the encoded rows on which our copy of the network is valid.
+        """Return a mask of the encoded rows on which the network read from the model is valid.
 
         It is not valid for a number within rounding of a bin edge, or one that the preprocessing
         rejects.
@@ -90,20 +90,23 @@ class Model:
         return self.encoding.is_known(codes) if self.encoding else np.ones(len(codes), bool)
 
     def inputs(self, codes: Array) -> Array:
-        """Convert rows of codes to the input matrix of `network`."""
+        """Convert encoded rows to the input matrix of the network read from the model."""
         make = self.encoding.expand if self.encoding else self.transform
         assert make is not None
         return make(codes)
 
     def need_network(self, method: str) -> Network:
-        """Return our copy of the layers, or raise an InputError saying that `method` needs it."""
+        """Return the network read from the model, or raise an InputError if it is a black box.
+
+        `method` names what needs the layers, for the message.
+        """
         if self.network is None:
             raise InputError(f"{method} needs the network's layers, but {self.obstacle}")
         return self.network
 
     @cached_property
     def scorer(self) -> Network:
-        """The network without a last softmax, which changes no decision."""
+        """The model's network without a final softmax, which never changes the predicted class."""
         network = self.need_network("this")
         last = network.last_layer
         by_largest = self.task == "classes" and len(network.outputs) > 1
@@ -112,17 +115,23 @@ class Model:
         return replace(network, layers=(*network.layers[:-1], replace(last, activation="linear")))
 
     def itself(self) -> "Model":
-        """Return this model without our copy, so that its own library gives every answer."""
+        """Return this model without its copied weights, so that its library gives every answer."""
         return replace(self, network=None)
 
     def without_copy(self, mismatch: str) -> "Model":
-        """Return this model as a black box, noting the `mismatch` that our copy showed."""
+        """Return this model as a black box, because its copied network failed the comparison.
+
+        `mismatch` describes the difference, and is kept for messages.
+        """
         view = replace(self.view, basis="mismatch", cause=mismatch)
         obstacle = f"our copy of them differs from the model: {mismatch}"
         return replace(self, network=None, obstacle=obstacle, view=view)
 
     def with_one_answer(self) -> "Model":
-        """Return the model with one answer a row: a single on/off output becomes two classes."""
+        """Return this model as one that gives a single class or number for each row.
+
+        A single on/off output becomes the classes False and True. Several raise an InputError.
+        """
         if self.task != "independent":
             return self
         if len(self.labels) > 1:
@@ -133,28 +142,38 @@ class Model:
         return replace(self, task="classes", labels=[False, True])
 
     def decide(self, codes: Any, exactly: bool = True) -> Array:
-        """Return the model's decision for each row: an index in `labels`, booleans, or numbers.
+        """Return the model's decision for each of the encoded rows `codes`.
 
+        That is an index in `labels`, a boolean for each on/off output, or a regression's value.
         Unless `exactly`, a score within rounding of the boundary may fall to either side.
         """
         return self.in_batches(lambda part: self._decide(part, exactly), codes)
 
     def answers(self, decisions: Array) -> Array:
-        """Convert the result of `decide` to the user's labels. One on/off column is flattened."""
+        """Convert decisions (class indices, booleans or numbers) to the user's own answers.
+
+        A class index becomes its label, and a matrix with one column becomes a vector.
+        """
         if self.task == "classes":
             return label_array(self.labels)[decisions]
         return decisions[:, 0] if decisions.shape[1:] == (1,) else decisions
 
     def active(self, codes: Array) -> Array:
-        """Return a (rows, labels) boolean matrix of each row's class, or its active outputs."""
+        """Run the model on encoded rows, and return a boolean (rows, labels) matrix.
+
+        It is true for each row's predicted class, or for each of its outputs that is on.
+        """
         return self.indicators(self.decide(codes))
 
     def indicators(self, decisions: Array) -> Array:
-        """Convert the result of `decide` to a (rows, labels) boolean matrix."""
+        """Convert class indices to a one-hot boolean matrix; on/off outputs stay as they are."""
         return decisions if decisions.ndim > 1 else decisions[:, None] == range(len(self.labels))
 
     def probabilities(self, codes: Array) -> Array:
-        """Return (rows, labels) class probabilities, which are 0 or 1 if there are no scores."""
+        """Return the class probabilities of encoded rows, shaped (rows, labels).
+
+        They are 0 or 1 for a model that gives only labels.
+        """
         if self.network is not None:
             network = self.network
             scores = self.in_batches(lambda part: network.forward(self.inputs(part)), codes)
@@ -173,10 +192,10 @@ class Model:
         return scores if is_distribution(scores) else softmax(scores)
 
     def settle(self, low: Array, high: Array) -> tuple[Array, Array]:
-        """Decide each row from lower and upper bounds on its scores.
+        """Find the rows whose decision is certain, given bounds `low` and `high` on their scores.
 
-        Return (the decisions at `low`, a mask of the rows whose decision is the same within the
-        bounds).
+        Return (each row's decision at `low`, a mask of the rows for which all scores within the
+        bounds give that decision).
         """
         if self.task == "independent" or low.shape[1] == 1:
             sure = np.asarray(((low > self.cut) | (high < self.cut)).all(axis=1))
@@ -186,7 +205,10 @@ class Model:
         return best, low.max(axis=1) > rivals.max(axis=1)
 
     def in_batches(self, function: Callable[[Any], Any], codes: Any) -> Array:
-        """Apply a function to rows in batches, within bounded memory and the time limit."""
+        """Apply `function` to the rows `codes` in batches, and concatenate the results.
+
+        Batches bound the memory, and the time limit is checked between them.
+        """
         width = self.network.signal_count if self.network else len(self.schema)
         size = max(_FEWEST_ROWS, _CELLS // width)
         if not len(codes):
@@ -207,7 +229,10 @@ class Model:
         return np.concatenate(parts)
 
     def agrees(self, codes: Array, decisions: Array) -> Array:
-        """Return for each row whether our copy agrees with the given decision, up to rounding."""
+        """Return a mask of the encoded rows on which the copied network gives these `decisions`.
+
+        A row also passes if rounding could explain the difference, or the copy is not valid for it.
+        """
 
         def agrees(rows: Array) -> Array:
             signals, scores = self._signals(codes[rows])
@@ -226,7 +251,11 @@ class Model:
         return self.in_batches(agrees, np.arange(len(codes))) | ~self.is_known(codes)
 
     def _decide(self, codes: Array, exactly: bool) -> Array:
-        """Decide one batch with our copy. If `exactly`, ask the model where the copy is unsure."""
+        """Return the decisions for one batch of encoded rows, by the copied network if any.
+
+        If `exactly`, the user's model itself decides the rows whose decision rounding could change,
+        and those for which the copy is not valid.
+        """
         if self.network is None:
             return self._own_decision(codes)
         if exactly and not (known := self.is_known(codes)).all():
@@ -245,12 +274,15 @@ class Model:
         return decisions
 
     def _signals(self, codes: Array) -> tuple[Array, Array]:
-        """Run our copy on rows, and return the values of all inputs and units, and the scores."""
+        """Run the copied network on encoded rows; return (all input and unit values, scores)."""
         signals = self.scorer.signals(self.inputs(codes))
         return signals, self._numbers(signals[:, self.scorer.output_signals], codes)
 
     def _unsure(self, codes: Array, signals: Array, scores: Array) -> Array:
-        """Return the positions of the rows whose decision the library's rounding could change."""
+        """Return the indices of the encoded rows whose decision floating-point error could change.
+
+        `signals` are the network's input and unit values on those rows, and `scores` its outputs.
+        """
         # The bound for the batch's largest signals settles most rows; the rest get their own.
         unsure = np.arange(len(codes))
         if all(layer.activation != "threshold" for layer in self.scorer.layers):
@@ -263,7 +295,7 @@ class Model:
         return unsure
 
     def _own_decision(self, codes: Array) -> Array:
-        """Run the user's model itself on one batch, and convert its output to decisions."""
+        """Run the user's model itself on encoded rows; return class indices, booleans or values."""
         output = self.ask(codes)
         if not self.gives_labels:
             return self._read(self._numbers(output, codes))
@@ -278,7 +310,11 @@ class Model:
         return np.array([self.labels.index(label) for label in distinct.tolist()])[inverse]
 
     def _read(self, scores: Array) -> Array:
-        """Convert scores to decisions: by comparison with `cut`, or by the largest score."""
+        """Convert a (rows, outputs) matrix of scores to decisions.
+
+        A regression keeps its values. A single score, or an on/off output, is compared with the
+        threshold `cut`. Of several classes, the index of the largest score is returned.
+        """
         if self.task == "value":
             return scores if self.value_count > 1 else scores[:, 0]
         if self.task == "independent":
@@ -288,7 +324,10 @@ class Model:
         )
 
     def _numbers(self, output: Any, codes: Array) -> Array:
-        """Convert a model's output to a (rows, scores) matrix, refusing a wrong shape or NaN."""
+        """Convert a model's `output` for the rows `codes` to a float matrix, one line for each row.
+
+        Raise an InputError if it has another number of rows, or holds NaN.
+        """
         scores = np.asarray(output, float)
         if scores.shape[:1] != (len(codes),):
             raise InputError(f"the model gave the shape {scores.shape} for {len(codes)} rows")

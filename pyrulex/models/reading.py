@@ -52,12 +52,12 @@ def read_output(
     asked: str | None,
     known: View,
 ) -> tuple[str, tuple[Any, ...]]:
-    """Work out what the model's output means, and set its `task`, `cut` and `labels`.
+    """Work out what a model's output means, and set its task, decision threshold and labels.
 
     Args:
         model: the model to complete.
         source: what its library says about it.
-        sample: rows of codes to run a black box on.
+        sample: encoded rows to run a black box on.
         names: the user's `class_names`.
         asked: the user's `output` option.
         known: how the model was read for an earlier result.
@@ -142,10 +142,10 @@ def _stated(
 
 
 def _of_heads(source: Source, stated: str | None, activation: str | None, width: int) -> str:
-    """Return the output kind "independent" if each of a model's several outputs is a yes or no.
+    """Check that each output of a multi-output model is a yes or no, and return "independent".
 
-    That holds if it is the `stated` kind, or if each output is one sigmoid (`width` counts the
-    output columns). Otherwise raise an InputError.
+    That holds if it is the `stated` kind of output, or if each output is one unit with the
+    `activation` sigmoid (`width` counts the units). Otherwise raise an InputError.
     """
     if stated == "independent" or (activation == "sigmoid" and width == source.heads):
         return "independent"

@@ -36,9 +36,10 @@ _MOST_VALUES = 32  # of one feature, that are tried in another type
 
 
 def with_spellings(front: Front, schema: Schema, table: dict[str, Array] | None) -> Schema:
-    """Return the schema with each feature marked with the spellings that the model tells apart.
+    """Return the schema, noting for each feature which variants of a value the model tells apart.
 
-    `table` has the raw columns of X.
+    Variants are another letter case, another type (2 or "2"), and spellings of a missing value.
+    `front` holds the model and its preprocessing, and `table` the raw columns of X.
     """
     if front.named:  # the model never sees a raw value
         return schema
@@ -63,7 +64,10 @@ def with_spellings(front: Front, schema: Schema, table: dict[str, Array] | None)
 
 
 def _takes_only_numbers(front: Front) -> bool:
-    """Whether the rows go straight to a library, which converts each cell to a number."""
+    """Tell whether raw rows go straight to a library that converts every value to a number.
+
+    `front` holds the model and its preprocessing.
+    """
     return not (front.function or front.steps) and front.source.frame is not None
 
 
@@ -75,7 +79,7 @@ class _Probe:
     calls: int = field(default=0, init=False)
 
     def _may_ask(self) -> bool:
-        """Count one more call of the model, and return whether the limits still allow it."""
+        """Count one more test call of the model; tell whether call and time limits allow it."""
         self.calls += 1
         return self.calls <= _MOST_CALLS and seconds_left() > 0
 
@@ -100,7 +104,10 @@ class _Probe:
         return feature.including([*given, *map(gap_cell, kinds)])
 
     def _takes_others(self, i: int, columns: list[Column] | None) -> bool:
-        """Whether the model may answer for a value that the category does not list."""
+        """Tell whether the model may accept an unlisted value of the categorical feature i.
+
+        `columns` describes that feature's preprocessing, if it is readable.
+        """
         if columns:
             unseen = unseen_value(self.asker.schema.features[i].listed)
             return bool(np.isfinite(tabulate(columns, np.array([unseen], object))).all())
@@ -249,7 +256,10 @@ class _Probe:
 
 
 def _as_type(value: Any, name: str, feature: Feature) -> Any:
-    """Respell a value in the type `name`, such as 2 as "2"; None if that changes its meaning."""
+    """Convert a value of `feature` to the type `name`: "text", "bool", "int" or "float".
+
+    For example, 2 becomes "2". Return None if the conversion would change its meaning.
+    """
     if name == "text":
         return ("no", "yes")[value > 0] if feature.kind == "boolean" else str(value)
     with suppress(ValueError, OverflowError):
@@ -261,7 +271,10 @@ def _as_type(value: Any, name: str, feature: Feature) -> Any:
 
 
 def _alike(ours: Array, theirs: Array | None) -> bool:
-    """Whether two outputs are equal, but for the rounding that a change of dtype brings."""
+    """Tell whether two arrays of model outputs are equal, up to a relative error of 1e-6.
+
+    That allows for a change of dtype. `theirs` is None if the model rejected the rows.
+    """
     if theirs is None or ours.shape != theirs.shape:
         return False
     if ours.dtype.kind == theirs.dtype.kind == "f":

@@ -13,9 +13,10 @@ from pyrulex.models.network.combining import one_output
 
 
 def at_threshold(model: Model, threshold: float, sample: Array) -> Model:
-    """Return a two-class model that picks its second class from the probability `threshold` on.
+    """Return the two-class model changed to predict its second class at `threshold` or above.
 
-    `sample` has rows of codes, which show whether the model's scores are probabilities or logits.
+    `threshold` is a probability. The encoded rows `sample` show whether the model's scores are
+    probabilities or logits.
     """
     if not (isinstance(threshold, Real) and 0 < float(threshold) < 1):
         raise InputError(f"threshold must be a probability between 0 and 1, found {threshold!r}")

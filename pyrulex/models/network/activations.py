@@ -46,10 +46,10 @@ def softmax(z: Array) -> Array:
 
 
 def layer_norm(z: Array, epsilon: Any) -> Array:
-    """Divide each row of centred sums by its norm, sqrt(mean(z^2) + epsilon).
+    """Apply layer normalisation to centred rows z: divide each by sqrt(mean(z^2) + epsilon).
 
-    The last two columns do not count in the norm. They hold the mean that was subtracted, and 1, so
-    they become mean / norm and 1 / norm, on which the library's rounding depends.
+    The last two columns do not count in that norm. They hold the mean that was subtracted, and 1,
+    so they become mean / norm and 1 / norm, from which the rounding error is bounded.
     """
     return z / np.sqrt(np.square(z[:, :-NORM_EXTRAS]).mean(axis=1, keepdims=True) + epsilon)
 

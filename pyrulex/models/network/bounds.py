@@ -44,10 +44,10 @@ def from_units(layer: Layer, width: int) -> Layer:
 
 
 def size_limit(network: Network) -> float:
-    """Return the magnitude below which a signal or a partial sum is safe from overflow.
+    """Return the magnitude below which the network's values and sums are safe from overflow.
 
-    It is a quarter of the largest float of the library's type, since an activation may double its
-    input on the way. For doubles it is far less, since our own bounds multiply two such sizes.
+    It is a quarter of the largest float that the model computes in, since an activation may double
+    its input on the way. For doubles it is far less, since our bounds multiply two such values.
     """
     if network.precision < 2.0**-24:
         return 2.0**500
@@ -56,10 +56,10 @@ def size_limit(network: Network) -> float:
 
 @np.errstate(over="ignore", invalid="ignore")
 def can_overflow(network: Network, low: Array, high: Array) -> bool:
-    """Whether a signal or a partial sum may pass the largest float of the library's type.
+    """Tell whether a value or partial sum in the network may overflow, on a box of inputs.
 
     Args:
-        network: our copy of the model.
+        network: the layers that were read from the model.
         low: the least value of each of the network's inputs.
         high: the greatest value of each.
 
@@ -86,7 +86,7 @@ def signal_range(network: Network, least: Array, most: Array, slack: Array) -> t
     """Bound every unit by interval arithmetic, for several boxes of inputs at once.
 
     Args:
-        network: our copy of the model.
+        network: the layers that were read from the model.
         least: (boxes, units), lower bounds on `inputs @ input_weights(network)`.
         most: upper bounds on the same.
         slack: for each unit, how far rounding can move its sum.
@@ -108,7 +108,11 @@ def signal_range(network: Network, least: Array, most: Array, slack: Array) -> t
 
 
 def _sum_range(layer: Layer, low: Array, high: Array, slack: Array) -> tuple[Array, Array]:
-    """Bound a layer's weighted sums, given bounds on all signals and the rounding `slack`."""
+    """Return lower and upper bounds on a layer's weighted sums, by interval arithmetic.
+
+    `low` and `high` bound the network's inputs and units, with a row for each box. `slack` widens
+    each sum, to allow for rounding.
+    """
     low, high = low[:, layer.sources], high[:, layer.sources]
     centre = (low + high) / 2 @ layer.weights + layer.bias
     radius = (high - low) / 2 @ abs(layer.weights) + slack
@@ -116,7 +120,10 @@ def _sum_range(layer: Layer, low: Array, high: Array, slack: Array) -> tuple[Arr
 
 
 def _image(network: Network, layer: Layer, low: Array, high: Array) -> tuple[Array, Array]:
-    """Bound the layer's activations as the library computes them, given bounds on its sums."""
+    """Return lower and upper bounds on a layer's outputs, from bounds on its weighted sums.
+
+    They allow for the rounding error of the activation in the model's own library.
+    """
     sum_sizes = np.maximum(-low, high)
     if layer.activation == "threshold":
         off, on = network.unit_values
@@ -137,7 +144,10 @@ def _image(network: Network, layer: Layer, low: Array, high: Array) -> tuple[Arr
 
 
 def _normalised_range(layer: Layer, low: Array, high: Array) -> tuple[Array, Array]:
-    """Bound the true results of a layer normalisation, given bounds on its sums."""
+    """Return lower and upper bounds on a layer normalisation's outputs, in exact arithmetic.
+
+    `low` and `high` bound its centred inputs.
+    """
     # The last unit of each is 1 / norm, at the smallest and at the largest sizes of the sums.
     sizes = np.clip(0, low, high), np.maximum(-low, high)
     factors = [layer.activate(np.c_[own[:, :-1], np.ones(len(own))])[:, -1:] for own in sizes]
@@ -150,15 +160,15 @@ def _normalised_range(layer: Layer, low: Array, high: Array) -> tuple[Array, Arr
 def _unless_squares_overflow(network: Network, sum_sizes: Array, rounding: Any) -> Array:
     """Return the error bound `rounding`, or infinity where a layer normalisation may overflow.
 
-    What may overflow is the sum of the squares of its inputs, whose magnitudes follow from
-    `sum_sizes`.
+    What may overflow is the sum of its squared inputs. `sum_sizes` bounds the magnitudes of those
+    inputs after centring, and of their mean.
     """
     uncentred = sum_sizes + sum_sizes[..., -NORM_EXTRAS, None]
     return _unless_overflow(network, np.square(uncentred).sum(axis=-1, keepdims=True), rounding)
 
 
 def _unless_overflow(network: Network, sizes: Any, rounding: Any) -> Array:
-    """Return `rounding` where the magnitudes `sizes` are safe from overflow, else infinity."""
+    """Return the error bound `rounding`, or infinity where magnitudes `sizes` may overflow."""
     return np.where(sizes < size_limit(network), rounding, np.inf)
 
 
@@ -173,7 +183,10 @@ def _tie_margin(network: Network, layer: Layer) -> float:
 
 @np.errstate(over="ignore", invalid="ignore")
 def sum_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
-    """Bound the rounding error of a layer's sums in any order, given all signals' magnitudes."""
+    """Bound the rounding error of each weighted sum of a layer, in any order of addition.
+
+    `sizes` bounds the magnitudes of the network's inputs and units, with one row for each case.
+    """
     sizes = sizes[:, layer.sources]
     terms = np.count_nonzero(sizes, axis=1)[:, None]  # adding 0 is exact
     total, extent = sizes @ layer.weight_sizes, sizes.sum(axis=1)[:, None]
@@ -184,10 +197,10 @@ def sum_rounding(network: Network, layer: Layer, sizes: Array) -> Array:
 
 
 def rounding_rates(network: Network, layer: Layer, terms: Any) -> tuple[Array, Any, float]:
-    """Bound the rounding error of a layer's sums by a linear function of the sizes in them.
+    """Return the coefficients of a linear bound on the rounding error of a layer's sums.
 
     Args:
-        network: our copy of the model.
+        network: the layers that were read from the model.
         layer: one of its layers.
         terms: how many of the layer's sources are not 0.
 
@@ -207,7 +220,7 @@ def with_short_operands(network: Network, operand_precision: float) -> Network:
     """Widen the rounding allowance for a device that multiplies in fewer bits, such as TF32.
 
     Args:
-        network: our copy of the model.
+        network: the layers that were read from the model.
         operand_precision: the relative error of a shortened operand, or 0 if they stay whole.
 
     Returns:
@@ -231,10 +244,11 @@ def steepness(layer: Layer) -> Array | float:
 
 
 def error_coefficients(network: Network, layer: Layer) -> tuple[Any, float, float]:
-    """Return (a, b, c), which bound the library's error in the layer's activation of z.
+    """Return the coefficients (a, b, c) of a bound on the rounding error of an activation.
 
-    The error is at most a + b * abs(z) + c * abs(result). `a` has a number for each unit if the
-    layer's parameter has. For a layer normalisation, multiply it by 1 + (mean / norm)^2.
+    At the input z, the error of the model's library is at most a + b * abs(z) + c * abs(result).
+    `a` has a number for each unit if the layer's parameter has. For a layer normalisation, multiply
+    the bound by 1 + (mean / norm)^2.
     """
     if layer.activation == "threshold":
         return 0.0, 0.0, 0.0
@@ -252,9 +266,9 @@ def error_coefficients(network: Network, layer: Layer) -> tuple[Any, float, floa
 
 @np.errstate(over="ignore", invalid="ignore")
 def activation_error(network: Network, layer: Layer, sum_sizes: Array, sizes: Array) -> Array:
-    """Bound the library's error in the layer's activation, for each unit.
+    """Bound the rounding error of the layer's activation in the model's library, for each unit.
 
-    `sum_sizes` and `sizes` bound the magnitudes of the layer's sums and of its results.
+    `sum_sizes` and `sizes` bound the magnitudes of the activation's inputs and of its results.
     """
     constant, by_sum, by_result = error_coefficients(network, layer)
     error = constant + by_sum * sum_sizes + by_result * sizes
@@ -266,9 +280,10 @@ def activation_error(network: Network, layer: Layer, sum_sizes: Array, sizes: Ar
 
 
 def sum_drift(network: Network, layer: Layer, sizes: Array, error: Array) -> Array:
-    """Bound how far the library's sums are from ours, if its signals are within `error` of ours.
+    """Bound how far a layer's weighted sums in the model's library are from those we compute.
 
-    `sizes` are the magnitudes of our signals.
+    `sizes` are the magnitudes of the network's inputs and units as we compute them, and `error`
+    bounds how far the library's values of those are from ours.
     """
     inherited = error[:, layer.sources] @ layer.weight_sizes
     return sum_rounding(network, layer, sizes + error) + inherited
@@ -277,9 +292,10 @@ def sum_drift(network: Network, layer: Layer, sizes: Array, error: Array) -> Arr
 def activation_drift(
     network: Network, layer: Layer, drift: Array, sum_sizes: Array, sizes: Array
 ) -> Array:
-    """Bound how far the library's units are from ours, if its sums are within `drift` of ours.
+    """Bound how far a layer's outputs in the model's library are from those that we compute.
 
-    `sum_sizes` and `sizes` are the magnitudes of our sums and units.
+    `drift` bounds the same difference for the layer's weighted sums. `sum_sizes` and `sizes` are
+    the magnitudes of the sums and outputs that we compute.
     """
     if layer.activation == "softmax":  # each of its units depends on all its sums
         drift = drift.max(axis=1, keepdims=True)
@@ -298,10 +314,11 @@ def activation_drift(
 
 @np.errstate(over="ignore", invalid="ignore")
 def output_rounding(network: Network, signals: Array) -> Array:
-    """Bound how far the library's outputs are from ours, for rows of `Network.signals`.
+    """Bound how far the outputs of the model's library are from those of its copied `network`.
 
-    It is infinite for a row on which the origin may overflow. Without threshold units, a row of
-    upper bounds on the signals' sizes gives a bound for all rows below it.
+    `signals` has the values of all inputs and units, for each row. The bound is infinite where the
+    library may overflow. Without threshold units, a row of upper bounds on those values' magnitudes
+    gives a bound for all rows below it.
     """
     sizes, error = abs(signals), np.zeros_like(signals)
     for layer, units in network.spans():

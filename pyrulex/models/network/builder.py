@@ -36,7 +36,10 @@ class Affine:
 
     @classmethod
     def of(cls, sources: Array, shape: Sequence[int] | None = None) -> Affine:
-        """Make a tensor whose values are the signals `sources`; by default a flat one."""
+        """Make a tensor of the network's inputs or units with the indices `sources`, unweighted.
+
+        It has the given `shape`, and is flat by default.
+        """
         zeros = np.zeros(len(sources))
         return cls(sources, zeros + 1, zeros, zeros, tuple(zeros.shape if shape is None else shape))
 
@@ -50,10 +53,10 @@ class Affine:
 
     @property
     def peak_so_far(self) -> float:
-        """Bound the magnitude of this tensor and of the intermediate results that led to it.
+        """An upper bound on this tensor's magnitude, and on the steps that computed it.
 
-        The bound is relative to the largest of the network inputs and units that it is computed
-        from.
+        It serves to rule out overflow, and is relative to the largest of the network inputs and
+        units that the tensor is computed from.
         """
         gains = abs(self.weights) if self.weights.ndim == 1 else abs(self.weights).sum(axis=0)
         return max(self.peak, float((gains + self.bias_size).max(initial=0)))
@@ -66,7 +69,10 @@ class Affine:
         )
 
     def axis(self, axis: Any) -> int:
-        """Convert a library's axis to an index in `shape`. The batch axis raises Unsupported."""
+        """Convert an axis number that counts the batch as 0 to an index in `shape`, which omits it.
+
+        The batch axis itself raises Unsupported.
+        """
         (axis,) = np.ravel(axis).tolist()
         if not 0 < abs(axis) <= len(self.shape):
             raise Unsupported("it works across the rows of a batch")
@@ -190,7 +196,7 @@ class Builder:
     """Collects the layers of a Network, as a reader applies operations to its `inputs`."""
 
     def __init__(self, shapes: Sequence[Sequence[int]]) -> None:
-        """Start a network whose input tensors have these `shapes`, without the batch axis."""
+        """Start a network whose input tensors have these `shapes`, without a batch axis."""
         ends = np.cumsum([prod(shape) for shape in shapes])
         self.width = self.end = int(ends[-1])
         self.inputs = list(map(Affine.of, np.split(np.arange(self.end), ends[:-1]), shapes))
@@ -198,10 +204,10 @@ class Builder:
         self.derived: dict[int, Column] = {}  # by signal
 
     def derive(self, x: Affine, make: Callable[[Column], Sequence[Column]]) -> Affine:
-        """Add a preprocessing step, such as a look-up or binning, on the raw inputs in x.
+        """Apply a preprocessing step, such as a look-up or binning, to a tensor x of raw inputs.
 
-        `make` turns each input's Column into new ones, which the returned tensor has along a new
-        last axis. The network then takes those in the place of the raw ones; see `Network.columns`.
+        `make` takes the Column that describes one input, and returns Columns for what the step
+        makes of it. These become inputs of the network, and are returned along a new last axis.
         """
         known = all(signal < self.width or signal in self.derived for signal in x.sources.tolist())
         if not (known and x.is_plain):
@@ -212,11 +218,14 @@ class Builder:
         return Affine.of(np.arange(self.end - len(made), self.end), (*x.shape, len(made) // len(x)))
 
     def _column(self, signal: int) -> Column:
-        """Return the preprocessing Column that gives the network input with the index `signal`."""
+        """Return the Column that says how the network input `signal` comes from a raw feature."""
         return self.derived.get(signal) or Column(signal)
 
     def dense(self, x: Affine, weights: Any, bias: Any = 0) -> Affine:
-        """Return x @ weights + bias, along the last axis. It stays linear until `activate`."""
+        """Return the tensor x @ weights + bias, along the last axis of x.
+
+        It becomes a layer of the network only when it is passed to `activate`.
+        """
         weights = np.asarray(weights, float)
         if weights.ndim != 2 or len(weights) != len(x.along(-1)):
             raise Unsupported("its weights do not fit its input")
@@ -276,7 +285,7 @@ class Builder:
         return self.derive(x, looked_up)
 
     def append(self, x: Affine, network: Network) -> Affine:
-        """Feed x to a whole network, and return its outputs."""
+        """Add all layers of `network`, with the tensor x as their input; return their output."""
         if len(x) != len(network.inputs):
             raise InputError(
                 f"the encoding has {len(x)} columns, but the network takes {len(network.inputs)}"
@@ -310,7 +319,10 @@ class Builder:
         return Affine.of(network.output_signals + shift)
 
     def finish(self, y: Affine, inputs: Sequence[str] | None = None, **options: Any) -> Network:
-        """Return the Network whose outputs are y. `inputs` name the raw inputs."""
+        """Return the finished Network, whose outputs are the tensor y.
+
+        `inputs` names its raw inputs, and `options` are further attributes of the Network.
+        """
         has_inputs = (y.sources < self.width).any() or self.derived.keys() & set(y.sources)
         if has_inputs or not y.is_plain:
             y = self.activate(y, "linear")
@@ -335,10 +347,10 @@ class Builder:
 
 
 def _extra_terms(x: Affine) -> int:
-    """Bound how many more non-zero values x can have than the signals it is computed from.
+    """Bound how many rounding steps are added by folding the affine tensor x into a layer.
 
-    x is `signals @ weights + bias`. Each bias, and each further use of a signal, can add a non-zero
-    term to a later sum, and so a rounding step.
+    Only non-zero terms of a sum cause rounding. Each bias of x, and each repeated use of one of the
+    values that x is computed from, can add one such term.
     """
     fanned_out = ((x.matrix != 0).sum(axis=1) - 1).clip(0).sum()
     return int(min(len(x), np.count_nonzero(x.bias_size) + fanned_out))

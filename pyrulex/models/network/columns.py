@@ -31,7 +31,7 @@ class Unsupported(InputError):
 
 
 def unchanged(values: Array) -> Array:
-    """Return the values as they are. A Column without any step has this as its function."""
+    """Return the values as they are: the identity function, for a feature with no preprocessing."""
     return values
 
 
@@ -91,7 +91,7 @@ class Column:
 
     @property
     def has_bands(self) -> bool:
-        """Whether the edges of the column's bins are known only to within a band of rounding."""
+        """Whether rounding leaves the exact position of some of the column's bin edges unknown."""
         return any(own.bounds for own in self.breaks)
 
     def then(self, step: Function, **changes: Any) -> Column:
@@ -102,7 +102,10 @@ class Column:
         return replace(self, function=_chain(self.function, step), **{"is_raw": False, **changes})
 
     def cast(self, dtype: Any) -> Column:
-        """Return the column converted to `dtype`. Only a cast to floats changes its values."""
+        """Return this preprocessing column followed by a cast to `dtype`.
+
+        Only a cast to a float type changes its values.
+        """
         dtype = np.dtype(dtype)
         if dtype == self.dtype or dtype.kind != "f":
             return replace(self, dtype=dtype)
@@ -116,7 +119,10 @@ class Column:
         return self.then(step, trend=_chain(self.trend, step), is_raw=self.is_raw, **changes)
 
     def linear(self, step: Function, slope: float, shift: float) -> Column:
-        """Return the column after `step`, the library's way to compute slope * value + shift."""
+        """Return this preprocessing column followed by the map `slope * value + shift`.
+
+        `step` computes that map exactly as the model's library does, with the same rounding.
+        """
         return self.then(
             _chain(as_numbers, step),
             trend=_chain(self.trend, step),
@@ -127,10 +133,11 @@ class Column:
         )
 
     def monotone(self, step: Function, domain: Domain | None = None, error: float = 0) -> Column:
-        """Return the column after a monotone function `step`, such as a logarithm.
+        """Return this preprocessing column followed by a monotone function `step`, such as log.
 
-        A step that is not defined for all numbers needs its `domain`, unless it is one of NumPy's.
-        `error` is the relative error of the library's own version of it.
+        `domain` is (where the step begins to be defined, whether that point is included); NumPy's
+        own functions need none. `error` bounds the relative error of the library's version of the
+        step.
         """
         if self.error:  # the step could magnify that error without limit
             raise Unsupported("it applies a curve to a number that we know only approximately")
@@ -154,20 +161,29 @@ class Column:
         )
 
     def arbitrary(self, step: Function) -> Column:
-        """Return the column after any element-wise function `step`, of which nothing is known."""
+        """Return this preprocessing column followed by an element-wise function `step`.
+
+        The step need not be monotone, so the result can be bounded only on discrete values or bins.
+        """
         if self.error:
             raise Unsupported("it looks up a number that we know only approximately")
         return self.then(step, shape="steps" if self.shape == "steps" else "unknown")
 
     def binned(self, edges: Array) -> Column:
-        """Return the column of bin numbers: how many of the `edges` are at or below each value."""
+        """Return this preprocessing column followed by binning at `edges`.
+
+        Each value becomes the number of edges at or below it.
+        """
         distinct = np.unique(edges).astype(float)
         if (np.diff(distinct) < 4 * self.error * abs(distinct[1:])).any():
             raise Unsupported("two edges of its bins are within rounding of each other")
         return self.stepped(lambda numbers: np.searchsorted(edges, numbers, "right"))
 
     def stepped(self, level: Function) -> Column:
-        """Return the column after `level`, a monotone function whose values are whole numbers."""
+        """Return this preprocessing column followed by `level`, a monotone step function.
+
+        The values of `level` are whole numbers, such as the indices of bins.
+        """
 
         def step(values: Array) -> Array:
             numbers = as_numbers(values)
@@ -230,9 +246,10 @@ class Column:
         return self.coded(known, eye_array(len(known)), other, np.nan)
 
     def imputed(self, value: Any, is_missing: Function = gaps) -> Column:
-        """Return the column with `value` in each cell for which `is_missing` is true.
+        """Return this preprocessing column followed by filling its missing entries with `value`.
 
-        A NaN that an earlier step produced, such as the logarithm of -1, is treated like any other.
+        `is_missing` marks those entries. A NaN that an earlier step produced, such as the logarithm
+        of -1, is treated like any other.
         """
 
         def step(values: Array) -> Array:
@@ -245,7 +262,10 @@ class Column:
         return self.then(step, is_raw=self.is_raw, filled=filled, has_jumps=bool(self.breaks))
 
     def gap_flag(self, is_missing: Function = gaps) -> Column:
-        """Return a column that is 1 where this one `is_missing`, and 0 elsewhere."""
+        """Return a preprocessing column that indicates, by 1 or 0, where this one is missing.
+
+        `is_missing` marks the missing entries of an array.
+        """
         flag = self.then(lambda values: is_missing(values) * 1.0, error=0, dtype=DOUBLE)
         if self.shape == "unknown":
             return flag
@@ -264,7 +284,10 @@ class Column:
         return replace(self, breaks=(*self.breaks, self._around(number)))
 
     def _around(self, number: float) -> Break:
-        """Make a Break (a step function) that jumps on both sides of the column value `number`."""
+        """Make a step function of the raw feature that isolates where this column equals `number`.
+
+        It is 0 where the column is below that number, 1 at it, and 2 above.
+        """
         return Break(_chain(self.trend, lambda v: 1.0 * (v >= number) + (v > number)))
 
 
@@ -286,7 +309,10 @@ def frozen(values: Array) -> Array:
 
 
 def _remembering(function: Function) -> Function:
-    """Wrap a function so that it caches its results for the last two `frozen` arrays."""
+    """Wrap a function of an array so that it caches its results for the last two arrays.
+
+    Only read-only arrays are cached, and they are recognised by identity.
+    """
     kept: list[tuple[Array, Array]] = []
 
     def remembering(values: Array) -> Array:
@@ -309,7 +335,10 @@ def as_numbers(values: Array) -> Array:
 
 
 def tabulate(columns: Sequence[Column], values: Array) -> Array:
-    """Evaluate each column on raw values, as a (values, columns) matrix with NaN if rejected."""
+    """Apply preprocessing `columns` to raw `values` of one feature, giving a matrix.
+
+    Its shape is (values, columns), with NaN where the preprocessing rejects a value.
+    """
     values, table = frozen(values), np.empty((len(values), len(columns)), order="F")
     for k, column in enumerate(columns):
         table[:, k] = evaluate(column, values)
@@ -335,9 +364,9 @@ def compare(columns: Sequence[Column], values: Array, others: Array) -> tuple[Ar
 
 
 def evaluate(column: Column, values: Array) -> Array:
-    """Evaluate a column on raw values, with NaN for those that the library rejects.
+    """Apply one preprocessing column to raw values, with NaN for those that it rejects.
 
-    Pass `frozen` values, so that the columns of one encoder look them up only once.
+    Pass a read-only array, so that the columns of one encoder look the values up only once.
     """
     try:
         with np.errstate(all="ignore"):
@@ -351,7 +380,7 @@ def evaluate(column: Column, values: Array) -> Array:
 
 
 def by_feature(columns: Iterable[Column]) -> dict[int, list[Column]]:
-    """Group columns by the position of the raw feature that they are made from."""
+    """Group preprocessing columns by the index of the raw feature that each is made from."""
     groups: dict[int, list[Column]] = {}
     for column in columns:
         groups.setdefault(column.raw, []).append(column)

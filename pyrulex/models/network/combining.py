@@ -12,7 +12,10 @@ from pyrulex.models.network.network import Network
 
 
 def followed_by(network: Network, step: Callable[[Builder, Affine], Affine]) -> Network:
-    """Return the network with more layers, which `step` builds from its outputs."""
+    """Return the network with more layers after its outputs.
+
+    `step(builder, outputs)` adds them to the builder, and returns the new output tensor.
+    """
     builder = Builder([[len(network.inputs)]])
     builder.layers, builder.end = list(network.layers), network.signal_count
     y = step(builder, Affine.of(network.output_signals))
@@ -22,7 +25,11 @@ def followed_by(network: Network, step: Callable[[Builder, Affine], Affine]) -> 
 
 
 def one_output(network: Network, is_probability: bool = True) -> Network:
-    """Reduce a two-class network to the second class's score. A softmax becomes a sigmoid."""
+    """Reduce a two-class network to one output, the score of the second class.
+
+    A final softmax becomes a sigmoid. Otherwise the second output is kept if `is_probability`, and
+    else the difference of the two logits.
+    """
     if len(network.outputs) == 1:
         return network
     last, weights, activation = network.last_layer, np.array([[-1], [1]]), "linear"

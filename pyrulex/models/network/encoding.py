@@ -58,7 +58,7 @@ class Channel:
 
     @cached_property
     def names(self) -> list[str]:
-        """A readable name for each of the channel's inputs, such as "region=north"."""
+        """A readable name for each network input made from this feature, such as "region=north"."""
         name = self.feature.name
         if self.tabulated:
             return [f"{name}={value}" for value in self.feature.cell_values]
@@ -68,7 +68,7 @@ class Channel:
 
     @property
     def bins(self) -> int:
-        """The number of bin indicators: one more than the edges, or 0 without edges."""
+        """The number of bins that this feature is cut into, or 0 if it is not binned."""
         return len(self.edges) + 1 if len(self.edges) else 0
 
     @property
@@ -78,22 +78,26 @@ class Channel:
 
     @cached_property
     def unknown(self) -> Array:
-        """The feature's intervals (low, high] on which our copy of the model is not valid.
+        """The intervals (low, high] of this feature on which the copied network is not valid.
 
-        They lie within rounding of a bin edge, or the preprocessing rejects them. The shape is (2,
-        intervals).
+        They lie within rounding of a bin edge, or the preprocessing rejects them. The result has a
+        row of lower ends and a row of upper ends.
         """
         ends, bins = np.r_[-np.inf, self.edges, np.inf], np.array(self.rejected, int)
         intervals = np.hstack([self.edge_bounds, [ends[bins], ends[bins + 1]]])
         return intervals[:, intervals[0] < intervals[1]]
 
     def is_known(self, low: Any, high: Any) -> Array:
-        """Whether our copy is valid for all numbers from `low` to `high`, which may be arrays."""
+        """Tell whether the copied network is valid for this feature from `low` to `high`.
+
+        It is not within rounding of a bin edge, nor where the preprocessing rejects a number. The
+        ends may be arrays.
+        """
         starts, ends = np.sort(self.unknown, axis=1)
         return np.asarray(np.searchsorted(starts, high) == np.searchsorted(ends, low))
 
     def sparse(self, codes: Array) -> Any:
-        """Convert a column of codes to the channel's inputs, as a sparse (rows, inputs) matrix."""
+        """Convert this feature's encoded values to its network inputs, as a sparse matrix."""
         from scipy.sparse import csr_array, eye_array
 
         if self.tabulated:
@@ -101,7 +105,7 @@ class Channel:
         return csr_array(self.expand(codes))
 
     def expand(self, codes: Array) -> Array:
-        """Convert a column of codes to the channel's inputs, as a (rows, inputs) matrix."""
+        """Convert this feature's encoded values to its network inputs, shaped (rows, inputs)."""
         if self.tabulated:
             return (np.arange(len(self.names))[:, None] == self.feature.cells(codes)).T
         numbers = self.feature.numbers(codes)
@@ -133,18 +137,18 @@ class Encoding:
 
     @cached_property
     def _is_identity(self) -> bool:
-        """Whether the network's inputs are just the codes."""
+        """Whether encoded rows are the network's inputs as they are, with no conversion."""
         return all(
             c.names == [c.feature.name] and c.feature.kind != "boolean" for c in self.channels
         )
 
     @cached_property
     def _partly_known(self) -> list[int]:
-        """The indices of the features with numbers on which our copy of the model is not valid."""
+        """The indices of the features for some of whose values the copied network is not valid."""
         return [i for i, channel in enumerate(self.channels) if channel.unknown.size]
 
     def is_known(self, codes: Array) -> Array:
-        """Return which rows of codes our copy is valid for.
+        """Return a mask of the encoded rows for which the network read from the model is valid.
 
         The others have a number within rounding of a bin edge, or one that the preprocessing
         rejects, so only the model itself can answer them.
@@ -156,7 +160,7 @@ class Encoding:
         return known
 
     def expand(self, codes: Array) -> Array:
-        """Convert rows of codes to the network's input matrix."""
+        """Convert encoded rows to the network's input matrix."""
         if self._is_identity:
             return codes
         inputs = np.empty((len(codes), self.offsets[-1]), order="F")
@@ -177,7 +181,7 @@ def fold(
         dtypes: the floats in which the library gets each feature; by default, doubles.
 
     Returns:
-        The network that takes the features' channels, and the encoding that has those channels.
+        The new network, and the Encoding that computes its inputs from encoded rows.
     """
     from scipy.sparse import block_diag, csc_array
 
@@ -277,7 +281,10 @@ def _discrete_channel(
 
 
 def _curve(column: Column, dtype: Any) -> Function:
-    """Return the column's monotone curve as a function of doubles, NaN outside its domain."""
+    """Return the non-linear, monotone part of a preprocessing column, as a function.
+
+    It casts raw numbers to `dtype` first, and gives NaN for those that the preprocessing rejects.
+    """
     if column.curve is unchanged:
         return unchanged
 
@@ -292,9 +299,10 @@ def _curve(column: Column, dtype: Any) -> Function:
 
 @np.errstate(all="ignore")
 def _jumps(column: Column, probes: Array, values: Array) -> Array:
-    """Return the offset of a preprocessed column from its smooth curve, in each of its bins.
+    """Return how far a preprocessing column lies from its smooth curve, between its jumps.
 
-    `probes` has one raw number in each bin, and `values` the column's results for them.
+    Such jumps come from imputing, for example. `probes` has one raw number from each interval
+    between them, and `values` the column's results for those numbers.
     """
     if not (column.has_jumps and len(probes)):
         return np.zeros(len(probes))
@@ -338,7 +346,7 @@ def _step_edges(level: Function, dtype: Any = float) -> Array:
         return np.where(ranks < 0, -1, 1) * abs(ranks).view(float)
 
     def changes(ranks: Array) -> Array:
-        """Bisect between sorted ranks, and return the last rank before each change of level."""
+        """Bisect between sorted float `ranks`; return the last rank before each step of `level`."""
         levels = level_at(ranks)
         while True:
             is_change = levels[:-1] != levels[1:]
@@ -364,6 +372,6 @@ def _step_edges(level: Function, dtype: Any = float) -> Array:
 
 
 def _refuse_gaps(table: Array, feature: Feature) -> None:
-    """Raise Unsupported if the preprocessed values of the feature include NaN or infinity."""
+    """Raise Unsupported if `table`, the feature's preprocessed values, holds NaN or infinity."""
     if not np.isfinite(table).all():
         raise Unsupported(f"the steps on {feature.name!r} give no number for some of its values")

@@ -8,9 +8,10 @@ from pyrulex.models.network.network import Network
 
 
 def input_gradient(network: Network, X: Array, weights: Array) -> Array:
-    """Return for each row of X the gradient of its outputs, summed with that row of `weights`.
+    """Return the gradient of a weighted sum of the network's outputs, at each input row of X.
 
-    A threshold unit has none. An activation's slope is taken as a central difference.
+    `weights` has the outputs' weights for each row. A threshold unit passes no gradient, and the
+    slope of an element-wise activation is taken as a central difference.
     """
     signals = network.signals(X)
     back = np.zeros_like(signals)

@@ -45,10 +45,10 @@ class Link:
 
     @np.errstate(over="ignore", invalid="ignore")
     def bound(self, outputs: Any, side: int, precision: float) -> Array:
-        """Bound what the library gets by applying these monotone steps to network `outputs`.
+        """Bound the model's value after this increasing transform of the network's `outputs`.
 
-        The bound allows for rounding at `precision`. It is a lower one if `side` is -1, and an
-        upper one if it is 1.
+        The bound allows for rounding at the relative `precision`. It is a lower bound if `side` is
+        -1, and an upper bound if it is 1.
         """
         floats = np.finfo(np.float32 if precision >= 2.0**-24 else float)
         values, largest = np.asarray(outputs, float), float(floats.max) / 4
@@ -71,9 +71,10 @@ class Link:
 
 
 def crossing(is_past: Callable[[float], Any], low: float, high: float) -> tuple[float, float]:
-    """Bisect for the neighbouring floats between which a monotone test becomes true.
+    """Bisect from `low` to `high` for the adjacent floats between which `is_past` turns true.
 
-    Both are `low` if the test is true there already, and `high` if it is still false there.
+    The test must be monotone. Both results are `low` if it is true there already, and `high` if it
+    is still false there.
     """
     if is_past(low) or not is_past(high):
         return (low, low) if is_past(low) else (high, high)

@@ -56,20 +56,26 @@ class Layer:
     def rounding(self) -> Folded:
         """The magnitudes and operation counts from which the layer's rounding error is bounded.
 
-        They are `folded` if several linear steps were merged into the layer, else those of one
-        step.
+        If several linear operations of the model were merged into this layer, they cover all of
+        them.
         """
         return self.folded or Folded(abs(self.bias))
 
     @cached_property
     def weight_sizes(self) -> Array:
-        """The weights' magnitudes for rounding bounds, before folded terms cancelled each other."""
+        """The absolute weights with which the layer's rounding error is bounded.
+
+        If several linear operations were merged into one weight, their magnitudes are added.
+        """
         own = self.rounding.weight_size
         return abs(self.weights) if own is None else own
 
     @cached_property
     def reads(self) -> Array | slice:
-        """An index for the layer's sources: a slice if they are adjacent, to spare NumPy a copy."""
+        """An index that selects this layer's inputs among all the network's inputs and units.
+
+        It is a slice if they are adjacent, to spare NumPy a copy.
+        """
         if len(self.sources) and (np.diff(self.sources) == 1).all():
             return slice(self.sources[0], self.sources[-1] + 1)
         return self.sources
@@ -274,13 +280,13 @@ class Network:
         return signals
 
     def blank_signals(self, X: Array) -> Array:
-        """Return a (rows, signals) matrix with X for the inputs and 0 for the units."""
+        """Return a matrix for the values of all inputs and units, with X as inputs and 0 after."""
         signals = np.zeros((len(X), self.signal_count), order="F")
         signals[:, : len(self.inputs)] = X
         return signals
 
     def spans(self) -> list[tuple[Layer, slice]]:
-        """Return each layer with the slice that its units take among the signals."""
+        """Pair each layer with the slice of its units, in the list of all inputs and units."""
         ends = accumulate((len(layer.bias) for layer in self.layers), initial=len(self.inputs))
         return list(zip(self.layers, starmap(slice, pairwise(ends)), strict=True))
 
@@ -318,7 +324,10 @@ class Network:
         return np.asarray(model.answers(model.decide(model.schema.encode(X))))
 
     def evaluate(self, X: Any) -> Array:
-        """Return which outputs of a threshold network are on, for rows of -1/+1, 0/1 or bool."""
+        """Run a threshold network, and return a boolean matrix of the outputs that are on.
+
+        The rows of X may hold -1/+1, 0/1 or booleans.
+        """
         if not self.is_threshold:
             raise InputError("evaluate() is for threshold networks; use forward()")
         schema = self.boolean_schema
@@ -328,7 +337,8 @@ class Network:
 def _numbers(values: Any, dimensions: int, what: str, decimal: bool = False) -> Array:
     """Convert values to a float array of so many `dimensions`, naming `what` in any error.
 
-    With `decimal`, a float32 keeps the decimal that prints it, and no integer is rounded.
+    With `decimal`, a float32 is read as it prints (0.1, not 0.100000001), and an integer that a
+    float would round is refused.
     """
     try:
         array = np.asarray(values)
@@ -347,7 +357,10 @@ def _numbers(values: Any, dimensions: int, what: str, decimal: bool = False) -> 
 
 
 def _names(given: Iterable[str] | None, prefix: str, count: int, what: str) -> tuple[str, ...]:
-    """Return the `given` names after checking their count, or else default names."""
+    """Return the `given` names, checking that there are `count`, or else number the `prefix`.
+
+    `what` says what they name, such as "inputs", for the error message.
+    """
     names = default_names(prefix, count) if given is None else tuple(map(str, given))
     if len(names) != count:
         raise InputError(f"the network has {count} {what}, but {len(names)} names for them")

@@ -19,7 +19,10 @@ _ONEDNN_MODES = (
 
 
 def keras_operand_precision() -> float:
-    """Return the relative error of a product's operands in Keras's backend; 0 if it is none."""
+    """Return the relative error by which Keras shortens the operands of a matrix product.
+
+    Some devices multiply float32 in fewer bits, as TF32 or bfloat16. The result is 0 otherwise.
+    """
     keras = require("keras", "tensorflow")
     match backend := keras.config.backend():
         case "tensorflow":
@@ -35,7 +38,10 @@ def keras_operand_precision() -> float:
 
 
 def _tensorflow_operand_precision() -> float:
-    """Return the relative error of a product's operands on TensorFlow's visible devices."""
+    """Return the relative error by which TensorFlow shortens the operands of a matrix product.
+
+    Some devices multiply float32 in fewer bits, as TF32 or bfloat16. The result is 0 otherwise.
+    """
     config = require("tensorflow", "tensorflow").config
     rewrites = config.optimizer.get_experimental_options()
     if any(on for name, on in rewrites.items() if name.startswith("auto_mixed_precision")):
@@ -48,7 +54,10 @@ def _tensorflow_operand_precision() -> float:
 
 
 def torch_operand_precision(device: str) -> float:
-    """Return the relative error of a product's operands in PyTorch on a device such as "cuda"."""
+    """Return the relative error by which PyTorch shortens the operands of a matrix product.
+
+    On a `device` such as "cuda", it may multiply float32 as TF32 or bfloat16. Otherwise it is 0.
+    """
     torch = require("torch", "torch")
     if device not in ("cpu", "cuda", "mps"):
         raise Unsupported(f"the rounding of PyTorch on the device {device!r} is not known")

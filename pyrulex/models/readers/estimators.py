@@ -75,7 +75,10 @@ class Copy:
 
 
 def read_estimator(model: Any) -> Copy:
-    """Copy a fitted estimator or pipeline, or raise Unsupported."""
+    """Convert a fitted estimator or pipeline to a network and the transformers before it.
+
+    Raise Unsupported if it is not made of neural networks that can be read.
+    """
     steps, estimator = split_pipeline(model)
     if (reader := _READERS.get(_kind(estimator))) is None:
         name = type(estimator).__name__
@@ -144,9 +147,9 @@ def _mlp(mlp: Any) -> Copy:
 
 
 def _member(model: Any, classes: Any = None) -> Copy:
-    """Convert an estimator inside an ensemble or another wrapper to our form of a network.
+    """Convert an estimator inside an ensemble or another wrapper to a network.
 
-    The copy gives the probabilities of the wrapper's `classes` or, without them, the estimator's
+    The network gives the probabilities of the wrapper's `classes` or, without them, the estimator's
     plain output. Raise Unsupported if it cannot.
     """
     copy = read_estimator(model)
@@ -229,7 +232,10 @@ def _calibrated_fold(fold: Any) -> Copy:
 
 
 def _thresholded(model: Any) -> Copy:
-    """Copy a classifier that gives its positive label from a threshold on that label's score."""
+    """Convert a FixedThresholdClassifier or TunedThresholdClassifierCV to a network.
+
+    The result also has the probability of the second class at which the prediction changes.
+    """
     inner = _member(getattr(model, "estimator_", model.estimator), model.classes_)
     if len(model.classes_) != 2 or model.response_method == "decision_function":
         raise Unsupported("its threshold is not on the probability of one of two classes")
@@ -283,7 +289,10 @@ def _scaling(scale: Any, shift: Any, _: Any, y: Affine) -> Affine:
 
 
 def _inverse_steps(step: Any) -> list[Any]:
-    """Return what `inverse_transform` does in turn: increasing ufuncs, and (scale, shift) pairs."""
+    """List in order the operations that undo the fitted target transformer `step`.
+
+    Each is an increasing NumPy function, such as exp, or a (scale, shift) pair.
+    """
     match kind_of(step):
         case "Pipeline":
             parts = [own for _, own in step.steps[::-1] if own not in (None, "passthrough")]
@@ -308,7 +317,10 @@ def _inverse_steps(step: Any) -> list[Any]:
 
 
 def _network_of(source: Source) -> Network:
-    """Return our copy of the Keras or PyTorch model inside a wrapper, or raise Unsupported."""
+    """Return the network read from a Keras or PyTorch model, or raise Unsupported.
+
+    `source` describes the model, which must be readable and have a single output tensor.
+    """
     if source.network is None:
         raise Unsupported(source.obstacle)
     if source.heads > 1:
@@ -317,7 +329,10 @@ def _network_of(source: Source) -> Network:
 
 
 def _skorch(net: Any) -> Copy:
-    """Copy a skorch net, whose criterion says which activation follows its module."""
+    """Convert a skorch estimator to a network that gives its predictions or probabilities.
+
+    Its loss function says whether a softmax or a sigmoid follows the PyTorch module.
+    """
     if net.predict_nonlinearity not in ("auto", None):
         raise Unsupported("it has a predict_nonlinearity of its own")
     source = torch_source(net.module_)
@@ -335,7 +350,7 @@ def _skorch(net: Any) -> Copy:
 
 
 def _squashed(network: Network, activation: str) -> Network:
-    """Apply an activation to the outputs, within the last layer if that is linear."""
+    """Return the network with an `activation`, such as "softmax", applied to its outputs."""
     if (last := network.last_layer) is None or last.activation != "linear":
         return followed_by(network, lambda builder, y: builder.activate(y, activation))
     return replace(network, layers=(*network.layers[:-1], replace(last, activation=activation)))
@@ -348,7 +363,7 @@ def _scikeras(model: Any) -> Copy:
 
 
 def _keras_wrapper(model: Any) -> Copy:
-    """Copy one of Keras's own wrappers. Its classifier takes the largest of the model's outputs."""
+    """Convert Keras's SKLearnClassifier or SKLearnRegressor to the network that it wraps."""
     source = keras_source(model.model_)
     return Copy(_network_of(source), scores=source.call if hasattr(model, "classes_") else None)
 

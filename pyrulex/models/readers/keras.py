@@ -39,13 +39,16 @@ def is_keras(model: Any) -> bool:
 
 
 def keras_source(model: Any) -> Source:
-    """Wrap a live Keras model or a KerasFile as a Source, with our copy if one can be read."""
+    """Describe a live or saved Keras model: how to run it, and its layers if they are readable."""
     with model.reading() if isinstance(model, KerasFile) else nullcontext():
         return _source(model)
 
 
 def _source(model: Any) -> Source:
-    """Build the Source of a Keras model. If Keras cannot load its file, our copy answers."""
+    """Describe a Keras model as a Source: how to run it, its layers, inputs and kind of output.
+
+    If Keras cannot load a saved model, the network read from its weights runs in its place.
+    """
     source = Source(lambda table: _run(live, table), frame=False).read(read_keras, model)
     saved = isinstance(model, KerasFile)
     try:

@@ -59,7 +59,11 @@ def live_config(layer: Any) -> Config:
 
 
 def column_names(inputs: dict[str, Any]) -> tuple[str, ...] | None:
-    """Given input shapes by name, return the names if each is one named column; else None."""
+    """Return the names of a Keras model's inputs, if each stands for one column of a table.
+
+    `inputs` maps names to shapes. The result is None unless there are several inputs, each of a
+    single value, and not all have Keras's default names.
+    """
     scalars = len(inputs) > 1 and all(None not in s and prod(s) == 1 for s in inputs.values())
     return tuple(inputs) if scalars and not all(map(_UNNAMED.fullmatch, inputs)) else None
 
@@ -74,7 +78,10 @@ def model_section(config: Config) -> Config:
 
 
 def tensor_ends(entry: Any) -> list[list[Any]]:
-    """Flatten a configuration's input or output entry to [layer, call, output] references."""
+    """List the tensors in the "input_layers" or "output_layers" entry of a Keras configuration.
+
+    Each is given as [layer name, index of the layer's call, index of that call's output].
+    """
     if isinstance(entry, dict):
         entry = [entry[name] for name in sorted(entry)]
     if entry and isinstance(entry[0], str):

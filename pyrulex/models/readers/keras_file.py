@@ -99,7 +99,10 @@ class KerasFile:
             yield file
 
     def weights(self, file: Any, names: LayerPath) -> list[Array]:
-        """Read the weights of the layer at the path `names`, from the open `weight_file`."""
+        """Read one layer's weight arrays from the open HDF5 `file`.
+
+        `names` has the names of the nested models around the layer, and then its own.
+        """
         with self.reading():
             stored = self._archived(file, names) if self.is_archive else _in_hdf5(file, names)
             if any(data.external or data.is_virtual or data.file != file for data in stored):
@@ -108,7 +111,11 @@ class KerasFile:
             return [np.asarray(data) for data in stored]
 
     def _archived(self, file: Any, names: LayerPath) -> list[Any]:
-        """Find a layer's HDF5 datasets in an archive, which files layers by class and number."""
+        """Find one layer's weight datasets in the HDF5 `file` of a .keras archive.
+
+        `names` has the names of the nested models around the layer, and then its own. The file
+        itself names layers by class and number, such as "dense_2".
+        """
         config, steps = self.config, list[str]()
         folder = "layers" if any(key.startswith("layers") for key in file) else _KERAS_2_FOLDER
         for name in names:

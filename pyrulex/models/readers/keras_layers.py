@@ -101,7 +101,10 @@ def _live_layer(model: Any, names: LayerPath) -> Any:
 
 
 def _convert(config: Config, weights: Callable[[LayerPath], list[Array]], origin: Any) -> Network:
-    """Build a Network from a model's configuration, and a function giving each layer's weights."""
+    """Build a Network from a Keras model's configuration, or raise Unsupported.
+
+    `weights` returns the arrays of a layer, given its path of names. `origin` is the model or file.
+    """
     if config["class_name"] not in _MODELS:
         raise Unsupported(f"the model is a subclass, {config['class_name']}")
     try:
@@ -155,7 +158,11 @@ class _Reader:
     precision: float = _ROUNDING["float64"]
 
     def model(self, config: Config, path: LayerPath, inputs: list[Affine]) -> list[Affine]:
-        """Apply all the layers of a model to its input tensors, and return its output tensors."""
+        """Add all layers of a Keras model to the network being built; return its output tensors.
+
+        `config` describes the model, `inputs` are its input tensors, and `path` has its name and
+        those of the models around it, if it is nested.
+        """
         section = model_section(config)
         if config["class_name"] == "Sequential":
             for layer in section["layers"]:
@@ -185,7 +192,11 @@ class _Reader:
         return [tensor(*end) for end in tensor_ends(section["output_layers"])]
 
     def call(self, layer: Config, path: LayerPath, arguments: Callable[..., Any]) -> list[Affine]:
-        """Apply a layer, an operation or a nested model to `arguments()`; return its outputs."""
+        """Add one Keras layer, operation or nested model to the network; return its outputs.
+
+        `layer` is its configuration, `path` names the models around it, and `arguments()` returns
+        the tensors that it is called on.
+        """
         kind, name = layer["class_name"], layer["config"]["name"]
         try:
             if not str(layer.get("module", "keras")).startswith(("keras", "tf_keras.")):
@@ -199,7 +210,11 @@ class _Reader:
             raise Unsupported(f"cannot read the layer {name!r} ({kind}): {error}") from None
 
     def step(self, layer: Config, path: LayerPath, arguments: list[Any]) -> Affine:
-        """Check the dtype and options of one layer or operation, and apply it to its arguments."""
+        """Apply one Keras layer or operation to its `arguments`, and return the output tensor.
+
+        `layer` is its configuration, and `path` its name after those of the models around it. An
+        unknown dtype or option raises Unsupported.
+        """
         kind, option = layer["class_name"], _Options(layer["config"])
         dtype = layer_dtype(layer["config"])
         if dtype not in _ROUNDING and kind not in (*_LOOKUPS, "Discretization"):
@@ -218,7 +233,10 @@ class _Reader:
         return result
 
     def operation(self, kind: str, option: _Options, arguments: list[Any]) -> Affine:
-        """Apply a function of keras.ops, or an operator such as +, to its arguments."""
+        """Apply the keras.ops function `kind`, such as "Add", to `arguments`; return the tensor.
+
+        `option(name)` reads the operation's configuration.
+        """
         match kind, arguments:
             case _, [left, right] if kind in _ARITHMETIC:
                 return arithmetic(_ARITHMETIC[kind], left, right)
@@ -244,7 +262,10 @@ class _Reader:
         raise Unsupported("it is not a linear operation or an activation")
 
     def layer(self, kind: str, option: _Options, x: Affine, path: LayerPath) -> Affine:
-        """Apply a layer of the class `kind` to its single input x, and return its output."""
+        """Apply a Keras layer of the class `kind` to the tensor x, and return its output.
+
+        `option(name)` reads the layer's configuration, and `path` locates its weights.
+        """
         activate = self.builder.activate
         match kind:
             case "Dense":
@@ -368,9 +389,10 @@ class _Reader:
 
 
 def _single(column: Column) -> Column:
-    """Round the column to float32, as `predict` does even for a model of doubles.
+    """Return a preprocessing column followed by the cast to float32 that Keras's `predict` does.
 
-    If Keras has been set to use doubles, the column may or may not have been rounded.
+    It does so even for a model of doubles. If Keras is set to use doubles, the cast may or may not
+    happen, and the column's error bound allows for both.
     """
     if column.error:  # a curve of Keras's has been applied to it already
         return column
@@ -386,7 +408,10 @@ def _flushed(values: Array) -> Array:
 
 
 def _curved(function: Callable[[Array], Array], column: Column) -> list[Column]:
-    """Apply a monotone Keras function, such as a logarithm, to a column in float32."""
+    """Apply a monotone `function` of Keras, such as log, to a preprocessing column in float32.
+
+    Return a list of the one resulting column.
+    """
     return [_single(column).monotone(function, error=_CURVE_ERROR)]
 
 

@@ -70,9 +70,9 @@ def read_network(source: Any, allow_pickle: bool = False) -> Network:
 
 
 def as_source(model: Any, columns: Sequence[str] = ()) -> Source:
-    """Wrap an opened model of any kind as a Source, with our copy if one can be read.
+    """Describe a model of any library as a Source: how to run it, and its layers if readable.
 
-    `columns` name those of X, if the model gets them as they are.
+    `columns` are the column names of X, if the model gets those columns without an encoder.
     """
     if isinstance(model, Network):
         return _network_source(model) if model.origin is None else as_source(model.origin, columns)
@@ -93,7 +93,7 @@ def as_source(model: Any, columns: Sequence[str] = ()) -> Source:
 
 
 def _network_source(network: Network) -> Source:
-    """Wrap a Network that is the user's model itself as a Source."""
+    """Describe a Network that the user passed as the model: how to run it, and its names."""
     named = network.outputs != default_names("y", len(network.outputs))
     source = Source(network.forward, frame=False).read(lambda same: same, network)
     source.names = network.inputs if network.named else None

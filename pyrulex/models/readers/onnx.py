@@ -64,7 +64,7 @@ def load_onnx(path: Path) -> Any:
 
 
 def onnx_source(model: Any, columns: Sequence[str] = ()) -> Source:
-    """Wrap an ONNX model as a Source, with our copy if one can be read.
+    """Describe an ONNX model as a Source: how to run it, and its layers if they are readable.
 
     `columns` are the column names of X.
     """
@@ -112,9 +112,10 @@ def onnx_source(model: Any, columns: Sequence[str] = ()) -> Source:
 
 
 def _column_names(model: Any, columns: Sequence[str] = ()) -> tuple[str, ...] | None:
-    """Return the column name for each input, or None unless there are several scalar inputs.
+    """Return the name of the table column that feeds each input of an ONNX model.
 
-    skl2onnx writes `age group` as `age_group`, so the inputs are matched with `columns`.
+    The result is None unless it has several inputs of one value each. skl2onnx writes `age group`
+    as `age_group`, so the inputs are matched with `columns`, the column names of X.
     """
     inputs = _inputs(model)
     if len(inputs) < 2 or any(prod(_shape(model, value)) != 1 for value in inputs):
@@ -127,7 +128,10 @@ def _column_names(model: Any, columns: Sequence[str] = ()) -> tuple[str, ...] | 
 
 
 def _last_step(model: Any, name: str) -> str:
-    """Return the operator that computes a tensor, looking past Identity and a Binarizer's cast."""
+    """Return the type of the ONNX operator that computes the tensor `name`, or "" if none.
+
+    Identity nodes are skipped, and so is the cast to integers after a Binarizer.
+    """
     for node in reversed(model.graph.node):
         if name in node.output:
             if node.op_type != "Identity" and _attributes(node).get("to") != INT64:
@@ -171,9 +175,9 @@ def _session(model: Any, extra_output: str | None = None) -> Any:
 def _run(
     model: Any, session: Any, wanted: list[str], table: Any, names: Sequence[str] | None
 ) -> Array:
-    """Run the model on a table, and return the outputs `wanted`, side by side.
+    """Run an ONNX model in its runtime `session`, and return the outputs `wanted` as one matrix.
 
-    `names` are what the table calls the inputs.
+    `table` has the input rows, and `names`, if given, its column name for each input of the model.
     """
     inputs, as_dtype = _inputs(model), require("onnx", "onnx").helper.tensor_dtype_to_np_dtype
     keyed = dict(zip(names or [value.name for value in inputs], inputs, strict=True))
@@ -219,7 +223,7 @@ def _shape(model: Any, value: Any) -> list[int]:
 
 
 def _single_row(model: Any) -> list[int]:
-    """Return the input's shape if the graph takes one vector and no batch; else an empty list."""
+    """Return the input shape of an ONNX model that takes one vector and no batch; else []."""
     match list(map(_sizes, _inputs(model))):
         case [[size] | [size, 1] as sizes] if size > 1:
             kinds = [node.op_type for node in model.graph.node]
@@ -271,7 +275,7 @@ def _needed_nodes(model: Any, answers: list[str]) -> list[Any]:
 
 
 def read_onnx(model: Any) -> Network:
-    """Copy an ONNX model into a Network. For a graph that gives labels, it gives their scores."""
+    """Convert an ONNX model to a Network, which gives class scores where the model gives labels."""
     return read_graph(model).network
 
 
@@ -306,7 +310,10 @@ def read_graph(model: Any, names: Sequence[str] | None = None) -> GraphCopy:
 
 
 def _start(model: Any) -> tuple[NodeReader, dict[str, Any]]:
-    """Return a reader for the graph's nodes, and the input and constant tensors by name."""
+    """Prepare to convert an ONNX graph: return (a reader for its nodes, its starting tensors).
+
+    The second is a dict of the graph's inputs and constants, by name.
+    """
     inputs, single = _inputs(model), _single_row(model)
     kinds = [value.type.tensor_type.elem_type for value in inputs]
     shapes = [_shape(model, value) for value in inputs]

@@ -116,7 +116,11 @@ class NodeReader:
     narrowest: dict[str, set[type]] = field(default_factory=dict)
 
     def node(self, node: Any, options: Options, arguments: list[Any]) -> list[Any]:
-        """Check a node's attributes, apply it to its arguments, and return its outputs."""
+        """Add an ONNX node to the network being built, and return its output tensors.
+
+        `options` are its attributes, and `arguments` its input tensors. An unknown attribute raises
+        Unsupported.
+        """
         if node.domain not in ("", "ai.onnx", "ai.onnx.ml"):
             raise Unsupported(f"it is of the domain {node.domain!r}")
         if unknown := options.keys() - set(_ATTRIBUTES.get(node.op_type, ())):
@@ -137,7 +141,10 @@ class NodeReader:
         return [self.value(node.op_type, options, arguments, node.input[0])]
 
     def value(self, kind: str, options: Options, arguments: list[Any], name: str = "") -> Any:
-        """Apply the operator `kind` and return its output. `name` is that of the first argument."""
+        """Apply the ONNX operator `kind` to `arguments`, and return its one output tensor.
+
+        `options` are the node's attributes, and `name` is the graph's name for the first argument.
+        """
         match kind, arguments:
             case "Identity", [x]:
                 return x
@@ -188,7 +195,10 @@ class NodeReader:
     def weights_first(
         self, kind: str, options: Options, weights: Array, x: Any, bias: list[Array]
     ) -> Affine | Turned:
-        """Apply a MatMul or Gemm whose weights come first: weights @ x is (x.T @ weights.T).T."""
+        """Apply an ONNX MatMul or Gemm (`kind`) of the form `weights @ x + bias`.
+
+        It is read as (x.T @ weights.T).T, an ordinary dense layer. `options` are the attributes.
+        """
         if options.get("transB"):
             x = self.value("Transpose", {}, [x])
         if isinstance(x, Turned):
@@ -228,7 +238,10 @@ class NodeReader:
         raise Unsupported(_UNKNOWN)
 
     def linear(self, kind: str, options: Options, x: Affine, constants: list[Any]) -> Any:
-        """Apply a linear operator, such as MatMul, to x. Returns None if `kind` is not one."""
+        """Apply the ONNX operator `kind` to the tensor x if it is linear; else return None.
+
+        `options` are the node's attributes, and `constants` its further arguments, such as weights.
+        """
         match kind, constants:
             case "Dropout", [] | [_]:
                 return x
@@ -259,7 +272,10 @@ class NodeReader:
         return None
 
     def activation(self, kind: str, options: Options, x: Affine, constants: list[Any]) -> Any:
-        """Apply an activation operator, such as Relu, to x. Returns None if `kind` is not one."""
+        """Apply the ONNX operator `kind` to the tensor x if it is an activation; else return None.
+
+        `options` are the node's attributes, and `constants` its further arguments.
+        """
         activate = self.builder.activate
         match kind, constants:
             case "Softmax" | "LogSoftmax", [] if "axis" in options or len(x.shape) == 1:
@@ -304,7 +320,10 @@ class NodeReader:
         )
 
     def rearranged(self, kind: str, options: Options, x: Affine, constants: list[Any]) -> Any:
-        """Apply an operator that reshapes or selects values of x. Returns None for any other."""
+        """Apply the ONNX operator `kind` to x if it reshapes or selects values; else return None.
+
+        `options` are the node's attributes, and `constants` its further arguments, such as indices.
+        """
         match kind, constants:
             case "Shape", []:
                 sizes = np.array([self.batch or _ROWS, *x.shape], object)
@@ -396,7 +415,7 @@ def _one_hot(values: list[Any], options: Options, column: Column) -> list[Column
 
 
 def _constant(kind: str, options: Options, arguments: list[Any]) -> Any:
-    """Evaluate an operator whose arguments are all constants, such as weights or shapes."""
+    """Evaluate the ONNX operator `kind`, with the attributes `options`, on constant arrays."""
     match kind, arguments:
         case "Transpose", [matrix]:
             return matrix.transpose(options.get("perm"))
@@ -433,7 +452,7 @@ def _slices(
 
 
 def _split(options: Options, count: int, x: Affine, sizes: Any = None) -> list[Affine]:
-    """Apply ONNX's Split to x, giving `count` parts of equal or of the given `sizes`."""
+    """Apply ONNX's Split to the tensor x, giving `count` parts of equal or the given `sizes`."""
     axis = x.axis(options.get("axis", 0))
     if sizes is None:
         sizes = options.get("split", [-(-x.shape[axis] // count)] * count)
@@ -441,9 +460,10 @@ def _split(options: Options, count: int, x: Affine, sizes: Any = None) -> list[A
 
 
 def _relabelled(kind: str, options: Options, label: Label, first: Any) -> Label:
-    """Return the predicted `label` after the operator `kind`: a cast, reshape or class look-up.
+    """Apply the ONNX operator `kind` to a tensor of predicted classes, and return the new one.
 
-    `first` is the operator's first argument, which for a look-up is the table of classes.
+    It may be a cast, a reshape, or a look-up of class names in `first`, the operator's first
+    argument. Any other operator raises Unsupported.
     """
     if kind == "Cast" and options["to"] in (INT32, INT64):
         return replace(label, classes=tuple(map(int, label.classes)))

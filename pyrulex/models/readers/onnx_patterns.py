@@ -21,7 +21,10 @@ _LEAST_THRESHOLD = 15
 
 
 def _gelu(curve: Pattern) -> list[Pattern]:
-    """List the graph patterns of a GELU, 0.5 * x * (1 + curve), one for each order of products."""
+    """List the ONNX subgraphs that compute a GELU, 0.5 * x * (1 + curve), as nested tuples.
+
+    `curve` is the subgraph of its erf or tanh. There is one for each order of the multiplications.
+    """
     gate = ("Add", curve, 1.0)
     return [
         ("Mul", ("Mul", "x", gate), 0.5),
@@ -134,7 +137,7 @@ class Patterns:
                 yield from ways
 
     def _kept_axis(self, node: Any) -> int | None:
-        """Return the one axis that a ReduceMean averages over and keeps, if there is such."""
+        """Return the axis that a ReduceMean node averages over; None unless it is one, and kept."""
         options = {item.name: item for item in node.attribute}
         axes = list(options["axes"].ints) if "axes" in options else []
         if len(node.input) > 1:

@@ -28,7 +28,7 @@ def check_archive(path: Path) -> None:
 
 
 def builder_for(shapes: Sequence[Sequence[int]]) -> Builder:
-    """Return a Builder for inputs of these shapes, refusing open or enormous sizes."""
+    """Start building a network with inputs of these `shapes`; refuse unknown or huge sizes."""
     if any(size < 1 for shape in shapes for size in shape):
         raise Unsupported("the model's input has no fixed size")
     if sum(map(prod, shapes)) > MAX_INPUTS:

@@ -39,7 +39,7 @@ def is_sklearn(model: Any) -> bool:
 
 @as_input_error(_DAMAGED, _MISFITS)
 def sklearn_source(model: Any) -> Source:
-    """Wrap an estimator or pipeline as a Source, with our copy if it is made of networks."""
+    """Describe an estimator or pipeline as a Source: how to run it, and its layers if readable."""
     steps, estimator = split_pipeline(model)
     names = getattr(estimator, "feature_names_in_", None)
     source = Source(quietly(model.predict), steps=steps, frame=names is not None)
@@ -101,7 +101,11 @@ class Preprocessing:
         X: Any = None,
         dtypes: Callable[[Sequence[str]], list[Any]] | None = None,
     ) -> None:
-        """Read the steps. `dtypes` maps column names to their types; by default, doubles."""
+        """Work out what the fitted scikit-learn transformers `steps` do to each raw column.
+
+        The rows X supply the columns if the first step does not know them. `dtypes` is a function
+        from column names to their types; by default, all are doubles.
+        """
         self.steps = list(steps)
         first = _first_step(self.steps)
         names = getattr(first, "feature_names_in_", None)
@@ -127,7 +131,7 @@ class Preprocessing:
 
     @property
     def schema(self) -> Schema:
-        """The raw columns that are used, with the categories that the encoders know."""
+        """The raw features that these transformers read, with the categories that they know."""
         names = self.names or default_names("x", self.width)
         used = [names[raw] for raw in self.used]
         return Schema.of_numbers(used, self.names is not None, self.categories)
@@ -140,10 +144,11 @@ class Preprocessing:
     def read(
         self, network: Network | None, given: list[Column] | None = None
     ) -> tuple[list[Column], Network | None] | None:
-        """Return the columns that the steps make, and the network that takes them; None if unknown.
+        """Describe each output of these transformers as a function of one raw feature.
 
-        The steps start from the raw columns, or from those `given`. If they end in weighted sums,
-        as PCA does, those become a new first layer of `network`.
+        Return (those Columns, the network that takes them), or None if a step cannot be read. The
+        steps start from the raw features, or from the Columns `given`. If they end in weighted
+        sums, as PCA does, those become a new first layer of `network`.
         """
         made = self.made if given is None else StepReader().steps(self.steps, given)
         if made is None:

@@ -33,7 +33,10 @@ class Mix:
     shift_size: float
 
     def linear(self, step: Any, slope: float, shift: float) -> "Mix":
-        """Return this weighted sum times `slope` plus `shift`, as `Column.linear` does."""
+        """Return this weighted sum of columns times `slope` plus `shift`.
+
+        `step` is ignored. It is accepted so that a single Column can be scaled by the same call.
+        """
         size = self.shift_size * abs(slope) + abs(shift)
         return Mix(self.columns, self.weights * slope, self.shift * slope + shift, size)
 
@@ -45,7 +48,7 @@ class Subset:
     chosen: Array
 
     def transform(self, table: Any) -> Any:
-        """Return the chosen columns."""
+        """Return the columns of `table` that this member of a bagging ensemble takes."""
         return (table.tocsr() if hasattr(table, "tocsr") else np.asarray(table))[:, self.chosen]
 
 
@@ -58,19 +61,22 @@ class Branches:
         self.n_features_in_ = ensemble.n_features_in_
 
     def transform(self, table: Any) -> Array:
-        """Run the table through each branch, and join the results."""
+        """Run `table` through each ensemble member's transformers, and join the outputs."""
         return np.hstack([dense(run_steps(steps, table)) for steps in self.branches])
 
 
 def run_steps(steps: Sequence[Any], table: Any) -> Any:
-    """Run a table through transformers, with their own code."""
+    """Pass a table through the `transform` of each fitted transformer in `steps`, in order."""
     for step in steps:
         table = quietly(step.transform)(table)
     return table
 
 
 def kind_of(step: Any, library: str = "sklearn") -> str:
-    """Return the class name of an unmodified object of the library, and "foreign" for any other."""
+    """Return the class name of `step` if it is one of `library`'s own classes, or else "foreign".
+
+    A user's subclass is foreign, and so is an object with a method replaced.
+    """
     own = type(step).__module__.startswith(f"{library}.")
     replaced = any(callable(getattr(type(step), n, None)) for n in getattr(step, "__dict__", ()))
     return type(step).__name__ if own and not replaced else "foreign"
@@ -128,7 +134,11 @@ class StepReader:
         self.categories: dict[int, tuple[Any, ...]] = {}
 
     def steps(self, steps: Sequence[Any], columns: list[Any] | None) -> list[Any] | None:
-        """Return the columns that come out of a sequence of steps, or None if one is unreadable."""
+        """Trace `columns` through the fitted transformers `steps`, and return the output columns.
+
+        Each column describes a value as a function of the raw features. The result is None if a
+        step cannot be described so.
+        """
         for step in steps:
             if columns is None or step is None or isinstance(step, str):
                 continue
@@ -141,7 +151,11 @@ class StepReader:
         return columns
 
     def _step(self, step: Any, columns: list[Any]) -> list[Any] | None:
-        """Return the columns that one transformer makes of these columns."""
+        """Trace `columns` through one fitted transformer, and return its output columns.
+
+        Each column describes a value as a function of the raw features. The result is None if a
+        nested step cannot be described so.
+        """
         if isinstance(step, Subset):
             columns = _in_one_type(columns)
             return [columns[j] for j in step.chosen]
@@ -179,7 +193,11 @@ class StepReader:
         return [_alone(step, j, column) for j, column in enumerate(columns)]
 
     def _side_by_side(self, union: Any, parts: list[Any]) -> list[Any] | None:
-        """Join the weighted outputs of the parts of a ColumnTransformer or FeatureUnion."""
+        """Return the output columns of `union`, a ColumnTransformer or FeatureUnion.
+
+        `parts` has (name, transformer, input columns) for each branch. The result is None if a
+        branch cannot be read.
+        """
         results = [(name, self.steps([step], columns)) for name, step, columns in parts]
         if any(own is None for _, own in results):
             return None
@@ -216,9 +234,10 @@ def _in_one_type(columns: list[Any], floats: Sequence[Any] = ()) -> list[Any]:
 
 
 def _validated(step: Any, columns: list[Any]) -> list[Any]:
-    """Cast columns as the step's input validation does, which makes one array of them all.
+    """Cast preprocessing columns to the dtype that the scikit-learn `step` converts them to.
 
-    So a float32 column is scaled in single precision, unless an int64 column stands beside it.
+    It makes one array of them all. So a float32 column is scaled in single precision, unless an
+    int64 column stands beside it.
     """
     kind = kind_of(step)
     floats: Sequence[Any] = (np.float64, np.float32, np.float16)
@@ -245,9 +264,10 @@ def _validated(step: Any, columns: list[Any]) -> list[Any]:
 
 
 def _linear(column: Any, operation: np.ufunc, constant: float, early: bool = False) -> Any:
-    """Return the column after `np.add`, `np.multiply` or `np.divide` with a constant.
+    """Return a preprocessing column followed by `operation(value, constant)`.
 
-    With `early`, the constant is rounded to the column's floats before it is used.
+    `operation` is `np.add`, `np.multiply` or `np.divide`. With `early`, the constant is first
+    rounded to the column's float type.
     """
 
     def step(x: Array) -> Any:
@@ -271,7 +291,10 @@ def _scaler_rounds_early() -> bool:
 
 
 def _alone(step: Any, j: int, column: Any) -> Any:
-    """Return column j after a step that transforms each column by itself, such as a scaler."""
+    """Apply a fitted transformer that treats each column alone, such as a scaler, to one column.
+
+    `column` describes the step's input number j. Raise Unsupported for any other kind of step.
+    """
     match kind_of(step):
         case "StandardScaler":
             early = _scaler_rounds_early()
@@ -393,7 +416,7 @@ def _encoded(step: Any, columns: list[Column]) -> list[Column]:
     filler = [values[0] for values in step.categories_]
 
     def run(tried: dict[int, list[Any]]) -> Any:
-        """Encode rows with the `tried` values in their columns; None if they are rejected."""
+        """Run the encoder with the `tried` values, by column index; None if it rejects them."""
         rows = np.array([filler] * max(map(len, tried.values())), object)
         for j, values in tried.items():
             rows[: len(values), j] = values

@@ -68,7 +68,10 @@ class Source:
     follows_dtype: bool = False
 
     def read(self, reader: Callable[[Any], Network], model: Any) -> "Source":
-        """Set `network` to `reader(model)`, or `obstacle` if that is unsupported. Returns self."""
+        """Try to read the model's layers into `network` by `reader(model)`, and return self.
+
+        If they are not supported, the reason is stored in `obstacle` instead.
+        """
         try:
             self.network = reader(model)
             self.last_activation = self.network.output_activation

@@ -19,9 +19,9 @@ _LISTS = ("weights", "biases", "activations", "inputs", "outputs", "input_values
 
 
 def read_json_network(path: Path) -> Network:
-    """Read a JSON file of layers.
+    """Read a Network from a JSON file of its layers' weights, biases and activations.
 
-    Prolog's network_file.pl reads the same format; tests/files/json_networks.json holds both to it.
+    Prolog's network_file.pl reads the same format, and both are tested on the same cases.
     """
     document = read_json(path)
     fields = {}
@@ -91,7 +91,7 @@ def _constraint(entry: Any, network: Network) -> Constraint:
 def read_facts(path: Path) -> Network:
     """Read a threshold network from a file of Prolog facts.
 
-    Prolog gives the weights as integers, for signals of -1 and +1.
+    Prolog parses it, and rescales the weights to integers for inputs and units of -1 and +1.
     """
     inputs, units, outputs, constraint = engine.call(Term("read_network", str(path))).args
 

@@ -26,7 +26,7 @@ def is_torch(model: Any) -> bool:
 
 
 def torch_source(module: Any, columns: int = 0) -> Source:
-    """Wrap a PyTorch module as a Source, with our copy if one can be read.
+    """Describe a PyTorch module as a Source: how to run it, and its layers if they are readable.
 
     `columns` is the number of columns of X, or 0 if that is unknown.
     """
@@ -118,7 +118,10 @@ def _predict(module: Any, table: Any) -> Array:
 
 
 def _width(module: Any, columns: int) -> int | None:
-    """Find the module's number of inputs: `columns` if that works, or by trial; None if unclear."""
+    """Find how many inputs a PyTorch module takes, by running it on rows of several widths.
+
+    `columns`, the number of columns of X or 0, is tried first. Return None if it stays unclear.
+    """
 
     def takes(width: int) -> bool:
         with suppress(Exception):  # whatever the user's forward raises
