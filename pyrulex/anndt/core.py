@@ -96,7 +96,10 @@ class _Samples(NamedTuple):
     depth: int
 
     def branch(self, mask: Array, bounds: Array) -> "_Samples":
-        """Select the samples in `mask` for a child node, which has these `bounds`."""
+        """Return the samples of a child node: those of this node that `mask` selects.
+
+        `bounds` has the child's [lowest, highest] value for each attribute.
+        """
         return _Samples(self.x[mask], self.outputs[mask], self.given[mask], bounds, self.depth + 1)
 
 
@@ -213,10 +216,11 @@ class _Grower:
         return AxisRule(i, threshold)
 
     def variation(self, x: Array, outputs: Array, i: int) -> tuple[float, float]:
-        """Measure how much the output depends on attribute i, and find a threshold for it.
+        """Measure how much the network's output depends on attribute i, and pick a threshold.
 
-        Random samples are moved to another sample's value of i alone. Returns the mean absolute
-        change of the output, and the threshold that the moves with a large change tend to cross.
+        Random samples from `x`, whose scores are `outputs`, get another sample's value of attribute
+        i. Returns the mean absolute change of the scores, and the threshold that best separates old
+        from new values in the cases where the change is large.
         """
         first, second = self.random.integers(len(x), size=(2, 400))
         moved = x[first]

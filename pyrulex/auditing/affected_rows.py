@@ -69,9 +69,10 @@ class AffectedRows:
 
     @cached_property
     def _values(self) -> Array:
-        """The values of the feature that are tried on every row before any search.
+        """The encoded values of the audited feature to try on every row, to change its answer.
 
-        The ends of a range come before its other numbers, because they change the most answers.
+        They are its discrete values, and numbers spread over its range. The ends of the range come
+        before the other numbers, because they change the most answers.
         """
         if (ends := self.slot.range) is None:
             return self.slot.members
@@ -105,11 +106,11 @@ class AffectedRows:
         return found
 
     def _search_rows(self, rows: Array, budget: Budget) -> Array:
-        """Use the prover to decide which rows some value of a numeric feature affects.
+        """Decide for each encoded row whether changing the audited number can change its answer.
 
-        Bounds on the network rule out most rows, many at a time. Each remaining row gets a branch
-        and bound search, and is masked if that neither finds a pair nor proves that there is none.
-        For a black box, all are masked.
+        Returns a masked bool array. Bounds on the network rule out most rows, and each other row
+        gets a branch and bound search within `budget`. A row is masked if that search neither finds
+        such a change nor proves that there is none. For a black box, all rows are masked.
         """
         if not self.prover.can_prove:
             return np.ma.array(np.zeros(len(rows), bool), mask=True)

@@ -71,7 +71,8 @@ def audit(
     Any other model is a black box. Claims about it can be refuted, but never proven.
 
     An input is valid if each number is within its range in X, and whole where X has only whole
-    numbers; each category is one of X; it has gaps only where X has; and it meets the constraint.
+    numbers; each category is one of X; it has missing values only in columns where X does; and it
+    meets the constraint.
 
     Args:
         model: a Network; a Keras, scikit-learn, PyTorch or ONNX model; its file; or a function.
@@ -161,8 +162,10 @@ class Audit(Queryable):
 
     @property
     def guarantee(self) -> Guarantee:
-        """The valid inputs that the proofs cover, and whether they are of the model or its
-        weights.
+        """A `Guarantee` that states which inputs the audit covers, and what its proofs are about.
+
+        They are about the model itself, or only about its weights if the model could not be run.
+        For a black box, it says why nothing can be proven.
         """
         view, domain = self.prover.model.view, self.prover.domain
         inputs = Inputs(
@@ -321,7 +324,11 @@ class Audit(Queryable):
         return text
 
     def _review(self, findings: list[Finding], parts: Iterable[str], timeout: float) -> Review:
-        """Compute a report's `parts` in `timeout` seconds, and bundle them with `findings`."""
+        """Assemble the contents of the audit's report, as a `Review`.
+
+        `findings` are the results of the user's own checks. `parts` names the extras to compute
+        within `timeout` seconds: any of "features", "scorecard" and "rules".
+        """
         return review(
             self.prover, self.guarantee, findings, self.rules, tuple(parts), timeout, self._progress
         )
@@ -343,7 +350,11 @@ class Audit(Queryable):
         return Explainer(self.prover)
 
     def _for_each_row(self, ask: Callable[[Any], Answer], X: Any, what: str) -> list[Answer]:
-        """Call `ask` on each row of X, in threads if there are jobs. An error names the row."""
+        """Call the function `ask` on each row of X, and return the list of its results.
+
+        Threads are used if the audit has several jobs. `what` labels the progress display. An
+        InputError is raised again with the row's number in its message.
+        """
 
         def numbered(item: tuple[int, Any]) -> Answer:
             try:
@@ -362,9 +373,10 @@ class Audit(Queryable):
         return answers
 
     def _prover_for(self, row: Any) -> tuple[Prover, Array]:
-        """Return a prover whose valid inputs include a raw row, and the row's codes.
+        """Return a prover that can answer questions about one raw `row`, and the encoded row.
 
-        Ranges are stretched if necessary. A row that breaks the constraint is an InputError.
+        If the row lies outside the audit's feature ranges, a new prover with wider ranges is built.
+        A row that breaks the constraint on valid inputs raises an InputError.
         """
         prover = self.prover
         readable, codes = prover.domain.schema.encode_readable(row)
@@ -379,7 +391,12 @@ class Audit(Queryable):
 
 
 def _monotone_question(question: Any) -> tuple[str, Any, bool]:
-    """Complete an entry of `monotone=` to (feature, label, rising)."""
+    """Convert one monotonicity check that the user asked for to (feature, label, rising).
+
+    `question` is a feature's name, or a tuple of one to three of those parts. `label`, the answer
+    that must not be lost, defaults to None. `rising` defaults to True, which means that the feature
+    is raised rather than lowered.
+    """
     given = one_or_many(question)
     if not 1 <= len(given) <= 3:
         raise InputError(f"monotone takes a list of (feature, label, rising); found {question!r}")

@@ -31,9 +31,10 @@ def has_no_input(prover: Prover) -> bool:
 
 
 def holds(prover: Prover, claim: Constraint, budget: Budget) -> Verdict:
-    """Search for an input that breaks the claim and, if none is found, check whether it is vacuous.
+    """Prove or refute that `claim` holds for all valid inputs, and return the verdict.
 
-    Returns the verdict, or raises a LimitError if Prolog runs out of the budget's time.
+    A claim that is not refuted is also checked for vacuity: whether it holds whatever the model
+    answers. A LimitError is raised if Prolog runs out of the time in `budget`.
     """
     # Sampling cannot end early with a proof, so it must leave time to check for a vacuous claim.
     verdict = _searched(
@@ -45,10 +46,11 @@ def holds(prover: Prover, claim: Constraint, budget: Budget) -> Verdict:
 
 
 def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget) -> Verdict:
-    """Add to an unrefuted claim's `verdict` whether it is vacuous, and what limits its scope.
+    """Check whether an unrefuted `claim` is vacuous, and return its updated `verdict`.
 
-    A proof's scope is limited by the feature ranges and the constraint that define the valid
-    inputs. The result is "undecided" if `budget` runs out in a search for vacuity.
+    The verdict becomes "vacuous" if the claim holds whatever the model answers, and "undecided" if
+    `budget` runs out in that check. If the claim also speaks of values beyond a feature's range, a
+    proven verdict notes that the proof stops there.
     """
     schema, domain = prover.schema, prover.domain
     formulas = [prover.formula(conjunct) for conjunct in conjuncts(claim)]
@@ -82,10 +84,11 @@ def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget)
 
 
 def _without_sums(reply: Term, sums: RankedSums) -> Term:
-    """Remove internal helper features from Prolog's `reply` about the scope of a claim.
+    """Remove auxiliary variables from Prolog's `reply` to a check of a claim for vacuity.
 
-    `sums` replaces each linear sum of the claim by such a feature, which means nothing to the user.
-    They are dropped from the list that is the reply's last argument.
+    For that check, `sums` replaced each linear sum in the claim by such a variable. The reply's
+    last argument lists the limits on valid inputs to tell the user of, and must name only real
+    features.
     """
     *start, items = reply.args
     kept = [own for own in items if isinstance(own, str) or own.args[0] not in sums.terms]

@@ -197,9 +197,11 @@ class _Cover:
                 report("rows covered", int((self.counts[self.is_given] > 0).sum()))
 
     def _propose(self, adds: bool, answer: _Answer | None, budget: Budget) -> _Change | None:
-        """Propose an unproven rule to add to the rule set if `adds`, or else to replace one in it.
+        """Propose a change to the rule set: a new rule if `adds`, and else a replacement for one.
 
-        A rule grown from scratch predicts `answer`, if given. Return None if no candidate is found.
+        The proposed rule is found by local search within `budget`, and is not yet proven. If it is
+        grown from scratch, it predicts `answer`, if that is given. Returns None if no candidate is
+        found.
         """
         old, anchor = None if adds else self.rules[self.rng.integers(len(self.rules))], None
         if old and self.rng.random() < 0.6:
@@ -256,7 +258,10 @@ class _Cover:
         return False
 
     def _uncovered_weights(self, without: _Rule | None) -> Array:
-        """Return the rows' weights, with 0 for rows that a rule other than `without` covers."""
+        """Return each data row's weight, set to 0 if one of the current rules covers the row.
+
+        The rule `without`, if given, is ignored, as if it had been removed from the rule set.
+        """
         return self.weights * (self.counts == (without.covered if without else 0))
 
     def _gain(self, change: _Change) -> float:
@@ -295,12 +300,12 @@ class _Cover:
     def _grow(
         self, rule: _Rule, weights: Array, steps: int, budget: Budget, anchor: Array | None = None
     ) -> bool:
-        """Change a rule's box in place by local search, to cover as much row weight as it can.
+        """Change a candidate rule's conditions in place by local search, to cover more rows.
 
-        `weights` has a weight for each row, and `steps` sets the length of the search. An
-        adversarial attack looks for counterexamples in the box. `anchor`, if given, is the grid
-        position of a row that must stay covered until the attack first finds none. Return whether
-        the resulting rule covers any row of X.
+        It maximises the covered `weights`, one for each row, for about `steps` moves within
+        `budget`, while an adversarial attack looks for counterexamples. `anchor`, if given, locates
+        a row that must stay covered until the attack first finds none. Returns whether the rule
+        covers any row of X.
         """
         own = rule.answer.rows & (weights > 0)
         best, net = np.zeros_like(rule.box), self.prover.layout.net
@@ -375,10 +380,11 @@ class _Cover:
         return self._with_rare_members(rule, box, budget)
 
     def _with_rare_members(self, rule: _Rule, box: Array, budget: Budget) -> Array:
-        """Return the box with its excluded rare categories added back, where a proof allows it.
+        """Widen a rule to include the rare categories that it excludes, where that can be proven.
 
-        A rule names the categories that it excludes, and a rare one may identify a row. A condition
-        that allows only a few categories names those instead, so it is left as it is.
+        A printed rule names the categories that it excludes, and a rare one may identify a person.
+        `box` has the rule's allowed values, and the widened box is returned. A condition that
+        allows only a few categories names those instead, so it is left as it is.
         """
         options = self.grid.options
         for s in self.grid.restricted(box):

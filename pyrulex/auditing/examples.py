@@ -25,7 +25,7 @@ _STEPS = 8  # random changes to try before the example is left out
 
 
 def without_example(check: Check) -> Any:
-    """Return a copy of the check whose verdict has no counterexample or pair."""
+    """Return a copy of an audit's `check` with the counterexample removed from its verdict."""
     if isinstance(check, Claim):
         return replace(check, verdict=replace(check.verdict, counterexample=None))
     return replace(check, verdict=replace(check.verdict, pair=None, labels=None))
@@ -78,10 +78,11 @@ class Examples:
         return row
 
     def _flips_like(self, pair: Array, place: int) -> Refutes:
-        """Make a function that tells whether other pairs of inputs refute a claim as `pair` does.
+        """Make a function that tests whether altered pairs of inputs are still counterexamples.
 
-        Their two values in column `place` must be in the same order, and they must get the same two
-        answers. For a regression, their answers must differ by at least half as much.
+        `pair` is two encoded inputs that differ in column `place` and refute independence or
+        monotonicity. An altered pair must have its values there in the same order, and get the same
+        two answers. For a regression, its answers must differ by at least half as much.
         """
         prover = self.prover
         before, after = prover.decide(pair, True)
@@ -131,8 +132,9 @@ class Examples:
     ) -> Iterator[Array]:
         """Yield a counterexample, and then variants of it along a random walk.
 
-        Each step changes one feature or one-hot group outside the columns `own`. `kept` filters the
-        candidates of each step.
+        `example` is one encoded input or a pair. Each step changes one feature or one-hot group
+        outside the columns `own`. The function `kept` takes a step's candidates, and returns those
+        to keep.
         """
         yield example
         random = np.random.default_rng(0)
@@ -152,11 +154,11 @@ class Examples:
         return not any(cells.all(axis=1).any() for cells in same)
 
     def _uncommon(self, example: Array, own: Sequence[int]) -> Iterator[tuple[int, slice]]:
-        """Find the numbers of an example that only a few rows of X have, and that may so identify a
-        row.
+        """Find the numbers in a counterexample that are rare in X, and so could identify a row.
 
-        Yield (the index of the feature's slot, a slice of the example's inputs that have the
-        number). `own` are the columns in which the two inputs of a pair differ.
+        `example` is one encoded input, or a pair that differs in the columns `own`. For each such
+        number, this yields the index of its feature in `self.slots`, and a slice that selects the
+        inputs of the example that have it.
         """
         for s, slot in enumerate(self.slots):
             i = slot.features[0]

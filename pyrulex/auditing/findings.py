@@ -40,7 +40,10 @@ class Explained:
 
     @property
     def reason_heading(self) -> str:
-        """The heading for the rule that explains a row: its coverage, and if it may be shorter."""
+        """The report's heading for the rule that explains a row, such as "Measured reason".
+
+        For a proven rule it also gives the rule's support, and warns if it may not be minimal.
+        """
         if not self.proven:
             return "Measured reason"
         doubt = "" if self.minimal else ", perhaps not minimal"

@@ -49,10 +49,11 @@ class Grid:
         self.options = Options(first, members, place, member)
 
     def cells(self, rows: Array) -> Array:
-        """Locate valid, encoded `rows` among the grid's options (candidate bounds and categories).
+        """Discretise valid, encoded `rows`, so that candidate rules can be tested on them quickly.
 
-        The result has a column for each slot (feature or one-hot group). An entry is 2k if the
-        value is option k, and 2k + 1 if it lies between options k and k + 1.
+        The grid numbers all features' candidate thresholds and categories in one sequence. The
+        result has a column for each feature or one-hot group. An entry is 2k if the value equals
+        grid point k, and 2k + 1 if it lies between points k and k + 1.
         """
         cells = np.empty((len(rows), len(self.numbers)), np.uint32)
         for s, (slot, numbers) in enumerate(zip(self.space.slots, self.numbers, strict=True)):
@@ -79,12 +80,12 @@ class Grid:
         return np.bincount(covered, minlength=len(cells)) > 0
 
     def common(self, cells: Array, weights: Array, share: float) -> Array:
-        """Return a rule's box that excludes the feature values which are rare among some rows.
+        """Return a mask of the grid's thresholds and categories that are common among some rows.
 
-        `cells` and `weights` are the rows' grid positions and weights. A category is rare if it
-        holds less than `share` of the weight. A number loses the ends of its range where the rows
-        lie so thinly that a tenth of the range would hold less than that. Each feature keeps its
-        heaviest value.
+        Rules keep to these values, since rare ones slow down proofs. `cells` are the discretised
+        rows, and `weights` their weights. A category is rare if it holds less than `share` of the
+        weight. The end of a numeric range is rare if, at its density, a tenth of the range would
+        hold less than that. Each feature keeps its commonest value.
         """
         first, members, _, _ = self.options
         by_cell = np.bincount(cells.ravel(), weights.repeat(cells.shape[1]), 2 * first[-1])
@@ -133,10 +134,10 @@ class Grid:
         return parts
 
     def for_proof(self, box: Array, space: Space) -> Array:
-        """Convert a rule's `box` of grid options to the array that the prover uses for a box.
+        """Convert a rule's conditions to the array by which the prover represents a box of inputs.
 
-        `space` is the prover's input space. It must have been built with this grid's thresholds,
-        `marks`.
+        `box` is a 0/1 mask of the grid's thresholds and categories that the rule allows. `space` is
+        the prover's input space, which must have been built with this grid's thresholds.
         """
         own = space.everything.copy()
         for s in self.restricted(box):

@@ -35,10 +35,11 @@ _MOST_CELLS = 2_000_000  # in the rows of X times the values that are tried on t
 
 
 class Pairs:
-    """The pairs in which one slot turns the answer.
+    """Searches for two valid inputs that differ in one feature and get different answers.
 
-    With `rising`, the second input has more of it, and the answer turns from `label` on the way up,
-    or with `rising` False on the way down. With None, any change of the answer counts.
+    With `rising` None, any change of the answer counts, which refutes independence. Otherwise the
+    pair refutes monotonicity: raising the feature, or lowering it if `rising` is False, turns the
+    answer `label` into another one. A one-hot group counts as one feature.
     """
 
     def __init__(
@@ -84,9 +85,9 @@ class Pairs:
     ) -> PairVerdict:
         """Prove or refute that the model is independent of, or monotone in, the audited feature.
 
-        The verdict is "undecided" if `budget` runs out first. Unless it is proven, it keeps the
-        callbacks `rows` and `share`. Each takes a timeout; they find the rows of X, and bound the
-        share of all inputs, whose answer the feature can change.
+        The verdict is "undecided" if `budget` runs out first. Unless it is proven, it stores two
+        functions of a timeout for later use: `rows` finds the rows of X whose answer the feature
+        can change, and `share` bounds the share of all inputs for which it can.
         """
         make = partial(PairVerdict, ignores_rounding=True, find_share=share, find_rows=rows)
         try:
@@ -111,11 +112,11 @@ class Pairs:
     def _refuted(
         self, make: Callable[..., PairVerdict], met: Callable[[Array, bool], Array], codes: Array
     ) -> PairVerdict:
-        """Make the "refuted" verdict for a counterexample pair that the model has confirmed.
+        """Build the "refuted" verdict from a pair of inputs that breaks a claim about one feature.
 
-        `codes` is the first input, followed by the second's value of the audited feature. Its
-        numbers are rounded if `met` says that the pair still breaks the claim. `make` builds the
-        verdict.
+        `codes` is the first input, encoded, followed by the second's value of that feature. Its
+        numbers are rounded for display if the function `met` confirms that the pair still breaks
+        the claim. `make` is the verdict's constructor.
         """
         short = round_example(self.space, codes, lambda rows: met(rows, False))
         both = np.concatenate(self._apart((short if met(short[None], True)[0] else codes)[None]))
@@ -131,7 +132,11 @@ class Pairs:
 
     @cached_property
     def _values(self) -> Array:
-        """Encoded values to try for the audited feature: some categories, and spaced numbers."""
+        """The encoded values that the audited feature is set to when sampling for counterexamples.
+
+        They are a random choice of its discrete values, and nine numbers evenly spaced over its
+        range.
+        """
         random = np.random.default_rng(0)
         values = self.slot.members[random.permutation(len(self.slot.members))[:_TRIED_MEMBERS]]
         if self.slot.range is not None:
@@ -139,7 +144,10 @@ class Pairs:
         return values
 
     def _some_rows(self) -> Array:
-        """The valid rows of X, or evenly spaced ones if trying each value on all would be slow."""
+        """Return the valid rows of X, encoded, on which to try other values of the audited feature.
+
+        If trying them all would be slow, an evenly spaced subset is returned.
+        """
         rows = self.prover.given.codes
         return rows[:: rows.size * len(self._values) // _MOST_CELLS + 1]
 
@@ -167,10 +175,12 @@ class Pairs:
         return None
 
     def _among(self, wanted: Target, rows: Array, real: bool) -> Array | None:
-        """Search for a counterexample pair by varying the audited feature in the encoded `rows`.
+        """Look for a counterexample pair by trying several values of the audited feature in `rows`.
 
-        With `real`, the model's own library screens the rows; it always confirms the pair. Return
-        the first input followed by the second's value of the feature, or None.
+        `wanted` is the condition that a counterexample meets. The encoded rows are screened with
+        the user's own model if `real`, and else with the network rebuilt from its weights; the
+        user's model always confirms. Returns the first input followed by the second's value of the
+        feature, or None.
         """
         variants = [rows.copy() for _ in range(1 + len(self._values))]
         for variant, value in zip(variants[1:], self._values, strict=True):
@@ -187,9 +197,10 @@ class Pairs:
         return None
 
     def _numbers(self, shares: Array, slot: Slot | None = None) -> Array:
-        """Return, as a column, the numbers at the fractions `shares` of a numeric feature's range.
+        """Map fractions from 0 to 1 (`shares`) to values across a numeric feature's range.
 
-        The feature is that of `slot`, by default the audited one.
+        `slot` describes the feature, by default the audited one. The result has one column, and is
+        rounded for an integer feature.
         """
         slot = slot or self.slot
         assert slot.range is not None
@@ -266,9 +277,10 @@ class Pairs:
         return ordered & start[:, self.label] & ~end[:, self.label] if len(first) else ordered
 
     def _implicants(self, budget: Budget) -> tuple[FormulaBoxes, list[Implicant]]:
-        """Split the condition "both inputs of a pair are valid" into alternative cases.
+        """Split the constraint that both inputs of a pair are valid into cases for the search.
 
-        Return (its decision diagram, the cases), as `implicants` does.
+        The two inputs differ only in the audited feature. Returns the constraint's decision
+        diagram, and a list of implicants that together cover it. `budget` limits the time.
         """
         prover, schema = self.prover, self.space.schema
         own = {schema.names[i] for i in self.slot.features}
@@ -306,10 +318,11 @@ class Pairs:
         return Target(admitted, cases, met, assembly)
 
     def _ways(self) -> Iterator[Turn]:
-        """Yield each way in which the answer can change between the two inputs of a pair.
+        """Yield each way in which the model's answer can change between two inputs.
 
-        Each is (the conditions on the first input's scores, the condition on the second's). For a
-        regression, it is no conditions, and the weights that select the output to compare.
+        Each is a pair: the linear conditions on the first input's scores that give it one class,
+        and the condition on the second's that takes that class away. For a regression, it is an
+        empty list and (the weights that select the output to compare, 0).
         """
         scores, model = self.prover.scores, self.prover.model
         classes = range(len(model.labels))
@@ -334,7 +347,11 @@ class Pairs:
 
     @cached_property
     def _copies(self) -> list[dict[Block, Block]]:
-        """Copy the network for each input of a pair; return two maps from a layer to its copy."""
+        """Make two copies of the network's layers, to bound its outputs on a pair of inputs.
+
+        The copies share all inputs except the audited feature. Returns a dict for each copy, from
+        an original layer to its duplicate.
+        """
         single, twin = self.prover.space, self.space
         places = [twin.input_places(range(len(single.slots))) for _ in range(2)]
         places[1][single.input_places([self.s])] = twin.input_places([len(single.slots)])

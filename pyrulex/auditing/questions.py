@@ -36,7 +36,11 @@ class Questionnaire:
     timeout: float | None = TIMEOUT
 
     def put_to(self, audit: Any) -> Iterator[Finding]:
-        """Check all names and claims at once, and return an iterator over the Audit's findings."""
+        """Run these checks on the `audit`, and return an iterator that computes their findings.
+
+        All feature names and claims are validated first, so that a mistake raises before any long
+        search.
+        """
         for claim in self.claims:
             audit.prover.formula(claim)
         for name in (*self.independent, *self.fixed):

@@ -20,10 +20,11 @@ from pyrulex.errors import InputError, listing
 
 
 def schema_for_data(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any = None) -> Schema:
-    """Fit a schema to the values that X, the user's `ranges` and an optional raw row contain.
+    """Return the schema with each feature's kind and categories adapted to what an audit needs.
 
-    A category keeps only those values. A flag that must take other numbers becomes a number, and a
-    whole number that must take a fraction becomes real.
+    The values to allow are those in X, in the user's `ranges`, and in the optional raw `row`. A
+    categorical feature keeps only those values. A Boolean or integer feature becomes integer or
+    real where it could not otherwise hold them.
     """
     codes, features = schema.encode(X), []
     cells = [None] * len(schema) if row is None else schema.columns(as_table(row))
@@ -49,7 +50,11 @@ def schema_for_data(schema: Schema, X: Any, ranges: Mapping[str, Any], row: Any 
 
 
 def has_values(schema: Schema, row: Any) -> bool:
-    """Tell whether the features' kinds and categories can hold a raw row. Ranges are ignored."""
+    """Return whether every value of a raw `row` is of a kind that its feature allows.
+
+    An unknown category, a fraction in an integer feature or a forbidden missing value gives False.
+    Numeric ranges are not checked.
+    """
     readable, codes = schema.encode_readable(row)
     return bool(readable[0]) and all(
         feature.gap_is_nan if np.isnan(code) else feature.kind != "integer" or code % 1 == 0
@@ -92,7 +97,10 @@ def _widened_number(feature: Feature, numbers: Any, between: bool) -> Feature:
 
 
 def range_ends(feature: Feature, given: Any) -> tuple[float, float]:
-    """Check a range that the user gave for a number, and return its lowest and highest code."""
+    """Validate the (lowest, highest) range that the user gave for a numeric or date feature.
+
+    Returns the two ends as numbers, with dates encoded. A bad range raises an InputError.
+    """
     reader = feature if feature.time else Feature(feature.name)
     ends = [reader.code(end) for end in given] if np.ndim(given) == 1 else []
     if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] > ends[1]:
@@ -105,11 +113,11 @@ def range_ends(feature: Feature, given: Any) -> tuple[float, float]:
 def with_ranges(
     schema: Schema, codes: Array, ranges: Mapping[str, Any], row: Array | None = None
 ) -> tuple[Schema, list[Constraint]]:
-    """Give each number its range from `ranges`, or else from the rows `codes`, stretched to hold
-    `row`.
+    """Set each feature's valid range for an audit; return (new schema, extra conditions).
 
-    Returns the new schema and a list of conditions. The range of a flag or a category becomes a
-    condition, because dropping values from the schema would change the codes of X.
+    A range comes from the user's `ranges`, or else from the encoded rows `codes`, and is widened to
+    include the encoded `row`, if given. A range for a Boolean or categorical feature becomes a
+    condition, because dropping values from the schema would change how X is encoded.
     """
     features, conditions = [], []
     for i, feature in enumerate(schema.features):

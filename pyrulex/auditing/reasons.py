@@ -321,7 +321,10 @@ class _GrowingBox:
         return np.argsort(-least, kind="stable").tolist()
 
     def _is_proven(self, box: Array) -> bool:
-        """Return whether a short search proves that the box holds no counterexample."""
+        """Return whether a short search proves that all valid inputs in `box` keep the answer.
+
+        The answer is the model's prediction for the row that is being explained.
+        """
         budget = self.budget.at_most(_TO_WIDEN)
         return self.searcher.find(self.wanted, box, budget, confirm=False).proven
 
@@ -344,11 +347,11 @@ class _GrowingBox:
         return not outcome.proven and outcome.codes is None and budget.is_spent
 
     def _widen_members(self, s: int, is_rare: bool) -> Iterator[bool]:
-        """Widen the rule by each discrete value of slot `s` that is proven to keep the answer.
+        """Generalise the rule that explains a row, by allowing more values of one discrete feature.
 
-        A slot is a feature or one-hot group. It tries the values that are rare in X if `is_rare`,
-        and else the common ones. Only the added part of the rule's box needs a proof. Yield after
-        each attempt.
+        `s` is the index of the feature or one-hot group. A value is added if the answer is proven
+        to stay the same. It tries the values that are rare in X if `is_rare`, and else the common
+        ones. It yields after each attempt, so that several features can take turns.
         """
         counts, members = self.shared.counts[s], self.space.members(self.box, s)
         for k in np.argsort(-counts, kind="stable").tolist():

@@ -51,10 +51,11 @@ def overview(
     parts: Iterable[tuple[str, str]],
     inputs: str,
 ) -> Section:
-    """Build the report's summary section from the checks that were `asked` for and `surveyed`.
+    """Build the summary section at the top of an audit's HTML report.
 
-    `parts` has (name, summary) for the report's other parts, and `inputs` is the HTML that
-    describes the valid inputs.
+    `asked` are the checks that the user requested, and `surveyed` the automatic checks of each
+    feature. `parts` has (name, summary) for the report's other parts, and `inputs` is the HTML that
+    describes the valid inputs. `guarantee` supplies any warning about what the proofs are of.
     """
     found = [("Claims asked for", _tally(asked))] if asked else []
     alone = [check for check in surveyed if isinstance(check, Independence)]

@@ -119,10 +119,11 @@ def review(
     timeout: float,
     progress: Progress | bool | None,
 ) -> Review:
-    """Compute the report's `parts` within `timeout` seconds, and return them with the findings.
+    """Compute the optional parts of an audit's report, and bundle them with the `findings`.
 
-    The scorecard gets up to a third of the time. The survey of the features and the proven rules,
-    which `find_rules` makes, share the rest.
+    `parts` has any of "scorecard", "features" (independence and monotonicity checks) and "rules"
+    (proven rules, made by `find_rules`). The scorecard gets a third of `timeout` seconds unless it
+    is the only part, and the others share the rest. Returns a `Review`.
     """
     budget, model = Budget.of(timeout), prover.model
     card: Scorecard | str = _NOT_ASKED
@@ -145,7 +146,7 @@ def review(
 
 
 def _attempt(make: Callable[[], Made]) -> Made | str:
-    """Call `make`, and if it fails on bad input or a limit, return a sentence that says so."""
+    """Return `make()`, or a sentence for the report if it raises an InputError or LimitError."""
     try:
         return make()
     except (InputError, LimitError) as error:

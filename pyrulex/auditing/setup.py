@@ -66,10 +66,10 @@ class Setup:
         return BlackBox(replace(model, network=None, encoding=None), domain, given)
 
     def within_ranges(self, prover: Prover, codes: Array) -> Constraint:
-        """Build the condition that keeps a changed number within the user's `ranges`.
+        """Build the condition that keeps a counterfactual's changed numbers in the user's ranges.
 
-        The prover's ranges may have been stretched to hold the row `codes`. This excludes the
-        values between the row's own and the user's range.
+        If the encoded row `codes` lies outside a range, the `prover`'s range was widened to include
+        it. The condition forbids the values strictly between the row's own and the user's range.
         """
         schema, conditions = prover.domain.schema, []
         for feature in schema.ranged:

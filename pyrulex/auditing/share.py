@@ -96,11 +96,13 @@ class _ShareSearch:
         self.most_pieces = int(np.clip(min(_BOX_COST / cost, room), 4, 1024))
 
     def roots(self, admitted: FormulaBoxes, budget: Budget) -> list[tuple[Array, int, float]]:
-        """Split the valid inputs into the starting boxes for bounding a feature's affected share.
+        """Split the valid inputs into starting boxes, to bound the share that one feature affects.
 
-        Return (box, plan, probability) for each, the likeliest first, and set `total`. The box
-        limits the other features, and the plan is the index of a partition of the audited feature's
-        valid values there. Regions not reached in the time and memory count as valid and undecided.
+        `admitted` is the decision diagram of the constraint on valid inputs. Returns (box, plan,
+        probability) triples, the likeliest first. The box limits the other features, and the plan
+        indexes a partition of the audited feature's valid values. `self.total` is set to the
+        probability of all boxes, plus that of any regions not reached within `budget` and the
+        memory limit.
         """
         space, s, ticks = self.space, self.s, counter()
         roots, plans = list[tuple[Array, int, float]](), dict[int, int]()
@@ -141,10 +143,10 @@ class _ShareSearch:
         return float(weight + (high - low + step[s]) * density[s])
 
     def _plan(self, boxes: list[Array]) -> int:
-        """Record ever finer partitions (plans) of the values that the audited feature has in
-        `boxes`.
+        """Partition the audited feature's values in `boxes`, to bound the network on each part.
 
-        Return the index in `plans` of the first one, which is the coarsest.
+        A series of ever finer partitions is appended to `self.plans`, so that the search can refine
+        its bounds. Returns the index there of the first, which is the coarsest.
         """
         space, s, first = self.space, self.s, len(self.plans)
         whole, ends = space.axes.whole[s], [(box[s], box[len(space.slots) + s]) for box in boxes]
@@ -232,8 +234,11 @@ class _ShareSearch:
 
 
 def _measure(prover: Prover) -> Measure:
-    """Build the probability distribution over each feature's values, by which inputs are
-    weighted."""
+    """Build the input distribution under which shares of the valid inputs are measured.
+
+    Each feature or one-hot group is uniform over its values or range, except that a real-valued
+    feature is missing about as often as in X.
+    """
     rows = []
     for slot in prover.space.slots:
         low, high = slot.range or (1, 0)

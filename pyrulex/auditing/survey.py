@@ -70,7 +70,11 @@ def _time_slices(places: list[int], budget: Budget) -> Iterator[tuple[int, Budge
 
 
 def _checks(prover: Prover) -> Iterator[Independence | Monotonicity]:
-    """Yield every check of the survey, as undecided unless its feature has only one valid value."""
+    """Yield the independence and monotonicity checks that a report makes for every feature.
+
+    They are not run yet, so their verdicts are "undecided". The exception is a feature with only
+    one valid value, whose independence is proven at once.
+    """
     unknown = PairVerdict("undecided", find_rows=lambda _: FoundRows.of(np.zeros(0, bool)))
     for slot in prover.space.slots:
         feature = prover.domain.schema.features[slot.features[0]]

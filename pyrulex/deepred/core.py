@@ -144,7 +144,11 @@ def _substitute(
                 report("tests replaced in this layer", len(imitations))
 
     def replaced(node: Rule) -> Rule | None:
-        """Return the tree that imitates this node's test, with the node's branches as leaves."""
+        """Return the sub-tree on the lower layer that replaces a `node` of the upper layer's tree.
+
+        It is the tree fitted to imitate the node's test, with the node's two branches in place of
+        its leaves. A leaf, or a test that no sample reaches, becomes a leaf.
+        """
         if node not in imitations:
             return Leaf(node.class_set)
         branches = node.false_branch, node.true_branch

@@ -32,9 +32,10 @@ class AffectedInputs:
         return self.found
 
     def among(self, codes: Array | None, timeout: float | None) -> FoundRows:
-        """Find which of the encoded rows `codes` are in a pair of inputs that refutes the claim.
+        """Find the rows whose answer one feature changes, against independence or monotonicity.
 
-        An invalid row never is. If `timeout` seconds pass first, all rows of the result are masked.
+        Returns a `FoundRows` with a flag for each of the encoded rows `codes`; an invalid row's
+        flag is false. If `timeout` seconds pass first, all flags are masked.
         """
         if codes is None:
             raise InputError(
@@ -56,9 +57,10 @@ class AffectedInputs:
         return FoundRows.of(affected.holds(affected.roots[0], codes))
 
     def share(self, timeout: float) -> tuple[float, float]:
-        """Bound the share of valid inputs that are in a pair of inputs that refutes the claim.
+        """Bound the share of valid inputs on which the independence claim fails.
 
-        Returns (lower, upper), which are 0 and 1 if `timeout` seconds pass first.
+        These are the inputs whose answer can be changed by the claim's feature alone. Returns
+        (lower, upper), which are 0 and 1 if `timeout` seconds pass first.
         """
         if self.proven:
             return 0.0, 0.0

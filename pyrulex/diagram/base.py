@@ -53,7 +53,7 @@ class DiagramBase(Queryable, Result):
         raise InputError(f"unknown output {output!r}; the choices are {listing(self.outputs)}")
 
     def _key(self, output: Any) -> str:
-        """Return the name by which Prolog knows an output."""
+        """Return the internal name that identifies one of the outputs in Prolog queries."""
         return output_key(self._position(output))
 
     def _claim_term(self, claim: Constraint | str) -> Any:

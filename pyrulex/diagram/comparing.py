@@ -48,11 +48,11 @@ class Comparing(DiagramBase):
         )
 
     def _accepted(self, theirs: Feature) -> Feature | None:
-        """Return a Feature that limits a comparison to the values that the compared result accepts.
+        """Find which values of a feature another result accepts, so as to compare only on those.
 
-        `theirs` is a feature of the result that this diagram is compared with. It limits the
-        comparison if it is ordered and has a range or listed values, or if it rejects the missing
-        values that this diagram accepts. Otherwise None is returned.
+        `theirs` is the feature as the other result describes it. Returns a Feature with the
+        accepted values if it is ordered and bounded, or rejects missing values that this diagram
+        accepts. Otherwise it does not restrict the comparison, and None is returned.
         """
         theirs = theirs if theirs.fill is None else theirs.taking(MISSING)
         if theirs.ordered and theirs.cell_count:
@@ -62,10 +62,10 @@ class Comparing(DiagramBase):
         return None
 
     def _translated(self, test: Constraint, theirs: Schema) -> Constraint:
-        """Rewrite a `test` from a result that is being compared, over this diagram's features.
+        """Rewrite another result's `test` over this diagram's features, to compare the two.
 
-        `theirs` is that result's schema. If it imputes a missing value, the new test treats a
-        missing value as the old one treats the imputed value.
+        `theirs` is the other result's schema. If that result imputes missing values, the new test
+        treats a missing value as the old one treats the imputed value.
         """
 
         def ours(part: Constraint) -> Constraint:

@@ -165,9 +165,10 @@ class Diagram(DiagramQueries, Comparing):
                 yield node, test, int(graph.high[node]), int(graph.low[node])
 
     def with_time_left(self) -> Diagram:
-        """Return a copy whose search for rules to print may take only the time that is now left.
+        """Return a copy of the diagram that limits how long choosing its printed rules may take.
 
-        That time is the rest of the enclosing time limit. With no limit, this returns `self`.
+        The limit is what now remains of the running call's timeout. With no timeout, this returns
+        `self`.
         """
         return self if (left := seconds_left()) == inf else replace(self, cover_seconds=left)
 
@@ -176,9 +177,10 @@ class Diagram(DiagramQueries, Comparing):
         return self.nodes.holds(self.nodes.valid, self.schema.encode(X))
 
     def evaluate(self, X: Any) -> Array:
-        """Return a bool array (rows, outputs) of the active outputs. An invalid row has none.
+        """Compute which of the diagram's outputs (classes or labels) are true for each row of X.
 
-        An undecided row is an error, since it is not known that no output is active there.
+        Returns a bool array of shape (rows, outputs). A row that is not a valid input is all false.
+        A valid row for which the diagram has no answer raises an UndecidedError.
         """
         return self.nodes.evaluate(self._decided(self.schema.encode(X)))
 
@@ -221,10 +223,11 @@ class Diagram(DiagramQueries, Comparing):
             return self._compared(other)
 
     def _require_discrete(self) -> None:
-        """Raise an InputError if a model cannot be checked by trying one value of each interval.
+        """Raise an InputError if the diagram cannot be checked exhaustively against a model.
 
-        That is so if there are numeric ranges, and the diagram's thresholds did not come from the
-        model itself, whose answer could then vary between two of them.
+        Such a check tries one value in each interval between a numeric feature's thresholds. That
+        is sound only if the thresholds are the model's own, so that its answer is constant in
+        between.
         """
         if self.schema.ranged and not self._cut_by_model:
             raise InputError(
@@ -298,10 +301,10 @@ class Diagram(DiagramQueries, Comparing):
 
     @cached_property
     def _without_identifiers(self) -> Diagram | None:
-        """A copy without the category values that could identify rows, such as names or IDs.
+        """A copy of the diagram without category values that could identify rows, such as IDs.
 
-        Only values that no rule needs are removed. They are merged into OTHER, the catch-all
-        category. It is None if there is nothing to remove.
+        Only values that no rule needs are removed, by merging them into OTHER, the catch-all
+        category. The property is None if there is nothing to remove.
         """
         if self.rows is None or not self.view.identifiers:
             return None
@@ -330,10 +333,11 @@ class Diagram(DiagramQueries, Comparing):
         return replace(shared, kept=shared._recounted(self.kept.shown)) if self.kept else shared
 
     def _recounted(self, shown: Listing) -> StoredSummary:
-        """Make a `StoredSummary` for this diagram from the (rules, coverage) pair `shown`.
+        """Update a stored list of rules after identifying category values were removed.
 
-        The pair comes from the diagram that this one was made from by merging category values, so
-        the rules get the new schema and the inputs are counted again.
+        `shown` is the (rules, coverage) pair of the diagram before the removal. Returns a
+        `StoredSummary` in which the rules have this diagram's schema, and the inputs are counted
+        again.
         """
         rules, coverage = shown
         if coverage.inputs is not None:
@@ -386,9 +390,9 @@ class Diagram(DiagramQueries, Comparing):
 
     @property
     def has_row_rules(self) -> bool:
-        """Whether the diagram has rows of data to choose its listed rules by, or stored rules.
+        """Whether the printed rules are chosen to cover rows of data, or were stored earlier.
 
-        A diagram that was loaded from a file may have such rules, but never has the rows.
+        A diagram that was loaded from a file never has the rows, but may have stored rules.
         """
         return self.rows is not None or self.kept is not None
 
@@ -441,10 +445,10 @@ class Diagram(DiagramQueries, Comparing):
         return RowLister(self._lister, self.rows)
 
     def _listed(self, most: int) -> Listing:
-        """Choose at most `most` rules to list, and return them with a record of what they cover.
+        """Choose at most `most` rules to print; return them and a `Coverage` of what they cover.
 
-        They come from the stored full list if there is one. Otherwise they are chosen to cover the
-        rows of the data or, without rows, to be short.
+        They come from the rules stored with the diagram, if it has a full list. Otherwise they are
+        chosen to cover the rows of the data or, if there are no rows, to be short.
         """
         if self.kept and self.kept.whole:
             rules = self.kept.whole[0]

@@ -47,7 +47,10 @@ class Lister:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Return a context whose duration is deducted from the time budget for listing rules."""
+        """Return a context manager for the work of choosing which rules to print.
+
+        It shows progress, and deducts the time spent inside from the time budget for such work.
+        """
         self.budget = Budget(inf if self.unspent is None else time.monotonic() + self.unspent)
         try:
             with phase("choosing rules"):
@@ -60,10 +63,10 @@ class Lister:
         return min(max(share * self.budget.left, _LEAST_A_STEP), share * seconds_left())
 
     def in_time(self, effort: int, share: float) -> int:
-        """Cap `effort`, a number of Prolog inferences, so that the work ends in time.
+        """Reduce a limit on Prolog inferences, `effort`, so that the work ends in time.
 
-        The cap is what a slow machine does in the fraction `share` of the time left for listing
-        rules.
+        The result is at most what a slow machine does in the fraction `share` of the time that is
+        left for choosing the rules to print.
         """
         return max(1, int(min(effort, _SLOW_RATE * self.seconds(share))))
 
@@ -88,10 +91,10 @@ class Lister:
                 skip, size = skip + size, 8 * size
 
     def first_rules(self, k: int, most: int, effort: int) -> tuple[list[IfThen], int | None]:
-        """Find up to `most` short rules of output number `k`, within `effort` inferences.
+        """Find up to `most` short rules for the diagram's output number `k`.
 
-        Returns the rules and the output's total number of rules, or None if counting costs too
-        much.
+        `effort` limits the Prolog inferences. Returns the rules, and the total number of rules that
+        the output has; that total is None if counting would cost too much.
         """
         found, total = self.nodes.ask(Term("preview", output_key(k), most, effort)).args
         rules = [self.rule(conditions, self.outputs[k]) for conditions in found]

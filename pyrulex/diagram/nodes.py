@@ -116,9 +116,10 @@ def cell_test(feature: Feature, cell: int) -> Constraint:
 
 
 def _in_order(feature: Feature, cell: int) -> bool:
-    """Return whether the feature's value or interval with the index `cell` is part of an order.
+    """Return whether a feature's value can be tested with a threshold, rather than equality.
 
-    It is not if the feature is unordered, or if it is a missing value or the catch-all OTHER.
+    `cell` is the index of the value, or of an interval of values. The result is false for an
+    unordered feature, for a missing value, and for the catch-all category OTHER.
     """
     return feature.ordered and not isinstance(feature.cell_values[cell], Special)
 
@@ -174,7 +175,7 @@ class Nodes:
         )
 
     def term(self) -> Term:
-        """Write the nodes as the `flat/5` term that Prolog loads."""
+        """Convert this BDD to the Prolog term `flat/5`, from which the Prolog engine loads it."""
         features = [feature_term(self.schema[name]) for name in self.order]
         outputs = [Term("-", output_key(i), root) for i, root in enumerate(self.roots)]
         properties = [
@@ -224,16 +225,16 @@ class Nodes:
 
     @cached_property
     def lean(self) -> tuple[Graph, Array]:
-        """A pair of the BDD's `Graph` with redundant threshold tests bypassed, and a node map.
+        """The BDD without its redundant threshold tests, as a pair (graph, node map).
 
         For example, "x > 5, or else x > 4" becomes "x > 4". The map is an array that gives, for
-        each stored node, the equivalent node of that graph.
+        each original node, the equivalent node of the new graph.
         """
         return self._bypassed(self.graph)
 
     @property
     def outcomes(self) -> tuple[int, ...]:
-        """The roots of the outputs, and of the undecided inputs if there are any."""
+        """The root nodes of the outputs' BDDs, then that of the undecided inputs if any exist."""
         return (*self.roots, self.undecided) if self.undecided else self.roots
 
     def shown(self) -> Array:

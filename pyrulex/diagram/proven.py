@@ -83,10 +83,11 @@ class ProvenRules(Diagram):
     def _reason(
         self, codes: Array, flags: Array, output: Any = None, timeout: float | None = None
     ) -> IfThen:
-        """Return the first proven rule that covers the one encoded row in `codes`.
+        """Explain the prediction for one row by the first proven rule that covers it.
 
-        If `output` is given, Prolog instead finds within `timeout` seconds a minimal reason why
-        that output is on or off. `flags` says which outputs are active for the row.
+        `codes` holds the encoded row, and `flags` says which outputs are true for it. If `output`
+        is given, a minimal rule for that output's value is searched for instead, for `timeout`
+        seconds.
         """
         if output is not None:
             return super()._reason(codes, flags, output, timeout)

@@ -149,10 +149,11 @@ class DiagramQueries(DiagramBase):
             return self._scoped(claim, Verdict("undecided", open_input=row))
 
     def _scoped(self, claim: Constraint, verdict: Verdict) -> Verdict:
-        """Refine the proven or undecided `verdict` on `claim` by checking how much the claim says.
+        """Check whether an unrefuted `claim` is vacuous, and return its updated `verdict`.
 
-        The verdict becomes "vacuous" if the claim holds whatever the model answers. A proven one
-        gets the ends of the feature ranges that the claim reaches beyond, where the proof stops.
+        The verdict becomes "vacuous" if the claim holds whatever the model answers. If the claim
+        also speaks of values beyond a feature's range, a proven verdict notes that the proof stops
+        there.
         """
         named = set(claim.features)
         parts = [part for part in conjuncts(self.constraint) if named.intersection(part.features)]

@@ -74,7 +74,7 @@ class RowLister:
         self._listings: dict[Listing, Listing] = {}
 
     def cover(self, limit: int | None) -> tuple[IfThen, ...]:
-        """Choose up to `limit` rules that cover the rows, with no limit on time or effort."""
+        """Choose up to `limit` rules that cover the data's rows, however long that takes."""
         most = self.active.size if limit is None else limit
         return self._search(self.counts, most, 0, Effort(_effort(most).pace), inf).rules
 
@@ -111,7 +111,10 @@ class RowLister:
         return self._listings.setdefault(key, (rules, coverage))
 
     def _choice(self, most: int) -> Choice:
-        """Search for rules that cover the data's rows, enough to list `most`; cache the result."""
+        """Search for rules that cover the data's rows, for a printed list of at most `most`.
+
+        Returns a `Choice` with the rules, which is cached for later calls.
+        """
         size = _size(most)
         if size not in self._choices:
             choice = self._timed(self.counts, size, _effort(size))
@@ -124,10 +127,11 @@ class RowLister:
         return self._choices[size]
 
     def _timed(self, counts: Array, most: int, effort: Effort) -> Choice:
-        """Search for up to `most` rules that cover the rows, within the time left for listing.
+        """Search for up to `most` rules that cover the data, within the remaining time budget.
 
-        `counts` weights each distinct row, and `effort` limits Prolog's steps. Some of the rules
-        are reserved for each output.
+        `counts` has a weight for each distinct row of the data, and `effort` limits Prolog's
+        inferences. Part of the `most` rules is reserved for each output. Returns a `Choice` with
+        the rules.
         """
         quota = 1 if most > _LONG else max(1, most // (2 * len(self.lister.outputs)))
         seconds = self.lister.seconds(0.5 if most <= SHOWN else 0.7)
@@ -136,10 +140,11 @@ class RowLister:
     def _search(
         self, counts: Array, most: int, quota: int, effort: Effort, seconds: float
     ) -> Choice:
-        """Search for up to `most` rules that cover the distinct rows, which `counts` weights.
+        """Search for up to `most` rules that cover as many rows of the data as possible.
 
-        `quota` rules are reserved for each output, and `effort` and `seconds` limit the search. The
-        result has the rules by falling support, whether a limit stopped it, and the steps spent.
+        `counts` has a weight for each distinct row. `quota` rules are reserved for each output, and
+        `effort` (Prolog inferences) and `seconds` limit the search. Returns a `Choice` with the
+        rules by falling support, whether a limit stopped the search, and the inferences spent.
         """
         left, rules, spent, stopped = _sample(counts * self.valid), list[IfThen](), 0.0, False
         while self.wanted[left].any() and len(rules) < most and not stopped:
@@ -236,14 +241,14 @@ class RowLister:
         return Report.by_class(hits, classes)
 
     def _holds(self, root: int) -> Array:
-        """Evaluate the BDD at `root` on each distinct row."""
+        """Evaluate the BDD at node `root` on each distinct row of the data, as a bool array."""
         parts = np.array_split(self.distinct, 1 + len(self.distinct) // _WALKED)
         return np.concatenate([self.nodes.holds(root, part) for part in parts])
 
     # A set of distinct rows is an integer with a bit for each.
 
     def _meeting(self, condition: Constraint) -> int:
-        """Return the bit set of the distinct rows that meet a condition."""
+        """Return an integer whose bit i says whether distinct data row i meets the condition."""
         return bit_set(condition.holds(Rows(self.nodes.schema, self.distinct)))
 
     @cached_property
@@ -251,11 +256,11 @@ class RowLister:
         return bit_set(self.valid)
 
     def _rows(self, rule: IfThen) -> int:
-        """Return the bit set of the valid distinct rows to which a rule applies."""
+        """Return an integer whose bit i is 1 if distinct data row i is valid and meets `rule`."""
         return reduce(and_, map(self._rows_with, rule.conditions), self._valid_rows)
 
     def _reached(self, rules: Sequence[IfThen]) -> int:
-        """Return the bit set of the valid distinct rows to which any of the rules applies."""
+        """Return an integer whose bit i says whether valid distinct data row i meets any rule."""
         return reduce(or_, map(self._rows, rules), 0)
 
     def _covered(self, rules: Sequence[IfThen]) -> int:
@@ -267,9 +272,10 @@ class RowLister:
         return bit_set(self._settled(rules) & self.wanted)
 
     def _settled(self, rules: Sequence[IfThen]) -> Array:
-        """Return a mask of the distinct data rows that need no more rules than `rules`.
+        """Return a mask of the distinct data rows whose prediction `rules` already account for.
 
-        For each output that is active on it, such a row meets a rule for that output.
+        Such a row meets a rule for each output that is true on it. A row with no true output
+        qualifies.
         """
         own = ([rule for rule in rules if rule.label == output] for output in self.lister.outputs)
         covered = np.column_stack([self._flags(self._reached(some)) for some in own])
@@ -286,9 +292,10 @@ class RowLister:
 
 
 def _size(most: int) -> int:
-    """Return how many rules to search for, when `most` are to be listed.
+    """Return how many rules to search for, when `most` rules are to be printed.
 
-    Above 1,000 it is at least `MAX_LISTED`, so that all long lists can share one cached search.
+    That is `most` itself up to 1,000. Larger requests are raised to at least `MAX_LISTED`, so that
+    they can share one cached search.
     """
     return most if most <= _LONG else max(most, MAX_LISTED)
 

@@ -37,10 +37,11 @@ class Scope:
     takes_ranges: bool
 
     def applied(self, verdict: Verdict, reply: Term) -> Verdict:
-        """Update a proven or undecided `verdict` with Prolog's `reply` on how much its claim says.
+        """Update an unrefuted claim's `verdict` with Prolog's `reply` to a check for vacuity.
 
-        The verdict becomes "vacuous" if the claim holds whatever the model answers. A proven one
-        gets the ends of the feature ranges that the claim reaches beyond, where the proof stops.
+        The verdict becomes "vacuous" if the claim holds whatever the model answers. If the claim
+        also speaks of values beyond a feature's range, a proven verdict notes that the proof stops
+        there.
         """
         if reply.name == "vacuous":
             return Verdict("vacuous", cause=self._cause(*reply.args))
@@ -55,10 +56,10 @@ class Scope:
         return ProofEnd(feature.name, "below", low)
 
     def _cause(self, number: int, limits: list[Any]) -> str:
-        """Return a message on why the claim's conjunct `number` (from 1) holds whatever the answer.
+        """Write the message that tells the user why a claim is vacuous, and what to do about it.
 
-        `limits` has Prolog's terms for the restrictions on valid inputs, such as ranges, that make
-        it so. The message also says how to lift them.
+        The claim's conjunct `number` (from 1) holds whatever the model answers. `limits` has
+        Prolog's terms for the restrictions on valid inputs, such as ranges, that make it so.
         """
         part = _brief(self.conjuncts[number - 1])
         subject = "it" if len(self.conjuncts) == 1 else f"its part ({part})"

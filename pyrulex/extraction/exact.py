@@ -34,10 +34,11 @@ _ESTIMATE_MARGIN = 5  # an estimate must exceed AUTO_INPUTS by this factor to ca
 
 
 def exact_rules(request: Request, **options: Any) -> Diagram:
-    """Build the exact diagram of the request's model, and check it on the rows of X.
+    """Build the decision diagram that equals the requested model on all valid inputs.
 
-    `options` go to `threshold_diagram` or `extract_labelled`, whichever suits the model. The
-    diagram may spend the time that is left on listing its rules.
+    It is checked against the model on the rows of X, if there are any. `options`, such as `order`
+    and `max_nodes`, go to the builder that suits the model. Whatever remains of the timeout becomes
+    the diagram's limit for choosing the rules to print.
     """
     model = request.discrete
     valid = request.valid(model)
@@ -55,7 +56,11 @@ def exact_rules(request: Request, **options: Any) -> Diagram:
 
 
 def exact_if_in_reach(request: Request, **options: Any) -> Diagram:
-    """Run `exact_rules`, but raise LimitError as soon as it is clear that it would take long."""
+    """Build the model's exact decision diagram, but only if that can be done quickly.
+
+    This serves method="auto". It raises a LimitError as soon as the model proves to be continuous
+    or too large, so that the caller can fit a tree instead. `options` go to `exact_rules`.
+    """
     # These tests use the model as read for a tree, so that a refusal does not read it twice.
     if _has_fractions(request.X) and _is_continuous(request.wide):
         raise LimitError("the model sees a real number")
@@ -90,7 +95,11 @@ def require_short(diagram: Diagram, max_conditions: int | None) -> Diagram:
 
 
 def _has_tuned_path(model: Model) -> bool:
-    """Whether the model is a plain threshold network, which `threshold_diagram` can extract."""
+    """Return whether the model's BDD can be built directly from its weights.
+
+    That needs a network of threshold units with Boolean inputs, independent outputs and no encoder,
+    given as a `Network` rather than converted from another library.
+    """
     network = model.network
     return (
         network is not None
@@ -104,10 +113,11 @@ def _has_tuned_path(model: Model) -> bool:
 
 
 def _tuned(model: Model, constraint: Constraint, **options: Any) -> Diagram:
-    """Build the exact diagram of a plain threshold network from its weights, under `constraint`.
+    """Build the exact decision diagram of a threshold network directly from its weights.
 
-    The diagram gets the model's feature names, labels and rows. `options` go to
-    `threshold_diagram`.
+    `model` wraps the network, and gives the diagram its feature names, labels and data rows.
+    `constraint` says which inputs are valid. `options` are settings such as `order` and
+    `max_nodes`.
     """
     schema, codes = model.schema, model.rows
     for name in ("max_inputs", "max_valid"):  # it labels nothing one by one
@@ -129,7 +139,11 @@ def _tuned(model: Model, constraint: Constraint, **options: Any) -> Diagram:
 
 
 def _has_too_many_pairs(request: Request) -> bool:
-    """Whether an "observed" constraint would involve over AUTO_PAIRS pairs of feature values."""
+    """Return whether the request's "observed" constraint is too large for method="auto".
+
+    That constraint allows only pairs of feature values that occur together in X. It is too large if
+    there are over AUTO_PAIRS possible pairs. Without the constraint, the result is False.
+    """
     if "observed" not in request.asked.features:
         return False
     schema = request.wide.schema
@@ -147,7 +161,10 @@ def _has_fractions(X: Any) -> bool:
 
 
 def _is_continuous(model: Model) -> bool:
-    """Whether the model reads a real feature without binning it, so that no diagram is exact."""
+    """Return whether the model uses a real-valued feature without first binning it.
+
+    No finite decision diagram can then equal the model.
+    """
     reals = [i for i, feature in enumerate(model.schema.features) if feature.kind == "real"]
     return any(model.encoding is None or model.encoding.channels[i].curves for i in reals)
 

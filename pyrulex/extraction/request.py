@@ -36,7 +36,7 @@ class Request:
 
     @cached_property
     def discrete(self) -> Model:
-        """The model as read for exact rules, with features made discrete where possible."""
+        """The user's model, wrapped for exact extraction, with discrete features where possible."""
         read = partial(
             as_model,
             self.opened,
@@ -49,9 +49,9 @@ class Request:
 
     @cached_property
     def wide(self) -> Model:
-        """The model as read for a tree or a scorecard, with the widest range of inputs it accepts.
+        """The user's model, wrapped for fitting a tree or a scorecard to it.
 
-        Its features allow missing values and unknown categories wherever the model does.
+        Its features allow missing values and unknown categories wherever the model accepts them.
         """
         return read_for_fitting(partial(as_model, self.opened, self.X, wide=True, **self.reading))
 
@@ -63,7 +63,7 @@ class Request:
 
     @cached_property
     def asked(self) -> Constraint:
-        """The caller's constraint, parsed."""
+        """The user's constraint on which inputs are valid, parsed into a `Constraint`."""
         return as_constraint(self.constraint)
 
     def one_hot(self, model: Model) -> Constraint:
@@ -75,5 +75,5 @@ class Request:
 
     @cached_property
     def discrete_one_hot(self) -> Constraint:
-        """The constraint that one-hot columns stay one-hot, for the model of exact rules."""
+        """The constraint that the one-hot columns of X stay one-hot, for exact extraction."""
         return self.one_hot(self.discrete)

@@ -40,7 +40,11 @@ class Boundary:
         return self.scores(points).argmax(axis=1)
 
     def contrast(self, points: Array) -> Array:
-        """Mark each point's two leading classes: +1 for the best, -1 for the second, else 0."""
+        """Return weights that subtract each point's second-best class score from its best.
+
+        The result has the shape (points, classes): +1 for the best class, -1 for the second, else
+        0.
+        """
         scores = self.scores(points)
         order, weights = np.argsort(-scores, axis=1), np.zeros_like(scores)
         np.put_along_axis(weights, order[:, :2], [1, -1], axis=1)
@@ -109,15 +113,19 @@ class Boundary:
         return points
 
     def by_evolution(self, start: Array) -> Array:
-        """For each row of `start`, return the nearest of an evolved set of boundary points."""
+        """Find a point of the decision boundary near each row of `start`, by evolutionary search.
+
+        It is the nearest member of `population`, a set of points that is evolved once to cover the
+        boundary.
+        """
         return self.population[_distances(start, self.population).argmin(axis=1)]
 
     @cached_property
     def population(self, size: int = 400, generations: int = 8) -> Array:
-        """Evolve a set of points that are spread evenly over the boundary.
+        """A set of points spread evenly over the decision boundary, by an evolutionary algorithm.
 
-        Children are mutated crossings of two parents, put back on the boundary. In each
-        generation the most crowded members die.
+        There are `size` points. In each of the `generations`, new points are made by crossover and
+        mutation and moved back onto the boundary, and then the most crowded points are dropped.
         """
         members = self._to_boundary(
             self.samples[self.random.integers(len(self.samples), size=size)]
@@ -132,7 +140,10 @@ class Boundary:
         return members
 
     def _to_boundary(self, points: Array) -> Array:
-        """Move each point to the boundary by bisecting towards a sample of another class."""
+        """Move each point onto the decision boundary, and return the new points.
+
+        Each is bisected towards a nearby sample that the network puts in another class.
+        """
         others = self.samples[self.random.permutation(len(self.samples))[:2000]]
         own = self.classes(points)
         distances = np.where(

@@ -117,10 +117,10 @@ def hypinv(
 
 
 def _merit(tree: RuleTree, x: Array, labels: Array, classes: int) -> Any:
-    """Make a function that scores a hyperplane as the next split of the tree.
+    """Make a function that scores a candidate hyperplane as the next split of the `tree`.
 
-    The score is the number of samples classified correctly if the plane were to split every
-    leaf.
+    The score is how many samples of `x` would get their class in `labels`, if the hyperplane split
+    every leaf and each new leaf predicted its majority. `classes` is the number of classes.
     """
     flat = tree.flat()
     cells = 2 * flat.walk(x)
@@ -171,9 +171,10 @@ class _ModelScores(NetForHypinv):
         return np.log(self.probabilities(x) + 1e-300)
 
     def gradient(self, x: Array, weights: Array, steps: Array) -> Array:
-        """Estimate the gradient by finite differences, with `steps` made 300 times as long.
+        """Estimate the input gradient of the `weights`-weighted class scores at each row of `x`.
 
-        Short steps would often give 0, since a model such as a forest is flat almost everywhere.
+        The finite-difference `steps` are made 300 times as long. Short steps would often give 0,
+        since a model such as a forest is flat almost everywhere.
         """
         return super().gradient(x, weights, 300 * steps)
 

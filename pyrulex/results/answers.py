@@ -70,7 +70,7 @@ class Counterfactual(dict[str, Any]):
 
     @property
     def kind(self) -> str:
-        """A heading that says whether the change is proven to be the nearest."""
+        """A heading for this counterfactual, which says whether it is proven to be the nearest."""
         return "Nearest change" if self.nearest else "A change that may not be the nearest"
 
     def _repr_html_(self) -> str:
@@ -168,9 +168,10 @@ class _Pickled:
 
 
 def _not_kept(what: str) -> _Pickled:
-    """Make a stand-in for a verdict's search function, which cannot be pickled.
+    """Make a function that only raises an error, to replace a search in a pickled verdict.
 
-    Calling it raises an InputError that says that `what`, such as "rows", was lost in pickling.
+    A verdict's searches need the model, which is not pickled. The InputError tells the user that
+    the attribute named by `what`, such as "rows", is no longer available.
     """
     return _Pickled(
         InputError(
@@ -193,9 +194,10 @@ class FoundRows(NamedTuple):
 
     @classmethod
     def of(cls, rows: Array) -> Self:
-        """Make the result of a search that reached every row of X.
+        """Wrap the outcome of a completed search for the data rows that refute a claim.
 
-        `rows` says, for each row, whether it is in a pair of inputs that refutes the claim.
+        `rows` says, for each row of X, whether changing one feature of it gives a counterexample to
+        independence or monotonicity. Every row is marked as searched.
         """
         return cls(np.ma.asarray(rows), np.ones(len(rows), bool))
 
@@ -268,9 +270,10 @@ class PairVerdict(Verdict):
         return state
 
     def _pickled_rows(self) -> _Pickled:
-        """Make a picklable stand-in for `find_rows`, the search for rows that refute the claim.
+        """Return a picklable function to replace `find_rows` when this verdict is pickled.
 
-        The stand-in returns those rows if they are known or quick to find, and else raises an
+        `find_rows` searches the data for rows that refute the claim, and needs the model. Its
+        replacement returns those rows if they are known or quick to find now, and else raises an
         error.
         """
         if "rows" in vars(self):

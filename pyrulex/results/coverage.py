@@ -105,9 +105,10 @@ def _rows(among: str) -> str:
 
 
 def _of_unseen(unseen: Report, among: str) -> list[str]:
-    """Return sentences that say what share of held-out rows the rules cover, overall and by class.
+    """Return sentences that say what share of held-out rows a list of rules covers.
 
-    `unseen` has the measured shares, and `among` says which rows they were measured on.
+    `unseen` has that share, overall and by class, with confidence intervals. `among` says which
+    rows were counted: "all", or only the "valid", "answered" or "active" ones.
     """
     lines = [
         f"Of unseen {_rows(among)} they cover {'only ' * (unseen.fidelity < _LOW)}about "

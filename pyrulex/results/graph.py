@@ -62,10 +62,11 @@ class Graph:
         return at
 
     def _intervals(self, schema: Schema) -> tuple[Array, Array, Array] | None:
-        """Express each test as `above < codes[:, feature] <= at_most`, for the compiled loop.
+        """Convert the graph's tests to interval arrays, which the fast Numba traversal needs.
 
-        Returns:
-            The arrays (feature, above, at_most), or None if some test has another form.
+        Returns the arrays (feature, above, at_most), such that test k holds where `above[k] < x <=
+        at_most[k]` for the encoded value x of column `feature[k]`. Returns None if some test cannot
+        be written that way.
         """
         table = []
         for test in self.tests:
@@ -154,7 +155,7 @@ class Flat:
 
     @property
     def requirements(self) -> Sequence[Constraint]:
-        """The conditions that a valid row must meet: the features' ranges, and the guard."""
+        """The conditions that a valid row must meet: the features' ranges and the constraint."""
         return conjuncts(all_of([*map(range_condition, self.schema.ranged), self.guard]))
 
     def valid(self, codes: Array) -> Array:
@@ -214,10 +215,10 @@ class Flat:
         return paths[self.root], lengths[self.root]
 
     def decision_list(self) -> list[tuple[Constraint, int]] | None:
-        """Return the graph as (condition, leaf) pairs, of which the first that holds applies.
+        """Convert the graph to a decision list of (condition, leaf number) pairs, one per path.
 
-        Every valid row meets one. The result is None if the list would be much larger than the
-        graph, in which case an export writes a table of nodes.
+        The first pair whose condition holds applies. Returns None if the list would be much larger
+        than the graph, and raises a LimitError if the graph itself is too large to export.
         """
         nodes = len(self.graph)
         if nodes > _MAX_EXPORTED:
@@ -227,9 +228,10 @@ class Flat:
         return [(all_of(conditions), leaf) for conditions, leaf, _ in self.paths()]
 
     def term_count(self) -> int | None:
-        """Count the terms in all the graph's tests, where a test that is not linear counts as one.
+        """Count the summands in all the graph's tests, as a measure of an oblique tree's size.
 
-        Returns None if the total is no more than the number of tests.
+        A test that is not linear counts as one. Returns None if that total is no more than the
+        number of tests, since it then adds no information.
         """
         terms = [len(test.terms) if isinstance(test, Linear) else 1 for test in self.graph.tests]
         return sum(terms) if sum(terms) > len(terms) else None
@@ -257,7 +259,11 @@ def range_condition(feature: Feature) -> Constraint:
 
 
 def refuse_invalid(constraint: Constraint, schema: Schema, codes: Array, valid: Array) -> None:
-    """Raise an InputError for the first row that the mask `valid` excludes, naming the cause."""
+    """Raise an InputError for the first invalid row, saying what it violates.
+
+    `valid` is a mask over the encoded rows `codes`; if it is all true, nothing happens. The cause
+    is looked for in the ranges of `schema` and in `constraint`.
+    """
     for row in np.flatnonzero(~valid)[:1]:
         start, own = f"row {row} is not a valid input", Rows(schema, codes[[row]])
         broken = all_of([*map(range_condition, schema.ranged), constraint])

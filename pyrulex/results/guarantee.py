@@ -139,7 +139,7 @@ class Guarantee:
         terms: the number of terms in all of a tree's tests, if some test has several.
         report: the fidelity on rows that the fit did not use, if there were any.
         omissions: the effect of the features that the result leaves out.
-        fills: (name, value) for each feature whose gaps are read as that value.
+        fills: (name, value) for each feature whose missing values are read as that value.
         groups: the one-hot groups that sampled rows kept to, as text.
         provable: whether this method was the default for a model that can have proven rules.
         conditions: the number of conditions of a scorecard.
@@ -242,7 +242,10 @@ def _fills(fills: tuple[tuple[str, Any], ...]) -> list[str]:
 
 
 def input_noun(inputs: Inputs) -> str:
-    """Choose the noun for these inputs in a message: "valid inputs" if there is a constraint."""
+    """Return the noun that messages use for the inputs that a guarantee covers.
+
+    It is "valid inputs" if a constraint restricts them, and else "inputs".
+    """
     return "inputs" if inputs.constraint == TRUE else "valid inputs"
 
 

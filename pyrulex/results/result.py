@@ -127,9 +127,10 @@ class Result(ABC):
         """Return the answers for encoded rows, and raise for an invalid or undecided one."""
 
     def _ask(self, model: Any, X: Any, rows: Array, known: bool) -> Array:
-        """Ask a fallback model about the rows of X in the mask `rows`, and return its answers.
+        """Predict with the user's fallback `model` the rows of X that the rules cannot answer.
 
-        `known` says that the schema can encode every value in those rows.
+        The mask `rows` selects those rows. `known` is true if all their values can be encoded with
+        this result's features, which are then used to pass the rows to the model.
         """
         view, own = self.view, _select_rows(self.schema, X, rows)
         if not known and isinstance(view.encoder, str):
@@ -233,7 +234,10 @@ class Result(ABC):
         )
 
     def _tabled(self) -> tuple[tuple[IfThen, ...], Coverage]:
-        """Return at most `MAX_LISTED` rules for a table, and a record of what they cover."""
+        """Choose the rules for a table or text export, at most `MAX_LISTED` of them.
+
+        Returns the rules, and a `Coverage` that says how many rows or inputs they cover.
+        """
         listing = self.listing(MAX_LISTED)
         return listing.rules, listing.coverage
 
@@ -362,8 +366,8 @@ class Result(ABC):
     def _schema_for(self, X: Any) -> Schema:
         """Return the result's schema, extended by the category values that are new in X.
 
-        A model that is run on X then gets those values unchanged. If `view.encoder` names a
-        built-in encoding, its columns depend on the known values, so the schema is not extended.
+        A model that is run on X then gets those values unchanged. If the model's inputs come from a
+        built-in encoding such as "one-hot", new values would shift its columns, so none are added.
         """
         return self.schema if isinstance(self.view.encoder, str) else with_values_of(self.schema, X)
 

@@ -194,7 +194,11 @@ def read_span(schema: Schema, name: str, low: Any, high: Any) -> tuple[float, fl
 
 
 def read_view(entry: Document) -> View:
-    """Read the saved `View`, which records how the model was read."""
+    """Rebuild a `View` from its JSON object in a saved file, checking each field.
+
+    A view records how the model's inputs and outputs were interpreted: its encoder, class names,
+    threshold and so on.
+    """
 
     def labels(values: Any) -> tuple[Any, ...]:
         own = frozen(items(values))
@@ -267,9 +271,10 @@ def read_guarantee(entry: Document, result: Result) -> Guarantee:
 
 
 def read_unlisted(entry: Document, schema: Schema) -> tuple[tuple[str, int], ...]:
-    """Read (feature name, number of category values withheld as identifying) pairs from a file.
+    """Read from a saved guarantee how many category values were left out for privacy.
 
-    `entry` is the saved JSON object. Files of format versions 1 and 2 have no such pairs.
+    `entry` is the guarantee's JSON object. Returns a (feature name, number of values) pair for each
+    feature that had values which could identify rows. Format versions 1 and 2 have none.
     """
     return tuple((schema[name].name, count(n)) for name, n in items(entry.get("unlisted", [])))
 

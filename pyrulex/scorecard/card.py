@@ -60,7 +60,10 @@ class Slope:
     above: bool = True
 
     def units(self, rows: Rows) -> Array:
-        """Return how far each row's value lies past the knot of this hinge function, or else 0."""
+        """Evaluate this hinge function of one feature on the rows.
+
+        It is max(0, x - knot) if `above`, and else max(0, knot - x). A missing value gives 0.
+        """
         column = rows.column(self.feature)
         return np.fmax(column - self.knot if self.above else self.knot - column, 0)
 
@@ -136,9 +139,10 @@ class Card:
 
     @cached_property
     def validity(self) -> Flat:
-        """A decision graph of one leaf, which serves only to say which rows the scorecard accepts.
+        """A decision graph with a single leaf, whose constraint says which rows can be scored.
 
-        It lets the exports and the report check a row with the same code as for a tree.
+        The constraint bounds the numbers that are multiplied by points, so that no total overflows.
+        As a graph, it lets the exports and the report check a row with the same code as for a tree.
         """
         sloped = (self.schema[name] for name in dict.fromkeys(s.feature for s in self.slopes))
         guard = all_of(
@@ -180,12 +184,19 @@ class Card:
         return np.floor(points * unit + 0.5) / unit
 
     def choices(self, totals: Array) -> Array:
-        """Return, for each row of totals, the index of the label that wins."""
+        """Return the index of each row's predicted class, from its total points.
+
+        `totals` has the shape (rows, scores). With two classes there is one score, and a total
+        above 0 means the second class. Otherwise the highest total wins.
+        """
         return (totals[:, 0] > 0).astype(int) if len(self.labels) == 2 else totals.argmax(axis=1)
 
     @property
     def score_names(self) -> tuple[str, ...]:
-        """The heading of each column of points: the classes, or just "points" for one score."""
+        """The headings of the scorecard's columns of points.
+
+        They are the class names if each class has its own total, and else just "points".
+        """
         return tuple(map(word, self.labels)) if len(self.base) > 1 else ("points",)
 
     @property

@@ -30,9 +30,10 @@ def _number(dialect: Dialect, value: float) -> str:
 
 
 def _terms(dialect: Dialect, card: Card, score: int) -> Iterator[tuple[str, str]]:
-    """Yield source code (condition, points) for each term that adds to the score with this index.
+    """Yield the source code of a scorecard's terms, each as (condition, points it adds).
 
-    `dialect` writes the target language: SQL, Python or Prolog.
+    `score` is the index of the total to compute, as there may be one per class; terms that add
+    nothing to it are skipped. `dialect` writes the target language: SQL, Python or Prolog.
     """
     for term in card.terms:
         if not term.points[score]:

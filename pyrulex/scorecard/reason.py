@@ -79,10 +79,11 @@ class CardExplainer:
         self._lead, self._part = cache(self._find_lead), lru_cache(_KEPT)(self._find_part)
 
     def of(self, label: Any, totals: Array, times: Array) -> CardReason:
-        """Explain why the scorecard gave a row the answer `label`, by the terms that count most.
+        """Explain a scorecard's prediction `label` for one row, by the terms that count most.
 
-        `totals` has the row's total for each score, and `times` how often it gets each term's
-        points.
+        `totals` has the row's total points, one for each class or a single one. `times` has the
+        factor by which the row multiplies each term's points: 0 or 1, or any amount for a per-unit
+        term.
         """
         card = self.card
         best = tuple(np.argsort(-totals, kind="stable")[:2].tolist())
@@ -95,11 +96,11 @@ class CardExplainer:
         return CardReason(label, float(card.rounded(weights @ totals)), terms, rival)
 
     def _find_lead(self, best: tuple[int, ...]) -> tuple[Array, Array, list[str]]:
-        """Compute how much each term of the scorecard favours the winning class over the runner-up.
+        """Compute how much each scorecard term favours the winning class over the runner-up.
 
-        `best` has the indices of their scores, or just one index for a card with a single score.
-        Returns the weight (1, -1 or 0) of each score, each term's points under those weights, and
-        each term's printed text.
+        `best` has the indices of those two classes' totals, or one index if the scorecard has a
+        single total. Returns the sign (1, -1 or 0) of each total in the comparison, each term's net
+        points, and each term's printed text.
         """
         card = self.card
         weights = np.zeros(len(card.base))
@@ -110,10 +111,11 @@ class CardExplainer:
         return weights, np.array(each), texts
 
     def _find_part(self, best: tuple[int, ...], k: int, times: float) -> Contribution:
-        """Compute what term `k` adds to a row that gets it `times` times, and to a typical row.
+        """Compute the `Contribution` of scorecard term `k` to one row, and to an average row.
 
-        `best` has the score indices of the winning class and the runner-up, whose difference is
-        taken, or just one index for a scorecard with a single score.
+        The row gets the term's points multiplied by `times`. `best` has the indices of the winning
+        class and the runner-up, whose points are subtracted, or one index if there is a single
+        total.
         """
         _, each, texts = self._lead(best)
         points, typical = self.card.rounded(each[k] * times), each[k] * self.usual[k]

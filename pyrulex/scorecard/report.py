@@ -102,7 +102,10 @@ def _points_section(card: Card, prefix: str) -> Section:
         return f'<td class="text">{" ".join(chips) or "0"}</td>'
 
     def line(points: str, term: str) -> str:
-        """Join a table row's HTML cells, with `points` first unless there are several scores."""
+        """Join the two HTML parts of a scorecard's table row: its `points` and its `term`.
+
+        The points come first, unless there is a column of points for each class.
+        """
         return term + points if several else points + term
 
     head = "".join(f'<th class="number text">{escape(name)}</th>' for name in names)
@@ -150,12 +153,15 @@ def _curves_section(card: Card, curves: Iterable[FeatureCurve], prefix: str) -> 
 
 
 def _names(card: Card) -> Sequence[str]:
-    """Return the name of each score, without the quotes that a label has in printed rules."""
+    """Return the headings of a scorecard's columns: unquoted class names, or just "points"."""
     return list(map(answer_text, card.labels)) if len(card.labels) > 2 else card.score_names
 
 
 def _levels(curve: FeatureCurve) -> Array:
-    """Return all the points that a curve takes, including those for a missing value."""
+    """Return all the y values (scorecard points) in a feature's chart, to scale its axis.
+
+    They include the points for a missing value, if the feature can have one.
+    """
     return curve.points if curve.gap is None else np.vstack([curve.points, curve.gap])
 
 

@@ -63,10 +63,10 @@ class Scorecard(Result):
         self.spans: dict[str, tuple[float, float]] = {}
 
     def observe(self, codes: Array) -> None:
-        """Record statistics of the encoded rows `codes`, for explanations and plots.
+        """Store the data statistics that the scorecard's explanations and plots need.
 
-        `usual` gets how often an average row receives each term's points. `spans` gets the range of
-        each numeric feature, without its extreme values.
+        From the encoded rows `codes`, it sets `self.usual` to the mean multiplier of each term's
+        points, and `self.spans` to the range of each numeric feature, without its outliers.
         """
         rows = Rows(self.schema, codes)
         self.usual = np.array([term.times(rows).mean() for term in self.card.terms])
@@ -96,7 +96,10 @@ class Scorecard(Result):
 
     @property
     def condition_count(self) -> int:
-        """The size of the card: 1 for each slope, interval, and value of a set."""
+        """The scorecard's size in conditions, as limited by `max_conditions`.
+
+        Each interval, each value in a set test and each per-unit (linear) term counts as one.
+        """
         conditions = (c for term in self.card.terms for c in term.conditions)
         return len(self.card.slopes) + sum(map(condition_size, conditions))
 
@@ -214,9 +217,10 @@ class Scorecard(Result):
 
 
 def _checked(card: Card, schema: Schema, labels: tuple[Any, ...]) -> Card:
-    """Validate a card, and return it with its schema, its labels and its terms in order.
+    """Validate a scorecard's table of points, and return a normalised copy.
 
-    All numbers become plain finite floats, because the exports write them into code.
+    The copy has the given `schema` and class `labels`, and its terms are sorted by feature. All
+    numbers become plain finite floats, because the exports write them into code.
     """
     width = len(labels) if len(labels) > 2 else 1
 

@@ -77,7 +77,10 @@ class LabelTrees(Result):
         return iter(self.trees)
 
     def claim(self, guarantee: Guarantee) -> None:
-        """Store a guarantee for the trees together. It holds until one of them is changed."""
+        """Store the `guarantee` (measured fidelity) of the whole multi-label result.
+
+        It is reported only as long as none of the labels' trees is changed.
+        """
         self._claim = [tree.guarantee for tree in self.trees.values()], guarantee
 
     @property
@@ -156,7 +159,7 @@ class LabelTrees(Result):
         return _LabelsReason(**vars(super().explain(row)), model_label=theirs)
 
     def _named(self, answers: list[Any]) -> tuple[Any, ...]:
-        """Return the labels that are on, given each tree's true or false answer."""
+        """Return the predicted labels, given a true or false answer from each label's tree."""
         return tuple(label for label, on in zip(self.trees, answers, strict=True) if on)
 
     def listing(self, most: int) -> Summary:

@@ -24,10 +24,10 @@ def skip_forced(root: Rule | None, schema: Schema) -> Rule | None:
     regions: dict[Rule, Region] = {}
 
     def enter(node: Rule | None, region: Region) -> Rule | None:
-        """Follow branches from `node` to a leaf, or to the first test that `region` leaves open.
+        """Descend from `node` past all tests whose outcome is the same for the whole `region`.
 
-        `region` is the set of inputs that arrive at `node`. Returns the node that is reached. If it
-        is a test, its entry in `regions`, the inputs that can reach it, is widened to include
+        `region` is the set of inputs that arrive at `node`. Returns the first leaf or undetermined
+        test. For a test, the record in `regions` of the inputs that can reach it is widened by
         `region`.
         """
         while node is not None and not isinstance(node, Leaf):
@@ -82,7 +82,7 @@ def shorten_gaps(root: Rule | None, codes: Array) -> None:
 
 
 def merge_equal_outcomes(root: Rule | None) -> Rule | None:
-    """Replace each test whose two branches give the same answer."""
+    """Remove each test whose two branches give the same answer, and return the new root."""
 
     def outcome(leaf: Leaf) -> Any:
         return leaf.class_set, best_class(leaf), leaf.value

@@ -88,7 +88,7 @@ class Opaque(Constraint):
 
 
 class AxisRule(Rule):
-    """A node that tests `x[i] > b`. A gap fails the test, or with `gaps` passes it.
+    """A node that tests `x[i] > b`. A missing value fails, or with `gaps` passes.
 
     Example:
         AxisRule(0, 2.5, Leaf({1}), Leaf({0}))  # class 1 if x[0] > 2.5, and else class 0
@@ -129,7 +129,7 @@ class AxisRule(Rule):
 class GapRule(Rule):
     """A node that tests whether `x[i]`, a number or a flag, is missing.
 
-    For a category, use a SetRule: its gap is one of its values.
+    For a category, use a SetRule: its missing value is one of its values.
     """
 
     def __init__(self, i: int, *args: Any, **options: Any) -> None:
@@ -174,7 +174,8 @@ class LinearRule(Rule):
     """A node that tests `a @ x > b`, with the terms added from left to right.
 
     With `columns`, a[k] belongs to columns[k] = (i, value): to x[i] if the value is None, and else
-    to the 0 or 1 of x[i] == value. A gap in one of the x[i] fails the test, or with `gaps` passes.
+    to the 0 or 1 of x[i] == value. A missing value in one of the x[i] fails the test, or with
+    `gaps` passes.
     """
 
     columns: Sequence[tuple[int, int | None]] | None = None

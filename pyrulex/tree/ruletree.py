@@ -212,10 +212,11 @@ class RuleTree(Operations):
         vars(self).update(state[1])
 
     def _adapted(self, model: Any, X: Any, schema: Schema, options: dict[str, Any]) -> Model:
-        """Wrap a user's model as a `Model` over `schema`, to compare it with this tree.
+        """Wrap a user's model as a `Model` with the features `schema`, to compare with the tree.
 
-        X has rows in the form that the model takes, and `options` override how it is read. If the
-        tree is for one label of a multi-label model, only that label's output is kept.
+        X has rows in the form that the model takes. `options` override settings such as `encoder`
+        and `threshold`. If the tree is for one label of a multi-label model, only that output is
+        kept.
         """
         adapted = super()._adapted(model, X, schema, options)
         if self.output is None or adapted.task != "independent" or len(adapted.labels) == 1:
@@ -223,10 +224,11 @@ class RuleTree(Operations):
         return one_output(adapted, self.output)
 
     def _ask(self, model: Any, X: Any, rows: Array, known: bool) -> Array:
-        """Return a fallback model's predictions for the rows of X in the mask `rows`.
+        """Predict with the user's fallback `model` the rows of X that the tree cannot answer.
 
-        If the tree is for one label of a multi-label model, only that label's column is returned.
-        `known` says that the schema can encode every value in those rows.
+        The mask `rows` selects those rows, and `known` is true if the tree's schema can encode
+        them. If the tree is for one label of a multi-label model, only that label's column is
+        returned.
         """
         answers = super()._ask(model, X, rows, known)
         return answers if self.output is None or answers.ndim == 1 else answers[:, self.output]

@@ -7,11 +7,11 @@ from pyrulex.methods.distil.sample import AxisTest, Sample
 
 
 def target_sums(sample: Sample, rows: Array) -> tuple[Array, Array, Array, int]:
-    """Return the arguments with which `Sample.histogram` sums the targets of these rows.
+    """Prepare the `rows`' targets for `Sample.histogram`, which sums them to score splits.
 
-    They are (row indices, the accumulator that each adds to, the amount that it adds, the number of
-    accumulators). Each class present has an accumulator for its count. A regression has two: the
-    count, and the sum of the centred targets.
+    Returns its arguments: (row indices, the statistic that each adds to, the amount that it adds,
+    the number of statistics). The statistics are a count for each class present or, for a
+    regression, the row count and the sum of the centred targets.
     """
     targets, ones = sample.targets[rows], np.ones(len(rows), np.float32)
     if not sample.classes:

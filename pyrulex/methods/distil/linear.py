@@ -64,11 +64,12 @@ def nearest_rows(sample: Sample, test: LinearTest, rows: Array, share: float) ->
 def _fit(
     sample: Sample, points: Array, usable: Array, y: Array, weights: Array, sparse: bool
 ) -> tuple[Array, Array, Array] | None:
-    """Fit a logistic regression of `y` on the `usable` columns of `points`, dropping weak ones.
+    """Fit the coefficients of an oblique split by weighted logistic regression.
 
-    If `sparse`, at most SPARSE_TERMS columns are used. Returns the indices of the kept columns,
-    their coefficients, and the standard deviation of each one's term; or None if under two are
-    kept.
+    The 0/1 targets `y` are regressed on the columns of `points` with the indices `usable`, at most
+    SPARSE_TERMS of them if `sparse`. Columns with little effect are dropped. Returns the kept
+    columns' indices, their coefficients and the standard deviation of each one's term; or None if
+    fewer than two are kept.
     """
     if len(points) < 8 or len(usable) < 2 or y.min() == y.max():
         return None
@@ -155,7 +156,10 @@ class _Grid(NamedTuple):
     places: Array
 
     def bins(self) -> Array:
-        """Count, for each row, the candidate thresholds that lie below its weighted sum."""
+        """Assign each row to a histogram bin, by the value of a linear test's weighted sum.
+
+        A row's bin is the number of candidate thresholds that lie below its sum.
+        """
         return np.clip(np.ceil(self.places - _TIE), 0, len(self.thresholds)).astype(np.intp)
 
     def threshold(self, k: int) -> float:
@@ -189,10 +193,10 @@ def _grid(sample: Sample, test: LinearTest, rows: Array) -> _Grid:
 
 
 def best_gain_threshold(sample: Sample, test: LinearTest, rows: Array, gains: Array) -> LinearTest:
-    """Return the linear test with the threshold that maximises the `gains` of its passing rows.
+    """Choose the threshold of a linear test that minimises the loss, and return the new test.
 
-    `gains` has, for each of the `rows`, how much its loss falls if it passes. The side for rows
-    with a missing value is chosen in the same way.
+    `gains` has, for each of the `rows`, how much lower its loss is if it passes the test than if it
+    fails. The branch for rows with a missing value is chosen in the same way.
     """
     grid = _grid(sample, test, rows)
     above, size = grid.bins(), len(grid.thresholds)

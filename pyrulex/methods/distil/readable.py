@@ -42,9 +42,10 @@ class ReadableSearch(TreeSearch):
         self.conditions: dict[Test, tuple[Constraint, bool]] = {}
 
     def find(self, effort: float, report: Progress | None) -> Node:
-        """Search for a tree within the size limits, simplify it, and return its root.
+        """Search for a small tree that imitates the model, simplify it, and return its root.
 
-        `effort` is the work to spend, in the units of `Sample.work`. `report` is told the progress.
+        `effort` limits the search, in the approximate operation counts that `Sample.work` adds up.
+        `report` is a callback for progress, or None.
         """
         rules, conditions, depth = self.limits
         # A rule has about as many conditions as the logarithm of the number of rules.
@@ -61,10 +62,11 @@ class ReadableSearch(TreeSearch):
         return root
 
     def refit_and_prune(self, root: Node, budget: int, least_price: float) -> float:
-        """Refit the tree's tests, prune it to its size limit, and return a new penalty per leaf.
+        """Re-optimise the tests of the tree at `root`, and prune it in place to its size limit.
 
-        The limit is `budget` leaves, or the limit on printed conditions if there is one. Pruning
-        charges `least_price` for each leaf, in units of loss.
+        The limit is on printed conditions if the user set one, and else `budget` leaves. Pruning
+        minimises the loss plus `least_price` for each leaf. Returns the penalty per leaf that the
+        next round of the search should use to keep the tree near that size.
         """
         if self.limits.conditions is None:
             return super().refit_and_prune(root, budget, least_price)
@@ -79,10 +81,11 @@ class ReadableSearch(TreeSearch):
         return max(least_price, self.condition_price * self.size(root) / len(root.leaves()))
 
     def rebuild(self, root: Node, price: float) -> None:
-        """Regrow a random sub-tree in place, and keep it if loss plus `price` for each leaf falls.
+        """Try to improve the tree in place by regrowing a random sub-tree.
 
-        If the number of printed conditions is limited, the change is undone unless the fall in loss
-        outweighs the penalty for the conditions that it adds.
+        The new sub-tree is kept if it lowers the loss plus a penalty of `price` for each leaf. If
+        the number of printed conditions is limited, it must also make up for a penalty on those it
+        adds.
         """
         if self.limits.conditions is None:
             return super().rebuild(root, price)
@@ -97,9 +100,10 @@ class ReadableSearch(TreeSearch):
         return None
 
     def prune(self, root: Node, price: float, budget: int | None = None) -> None:
-        """Cut the tree off at the depth limit, and prune it in place to at most `budget` leaves.
+        """Prune the tree at `root` in place, to the maximum depth and at most `budget` leaves.
 
-        Pruning minimises the loss plus a penalty of `price` for each leaf.
+        This is cost-complexity pruning: it minimises the tree's error on the sample, plus a penalty
+        of `price` for each leaf. A `budget` of None allows any number of leaves.
         """
         if self.limits.depth is not None:
             for node in root.nodes():
@@ -110,10 +114,11 @@ class ReadableSearch(TreeSearch):
         super().prune(root, price, budget)
 
     def keep_to_budget(self, root: Node, price: float) -> float:
-        """Prune the tree in place until its rules print no more conditions than the limit allows.
+        """Prune the tree in place until its rules print no more conditions than the user allows.
 
-        `price` is the penalty for each leaf. Returns a new penalty per condition: a little less
-        than the least useful remaining one lowers the loss by, or 0 if nothing was pruned.
+        Pruning minimises the loss plus `price` for each leaf. Returns a penalty per condition for
+        the further search: 90% of the smallest loss reduction per condition that a sub-tree
+        achieves, or 0 if nothing had to be pruned.
         """
         if self.limits.conditions is None:
             return 0.0
@@ -160,7 +165,11 @@ class ReadableSearch(TreeSearch):
         return sum(size for node, size in self.sizes(root).items() if not node.sides)
 
     def condition(self, test: Test) -> tuple[Constraint, bool]:
-        """Return the printed condition of a test, and whether it holds where the test fails."""
+        """Convert a split of the search to the condition that the rules would print for it.
+
+        Returns (condition, negated). `negated` is true if the condition describes the rows that
+        fail `test`, rather than those that pass.
+        """
         if test not in self.conditions:
             high, low = Leaf(), Leaf()
             rule = test.rule(self.sample, high, low)
@@ -169,11 +178,11 @@ class ReadableSearch(TreeSearch):
         return self.conditions[test]
 
     def shorten_sets(self, root: Node) -> None:
-        """Shorten each category test in the tree, so that it lists only the values that matter.
+        """Simplify the tree's `feature in {...}` tests in place, so that they list few values.
 
-        A value is listed if that lowers the loss by more than the penalty for printing it. All
-        other values share one branch with unknown categories, whose rows weigh heavily in choosing
-        it.
+        A value is listed only if that lowers the loss by more than a penalty for printing it. All
+        other values take the same branch as unknown categories, whose rows get extra weight in this
+        choice.
         """
         sample, moved = self.sample, False
         for node in root.nodes():
@@ -200,10 +209,10 @@ class ReadableSearch(TreeSearch):
                 self.route_rows(node)
 
     def drop_unused_branches(self, root: Node) -> None:
-        """Remove the branches that only synthetic rows reach, and none of the user's rows.
+        """Remove, in place, the tree's branches that only synthetic rows reach, and no real row.
 
-        A branch stays if removing it would add more loss than about one of the user's rows stands
-        for.
+        A branch stays if removing it would add more loss than getting about one real row wrong,
+        scaled up to the size of the whole sample.
         """
         sample = self.sample
         share = min(_UNUSED_SHARE, 1 / self.real.sum())

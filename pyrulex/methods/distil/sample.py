@@ -57,11 +57,12 @@ class Sample:
         self.width = max(scale.width for scale in self.scales)
 
     def standardise(self, dense: bool) -> None:
-        """Build `points`, the standardised matrix of the columns that linear tests may sum.
+        """Build `self.points`, the standardised matrix on which oblique splits are fitted.
 
-        `addends` names the columns: (i, None) is numeric feature i, and (i, value) is 1 where
-        category i has that value. A missing number becomes 0, and is marked in `absent`. `dense`
-        says that a test may sum any number of columns.
+        `self.addends` names its columns: (i, None) is numeric feature i, and (i, value) is the 0/1
+        indicator of a value of category i. A missing number becomes 0, and is marked in
+        `self.absent`. `dense` is true if a split may use any number of columns, and false if only a
+        few.
         """
         features, codes = self.schema.features, self.codes
         numbers = [
@@ -150,7 +151,7 @@ class AxisTest:
 class LinearTest:
     """The test `weights @ addends > threshold`. `chosen` indexes `Sample.addends`.
 
-    A row with a gap in one of those features passes if `gaps`, and else fails.
+    A row with a missing value in one of those features passes if `gaps`, and else fails.
     """
 
     chosen: Array

@@ -29,7 +29,7 @@ class CategoryScale:
 
     @property
     def width(self) -> int:
-        """The number of bins."""
+        """The number of histogram bins of this categorical feature: one for each of its values."""
         return len(self.places)
 
     def bins(self, column: Array) -> Array:
@@ -37,13 +37,20 @@ class CategoryScale:
         return self.places[column.astype(np.intp)]
 
     def rule(self, passing: Array, high: Rule, low: Rule) -> Rule:
-        """Make the node that sends the bins marked in `passing` to `high`, and others to `low`."""
+        """Build the tree node for a split on this categorical feature, as a test of set membership.
+
+        `passing` has a flag for each histogram bin (category). Flagged categories go to the child
+        `high`, and the others to `low`.
+        """
         return SetRule(self.i, np.flatnonzero(passing[self.places]), high, low)
 
 
 @dataclass(frozen=True, eq=False)
 class NumberScale:
-    """The bins of numeric feature i, divided at `edges`. Gaps have a bin that is first or last."""
+    """The histogram bins of numeric feature i, divided at `edges`.
+
+    If the feature can be missing, missing values have their own bin, which is first or last.
+    """
 
     i: int
     edges: Array
@@ -53,7 +60,7 @@ class NumberScale:
 
     @property
     def width(self) -> int:
-        """The number of bins, including the bin for missing values if there is one."""
+        """The number of histogram bins of this numeric feature, with any for missing values."""
         return len(self.edges) + 1 + self.gaps_first + self.gaps_last
 
     @property
@@ -67,9 +74,10 @@ class NumberScale:
         return np.where(np.isnan(column), self.gap_bin, bins)
 
     def rule(self, passing: Array, high: Rule, low: Rule) -> Rule:
-        """Make the node that sends the bins marked in `passing` to `high`, and others to `low`.
+        """Build the tree node for a split on this numeric feature, as a threshold test.
 
-        The marked bins must all lie on one side of a cut.
+        `passing` has a flag for each histogram bin. Flagged bins go to the child `high`, and the
+        others to `low`. The flagged bins must all lie on one side of a threshold.
         """
         numbers = passing[int(self.gaps_first) :][: len(self.edges) + 1]
         first, other = (high, low) if numbers[0] else (low, high)
@@ -83,11 +91,11 @@ class NumberScale:
 def scales(
     i: int, feature: Feature, column: Array, bins: int = BINS
 ) -> list[CategoryScale] | list[NumberScale]:
-    """Cut feature i into bins, and return each ordering of them that a split may use.
+    """Discretise feature i for histogram-based split search, and return a list of binnings.
 
-    `column` has the feature's encoded values, and a number gets at most `bins` bins. Missing values
-    and unknown categories have no natural rank, so an ordered feature gets one ordering (a scale)
-    for each way of putting them first or last.
+    `column` has the feature's encoded values, and a numeric feature gets at most `bins` bins.
+    Missing values and unknown categories have no natural rank, so an ordered feature gets one
+    binning for each way of putting them first or last.
     """
     if feature.kind == "category":
         size, listed = len(feature.values), len(feature.listed)
@@ -103,7 +111,11 @@ def scales(
 
 
 def _edges(feature: Feature, column: Array, bins: int) -> Array:
-    """Choose the edges of at most `bins` bins: between the column's values, or its quantiles."""
+    """Choose the thresholds that cut a numeric feature into at most `bins` histogram bins.
+
+    They lie between the distinct values in `column` or, if there are too many, between its
+    quantiles.
+    """
     if not len(column):
         return column
     ordered = np.sort(column[:20_000])

@@ -49,7 +49,7 @@ class Node:
         return [node for node in self.nodes() if not node.sides]
 
     def cost(self, price: float) -> float:
-        """Add up the loss of the leaves below, plus `price` for each."""
+        """Return this sub-tree's total loss, plus a penalty of `price` for each of its leaves."""
         return sum(leaf.loss + price for leaf in self.leaves())
 
     def copy(self) -> Node:
@@ -61,10 +61,11 @@ class Node:
 def prune_nodes(
     losses: dict[Node, float], price: float, budget: int | None, sizes: list[int] | None = None
 ) -> bool:
-    """Prune a tree in place to the least loss plus `price` per leaf; return whether it changed.
+    """Apply optimal cost-complexity pruning to a tree in place; return whether it changed.
 
-    `losses` maps each node, parents first, to its loss as a leaf. `budget` limits the number of
-    leaves, or their total size if `sizes` gives each node's size as a leaf.
+    It minimises the loss plus a penalty of `price` for each leaf. `losses` maps each node, parents
+    first, to its loss if it were a leaf. `budget` limits the number of leaves, or the sum of their
+    `sizes` if those are given, one for each node.
     """
     number = {node: k for k, node in enumerate(losses)}
     sides = [[number[side] for side in node.sides] or None for node in losses]
@@ -87,10 +88,11 @@ class TreeSearch:
         self.linear = splits != "axis" and len(sample.addends) > 1
 
     def run(self, budget: int, effort: float, report: Progress | None) -> Node:
-        """Find a tree of at most `budget` leaves, spending about `effort` units of work.
+        """Search for the tree of at most `budget` leaves with the least loss; return its root.
 
-        It starts from a greedy tree. Each round rebuilds random sub-trees, grows past the
-        budget, and prunes back. Ten rounds without progress end the search early.
+        It starts from a greedy tree. Each round regrows random sub-trees, grows past the budget,
+        and prunes back. It ends when `Sample.work`, a rough count of operations, reaches `effort`,
+        when time is up, or after ten rounds without progress. `report` is a callback for progress.
         """
         root = self.leaf(np.arange(self.sample.size, dtype=np.int32), 0)
         least_price = 2e-4 * root.loss  # what a rule must save to be worth reading
@@ -117,10 +119,11 @@ class TreeSearch:
         return best
 
     def refit_and_prune(self, root: Node, budget: int, least_price: float) -> float:
-        """Refit the tree's tests, prune it to `budget` leaves, and return a new penalty per leaf.
+        """Re-optimise the tests of the tree at `root`, and prune it in place to `budget` leaves.
 
-        Pruning charges `least_price` for each leaf. That is also the result, unless the budget is
-        used up: then it is a little less than the least useful leaves lower the loss by.
+        Pruning minimises the loss plus `least_price` for each leaf. Returns the penalty per leaf
+        for the next round of the search: `least_price` if the tree has fewer than `budget` leaves,
+        and else 90% of the smallest loss reduction per leaf that a sub-tree achieves.
         """
         self.refit(root)
         self.prune(root, least_price, budget)
@@ -244,7 +247,11 @@ class TreeSearch:
         )
 
     def prune(self, root: Node, price: float, budget: int | None = None) -> None:
-        """Prune in place to at most `budget` leaves, minimising loss + `price` * leaves."""
+        """Prune the tree at `root` in place, to at most `budget` leaves (None for no limit).
+
+        This is cost-complexity pruning: it minimises the tree's error on the sample, plus a penalty
+        of `price` for each leaf. Tests that send all rows the same way are removed first.
+        """
         for node in reversed(root.nodes()):  # first drop tests that send all rows one way
             while node.sides and not all(len(side.rows) for side in node.sides):
                 taken = max(node.sides, key=lambda side: len(side.rows))
@@ -254,7 +261,10 @@ class TreeSearch:
         prune_nodes({node: node.loss for node in nodes}, price, budget)
 
     def rebuild(self, root: Node, price: float) -> None:
-        """Regrow a random sub-tree in place, and keep it if loss + `price` * leaves falls."""
+        """Try to improve the tree at `root` in place by regrowing a random sub-tree.
+
+        The new sub-tree is kept only if it lowers the loss plus a penalty of `price` for each leaf.
+        """
         sample, random = self.sample, self.random
         nodes = [node for node in root.nodes() if node.sides or node is root]
         sizes = np.array([len(node.leaves()) for node in nodes])

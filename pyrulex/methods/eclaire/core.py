@@ -55,14 +55,21 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
     params: dict[str, Any] = {"criterion": "entropy", "min_samples_leaf": max(1, int(price))}
 
     def premises(layer: Array) -> list[Clause]:
-        """Fit a tree from one hidden layer to the classes, and return its leaves as clauses."""
+        """Extract if-then rules that predict the class from one hidden layer's activations.
+
+        `layer` has a row of activations for each sample. The rules are the leaves of a tree fitted
+        to it.
+        """
         learnt = Cart(layer, seed).fit(
             everything, labels, max_leaf_nodes=4 * classes + 16, **params
         )
         return _clauses(unfold(learnt, layer, labels, price), layer, labels)
 
     def over_inputs(premise: Clause) -> list[Clause]:
-        """Approximate a clause on hidden units by clauses on the inputs."""
+        """Rewrite `premise`, a rule on hidden activations, as rules on the network's inputs.
+
+        They are the leaves of a tree that is fitted to predict where `premise` holds.
+        """
         holds = np.isin(everything, premise.rows).astype(int)
         learnt = inputs.fit(everything, holds, max_leaf_nodes=48, **params)
         rewritten = unfold(learnt, x, holds, price / 2)
@@ -92,10 +99,10 @@ def solve(problem: Problem, samples: int = 8000, min_gain: float = 0.001) -> Rul
 
 
 def _clauses(root: Rule, x: Array, labels: Array) -> list[Clause]:
-    """Turn each leaf of a tree into a clause: its path's tests, its rows of `x`, and its label.
+    """Convert a tree into if-then rules (clauses), one for each leaf, false branches first.
 
-    A clause's confidence is the Laplace-corrected share of its rows whose `labels` match its own.
-    False branches are listed before true ones.
+    A clause has the tests on the leaf's path, the rows of `x` that reach it, its class, and a
+    confidence: the Laplace-corrected share of those rows that have this class in `labels`.
     """
     paths: dict[Rule, list[Rule]] = {root: []}
     clauses = []
@@ -109,11 +116,11 @@ def _clauses(root: Rule, x: Array, labels: Array) -> list[Clause]:
 
 
 def _lay_out(clauses: list[Clause], x: Array, winners: Array, classes: int) -> Rule:
-    """Grow one tree from the clauses' tests that imitates the clauses' weighted vote.
+    """Convert a set of voting if-then rules (`clauses`) into one tree, and return its root.
 
-    `winners` has the class that wins the vote on each row of `x`, out of `classes` classes. Each
-    node picks a clause that covers some of its rows but not all, preferring one that often votes
-    for the winner, and takes that clause's first test that divides the rows.
+    `winners` has the class that wins their weighted vote on each row of `x`, out of `classes`
+    classes. Each node picks a clause that covers some of its rows but not all, preferring one that
+    often votes for the winner, and takes that clause's first test that divides the rows.
     """
     covers, carries = np.zeros((2, len(x), len(clauses)), bool)
     for k, clause in enumerate(clauses):

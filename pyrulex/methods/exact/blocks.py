@@ -35,7 +35,12 @@ class Blocks:
         return positions.size[self.starts[~self.settled]].sum()
 
     def batches(self, positions: Positions) -> Iterator[range]:
-        """Return ranges of block indices, each with about 4 * BLOCK inputs left to evaluate."""
+        """Group consecutive blocks of inputs into batches of similar work, as index ranges.
+
+        A block is the valid inputs that share their first variables' values. A batch has about 4 *
+        BLOCK inputs that still need evaluating, as counted in `positions`, the BDD of the valid
+        inputs.
+        """
         sizes = np.where(self.settled, 0, positions.size[self.starts])
         starts = np.flatnonzero(np.diff(np.cumsum(sizes) // (4 * BLOCK), prepend=-1)).tolist()
         return map(range, starts, [*starts[1:], len(sizes)])

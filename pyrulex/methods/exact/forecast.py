@@ -56,7 +56,10 @@ class Forecast:
         return cls(network) if len(network.layers) > 1 and room > limit >= LEAST_LIMIT else None
 
     def exceeds(self, limit: int, order: list[str]) -> bool:
-        """Return True only if the diagram in `order` almost surely has more than `limit` nodes."""
+        """Estimate by sampling whether the network's BDD would have more than `limit` nodes.
+
+        `order` is the variable order. The result is True only if that is almost certain.
+        """
         place = {name: i for i, name in enumerate(self.network.inputs)}
         gains = self.direct[[place[name] for name in order]]
         first, last = max(0, limit.bit_length() - 5), len(order) - BITS_BELOW
@@ -94,11 +97,12 @@ class Forecast:
         return found
 
     def _rare_counts(self, gains: Array, level: int, rows: int) -> Array:
-        """Sample `rows` BDD nodes at a `level`, and count those seen once and those seen twice.
+        """Sample BDD nodes at one `level`, and count the repeats, for Chao's estimate of its width.
 
-        `gains[k]` is what the variable at level k adds to each unit's sum. The result has a row for
-        each of the two counts, and a column for each number in `_DIFFERENCES`. A column counts only
-        nodes whose children differ on at least so many sampled inputs, as the others recur most.
+        Each of `rows` random assignments to the variables above leads to a node. `gains[k]` is what
+        the variable at level k adds to each unit's sum. Returns two rows: the numbers of nodes seen
+        once, and seen twice. Column j counts only nodes whose two children differ on at least
+        `_DIFFERENCES[j]` sampled inputs.
         """
         random = np.random.default_rng(level)
         above = self.start + random.integers(2, size=(rows, level), dtype=np.int8) @ gains[:level]
@@ -115,11 +119,12 @@ class Forecast:
         return np.array([kept[counts == times].sum(axis=0) for times in (1, 2)])
 
     def _fingerprints(self, above: Array, below: Array) -> Array:
-        """Compute fingerprints that tell BDD nodes apart: the network's outputs on sampled inputs.
+        """Compute bit strings that identify BDD nodes, without building the BDD.
 
-        `above` has the units' partial sums for assignments of the variables above a level, and
-        `below` those for the remaining variables. The result has a row for each output and
-        assignment above, with one packed bit for each assignment below.
+        A node is a partial assignment of the inputs, and its bits are the network's outputs on a
+        fixed sample of completions. `above` has the units' weighted sums for the partial
+        assignments, and `below` those for the completions. Returns a row of packed bits for each
+        output and node.
         """
         signals = (above.T[:, :, None] + below[:, None]).reshape(self.units, -1)
         for own, hidden in self.layers:

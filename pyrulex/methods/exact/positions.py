@@ -59,9 +59,9 @@ class Positions:
         self.completions = lru_cache(4096)(self._completions)
 
     def levels_upward(self) -> list[slice]:
-        """Group the positions (nodes of the constraint's BDD) by level, from the bottom level up.
+        """Group the nodes of the constraint's BDD by level, from the bottom level up.
 
-        Each group is a slice of the position numbers. The sinks are left out.
+        Returns a slice of node numbers for each level. The sinks are left out.
         """
         starts = np.flatnonzero(np.diff(self.level[1:], prepend=-1)) + 1
         return list(map(slice, starts[:-1], starts[1:]))[::-1]

@@ -57,7 +57,11 @@ class Sweep:
         return Nodes.from_term(flat, self.network.boolean_schema)
 
     def orders(self, order: Order) -> list[list[str]]:
-        """List the variable orders that the engine would try for `order`; "auto" may give two."""
+        """List the BDD variable orders to try, each as input names from the top down.
+
+        `order` is a list of names, "given" for the network's own order, or "auto", which may give
+        two.
+        """
         return engine.call(Term("orders", network_facts(self.network), to_term(self.valid), order))
 
     def feasible_order(self, order: Order, max_nodes: int | None) -> Order:
@@ -125,11 +129,12 @@ class Sweep:
         call: Callable[..., Any],
         report: Progress | None,
     ) -> tuple[Nodes | None, bool]:
-        """Build the BDD in two variable `orders` at once, and choose as a single job would.
+        """Build the BDD in two variable `orders` in parallel, and pick what a serial run would.
 
-        A single job gives up on the second order once it needs more nodes than the first made. Here
-        `pool` runs the second, through the worker function `call`. Returns (the chosen nodes,
-        True), or (the first order's nodes, False) if the Prolog engine must still choose.
+        A serial run abandons the second order once it needs more nodes than the first made. Here
+        `pool` runs the second order, sending it to another Prolog worker through `call`. Returns
+        (nodes, is_final). If `is_final` is false, the nodes are the first order's, and the choice
+        is still open.
         """
         counts = {"states": 0, "nodes": 0}
         rival = pool.submit(self.build, orders[1], counts.__setitem__, call)

@@ -80,9 +80,11 @@ def threshold_diagram(
     n_jobs: int | None = 1,
     progress: Progress | bool | None = None,
 ) -> Diagram:
-    """Build the diagram of a loaded threshold network; see `extract_bdd` for the arguments.
+    """Build the exact decision diagram of a network of threshold units, on its valid inputs.
 
-    `max_steps` limits the work in steps of about a nanosecond, and then sets `max_nodes` too.
+    `constraint` says which inputs are valid; None means the network's own constraint. `order` is
+    the variable order: "auto", "given" or a list of names. `max_steps` limits the work in steps of
+    about a nanosecond, and then sets `max_nodes` too. The other options are those of `extract_bdd`.
     """
     if not network.is_threshold:
         raise InputError(

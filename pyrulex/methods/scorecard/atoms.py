@@ -121,11 +121,12 @@ class Atoms:
         return np.searchsorted(self.cuts[i], column) + np.isnan(column)
 
     def _feature_atoms(self, i: int, shares: Array) -> Iterator[tuple[int, int, int, int]]:
-        """Yield the candidate conditions and slopes of feature i, as (low, end, negated, sign).
+        """Yield the candidate scorecard terms on feature i: conditions and hinge functions.
 
-        Each covers the feature's bins from `low` up to but not including `end`, or the others if
-        `negated`. `sign` is 0 for a condition, and else the direction of a slope. `shares` has the
-        share of the rows in each bin; conditions that few rows meet are left out.
+        Each is (low, end, negated, sign), and applies to the feature's bins from `low` up to but
+        not including `end`, or to the other bins if `negated`. `sign` is 0 for a condition, and 1
+        or -1 for a hinge above or below its knot. `shares` has the share of the rows in each bin of
+        all features, and is used to skip conditions that few rows meet.
         """
         feature, own = self.schema.features[i], shares[self.first[i] : self.first[i + 1]]
         values = range(len(own)) if feature.discrete else [len(own) - 1]

@@ -20,7 +20,10 @@ _FEWEST_TERMS = 5  # that are tried however short the time is
 
 
 def solve(problem: Problem, max_conditions: int = 40) -> Card:
-    """Fit a card of at most `max_conditions` conditions to the problem's model, and return it."""
+    """Fit a scorecard to the problem's model, and return its table of points as a `Card`.
+
+    The scorecard's terms have at most `max_conditions` conditions in all.
+    """
     codes, weights, answers = labelled_rows(problem)
     is_value, shift, unit = problem.model.task == "value", 0.0, 1.0
     if is_value:

@@ -57,7 +57,11 @@ class PointsFit:
 
     @cached_property
     def residuals(self) -> Array:
-        """The weighted errors, in the shape (scores, rows): the loss's negative gradient."""
+        """Each row's target minus the scorecard's prediction, times the row's weight.
+
+        This is the negative gradient of the loss with respect to the scores, in the shape (scores,
+        rows).
+        """
         return (self.targets.wanted - self.predicted) * self.targets.weights
 
     @cached_property
@@ -98,16 +102,18 @@ class PointsFit:
 
     @property
     def centred(self) -> Array:
-        """Each term's points minus their mean over the classes, or unchanged with a single score.
+        """The scorecard terms' points, shifted so that each term's mean over the classes is 0.
 
-        Subtracting the mean does not change the softmax probabilities.
+        The shift does not change the softmax probabilities. With one score for all classes, or for
+        a regression, the points are unchanged.
         """
         return self.values - (self.values.mean(axis=0) if len(self.values) > 1 else 0)
 
     def refit(self, steps: int = 3, free: Array | None = None) -> PointsFit:
-        """Improve the terms' points by at most `steps` Newton steps, and return the new fit.
+        """Re-optimise the points of the scorecard's terms, and return the new fit.
 
-        Each class's score is stepped separately. With a mask `free`, only those terms change.
+        It takes at most `steps` Newton steps, for each class separately. If the mask `free` is
+        given, only the terms that it marks may change.
         """
         best, own = self, np.arange(len(self.columns)) if free is None else np.flatnonzero(free)
         for _ in range(steps):
@@ -127,12 +133,15 @@ class PointsFit:
         return best
 
     def with_term(self, column: Array) -> PointsFit:
-        """Return the fit with one more term, which has the values `column` and no points yet."""
+        """Return a copy of this scorecard fit with a new term, whose points start at 0.
+
+        `column` has the new term's value on each row.
+        """
         values = np.pad(self.values, [(0, 0), (0, 1)])
         columns = np.vstack([self.columns, column.astype(self.columns.dtype)])
         return PointsFit(self.targets, columns, values)
 
     def without(self, k: int) -> PointsFit:
-        """Return the fit without term k, with the other points adjusted to make up for it."""
+        """Return a copy of this scorecard fit without term k; the other terms make up for it."""
         values = self.values - np.outer(self.centred[:, k], self.inverse[k] / self.inverse[k, k])
         return PointsFit(self.targets, np.delete(self.columns, k, 0), np.delete(values, k, 1))

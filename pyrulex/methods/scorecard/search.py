@@ -37,9 +37,10 @@ class TermSearch:
         self.refused: set[Product] = set()
 
     def run(self, rounds: int) -> Iterator[int]:
-        """Add scorecard terms up to the limit on conditions, then swap terms for at most `rounds`.
+        """Choose a scorecard's terms greedily, yielding the number of changes after each round.
 
-        After each round it yields the number of changes so far, so that the caller can stop it.
+        Terms are added until the limit on conditions is reached. After that, at most `rounds`
+        further rounds swap terms for better ones. The caller may stop the search at any yield.
         """
         idle = changes = 0
         for round_number in range(2 * self.budget + rounds if len(self.atoms) else 0):
@@ -79,11 +80,12 @@ class TermSearch:
         return made
 
     def _gains(self) -> Array:
-        """Score each candidate term by twice the estimated fall in loss from adding it.
+        """Estimate how much each candidate term would improve the scorecard, as an array.
 
-        Single conditions and slopes come first, and then the interactions in `products`. While the
-        scorecard has room, the score is per condition. Once it is full, the score is that of the
-        best swap with a current term, minus a penalty for any extra conditions.
+        Single-feature candidates come first, and then the interactions in `self.products`. While
+        there is room, an entry is twice the fall in loss per added condition. Once the scorecard is
+        full, it is that of the best swap with a current term, minus a penalty for any extra
+        conditions.
         """
         points, weights = self.points, self.points.curvatures.mean(axis=0)
         vectors = np.vstack([points.columns * weights, points.residuals])
@@ -159,5 +161,8 @@ class TermSearch:
 
 
 def _cost(terms: list[Product]) -> int:
-    """Count the conditions that these scorecard terms print: one for each factor of each term."""
+    """Count the conditions in these scorecard terms; each term is a tuple of its conditions.
+
+    A hinge function in a term counts as a condition too.
+    """
     return sum(map(len, terms))

@@ -153,7 +153,10 @@ def fit(
 
 
 def _fit_trees(problems: list[Problem], solve: Solver, limits: Limits) -> list[RuleTree]:
-    """Fit a tree for each problem, giving each an equal share of the time."""
+    """Fit a tree to each of the `problems` with `solve`, within the size `limits`.
+
+    There is one problem for each label of a multi-label model, and they share the time equally.
+    """
     trees = []
     for k, problem in enumerate(problems):
         with due_after(1 / (len(problems) - k)):

@@ -29,8 +29,8 @@ class Neighbourhood:
     and a little in each feature alone. The fewer rows there are, the further it moves.
 
     It stays within the data's range, keeps to the values of a column that has few, takes its
-    categories from those rows, and satisfies the constraint. It has gaps as often as they do, and
-    now and then a value that the feature takes but they lack, such as another category.
+    categories from those rows, and satisfies the constraint. It has missing values as often as they
+    do, and now and then a value that the feature takes but they lack, such as another category.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Encoding features as finite numbers, for learners that handle neither categories nor gaps."""
+"""Encoding features as finite numbers, for learners that take no categories or missing values."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -21,9 +21,10 @@ _RAREST_CASE = 0.005  # the share of rows that earns a gap its own hyperplane
 class NumericColumns:
     """Encodes rows as numeric columns, and translates tests of those back to the features.
 
-    - A number or a flag is itself. If it may be missing, a gap is its median, and a second column
-      marks the gaps.
-    - An ordered category is its position, with a column to mark a gap or another category.
+    - A number or a flag is itself. If it may be missing, a missing value is its median, and a
+      second column marks the missing values.
+    - An ordered category is its position, with a column to mark a missing value or another
+      category.
     - Any other category has a column for each value. With the model's `answers` on the rows, a
       large one also has its values' mean answers, on which one threshold picks a set of values.
     """
@@ -44,7 +45,11 @@ class NumericColumns:
         self.owners = np.repeat(range(len(schema)), widths)
 
     def _parts(self) -> Iterator[tuple[int, Feature, slice]]:
-        """Yield each feature's position, the feature, and the slice of its numeric columns."""
+        """Yield (index, feature, slice) for each feature; the slice locates its encoded columns.
+
+        They are columns of the numeric matrix that `encode` returns, where a feature may take
+        several.
+        """
         for i, feature in enumerate(self.schema.features):
             yield i, feature, slice(*self.offsets[i : i + 2])
 
@@ -125,11 +130,11 @@ class NumericColumns:
         return short_between(below.max(), above.min(), time)
 
     def _plane(self, node: LinearRule) -> Rule:
-        """Rewrite a linear test on the numeric columns as a sub-tree on the original features.
+        """Rewrite a linear test on encoded numeric columns as a sub-tree on the user's features.
 
-        The sub-tree's sums contain neither missing values nor dates. It first branches on whether
-        often-missing features are missing, and on a few periods of each date. Within a branch each
-        of those features is a constant, which moves the threshold.
+        A printed sum cannot contain missing values or dates. So the sub-tree first branches on
+        whether often-missing features are missing, and on a few periods of each date. In each
+        branch, the linear test then treats such a feature as a constant, which moves its threshold.
         """
         features, weights = self.schema.features, node.a[self.offsets[:-1]]
         marks = {i: node.a[own][1] for i, f, own in self._parts() if f.gap_is_nan}
@@ -193,7 +198,7 @@ class _Case(NamedTuple):
     """One branch of a hyperplane that is being translated.
 
     It has the rows that reach it, the fixed contributions of some features to their sums, and
-    the features whose gaps are still to be tested.
+    the features whose missing values are still to be tested.
     """
 
     rows: Array
@@ -213,10 +218,11 @@ def medians(codes: Array) -> Array:
 
 
 def _table(feature: Feature, column: Array, answers: Array | None) -> Array:
-    """Make the matrix whose row k holds the numeric columns that encode value k of a category.
+    """Build the lookup table that converts a categorical feature's values to numeric columns.
 
-    An ordered category is encoded by its rank, and any other as one-hot. One with many values also
-    gets each value's mean model answer, from the rows' values `column` and their `answers`.
+    Row k has the encoding of value k: its rank if the feature is ordered, and else one-hot. A
+    feature with many values also gets a target-encoded column, the mean of the model's `answers`
+    over the rows that have that value in `column`.
     """
     size, listed = len(feature.values), len(feature.listed)
     marks = np.eye(size)

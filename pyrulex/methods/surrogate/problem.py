@@ -62,8 +62,9 @@ class Problem:
         return kind(self.schema, self.codes, self.constraint, self.random, self.in_time(BASES))
 
     def paced(self) -> "Problem":
-        """Return the problem with `pace` set to the model's seconds per row, timed on a few rows.
+        """Time the model on a few rows, and return a copy of the problem that records its speed.
 
+        The copy's `pace` is the seconds per row, which limits how many rows are later labelled.
         Without a time limit, the problem is returned as it is.
         """
         if (before := seconds_until_due()) == np.inf:
@@ -73,12 +74,15 @@ class Problem:
         return replace(self, pace=(before - seconds_until_due()) / len(rows))
 
     def in_time(self, rows: int) -> int:
-        """Cap a wanted number of `rows` at what can be labelled and fitted in the time left."""
+        """Reduce a wanted number of training `rows` to what the remaining time allows.
+
+        Each row costs the time for the model to label it, and for the fit to process it.
+        """
         cost = self.pace + _CELL_SECONDS * len(self.schema)
         return int(min(rows, max(_FEWEST_ROWS, _ROW_SHARE * seconds_until_due() / cost)))
 
     def affordable(self, rows: int) -> int:
-        """Reduce a wanted number of `rows` if the table is wide or time is short."""
+        """Reduce a wanted number of training `rows` if features are many or time is short."""
         return self.in_time(affordable(rows, len(self.schema)))
 
     def augmented(self, count: int) -> Array:
@@ -104,9 +108,10 @@ class Problem:
         return NumericColumns(self.schema, self.codes, answers)
 
     def scorer(self, numbers: NumericColumns) -> Callable[[Array], Array]:
-        """Make a function from rows encoded by `numbers` to the model's probabilities.
+        """Make a function that gives the model's class probabilities for rows of numeric columns.
 
-        Its result has at least two columns.
+        `numbers` is the encoder that made those columns from the features, and is used to decode
+        them. The function returns a matrix with at least two columns, one for each class.
         """
         # A model that is a plain function may reveal more labels later, so fix the width now.
         classes = len(self.model.labels)

@@ -1,6 +1,7 @@
 """Letting a result accept any value that the model accepts in the features that no rule uses.
 
-Otherwise `predict` would refuse a row for a gap, or a new category, in a column that it ignores.
+Otherwise `predict` would refuse a row for a missing value, or a new category, in a column that it
+ignores.
 """
 
 from collections.abc import Collection

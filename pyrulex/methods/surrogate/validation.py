@@ -40,7 +40,7 @@ class Validation:
         return same if same.ndim == 1 else np.asarray(same.all(axis=1))
 
     def of_output(self, k: int) -> "Validation":
-        """Return the validation of only the k-th of several independent labels."""
+        """Return these held-out predictions, restricted to label k of a multi-label model."""
         if not len(self.codes):
             return self
         return replace(self, wanted=self.wanted[:, k], found=self.found[:, k])

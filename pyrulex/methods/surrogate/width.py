@@ -10,7 +10,11 @@ MAX_COLUMNS = 10_000
 
 
 def affordable(rows: int, columns: int) -> int:
-    """Scale down a wanted number of `rows` by WIDE / `columns`, if there are over WIDE columns."""
+    """Return how many synthetic rows to use for a table with this number of `columns`.
+
+    That is `rows`, scaled down in proportion if there are more than WIDE columns, to limit the
+    work.
+    """
     return rows if columns <= WIDE else max(1, rows * WIDE // columns)
 
 

@@ -61,7 +61,7 @@ class Dialect(ABC):
         """Return the test that a feature has one of these values."""
 
     def is_missing(self, feature: Feature) -> str:
-        """Return source code that tests whether a feature is missing, if NaN encodes that."""
+        """Return source code that is true if the feature's value is missing in the current row."""
         return self.among(feature, (MISSING,))
 
     def present(self, names: Sequence[str], test: str) -> str:
@@ -71,7 +71,10 @@ class Dialect(ABC):
         return self.junctions["and"].join([*checks, test])
 
     def moment(self, feature: Feature, code: float) -> str:
-        """Write `code`, a date as days or seconds since 1970, as a literal with a date comment."""
+        """Write a date as a numeric literal, followed by a comment with the readable date.
+
+        `code` is the date in days or seconds since 1970, whichever the date `feature` uses.
+        """
         assert feature.time
         return f"{self.literal(code)} /* {time_value(code, feature.time)} */"
 
@@ -188,7 +191,11 @@ class Dialect(ABC):
         return f"({text})" if isinstance(c, And | Or | Implies) else text
 
     def factor(self, factor: str | Constraint) -> str:
-        """Return source code for a number in a sum: a named feature, or a condition as 1 or 0."""
+        """Return source code for the value that a weight multiplies in a linear test.
+
+        `factor` is the name of a numeric feature, or a condition, which counts as 1 if true and
+        else 0.
+        """
         if isinstance(factor, str):
             return self.column(self.schema[factor])
         return self.indicator.format(self.condition(factor))
@@ -222,10 +229,10 @@ def gap_readings(feature: Feature) -> dict[str, Any]:
 
 
 def null_kind(feature: Feature, language: str) -> str:
-    """Return the kind of missing value (NaN, None or NA) that a null stands for in an export.
+    """Decide which Python missing value (NaN, None or NA) a null means in exported code.
 
-    It is the kind that this feature has in the training data. If the model tells several kinds
-    apart, an InputError is raised that names the export's `language`.
+    It is the one that this feature has in the training data. If the model treats several of them
+    differently, one null cannot stand for all, and an InputError names the export's `language`.
     """
     nulls = [kind for kind in feature.listed_gaps if kind != EMPTY]
     if len(nulls) > 1:

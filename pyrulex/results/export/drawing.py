@@ -107,7 +107,11 @@ def to_svg(flat: Flat, most: int = 40, widest: float = inf) -> str:
 
 
 def _across(boxes: dict[str, _Box]) -> dict[str, _Box]:
-    """Position the boxes as a tree that grows from left to right, and return them."""
+    """Lay out a drawing of a tree from left to right, by setting each text box's x and y.
+
+    `boxes` is keyed by the path from the root, a string of "1" (test holds) and "0" (test fails).
+    It is changed in place, and returned.
+    """
     lefts = [8.0]
     for depth in range(max(map(len, boxes))):
         inner = (

@@ -3,8 +3,8 @@
 An invalid row gets NULL, and so does an undecided one, in a branch that is marked as such.
 The same text serves SQLite, DuckDB and PostgreSQL. Whatever a column's type, a number is read as a
 double, as Python reads it. A flag is read as text, the one type that all others can be cast to.
-NULL, NaN and empty text are gaps; where the model tells kinds of gap apart, NULL is the kind that X
-has. No test is ever NULL on a valid row, so NOT means what it says.
+NULL, NaN and empty text are missing values; where the model tells kinds of missing value apart,
+NULL is the kind that X has. No test is ever NULL on a valid row, so NOT means what it says.
 """
 
 import sys
@@ -89,17 +89,21 @@ class Sql(Dialect):
         return _one_of(f"COALESCE({self.text(feature)}, '')", spellings)
 
     def or_gap(self, feature: Feature, test: str, holds: bool) -> str:
-        """Extend the SQL condition `test` to equal `holds` where the feature is missing."""
+        """Extend the SQL condition `test` to rows in which the feature is missing.
+
+        On those rows the new condition is true if `holds`, and else false. If the feature cannot be
+        missing, `test` is returned unchanged.
+        """
         if not takes_gap(feature):
             return test
         gap = self.is_missing(feature)
         return f"({gap} OR {test})" if holds else f"(NOT ({gap}) AND {test})"
 
     def _gap_tests(self, feature: Feature) -> list[tuple[str, Any]]:
-        """Return a (SQL condition, value) pair for a NULL in a categorical column, and one for ''.
+        """Return the SQL tests for a category's two kinds of missing value: NULL and ''.
 
-        The condition detects that kind of missing value, and the value is what the model reads it
-        as, or None if it is rejected. This serves models that tell the two kinds apart.
+        This serves models that treat the two differently. Each is a pair of the SQL condition and
+        the value that the model then uses, which is None if the model rejects such a row.
         """
         readings, name, text = gap_readings(feature), self.name(feature), self.text(feature)
         is_null = f"{name} IS NULL"

@@ -131,7 +131,10 @@ class Operations(Result):
         all_nodes: Any = None,
         prevs: Any = None,
     ) -> None:
-        """Put `replacing_rule` in the place of each leaf with exactly these classes."""
+        """Replace each leaf whose classes are exactly `leaf_class_set` by `replacing_rule`.
+
+        `all_nodes` and `prevs` are ignored; they are accepted for compatibility with ruleex.
+        """
         classes = set(leaf_class_set)
         leaves = (node for node in self.get_all_nodes() if isinstance(node, Leaf))
         self._replace({leaf for leaf in leaves if leaf.class_set == classes}, replacing_rule)
@@ -242,16 +245,21 @@ class Operations(Result):
         self.root = rewrite(self.root, kept)
 
     def remove_unvisited_edges(self, all_nodes: Any = None, prevs: Any = None) -> None:
-        """Remove the nodes that sent all of `fill_hits`'s samples the same way."""
+        """Remove each test that sends all samples the same way, and keep the branch they take.
+
+        The samples are those counted by an earlier call of `fill_hits`. `all_nodes` and `prevs` are
+        ignored; they are accepted for compatibility with ruleex.
+        """
         self.prune_using_hits()
 
     def prune_using_hits(
         self, min_split_fraction: float = 0.0, min_rule_samples: int = 1, all_nodes: Any = None
     ) -> None:
-        """Replace a node by its larger branch, if the other got too few samples in `fill_hits`.
+        """Prune the branches that few samples take, replacing the parent by its other branch.
 
-        Too few is below `min_rule_samples`, or below the share `min_split_fraction` of the
-        node's samples.
+        The samples are those counted by an earlier call of `fill_hits`. A branch is pruned if it
+        got fewer than `min_rule_samples`, or less than the share `min_split_fraction` of its
+        parent's. `all_nodes` is ignored.
         """
         self.root = pruning.keep_larger_branch(
             self.root, lambda few, total: few < max(min_rule_samples, min_split_fraction * total)

@@ -30,10 +30,11 @@ class Sums:
     by_deviation: Array
 
     def at(self, deviations: Array) -> Array:
-        """Compute the weighted sums of some inputs, each given as a row of `Deviations.inputs`.
+        """Compute weighted sums for some inputs, by correcting those of a default input.
 
-        Such a row lists the nodes at which the input leaves the main (default) path through the
-        constraint's BDD. Each of them adds a stored correction to the main path's sums.
+        Each valid input is a path through the BDD of the constraint. A row of `deviations` lists
+        the nodes at which one input's path leaves the default edge, and each adds a stored
+        correction.
         """
         sums = self.by_deviation[deviations[:, 0]]
         sums += self.main
@@ -57,10 +58,11 @@ class Deviations:
 
     @classmethod
     def if_few(cls, positions: Positions, network: Network | None) -> "Deviations | None":
-        """Describe each valid input by where it deviates from the typical one, if that is compact.
+        """Build a sparse encoding of the valid inputs, as differences from one default input.
 
-        `positions` is the BDD of the valid inputs. Returns None if there are too many inputs or
-        deviations, or if the tables of `network`'s weighted sums would be too large.
+        `positions` is the BDD of the valid inputs. Returns None if the encoding would not pay:
+        there are too many inputs or differences, or the tables of `network`'s weighted sums would
+        be too large.
         """
         units = sum(len(layer.bias) for layer in network.layers) if network else 0
         if (
@@ -73,25 +75,28 @@ class Deviations:
 
     @property
     def are_few(self) -> bool:
-        """Whether every valid input deviates from the typical one at only a few BDD levels."""
+        """Whether every valid input differs from a default input in only a few BDD decisions.
+
+        If so, listing those decisions is a compact way to store and evaluate the inputs.
+        """
         return bool(LEVELS_PER_DEVIATION * self.most[1] < len(self.positions.value))
 
     @cached_property
     def inputs(self) -> Array:
-        """A compact row for each valid input, in truth-table order.
+        """All valid inputs in a sparse encoding, one row each, in truth-table order.
 
-        The row lists the input's deviations, padded with 0: the nodes of the constraint's BDD at
-        which it does not take the main (default) edge.
+        Each input is a path through the BDD of the constraint, in which every node has a default
+        edge. Its row lists the nodes at which it takes the other edge, padded with 0.
         """
         last = len(self.main) - 1
         known = {last: np.zeros((1, max(1, self.most[1])), np.min_scalar_type(last))}
         return self._list_from(1, known)
 
     def _list_from(self, position: int, known: dict[int, Array]) -> Array:
-        """List the paths from the node `position` of the constraint's BDD to its true sink.
+        """List all paths from the node `position` of the constraint's BDD to its true sink.
 
-        Each path is a row of the nodes at which it does not take the main (default) edge. `known`
-        caches the lists by node; those of later nodes on the main path are slices of this one.
+        Every node has a default edge, and a path is stored as a row of the nodes at which it takes
+        the other edge. `known` caches the resulting arrays by node, and is updated.
         """
         path = []
         before: list[Array] = []
@@ -132,18 +137,21 @@ class Deviations:
 
     @cached_property
     def values(self) -> Sums:
-        """The tables that rebuild a full input, as value indices, from its non-default BDD edges.
+        """Lookup tables that decode sparsely stored inputs to the index of each feature's value.
 
-        Negative corrections wrap around in uint16.
+        A sparse input lists the nodes of the constraint's BDD at which it leaves the default edge.
+        The tables have the default input, and each node's correction to it, which may wrap around
+        in uint16.
         """
         probes = self.positions.probes()
         return self.sums(probes[-1], probes)
 
     def batches(self) -> Iterator[tuple[list[tuple[int, int]], Array]]:
-        """Yield all valid inputs in batches, each as a pair (blocks, its rows of `inputs`).
+        """Yield all valid inputs in batches, each as (blocks, the inputs in sparse encoding).
 
-        A block is the inputs that share a path to one node of the constraint's BDD, and is given as
-        (that node, the number of inputs).
+        The second part is a slice of `self.inputs`. `blocks` divides it into runs of inputs that
+        share a path to one node of the constraint's BDD, each given as (that node, the number of
+        inputs).
         """
         positions, waiting, start, end = self.positions, [1], 0, 0
         blocks: list[tuple[int, int]] = []

@@ -42,7 +42,8 @@ class Labeller:
     def active(self, deviations: Array) -> Array:
         """Evaluate the model on some inputs; return its answers as a bool matrix (inputs, labels).
 
-        Each row of `deviations` gives an input by where it deviates from the typical valid input.
+        Each row of `deviations` encodes an input sparsely, by where it differs from a default
+        input.
         """
         if not self.parts:
             return self.itself.indicators(self._ask(deviations))
@@ -56,9 +57,10 @@ class Labeller:
         return self.model.indicators(decisions)
 
     def _ask(self, deviations: Array) -> Array:
-        """Return the original model's decisions on inputs given as rows of `Deviations.inputs`.
+        """Run the user's own model on sparsely encoded inputs, and return its predictions.
 
-        Such a row lists only where an input deviates from the typical one, so it is expanded first.
+        Each row of `deviations` lists where an input differs from a default one, and is decoded
+        first.
         """
         parts = (
             self.values.at(deviations[i : i + 4 * ROWS])
@@ -67,11 +69,11 @@ class Labeller:
         return np.concatenate([self.itself.decide(to_codes(self.model, part)) for part in parts])
 
     def _settle(self, deviations: Array) -> tuple[Array, Array]:
-        """Evaluate the network read from the model, on inputs given as rows of `Deviations.inputs`.
+        """Predict inputs quickly from the model's weights, and say which predictions are certain.
 
-        Returns the decisions, and a mask of those that floating-point rounding cannot have changed.
-        One error bound serves all rows. It assumes that rounding switches no threshold unit, so a
-        row in which a threshold unit's sum is near 0 is left out of the mask.
+        Each row of `deviations` lists where an input differs from a default one. Returns the
+        predictions, and a mask of those that floating-point rounding cannot have changed. A row in
+        which a threshold unit's sum is within rounding of 0 is never marked as certain.
         """
         network = self.model.scorer
         width = len(network.inputs)

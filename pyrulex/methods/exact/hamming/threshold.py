@@ -37,11 +37,12 @@ def ball_nodes(
     jobs: int,
     progress: Progress | bool | None,
 ) -> Nodes | Order:
-    """Build a threshold network's BDD by evaluating each valid input, if that is the faster way.
+    """Build a threshold network's BDD by evaluating every valid input, if that is fastest.
 
-    The other way is the sweep, which builds the BDD level by level from the weights. The arguments
-    are those of `threshold_diagram`, with the constraint resolved. Returns the BDD's nodes, or else
-    the variable order that the sweep should use.
+    This pays if the constraint `valid` allows few inputs, as a Hamming ball does. Returns the BDD's
+    nodes, or else the variable order in which to build it level by level from the weights instead.
+    `order` is "auto", "given" or a list of names. `max_nodes` and `max_steps` limit the size and
+    the work, and `jobs` is the number of threads.
     """
     weights = sum(np.count_nonzero(layer.weights) for layer in network.layers)
     if valid == TRUE or weights < MANY_WEIGHTS:

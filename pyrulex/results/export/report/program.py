@@ -82,10 +82,11 @@ class Program:
         ]
 
     def part(self, flat: Flat, label: str | None, evidence: Evidence) -> dict[str, Any]:
-        """Describe one decision graph and its leaves' answers as JSON, for the report's input form.
+        """Describe a decision graph as JSON, so that the HTML report can predict typed-in rows.
 
-        `label` names the label that the graph predicts, if the result has a tree for each label.
-        `evidence` has the figures measured for each path.
+        If the result has a tree for each label, `label` names the one that `flat` predicts.
+        `evidence` maps each root-to-leaf path to its statistics, of which the number of data rows
+        is included.
         """
         graph = flat.graph
         if len(graph) > MAX_NODES:
@@ -105,11 +106,12 @@ class Program:
         }
 
     def rivals(self, flat: Flat, indicators: Indicators | None) -> dict[str, Any] | None:
-        """Describe as JSON, for each leaf of `flat`, BDDs of the inputs that get another answer.
+        """Describe as JSON the BDDs that the HTML report uses to shorten its explanations.
 
-        The report's input form uses them to drop needless conditions from an explanation.
-        `indicators` is a diagram's (BDD graph, root of the valid inputs, root for each label). The
-        result is None if the BDDs are absent, too large or of no use.
+        For each leaf of the decision graph `flat`, they give the valid inputs with a different
+        answer; a condition that excludes none of those can be dropped. `indicators` is (BDD graph,
+        root of the valid inputs, root for each label). Returns None if the BDDs are absent, too
+        large or not needed.
         """
         if indicators is None or flat.outputs or len(indicators[0]) > MAX_NODES:
             return None
