@@ -21,7 +21,7 @@ from pyrulex.auditing.counterfactuals import counterfactuals
 from pyrulex.auditing.findings import Finding
 from pyrulex.auditing.measured_rule import measured_rule
 from pyrulex.auditing.questions import Questionnaire
-from pyrulex.auditing.reasons import Explainer, Reason
+from pyrulex.auditing.reasons import Explainer
 from pyrulex.auditing.review import PARTS, SECONDS, Review, review
 from pyrulex.auditing.rules import find_rules
 from pyrulex.auditing.sampled_pairs import pairs_for
@@ -43,6 +43,7 @@ from pyrulex.results.export.report.page import About
 from pyrulex.results.graph import refuse_invalid
 from pyrulex.results.guarantee import Guarantee, Inputs, some
 from pyrulex.results.questions import CounterfactualGoal, PairClaim, Queryable, one_or_many
+from pyrulex.results.reason import Reason
 from pyrulex.results.rule import SHOWN
 from pyrulex.results.spelling import spelt
 

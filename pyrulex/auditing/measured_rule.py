@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from pyrulex._util.deadline import Budget
-from pyrulex.auditing.reasons import Explainer, Reason, slot_condition
+from pyrulex.auditing.reasons import Explainer, slot_condition
 from pyrulex.constraints import Constraint, all_of
 from pyrulex.data.schema import Rows
 from pyrulex.data.values import Array
 from pyrulex.results.guarantee import Share
+from pyrulex.results.reason import Reason
 
 _MOST_CONDITIONS = 4
 _HELD_OUT = 0.3  # the share of the rows on which the agreement is measured

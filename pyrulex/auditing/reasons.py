@@ -8,8 +8,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from html import escape
 from math import inf
 from typing import Any
 
@@ -19,7 +17,6 @@ from pyrulex._util.deadline import Budget
 from pyrulex._util.options import positive
 from pyrulex.constraints import Constraint, all_of, any_of, var
 from pyrulex.constraints.builders import code_bound, value_test
-from pyrulex.constraints.domain import Domain
 from pyrulex.data.numbers import cut_points, magnitude, next_decimal, short_between
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
@@ -27,8 +24,7 @@ from pyrulex.errors import LimitError
 from pyrulex.prover.prover import Prover, Target
 from pyrulex.prover.searching import Outcome
 from pyrulex.prover.space import Slot
-from pyrulex.results.rule import IfThen
-from pyrulex.results.spelling import in_notebook
+from pyrulex.results.reason import Reason
 
 # The most boxes searched in one attempt to drop or to widen a condition. Counting boxes, not
 # seconds, makes a reason the same on any machine.
@@ -36,45 +32,6 @@ _TO_DROP, _TO_WIDEN = 600, 120
 _CUTS = 24  # quantiles of a feature between which thresholds are placed
 _RARE = 0.02  # a discrete value is rare if a smaller share of the rows has it
 _ENOUGH_ROWS = 50_000
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Reason(IfThen):
-    """A rule that explains one row's answer.
-
-    Attributes:
-        proven: Whether it is proven for every valid input that meets it. If not, it is measured:
-            see its `agreement`.
-        minimal: Whether it is also proven that no condition can be dropped.
-        domain: The valid inputs, on which the proof holds.
-    """
-
-    proven: bool = True
-    minimal: bool
-    domain: Domain = field(repr=False)
-
-    def covers(self, X: Any) -> Array:
-        """Return, for each row of `X`, whether it is a valid input that meets all conditions."""
-        covered, codes = self.schema.encode_readable(X)
-        covered[covered.copy()] = self.holds(codes) & self.domain.holds(codes)
-        return covered
-
-    def __str__(self) -> str:
-        return super().__str__() + ("" if self.proven else f" (only measured: {self.evidence})")
-
-    def _repr_html_(self) -> str:
-        items = "".join(f"<li>{escape(str(condition))}</li>" for condition in self.conditions)
-        if not self.proven:
-            return in_notebook(
-                f"<p>Only measured: a rule for the answer <b>{escape(self.conclusion)}</b>.</p>"
-                f"<ul>{items}</ul><p>It covers {self.evidence}.</p>"
-            )
-        doubt = "No condition can be dropped." if self.minimal else "Perhaps not minimal."
-        return in_notebook(
-            f"<p>Proven: the answer is <b>{escape(self.conclusion)}</b> for every valid input"
-            f"{' with' if items else '.'}</p><ul>{items}</ul>"
-            f"<p>It covers {self.evidence}. {doubt}</p>"
-        )
 
 
 def thinned(rows: Array) -> Array:

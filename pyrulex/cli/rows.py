@@ -20,8 +20,6 @@ def column_named(columns: Any, name: str, role: str = "") -> str:
     """Return the name among `columns` that equals `name`, or differs only in letter case.
 
     If there is none, raise an InputError. `role`, such as "target ", precedes "column" in it.
-
-    If there is none, raise an InputError that calls the column by its `role`.
     """
     matches = [name] if name in columns else [c for c in columns if c.casefold() == name.casefold()]
     if len(matches) != 1:

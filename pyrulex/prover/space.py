@@ -3,7 +3,7 @@
 A *slot* is one feature or one-hot group. Its numbers lie on an *axis*, and its discrete values,
 such as categories or "missing", are its *members*. A number that is transformed or binned before it
 reaches the network goes through a lookup table. Its axis is then divided into short intervals,
-called *places*. `kernel/arrays.py` gives the layout of boxes and points.
+called *places*. `kernel/problem.py` gives the layout of boxes and points.
 """
 
 from __future__ import annotations
