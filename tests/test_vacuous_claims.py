@@ -13,7 +13,8 @@ from pyrulex.auditing.findings import Explained, Independence, lines
 from pyrulex.cli import main
 from pyrulex.diagram.from_tree import to_diagram
 from pyrulex.results import answers
-from pyrulex.results.answers import Counterfactual, PairVerdict
+from pyrulex.results.answers import PairVerdict
+from pyrulex.results.counterfactual import Counterfactual
 from pyrulex.results.rule import IfThen
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -37,15 +37,16 @@ from pyrulex.models.readers.load import open_model
 from pyrulex.prover.black_box import refusal
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import TIMEOUT
-from pyrulex.results.answers import Counterfactual, PairVerdict, Row, Verdict
+from pyrulex.results.answers import PairVerdict, Verdict
+from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
 from pyrulex.results.export.report.notebook import notebook
 from pyrulex.results.export.report.page import About
 from pyrulex.results.graph import refuse_invalid
 from pyrulex.results.guarantee import Guarantee, Inputs, some
-from pyrulex.results.questions import CounterfactualGoal, PairClaim, Queryable, one_or_many
+from pyrulex.results.questions import PairClaim, Queryable, one_or_many
 from pyrulex.results.reason import Reason
 from pyrulex.results.rule import SHOWN
-from pyrulex.results.spelling import spelt
+from pyrulex.results.spelling import Row, spelt
 
 Answer = TypeVar("Answer")
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -201,9 +202,10 @@ class Audit(Queryable):
     def explain(
         self, row: Any, timeout: float | None = TIMEOUT, within: float | None = None
     ) -> Reason:
-        """Find a proven rule that covers a row, with few and wide conditions.
+        """Find the reason for a row's answer: its main conditions, and the widest proven rule.
 
-        For a black box the rule is only measured, and its `proven` is false.
+        The result's `main` is a measured rule of at most four ranked conditions. Its `conditions`
+        are those of the proven rule. For a black box nothing is proven, and `proven` is false.
 
         Args:
             row: one raw row. If it lies outside the ranges, they are stretched to hold it.
@@ -234,6 +236,10 @@ class Audit(Queryable):
         timeout: float | None = 60,
         holdout: float = 0.1,
         random_state: Any = 0,
+        *,
+        label: Any = None,
+        without: Iterable[str] = (),
+        max_length: int | None = None,
     ) -> ProvenRules:
         """Find a few proven rules that cover many rows of X.
 
@@ -243,6 +249,9 @@ class Audit(Queryable):
             holdout: the share of X that is kept from the search, to measure how many new rows the
                 rules cover.
             random_state: the seed of that split, and of the search.
+            label: find only rules that give this answer.
+            without: features that no rule may name, so that it is true whatever their values.
+            max_length: the most conditions in one rule.
 
         Returns:
             The rules as a Diagram, which is undecided where none of them applies.

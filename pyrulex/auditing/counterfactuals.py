@@ -11,8 +11,7 @@ from pyrulex.errors import InputError, LimitError, UndecidedError
 from pyrulex.prover.nearest import NearestSearch, differs
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.sampled_nearest import SampledNearest
-from pyrulex.results.answers import Counterfactual
-from pyrulex.results.questions import CounterfactualGoal
+from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
 
 
 def counterfactuals(

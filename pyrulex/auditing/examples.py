@@ -17,7 +17,7 @@ from pyrulex.auditing.reasons import short_cuts
 from pyrulex.data.identifiers import COMMON, identifiers
 from pyrulex.data.values import Array
 from pyrulex.prover.prover import Prover
-from pyrulex.results.answers import Row
+from pyrulex.results.spelling import Row
 
 # Tests an array (examples, inputs, features). The flag says whether to ask the real model.
 Refutes = Callable[[Array, bool], Array]

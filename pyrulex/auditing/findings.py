@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pyrulex.constraints import word
-from pyrulex.results.answers import Counterfactual, PairVerdict, Row, Verdict
+from pyrulex.results.answers import PairVerdict, Verdict
+from pyrulex.results.counterfactual import Counterfactual
 from pyrulex.results.guarantee import percent
 from pyrulex.results.rule import IfThen
-from pyrulex.results.spelling import spelt
+from pyrulex.results.spelling import Row, spelt
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from pyrulex.auditing.survey import counted, independence
 from pyrulex.constraints import Constraint
 from pyrulex.errors import InputError
 from pyrulex.prover.searching import TIMEOUT
-from pyrulex.results.answers import Row, Verdict
+from pyrulex.results.answers import Verdict
+from pyrulex.results.spelling import Row
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from pyrulex.auditing.findings import Check, Claim, Explained, Independence, Monotonicity
-from pyrulex.results.answers import Counterfactual
+from pyrulex.results.counterfactual import Counterfactual
 from pyrulex.results.export.report.page import Section, facts, paragraphs
 from pyrulex.results.guarantee import Guarantee, some
 from pyrulex.results.spelling import inputs_table

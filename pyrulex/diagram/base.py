@@ -16,10 +16,10 @@ from pyrulex.diagram.nodes import Nodes, formula_term, output_key
 from pyrulex.engine import Term
 from pyrulex.errors import InputError, listing
 from pyrulex.models.form import raw_row
-from pyrulex.results.answers import Row
 from pyrulex.results.graph import refuse_invalid, refuse_undecided
 from pyrulex.results.questions import Queryable
 from pyrulex.results.result import Result
+from pyrulex.results.spelling import Row
 
 
 class DiagramBase(Queryable, Result):

@@ -21,9 +21,11 @@ from pyrulex.diagram.scope import Scope
 from pyrulex.engine import Term
 from pyrulex.errors import LimitError, UndecidedError
 from pyrulex.models.form import raw_row
-from pyrulex.results.answers import Counterfactual, PairVerdict, Row, Verdict
-from pyrulex.results.questions import CounterfactualGoal, PairClaim
+from pyrulex.results.answers import PairVerdict, Verdict
+from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
+from pyrulex.results.questions import PairClaim
 from pyrulex.results.rule import IfThen
+from pyrulex.results.spelling import Row
 
 
 class DiagramQueries(DiagramBase):

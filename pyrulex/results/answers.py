@@ -13,70 +13,13 @@ import numpy as np
 from pyrulex._util.options import positive
 from pyrulex._util.progress import phase
 from pyrulex.constraints import word
-from pyrulex.data.values import Array, is_gap
+from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, UndecidedError
-from pyrulex.results.spelling import answer_text, differing, in_notebook, inputs_table, spelt
+from pyrulex.results.spelling import Row, differing, in_notebook, inputs_table, listed_values, spelt
 
-Row = dict[str, Any]
 _ROW_SECONDS = 15.0
 _PICKLE_SECONDS = 2.0  # for finding a verdict's rows when it is pickled
 _MOST_ENDS = 5  # that a verdict prints
-
-
-def _listed(row: Row) -> str:
-    return ", ".join(
-        f"{word(name)} is missing" if is_gap(value) else f"{word(name)} = {spelt(value)}"
-        for name, value in row.items()
-    )
-
-
-class Counterfactual(dict[str, Any]):
-    """A valid input, as a dict by feature name, that is near a given row and gets another answer.
-
-    Attributes:
-        original: the given row.
-        changes: the new value of each feature that differs from it.
-        label: the answer that this input gets.
-        distance: how far it is from the row. For a diagram, that is the number of changes.
-        nearest: whether the distance is proven to be the least: exactly for a diagram, and to
-            within 1% for an audit.
-    """
-
-    def __init__(
-        self,
-        row: Row,
-        changes: Row,
-        label: Any,
-        nearest: bool = True,
-        distance: float | None = None,
-    ) -> None:
-        super().__init__(row | changes)
-        self.original = row
-        self.changes = changes
-        self.label = label
-        self.nearest = nearest
-        self.distance = len(changes) if distance is None else distance
-
-    def __str__(self) -> str:
-        changes = _listed(self.changes) or "no change"
-        return f"with {changes} the answer is {self.label}{self._doubt}"
-
-    def __repr__(self) -> str:
-        return super().__repr__() + self._doubt
-
-    @property
-    def _doubt(self) -> str:
-        return "" if self.nearest else " (this may not be the nearest change)"
-
-    @property
-    def kind(self) -> str:
-        """A heading for this counterfactual, which says whether it is proven to be the nearest."""
-        return "Nearest change" if self.nearest else "A change that may not be the nearest"
-
-    def _repr_html_(self) -> str:
-        table = inputs_table({"given": self.original, "changed": self})
-        label = escape(answer_text(self.label))
-        return in_notebook(f"<p>{self.kind}: the answer becomes <b>{label}</b>.</p>{table}")
 
 
 class ProofEnd(NamedTuple):
@@ -116,9 +59,9 @@ class Verdict:
 
     def __str__(self) -> str:
         if self.counterexample is not None:
-            return f"fails on {_listed(self.counterexample)}"
+            return f"fails on {listed_values(self.counterexample)}"
         if self.open_input is not None:
-            return f"undecided: there is no answer for {_listed(self.open_input)}"
+            return f"undecided: there is no answer for {listed_values(self.open_input)}"
         if self.status == "refuted":
             return "fails on some valid input"
         if self.cause is not None:
@@ -147,7 +90,7 @@ class Verdict:
         if table := self.example_table:
             detail = "It fails on this example."
         elif self.open_input is not None:
-            detail = f"There is no answer for {_listed(self.open_input)}."
+            detail = f"There is no answer for {listed_values(self.open_input)}."
         else:
             detail = self.sentence
         return in_notebook(f"<p><b>{self.status.capitalize()}.</b> {escape(detail)}</p>{table}")
@@ -312,8 +255,8 @@ class PairVerdict(Verdict):
         rest = {name: value for name, value in first.items() if name not in changed}
         one, other = ({name: row[name] for name in changed} for row in self.pair)
         return (
-            f"fails: {_listed(one)} gives {self.labels[0]}, but {_listed(other)} gives "
-            f"{self.labels[1]}{f', with {_listed(rest)}' if rest else ''}"
+            f"fails: {listed_values(one)} gives {self.labels[0]}, but {listed_values(other)} gives "
+            f"{self.labels[1]}{f', with {listed_values(rest)}' if rest else ''}"
         )
 
 
@@ -344,4 +287,4 @@ class Comparison:
         rest = f"; {more} more are undecided" if self.undecided else ""
         if self.example is None:
             return f"they agree on all {inputs}{rest}"
-        return f"they disagree on {count} of {inputs}, such as {_listed(self.example)}{rest}"
+        return f"they disagree on {count} of {inputs}, such as {listed_values(self.example)}{rest}"

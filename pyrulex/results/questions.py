@@ -4,7 +4,7 @@ This front end checks the arguments of each question. A subclass supplies only t
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from types import EllipsisType
 from typing import Any, ClassVar, NamedTuple
@@ -15,7 +15,8 @@ from pyrulex._util.options import positive
 from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError, LimitError
-from pyrulex.results.answers import Counterfactual, PairVerdict, Verdict
+from pyrulex.results.answers import PairVerdict, Verdict
+from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
 
 Timeout = float | EllipsisType | None  # seconds; `...` is the default, and None is no limit
 
@@ -30,15 +31,6 @@ class PairClaim(NamedTuple):
     feature: str
     label: Any = None
     rising: bool | None = None
-
-
-class CounterfactualGoal(NamedTuple):
-    """The checked arguments of `counterfactuals`: how many to find, and what they must meet."""
-
-    most: int
-    fixed: tuple[str, ...]
-    to: Any
-    where: Constraint
 
 
 class Queryable(ABC):
@@ -123,6 +115,8 @@ class Queryable(ABC):
         to: Any = None,
         where: Constraint | str | None = None,
         timeout: Timeout = ...,
+        *,
+        cost: Mapping[str, float] | None = None,
     ) -> Counterfactual | None:
         """Find the valid input that is nearest to a row and gets another answer.
 
@@ -132,9 +126,12 @@ class Queryable(ABC):
         Args:
             row: one raw row.
             fixed: the features that may not change.
-            to: the label to reach. An Audit also takes a claim, such as "y0 >= 300".
-            where: a constraint that the new input must meet.
+            to: the label to reach. An Audit also takes a claim, such as "p(grant) >= 0.6" or
+                "y0 >= 300".
+            where: a constraint that the new input must meet. In it, `row.age` is the given row's
+                own age, as in "age >= row.age".
             timeout: the seconds for the search.
+            cost: by feature name, a positive factor on that feature's part of the distance.
 
         Returns:
             The counterfactual, or None if it is proven that there is none.
@@ -146,7 +143,7 @@ class Queryable(ABC):
         Example:
             `audit.counterfactual(row, fixed=["sex"], to="grant").changes` has the new values.
         """
-        return next(iter(self.counterfactuals(row, 1, fixed, to, where, timeout)), None)
+        return next(iter(self.counterfactuals(row, 1, fixed, to, where, timeout, cost=cost)), None)
 
     def counterfactuals(
         self,
@@ -156,6 +153,8 @@ class Queryable(ABC):
         to: Any = None,
         where: Constraint | str | None = None,
         timeout: Timeout = ...,
+        *,
+        cost: Mapping[str, float] | None = None,
     ) -> list[Counterfactual]:
         """Find up to `count` different counterfactuals for a row, and list the nearest first.
 
@@ -165,7 +164,13 @@ class Queryable(ABC):
         if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
             raise InputError(f"count must be a whole number of 1 or more, found {count!r}")
         names = tuple(self.schema[name].name for name in one_or_many(fixed))
-        goal = CounterfactualGoal(int(count), names, to, as_constraint(where))
+        if not isinstance(cost, Mapping | None):
+            raise InputError(f"cost must be a dict from feature names to numbers, found {cost!r}")
+        costs = {
+            self.schema[name].name: float(positive(f"the cost of {name!r}", factor))
+            for name, factor in (cost or {}).items()
+        }
+        goal = CounterfactualGoal(int(count), names, to, as_constraint(where), costs)
         return self._find_counterfactuals(row, goal, self._seconds(timeout))
 
     def _seconds(self, timeout: Timeout) -> float | None:

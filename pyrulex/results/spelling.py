@@ -10,6 +10,8 @@ import numpy as np
 from pyrulex.constraints import word
 from pyrulex.data.values import gap_kind, is_gap
 
+Row = dict[str, Any]
+
 
 def spelt(value: Any) -> str:
     """Write a feature's value as rules print it. A time at midnight is written as its date."""
@@ -18,6 +20,14 @@ def spelt(value: Any) -> str:
     if isinstance(value, np.floating):  # with the fewest digits that its own precision needs
         value = float(str(value))
     return word(value.date() if isinstance(value, datetime) and value.time() == time() else value)
+
+
+def listed_values(row: Mapping[str, Any]) -> str:
+    """Write a row's values as text, such as "age = 30, job is missing"."""
+    return ", ".join(
+        f"{word(name)} is missing" if is_gap(value) else f"{word(name)} = {spelt(value)}"
+        for name, value in row.items()
+    )
 
 
 def differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
