@@ -18,12 +18,11 @@ from pyrulex._util.progress import Progress, phase, quiet_if_asked, reporter
 from pyrulex.auditing import claims
 from pyrulex.auditing.affected_rows import AffectedRows
 from pyrulex.auditing.counterfactuals import counterfactuals
+from pyrulex.auditing.explainer import Explainer
 from pyrulex.auditing.findings import Finding
-from pyrulex.auditing.measured_rule import measured_rule
 from pyrulex.auditing.questions import Questionnaire
-from pyrulex.auditing.reasons import Explainer
 from pyrulex.auditing.review import PARTS, SECONDS, Review, review
-from pyrulex.auditing.rules import find_rules
+from pyrulex.auditing.rules import RuleRequest, find_rules
 from pyrulex.auditing.sampled_pairs import pairs_for
 from pyrulex.auditing.setup import Setup
 from pyrulex.auditing.share import affected_share
@@ -214,12 +213,10 @@ class Audit(Queryable):
                 default is a quarter of the answers' standard deviation on X.
 
         Returns:
-            The rule. Its `minimal` is false if the time ran out before it was fully shortened.
+            The rule. Its `minimal` is true only if it is proven that no condition can be dropped.
         """
         budget, (prover, codes) = Budget.of(timeout), self._prover_for(row)
         explainer = self._explainer if prover is self.prover else Explainer(prover)
-        if not prover.can_prove:
-            return measured_rule(explainer, codes, budget, within)
         return explainer.explain(codes, budget, within)
 
     @_with_progress("searching for a counterfactual")
@@ -249,19 +246,23 @@ class Audit(Queryable):
             holdout: the share of X that is kept from the search, to measure how many new rows the
                 rules cover.
             random_state: the seed of that split, and of the search.
-            label: find only rules that give this answer.
-            without: features that no rule may name, so that it is true whatever their values.
+            label: find only rules that give this answer. Coverage is then measured on the rows to
+                which the model gives it.
+            without: features that no rule may name, so that it is true whatever their values. A
+                column of a one-hot group stands for the whole group.
             max_length: the most conditions in one rule.
 
         Returns:
-            The rules as a Diagram, which is undecided where none of them applies.
+            The rules as a Diagram, which is undecided where none of them applies. It has no
+            rules if none was found within these limits.
         """
         if not self.can_prove:
             raise refusal(self.prover, "proven rules need", "use extract for measured rules")
         budget, most = Budget.of(timeout), max(1, int(positive("max_rules", max_rules)))
+        request = RuleRequest(most, label, without, max_length)
         with reporter(self._progress, "proving rules") as report:
             return find_rules(
-                self.prover, self._setup.constraint, most, budget, holdout, random_state, report
+                self.prover, self._setup.constraint, request, budget, holdout, random_state, report
             )
 
     def explain_all(self, X: Any, **options: Any) -> list[Reason]:

@@ -8,6 +8,7 @@ ever kept, so the search can stop at any moment.
 from __future__ import annotations
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
@@ -42,10 +43,18 @@ _LEAST_RARITY, _MOST_RARITY = 0.01, 0.04
 _LEAST_GAIN = 1e-4  # a candidate must gain more than this share of the rows to be worth a proof
 
 
+class RuleLimits(NamedTuple):
+    """The most rules, the most conditions in one, and the slots that no condition may name."""
+
+    max_rules: int
+    max_length: int
+    unnamed: Collection[int] = ()
+
+
 def proven_rules(
     prover: Prover,
     rows: Array,
-    max_rules: int,
+    limits: RuleLimits,
     budget: Budget,
     rng: np.random.Generator,
     report: Progress | None,
@@ -55,7 +64,7 @@ def proven_rules(
     Args:
         prover: The model and its valid inputs.
         rows: The encoded rows to cover, all valid.
-        max_rules: The most rules to return.
+        limits: The limits on the rules.
         budget: The time limit.
         rng: The source of randomness for the search.
         report: A function that is told how many rows are covered so far, or None.
@@ -63,9 +72,11 @@ def proven_rules(
     Returns:
         The rules as (conditions, label). Each adds the most rows to those before it.
     """
-    cover = _Cover(prover, rows, budget, rng)
+    if not len(rows):
+        return []
+    cover = _Cover(prover, rows, budget, rng, limits)
     end = budget.end if budget.end == inf else budget.end - 0.04 * (budget.seconds or 0)
-    cover.search(max_rules, Budget(end), report)
+    cover.search(limits.max_rules, Budget(end), report)
     return [
         (cover.grid.conditions(cover.shortened(rule, budget)), rule.answer.label)
         for rule in cover.ranked()
@@ -130,7 +141,12 @@ class _Cover:
     """
 
     def __init__(
-        self, prover: Prover, rows: Array, budget: Budget, rng: np.random.Generator
+        self,
+        prover: Prover,
+        rows: Array,
+        budget: Budget,
+        rng: np.random.Generator,
+        limits: RuleLimits | None = None,
     ) -> None:
         self.prover, self.rng, self.rules = prover, rng, list[_Rule]()
         self.grid = grid = Grid(prover.space, rows)
@@ -160,6 +176,8 @@ class _Cover:
             margins=np.zeros(options),
             terms=np.zeros((options, net.inputs.shape[1])),
             allowed=np.ones(options, np.uint8),
+            nameable=np.isin(range(slots), list(limits.unnamed if limits else ()), invert=True),
+            max_length=limits.max_length if limits else slots,
             starts=np.zeros((_POINTS + _RESTARTS, slots), np.int64),
             start_margins=np.zeros(_POINTS + _RESTARTS),
             sums=np.zeros(len(net.bias)),
@@ -310,8 +328,9 @@ class _Cover:
         own = rule.answer.rows & (weights > 0)
         best, net = np.zeros_like(rule.box), self.prover.layout.net
         allowed = np.ones_like(rule.box)
-        if self.rarity:
+        if self.rarity and self.attack.max_length == len(self.grid.numbers):
             allowed = self.grid.common(self.cells[own], weights[own], self.rarity)
+            allowed |= ~self.attack.nameable.repeat(np.diff(self.grid.options.first))
             kept = rule.box & allowed
             has_option = np.maximum.reduceat(kept, self.grid.options.first[:-1])
             rule.box = np.where(has_option.repeat(np.diff(self.grid.options.first)), kept, allowed)

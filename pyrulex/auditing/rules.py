@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from math import inf
-from typing import Any
+from numbers import Integral
+from typing import Any, NamedTuple
 
 from pyrulex._util.deadline import Budget
 from pyrulex._util.parallel import one_blas_thread
 from pyrulex._util.progress import Progress
 from pyrulex.auditing import covering
-from pyrulex.constraints import TRUE, Constraint, all_of
+from pyrulex.constraints import TRUE, Constraint, all_of, word
 from pyrulex.constraints.domain import Domain
 from pyrulex.constraints.formula import conjuncts
 from pyrulex.constraints.observed_pairs import new_invalid_share
@@ -27,6 +28,7 @@ from pyrulex.models import Model
 from pyrulex.prover.prover import Prover
 from pyrulex.results.coverage import Coverage, RowCover
 from pyrulex.results.guarantee import Report
+from pyrulex.results.questions import one_or_many
 from pyrulex.results.rule import IfThen
 
 Rule = tuple[tuple[Constraint, ...], Any]
@@ -34,10 +36,19 @@ _ALWAYS_JOINED = 20  # rules
 _MOST_NODES = 4_000_000  # that a join may make, which take some seconds and some hundred MB
 
 
+class RuleRequest(NamedTuple):
+    """The options of `Audit.rules` that say which rules are wanted, as the user gave them."""
+
+    max_rules: int
+    label: Any = None
+    without: Iterable[str] = ()
+    max_length: int | None = None
+
+
 def find_rules(
     prover: Prover,
     asked: Constraint,
-    max_rules: int,
+    request: RuleRequest,
     budget: Budget,
     holdout: float,
     random_state: Any,
@@ -48,7 +59,7 @@ def find_rules(
     Args:
         prover: the audit's prover.
         asked: the constraint as the user gave it.
-        max_rules: the most rules to find.
+        request: which rules are wanted.
         budget: the time for the search and the join.
         holdout: the share of rows kept from the search, to measure coverage.
         random_state: the seed of that split, and of the search.
@@ -60,26 +71,38 @@ def find_rules(
             "proven rules are a diagram, which cannot take the linear constraint "
             f"{prover.linear_constraint}. Audit without it, or use explain(row)"
         )
+    limits = _limits(prover, request)
     problem, held = pose(model, TRUE, random_state, holdout)
     wanted, valid = problem.codes[domain.holds(problem.codes)], prover.valid
     if not len(wanted):
         raise InputError("no row of X is left to cover: none is within the ranges and constraint")
     # No cut comes from a held-out row.
     seen = Prover(replace(model, rows=problem.codes), domain, prover.given)
-    seconds = budget.seconds
+    seconds, only = budget.seconds, None
     covering.prepare_rules(seen, wanted)
+    if request.label is not None:
+        only = seen.position(request.label)
+        wanted = wanted[seen.decide(wanted, False) == only]
     budget = Budget.of(seconds)  # compiling the search takes none of its time
     with one_blas_thread():
         found = covering.proven_rules(
-            seen, wanted, max_rules, _before_join(budget), problem.random, report
+            seen, wanted, limits, _before_join(budget), problem.random, report
         )
     joined, count = _joined(domain, found, model.labels, budget)
     prover.given.require_rules(joined.nodes, model, "the proven rules")
     rows = prover.rows[valid]
     rules = [IfThen(tuple(body), plain(label), joined.schema) for body, label in found[:count]]
     rules = [replace(rule, support=int(rule.holds(rows).sum())) for rule in rules]
-    if len(held):
-        decisions = model.itself().decide(held)
+    decisions = model.itself().decide(held) if len(held) else held[:, 0]
+    if only is not None and len(own := rows[seen.decide(rows, False) == only]):
+        among = f"{'' if valid.all() else 'valid '}class {word(plain(model.labels[only]))}"
+        cover = RowCover(int(joined._answered(own).sum()), len(own), among)
+        hits = joined._answered(held[(decisions == only) & domain.holds(held)])
+        inputs = joined.valid_count - joined.undecided_count
+        coverage = Coverage(
+            None, cover, inputs, unseen=Report.by_class(hits, ()) if len(hits) else None
+        )
+    elif len(held):
         classes = ((plain(label), decisions == k) for k, label in enumerate(model.labels))
         coverage = Coverage(unseen=Report.by_class(joined._answered(held), classes))
     else:
@@ -99,6 +122,22 @@ def find_rules(
         kept=joined.stored_summary((tuple(rules), coverage)),
         new_invalid=new_invalid_share(asked, observable, prover.rows[:, discrete]),
     )
+
+
+def _limits(prover: Prover, request: RuleRequest) -> covering.RuleLimits:
+    """Check the limits that `request` sets on the rules, and convert them for the search."""
+    schema, space, length = prover.domain.schema, prover.space, request.max_length
+    if length is None:
+        length = len(space.slots)
+    elif isinstance(length, bool) or not isinstance(length, Integral) or length < 1:
+        raise InputError(f"max_length must be a whole number of 1 or more, found {length!r}")
+    is_listed = request.without is None or isinstance(request.without, Iterable)
+    names = one_or_many(request.without) if is_listed else (request.without,)
+    for name in names:
+        if not isinstance(name, str):
+            raise InputError(f"without takes the names of features, found {name!r}")
+    unnamed = {space.slot_of[schema.index[schema[name].name]] for name in names}
+    return covering.RuleLimits(request.max_rules, min(int(length), len(space.slots)), unnamed)
 
 
 def _classifier(model: Model) -> Model:

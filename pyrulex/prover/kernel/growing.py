@@ -43,13 +43,16 @@ class RuleAttack(NamedTuple):
 
     `margins` has, for each option, the least margin seen with it and the other features in the box.
     `terms` has what each option adds to the units' sums, and `allowed` marks those that a box may
-    have. The others are scratch space.
+    have. A box may restrict at most `max_length` features, and only those that are `nameable`. The
+    others are scratch space.
     """
 
     points: Array
     margins: Array
     terms: Array
     allowed: Array
+    nameable: Array
+    max_length: int
     starts: Array
     start_margins: Array
     sums: Array
@@ -241,7 +244,7 @@ def _worth(options: Options, box: Array, weight: float) -> float:
 @inner
 def _choose(
     options: Options,
-    margins: Array,
+    attack: RuleAttack,
     near: Array,
     box: Array,
     chosen: Array,
@@ -263,11 +266,18 @@ def _choose(
     move.
     """
     top, feature, level, is_bold = 0.0, -1, 0.0, np.random.random() < 0.5
+    margins, room, fee = attack.margins, attack.max_length, 0.0
+    if room < len(options.members):  # conditions are scarce, so a new one must achieve much
+        fee = 4 * np.random.random() / room
+    for f in range(len(options.members)):
+        room -= not _is_whole(options, box, f)
     for f in range(len(options.members)):
         first, size, own = options.first[f], options.first[f + 1] - options.first[f], np.inf
         for k in range(first, first + size):
             own = min(own, margins[k]) if box[k] else own
         was_whole = _is_whole(options, box, f)
+        if was_whole and not (room > 0 and attack.nameable[f]):
+            continue
         luck = np.exp((3 if is_safe else 1) * np.random.random() ** 2)
         for turn in range(min(size, _LEVELS)):
             at = margins[first + turn if size <= _LEVELS else _pick(first, first + size)]
@@ -281,7 +291,11 @@ def _choose(
                 score *= np.exp(np.random.random()) if gain > NEGLIGIBLE else 0.0
             else:
                 rise = (least if is_bold else min(least, 2 * spare)) - own
-                score = max(rise / (toll + max(0.0, -gain)), 1e-12) if weight > 0 else 0.0
+                score = (
+                    max(rise / (toll + fee * was_whole + max(0.0, -gain)), 1e-12)
+                    if weight > 0
+                    else 0.0
+                )
                 score *= 1e-3 if f == widened else 1.0
                 if len(anchor) and not (chosen[anchor[f] // 2] and chosen[(anchor[f] + 1) // 2]):
                     score *= 1e-4
@@ -348,7 +362,7 @@ def improve(
         toll = 0.03 * np.random.random() ** (3 if record > 0 else 0.5) + 1e-5
         kept = anchor[: 0 if record > 0 else len(anchor)]
         feature, level = _choose(
-            options, margins, near, box, chosen, total, spare, is_safe, widened, kept, toll
+            options, attack, near, box, chosen, total, spare, is_safe, widened, kept, toll
         )
         if feature < 0:
             return False
