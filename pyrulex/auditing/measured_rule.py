@@ -1,74 +1,105 @@
-"""A short rule that covers a row, measured on the rows of X and not proven."""
+"""The measured part of an audit's reasons: it gives the search the model's own answers."""
 
-from collections.abc import Iterator
+import threading
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from pyrulex._util.deadline import Budget
-from pyrulex.auditing.reasons import Explainer, slot_condition
-from pyrulex.constraints import Constraint, all_of
-from pyrulex.data.schema import Rows
+from pyrulex.constraints import Constraint
+from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
-from pyrulex.results.guarantee import Share
+from pyrulex.methods.surrogate.neighbourhood import GroupedNeighbourhood
+from pyrulex.prover.prover import Prover
+from pyrulex.results.measured_rules import MainRule, MainRuleFinder, fitted_rows
 from pyrulex.results.reason import Reason
 
-_MOST_CONDITIONS = 4
-_HELD_OUT = 0.3  # the share of the rows on which the agreement is measured
-_MOST_FITTED = 10_000  # rows
-_ENOUGH = 0.99  # the lower confidence bound on the agreement, at which a rule stops growing
+_BATCH = 2048  # synthetic rows that the model is asked about at once
+_PER_ROW = 20  # the most synthetic rows for each real one
 
 
-def measured_rule(
-    explainer: Explainer, codes: Array, budget: Budget, within: float | None
-) -> Reason:
-    """Find an unproven rule that explains a black box's answer on the encoded row `codes`.
+class MeasuredReasons:
+    """Finds the main rule of any row for one model.
 
-    Conditions are added greedily, to raise a lower confidence bound on the agreement: the share of
-    covered rows of X that get the same answer. For a regression, answers up to `within` away count
-    as the same. The rule reports its agreement on held-out rows, or None if it covers none.
+    Make one for each prover, and keep it. That costs nothing: its tables are built at the first
+    question, and threads may share them. If X is small, the rules are also fitted to synthetic rows
+    near the real ones. Their agreement is always that of real rows which took no part in this.
+
+    Example:
+        With `same, label = explainer.same_answer(...)`, a network's Reason takes
+        `main=measured.main(codes, same, label, budget)`, and a black box's whole Reason is
+        `measured.reason(codes, same, label, budget)`.
     """
-    prover, schema = explainer.prover, explainer.prover.domain.schema
+
+    def __init__(self, prover: Prover) -> None:
+        self.prover, self._lock = prover, threading.Lock()
+        self._tables: tuple[MainRuleFinder, Rows] | None = None
+        self._decisions = prover.given.decisions  # and later those on the synthetic rows
+
+    def main(self, codes: Array, same: Constraint, label: Any, budget: Budget) -> MainRule:
+        """Find the measured rule of at most four conditions that explains one row.
+
+        Args:
+            codes: The encoded row.
+            same: The formula, on the model's answer alone, that an input gets the row's answer.
+            label: That answer, as the rule is to state it.
+            budget: The time limit, after which the model is asked about no more synthetic rows.
+                There is a rule even if it is spent.
+        """
+        with self._lock:
+            finder, answers = self._prepare(budget)
+        return finder.find(codes, same.holds(answers), label)
+
+    def reason(self, codes: Array, same: Constraint, label: Any, budget: Budget) -> Reason:
+        """Find an unproven Reason that has only main conditions. The arguments are as in `main`."""
+        main, prover = self.main(codes, same, label, budget), self.prover
+        return Reason(
+            main.conditions,
+            label,
+            main.schema,
+            int((main.holds(prover.rows) & prover.valid).sum()),
+            main.agreement,
+            unseen=main.unseen,
+            main=main,
+            proven=False,
+            minimal=False,
+            domain=prover.domain,
+        )
+
+    def _prepare(self, budget: Budget) -> tuple[MainRuleFinder, Rows]:
+        """Return the search's tables, and the model's answers on their real and synthetic rows.
+
+        If an earlier time limit left synthetic rows unanswered, the work goes on from there.
+        """
+        prover, real = self.prover, self.prover.given.codes
+        answered = before = len(self._decisions) - len(real)
+        while answered < len(self._synthetic) and not budget.is_spent:
+            batch = self._synthetic[answered : answered + _BATCH]
+            self._decisions = np.concatenate([self._decisions, prover.decide(batch, False)])
+            answered += len(batch)
+        if self._tables is None or answered > before:
+            schema, synthetic = prover.domain.schema, self._synthetic[:answered]
+            answers = self._decisions.reshape(-1, len(prover.answers)).astype(float)
+            finder = MainRuleFinder(schema, prover.rows, real, synthetic)
+            self._tables = finder, Rows(Schema(prover.answers), answers)
+        return self._tables
+
+    @cached_property
+    def _synthetic(self) -> Array:
+        """Valid encoded rows near those of X that the rules are fitted to, if these are few."""
+        domain, real = self.prover.domain, self.prover.given.codes
+        fitted, room = fitted_rows(len(real), len(domain.schema))
+        if not 1 < len(fitted) < room:
+            return real[:0]
+        random = np.random.default_rng(0)
+        near = GroupedNeighbourhood(domain.schema, real[fitted], domain.formula, random)
+        drawn = near.sample(min(room, _PER_ROW * len(fitted)))
+        return drawn[domain.holds(drawn)]
+
+
+def measured_rule(explainer: Any, codes: Array, budget: Budget, within: float | None) -> Reason:
+    """Find an unproven reason for a black box's answer on the encoded row `codes`."""
+    prover = explainer.prover
     same, label = explainer.same_answer(prover.decide(codes[None], True), within)
-    rows, agrees = prover.given.codes, prover.given_rows(same)
-    order = np.random.default_rng(0).permutation(len(rows))
-    held, fitted = np.split(order, [int(_HELD_OUT * len(rows))])
-    fitted, candidates = fitted[:_MOST_FITTED], list(_conditions(explainer, codes))
-    conditions: list[Constraint] = []
-    while candidates and len(conditions) < _MOST_CONDITIONS and not budget.is_spent:
-        table, hits = Rows(schema, np.asfortranarray(rows[fitted])), agrees[fitted]
-        bounds = [_lower_bound(hits[own.holds(table)]) for own in candidates]
-        if not _lower_bound(hits) < min(max(bounds), _ENOUGH):
-            break
-        conditions.append(candidates[int(np.argmax(bounds))])
-        fitted = fitted[conditions[-1].holds(table)]
-    unseen = agrees[held][all_of(conditions).holds(Rows(schema, rows[held]))]
-    return Reason(
-        tuple(conditions),
-        label,
-        schema,
-        int(all_of(conditions).holds(Rows(schema, explainer.valid_rows)).sum()),
-        float(unseen.mean()) if len(unseen) else None,
-        unseen=len(unseen),
-        proven=False,
-        minimal=False,
-        domain=prover.domain,
-    )
-
-
-def _lower_bound(agrees: Array) -> float:
-    return Share.of(agrees).low if len(agrees) else 0
-
-
-def _conditions(explainer: Explainer, codes: Array) -> Iterator[Constraint]:
-    """Yield conditions that the row meets: its own discrete values, and bounds on its numbers."""
-    space = explainer.prover.space
-    box = space.box_of(space.point(codes))
-    for s, slot in enumerate(space.slots):
-        members, number = space.members(box, s), codes[slot.features[0]]
-        if slot.range is None or np.isnan(number):
-            yield slot_condition(space.schema, slot, members, np.inf, -np.inf)
-            continue
-        (low, high), cuts = slot.range, explainer.cuts[s]
-        ends = [(cut, high) for cut in cuts if low < cut <= number]
-        ends += [(low, cut) for cut in cuts[::-1] if number <= cut < high]
-        yield from (slot_condition(space.schema, slot, members, *own) for own in ends)
+    return MeasuredReasons(prover).reason(codes, same, label, budget)

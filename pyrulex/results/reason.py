@@ -6,6 +6,7 @@ from typing import Any
 
 from pyrulex.constraints.domain import Domain
 from pyrulex.data.values import Array
+from pyrulex.results.measured_rules import MainRule
 from pyrulex.results.rule import IfThen
 from pyrulex.results.spelling import in_notebook
 
@@ -21,6 +22,7 @@ class Reason(IfThen):
         domain: The valid inputs, on which the proof holds.
     """
 
+    main: MainRule | None = None
     proven: bool = True
     minimal: bool
     domain: Domain = field(repr=False)
