@@ -1,18 +1,32 @@
 """Parallel work through joblib, so that any of its backends, such as Dask's, can be used."""
 
+import pickle
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import lru_cache, partial
+from itertools import chain
 from numbers import Integral
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from pyrulex._util.deadline import cancelled_by
+from pyrulex._util.progress import quiet_if_asked
 from pyrulex.errors import InputError
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+_TASKS_PER_WORKER = 8  # enough to even out the load, though each carries the shared object
+_unpickling = threading.Lock()
+
+
+def checked_jobs(n_jobs: int | None) -> int | None:
+    """Return the option `n_jobs` as it is, or raise an InputError if it asks for no workers."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be a whole number other than 0, found {n_jobs!r}")
+    return n_jobs
 
 
 def job_count(n_jobs: int | None) -> int:
@@ -22,11 +36,9 @@ def job_count(n_jobs: int | None) -> int:
     """
     if n_jobs == 1:
         return 1
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be a whole number other than 0, found {n_jobs!r}")
     import joblib
 
-    return max(1, joblib.effective_n_jobs(n_jobs))
+    return max(1, joblib.effective_n_jobs(checked_jobs(n_jobs)))
 
 
 def spread_waiting(
@@ -86,6 +98,50 @@ def spread(
     import joblib
 
     return iter(joblib.Parallel(n_jobs)(map(joblib.delayed(function), items)))
+
+
+def spread_sharing(
+    function: Callable[[Any, Item], Value], shared: Any, items: Sequence[Item], n_jobs: int | None
+) -> Iterator[Value]:
+    """Call `function(shared, item)` for each item in parallel, and yield the results in order.
+
+    It uses threads, unless joblib's `parallel_config` names a backend of processes. Then each
+    worker unpickles `shared` once, which may be slow, and uses that copy for all its items.
+    """
+    jobs = job_count(n_jobs)
+    if jobs == 1 or not items or waits_in_threads():
+        return spread(partial(function, shared), items, jobs, threads=True)
+    import joblib
+
+    try:
+        # The wrapper uses cloudpickle, which also takes lambdas and a notebook's own classes.
+        pickled = pickle.dumps(joblib.wrap_non_picklable_objects(shared, keep_wrapper=False))
+    except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"the model cannot be sent to other processes: {error}. Use joblib's threading backend"
+        ) from error
+    # The bytes go with each task. Data that Dask scatters would be lost if its worker died.
+    task = joblib.delayed(_with_own_copy)
+    size = -(-len(items) // (_TASKS_PER_WORKER * jobs))
+    tasks = (task(function, pickled, items[k : k + size]) for k in range(0, len(items), size))
+    can_yield = joblib.parallel.get_active_backend()[0].supports_return_generator
+    parallel = joblib.Parallel(jobs, batch_size=1, return_as="generator" if can_yield else "list")
+    return chain.from_iterable(parallel(tasks))
+
+
+def _with_own_copy(
+    function: Callable[[Any, Item], Value], pickled: bytes, items: Sequence[Item]
+) -> list[Value]:
+    """Call `function(shared, item)` for each item, with this worker's copy of a pickled object."""
+    with quiet_if_asked(False):
+        with _unpickling:  # so that the threads of one worker make one copy
+            shared = _unpickled(pickled)
+        return [function(shared, item) for item in items]
+
+
+@lru_cache(maxsize=2)
+def _unpickled(pickled: bytes) -> Any:
+    return pickle.loads(pickled)
 
 
 def _in_threads(

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from pyrulex._util.deadline import Budget
-from pyrulex.constraints import Constraint
+from pyrulex.constraints import Constraint, as_constraint
+from pyrulex.constraints.row_values import with_row_values
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError, UndecidedError
-from pyrulex.prover.nearest import NearestSearch, differs
+from pyrulex.prover.nearest import TOLERANCE, NearestSearch
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.sampled_nearest import SampledNearest
 from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
@@ -19,16 +20,17 @@ def counterfactuals(
 ) -> list[Counterfactual]:
     """Find the valid inputs nearest to the encoded row `codes` that get a wanted answer.
 
-    `goal` gives that answer, the features to keep fixed, and the most results to return. The
-    nearest comes first, and each later one keeps some feature that each earlier one changed. The
-    list is empty only if it is proven that there is none.
+    `goal` gives that answer, the features to keep fixed, their costs, and the most results to
+    return. The nearest comes first, and each later one keeps some feature that each earlier one
+    changed. The list is empty only if it is proven that there is none.
     """
     schema = prover.domain.schema
     kept = {schema.index[name] for name in goal.fixed}
-    formula = _target(prover, codes, goal.to) & goal.where.resolve(schema)
+    where = with_row_values(goal.where, schema, codes).resolve(schema)
+    formula = _target(prover, codes, goal.to) & where
     try:
         kind = NearestSearch if prover.can_prove else SampledNearest
-        search = kind(prover, formula, codes, budget)
+        search = kind(prover, formula, codes, budget, goal.factors(schema))
     except LimitError as error:
         raise UndecidedError(f"the counterfactual is undecided: {error}") from None
     found: list[Counterfactual] = []
@@ -47,12 +49,18 @@ def counterfactuals(
                 "the counterfactual is undecided: none was found in the time, nor is it proven "
                 "that there is none. Try a longer timeout"
             )
-        changed = np.flatnonzero(differs(best, codes)).tolist()
-        new, answer = prover.row(best), prover.label(prover.decide(best[None], False))
+        changed, new = search.changed(best), prover.row(best)
+        decisions = prover.decide(best[None], False)
         changes = {schema.names[i]: new[schema.names[i]] for i in changed}
         found.append(
             Counterfactual(
-                prover.row(codes), changes, answer, proven, float(search.distances(best[None])[0])
+                prover.row(codes),
+                changes,
+                prover.label(decisions),
+                proven,
+                float(search.distances(best[None])[0]),
+                probability=search.probability(best, decisions[0]),
+                tolerance=TOLERANCE - 1,
             )
         )
         wider = {
@@ -75,7 +83,7 @@ def _target(prover: Prover, codes: Array, to: Any) -> Constraint:
     if to is None:
         return ~prover.is_decision(prover.decide(codes[None], False)[0])
     if isinstance(to, Constraint) or prover.model.task == "value":
-        return prover.formula(to)
+        return _claim(prover, codes, to)
     if prover.model.task == "independent" and np.asarray(to).dtype == bool:  # as `.label` is
         if np.size(to) != len(prover.answers):
             raise InputError(
@@ -87,4 +95,9 @@ def _target(prover: Prover, codes: Array, to: Any) -> Constraint:
     except InputError:
         if not isinstance(to, str) or not (" " in to or "p(" in to):
             raise
-    return prover.formula(to)
+    return _claim(prover, codes, to)
+
+
+def _claim(prover: Prover, codes: Array, claim: Constraint | str) -> Constraint:
+    """Resolve a claim in which `row.NAME` stands for a value of the encoded row `codes`."""
+    return prover.formula(with_row_values(as_constraint(claim), prover.domain.schema, codes))

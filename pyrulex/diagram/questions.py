@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from math import inf
+from math import fsum, inf
 from typing import Any, ClassVar
 
 from pyrulex.constraints import Constraint
@@ -12,6 +12,7 @@ from pyrulex.constraints.formula import (
     Count,
     conjuncts,
 )
+from pyrulex.constraints.row_values import with_row_values
 from pyrulex.data.schema import as_table
 from pyrulex.data.values import Array, Special, plain
 from pyrulex.diagram.affected import AffectedInputs
@@ -93,10 +94,13 @@ class DiagramQueries(DiagramBase):
         self, row: Any, goal: CounterfactualGoal, timeout: float | None
     ) -> list[Counterfactual]:
         codes = self._checked(self.schema.encode_one(row))
+        where = with_row_values(goal.where, self.schema, codes[0]).resolve(self.schema)
+        factors = dict(zip(self.inputs, goal.factors(self.schema).tolist(), strict=True))
         options = [
             Term("count", goal.most),
             Term("fixed", list(goal.fixed)),
-            Term("where", formula_term(goal.where.resolve(self.schema), self.schema)),
+            Term("where", formula_term(where, self.schema)),
+            Term("cost", [Term("-", name, factors[name]) for name in goal.cost]),
         ]
         if goal.to is not None:
             options.append(Term("to", self._key(goal.to)))
@@ -110,11 +114,13 @@ class DiagramQueries(DiagramBase):
         for (name, value), own in zip(self.schema.row(codes[0]).items(), cells, strict=True):
             if isinstance(value, Special):
                 given[name] = plain(own[0])
-        found = [(self._row(one.args[0]), one.args[1] == "true") for one in answer]
-        return [
-            Counterfactual(given, changes, self._label(given | changes), nearest)
-            for changes, nearest in found
-        ]
+        found = []
+        for one in answer:
+            changes = dict(sorted(self._row(one.args[0]).items(), key=lambda c: -factors[c[0]]))
+            distance = fsum(factors[name] for name in changes) if goal.cost else len(changes)
+            label, is_nearest = self._label(given | changes), one.args[1] == "true"
+            found.append(Counterfactual(given, changes, label, is_nearest, distance))
+        return found
 
     def robustness(self, row: Any, timeout: float | None = None) -> float:
         """Return the fewest features of a row that must change for its prediction to change.

@@ -13,7 +13,7 @@ import numpy as np
 from pyrulex._util.deadline import Budget
 from pyrulex.constraints import Constraint
 from pyrulex.data.values import Array
-from pyrulex.errors import UndecidedError
+from pyrulex.errors import InputError, UndecidedError
 from pyrulex.prover.kernel.problem import Distance, Goal
 from pyrulex.prover.kernel.region import move_into
 from pyrulex.prover.kernel.search import SLIVER
@@ -23,7 +23,7 @@ from pyrulex.prover.space import Part, places_per_table
 
 # An input counts as the nearest within this factor of the least distance. The search uses up a part
 # of it, less for a change of one feature. Shorter numbers may cost a little more.
-_TOLERANCE = 1.01
+TOLERANCE = 1.01
 _SEARCHED, _SEARCHED_FOR_ONE, _SHORTENED = 1.008, 1.0003, 1.0007
 FIRST_TASKS = 16  # boxes of the formula in which the changes of one feature are tried first
 START_ROWS = 32  # the nearest wanted rows of X, from which the attack starts
@@ -42,16 +42,25 @@ class NearbyInputs:
     """The inputs around one valid row of codes, `home`, that satisfy a formula.
 
     Attributes:
+        factors: what each feature's part of the distance is multiplied by; by default 1.
         best: the nearest such input so far, if there is one.
         cost: its distance from `home`.
     """
 
-    def __init__(self, prover: Prover, formula: Constraint, home: Array, budget: Budget) -> None:
+    def __init__(
+        self,
+        prover: Prover,
+        formula: Constraint,
+        home: Array,
+        budget: Budget,
+        factors: Array | None = None,
+    ) -> None:
         self.prover, self.formula, self.home, self.budget = prover, formula, home, budget
         self.wanted: Any = prover.wanted(formula, budget)
         self.space, features = prover.space, prover.domain.schema.features
         self.is_number = np.array([f.range is not None for f in features]) & ~np.isnan(home)
-        self.scales = 1 / prover.spreads
+        self.factors = np.ones(len(home)) if factors is None else factors
+        self.scales = self.factors / prover.spreads
         self.best: Array | None = None
         self.cost = inf
 
@@ -59,15 +68,44 @@ class NearbyInputs:
         """Return the distance of each encoded row from the row whose counterfactual is sought."""
         return self._parts(rows, slice(None)).sum(axis=1)
 
+    def changed(self, codes: Array) -> list[int]:
+        """List the indices of the features in which the encoded input `codes` differs from the row.
+
+        The one that adds most to the distance comes first.
+        """
+        order = np.argsort(-self._parts(codes, slice(None)), kind="stable")
+        return order[differs(codes, self.home)[order]].tolist()
+
+    def probability(self, codes: Array, decision: Any) -> float | None:
+        """Return the model's own probability of its `decision` on the encoded input `codes`.
+
+        It is None if the model gives no probabilities, or if the decision is of several outputs.
+        """
+        prover, model = self.prover, self.prover.model
+        is_labels_only = model.gives_labels and model.ask_probabilities is None
+        if model.task == "value" or is_labels_only or np.size(decision) > 1:
+            return None
+        try:
+            with prover._lock:
+                found = prover._probabilities.of(codes[None])[0]
+        except InputError:  # its outputs are neither probabilities nor logits
+            return None
+        if model.task == "classes":
+            own = found[decision] if decision < len(found) else np.nan
+        else:
+            own = found[0] if np.all(decision) else 1 - found[0]
+        return float(own) if 0 <= own <= 1 else None
+
     def _parts(self, codes: Array, features: Any) -> Array:
         """Return what each encoded value in `codes` adds to the distance from the original row.
 
         `features` indexes the features that the values belong to. A number adds its scaled absolute
-        change, and any other value adds 1 if it has changed.
+        change, and any other value adds its feature's factor if it has changed.
         """
         home = self.home[features]
         by_number = self.is_number[features] & ~np.isnan(codes)
-        return np.where(by_number, abs(codes - home) * self.scales[features], differs(codes, home))
+        flat = differs(codes, home) * self.factors[features]
+        return np.where(by_number, abs(codes - home) * self.scales[features], flat)
 
     def _root(self, kept: frozenset[int]) -> Array:
         """Return the box of inputs that equal the original row on the features at indices
@@ -105,31 +143,41 @@ class NearbyInputs:
             if (rounded := round_example(self.space, short, accept, changed)) is not short
             else short
         )
-        rows = np.array([short, self.best])
-        if not (confirmed := self.wanted.met(rows, True)).any():
-            raise UndecidedError("the counterfactual is undecided: the model did not confirm ours")
-        return rows[confirmed.argmax()]
+        for codes in short, self.best:  # each alone, as a user would check it
+            if self.wanted.met(codes[None], True)[0]:
+                return codes
+        raise UndecidedError("the counterfactual is undecided: the model did not confirm ours")
 
     def _least_changes(self, codes: Array, accept: Any) -> Array:
-        """Move the numbers of the counterfactual `codes` back to the original row where possible.
+        """Move the values of the counterfactual `codes` back to the original row where possible.
 
-        A changed number is reset, or if it is an integer moved nearer, as long as `accept` says
-        that the encoded row is still a counterfactual. Return the resulting row.
+        A changed value is reset, or moved nearer if it is an integer or an ordered category, as
+        long as `accept` says that the encoded row is still a counterfactual. Return the result.
         """
-        features = self.space.schema.features
         while True:
-            trials = []
-            for i in np.flatnonzero(differs(codes, self.home) & self.is_number & ~np.isnan(codes)):
-                way = self.home[i] - codes[i]
-                steps: Any = (
-                    2.0 ** np.arange(int(abs(way)).bit_length()) if features[i].whole else []
-                )
-                trials.append(np.tile(codes, (len(steps) + 1, 1)))
-                trials[-1][:, i] = *(codes[i] + np.sign(way) * np.array(steps)), self.home[i]
-            rows = np.concatenate([codes[None][:0], *trials])
+            trials = [codes[None][:0]]
+            for s in dict.fromkeys(self.space.slot_of[i] for i in self.changed(codes)):
+                places = list(self.space.slots[s].features)
+                values = self._nearer_values(places[0], codes[places[0]])
+                trials.append(np.tile(codes, (1 + len(values), 1)))
+                trials[-1][0, places], trials[-1][1:, places[0]] = self.home[places], values
+            rows = np.concatenate(trials)
             if not len(rows) or not len(rows := rows[accept(rows)]):
                 return codes
             codes = rows[self.distances(rows).argmin()]
+
+    def _nearer_values(self, i: int, code: float) -> Array:
+        """List values of feature i between the original row's and `code`, the nearest to the row
+        first. Only an integer or an ordered category has any.
+        """
+        feature, way = self.space.schema.features[i], self.home[i] - code
+        if feature.whole and not np.isnan(way):
+            return code + np.sign(way) * 2.0 ** np.arange(int(abs(way) - 1).bit_length())[::-1]
+        ranks = feature.codes[: len(feature.listed) if feature.ordered else 0]
+        if code not in ranks or self.home[i] not in ranks:
+            return ranks[:0]
+        between = ranks[(ranks - code) * (ranks - self.home[i]) < 0]
+        return between if way < 0 else between[::-1]
 
 
 class NearestSearch(NearbyInputs):
@@ -139,8 +187,15 @@ class NearestSearch(NearbyInputs):
         floor: the least distance of an input that the search could not rule out.
     """
 
-    def __init__(self, prover: Prover, formula: Constraint, home: Array, budget: Budget) -> None:
-        super().__init__(prover, formula, home, budget)
+    def __init__(
+        self,
+        prover: Prover,
+        formula: Constraint,
+        home: Array,
+        budget: Budget,
+        factors: Array | None = None,
+    ) -> None:
+        super().__init__(prover, formula, home, budget, factors)
         self.searcher = prover.searcher(self.wanted, self._marks())
         self.space = self.searcher.space
         self.searcher.distance = self._distance()
@@ -171,7 +226,7 @@ class NearestSearch(NearbyInputs):
             self.floor = min(self.floor, self._improve(goal, box, None, _SEARCHED, self.budget))
             if self.budget.is_spent and not self.floor:
                 break
-        return self._finished(), self.cost * _SHORTENED <= self.floor * _TOLERANCE
+        return self._finished(), self.cost * _SHORTENED <= self.floor * TOLERANCE
 
     def _marks(self) -> dict[int, Array]:
         """Choose extra breakpoints for the features' lookup tables, dense near the original row.
@@ -201,7 +256,7 @@ class NearestSearch(NearbyInputs):
         return Distance(
             np.where(is_number, self.home[first], 0),
             self.scales[first] * is_number,
-            1.0 * ~is_number,
+            self.factors[first] * ~is_number,
             np.concatenate([[], *members]),
             self.space.point(self.home),
         )

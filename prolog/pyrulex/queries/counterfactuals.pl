@@ -8,6 +8,7 @@
 :- use_module(library(error)).
 :- use_module(library(lists)).
 :- use_module(library(option)).
+:- use_module(library(pairs)).
 :- use_module(library(solution_sequences)).
 :- use_module('../constraint/constraint').
 :- use_module('../rules/cube').
@@ -38,8 +39,10 @@
 %     - fixed(Names): inputs that may not change
 %     - to(Output): ask for an input that activates Output
 %     - where(Constraint): the new input must satisfy it
+%     - cost(Pairs): for each Name-Factor, a change of that input counts as Factor changes,
+%       which is any positive number
 %     - timeout(Seconds): raise a limit error if one search takes longer
-%     - distance(-Count): the number of changes
+%     - distance(-Count): the number of changes, each multiplied by its cost
 %     - nearest(-Proven): `false` if fewer changes lead to an undecided input
 
 bdd_counterfactual(Diagram, Row, Changes) :-
@@ -55,9 +58,13 @@ bdd_counterfactual(Diagram, Row, Changes, Options) :-
         )
     ;   first_or_later(First, later_counterfactual(Diagram, Row, Options), Changes-Proven)
     ),
-    length(Changes, Distance),
+    option(cost(Pairs), Options, []),
+    foldl(add_factor(Pairs), Changes, 0, Distance),
     option(distance(Distance), Options, Distance),
     option(nearest(Proven), Options, Proven).
+
+add_factor(Pairs, Name = _, Sum0, Sum) :-
+    ( memberchk(Name-Factor, Pairs) -> Sum is Sum0 + Factor ; Sum is Sum0 + 1 ).
 
 first_counterfactual(Diagram, Row, Options, First) :-
     with_limits(Options, counterfactual(Diagram, Row, Options, sets, First)).
@@ -83,8 +90,8 @@ check_options(Options, Own, Wording) :-
     must_be(list, Options),
     (   member(Option, Options),
         \+ ( nonvar(Option), ( search_option(Option) ; memberchk(Option, Own) ) )
-    ->  atom_concat('fixed(Names), to(Output), where(Constraint), timeout(Seconds), ', Wording,
-                    Choices),
+    ->  atomic_list_concat(['fixed(Names), to(Output), where(Constraint), timeout(Seconds), ',
+                            'cost([Name-PositiveNumber, ...]), ', Wording], Choices),
         input_error(expected(Choices, Option))
     ;   true
     ).
@@ -93,6 +100,39 @@ search_option(to(_)).
 search_option(where(_)).
 search_option(fixed(Names)) :- is_list(Names).
 search_option(timeout(Seconds)) :- number(Seconds), Seconds > 0.
+search_option(cost(Pairs)) :-
+    is_list(Pairs),
+    forall(member(Pair, Pairs),
+           ( Pair = Name-Factor, atom(Name), number(Factor), Factor > 0, Factor < inf )).
+
+%   Costs is costs(ByIndex, Step). ByIndex has the cost of changing each input, as an exact
+%   fraction of the greatest one, so that no distance exceeds the number of inputs. Every
+%   distance is a multiple of Step.
+
+input_costs(Layout, Pairs, costs(ByIndex, Step)) :-
+    findall(Index-Exact,
+            ( member(Name-Factor, Pairs),
+              feature_index(Layout, Name, Index),
+              Exact is rationalize(Factor) ),
+            Given),
+    pairs_values(Given, Factors),
+    max_list([1|Factors], Greatest),
+    Usual is 1 rdiv Greatest,
+    layout_width(Layout, Width),
+    findall(Cost,
+            ( between(1, Width, Index),
+              ( memberchk(Index-Own, Given) -> Cost is Own * Usual ; Cost = Usual ) ),
+            Costs),
+    compound_name_arguments(ByIndex, by_index, Costs),
+    foldl(common_denominator, Factors, 1, Denominator),
+    Step is Usual rdiv Denominator.
+
+common_denominator(Fraction, Common0, Common) :-
+    Common is lcm(Common0, denominator(Fraction)).
+
+add_cost(ByIndex, Index-_, Sum0, Sum) :-
+    arg(Index, ByIndex, Cost),
+    Sum is Sum0 + Cost.
 
 %   Enumerate counterfactuals, the nearest first. The conditions on the new input are a node
 %   in a small store of their own, so that the diagram is not copied.
@@ -119,7 +159,9 @@ counterfactual(Given, Row, Options, Mode, Changes-Proven) :-
     option(fixed(Names), Options, []),
     maplist(feature_index(Layout), Names, Fixed),
     cube_masks(Layout, Cube, Values),
-    Start = start(Graph-Valid, Layout, Values, Fixed, Store, Mode),
+    option(cost(Pairs), Options, []),
+    input_costs(Layout, Pairs, Costs),
+    Start = start(Graph-Valid, Layout, Values, Fixed, Store, Mode, Costs),
     with_store([], Store,
                ( constraint_bdd(Store, Layout, Where, Allowed),
                  first_changes(Start, Claims, Undecided, Allowed, Found, Proven) )),
@@ -140,11 +182,11 @@ first_changes(Start, Claims, Undecided, Allowed, Changes, Proven) :-
     ).
 
 each_changes(Start, Claims, Undecided, Allowed, Changes, Proven) :-
-    Start = start(_, Layout, Values, _, Store, Mode),
+    Start = start(_, Layout, Values, _, Store, Mode, costs(ByIndex, Step)),
     layout_width(Layout, Width),
     fewest_changes(Start, Claims, Allowed, Width, Found),
-    (   length(Found, Distance),
-        Fewer is Distance - 1,
+    (   foldl(add_cost(ByIndex), Found, 0, Distance),
+        Fewer is Distance - Step,
         (   fewest_changes(Start, [Undecided-0], Allowed, Fewer, _)
         ->  Proven = false
         ;   Proven = true
@@ -163,8 +205,8 @@ each_changes(Start, Claims, Undecided, Allowed, Changes, Proven) :-
 %   turn is put into the row, if the inputs after it can still complete the counterfactual.
 
 other_values([], _, _, _, []).
-other_values([Index-_|Found], start(Nodes, Layout, Values0, _, Store, Mode), Claims, Allowed,
-             [Index-Bit|Changes]) :-
+other_values([Index-_|Found], start(Nodes, Layout, Values0, _, Store, Mode, Costs), Claims,
+             Allowed, [Index-Bit|Changes]) :-
     feature_stride(Layout, Index, Count, _),
     findall(Other, ( feature_at(Layout, Other, _), \+ memberchk(Other-_, Found) ), Fixed),
     length(Found, Most),
@@ -173,7 +215,7 @@ other_values([Index-_|Found], start(Nodes, Layout, Values0, _, Store, Mode), Cla
     \+ arg(Index, Values0, Bit),
     duplicate_term(Values0, Values),
     setarg(Index, Values, Bit),
-    Start = start(Nodes, Layout, Values, Fixed, Store, Mode),
+    Start = start(Nodes, Layout, Values, Fixed, Store, Mode, Costs),
     fewest_changes(Start, Claims, Allowed, Most, _),
     other_values(Found, Start, Claims, Allowed, Changes).
 
@@ -182,7 +224,7 @@ or_unchanged(Store, Layout, Values, Index-_, Node0, Node) :-
     values_node(Store, Layout, Index, Own, Unchanged),
     bdd_or(Store, Node0, Unchanged, Node).
 
-%   Find the fewest Changes, and no more than Most, that refute one of Claims within Allowed.
+%   Find the cheapest Changes, of a cost up to Most, that refute one of Claims within Allowed.
 %   Iterative deepening keeps the search near the row, however large the diagram is.
 
 fewest_changes(Start, Claims, Allowed, Most, Changes) :-
@@ -210,9 +252,9 @@ change_claim(Start, Memo, Allowed, Budget, If-Then, Result0, Result) :-
     ;   Result = Result0
     ).
 
-%   Search for at most Budget changes that refute the claim If-Then within Allowed. Result is
-%   found(Changes), or needs(Least) with a lower bound that is above Budget. A bound of 0x8000
-%   or more means that no number of changes will do. Memo keeps the bounds.
+%   Search for changes that cost at most Budget and refute the claim If-Then within Allowed.
+%   Result is found(Changes), or needs(Least) with a lower bound that is above Budget. A bound
+%   of 0x8000 or more means that no changes will do. Memo keeps the bounds.
 
 change(Start, Memo, If, Then, Allowed, Valid, Budget, Result) :-
     (   ( If == Then ; Allowed == 0 )
@@ -230,7 +272,7 @@ change(Start, Memo, If, Then, Allowed, Valid, Budget, Result) :-
     ).
 
 change_feature(Start, Memo, If, Then, Allowed, Valid, Budget, Result) :-
-    Start = start(Graph-_, Layout, Values, Fixed, Store, _),
+    Start = start(Graph-_, Layout, Values, Fixed, Store, _, costs(ByIndex, _)),
     top_level(Graph, If, Then, Top),
     node_level(Store, Allowed, AllowedTop),
     Level is min(Top, AllowedTop),
@@ -243,18 +285,19 @@ change_feature(Start, Memo, If, Then, Allowed, Valid, Budget, Result) :-
     upper_bound_from(Graph, Level, Valid, Guide),
     branches(Graph, Layout, Index, Guide, Valids),
     ( memberchk(Index, Fixed) -> Free = false ; Free = true ),
-    change_value(Ifs, Thens, Alloweds, Valids, 0, at(Start, Memo, Index, Own, Free, Budget),
-                 0x8000, Result).
+    arg(Index, ByIndex, Price),
+    change_value(Ifs, Thens, Alloweds, Valids, 0,
+                 at(Start, Memo, Index, Own, Free, Price, Budget), 0x8000, Result).
 
 change_value([], _, _, _, _, _, Least, needs(Least)).
 change_value([If|Ifs], [Then|Thens], [Allowed|Alloweds], [Valid|Valids], Value, At, Least0,
              Result) :-
-    At = at(Start, Memo, Index, Own, Free, Budget),
+    At = at(Start, Memo, Index, Own, Free, Price, Budget),
     (   Value == Own
     ->  Cost = 0,
         change(Start, Memo, If, Then, Allowed, Valid, Budget, Below)
-    ;   Cost = 1,
-        Left is Budget - 1,
+    ;   Cost = Price,
+        Left is Budget - Price,
         (   ( Free == false ; If == Then )
         ->  Below = needs(0x8000)
         ;   out_of_reach(Start, Memo, Valid, Allowed, Left, Far)
