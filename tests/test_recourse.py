@@ -116,7 +116,7 @@ def test_the_cheapest_change_that_meets_the_conditions(kind, seed):
     assert listed == sorted(each.loc[at][each.loc[at] > 0], reverse=True)
     own = max(grant()[at], 1 - grant()[at])
     assert found.probability == (pytest.approx(own) if kind == "network" else None)
-    for name, value in found.changes.items() if kind != "diagram" else ():
+    for name, value in found.changes.items():
         step = np.sign(row[name] - value) if name in NUMBERS else np.nan
         assert not allowed[place(found | {name: row[name] if np.isnan(step) else value + step})]
 

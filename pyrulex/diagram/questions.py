@@ -17,6 +17,7 @@ from pyrulex.data.schema import as_table
 from pyrulex.data.values import Array, Special, plain
 from pyrulex.diagram.affected import AffectedInputs
 from pyrulex.diagram.base import DiagramBase
+from pyrulex.diagram.least_change import least_change
 from pyrulex.diagram.nodes import formula_term
 from pyrulex.diagram.scope import Scope
 from pyrulex.engine import Term
@@ -116,11 +117,27 @@ class DiagramQueries(DiagramBase):
                 given[name] = plain(own[0])
         found = []
         for one in answer:
-            changes = dict(sorted(self._row(one.args[0]).items(), key=lambda c: -factors[c[0]]))
+            changes = self._row(one.args[0])
+            new = self._shortened(codes, self.schema.encode_one(given | changes), where)
+            changes = {name: new[name] for name in sorted(changes, key=lambda own: -factors[own])}
             distance = fsum(factors[name] for name in changes) if goal.cost else len(changes)
             label, is_nearest = self._label(given | changes), one.args[1] == "true"
             found.append(Counterfactual(given, changes, label, is_nearest, distance))
         return found
+
+    def _shortened(self, home: Array, found: Array, where: Constraint) -> Row:
+        """Move the whole numbers of a counterfactual as near to its row as its answer allows.
+
+        The row `home` and the counterfactual `found` are encoded, each as a matrix of one row. The
+        result is a raw row, which still meets the resolved formula `where`.
+        """
+        active = self.nodes.evaluate(found)
+
+        def accept(rows: Array) -> Array:
+            return self._answered(rows) & (self.nodes.evaluate(rows) == active).all(axis=1)
+
+        codes = least_change(self.schema, home[0], found[0], where, accept)
+        return raw_row(self.schema, codes[None], self.view.form)
 
     def robustness(self, row: Any, timeout: float | None = None) -> float:
         """Return the fewest features of a row that must change for its prediction to change.

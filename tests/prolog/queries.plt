@@ -22,6 +22,12 @@ test(counterfactual, Changes-Distance == [b = false, c = true]-1) :-
     bdd_counterfactual(D, [1, 1, 0], Changes, [fixed([a])]),
     bdd_robustness(D, [1, 1, 0], Distance).
 
+test(costs, Found == [[b = false]-0.5, [a = false]-1]) :-
+    join_rules([boolean(a), boolean(b)], [rule((a, b), yes), rule((\+ a ; \+ b), no)], D),
+    findall(Changes-Distance,
+            bdd_counterfactual(D, [1, 1], Changes, [cost([b-0.5]), distance(Distance)]),
+            Found).
+
 test(influence, all(Input-Share == [a-3r4, b-1r4, c-1r4])) :-
     diagram([], D),
     bdd_influence(D, Input, Share).
@@ -58,6 +64,8 @@ test(cover_of_every_input, Covered == Active) :-
 
 test(bad_arguments, [ forall(member(Goal, [ bdd_counterfactual(D, [1, 1, 1], _, [fix([a])]),
                                             bdd_counterfactual(D, [1, 1, 1], _, [fixed(a)]),
+                                            bdd_counterfactual(D, [1, 1, 1], _, [cost([a-0])]),
+                                            bdd_counterfactual(D, [1, 1, 1], _, [cost([z-2])]),
                                             bdd_evaluate(D, [a = 1, a = 0, b = 1, c = 1], _),
                                             diagram([constraint(a), constraint(b)], _),
                                             perceptron_bdd(foo, _) ])),
