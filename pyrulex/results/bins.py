@@ -109,11 +109,14 @@ def _cuts(feature: Feature, column: Array, focus: Array, most: int) -> Array:
     values = np.unique(np.r_[sample, focus[:most]])
     if len(values) > most:
         lists = [sample, values, *[np.sort(focus[:_SAMPLE])] * (len(focus) > most)]
-        turns = np.linspace(0, np.pi, most // len(lists))
-        shares = (1 - np.cos(turns)) / 2  # closer together in the tails
-        values = np.concatenate([own[(shares * (len(own) - 1)).astype(int)] for own in lists])
+        even = np.linspace(0, 1, 8 * most)
+        mixture = np.sort(np.concatenate([_quantiles(own, even) for own in lists]))
+        # These shares lie closer together in the tails.
+        values = _quantiles(mixture, (1 - np.cos(np.linspace(0, np.pi, most))) / 2)
     whole = feature.kind == "integer"
     cuts = list(cut_points(values, False, feature.time))
+    if cuts and values[0] == 0:  # as with an amount, where none at all is a case of its own
+        cuts[0] = 0
     if len(focus):
         near = len(focus) // 100 + 2  # so many other rows may be let in, for a shorter number
         low, high = focus.min(), focus.max()
@@ -122,6 +125,11 @@ def _cuts(feature: Feature, column: Array, focus: Array, most: int) -> Array:
         if len(above := column[column > high]):
             cuts.append(short_between(high, _nearest(above, near - 1), feature.time))
     return np.unique(np.floor(cuts) if whole else cuts)
+
+
+def _quantiles(rising: Array, shares: Array) -> Array:
+    """Return the values that lie at these `shares` of the way through a sorted array."""
+    return rising[(shares * (len(rising) - 1)).round().astype(int)]
 
 
 def _nearest(values: Array, rank: int) -> float:

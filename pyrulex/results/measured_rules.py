@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from math import log
 from typing import Any
 
@@ -22,11 +23,13 @@ _SEGMENT_BINS, _MAIN_BINS = 48, 32
 _SEGMENT_ROWS, _MAIN_ROWS = 60_000, 12_000  # the most that a search uses
 _MOST_CELLS = 6_000_000  # rows times features, likewise
 _LIFT = 1.5  # a segment's rate is so many times the overall one, or else halfway from it to 1
-_MARGIN = 2.0  # by which a segment's log-likelihood ratio exceeds what chance would give
+_MARGIN = 3.5  # by which a segment's log-likelihood ratio exceeds what chance would give
+_BOUNDS = 10  # all bounds on one number overlap, and are as likely to fit by chance as so many
 _HELD_OUT = 0.3  # the least share of the rows on which a main rule's agreement is measured
 _ENOUGH = 0.99  # the lower confidence bound on that agreement, from which only width counts
 _SHORTFALL = 70  # below it, each point is worth as much as twice the width
-_SIZE_COST = 0.03  # the share of its width that a main rule would give to lose a condition
+_SYNTHETIC_WEIGHT = 0.25  # of a synthetic row in that bound, since many stem from one real row
+_SIZE_COST = 0.03  # the share of its merit that a rule would give up to be one condition shorter
 
 
 def _meets(conditions: Sequence[Constraint], schema: Schema, X: Any) -> Array:
@@ -119,7 +122,8 @@ def find_segments(
         misses = (left & ~breaks)[sample]
         totals = int((left & breaks).sum()), int((left & ~breaks).sum())
         weights = totals[0] / hits.sum(), totals[1] / max(misses.sum(), 1)
-        score = _SegmentScore(totals, weights, least_rate, log(2 * len(table.bitsets)))
+        choices = sum(_BOUNDS if own.feature.ordered else own.spare + 1 for own in table.features)
+        score = _SegmentScore(totals, weights, least_rate, log(choices))
         conditions = table.best_rule(hits, misses, score, _SEGMENT_LENGTH)
         met = np.array([own.holds(rows) for own in conditions]).reshape(-1, len(codes))
         covered = met.all(axis=0)
@@ -172,7 +176,7 @@ class _SegmentScore:
         ratio = inside + self._divergence(self.totals[0] - broken, self.totals[1] - kept)
         rows, cost = broken + kept, self.size_cost * size
         is_clear = (rows >= COMMON) & (broken >= self.least_rate * rows) & (ratio > cost + _MARGIN)
-        return np.where(is_clear, inside - cost, -np.inf)
+        return np.where(is_clear, inside * (1 - _SIZE_COST) ** size - cost, -np.inf)
 
     def _divergence(self, broken: Array, kept: Array) -> Array:
         """Return the log-likelihood that these rows gain from having a rate of their own."""
@@ -253,7 +257,10 @@ class MainRuleFinder:
             label: The answer.
         """
         hits, real = agrees[self.fitted], agrees[: len(self.answered)]
-        conditions = self.table.best_rule(hits, ~hits, _main_score, _MAIN_LENGTH, codes)
+        is_real = self.fitted < len(self.answered)
+        weight = np.where(is_real, 1, _SYNTHETIC_WEIGHT).mean() if len(hits) else 1
+        score = partial(_main_score, weight=weight)
+        conditions = self.table.best_rule(hits, ~hits, score, _MAIN_LENGTH, codes)
         answered = Rows(self.schema, self.answered)
         met = np.array([own.holds(answered) for own in conditions], bool)
         met = met.reshape(len(conditions), len(real))
@@ -283,9 +290,13 @@ class MainRuleFinder:
         return places[:1]
 
 
-def _main_score(hits: Array, misses: Array, size: Array) -> Array:
-    """Rate a main rule by a lower confidence bound on its agreement, and then by its width."""
-    rows, z = np.maximum(hits + misses, 1), 1.96
+def _main_score(hits: Array, misses: Array, size: Array, weight: float) -> Array:
+    """Rate a main rule by a lower confidence bound on its agreement, and then by its width.
+
+    In that bound, each hit or miss counts as `weight` independent rows.
+    """
+    hits, misses = weight * hits, weight * misses
+    rows, z = np.maximum(hits + misses, weight), 1.96
     radius = z * np.sqrt(hits * misses / rows + z * z / 4)
     bound = (hits + z * z / 2 - radius) / (rows + z * z)  # Wilson's
     return np.log(rows) - _SHORTFALL * np.maximum(_ENOUGH - bound, 0) - _SIZE_COST * size
