@@ -219,6 +219,17 @@ def test_neither_threads_nor_an_earlier_time_limit_change_a_rule(black_box):
         ]
 
 
+def test_a_model_that_refuses_synthetic_rows_is_measured_on_real_ones():
+    def model(X):
+        if (X[:, 0] != X[:, 1]).any():
+            raise ValueError("the columns must be equal")
+        return np.where(X[:, 0] > 0.5, "a", "b")
+
+    X = np.random.default_rng(0).random((300, 1)).repeat(2, axis=1)
+    covered = pyrulex.audit(model, X).explain([0.9, 0.9]).main.covers(X)
+    assert (covered == (model(X) == "a")).mean() > 0.95
+
+
 def test_a_single_row_has_no_agreement():
     reason = pyrulex.audit(lambda X: np.where(X[:, 0] > 0, "a", "b"), [[1.0]]).explain([1.0])
     assert (reason.main.conditions, reason.main.agreement) == ((), None)
@@ -235,7 +246,7 @@ def printable(conditions):
 def test_a_reason_prints_its_main_conditions_and_then_its_proven_rule():
     reason = printable((var("age") <= 35, var("land").isin(range(20))))
     assert str(reason).splitlines() == [
-        "Answer: no",
+        "For this row, the answer is no",
         "Main conditions, the weightiest first (measured, not proven):",
         '  1. job = "<b>"  (alone rules out 90 rows with another answer)',
         "  2. age <= 40    (alone rules out 1 row with another answer)",

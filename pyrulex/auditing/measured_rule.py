@@ -10,12 +10,13 @@ from pyrulex._util.deadline import Budget
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array
+from pyrulex.errors import LimitError
 from pyrulex.methods.surrogate.neighbourhood import GroupedNeighbourhood
 from pyrulex.prover.prover import Prover
 from pyrulex.results.measured_rules import MainRule, MainRuleFinder, fitted_rows
 from pyrulex.results.reason import Reason
 
-_BATCH = 2048  # synthetic rows that the model is asked about at once
+_FIRST_BATCH = 64  # synthetic rows; batches then double, so that a slow model can be stopped
 _PER_ROW = 20  # the most synthetic rows for each real one
 
 
@@ -75,8 +76,15 @@ class MeasuredReasons:
         prover, real = self.prover, self.prover.given.codes
         answered = before = len(self._decisions) - len(real)
         while answered < len(self._synthetic) and not budget.is_spent:
-            batch = self._synthetic[answered : answered + _BATCH]
-            self._decisions = np.concatenate([self._decisions, prover.decide(batch, False)])
+            batch = self._synthetic[answered : 2 * answered + _FIRST_BATCH]
+            try:
+                decisions = prover.decide(batch, False)
+            except LimitError:
+                break
+            except Exception:  # whatever a model raises for inputs unlike X; real rows will do
+                self._synthetic = self._synthetic[:answered]
+                break
+            self._decisions = np.concatenate([self._decisions, decisions])
             answered += len(batch)
         if self._tables is None or answered > before:
             schema, synthetic = prover.domain.schema, self._synthetic[:answered]

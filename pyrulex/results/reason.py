@@ -100,11 +100,13 @@ class Reason(IfThen):
         return (*main, self._proven_part(whole)) if self.proven else main
 
     def __str__(self) -> str:
-        return "\n".join([f"Answer: {self.conclusion}", *map(str, self.parts())])
+        answer = f"For this row, the answer is {self.conclusion}"
+        return "\n".join([answer, *map(str, self.parts())])
 
     def _repr_html_(self) -> str:
         parts = "".join(part.html for part in self.parts())
-        return in_notebook(f"<p>Answer: <b>{escape(self.conclusion)}</b></p>{parts}")
+        answer = f"<p>For this row, the answer is <b>{escape(self.conclusion)}</b></p>"
+        return in_notebook(answer + parts)
 
     def _proven_part(self, whole: bool) -> ReasonPart:
         if not self.conditions:
