@@ -16,16 +16,14 @@ from pyrulex._util.options import choice, positive
 from pyrulex._util.parallel import job_count, spread
 from pyrulex._util.progress import Progress, phase, quiet_if_asked, reporter
 from pyrulex.auditing import claims
-from pyrulex.auditing.affected_rows import AffectedRows
 from pyrulex.auditing.counterfactuals import counterfactuals
 from pyrulex.auditing.explainer import Explainer
 from pyrulex.auditing.findings import Finding
+from pyrulex.auditing.pair_verdicts import pair_verdict, pairs_for
 from pyrulex.auditing.questions import Questionnaire
 from pyrulex.auditing.review import PARTS, SECONDS, Review, review
 from pyrulex.auditing.rules import RuleRequest, find_rules
-from pyrulex.auditing.sampled_pairs import pairs_for
 from pyrulex.auditing.setup import Setup
-from pyrulex.auditing.share import affected_share
 from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema, as_table
@@ -42,7 +40,8 @@ from pyrulex.results.export.report.notebook import notebook
 from pyrulex.results.export.report.page import About
 from pyrulex.results.graph import refuse_invalid
 from pyrulex.results.guarantee import Guarantee, Inputs, some
-from pyrulex.results.questions import PairClaim, Queryable, one_or_many
+from pyrulex.results.pairing import PairClaim
+from pyrulex.results.questions import Queryable, one_or_many
 from pyrulex.results.reason import Reason
 from pyrulex.results.rule import SHOWN
 from pyrulex.results.spelling import Row, spelt
@@ -62,6 +61,7 @@ def audit(
     threshold: float | None = None,
     n_jobs: int | None = 1,
     *,
+    favourable: Any = None,
     groups: bool = True,
     other_categories: bool = False,
     allow_pickle: bool = False,
@@ -82,6 +82,7 @@ def audit(
         ranges: in the place of those of X, a number's (lowest, highest), or a category's list
             of values. An ordered category takes either.
         n_jobs: how many threads share the rows of `explain_all` and `counterfactual_all`.
+        favourable: the label that people want. Verdicts then say who gains and who loses.
 
     The other arguments are those of `extract`.
 
@@ -102,7 +103,8 @@ def audit(
     }
     with quiet_if_asked(progress), phase("preparing the audit"):
         opened = open_model(model, allow_pickle)
-        setup = Setup(opened, X, reading, as_constraint(constraint), dict(ranges or {}), groups)
+        limits = as_constraint(constraint), dict(ranges or {})
+        setup = Setup(opened, X, reading, *limits, groups, favourable)
         return Audit(setup, job_count(n_jobs), progress)
 
 
@@ -135,6 +137,11 @@ class Audit(Queryable):
     def __init__(self, setup: Setup, n_jobs: int, progress: Progress | bool | None) -> None:
         self._setup, self._jobs, self._progress = setup, n_jobs, progress
         self.prover = setup.prover()
+        self.favourable = setup.favourable
+        if self.favourable is not None:
+            if not self.labels:
+                raise InputError("favourable names a label, and a regression has none")
+            self.favourable = self.labels[self.prover.position(self.favourable)]
         if claims.has_no_input(self.prover):  # which also compiles the search
             raise InputError("the constraint is unsatisfiable within the ranges")
 
@@ -193,9 +200,8 @@ class Audit(Queryable):
 
     @_with_progress("searching for a pair")
     def _prove_pairs(self, claim: PairClaim, timeout: float | None) -> PairVerdict:
-        budget, pairs = Budget.of(timeout), pairs_for(self.prover, *claim)
-        share = partial(affected_share, self.prover, pairs.s) if claim.rising is None else None
-        return pairs.verdict(budget, AffectedRows(pairs).within, share)
+        budget = Budget.of(timeout)
+        return pair_verdict(pairs_for(self.prover, claim, self.favourable), budget)
 
     @_with_progress("proving a reason")
     def explain(
@@ -323,8 +329,10 @@ class Audit(Queryable):
         questions = Questionnaire(
             self._rows_to_explain(explain),
             one_or_many(claims),
-            one_or_many(independent),
-            [_monotone_question(question) for question in one_or_many(monotone)],
+            [
+                *map(PairClaim.of_independence, _questions(independent)),
+                *map(_monotone_question, one_or_many(monotone)),
+            ],
             one_or_many(fixed),
             to,
         )
@@ -341,7 +349,14 @@ class Audit(Queryable):
         within `timeout` seconds: any of "features", "scorecard" and "rules".
         """
         return review(
-            self.prover, self.guarantee, findings, self.rules, tuple(parts), timeout, self._progress
+            self.prover,
+            self.guarantee,
+            findings,
+            self.rules,
+            tuple(parts),
+            timeout,
+            self._progress,
+            self.favourable,
         )
 
     def _rows_to_explain(self, chosen: Any) -> dict[int, Row]:
@@ -401,17 +416,17 @@ class Audit(Queryable):
         return prover, codes[0]
 
 
-def _monotone_question(question: Any) -> tuple[str, Any, bool]:
-    """Convert one monotonicity check that the user asked for to (feature, label, rising).
+def _questions(independent: Any) -> tuple[Any, ...]:
+    """List the first arguments for `independent`, given several of them, or one name or exchange."""
+    return (independent,) if isinstance(independent, Mapping) else one_or_many(independent)
 
-    `question` is a feature's name, or a tuple of one to three of those parts. `label`, the answer
-    that must not be lost, defaults to None. `rising` defaults to True, which means that the feature
-    is raised rather than lowered.
-    """
+
+def _monotone_question(question: Any) -> PairClaim:
+    """Read a check of monotonicity: a feature's name, or (feature, label), or those and `rising`."""
     given = one_or_many(question)
     if not 1 <= len(given) <= 3:
         raise InputError(f"monotone takes a list of (feature, label, rising); found {question!r}")
-    return given[0], given[1] if given[1:] else None, all(given[2:])
+    return PairClaim.of_monotonicity(*given)
 
 
 def _values(feature: Feature) -> str:

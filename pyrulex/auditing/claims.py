@@ -1,21 +1,26 @@
 """Proving or refuting a claim about every valid input of an audit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 
 import numpy as np
 
 from pyrulex import engine
 from pyrulex._util.deadline import Budget
+from pyrulex._util.lazy import Lazy
+from pyrulex.auditing.claim_rows import ClaimRows
 from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.formula import conjuncts
 from pyrulex.data.schema import Schema
 from pyrulex.diagram.nodes import feature_term, formula_term
 from pyrulex.diagram.scope import Scope
 from pyrulex.engine import Term
+from pyrulex.errors import LimitError
 from pyrulex.prover.black_box import NO_PROOF
-from pyrulex.prover.prover import Prover, round_example
+from pyrulex.prover.prover import Prover
 from pyrulex.prover.sampling import confirmed
+from pyrulex.prover.searching import Outcome
 from pyrulex.prover.sums import RankedSums
 from pyrulex.results.answers import Verdict
 
@@ -34,15 +39,28 @@ def holds(prover: Prover, claim: Constraint, budget: Budget) -> Verdict:
     """Prove or refute that `claim` holds for all valid inputs, and return the verdict.
 
     A claim that is not refuted is also checked for vacuity: whether it holds whatever the model
-    answers. A LimitError is raised if Prolog runs out of the time in `budget`.
+    answers.
     """
-    # Sampling cannot end early with a proof, so it must leave time to check for a vacuous claim.
-    verdict = _searched(
-        prover, ~prover.formula(claim), budget if prover.can_prove else budget.share(0.9)
-    )
-    if verdict.status == "refuted" or (not verdict and budget.is_spent):
-        return verdict
-    return _scoped(prover, claim, verdict, budget)
+    formula = prover.formula(claim)
+    rows = ClaimRows(prover, formula)
+    # Time is kept for the rows beyond the sample that the model has answered. Sampling cannot end
+    # early with a proof, so it must also leave time to check for a vacuous claim.
+    is_sampled = len(prover.given.codes) < prover.valid.sum()
+    part = budget if prover.can_prove and not is_sampled else budget.share(0.8)
+    try:
+        codes, is_proven = _searched(prover, ~formula, part)
+        if codes is None and not is_proven and is_sampled:
+            codes = rows.confirmed_row(budget.share(0.8))
+        if codes is not None:
+            verdict = Verdict("refuted", Lazy(lambda: (rows.example(codes),)))
+        else:
+            cause = None if prover.can_prove else NO_PROOF
+            verdict = Verdict("proven" if is_proven else "undecided", cause=cause)
+            if is_proven or not budget.is_spent:
+                verdict = _scoped(prover, claim, verdict, budget)
+    except LimitError:
+        verdict = Verdict("undecided")
+    return replace(verdict, find_rows=rows.within)
 
 
 def _scoped(prover: Prover, claim: Constraint, verdict: Verdict, budget: Budget) -> Verdict:
@@ -123,22 +141,13 @@ def _linked(parts: Sequence[Constraint], names: set[str]) -> list[Constraint]:
     return [part for part, own in zip(parts, features, strict=True) if own & reached]
 
 
-def _searched(prover: Prover, formula: Constraint, budget: Budget) -> Verdict:
-    """Search for a valid input that meets `formula`, a claim's negation, and return the claim's
-    verdict.
-    """
+def _searched(prover: Prover, formula: Constraint, budget: Budget) -> Outcome:
+    """Search for a valid input that meets `formula`, starting with the rows of X."""
     breaking = prover.given.codes[prover.given_rows(formula)]
     if len(breaking) and prover.can_prove:  # which refutes the claim, whatever bounds would say
-        return Verdict("refuted", prover.row(breaking[0]))
+        return Outcome(breaking[0])
     wanted = prover.wanted(formula, budget)
     if (row := confirmed(wanted.met, breaking, budget)) is not None:
-        return Verdict("refuted", prover.row(row))
+        return Outcome(row)
     searcher = prover.searcher(wanted)
-    codes, proven = searcher.find(wanted, searcher.space.everything, budget)
-    if codes is None:
-        return Verdict(
-            "proven" if proven else "undecided", cause=None if prover.can_prove else NO_PROOF
-        )
-    short = round_example(prover.space, codes, lambda rows: wanted.met(rows, False))
-    is_new = short is not codes and wanted.met(short[None], True)[0]
-    return Verdict("refuted", prover.row(short if is_new else codes))
+    return searcher.find(wanted, searcher.space.everything, budget)

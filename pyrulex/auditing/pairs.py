@@ -1,289 +1,260 @@
-"""Claims about two inputs that differ in one feature, searched on two copies of the network."""
+"""Claims about two inputs that differ in some features, searched on two copies of the network."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import cached_property, partial
-from itertools import combinations, permutations
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from pyrulex._util.deadline import Budget
-from pyrulex.constraints import Constraint
+from pyrulex.constraints import TRUE, Constraint, all_of, any_of
 from pyrulex.constraints.exact_linear import ExactLinear
-from pyrulex.constraints.formula import OnFeature
-from pyrulex.data.values import Array
-from pyrulex.errors import InputError, LimitError, listing
-from pyrulex.prover.formula_boxes import FormulaBoxes
+from pyrulex.constraints.formula import Among, OnFeature
+from pyrulex.data.feature import Feature
+from pyrulex.data.values import Array, differs
+from pyrulex.errors import InputError, listing
+from pyrulex.prover.formula_boxes import FormulaBoxes, Way
 from pyrulex.prover.kernel.problem import Goal, Twins
 from pyrulex.prover.layers import Assembly, Block, Condition, copied
-from pyrulex.prover.prover import Prover, Target, round_example
+from pyrulex.prover.prover import Prover, Target
+from pyrulex.prover.sampling import BlackBoxSearch, Sought
 from pyrulex.prover.scores import Atom
-from pyrulex.prover.searching import Searcher
-from pyrulex.prover.space import Part, Slot, twin_name
+from pyrulex.prover.searching import Outcome, Searcher
+from pyrulex.prover.space import Part, Slot, Space, twin_name
 from pyrulex.prover.sums import Implicant, InputSums, implicants
-from pyrulex.results.answers import FoundRows, PairVerdict
+from pyrulex.results.pairing import FEW_VALUES, PairClaim, Pairing, all_values
 
-Turn = tuple[list[Atom], Atom]  # what the answer is to start with, and what it turns to
 # The share of a range within which two values count as level. Without it, a search on the edge of
 # a thin region would split down to single floats, and give up before it got inside.
 _ORDER_BAND = 1e-6
-_TRIED_MEMBERS = 16  # of a category, when pairs are looked for among given inputs
-_MOST_CELLS = 2_000_000  # in the rows of X times the values that are tried on them
+_TRIED = 9  # how many values of a number with many are tried on a row before it is searched
+_SAMPLED, _COMBINATIONS = 33, 4096  # the same for a black box, and for several features together
+_SCREENED = 24  # the most variants of an input among which a pair is looked for
+_MOST_CELLS = 2_000_000  # in the rows of X times the variants that are tried on them
+
+
+@dataclass(frozen=True, eq=False)
+class PairTarget(Target):
+    """The pairs to look for. `by_change` has the cases for each (outcome before, outcome after)."""
+
+    by_change: dict[tuple[int, int], list[tuple[Goal, Way]]]
 
 
 class Pairs:
-    """Searches for two valid inputs that differ in one feature and get different answers.
+    """Searches for two valid inputs that break a claim of independence or monotonicity.
 
-    With `rising` None, any change of the answer counts, which refutes independence. Otherwise the
-    pair refutes monotonicity: raising the feature, or lowering it if `rising` is False, turns the
-    answer `label` into another one. A one-hot group counts as one feature.
+    A pair is encoded as the first input, followed by the second's values of the features under
+    test. For monotonicity, the search gives the first input the lower value.
+
+    Args:
+        prover: the model and its valid inputs.
+        claim: the claim.
+        favourable: the label that people want, if the user has named it.
+
+    Attributes:
+        domain: the valid inputs that meet the claim's `where`.
+        slots: the positions of the slots under test; `twin_slots` has those of their second copies.
+        direction: -1 if the claim is about lowering a feature, and else 1.
     """
 
-    def __init__(
-        self, prover: Prover, name: str, label: Any = None, rising: bool | None = None
-    ) -> None:
-        schema, model = prover.domain.schema, prover.model
-        if not isinstance(name, str):
-            raise InputError(f"expected the name of one feature, found {name!r}")
-        self.prover, self.rising, self.feature = prover, rising, schema[name]
-        self.s = prover.space.slot_of[schema.index[name]]
-        self.slot, self.space = prover.space.slots[self.s], prover.space.twin(self.s)
-        self.label = None
-        if rising is None:
-            return
-        if len(self.slot.features) > 1 or not (
-            self.feature.ordered or self.feature.kind == "boolean"
-        ):
-            raise InputError(
-                f"{name!r} has no order, so nothing can be monotone in it; ask independent"
-            )
-        if model.value_count > 1:
-            names = [answer.name for answer in prover.answers]
-            if label not in names:
-                raise InputError(
-                    "monotone needs, as its label, the output that must never fall: one of "
-                    f"{listing(names)}"
-                )
-            self.label = names.index(label)
-        elif model.task == "value" and label is not None:
-            raise InputError(f"a regression has no labels, so monotone takes none; found {label!r}")
-        if model.task != "value":
-            if label is None:
-                raise InputError(
-                    "monotone needs the label that more of the feature must never undo"
-                )
-            self.label = prover.position(label)
+    def __init__(self, prover: Prover, claim: PairClaim, favourable: Any = None) -> None:
+        single, self.prover, self.rising = prover.space, prover, claim.rising
+        self.label = None if claim.rising is None else _label_position(prover, claim.label)
+        blocks, outcomes = [slot.features for slot in single.slots], prover.outcomes(favourable)
+        self.pairing = Pairing(claim, single.schema, blocks, outcomes, self.label or 0)
+        self.domain = prover.domain if claim.where == TRUE else prover.restricted(claim.where)
+        self.slots = [single.slot_of[block[0]] for block in self.pairing.blocks]
+        self.space = single.twin(self.slots)
+        self.twin_slots = list(range(len(single.slots), len(self.space.slots)))
+        self.direction = -1 if claim.rising is False else 1
 
-    def verdict(
-        self,
-        budget: Budget,
-        rows: Callable[[float | None], FoundRows],
-        share: Callable[[float], tuple[float, float]] | None = None,
-    ) -> PairVerdict:
-        """Prove or refute that the model is independent of, or monotone in, the audited feature.
-
-        The verdict is "undecided" if `budget` runs out first. Unless it is proven, it stores two
-        functions of a timeout for later use: `rows` finds the rows of X whose answer the feature
-        can change, and `share` bounds the share of all inputs for which it can.
-        """
-        make = partial(PairVerdict, ignores_rounding=True, find_share=share, find_rows=rows)
-        try:
-            wanted = self.wanted(budget)
-        except LimitError:
-            return make("undecided")
+    def find(self, budget: Budget) -> Outcome:
+        """Find a pair that breaks the claim, or prove that there is none, within the budget."""
+        wanted = self.wanted(budget)
         searcher = self.searcher(wanted)
         codes, proven = searcher.find(wanted, self.root(searcher), budget.at_most(1), False)
-        if not proven and (sampled := self._sampled(wanted)) is not None:
+        if not proven and (sampled := self._sampled()) is not None:
             codes = sampled
         elif not proven:
             codes, proven = searcher.find(wanted, self.root(searcher), budget)
         if codes is None:  # a row of X that flips refutes the claim, whatever the bounds say
-            codes = self._among(wanted, self._some_rows(), real=True)
-        if codes is None and proven:
-            none = (lambda _: (0.0, 0.0)) if share else None
-            return make("proven", find_rows=self.prover.no_rows, find_share=none)
-        if codes is None:
-            return make("undecided")
-        return self._refuted(make, wanted.met, codes)
+            codes = self._among(self.some_rows(), real=True)
+        return Outcome(codes, proven and codes is None)
 
-    def _refuted(
-        self, make: Callable[..., PairVerdict], met: Callable[[Array, bool], Array], codes: Array
-    ) -> PairVerdict:
-        """Build the "refuted" verdict from a pair of inputs that breaks a claim about one feature.
-
-        `codes` is the first input, encoded, followed by the second's value of that feature. Its
-        numbers are rounded for display if the function `met` confirms that the pair still breaks
-        the claim. `make` is the verdict's constructor.
-        """
-        short = round_example(self.space, codes, lambda rows: met(rows, False))
-        both = np.concatenate(self._apart((short if met(short[None], True)[0] else codes)[None]))
-        values = both[:, self.slot.features].tolist()
-        if self.rising is False or (self.rising is None and values[1] < values[0]):
-            both = both[::-1]
-        first, second = (self.prover.label(self.prover.decide(own[None], True)) for own in both)
-        return make(
-            "refuted",
-            pair=(self.prover.row(both[0]), self.prover.row(both[1])),
-            labels=(first, second),
+    def has_pair(self, budget: Budget) -> bool | None:
+        """Tell whether any two valid inputs are a pair of the claim; None if that stays open."""
+        admitted, found = self.implicants(budget)
+        ways, sampler = [way for _, way in found], self.sampler()
+        sought = Sought(
+            admitted, ways, self.is_pair, lambda codes: np.ones((len(codes), len(ways)))
         )
+        root = self.root(sampler)
+        for way in ways:
+            for box in admitted.boxes(sampler.space, way, root, lambda _: False):
+                if budget.is_spent:
+                    return None
+                if self._can_differ(sampler.space, box):
+                    if not way.limits:
+                        return True
+                    return True if sampler.find(sought, root, budget).codes is not None else None
+        return False
+
+    def _can_differ(self, space: Space, box: Array) -> bool:
+        """Tell whether a box of pairs holds one whose inputs differ in the way that is claimed."""
+        count = len(space.slots)
+        for both in zip(self.slots, self.twin_slots, strict=True):
+            if self.rising is not None:
+                first, second = (space.ends(box, space.slots[s].features[0]) for s in both)
+                return first[0] < second[1]
+            members = np.count_nonzero(sum(space.members(box, s) for s in both))
+            ends = {box[at + s] for s in both if box[s] <= box[count + s] for at in (0, count)}
+            if members + len(ends) > 1:
+                return True
+        return False
+
+    def sampler(self) -> Any:
+        """Make a search that samples pairs, starting from the rows of X with each other's values."""
+        rows = self.prover.rows[self.prover.shuffled[: _MOST_CELLS // len(self.space.schema)]]
+        plain = [replace(slot, channels=()) for slot in self.space.slots]  # with no lookup tables
+        twins = np.c_[rows, np.roll(rows[:, self.pairing.columns], 1, axis=0)]
+        return BlackBoxSearch(Space(self.space.schema, plain), twins)
+
+    def variants(self) -> tuple[list[Callable[[Array], Array]], bool]:
+        """List the ways to turn rows into their partners, and say whether they reach all of them.
+
+        A number with many values gets some that are spread over its range. Its ends come first,
+        because they change the most answers.
+        """
+        can_prove = self.prover.can_prove
+
+        def values_of(feature: Feature) -> tuple[Array, bool]:
+            if (values := all_values(feature)) is not None:
+                return np.roll(values, 1) if feature.range else values, True
+            assert feature.range is not None
+            numbers = np.roll(np.linspace(*feature.range, _TRIED if can_prove else _SAMPLED), 1)
+            floats = self.space.slots[
+                self.space.slot_of[self.space.schema.index[feature.name]]
+            ].floats
+            numbers = numbers.round() if feature.whole else numbers.astype(floats).astype(float)
+            return np.r_[[np.nan] * feature.missing, numbers], False
+
+        return self.pairing.variants(values_of, FEW_VALUES if can_prove else _COMBINATIONS)
 
     @cached_property
-    def _values(self) -> Array:
-        """The encoded values that the audited feature is set to when sampling for counterexamples.
+    def few_variants(self) -> list[Callable[[Array], Array]]:
+        """The first two of the `variants`, and a few others that are spread evenly among them."""
+        variants, _ = self.variants()
+        count = _SCREENED if self.pairing.features[0].discrete else _TRIED
+        return variants[:2] + variants[2 :: len(variants) // count + 1]
 
-        They are a random choice of its discrete values, and nine numbers evenly spaced over its
-        range.
-        """
-        random = np.random.default_rng(0)
-        values = self.slot.members[random.permutation(len(self.slot.members))[:_TRIED_MEMBERS]]
-        if self.slot.range is not None:
-            values = np.r_[values, np.unique(self._numbers(np.linspace(0, 1, 9)), axis=0)]
-        return values
-
-    def _some_rows(self) -> Array:
-        """Return the valid rows of X, encoded, on which to try other values of the audited feature.
-
-        If trying them all would be slow, an evenly spaced subset is returned.
-        """
+    def some_rows(self) -> Array:
+        """Return the valid rows of X, encoded, or an even subset if there are too many to vary."""
         rows = self.prover.given.codes
-        return rows[:: rows.size * len(self._values) // _MOST_CELLS + 1]
+        rows = rows[self.domain.holds(rows)]
+        return rows[:: rows.size * len(self.few_variants) // _MOST_CELLS + 1]
 
-    def _sampled(self, wanted: Target) -> Array | None:
+    def _sampled(self) -> Array | None:
         """Search random inputs for a pair that breaks the claim on the real model, or return None.
 
-        `wanted` is the condition that such a pair meets. Inputs that draw each feature from a row
-        of X are tried first, since they look like real cases.
+        Inputs that draw each feature from a row of X are tried first, since they look like real
+        cases.
         """
         random, rows = np.random.default_rng(0), self.prover.rows
-        count = int(
-            np.clip(4e8 / len(self._values) / self.prover.layout.net.inputs.size / 2 / 8, 50, 1500)
-        )
+        cost = 16 * len(self.few_variants) * self.prover.layout.net.inputs.size
+        count = int(np.clip(4e8 / cost, 50, 1500))
         for is_likely in (True, False):
             trials = np.empty((count, rows.shape[1]))
             for slot in self.prover.space.slots:
                 drawn = rows[random.integers(len(rows), size=count)[:, None], slot.features]
                 if not is_likely and slot.range is not None:
-                    drawn = self._numbers(random.uniform(-0.5, 1.5, count).clip(0, 1), slot)
+                    drawn = _numbers(slot, random.uniform(-0.5, 1.5, count).clip(0, 1))
                 elif not is_likely:
                     drawn = slot.members[random.integers(len(slot.members), size=count)]
                 trials[:, slot.features] = drawn
-            if (codes := self._among(wanted, trials, real=False)) is not None:
+            if (codes := self._among(trials, real=False)) is not None:
                 return codes
         return None
 
-    def _among(self, wanted: Target, rows: Array, real: bool) -> Array | None:
-        """Look for a counterexample pair by trying several values of the audited feature in `rows`.
+    def _among(self, rows: Array, real: bool) -> Array | None:
+        """Look for a pair that breaks the claim among a few variants of each of the encoded rows.
 
-        `wanted` is the condition that a counterexample meets. The encoded rows are screened with
-        the user's own model if `real`, and else with the network rebuilt from its weights; the
-        user's model always confirms. Returns the first input followed by the second's value of the
-        feature, or None.
+        They are screened with the user's own model if `real`, and else with our copy of it. The
+        user's model always confirms. Returns the encoded pair, or None.
         """
-        variants = [rows.copy() for _ in range(1 + len(self._values))]
-        for variant, value in zip(variants[1:], self._values, strict=True):
-            variant[:, self.slot.features] = value
+        if not len(rows):
+            return None
+        variants = [rows, *(variant(rows) for variant in self.few_variants)]
         together = np.concatenate(variants)
-        is_valid = np.split(self.prover.domain.holds(together), len(variants))
+        is_valid = np.split(self.domain.holds(together), len(variants))
         decisions = np.split(self.prover.decide(together, real), len(variants))
-        for a, b in permutations(range(len(variants)) if len(rows) else (), 2):
-            turned = self.turns(variants[a], variants[b], decisions[a], decisions[b])
-            for k in np.flatnonzero(turned & is_valid[a] & is_valid[b])[:1]:
-                codes = np.r_[variants[a][k], variants[b][k, self.slot.features]]
-                if wanted.met(codes[None], True)[0]:
+        for a, b in combinations(range(len(variants)), 2):
+            breaks = self.pairing.breaks(variants[a], variants[b], decisions[a], decisions[b])
+            for k in np.flatnonzero(breaks & is_valid[a] & is_valid[b])[:1]:
+                codes = np.r_[variants[a][k], variants[b][k, self.pairing.columns]]
+                if self.met(codes[None], True)[0]:
                     return codes
         return None
 
-    def _numbers(self, shares: Array, slot: Slot | None = None) -> Array:
-        """Map fractions from 0 to 1 (`shares`) to values across a numeric feature's range.
-
-        `slot` describes the feature, by default the audited one. The result has one column, and is
-        rounded for an integer feature.
-        """
-        slot = slot or self.slot
-        assert slot.range is not None
-        numbers = np.interp(shares, [0, 1], slot.range)
-        return (numbers.round() if slot.whole else numbers)[:, None]
-
     def searcher(self, wanted: Target, marks: dict[int, Array] | None = None) -> Searcher:
+        """Make a branch-and-bound searcher for the `wanted` pairs.
+
+        Its lookup tables are exact at the numbers that `marks` lists by feature index.
+        """
         own: Any = wanted.admitted.marks(self.space.schema)
         own |= {i: np.r_[own.get(i, ()), numbers] for i, numbers in (marks or {}).items()}
-        first, second = self.slot.features[0], self.space.slots[-1].features[0]
-        own[first] = own[second] = np.r_[
-            own.get(first, ()), own.get(second, ())
-        ]  # one table for both
+        for both in zip(self.slots, self.twin_slots, strict=True):
+            first, second = (self.space.slots[s].features[0] for s in both)
+            # A feature and its second copy need the same table.
+            own[first] = own[second] = np.r_[own.get(first, ()), own.get(second, ())]
         return Searcher(self.space.marked(own), wanted.assembly.net)
 
     def root(self, searcher: Searcher) -> Array:
         """Return the box of all input pairs, from which the search starts.
 
-        For a monotonicity claim, it omits the audited feature's values that have no order, such as
+        For a monotonicity claim, it omits the feature's values that have no order, such as
         "missing".
         """
-        space, feature = searcher.space, self.feature
+        space, feature = searcher.space, self.pairing.features[0]
         box: Any = space.everything
         if self.rising is not None:
-            part = (
-                Part(*self.slot.range)
-                if self.slot.range
-                else Part(codes=tuple(feature.codes[: len(feature.listed)]))
-            )
-            for slot in (self.slot, space.slots[-1]):
-                box = space.within(box, slot.features[0], part)
+            listed = Part(codes=tuple(feature.codes[: len(feature.listed)]))
+            for s in (*self.slots, *self.twin_slots):
+                part = Part(*feature.range) if feature.range else listed
+                box = space.within(box, space.slots[s].features[0], part)
         return box
 
-    def _apart(self, codes: Array) -> tuple[Array, Array]:
-        """Split encoded pairs into (the first inputs, the second inputs).
-
-        Each row of `codes` is a first input, followed by the second's value of the audited feature.
-        """
-        first = codes[:, : len(self.prover.domain.schema)]
+    def apart(self, codes: Array) -> tuple[Array, Array]:
+        """Split encoded pairs into (the first inputs, the second inputs)."""
+        first = codes[:, : len(self.domain.schema)]
         second = first.copy()
-        second[:, self.slot.features] = codes[:, first.shape[1] :]
+        second[:, self.pairing.columns] = codes[:, first.shape[1] :]
         return first, second
 
-    def turns(self, first: Array, second: Array, before: Array, after: Array) -> Array:
-        """Return a mask of the pairs of rows that break the independence or monotonicity claim.
+    def is_pair(self, codes: Array, real: bool = False) -> Array:
+        """Return a mask of the encoded pairs whose inputs differ, are valid and meet `where`."""
+        first, second = self.apart(codes)
+        is_valid = self.domain.holds(first) & self.domain.holds(second)
+        return is_valid & differs(first, second).any(axis=1)
 
-        `first` and `second` are the encoded rows, and `before` and `after` the model's decisions on
-        them.
+    def met(self, codes: Array, real: bool) -> Array:
+        """Return a mask of the encoded pairs that break the claim; `real` is as in `decide`."""
+        if (is_met := self.is_pair(codes)).any():
+            first, second = self.apart(codes[is_met])
+            before, after = np.split(self.prover.decide(np.r_[first, second], real), 2)
+            is_met[is_met.copy()] = self.pairing.breaks(first, second, before, after)
+        return is_met
+
+    def implicants(self, budget: Budget) -> tuple[FormulaBoxes, list[Implicant]]:
+        """Split the condition that two inputs are a valid pair into cases for the search.
+
+        Returns the condition's decision diagram, and a list of implicants that together cover it.
         """
-        task, i = self.prover.model.task, self.slot.features[0]
-        if task == "value":  # a library may round one row differently in two places of a batch
-            differs = (first != second) & ~(np.isnan(first) & np.isnan(second))
-            if before.ndim > 1 and self.label is not None:
-                before, after = before[:, self.label], after[:, self.label]
-            scale = np.maximum(1, abs(before)) if self.prover.model.link else 1
-            moved = abs(before - after) > scale * self.prover.least_rounding
-            unlike = differs.any(axis=1) & (moved.any(axis=1) if moved.ndim > 1 else moved)
-        else:
-            unlike = (
-                (before != after).reshape(len(first), -1).any(axis=1)
-                if len(first)
-                else np.zeros(0, bool)
-            )
-        if self.rising is None:
-            return unlike
-        ordered = first[:, i] < second[:, i]
-        if self.feature.ranked:
-            ordered &= second[:, i] < len(self.feature.listed)
-        start, end = (before, after) if self.rising else (after, before)
-        if task == "value":
-            return ordered & unlike & (end < start)
-        if task == "classes":
-            return ordered & unlike & (start == self.label)
-        return ordered & start[:, self.label] & ~end[:, self.label] if len(first) else ordered
-
-    def _implicants(self, budget: Budget) -> tuple[FormulaBoxes, list[Implicant]]:
-        """Split the constraint that both inputs of a pair are valid into cases for the search.
-
-        The two inputs differ only in the audited feature. Returns the constraint's decision
-        diagram, and a list of implicants that together cover it. `budget` limits the time.
-        """
-        prover, schema = self.prover, self.space.schema
-        own = {schema.names[i] for i in self.slot.features}
+        schema = self.space.schema
+        own = {schema.names[i] for i in self.pairing.columns}
 
         def renamed(test: Constraint) -> Constraint:
             if isinstance(test, ExactLinear):
@@ -292,69 +263,70 @@ class Pairs:
             changed = isinstance(test, OnFeature) and test.name in own
             return replace(test, name=twin_name(test.name)) if changed else test  # type: ignore[type-var,attr-defined]
 
-        valid = prover.domain.constraint
-        order = [n for name in prover.domain.schema.names for n in (name, twin_name(name))]
-        both = valid & valid.substitute(renamed) if own.intersection(valid.features) else valid
-        return implicants(both, schema, order, budget)
+        def has(i: int, code: float) -> Constraint:
+            return Among(schema.names[i], (schema.features[i].value(code),))
 
-    def wanted(self, budget: Budget) -> Target:
-        prover, (admitted, found) = self.prover, self._implicants(budget)
+        valid = self.domain.constraint
+        order = [n for name in self.domain.schema.names for n in (name, twin_name(name))]
+        parts = [valid, valid.substitute(renamed)] if own.intersection(valid.features) else [valid]
+        for i, partners in (self.pairing.partners or {}).items():
+            parts.append(any_of(has(i, a) & renamed(has(i, b)) for a, b in partners.items()))
+        return implicants(all_of(parts), schema, order, budget)
+
+    def wanted(self, budget: Budget) -> PairTarget:
+        """Build the search target for the pairs that break the claim."""
+        admitted, found = self.implicants(budget)
         sums = InputSums(self.space, [limit for _, way in found for limit in way.limits])
         extra = [None if self.rising is None else self._order, sums.block]
         blocks = [*filter(None, extra), *self._copies[0].values(), *self._copies[1].values()]
         assembly = Assembly(blocks, self.space.slots)
-        cases = [
-            (self._goal(assembly, *turn, list(map(sums.condition, way.limits))), way)
-            for turn in self._ways()
-            for _, way in found
-        ]
+        by_change = {
+            change: [
+                (self._goal(assembly, start, end, list(map(sums.condition, way.limits))), way)
+                for _, way in found
+            ]
+            for change, start, end in self._ways()
+        }
+        cases = [case for own in by_change.values() for case in own]
+        return PairTarget(admitted, cases, self.met, assembly, by_change)
 
-        def met(codes: Array, real: bool) -> Array:
-            first, second = self._apart(codes)
-            before, after = np.split(prover.decide(np.concatenate([first, second]), real), 2)
-            is_valid = prover.domain.holds(first) & prover.domain.holds(second)
-            return is_valid & self.turns(first, second, before, after)
-
-        return Target(admitted, cases, met, assembly)
-
-    def _ways(self) -> Iterator[Turn]:
+    def _ways(self) -> Iterator[tuple[tuple[int, int], list[Atom], list[Atom]]]:
         """Yield each way in which the model's answer can change between two inputs.
 
-        Each is a pair: the linear conditions on the first input's scores that give it one class,
-        and the condition on the second's that takes that class away. For a regression, it is an
-        empty list and (the weights that select the output to compare, 0).
+        Each is (the two outcomes, the linear conditions on the scores that give one input the
+        first, those that give the other input the second). The first of the latter is the one that
+        takes the first outcome away. For a regression, it only selects the output to compare.
         """
         scores, model = self.prover.scores, self.prover.model
-        classes = range(len(model.labels))
+        count = model.value_count if model.task == "value" else len(model.labels)
+        chosen = range(count) if self.label is None else [self.label]
         if model.task == "value":
-            outputs = np.eye(model.value_count)
-            for own in outputs if self.label is None else outputs[[self.label]]:
-                yield [], (own, 0.0)
+            yield from (((2 * k + 1, 2 * k), [], [(np.eye(count)[k], 0.0)]) for k in chosen)
         elif model.task == "independent":
-            for k in classes if self.label is None else [self.label]:
-                yield [scores.is_on(k, True)], scores.is_on(k, False)
+            for k in chosen:
+                yield (2 * k + 1, 2 * k), [scores.is_on(k, True)], [scores.is_on(k, False)]
         else:  # without an order, either input may be the one with the earlier class
-            turns = (
-                combinations(classes, 2)
-                if self.label is None
-                else ((self.label, k) for k in classes if k != self.label)
-            )
-            for start, end in turns:
+            changes: Any = combinations(range(count), 2)
+            if self.label is not None:
+                changes = ((self.label, k) for k in range(count) if k != self.label)
+            for start, end in changes:
+                others = [k for k in range(count) if k not in (start, end)]
                 yield (
-                    [scores.beats(start, k) for k in classes if k != start],
-                    scores.beats(end, start),
+                    (start, end),
+                    [scores.beats(start, k) for k in (end, *others)],
+                    [scores.beats(end, k) for k in (start, *others)],
                 )
 
     @cached_property
     def _copies(self) -> list[dict[Block, Block]]:
         """Make two copies of the network's layers, to bound its outputs on a pair of inputs.
 
-        The copies share all inputs except the audited feature. Returns a dict for each copy, from
+        The copies share all inputs except the features under test. Returns a dict for each copy, from
         an original layer to its duplicate.
         """
         single, twin = self.prover.space, self.space
         places = [twin.input_places(range(len(single.slots))) for _ in range(2)]
-        places[1][single.input_places([self.s])] = twin.input_places([len(single.slots)])
+        places[1][single.input_places(self.slots)] = twin.input_places(self.twin_slots)
         return [copied(self.prover.layout.layers.blocks, own, twin.input_count) for own in places]
 
     @cached_property
@@ -363,25 +335,26 @@ class Pairs:
 
         The unit is negative where the first input has the lower value.
         """
-        slot, weights = self.slot, np.zeros((self.space.input_count, 1))
+        slot, weights = self.space.slots[self.slots[0]], np.zeros((self.space.input_count, 1))
         # The first column is the number itself, and members are in their order.
         if slot.range is None:
             ranks = np.arange(len(slot.members)) / len(slot.members)
         else:
             ranks = np.eye(1, slot.column_count + len(slot.members))[0] / (np.ptp(slot.range) or 1)
-        weights[self.space.input_places([self.s]), 0] = ranks
-        weights[self.space.input_places([len(self.space.slots) - 1]), 0] = -ranks
+        weights[self.space.input_places(self.slots), 0] = ranks
+        weights[self.space.input_places(self.twin_slots), 0] = -ranks
         return Block.linear(weights)
 
     def _goal(
-        self, assembly: Assembly, start: list[Atom], end: Atom, limits: list[Condition]
+        self, assembly: Assembly, start: list[Atom], end: list[Atom], limits: list[Condition]
     ) -> Goal:
+        """Build the goal for one of the `_ways`, with further linear `limits` on the inputs."""
         layout = self.prover.layout
-        before, after = self._copies[::-1] if self.rising is False else self._copies
-        turned = layout.condition(end)
+        before, after = self._copies[:: self.direction]
+        turned = layout.condition(end[0])
         conditions = [layout.condition(atom).moved(before) for atom in start]
         if start:
-            conditions.append(turned.moved(after))
+            conditions += [layout.condition(atom).moved(after) for atom in end]
         else:  # a regression's answer falls
             rise = {before[block]: -own for block, own in turned.weights.items()}
             conditions.append(Condition(rise | dict(turned.moved(after).weights)))
@@ -393,9 +366,31 @@ class Pairs:
             first, second = (np.r_[assembly.units[copy[block]]] for copy in self._copies)
             partner[first], partner[second] = second, first
         score = assembly.vector(turned.moved(self._copies[0]).weights)
-        features = np.array([[self.s, len(self.space.slots) - 1]])
-        sign = -1 if self.rising is False else 1
-        twins = Twins(
-            features, self.rising is not None, partner, sign * score, layout.least_rounding
-        )
+        features = np.array([self.slots, self.twin_slots]).T.copy()
+        is_ordered, drop = self.rising is not None, layout.least_rounding
+        twins = Twins(features, is_ordered, partner, self.direction * score, drop)
         return assembly.goal(conditions, twins)
+
+
+def _label_position(prover: Prover, label: Any) -> int:
+    """Find the class or output that a claim of monotonicity says is never lost, or lowered."""
+    model, names = prover.model, [answer.name for answer in prover.answers]
+    if model.value_count > 1:
+        if label not in names:
+            raise InputError(
+                "monotone needs, as its label, the output that must never fall: one of "
+                f"{listing(names)}"
+            )
+        return names.index(label)
+    if model.task == "value" and label is not None:
+        raise InputError(f"a regression has no labels, so monotone takes none; found {label!r}")
+    if model.task != "value" and label is None:
+        raise InputError("monotone needs the label that more of the feature must never undo")
+    return 0 if model.task == "value" else prover.position(label)
+
+
+def _numbers(slot: Slot, shares: Array) -> Array:
+    """Map fractions from 0 to 1 to a column of values across a numeric feature's range."""
+    assert slot.range is not None
+    numbers = np.interp(shares, [0, 1], slot.range)
+    return (numbers.round() if slot.whole else numbers)[:, None]

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pyrulex.auditing.findings import Claim, Explained, Finding, Monotonicity
-from pyrulex.auditing.pairs import Pairs
-from pyrulex.auditing.survey import counted, independence
+from pyrulex.auditing.findings import Check, Explained, Finding
+from pyrulex.auditing.pair_verdicts import pairs_for
 from pyrulex.constraints import Constraint
 from pyrulex.errors import InputError
 from pyrulex.prover.searching import TIMEOUT
 from pyrulex.results.answers import Verdict
+from pyrulex.results.pairing import PairClaim
 from pyrulex.results.spelling import Row
 
 
@@ -22,18 +22,18 @@ class Questionnaire:
     Attributes:
         rows: the rows to explain, by number.
         claims: the claims for `holds`.
-        independent: the features for `independent`.
-        monotone: (feature, label, rising) for each call of `monotone`.
-        fixed, to: the options of the rows' counterfactuals.
+        pair_claims: those of independence and monotonicity.
+        fixed, to, where, cost: the options of the rows' counterfactuals.
         timeout: the seconds for each question.
     """
 
     rows: Mapping[int, Row] = field(default_factory=dict)
     claims: Sequence[Constraint | str] = ()
-    independent: Sequence[str] = ()
-    monotone: Sequence[tuple[str, Any, bool]] = ()
+    pair_claims: Sequence[PairClaim] = ()
     fixed: tuple[str, ...] = ()
     to: Any = None
+    where: Constraint | str | None = None
+    cost: Mapping[str, float] | None = None
     timeout: float | None = TIMEOUT
 
     def put_to(self, audit: Any) -> Iterator[Finding]:
@@ -44,23 +44,27 @@ class Questionnaire:
         """
         for claim in self.claims:
             audit.prover.formula(claim)
-        for name in (*self.independent, *self.fixed):
+        for name in (*self.fixed, *(self.cost or ())):
             audit.schema[name]
-        for question in self.monotone:
-            Pairs(audit.prover, *question)
+        for question in self.pair_claims:
+            pairs_for(audit.prover, question)
         return self._answers(audit)
 
     def _answers(self, audit: Any) -> Iterator[Finding]:
-        limit, prover = self.timeout, audit.prover
         if self.rows:
             yield from self._explained(audit)
         for claim in self.claims:
-            yield Claim(str(claim), audit.holds(claim, limit))
-        for name in self.independent:
-            found = independence(prover, name, audit.independent(name, limit))
-            yield counted(prover, found, limit) if found.verdict.pair else found
-        for name, label, rising in self.monotone:
-            yield Monotonicity(name, label, rising, audit.monotone(name, label, rising, limit))
+            yield self._counted(
+                Check(" ".join(str(claim).split()), audit.holds(claim, self.timeout))
+            )
+        for question in self.pair_claims:
+            verdict = audit._prove_pairs(question, self.timeout)
+            yield self._counted(Check(str(question), verdict, question))
+
+    def _counted(self, check: Check) -> Check:
+        """Return the check, after its verdict has counted rows for as long as a question may take."""
+        check.verdict.rows_within(self.timeout)
+        return check
 
     def _explained(self, audit: Any) -> Iterator[Explained]:
         numbers, rows = list(self.rows), list(self.rows.values())
@@ -70,7 +74,12 @@ class Questionnaire:
             reasons = audit.explain_all(rows, timeout=self.timeout)
             if sought:
                 nearest = audit.counterfactual_all(
-                    rows, fixed=self.fixed, to=self.to, timeout=self.timeout
+                    rows,
+                    fixed=self.fixed,
+                    to=self.to,
+                    where=self.where,
+                    cost=self.cost,
+                    timeout=self.timeout,
                 )
         except InputError as error:  # its row number counts only the chosen rows
             cause = re.sub(r"^row (\d+)", lambda found: f"row {numbers[int(found[1])]}", str(error))

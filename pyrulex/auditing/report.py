@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from pyrulex.auditing.findings import Check, Claim, Explained, Independence, Monotonicity
+from pyrulex.auditing.findings import Check, Explained
+from pyrulex.auditing.survey import Surveyed
 from pyrulex.results.counterfactual import Counterfactual
 from pyrulex.results.export.report.page import Section, facts, paragraphs
 from pyrulex.results.guarantee import Guarantee, some
 from pyrulex.results.spelling import inputs_table
 
-Surveyed = Independence | Monotonicity
 _STATUSES = ("proven", "refuted", "undecided", "vacuous")
 _WAYS = ("Proven monotone", "Monotone for some answers", "Not monotone", "Undecided if monotone")
 _FOLDED = 4  # checks of one number, beyond which they share a box
@@ -58,7 +58,7 @@ def overview(
     describes the valid inputs. `guarantee` supplies any warning about what the proofs are of.
     """
     found = [("Claims asked for", _tally(asked))] if asked else []
-    alone = [check for check in surveyed if isinstance(check, Independence)]
+    alone = [check for check in surveyed if check.claim.rising is None]
     for name, own in (
         ("Can alone change the answer", [c for c in alone if c.verdict.status == "refuted"]),
         ("Proven to have no effect", [c for c in alone if c.verdict]),
@@ -83,21 +83,21 @@ def overview(
 
 def claims_section(checks: Sequence[Check]) -> Section:
     """Build the section that shows each check that the user asked for, with its example."""
-    return Section("claims", "Claims", "".join(_check(check, True) for check in checks))
+    return Section("claims", "Claims", "".join(_check(check) for check in checks))
 
 
 def features_section(checks: Sequence[Surveyed]) -> Section:
     """Build the section on the features: a table, most influential first, and then each check."""
-    alone = sorted((c for c in checks if isinstance(c, Independence)), key=by_share)
+    alone = sorted((c for c in checks if c.claim.rising is None), key=by_share)
     rows, details, monotone = [], [], _by_feature(checks)
     for check in alone:
         own = monotone.get(check.feature, [])
         name = f"one-hot: {some(list(check.group))}" if check.group else check.feature
         effect = {"proven": "no (proven)", "refuted": "yes", "undecided": "undecided"}
         share, direction = "", "" if check.verdict else _direction(own)
-        if check.tried:
-            width = len(check.affected) / check.tried
-            share = f'{check.frequency}<span class="share" style="width:{width:.1%}"></span>'
+        if check.found:
+            counts = check.found.counts
+            share = f'{counts}<span class="share" style="width:{counts.rate:.1%}"></span>'
         rows.append(
             f'<tr><td class="wide text"><b>{escape(name)}</b></td>'
             f'<td data-name="Can change the answer:">{effect[check.verdict.status]}</td>'
@@ -116,7 +116,7 @@ def features_section(checks: Sequence[Surveyed]) -> Section:
         "Each feature",
         f'{paragraphs([lead])}<table class="stack"><thead><tr>{head}</tr></thead>'
         f"<tbody>{''.join(rows)}</tbody></table>"
-        f"{paragraphs(['Open a check to see its example.'], 'note screen')}{''.join(details)}",
+        f"{''.join(details)}",
     )
 
 
@@ -127,44 +127,44 @@ def rows_section(rows: Sequence[Explained]) -> Section:
 
 def by_share(check: Surveyed) -> tuple[float, bool]:
     """Return a sort key that puts first the features that change the answer on most rows."""
-    if isinstance(check, Monotonicity):
+    if check.claim.rising is not None:
         return 1, False
-    return -len(check.affected) / (check.tried or 1), check.verdict.status != "refuted"
+    return -(check.found.counts.rate if check.found else 0), check.verdict.status != "refuted"
 
 
-def _by_feature(checks: Sequence[Surveyed]) -> dict[str, list[Monotonicity]]:
-    found: dict[str, list[Monotonicity]] = {}
+def _by_feature(checks: Sequence[Surveyed]) -> dict[str, list[Surveyed]]:
+    found: dict[str, list[Surveyed]] = {}
     for check in checks:
-        if isinstance(check, Monotonicity):
+        if check.claim.rising is not None:
             found.setdefault(check.feature, []).append(check)
     return found
 
 
-def _tally(checks: Sequence[Check]) -> str:
+def _tally(checks: Sequence[Check | Surveyed]) -> str:
     counts = Counter[str](check.verdict.status for check in checks)
     return ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])
 
 
-def _monotony(checks: Sequence[Monotonicity]) -> str:
+def _monotony(checks: Sequence[Surveyed]) -> str:
     """Sum up one feature's monotonicity checks as a phrase for the report's table.
 
     It says that the feature is monotone for all labels (each has a proven direction), for some, for
     none (all checks are refuted), or that this is undecided.
     """
     always, partly, never, perhaps = _WAYS
-    if proven := {check.label for check in checks if check.verdict}:
-        return always if proven == {check.label for check in checks} else partly
+    if proven := {check.claim.label for check in checks if check.verdict}:
+        return always if proven == {check.claim.label for check in checks} else partly
     return never if all(check.verdict.status == "refuted" for check in checks) else perhaps
 
 
-def _direction(checks: Sequence[Monotonicity]) -> str:
-    proven = [check.statement for check in checks if check.verdict]
+def _direction(checks: Sequence[Surveyed]) -> str:
+    proven = [str(check.claim) for check in checks if check.verdict]
     if proven and len(checks) <= _FOLDED:
         return f"Proven: {'; '.join(proven)}"
     return _monotony(checks) if checks else ""
 
 
-def _checks(checks: Sequence[Monotonicity]) -> str:
+def _checks(checks: Sequence[Surveyed]) -> str:
     html = "".join(map(_check, checks))
     if len(checks) <= _FOLDED:
         return html
@@ -172,26 +172,24 @@ def _checks(checks: Sequence[Monotonicity]) -> str:
     return f'<details class="check">{summary}{html}</details>'
 
 
-def _check(check: Check, is_open: bool = False) -> str:
-    verdict, table = check.verdict, check.verdict.example_table
-    if isinstance(check, Claim) and verdict.counterexample and check.answer is not None:
-        table = inputs_table({"counterexample": verdict.counterexample}, [check.answer])
-    if verdict or verdict.cause is not None:
-        lines = [verdict.sentence]
-    elif verdict.status == "undecided":
-        lines = ["Neither proven nor refuted in the time. A longer timeout may settle it."]
-    elif table:
-        lines = ["It fails on this example, which is valid but is no row of the data."]
+def survey_lines(check: Surveyed) -> list[str]:
+    """Write one check of the survey as lines of text: the claim, its status, and its rows."""
+    found = [f"Claim: {check.claim}", f"{check.verdict.status.capitalize()}."]
+    if check.found:
+        found += [f"Measured on the data: {check.found.counts}.", *check.found.effects.lines()]
+    return found
+
+
+def _check(check: Check | Surveyed) -> str:
+    verdict, is_asked = check.verdict, isinstance(check, Check)
+    if isinstance(check, Check):
+        statement, lines = check.statement, [verdict.sentence, *verdict.details()]
     else:
-        lines = [
-            "The example is left out: it would give away a row of the data, or take too much room."
-        ]
-    if isinstance(check, Independence) and check.tried:
-        lines.insert(0, f"It was found to change the answer on {check.frequency}.")
+        statement, lines = str(check.claim), survey_lines(check)[2:]
     return (
-        f'<details class="check box {verdict.status}"{" open" * is_open}><summary>'
-        f"<b>{verdict.status.capitalize()}:</b> {escape(check.statement)}</summary>"
-        f"{paragraphs(lines)}{table}</details>"
+        f'<details class="check box {verdict.status}"{" open" * is_asked}><summary>'
+        f"<b>{verdict.status.capitalize()}:</b> {escape(statement)}</summary>"
+        f"{paragraphs(lines)}</details>"
     )
 
 

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pyrulex._util.deadline import Budget, due_after, time_limit
 from pyrulex._util.parallel import one_blas_thread
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.auditing import report as sections
-from pyrulex.auditing.examples import Examples, without_example
-from pyrulex.auditing.findings import Explained, Finding, Independence, Monotonicity, lines
-from pyrulex.auditing.survey import survey
+from pyrulex.auditing.findings import Explained, Finding, lines
+from pyrulex.auditing.survey import Surveyed, survey
 from pyrulex.constraints import TRUE
 from pyrulex.constraints.observed_pairs import is_observed
 from pyrulex.data.identifiers import identifiers
@@ -32,12 +31,10 @@ from pyrulex.scorecard.scorecard import Scorecard
 PARTS = ("features", "scorecard", "rules")
 SECONDS = 60.0  # for all parts together, by default
 _NOT_ASKED = "Left out, as asked."
-_EXAMPLE_CELLS = 1500  # table cells for the survey's examples; six examples are always shown
 _TITLES = {
     ("Scorecard", "card"): "Scorecard: points",
     ("Proven rules", "rules"): "Proven rules: list",
 }
-Kind = TypeVar("Kind", bound=Finding)
 Made = TypeVar("Made")
 
 
@@ -51,14 +48,15 @@ class Review:
     prover: Prover
     guarantee: Guarantee
     findings: Sequence[Finding]
-    surveyed: Sequence[Independence | Monotonicity]
+    surveyed: Sequence[Surveyed]
     card: Scorecard | str
     rules: ProvenRules | str
 
     def text(self) -> str:
         """Write the report as plain text."""
-        answers = ("\n  ".join(lines(finding)) for finding in self._shareable(self.findings))
-        surveyed = ("\n  ".join(lines(check)) for check in self._survey_shown())
+        answers = ("\n  ".join(lines(finding)) for finding in self.findings)
+        in_order = sorted(self.surveyed, key=sections.by_share)
+        surveyed = ("\n  ".join(sections.survey_lines(check)) for check in in_order)
         rules = self.rules if isinstance(self.rules, str) else self.rules.shareable
         results = f"Scorecard\n{self.card}", f"Proven rules\n{rules}"
         return "\n\n".join([str(self.guarantee), *answers, *surveyed, *results]) + "\n"
@@ -66,8 +64,8 @@ class Review:
     def html(self, about: About) -> str:
         """Write the report as an HTML page, with the names in `about` in its heading."""
         rows = [finding for finding in self.findings if isinstance(finding, Explained)]
-        asked = self._shareable([own for own in self.findings if not isinstance(own, Explained)])
-        surveyed = self._survey_shown()
+        asked = [own for own in self.findings if not isinstance(own, Explained)]
+        surveyed = self.surveyed
         held = f"{len(rows):,}, as asked" if rows else "none"
         if is_observed(self.prover.domain.validity):
             held = f"{len(rows):,} in full, and the observed constraint can reveal others"
@@ -94,21 +92,6 @@ class Review:
             "Audit", about.or_else(model.view.name, len(model.schema), model.labels), found
         )
 
-    def _survey_shown(self) -> list[Independence | Monotonicity]:
-        """Return the per-feature checks as the report shows them, the most influential first.
-
-        If the data has many columns, the counterexamples that would take too much room are dropped.
-        """
-        checks = sorted(self.surveyed, key=sections.by_share)
-        refuted = [k for k, check in enumerate(checks) if check.verdict.pair]
-        for k in refuted[max(6, _EXAMPLE_CELLS // len(self.prover.domain.schema)) :]:
-            checks[k] = without_example(checks[k])
-        return self._shareable(checks)
-
-    def _shareable(self, findings: Sequence[Kind]) -> list[Kind]:
-        examples = Examples(self.prover)
-        return [own if isinstance(own, Explained) else examples.shareable(own) for own in findings]
-
 
 def review(
     prover: Prover,
@@ -118,6 +101,7 @@ def review(
     parts: Sequence[str],
     timeout: float,
     progress: Progress | bool | None,
+    favourable: Any,
 ) -> Review:
     """Compute the optional parts of an audit's report, and bundle them with the `findings`.
 
@@ -139,7 +123,9 @@ def review(
     surveyed = []
     if "features" in parts:
         with one_blas_thread(), reporter(progress, "checking the features") as report:
-            surveyed = survey(prover, budget.share(0.5) if has_rules else budget, report)
+            surveyed = survey(
+                prover, budget.share(0.5) if has_rules else budget, favourable, report
+            )
     if has_rules:
         rules = _attempt(partial(find_rules, timeout=max(budget.seconds or 0, timeout / 4)))
     return Review(prover, guarantee, findings, surveyed, card, rules)

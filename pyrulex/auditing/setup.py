@@ -40,6 +40,7 @@ class Setup:
     constraint: Constraint
     ranges: dict[str, Any]
     groups: bool
+    favourable: Any = None
 
     def prover(self, row: Any = None) -> Prover:
         """Build the prover for the valid inputs, stretched to include a raw `row` if one is

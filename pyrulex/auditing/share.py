@@ -16,6 +16,8 @@ import numpy as np
 
 from pyrulex._util.compiled import needs_compiling
 from pyrulex._util.deadline import Budget
+from pyrulex.constraints.domain import Domain
+from pyrulex.constraints.exact_linear import linear_tests
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, LimitError
 from pyrulex.prover.formula_boxes import FormulaBoxes, Way
@@ -45,35 +47,34 @@ _CLOSE = 1e-7  # the search ends once the two bounds are this close
 _OWN_ROUNDING = 1e-10  # a generous allowance for rounding in our sums of the weights
 
 
-def affected_share(prover: Prover, s: int, timeout: float) -> tuple[float, float]:
+def affected_share(prover: Prover, domain: Domain, s: int, timeout: float) -> tuple[float, float]:
     """Bound the share of valid inputs whose answer changes when only one feature changes.
 
     As in `independent`, a change in a regression's answer does not count if it is within rounding.
 
     Args:
-        prover: The model and its valid inputs.
+        prover: The model.
+        domain: The valid inputs, among which the share is taken.
         s: The position of the feature's slot.
         timeout: The time limit in seconds. More time gives tighter bounds.
 
     Returns:
         A proven lower and upper bound, each from 0 to 1.
     """
-    if prover.linear_constraint is not None:
-        raise InputError(f"a share cannot take the linear constraint {prover.linear_constraint}")
+    if (linear := next(linear_tests(domain.constraint), None)) is not None:
+        raise InputError(f"a share cannot take the linear constraint {linear}")
     if prover.model.value_count > 1:
         raise InputError("a share needs a model with one numeric output; use the verdict's rows")
     if needs_compiling(count):  # compile before the time limit starts
         _ShareSearch(prover, s, prover.space).run([], Budget.of(None))
-    budget, names = Budget.of(timeout), prover.domain.schema.names
+    budget, names = Budget.of(timeout), domain.schema.names
     own = [names[i] for i in prover.space.slots[s].features]
     order = [*(name for name in names if name not in own), *own]
     try:
-        admitted = FormulaBoxes(
-            prover.domain.constraint, prover.domain.schema, order, budget.seconds
-        )
+        admitted = FormulaBoxes(domain.constraint, domain.schema, order, budget.seconds)
     except LimitError:
         return 0.0, 1.0
-    search = _ShareSearch(prover, s, prover.space.marked(admitted.marks(prover.domain.schema)))
+    search = _ShareSearch(prover, s, prover.space.marked(admitted.marks(domain.schema)))
     return search.run(search.roots(admitted, Budget.of((budget.seconds or timeout) / 2)), budget)
 
 

@@ -113,12 +113,32 @@ def _audit_options(add: Any) -> None:
         add, "--explain", "ROW", "a row's reason and nearest counterfactual, from row 0", type=int
     )
     _repeatable(add, "--claim", "TEXT", "prove or refute a claim, such as 'age < 25 -> no'")
-    _repeatable(add, "--independent", "FEATURE", "the claim that it alone never changes the answer")
+    _repeatable(
+        add,
+        "--independent",
+        "FEATURE",
+        "the claim that it alone never changes the answer; or several, as sex,race",
+    )
+    _repeatable(
+        add,
+        "--exchange",
+        ("FEATURE", "VALUE", "VALUE"),
+        "the claim that exchanging these values, all at once, never changes the answer",
+        nargs=3,
+    )
     for flag, amount in (("--monotone", "more"), ("--monotone-falling", "less")):
         meaning = f"the claim that {amount} of it never loses the label, or lowers a regression"
         _repeatable(add, flag, ("FEATURE", "LABEL"), meaning, nargs="+")
+    add("--where", metavar="TEXT", help="what both inputs of those claims' pairs meet")
+    add("--favourable", metavar="LABEL", help="the label that people want, to say who gains")
     _repeatable(add, "--fixed", "FEATURE", "a feature that counterfactuals must keep")
-    add("--to", metavar="LABEL", help="what counterfactuals must get; or such as 'y0 >= 300'")
+    add("--to", metavar="LABEL", help="what counterfactuals must get; or such as 'p(grant) >= 0.6'")
+    add(
+        "--new-row", metavar="TEXT", help="what counterfactuals must meet, such as 'age >= row.age'"
+    )
+    _repeatable(
+        add, "--cost", ("FEATURE", "FACTOR"), "how much harder it is to change than others", nargs=2
+    )
     _range_option(add, "replace the range in the rows")
     add("--timeout", type=float, metavar="SECONDS", help="the time for each question (default: 5)")
     add("--strict", action="store_true", help="exit with 4 if a claim is not proven")
@@ -173,6 +193,9 @@ def _extract_options(add: Any) -> None:
         help="the time for the whole command (default: no limit, but 60 for proven rules)",
     )
     _range_option(add, "for proven rules, replace the range in the rows")
+    add("--label", metavar="LABEL", help="for proven rules, find only those that give this answer")
+    _repeatable(add, "--without", "FEATURE", "a feature that no proven rule may name")
+    add("--max-length", type=int, metavar="N", help="the most conditions in a proven rule")
     add("--verify", action="store_true", help="cross-check an exact or proven result with pyeda")
     add("--seed", type=int, default=0, metavar="N", help="the random seed (default: 0)")
     add("--show", type=int, metavar="N", help=f"the most rules to print (default: {SHOWN})")

@@ -110,7 +110,8 @@ def audit(options: Namespace) -> int:
     seconds = SECONDS if options.report_time is None else options.report_time
     positive("--report-time", seconds)
     model, rows, _, shared = _opened(options)
-    audited = pyrulex.audit(model, rows, ranges=_ranges(rows, options), **shared)
+    shared |= {"ranges": _ranges(rows, options), "favourable": options.favourable}
+    audited = pyrulex.audit(model, rows, **shared)
     answers, found = questions.read(audited, rows, options).put_to(audited), []
     print(wording.wrapped(str(audited)), flush=True)
     for finding in answers:

@@ -1,6 +1,7 @@
 """The questions of `pyrulex audit`, read from its options."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,20 @@ from pyrulex.auditing.audit import Audit
 from pyrulex.auditing.questions import Questionnaire
 from pyrulex.cli.rows import column_named, columns_of
 from pyrulex.cli.target import positions
+from pyrulex.constraints import as_constraint
 from pyrulex.errors import InputError, listing
 from pyrulex.prover.searching import TIMEOUT
+from pyrulex.results.pairing import PairClaim
 
 
 def has_claims(options: Namespace) -> bool:
     """Tell whether the options contain any claim to prove or refute."""
-    return any((options.claim, options.independent, options.monotone, options.monotone_falling))
+    return bool(options.claim) or has_pair_claims(options)
+
+
+def has_pair_claims(options: Namespace) -> bool:
+    """Tell whether the options contain any claim of independence or monotonicity."""
+    return any((options.independent, options.exchange, options.monotone, options.monotone_falling))
 
 
 def asks_nothing(options: Namespace) -> bool:
@@ -29,6 +37,11 @@ def read(audit: Audit, rows: Any, options: Namespace) -> Questionnaire:
 
     `rows` is the table whose rows --explain numbers. If nothing is asked, row 0 is explained.
     """
+    if options.where and not has_pair_claims(options):
+        raise InputError(
+            "--where limits --independent, --exchange and --monotone. For a counterfactual, use "
+            "--new-row; a --claim takes its condition before ->"
+        )
     numbers = [0] if asks_nothing(options) else options.explain
     for number in numbers:
         if not 0 <= number < len(rows):
@@ -37,16 +50,37 @@ def read(audit: Audit, rows: Any, options: Namespace) -> Questionnaire:
     return Questionnaire(
         dict(zip(numbers, chosen.to_dict("records"), strict=True)),
         options.claim,
-        [_feature(audit, name) for name in options.independent],
-        [
-            (*_feature_and_label(audit, words), rising)
-            for rising, asked in ((True, options.monotone), (False, options.monotone_falling))
-            for words in asked
-        ],
+        list(_pair_claims(audit, options)),
         tuple(_feature(audit, name) for name in options.fixed),
         _goal(audit, options.to),
+        options.new_row,
+        {_feature(audit, name): _number("--cost", factor) for name, factor in options.cost},
         TIMEOUT if options.timeout is None else positive("--timeout", options.timeout),
     )
+
+
+def _pair_claims(audit: Audit, options: Namespace) -> Iterator[PairClaim]:
+    """Yield the claims of independence and of monotonicity that the options ask about."""
+    where = as_constraint(options.where)
+    for text in options.independent:
+        is_name = text.casefold() in map(str.casefold, audit.inputs)
+        names = [text] if is_name else map(str.strip, text.split(","))
+        yield PairClaim.of_independence([_feature(audit, name) for name in names], where)
+    swaps: dict[str, list[tuple[str, str]]] = {}
+    for name, one, other in options.exchange:
+        swaps.setdefault(_feature(audit, name), []).append((one, other))
+    if swaps:
+        yield PairClaim.of_independence(swaps, where)
+    for rising, asked in ((True, options.monotone), (False, options.monotone_falling)):
+        for words in asked:
+            yield PairClaim.of_monotonicity(*_feature_and_label(audit, words), rising, where)
+
+
+def _number(option: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{option} takes a feature and a number; found {text!r}") from None
 
 
 def _feature(audit: Audit, name: str) -> str:

@@ -150,3 +150,8 @@ def label_array(values: Sequence[Any]) -> Array:
     """Put values in an array, without turning numbers into text or the reverse."""
     uniform = len({type(value) for value in values}) == 1 and not isinstance(values[0], str)
     return np.array(values, dtype=None if uniform else object)
+
+
+def differs(codes: Array, others: Array) -> Array:
+    """Return a mask of where two arrays of encoded values differ. Two gaps (NaN) count as equal."""
+    return (codes != others) & ~(np.isnan(codes) & np.isnan(others))

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from math import fsum, inf
 from typing import Any, ClassVar
 
+from pyrulex._util.lazy import Lazy
 from pyrulex.constraints import Constraint
 from pyrulex.constraints.formula import (
     Count,
@@ -25,7 +27,8 @@ from pyrulex.errors import LimitError, UndecidedError
 from pyrulex.models.form import raw_row
 from pyrulex.results.answers import PairVerdict, Verdict
 from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
-from pyrulex.results.questions import PairClaim
+from pyrulex.results.examples import Example
+from pyrulex.results.pairing import PairClaim
 from pyrulex.results.rule import IfThen
 from pyrulex.results.spelling import Row
 
@@ -164,14 +167,15 @@ class DiagramQueries(DiagramBase):
 
     def _prove(self, claim: Constraint, timeout: float | None) -> Verdict:
         question = Term("verdict", self._claim_term(claim))
-        with self.nodes.timed(timeout):
+        with suppress(LimitError), self.nodes.timed(timeout):
             truth = self.nodes.ask(question)
             if truth == "proven":
                 return self._scoped(claim, Verdict("proven"))
             row = self._row(truth.args[0])
             if truth.name == "refuted":
-                return Verdict("refuted", row)
+                return Verdict("refuted", Lazy.of((Example(row),)))
             return self._scoped(claim, Verdict("undecided", open_input=row))
+        return Verdict("undecided")
 
     def _scoped(self, claim: Constraint, verdict: Verdict) -> Verdict:
         """Check whether an unrefuted `claim` is vacuous, and return its updated `verdict`.

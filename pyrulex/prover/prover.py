@@ -33,7 +33,8 @@ from pyrulex.prover.scores import Atom, Layout, Scores
 from pyrulex.prover.searching import Searcher, Wanted
 from pyrulex.prover.space import Part, Space, make_slots
 from pyrulex.prover.sums import Implicant, InputSums, implicants
-from pyrulex.results.answers import FoundRows
+from pyrulex.results.effects import Outcomes
+from pyrulex.results.row_search import DataRows, shuffled
 
 _ANSWER = "\0answer"  # the NUL character keeps it apart from the user's feature names
 _MOST_ROUNDS = 24  # after which the other numbers of a very wide example keep their digits
@@ -104,31 +105,37 @@ class Prover:
         return self.layout.least_rounding
 
     @cached_property
+    def data(self) -> DataRows:
+        """The rows of X, with which of them are valid."""
+        return DataRows(self.domain.schema, self.rows, self.valid, self.row)
+
+    @property
     def spreads(self) -> Array:
         """Each feature's standard deviation in X, or 1 for a constant feature."""
-        present = (column[~np.isnan(column)] for column in self.rows.T)
-        return np.array([(own.std() if len(own) else 0) or 1 for own in present])
+        return self.data.spreads
+
+    def outcomes(self, favourable: Any = None) -> Outcomes:
+        """Describe the model's possible answers. `favourable` is the label that people want."""
+        model = self.model
+        if model.task == "value":
+            names = [answer.name for answer in self.answers]
+            return Outcomes("value", names, self.least_rounding, bool(model.link))
+        wanted = None if favourable is None else self.position(favourable)
+        return Outcomes(model.task, model.labels, favourable=wanted)
 
     @cached_property
     def valid(self) -> Array:
         """For each row of X, whether it is a valid input."""
         return self.domain.holds(self.rows)
 
-    @cached_property
+    @property
     def shuffled(self) -> Array:
         """The positions of the rows of X, in a random order that is the same on every run."""
-        return np.random.default_rng(0).permutation(len(self.rows))
+        return shuffled(len(self.rows))
 
     def start_rows(self) -> Array:
         """Return some valid rows of X, from which an attack may start."""
         return self.rows[self.shuffled[self.valid[self.shuffled]][:256]]
-
-    def no_rows(self, timeout: float | None) -> FoundRows:
-        """Return a result that flags no row of X as breaking a claim.
-
-        A proven verdict uses this as its `find_rows` callback. `timeout` is ignored.
-        """
-        return FoundRows.of(np.zeros(len(self.rows), bool))
 
     def decide(self, codes: Array, real: bool) -> Array:
         """Return the model's decisions for the encoded rows `codes`.
@@ -376,6 +383,27 @@ class Prover:
         """
         rows = self._with_probabilities if self._has_probability(formula) else self._answered
         return normalised(formula, self.schema).holds(rows)
+
+    def meets(self, formula: Constraint, codes: Array, real: bool = False) -> Array:
+        """Return a mask of the encoded valid inputs that, with their answers, satisfy `formula`.
+
+        `real` is as in `decide`.
+        """
+        rows = self._with_answers(codes, self.decide(codes, real), self._has_probability(formula))
+        return normalised(formula, self.schema).holds(rows)
+
+    def probability(self, codes: Array, formula: Constraint) -> float | None:
+        """Return the probability of the class of one encoded input, if `formula` speaks of any."""
+        if self.model.task != "classes" or not self._has_probability(formula):
+            return None
+        decision = self.decide(codes[None], True)[0]
+        with self._lock:
+            return float(self._probabilities.of(codes[None])[0, decision])
+
+    def restricted(self, where: Constraint) -> Domain:
+        """Return the valid inputs that also meet `where`, a condition on the features alone."""
+        formula = self._normalised(where.resolve(self.domain.schema))
+        return replace(self.domain, constraint=self.domain.constraint & formula, validity=None)
 
     def _has_probability(self, formula: Constraint) -> bool:
         return not {f.name for f in self.probabilities}.isdisjoint(formula.features)

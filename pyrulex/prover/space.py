@@ -271,16 +271,19 @@ class Space:
         needed = any(len(marks.get(self.slots[s].features[0], ())) for s in self.starts)
         return Space(self.schema, self.slots, marks) if needed else self
 
-    def twin(self, s: int) -> Space:
-        """Return the space of input pairs that differ only in slot `s` (a feature or group).
+    def twin(self, chosen: Sequence[int]) -> Space:
+        """Return the space of input pairs that differ only in the `chosen` slots.
 
-        It is this space with a second copy of that slot at the end.
+        It is this space with a second copy of each of those slots (features or groups) at the end.
         """
-        slot, schema = self.slots[s], self.schema
-        own = (schema.features[i] for i in slot.features)
-        copies = tuple(replace(feature, name=twin_name(feature.name)) for feature in own)
-        second = replace(slot, features=tuple(range(len(schema), len(schema) + len(copies))))
-        return Space(replace(schema, features=schema.features + copies), (*self.slots, second))
+        features, slots = list(self.schema.features), list(self.slots)
+        for slot in (self.slots[s] for s in chosen):
+            places = range(len(features), len(features) + len(slot.features))
+            slots.append(replace(slot, features=tuple(places)))
+            features += [
+                replace(features[i], name=twin_name(features[i].name)) for i in slot.features
+            ]
+        return Space(replace(self.schema, features=tuple(features)), slots)
 
     @property
     def input_count(self) -> int:

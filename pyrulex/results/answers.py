@@ -1,24 +1,26 @@
 """The answers to questions about all valid inputs, as diagrams and audits both give them."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from copy import deepcopy
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from html import escape
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
+from pyrulex._util.lazy import Lazy
 from pyrulex._util.options import positive
 from pyrulex._util.progress import phase
 from pyrulex.constraints import word
 from pyrulex.data.values import Array
-from pyrulex.errors import InputError, LimitError, UndecidedError
-from pyrulex.results.spelling import Row, differing, in_notebook, inputs_table, listed_values, spelt
+from pyrulex.errors import InputError, LimitError
+from pyrulex.results.examples import Example
+from pyrulex.results.guarantee import some
+from pyrulex.results.measured_rules import Segment
+from pyrulex.results.row_search import FoundRows, RowCounts
+from pyrulex.results.spelling import Row, answer_text, differing, in_notebook, listed_values, spelt
 
-_ROW_SECONDS = 15.0
-_PICKLE_SECONDS = 2.0  # for finding a verdict's rows when it is pickled
+# The seconds for checking the rows of X: when all are asked for, to print a verdict, to pickle it.
+_ROW_SECONDS, _PRINT_SECONDS, _PICKLE_SECONDS = 15.0, 5.0, 2.0
 _MOST_ENDS = 5  # that a verdict prints
 
 
@@ -36,34 +38,134 @@ class ProofEnd(NamedTuple):
 
 
 @dataclass(frozen=True)
+class _Pickled:
+    """Replaces a search in a pickled verdict. Calling it returns the stored result.
+
+    If there is none, it raises an InputError that names `what` the verdict was pickled without.
+    """
+
+    found: Any
+    what: str
+
+    def __call__(self, timeout: float | None) -> Any:
+        if self.found is None:
+            raise self.error()
+        return self.found
+
+    def error(self) -> InputError:
+        return InputError(
+            f"this verdict was pickled without its {self.what}, and has no model to ask. Use "
+            f"{self.what} before pickling it, or put the question to the audit or the diagram again"
+        )
+
+
+@dataclass(frozen=True)
 class Verdict:
     """What is known about a claim on all valid inputs. It is true only if the claim is proven.
+
+    The rows of X are checked, and the example is chosen, when they are first used or printed. A
+    pickle holds neither the model nor X, but what is known of the rows after two more seconds.
 
     Attributes:
         status: "proven", "refuted", "undecided" or "vacuous". A claim is vacuous if it, or one of
             its conjuncts, names the answer but holds whatever the answer is.
-        counterexample: an input that breaks a refuted claim.
         open_input: an input without an answer, on which an undecided claim depends.
         cause: why a claim is vacuous, or why a black box leaves it undecided.
         ends: the ends of ranges that a proven claim reaches beyond.
+        examples: gives the one or two inputs that refute the claim.
+        find_rows: checks rows of X for so many seconds. It is None if there are no rows.
     """
 
     status: Literal["proven", "refuted", "undecided", "vacuous"]
-    counterexample: Row | None = None
+    examples: Lazy[tuple[Example, ...]] | None = field(default=None, repr=False, compare=False)
     open_input: Row | None = None
     cause: str | None = None
     ends: tuple[ProofEnd, ...] = ()
+    find_rows: Callable[[float | None], FoundRows] | None = field(
+        default=None, repr=False, compare=False
+    )
 
     def __bool__(self) -> bool:
         return self.status == "proven"
 
+    @property
+    def counterexample(self) -> Example | None:
+        """An input that breaks a refuted claim: a row of X if one does, else a change of a row.
+
+        It is a dict, with the position of that `row`, its `changes` and the model's `label`.
+        """
+        return self.examples()[0] if self.examples else None
+
+    @property
+    def rows(self) -> Array:
+        """A bool array that says for each row of X whether it breaks the claim.
+
+        An invalid row breaks nothing. A row for which the search was left open is masked. If the
+        rows cannot all be checked within 15 seconds, a LimitError is raised.
+        """
+        rows = self._all_rows().rows
+        return rows if np.ma.is_masked(rows) else np.asarray(rows.data)
+
+    def rows_within(self, timeout: float | None = 10) -> np.ma.MaskedArray:
+        """Mark the rows of X that break the claim, as far as `timeout` seconds allow.
+
+        Returns a bool array, masked at the rows that were not decided. Rows are checked in random
+        order, so its `mean()` estimates the share of all rows. A further call goes on from there.
+        """
+        return self._search(None if timeout is None else positive("timeout", timeout)).rows
+
+    @property
+    def found(self) -> FoundRows:
+        """What is known of the rows of X. If none is checked yet, that takes up to 5 seconds."""
+        return vars(self).get("_found") or self._search(_PRINT_SECONDS)
+
+    @property
+    def counts(self) -> RowCounts:
+        """How many rows of X were checked, broke the claim, were left open, or are invalid."""
+        return self.found.counts
+
+    @property
+    def segments(self) -> tuple[Segment, ...]:
+        """Up to three rules of at most three conditions that say where the breaking rows are."""
+        return self.found.segments()
+
+    def _search(self, timeout: float | None) -> FoundRows:
+        if self.find_rows is None:
+            raise InputError(
+                "this verdict has no rows: its diagram was made without X, or loaded from a file, "
+                "which never keeps them"
+            )
+        with phase("checking the rows"):
+            vars(self)["_found"] = found = self.find_rows(timeout)
+        return found
+
+    def _all_rows(self) -> FoundRows:
+        found = self._search(_ROW_SECONDS)
+        if found.counts.unchecked and isinstance(self.find_rows, _Pickled):
+            raise self.find_rows.error()
+        if found.counts.unchecked:
+            raise LimitError(
+                f"only {found.counts.checked:,} of {found.counts.total:,} rows were searched in "
+                f"{_ROW_SECONDS:g} s. rows_within(timeout) goes on from there, and gives those "
+                "that it reaches"
+            )
+        return found
+
     def __str__(self) -> str:
-        if self.counterexample is not None:
-            return f"fails on {listed_values(self.counterexample)}"
+        return "\n".join([self.outcome, *self.details()])
+
+    @property
+    def outcome(self) -> str:
+        """The verdict as a phrase, with the example that refutes it, or where its proof ends."""
+        if (example := self.counterexample) is not None:
+            answer = answer_text(example.label)
+            if example.probability is not None:
+                answer += f", with probability {example.probability:.3g}"
+            return f"fails on {example.described()}" + f", whose answer is {answer}" * (
+                example.row is not None
+            )
         if self.open_input is not None:
             return f"undecided: there is no answer for {listed_values(self.open_input)}"
-        if self.status == "refuted":
-            return "fails on some valid input"
         if self.cause is not None:
             return f"{self.status}: {self.cause}"
         if not self.ends:
@@ -75,189 +177,152 @@ class Verdict:
 
     @property
     def sentence(self) -> str:
-        """The verdict as a full sentence, to be printed after its status."""
+        """The `outcome` as a full sentence, to be printed after the status."""
         if self.cause is not None:
             return f"{self.cause[0].upper()}{self.cause[1:]}."
-        return "Neither proven nor refuted." if self.status == "undecided" else f"It {self}."
+        if self.open_input is not None:
+            return f"There is no answer for {listed_values(self.open_input)}."
+        if self.status == "undecided":
+            return "It was neither proven nor refuted in the time."
+        return f"It {self.outcome}."
 
-    @property
-    def example_table(self) -> str:
-        """The input that refutes the claim, as HTML; empty if there is none."""
-        example = self.counterexample
-        return "" if example is None else inputs_table({"counterexample": example})
+    def details(self) -> Iterator[str]:
+        """Yield sentences on the rows of X: how many break the claim, how, and in what segments."""
+        if self.find_rows is not None:
+            yield f"Measured on the data: {self.counts}."
+            yield from self.found.effects.lines()
+            yield from (f"Segment: {segment}." for segment in self.segments)
 
     def _repr_html_(self) -> str:
-        if table := self.example_table:
-            detail = "It fails on this example."
-        elif self.open_input is not None:
-            detail = f"There is no answer for {listed_values(self.open_input)}."
-        else:
-            detail = self.sentence
-        return in_notebook(f"<p><b>{self.status.capitalize()}.</b> {escape(detail)}</p>{table}")
-
-
-@dataclass(frozen=True)
-class _Pickled:
-    """Replaces a search in a pickled verdict. Calling it returns the stored result, or raises
-    it.
-    """
-
-    found: Any
-
-    def __call__(self, timeout: float | None) -> Any:
-        if isinstance(self.found, Exception):
-            raise self.found.with_traceback(None)
-        return self.found
-
-
-def _not_kept(what: str) -> _Pickled:
-    """Make a function that only raises an error, to replace a search in a pickled verdict.
-
-    A verdict's searches need the model, which is not pickled. The InputError tells the user that
-    the attribute named by `what`, such as "rows", is no longer available.
-    """
-    return _Pickled(
-        InputError(
-            f"this verdict was pickled without its {what}, and has no model to ask. Use {what} "
-            "before pickling it, or put the question to the audit or the diagram again"
+        items = "".join(f"<li>{escape(line)}</li>" for line in self.details())
+        return in_notebook(
+            f"<p><b>{self.status.capitalize()}.</b> {escape(self.sentence)}</p><ul>{items}</ul>"
         )
-    )
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = {own.name: getattr(self, own.name) for own in fields(self)}
+        if self.find_rows is not None:
+            state["find_rows"] = _Pickled(self.find_rows(_PICKLE_SECONDS), "rows")
+        return state
 
-class FoundRows(NamedTuple):
-    """The result of searching X for the rows that belong to a pair that refutes a claim.
+    def __copy__(self) -> Self:
+        """Make a copy that can still search for rows, which a pickle cannot."""
+        return replace(self)
 
-    Attributes:
-        rows: whether each row does. Rows that were not reached, or were left undecided, are masked.
-        reached: whether the search got to each row before its time ran out.
-    """
-
-    rows: np.ma.MaskedArray
-    reached: Array
-
-    @classmethod
-    def of(cls, rows: Array) -> Self:
-        """Wrap the outcome of a completed search for the data rows that refute a claim.
-
-        `rows` says, for each row of X, whether changing one feature of it gives a counterexample to
-        independence or monotonicity. Every row is marked as searched.
-        """
-        return cls(np.ma.asarray(rows), np.ones(len(rows), bool))
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return replace(self)
 
 
 @dataclass(frozen=True, kw_only=True)
-class PairVerdict(Verdict):
-    """The verdict on a claim about pairs of valid inputs that differ in one feature.
+class ChangeVerdict(Verdict):
+    """The verdict on a claim that some change leaves the answer alone.
 
-    A refuted claim has a `pair`, which gets the two `labels`. If it `ignores_rounding`, a proof
-    does not speak of pairs whose scores are both within rounding of the boundary.
-
-    A pickle holds neither the model nor X. It keeps `rows` if they are known or take at most two
-    seconds to find, and the last `share()`.
+    If it `ignores_rounding`, a proof does not speak of two answers whose scores are both within
+    rounding of the boundary.
     """
 
-    pair: tuple[Row, Row] | None = None
-    labels: tuple[Any, Any] | None = None
     ignores_rounding: bool = False
-    find_rows: Callable[[float | None], FoundRows] = field(repr=False, compare=False)
+
+    @property
+    def effects(self) -> Any:
+        """A DataFrame of which `answer` `becomes` which, and on how many `rows` of X.
+
+        For `independent` it also has `value`, those rows' own value of the feature. A row that can
+        reach several answers counts once for each. A regression's answer becomes higher or lower.
+        """
+        return self._all_rows().effects.table()
+
+    @property
+    def outcome(self) -> str:
+        """The verdict as a phrase, with the example that refutes it, or where its proof ends."""
+        but = ", but for flips within rounding of the boundary"
+        return super().outcome + but * (bool(self) and self.ignores_rounding)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairVerdict(ChangeVerdict):
+    """The verdict on a claim about pairs of valid inputs that differ in some features.
+
+    A row of X breaks it if the row is one of a pair that does. A pickle keeps the last `share()`.
+
+    Attributes:
+        find_share: bounds the share of the valid inputs that are in such a pair, in so many seconds.
+        find_tied: gives the names in `tied`.
+    """
+
     find_share: Callable[[float], tuple[float, float]] | None = field(
         default=None, repr=False, compare=False
     )
+    find_tied: Lazy[tuple[str, ...]] | None = field(default=None, repr=False, compare=False)
 
-    @cached_property
-    def rows(self) -> Array:
-        """A bool array that marks each row of X that is in a pair of inputs that refutes the claim.
+    @property
+    def pair(self) -> tuple[Example, Example] | None:
+        """Two inputs that refute the claim. One is a row of X if possible, or else near one.
 
-        X is the data that the audit or diagram was made with. Rows whose search was left undecided
-        are masked. A LimitError is raised after 15 seconds.
+        For `independent` that is the first. For `monotone`, the first is the one with the label.
         """
-        with phase("finding the rows"):
-            found, reached = self.find_rows(_ROW_SECONDS)
-        if not reached.all():
-            raise LimitError(
-                f"only {reached.sum():,} of {len(found):,} rows were searched in {_ROW_SECONDS:g} "
-                "s. rows_within(timeout) goes on from there, and gives those that it reaches"
-            )
-        return found if np.ma.is_masked(found) else np.asarray(found.data)
+        return (self.examples()[0], self.examples()[1]) if self.examples else None
 
-    @phase("finding the rows")
-    def rows_within(self, timeout: float | None = 10) -> np.ma.MaskedArray:
-        """Mark the rows of X that are in a pair of inputs that refutes the claim, as time allows.
+    @property
+    def labels(self) -> tuple[Any, Any] | None:
+        """The model's answers for the two inputs of `pair`."""
+        return self.pair and (self.pair[0].label, self.pair[1].label)
 
-        Returns a bool array, masked at rows that were not decided within `timeout` seconds (None is
-        no limit). Rows are searched in random order, so its `mean()` estimates the share of all
-        rows.
+    @property
+    def counterexample(self) -> Example | None:
+        """The input of `pair` that is a row of X, or that is nearer to one."""
+        return self.pair and min(self.pair, key=lambda example: len(example.changes))
+
+    @property
+    def tied(self) -> tuple[str, ...]:
+        """For `independent`: the features whose value is very rare in X beside the changed one.
+
+        That holds for many rows, so that changing one without the other makes unusual inputs.
         """
-        limit = None if timeout is None else positive("timeout", timeout)
-        return self.find_rows(limit).rows
+        return self.find_tied() if self.find_tied else ()
 
     @phase("bounding the share")
     def share(self, timeout: float = 10) -> tuple[float, float]:
         """Bound the share of valid inputs whose answer can be changed by the feature alone.
 
         Returns proven (lower, upper) bounds, with each feature uniform over its values or its
-        range. A longer `timeout` narrows them. Only a verdict of `independent` has a share.
+        range. A longer `timeout` narrows them. Only `independent` of one feature has a share.
         """
         if self.find_share is None:
-            raise InputError("only the verdict of independent() has a share")
+            raise InputError("only the verdict of independent() on one feature has a share")
         vars(self)["_last_share"] = bounds = self.find_share(positive("timeout", timeout))
         return bounds
 
+    @property
+    def outcome(self) -> str:
+        """The verdict as a phrase, with the pair that refutes it."""
+        if self.pair is None or (start := self.counterexample) is None:
+            return super().outcome
+        changed = differing(*self.pair)
+        one, other = (
+            f"{listed_values({name: own[name] for name in changed})} gives {answer_text(own.label)}"
+            for own in self.pair
+        )
+        if start.row is not None:
+            return f"fails on {start.described(changed)}: {one}, but {other}"
+        rest = start.described(changed)
+        return f"fails: {one}, but {other}" + f", with {rest}" * bool(rest)
+
+    def details(self) -> Iterator[str]:
+        """Yield sentences on the rows of X, and on the features that are tied to the tested one."""
+        yield from super().details()
+        if self.tied:
+            yield (
+                f"Tied to it: {some(list(map(word, self.tied)))}. For many rows, the changed value "
+                "hardly ever occurs beside theirs, so consider changing them together."
+            )
+
     def __getstate__(self) -> dict[str, Any]:
-        state = {own.name: getattr(self, own.name) for own in fields(self)}
-        if not isinstance(self.find_rows, _Pickled):
-            state["find_rows"] = self._pickled_rows()
+        state = super().__getstate__()
         if self.find_share is not None and not isinstance(self.find_share, _Pickled):
             bounds = (0.0, 0.0) if self else vars(self).get("_last_share")
-            state["find_share"] = _not_kept("share()") if bounds is None else _Pickled(bounds)
+            state["find_share"] = _Pickled(bounds, "share()")
         return state
-
-    def _pickled_rows(self) -> _Pickled:
-        """Return a picklable function to replace `find_rows` when this verdict is pickled.
-
-        `find_rows` searches the data for rows that refute the claim, and needs the model. Its
-        replacement returns those rows if they are known or quick to find now, and else raises an
-        error.
-        """
-        if "rows" in vars(self):
-            return _Pickled(FoundRows.of(self.rows))
-        try:
-            with suppress(LimitError):
-                found = self.find_rows(_PICKLE_SECONDS)
-                if found.reached.all():
-                    return _Pickled(found)
-        except (InputError, UndecidedError) as error:
-            return _Pickled(error)
-        return _not_kept("rows")
-
-    def __copy__(self) -> Self:
-        """Make a shallow copy that keeps `find_rows` and `find_share`, which pickling replaces."""
-        return replace(self)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return replace(self, pair=deepcopy(self.pair, memo))
-
-    @property
-    def example_table(self) -> str:
-        """The pair that refutes the claim, as an HTML table; empty if there is none."""
-        if self.pair is None:
-            return ""
-        return inputs_table(
-            {"one input": self.pair[0], "the other": self.pair[1]}, self.labels or ()
-        )
-
-    def __str__(self) -> str:
-        if self.pair is None or self.labels is None:
-            but = ", but for flips within rounding of the boundary" * self.ignores_rounding
-            return super().__str__() + but * bool(self)
-        first, second = self.pair
-        changed = differing(first, second)
-        rest = {name: value for name, value in first.items() if name not in changed}
-        one, other = ({name: row[name] for name in changed} for row in self.pair)
-        return (
-            f"fails: {listed_values(one)} gives {self.labels[0]}, but {listed_values(other)} gives "
-            f"{self.labels[1]}{f', with {listed_values(rest)}' if rest else ''}"
-        )
 
 
 @dataclass(frozen=True)

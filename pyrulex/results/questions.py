@@ -4,33 +4,20 @@ This front end checks the arguments of each question. A subclass supplies only t
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from types import EllipsisType
-from typing import Any, ClassVar, NamedTuple
-
-import numpy as np
+from typing import Any, ClassVar
 
 from pyrulex._util.options import positive
 from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.data.schema import Schema
-from pyrulex.errors import InputError, LimitError
+from pyrulex.errors import InputError
 from pyrulex.results.answers import PairVerdict, Verdict
 from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
+from pyrulex.results.pairing import PairClaim
 
 Timeout = float | EllipsisType | None  # seconds; `...` is the default, and None is no limit
-
-
-class PairClaim(NamedTuple):
-    """A claim about the pairs of valid inputs that differ only in `feature`.
-
-    If `rising` is None, it says that both inputs get the same answer. Otherwise it says that
-    raising the feature (or lowering it, if `rising` is False) never loses `label`.
-    """
-
-    feature: str
-    label: Any = None
-    rising: bool | None = None
 
 
 class Queryable(ABC):
@@ -69,26 +56,43 @@ class Queryable(ABC):
         """
         if claim is None:
             raise InputError("expected a claim or its text, found None")
-        formula = as_constraint(claim)
-        try:
-            return self._prove(formula, self._seconds(timeout))
-        except LimitError:
-            return Verdict("undecided")
+        return self._prove(as_constraint(claim), self._seconds(timeout))
 
-    def independent(self, feature: str, timeout: Timeout = ...) -> PairVerdict:
+    def independent(
+        self,
+        feature: str | Sequence[str] | Mapping[str, Any],
+        timeout: Timeout = ...,
+        *,
+        where: Constraint | str | None = None,
+    ) -> PairVerdict:
         """Prove or refute that changing only this feature never changes the answer.
 
         Args:
-            feature: a feature's name. A column of a one-hot group stands for the whole group.
+            feature: a feature's name; or a list of names, for any change of those together; or a
+                dict from names to two values each, which are exchanged all at once while other
+                values stay. A column of a one-hot group stands for the whole group.
             timeout: the seconds after which the verdict is undecided.
+            where: a condition that both inputs of a pair meet.
 
         Returns:
-            A verdict. If it is refuted, its `pair` has two inputs that get different answers.
+            A verdict, with the `rows` of X whose answer changes, their `effects` and `segments`,
+            and the features that are `tied` to this one. If it is refuted, its `pair` has two
+            inputs that get different answers.
+
+        Example:
+            `audit.independent({"sex": ("Male", "Female"), "relationship": ("Husband", "Wife")})`
         """
-        return self._prove_pairs(PairClaim(self._feature_name(feature)), self._seconds(timeout))
+        claim = PairClaim.of_independence(feature, as_constraint(where))
+        return self._prove_pairs(claim, self._seconds(timeout))
 
     def monotone(
-        self, feature: str, label: Any = None, rising: bool = True, timeout: Timeout = ...
+        self,
+        feature: str,
+        label: Any = None,
+        rising: bool = True,
+        timeout: Timeout = ...,
+        *,
+        where: Constraint | str | None = None,
     ) -> PairVerdict:
         """Prove or refute that raising only this feature never turns `label` into another answer.
 
@@ -99,13 +103,13 @@ class Queryable(ABC):
                 that its answer never falls.
             rising: False makes the claim about lowering the feature.
             timeout: the seconds after which the verdict is undecided.
+            where: a condition that both inputs of a pair meet.
 
         Returns:
-            A verdict. If it is refuted, the first input of its `pair` gets `label`.
+            A verdict, with the `rows` of X that are in such a pair, their `effects` and
+            `segments`. If it is refuted, the first input of its `pair` gets `label`.
         """
-        if not isinstance(rising, bool | np.bool_):
-            raise InputError(f"rising must be True or False, found {rising!r}")
-        claim = PairClaim(self._feature_name(feature), label, bool(rising))
+        claim = PairClaim.of_monotonicity(feature, label, rising, as_constraint(where))
         return self._prove_pairs(claim, self._seconds(timeout))
 
     def counterfactual(
@@ -178,17 +182,9 @@ class Queryable(ABC):
             return self._default_timeout
         return None if timeout is None else positive("timeout", timeout)
 
-    def _feature_name(self, feature: Any) -> str:
-        if not isinstance(feature, str):
-            raise InputError(f"expected the name of one feature, found {feature!r}")
-        return self.schema[feature].name
-
     @abstractmethod
     def _prove(self, claim: Constraint, timeout: float | None) -> Verdict:
-        """Prove `claim` for all valid inputs or find a counterexample, and return the verdict.
-
-        It may raise a LimitError after `timeout` seconds, which the caller reports as undecided.
-        """
+        """Prove `claim` for all valid inputs or find a counterexample, and return the verdict."""
 
     @abstractmethod
     def _prove_pairs(self, claim: PairClaim, timeout: float | None) -> PairVerdict:

@@ -30,6 +30,11 @@ def listed_values(row: Mapping[str, Any]) -> str:
     )
 
 
+def plural(count: int, noun: str) -> str:
+    """Write a number with its noun, such as "1 row" or "2,500 rows"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def differing(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
     """Return the names of the features in which two rows differ."""
     return [name for name, value in first.items() if not _same(value, second[name])]
