@@ -417,12 +417,12 @@ class Audit(Queryable):
 
 
 def _questions(independent: Any) -> tuple[Any, ...]:
-    """List the first arguments for `independent`, given several of them, or one name or exchange."""
+    """List the first arguments for `independent`, given several, or one name or exchange."""
     return (independent,) if isinstance(independent, Mapping) else one_or_many(independent)
 
 
 def _monotone_question(question: Any) -> PairClaim:
-    """Read a check of monotonicity: a feature's name, or (feature, label), or those and `rising`."""
+    """Read a check of monotonicity: a feature, (feature, label) or (feature, label, rising)."""
     given = one_or_many(question)
     if not 1 <= len(given) <= 3:
         raise InputError(f"monotone takes a list of (feature, label, rising); found {question!r}")

@@ -117,7 +117,7 @@ class Pairs:
         return False
 
     def sampler(self) -> Any:
-        """Make a search that samples pairs, starting from the rows of X with each other's values."""
+        """Make a search that samples pairs, starting from rows of X with each other's values."""
         rows = self.prover.rows[self.prover.shuffled[: _MOST_CELLS // len(self.space.schema)]]
         plain = [replace(slot, channels=()) for slot in self.space.slots]  # with no lookup tables
         twins = np.c_[rows, np.roll(rows[:, self.pairing.columns], 1, axis=0)]
@@ -321,8 +321,8 @@ class Pairs:
     def _copies(self) -> list[dict[Block, Block]]:
         """Make two copies of the network's layers, to bound its outputs on a pair of inputs.
 
-        The copies share all inputs except the features under test. Returns a dict for each copy, from
-        an original layer to its duplicate.
+        The copies share all inputs except the features under test. Returns a dict for each copy,
+        from an original layer to its duplicate.
         """
         single, twin = self.prover.space, self.space
         places = [twin.input_places(range(len(single.slots))) for _ in range(2)]

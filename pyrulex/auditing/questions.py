@@ -62,7 +62,7 @@ class Questionnaire:
             yield self._counted(Check(str(question), verdict, question))
 
     def _counted(self, check: Check) -> Check:
-        """Return the check, after its verdict has counted rows for as long as a question may take."""
+        """Let the check count its rows for as long as a question may take, and return it."""
         check.verdict.rows_within(self.timeout)
         return check
 
@@ -85,14 +85,4 @@ class Questionnaire:
             cause = re.sub(r"^row (\d+)", lambda found: f"row {numbers[int(found[1])]}", str(error))
             raise InputError(cause) from None
         for number, row, reason, found in zip(numbers, rows, reasons, nearest, strict=True):
-            yield Explained(
-                number,
-                row,
-                reason,
-                reason.minimal,
-                found,
-                self.fixed,
-                self.to,
-                sought,
-                reason.proven,
-            )
+            yield Explained(number, row, reason, found, self.fixed, self.to, sought)

@@ -197,10 +197,10 @@ def _row(found: Explained) -> str:
     columns, nearest = {f"row {found.number}": found.row}, found.counterfactual
     if isinstance(nearest, Counterfactual):
         columns["changed"] = nearest
-    answer, kind = escape(found.reason.conclusion), "proven" if found.proven else "measured"
+    answer = escape(found.reason.conclusion)
+    parts = found.reason.parts(whole=True)
+    boxes = "".join(f'<div class="box {part.guarantee} text">{part.html}</div>' for part in parts)
     return (
-        f'<h3>Row {found.number}: <span class="label">{answer}</span></h3>'
-        f'<div class="box {kind} text"><p>{escape(found.reason_heading)}:</p>'
-        f"<p><code>{escape(str(found.reason))}</code></p></div>"
+        f'<h3>Row {found.number}: <span class="label">{answer}</span></h3>{boxes}'
         f"{paragraphs([found.change], 'text')}{inputs_table(columns)}"
     )

@@ -147,6 +147,11 @@ def extract(options: Namespace) -> None:
             if options.method != "proven" or rows is None:
                 raise InputError("--range is for --method proven, with a CSV file of rows")
             limits["ranges"] = _ranges(rows, options)
+        if options.label or options.without or options.max_length is not None:
+            if options.method != "proven" or rows is None:
+                raise InputError("--label, --without and --max-length are for --method proven")
+            without = [column_named(rows, name) for name in options.without]
+            limits |= {"label": options.label, "without": without, "max_length": options.max_length}
         result = pyrulex.extract(
             model,
             rows,

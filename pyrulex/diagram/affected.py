@@ -2,14 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from pyrulex._util.deadline import TimeUp
-from pyrulex.data.values import Array
 from pyrulex.diagram.nodes import Nodes, output_key
 from pyrulex.engine import Term
-from pyrulex.errors import InputError, LimitError, UndecidedError, listing
-from pyrulex.results.answers import FoundRows
+from pyrulex.errors import LimitError
 
 
 @dataclass
@@ -30,31 +25,6 @@ class AffectedInputs:
             flat = self.nodes.ask(self.question, timeout)
             self.found = Nodes.from_term(flat, self.nodes.schema, classes=True)
         return self.found
-
-    def among(self, codes: Array | None, timeout: float | None) -> FoundRows:
-        """Find the rows whose answer one feature changes, against independence or monotonicity.
-
-        Returns a `FoundRows` with a flag for each of the encoded rows `codes`; an invalid row's
-        flag is false. If `timeout` seconds pass first, all flags are masked.
-        """
-        if codes is None:
-            raise InputError(
-                "this diagram has no rows: it was made without X, or loaded from a file, "
-                "which never keeps them"
-            )
-        if self.proven:
-            return FoundRows.of(np.zeros(len(codes), bool))
-        try:
-            affected = self._diagram(timeout)
-        except TimeUp:
-            none = np.zeros(len(codes), bool)
-            return FoundRows(np.ma.array(none, mask=True), none)
-        if left_open := np.flatnonzero(affected.holds(affected.undecided, codes)).tolist():
-            raise UndecidedError(
-                f"the rows {listing(left_open)} are undecided: whether they are one of such a "
-                "pair depends on inputs without an answer"
-            )
-        return FoundRows.of(affected.holds(affected.roots[0], codes))
 
     def share(self, timeout: float) -> tuple[float, float]:
         """Bound the share of valid inputs on which the independence claim fails.

@@ -9,7 +9,7 @@ from math import fsum, inf
 from typing import Any, ClassVar
 
 from pyrulex._util.lazy import Lazy
-from pyrulex.constraints import Constraint
+from pyrulex.constraints import TRUE, Constraint
 from pyrulex.constraints.formula import (
     Count,
     conjuncts,
@@ -23,7 +23,7 @@ from pyrulex.diagram.least_change import least_change
 from pyrulex.diagram.nodes import formula_term
 from pyrulex.diagram.scope import Scope
 from pyrulex.engine import Term
-from pyrulex.errors import LimitError, UndecidedError
+from pyrulex.errors import InputError, LimitError, UndecidedError
 from pyrulex.models.form import raw_row
 from pyrulex.results.answers import PairVerdict, Verdict
 from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
@@ -195,10 +195,13 @@ class DiagramQueries(DiagramBase):
         return scope.applied(verdict, self.nodes.ask(question))
 
     def _prove_pairs(self, claim: PairClaim, timeout: float | None) -> PairVerdict:
-        term = Term("independent", claim.feature)
+        if len(claim.features) > 1 or claim.exchange or claim.where != TRUE:
+            raise InputError("a diagram takes one feature, and no where=")
+        feature = self.schema[claim.features[0]].name
+        term = Term("independent", feature)
         if claim.rising is not None:
             direction = "rising" if claim.rising else "falling"
-            term = Term("monotone", claim.feature, self._key(claim.label), direction)
+            term = Term("monotone", feature, self._key(claim.label), direction)
         # Prolog finds the one-hot groups among the conjuncts that count.
         parts = conjuncts(self.constraint)
         counts = [formula_term(part, self.schema) for part in parts if isinstance(part, Count)]
@@ -210,7 +213,6 @@ class DiagramQueries(DiagramBase):
         affected = AffectedInputs(self.nodes, question, verdict == "proven")
         made = partial(
             PairVerdict,
-            find_rows=partial(affected.among, self.rows),
             find_share=affected.share if claim.rising is None else None,
         )
         if isinstance(verdict, str):
@@ -218,8 +220,7 @@ class DiagramQueries(DiagramBase):
         if verdict.name == "undecided":
             return made("undecided", open_input=self._row(verdict.args[0]))
         first, second = map(self._row, verdict.args)
-        labels = self._label(first), self._label(second)
-        return made("refuted", pair=(first, second), labels=labels)
+        return made("refuted", Lazy.of(tuple(Example(r, self._label(r)) for r in (first, second))))
 
     def _label(self, row: Row) -> Any:
         return self.predict(row).tolist()[0]

@@ -30,7 +30,7 @@ METHODS = (
 )
 SPLITS = ("axis", "sparse", "oblique")
 _EXACT_OPTIONS = ("order", "max_nodes", "max_inputs")
-_PROVEN_OPTIONS = ("timeout", "ranges", "holdout")
+_PROVEN_OPTIONS = ("timeout", "ranges", "holdout", "label", "without", "max_length")
 _DISTIL_OPTIONS = ("holdout", "samples", "effort")
 _TREE_SHARE, _TREE_SECONDS = 0.3, 5  # the most of a timeout that "auto" keeps back for a tree
 
@@ -84,10 +84,10 @@ def extract(
         allow_pickle: open a pickled model, which runs code from the file.
         progress: True, False, or a function of (what, count). By default, on a terminal.
         options: `timeout`, the seconds for the whole call: 60 for proven, and else no limit. For
-            exact rules `order`, `max_nodes` and `max_inputs`. For proven ones `holdout`, as in
-            `Audit.rules`, and `ranges`, as in `audit`. For a tree or a scorecard, the method's own
-            and `holdout`, the share of X that only measures fidelity: by default a tenth, but a
-            small table is cross-validated.
+            exact rules `order`, `max_nodes` and `max_inputs`. For proven ones `holdout`, `label`,
+            `without` and `max_length`, as in `Audit.rules`, and `ranges`, as in `audit`. For a
+            tree or a scorecard, the method's own and `holdout`, the share of X that only measures
+            fidelity: by default a tenth, but a small table is cross-validated.
 
     Returns:
         A Diagram if the rules are exact or proven, and else a RuleTree or a Scorecard. For several

@@ -122,7 +122,7 @@ class AffectedRows(RowSearch):
         return others[np.argsort(self.data.distances(others, row), kind="stable")]
 
     def _tried(self, rows: Array, budget: Budget) -> Flips:
-        """Try each of the variants on the encoded rows, until a row can change in no further way."""
+        """Try the variants on each of the encoded rows, until it has changed in every way."""
         flips, most = Flips(rows, self.decide(rows)), self.pairing.outcomes.most_changes
         flips.left_open = ~self.has_answer(rows)
         left = np.flatnonzero(~flips.left_open)

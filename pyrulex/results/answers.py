@@ -246,7 +246,7 @@ class PairVerdict(ChangeVerdict):
     A row of X breaks it if the row is one of a pair that does. A pickle keeps the last `share()`.
 
     Attributes:
-        find_share: bounds the share of the valid inputs that are in such a pair, in so many seconds.
+        find_share: takes seconds, and bounds the share of valid inputs that are in such a pair.
         find_tied: gives the names in `tied`.
     """
 
@@ -311,7 +311,7 @@ class PairVerdict(ChangeVerdict):
     def details(self) -> Iterator[str]:
         """Yield sentences on the rows of X, and on the features that are tied to the tested one."""
         yield from super().details()
-        if self.tied:
+        if self.status == "refuted" and self.tied:
             yield (
                 f"Tied to it: {some(list(map(word, self.tied)))}. For many rows, the changed value "
                 "hardly ever occurs beside theirs, so consider changing them together."

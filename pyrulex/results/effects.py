@@ -100,7 +100,7 @@ class Effect(NamedTuple):
     gain: int = 0
 
     def __str__(self) -> str:
-        verb = {1: ", which gain by that", -1: ", which lose by that", 0: ""}[self.gain]
+        verb = {1: " (a gain)", -1: " (a loss)", 0: ""}[self.gain]
         return (
             f"{answer_text(self.answer)} becomes {answer_text(self.becomes)} on "
             f"{plural(self.rows, 'row')}{verb}"

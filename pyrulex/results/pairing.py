@@ -109,10 +109,11 @@ def one_hot_blocks(schema: Schema, constraint: Constraint) -> list[tuple[int, ..
     """
     block_of = {i: (i,) for i in range(len(schema))}
     for part in conjuncts(constraint):
-        if isinstance(part, Count) and part.k == 1 and part.kind in ("exactly", "at_most"):
-            if all(isinstance(own, Variable) for own in part.parts):
-                group: Any = tuple(schema.index[name] for name in part.features)
-                block_of |= dict.fromkeys(group, group)
+        if not (isinstance(part, Count) and part.k == 1 and part.kind in ("exactly", "at_most")):
+            continue
+        if all(isinstance(own, Variable) for own in part.parts):
+            group: Any = tuple(schema.index[name] for name in part.features)
+            block_of |= dict.fromkeys(group, group)
     return list(dict.fromkeys(block_of.values()))
 
 

@@ -245,7 +245,7 @@ class RowSearch(ABC):
         )
 
     def _effects(self) -> Effects:
-        """Count the recorded changes by their two outcomes, and by the row's own `valued` values."""
+        """Count the recorded changes by their two outcomes and the row's `valued` features."""
         if not self._changes or self.outcomes is None:
             return Effects((), tuple(self.valued))
         data, (rows, before, after) = (
