@@ -82,7 +82,7 @@ class Outcomes:
         if self.task == "value":
             return Effect(name, "higher" if rises else "lower", rows, value, gain)
         off, on = (False, True) if len(self.labels) == 1 else (f"not {name}", name)
-        return Effect(*((off, on) if rises else (on, off)), rows, value, gain)
+        return Effect(off if rises else on, on if rises else off, rows, value, gain)
 
 
 class Effect(NamedTuple):
