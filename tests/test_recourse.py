@@ -1,5 +1,6 @@
 """Counterfactuals with costs, probabilities and references to the row, against enumeration."""
 
+import pickle
 from functools import cache
 from itertools import product
 
@@ -7,10 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
 
 import pyrulex
 from pyrulex import InputError
@@ -135,6 +138,19 @@ def test_printing_and_refusals():
         a.counterfactual(row, cost={"a": 1e-200})
     with pytest.raises(InputError, match=r"'row\.c' names no input of the row"):
         a.counterfactual(row, where="a >= row.c")
+
+
+@pytest.mark.parametrize("kind", ["forest", "function", "no probabilities"])
+def test_the_probability_of_a_black_box(kind):
+    X, y = GRID[["age", "owner"]][::7], grant()[::7] > 0.5
+    forest = RandomForestClassifier(3, random_state=0).fit(X, y)
+    if kind == "no probabilities":
+        found = pyrulex.audit(SVC().fit(X, X.age > 30), X).counterfactual(X[:1])
+        assert found.probability is None and "probability" not in str(found)
+        return
+    a = pyrulex.audit(forest if kind == "forest" else lambda X: forest.predict_proba(X), X)
+    found = pickle.loads(pickle.dumps(a.counterfactual(X[:1], to=f"p({a.labels[1]}) >= 0.6")))
+    assert found.probability == forest.predict_proba(pd.DataFrame([found]))[0, 1] >= 0.6
 
 
 def test_an_ordered_category_moves_no_further_than_it_must():

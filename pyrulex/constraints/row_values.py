@@ -110,7 +110,7 @@ class _GivenRow:
         if source is None:
             if first is None:
                 return COMPARISONS[op](var(left), right)
-            left, op, right, first, source = right, MIRRORED.get(op, op), left, None, first
+            return self._compared(right, MIRRORED.get(op, op), left)
         is_word = first is None and isinstance(left, str) and left != source.name
         if not isinstance(left, str) or (is_word and self._is_value(source, left)):
             return self._truth(COMPARISONS[MIRRORED.get(op, op)](var(source.name), left))
@@ -162,9 +162,9 @@ class _GivenRow:
         expanded = test.expanded if isinstance(test, Ratio) else test
         return stays & expanded.substitute(lambda part: self._linear(part, numbers))
 
-    def _factors(self, test: Constraint) -> list[str]:
+    def _factors(self, test: Any) -> list[str]:
         """List the names in the sums of a linear condition or ratio, without their minus signs."""
-        parts = (test.multiplied, test.positive) if isinstance(test, Ratio) else (test,)
+        parts: Any = (test.multiplied, test.positive) if isinstance(test, Ratio) else (test,)
         sums = (own for part in parts for own in getattr(part, "parts", (part,)))
         return [self._signed(f)[1] for own in sums for _, f in own.terms if isinstance(f, str)]
 

@@ -13,7 +13,7 @@ import numpy as np
 from pyrulex._util.deadline import Budget
 from pyrulex.constraints import Constraint
 from pyrulex.data.values import Array
-from pyrulex.errors import InputError, UndecidedError
+from pyrulex.errors import UndecidedError
 from pyrulex.prover.kernel.problem import Distance, Goal
 from pyrulex.prover.kernel.region import move_into
 from pyrulex.prover.kernel.search import SLIVER
@@ -75,26 +75,6 @@ class NearbyInputs:
         """
         order = np.argsort(-self._parts(codes, slice(None)), kind="stable")
         return order[differs(codes, self.home)[order]].tolist()
-
-    def probability(self, codes: Array, decision: Any) -> float | None:
-        """Return the model's own probability of its `decision` on the encoded input `codes`.
-
-        It is None if the model gives no probabilities, or if the decision is of several outputs.
-        """
-        prover, model = self.prover, self.prover.model
-        is_labels_only = model.gives_labels and model.ask_probabilities is None
-        if model.task == "value" or is_labels_only or np.size(decision) > 1:
-            return None
-        try:
-            with prover._lock:
-                found = prover._probabilities.of(codes[None])[0]
-        except InputError:  # its outputs are neither probabilities nor logits
-            return None
-        if model.task == "classes":
-            own = found[decision] if decision < len(found) else np.nan
-        else:
-            own = found[0] if np.all(decision) else 1 - found[0]
-        return float(own) if 0 <= own <= 1 else None
 
     def _parts(self, codes: Array, features: Any) -> Array:
         """Return what each encoded value in `codes` adds to the distance from the original row.

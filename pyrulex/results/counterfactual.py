@@ -1,6 +1,7 @@
 """A counterfactual, and what the user asks of one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from html import escape
 from numbers import Real
 from typing import Any, NamedTuple
@@ -57,8 +58,6 @@ class Counterfactual(dict[str, Any]):
         changes: the new value of each feature that differs from it. The change that adds most to
             the distance comes first.
         label: the answer that this input gets.
-        probability: the model's own probability of `label`. It is None for a diagram, a regression,
-            several outputs that can be on together, and a model that gives only labels.
         distance: how far it is from the row. For a diagram, that is the number of changes, each
             multiplied by its cost.
         nearest: whether the distance is proven to be the least, to within `tolerance`.
@@ -74,17 +73,30 @@ class Counterfactual(dict[str, Any]):
         nearest: bool = True,
         distance: float | None = None,
         *,
-        probability: float | None = None,
+        find_probability: Callable[[], float | None] | None = None,
         tolerance: float = 0,
     ) -> None:
         super().__init__(row | changes)
         self.original = row
         self.changes = changes
         self.label = label
-        self.probability = probability
+        self._find_probability = find_probability
         self.nearest = nearest
         self.tolerance = tolerance
         self.distance = len(changes) if distance is None else distance
+
+    @cached_property
+    def probability(self) -> float | None:
+        """The model's own probability of `label`, for which it is asked when this is first read.
+
+        It is None for a diagram, a regression, several outputs that can be on together, and a model
+        that gives only labels.
+        """
+        return self._find_probability() if self._find_probability else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the probability itself, and not the model that gives it."""
+        return vars(self) | {"probability": self.probability, "_find_probability": None}
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.summary}.\n{self.distance_text}"
@@ -126,7 +138,7 @@ class Counterfactual(dict[str, Any]):
     def _probability_text(self) -> str:
         if self.probability is None:
             return ""
-        shown = "above 0.9999" if self.probability > 0.9999 else f"{self.probability:.4g}"
+        shown = "above 0.9999" if self.probability > 0.9999 else f"{self.probability:.4f}"
         return f" (probability {shown})"
 
     def _repr_html_(self) -> str:
