@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial, wraps
+from functools import cached_property, wraps
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -13,9 +13,9 @@ import numpy as np
 from pyrulex._util.deadline import Budget
 from pyrulex._util.files import FilePath, write_atomically
 from pyrulex._util.options import choice, positive
-from pyrulex._util.parallel import job_count, spread
+from pyrulex._util.parallel import checked_jobs
 from pyrulex._util.progress import Progress, phase, quiet_if_asked, reporter
-from pyrulex.auditing import claims
+from pyrulex.auditing import batches, claims
 from pyrulex.auditing.counterfactuals import counterfactuals
 from pyrulex.auditing.explainer import Explainer
 from pyrulex.auditing.findings import Finding
@@ -26,10 +26,10 @@ from pyrulex.auditing.rules import RuleRequest, find_rules
 from pyrulex.auditing.setup import Setup
 from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.data.feature import Feature
-from pyrulex.data.schema import Schema, as_table
+from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.diagram.proven import ProvenRules
-from pyrulex.errors import InputError, UndecidedError
+from pyrulex.errors import InputError
 from pyrulex.models.readers.load import open_model
 from pyrulex.prover.black_box import refusal
 from pyrulex.prover.prover import Prover
@@ -46,7 +46,6 @@ from pyrulex.results.reason import Reason
 from pyrulex.results.rule import SHOWN
 from pyrulex.results.spelling import Row, spelt
 
-Answer = TypeVar("Answer")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -81,7 +80,9 @@ def audit(
         constraint: what else valid inputs meet: a constraint, its text, "observed", or a list.
         ranges: in the place of those of X, a number's (lowest, highest), or a category's list
             of values. An ordered category takes either.
-        n_jobs: how many threads share the rows of `explain_all` and `counterfactual_all`.
+        n_jobs: how many workers share the rows of `explain_all` and `counterfactual_all`. They are
+            threads, unless joblib's `parallel_config` names another backend, such as Dask's, when
+            those are called. -1 means all workers, and None defers to `parallel_config`.
         favourable: the label that people want. Verdicts then say who gains and who loses.
 
     The other arguments are those of `extract`.
@@ -105,7 +106,7 @@ def audit(
         opened = open_model(model, allow_pickle)
         limits = as_constraint(constraint), dict(ranges or {})
         setup = Setup(opened, X, reading, *limits, groups, favourable)
-        return Audit(setup, job_count(n_jobs), progress)
+        return Audit(setup, checked_jobs(n_jobs), progress)
 
 
 def _with_progress(what: str) -> Callable[[Method], Method]:
@@ -134,7 +135,7 @@ class Audit(Queryable):
 
     _default_timeout = TIMEOUT
 
-    def __init__(self, setup: Setup, n_jobs: int, progress: Progress | bool | None) -> None:
+    def __init__(self, setup: Setup, n_jobs: int | None, progress: Progress | bool | None) -> None:
         self._setup, self._jobs, self._progress = setup, n_jobs, progress
         self.prover = setup.prover()
         self.favourable = setup.favourable
@@ -271,25 +272,20 @@ class Audit(Queryable):
                 self.prover, self._setup.constraint, request, budget, holdout, random_state, report
             )
 
-    def explain_all(self, X: Any, **options: Any) -> list[Reason]:
-        """Call `explain` with these options on each row of X, and list the reasons."""
-        return self._for_each_row(partial(self.explain, **options), X, "reasons")
+    def explain_all(self, X: Any, **options: Any) -> batches.Reasons:
+        """Call `explain` with these options on each row of X, and list the reasons.
 
-    def counterfactual_all(self, X: Any, **options: Any) -> list[Counterfactual | Verdict | None]:
+        The list's `table()` gives them as a DataFrame. The timeout is for each row.
+        """
+        return batches.explain_all(self, X, options, self._jobs, self._progress)
+
+    def counterfactual_all(self, X: Any, **options: Any) -> batches.Counterfactuals:
         """Call `counterfactual` with these options on each row of X, and list the results.
 
-        The timeout is for each row. A row whose search ends with nothing gets an undecided Verdict.
+        The list's `table()` gives them as a DataFrame. The timeout is for each row. A row whose
+        search ends with nothing gets an undecided Verdict.
         """
-        if isinstance(options.get("fixed"), Iterator):  # which the first row would use up
-            options["fixed"] = tuple(options["fixed"])
-
-        def one(row: Any) -> Counterfactual | Verdict | None:
-            try:
-                return self.counterfactual(row, **options)
-            except UndecidedError:
-                return Verdict("undecided")
-
-        return self._for_each_row(one, X, "counterfactuals")
+        return batches.counterfactual_all(self, X, options, self._jobs, self._progress)
 
     @_with_progress("writing the report")
     def export(
@@ -364,7 +360,7 @@ class Audit(Queryable):
         codes, chosen = self.prover.rows, [chosen] if isinstance(chosen, Integral) else chosen
         is_listed = isinstance(chosen, list | tuple | range | np.ndarray)
         if not (is_listed and all(isinstance(number, Integral) for number in chosen)):
-            held = self._for_each_row(self._prover_for, chosen, "rows")
+            held = batches.for_each_row(Audit._prover_for, self, chosen, "rows", 1, self._progress)
             return {k: prover.row(own) for k, (prover, own) in enumerate(held)}
         for number in chosen:
             if isinstance(number, bool) or not 0 <= number < len(codes):
@@ -374,29 +370,6 @@ class Audit(Queryable):
     @cached_property
     def _explainer(self) -> Explainer:
         return Explainer(self.prover)
-
-    def _for_each_row(self, ask: Callable[[Any], Answer], X: Any, what: str) -> list[Answer]:
-        """Call the function `ask` on each row of X, and return the list of its results.
-
-        Threads are used if the audit has several jobs. `what` labels the progress display. An
-        InputError is raised again with the row's number in its message.
-        """
-
-        def numbered(item: tuple[int, Any]) -> Answer:
-            try:
-                return ask(item[1])
-            except InputError as error:
-                cause = str(error)
-                cause = cause.removeprefix("row 0") if cause.startswith("row 0") else f": {cause}"
-                raise InputError(f"row {item[0]}{cause}") from None
-
-        answers = []
-        with reporter(self._progress, what) as report:
-            for answer in spread(numbered, enumerate(_rows(X)), self._jobs, threads=True):
-                answers.append(answer)
-                if report and len(answers) > 1:  # the first one may have waited for the compiler
-                    report(what, len(answers))
-        return answers
 
     def _prover_for(self, row: Any) -> tuple[Prover, Array]:
         """Return a prover that can answer questions about one raw `row`, and the encoded row.
@@ -433,12 +406,3 @@ def _values(feature: Feature) -> str:
     if feature.range is None:
         return some([spelt(value) for value in feature.listed])
     return " to ".join(spelt(feature.value(end)) for end in feature.range)
-
-
-def _rows(X: Any) -> Iterator[Any]:
-    """Yield each row of X as a table of one row."""
-    table = as_table(X)
-    if not isinstance(table, dict):
-        return (table[k : k + 1] for k in range(len(table)))
-    count = len(next(iter(table.values()), ()))
-    return ({name: column[k : k + 1] for name, column in table.items()} for k in range(count))
