@@ -12,8 +12,6 @@ from test_cli_audit import GRID, MODEL, pipeline
 
 import pyrulex
 from pyrulex._util.deadline import Budget
-from pyrulex.auditing.examples import Examples
-from pyrulex.auditing.findings import Claim, Independence, Monotonicity
 from pyrulex.auditing.survey import survey
 from pyrulex.cli import main
 from pyrulex.results.answers import Verdict
@@ -40,14 +38,15 @@ def words(html):
 
 def test_the_survey_agrees_with_enumeration(audited):
     checks = survey(audited.prover, Budget.of(60))
-    alone = {check.feature: check for check in checks if isinstance(check, Independence)}
+    alone = {check.feature: check for check in checks if check.claim.rising is None}
     assert list(alone) == list(GRID)
     for name, check in alone.items():
         answers = np.array([MODEL.predict(ROWS.assign(**{name: v})) for v in GRID[name].unique()])
         flips = np.flatnonzero((answers != answers[0]).any(axis=0)).tolist()
-        assert (list(check.affected), bool(check.verdict)) == (flips, not flips)
+        assert np.flatnonzero(check.verdict.rows).tolist() == flips
+        assert bool(check.verdict) == (not flips)
     monotone = {
-        (c.feature, c.rising): c.verdict.status for c in checks if isinstance(c, Monotonicity)
+        (c.feature, c.claim.rising): c.verdict.status for c in checks if c.claim.rising is not None
     }
     assert monotone == {
         ("pay", True): "proven",
@@ -61,43 +60,25 @@ def test_a_share_is_among_the_valid_rows():
     a, valid = pyrulex.audit(MODEL, ROWS, constraint="pay >= 10"), ROWS[ROWS.pay >= 10]
     flips = (MODEL.predict(valid.assign(sex="f")) != MODEL.predict(valid.assign(sex="m"))).sum()
     text = a.export("text", independent="sex", parts=["features"])
-    assert text.count(f"on {flips} of the {len(valid)} valid rows") == 2
+    assert (
+        text.count(f"on {flips} ({flips / len(valid):.1%}) of the {len(valid)} rows checked") == 2
+    )
 
 
 def test_without_time_every_check_is_undecided(audited):
     assert {check.verdict.status for check in survey(audited.prover, Budget(0))} == {"undecided"}
 
 
-def test_an_example_still_refutes_but_is_no_row(audited):
-    examples, shown = Examples(audited.prover), 0
-    for row in ROWS[MODEL.predict(ROWS) == 2].head(15).to_dict("records"):
-        moved = examples.shareable(Claim("pay >= 0 -> 5", Verdict("refuted", row)))
-        table = pd.DataFrame([moved.verdict.counterexample])
-        assert MODEL.predict(table) == [2]
-        assert table.merge(ROWS).empty
-    for check in survey(audited.prover, Budget.of(60)):
-        if (verdict := examples.shareable(check).verdict).pair:
-            table, shown = pd.DataFrame(verdict.pair), shown + 1
-            assert tuple(MODEL.predict(table)) == verdict.labels == check.verdict.labels
-            assert table.merge(ROWS).empty
-            if check.feature == "sex":  # the rows fill all values of the features other than pay
-                assert table.drop(columns="sex").merge(ROWS).empty
-    assert shown
-
-
-def test_no_example_is_shown_where_every_input_is_a_row():
-    html = pyrulex.audit(MODEL, GRID).export("html", claims="pay >= 18 -> 5", parts=["features"])
-    assert "Refuted: pay >= 18 -> 5 The example is left out" in words(html)
-    assert 'class="inputs"' not in html
-
-
-def test_examples_do_not_repeat_a_rows_own_numbers():
+def test_an_example_gives_a_rows_number_and_only_the_features_involved():
     X = pd.DataFrame(np.random.default_rng(0).integers(10**6, 10**7, (200, 3)), columns=list("abc"))
     model = pyrulex.Network.from_layers([[[1e-6], [1e-6], [-2e-6]]], [[0.0]], ["sigmoid"])
-    html = pyrulex.audit(model, X, class_names=["no", "yes"]).export("html", parts=["features"])
-    assert html.count('class="inputs"') == 6
+    a = pyrulex.audit(model, X, class_names=["no", "yes"])
+    html = a.export("html", claims="a >= 5e6 -> yes", independent="a", parts=["features"])
+    examples = a.holds("a >= 5e6 -> yes").counterexample, a.independent("a").pair[0]
+    assert all(f"row {example.row}" in html for example in examples)
     inner = set(X.to_numpy().ravel()) - {*X.min(), *X.max()}
-    assert not inner & set(map(int, re.findall(r"\d{7}", html)))
+    shown = inner & set(map(int, re.findall(r"\d{7}", html)))
+    assert shown == {X.a[example.row] for example in examples}
 
 
 @pytest.mark.parametrize("width", [1280, 390])
@@ -105,7 +86,7 @@ def test_the_report_in_a_browser(open_report, report, audited, width):
     page = open_report(report, width)
     assert "<b>m</b>" in page.inner_text("header")
     assert page.locator("#claims summary b").all_inner_texts() == ["Proven:", "Refuted:"]
-    assert str(audited.explain(ROWS.iloc[[3]])) in page.inner_text("#rows")
+    assert all(str(c) in page.inner_text("#rows") for c in audited.explain(ROWS[3:4]).conditions)
     for part in ("#card-card", "#card-curves", "#proven-rules"):
         assert page.locator(part).is_visible()
     ids = page.evaluate("[...document.querySelectorAll('[id]')].map(e => e.id)")
@@ -121,7 +102,7 @@ def test_the_report_in_a_browser(open_report, report, audited, width):
 
 def test_rows_are_chosen_by_position_or_given(audited, tmp_path):
     by_position = audited.export("text", tmp_path / "a.txt", explain=0, parts=[])
-    assert "Proven reason" in by_position
+    assert "Proven rule:" in by_position
     assert by_position == (tmp_path / "a.txt").read_text()
     assert by_position == audited.export("text", explain=ROWS.head(1), parts=[])
     assert "Row 0" not in audited.export("text", parts=[])
@@ -208,9 +189,9 @@ def test_notebook_forms_keep_text_as_text():
     a, row = pyrulex.audit(model, X, class_names=["<i>no", "yes"]), X.head(1)
     for shown, expected in (
         (a, "<i>pay 0 to 20"),
-        (a.explain(row), "the answer is <i>no"),
+        (a.explain(row), "Answer: <i>no"),
         (a.counterfactual(row), "<i>pay 0 11"),
-        (a.independent("<i>pay"), "the answer <i>no yes"),
+        (a.independent("<i>pay"), "gives <i>no"),
         (a.holds("yes"), "Refuted."),
         (a.independent("b"), "Proven."),
         (Verdict("undecided"), "Undecided."),

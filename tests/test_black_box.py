@@ -180,7 +180,7 @@ def test_a_network_with_unknown_preprocessing():
 @pytest.mark.parametrize("format", ["text", "html"])
 def test_the_report(audit, format):
     text = audit.export(format, claims=["income >= 50 -> grant"], explain=[0], timeout=4)
-    assert "Measured reason" in text
+    assert "measured, not proven" in text and "Proven rule:" not in text
     assert "a black box allows no proof" in text
     assert "Proven reason" not in text
     assert "Nearest change" not in text

@@ -13,7 +13,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from pyrulex.auditing.findings import Claim, Explained
+from pyrulex.auditing.findings import Check, Explained
 from pyrulex.cli import main
 from pyrulex.cli.wording import worded, wrapped
 from pyrulex.results.answers import Verdict
@@ -67,17 +67,39 @@ def test_each_question_can_be_repeated(audit):
     )
     assert code == 0
     assert statuses(parts) == "Proven Refuted Proven Refuted Proven Refuted Proven".split()  # noqa: SIM905
-    assert "pay = 18, debt = 4, sex = f" in parts[-6]
+    number = int(re.search(r"fails on row (\d+) \(pay = 18\), whose answer is 2", parts[-6])[1])
+    assert GRID.iloc[number].tolist()[:3] == [18, 4, "f"]
     flips = MODEL.predict(GRID.assign(sex="f")) != MODEL.predict(GRID.assign(sex="m"))
-    assert f"on {flips.sum()} of the 420 rows" in parts[-4]
-    assert parts[-4].endswith(f"such as row {flips.argmax()}.")
+    assert f"on {flips.sum()} ({flips.mean():.1%}) of the 420 rows" in parts[-4]
+    assert flips[int(re.search(r"fails on row (\d+)", parts[-4])[1])]
+
+
+def test_several_features_an_exchange_and_where(audit):
+    questions = "--independent", "sex,region", "--exchange", "sex", "f", "m", "--favourable", 5
+    *_, together, exchanged = audit(*questions)[1]
+    assert together.startswith("Claim: changing sex and region never changes the answer Refuted")
+    assert "100.0% of these favour sex = m" in exchanged
+    assert statuses(audit(*questions, "--where", "pay >= 19")[1]) == ["Proven", "Proven"]
+
+
+def test_recourse_with_a_probability_a_cost_and_a_limit(audit):
+    row = GRID.query("pay == 10 and debt == 2 and sex == 'm'").index[0]
+    asked = "--explain", row, "--to", "p(5) >= 0.9"
+    assert "debt from" not in audit(*asked, "--cost", "debt", 100)[1][-1]
+    assert "pay from" not in audit(*asked, "--new-row", "pay <= row.pay")[1][-1]
+
+
+def test_proven_rules_take_a_label_and_limits(audit):
+    limits = "--label", 5, "--without", "sex", "--max-length", 1, "--timeout", 2
+    parts = audit("--method", "proven", *limits, command="extract")[1]
+    assert re.findall(r"if (.*?) then (\d)", " ".join(parts)) == [("pay >= 19", "5")]
 
 
 def test_counterfactuals_keep_what_is_fixed(audit):
     last = audit("--explain", 0, "--explain", 419, "--fixed", "sex", "--fixed", "debt")[1][-2:]
-    assert last[0].startswith("Row 0: pay = 0, debt = 0, sex = f, region = north Proven reason")
-    assert last[0].endswith("keeping sex, debt: pay from 0 to 11 gives 5.")
-    assert last[1].endswith("pay from 20 to 15 gives 2.")
+    assert last[0].startswith("Row 0: pay = 0, debt = 0, sex = f, region = north Answer: 2")
+    assert "keeping sex, debt: pay from 0 to 11 gives 5" in last[0]
+    assert "pay from 20 to 15 gives 2" in last[1]
     assert "no change gives 5" in audit("--explain", 0, "--fixed", "pay", "--to", 5)[1][-1]
 
 
@@ -131,6 +153,10 @@ def test_no_groups(audit):
         (["--claim", "age > 3 -> 5"], "age"),
         (["--explain", 0, "--explain", 419, "--constraint", "pay < 20"], "row 419"),
         (["--timeout", 0], "timeout"),
+        (["--exchange", "sex", "f", "x"], "'x'"),
+        (["--explain", 0, "--cost", "pay", "high"], "--cost"),
+        (["--explain", 0, "--where", "pay > 3"], "--new-row"),
+        (["--favourable", "maybe"], "maybe"),
     ],
 )
 def test_bad_questions_name_the_cause(audit, arguments, cause):
@@ -140,13 +166,9 @@ def test_bad_questions_name_the_cause(audit, arguments, cause):
 
 
 def test_what_is_not_proven_is_not_called_so():
-    class Reason:
-        evidence = "1 row"
-
-    text = worded(Explained(0, {"a": 1}, Reason(), False, Verdict("undecided"), (), None, True))
-    assert "perhaps not minimal" in text
+    text = worded(Explained(0, {"a": 1}, "a reason", Verdict("undecided"), (), None, True))
     assert "Undecided whether" in text
-    assert statuses([worded(Claim("yes", Verdict("undecided")))]) == ["Undecided"]
+    assert statuses([worded(Check("yes", Verdict("undecided")))]) == ["Undecided"]
 
 
 def test_wrapping_loses_nothing():

@@ -8,14 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pyrulex import InputError, LimitError, Network, audit, extract
-from pyrulex.auditing.findings import Explained, Independence, lines
+from pyrulex import InputError, Network, audit, extract
+from pyrulex.auditing.findings import Explained
 from pyrulex.cli import main
 from pyrulex.diagram.from_tree import to_diagram
-from pyrulex.results import answers
-from pyrulex.results.answers import PairVerdict
 from pyrulex.results.counterfactual import Counterfactual
-from pyrulex.results.rule import IfThen
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -193,7 +190,7 @@ def test_strict_fails(tmp_path, capsys, monkeypatch):
 @pytest.mark.parametrize("nearest", [False, True])
 def test_a_counterfactual_says_if_it_may_not_be_the_nearest(nearest):
     found = Counterfactual({"n": 1}, {"n": 30}, "yes", nearest)
-    finding = Explained(0, {"n": 1}, IfThen((), "no", None), True, found, (), None, True)
+    finding = Explained(0, {"n": 1}, None, found, (), None, True)
     for text in str(found), repr(found), found._repr_html_(), finding.change:
         assert ("may not be the nearest" in text) != nearest
 
@@ -224,30 +221,3 @@ def test_a_pickle_keeps_a_share_that_is_known(asked):
     share = copy.deepcopy(verdict).share(1)
     assert 0 < share[1] <= 1
     assert verdict.share(1) == pickled(verdict).share()
-
-
-@pytest.mark.parametrize("features", [["n", "m"], {"n": (1, 2)}])
-def test_several_features_get_a_clear_error(exact, features):
-    with pytest.raises(InputError, match="one feature"):
-        exact.independent(features)
-
-
-def test_open_rows_stay_masked():
-    rows = np.ma.array([True, False, False], mask=[False, True, False])
-    verdict = PairVerdict("refuted", find_rows=lambda _: answers.FoundRows.of(rows))
-    assert pickled(verdict).rows.tolist() == verdict.rows.tolist() == [True, None, False]
-    finding = Independence("n", verdict, (0,), tried=3, total=3, left_open=1)
-    assert "1 of the 3 rows (33.3%), with 1 more left open" in list(lines(finding))[-1]
-
-
-def test_rows_that_time_did_not_reach_are_an_error(monkeypatch):
-    def slow(timeout):
-        return answers.FoundRows(np.ma.masked_all(3, bool), np.zeros(3, bool))
-
-    for name in "_ROW_SECONDS", "_PICKLE_SECONDS":
-        monkeypatch.setattr(answers, name, 0.01)
-    verdict = PairVerdict("refuted", find_rows=slow)
-    with pytest.raises(LimitError, match="only 0 of 3 rows"):
-        _ = verdict.rows
-    with pytest.raises(InputError, match="pickled without its rows"):
-        _ = pickled(verdict).rows

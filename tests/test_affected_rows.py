@@ -1,14 +1,14 @@
 """The rows that are one of a pair: many at once, and within a time limit."""
 
-from types import SimpleNamespace
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from pyrulex import InputError, LimitError, Network, audit
-from pyrulex.auditing import affected_rows as swayed
-from pyrulex.auditing.questions import Questionnaire
+from pyrulex._util.deadline import TimeUp
+from pyrulex.auditing import affected_rows
 from pyrulex.results import answers
 
 WIDTH = 1e-4
@@ -29,15 +29,14 @@ def needle():
 
 @pytest.fixture
 def short_of_time(monkeypatch):
-    """The time ends at the 100th look at the clock."""
-    looks, clock = iter(range(1, 10**9)), SimpleNamespace(monotonic=lambda: 0)
+    """The time ends at the 100th search of a row."""
+    looks = iter(range(1, 10**9))
 
-    def check(budget):
+    def require_time(budget):
         if next(looks) == 100:
-            clock.monotonic = lambda: 3600
-            raise swayed._Late
+            raise TimeUp
 
-    monkeypatch.setattr(swayed, "_check", check)
+    monkeypatch.setattr(affected_rows, "require_time", require_time)
 
 
 def test_a_needle_is_found_on_each_row_that_has_one(needle):
@@ -53,7 +52,8 @@ def test_rows_that_the_time_does_not_reach_are_masked(needle, short_of_time):
     a, X, _ = needle
     verdict, wanted = a.independent("x"), (X.z > 0.5).to_numpy()
     some = verdict.rows_within()
-    assert 0 < some.count() < len(X) and (some == wanted).all()
+    assert 0 < some.count() == verdict.counts.checked < len(X) and (some == wanted).all()
+    assert "random rows" in str(verdict.counts) and "not reached" in str(verdict.counts)
     assert np.flatnonzero(~some.mask).max() > len(X) / 2
     assert np.array_equal(verdict.rows, wanted) and type(verdict.rows) is np.ndarray
 
@@ -69,18 +69,18 @@ def test_rows_never_passes_off_a_part_as_the_whole(needle, monkeypatch):
         verdict.rows_within(0)
 
 
-def test_a_question_says_how_many_rows_it_tried(needle, short_of_time):
-    a, X, _ = needle
-    (found,) = Questionnaire(independent=["x"]).put_to(a)
-    assert 0 < found.tried < found.total == len(X) and "random rows" in found.frequency
-    assert found.affected and (X.z.iloc[list(found.affected)] > 0.5).all()
-
-
 def test_rows_whose_search_is_left_open_are_masked_and_counted(needle, monkeypatch):
     a, X, _ = needle
-    monkeypatch.setattr(swayed, "_ROW_NODES", 0)
-    (found,) = Questionnaire(independent=["x"], timeout=None).put_to(a)
-    rows = found.verdict.rows
+    monkeypatch.setattr(affected_rows, "_ROW_NODES", 0)
+    verdict = a.independent("x")
+    rows, counts = verdict.rows, verdict.counts
     assert np.ma.is_masked(rows) and (rows == (X.z > 0.5).to_numpy()).all()
-    assert (found.tried, found.left_open) == (len(X), rows.mask.sum())
-    assert f"{found.left_open:,} more left open" in found.frequency
+    assert (counts.checked, counts.left_open) == (len(X), rows.mask.sum())
+    assert f"{counts.left_open:,} rows left open" in str(counts)
+    assert pickle.loads(pickle.dumps(verdict)).rows.tolist() == rows.tolist()
+
+
+def test_a_pickle_does_not_pass_off_a_part_as_the_whole(needle, monkeypatch):
+    monkeypatch.setattr(answers, "_PICKLE_SECONDS", 1e-9)
+    with pytest.raises(InputError, match="pickled without its rows"):
+        _ = pickle.loads(pickle.dumps(needle[0].independent("x"))).effects
