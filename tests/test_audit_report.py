@@ -189,7 +189,7 @@ def test_notebook_forms_keep_text_as_text():
     a, row = pyrulex.audit(model, X, class_names=["<i>no", "yes"]), X.head(1)
     for shown, expected in (
         (a, "<i>pay 0 to 20"),
-        (a.explain(row), "Answer: <i>no"),
+        (a.explain(row), "the answer is <i>no"),
         (a.counterfactual(row), "<i>pay 0 11"),
         (a.independent("<i>pay"), "gives <i>no"),
         (a.holds("yes"), "Refuted."),

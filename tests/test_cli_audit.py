@@ -97,7 +97,7 @@ def test_proven_rules_take_a_label_and_limits(audit):
 
 def test_counterfactuals_keep_what_is_fixed(audit):
     last = audit("--explain", 0, "--explain", 419, "--fixed", "sex", "--fixed", "debt")[1][-2:]
-    assert last[0].startswith("Row 0: pay = 0, debt = 0, sex = f, region = north Answer: 2")
+    assert last[0].startswith("Row 0: pay = 0, debt = 0, sex = f, region = north For this row")
     assert "keeping sex, debt: pay from 0 to 11 gives 5" in last[0]
     assert "pay from 20 to 15 gives 2" in last[1]
     assert "no change gives 5" in audit("--explain", 0, "--fixed", "pay", "--to", 5)[1][-1]

@@ -164,7 +164,7 @@ def test_proven_rules_and_trees(audited):
 def test_a_proof_says_where_it_ends(loans, asked):
     verdict = loans.holds("amount > 15000 -> reject")
     assert verdict and verdict.ends == (("amount", "above", 18424),)
-    assert str(verdict).endswith("the proof does not cover amount above 18424")
+    assert verdict.outcome.endswith("the proof does not cover amount above 18424")
     assert str(loans.holds("15000 < amount <= 18424 -> reject")) == "holds on every valid input"
     assert asked.holds("n < 5 and 1 <= m <= 2 -> no").ends == (("n", "below", 1),)
     assert asked.holds("n = 30 and m > 1 -> yes").ends == (("m", "above", 3),)
