@@ -27,8 +27,7 @@ _MARGIN = 3.5  # by which a segment's log-likelihood ratio exceeds what chance w
 _BOUNDS = 10  # all bounds on one number overlap, and are as likely to fit by chance as so many
 _HELD_OUT = 0.3  # the least share of the rows on which a main rule's agreement is measured
 _ENOUGH = 0.99  # the lower confidence bound on that agreement, from which only width counts
-_SHORTFALL = 70  # below it, each point is worth as much as twice the width
-_SYNTHETIC_WEIGHT = 0.25  # of a synthetic row in that bound, since many stem from one real row
+_SHORTFALL = 50  # below it, a point of that bound is worth 0.5 in the logarithm of the width
 _SIZE_COST = 0.03  # the share of its merit that a rule would give up to be one condition shorter
 
 
@@ -246,6 +245,9 @@ class MainRuleFinder:
         synthetic = answered[:0] if synthetic is None else synthetic
         self.fitted = np.r_[fitted, len(answered) + np.arange(len(synthetic))]
         codes = np.r_[answered[fitted], synthetic]
+        # Synthetic rows stay closer to the fitted ones than new rows do, and so are easier to agree
+        # on. Only the real rows' share of the errors is therefore allowed.
+        self.enough = 1 - (1 - _ENOUGH) * len(fitted) / max(len(codes), 1)
         self.table = BinnedRows.of(schema, codes, identifiers(schema, rows), _MAIN_BINS)
 
     def find(self, codes: Array, agrees: Array, label: Any) -> MainRule:
@@ -257,9 +259,7 @@ class MainRuleFinder:
             label: The answer.
         """
         hits, real = agrees[self.fitted], agrees[: len(self.answered)]
-        is_real = self.fitted < len(self.answered)
-        weight = np.where(is_real, 1, _SYNTHETIC_WEIGHT).mean() if len(hits) else 1
-        score = partial(_main_score, weight=weight)
+        score = partial(_main_score, enough=self.enough)
         conditions = self.table.best_rule(hits, ~hits, score, _MAIN_LENGTH, codes)
         answered = Rows(self.schema, self.answered)
         met = np.array([own.holds(answered) for own in conditions], bool)
@@ -290,13 +290,12 @@ class MainRuleFinder:
         return places[:1]
 
 
-def _main_score(hits: Array, misses: Array, size: Array, weight: float) -> Array:
+def _main_score(hits: Array, misses: Array, size: Array, enough: float) -> Array:
     """Rate a main rule by a lower confidence bound on its agreement, and then by its width.
 
-    In that bound, each hit or miss counts as `weight` independent rows.
+    Once the bound reaches `enough`, only the width counts.
     """
-    hits, misses = weight * hits, weight * misses
-    rows, z = np.maximum(hits + misses, weight), 1.96
+    rows, z = np.maximum(hits + misses, 1), 1.96
     radius = z * np.sqrt(hits * misses / rows + z * z / 4)
     bound = (hits + z * z / 2 - radius) / (rows + z * z)  # Wilson's
-    return np.log(rows) - _SHORTFALL * np.maximum(_ENOUGH - bound, 0) - _SIZE_COST * size
+    return np.log(rows) - _SHORTFALL * np.maximum(enough - bound, 0) - _SIZE_COST * size
