@@ -17,7 +17,8 @@ SHORTEST_CHORD = 1e-9
 # Keeps a divisor above 0, and moves an end of an interval off a kink at 0. It is far below the
 # allowance for underflow that every sum has.
 TINY = 1e-300
-# Moves an end of an interval off a kink elsewhere, by a few floats.
+# Moves an end of an interval off a kink elsewhere, by a few floats. It also bounds the relative
+# error that each term adds to a sum.
 FEW_FLOATS = 1e-15
 
 # These only steer a search, and no value of them makes a result false.

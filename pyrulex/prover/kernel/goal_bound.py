@@ -9,7 +9,7 @@ tuned together with the slopes of the lines below the ReLU units.
 import numpy as np
 
 from pyrulex.prover.kernel.compiling import inner, merged
-from pyrulex.prover.kernel.epsilons import NEGLIGIBLE, TINY
+from pyrulex.prover.kernel.epsilons import FEW_FLOATS, NEGLIGIBLE, TINY
 from pyrulex.prover.kernel.problem import Axes, Distance, Goal, Net, Query
 from pyrulex.prover.kernel.region import add_free_features, lowest_value
 from pyrulex.prover.kernel.vectors import add_scaled, copy, dot, fill
@@ -103,6 +103,7 @@ def tuned_bound(problem: Query, work: Workspace, node: SearchNode, steps: int) -
         for j in range(len(goal.bias)):
             add_scaled(form.on_units, 0, goal.weights[j], 0, units, node.condition_weights[j])
         bound = dot(goal.bias, 0, node.condition_weights, 0, len(goal.bias))
+        bound -= _summing_error(goal, node, lines)
         bound += lower_bound(axes, net, distance, region, node, lines, form, True)
         if bound > 0 or step > steps:
             break
@@ -115,6 +116,24 @@ def tuned_bound(problem: Query, work: Workspace, node: SearchNode, steps: int) -
             if not _ascend(net, node, tuning, -_OVERSHOOT * best - bound):
                 break
     return bound
+
+
+@inner
+def _summing_error(goal: Goal, node: SearchNode, lines: Lines) -> float:
+    """Bound the rounding error of adding up the goal's conditions with the node's weights.
+
+    Opposite conditions, as of an equation, cancel each other and with that the units' allowance for
+    rounding. This error is then all that is left of their sum.
+    """
+    conditions, size = len(goal.bias), 0.0
+    for j in range(conditions if conditions > 1 else 0):
+        if node.condition_weights[j]:
+            own = abs(goal.bias[j])
+            for k in range(len(lines.least)):
+                if goal.weights[j, k]:
+                    own += abs(goal.weights[j, k]) * max(-lines.least[k], lines.most[k])
+            size += node.condition_weights[j] * own
+    return FEW_FLOATS * conditions * size
 
 
 @inner
