@@ -80,6 +80,7 @@ WHERES = {
     "job = row.job and owner >= row.owner": lambda g, r: (g.job == r.job) & (g.owner >= r.owner),
     "pay / row.age <= 0.4": lambda g, r: 5 * g.pay <= 2 * r.age,
     "pay <= row.pay + 1": lambda g, r: (g.pay <= r.pay + 1) | same(g.pay, r.pay),
+    "pay / age <= row.pay / row.age": lambda g, r: g.pay * r.age <= r.pay * g.age,
     "age + 2 * owner <= row.age + 2": lambda g, r: g.age + 2 * g.owner <= r.age + 2,
 }
 
@@ -90,7 +91,7 @@ WHERES = {
 def test_the_cheapest_change_that_meets_the_conditions(kind, seed):
     random = np.random.default_rng(seed)
     k = random.choice(np.flatnonzero(GRID.pay.isna() == (seed % 4 == 0)))
-    row, where = GRID.iloc[k], list(WHERES)[seed % (len(WHERES) - (kind == "diagram"))]
+    row, where = GRID.iloc[k], list(WHERES)[seed % (len(WHERES) - 2 * (kind == "diagram"))]
     spread = 12 if seed % 3 == 0 else 1
     cost = {
         name: 10 ** random.uniform(-spread, spread) for name in random.permutation(list(GRID))[1:]
@@ -133,11 +134,14 @@ def test_printing_and_refusals():
         "Its distance, 11.6, is proven to be the least, to within 1%."
     )
     with pytest.raises(InputError, match=r"fixed=\['a'\]"):
-        a.counterfactual(row, cost={"a": 1e30})
+        a.counterfactual(row, cost={"a": np.inf})
     with pytest.raises(InputError, match="at least"):
         a.counterfactual(row, cost={"a": 1e-200})
     with pytest.raises(InputError, match=r"'row\.c' names no input of the row"):
         a.counterfactual(row, where="a >= row.c")
+    for claim in "a >= row.a", "row.a <= a", "a <= row.a + 5":
+        with pytest.raises(InputError, match="only in a counterfactual's where="):
+            a.holds(claim)
 
 
 @pytest.mark.parametrize("kind", ["forest", "function", "no probabilities"])
@@ -188,6 +192,11 @@ x, y, day, rank, job, flag = CODES.T
         ),
         ('"row.my x" is missing or y > row.y', lambda k: np.isnan(x[k]) | (y > y[k])),
         ("(y - row.y) / row.y > 0.5", lambda k: y > y[k]),
+        (
+            'y / "my x" <= row.y / "row.my x"',
+            lambda k: (y / x).round(9) <= round(y[k] / x[k], 9),
+        ),
+        ("y * row.flag >= row.y / row.flag", lambda k: (flag[k] == 1) & (y >= y[k])),
         ("y + -row.y >= 0", lambda k: y >= y[k]),
         ("0.5 <= y <= row.y", lambda k: (y >= 0.5) & (y <= y[k])),
         ("0.5 > row.y -> flag", lambda k: (y[k] > 0.5) | (flag > 0)),

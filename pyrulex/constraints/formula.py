@@ -19,7 +19,7 @@ import numpy as np
 
 from pyrulex._util.options import choice
 from pyrulex.data.feature import Feature
-from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.schema import Rows, Schema, refuse_row_reference
 from pyrulex.data.values import MISSING, Array, Special, as_number, plain
 from pyrulex.errors import InputError, LimitError, listing
 
@@ -646,6 +646,7 @@ def _own(feature: Feature, value: Any) -> Any:
                 "number, which the model tells apart. Give the column one type in X"
             )
     if not np.isfinite(code):
+        refuse_row_reference(value)
         kind = "a date" if feature.time else "a number"
         expected = f"one of {listing(feature.values)}" if feature.values else kind
         raise InputError(f"{feature.name!r} has no value {value!r}; expected {expected}")

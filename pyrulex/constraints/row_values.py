@@ -7,8 +7,7 @@ never holds. A comparison of anything else with the missing value is false.
 
 from collections.abc import Mapping
 from dataclasses import replace
-from fractions import Fraction
-from math import isfinite, isnan, ulp
+from math import fsum, isfinite, ulp
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,7 @@ from pyrulex.constraints.formula import (
     decimal,
     var,
 )
+from pyrulex.constraints.terms import Postponed
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import MISSING, Array, Special
@@ -75,7 +75,23 @@ class _GivenRow:
                 return all_of(self._compared(name, op, end) for op, end in test.comparisons)
             case Linear() | Ratio():
                 return self._arithmetic(test)
+            case Postponed():
+                return self._product(test)
         return test
+
+    def _product(self, test: Postponed) -> Constraint:
+        """Fill in a condition that multiplies or divides by the row's values.
+
+        It is false if one of those is missing.
+        """
+        sources = {name: own for name in test.features if (own := self._source(name))}
+        for feature in (own for own in sources.values() if own.kind == "category"):
+            raise InputError(f"{feature.name!r} is a category, so it cannot stand in a product")
+        if any(map(self._is_unordered, sources.values())):
+            return FALSE
+        filled = test.filled({name: self.codes[own.name] for name, own in sources.items()})
+        expanded = filled.substitute(lambda own: own.expanded if isinstance(own, Ratio) else own)
+        return expanded.substitute(lambda own: self._linear(own, {}))
 
     def _source(self, text: Any, beside: Any = None) -> Feature | None:
         """Return the feature whose value in the row `text` stands for, or None if it is no such
@@ -209,7 +225,7 @@ class _GivenRow:
         ranked = [f for _, f in rest.terms if isinstance(f, str) and self.schema[f].ranked]
         if ranked:
             return self._on_ranks(rest, self.schema[ranked[0]])
-        return normalised(self._exact_at_row(rest, bound), self.schema)
+        return normalised(self._exact_at_row(rest), self.schema)
 
     def _on_ranks(self, test: Linear, feature: Feature) -> Constraint:
         """Turn a linear condition on an ordered category's position into a test of its values."""
@@ -219,18 +235,17 @@ class _GivenRow:
         is_met = test.holds(Rows(Schema((feature,)), np.array(ranks, float)[:, None]))
         return value_test(feature, np.compress(is_met, ranks).tolist())
 
-    def _exact_at_row(self, test: Linear, bound: Fraction) -> Linear:
+    def _exact_at_row(self, test: Linear) -> Linear:
         """Move a rounded threshold by a few floats, if it puts the row itself on the wrong side.
 
-        `bound` is the threshold in exact decimals. Without this, the unchanged row could break
-        `a + b <= row.a + row.b`.
+        A row within rounding of the threshold counts as lying on it. Without this, the unchanged
+        row could break `a + b <= row.a + row.b`.
         """
-        pairs = [(w, self.codes[f] if isinstance(f, str) else np.nan) for w, f in test.terms]
-        if any(isnan(x) for _, x in pairs) or bound != sum(
-            decimal(w) * decimal(x) for w, x in pairs
-        ):
+        terms = [w * self.codes[f] if isinstance(f, str) else np.nan for w, f in test.terms]
+        step = ulp(fsum(map(abs, terms)))
+        if not abs(fsum(terms) - test.threshold) <= 4 * step < 1:  # whole numbers are not rounded
             return test
-        step = ulp(sum(abs(w * x) for w, x in pairs)) * (1 if test.op in ("<=", ">") else -1)
+        step *= 1 if test.op in ("<=", ">") else -1
         while self._truth(test) != Constant("=" in test.op):
             test, step = replace(test, threshold=test.threshold + step), 2 * step
         return test

@@ -2,8 +2,9 @@
 them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from fractions import Fraction
 from math import isfinite
 from typing import Any
@@ -29,6 +30,7 @@ from pyrulex.constraints.formula import (
     var,
     word,
 )
+from pyrulex.data.schema import Schema
 from pyrulex.data.values import Special, as_number
 from pyrulex.engine import Term
 from pyrulex.errors import InputError
@@ -132,7 +134,12 @@ def from_term(term: Any) -> Constraint:
         case _, (name, value) if op in (*COMPARISONS, "!="):
             args = name, _typed(value)
         case "linear", (left, test, right):
-            return _comparison(left, _FROM_PROLOG.get(test, test), right)
+            try:
+                return _comparison(left, _FROM_PROLOG.get(test, test), right)
+            except InputError as error:
+                if not any(name.startswith("row.") for name in _words(term)):
+                    raise
+                return Postponed(term, str(error))
         case "one_hot", (items,):
             return from_term(Term("exactly", 1, items))
         case _, (k, items) if op in COUNTS:
@@ -140,6 +147,55 @@ def from_term(term: Any) -> Constraint:
         case "not" | "implies" | "iff", parts:
             args = list(map(from_term, parts))
     return put_together(op, args)
+
+
+@dataclass(frozen=True, repr=False)
+class Postponed(Constraint):
+    """A parsed comparison that can be linear only once a row's values are filled in.
+
+    An example is `debt / income <= row.debt / row.income`. `cause` says why it is not linear yet.
+    """
+
+    term: Term
+    cause: str
+
+    def __str__(self) -> str:
+        return f"a condition on {', '.join(map(word, self.features))}"
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(name for name in _words(self.term) if not isfinite(as_number(name)))
+
+    def resolve(self, schema: Schema) -> Constraint:
+        raise InputError(self.cause)
+
+    def filled(self, numbers: Mapping[str, float]) -> Constraint:
+        """Build the condition with `numbers` in the place of their names; FALSE if it then divides
+        by 0.
+        """
+
+        def fill(term: Any) -> Any:
+            if not isinstance(term, Term):
+                return list(map(fill, term)) if isinstance(term, list) else term
+            if term.name in ("word", "name") and term.args[0] in numbers:
+                return Term("word", repr(numbers[term.args[0]]))
+            own = Term(term.name, *map(fill, term.args))
+            if own.name == "over" and (divisor := _expression(own.args[0])).is_number:
+                Fraction(1, divisor.constant)  # which raises if that is 0
+            return own
+
+        try:
+            left, test, right = fill(self.term).args
+        except ZeroDivisionError:
+            return FALSE
+        return _expression(left).compared(_FROM_PROLOG.get(test, test), _expression(right))
+
+
+def _words(term: Any) -> list[str]:
+    """List the names and numbers that are factors in a parsed sum or comparison."""
+    if isinstance(term, Term):
+        return [term.args[0]] if term.name in ("word", "name") else _words(list(term.args))
+    return [name for part in term for name in _words(part)] if isinstance(term, list) else []
 
 
 def _comparison(left: Term, op: str, right: Term) -> Constraint:

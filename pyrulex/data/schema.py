@@ -93,6 +93,7 @@ class Schema:
 
     def __getitem__(self, name: str) -> Feature:
         if name not in self.index:
+            refuse_row_reference(name)
             raise InputError(f"unknown input {name!r}; the choices are {listing(self.names)}")
         return self.features[self.index[name]]
 
@@ -270,6 +271,15 @@ class Schema:
                     column = np.array([as_number(cell) for cell in set(column.tolist())])
                 if (column == -1).any() and (column == 0).any():
                     raise InputError(f"the boolean column {feature.name!r} holds both -1 and 0")
+
+
+def refuse_row_reference(text: Any) -> None:
+    """Raise an InputError if an unknown name or value has the form `row.NAME`."""
+    if isinstance(text, str) and text.removeprefix("-").startswith("row."):
+        raise InputError(
+            f"{text!r} refers to a given row, so it can stand only in a counterfactual's where= "
+            "and to="
+        )
 
 
 def _complaint(row: int, feature: Feature, cell: Any) -> str:

@@ -46,7 +46,7 @@ class CounterfactualGoal(NamedTuple):
         """Return the cost of each feature of `schema`, which is 1 unless the user gave another."""
         factors = np.ones(len(schema))
         for name, factor in self.cost.items():
-            factors[schema.index[name]] = checked_cost(name, factor)
+            factors[schema.index[name]] = factor
         return factors
 
 

@@ -14,7 +14,7 @@ from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.data.schema import Schema
 from pyrulex.errors import InputError
 from pyrulex.results.answers import PairVerdict, Verdict
-from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
+from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal, checked_cost
 from pyrulex.results.pairing import PairClaim
 
 Timeout = float | EllipsisType | None  # seconds; `...` is the default, and None is no limit
@@ -171,7 +171,7 @@ class Queryable(ABC):
         if not isinstance(cost, Mapping | None):
             raise InputError(f"cost must be a dict from feature names to numbers, found {cost!r}")
         costs = {
-            self.schema[name].name: float(positive(f"the cost of {name!r}", factor))
+            self.schema[name].name: checked_cost(name, factor)
             for name, factor in (cost or {}).items()
         }
         goal = CounterfactualGoal(int(count), names, to, as_constraint(where), costs)
