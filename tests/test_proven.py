@@ -19,6 +19,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import pyrulex
 from pyrulex import InputError, LimitError, UndecidedError, engine
 from pyrulex._util.deadline import Budget
+from pyrulex.auditing import rule_boxes
 from pyrulex.auditing import rules as joining
 from pyrulex.cli import main
 from pyrulex.constraints import all_of
@@ -300,5 +301,5 @@ def test_a_local_search_in_slices_finds_the_same_boxes(audited, monkeypatch):
         return [change.new.box.tolist() for change in changes if change]
 
     at_once = boxes()
-    monkeypatch.setattr(joining.covering, "_SLICE", 1)
+    monkeypatch.setattr(rule_boxes, "_SLICE", 1)
     assert at_once and boxes() == at_once

@@ -10,7 +10,6 @@ from __future__ import annotations
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 from math import inf
 from typing import Any, NamedTuple
 
@@ -20,20 +19,16 @@ from pyrulex._util.compiled import needs_compiling
 from pyrulex._util.deadline import Budget
 from pyrulex._util.progress import Progress
 from pyrulex.auditing.grid import Grid
+from pyrulex.auditing.rule_boxes import BoxProver, attack_goal, grow, new_attack, random_points
 from pyrulex.constraints import Constraint
 from pyrulex.data.identifiers import COMMON
 from pyrulex.data.values import Array
 from pyrulex.methods.surrogate.neighbourhood import Neighbourhood
-from pyrulex.prover.kernel.growing import CONDITION, RuleAttack, improve, option_terms
-from pyrulex.prover.kernel.workspace import Pass
+from pyrulex.prover.kernel.growing import CONDITION, WeightedRows, improve
 from pyrulex.prover.prover import Prover
-from pyrulex.prover.searching import Outcome
 
 _ROWS = 12_000  # rows that steer the search; a smaller table is extended with synthetic rows
-_POINTS = 48  # starting points that the attack remembers for each rule
-_RESTARTS = 12  # further starting points that it tries before it accepts a box
 _STEPS = 80  # moves in one local search
-_SLICE = 1e8  # about how many multiplications the local search does between checks of the time
 _PATIENCE = 25  # stop after so many local searches per rule have brought no gain
 _REPAIRS = 6  # attempts to prove a candidate, which is narrowed after each failure
 _PROOF_BOXES = 200_000  # the most boxes searched in one proof
@@ -98,13 +93,9 @@ class _Answer:
 
     def __init__(self, prover: Prover, grid: Grid, decision: Array, own: Array, budget: Budget):
         self.label, self.rows = prover.label(decision[None]), own
-        self.wanted = prover.wanted(~prover.is_decision(decision), budget)
-        self.searcher = prover.searcher(self.wanted, grid.marks)
-        others = sorted(set(range(len(prover.model.labels))) - {int(decision)})
-        atoms = [prover.scores.beats(k, int(decision)) for k in others]
-        goal = prover.layout.goal(atoms or [(np.zeros(len(prover.scores.network.outputs)), 1.0)])
-        # Negated, because the attack succeeds as soon as any one other class wins.
-        self.goal = goal._replace(weights=-goal.weights, bias=-goal.bias)
+        wanted = prover.wanted(~prover.is_decision(decision), budget)
+        self.goal = attack_goal(prover, wanted)
+        self.prove = BoxProver(grid, wanted, prover.searcher(wanted, grid.marks)).prove
 
 
 @dataclass(eq=False)
@@ -170,20 +161,10 @@ class _Cover:
         ]
         self.is_answered = sum(answer.rows for answer in self.answers)
         self.counts = np.zeros(len(rows), int)  # how many rules cover each row
-        net, options, slots = prover.layout.net, len(grid.options.place), len(grid.numbers)
-        self.attack = RuleAttack(
-            points=np.zeros((0, slots), np.int64),
-            margins=np.zeros(options),
-            terms=np.zeros((options, net.inputs.shape[1])),
-            allowed=np.ones(options, np.uint8),
-            nameable=np.isin(range(slots), list(limits.unnamed if limits else ()), invert=True),
-            max_length=limits.max_length if limits else slots,
-            starts=np.zeros((_POINTS + _RESTARTS, slots), np.int64),
-            start_margins=np.zeros(_POINTS + _RESTARTS),
-            sums=np.zeros(len(net.bias)),
-            forward=Pass(*np.zeros((3, len(net.bias)))),
-        )
-        option_terms(grid.space.axes, grid.options, net, self.attack.terms)
+        self.attack = new_attack(grid, prover.layout.net)
+        if limits:
+            self.attack.nameable[list(limits.unnamed)] = False
+            self.attack = self.attack._replace(max_length=limits.max_length)
         self.has_room, self.rarity = True, 0.0
         self.spare = 0.01  # a new rule's margin, which adapts to what earlier proofs needed
 
@@ -232,7 +213,7 @@ class _Cover:
                 return None
             row, first = self.rng.choice(len(seeds), p=seeds / seeds.sum()), self.grid.options.first
             answer = next(answer for answer in self.answers if answer.rows[row])
-            points = self.rng.integers(first[:-1], first[1:], (_POINTS, len(first) - 1))
+            points = random_points(self.grid, self.rng)
             new = _Rule(answer, np.ones(first[-1], np.uint8), points, self.spare, seeds > 0)
             anchor = self.cells[row] if self.rng.random() < 0.6 else None
         weights = self._uncovered_weights(old)
@@ -252,7 +233,7 @@ class _Cover:
         for _ in range(_REPAIRS):
             turn = Budget(min(budget.end, time.monotonic() + patience), _PROOF_BOXES)
             known = old.box if old and old.answer is new.answer else None
-            outcome = self._prove(new, new.box, known, turn)
+            outcome = new.answer.prove(new.box, known, turn)
             if outcome.proven and turn.left > 0.9 * patience:
                 self.rarity *= 0.9 * (self.rarity > _LEAST_RARITY / 4)
             if outcome.proven:
@@ -326,7 +307,6 @@ class _Cover:
         covers any row of X.
         """
         own = rule.answer.rows & (weights > 0)
-        best, net = np.zeros_like(rule.box), self.prover.layout.net
         allowed = np.ones_like(rule.box)
         if self.rarity and self.attack.max_length == len(self.grid.numbers):
             allowed = self.grid.common(self.cells[own], weights[own], self.rarity)
@@ -334,39 +314,13 @@ class _Cover:
             kept = rule.box & allowed
             has_option = np.maximum.reduceat(kept, self.grid.options.first[:-1])
             rule.box = np.where(has_option.repeat(np.diff(self.grid.options.first)), kept, allowed)
-        advance = partial(
-            improve,
-            self.grid.options,
-            net,
-            rule.answer.goal,
-            self.attack._replace(points=rule.points, allowed=allowed),
-            self.cells[own],
-            weights[own],
-            rule.box,
-            best,
-            self.cells[0, :0] if anchor is None else anchor,
-            float(rule.spare),
-            np.array([0.0, steps, -1]),
-        )
-        left, seed = steps + 20 * len(self.grid.numbers), int(self.rng.integers(2**31))
-        cost = self.cells.size + 4 * len(best) * (len(net.bias) + net.weights.size)
-        moves = max(1, int(_SLICE / cost))
-        while left > 0 and advance(min(moves, left), seed) and not budget.is_spent:
-            left, seed = left - moves, -1
+        attack = self.attack._replace(points=rule.points, allowed=allowed)
+        rows = WeightedRows(self.cells[own], weights[own], np.zeros(2 * len(allowed)), 0.0)
+        turn, seed = budget.at_most(steps + 20 * len(self.grid.numbers)), self.rng.integers(2**31)
+        net, goal = self.prover.layout.net, rule.answer.goal
+        best = grow(self.grid, net, goal, attack, rows, rule.box, rule.spare, steps, turn, seed, anchor)
         rule.box, rule.covered = best, self.grid.covers(best, self.cells)
         return bool(rule.covered[self.is_given].any())
-
-    def _prove(self, rule: _Rule, box: Array, known: Array | None, budget: Budget) -> Outcome:
-        """Try to prove that every valid input in `box` gets the rule's answer.
-
-        The part inside `known`, a box that is already proven, is skipped.
-        """
-        searcher = rule.answer.searcher
-        for part in [box] if known is None else self.grid.beyond(box, known):
-            own = self.grid.for_proof(part, searcher.space)
-            if not (outcome := searcher.find(rule.answer.wanted, own, budget, False)).proven:
-                return outcome
-        return Outcome(proven=True)
 
     def _replace(self, old: _Rule | None, new: _Rule) -> None:
         """Add the rule `new`, remove `old` if given, and update how many rules cover each row."""
@@ -395,7 +349,7 @@ class _Cover:
         box = rule.box
         for s in self.grid.restricted(box):
             wider = self.grid.without(box, s)
-            box = wider if self._prove(rule, wider, box, budget.at_most(300)).proven else box
+            box = wider if rule.answer.prove(wider, box, budget.at_most(300)).proven else box
         return self._with_rare_members(rule, box, budget)
 
     def _with_rare_members(self, rule: _Rule, box: Array, budget: Budget) -> Array:
@@ -418,6 +372,6 @@ class _Cover:
                 if np.count_nonzero(cells == 2 * member) < COMMON:
                     wider = box.copy()
                     wider[member] = 1
-                    if self._prove(rule, wider, box, budget.at_most(300)).proven:
+                    if rule.answer.prove(wider, box, budget.at_most(300)).proven:
                         box = wider
         return box

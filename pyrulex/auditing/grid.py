@@ -6,18 +6,24 @@ converts it to a box for the prover and to conditions for the user.
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from math import inf
+from typing import Any
 
 import numpy as np
 
-from pyrulex.auditing.reasons import short_cuts, slot_condition, thinned
-from pyrulex.constraints import Constraint
-from pyrulex.data.numbers import significant
+from pyrulex.constraints import Constraint, all_of, any_of, var
+from pyrulex.constraints.builders import code_bound, value_test
+from pyrulex.data.numbers import cut_points, magnitude, next_decimal, significant
+from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.growing import Options
 from pyrulex.prover.space import Slot, Space
 
+_CUTS = 24  # quantiles of a feature between which thresholds are placed
+_ENOUGH_ROWS = 50_000
 _FEW = 32  # an integer feature with at most so many values has them all on the grid
+_FINEST = 3  # how many roundings of a row's number are tried before the number itself
 _COMMON = 0.02  # a short number is put on the grid if at least this share of the rows has it
 
 
@@ -31,10 +37,11 @@ class Grid:
     Args:
         space: The model's inputs.
         rows: Encoded rows, whose distribution decides where the grid numbers lie.
+        numbers: For each slot, the numbers to use instead.
     """
 
-    def __init__(self, space: Space, rows: Array) -> None:
-        self.numbers = [
+    def __init__(self, space: Space, rows: Array, numbers: Sequence[Array] = ()) -> None:
+        self.numbers = list(numbers) or [
             _grid_numbers(slot, thinned(rows)[:, slot.features[0]]) for slot in space.slots
         ]
         owned = list(zip(space.slots, self.numbers, strict=True))
@@ -42,11 +49,53 @@ class Grid:
         self.space = space = space.marked(self.marks)
         first = np.cumsum([0, *(len(own) + len(slot.members) for slot, own in owned)])
         members = first[:-1] + [len(own) for own in self.numbers]
-        place, member = np.zeros(first[-1]), np.full(first[-1], -1)
-        for s, own in enumerate(self.numbers):
-            place[first[s] : members[s]] = [space.place(s, number) for number in own]
-            member[members[s] : first[s + 1]] = range(space.offsets[s], space.offsets[s + 1])
-        self.options = Options(first, members, place, member)
+        self.slot_at = np.repeat(np.arange(len(owned)), np.diff(first))  # for each option
+        self.is_member = np.arange(first[-1]) >= members[self.slot_at]
+        member = np.where(self.is_member, np.cumsum(self.is_member) - 1, -1)
+        self.options = Options(first, members, self.places(space), member)
+
+    def places(self, space: Space) -> Array:
+        """Return each option's coordinate in a `space` that has the grid's marks; 0 for members."""
+        places = np.zeros(len(self.is_member))
+        places[~self.is_member] = np.concatenate(
+            [space.place(s, own) for s, own in enumerate(self.numbers)]
+        )
+        return places
+
+    def around(self, cells: Array) -> Array:
+        """Return the smallest box that holds the row with these `cells`."""
+        box = np.zeros(len(self.is_member), np.uint8)
+        box[cells // 2] = box[(cells + 1) // 2] = 1
+        return box
+
+    @property
+    def is_cell(self) -> Array:
+        """For each number that `cells` may give, whether some input has it."""
+        has_next = np.arange(1, len(self.slot_at) + 1) < self.options.members[self.slot_at]
+        return np.column_stack([np.ones_like(has_next), has_next]).ravel()
+
+    def hull(self, box: Array, other: Array) -> Array:
+        """Return the smallest box that holds two boxes."""
+        box = box | other
+        for first, members in zip(self.options.first, self.options.members, strict=False):
+            if len(own := first + np.flatnonzero(box[first:members])):
+                box[own[0] : own[-1]] = 1
+        return box
+
+    def refinements(self, codes: Array) -> Iterator[Grid]:
+        """Yield ever finer grids around the encoded row `codes`.
+
+        Each adds, on both sides of each of the row's numbers, a rounding with one more digit. The
+        last has the row's own numbers.
+        """
+        numbers = self.numbers
+        for digits in (*range(_FINEST), None):
+            finer = [
+                np.union1d(own, _roundings(slot, coarse, float(codes[slot.features[0]]), digits))
+                for slot, own, coarse in zip(self.space.slots, numbers, self.numbers, strict=True)
+            ]
+            if sum(map(len, finer)) > sum(map(len, numbers)):
+                yield Grid(self.space, codes[None], numbers := finer)
 
     def cells(self, rows: Array) -> Array:
         """Discretise valid, encoded `rows`, so that candidate rules can be tested on them quickly.
@@ -133,18 +182,17 @@ class Grid:
             rest[own] &= known[own]
         return parts
 
-    def for_proof(self, box: Array, space: Space) -> Array:
+    def for_proof(self, box: Array, places: Array) -> Array:
         """Convert a rule's conditions to the array by which the prover represents a box of inputs.
 
-        `box` is a 0/1 mask of the grid's thresholds and categories that the rule allows. `space` is
-        the prover's input space, which must have been built with this grid's thresholds.
+        `box` is a 0/1 mask of the grid's thresholds and categories that the rule allows. `places`
+        is what the method of that name gives for the prover's input space.
         """
-        own = space.everything.copy()
-        for s in self.restricted(box):
-            members, low, high = self._values(box, s)
-            space.members(own, s)[:] = members
-            space.set_axis(own, s, low, high)
-        return own
+        is_number, starts = (box > 0) & ~self.is_member, self.options.first[:-1]
+        low = np.minimum.reduceat(np.where(is_number, places, inf), starts)
+        high = np.maximum.reduceat(np.where(is_number, places, -inf), starts)
+        ends = np.where(low <= high, low, 1), np.where(low <= high, high, 0)
+        return np.concatenate([*ends, box[self.is_member]])
 
     def conditions(self, box: Array) -> tuple[Constraint, ...]:
         """Convert `box` to the conditions of a rule, in the order of the features."""
@@ -166,6 +214,81 @@ class Grid:
         )
         numbers = self.numbers[s][box[first:members] > 0].tolist()
         return box[members:end], min(numbers, default=inf), max(numbers, default=-inf)
+
+
+def thinned(rows: Array) -> Array:
+    """Return at most 50,000 evenly spaced `rows`, which are enough to estimate quantiles."""
+    return rows[:: len(rows) // _ENOUGH_ROWS + 1]
+
+
+def short_cuts(slot: Slot, column: Array) -> Array:
+    """Choose a few dozen thresholds with few digits for a numeric feature.
+
+    Args:
+        slot: The feature.
+        column: Its values in X.
+
+    Returns:
+        The thresholds in rising order, with both ends of the range. Some follow the quantiles of
+        `column`, and the others are spread evenly over the range.
+    """
+    assert slot.range is not None
+    present = thinned(column)
+    present = present[~np.isnan(present)]
+    by_rows: Any = np.quantile(present, np.linspace(0, 1, _CUTS)) if len(present) else []
+    cuts = cut_points(np.r_[by_rows, np.linspace(*slot.range, _CUTS // 2)].clip(*slot.range))
+    return np.unique(np.r_[slot.range, (np.round(cuts) if slot.whole else cuts)])
+
+
+def slot_condition(
+    schema: Schema, slot: Slot, members: Array, low: float, high: float
+) -> Constraint:
+    """Build the condition that limits one slot to the given values.
+
+    Args:
+        schema: The features.
+        slot: The feature or one-hot group to limit.
+        members: For each of its discrete values, 1 if it is allowed and 0 if not.
+        low: The lowest allowed number. If it is above `high`, no number is allowed.
+        high: The highest allowed number.
+
+    Returns:
+        A condition that is true for the allowed discrete values and the allowed numbers.
+    """
+    feature, *others = (schema.features[i] for i in slot.features)
+    if others:
+        names = np.array([feature.name, *(other.name for other in others)], object)
+        on = members[: len(names)] > 0
+        if members[len(names) :].any() or (len(members) == len(names) and 2 * on.sum() > len(on)):
+            return all_of(~var(name) for name in names[~on])
+        return any_of(names[on])
+    if slot.range is None:
+        return value_test(feature, np.flatnonzero(members))
+    gap = var(feature.name).is_missing()
+    if low > high or (low, high) == slot.range:
+        return gap if low > high else ~gap
+    ends = (">=", low, slot.range[0]), ("<=", high, slot.range[1])
+    numbers = all_of(
+        code_bound(feature, op, float(end) + 0.0) for op, end, limit in ends if end != limit
+    )
+    numbers = var(feature.name) == feature.value(low) if low == high else numbers
+    return (numbers | gap if members.any() else numbers).resolve(schema)
+
+
+def _roundings(slot: Slot, grid: Array, number: float, digits: int | None) -> list[float]:
+    """Round a feature's `number` down and up, to `digits` more than the gap in `grid` around it.
+
+    None gives the number itself. A number that is on the grid, or missing, has no roundings.
+    """
+    if slot.range is None or number != number or number in grid:
+        return []
+    if digits is None:
+        return [number]
+    low, high = grid[np.searchsorted(grid, number) - 1 :][:2].tolist()
+    places = digits + 1 - magnitude(high - low)
+    if round(number, places) == number or (slot.whole and places >= 0):
+        return [number]
+    return [own for sign in (-1, 1) if low < (own := next_decimal(number, places, sign)) < high]
 
 
 def _grid_numbers(slot: Slot, column: Array) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 from pyrulex._util.compiled import compiled
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.compiling import entry, inlined, inner
-from pyrulex.prover.kernel.epsilons import NEGLIGIBLE
+from pyrulex.prover.kernel.epsilons import NEGLIGIBLE, TINY
 from pyrulex.prover.kernel.points import miss
 from pyrulex.prover.kernel.problem import Axes, Goal, Net
 from pyrulex.prover.kernel.region import add_feature
@@ -38,19 +38,34 @@ class Options(NamedTuple):
     member: Array
 
 
+class WeightedRows(NamedTuple):
+    """The rows that a box should cover: their `cells` on the grid, and their `weights`.
+
+    A cell 2k is option k, and 2k + 1 lies between it and the next. A further weight `smoothing` is
+    spread over all inputs, as if the features were independent, with the cells' `shares`. It ranks
+    boxes that hold few rows or none.
+    """
+
+    cells: Array
+    weights: Array
+    shares: Array
+    smoothing: float
+
+
 class RuleAttack(NamedTuple):
     """Each row of `points` has an option for each feature, and once had a low margin.
 
     `margins` has, for each option, the least margin seen with it and the other features in the box.
     `terms` has what each option adds to the units' sums, and `allowed` marks those that a box may
-    have. A box may restrict at most `max_length` features, and only those that are `nameable`. The
-    others are scratch space.
+    have, and `kept` those that it must have. It may restrict at most `max_length` features, and
+    only those that are `nameable`. The others are scratch space.
     """
 
     points: Array
     margins: Array
     terms: Array
     allowed: Array
+    kept: Array
     nameable: Array
     max_length: int
     starts: Array
@@ -173,17 +188,24 @@ def _attack(
 
 
 @inner
-def _weigh(cells: Array, weights: Array, box: Array, inside: Array, near: Array) -> float:
+def _weigh(options: Options, rows: WeightedRows, box: Array, inside: Array, near: Array) -> float:
     """Return the total weight of the data rows that a candidate rule's `box` covers.
 
-    `cells` locates each row's features on the grid: 2k is grid value k, and 2k + 1 lies between it
-    and the next. `near` gets each cell's weight among the rows whose other features are all in the
-    box. `inside` is scratch space.
+    `near` gets each cell's weight among the rows whose other features are all in the box. `inside`
+    is scratch space.
     """
     for k in range(len(box)):
         inside[2 * k], inside[2 * k + 1] = box[k], box[k] and box[min(k + 1, len(box) - 1)]
-        near[2 * k] = near[2 * k + 1] = 0.0
-    total = 0.0
+    cells, weights, shares, total = rows
+    for f in range(len(options.members)):
+        start, end, share = 2 * options.first[f], 2 * options.first[f + 1], TINY
+        for cell in range(start, end):
+            share += shares[cell] * inside[cell]
+        for cell in range(start, end):
+            near[cell] = shares[cell] / share
+        total *= share
+    for cell in range(len(near)):
+        near[cell] *= total
     for row in range(len(cells)):
         misses, missed = 0, 0
         for cell in cells[row]:
@@ -200,26 +222,30 @@ def _weigh(cells: Array, weights: Array, box: Array, inside: Array, near: Array)
 
 @inner
 def _level_set(
-    options: Options, margins: Array, near: Array, f: int, level: float, chosen: Array
+    options: Options, attack: RuleAttack, near: Array, f: int, level: float, chosen: Array
 ) -> tuple[float, float]:
-    """Flag in `chosen` the values of feature f whose `margins` are at least `level`.
+    """Flag in `chosen` the values of feature f that have a margin of `level` or must be kept.
 
     A margin is the distance from another answer. Of the grid numbers, only the consecutive run with
-    the most row weight, given by `near`, is kept. Return (the row weight of the chosen values,
-    their least margin).
+    the kept ones is chosen, or else that with the most row weight, given by `near`. Return (the row
+    weight of the chosen values, their least margin).
     """
     first, members, end = options.first[f], options.members[f], options.first[f + 1]
     weight, low, high, run, start = 0.0, 0, -1, 0.0, first
+    margins, kept, last_kept = attack.margins, attack.kept, -1
     for k in range(first, members):
-        if margins[k] < level:
+        last_kept = k if kept[k] else last_kept
+        if margins[k] < level and not kept[k]:
+            if last_kept >= 0:
+                break
             run, start = 0.0, k + 1
         else:
             run += near[2 * k] + (near[2 * k - 1] if k > start else 0.0)
-            if run >= weight and (run > 0 or high < 0 or start == low):
+            if last_kept >= 0 or (run >= weight and (run > 0 or high < 0 or start == low)):
                 weight, low, high = run, start, k
     least = np.inf
     for k in range(first, end):
-        chosen[k] = low <= k <= high if k < members else margins[k] >= level
+        chosen[k] = low <= k <= high if k < members else margins[k] >= level or kept[k] > 0
         if chosen[k]:
             weight += near[2 * k] if k >= members else 0.0
             least = min(least, margins[k])
@@ -283,7 +309,9 @@ def _choose(
             at = margins[first + turn if size <= _LEVELS else _pick(first, first + size)]
             if (at > own) == is_safe or at == -np.inf:
                 continue
-            weight, least = _level_set(options, margins, near, f, at, chosen)
+            weight, least = _level_set(options, attack, near, f, at, chosen)
+            if least <= own and not is_safe:  # a kept value has the least margin
+                continue
             dropped = int(_is_whole(options, chosen, f)) - int(was_whole)
             gain = np.log(weight / total) + CONDITION * dropped
             if is_safe:
@@ -311,14 +339,90 @@ def option_terms(axes: Axes, options: Options, net: Net, terms: Array) -> None:
             add_feature(axes, net, f, options.place[k], options.member[k], terms[k], 1.0)
 
 
+@entry
+def least_margin(options: Options, net: Net, goal: Goal, attack: RuleAttack, box: Array) -> float:
+    """Attack `box` from the remembered points, and return the least margin that is found.
+
+    `attack.margins` gets that of each option, with the other features in the box.
+    """
+    np.random.seed(0)
+    return _attack(options, net, goal, attack, box, 0)
+
+
+@entry
+def weigh(options: Options, rows: WeightedRows, box: Array, inside: Array, near: Array) -> float:
+    """Return the weight of the `rows` in `box`, and fill `near` as `_weigh` does."""
+    return _weigh(options, rows, box, inside, near)
+
+
+@inner
+def _best_peel(
+    options: Options, kept: Array, risks: Array, near: Array, box: Array, f: int, total: float
+) -> tuple[float, float, int, int]:
+    """Find the options of feature f whose removal from `box` sheds most risk for the rows lost.
+
+    They are one member, or some numbers at one end. Return (that ratio, the risk that is shed, the
+    first option, the last option); the ratio is -1 if all options are kept.
+    """
+    first, members, end = options.first[f], options.members[f], options.first[f + 1]
+    top, shed, start, stop, low, high, norm = -1.0, 0.0, 0, 0, members, first - 1, 0.0
+    for k in range(first, members):
+        low, high = (min(low, k), k) if box[k] else (low, high)
+    for step in (1, -1):
+        outer, lost = low if step > 0 else high, 0.0
+        k = outer
+        while low <= k <= high and not kept[k]:
+            has_next = low <= k + step <= high
+            lost += near[2 * k] + (near[2 * k + step] if has_next else 0.0)
+            gain = abs(risks[outer] - (risks[k + step] if has_next else 0.0))
+            ratio = gain / _loss(lost, total)
+            if ratio > top:
+                top, shed, start, stop = ratio, gain, min(outer, k), max(outer, k)
+            k += step
+    # The spread of several members grows only slowly with their number, as this norm does.
+    for k in range(members, end):
+        norm += box[k] * risks[k] ** 4
+    for k in range(members, end):
+        if box[k] and not kept[k]:
+            gain = norm**0.25 - max(0.0, norm - risks[k] ** 4) ** 0.25
+            ratio = gain / _loss(near[2 * k], total)
+            if ratio > top:
+                top, shed, start, stop = ratio, gain, k, k
+    return top, shed, start, stop
+
+
+@inlined
+def _loss(lost: float, total: float) -> float:
+    """Return by how much the logarithm of a weight `total` falls without `lost`; never quite 0."""
+    return 1e-4 - np.log1p(-min(lost / (total + TINY), 1 - 1e-9))
+
+
+@entry
+def peel(
+    options: Options, kept: Array, risks: Array, near: Array, box: Array, total: float
+) -> float:
+    """Narrow one feature of `box`, so as to shed most risk for the rows that are lost.
+
+    `risks` has how much harder each option makes a proof, and rises outward from the `kept` ones,
+    which stay. `near` and `total` come from `weigh`. Return the risk that is shed, or -1 if the box
+    has only kept options.
+    """
+    best = -1.0, -1.0, 0, -1
+    for f in range(len(options.members)):
+        own = _best_peel(options, kept, risks, near, box, f, total)
+        best = own if own[0] > best[0] else best
+    for k in range(best[2], best[3] + 1):
+        box[k] = 0
+    return best[1]
+
+
 @compiled(nogil=True, error_model="numpy")
 def improve(
     options: Options,
     net: Net,
     goal: Goal,
     attack: RuleAttack,
-    cells: Array,
-    weights: Array,
+    rows: WeightedRows,
     box: Array,
     best: Array,
     anchor: Array,
@@ -329,7 +433,7 @@ def improve(
 ) -> bool:
     """Run up to `moves` steps of local search for a rule's `box` that covers the most row weight.
 
-    `cells` and `weights` describe the rows. `best` receives the best box in which an attack stays
+    `best` receives the best box in which an attack stays
     more than `spare` away from another answer. Until there is one, the search tries to keep the row
     `anchor` covered. Pass the `seed` -1 to continue an earlier call. Return whether the search is
     unfinished.
@@ -344,7 +448,7 @@ def improve(
         progress[STEPS] -= record > 0
         if progress[STEPS] < 0:
             return False
-        total = _weigh(cells, weights, box, inside, near)
+        total = _weigh(options, rows, box, inside, near)
         worth, margin = _worth(options, box, total), _attack(options, net, goal, attack, box, 1)
         if margin > spare and worth > record:
             margin = _attack(options, net, goal, attack, box, restarts)
@@ -364,8 +468,11 @@ def improve(
         feature, level = _choose(
             options, attack, near, box, chosen, total, spare, is_safe, widened, kept, toll
         )
-        if feature < 0:
+        if feature < 0 and (is_safe or record <= 0):
             return False
-        _level_set(options, margins, near, feature, level, box)
+        if feature < 0:
+            copy(box, best, count)
+            continue
+        _level_set(options, attack, near, feature, level, box)
         progress[WIDENED] = feature if is_safe else widened
     return True
