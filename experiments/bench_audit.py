@@ -14,13 +14,15 @@ from experiments import mixed_cases
 from experiments.measure import on_one_core, peak_megabytes, print_header, print_row, timed
 from pyrulex.errors import UndecidedError
 
-PARTS = ("rows", "start", "reach")
+PARTS = ("rows", "many", "start", "reach")
 SIZES = ((16, 8), (32, 16), (64, 32), (128, 64), (128, 64, 32), (256, 128, 64))
 COLUMNS = [
     "reason s",
     "minimal",
     "conditions",
-    "rows covered",
+    "test rows covered",
+    "by main",
+    "main agrees",
     "counterfactual s",
     "nearest",
     "peak MB",
@@ -37,7 +39,7 @@ def is_nearest(audit: Any, row: dict[str, Any]) -> bool:
 
 
 def on_rows(case: mixed_cases.Case, count: int) -> list[Any]:
-    """Median times, and means of the rest. Rows covered are a share of the training rows."""
+    """Medians of the times and of the figures on the test rows, and means of the rest."""
     audit = pyrulex.audit(case.model, case.train)
     first = case.train.iloc[0].to_dict()
     audit.explain(first, timeout=1)  # loads the compiled code
@@ -45,11 +47,15 @@ def on_rows(case: mixed_cases.Case, count: int) -> list[Any]:
     rows = case.test[:count].to_dict("records")
     reasons, explaining = zip(*(timed(audit.explain, row) for row in rows), strict=True)
     nearest, searching = zip(*(timed(is_nearest, audit, row) for row in rows), strict=True)
+    answers, mains = case.model.predict(case.test), [own.main.covers(case.test) for own in reasons]
+    agreements = [(answers[covered] == answers[k]).mean() for k, covered in enumerate(mains)]
     return [
         median(explaining),
         f"{mean(bool(reason.minimal) for reason in reasons):.0%}",
         float(mean(len(reason.conditions) for reason in reasons)),
-        f"{mean(reason.support for reason in reasons) / len(case.train):.2%}",
+        f"{median(reason.covers(case.test).mean() for reason in reasons):.2%}",
+        f"{median(covered.mean() for covered in mains):.1%}",
+        f"{median(agreements):.1%}",
         median(searching),
         f"{mean(map(bool, nearest)):.0%}",
         peak_megabytes(),
@@ -62,6 +68,17 @@ def of_case(folder: Path | None, name: str, count: int) -> list[Any]:
 
 def of_size(hidden: tuple[int, ...], count: int) -> list[Any]:
     return ["-".join(map(str, hidden)), *on_rows(mixed_cases.train_case("adult", hidden), count)]
+
+
+def many_reasons(folder: Path | None, count: int) -> list[Any]:
+    """The time of `explain_all` on so many test rows of adult, and what its reasons cover."""
+    case = mixed_cases.load(folder, "adult")
+    pyrulex.audit(case.model, case.train).explain(case.train[:1])  # loads the compiled code
+    reasons, seconds = timed(pyrulex.audit(case.model, case.train).explain_all, case.test[:count])
+    rules = {reason.conditions: reason for reason in reasons}
+    covered = {own: reason.covers(case.test).mean() for own, reason in rules.items()}
+    middle = median(covered[reason.conditions] for reason in reasons)
+    return [len(reasons), seconds, len(rules), f"{middle:.1%}", peak_megabytes()]
 
 
 def first_calls(folder: Path | None) -> list[float]:
@@ -94,13 +111,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=Path, help="a folder with mixed/*.npz")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
-    parser.add_argument("--rows", type=int, help="test rows a network (default: 100; reach: 20)")
+    parser.add_argument("--rows", type=int, help="test rows (default: 100; many: 1000; reach: 20)")
     options = parser.parse_args()
     for part in options.parts:
         if part == "rows":
             print_header(["case", *COLUMNS])
             for name in mixed_cases.names(options.cases):
                 print_row(on_one_core(of_case, options.cases, name, options.rows or 100))
+        elif part == "many":
+            print_header(["reasons", "s", "different rules", "test rows covered", "peak MB"])
+            print_row(on_one_core(many_reasons, options.cases, options.rows or 1000))
         elif part == "start":
             start(options.cases)
         else:

@@ -318,7 +318,9 @@ class _Cover:
         rows = WeightedRows(self.cells[own], weights[own], np.zeros(2 * len(allowed)), 0.0)
         turn, seed = budget.at_most(steps + 20 * len(self.grid.numbers)), self.rng.integers(2**31)
         net, goal = self.prover.layout.net, rule.answer.goal
-        best = grow(self.grid, net, goal, attack, rows, rule.box, rule.spare, steps, turn, seed, anchor)
+        best = grow(
+            self.grid, net, goal, attack, rows, rule.box, rule.spare, steps, turn, seed, anchor
+        )
         rule.box, rule.covered = best, self.grid.covers(best, self.cells)
         return bool(rule.covered[self.is_given].any())
 

@@ -10,7 +10,7 @@ from pyrulex._util.deadline import Budget
 from pyrulex._util.options import positive
 from pyrulex.auditing.grid import Grid
 from pyrulex.auditing.measured_rule import MeasuredReasons
-from pyrulex.auditing.widest import WidestRules
+from pyrulex.auditing.widest import WidestRules, compile_search
 from pyrulex.constraints import Constraint, all_of, var
 from pyrulex.data.numbers import short_between
 from pyrulex.data.schema import Rows
@@ -53,11 +53,15 @@ class Explainer:
         conditions, minimal = self._proven(codes, same, budget)
         prover.given.require(~prover.given_rows(all_of(conditions) & ~same), "the reason")
         support = int(all_of(conditions).holds(self._valid_rows).sum())
-        return Reason(conditions, label, schema, support, main=main, minimal=minimal, domain=prover.domain)
+        return Reason(
+            conditions, label, schema, support, main=main, minimal=minimal, domain=prover.domain
+        )
 
     @cached_property
     def _valid_rows(self) -> Rows:
-        return Rows(self.prover.domain.schema, np.asfortranarray(self.prover.rows[self.prover.valid]))
+        return Rows(
+            self.prover.domain.schema, np.asfortranarray(self.prover.rows[self.prover.valid])
+        )
 
     @cached_property
     def _grid(self) -> Grid:
@@ -75,7 +79,9 @@ class Explainer:
         with suppress(LimitError):
             if (rules := self._rules.get(same)) is None:
                 rows = prover.given.codes[prover.given_rows(same)]
-                rules = WidestRules(prover, self._grid, prover.wanted(~same, budget), rows)
+                wanted = prover.wanted(~same, budget)
+                budget = compile_search(prover, self._grid, wanted, budget)
+                rules = WidestRules(prover, self._grid, wanted, rows)
                 if recurs and len(self._rules) < _MOST_ANSWERS:
                     rules = self._rules.setdefault(same, rules)
             if found := rules.find(codes, budget, recurs):

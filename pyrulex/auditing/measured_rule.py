@@ -104,10 +104,3 @@ class MeasuredReasons:
         near = GroupedNeighbourhood(domain.schema, real[fitted], domain.formula, random)
         drawn = near.sample(min(room, _PER_ROW * len(fitted)))
         return drawn[domain.holds(drawn)]
-
-
-def measured_rule(explainer: Any, codes: Array, budget: Budget, within: float | None) -> Reason:
-    """Find an unproven reason for a black box's answer on the encoded row `codes`."""
-    prover = explainer.prover
-    same, label = explainer.same_answer(prover.decide(codes[None], True), within)
-    return MeasuredReasons(prover).reason(codes, same, label, budget)

@@ -16,12 +16,15 @@ whichever rows came before it.
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from pyrulex._util.compiled import needs_compiling
 from pyrulex._util.deadline import Budget
 from pyrulex.auditing.grid import Grid
 from pyrulex.auditing.rule_boxes import (
@@ -177,6 +180,20 @@ class WidestRules:
         return result
 
 
+def compile_search(prover: Prover, grid: Grid, wanted: Target, budget: Budget) -> Budget:
+    """Compile the search if that is still needed, and return `budget` without that time counted.
+
+    The other arguments are those of `WidestRules`.
+    """
+    if not needs_compiling(peel):
+        return budget
+    left, rules = budget.left, WidestRules(prover, grid, wanted, prover.rows[:0])
+    search, box = _Search(rules, rules.everything, Budget(0)), rules.everything.copy()
+    search.candidate()
+    peel(grid.options, search.kept, np.zeros(len(box)), search.near, box, search.weight(box))
+    return replace(budget, end=time.monotonic() + left)
+
+
 class _Search:
     """One search for a box that has the options `kept`, with the arrays that it works in."""
 
@@ -221,7 +238,11 @@ class _Search:
         values it keeps, the more rows share its result, and so it starts again more often.
         """
         own, slots = self.shared, len(np.unique(self.grid.slot_at[self.kept > 0]))
-        starts = [own.everything] * max(1, _STARTS - slots) if refuted is None else [refuted, own.everything]
+        starts = (
+            [own.everything] * max(1, _STARTS - slots)
+            if refuted is None
+            else [refuted, own.everything]
+        )
         problem, boxes = (self.grid, own.net, own.goal, self.attack, own.rows), []
         moves = min(_STEPS + 20 * len(self.grid.numbers), _GROWING // own.move_cost + 1)
         for start in starts:
@@ -256,7 +277,10 @@ class _Search:
                 best, outcome = self._bisect(box, best, nodes, allowance, repairs > 0)
             if outcome.codes is None:
                 break
-            cells, points = self.grid.cells(outcome.codes[None]), self.attack.points[4 * repairs :][:4]
+            cells, points = (
+                self.grid.cells(outcome.codes[None]),
+                self.attack.points[4 * repairs :][:4],
+            )
             points[:] = (cells + self.rng.integers(2, size=points.shape)) // 2
             repaired = self.candidate(box)
             box, repairs = (repaired.box, repairs - 1) if repaired else (box, 0)
@@ -267,7 +291,7 @@ class _Search:
     ) -> tuple[Array, Outcome]:
         """Look among the peeled versions of `box` for a proven one that outweighs `best`.
 
-        Each proof may take so many `nodes`, or far fewer once all have taken the `allowance`. Return
+        Each proof may take so many `nodes`, or far fewer once all have used the `allowance`. Return
         the best proven box and, if it `repairs`, the first counterexample, which ends the search.
         """
         removed, shed, weights = self._peeled(box)
@@ -322,7 +346,9 @@ class _Search:
         costs = np.nan_to_num(margin - self.attack.margins) if np.isfinite(margin) else 0.0 * point
         moves = np.linalg.norm(terms - terms[centre[grid.slot_at]], axis=1)
         risks = np.maximum(costs, 0) / (abs(costs).sum() or 1) + moves / (moves.sum() or 1)
-        for first, own, members in zip(grid.options.first, centre, grid.options.members, strict=False):
+        for first, own, members in zip(
+            grid.options.first, centre, grid.options.members, strict=False
+        ):
             if own < members:
                 for side in risks[first : own + 1][::-1], risks[own:members]:
                     np.maximum.accumulate(side, out=side)
@@ -352,7 +378,9 @@ class _Search:
         for s in self.grid.restricted(box):
             own, weights = self._members(s)
             if len(weights) > 2:
-                is_common = weights >= np.minimum(self.shared.fees[own] * (weights @ box[own]), (weights * box[own]).max())
+                is_common = weights >= np.minimum(
+                    self.shared.fees[own] * (weights @ box[own]), (weights * box[own]).max()
+                )
                 common = box[own] & (is_common | self.kept[own])
                 if self._worth(own, common, weights) > self._worth(own, box[own], weights):
                     box[own] = common
@@ -394,11 +422,13 @@ class _Search:
                     drop(s, min(short, end - self.nodes))
             short *= 4
         found = [witnesses[s] for s in grid.restricted(box) if s in witnesses]
-        minimal = not open_slots() and (not found or self.shared.wanted.met(np.array(found), True).all())
+        minimal = not open_slots() and (
+            not found or self.shared.wanted.met(np.array(found), True).all()
+        )
         return ProvenBox(grid, box, bool(minimal))
 
     def _widenings(self, box: Array, s: int, nodes: float) -> list[Iterator[bool]]:
-        """List the ways to widen slot `s` of the proven `box` in place: at each end, and by members.
+        """List the ways to widen slot `s` of the proven `box` in place: by each end, by members.
 
         Each is an iterator that tries one proof of so many `nodes` a step.
         """
