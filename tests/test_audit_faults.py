@@ -151,7 +151,8 @@ print(audit.independent("a").share(1)[0] > 0.9, len(list(audit.rules(2, 1).rules
         [sys.executable, "-c", script], env=environment, capture_output=True, text=True
     )
     assert run.returncode == 0, run.stderr
-    assert run.stdout.startswith("{'a': 5} if a <= 4 then no") and "proven\nTrue" in run.stdout
+    assert run.stdout.startswith("{'a': 5} For this row, the answer is no")
+    assert "  - a <= 4\n" in run.stdout and "proven\nTrue" in run.stdout
 
 
 def test_an_example_for_a_float32_column_keeps_to_the_premise():
