@@ -316,7 +316,10 @@ class _Cover:
             rule.box = np.where(has_option.repeat(np.diff(self.grid.options.first)), kept, allowed)
         attack = self.attack._replace(points=rule.points, allowed=allowed)
         rows = WeightedRows(self.cells[own], weights[own], np.zeros(2 * len(allowed)), 0.0)
-        turn, seed = budget.at_most(steps + 20 * len(self.grid.numbers)), self.rng.integers(2**31)
+        turn, seed = (
+            budget.at_most(steps + 20 * len(self.grid.numbers)),
+            int(self.rng.integers(2**31)),
+        )
         net, goal = self.prover.layout.net, rule.answer.goal
         best = grow(
             self.grid, net, goal, attack, rows, rule.box, rule.spare, steps, turn, seed, anchor

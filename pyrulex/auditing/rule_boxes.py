@@ -103,7 +103,7 @@ def grow(
     best, progress = np.zeros_like(box), np.array([0.0, steps, -1])
     anchor = np.zeros(0, np.uint32) if anchor is None else anchor
     search = grid.options, net, goal, attack, rows, box, best, anchor, float(spare), progress
-    most, seed = max(1, int(_SLICE / move_cost(grid, net, rows))), int(seed)
+    most = max(1, int(_SLICE / move_cost(grid, net, rows)))
     while improve(*search, moves := int(min(most, budget.steps)), seed):
         budget.steps, seed = budget.steps - moves, -1
         if budget.is_spent:
