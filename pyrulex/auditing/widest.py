@@ -126,10 +126,12 @@ class WidestRules:
         for own in self._finer(codes):
             if budget.is_spent:
                 break
-            search = _Search(own, cell := own._around(codes), budget)
+            search = _Search(own, cell := own._around(codes), budget.share(0.8))
             # A box of one input needs no proof, since the model itself gave the answer.
             if cell.sum() == len(own.grid.numbers) or search.is_safe(cell):
-                return search.widened(search.proven(search.candidate(), slices, cell), slices)
+                box = search.proven(search.candidate(), slices, cell)
+                search.budget = budget  # some time is left for widening, even if proofs were slow
+                return search.widened(box, slices)
         return None
 
     def _around(self, codes: Array) -> Array:
