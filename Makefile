@@ -16,7 +16,10 @@ CLAIM := age <= 21 and hours_per_week <= 30 and capital_gain = 0 and capital_los
 
 demo: swipl .venv/demo
 	$(BIN)/pyrulex audit $(CASES)/adult.onnx $(CASES)/adult.csv --target income \
-		--explain 13 --independent sex \
+		--favourable '>50K' --explain 13 --to 'p(">50K") >= 0.6' \
+		--fixed sex --fixed race --fixed marital_status --fixed relationship --fixed native_country \
+		--new-row 'age >= row.age and education_num >= row.education_num' \
+		--cost capital_gain 10 --cost capital_loss 10 --independent sex \
 		--claim '$(CLAIM)'
 	$(BIN)/pyrulex extract $(CASES)/mushroom.keras $(CASES)/mushroom.csv \
 		--target edibility --encoder one-hot --constraint observed

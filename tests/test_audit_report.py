@@ -60,9 +60,7 @@ def test_a_share_is_among_the_valid_rows():
     a, valid = pyrulex.audit(MODEL, ROWS, constraint="pay >= 10"), ROWS[ROWS.pay >= 10]
     flips = (MODEL.predict(valid.assign(sex="f")) != MODEL.predict(valid.assign(sex="m"))).sum()
     text = a.export("text", independent="sex", parts=["features"])
-    assert (
-        text.count(f"on {flips} ({flips / len(valid):.1%}) of the {len(valid)} rows checked") == 2
-    )
+    assert text.count(f"on {flips} of the {len(valid)} rows checked") == 2
 
 
 def test_without_time_every_check_is_undecided(audited):

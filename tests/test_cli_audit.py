@@ -70,7 +70,7 @@ def test_each_question_can_be_repeated(audit):
     number = int(re.search(r"fails on row (\d+) \(pay = 18\), whose answer is 2", parts[-6])[1])
     assert GRID.iloc[number].tolist()[:3] == [18, 4, "f"]
     flips = MODEL.predict(GRID.assign(sex="f")) != MODEL.predict(GRID.assign(sex="m"))
-    assert f"on {flips.sum()} ({flips.mean():.1%}) of the 420 rows" in parts[-4]
+    assert f"on {flips.sum()} of the 420 rows checked ({flips.mean():.1%})" in parts[-4]
     assert flips[int(re.search(r"fails on row (\d+)", parts[-4])[1])]
 
 

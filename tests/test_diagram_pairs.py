@@ -101,11 +101,8 @@ def assert_verdict(verdict, y, sure, possible):
         assert verdict.labels == (y[first], y[second])
     if verdict.status == "undecided":
         assert y[place(verdict.open_input)] == "" and maybe[place(verdict.open_input)]
-    if (maybe & ~ends).any():
-        with pytest.raises(UndecidedError):
-            _ = verdict.rows
-    else:
-        assert np.array_equal(verdict.rows, ends)
+    assert np.array_equal(np.ma.filled(verdict.rows, False), ends)
+    assert np.array_equal(np.ma.getmaskarray(verdict.rows), maybe & ~ends)
     return ends, maybe
 
 
@@ -193,7 +190,7 @@ def test_errors_name_their_cause():
     endless = Schema((Feature("x", "real", range=(0, inf)), Feature.boolean("on")))
     endless = join_rules(endless, [("x > 1 and on", "a"), ("x <= 1 or not on", "b")])
     for cause, ask in {
-        "without an order": lambda: d.monotone("area", "a"),
+        "has no order": lambda: d.monotone("area", "a"),
         "one-hot group": lambda: built(2)[0].monotone("red", "a"),
         "nope": lambda: d.independent("nope"),
         "unknown output": lambda: d.monotone("age", "z"),

@@ -22,7 +22,8 @@ def asked(request):
     [
         ("expected a claim", lambda q: q.holds(None)),
         ("timeout must be a positive", lambda q: q.holds("a -> yes", timeout=0)),
-        ("the name of one feature", lambda q: q.independent(["a", "b"])),
+        ("the name of one feature", lambda q: q.monotone(["a", "b"], "yes")),
+        ("a list of names", lambda q: q.independent(3)),
         ("rising must be True or False", lambda q: q.monotone("a", "yes", "down")),
         ("count must be a whole number", lambda q: q.counterfactuals(X[:1], count=True)),
         ("nothing", lambda q: q.counterfactual(X[:1], fixed="nothing")),

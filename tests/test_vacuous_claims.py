@@ -165,7 +165,7 @@ def test_a_proof_says_where_it_ends(loans, asked):
     verdict = loans.holds("amount > 15000 -> reject")
     assert verdict and verdict.ends == (("amount", "above", 18424),)
     assert verdict.outcome.endswith("the proof does not cover amount above 18424")
-    assert str(loans.holds("15000 < amount <= 18424 -> reject")) == "holds on every valid input"
+    assert loans.holds("15000 < amount <= 18424 -> reject").outcome == "holds on every valid input"
     assert asked.holds("n < 5 and 1 <= m <= 2 -> no").ends == (("n", "below", 1),)
     assert asked.holds("n = 30 and m > 1 -> yes").ends == (("m", "above", 3),)
 
@@ -209,7 +209,7 @@ def test_answers_can_be_pickled(asked):
         assert np.array_equal(again.rows, verdict.rows)
     row = GRID.iloc[[0]]
     found, reason = asked.counterfactual(row), asked.explain(row)
-    assert pickled(found) == found and vars(pickled(found)) == vars(found)
+    assert pickled(found) == found and str(pickled(found)) == str(found)
     assert str(pickled(reason)) == str(reason)
     assert np.array_equal(pickled(reason).covers(GRID), reason.covers(GRID))
 

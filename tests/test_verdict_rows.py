@@ -11,7 +11,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from pyrulex import InputError, audit
+from pyrulex import InputError, audit, extract
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -170,3 +170,55 @@ def test_a_proof_under_where_is_right(model):
 def test_bad_features_name_the_cause(model, feature, cause):
     with pytest.raises(InputError, match=cause):
         audit(model, X).independent(feature)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_diagram_gives_the_same_verdicts_as_enumeration(seed):
+    random = np.random.default_rng(seed)
+    values = {"n": range(6), "sex": VALUES["sex"], "role": VALUES["role"], "k": range(3)}
+    grid = pd.DataFrame(product(*values.values()), columns=list(values))
+    answers = random.choice(list("abc"), len(grid), p=[0.9, 0.05, 0.05])
+
+    def model(rows):
+        return answers[rows.merge(grid.reset_index(), how="left")["index"]]
+
+    rows = pd.concat([grid.sample(30, random_state=seed), grid.iloc[[0, -1, 4, 20, 40, 60, 80]]])
+    diagram, swaps = extract(model, rows, method="exact"), {"f": "m", "m": "f", 1: 2, 2: 1}
+    both = grid.reset_index().merge(grid.reset_index(), how="cross", suffixes=("", "_"))
+    stays = {name: both[name] == both[f"{name}_"] for name in values}
+    exchanged = {name: both[name].replace(swaps) == both[f"{name}_"] for name in ("sex", "n")}
+    for where, (feature, is_pair) in product(
+        ["n >= 0", "n <= 2 and k = 0", "n = 1 and role = single", "n = 3 and sex = f and k = 1"],
+        [
+            (["sex", "n"], stays["role"] & stays["k"]),
+            ("n", stays["role"] & stays["k"] & stays["sex"]),
+            (
+                {"sex": ("f", "m"), "n": (1, 2)},
+                stays["role"] & stays["k"] & exchanged["sex"] & exchanged["n"],
+            ),
+        ],
+    ):
+        meets = grid.eval(
+            where.replace(" = ", " == "), local_dict={}, resolvers=[{"single": "single", "f": "f"}]
+        ).to_numpy()
+        pairs = both[
+            is_pair & meets[both["index"]] & meets[both.index_] & (both["index"] != both.index_)
+        ]
+        flips = pairs[answers[pairs["index"]] != answers[pairs.index_]]
+        verdict = diagram.independent(feature, where=where)
+        assert verdict.status == (
+            "refuted" if len(flips) else "proven" if len(pairs) else "vacuous"
+        )
+        assert np.array_equal(verdict.rows, rows.index.isin(flips["index"]))
+        if verdict.pair:
+            example = verdict.counterexample
+            assert tuple(model(pd.DataFrame(verdict.pair))) == verdict.labels
+            assert example == rows.iloc[example.row].to_dict() | example.changes
+            assert bool(example.changes) != verdict.rows.any()
+    for n in values["n"]:
+        verdict, is_broken = diagram.holds(f"n = {n} -> a"), (rows.n == n) & (model(rows) != "a")
+        assert np.array_equal(verdict.rows, is_broken)
+        if example := verdict.counterexample:
+            assert bool(example.changes) != is_broken.any() and example["n"] == n
+            assert model(pd.DataFrame([example]))[0] == example.label != "a"
+    assert diagram.explain(rows[:1]).main.covers(rows[:1])[0]

@@ -193,6 +193,15 @@ class Case:
             return row, self.answers[[place]]  # neither a dtype nor a spelling can matter here
         return row, self.model.answers(self.as_returned(returned))
 
+    def require_origin(self, example: Any, is_row: bool, about: str) -> None:
+        """Check that an example is its `row` of X with its `changes`; with none if `is_row`."""
+        moved = self.changed(self.example(example)[0], self.grid[self.in_X[example.row]])[0]
+        is_listed = np.array([name in example.changes for name in self.names])
+        # A gap or a spelling may come back as another one, if the model treats them alike.
+        is_clean = np.array([column.is_clean for column in self.columns])
+        is_right = (moved == is_listed)[is_clean].all() and not (is_row and example.changes)
+        require(is_right, f"{about} by {example}, from row {example.row} with {example.changes}")
+
     def as_returned(self, returned: Mapping[str, Any]) -> pd.DataFrame:
         return pd.DataFrame({c.name: _as_returned(c, returned[c.name]) for c in self.columns})
 

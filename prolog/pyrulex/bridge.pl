@@ -180,9 +180,10 @@ question(counterfactuals(Row, Options), Diagram, Answer) :-
 question(under(Constraint, Question), diagram(Graph, Layout, Valid, Outputs, Known), Answer) :-
     question(Question, diagram(Graph, Layout, Valid, Outputs, [constraint(Constraint)|Known]),
              Answer).
-question(pair(Claim), Diagram, Verdict) :-
-    ( claim_pair(Diagram, Claim, Found) -> Verdict = Found ; Verdict = proven ).
-question(paired(Claim), Diagram, Result) :-
+question(pair(Claim, Options), Diagram, Verdict) :-
+    pair_verdict(Diagram, Claim, Options, Verdict).
+question(paired(Claim, Options), Given, Result) :-
+    where_diagram(Given, Options, Diagram),
     bdd_paired(Diagram, Claim, Paired),
     flat_diagram(Paired, Result).
 question(share(Output), Diagram, Bounds) :-

@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from pyrulex._util.deadline import Budget
-from pyrulex.auditing.near_examples import EXAMPLE_SECONDS, near_rows
+from pyrulex.auditing.near_examples import near_rows
 from pyrulex.constraints import Constraint
 from pyrulex.data.values import Array
 from pyrulex.errors import LimitError, UndecidedError
@@ -13,7 +13,7 @@ from pyrulex.prover.nearest import NearestSearch
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.sampled_nearest import SampledNearest
 from pyrulex.prover.sampling import confirmed
-from pyrulex.results.examples import Example
+from pyrulex.results.examples import EXAMPLE_SECONDS, Example
 from pyrulex.results.row_search import Checked, RowSearch, premise_of
 
 _TRIED_ROWS, _NODES = 3, 2000  # rows from which the nearest counterexample is sought; for each
@@ -34,7 +34,9 @@ class ClaimRows(RowSearch):
 
     def check(self, positions: Array, budget: Budget) -> Checked:
         codes = self.prover.rows[positions]
-        return Checked(*(self.prover.meets(own, codes) for own in (self.premise, ~self.claim)))
+        return Checked(
+            self.prover.meets(self.premise, codes), self.prover.meets(~self.claim, codes)
+        )
 
     def confirmed_row(self, budget: Budget) -> Array | None:
         """Return an encoded row of X that breaks the claim, if one is found within the budget."""

@@ -10,9 +10,7 @@ from pyrulex.data.values import Array, differs
 from pyrulex.prover.prover import Prover, round_example
 from pyrulex.prover.sampling import BlackBoxSearch
 from pyrulex.prover.space import Space
-from pyrulex.results.examples import nearby_rows, retreated
-
-EXAMPLE_SECONDS = 3.0  # the most that choosing an example takes
+from pyrulex.results.examples import retreat_to_rows
 
 
 def near_rows(
@@ -40,20 +38,17 @@ def near_rows(
         first has short numbers, and the model itself has confirmed it.
     """
     data, width = prover.data, len(prover.domain.schema)
-    positions = nearby_rows(data, codes[:width])
-    rows = data.codes[positions]
     blocks = blocks or [list(slot.features) for slot in space.slots]
-    tidy = partial(BlackBoxSearch(space, rows).moved_into, boxes=space.everything)
-    numbers = [slot.features[0] for slot in prover.space.slots if slot.range]
+    tidy = partial(BlackBoxSearch(space, codes[None]).moved_into, boxes=space.everything)
 
     def screened(trials: Array) -> Array:
         return refutes(trials, False)
 
-    homes = extended(rows) if extended else rows
-    moved = retreated(codes, homes, blocks, screened, budget.share(0.6), tidy, numbers)
-    order = np.argsort(data.distances(moved[:, :width], rows), kind="stable")
-    positions, moved, home = positions[order], moved[order], homes[order[0]]
-    changed = [*np.flatnonzero(differs(moved[0], home)).tolist(), *range(width, len(codes))]
+    positions, moved = retreat_to_rows(
+        data, codes, blocks, screened, budget.share(0.6), extended, tidy
+    )
+    home = data.codes[positions[0]]
+    changed = [*np.flatnonzero(differs(moved[0, :width], home)).tolist(), *range(width, len(codes))]
     short = round_example(space, moved[0], screened, changed)
     moved[0] = next((own for own in (short, moved[0]) if refutes(own[None], True)[0]), codes)
     return positions, moved

@@ -3,12 +3,10 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from pyrulex._util.deadline import Budget
 from pyrulex._util.lazy import Lazy
 from pyrulex.auditing.affected_rows import SearchedRows
-from pyrulex.auditing.near_examples import EXAMPLE_SECONDS, near_rows
+from pyrulex.auditing.near_examples import near_rows
 from pyrulex.auditing.pairs import Pairs
 from pyrulex.auditing.sampled_pairs import SampledPairs
 from pyrulex.auditing.share import affected_share
@@ -19,11 +17,9 @@ from pyrulex.prover.black_box import NO_PROOF, refusal
 from pyrulex.prover.prover import Prover, round_example
 from pyrulex.prover.sampling import confirmed
 from pyrulex.results.answers import PairVerdict
-from pyrulex.results.examples import Example
+from pyrulex.results.examples import EXAMPLE_SECONDS, Example
 from pyrulex.results.pairing import PairClaim
 from pyrulex.results.ties import tied_features
-
-_TRIED_ROWS = 8  # that break the claim, of which the model itself is to confirm one
 
 
 def pairs_for(prover: Prover, claim: PairClaim, favourable: Any = None) -> Pairs:
@@ -77,15 +73,9 @@ def _from_row(pairs: Pairs, rows: SearchedRows, budget: Budget) -> tuple[int, Ar
 
     Returns the row's position and the encoded pair, or None if none is found within the budget.
     """
-    rows.first_broken(budget)
-    codes, pairing = pairs.prover.rows, pairs.pairing
-    # For monotonicity, rows that have the label and lose it come first.
-    known = sorted(rows.partners, key=lambda k: not pairing.is_in_order(codes[k], rows.partners[k]))
-    for position in known[:_TRIED_ROWS]:
-        others = rows.nearest_partners(position)[:, pairing.columns]
-        trials = np.c_[np.tile(codes[position], (len(others), 1)), others]
+    for position, trials in rows.example_pairs(budget):
         if (found := confirmed(pairs.met, trials, budget)) is not None:
-            second = list(range(codes.shape[1], len(found)))
+            second = list(range(len(pairs.domain.schema), len(found)))
             short = round_example(pairs.space, found, lambda own: pairs.met(own, False), second)
             return position, short if pairs.met(short[None], True)[0] else found
     return None
@@ -98,27 +88,10 @@ def _example(pairs: Pairs, rows: SearchedRows, found: Array) -> tuple[Example, .
     """
     prover, pairing, budget = pairs.prover, pairs.pairing, Budget.of(EXAMPLE_SECONDS)
     if (chosen := _from_row(pairs, rows, budget.share(0.6))) is None:
-        width = len(prover.domain.schema)
-
-        def extended(homes: Array) -> Array:
-            seconds = np.tile(found[width:], (len(homes), 1))
-            is_exchange = pairing.partners is not None
-            return np.c_[
-                homes, pairing.exchanged(homes)[:, pairing.columns] if is_exchange else seconds
-            ]
-
-        blocks = [list(slot.features) for slot in prover.space.slots]
-        for s, twin in zip(pairs.slots, pairs.twin_slots, strict=True):
-            blocks[s] += pairs.space.slots[twin].features if pairing.partners is not None else ()
+        blocks = pairing.moving([slot.features for slot in prover.space.slots])
+        extended = partial(pairing.as_pairs, like=found)
         positions, moved = near_rows(
             prover, pairs.space, found, pairs.met, budget, extended, blocks
         )
         chosen = positions[0], moved[0]
-    both = np.concatenate(pairs.apart(chosen[1][None]))
-    involved = {*pairing.claim.features, *pairing.claim.where.features}
-    return tuple(
-        Example.near(
-            prover.data, chosen[0], own, prover.label(prover.decide(own[None], True)), involved
-        )
-        for own in (both if pairing.is_in_order(*both) else both[::-1])
-    )
+    return rows.examples(*chosen, lambda codes: prover.label(prover.decide(codes[None], True)))

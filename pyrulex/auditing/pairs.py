@@ -227,23 +227,16 @@ class Pairs:
                 box = space.within(box, space.slots[s].features[0], part)
         return box
 
-    def apart(self, codes: Array) -> tuple[Array, Array]:
-        """Split encoded pairs into (the first inputs, the second inputs)."""
-        first = codes[:, : len(self.domain.schema)]
-        second = first.copy()
-        second[:, self.pairing.columns] = codes[:, first.shape[1] :]
-        return first, second
-
     def is_pair(self, codes: Array, real: bool = False) -> Array:
         """Return a mask of the encoded pairs whose inputs differ, are valid and meet `where`."""
-        first, second = self.apart(codes)
+        first, second = self.pairing.apart(codes)
         is_valid = self.domain.holds(first) & self.domain.holds(second)
         return is_valid & differs(first, second).any(axis=1)
 
     def met(self, codes: Array, real: bool) -> Array:
         """Return a mask of the encoded pairs that break the claim; `real` is as in `decide`."""
         if (is_met := self.is_pair(codes)).any():
-            first, second = self.apart(codes[is_met])
+            first, second = self.pairing.apart(codes[is_met])
             before, after = np.split(self.prover.decide(np.r_[first, second], real), 2)
             is_met[is_met.copy()] = self.pairing.breaks(first, second, before, after)
         return is_met

@@ -33,7 +33,7 @@ class SampledPairs(Pairs):
 
         The distance is in the model's scores, and infinite for an invalid pair.
         """
-        (first, second), i = self.apart(codes), self.pairing.columns[0]
+        (first, second), i = self.pairing.apart(codes), self.pairing.columns[0]
         is_valid = self.is_pair(codes)
         if self.rising is not None:
             is_valid &= first[:, i] < second[:, i]

@@ -1,10 +1,96 @@
-"""The inputs that belong to a pair that refutes a claim: which rows of X, and what share."""
+"""Which rows of X, and what share of the valid inputs, break a claim about a diagram."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from pyrulex._util.deadline import Budget
+from pyrulex.constraints import Constraint
+from pyrulex.constraints.formula import Among, Interval
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import Array
 from pyrulex.diagram.nodes import Nodes, output_key
 from pyrulex.engine import Term
 from pyrulex.errors import LimitError
+from pyrulex.results.affected_rows import AffectedRows
+from pyrulex.results.pairing import Pairing
+from pyrulex.results.row_search import Checked, DataRows, RowSearch, premise_of
+
+_COMBINATIONS = 100_000  # of several features' values, up to which all are tried on each row
+
+
+class BreakingRows(RowSearch):
+    """Finds the rows of X that break `claim`, a resolved formula over features and output keys."""
+
+    def __init__(self, data: DataRows, nodes: Nodes, claim: Constraint) -> None:
+        super().__init__(data)
+        self.nodes, self.claim = nodes, claim
+        outputs = (Feature.boolean(output_key(k)) for k in range(len(nodes.roots)))
+        self._schema = Schema((*nodes.schema.features, *outputs))
+
+    def check(self, positions: Array, budget: Budget) -> Checked:
+        codes = self.data.codes[positions]
+        relevant, breaks = (
+            self._holds(own, codes) for own in (premise_of(self.claim), ~self.claim)
+        )
+        return Checked(relevant.any(axis=0), breaks.all(axis=0), breaks.any(axis=0))
+
+    def refutes(self, codes: Array) -> Array:
+        """Return a mask of the encoded inputs that are valid, and surely break the claim."""
+        return _is_valid(self.nodes, codes) & self._holds(~self.claim, codes).all(axis=0)
+
+    def _holds(self, formula: Constraint, codes: Array) -> Array:
+        """Evaluate a formula on encoded inputs, for each answer that an uncovered one may have.
+
+        The result has a row for each such answer: any one class, even one that no rule gives.
+        """
+        nodes, count = self.nodes, len(self.nodes.roots)
+        active, is_open = nodes.evaluate(codes), nodes.holds(nodes.undecided, codes)
+        guesses = np.eye(count + 1, count) if is_open.any() else np.zeros((1, count))
+        tables = (np.c_[codes, np.where(is_open[:, None], own, active)] for own in guesses)
+        return np.array([formula.holds(Rows(self._schema, table)) for table in tables])
+
+
+class PairedRows(AffectedRows):
+    """Finds the rows of X that are in a pair which breaks a claim, by trying every other cell."""
+
+    def __init__(self, data: DataRows, nodes: Nodes, pairing: Pairing, is_proven: bool) -> None:
+        self.nodes, self.where = nodes, pairing.claim.where
+        super().__init__(data, pairing, pairing.variants(self._values, _COMBINATIONS))
+        self.is_proven = is_proven
+
+    def admits(self, codes: Array) -> Array:
+        return _is_valid(self.nodes, codes) & self.where.holds(Rows(self.nodes.schema, codes))
+
+    def decide(self, codes: Array) -> Array:
+        active = self.nodes.evaluate(codes)
+        return active.argmax(axis=1) if self.nodes.classes else active
+
+    def has_answer(self, codes: Array) -> Array:
+        return ~self.nodes.holds(self.nodes.undecided, codes)
+
+    def _values(self, feature: Feature) -> tuple[Array, bool]:
+        """List a value from each of a feature's cells, and from each side of `where`'s bounds."""
+        ends: list[float] = []
+
+        def note(test: Constraint) -> Constraint:
+            if isinstance(test, Interval) and test.name == feature.name:
+                ends.extend(code for _, code in test.code_comparisons(feature))
+            elif isinstance(test, Among) and test.name == feature.name:
+                ends.extend(map(feature.code, test.values))
+            return test
+
+        if feature.range is None:
+            return feature.cell_codes, True
+        self.where.substitute(note)
+        near = np.r_[ends, np.nextafter(ends, np.inf), np.nextafter(ends, -np.inf)]
+        near = np.r_[np.floor(near), np.ceil(near)] if feature.whole else near
+        return np.unique(np.r_[feature.cell_codes, near[feature.admits(near)]]), True
+
+
+def _is_valid(nodes: Nodes, codes: Array) -> Array:
+    return nodes.schema.in_range(codes) & nodes.holds(nodes.valid, codes)
 
 
 @dataclass

@@ -57,7 +57,11 @@ class DiagramBase(Queryable, Result):
         return output_key(self._position(output))
 
     def _claim_term(self, claim: Constraint | str) -> Any:
-        """Translate a claim, a formula over features and outputs, into a Prolog term.
+        """Translate a claim, a formula over features and outputs, into a Prolog term."""
+        return formula_term(self._resolved_claim(claim), self.schema)
+
+    def _resolved_claim(self, claim: Constraint | str) -> Constraint:
+        """Resolve a claim against the features, and put each output's key in the place of its name.
 
         A name that belongs to both a feature and an output means the feature.
         """
@@ -68,7 +72,7 @@ class DiagramBase(Queryable, Result):
                 return var(self._key(test.features[0]))
             return test.resolve(self.schema)
 
-        return formula_term(as_constraint(claim).substitute(resolve), self.schema)
+        return as_constraint(claim).substitute(resolve)
 
     def _checked(self, codes: Array) -> Array:
         """Return the encoded rows unchanged, but raise if one is invalid or has no answer."""
@@ -94,11 +98,15 @@ class DiagramBase(Queryable, Result):
 
     def _row(self, equations: Any) -> Row:
         """Translate Prolog's list of `Name = Value` into a dict of raw values."""
+        row = raw_row(self.schema, self._codes(equations), self.view.form)
+        return {term.args[0]: row[term.args[0]] for term in equations}
+
+    def _codes(self, equations: Any) -> Array:
+        """Translate Prolog's list of `Name = Value` into one encoded row, shaped (1, features)."""
         codes = self.schema.example
         for name, value in (term.args for term in equations):
             feature = self.schema[name]
             own = Special[value.args[0].upper()] if isinstance(value, Term) else value
             is_code = feature.time and own is not MISSING
             codes[0, self.schema.index[name]] = own if is_code else feature.code(own)
-        row = raw_row(self.schema, codes, self.view.form)
-        return {term.args[0]: row[term.args[0]] for term in equations}
+        return codes

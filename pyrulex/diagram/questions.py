@@ -3,44 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from math import fsum, inf
-from typing import Any, ClassVar
+from typing import Any
 
-from pyrulex._util.lazy import Lazy
-from pyrulex.constraints import TRUE, Constraint
-from pyrulex.constraints.formula import (
-    Count,
-    conjuncts,
-)
+from pyrulex.constraints import Constraint
 from pyrulex.constraints.row_values import with_row_values
 from pyrulex.data.schema import as_table
 from pyrulex.data.values import Array, Special, plain
-from pyrulex.diagram.affected import AffectedInputs
-from pyrulex.diagram.base import DiagramBase
 from pyrulex.diagram.least_change import least_change
 from pyrulex.diagram.nodes import formula_term
-from pyrulex.diagram.scope import Scope
+from pyrulex.diagram.verdicts import DiagramVerdicts
 from pyrulex.engine import Term
-from pyrulex.errors import InputError, LimitError, UndecidedError
+from pyrulex.errors import UndecidedError
 from pyrulex.models.form import raw_row
-from pyrulex.results.answers import PairVerdict, Verdict
 from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
-from pyrulex.results.examples import Example
-from pyrulex.results.pairing import PairClaim
-from pyrulex.results.rule import IfThen
+from pyrulex.results.diagram_reason import DiagramReason, DiagramRows
 from pyrulex.results.spelling import Row
 
 
-class DiagramQueries(DiagramBase):
+class DiagramQueries(DiagramVerdicts):
     """The query methods of a Diagram.
 
     After `timeout` seconds a verdict is undecided, and any other query raises a LimitError.
     """
-
-    # Whether the user can choose its valid inputs with `ranges=`.
-    _takes_ranges: ClassVar[bool] = False
 
     def count(
         self, output: Any, where: Constraint | str | None = None, timeout: float | None = None
@@ -53,7 +39,7 @@ class DiagramQueries(DiagramBase):
         condition = [] if where is None else [self._claim_term(where)]
         return self.nodes.ask(Term("count", self._key(output), *condition), timeout)
 
-    def explain(self, row: Any, output: Any = None, timeout: float | None = None) -> IfThen:
+    def explain(self, row: Any, output: Any = None, timeout: float | None = None) -> DiagramReason:
         """Find a minimal sufficient reason for a row's prediction.
 
         Args:
@@ -67,7 +53,7 @@ class DiagramQueries(DiagramBase):
         codes = self._checked(self.schema.encode_one(row))
         return self._reason(codes, self.nodes.evaluate(codes)[0], output, timeout)
 
-    def explain_all(self, X: Any, timeout: float | None = None) -> Iterator[IfThen]:
+    def explain_all(self, X: Any, timeout: float | None = None) -> Iterator[DiagramReason]:
         """Iterate over the rows of X, and give for each a minimal rule that implies its prediction.
 
         `timeout` is the number of seconds allowed for each row.
@@ -79,7 +65,7 @@ class DiagramQueries(DiagramBase):
 
     def _reason(
         self, codes: Array, flags: Array, output: Any = None, timeout: float | None = None
-    ) -> IfThen:
+    ) -> DiagramReason:
         """Have Prolog find a minimal rule that implies the prediction for one encoded row.
 
         `flags` says which outputs are active for the row. With `output`, the rule explains only
@@ -89,10 +75,18 @@ class DiagramQueries(DiagramBase):
         conditions = self.nodes.ask(Term("explain", self._values(codes), chosen), timeout)
         active = dict(zip(self.outputs, flags, strict=True))
         if self.nodes.classes and output is None:
-            return self._lister.rule(conditions, self.outputs[int(flags.argmax())])
+            rule = self._lister.rule(conditions, self.outputs[int(flags.argmax())])
+            return self._main_rows.reason(rule, codes)
         names = self.outputs if output is None else [self.outputs[self._position(output)]]
         parts = [name if active[name] else f"not {name}" for name in names]
-        return self._lister.rule(conditions, parts[0] if len(parts) == 1 else tuple(parts))
+        rule = self._lister.rule(conditions, parts[0] if len(parts) == 1 else tuple(parts))
+        return self._main_rows.reason(
+            rule, codes, None if output is None else self._position(output)
+        )
+
+    @cached_property
+    def _main_rows(self) -> DiagramRows:
+        return DiagramRows(self.nodes, self.rows)
 
     def _find_counterfactuals(
         self, row: Any, goal: CounterfactualGoal, timeout: float | None
@@ -164,63 +158,3 @@ class DiagramQueries(DiagramBase):
         if not any(self.nodes.roots) and self.nodes.undecided:
             raise UndecidedError("the influence is undecided: no input has an answer")
         return dict(zip(self.inputs, self.nodes.ask("influence", timeout), strict=True))
-
-    def _prove(self, claim: Constraint, timeout: float | None) -> Verdict:
-        question = Term("verdict", self._claim_term(claim))
-        with suppress(LimitError), self.nodes.timed(timeout):
-            truth = self.nodes.ask(question)
-            if truth == "proven":
-                return self._scoped(claim, Verdict("proven"))
-            row = self._row(truth.args[0])
-            if truth.name == "refuted":
-                return Verdict("refuted", Lazy.of((Example(row),)))
-            return self._scoped(claim, Verdict("undecided", open_input=row))
-        return Verdict("undecided")
-
-    def _scoped(self, claim: Constraint, verdict: Verdict) -> Verdict:
-        """Check whether an unrefuted `claim` is vacuous, and return its updated `verdict`.
-
-        The verdict becomes "vacuous" if the claim holds whatever the model answers. If the claim
-        also speaks of values beyond a feature's range, a proven verdict notes that the proof stops
-        there.
-        """
-        named = set(claim.features)
-        parts = [part for part in conjuncts(self.constraint) if named.intersection(part.features)]
-        scope = Scope(self.schema, conjuncts(claim), parts, self._takes_ranges)
-        question = Term(
-            "scope",
-            list(map(self._claim_term, scope.conjuncts)),
-            [formula_term(part, self.schema) for part in parts],
-        )
-        return scope.applied(verdict, self.nodes.ask(question))
-
-    def _prove_pairs(self, claim: PairClaim, timeout: float | None) -> PairVerdict:
-        if len(claim.features) > 1 or claim.exchange or claim.where != TRUE:
-            raise InputError("a diagram takes one feature, and no where=")
-        feature = self.schema[claim.features[0]].name
-        term = Term("independent", feature)
-        if claim.rising is not None:
-            direction = "rising" if claim.rising else "falling"
-            term = Term("monotone", feature, self._key(claim.label), direction)
-        # Prolog finds the one-hot groups among the conjuncts that count.
-        parts = conjuncts(self.constraint)
-        counts = [formula_term(part, self.schema) for part in parts if isinstance(part, Count)]
-        try:
-            verdict = self.nodes.ask(Term("under", counts, Term("pair", term)), timeout)
-        except LimitError:
-            verdict = "undecided"
-        question = Term("under", counts, Term("paired", term))
-        affected = AffectedInputs(self.nodes, question, verdict == "proven")
-        made = partial(
-            PairVerdict,
-            find_share=affected.share if claim.rising is None else None,
-        )
-        if isinstance(verdict, str):
-            return made("proven" if verdict == "proven" else "undecided")
-        if verdict.name == "undecided":
-            return made("undecided", open_input=self._row(verdict.args[0]))
-        first, second = map(self._row, verdict.args)
-        return made("refuted", Lazy.of(tuple(Example(r, self._label(r)) for r in (first, second))))
-
-    def _label(self, row: Row) -> Any:
-        return self.predict(row).tolist()[0]

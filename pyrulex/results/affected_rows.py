@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from pyrulex._util.deadline import Budget
 from pyrulex.data.values import Array, differs
 from pyrulex.results.effects import Changes
+from pyrulex.results.examples import Example
 from pyrulex.results.pairing import Pairing
 from pyrulex.results.row_search import Checked, DataRows, RowSearch, require_time
 
@@ -108,18 +110,50 @@ class AffectedRows(RowSearch):
             self.partners[int(positions[relevant][k])] = flips.partners[k].copy()
         return Checked(relevant, broken, left_open, flips.changes(np.flatnonzero(relevant)))
 
-    def nearest_partners(self, position: int) -> Array:
-        """List encoded inputs that break the claim with the row at `position`, the nearest first.
+    def refutes(self, pairs: Array) -> Array:
+        """Return a mask of the encoded pairs that are valid and answered, and break the claim."""
+        first, second = self.pairing.apart(pairs)
+        is_met = self.admits(first) & self.admits(second)
+        is_met[is_met.copy()] = self.has_answer(first[is_met]) & self.has_answer(second[is_met])
+        if is_met.any():
+            first, second = first[is_met], second[is_met]
+            decisions = self.decide(first), self.decide(second)
+            is_met[is_met.copy()] = self.pairing.breaks(first, second, *decisions)
+        return is_met
 
-        The row must be one of those in `partners`.
+    def example_pairs(self, budget: Budget) -> Iterator[tuple[int, Array]]:
+        """Yield the positions of a few rows that break the claim, each with its encoded pairs.
+
+        A row's nearest partner comes first. For monotonicity, so do the rows that lose the label.
         """
-        row = self.data.codes[position][None]
-        others = np.concatenate([self.partners[position][None], *(f(row) for f in self.variants)])
-        others = others[self.admits(others)]
-        others = others[self.has_answer(others)]
-        rows = np.repeat(row, len(others), axis=0)
-        others = others[self.pairing.breaks(rows, others, self.decide(rows), self.decide(others))]
-        return others[np.argsort(self.data.distances(others, row), kind="stable")]
+        self.first_broken(budget)
+        codes, pairing = self.data.codes, self.pairing
+        known = sorted(
+            self.partners, key=lambda k: not pairing.is_in_order(codes[k], self.partners[k])
+        )
+        for position in known[:_EXAMPLES]:
+            row = codes[position][None]
+            others = np.concatenate(
+                [self.partners[position][None], *(f(row) for f in self.variants)]
+            )
+            others = others[np.argsort(self.data.distances(others, row), kind="stable")]
+            pairs = np.c_[np.repeat(row, len(others), axis=0), others[:, pairing.columns]]
+            if len(pairs := pairs[self.refutes(pairs)]):
+                yield position, pairs
+
+    def examples(
+        self, position: int, pair: Array, answer: Callable[[Array], Any]
+    ) -> tuple[Example, ...]:
+        """Describe both inputs of an encoded pair as changes of the row at `position`.
+
+        `answer` gives the model's answer for one encoded input.
+        """
+        both, claim = np.concatenate(self.pairing.apart(pair[None])), self.pairing.claim
+        involved = {*claim.features, *claim.where.features}
+        ordered = both if self.pairing.is_in_order(*both) else both[::-1]
+        return tuple(
+            Example.near(self.data, position, own, answer(own), involved) for own in ordered
+        )
 
     def _tried(self, rows: Array, budget: Budget) -> Flips:
         """Try the variants on each of the encoded rows, until it has changed in every way."""

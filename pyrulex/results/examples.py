@@ -15,6 +15,7 @@ from pyrulex.results.spelling import Row, listed_values, spelt
 
 _MOST_ROWS, _MOST_CELLS = 1500, 30_000  # the rows that an example is moved towards; x features
 _SHARES = (1, 1, 0.9, 0.7, 0.5, 0.3, 0.1)  # of the way to the row, in each round of a retreat
+EXAMPLE_SECONDS = 3.0  # the most that choosing an example takes
 _MOST_SHOWN = 8  # changes that an example prints
 
 
@@ -81,7 +82,7 @@ class Example(dict[str, Any]):
         return values if self.row is None else self.origin(but) + f" ({values})" * bool(values)
 
 
-def nearby_rows(data: DataRows, codes: Array) -> Array:
+def _nearby_rows(data: DataRows, codes: Array) -> Array:
     """Choose the positions of valid rows from which a small change may lead to a counterexample.
 
     Half are the nearest to the encoded counterexample `codes`, and the others are random.
@@ -93,30 +94,35 @@ def nearby_rows(data: DataRows, codes: Array) -> Array:
     return np.unique(np.r_[order[nearest[:count]], order[:count]])
 
 
-def retreated(
+def retreat_to_rows(
+    data: DataRows,
     codes: Array,
-    homes: Array,
     blocks: Sequence[Sequence[int]],
     refutes: Callable[[Array], Array],
     budget: Budget,
+    extended: Callable[[Array], Array] | None = None,
     tidy: Callable[[Array], Array] | None = None,
-    numbers: Collection[int] = (),
-) -> Array:
-    """Move copies of a counterexample towards some rows, as far as they stay counterexamples.
+) -> tuple[Array, Array]:
+    """Move copies of a counterexample towards many rows, as far as they stay counterexamples.
 
     Args:
-        codes: the encoded counterexample.
-        homes: the encoded rows, one for each copy.
+        data: the rows of X.
+        codes: the encoded counterexample, which may be a pair.
         blocks: the columns that move together, in the order in which they are tried.
-        refutes: says for each of some encoded inputs whether it is a counterexample.
+        refutes: says for each of some encoded inputs, or pairs, whether it is a counterexample.
         budget: the time limit.
-        tidy: rounds the numbers of encoded inputs to values that their features can take.
-        numbers: the columns that may also move a part of the way, which needs `tidy`.
+        extended: for a pair, turns encoded rows into pairs.
+        tidy: rounds numbers to values that their features can take. With it, a number may also
+            move a part of the way.
 
     Returns:
-        The moved copies.
+        The positions of the rows, and the copy for each. The one that got nearest comes first.
     """
-    moved = np.tile(codes, (len(homes), 1))
+    width = len(data.schema)
+    positions = _nearby_rows(data, codes[:width])
+    rows = data.codes[positions]
+    homes, moved = extended(rows) if extended else rows, np.tile(codes, (len(rows), 1))
+    numbers = {i for i, feature in enumerate(data.schema.features) if tidy and feature.range}
     for share in _SHARES:
         for block in map(list, blocks):
             if budget.is_spent or (share < 1 and (len(block) > 1 or block[0] not in numbers)):
@@ -131,4 +137,5 @@ def retreated(
             if len(chosen):
                 chosen = chosen[refutes(trials[chosen])]
                 moved[chosen] = trials[chosen]
-    return moved
+    order = np.argsort(data.distances(moved[:, :width], rows), kind="stable")
+    return positions[order], moved[order]

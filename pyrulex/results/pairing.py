@@ -190,7 +190,7 @@ class Pairing:
         others = rows.copy()
         for i, partners in (self.partners or {}).items():
             for code, partner in partners.items():
-                others[~differs(rows[:, i], np.float64(code)), i] = partner
+                others[~differs(rows[:, i], np.array(code)), i] = partner
         return others
 
     def variants(
@@ -234,7 +234,7 @@ class Pairing:
         found = self.outcomes.changes(before, after)
         rows, others = rows[found.row], others[found.row]
         # A library may round the same row differently in two places of a batch.
-        is_pair = differs(rows[:, self.columns], others[:, self.columns]).any(axis=1)
+        is_pair: Any = differs(rows[:, self.columns], others[:, self.columns]).any(axis=1)
         if self.partners is not None:
             is_pair &= ~differs(self.exchanged(rows), others).any(axis=1)
         if self.rising is None:
@@ -249,6 +249,31 @@ class Pairing:
     def breaks(self, rows: Array, others: Array, before: Array, after: Array) -> Array:
         """Return a mask of the pairs that break the claim. The arguments are those of `changes`."""
         return np.bincount(self.changes(rows, others, before, after).row, minlength=len(rows)) > 0
+
+    def apart(self, pairs: Array) -> tuple[Array, Array]:
+        """Split encoded pairs into (the first inputs, the second inputs).
+
+        A pair is encoded as the first input, followed by the second's values in the `columns`.
+        """
+        first = pairs[:, : len(self.schema)]
+        second = first.copy()
+        second[:, self.columns] = pairs[:, len(self.schema) :]
+        return first, second
+
+    def as_pairs(self, rows: Array, like: Array) -> Array:
+        """Encode each row as a pair: with its exchange, or else with the second input of `like`."""
+        if self.partners is not None:
+            return np.c_[rows, self.exchanged(rows)[:, self.columns]]
+        return np.c_[rows, np.tile(like[len(self.schema) :], (len(rows), 1))]
+
+    def moving(self, blocks: Sequence[Sequence[int]]) -> list[list[int]]:
+        """Extend the `blocks` of an input's columns to those that move together in an encoded pair.
+
+        In an exchange, the second input's value follows the first's.
+        """
+        seconds = {i: len(self.schema) + k for k, i in enumerate(self.columns)}
+        following = seconds if self.partners is not None else {}
+        return [[*block, *(following[i] for i in block if i in following)] for block in blocks]
 
     def is_in_order(self, first: Array, second: Array) -> bool:
         """Tell whether going from one encoded input to the other is the change that is claimed.

@@ -111,17 +111,15 @@ class RowCounts(NamedTuple):
         return self.broken / (self.relevant or 1)
 
     def __str__(self) -> str:
-        checked = plural(self.checked, "random row" if self.unchecked else "row")
-        among = f"the {checked} checked"
-        if self.relevant < self.checked:
-            among = f"the {plural(self.relevant, 'row')} that it applies to, of {checked} checked"
-        if self.broken:
-            share = percent(self.broken, self.relevant)
-            parts = [f"it fails on {self.broken:,} ({share}) of {among}"]
+        checked = f"the {plural(self.checked, 'random row' if self.unchecked else 'row')} checked"
+        share = f" ({percent(self.broken, self.relevant)})" if self.broken else ""
+        broken = f"{self.broken:,}" if self.broken else "none"
+        if self.relevant == self.checked:
+            parts = [f"it fails on {broken} of {checked}{share}"]
         elif self.relevant:
-            parts = [f"it fails on none of {among}"]
+            parts = [f"it applies to {self.relevant:,} of {checked}, and fails on {broken}{share}"]
         else:
-            parts = [f"it applies to none of the {checked} checked"]
+            parts = [f"it applies to none of {checked}"]
         rest = (
             (self.left_open, "left open"),
             (self.unchecked, "not reached in the time"),

@@ -7,6 +7,7 @@
             outcome_roots/2,
             answered_part/2,
             refine_diagram/3,
+            restricted_diagram/3,
             recode_diagram/4,
             bdd_property/2,
             bdd_size/2,
@@ -243,6 +244,21 @@ refine_diagram(Diagram, Normals, Refined) :-
     diagram_parts(Diagram, _, Old, _),
     refine_layout(Old, Normals, Layout),
     ( Layout == Old -> Refined = Diagram ; move_diagram(Diagram, Layout, Refined) ).
+
+%!  restricted_diagram(+Diagram, +Normal, -Restricted) is det.
+%
+%   Restricted is Diagram with only those valid inputs that meet the constraint Normal.
+
+restricted_diagram(Diagram, true, Restricted) => Restricted = Diagram.
+restricted_diagram(Given, Normal, Restricted) =>
+    refine_diagram(Given, [Normal], Diagram),
+    diagram_parts(Diagram, Old, Layout, _),
+    all_roots(Diagram, OldRoots),
+    with_store([], Store,
+               ( copy_graph(Old, OldRoots, Store, Roots),
+                 constraint_bdd(Store, Layout, Normal, Meets),
+                 maplist(bdd_and(Store, Meets), Roots, Kept),
+                 rebuilt(Diagram, Store, Layout, Kept, Restricted) )).
 
 move_diagram(Diagram, Layout, Moved) :-
     level_tests(Diagram, Tests),

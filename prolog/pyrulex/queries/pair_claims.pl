@@ -3,7 +3,8 @@
             bdd_independent/4,
             bdd_monotone/4,
             bdd_monotone/5,
-            claim_pair/3,
+            pair_verdict/4,
+            where_diagram/3,
             claim_moves/4,
             cell_move/4
           ]).
@@ -23,12 +24,13 @@
 :- use_module(row).
 :- set_prolog_flag(optimise, true).
 
-/** <module> Proving claims about pairs of valid inputs that differ in one feature
+/** <module> Proving claims about pairs of valid inputs that differ in some features
 
-A _claim_ is independent(Input), or monotone(Input, Output, Direction) where Direction is
-`rising` or `falling`. A _move_ changes the value of that input alone, in the given direction.
-The claim says that no move turns an active output off. A pair that refutes it is the input
-before such a move, and the input after it.
+A _claim_ is independent(Change), or monotone(Input, Output, Direction) where Direction is
+`rising` or `falling`. Change is an input, a list of inputs, or swapping(Swaps), where each swap is
+(Input = Value)-(Input = Other). A _move_ changes those inputs alone, in the given way. The claim
+says that no move turns an active output off. A pair that refutes it is the input before such a
+move, and the input after it.
 */
 
 %!  bdd_independent(+Diagram, +Input, -Verdict) is det.
@@ -38,6 +40,11 @@ before such a move, and the input after it.
 %   refuted(Row, Other) for two valid inputs where it does. Otherwise it is
 %   undecided(Row), where Row is an undecided input on whose answer it depends.
 %
+%   Input may also be a list of inputs, which may change together; or
+%   exchange([Input-(Value-Other), ...]), which exchanges those values all at once.
+%   With the option where(Constraint), both inputs meet Constraint. If no valid pair
+%   meets it, or can be exchanged, Verdict is vacuous(Claim, []).
+%
 %   A boolean stands for its group, where the constraint says that exactly one, or
 %   at most one, of some booleans is true. With the option timeout(Seconds),
 %   Verdict is undecided(timeout) after that time.
@@ -46,8 +53,17 @@ bdd_independent(Diagram, Input, Verdict) :-
     bdd_independent(Diagram, Input, Verdict, []).
 
 bdd_independent(Diagram, Input, Verdict, Options) :-
-    check_options(Options, [], 'timeout(Seconds)'),
-    claim_verdict(Diagram, independent(Input), Options, Verdict).
+    check_options(Options, [where(_)], 'where(Constraint) or timeout(Seconds)'),
+    (   nonvar(Input), Input = exchange(Listed)
+    ->  must_be(list(ground), Listed),
+        maplist(swap, Listed, Swaps),
+        Change = swapping(Swaps)
+    ;   Change = Input
+    ),
+    claim_verdict(Diagram, independent(Change), Options, Verdict).
+
+swap(Input-(Value-Other), Swap), atom(Input) => Swap = (Input = Value)-(Input = Other).
+swap(Other, _) => input_error(expected('Input-(Value-Other)', Other)).
 
 %!  bdd_monotone(+Diagram, +Input, +Output, -Verdict) is det.
 %!  bdd_monotone(+Diagram, +Input, +Output, -Verdict, +Options) is det.
@@ -61,7 +77,8 @@ bdd_monotone(Diagram, Input, Output, Verdict) :-
     bdd_monotone(Diagram, Input, Output, Verdict, []).
 
 bdd_monotone(Diagram, Input, Output, Verdict, Options) :-
-    check_options(Options, [rising(true), rising(false)], 'rising(Bool) or timeout(Seconds)'),
+    check_options(Options, [rising(true), rising(false), where(_)],
+                  'rising(Bool), where(Constraint) or timeout(Seconds)'),
     ( option(rising(false), Options) -> Direction = falling ; Direction = rising ),
     claim_verdict(Diagram, monotone(Input, Output, Direction), Options, Verdict).
 
@@ -75,13 +92,48 @@ check_options(Options, Known, Wording) :-
     ).
 
 claim_verdict(Diagram, Claim, Options, Verdict) :-
-    catch(with_limits(Options, ( claim_pair(Diagram, Claim, Found) ; Found = proven )),
+    catch(with_limits(Options, pair_verdict(Diagram, Claim, Options, Found)),
           error(pyrulex_limit(time(_)), _),
           Found = undecided(timeout)),
-    Verdict = Found.
+    ( Found == vacuous -> Verdict = vacuous(Claim, []) ; Verdict = Found ).
 
-%!  claim_pair(+Diagram, +Claim, -Verdict) is nondet.
+%!  pair_verdict(+Diagram, +Claim, +Options, -Verdict) is det.
 %
+%   Verdict is `proven`, `vacuous`, refuted(Row, Other) or undecided(Row). The only option is
+%   where(Constraint).
+
+pair_verdict(Given, Claim, Options, Verdict) :-
+    where_diagram(Given, Options, Restricted),
+    (   Claim = independent(swapping(Swaps))
+    ->  findall(Test, ( member(One-Other, Swaps), member(Test, [One, Other]) ), Tests),
+        refine_diagram(Restricted, Tests, Diagram)
+    ;   Diagram = Restricted
+    ),
+    (   claim_pair(Diagram, Claim, Found)
+    ->  Verdict = Found
+    ;   ( option(where(_), Options) ; Claim = independent(swapping(_)) ),
+        \+ has_pair(Diagram, Claim)
+    ->  Verdict = vacuous
+    ;   Verdict = proven
+    ).
+
+%!  where_diagram(+Diagram, +Options, -Restricted) is det.
+%
+%   Restricted is Diagram with only the inputs that meet the option where(Constraint), if any.
+
+where_diagram(Diagram, Options, Restricted) :-
+    option(where(Where), Options, true),
+    normal_constraint(Where, Normal),
+    restricted_diagram(Diagram, Normal, Restricted).
+
+%   True if some move of Claim leads from one valid input to another.
+
+has_pair(Diagram, Claim) :-
+    claim_moves(Diagram, Claim, Moves, _),
+    diagram_parts(Diagram, Graph, Layout, Valid),
+    with_trie(Seen,
+              once(find_pair(walk(Graph, Layout, Seen), Moves, false, [Valid, Valid, 0, 0], _, _))).
+
 %   Search for pairs of inputs against Claim. Verdict is refuted(Row, Other) for a pair that
 %   breaks it, or undecided(Row) for an undecided input in a pair that might. Refutations come
 %   first. Fails if Claim is proven.
@@ -105,13 +157,31 @@ claim_pair(Diagram, Claim, Verdict) :-
 %
 %   Translate Claim into Moves that must never lead out of any of the nodes Roots. Moves is
 %   Direction-Indices. Indices are the features that may change, from the top down, and
-%   Direction is `rising`, `falling` or `any`.
+%   Direction is `rising`, `falling` or `any`; or swapping(Cells), where each Index-From-To says
+%   which cell of a feature becomes which.
 
-claim_moves(Diagram, independent(Input), Moves, Roots) =>
-    must_be(atom, Input),
+claim_moves(Diagram, independent(swapping(Swaps)), Moves, Roots) =>
+    diagram_parts(Diagram, _, Layout, _),
+    findall(Index-From-To,
+            ( member(One-Other, Swaps),
+              permutation([One, Other], [Name = Old, Name = New]),
+              feature_index(Layout, Name, Index),
+              feature_at(Layout, Index, Feature),
+              maplist(value_number(Feature), [Old, New], [From, To]) ),
+            Cells),
+    pairs_keys(Cells, Starts),
+    ( is_set(Starts) -> true ; input_error(expected('values that all differ', Swaps)) ),
+    pairs_keys(Starts, Found),
+    sort(Found, Indices),
+    Moves = swapping(Cells)-Indices,
+    diagram_roots(Diagram, Roots).
+claim_moves(Diagram, independent(Change), Moves, Roots) =>
+    ( is_list(Change), Change \== [] -> Inputs = Change ; Inputs = [Change] ),
+    must_be(list(atom), Inputs),
     diagram_parts(Diagram, _, Layout, _),
     findall(Index,
-            ( ( Name = Input ; group_mate(Diagram, Input, _, Name) ),
+            ( member(Input, Inputs),
+              ( Name = Input ; group_mate(Diagram, Input, _, Name) ),
               feature_index(Layout, Name, Index) ),
             Found),
     sort(Found, Indices),
@@ -191,7 +261,10 @@ find_pair(Walk, Direction-Free, Moved, Sides, Before, After) :-
         min_list([Top1, Top2|Free], Index),
         trie_insert(Seen, state(Index, Moved, In, Next, Out, Open)),
         maplist(branches(Graph, Layout, Index), Sides, Branches),
-        (   Free = [Index|Later]
+        (   Free = [Index|Later], Direction = swapping(Cells)
+        ->  swap_cell(Cells, Index, Branches, From, To, Below),
+            ( From =:= To -> Now = Moved ; Now = true )
+        ;   Free = [Index|Later]
         ->  (   feature_at(Layout, Index, Feature),
                 move(Direction, Feature, Branches, From, To, Below), Now = true
             ;   once(( Moved == true ; Later \== [] )),
@@ -207,6 +280,12 @@ find_pair(Walk, Direction-Free, Moved, Sides, Before, After) :-
 stay(Branches, Cell, Cell, Sides) :-
     columns(Branches, ByCell),
     nth0(Cell, ByCell, Sides).
+
+swap_cell(Cells, Index, [Ins|Others], From, To, [In|Second]) :-
+    columns(Others, Seconds),
+    nth0(From, Ins, In),
+    ( memberchk(Index-From-Partner, Cells) -> To = Partner ; To = From ),
+    nth0(To, Seconds, Second).
 
 move(Direction, Feature, [Ins|Others], From, To, [In|Second]) :-
     columns(Others, Seconds),

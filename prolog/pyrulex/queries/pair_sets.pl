@@ -5,6 +5,7 @@
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module('../diagram/diagram').
+:- use_module('../support/errors').
 :- use_module('../bdd/graph').
 :- use_module('../bdd/layout').
 :- use_module('../bdd/store').
@@ -26,6 +27,7 @@ This file builds the BDD of all such inputs, by computing the preimage of a set 
 
 bdd_paired(Diagram, Claim, diagram(Graph, Layout, Valid, [paired-Yes, unpaired-No], Properties)) :-
     claim_moves(Diagram, Claim, Moves, All),
+    ( Moves = swapping(_)-_ -> input_error(expected('an input, or a list', Claim)) ; true ),
     needed_roots(Diagram, Moves, All, Roots, Add),
     diagram_parts(Diagram, Old, Layout, OldValid),
     undecided_root(Diagram, OldOpen),
