@@ -16,6 +16,7 @@ from pyrulex._util.options import choice, positive
 from pyrulex._util.parallel import checked_jobs
 from pyrulex._util.progress import Progress, phase, quiet_if_asked, reporter
 from pyrulex.auditing import batches, claims
+from pyrulex.auditing.comparison import TwoModels
 from pyrulex.auditing.counterfactuals import counterfactuals
 from pyrulex.auditing.explainer import Explainer
 from pyrulex.auditing.findings import Finding
@@ -29,12 +30,12 @@ from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.diagram.proven import ProvenRules
-from pyrulex.errors import InputError
+from pyrulex.errors import InputError, listing
 from pyrulex.models.readers.load import open_model
 from pyrulex.prover.black_box import refusal
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.searching import TIMEOUT
-from pyrulex.results.answers import PairVerdict, Verdict
+from pyrulex.results.answers import ComparisonVerdict, PairVerdict, Verdict
 from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
 from pyrulex.results.export.report.notebook import notebook
 from pyrulex.results.export.report.page import About
@@ -203,6 +204,47 @@ class Audit(Queryable):
     def _prove_pairs(self, claim: PairClaim, timeout: float | None) -> PairVerdict:
         budget = Budget.of(timeout)
         return pair_verdict(pairs_for(self.prover, claim, self.favourable), budget)
+
+    @_with_progress("comparing two models")
+    def compare(
+        self,
+        other: Any,
+        where: Constraint | str | None = None,
+        timeout: float | None = TIMEOUT,
+        *,
+        within: float | None = None,
+        allow_pickle: bool = False,
+        **reading: Any,
+    ) -> ComparisonVerdict:
+        """Prove or refute that another model gives the same answer on every valid input.
+
+        Args:
+            other: any model that takes the columns of X, its file, or an Audit of it.
+            where: compare only the inputs that meet this condition.
+            timeout: the seconds after which the verdict is undecided. Reading `other` comes first,
+                and does not count.
+            within: by how much the answers of two regressions may differ.
+            allow_pickle: open a pickled file, which runs code from it.
+            reading: `encoder`, `class_names`, `output` and `threshold` for the other model, as in
+                `audit`. By default it is read with those of this audit.
+
+        Returns:
+            A verdict, with the `rows` of X whose answer changes, their `effects` from this model's
+            answer to the other's, and their `segments`.
+
+        Example:
+            `pyrulex.audit(old, X).compare(new).effects` says which answer becomes which.
+        """
+        if unknown := reading.keys() - self._setup.reading.keys():
+            raise InputError(f"compare has no option {listing(sorted(unknown))}")
+        condition, tolerance = as_constraint(where), within and positive("within", within)
+        if isinstance(other, Audit):
+            model, reading = other._setup.model, other._setup.reading | reading
+        else:
+            model, reading = open_model(other, allow_pickle), self._setup.reading | reading
+        provers = self.prover, self._setup.for_model(model, reading).prover()
+        both = TwoModels(provers, self._setup.X, condition, tolerance, self.favourable)
+        return both.verdict(Budget.of(timeout))
 
     @_with_progress("proving a reason")
     def explain(

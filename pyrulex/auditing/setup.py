@@ -66,6 +66,10 @@ class Setup:
             return Prover(model, domain, given)
         return BlackBox(replace(model, network=None, encoding=None), domain, given)
 
+    def for_model(self, model: Any, reading: dict[str, Any]) -> "Setup":
+        """Return the arguments for reading another model on the same X, with the same ranges."""
+        return Setup(model, self.X, reading, TRUE, self.ranges, self.groups)
+
     def within_ranges(self, prover: Prover, codes: Array) -> Constraint:
         """Build the condition that keeps a counterfactual's changed numbers in the user's ranges.
 

@@ -325,6 +325,27 @@ class PairVerdict(ChangeVerdict):
         return state
 
 
+@dataclass(frozen=True, kw_only=True)
+class ComparisonVerdict(ChangeVerdict):
+    """The verdict on the claim that an audited model and another one give the same answer.
+
+    In its `effects`, `answer` is the audited model's, and `becomes` the other's.
+    """
+
+    @property
+    def labels(self) -> tuple[Any, Any] | None:
+        """The answers of the audited model and of the other one for the `counterexample`."""
+        return (self.examples()[0].label, self.examples()[1].label) if self.examples else None
+
+    @property
+    def outcome(self) -> str:
+        """The verdict as a phrase, with the input on which the models differ."""
+        if self.labels is None or self.counterexample is None:
+            return super().outcome
+        before, after = map(answer_text, self.labels)
+        return f"fails on {self.counterexample.described()}, where {before} becomes {after}"
+
+
 @dataclass(frozen=True)
 class Comparison:
     """How two results differ on the inputs that are valid for both.
