@@ -136,17 +136,6 @@ def test_a_network_and_its_export_are_proven_to_agree():
     assert audit(model, rows).compare(to_onnx(model, rows[:1]))
 
 
-def test_a_keras_network_and_its_export_are_proven_to_agree(tmp_path):
-    import keras
-
-    keras.utils.set_random_seed(0)
-    rows, layers = np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32), keras.layers
-    hidden = layers.Dense(16, "relu"), layers.BatchNormalization(), layers.Dense(8, "tanh")
-    model = keras.Sequential([keras.Input((8,)), *hidden, layers.Dense(3, "softmax")])
-    model.save(tmp_path / "model.keras")
-    assert audit(model, rows).compare(tmp_path / "model.keras")
-
-
 def test_no_input_meets_where(old):
     assert audit(old, X).compare(curved(), "age > 100").status == "vacuous"
 

@@ -266,19 +266,16 @@ def _matched(first: Prover, second: Prover) -> tuple[list[Any], list[int]]:
         The first model's names, followed by those that only the second has; and the position among
         those of each of the second's.
     """
-    task, kinds = (
-        first.model.task,
-        {"classes": "classes", "independent": "outputs that are on or off", "value": "numbers"},
-    )
+    task = first.model.task
     if task != second.model.task:
         raise InputError(
-            f"this model gives {kinds[task]}, and the other {kinds[second.model.task]}. If the other "
-            "was misread, pass output="
+            f"this model gives {_KINDS[task]}, and the other {_KINDS[second.model.task]}. If the "
+            "other was misread, pass output="
         )
     own, theirs = (list(p.model.labels or (f.name for f in p.answers)) for p in (first, second))
-    if set(map(str, own)) != set(map(str, theirs)) and len(own) == len(theirs):
-        if any(_are_unnamed(names) for names in (own, theirs)):
-            return own, list(range(len(own)))
+    is_unnamed = _are_unnamed(own) or _are_unnamed(theirs)
+    if is_unnamed and len(own) == len(theirs) and set(map(str, own)) != set(map(str, theirs)):
+        return own, list(range(len(own)))
     known = set(map(str, own))
     names = own + [name for name in theirs if str(name) not in known]
     if known.isdisjoint(map(str, theirs)) or (
