@@ -149,13 +149,31 @@ SPELLINGS = {
             ("Div", "dt", "a"),
         ],
     ),
+    "layer norm as Keras exports it": (
+        13,
+        [
+            ("ReduceMean", "z", "m", {"axes": [-1]}),
+            ("Sub", "zm", "d"),
+            ("Mul", "dd", "p"),
+            ("ReduceMean", "p", "q", {"axes": [-1]}),
+            ("ReduceMean", "d", "n", {"axes": [-1]}),
+            ("Mul", "nn", "o"),
+            ("Sub", "qo", "u"),
+            ("Max", "u0", "f"),
+            ("Add", "fe", "s"),
+            ("Sqrt", "s", "t"),
+            ("Reciprocal", "t", "i"),
+            ("Mul", "ig", "j"),
+            ("Mul", "dj", "a"),
+        ],
+    ),
 }
 
 
 def spelt_out(name, **changes):
     """A graph with a random hidden layer, and a last layer that is fitted by least squares."""
     (opset, nodes), random = SPELLINGS[name], np.random.default_rng(0)
-    constants = {"1": 1, "2": 2, "3": 3, "h": 0.5, "r": 2**0.5, "e": 1e-5, "k": 0.044715}
+    constants = {"0": 0, "1": 1, "2": 2, "3": 3, "h": 0.5, "r": 2**0.5, "e": 1e-5, "k": 0.044715}
     constants |= {"l": (2 / np.pi) ** 0.5, "g": random.uniform(0.5, 2, 8), **changes}
     constants |= {"w": random.normal(size=(3, 8)) / 3, "b": random.normal(size=8)}
     nodes = [("Gemm", "xwb", "z"), *nodes]

@@ -39,10 +39,14 @@ _TANHS = [
     for cube in (("Pow", "x", 3.0), ("Mul", "x", ("Mul", "x", "x")))
 ]
 _CENTRED = ("Sub", "x", ("ReduceMean", "x"))
-_NORMS = [
-    ("Sqrt", ("Add", ("ReduceMean", square), "epsilon"))
-    for square in (("Pow", _CENTRED, 2.0), ("Mul", _CENTRED, _CENTRED))
+_VARIANCES: list[Pattern] = [
+    ("ReduceMean", ("Pow", _CENTRED, 2.0)),
+    ("ReduceMean", ("Mul", _CENTRED, _CENTRED)),
 ]
+# Keras also subtracts the squared mean of the centred values, which is 0 but for rounding.
+_RESIDUE = ("Mul", ("ReduceMean", _CENTRED), ("ReduceMean", _CENTRED))
+_VARIANCES.append(("Max", ("Sub", _VARIANCES[1], _RESIDUE), 0.0))
+_NORMS = [("Sqrt", ("Add", variance, "epsilon")) for variance in _VARIANCES]
 _SCALED = ("Mul", "x", "beta")
 _SCALED_SOFTPLUS = (
     "Where",
@@ -60,6 +64,7 @@ _SPELLINGS: list[tuple[str, dict[str, Any], list[Any]]] = [
     ("Softplus", {}, [("Where", ("Greater", "x", "threshold"), "x", ("Softplus", "x"))]),
     ("LayerNormalization", {}, [("Div", _CENTRED, norm) for norm in _NORMS]),
     ("LayerNormalization", {}, [("Mul", _CENTRED, ("Reciprocal", norm)) for norm in _NORMS]),
+    ("LayerNormalization", {}, [("Mul", _CENTRED, ("Mul", ("Reciprocal", _NORMS[-1]), "scale"))]),
 ]
 
 
@@ -85,7 +90,8 @@ class Patterns:
             for pattern in patterns:
                 for found in self._matches(pattern, node.output[0], {}):
                     if (more := self._options(found)) is not None:
-                        return make_node(kind, [found["x"]], node.output, **options, **more)
+                        inputs = [found[name] for name in ("x", "scale") if name in found]
+                        return make_node(kind, inputs, node.output, **options, **more)
         return node
 
     def _options(self, found: Bindings) -> dict[str, Any] | None:
@@ -95,6 +101,8 @@ class Patterns:
         of range, so that the subgraph must not be replaced.
         """
         if "threshold" in found and not self._number(found["threshold"]) >= _LEAST_THRESHOLD:
+            return None
+        if "scale" in found and found["scale"] not in self.constants:
             return None
         if "epsilon" in found:
             epsilon = self._number(found["epsilon"])
