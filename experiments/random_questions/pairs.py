@@ -86,7 +86,7 @@ def _check_pairs(
     if verdict.status == "refuted":
         (one, first), (other, second) = map(case.example, verdict.pair)
         differing = set(np.flatnonzero(case.changed(one, other)).tolist())
-        is_pair = differing and differing <= set(paired.tested)
+        is_pair: Any = differing and differing <= set(paired.tested)
         is_pair = is_pair and paired.where.holds(np.r_[one, other], None).all()
         if paired.partner:
             is_pair = (

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import pyrulex
-from experiments.random_questions import black_boxes, wrappers  # noqa: F401 (they add to QUESTIONS and MODELS)
+from experiments.random_questions import black_boxes, comparisons, wrappers  # noqa: F401 (they add to QUESTIONS and MODELS)
 from experiments.random_questions.case import Case, FalseAnswer
 from experiments.random_questions.models import MODELS
 from experiments.random_questions.questions import QUESTIONS

@@ -12,7 +12,7 @@ import numpy as np
 
 from pyrulex._util.deadline import Budget
 from pyrulex._util.lazy import Lazy
-from pyrulex.auditing.near_examples import EXAMPLE_SECONDS, near_rows
+from pyrulex.auditing.near_examples import near_rows
 from pyrulex.constraints import TRUE, Constraint, var
 from pyrulex.constraints.formula import OnFeature
 from pyrulex.data.schema import Rows
@@ -29,7 +29,7 @@ from pyrulex.prover.searching import Outcome
 from pyrulex.prover.sums import InputSums, implicants
 from pyrulex.results.answers import ComparisonVerdict
 from pyrulex.results.effects import Outcomes
-from pyrulex.results.examples import Example
+from pyrulex.results.examples import EXAMPLE_SECONDS, Example
 from pyrulex.results.row_search import Checked, RowSearch
 
 # Two regressions agree if they differ by less than this share of their largest answer on X. It is
@@ -159,7 +159,7 @@ class TwoModels(RowSearch):
         admitted, found = implicants(self.domain.constraint, schema, schema.names, budget)
         ways = [way for _, way in found]
         if not first.can_prove:
-            sought = Sought(admitted, ways, self._differ, partial(self._misses, len(ways)))
+            sought: Any = Sought(admitted, ways, self._differ, partial(self._misses, len(ways)))
             return first.searcher(sought).find(sought, first.space.everything, budget)
         sums = InputSums(first.space, [limit for way in ways for limit in way.limits])
         blocks = [block for side in self.sides for block in side.layout.layers.blocks]

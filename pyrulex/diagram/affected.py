@@ -34,7 +34,7 @@ class BreakingRows(RowSearch):
         relevant, breaks = (
             self._holds(own, codes) for own in (premise_of(self.claim), ~self.claim)
         )
-        return Checked(relevant.any(axis=0), breaks.all(axis=0), breaks.any(axis=0))
+        return Checked(relevant.max(axis=0), breaks.min(axis=0), breaks.max(axis=0))
 
     def refutes(self, codes: Array) -> Array:
         """Return a mask of the encoded inputs that are valid, and surely break the claim."""

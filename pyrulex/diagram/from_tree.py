@@ -88,7 +88,11 @@ class TreeDiagram(Diagram):
         self, codes: Array, flags: Array, output: Any = None, timeout: float | None = None
     ) -> IfThen:
         rule = super()._reason(codes, flags, output, timeout)
-        return rule if self.exact else TreeReason(**vars(rule))
+        return (
+            rule
+            if self.exact
+            else TreeReason(rule.conditions, rule.label, rule.schema, rule.support)
+        )
 
     def __repr__(self) -> str:
         return f"<TreeDiagram: {self.node_count:,} nodes, {len(self.schema)} inputs>"

@@ -18,7 +18,8 @@ from pyrulex.engine import Term
 from pyrulex.errors import UndecidedError
 from pyrulex.models.form import raw_row
 from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
-from pyrulex.results.diagram_reason import DiagramReason, DiagramRows
+from pyrulex.results.diagram_reason import DiagramRows
+from pyrulex.results.rule import IfThen
 from pyrulex.results.spelling import Row
 
 
@@ -39,7 +40,7 @@ class DiagramQueries(DiagramVerdicts):
         condition = [] if where is None else [self._claim_term(where)]
         return self.nodes.ask(Term("count", self._key(output), *condition), timeout)
 
-    def explain(self, row: Any, output: Any = None, timeout: float | None = None) -> DiagramReason:
+    def explain(self, row: Any, output: Any = None, timeout: float | None = None) -> IfThen:
         """Find a minimal sufficient reason for a row's prediction.
 
         Args:
@@ -53,7 +54,7 @@ class DiagramQueries(DiagramVerdicts):
         codes = self._checked(self.schema.encode_one(row))
         return self._reason(codes, self.nodes.evaluate(codes)[0], output, timeout)
 
-    def explain_all(self, X: Any, timeout: float | None = None) -> Iterator[DiagramReason]:
+    def explain_all(self, X: Any, timeout: float | None = None) -> Iterator[IfThen]:
         """Iterate over the rows of X, and give for each a minimal rule that implies its prediction.
 
         `timeout` is the number of seconds allowed for each row.
@@ -65,7 +66,7 @@ class DiagramQueries(DiagramVerdicts):
 
     def _reason(
         self, codes: Array, flags: Array, output: Any = None, timeout: float | None = None
-    ) -> DiagramReason:
+    ) -> IfThen:
         """Have Prolog find a minimal rule that implies the prediction for one encoded row.
 
         `flags` says which outputs are active for the row. With `output`, the rule explains only

@@ -26,7 +26,7 @@ from pyrulex.results.answers import PairVerdict, Verdict
 from pyrulex.results.effects import Outcomes
 from pyrulex.results.examples import EXAMPLE_SECONDS, Example, retreat_to_rows
 from pyrulex.results.pairing import PairClaim, Pairing, one_hot_blocks
-from pyrulex.results.row_search import DataRows
+from pyrulex.results.row_search import DataRows, FoundRows
 from pyrulex.results.spelling import Row
 from pyrulex.results.ties import tied_features
 
@@ -53,7 +53,7 @@ class DiagramVerdicts(DiagramBase):
             else:
                 open_input = self._row(truth.args[0])
                 verdict = self._scoped(claim, Verdict("undecided", open_input=open_input))
-        return replace(verdict, find_rows=rows and (lambda seconds: rows().within(seconds)))
+        return replace(verdict, find_rows=_row_finder(rows))
 
     def _scoped(self, claim: Constraint, verdict: Verdict) -> Verdict:
         """Check whether an unrefuted `claim` is vacuous, and return its updated `verdict`.
@@ -111,7 +111,7 @@ class DiagramVerdicts(DiagramBase):
         is_tied = self.rows is not None and claim.rising is None
         made = partial(
             PairVerdict,
-            find_rows=rows and (lambda seconds: rows().within(seconds)),
+            find_rows=_row_finder(rows),
             find_share=AffectedInputs(self.nodes, asked("paired"), is_clear).share
             if pairing.has_share
             else None,
@@ -196,3 +196,8 @@ class DiagramVerdicts(DiagramBase):
 
     def _label(self, row: Row) -> Any:
         return self.predict(row).tolist()[0]
+
+
+def _row_finder(rows: Lazy[Any] | None) -> Callable[[float | None], FoundRows] | None:
+    """Return a verdict's `find_rows`, given a lazily made RowSearch or None."""
+    return None if rows is None else lambda seconds: rows().within(seconds)

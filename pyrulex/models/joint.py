@@ -63,7 +63,7 @@ class Joint:
         cells = first.columns(as_table(X))
         self.schema = replace(first, features=tuple(map(self._common, range(len(first)), cells)))
         self.rows = self.schema.encode(X)
-        self._tables = [
+        self._tables: list[list[Any]] = [
             [_recoded(f, own, f.cell_codes) if f.discrete else None for f, own in self._pairs(k)]
             for k in (0, 1)
         ]
@@ -102,7 +102,10 @@ class Joint:
             ]
             builder, zeros = Builder([[weights.shape[0]]]), np.zeros(len(order))
             x = Affine(builder.inputs[0].sources, weights, zeros, zeros, zeros.shape)
-            options = {"unit_values": network.unit_values, "precision": network.precision}
+            options: dict[str, Any] = {
+                "unit_values": network.unit_values,
+                "precision": network.precision,
+            }
             network = builder.finish(builder.append(x, network), **options)
             rewired.append(replace(self.recoded(k), network=network, encoding=encoding))
         return rewired
@@ -132,8 +135,10 @@ class Joint:
         candidates = [first]
         if first.kind == second.kind == "category":
             candidates = [
-                first.including(second.listed),
-                replace(second, name=first.name).including(first.listed),
+                replace(own, name=first.name).including(
+                    value for value in other.listed if value not in other.listed_gaps
+                )
+                for own, other in ((first, second), (second, first))
             ]
         for feature in [*candidates, *(own.taking(MISSING) for own in candidates)]:
             codes = feature.encode(cells)
@@ -236,6 +241,6 @@ def _are_equal(first: Function, second: Function, feature: Feature) -> bool:
     """Tell whether two preprocessing curves give the same floats all over a feature's range."""
     assert feature.range is not None
     shares = np.r_[np.linspace(0, 1, _PROBES // 2), np.geomspace(1e-9, 1, _PROBES // 2)]
-    numbers = np.interp(shares, [0, 1], feature.range)
+    numbers: Any = np.interp(shares, [0, 1], feature.range)
     with np.errstate(all="ignore"):
         return first is second or np.array_equal(first(numbers), second(numbers))
