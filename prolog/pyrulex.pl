@@ -19,6 +19,7 @@
 :- reexport(pyrulex/queries/share).
 :- reexport(pyrulex/queries/global_queries, except([compare_graph/4, truth_verdict/3])).
 :- reexport(pyrulex/queries/influence).
+:- reexport(pyrulex/live_audit).
 :- reexport(pyrulex/network/perceptron, [positive_perceptron/2, dual_perceptron/2, pattern_count/2]).
 :- reexport(pyrulex/paper/algorithm1_search_tree, [search_tree/2, minimal_pattern/2, imin/3]).
 :- reexport(pyrulex/paper/algorithm2_bdd, [perceptron_bdd/2, tree_bdd/3]).

@@ -49,6 +49,7 @@ __all__ = [
 _ON_DEMAND = {
     "Audit": "auditing.audit",
     "audit": "auditing.audit",
+    "check": "auditing.policy.running",
     "RuleClassifier": "estimators",
     "RuleRegressor": "estimators",
     "RuleTracker": "tracker",

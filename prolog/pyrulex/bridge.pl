@@ -12,6 +12,7 @@
 :- use_module(diagram/decision_graph).
 :- use_module(diagram/diagram).
 :- use_module(support/errors).
+:- use_module(support/json_text).
 :- use_module(diagram/extract).
 :- use_module(queries/global_queries).
 :- use_module(queries/influence).
@@ -63,15 +64,14 @@ check_load(_) :-
 
 serve(Text, Reply) :-
     catch(( term_string(Request, Text),
-            (   with_limits([], ( request(Request, Result), phrase(json(ok(Result)), Parts) ))
+            (   with_limits([], ( request(Request, Result), term_json(ok(Result), Reply) ))
             ->  true
             ;   throw(error(goal_failed(request), _))
             ) ),
           Error,
           ( error_kind(Error, Kind),
             error_text(Error, Message),
-            phrase(json(error(Kind, Message)), Parts) )),
-    atomics_to_string(Parts, Reply).
+            term_json(error(Kind, Message), Reply) )).
 
 error_kind(error(pyrulex_input(unsatisfiable), _), Kind) => Kind = unsatisfiable.
 error_kind(error(pyrulex_input(_), _), Kind) => Kind = input.
@@ -85,6 +85,9 @@ error_kind(_, Kind) => Kind = engine.
 request(parse(Text), Constraint) :-
     atom_string(Text, String),
     normal_constraint(String, Constraint).
+request(unfold(Text, Definitions), Constraint) :-
+    atom_string(Text, String),
+    normal_constraint(String, defined_in(Definitions), Constraint).
 request(read_network(File), network(Inputs, Units, Outputs, Constraint)) :-
     load_network(File, Network),
     network_inputs(Network, Inputs),
@@ -128,6 +131,10 @@ request(keep_and_ask(Key, Flat, Question), Answer) :-
 request(ask(Key, Question), Answer) :-
     kept(Key, Diagram),
     question(Question, Diagram, Answer).
+
+defined_in(Definitions, Name, Formula) :-
+    memberchk(Name-Text, Definitions),
+    atom_string(Text, Formula).
 
 %   unit_question(+Question, +Perceptron, -Answer): the questions about a single unit.
 
@@ -264,59 +271,4 @@ kept(Key, Diagram) :-
     (   nb_current(Key, Found)
     ->  Diagram = Found
     ;   throw(error(existence_error(diagram, Key), _))
-    ).
-
-%   Write a term as pieces of JSON text. An integer beyond 64 bits is written in
-%   hexadecimal.
-
-json(Term) -->
-    (   { integer(Term), abs(Term) >= 1 << 63 }
-    ->  { format(atom(Hex), '{"hex":["~16r"]}', [Term]) }, [Hex]
-    ;   { number(Term) }
-    ->  [Term]
-    ;   { is_list(Term) }
-    ->  ['['], json_items(Term), [']']
-    ;   { Term = bulk(Array) }
-    ->  ['"'], bulk(Array), ['"']
-    ;   { atomic(Term) }
-    ->  json_text(Term)
-    ;   { compound_name_arguments(Term, Name, Arguments) },
-        ['{'], json_text(Name), [':'], json(Arguments), ['}']
-    ).
-
-%   Write the integers of Array with spaces between them, 4,096 at a time, so that
-%   backtracking frees the list of each piece.
-
-bulk(Array, Pieces, Tail) :-
-    compound_name_arity(Array, _, Count),
-    Last is Count // 4096,
-    findall(Piece,
-            ( between(0, Last, Number),
-              Done is Number * 4096,
-              End is min(Count, Done + 4096),
-              spaced(End, Done, Array, [], Parts),
-              atomics_to_string(Parts, Piece) ),
-            Pieces, Tail).
-
-spaced(Index, Done, Array, Later, Parts) :-
-    (   Index > Done
-    ->  arg(Index, Array, Integer),
-        Before is Index - 1,
-        spaced(Before, Done, Array, [Integer, ' '|Later], Parts)
-    ;   Parts = Later
-    ).
-
-json_items([]) --> [].
-json_items([Item|Items]) -->
-    json(Item),
-    ( { Items == [] } -> [] ; [','], json_items(Items) ).
-
-json_text(Text) -->
-    { atom_codes(Text, Codes), foldl(json_code, Codes, Escaped, []), atom_codes(Atom, Escaped) },
-    ['"', Atom, '"'].
-
-json_code(Code, Codes, Tail) :-
-    (   ( Code < 32 ; Code == 0'" ; Code == 0'\\ )
-    ->  format(codes(Codes, Tail), '\\u~|~`0t~16r~4+', [Code])
-    ;   Codes = [Code|Tail]
     ).

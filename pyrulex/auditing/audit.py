@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, wraps
 from numbers import Integral
@@ -62,6 +62,7 @@ def audit(
     n_jobs: int | None = 1,
     *,
     favourable: Any = None,
+    id_column: Any = None,
     groups: bool = True,
     other_categories: bool = False,
     allow_pickle: bool = False,
@@ -85,6 +86,7 @@ def audit(
             threads, unless joblib's `parallel_config` names another backend, such as Dask's, when
             those are called. -1 means all workers, and None defers to `parallel_config`.
         favourable: the label that people want. Verdicts then say who gains and who loses.
+        id_column: a column of X that is no feature, by which verdicts and reports name the rows.
 
     The other arguments are those of `extract`.
 
@@ -96,6 +98,11 @@ def audit(
     """
     if X is None:
         raise InputError("an audit needs X, some rows of the model's inputs")
+    ids = None
+    if id_column is not None:
+        if id_column not in getattr(X, "columns", ()):
+            raise InputError(f"id_column must name a column of a DataFrame; found {id_column!r}")
+        ids, X = (str(id_column), X[id_column].to_numpy()), X.drop(columns=id_column)
     reading = {
         "encoder": encoder,
         "class_names": None if class_names is None else tuple(class_names),
@@ -106,7 +113,7 @@ def audit(
     with quiet_if_asked(progress), phase("preparing the audit"):
         opened = open_model(model, allow_pickle)
         limits = as_constraint(constraint), dict(ranges or {})
-        setup = Setup(opened, X, reading, *limits, groups, favourable)
+        setup = Setup(opened, X, reading, *limits, groups, favourable, ids)
         return Audit(setup, checked_jobs(n_jobs), progress)
 
 
@@ -338,6 +345,7 @@ class Audit(Queryable):
         claims: Iterable[Constraint | str] = (),
         independent: Iterable[str] = (),
         monotone: Iterable[Any] = (),
+        compare: Any = None,
         explain: Any = (),
         fixed: Iterable[str] = (),
         to: Any = None,
@@ -349,12 +357,14 @@ class Audit(Queryable):
     ) -> str:
         """Return a report as "html" or "text", and also write it to `path` if that is given.
 
-        It contains no row of X except those in `explain`.
+        Of an example it gives the row's number and the features involved. Only the rows in
+        `explain` are shown whole.
 
         Args:
             claims, independent: each is put to `holds`, or to `independent`.
             monotone: for each, (feature, label) or (feature, label, rising); for a regression, the
                 feature is enough.
+            compare: another model, which is put to `compare`.
             explain: the rows that get a reason and a counterfactual: their positions in X, or a
                 table of rows. `fixed` and `to` are those of `counterfactual`.
             parts: which of "features", "scorecard" and "rules" to add.
@@ -373,6 +383,7 @@ class Audit(Queryable):
             ],
             one_or_many(fixed),
             to,
+            comparisons=() if compare is None else [(compare, None)],
         )
         found = self._review(list(questions.put_to(self)), chosen, timeout)
         text = found.html(About(model, data, target)) if format == "html" else found.text()
@@ -397,17 +408,24 @@ class Audit(Queryable):
             self.favourable,
         )
 
-    def _rows_to_explain(self, chosen: Any) -> dict[int, Row]:
-        """Turn positions in X, or a table of other rows, into a dict from row number to raw row."""
+    def _rows_to_explain(self, chosen: Any) -> dict[int | str, Row]:
+        """Map positions in X to their raw rows, or give a name to each row of another table."""
         codes, chosen = self.prover.rows, [chosen] if isinstance(chosen, Integral) else chosen
         is_listed = isinstance(chosen, list | tuple | range | np.ndarray)
         if not (is_listed and all(isinstance(number, Integral) for number in chosen)):
             held = batches.for_each_row(Audit._prover_for, self, chosen, "rows", 1, self._progress)
-            return {k: prover.row(own) for k, (prover, own) in enumerate(held)}
+            return {f"given row {k}": prover.row(own) for k, (prover, own) in enumerate(held)}
         for number in chosen:
             if isinstance(number, bool) or not 0 <= number < len(codes):
                 raise InputError(f"explain: the rows are 0 to {len(codes) - 1}; found {number!r}")
         return {int(number): self.prover.row(codes[number]) for number in chosen}
+
+    def _other_reasons(
+        self, row: Any, reason: Reason, timeout: float | None = TIMEOUT, within: float | None = None
+    ) -> Iterator[tuple[Constraint, ...]]:
+        """Yield the conditions of proven reasons for a row, each without a feature of `reason`."""
+        prover, codes = self._prover_for(row)
+        return Explainer(prover).others(codes, reason, timeout, within)
 
     @cached_property
     def _explainer(self) -> Explainer:

@@ -77,6 +77,7 @@ class TwoModels(RowSearch):
             raise InputError("within is for regressions, and this model gives labels")
         else:
             outcomes = replace(first.outcomes(favourable), labels=self.labels)
+        self.sides[0].ids = first.ids
         super().__init__(self.sides[0].data, outcomes)
         self._changes_between = outcomes.changes
         self.noise = outcomes.noise

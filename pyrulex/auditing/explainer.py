@@ -1,5 +1,6 @@
 """The reason for one row's answer: its main conditions, and the widest proven rule."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,7 @@ from pyrulex.errors import LimitError
 from pyrulex.prover.prover import Prover
 from pyrulex.results.reason import Reason
 
+_NODES = 2000  # in the proof that a further reason needs no more of the row's values
 _MOST_ANSWERS = 64  # whose searches are remembered
 
 
@@ -56,6 +58,39 @@ class Explainer:
         return Reason(
             conditions, label, schema, support, main=main, minimal=minimal, domain=prover.domain
         )
+
+    def others(
+        self, codes: Array, reason: Reason, timeout: float | None, within: float | None
+    ) -> Iterator[tuple[Constraint, ...]]:
+        """Yield proven reasons for the encoded row `codes` that each avoid a feature of `reason`.
+
+        Each keeps the row's own values of some other features, of which as many are dropped as a
+        proof allows in `timeout` seconds. `within` is as in `explain`.
+        """
+        prover, schema = self.prover, self.prover.domain.schema
+        same, _ = self.same_answer(prover.decide(codes[None], True), within)
+        own = {
+            f.name: (var(f.name) == f.value(c)).resolve(schema)
+            for f, c in zip(schema.features, codes, strict=True)
+        }
+        used, seen = all_of(reason.conditions).features, []
+
+        def suffices(names: list[str], budget: Budget) -> bool:
+            with suppress(LimitError):
+                return prover.is_impossible(
+                    all_of(map(own.__getitem__, names)) & ~same, budget.at_most(_NODES)
+                )
+            return False
+
+        for avoided in used:
+            kept, budget = [name for name in own if name != avoided], Budget.of(timeout)
+            if suffices(kept, budget):
+                for name in sorted(kept, key=lambda name: name not in used):
+                    fewer = [other for other in kept if other != name]
+                    kept = fewer if suffices(fewer, budget) else kept
+                if kept not in seen:
+                    seen.append(kept)
+                    yield tuple(own[name] for name in kept)
 
     @cached_property
     def _valid_rows(self) -> Rows:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from pyrulex.constraints import word
+from pyrulex.constraints import Constraint, word
 from pyrulex.results.answers import Verdict
 from pyrulex.results.counterfactual import Counterfactual
 from pyrulex.results.pairing import PairClaim
@@ -17,7 +17,8 @@ class Explained:
     """The finding about one row: its reason and its counterfactual.
 
     Attributes:
-        number: the row's position.
+        key: the row's position in X, or its id.
+        name: what it is called in print, such as "row 13".
         row: its raw values.
         reason: why it gets its answer.
         counterfactual: the nearest input with another answer; None if it is proven that there is
@@ -27,13 +28,19 @@ class Explained:
         sought: whether one was searched for. For a regression that needs `to`.
     """
 
-    number: int
+    key: Any
+    name: str
     row: Row
     reason: Reason
     counterfactual: Counterfactual | Verdict | None
     fixed: tuple[str, ...]
     to: Any
     sought: bool
+
+    @property
+    def title(self) -> str:
+        """The row's name, for the start of a line."""
+        return self.name.replace("row ", "Row ", self.name.startswith("row "))
 
     @property
     def change(self) -> str:
@@ -49,6 +56,15 @@ class Explained:
         return f"{nearest.kind}{keeping}: {nearest.summary}. {nearest.distance_text}"
 
 
+class SameAnswer(NamedTuple):
+    """The claim that two models give the same answer on the valid inputs that meet `where`."""
+
+    where: Constraint
+
+
+AnyClaim = Constraint | PairClaim | SameAnswer
+
+
 @dataclass(frozen=True)
 class Check:
     """The finding about a claim.
@@ -56,12 +72,12 @@ class Check:
     Attributes:
         statement: the claim in words, on one line.
         verdict: what is known of it.
-        pairs: the claim itself, if it is one of independence or monotonicity.
+        claim: the claim itself.
     """
 
     statement: str
     verdict: Verdict
-    pairs: PairClaim | None = None
+    claim: AnyClaim
 
 
 Finding = Explained | Check
@@ -70,7 +86,7 @@ Finding = Explained | Check
 def lines(finding: Finding) -> Iterator[str]:
     """Yield a finding as lines of text: first the question, and then its answer."""
     if isinstance(finding, Explained):
-        yield f"Row {finding.number}: {listed_values(finding.row)}"
+        yield f"{finding.title}: {listed_values(finding.row)}"
         yield from str(finding.reason).splitlines()
         yield finding.change
         return

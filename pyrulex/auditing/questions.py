@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pyrulex.auditing.findings import Check, Explained, Finding
+from pyrulex.auditing.findings import Check, Explained, Finding, SameAnswer
 from pyrulex.auditing.pair_verdicts import pairs_for
-from pyrulex.constraints import Constraint
+from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.errors import InputError
 from pyrulex.prover.searching import TIMEOUT
 from pyrulex.results.answers import Verdict
@@ -20,14 +20,15 @@ class Questionnaire:
     """A batch of questions for an audit, from a report's arguments or the command line.
 
     Attributes:
-        rows: the rows to explain, by number.
+        rows: the rows to explain, by their position in X, or by name if they are not in X.
         claims: the claims for `holds`.
         pair_claims: those of independence and monotonicity.
         fixed, to, where, cost: the options of the rows' counterfactuals.
         timeout: the seconds for each question.
+        comparisons: the (other model, where) of each call of `compare`.
     """
 
-    rows: Mapping[int, Row] = field(default_factory=dict)
+    rows: Mapping[int | str, Row] = field(default_factory=dict)
     claims: Sequence[Constraint | str] = ()
     pair_claims: Sequence[PairClaim] = ()
     fixed: tuple[str, ...] = ()
@@ -35,6 +36,7 @@ class Questionnaire:
     where: Constraint | str | None = None
     cost: Mapping[str, float] | None = None
     timeout: float | None = TIMEOUT
+    comparisons: Sequence[tuple[Any, Constraint | str | None]] = ()
 
     def put_to(self, audit: Any) -> Iterator[Finding]:
         """Run these checks on the `audit`, and return an iterator that computes their findings.
@@ -54,8 +56,18 @@ class Questionnaire:
         if self.rows:
             yield from self._explained(audit)
         for claim in self.claims:
+            text, verdict = " ".join(str(claim).split()), audit.holds(claim, self.timeout)
+            yield self._counted(Check(text, verdict, as_constraint(claim)))
+        for other, where in self.comparisons:
+            text = "the other model gives the same answer" + f", where {where}" * bool(
+                where is not None
+            )
             yield self._counted(
-                Check(" ".join(str(claim).split()), audit.holds(claim, self.timeout))
+                Check(
+                    text,
+                    audit.compare(other, where, self.timeout),
+                    SameAnswer(as_constraint(where)),
+                )
             )
         for question in self.pair_claims:
             verdict = audit._prove_pairs(question, self.timeout)
@@ -84,5 +96,9 @@ class Questionnaire:
         except InputError as error:  # its row number counts only the chosen rows
             cause = re.sub(r"^row (\d+)", lambda found: f"row {numbers[int(found[1])]}", str(error))
             raise InputError(cause) from None
+        data = audit.prover.data
         for number, row, reason, found in zip(numbers, rows, reasons, nearest, strict=True):
-            yield Explained(number, row, reason, found, self.fixed, self.to, sought)
+            is_in_X = isinstance(number, int)
+            key = data.ids[1][number] if is_in_X and data.ids else number
+            name = data.name(number) if is_in_X else number
+            yield Explained(key, name, row, reason, found, self.fixed, self.to, sought)

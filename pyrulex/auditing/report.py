@@ -1,123 +1,106 @@
-"""The sections of an audit's report: its checks, its features, and the rows that it explains."""
+"""The sections of the page that an audit, a policy and a comparison share, with its drawings."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
-from pyrulex.auditing.findings import Check, Explained
-from pyrulex.auditing.survey import Surveyed
+from pyrulex.auditing.findings import Explained
+from pyrulex.auditing.headlines import Headline, group_name
+from pyrulex.auditing.survey import Surveyed, by_feature
+from pyrulex.constraints import all_of
 from pyrulex.results.counterfactual import Counterfactual
-from pyrulex.results.export.report.page import Section, facts, paragraphs
-from pyrulex.results.guarantee import Guarantee, some
-from pyrulex.results.spelling import inputs_table
+from pyrulex.results.export.report.page import Section, asset, facts, paragraphs
+from pyrulex.results.guarantee import percent
+from pyrulex.results.row_search import FoundRows
+from pyrulex.results.spelling import answer_text, inputs_table, listed_values, plural
 
-_STATUSES = ("proven", "refuted", "undecided", "vacuous")
-_WAYS = ("Proven monotone", "Monotone for some answers", "Not monotone", "Undecided if monotone")
-_FOLDED = 4  # checks of one number, beyond which they share a box
+_FRONT_FEATURES, _MOST_EFFECTS = 16, 6  # bars in the chart of the features, and in one of effects
 _MEANINGS = (
     ("Proven", "True of every valid input, not only of the rows in the data."),
-    ("Refuted", "False for some valid input, as the model itself has confirmed."),
-    ("Undecided", "Neither was shown in the time. It may be true or false."),
-    ("Vacuous", "True whatever the model answers, so it proves nothing about the model."),
     ("Measured", "Counted on rows of the data, so an estimate for new ones."),
+    ("Refuted", "False for some valid input, as the model itself has confirmed."),
+    ("Undecided", "Neither proven nor refuted. The time ran out, or the model is a black box."),
+    ("Vacuous", "True whatever the model answers, so it proves nothing about the model."),
+    ("Valid input", "A row, real or not, whose values are among those listed below."),
 )
-_STYLE = """<style>
-table.inputs { width: auto; font-size: 13px; background: white; }
-.inputs th, .inputs td { padding: 2px 10px; overflow-wrap: anywhere; }
-.inputs td, .inputs thead th + th { text-align: center; }
-.inputs tbody th { font-weight: normal; background: none; }
-.check { margin: 6px 0; overflow-wrap: anywhere; }
-.check summary { cursor: pointer; }
-.share { display: block; height: 6px; margin-top: 4px; background: #4878b0; }
-@media screen and (max-width: 640px) {
-  table.inputs { width: 100%; table-layout: fixed; }
-  .inputs th, .inputs td { padding: 2px 4px; }
-  .inputs thead th:first-child { width: 40%; }
-  #effects > .stack > thead { display: none; }
-}
-</style>"""
-# A closed <details> would not be printed.
-_OPEN_TO_PRINT = """<script>
-addEventListener("beforeprint", () => {
-  for (const check of document.querySelectorAll(".check")) check.open = true;
-});
-</script>"""
+
+Bar = tuple[str, float, str, str]  # its label, its length from 0 to 1, its figure, its CSS class
 
 
-def overview(
-    guarantee: Guarantee,
-    asked: Sequence[Check],
-    surveyed: Sequence[Surveyed],
-    parts: Iterable[tuple[str, str]],
-    inputs: str,
+def findings_section(
+    lead: str, warning: str, headlines: Sequence[Headline], surveyed: Sequence[Surveyed]
 ) -> Section:
-    """Build the summary section at the top of an audit's HTML report.
+    """Build the first screen: the findings in order, and a chart of how much each feature matters.
 
-    `asked` are the checks that the user requested, and `surveyed` the automatic checks of each
-    feature. `parts` has (name, summary) for the report's other parts, and `inputs` is the HTML that
-    describes the valid inputs. `guarantee` supplies any warning about what the proofs are of.
+    `lead` is a sentence above them, and `warning` one on the limits of proofs. Both may be empty.
     """
-    found = [("Claims asked for", _tally(asked))] if asked else []
-    alone = [check for check in surveyed if check.claim.rising is None]
-    for name, own in (
-        ("Can alone change the answer", [c for c in alone if c.verdict.status == "refuted"]),
-        ("Proven to have no effect", [c for c in alone if c.verdict]),
-        ("Effect undecided", [c for c in alone if c.verdict.status == "undecided"]),
-    ):
-        if own:
-            names = some([check.feature for check in sorted(own, key=by_share)])
-            found.append((name, f"{len(own):,} of {len(alone):,} features: {names}"))
-    ways: dict[str, list[str]] = {}
-    for name, checks in _by_feature(surveyed).items():
-        ways.setdefault(_monotony(checks), []).append(name)
-    found += [(way, some(ways[way])) for way in _WAYS if way in ways]
-    caveat = paragraphs(guarantee.claims[-1:] * (guarantee.basis != "model"), "warning")
-    return Section(
-        "summary",
-        "Summary",
-        f"{_STYLE}{_OPEN_TO_PRINT}{caveat}{facts([*found, *parts])}"
-        f"<h3>What the words mean</h3>{facts(_MEANINGS)}"
-        f'<div id="inputs"><h3>The valid inputs</h3>{inputs}</div>',
+    items = "".join(
+        f'<li class="{own.tone}">{paragraphs([own.topic], "topic")}'
+        f'<h3><a href="#finding-{k}">{escape(own.heading)}</a></h3>'
+        f"{paragraphs([own.whom, ' '.join(own.notes)])}"
+        f'<p class="basis">{_badge(own.guarantee)} {escape(own.basis)}</p></li>'
+        for k, own in enumerate(headlines, 1)
     )
-
-
-def claims_section(checks: Sequence[Check]) -> Section:
-    """Build the section that shows each check that the user asked for, with its example."""
-    return Section("claims", "Claims", "".join(_check(check) for check in checks))
-
-
-def features_section(checks: Sequence[Surveyed]) -> Section:
-    """Build the section on the features: a table, most influential first, and then each check."""
-    alone = sorted((c for c in checks if c.claim.rising is None), key=by_share)
-    rows, details, monotone = [], [], _by_feature(checks)
-    for check in alone:
-        own = monotone.get(check.feature, [])
-        name = f"one-hot: {some(list(check.group))}" if check.group else check.feature
-        effect = {"proven": "no (proven)", "refuted": "yes", "undecided": "undecided"}
-        share, direction = "", "" if check.verdict else _direction(own)
-        if check.found:
-            counts = check.found.counts
-            share = f'{counts}<span class="share" style="width:{counts.rate:.1%}"></span>'
-        rows.append(
-            f'<tr><td class="wide text"><b>{escape(name)}</b></td>'
-            f'<td data-name="Can change the answer:">{effect[check.verdict.status]}</td>'
-            f'<td class="wide">{share}</td>'
-            f'<td class="wide text">{escape(direction)}</td></tr>'
+    if not items:
+        items = (
+            "<li>No claim was checked, and no row was found whose answer one feature changes.</li>"
         )
-        details += [f"<h3>{escape(name)}</h3>", _check(check), _checks(own)]
-    heads = "Feature", "Can alone change the answer", "Found to do so on", "Direction"
-    head = "".join(f'<th scope="col">{text}</th>' for text in heads)
-    lead = (
-        "Each feature is changed alone, to any valid value, while all others stay as they are. "
-        "A number is monotone if more of it moves the answer in one direction only."
-    )
     return Section(
-        "effects",
-        "Each feature",
-        f'{paragraphs([lead])}<table class="stack"><thead><tr>{head}</tr></thead>'
-        f"<tbody>{''.join(rows)}</tbody></table>"
-        f"{''.join(details)}",
+        "findings",
+        "Findings",
+        f"<style>\n{asset(__package__, 'report.css')}</style>"
+        f"{paragraphs([lead], 'lead')}{paragraphs([warning], 'warning')}"
+        f'<div class="front"><ol class="findings">{items}</ol>{_feature_chart(surveyed)}</div>',
     )
+
+
+def details_section(headlines: Sequence[Headline]) -> Section:
+    """Build the section that gives each finding's example, and draws whom it affects."""
+    parts = []
+    for k, own in enumerate(headlines, 1):
+        charts = "".join([_effect_chart(own.found), _segment_chart(own.found)] if own.found else [])
+        counts = [f"Measured on the data: {own.found.counts}."] if own.found else []
+        parts.append(
+            f'<div class="detail" id="finding-{k}"><h3>{escape(own.heading)}</h3>'
+            f"{paragraphs([' '.join([*own.details[1:], *counts])])}"
+            f'{paragraphs(own.details[:1], "topic")}<div class="charts">{charts}</div></div>'
+        )
+    return Section("details", "Who is affected", "".join(parts))
+
+
+def features_section(surveyed: Sequence[Surveyed]) -> Section:
+    """Build the table of all features: how many rows each affects, and in which direction."""
+    rows = "".join(
+        f'<tr><td class="wide text"><b>{escape(name)}</b></td>'
+        f'<td class="wide">{_badge(guarantee)} {escape(effect)}</td>'
+        f'<td class="wide text">{escape(direction)}</td></tr>'
+        for name, guarantee, effect, direction in feature_lines(surveyed)
+    )
+    head = "".join(f'<th scope="col">{text}</th>' for text in ("Feature", "Effect", "Direction"))
+    lead = "Each feature is changed alone, to any valid value, while all others stay as they are."
+    table = f'<table class="stack"><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>'
+    return Section("features", "Each feature", paragraphs([lead]) + table)
+
+
+def feature_lines(surveyed: Sequence[Surveyed]) -> Iterator[tuple[str, str, str, str]]:
+    """Yield each feature's name, the guarantee of its effect, that effect, and its direction."""
+    for check, ordered in by_feature(surveyed):
+        status, counts = check.verdict.status, check.found and check.found.counts
+        guarantee, effect = status, "never changes the answer" if check.verdict else "not known"
+        if counts and counts.checked:
+            rows = plural(counts.checked, "random row" if counts.unchecked else "row")
+            guarantee, effect = "measured", f"changes the answer for {counts.broken:,} of {rows}"
+            effect += f", with {counts.left_open:,} more left open" * bool(counts.left_open)
+        elif status == "refuted":
+            guarantee, effect = "measured", "can change the answer; no time was left to count rows"
+        proven = [str(own.claim) for own in ordered if own.verdict]
+        direction = "Undecided."
+        if check.verdict or not ordered:
+            direction = ""
+        elif proven:
+            direction = f"Proven: {'; '.join(proven)}."
+        elif all(own.verdict.status == "refuted" for own in ordered):
+            direction = "Both ways, as the model itself confirms."
+        yield group_name(check), guarantee, effect, direction
 
 
 def rows_section(rows: Sequence[Explained]) -> Section:
@@ -125,82 +108,84 @@ def rows_section(rows: Sequence[Explained]) -> Section:
     return Section("rows", "Chosen rows", "".join(map(_row, rows)))
 
 
-def by_share(check: Surveyed) -> tuple[float, bool]:
-    """Return a sort key that puts first the features that change the answer on most rows."""
-    if check.claim.rising is not None:
-        return 1, False
-    return -(check.found.counts.rate if check.found else 0), check.verdict.status != "refuted"
-
-
-def _by_feature(checks: Sequence[Surveyed]) -> dict[str, list[Surveyed]]:
-    found: dict[str, list[Surveyed]] = {}
-    for check in checks:
-        if check.claim.rising is not None:
-            found.setdefault(check.feature, []).append(check)
-    return found
-
-
-def _tally(checks: Sequence[Check | Surveyed]) -> str:
-    counts = Counter[str](check.verdict.status for check in checks)
-    return ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])
-
-
-def _monotony(checks: Sequence[Surveyed]) -> str:
-    """Sum up one feature's monotonicity checks as a phrase for the report's table.
-
-    It says that the feature is monotone for all labels (each has a proven direction), for some, for
-    none (all checks are refuted), or that this is undecided.
-    """
-    always, partly, never, perhaps = _WAYS
-    if proven := {check.claim.label for check in checks if check.verdict}:
-        return always if proven == {check.claim.label for check in checks} else partly
-    return never if all(check.verdict.status == "refuted" for check in checks) else perhaps
-
-
-def _direction(checks: Sequence[Surveyed]) -> str:
-    proven = [str(check.claim) for check in checks if check.verdict]
-    if proven and len(checks) <= _FOLDED:
-        return f"Proven: {'; '.join(proven)}"
-    return _monotony(checks) if checks else ""
-
-
-def _checks(checks: Sequence[Surveyed]) -> str:
-    html = "".join(map(_check, checks))
-    if len(checks) <= _FOLDED:
-        return html
-    summary = f"<summary>Monotone, for each answer and direction: {_tally(checks)}</summary>"
-    return f'<details class="check">{summary}{html}</details>'
-
-
-def survey_lines(check: Surveyed) -> list[str]:
-    """Write one check of the survey as lines of text: the claim, its status, and its rows."""
-    found = [f"Claim: {check.claim}", f"{check.verdict.status.capitalize()}."]
-    if check.found:
-        found += [f"Measured on the data: {check.found.counts}.", *check.found.effects.lines()]
-    return found
-
-
-def _check(check: Check | Surveyed) -> str:
-    verdict, is_asked = check.verdict, isinstance(check, Check)
-    if isinstance(check, Check):
-        statement, lines = check.statement, [verdict.sentence, *verdict.details()]
-    else:
-        statement, lines = str(check.claim), survey_lines(check)[2:]
-    return (
-        f'<details class="check box {verdict.status}"{" open" * is_asked}><summary>'
-        f"<b>{verdict.status.capitalize()}:</b> {escape(statement)}</summary>"
-        f"{paragraphs(lines)}</details>"
+def closing_section(about: Iterable[tuple[str, str]], inputs: str) -> Section:
+    """Build the last section: facts `about` the report, what its words mean, and the `inputs`."""
+    return Section(
+        "inputs",
+        "Terms and valid inputs",
+        f"{facts(about)}<h3>What the words mean</h3>{facts(_MEANINGS)}"
+        f"<h3>The valid inputs</h3>{inputs}",
     )
 
 
+def _feature_chart(surveyed: Sequence[Surveyed]) -> str:
+    """Draw, for each feature, the share of rows whose answer it alone can change."""
+    bars: list[Bar] = []
+    for check, _ in by_feature(surveyed):
+        figure = "never (proven)" if check.verdict else "not counted"
+        if (counts := check.found and check.found.counts) and counts.relevant:
+            figure = "at least " * bool(counts.left_open) + percent(counts.broken, counts.relevant)
+        bars.append((group_name(check), counts.rate if counts else 0, figure, ""))
+    rest = len(bars) - _FRONT_FEATURES
+    note = f'"Each feature" below has the {rest:,} others.' if rest > 0 else ""
+    return _chart("Rows whose answer one feature alone can change", bars[:_FRONT_FEATURES], note)
+
+
+def _effect_chart(found: FoundRows) -> str:
+    """Draw which answer becomes which, and for whom."""
+    effects = found.effects.summed()[:_MOST_EFFECTS]
+    bars = [
+        (
+            f"{listed_values(own.value)}: " * bool(own.value)
+            + f"{answer_text(own.answer)} \u2192 {answer_text(own.becomes)}",
+            own.rows / effects[0].rows,
+            f"{own.rows:,}{('', ' gain', ' lose')[own.gain]}",
+            ("", "gain", "loss")[own.gain],
+        )
+        for own in effects
+    ]
+    return _chart("Whose answer changes, and which way, in rows", bars)
+
+
+def _segment_chart(found: FoundRows) -> str:
+    """Draw the share of affected rows in each segment, beside that of all rows."""
+    if not (segments := found.segments()):
+        return ""
+    counts = found.counts
+    shares = [(str(all_of(own.conditions)), own.broken, own.checked, "") for own in segments]
+    shares.append(("all rows", counts.broken, counts.checked, "overall"))
+    top = max(broken / rows for _, broken, rows, _ in shares)
+    bars = [
+        (label, broken / rows / top, f"{percent(broken, rows)} of {rows:,}", css)
+        for label, broken, rows, css in shares
+    ]
+    return _chart("Where it is most common", bars)
+
+
+def _chart(title: str, bars: Sequence[Bar], note: str = "") -> str:
+    """Draw measured figures as labelled bars; or nothing, if there are none."""
+    cells = "".join(
+        f'<span>{escape(label)}</span><span><span class="bar {css}" style="display:block;'
+        f'width:{length:.1%}"></span></span><span class="number">{escape(figure)}</span>'
+        for label, length, figure, css in bars
+    )
+    return cells and (
+        f'<figure class="chart"><figcaption>{title} {_badge("measured")}</figcaption>'
+        f'<div class="bars">{cells}</div>{paragraphs([note], "note")}</figure>'
+    )
+
+
+def _badge(guarantee: str) -> str:
+    return f'<span class="badge {guarantee}">{guarantee.capitalize()}</span>'
+
+
 def _row(found: Explained) -> str:
-    columns, nearest = {f"row {found.number}": found.row}, found.counterfactual
+    columns, nearest = {found.name: found.row}, found.counterfactual
     if isinstance(nearest, Counterfactual):
         columns["changed"] = nearest
-    answer = escape(found.reason.conclusion)
-    parts = found.reason.parts(whole=True)
+    answer, parts = escape(found.reason.conclusion), found.reason.parts(whole=True)
     boxes = "".join(f'<div class="box {part.guarantee} text">{part.html}</div>' for part in parts)
     return (
-        f'<h3>Row {found.number}: <span class="label">{answer}</span></h3>{boxes}'
+        f'<h3>{escape(found.title)}: <span class="label">{answer}</span></h3>{boxes}'
         f"{paragraphs([found.change], 'text')}{inputs_table(columns)}"
     )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any, TypeVar
 
 from pyrulex._util.deadline import Budget, due_after, time_limit
@@ -12,7 +13,8 @@ from pyrulex._util.parallel import one_blas_thread
 from pyrulex._util.progress import Progress, reporter
 from pyrulex.auditing import report as sections
 from pyrulex.auditing.findings import Explained, Finding, lines
-from pyrulex.auditing.survey import Surveyed, survey
+from pyrulex.auditing.headlines import Headline, feature_headline, headline
+from pyrulex.auditing.survey import Surveyed, by_feature, survey
 from pyrulex.constraints import TRUE
 from pyrulex.constraints.observed_pairs import is_observed
 from pyrulex.data.identifiers import identifiers
@@ -30,6 +32,7 @@ from pyrulex.scorecard.scorecard import Scorecard
 
 PARTS = ("features", "scorecard", "rules")
 SECONDS = 60.0  # for all parts together, by default
+_FEWEST_FINDINGS = 3  # on the first screen, which the weightiest features fill up
 _NOT_ASKED = "Left out, as asked."
 _TITLES = {
     ("Scorecard", "card"): "Scorecard: points",
@@ -40,57 +43,78 @@ Made = TypeVar("Made")
 
 @dataclass(frozen=True)
 class Review:
-    """Everything that an audit's report shows: the user's `findings` and the standard parts.
+    """Everything that the report of an audit, a policy or a comparison shows.
 
-    If the scorecard or the proven rules were not made, a string in their place says why.
+    Attributes:
+        asked: the findings on the claims that the user asked about.
+        rows: the rows that the user asked to explain.
+        surveyed: the checks of each feature.
+        card, rules: the scorecard and the proven rules, or a sentence on why there are none.
+        lead: a sentence that sums up the findings.
     """
 
     prover: Prover
     guarantee: Guarantee
-    findings: Sequence[Finding]
-    surveyed: Sequence[Surveyed]
-    card: Scorecard | str
-    rules: ProvenRules | str
+    asked: Sequence[Headline]
+    rows: Sequence[Explained] = ()
+    surveyed: Sequence[Surveyed] = ()
+    card: Scorecard | str = ""
+    rules: ProvenRules | str = ""
+    lead: str = ""
+
+    @cached_property
+    def headlines(self) -> list[Headline]:
+        """The user's own findings in order of weight, and then the features that matter most."""
+        asked = sorted(self.asked, key=lambda own: own.rank)
+        headings = {own.heading for own in asked}
+        counted = (c for c, _ in by_feature(self.surveyed) if c.found and c.found.counts.broken)
+        others = (own for own in map(feature_headline, counted) if own.heading not in headings)
+        return [*asked, *islice(others, max(1, _FEWEST_FINDINGS - len(asked)))]
 
     def text(self) -> str:
         """Write the report as plain text."""
-        answers = ("\n  ".join(lines(finding)) for finding in self.findings)
-        in_order = sorted(self.surveyed, key=sections.by_share)
-        surveyed = ("\n  ".join(sections.survey_lines(check)) for check in in_order)
+        features = [
+            f"{name}: {effect} ({guarantee}). {direction}".strip()
+            for name, guarantee, effect, direction in sections.feature_lines(self.surveyed)
+        ]
         rules = self.rules if isinstance(self.rules, str) else self.rules.shareable
-        results = f"Scorecard\n{self.card}", f"Proven rules\n{rules}"
-        return "\n\n".join([str(self.guarantee), *answers, *surveyed, *results]) + "\n"
-
-    def html(self, about: About) -> str:
-        """Write the report as an HTML page, with the names in `about` in its heading."""
-        rows = [finding for finding in self.findings if isinstance(finding, Explained)]
-        asked = [own for own in self.findings if not isinstance(own, Explained)]
-        surveyed = self.surveyed
-        held = f"{len(rows):,}, as asked" if rows else "none"
-        if is_observed(self.prover.domain.validity):
-            held = f"{len(rows):,} in full, and the observed constraint can reveal others"
         parts = [
-            ("Scorecard", _card_summary(self.card)),
-            ("Proven rules", _rules_summary(self.rules)),
+            *map(str, self.headlines),
+            *("\n  ".join(lines(row)) for row in self.rows),
+            "\n  ".join(["Each feature alone", *features]) if features else "",
+            f"Scorecard\n{self.card}",
+            f"Proven rules\n{rules}",
+            f"{self.guarantee}\n{self.prover.data.numbering}",
+        ]
+        return "\n\n".join(filter(None, parts)) + "\n"
+
+    def html(self, about: About, title: str = "Audit") -> str:
+        """Write the report as an HTML page, with the names in `about` in its heading."""
+        prover, guarantee, schema = self.prover, self.guarantee, self.prover.domain.schema
+        held = f"This report shows {len(self.rows):,} of them whole, as asked."
+        if is_observed(prover.domain.validity):
+            held += " The observed constraint can reveal others."
+        facts = [
             (
                 "Rows of the data",
-                f"The audit saw {len(self.prover.rows):,}. This report holds {held}.",
+                f"The audit saw {len(prover.rows):,}. {held} {prover.data.numbering}",
             ),
+            ("Scorecard", _card_summary(self.card)),
+            ("Proven rules", _rules_summary(self.rules)),
         ]
-        schema = self.prover.domain.schema
-        inputs = inputs_html(self.guarantee, schema, identifiers(schema, self.prover.rows))
+        warning = "" if guarantee.basis == "model" else guarantee.claims[-1]
+        inputs = inputs_html(guarantee, schema, identifiers(schema, prover.rows))
         found = [
-            sections.overview(self.guarantee, asked, surveyed, parts, inputs),
-            *([sections.claims_section(asked)] if asked else []),
-            *([sections.rows_section(rows)] if rows else []),
-            *([sections.features_section(surveyed)] if surveyed else []),
+            sections.findings_section(self.lead, warning, self.headlines, self.surveyed),
+            *([sections.details_section(self.headlines)] if self.headlines else []),
+            *([sections.rows_section(self.rows)] if self.rows else []),
+            *([sections.features_section(self.surveyed)] if self.surveyed else []),
             *_result_sections(self.card, "card-", "Scorecard"),
             *_result_sections(self.rules, "proven-", "Proven rules"),
+            sections.closing_section([fact for fact in facts if fact[1]], inputs),
         ]
-        model = self.prover.model
-        return document(
-            "Audit", about.or_else(model.view.name, len(model.schema), model.labels), found
-        )
+        model = prover.model
+        return document(title, about.or_else(model.view.name, len(schema), model.labels), found)
 
 
 def review(
@@ -128,7 +152,9 @@ def review(
             )
     if has_rules:
         rules = _attempt(partial(find_rules, timeout=max(budget.seconds or 0, timeout / 4)))
-    return Review(prover, guarantee, findings, surveyed, card, rules)
+    asked = [headline(own) for own in findings if not isinstance(own, Explained)]
+    rows = [own for own in findings if isinstance(own, Explained)]
+    return Review(prover, guarantee, asked, rows, surveyed, card, rules)
 
 
 def _attempt(make: Callable[[], Made]) -> Made | str:

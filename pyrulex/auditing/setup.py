@@ -41,6 +41,7 @@ class Setup:
     ranges: dict[str, Any]
     groups: bool
     favourable: Any = None
+    ids: tuple[str, Array] | None = None
 
     def prover(self, row: Any = None) -> Prover:
         """Build the prover for the valid inputs, stretched to include a raw `row` if one is
@@ -63,8 +64,11 @@ class Setup:
             model = _checked_on_ranges(model, schema)
         domain = valid_inputs(schema, rows, [constraint, *limits], self.groups)
         if model.additive:
-            return Prover(model, domain, given)
-        return BlackBox(replace(model, network=None, encoding=None), domain, given)
+            prover = Prover(model, domain, given)
+        else:
+            prover = BlackBox(replace(model, network=None, encoding=None), domain, given)
+        prover.ids = self.ids
+        return prover
 
     def for_model(self, model: Any, reading: dict[str, Any]) -> "Setup":
         """Return the arguments for reading another model on the same X, with the same ranges."""

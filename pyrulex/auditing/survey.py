@@ -1,6 +1,6 @@
 """The survey of all features: whether each alone can change the answer, and in which direction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,6 +67,21 @@ def survey(
         checks[k] = replace(checks[k], found=checks[k].verdict.found)
     settle(budget)
     return checks
+
+
+def by_feature(checks: Sequence[Surveyed]) -> list[tuple[Surveyed, list[Surveyed]]]:
+    """Pair each feature's check of independence with its checks of monotonicity.
+
+    The features that change the answer for the largest share of rows come first.
+    """
+    ordered: dict[str, list[Surveyed]] = {}
+    for check in (check for check in checks if check.claim.rising is not None):
+        ordered.setdefault(check.feature, []).append(check)
+    alone = sorted(
+        (check for check in checks if check.claim.rising is None),
+        key=lambda own: (-own.found.counts.rate if own.found else 0, bool(own.verdict)),
+    )
+    return [(check, ordered.get(check.feature, [])) for check in alone]
 
 
 def _time_slices(places: list[int], budget: Budget) -> Iterator[tuple[int, Budget]]:

@@ -28,8 +28,8 @@ def _flush() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command with these arguments, by default the program's, and return the exit code.
 
-    It is 0 for success, 1 for a failure, 2 for bad input, 3 for a limit, 4 for a claim that is not
-    proven, and 130 after Ctrl-C.
+    It is 0 for success, 1 for a failure, 2 for bad input, 3 for a limit, 4 for a check that does
+    not pass, and 130 after Ctrl-C.
     """
     try:
         try:

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any, NoReturn
 
-from pyrulex.cli import commands
+from pyrulex.cli import audits, commands
 from pyrulex.extraction import METHODS, SPLITS
 from pyrulex.models.encoders import NAMED
 from pyrulex.models.reading import OUTPUTS
@@ -14,14 +14,16 @@ _EXAMPLES = """\
 examples:
   pyrulex audit adult.onnx adult.csv --target income --explain 0 --independent sex
   pyrulex audit adult.onnx adult.csv --target income -o report.html
+  pyrulex check adult.onnx adult.csv adult.toml --target income -o results.xml
+  pyrulex repl adult.onnx adult.csv --target income
   pyrulex extract votes.json
   pyrulex extract mushroom.keras mushroom.csv --target edibility --encoder one-hot \\
           --constraint observed -o rules.json
   pyrulex predict rules.json rows.csv
   pyrulex export rules.json --format html -o report.html
 
-exit codes: 0 done, 1 failed, 2 bad input, 3 past a limit, 4 not proven (audit --strict),
-            130 interrupted
+exit codes: 0 done, 1 failed, 2 bad input, 3 past a limit, 4 not passed (check,
+            audit --strict), 130 interrupted
 """
 
 
@@ -55,12 +57,12 @@ def _table_options(add: Any) -> None:
     add("--date-format", metavar="FORM", help="how to read ambiguous dates, such as %%d/%%m/%%Y")
 
 
-def _model_options(add: Any) -> None:
+def _model_options(add: Any, **model: Any) -> None:
     """Add the options on how to read a model and its rows, and on which inputs are valid.
 
-    `add` is a parser's `add_argument`.
+    `add` is a parser's `add_argument`, and `model` has further arguments for the model's file.
     """
-    add("model", help="a .keras, .h5, .onnx, .skops, .json or .pl file")
+    add("model", help="a .keras, .h5, .onnx, .skops, .json or .pl file", **model)
     _repeatable(
         add,
         "--target",
@@ -108,9 +110,26 @@ def _range_option(add: Any, meaning: str) -> None:
     _repeatable(add, "--range", ("FEATURE", "LOW", "HIGH"), meaning, nargs=3)
 
 
+def _audited_options(add: Any, **files: Any) -> None:
+    """Add the model, the data, and the options that all commands on an audit share."""
+    _range_option(add, "replace the range in the rows")
+    add("--favourable", metavar="LABEL", help="the label that people want, to say who gains")
+    add("--id", metavar="COLUMN", help="a column that names the rows, and is no feature")
+    _model_options(add, **files)
+    add("data", help="a CSV file of rows, or - for standard input", **files)
+
+
+def _check_options(add: Any) -> None:
+    add("--against", metavar="OLD", help="the old model, whose results are shown too")
+    meaning = "write the results as .xml (JUnit), .json, .html or .txt; repeatable"
+    add("-o", "--out", "--output", action="append", default=[], metavar="FILE", help=meaning)
+    _audited_options(add)
+    add("policy", help="a TOML file of checks")
+
+
 def _audit_options(add: Any) -> None:
     _repeatable(
-        add, "--explain", "ROW", "a row's reason and nearest counterfactual, from row 0", type=int
+        add, "--explain", "ROW", "the reason and counterfactual of a row, from 0; or 0-99, or all"
     )
     _repeatable(add, "--claim", "TEXT", "prove or refute a claim, such as 'age < 25 -> no'")
     _repeatable(
@@ -129,8 +148,8 @@ def _audit_options(add: Any) -> None:
     for flag, amount in (("--monotone", "more"), ("--monotone-falling", "less")):
         meaning = f"the claim that {amount} of it never loses the label, or lowers a regression"
         _repeatable(add, flag, ("FEATURE", "LABEL"), meaning, nargs="+")
-    add("--where", metavar="TEXT", help="what both inputs of those claims' pairs meet")
-    add("--favourable", metavar="LABEL", help="the label that people want, to say who gains")
+    add("--where", metavar="TEXT", help="what the inputs of those claims, and of --compare, meet")
+    add("--compare", metavar="MODEL", help="the claim that this other model gives the same answer")
     _repeatable(add, "--fixed", "FEATURE", "a feature that counterfactuals must keep")
     add("--to", metavar="LABEL", help="what counterfactuals must get; or such as 'p(grant) >= 0.6'")
     add(
@@ -139,10 +158,9 @@ def _audit_options(add: Any) -> None:
     _repeatable(
         add, "--cost", ("FEATURE", "FACTOR"), "how much harder it is to change than others", nargs=2
     )
-    _range_option(add, "replace the range in the rows")
     add("--timeout", type=float, metavar="SECONDS", help="the time for each question (default: 5)")
     add("--strict", action="store_true", help="exit with 4 if a claim is not proven")
-    _output_option(add, "write a report, as .html or .txt")
+    _output_option(add, "write a report, as .html or .txt; or the rows of --explain, as .csv")
     parts = ("features", "scorecard", "rules")
     _repeatable(
         add, "--skip", "PART", f"leave out of the report: {', '.join(parts)}", choices=parts
@@ -153,8 +171,7 @@ def _audit_options(add: Any) -> None:
         metavar="SECONDS",
         help="the time for those parts (default: 60)",
     )
-    _model_options(add)
-    add("data", help="a CSV file of rows, or - for standard input")
+    _audited_options(add)
 
 
 def _extract_options(add: Any) -> None:
@@ -219,7 +236,8 @@ def parser() -> argparse.ArgumentParser:
         own.set_defaults(command=function)
         return own.add_argument
 
-    _audit_options(command(commands.audit))
+    _audit_options(command(audits.audit))
+    _check_options(command(audits.check))
     _extract_options(command(commands.extract))
     for function in (commands.predict, commands.explain):
         add = command(function)
@@ -240,6 +258,11 @@ def parser() -> argparse.ArgumentParser:
     add("--model", metavar="NAME", help="what a report calls the model")
     add("--data", metavar="NAME", help="what a report calls the data")
     _repeatable(add, "--target", "NAME", "what a report calls the target")
-    add = command(commands.repl)
-    add("file", nargs="?", help="a threshold network (.json or .pl), or a saved diagram")
+    add = command(audits.repl)
+    add(
+        "--consult",
+        metavar="FILE",
+        help="a Prolog file of your own facts and concepts to run first",
+    )
+    _audited_options(add, nargs="?")
     return top

@@ -1,19 +1,24 @@
 """The questions of `pyrulex audit`, read from its options."""
 
+import re
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from pyrulex._util.options import positive
 from pyrulex.auditing.audit import Audit
+from pyrulex.auditing.batches import Counterfactuals, Reasons
+from pyrulex.auditing.findings import Explained, Finding
 from pyrulex.auditing.questions import Questionnaire
 from pyrulex.cli.rows import column_named, columns_of
 from pyrulex.cli.target import positions
 from pyrulex.constraints import as_constraint
 from pyrulex.errors import InputError, listing
+from pyrulex.models.readers.load import open_model
 from pyrulex.prover.searching import TIMEOUT
+from pyrulex.results.export.table import csv_text
 from pyrulex.results.pairing import PairClaim
 
 
@@ -23,8 +28,9 @@ def has_claims(options: Namespace) -> bool:
 
 
 def has_pair_claims(options: Namespace) -> bool:
-    """Tell whether the options contain any claim of independence or monotonicity."""
-    return any((options.independent, options.exchange, options.monotone, options.monotone_falling))
+    """Tell whether the options contain any claim about a change of a feature or of the model."""
+    changes = options.independent, options.exchange, options.monotone, options.monotone_falling
+    return any(changes) or bool(options.compare)
 
 
 def asks_nothing(options: Namespace) -> bool:
@@ -42,10 +48,9 @@ def read(audit: Audit, rows: Any, options: Namespace) -> Questionnaire:
             "--where limits --independent, --exchange and --monotone. For a counterfactual, use "
             "--new-row; a --claim takes its condition before ->"
         )
-    numbers = [0] if asks_nothing(options) else options.explain
-    for number in numbers:
-        if not 0 <= number < len(rows):
-            raise InputError(f"--explain {number}: the rows are numbered from 0 to {len(rows) - 1}")
+    asked = ["0"] if asks_nothing(options) else options.explain
+    numbers = [number for text in asked for number in _row_numbers(text, len(rows))]
+    rows = rows.drop(columns=column_named(rows, options.id)) if options.id else rows
     chosen = rows.iloc[numbers][columns_of(audit.schema, rows)].set_axis(audit.inputs, axis=1)
     return Questionnaire(
         dict(zip(numbers, chosen.to_dict("records"), strict=True)),
@@ -56,6 +61,37 @@ def read(audit: Audit, rows: Any, options: Namespace) -> Questionnaire:
         options.new_row,
         {_feature(audit, name): _number("--cost", factor) for name, factor in options.cost},
         TIMEOUT if options.timeout is None else positive("--timeout", options.timeout),
+        [(open_model(options.compare, options.allow_pickle), options.where)]
+        if options.compare
+        else (),
+    )
+
+
+def _row_numbers(text: str, count: int) -> range:
+    """Read one --explain: a row's number, a span such as 0-99, or "all" of so many rows."""
+    found = re.fullmatch(r"(\d{1,12})(?:-(\d{1,12}))?", text)
+    numbers = (
+        range(int(found[1]), int(found[2] or found[1]) + 1)
+        if found
+        else range(count * (text == "all"))
+    )
+    if not numbers or numbers[-1] >= count:
+        raise InputError(f"--explain {text}: the rows are numbered from 0 to {count - 1}")
+    return numbers
+
+
+def as_csv(found: Sequence[Finding]) -> str:
+    """Write the reasons and counterfactuals of the explained rows as CSV, with a line for each."""
+    rows = [own for own in found if isinstance(own, Explained)]
+    table = Reasons(own.reason for own in rows).table()
+    if rows[0].sought:
+        changes = Counterfactuals(own.counterfactual for own in rows).table()
+        table = table.join(
+            changes.rename(columns={"answer": "new_answer", "status": "counterfactual"})
+        )
+    cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
+    return csv_text(
+        [["row", *table], *([own.key, *line] for own, line in zip(rows, cells, strict=True))]
     )
 
 

@@ -251,6 +251,8 @@ def _typed(value: Any) -> Any:
     Text that is exactly how a number prints becomes that number, and other text stays text. A
     `special/1` term becomes the placeholder for a missing value or for an unlisted category.
     """
+    if isinstance(value, Term) and value.name != "special":  # a date or a time, as ISO text
+        return value.args[0]
     if isinstance(value, Term):
         return Special[value.args[0].upper()]
     for number in (int, float) if isinstance(value, str) and value[-1:].isdigit() else ():

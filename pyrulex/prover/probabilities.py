@@ -85,7 +85,11 @@ class Probabilities(AskedProbabilities):
         network, kept = model.need_network("p()"), layout.scores.network.layers
         last, squash = network.layers[-1], network.layers[len(kept) - 1].activation
         is_left_out = squash != kept[-1].activation
-        is_complement = set(last.weights.ravel()) == {-1, 1} and set(last.bias) == {0, 1}
+        # skl2onnx gives two classes as (1 - p, p), in a layer that may list p twice as a source.
+        is_complement = set(zip(last.weights.sum(axis=0), last.bias, strict=True)) == {
+            (-1, 1),
+            (1, 0),
+        }
         if (
             squash in ("threshold", "tanh")
             or (is_left_out and not self._is_direct)

@@ -64,6 +64,7 @@ class Prover:
     """
 
     can_prove = True
+    ids: tuple[str, Array] | None = None  # the column that names the rows, if the user has one
 
     def __init__(self, model: Model, domain: Domain, given: GivenAnswers) -> None:
         assert model.rows is not None
@@ -107,7 +108,7 @@ class Prover:
     @cached_property
     def data(self) -> DataRows:
         """The rows of X, with which of them are valid."""
-        return DataRows(self.domain.schema, self.rows, self.valid, self.row)
+        return DataRows(self.domain.schema, self.rows, self.valid, self.row, self.ids)
 
     @property
     def spreads(self) -> Array:

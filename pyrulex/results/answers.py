@@ -312,10 +312,15 @@ class PairVerdict(ChangeVerdict):
         """Yield sentences on the rows of X, and on the features that are tied to the tested one."""
         yield from super().details()
         if self.status == "refuted" and self.tied:
-            yield (
-                f"Tied to it: {some(list(map(word, self.tied)))}. For many rows, the changed value "
-                "hardly ever occurs beside theirs, so consider changing them together."
-            )
+            yield self.tie_sentence
+
+    @property
+    def tie_sentence(self) -> str:
+        """A sentence that names the `tied` features, and says what follows from that."""
+        return (
+            f"The changed value is very rare beside many rows' {some(list(map(word, self.tied)))}, "
+            "so consider changing them together."
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -26,6 +26,7 @@ class Example(dict[str, Any]):
         label: the model's answer for it.
         probability: the probability of that answer, if the claim speaks of probabilities.
         row: the position of the row of X that it was made from, or None if there are no rows.
+        row_name: what that row is called in print, such as "row 13" or its id.
         changes: the value of each feature in which it differs from that row; empty for a real row.
         original: the row's own values of those features.
         involved: the features that the claim names. Printing shows only these and the changes.
@@ -35,6 +36,7 @@ class Example(dict[str, Any]):
     label: Any = None
     probability: float | None = None
     row: int | None = None
+    row_name = ""
     involved: tuple[str, ...] = ()
     private: Collection[str] = ()
 
@@ -55,7 +57,7 @@ class Example(dict[str, Any]):
         example, home = cls(data.decode(codes), label), data.codes[position]
         changed = [data.schema.names[i] for i in np.flatnonzero(differs(codes, home))]
         given = data.decode(home)
-        example.row = int(position)
+        example.row, example.row_name = int(position), data.name(position)
         example.changes = {name: example[name] for name in changed}
         example.original = {name: given[name] for name in changed}
         example.involved = tuple(name for name in example if name in involved)
@@ -73,7 +75,7 @@ class Example(dict[str, Any]):
         ]
         if len(changes) > _MOST_SHOWN:
             changes[_MOST_SHOWN - 1 :] = [f"{len(changes) - _MOST_SHOWN + 1:,} more changes"]
-        return f"row {self.row}" + f" with {' and '.join(changes)}" * bool(changes)
+        return self.row_name + f" with {' and '.join(changes)}" * bool(changes)
 
     def described(self, but: Collection[str] = ()) -> str:
         """Say which row this is, with the values that the claim involves, but for some features."""

@@ -53,12 +53,25 @@ class DataRows:
         codes: the encoded rows.
         valid: for each row, whether it is a valid input.
         decode: turns one encoded row into a dict of values, in the types of X.
+        ids: the name of the user's column of ids, and its values; or None.
     """
 
     schema: Schema
     codes: Array
     valid: Array
     decode: Callable[[Array], Row]
+    ids: tuple[str, Array] | None = None
+
+    def name(self, position: int) -> str:
+        """Say what the user calls a row: by its id if there are ids, and else as "row 13"."""
+        return f"row {position}" if self.ids is None else f"{self.ids[0]} {self.ids[1][position]}"
+
+    @property
+    def numbering(self) -> str:
+        """A sentence that says how `name` refers to rows."""
+        if self.ids is None:
+            return "Rows are counted from 0, so row 0 is the first line below the header."
+        return f"Rows are named by their {self.ids[0]}."
 
     @cached_property
     def spreads(self) -> Array:

@@ -1,5 +1,6 @@
 :- module(pyrulex_constraint,
           [ normal_constraint/2,
+            normal_constraint/3,
             constraint_bdd/4,
             constraint_clusters/2,
             conjunct/2,
@@ -12,6 +13,7 @@
 :- use_module(library(date)).
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
+:- use_module(concepts).
 :- use_module(constraint_text).
 :- use_module('../support/errors').
 :- use_module('../bdd/cells').
@@ -37,8 +39,8 @@ In normal form a constraint is one of
 In the last five, Cs may be the atom `inputs`, which stands for all inputs. within/2
 holds if at most K of Cs are false; if Cs are literals, that is a Hamming ball.
 
-Text may also hold a linear condition, linear(Sum, Operator, Sum), which has no BDD over
-the inputs. An audit replaces it by a test of one more feature, and a diagram refuses it.
+A constraint may also hold a linear condition, linear(Sum, Operator, Sum), which has no BDD
+over the inputs. An audit replaces it by a test of one more feature, and a diagram refuses it.
 
 `Name is missing` becomes Name = special(missing). A date is a number of days since
 1970, and a time a number of seconds; date(Text) and datetime(Text) write them as ISO
@@ -46,15 +48,27 @@ text.
 */
 
 %!  normal_constraint(+Constraint, -Normal) is det.
+%!  normal_constraint(+Constraint, :Defines, -Normal) is det.
 %
-%   Convert Constraint, a term or a string to parse, to its Normal form. A malformed
-%   constraint raises an input error.
+%   Convert Constraint, a term or a string to parse, to its Normal form, with its concepts
+%   unfolded. Those are the user's, or else those of call(Defines, Concept, Formula). A
+%   malformed constraint raises an input error.
 
-normal_constraint(Text, Normal), string(Text) =>
-    parse_constraint(Text, Normal).
-normal_constraint(Constraint, Normal), acyclic_term(Constraint), ground(Constraint) =>
+:- meta_predicate normal_constraint(+, 2, -).
+
+normal_constraint(Constraint, Normal) :-
+    (   \+ clause(user:concept(_, _), _)
+    ->  checked_normal(Constraint, Normal)
+    ;   normal_constraint(Constraint, user_concept, Normal)
+    ).
+
+normal_constraint(Constraint, Defines, Normal) :-
+    checked_normal(Constraint, Folded),
+    unfold_concepts(Defines, checked_normal, Folded, Normal).
+
+checked_normal(Constraint, Normal), acyclic_term(Constraint), ground(Constraint) =>
     normal(Constraint, Normal).
-normal_constraint(Constraint, _) =>
+checked_normal(Constraint, _) =>
     input_error(expected('a constraint without variables', Constraint)).
 
 normal(true, N) => N = true.
@@ -95,11 +109,30 @@ normal(C, N), C =.. [Kind, K, Cs], memberchk(Kind, [at_most, at_least, exactly, 
         integer(K), K >= 0 =>
     normal_items(Cs, Ds),
     N =.. [Kind, K, Ds].
-normal(C, _), C =.. [Test, Left, Right], memberchk(Test, [=, \=, <, =<, >, >=]),
+normal(C, N), C =.. [Test, Name, row(Input)], atom(Input) =>
+    atom_concat('row.', Input, Own),
+    Named =.. [Test, Name, Own],
+    normal(Named, N).
+normal(C, N), C =.. [Test, Left, Right], memberchk(Test, [=, \=, <, =<, >, >=]),
         member(Side, [Left, Right]), is_arithmetic(Side) =>
-    input_error(linear_condition).
+    maplist(factor, [Left, Right], [One, Other]),
+    N = linear(sum([product(1, [One])]), Test, sum([product(1, [Other])])).
+normal(C, N), user_concept(C, _) => N = var(C).
 normal(C, _) =>
     input_error(expected('a constraint', C)).
+
+%   Convert an arithmetic term to a factor of a linear condition, as constraint_text.pl has them.
+
+factor(Number, F), number(Number) => F = word(Text), format(atom(Text), '~w', [Number]).
+factor(Name, F), atom(Name) => F = name(Name).
+factor(row(Input), F), atom(Input) => F = name(Own), atom_concat('row.', Input, Own).
+factor(p(Label), F), atomic(Label) => F = p(Label).
+factor(-A, F) => factor(0 - A, F).
+factor(A + B, F) => F = sum([product(1, [C]), product(1, [D])]), maplist(factor, [A, B], [C, D]).
+factor(A - B, F) => F = sum([product(1, [C]), product(-1, [D])]), maplist(factor, [A, B], [C, D]).
+factor(A * B, F) => F = sum([product(1, [C, D])]), maplist(factor, [A, B], [C, D]).
+factor(A / B, F) => F = sum([product(1, [C, over(D)])]), maplist(factor, [A, B], [C, D]).
+factor(Other, _) => input_error(expected('a number, an input or p(Label)', Other)).
 
 is_arithmetic(Term) :-
     compound(Term),
@@ -282,6 +315,8 @@ cells_above(Name, Cells, Cut, Mask) :-
 
 refine_layout(Layout0, Normals, Layout) :-
     layout_features(Layout0, Features0),
+    findall(Name, member(feature(Name, _, _), Features0), Names),
+    must_not_be_concepts(Names),
     (   member(feature(_, Kind, _), Features0), number_kind(Kind)
     ->  findall(Test, single_test(Normals, Test), Found),
         sort(Found, Tests),

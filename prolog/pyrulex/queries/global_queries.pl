@@ -13,6 +13,7 @@
 :- use_module(library(lists)).
 :- use_module(library(pairs)).
 :- use_module(library(terms)).
+:- use_module('../constraint/concepts').
 :- use_module('../constraint/constraint').
 :- use_module('../diagram/diagram').
 :- use_module('../diagram/import').
@@ -53,6 +54,8 @@ with_diagram_store(Diagram, Store, Valid, Undecided, Outputs, Goal) :-
 property_node(Diagram, Store, Normal, Outputs, Node) :-
     diagram_parts(Diagram, _, Layout, _),
     bdd_property(Diagram, inputs(Inputs)),
+    pairs_keys(Outputs, Names),
+    must_not_be_concepts(Names),
     mapsubterms(output_node(Inputs, Outputs), Normal, Formula),
     constraint_bdd(Store, Layout, Formula, Node).
 

@@ -17,6 +17,7 @@ Every error is error(Formal, _), where Formal is one of
   - pyrulex_limit(Cause): the work would exceed a limit
   - pyrulex_undecided(Question): the answer depends on inputs that the diagram leaves undecided
   - pyrulex_vacuous(Conjunct, Limits): a claim holds whatever the model answers
+  - pyrulex_audit(Cause): a live audit is missing, has ended, or was interrupted
 
 The grammar rules at the end of this file give the message for each Cause.
 */
@@ -89,6 +90,17 @@ prolog:error_message(pyrulex_undecided(Question)) -->
 prolog:error_message(pyrulex_vacuous(Conjunct, Limits)) -->
     [ 'the claim is vacuous: ' ], brief(Conjunct), [ ' holds whatever the answer is, because ' ],
     vacuous(Limits).
+prolog:error_message(pyrulex_audit(Cause)) -->
+    audit(Cause).
+
+audit(none) -->
+    [ 'there is no audit; open one with: pyrulex repl MODEL DATA' ].
+audit(end_of_file) -->
+    [ 'the audit has ended' ].
+audit(interrupted) -->
+    [ 'the question was interrupted' ].
+audit(said(Text)) -->
+    [ '~w'-[Text] ].
 
 vacuous([]) -->
     [ 'no input can meet its premise, or its conclusion allows every answer' ].
@@ -110,6 +122,8 @@ input_limit(constraint(Part)) -->
 input_limit(constraint) -->
     [ 'of the constraint on the valid inputs' ].
 
+undecided(said(Text)) -->
+    [ '~w'-[Text] ].
 undecided(row) -->
     [ 'the row is undecided: it is a valid input, but no rule applies to it' ].
 undecided(claim(Row)) -->
@@ -118,6 +132,12 @@ undecided(Question) -->
     { atom(Question), Question \== row },
     [ 'the ~w is undecided: it depends on inputs without an answer'-[Question] ].
 
+input(said(Text)) -->
+    [ '~w'-[Text] ].
+input(circular_concept(Path)) -->
+    [ 'a definition is circular: ' ], brief(Path).
+input(concept_name(Name)) -->
+    brief(Name), [ ' is an input or a label, so it cannot also be a concept' ].
 input(unknown(What, Name, Known)) -->
     [ 'unknown ~w '-[What] ], brief(Name), [ '; the choices are ' ], brief(Known).
 input(unknown_value(Name, Value, Known)) -->
@@ -176,6 +196,8 @@ input(row_lacks(Name)) -->
 input(invalid_row(Conjunct)) -->
     [ 'the row is not a valid input: it violates ' ], brief(Conjunct).
 
+limit(said(Text)) -->
+    [ '~w'-[Text] ].
 limit(nodes(Max)) -->
     [ 'the diagram needs more than ~D nodes. '-[Max] ], advice.
 limit(states(Max)) -->
