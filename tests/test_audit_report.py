@@ -60,7 +60,7 @@ def test_a_share_is_among_the_valid_rows():
     a, valid = pyrulex.audit(MODEL, ROWS, constraint="pay >= 10"), ROWS[ROWS.pay >= 10]
     flips = (MODEL.predict(valid.assign(sex="f")) != MODEL.predict(valid.assign(sex="m"))).sum()
     text = a.export("text", independent="sex", parts=["features"])
-    assert text.count(f"on {flips} of the {len(valid)} rows checked") == 2
+    assert text.count(f"on {flips} of the {len(valid)} rows checked") == 1
 
 
 def test_without_time_every_check_is_undecided(audited):
@@ -83,18 +83,19 @@ def test_an_example_gives_a_rows_number_and_only_the_features_involved():
 def test_the_report_in_a_browser(open_report, report, audited, width):
     page = open_report(report, width)
     assert "<b>m</b>" in page.inner_text("header")
-    assert page.locator("#claims summary b").all_inner_texts() == ["Proven:", "Refuted:"]
+    first, second = page.locator(".findings h3").all_inner_texts()[:2]
+    broken = ((ROWS.pay >= 12) & (MODEL.predict(ROWS) != 5)).sum()
+    assert first.startswith(f"{broken} of {(ROWS.pay >= 12).sum()} rows") and "not get 5" in first
+    assert second == "Every valid input with pay >= 19 gets 5"
+    badges = page.locator(".findings .badge")
+    assert badges.all_inner_texts() == ["Measured", "Proven", "Measured"]
+    assert badges.last.bounding_box()["y"] < 780
+    assert all(name in page.inner_text("#findings .chart") for name in GRID)
     assert all(str(c) in page.inner_text("#rows") for c in audited.explain(ROWS[3:4]).conditions)
     for part in ("#card-card", "#card-curves", "#proven-rules"):
         assert page.locator(part).is_visible()
     ids = page.evaluate("[...document.querySelectorAll('[id]')].map(e => e.id)")
     assert len(ids) == len(set(ids))
-    check = page.locator("#effects details").first
-    check.locator("summary").focus()
-    page.keyboard.press("Enter")
-    assert check.locator("p").first.is_visible()
-    page.pdf()
-    assert page.locator("#effects details:not([open])").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
@@ -102,7 +103,8 @@ def test_rows_are_chosen_by_position_or_given(audited, tmp_path):
     by_position = audited.export("text", tmp_path / "a.txt", explain=0, parts=[])
     assert "Proven rule:" in by_position
     assert by_position == (tmp_path / "a.txt").read_text()
-    assert by_position == audited.export("text", explain=ROWS.head(1), parts=[])
+    given = audited.export("text", explain=ROWS.head(1), parts=[])
+    assert given == by_position.replace("Row 0:", "given row 0:")
     assert "Row 0" not in audited.export("text", parts=[])
 
 
@@ -136,8 +138,8 @@ def test_several_outputs_have_checks_for_each():
     a = pyrulex.audit(model, X, class_names=["rich", "owing"])
     text = words(a.export("html", explain=[0], timeout=4))
     assert "Scorecard Left out: they need one answer a row" in text
-    assert "Refuted: less pay never turns rich into" in text
-    assert "Proven: less pay never turns owing into" in text
+    assert "less pay never turns rich into" not in text and "more pay never turns rich into" in text
+    assert "less pay never turns owing into" in text
 
 
 @pytest.fixture

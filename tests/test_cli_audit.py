@@ -89,6 +89,14 @@ def test_recourse_with_a_probability_a_cost_and_a_limit(audit):
     assert "pay from" not in audit(*asked, "--new-row", "pay <= row.pay")[1][-1]
 
 
+def test_reasons_and_changes_as_a_table_by_id(audit, tmp_path):
+    rows, out = GRID.assign(code=[f"={k}a" for k in GRID.index]), tmp_path / "reasons.csv"
+    assert audit("--explain", "3-5", "--id", "code", "-o", out, rows=rows)[0] == 0
+    table = pd.read_csv(out)
+    assert table.row.tolist() == ["'=3a", "'=4a", "'=5a"] and set(table.new_answer) == {5}
+    assert table.reason_1.str.startswith("pay").all() and table.change_1.notna().all()
+
+
 def test_proven_rules_take_a_label_and_limits(audit):
     limits = "--label", 5, "--without", "sex", "--max-length", 1, "--timeout", 2
     parts = audit("--method", "proven", *limits, command="extract")[1]
@@ -166,9 +174,9 @@ def test_bad_questions_name_the_cause(audit, arguments, cause):
 
 
 def test_what_is_not_proven_is_not_called_so():
-    text = worded(Explained(0, {"a": 1}, "a reason", Verdict("undecided"), (), None, True))
+    text = worded(Explained(0, "row 0", {"a": 1}, "a reason", Verdict("undecided"), (), None, True))
     assert "Undecided whether" in text
-    assert statuses([worded(Check("yes", Verdict("undecided")))]) == ["Undecided"]
+    assert statuses([worded(Check("yes", Verdict("undecided"), None))]) == ["Undecided"]
 
 
 def test_wrapping_loses_nothing():

@@ -133,7 +133,10 @@ def test_a_network_and_its_export_are_proven_to_agree():
     rows = np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32)
     network = MLPClassifier([16, 8], max_iter=20, random_state=0)
     model = make_pipeline(StandardScaler(), network).fit(rows, np.where(rows[:, 0] > 0, "a", "b"))
-    assert audit(model, rows).compare(to_onnx(model, rows[:1]))
+    assert audit(model, rows).compare(exported := to_onnx(model, rows[:1]))
+    change = audit(exported, rows).counterfactual(rows[:1], to="p(a) >= 0.6")
+    own = model.predict_proba(np.array([list(change.values())], np.float32))[0, 0]
+    assert own == pytest.approx(change.probability) and own >= 0.6 - 1e-6
 
 
 def test_no_input_meets_where(old):
@@ -149,3 +152,9 @@ def test_answers_that_cannot_be_matched(old):
     with pytest.raises(InputError, match="no option"):
         asked.compare(old, encoding="dummies")
     assert asked.compare(plain(y=np.searchsorted(["low", "mid", "top"], LABELS)))
+
+
+def test_the_report_of_a_comparison(old):
+    new = plain(3)
+    count = (old.predict(X) != new.predict(X)).sum()
+    assert f"changes the answer for {count} of" in audit(old, X).export(compare=new, parts=[])

@@ -190,7 +190,7 @@ def test_strict_fails(tmp_path, capsys, monkeypatch):
 @pytest.mark.parametrize("nearest", [False, True])
 def test_a_counterfactual_says_if_it_may_not_be_the_nearest(nearest):
     found = Counterfactual({"n": 1}, {"n": 30}, "yes", nearest)
-    finding = Explained(0, {"n": 1}, None, found, (), None, True)
+    finding = Explained(0, "row 0", {"n": 1}, None, found, (), None, True)
     for text in str(found), repr(found), found._repr_html_(), finding.change:
         assert ("may not be the nearest" in text) != nearest
 

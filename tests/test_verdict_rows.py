@@ -107,7 +107,7 @@ def test_monotone_counts_a_row_at_either_end_of_a_pair(asked, model):
 def test_gain_and_loss_need_a_favourable_label(asked, model):
     text, plain = str(asked.independent("sex")), str(audit(model, X).independent("sex"))
     assert "favour sex = m" in text and "(a loss)" in text
-    assert "becomes" in plain and not any(word in plain for word in ("favour", "gain", "loss"))
+    assert "would become" in plain and not any(word in plain for word in ("favour", "gain", "loss"))
 
 
 def test_sex_is_tied_to_the_role_but_not_to_age(asked):

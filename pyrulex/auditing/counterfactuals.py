@@ -79,8 +79,7 @@ def _probability(prover: Prover, codes: Array, decision: Any) -> float | None:
     It is None if the model gives no probabilities, or if the decision is of several outputs.
     """
     model = prover.model
-    is_labels_only = model.gives_labels and model.ask_probabilities is None
-    if model.task == "value" or is_labels_only or np.size(decision) > 1:
+    if model.task == "value" or np.size(decision) > 1:
         return None
     try:
         with prover._lock:

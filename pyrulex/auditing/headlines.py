@@ -62,8 +62,9 @@ def headline(check: Check) -> Headline:
     verdict, found = check.verdict, check.verdict.found
     heading = _heading(check.claim, check.statement, verdict.status, found.counts)
     details = [
-        f"The claim was: {check.statement}",
-        f"{verdict.status.capitalize()}. {verdict.sentence}",
+        f"The claim ({check.statement}) is {verdict.status}.",
+        verdict.sentence,
+        f"Measured on the data: {found.counts}.",
     ]
     if isinstance(verdict, PairVerdict) and verdict.status == "refuted" and verdict.tied:
         details.append(verdict.tie_sentence)

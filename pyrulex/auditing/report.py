@@ -58,11 +58,9 @@ def details_section(headlines: Sequence[Headline]) -> Section:
     parts = []
     for k, own in enumerate(headlines, 1):
         charts = "".join([_effect_chart(own.found), _segment_chart(own.found)] if own.found else [])
-        counts = [f"Measured on the data: {own.found.counts}."] if own.found else []
         parts.append(
             f'<div class="detail" id="finding-{k}"><h3>{escape(own.heading)}</h3>'
-            f"{paragraphs([' '.join([*own.details[1:], *counts])])}"
-            f'{paragraphs(own.details[:1], "topic")}<div class="charts">{charts}</div></div>'
+            f'{paragraphs([" ".join(own.details)])}<div class="charts">{charts}</div></div>'
         )
     return Section("details", "Who is affected", "".join(parts))
 
@@ -139,12 +137,12 @@ def _effect_chart(found: FoundRows) -> str:
             f"{listed_values(own.value)}: " * bool(own.value)
             + f"{answer_text(own.answer)} \u2192 {answer_text(own.becomes)}",
             own.rows / effects[0].rows,
-            f"{own.rows:,}{('', ' gain', ' lose')[own.gain]}",
+            f"{own.rows:,}{('', ' would gain', ' would lose')[own.gain]}",
             ("", "gain", "loss")[own.gain],
         )
         for own in effects
     ]
-    return _chart("Whose answer changes, and which way, in rows", bars)
+    return _chart("Whose answer would change, and which way, in rows", bars)
 
 
 def _segment_chart(found: FoundRows) -> str:

@@ -12,7 +12,10 @@ from pyrulex.data.values import Array
 from pyrulex.results.guarantee import percent
 from pyrulex.results.spelling import answer_text, listed_values, plural, spelt
 
-_MOST_LINES = 6  # beyond which the printed effects are no longer split by the feature's value
+_MOST_LINES = 6  # of effects that are printed
+_MOST_KINDS = (
+    24  # of effects, beyond which those that are shown are not split by the feature's value
+)
 
 
 class Changes(NamedTuple):
@@ -102,7 +105,7 @@ class Effect(NamedTuple):
     def __str__(self) -> str:
         verb = {1: " (a gain)", -1: " (a loss)", 0: ""}[self.gain]
         return (
-            f"{answer_text(self.answer)} becomes {answer_text(self.becomes)} on "
+            f"{answer_text(self.answer)} would become {answer_text(self.becomes)} on "
             f"{plural(self.rows, 'row')}{verb}"
         )
 
@@ -141,7 +144,7 @@ class Effects:
                 key = effect.answer, effect.becomes, listed_values(value)
                 rows = effect.rows + (totals[key].rows if key in totals else 0)
                 totals[key] = effect._replace(rows=rows, value=value)
-            if len(totals) <= _MOST_LINES:
+            if len(totals) <= _MOST_KINDS:
                 break
         return sorted(totals.values(), key=lambda effect: -effect.rows)
 
