@@ -133,7 +133,8 @@ def test_a_network_and_its_export_are_proven_to_agree():
     rows = np.random.default_rng(0).normal(size=(200, 8)).astype(np.float32)
     network = MLPClassifier([16, 8], max_iter=20, random_state=0)
     model = make_pipeline(StandardScaler(), network).fit(rows, np.where(rows[:, 0] > 0, "a", "b"))
-    assert audit(model, rows).compare(exported := to_onnx(model, rows[:1]))
+    exported = to_onnx(model, rows[:1])
+    assert audit(model, rows).compare(exported)
     change = audit(exported, rows).counterfactual(rows[:1], to="p(a) >= 0.6")
     own = model.predict_proba(np.array([list(change.values())], np.float32))[0, 0]
     assert own == pytest.approx(change.probability) and own >= 0.6 - 1e-6

@@ -21,6 +21,7 @@ from experiments.random_questions.questions import (
     limit_near,
     nearly,
 )
+from experiments.random_questions.tables import frame
 from pyrulex import UndecidedError
 
 NEAREST = 1.0102  # an audit's nearest counterfactual is within 1% of the least distance
@@ -49,6 +50,19 @@ def _draw_goal(
     elif case.model.head != "independent" and random.random() < 0.5:
         wanted = pick(random, [a for a in case.possible_answers if a != case.answers[k]])
         goal, options["to"] = case.answer_is(wanted), case.spelt(wanted)
+    elif (
+        case.model.head != "independent" and is_audit and case.is_complete and random.random() < 0.3
+    ):
+        wanted = pick(random, [a for a in case.possible_answers if a != case.answers[k]])
+        # The threshold lies in a wide gap between probabilities, so that rounding cannot matter.
+        own = np.unique(np.r_[0, case.outputs[:, wanted], 1])
+        limit = float((own[1:] + own[:-1])[np.diff(own).argmax()] / 2)
+        options["to"] = f'p("{case.spelt(wanted)}") >= {limit!r}'
+
+        def reaches(rows: np.ndarray, _: Any) -> np.ndarray:
+            return case.model.outputs(frame(case.columns, rows))[:, wanted] >= limit
+
+        goal = Formula(options["to"], reaches)
     else:
         goal = ~case.answer_is(case.answers[k])
     if random.random() < 0.3:

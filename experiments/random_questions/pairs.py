@@ -136,14 +136,45 @@ def _check_rows(paired: Paired, verdict: Any, surely: np.ndarray, about: str) ->
         return
     extra = in_X[0] & case.valid & ~paired.inputs(-case.noise * case.is_regression)
     case.require_none(extra, f"{about}, and its rows have")
-    if case.is_regression or case.model.head == "independent":
+    relevant = paired.where.holds(case.grid, None) & case.valid
+    is_right = verdict.counts[1:4] == tuple(
+        own[case.in_X].sum() for own in (~case.valid, case.valid, relevant)
+    )
+    require(is_right, f"{about}, and its counts are {verdict.counts!r}")
+    for segment in verdict.segments:
+        own = np.ma.filled(rows, False)[segment.covers(case.X)]
+        is_right = (segment.support, segment.broken) == (len(own), own.sum())
+        require(is_right and len(own) >= 5, f"{about}, and has the wrong segment {segment}")
+    broken = paired.broken(case.noise * case.is_regression)
+    if case.is_regression and (broken != paired.broken(case.rounding)).any():
         return
-    lines, first, second = np.nonzero(paired.broken(0))
-    starts, ends = paired.places[lines, first], case.answers[paired.places[lines, second]]
-    reached = {(k, end) for k, end in zip(starts, ends, strict=True) if k in case.in_X}
-    expected = Counter((case.spelt(case.answers[k]), case.spelt(end)) for k, end in reached)
-    effects = verdict.effects.groupby(["answer", "becomes"]).rows.sum().to_dict()
-    require(effects == expected, f"{about}, and its effects are {effects}, not {expected}")
+    lines, first, second = np.nonzero(broken)
+    starts, ends = paired.places[lines, first], paired.places[lines, second]
+    is_row, j = np.isin(starts, case.in_X), paired.tested[0]
+    effects, cells = verdict.effects, case.frame.iloc[:, j].tolist()
+    has_value = "value" in effects and not paired.tested[1:] and case.columns[j].is_clean
+    reached = {
+        (k, *change)
+        for k, end in zip(starts[is_row], ends[is_row], strict=True)
+        for change in _changes(case, case.answers[k], case.answers[end])
+        if "value" in effects or "y1" not in change[0]  # monotone is asked of y0 alone
+    }
+    expected = Counter((*change, *[cells[k]] * has_value) for k, *change in reached)
+    found = effects.groupby(["answer", "becomes", *["value"] * has_value]).rows.sum().to_dict()
+    require(found == expected, f"{about}, and its effects are {found}, not {expected}")
+
+
+def _changes(case: Case, before: Any, after: Any) -> list[tuple[str, str]]:
+    """How `effects` names the change from one answer to another."""
+    if case.is_regression:
+        return [("y0", "higher" if after > before else "lower")]
+    if case.model.head != "independent":
+        return [(case.spelt(before), case.spelt(after))]
+    return [
+        pair
+        for pair in zip(case.spelt(before), case.spelt(after), strict=True)
+        if len(set(pair)) > 1
+    ]
 
 
 def _draw_where(case: Case, random: Generator, asked: Any) -> tuple[Formula, dict[str, str]]:

@@ -18,14 +18,13 @@ reply before it raises the error, so that the next question does not get it as i
 
 %!  open_audit_channel(+RequestFile, +ReplyFile) is det.
 %
-%   Open the pipes to Python, and make Ctrl-C stop the running goal and not the REPL.
+%   Open the pipes to Python.
 
 open_audit_channel(RequestFile, ReplyFile) :-
     open(RequestFile, write, Out, [encoding(utf8)]),
     open(ReplyFile, read, In, [encoding(utf8), bom(false)]),
     assertz(channel(Out, In)),
-    nb_setval(pyrulex_asking, no),
-    on_signal(int, _, interrupt).
+    nb_setval(pyrulex_asking, no).
 
 :- public interrupt/1.
 
@@ -44,6 +43,7 @@ ask_python(Request, Answer) :-
     ( channel(Out, In) -> true ; throw(error(pyrulex_audit(none), _)) ),
     term_json(Request, Text),
     nb_setval(pyrulex_asking, yes),
+    on_signal(int, _, interrupt),       % not earlier, since the top level installs its own
     catch(( format(Out, '~s~n', [Text]), flush_output(Out), read_line_to_string(In, Line) ),
           error(io_error(_, _), _),
           Line = end_of_file),

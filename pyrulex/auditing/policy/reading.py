@@ -120,7 +120,8 @@ def _check(number: int, given: Any, defined: Mapping[str, str], timeout: float) 
         if len(kinds := [kind for kind in _KINDS if kind in given]) != 1:
             raise InputError(f"it needs exactly one of {listing(_KINDS)}; found {len(kinds)}")
         allow = given.get("allow")
-        if allow is not None and not (type(allow) in (int, float) and 0 <= allow <= 1):
+        is_number = isinstance(allow, int | float) and not isinstance(allow, bool)
+        if allow is not None and not (is_number and 0 <= allow <= 1):
             raise InputError(f"allow is a share from 0 to 1, such as 0.01; found {allow!r}")
         where = _formula(given.get("where", []), defined)
         statement, claim = _claim(kinds[0], given, where, defined)

@@ -141,7 +141,7 @@ def _judged(own: PolicyCheck, verdict: Verdict, can_prove: bool) -> tuple[bool, 
     unsure = counts.left_open + counts.unchecked
     broken, among = counts.broken + unsure, counts.relevant + counts.unchecked
     doubt = f", counting {unsure:,} that were not decided" if unsure else ""
-    return broken / among <= own.allow, (
+    return bool(broken / among <= own.allow), (
         f"{broken:,} of {among:,} rows break it ({percent(broken, among)}){doubt}, and at most "
         f"{100 * own.allow:g}% may."
     )
