@@ -395,15 +395,20 @@ class _Search:
         grid, box, nodes = self.grid, box.copy(), max(slices * self.slice / 4, 4 * _TO_WIDEN)
         short, witnesses = min(_TO_WIDEN, self.slice), dict[int, Array]()
 
+        too_close: set[int] = set()  # where rounding decides, so that no longer proof can help
+
         def open_slots() -> list[int]:
-            return [s for s in grid.restricted(box) if s not in witnesses]
+            return [s for s in grid.restricted(box) if s not in witnesses and s not in too_close]
 
         def drop(s: int, nodes: float) -> None:
+            before = self.nodes
             outcome = self.attempt(wider := grid.without(box, s), box, nodes)
             if outcome.proven:
                 box[:] = wider
             elif outcome.codes is not None:
                 witnesses[s] = outcome.codes
+            elif self.nodes - before < int(nodes):
+                too_close.add(s)
 
         self.weight(box)
         gains = np.add.reduceat(self.near, 2 * grid.options.first[:-1])
@@ -424,7 +429,7 @@ class _Search:
                     drop(s, min(short, end - self.nodes))
             short *= 4
         found = [witnesses[s] for s in grid.restricted(box) if s in witnesses]
-        minimal = not open_slots() and (
+        minimal = len(found) == len(grid.restricted(box)) and (
             not found or self.shared.wanted.met(np.array(found), True).all()
         )
         return ProvenBox(grid, box, bool(minimal))

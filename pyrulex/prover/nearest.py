@@ -12,7 +12,7 @@ import numpy as np
 
 from pyrulex._util.deadline import Budget
 from pyrulex.constraints import Constraint
-from pyrulex.data.values import Array
+from pyrulex.data.values import Array, differs
 from pyrulex.errors import UndecidedError
 from pyrulex.prover.kernel.problem import Distance, Goal
 from pyrulex.prover.kernel.region import move_into
@@ -28,14 +28,6 @@ _SEARCHED, _SEARCHED_FOR_ONE, _SHORTENED = 1.008, 1.0003, 1.0007
 FIRST_TASKS = 16  # boxes of the formula in which the changes of one feature are tried first
 START_ROWS = 32  # the nearest wanted rows of X, from which the attack starts
 _FINISHING = 0.25  # seconds for shortening the result, even after the time limit
-
-
-def differs(codes: Array, home: Array) -> Array:
-    """Return a mask of where the encoded values `codes` differ from those of the row `home`.
-
-    Two missing values (NaN) count as equal.
-    """
-    return (codes != home) & ~(np.isnan(codes) & np.isnan(home))
 
 
 class NearbyInputs:

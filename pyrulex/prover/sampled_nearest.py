@@ -11,8 +11,8 @@ from math import inf
 import numpy as np
 
 from pyrulex._util.deadline import Budget
-from pyrulex.data.values import Array
-from pyrulex.prover.nearest import FIRST_TASKS, START_ROWS, NearbyInputs, differs
+from pyrulex.data.values import Array, differs
+from pyrulex.prover.nearest import FIRST_TASKS, START_ROWS, NearbyInputs
 from pyrulex.prover.sampling import BlackBoxSearch, confirmed, least_of_each
 
 _VALUES = 128  # that are tried for one number: so many from X, and so many steps from the row
