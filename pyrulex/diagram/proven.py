@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,15 @@ from pyrulex.results.rule import IfThen, Summary, of_every_class
 from pyrulex.tree import RuleTree
 
 
+class _ProvenSummary(Summary):
+    """A summary that says right after the proof's claim what share of real rows the rules cover."""
+
+    @property
+    def claims(self) -> tuple[str, ...]:
+        first, *rest = self.guarantee.claims
+        return tuple(filter(None, [first, self.coverage.headline, *rest]))
+
+
 @dataclass(eq=False, repr=False)
 class ProvenRules(Diagram):
     """Rules that are each true of the model. A valid input that none covers is undecided.
@@ -36,6 +46,11 @@ class ProvenRules(Diagram):
     def exact(self) -> bool:
         """Always False, because proven rules do not claim to cover every input."""
         return False
+
+    @cached_property
+    def summary(self) -> Summary:
+        """The guarantee, the share of real rows that the rules cover, and all the rules."""
+        return _ProvenSummary(**vars(super().summary))
 
     def listed_rules(self) -> tuple[IfThen, ...]:
         """Return all the proven rules, the most useful first."""
@@ -68,9 +83,11 @@ class ProvenRules(Diagram):
         """Collect what the HTML report shows, leaving out the BDDs of the labels.
 
         The report's input form does not need them, since it explains a row by the rule that covers
-        it.
+        it. Each rule's share of the inputs is left out too where the inputs are not counted.
         """
-        return replace(super().report_contents(), indicators=None)
+        contents, inputs = super().report_contents(), self.guarantee.inputs
+        shares = contents.shares if inputs and inputs.counted else ()
+        return replace(contents, indicators=None, shares=shares)
 
     def to_ruletree(self) -> RuleTree:
         """Convert the joined diagram to a RuleTree that predicts and refuses the same rows."""

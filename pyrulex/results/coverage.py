@@ -54,6 +54,20 @@ class Coverage:
         """Whether all rules are listed or, for a list chosen to cover X, all rows are covered."""
         return self.more == 0 if self.rows is None else self.rows.covered == self.rows.total
 
+    @property
+    def headline(self) -> str:
+        """One sentence on the share of real rows that the rules cover; empty if that is unknown."""
+        which = _rows(self.rows.among if self.rows else "all")
+        if self.unseen:
+            return (
+                f"The rules cover about {self.unseen.fidelity:.1%} of real {which}, measured on "
+                f"{self.unseen.rows:,} that the search did not use."
+            )
+        if self.rows and self.rows.total:
+            share = percent(self.rows.covered, self.rows.total)
+            return f"The rules cover {share} of the {self.rows.total:,} {which} of the data."
+        return ""
+
     def closing(self, listed: int, inputs: Inputs | None) -> str:
         """Return the sentences, printed below a list of rules, that say how much the list covers.
 
@@ -79,7 +93,7 @@ class Coverage:
             if among == "all" and inputs and inputs.new_invalid is not None:
                 among = "valid"  # all rows of X are "observed", but not all new ones
             lines += _of_unseen(self.unseen, among)
-        if inputs is not None and not inputs.finite:
+        if inputs is not None and not inputs.counted:
             if self.inputs == inputs.count:
                 lines.append(f"The listed rules cover all {input_noun(inputs)}.")
             elif rows or self.inputs is not None:

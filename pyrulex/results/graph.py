@@ -240,7 +240,7 @@ class Flat:
         """Return a leaf's answer as text, for a picture or a report."""
         answer = self.answers[leaf]
         if answer is None:
-            return "no answer (undecided)"
+            return "not covered"
         if not self.outputs:
             return answer if isinstance(answer, str) else word(answer)
         if len(self.outputs) == 1:
@@ -277,4 +277,4 @@ def refuse_invalid(constraint: Constraint, schema: Schema, codes: Array, valid: 
 def refuse_undecided(undecided: Array, cause: str) -> None:
     """Raise an UndecidedError for the first row in the mask `undecided`, if there is one."""
     for row in np.flatnonzero(undecided)[:1]:
-        raise UndecidedError(f"row {row} is undecided: {cause}")
+        raise UndecidedError(f"row {row} is not covered: {cause}")

@@ -12,8 +12,10 @@ from pyrulex.constraints.domain import Domain
 from pyrulex.data.numbers import round_outward
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER, Array
+from pyrulex.results.spelling import plural
 
 _NAMED = 10  # items that one sentence names at most
+_COUNTED = 10**9  # from so many inputs on, a count of those that rules cover tells a reader nothing
 BY_CLASS = "By the model's class"
 
 
@@ -53,6 +55,16 @@ class Report(Share):
     mean_error: float | None = None
     high_error: float | None = None
 
+    @property
+    def error(self) -> str:
+        """A sentence on how far a regression is from its model; empty if that was not measured."""
+        if self.mean_error is None or self.high_error is None:
+            return ""
+        return (
+            f"The model's own answer differs by {_amount(self.mean_error)} on average, and by at "
+            f"most about {_amount(self.high_error)} on 95% of the tested rows."
+        )
+
     @classmethod
     def by_class(cls, hits: Array, classes: Iterable[tuple[Any, Array]]) -> Report:
         """Measure the share of true values in the bool array `hits`, overall and for each class.
@@ -79,6 +91,11 @@ class Inputs(Domain):
     undecided: int = 0
     new_invalid: float | None = None
     unlisted: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def counted(self) -> bool:
+        """Whether text states counts of inputs: they are finite, and all answered or few."""
+        return self.finite and (not self.undecided or self.count < _COUNTED)
 
     @property
     def others(self) -> tuple[str, ...]:
@@ -136,7 +153,7 @@ class Guarantee:
         nodes: the size of a diagram.
         counts: (output, number of inputs that get it) for a diagram's first outputs.
         rules: the number of rules of a tree.
-        terms: the number of terms in all of a tree's tests, if some test has several.
+        terms: the number of terms of a scorecard, or in all of a tree's tests if some has several.
         report: the fidelity on rows that the fit did not use, if there were any.
         omissions: the effect of the features that the result leaves out.
         fills: (name, value) for each feature whose missing values are read as that value.
@@ -204,7 +221,7 @@ class Guarantee:
             how += "in the data. Of other inputs it says nothing."
         else:
             how = "What is proven has no exception among those inputs, whether or not they are in "
-            how += "the data. Of other inputs, and of undecided ones, it says nothing."
+            how += "the data. Of other inputs, and where no rule applies, it says nothing."
         return f"{how} It describes what the model answers, not whether the model is right."
 
     def __str__(self) -> str:
@@ -281,7 +298,7 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
     inputs = guarantee.inputs
     assert inputs is not None
     noun = input_noun(inputs)
-    over = f"{inputs.count:,} {noun}" if inputs.finite else f"{noun} described below"
+    over = f"{inputs.count:,} {noun}" if inputs.counted else f"{noun} described below"
     lines = [
         f"Exact: equal to {subject} on all {over}."
         if guarantee.kind == "exact"
@@ -291,11 +308,13 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
         lines = [f"Answers are proven for {subject} on all of these inputs."]
         if guarantee.kind == "measured":
             lines = [f"Examples are searched for among these inputs, and {subject} confirms each."]
-    if inputs.undecided and not inputs.finite:
-        lines.append("Undecided: no rule applies to some of them.")
-    elif inputs.undecided:
-        share = percent(inputs.undecided, inputs.count)
-        lines.append(f"Undecided: no rule applies to {inputs.undecided:,} of them ({share}).")
+    if inputs.undecided:
+        part = "some of them"
+        if inputs.finite:
+            share = percent(inputs.undecided, inputs.count)
+            part = f"{share} of all combinations of values, realistic or not"
+            part = f"{inputs.undecided:,} of them ({share})" if inputs.counted else part
+        lines.append(f"Not covered: no rule applies to {part}.")
     if inputs.ranges:
         lines.append(f"Whole numbers only: {_spans(inputs.ranges)}.")
     if inputs.real_ranges:
@@ -306,7 +325,7 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
     if inputs.gaps:
         lines.append(f"May be missing: {some(list(map(word, inputs.gaps)))}.")
     if inputs.others:
-        counted = ", counted as one" * inputs.finite
+        counted = ", counted as one" * inputs.counted
         lines.append(f"May be any other category{counted}: {some(list(map(word, inputs.others)))}.")
     for name, count in inputs.unlisted:
         lines.append(
@@ -323,7 +342,7 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
         )
     if guarantee.nodes is not None:
         counts = ", ".join(f"{word(output)} on {count:,}" for output, count in guarantee.counts)
-        gives = f", and gives {counts}" * inputs.finite
+        gives = f", and gives {counts}" * inputs.counted
         lines.append(f"The diagram has {guarantee.nodes:,} nodes{gives}.")
     return lines
 
@@ -335,19 +354,21 @@ def _measured(guarantee: Guarantee, subject: str) -> list[str]:
     """
     rules, report = guarantee.rules, guarantee.report
     if (count := guarantee.conditions) is not None:
-        size = f"Approximate: a scorecard of {count:,} condition{'s' * (count != 1)}."
-        agree, part = "It agrees", "term"
+        terms = "" if guarantee.terms is None else f"{plural(guarantee.terms, 'term')} with "
+        size = f"Approximate: a scorecard of {terms}{plural(count, 'condition')} in all."
+        agree, leave = "It agrees", "The scorecard leaves"
     elif rules is not None:
-        size = f"Approximate: {rules:,} rule{'s' * (rules > 1)} by {guarantee.method}"
-        size += f", with {guarantee.terms:,} terms in all tests." if guarantee.terms else "."
-        agree, part = "They agree", "rule"
+        size = f'Approximate: {plural(rules, "rule")}, fitted by the method "{guarantee.method}".'
+        if guarantee.terms:
+            size += f" Their tests have {plural(guarantee.terms, 'term')} in all."
+        agree, leave = "They agree", "The rules leave"
     else:
         return ["Not exact; its fidelity has not been measured."]
     if report is None:
         lines = [f"{size} There were too few rows to measure fidelity."]
     else:
         lines = [size, *_fidelity(report, subject, agree)]
-    return lines + (_omitted(guarantee.omissions, subject, part) if guarantee.omissions else [])
+    return lines + (_omitted(guarantee.omissions, subject, leave) if guarantee.omissions else [])
 
 
 def _fidelity(report: Report, subject: str, agree: str) -> list[str]:
@@ -355,18 +376,12 @@ def _fidelity(report: Report, subject: str, agree: str) -> list[str]:
     final = []
     if report.folds:
         unseen = f"{report.rows:,} rows in {report.folds}-fold cross-validation"
-        final = ["That is for fits that each left out one fold. This one was fitted on all rows."]
+        final = ["Each row was tested on a fit that left it out. The final fit used all rows."]
     if not report.per_class:
-        error = []
-        if report.mean_error is not None and report.high_error is not None:
-            error = [
-                f"In the target's units, the difference is {_amount(report.mean_error)} on "
-                f"average, and up to about {_amount(report.high_error)} on 95% of those rows."
-            ]
         return [
             f"R² against {subject} is {report.fidelity:.3f} on {unseen} "
             f"(95% interval {report.low:.3f} to {report.high:.3f}).",
-            *error,
+            *filter(None, [report.error]),
             *final,
         ]
     classes = [
@@ -385,17 +400,25 @@ def _amount(number: float) -> str:
     return f"{float(f'{number:.3g}'):,.15g}"
 
 
-def _omitted(omissions: Omissions, subject: str, part: str) -> list[str]:
+def _omitted(omissions: Omissions, subject: str, leave: str) -> list[str]:
+    """Return sentences on the features that a result leaves out, although the model uses them.
+
+    `subject` is what they call the model, and `leave` starts them, as "The rules leave" does.
+    """
     lines = []
-    if shares := [f"{word(name)} on {share:.1%}" for name, share in omissions.shares]:
+    if omissions.shares:
+        (name, share), *rest = omissions.shares
         by = "" if omissions.margin is None else f" by more than {omissions.margin:.3g}"
+        others = some([f"{word(other)} ({own:.1%})" for other, own in rest])
         lines.append(
-            f"Some features appear in no {part}, but changing one of them alone changes the answer "
-            f"of {subject}{by}. Of {omissions.rows:,} rows tried: {some(shares)}."
+            f"{leave} out {word(name)}, but changing it alone changes the answer of {subject}{by} "
+            f"for {share:.1%} of {omissions.rows:,} rows."
+            + f" The same goes for {others}."
+            * bool(rest)
         )
     if omissions.tried < omissions.absent:
         lines.append(
-            f"Only {omissions.tried:,} of the {omissions.absent:,} features in no {part} were "
-            "tried for an effect."
+            f"{leave} out {omissions.absent:,} features, of which only {omissions.tried:,} were "
+            "tested for an effect."
         )
     return lines

@@ -214,7 +214,7 @@ class Card:
         else:
             text += " The highest total wins, and of equal ones the first."
         if any(self.schema[slope.feature].missing for slope in self.slopes):
-            text += " A gap has no units."
+            text += " A missing value counts as 0 units."
         return text
 
     @property

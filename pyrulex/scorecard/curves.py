@@ -3,19 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
+from textwrap import fill
 from typing import Any
 
 import numpy as np
 
-from pyrulex.constraints import word
 from pyrulex.constraints.formula import Among, Compound, Constraint, Interval
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Schema
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError, require
+from pyrulex.results.guarantee import some
+from pyrulex.results.spelling import answer_text
 from pyrulex.scorecard.card import Card, CardTerm
 
-_MOST_BARS = 12
+_NAMED = 3  # values that the label of the largest group names at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,20 @@ class FeatureCurve:
     line: bool
     gap: Array | None
     joint: int
+
+    def groups(self) -> list[tuple[str, tuple[float, ...]]]:
+        """Return (label, points) for each group of a category's values that get equal points.
+
+        The largest group comes last as "any other", unless it has few values.
+        """
+        alike: dict[tuple[float, ...], list[str]] = {}
+        for value, points in zip(self.values, self.points.tolist(), strict=True):
+            alike.setdefault(tuple(points), []).append(answer_text(value))
+        largest = max(alike, key=lambda points: len(alike[points]))
+        if len(alike[largest]) > _NAMED:
+            del alike[largest]
+            alike[largest] = ["any other" if alike else "any value"]
+        return [(some(names), points) for points, names in alike.items()]
 
 
 def breakpoints(condition: Constraint, feature: Feature) -> list[float]:
@@ -116,7 +132,7 @@ def plot_curves(curves: Sequence[FeatureCurve], names: Sequence[str]) -> Any:
         (_draw_line if curve.line else _draw_bars)(axes, curve, names)
         for k, level in enumerate(() if curve.gap is None else curve.gap):
             axes.axhline(level, color=f"C{k}", linestyle=":")
-        notes = ["dotted: a gap"] * (curve.gap is not None)
+        notes = ["dotted: if missing"] * (curve.gap is not None)
         notes += [f"without {curve.joint} joint term{'s' * (curve.joint > 1)}"] * (curve.joint > 0)
         axes.set_title(curve.feature, parse_math=False)
         axes.set_xlabel("; ".join(notes))
@@ -139,14 +155,9 @@ def _draw_line(axes: Any, curve: FeatureCurve, names: Sequence[str]) -> None:
 
 
 def _draw_bars(axes: Any, curve: FeatureCurve, names: Sequence[str]) -> None:
-    """Draw the points of each value of a category as bars; `names` has one name for each score.
-
-    If there are many values, those with 0 points share one bar.
-    """
-    labels, points = np.array(list(map(word, curve.values)), object), curve.points
-    if len(labels) > _MOST_BARS and (idle := ~points.any(axis=1)).sum() > 1:
-        labels = np.append(labels[~idle], "any other")
-        points = np.vstack([points[~idle], points[idle][0]])
+    """Draw a bar for each of a category's groups of values; `names` has one name for each score."""
+    groups = curve.groups()
+    labels, points = [fill(label, 24) for label, _ in groups], np.array([own for _, own in groups])
     places, width = np.arange(len(labels)), 0.8 / len(names)
     for k, heights in enumerate(points.T):
         axes.bar(places - 0.4 + (k + 0.5) * width, heights, width, label="score")

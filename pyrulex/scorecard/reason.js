@@ -1,5 +1,5 @@
-// Computes a scorecard's answer for the row in a report's form, and the terms that count most.
-// The arithmetic is that of `Card.totals`, and the terms are ranked as in `CardReason`.
+// Computes a scorecard's answer for the row in a report's form, and the points that add up to it.
+// The arithmetic is that of `Card.totals`, and the reason is that of `CardReason`.
 function explainCard({ base, terms, usual, unit, labels, holds }, x) {
   const rounded = (points) => (unit === null ? points : Math.floor(points * unit + 0.5) / unit);
   const times = terms.map(({ holds: test, slope }) => {
@@ -18,21 +18,20 @@ function explainCard({ base, terms, usual, unit, labels, holds }, x) {
         ? [labels[Number(total > 0)], `The total is ${total}. Above 0 the answer is ${labels[1]}, and else ${labels[0]}.`]
         : [labels[0] ?? String(total), `The total is ${total}.`];
   const signed = (number) => (number > 0 ? `+${number}` : String(number));
-  const counting = terms
-    .map(({ points, text }, t) => {
-      const each = Number(lead(points).toPrecision(15));
-      const own = rounded(each * times[t]);
-      return { text: `${signed(each)} ${text}`, own, effect: own - each * (usual[t] ?? 0), counts: each && times[t] !== (usual[t] ?? 0) };
-    })
-    .filter(({ counts }) => counts)
-    .sort((a, b) => Math.abs(b.effect) - Math.abs(a.effect))
-    .slice(0, 5);
-  const rest = rounded(counting.reduce((sum, { own }) => sum - own, total));
-  const table = [
-    ["The terms that count most", "This row gets", "Against a typical row"],
-    ...counting.map(({ text, own, effect }) => [text, signed(own), signed(Number(effect.toPrecision(3)))]),
-    ["the start and all other terms", signed(rest), ""],
-  ];
+  const effects = new Map();
+  const applying = [];
+  terms.forEach(({ points, text, slope, features }, t) => {
+    const each = Number(lead(points).toPrecision(15));
+    const own = rounded(each * times[t]);
+    effects.set(features, (effects.get(features) ?? 0) + own - each * usual[t]);
+    if (own) applying.push([slope ? `${signed(each)} ${text}` : text, own]);
+  });
+  const largestFirst = (pairs) => [...pairs].sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
+  const lines = [["to start with", rounded(lead(base))], ...largestFirst(applying), ["total", total]];
+  const table = [["term", "this row gets"], ...lines.map(([text, points]) => [text, signed(points)])];
+  const largest = largestFirst(effects).slice(0, 3).filter(([, by]) => by);
+  const named = largest.map(([name, by]) => `${signed(Number(by.toPrecision(3)))} for ${name}`);
+  const comparison = named.length ? [`The largest differences from a typical row: ${named.join(", ")}.`] : [];
   const notes = ["This explains the scorecard; the model may answer otherwise."];
-  return { answer, reasons: [how], table, notes, fired: [...terms.keys()].filter((t) => times[t]) };
+  return { answer, reasons: [how, ...comparison], table, notes, fired: [...terms.keys()].filter((t) => times[t]) };
 }

@@ -1,5 +1,6 @@
-"""Explains a scorecard's answer for a row by the terms that count most."""
+"""Explains a scorecard's answer for a row by the points that add up to its total."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from itertools import repeat
@@ -12,7 +13,7 @@ from pyrulex.data.values import Array
 from pyrulex.results.rule import ComparedWithModel
 from pyrulex.scorecard.card import Card, CardTerm, numeral
 
-_SHOWN = 5
+_COMPARED = 3  # features that a reason compares with a typical row
 _KEPT = 20_000  # contributions in the cache
 
 
@@ -32,8 +33,12 @@ class Contribution:
 
     @cached_property
     def _line(self) -> str:
-        effect = numeral(float(f"{self.effect:.3g}"), True)
-        return f"{effect:>8}  it gets {numeral(self.points, True)} from: {self.text}"
+        words = f"from {self.text}" if self.term.slope else self.text.partition(" ")[2]
+        return f"{numeral(self.points, True):>9} {words}"
+
+    @cached_property
+    def _features(self) -> str:
+        return " with ".join(self.term.features)
 
     def __str__(self) -> str:
         return self._line
@@ -47,13 +52,16 @@ class CardReason(ComparedWithModel):
         label: The scorecard's answer.
         total: The row's total. With more than two classes, this and all points are the lead of
             `label` over `rival`.
-        terms: The contributions of the terms, with the largest absolute effect first.
+        base: The points that every row starts with. With those of `terms`, they add up to `total`.
+        terms: The contribution of each term that gives points to this row or to rows of X, with
+            the largest absolute effect first.
         rival: The class that came second, if there are more than two.
         model_label: The model's own answer, if it was asked.
     """
 
     label: Any
     total: float
+    base: float
     terms: tuple[Contribution, ...]
     rival: Any = None
     model_label: Any = None
@@ -63,9 +71,24 @@ class CardReason(ComparedWithModel):
         how = f"a total of {total}"
         if self.rival is not None:
             how = f"a lead of {total} over {word(self.rival)}"
-        start = f"The answer is {word(self.label)}, with {how}."
-        start += " What counts most, against a typical row:" * bool(self.terms)
-        return "\n".join([start, *map(str, self.terms[:_SHOWN]), self._caveat("scorecard", word)])
+        applying = sorted((t for t in self.terms if t.points), key=lambda t: -abs(t.points))
+        lines = [
+            f"The answer is {word(self.label)}, with {how}:",
+            f"{numeral(self.base, True):>9} to start with",
+            *map(str, applying),
+            self._comparison(),
+            self._caveat("scorecard", word),
+        ]
+        return "\n".join(filter(None, lines))
+
+    def _comparison(self) -> str:
+        """Name the features whose points differ most from a typical row's; empty if none do."""
+        effects = defaultdict[str, float](float)
+        for part in self.terms:
+            effects[part._features] += part.effect
+        largest = sorted(effects.items(), key=lambda pair: -abs(pair[1]))[:_COMPARED]
+        named = [f"{numeral(float(f'{by:.3g}'), True)} for {name}" for name, by in largest if by]
+        return f"The largest differences from a typical row: {', '.join(named)}." * bool(named)
 
 
 class CardExplainer:
@@ -79,7 +102,7 @@ class CardExplainer:
         self._lead, self._part = cache(self._find_lead), lru_cache(_KEPT)(self._find_part)
 
     def of(self, label: Any, totals: Array, times: Array) -> CardReason:
-        """Explain a scorecard's prediction `label` for one row, by the terms that count most.
+        """Explain a scorecard's prediction `label` for one row, by the points that add up to its total.
 
         `totals` has the row's total points, one for each class or a single one. `times` has the
         factor by which the row multiplies each term's points: 0 or 1, or any amount for a per-unit
@@ -90,10 +113,11 @@ class CardExplainer:
         weights, each, _ = self._lead(best)
         effects = card.rounded(each * times) - each * self.usual
         order = np.argsort(-abs(effects), kind="stable")
-        order = order[((each != 0) & (times != self.usual))[order]]
+        order = order[((each != 0) & ((times != 0) | (self.usual != 0)))[order]]
         terms = tuple(map(self._part, repeat(best), order.tolist(), times[order].tolist()))
         rival = card.labels[best[1]] if best[1:] else None
-        return CardReason(label, float(card.rounded(weights @ totals)), terms, rival)
+        total, base = (float(card.rounded(weights @ own)) for own in (totals, card.base))
+        return CardReason(label, total, base, terms, rival)
 
     def _find_lead(self, best: tuple[int, ...]) -> tuple[Array, Array, list[str]]:
         """Compute how much each scorecard term favours the winning class over the runner-up.

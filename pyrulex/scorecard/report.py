@@ -18,12 +18,11 @@ from pyrulex.results.export.report.page import Section, asset, paragraphs
 from pyrulex.results.export.report.program import Program
 from pyrulex.results.export.report.trust import bounded, inputs_section, trust_section
 from pyrulex.results.guarantee import Guarantee
-from pyrulex.results.spelling import answer_text
+from pyrulex.results.spelling import answer_text, plural
 from pyrulex.scorecard.card import Card, numeral
 from pyrulex.scorecard.curves import FeatureCurve
 
 _MOST_COLUMNS = 3  # with more classes, a term lists just those that it gives points
-_MOST_LEVELS = 12  # with more values, those without points share a line
 _INKS = ("#2f66a8", "#c9600a", "#2e8b57", "#c0392b", "#7a52b3", "#7d5a44", "#c2479b", "#4a5565")
 _DASHES = ("none", "6 3", "2 2", "8 2 2 2")
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 292, 8, 128
@@ -75,6 +74,7 @@ def _form_data(card: Card, usual: Array, program: Program) -> dict[str, Any]:
             "slope": term.slope
             and vars(term.slope) | {"feature": card.schema.index[term.slope.feature]},
             "text": term.worded(card.schema),
+            "features": " with ".join(term.features),
         }
         for term in card.terms
     ]
@@ -124,7 +124,7 @@ def _points_section(card: Card, prefix: str) -> Section:
             for mark, (points, words) in zip(marks, card.entries, strict=True)
         ),
         "</tbody></table>",
-        paragraphs([f"In no term, though the model may use them: {bounded(absent)}."], "note")
+        paragraphs([f"Not on the card, though the model may use them: {bounded(absent)}."], "note")
         * bool(absent),
     ]
     return Section(f"{prefix}card", "Scorecard", "\n".join(parts))
@@ -143,12 +143,14 @@ def _curves_section(card: Card, curves: Iterable[FeatureCurve], prefix: str) -> 
     scale = float(every.min()), float(every.max())
     note = "The points that each feature gives by itself, all on one scale."
     if len(card.labels) == 2:
-        note += f" More points speak for {word(card.labels[1])}."
+        note += f" More points favour {word(card.labels[1])}."
     figures = "\n".join(_figure(card, curve, scale) for curve in curves)
     html = paragraphs([note if curves else "No feature gives points by itself."])
     html += f'<div class="curves">{figures}</div>'
     if joint:
-        html += paragraphs([f"Only in terms with other features: {bounded(joint)}."], "note")
+        html += paragraphs(
+            [f"These give points only together with other features: {bounded(joint)}."], "note"
+        )
     return Section(f"{prefix}curves", "Points by feature", html)
 
 
@@ -188,7 +190,7 @@ def _figure(card: Card, curve: FeatureCurve, scale: tuple[float, float]) -> str:
         )
         notes.append(f"If missing: {', '.join(points) or 0}.")
     if curve.joint:
-        notes.append(f"Without {curve.joint} term{'s' * (curve.joint > 1)} with other features.")
+        notes.append(f"Not drawn: {plural(curve.joint, 'term')} shared with other features.")
     caption = f"<figcaption>{escape(curve.feature)}</figcaption>"
     return f"<figure>{caption}{chart}{paragraphs([' '.join(notes)], 'note')}</figure>"
 
@@ -197,13 +199,10 @@ def _bars(curve: FeatureCurve, names: Sequence[str], scale: tuple[float, float])
     low, high = scale
     several = len(names) > 1
     levels = [
-        (answer_text(value) + f", for {names[k]}" * several, float(points[k]), k)
-        for value, points in zip(curve.values, curve.points, strict=True)
-        for k in range(len(names))
+        (label + f", for {names[k]}" * (several and any(points)), points[k], k)
+        for label, points in curve.groups()
+        for k in np.flatnonzero(points).tolist() or [0]
     ]
-    if several or len(levels) > _MOST_LEVELS:
-        scoring = [level for level in levels if level[1]]
-        levels = scoring + [("any other", 0.0, 0)] * (len(scoring) < len(levels))
     rows = (
         f'<span class="text">{escape(text)}</span><div class="axis"><div class="bar" style="'
         f"margin-left:{(min(p, 0) - low) / (high - low):.1%};width:{abs(p) / (high - low):.1%};"
@@ -273,7 +272,7 @@ def _ticks(xs: Array, texts: Sequence[str]) -> list[str]:
     taken: list[tuple[float, float]] = []
     marks = []
     for k in (0, len(xs) - 1, *range(1, len(xs) - 1)):
-        width = 6.5 * len(texts[k])
+        width = 7.2 * len(texts[k])
         start = min(max(xs[k] - width / 2, 0), 300 - width)
         if all(start > end + 6 or start + width < begin - 6 for begin, end in taken):
             taken.append((start, start + width))

@@ -9,7 +9,6 @@ import numpy as np
 from pyrulex._util.options import count_or_none, positive
 from pyrulex.constraints import TRUE
 from pyrulex.constraints.formula import condition_size
-from pyrulex.data.numbers import round_outward
 from pyrulex.data.schema import Rows, Schema
 from pyrulex.data.values import Array, label_array, plain
 from pyrulex.errors import InputError
@@ -18,7 +17,7 @@ from pyrulex.models.network.activations import sigmoid, softmax
 from pyrulex.results.export.report.page import Section
 from pyrulex.results.export.table import csv_text
 from pyrulex.results.graph import refuse_invalid
-from pyrulex.results.guarantee import Guarantee
+from pyrulex.results.guarantee import Guarantee, spans_of
 from pyrulex.results.result import Result
 from pyrulex.scorecard.card import Card, CardTerm, Slope, wrapped
 from pyrulex.scorecard.code import CODE
@@ -40,7 +39,7 @@ class Scorecard(Result):
     Attributes:
         card: The table of points, with its terms in their printed order.
         usual: For each term, how many times a row of X gets its points on average.
-        spans: For each numeric feature, the encoded range that holds nearly all its values in X.
+        spans: For each numeric feature, its encoded range in X, rounded outward.
 
     Example:
         >>> result = pyrulex.extract(model, X, method="scorecard", max_conditions=10)
@@ -66,20 +65,16 @@ class Scorecard(Result):
         """Store the data statistics that the scorecard's explanations and plots need.
 
         From the encoded rows `codes`, it sets `self.usual` to the mean multiplier of each term's
-        points, and `self.spans` to the range of each numeric feature, without its outliers.
+        points, and `self.spans` to the range of each numeric feature on the card.
         """
         rows = Rows(self.schema, codes)
         self.usual = np.array([term.times(rows).mean() for term in self.card.terms])
-        self.spans = {}
-        for name in self.card.features:
-            feature, column = self.schema[name], rows.column(name)
-            if not (feature.discrete or np.isnan(column).all()):
-                low, high = np.nanquantile(column, [0.001, 0.999], method="nearest").tolist()
-                self.spans[name] = round_outward(low, high, feature.time)
+        spans, used = spans_of(self.schema, codes), self.card.features
+        self.spans = {name: (low, high) for name, low, high in spans if name in used}
 
     def claim(self, guarantee: Guarantee) -> None:
         """Replace the scorecard's guarantee, once its fidelity has been measured."""
-        self._guarantee = guarantee
+        self._guarantee = replace(guarantee, terms=len(self.card.terms))
 
     @property
     def schema(self) -> Schema:
@@ -127,7 +122,7 @@ class Scorecard(Result):
         return self.card.validity.valid(codes)
 
     def explain_all(self, X: Any) -> Iterator[Any]:
-        """Yield a `CardReason` for each row of X, with the terms that count most for it."""
+        """Yield a `CardReason` for each row of X, with the points that add up to its total."""
         codes = self.schema.encode(X)
         answers, totals = self._predict(codes).tolist(), self._totals(codes)
         times = np.zeros((len(codes), len(self.card.terms)))
@@ -136,7 +131,7 @@ class Scorecard(Result):
         return map(CardExplainer(self.card, self.usual).of, answers, totals, times)
 
     def explain(self, row: Any, model: Any = None, **options: Any) -> Any:
-        """Explain the answer for one row by the terms that count most.
+        """Explain the answer for one row by the points that add up to its total.
 
         Args:
             row: The row, in any form that `predict` takes.

@@ -21,9 +21,18 @@ function codeIn(feature, value) {
   return Number.isFinite(code) ? code : null;
 }
 
-// The value that a field gets from a pasted cell, or null if its list has no such value.
-function valueOfCell(feature, cell, gapWords) {
-  const text = cell.trim();
+// Rewrites a number with a decimal comma, such as 1.234,5, with a point. Other text is unchanged.
+function withPoint(text) {
+  const isNumber = /^[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+(e[+-]?\d+)?$/i.test(text);
+  return isNumber ? text.replaceAll(".", "").replace(",", ".") : text;
+}
+
+// The value that a field gets from a pasted cell, or null if the feature has no such value.
+// `commas` says whether the row's numbers have decimal commas.
+function valueOfCell(feature, cell, gapWords, commas) {
+  const hasCommas = commas && !feature.category;
+  if (hasCommas && /^[+-]?[1-9]\d{0,2}\.\d{3}$/.test(cell.trim())) return null; // 1.5 or 1500?
+  const text = hasCommas ? withPoint(cell.trim()) : cell.trim();
   const isGap = !text || (!feature.category && gapWords.includes(text.toLowerCase()));
   if (!feature.codes) return isGap ? "" : text;
   const spellings = new Map(feature.spellings);
@@ -36,6 +45,12 @@ function valueOfCell(feature, cell, gapWords) {
     return feature.gap === null ? null : "gap";
   }
   return feature.other === null ? null : String(feature.other);
+}
+
+// Whether a pasted cell is a value of the feature.
+function fits(feature, cell, gapWords, commas) {
+  const value = cell === undefined ? null : valueOfCell(feature, cell, gapWords, commas);
+  return value !== null && codeIn(feature, value) !== null;
 }
 
 // "a, b and c", with at most `most` of the items named.

@@ -8,7 +8,8 @@ function made(tag, className, ...children) {
 
 // Why a row has no answer, with the columns to mark; or nothing if it is valid. A field that the
 // answer does not need may be blank.
-function refusalOf({ features, checks, holds }, texts, x) {
+function refusalOf(program, texts, x) {
+  const { features, checks, holds } = program;
   const names = (columns) => inWords(columns.map((k) => features[k].name));
   const all = [...features.keys()];
   const [unread] = all.filter((k) => texts[k] && x[k] === null);
@@ -18,18 +19,23 @@ function refusalOf({ features, checks, holds }, texts, x) {
   }
   const blank = all.filter((k) => features[k].needed && x[k] === null);
   if (blank.length) return { reasons: [`${names(blank)} ${blank.length > 1 ? "need values" : "needs a value"}.`] };
-  const broken = checks.filter((check) => check.columns.every((k) => x[k] !== null) && !holds[check.holds](x));
-  if (broken.length) {
-    const { columns, text } = broken[0];
-    const start = columns.length > 1 ? `The values of ${names(columns)} clash. ` : columns.length ? `The value of ${names(columns)} is not allowed. ` : "";
-    const more = broken.length > 1 ? [`Other requirements that it violates: ${broken.length - 1}.`] : [];
-    return { marked: columns, reasons: [`${start}The row is not a valid input. It violates:`], formulas: [text], notes: more };
-  }
   const fraction = all.find((k) => features[k].whole && x[k] % 1);
   if (fraction !== undefined) return { marked: [fraction], reasons: [`${names([fraction])} needs a whole number.`] };
+  const broken = failing(checks, holds, x);
+  if (!broken.length) return;
+  const repair = repairOf(program, x);
+  const changes = repair?.map(([k, text]) => `${features[k].name} to ${text}`);
+  const advice = repair ? `It becomes valid if you change ${inWords(changes, Infinity)}.` : "No simple change was found that makes it valid.";
+  return {
+    marked: repair?.map(([k]) => k) ?? broken.flatMap(({ columns }) => columns),
+    reasons: [`The row is not a valid input. ${advice}`, "It violates:"],
+    formulas: broken.map(({ text }) => text),
+  };
 }
 
-function outcomeOf(program, texts) {
+// The answer for the fields' `texts`, or a refusal. `unlisted` has, by column, a warning on each
+// pasted category that the feature does not list.
+function outcomeOf(program, texts, unlisted) {
   const { features } = program;
   const x = features.map((feature, k) => (texts[k] || feature.needed ? codeIn(feature, texts[k]) : null));
   const refusal = refusalOf(program, texts, x);
@@ -40,17 +46,35 @@ function outcomeOf(program, texts) {
     const [low, high] = features[k].near?.map(Number) ?? [];
     return texts[k] && (x[k] < low || x[k] > high);
   });
-  const warnings = far.map((k) => `${features[k].name} is far outside the data (${features[k].span}), where these rules were never tested.`);
+  const warnings = [
+    ...[...unlisted].map(([k, text]) => `${features[k].name}: ${text}`),
+    ...far.map((k) => `${features[k].name} is outside the data (${features[k].span}), so this answer is untested.`),
+    ...(outcome.warnings ?? []),
+  ];
   if (program.certain && x.includes(null)) outcome.notes.push("The other features are taken to have valid values.");
-  return { ...outcome, far, warnings: [...warnings, ...(outcome.warnings ?? [])] };
+  return { ...outcome, far, warnings, error: program.error };
 }
 
-function showOutcome(form, { answer, reasons = [], formulas = [], table, warnings = [], notes = [] }) {
+// Says that a pasted `cell` was read as the unlisted category, and names listed ones that are like it.
+function unlistedWarning(field, cell) {
+  const text = cell.trim().toLowerCase();
+  const alike = [...field.options].map((option) => option.text).filter((name) => name.toLowerCase().startsWith(text));
+  const hint = alike.length ? ` Did you mean ${alike.slice(0, 3).join(" or ")}?` : "";
+  return `“${cell}” is not a listed value, and was read as ${field.selectedOptions[0].text}.${hint}`;
+}
+
+function showOutcome(form, { answer, error, reasons = [], formulas = [], table, warnings = [], notes = [] }) {
   const fill = (name, ...children) => form.querySelector(name).replaceChildren(...children);
   const line = (cells, row) => made("tr", "", ...cells.map((text, k) => made(row ? "td" : "th", k ? "number" : "text", text)));
-  form.querySelector(".outcome").classList.toggle("answered", answer !== undefined);
-  form.querySelector(".outcome").classList.toggle("measured", warnings.length > 0);
+  for (const box of form.querySelectorAll(".outcome, .brief")) {
+    box.classList.toggle("answered", answer !== undefined);
+    box.classList.toggle("measured", warnings.length > 0);
+  }
+  const below = answer === undefined ? "Why not" : warnings.length ? "Warning" : "Reason";
+  fill(".brief b", answer === undefined ? "No answer" : `Answer: ${answer}`);
+  fill(".brief a", `${below} ↓`);
   fill(".answer", answer ?? "No answer");
+  fill(".error", error ?? "");
   fill(".warnings", ...warnings.map((text) => made("p", "warning", text)));
   fill(
     ".reason",
@@ -74,7 +98,7 @@ function showElsewhere({ rulesId, pictureId, parts }, { fired = [], paths = [] }
     figure.querySelector(".path").replaceChildren();
     if (!path) continue;
     const steps = path.steps.map(({ test, passed }) => made("li", "", made("code", "", test.text), " ", made("b", "", passed ? "yes" : "no")));
-    const end = made("li", "end", parts[figure.dataset.part].answers[path.leaf] ?? "no answer (undecided)");
+    const end = made("li", "end", parts[figure.dataset.part].answers[path.leaf] ?? "not covered");
     figure.querySelector(".path").append(made("p", "note", "The row's whole path:"), made("ol", "", ...steps, end));
   }
 }
@@ -84,52 +108,62 @@ function startForm(program) {
   const form = document.getElementById(program.id).querySelector("form");
   const fields = [...form.querySelectorAll("[data-column]")];
   const [box, status] = [form.querySelector("textarea"), form.querySelector(".pasted")];
-  // Why the last paste was not read whole. Until the row is changed by hand, it has no answer.
+  // Why some cells of the pasted row were not read. Until the row is changed by hand, it has no answer.
   let unread = null;
+  const unlisted = new Map();
 
   function update() {
     const texts = features.map(() => "");
     for (const field of fields) texts[field.dataset.column] = field.value.trim();
-    const outcome = unread ?? outcomeOf(program, texts);
+    const outcome = unread ?? outcomeOf(program, texts, unlisted);
     for (const field of fields) {
       const column = Number(field.dataset.column);
       const marked = Boolean(outcome.marked?.includes(column));
       const text = field.selectedOptions ? field.selectedOptions[0]?.text : field.value;
       const isGap = features[column].needed && features[column].gap !== null && !field.selectedOptions;
       field.setAttribute("aria-invalid", marked);
-      field.classList.toggle("far", Boolean(outcome.far?.includes(column)));
+      field.classList.toggle("doubtful", unlisted.has(column) || Boolean(outcome.far?.includes(column)));
+      field.previousElementSibling.textContent = unlisted.get(column) ?? "";
       field.nextElementSibling.textContent = text || (isGap ? field.placeholder : "–");
       if (text) field.closest("details")?.setAttribute("open", "");
     }
+    form.classList.toggle("blank", outcome.answer === undefined && !texts.some(Boolean));
     showOutcome(form, outcome);
     showElsewhere(program, outcome);
   }
 
+  // Fills the fields from the box. A text that cannot be read as a row changes nothing.
   function paste() {
-    unread = null;
-    status.textContent = "";
-    if (!/[\S\t]/.test(box.value)) return; // tabs alone are a row of gaps
-    const { cells, note } = readPasted(box.value, program);
+    const { cells, commas, note } = /[\S\t]/.test(box.value) ? readPasted(box.value, program) : {}; // tabs alone are a row of gaps
+    status.textContent = note ? note + (cells ? "" : " The form is unchanged.") : "";
+    status.classList.toggle("warning", !cells);
+    if (!cells) return;
     const problems = [];
+    unlisted.clear();
     for (const field of fields) {
       const column = Number(field.dataset.column);
-      const [feature, cell] = [features[column], cells?.[column]];
-      const value = cell === undefined ? null : valueOfCell(feature, cell, program.gapWords);
+      const [feature, cell] = [features[column], cells[column]];
+      const value = cell === undefined ? null : valueOfCell(feature, cell, program.gapWords, commas);
       field.value = value ?? "";
+      if (feature.codes && feature.other !== null && value === String(feature.other)) {
+        unlisted.set(column, unlistedWarning(field, cell));
+      }
       const isBad = value === null || (!value && feature.gap === null);
-      if (cells && isBad && (cell !== undefined || feature.needed)) {
-        const text = cell?.trim() ? `“${cell}” is not a value of ${feature.name}.` : `The pasted row lacks ${feature.name}.`;
+      if (isBad && (cell !== undefined || feature.needed)) {
+        const text = cell?.trim() ? `“${cell}” cannot be read as a value of ${feature.name}.` : `The pasted row lacks ${feature.name}.`;
         problems.push({ column, text });
       }
     }
-    status.textContent = cells ? note : "";
-    const reasons = cells ? problems.slice(0, 5).map(({ text }) => text) : [note];
-    if (reasons.length) unread = { reasons, marked: problems.map(({ column }) => column) };
+    const reasons = problems.slice(0, 5).map(({ text }) => text);
+    unread = reasons.length ? { reasons, marked: problems.map(({ column }) => column) } : null;
   }
 
   form.addEventListener("input", ({ target }) => {
-    // The box must never show another row than the fields.
-    if (target !== box) box.value = "";
+    if (target !== box) {
+      box.value = ""; // it would show another row than the fields
+      unread = null;
+      unlisted.delete(Number(target.dataset.column));
+    }
     paste();
     update();
   });
@@ -148,7 +182,11 @@ function startForm(program) {
   form.addEventListener("submit", (event) => event.preventDefault());
   // Fields change after the event of a reset, and after Back with no event of their own.
   const refresh = () => setTimeout(() => (paste(), update()));
-  form.addEventListener("reset", refresh);
+  form.addEventListener("reset", () => {
+    unread = null;
+    unlisted.clear();
+    refresh();
+  });
   addEventListener("pageshow", refresh);
   update();
 }

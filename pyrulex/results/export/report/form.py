@@ -7,6 +7,8 @@ from itertools import zip_longest
 from math import isfinite
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pyrulex.constraints import word
 from pyrulex.constraints.builders import value_test
 from pyrulex.data.cells import GAP_WORDS
@@ -23,7 +25,7 @@ from pyrulex.results.rule import IfThen
 from pyrulex.results.spelling import answer_text
 
 Graphs = Flat | Mapping[Any, Flat]  # a mapping has a tree for each label
-_SCRIPTS = ("fields.js", "paste.js", "form.js")
+_SCRIPTS = ("fields.js", "paste.js", "repair.js", "form.js")
 _FAR = 0.1  # of the width of the data's range: a number further beyond it gets a warning
 _WIDEST = 1200  # pixels of a picture, which still reads when shrunk to a page
 _MOST_PICTURES = 12
@@ -101,10 +103,13 @@ def form_around(
     try:
         data |= {"checks": program.checks(flat), **describe(program)}
         spans = {name: (low, high) for name, low, high in guarantee.spans}
+        checked = {k for check in data["checks"] for k in check["columns"]}
         data["features"] = [
-            _reading(f, spans.get(f.name)) | {"needed": f.name in program.used}
-            for f in schema.features
+            _reading(f, spans.get(f.name))
+            | {"needed": f.name in program.used, "tries": _tries(f) if k in checked else []}
+            for k, f in enumerate(schema.features)
         ]
+        data["error"] = guarantee.report.error if guarantee.report else ""
         data |= {"gapWords": sorted(GAP_WORDS), "certain": guarantee.kind != "measured"}
         script = program.script(data, explainer.function)
     except (InputError, LimitError) as error:  # a custom rule, or too many nodes
@@ -119,7 +124,7 @@ def form_around(
             needed.append(_field(feature, k, None if example is None else example[k], hint))
         elif data["certain"] or feature.range:  # it has a say in whether the row is valid
             others.append(_field(feature, k, None, hint, optional=True))
-    html = _form(needed, others, len(schema), example is not None)
+    html = _form(id, needed, others, len(schema), example is not None)
     start = f'<script>addEventListener("DOMContentLoaded", () => startForm({script}));</script>'
     scripts = (*(asset(__package__, name) for name in _SCRIPTS), explainer.script)
     return Section(id, title, style + html + start, scripts)
@@ -158,7 +163,9 @@ def _by_label(source: Graphs) -> list[tuple[str | None, Flat]]:
 
 
 def _typed(feature: Feature, code: float) -> str:
-    """Write an encoded number or date as a user would type it into the form."""
+    """Write an encoded value as a user would type or choose it in the form."""
+    if feature.discrete or code != code:
+        return answer_text(feature.value(code))
     return str(feature.value(code)) if feature.time else word(float(code))
 
 
@@ -173,6 +180,19 @@ def _gap_code(feature: Feature) -> float | None:
     if not takes_gap(feature):
         return None
     return float(feature.code(MISSING if feature.fill is None else feature.fill))
+
+
+def _tries(feature: Feature) -> list[tuple[str, str]]:
+    """List the values that the form may propose for a feature, to make an invalid row valid.
+
+    Each is (its code as JSON, its text). A number has the ends of its range, and values at and
+    between its cuts.
+    """
+    codes = feature.cell_codes.tolist()
+    if feature.range:
+        edges = [*feature.range, *feature.cuts, *(cut + 1 for cut in feature.cuts if feature.whole)]
+        codes += [code for code in edges if feature.admits(np.array(code))]
+    return [(json.dumps(code), _typed(feature, code)) for code in dict.fromkeys(codes)]
 
 
 def _reading(feature: Feature, span: tuple[float, float] | None) -> dict[str, Any]:
@@ -190,7 +210,9 @@ def _reading(feature: Feature, span: tuple[float, float] | None) -> dict[str, An
     }
     if span and not feature.discrete:
         room = _FAR * span[1] - _FAR * span[0]
-        near = [json.dumps(span[0] - room), json.dumps(span[1] + room)]
+        # Where the data has no negative number, any is suspect.
+        low = max(span[0] - room, 0) if span[0] >= 0 else span[0] - room
+        near = [json.dumps(low), json.dumps(span[1] + room)]
         reading |= {"near": near, "span": _between(feature, span)}
     if not feature.discrete:
         return reading
@@ -245,13 +267,15 @@ def _field(
             f'value="{escape(value)}" placeholder="{escape(empty)}">'
         )
     name = escape(feature.name).replace("_", "_<wbr>")
-    return f'<label><span>{name}</span>{control}<b class="printed"></b></label>'
+    warning, printed = '<small class="warning"></small>', '<b class="printed"></b>'
+    return f"<label><span>{name}</span>{warning}{control}{printed}</label>"
 
 
-def _form(needed: Sequence[str], others: Sequence[str], features: int, filled: bool) -> str:
+def _form(
+    id: str, needed: Sequence[str], others: Sequence[str], features: int, filled: bool
+) -> str:
     lines = [
         f"An answer needs {len(needed):,} of the {features:,} features." * (len(needed) < features),
-        "The form starts with a made-up valid row." * filled,
         "What you enter stays in your browser.",
     ]
     rest = (
@@ -259,13 +283,17 @@ def _form(needed: Sequence[str], others: Sequence[str], features: int, filled: b
         f'<div class="fields">{"".join(others)}</div></details>'
     )
     return (
-        f'{paragraphs([" ".join(filter(None, lines))], "note screen")}<form class="try">'
+        f"{paragraphs([' '.join(filter(None, lines))], 'note screen')}"
+        f"{paragraphs(['The form starts with a made-up valid row.' * filled], 'note')}"
+        '<form class="try">'
         '<div class="paste screen"><label><span>Paste a row from a spreadsheet or a CSV file, '
         'with or without its header</span><textarea rows="3" wrap="off" spellcheck="false">'
         '</textarea></label><button type="reset">Reset</button></div>'
         '<p class="pasted screen" role="status"></p>'
+        f'<p class="brief box screen"><b></b> <a href="#{id}-outcome"></a></p>'
         f'<div class="fields needed">{"".join(needed)}</div>{rest * bool(others)}'
-        '<div class="outcome box" aria-live="polite"><p class="answer lead"></p>'
+        f'<div class="outcome box" id="{id}-outcome" aria-live="polite">'
+        '<p class="answer lead"></p><p class="error"></p>'
         '<div class="warnings"></div><div class="reason"></div><div class="notes note"></div></div>'
         "<noscript>The form needs JavaScript.</noscript></form>"
     )

@@ -5,6 +5,7 @@ from html import escape
 
 from pyrulex.constraints import all_of
 from pyrulex.results.export.report.page import paragraphs
+from pyrulex.results.export.report.program import doubt
 from pyrulex.results.export.report.rules import figures
 from pyrulex.results.rule import Summary, of_every_class
 from pyrulex.results.spelling import in_notebook
@@ -59,7 +60,7 @@ def rules_notebook(summary: Summary) -> str:
     rows = (
         [
             str(all_of(rule.conditions)) if rule.conditions else "always",
-            rule.conclusion + " (no row supports it)" * (rule.support == 0),
+            f"{rule.conclusion} ({doubt(rule.support, rule.agreement)})".removesuffix(" ()"),
             *((cells[k] or (0, ""))[1] for cells in columns.values()),
         ]
         for k, rule in enumerate(rules)

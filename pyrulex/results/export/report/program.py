@@ -17,8 +17,18 @@ from pyrulex.results.graph import Flat, Graph
 from pyrulex.results.rule import IfThen
 
 MAX_NODES = 300_000
-Evidence = Mapping[str, Sequence[Any]]  # by route of a tree; the first item counts its rows
+_LOW_AGREEMENT = 0.75  # a rule with less gets a warning
+Evidence = Mapping[str, Sequence[Any]]  # by route of a tree: its rows, their agreement, ...
 Indicators = tuple[Graph, int, Mapping[Any, int]]
+
+
+def doubt(support: int | None, agreement: float | None) -> str:
+    """Say why a rule with this support and agreement may be wrong; empty if nothing suggests so."""
+    if support == 0:
+        return "no row supports it"
+    if agreement is not None and agreement < _LOW_AGREEMENT:
+        return f"the model agrees on only {agreement:.0%} of its tested rows"
+    return ""
 
 
 class _Script(Dialect):
@@ -85,8 +95,8 @@ class Program:
         """Describe a decision graph as JSON, so that the HTML report can predict typed-in rows.
 
         If the result has a tree for each label, `label` names the one that `flat` predicts.
-        `evidence` maps each root-to-leaf path to its statistics, of which the number of data rows
-        is included.
+        `evidence` maps each root-to-leaf path to its statistics, from which come the warnings on
+        doubtful rules.
         """
         graph = flat.graph
         if len(graph) > MAX_NODES:
@@ -96,13 +106,13 @@ class Program:
         if label is not None:
             captions = [label if answer else f"not {label}" for answer in flat.answers]
         pairs = zip(flat.answers, captions, strict=True)
+        doubts = {route: doubt(*own[:2]) for route, own in evidence.items()}
         return {
             "graph": self._graph(graph),
             "root": flat.root,
             "answers": [None if answer is None else caption for answer, caption in pairs],
             "on": None if label is None else list(map(bool, flat.answers)),
-            "counted": bool(evidence),
-            "support": {route: own[0] for route, own in evidence.items()},
+            "doubts": {"routes": doubts, "otherwise": doubt(0, None)} if evidence else None,
         }
 
     def rivals(self, flat: Flat, indicators: Indicators | None) -> dict[str, Any] | None:

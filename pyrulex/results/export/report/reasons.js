@@ -86,7 +86,7 @@ function explainGraphs(program, x) {
   const paths = parts.map((part) => walkDown(program, part, x));
   const answers = parts.map((part, k) => part.answers[paths[k].leaf]);
   if (answers.includes(null)) {
-    return { paths, reasons: ["The row is undecided: no rule applies to it. Only the model can answer it."] };
+    return { paths, reasons: ["The row is not covered: no rule applies to it. Only the model can answer it."] };
   }
   const fired = [...rules.keys()].filter((k) => holds[rules[k].holds](x));
   const numbers = inWords(fired.map((k) => String(k + 1)));
@@ -94,13 +94,12 @@ function explainGraphs(program, x) {
   const notes = [
     fired.length > 1 ? `Rules ${numbers} apply.` : fired.length ? `Rule ${numbers} applies.` : "No listed rule applies.",
   ];
-  if (listed && listed.evidence) notes.push(`${fired.length > 1 ? "The first has" : "It has"} ${listed.evidence}.`);
+  if (listed && listed.evidence) notes.push(`${fired.length > 1 ? "The first one's" : "Its"} support in the data: ${listed.evidence}.`);
   if (!listed && !program.severalOutputs) notes.push("This reason was worked out for the row.");
   notes.push(certain ? "The reason holds for every valid input." : "This explains the rules; the model may answer otherwise.");
-  const warnings = parts.flatMap((part, k) => {
-    const which = part.on ? `the rule for “${answers[k]}”` : "this rule";
-    const unsupported = part.counted && !part.support[paths[k].route];
-    return unsupported ? [`No row of the data supports ${which}, so it is untested.`] : [];
+  const warnings = parts.flatMap(({ on, doubts }, k) => {
+    const doubt = doubts && (doubts.routes[paths[k].route] ?? doubts.otherwise);
+    return doubt ? [`${on ? `The rule for “${answers[k]}”` : "This rule"} is doubtful: ${doubt}.`] : [];
   });
   const on = answers.filter((_, k) => parts[k].on?.[paths[k].leaf] ?? true);
   const formulas = listed ? [listed.text] : parts.map((part, k) => shortReason(program, part, paths[k], x));

@@ -1,5 +1,5 @@
 // Search, filters and sorting for each table of rules. The controls hold all the state, so the
-// browser restores it after Back. Rows are hidden on the screen only: a printout has all of them.
+// browser restores it after Back. A printout has the rules that are on the screen.
 for (const list of document.querySelectorAll(".rule-list")) {
   const table = list.querySelector("table");
   const headers = [...table.tHead.rows[0].cells];
@@ -8,9 +8,11 @@ for (const list of document.querySelectorAll(".rule-list")) {
     list.querySelector(`[name=${name}]`),
   );
   const [words, answer, feature, order] = controls;
+  // Letter case, quotes, underscores and the spaces around signs make no difference to a search.
+  const plain = (text) => text.toLowerCase().replace(/[\s_"]+/g, " ").replace(/ ?([<>=!{},]) ?/g, "$1").replaceAll("==", "=").trim();
   const rules = [...table.tBodies[0].rows].map((row) => ({
     row,
-    text: `if ${row.cells[1].textContent} then ${row.cells[2].textContent}`.toLowerCase(),
+    text: plain(`if ${row.cells[1].textContent} then ${row.querySelector(".label").textContent}; ${row.dataset.also ?? ""}`),
     features: row.dataset.features.split(" "),
     values: [...row.cells].map((cell) => Number(cell.dataset.value)),
   }));
@@ -37,11 +39,11 @@ for (const list of document.querySelectorAll(".rule-list")) {
   const show = () => {
     sort();
     // Commas separate phrases, so "odor = n" is not found in a rule with "odor = a" and an "n".
-    const phrases = words.value.toLowerCase().replace(/\s+/g, " ").split(/,| and /);
+    const phrases = words.value.split(/,(?![^{]*})| and /i).map(plain);
     matching = [];
     for (const rule of rules) {
       const matches =
-        phrases.every((phrase) => rule.text.includes(phrase.trim())) &&
+        phrases.every((phrase) => rule.text.includes(phrase)) &&
         (!answer.value || rule.values[2] === Number(answer.value)) &&
         (!feature.value || rule.features.includes(feature.value));
       if (matches) matching.push(rule);
@@ -49,8 +51,11 @@ for (const list of document.querySelectorAll(".rule-list")) {
       rule.row.classList.toggle("later", matching.length > room);
     }
     more.hidden = matching.length <= room;
+    // The filters are named, since a printout does not show their controls.
+    const chosen = [words.value.trim(), ...[answer, feature].map((own) => own.value && own.selectedOptions[0].text)];
+    const filters = chosen.filter(Boolean).map((text) => `“${text}”`).join(" and ");
     list.querySelector("[role=status]").textContent =
-      `Rules that match: ${count(matching.length)} of ${count(rules.length)}.` +
+      (filters ? `Rules that match ${filters}: ${count(matching.length)} of ${count(rules.length)}.` : `Rules: ${count(rules.length)}.`) +
       (more.hidden ? "" : ` The first ${count(room)} are shown.`);
   };
 

@@ -2,19 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from html import escape
 from numbers import Real
 
-from pyrulex.constraints import all_of
+from pyrulex.constraints import Constraint, all_of
+from pyrulex.constraints.formula import Among, Interval
 from pyrulex.data.schema import Schema
 from pyrulex.results.export.drawing import colours
 from pyrulex.results.export.report.page import Section, asset, paragraphs
+from pyrulex.results.export.report.program import doubt
 from pyrulex.results.export.report.trust import bounded
 from pyrulex.results.graph import Flat
 from pyrulex.results.rule import IfThen, Summary
 
 MAX_RULES = 5000
-_FIRST = 25  # rules on the screen, until more are asked for
+_FIRST = 25  # rules that are shown and printed, until more are asked for
+_SHORT = 100  # a table of at most so many rules is shown whole
 _MOST_BARS = 25
 _MARKED = "A rule on yellow applies to the row in the form."
 _COLUMNS = {
@@ -69,6 +73,7 @@ def rules_section(
     numeric = all(isinstance(rule.label, Real) for rule in rules)
     ranked = sorted(rules, key=lambda rule: rule.label if numeric else rule.conclusion)
     answers = {text: k for k, text in enumerate(dict.fromkeys(r.conclusion for r in ranked))}
+    first = _FIRST if len(rules) > _SHORT else _SHORT
     tints = {}
     if flat is not None:
         tints = dict(zip(map(flat.caption, range(flat.graph.leaves)), colours(flat), strict=True))
@@ -77,11 +82,13 @@ def rules_section(
         tests = " <i>and</i> ".join(f"<code>{escape(str(c))}</code>" for c in rule.conditions)
         tint = f' style="background:{tints[rule.conclusion]}"' if rule.conclusion in tints else ""
         then = f'<span class="label"{tint}>{escape(rule.conclusion)}</span>'
-        if rule.support == 0:
-            then += ' <div class="warning">no row supports it</div>'
-        later, own = ' class="later"' * (k >= _FIRST), (str(features[n]) for n in tested[k])
+        if warning := doubt(rule.support, rule.agreement):
+            then += f' <div class="warning">{warning}</div>'
+        parts = "; ".join(_single_tests(rule))
+        also = f' data-also="{escape(parts)}"' * bool(parts)
+        later, own = ' class="later"' * (k >= first), (str(features[n]) for n in tested[k])
         return (
-            f'<tr data-rule="{k}" data-features="{" ".join(own)}"{later}>'
+            f'<tr data-rule="{k}" data-features="{" ".join(own)}"{also}{later}>'
             f"{_cell('rule', (k, str(k + 1)))}"
             f'<td class="text wide" data-name="if">{tests or "always"}</td>'
             f'<td class="text" data-name="then" data-value="{answers[rule.conclusion]}">{then}</td>'
@@ -99,14 +106,33 @@ def rules_section(
         _choice("Answer", "answer", {} if is_regression(summary) else answers),
         _choice("Feature", "feature", features),
         '<input name="order" hidden><button class="clear">Clear</button></div>',
-        '<p class="note screen" role="status"></p>',
-        f'<table class="rules stack" data-first="{_FIRST}"><thead><tr>{head}</tr></thead><tbody>',
+        '<p class="note" role="status"></p>',
+        f'<table class="rules stack" data-first="{first}"><thead><tr>{head}</tr></thead><tbody>',
         *(row(k, rule) for k, rule in enumerate(rules)),
         '</tbody></table><button class="more screen" hidden>Show more</button></div>',
         "<noscript><style>.rules tr.later { display: table-row !important }</style></noscript>",
         paragraphs([" ".join([*filter(None, map(_COLUMNS.get, columns)), _MARKED])], "note"),
     ]
     return Section(f"{prefix}rules", "Rules", "\n".join(parts), (asset(__package__, "rules.js"),))
+
+
+def _single_tests(rule: IfThen) -> list[str]:
+    """Write each value of the rule's sets, and each lower bound of its ranges, as a test by itself.
+
+    With these, a search for "odor = p" finds "odor in {c, p}", and "age > 3" finds "3 < age <= 9".
+    """
+    parts: list[Constraint] = []
+
+    def split(test: Constraint) -> Constraint:
+        if isinstance(test, Among) and len(test.values) > 1:
+            parts.extend(replace(test, values=(value,)) for value in test.values)
+        elif isinstance(test, Interval) and len(test.comparisons) > 1:
+            parts.append(replace(test, high=None))
+        return test
+
+    for condition in rule.conditions:
+        condition.substitute(split)
+    return list(map(str, parts))
 
 
 def is_regression(summary: Summary) -> bool:
@@ -163,11 +189,11 @@ def _otherwise(summary: Summary, flat: Flat | None) -> str:
             return f"the answer is “not {flat.outputs[0]}”."
         return "a label is off unless one of its own rules applies."
     if whole and undecided:
-        return "there is no answer, and nothing is claimed. Ask the model itself."
+        return "the input is not covered, so it gets no answer. Ask the model itself."
     if whole:
         return "that never happens, since every valid input meets a rule."
     if undecided:
-        return "the input may be undecided, and then nothing is claimed. Try it in the form."
+        return "a rule that is not listed may cover the input. Try it in the form."
     exact = " exact" * (summary.guarantee.kind == "exact")
     return f"a valid input still has an{exact} answer, by a rule not listed. Try it in the form."
 
@@ -202,7 +228,7 @@ def features_section(
     )
     rest = [name for _, name in ranked[_MOST_BARS:]]
     html = f'{paragraphs([note], "note")}<div class="bars">{bars}</div>'
-    html += paragraphs([f"These follow: {bounded(rest)}." * bool(rest)], "note")
+    html += paragraphs([f"Less important, in order: {bounded(rest)}." * bool(rest)], "note")
     if not ranked:
         none = "No rule tests a feature." if influence is None else "No feature alone changes it."
         html = paragraphs([note * (influence is not None), none])

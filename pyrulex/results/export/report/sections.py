@@ -51,9 +51,10 @@ def rule_sections(contents: Contents, schema: Schema, prefix: str = "") -> list[
         contents.indicators,
         prefix,
     )
+    headline = summary.coverage.headline if guarantee.kind == "proven" else ""
     is_list = isinstance(source, RuleChain)  # whose picture would only repeat the table
     return [
-        trust_section(guarantee, prefix, coverage),
+        trust_section(guarantee, prefix, coverage, headline),
         rules_section(summary, schema, flat, contents.shares, prefix),
         features_section(summary, contents.influence, prefix),
         form,

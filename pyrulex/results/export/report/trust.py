@@ -22,22 +22,29 @@ _OBSERVED = (
 _MOST_NAMES = 200  # values of one feature, or features with the same values
 
 
-def trust_section(guarantee: Guarantee, prefix: str, coverage: Iterable[str] = ()) -> Section:
+def trust_section(
+    guarantee: Guarantee, prefix: str, coverage: Iterable[str] = (), headline: str = ""
+) -> Section:
     """Return the HTML report's section that states the guarantee.
 
-    `prefix` starts its HTML id, and `coverage` has sentences on how much the rules cover.
+    `prefix` starts its HTML id, and `coverage` has sentences on how much the rules cover. A
+    `headline` stands with the guarantee itself.
     """
     # A reviewer has no use for advice on options, nor for the nodes behind a list of proven rules.
     nodes = guarantee.nodes if guarantee.kind == "exact" else None
     claims = replace(guarantee, provable=False, nodes=nodes).claims
     lead, *rest = (line for line in claims if not line.startswith(BY_CLASS))
     figure = [rest.pop(0)] if guarantee.report and guarantee.inputs is None and rest else []
-    box = paragraphs([lead, *figure], "lead") + paragraphs([guarantee.meaning])
+    box = paragraphs([lead, *figure, headline], "lead") + paragraphs([guarantee.meaning])
     parts = [f'<div class="box {guarantee.kind}">{box}</div>', paragraphs(rest)]
     if guarantee.report and guarantee.report.per_class:
         parts.append(_by_class(guarantee.report))
     if lines := paragraphs(coverage):
-        parts.append(f"<h3>How much the listed rules cover</h3>{lines}")
+        covered = f"<h3>How much the listed rules cover</h3>{lines}"
+        if headline:  # its details come before those of the inputs
+            parts.insert(1, f"{covered}<h3>On which inputs the proof holds</h3>")
+        else:
+            parts.append(covered)
     return Section(f"{prefix}trust", "What is certain", "\n".join(parts))
 
 
@@ -106,5 +113,5 @@ def _values(feature: Feature, hidden: set[Any]) -> str:
                 if isfinite(end):
                     text += f" {start} {word(feature.value(end) if feature.time else end)}"
     if feature.fill is not None and feature.fill not in hidden:
-        return f"{text}; a gap is read as {word(feature.fill)}"
+        return f"{text}; a missing value is read as {word(feature.fill)}"
     return text + ", or missing" * feature.gap_is_nan
