@@ -82,7 +82,8 @@ def test_a_tree_names_what_it_leaves_out_and_explains_only_itself(tmp_path):
     ((name, share),) = tree.guarantee.omissions.shares
     flips = hiring(PEOPLE.assign(sex="f")) != hiring(PEOPLE.assign(sex="m"))
     assert (name, share) == ("sex", pytest.approx(flips.mean(), abs=0.02))
-    assert f"sex on {share:.1%}" in str(tree)
+    assert "The rules leave out sex, but changing it alone changes the answer" in str(tree)
+    assert f"for {share:.1%} of" in str(tree)
     wrong = tree.predict(PEOPLE) != hiring(PEOPLE)
     row = PEOPLE[wrong].iloc[0]
     assert "explains the tree" in str(tree.explain(row))
@@ -136,6 +137,8 @@ def test_version_1_opens_whole_and_saves_as_version_3(name, tmp_path):
     old, loaded = OLD[name], pyrulex.load(FILES / f"{name}_v1.json")
     # Version 1 counted a node for each value of an ordinal; now a threshold is one node.
     text = old["text"].replace("has 17 nodes", "has 13 nodes") if name == "cover" else old["text"]
+    text = text.replace(" by distil", ', fitted by the method "distil"')
+    text = text.replace(", with 3 terms in all tests", ". Their tests have 3 terms in all")
     for result in (loaded, reopened(loaded, tmp_path)):
         assert result.predict(old["rows"]).tolist() == old["answers"]
         assert set(text.splitlines()) <= set(str(result).splitlines())

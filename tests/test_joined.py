@@ -96,7 +96,7 @@ def test_three_outcomes_survive_saving_sifting_and_trees(case, tmp_path):
         assert not result.covers([*OUTSIDE, OUTSIDE[0] | {"age": 0, "area": "?"}]).any()
         assert None not in [rule.label for rule in result.rules()]
         for ask in (result.predict, result.explain):
-            with pytest.raises(UndecidedError, match="row 0 is undecided"):
+            with pytest.raises(UndecidedError, match="row 0 is not covered"):
                 ask(SPACE[case.valid & ~case.known][:1])
         for row in OUTSIDE:
             with pytest.raises(InputError, match=r"not a valid input.*(age|debt)"):
@@ -217,9 +217,9 @@ def test_sql(database):  # noqa: F811
 def test_drawings_and_wording():
     diagram = built(0).d
     for form in ("dot", "svg", "html"):
-        assert "undecided" in diagram.export(form)
-    assert "no rule applies to some of them" in str(diagram)
-    assert f"{diagram.undecided_count:,} of them" not in str(diagram)  # debt is a real number
+        assert "not covered" in diagram.export(form)
+    assert "Not covered: no rule applies to some of the" in str(diagram)
+    assert f"{diagram.undecided_count:,} of the" not in str(diagram)  # debt is a real number
     assert str(diagram.compare(diagram)) == (
         "they agree on all the inputs that both answer; some more are undecided"
     )
@@ -252,7 +252,7 @@ def test_no_rule_at_all():
     diagram = join_rules(SCHEMA, [], labels=["a"])
     assert not diagram.covers(SPACE).any()
     assert diagram.holds("a").status == "undecided"
-    assert "undecided" in diagram.export("html")
+    assert "not covered" in diagram.export("html")
 
 
 def test_bad_input_is_named(tmp_path):

@@ -140,7 +140,7 @@ def test_exports_answer_just_the_covered_inputs(model, made, tmp_path):
     assert said.split() == list(map(str, wanted(model, covered)))
     assert len(result.table()) == result.export("csv").count("\n") - 1 == len(list(result.rules()))
     assert result.export("dot").count("dashed") == len(list(result.rules()))
-    assert all("undecided" in result.export(form) for form in ("dot", "svg", "html"))
+    assert all("not covered" in result.export(form) for form in ("dot", "svg", "html"))
 
 
 def test_verdicts_never_rest_on_an_undecided_input(model, made):

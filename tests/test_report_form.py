@@ -10,13 +10,16 @@ import pytest
 from playwright.sync_api import expect
 
 from pyrulex import InputError, extract, load
-from pyrulex.constraints import as_constraint
+from pyrulex.constraints import as_constraint, var
 from pyrulex.data.feature import Feature
 from pyrulex.data.schema import Rows, Schema
+from pyrulex.data.values import OTHER
 from pyrulex.diagram.joined import join_rules
 from pyrulex.results.export.report.form import form_section
 from pyrulex.results.export.report.page import About, document
 from pyrulex.results.guarantee import Guarantee
+from pyrulex.scorecard.card import Card, CardTerm
+from pyrulex.scorecard.scorecard import Scorecard
 from pyrulex.tree import AxisRule, Leaf, RuleTree, SetRule
 
 AREAS = ["north", 'so"uth, <b>', "east"]
@@ -138,33 +141,39 @@ def test_each_kind_of_result_answers_as_python(open_report, kind):
         found = answer_of(page)
         if not answered:
             assert found == "No answer"
-            assert ("undecided" if kind == "proven" else "violates") in outcome_of(page)
+            assert ("not covered" if kind == "proven" else "violates") in outcome_of(page)
         elif kind.endswith("worth"):
             assert float(found) == result.predict(row)[0]
+            assert f"{result.report.mean_error:.3g} on average" in outcome_of(page)
         elif kind.endswith("tags"):
             assert found == result.explain(row).conclusion
         else:
             assert found == result.predict(row)[0]
         if kind.startswith("scorecard"):
             reason, cells = result.explain(row), page.locator("#try td").all_text_contents()
-            terms = [(term.text, term.points) for term in reason.terms[:5]]
-            points = list(map(float, cells[1::3]))
-            assert list(zip(cells[::3], points, strict=True))[:-1] == terms
-            assert sum(points) == pytest.approx(reason.total)
+            *points, total = map(float, cells[1::2])
+            applying = [term.points for term in reason.terms if term.points]
+            assert sorted(points) == sorted([reason.base, *applying])
+            assert sum(points) == pytest.approx(total) == reason.total
+            assert str(reason).splitlines()[-2] in outcome_of(page)
             shown = re.search(r"(?:total is|lead of) (-?\d+(?:\.\d+)?)", outcome_of(page))
             assert float(shown[1]) == reason.total
 
 
-def test_clashing_fields_are_those_of_pythons_error(open_report):
+def test_an_invalid_row_names_its_clashes_and_the_fewest_changes_that_mend_it(open_report):
     result, table = fitted("exact")
-    page = open_report(result.export("html"))
-    for text, names in {"xyzyx": "ac", "xzzxx": "ab", "yyyyx": "de", "yyyyy": ""}.items():
+    page, valid = open_report(result.export("html")), table[result.covers(table)]
+    for text, clashes in {"xyzxx": 1, "xzzxx": 2, "yyyyx": 1, "xzzyx": 3}.items():
         paste(page, ",".join(text))
-        assert marked(page) == list(names)
-        if names:
-            with pytest.raises(InputError) as error:
-                result.predict(dict(zip(table, text, strict=True)))
-            assert str(error.value).endswith(page.locator("#try .reason code").text_content())
+        row = dict(zip(table, text, strict=True))
+        with pytest.raises(InputError) as error:
+            result.predict(row)
+        violated = page.locator("#try .reason code").all_text_contents()
+        assert len(violated) == clashes and str(error.value).endswith(violated[0])
+        changes = dict(re.findall(r"\b(\w) to (\w)\b", outcome_of(page)))
+        assert marked(page) == sorted(changes)
+        assert result.covers([row | changes]).all()
+        assert len(changes) == (valid != pd.Series(row)).sum(axis=1).min()
 
 
 @pytest.mark.parametrize("kind", ["exact", "distil grade"])
@@ -210,11 +219,15 @@ def test_only_the_used_fields_are_asked_for_and_none_has_a_default(page):
     assert answer_of(page) == "high"
 
 
-def test_an_invalid_and_an_undecided_row_get_no_answer(open_report):
+def test_an_invalid_and_an_uncovered_row_get_no_answer(open_report):
     schema = Schema(tuple(Feature(name, "integer", range=(18, 67)) for name in ("age", "shoe")))
     diagram = join_rules(schema, [("age <= 25", "young"), ("age > 60", "old")])
     page = open_report(diagram.export("html"))
-    for text, reason in {"40": "undecided", "68": "violates", "20.5": "whole number"}.items():
+    for text, reason in {
+        "40": "not covered",
+        "68": "change age to 67.",
+        "20.5": "whole number",
+    }.items():
         enter(page, text)
         assert answer_of(page) == "No answer"
         assert reason in outcome_of(page)
@@ -232,33 +245,53 @@ def test_pasted_rows(page):
         "2000\t30\tn\r\n": "high",
         '\ufeff"AREA";id;age;income\r\n"s";7;70;2000\r\n"n";8;70;2000': "high",
         "2000,41,70,n,target": "low",
-        "7,2000,41,70,n": "No answer",  # which number is the spare one?
-        "2000,5;41;70;s": "No answer",
-        "2000,41,70,west": "No answer",
+        "1000,5;41;70;s;target": "high",
+        "1.000,5\t41\t70\ts": "high",
+        "2,000;41;70;s": "low",
+        "2,000\t41\t70\ts": "No answer",  # two, or two thousand?
+        "2.000;41;70,5;s": "No answer",
         "income,age\n2000,30": "No answer",
-        "income,age,area\n2000,30": "No answer",
-        "income,age,area": "No answer",
-        "2000,30": "No answer",
-        "\t\t\t": "No answer",
+        "2000,41,70,west": "No answer",
     }
     for text, answer in wanted.items():
         paste(page, "5,41,30,s")
         assert answer_of(page) == "low"
         paste(page, text)
         assert answer_of(page) == answer, text
-    paste(page, "2000,41,70,west")
     assert marked(page) == ["area"]
-    assert "“west” is not a value of area" in outcome_of(page)
+    assert "“west” cannot be read as a value of area" in outcome_of(page)
 
 
-def test_a_row_from_the_clipboard_fills_all_fields(page):
-    paste(page, "2000\t41\t70\ts")
-    page.keyboard.press("ControlOrMeta+a")
-    page.keyboard.press("ControlOrMeta+c")
-    enter(page, "1", "2")
-    page.keyboard.press("Shift+Tab")
-    page.keyboard.press("ControlOrMeta+v")
-    assert (values(page), answer_of(page)) == (["2000", "70", "1"], "high")
+def test_what_cannot_be_read_changes_nothing(page):
+    enter(page, "2000", "30", "s")
+    ambiguous = "7,2000,41,70,n"  # which number is the spare one?
+    for text in "x", "5,30", "\t\t\t", ambiguous, "income,age,area", "income,age,area\n5,30":
+        paste(page, text)
+        assert (values(page), answer_of(page)) == (["2000", "30", "1"], "high"), text
+        assert "The form is unchanged" in page.locator("#try .pasted").text_content()
+    for text, after in ("5\t6", ["2000", "30", "1"]), ("5\t41\t70\tn", ["5", "70", "0"]):
+        paste(page, text)
+        page.keyboard.press("ControlOrMeta+a")
+        page.keyboard.press("ControlOrMeta+c")
+        enter(page, "2000", "30")
+        page.locator(FIELDS).first.press("ControlOrMeta+v")
+        assert values(page) == after
+
+
+def test_a_category_that_is_not_listed_is_marked_until_it_is_changed(open_report):
+    schema = Schema((Feature("age"), Feature("state", "category", ("Married", "Single", OTHER))))
+    terms = CardTerm((var("state") == "Married",), (5,)), CardTerm((var("age") > 60,), (1,))
+    page = open_report(Scorecard(Card((-2,), terms), schema, ["no", "yes"]).export("html"), 320)
+    note = page.locator("#try label:has(.doubtful) small")
+    paste(page, "30,married")
+    brief, box = page.locator("#try .brief"), page.locator("#try textarea")
+    assert brief.text_content() == "Answer: no Warning ↓"
+    assert brief.bounding_box()["y"] - box.bounding_box()["y"] < 200
+    enter(page, "31")
+    assert note.all_text_contents() == ["“married” was read as <other>"]
+    assert "Did you mean Married?" in outcome_of(page)
+    page.keyboard.type("M")
+    assert (answer_of(page), note.count()) == ("yes", 0)
 
 
 def test_the_wheel_and_enter_change_nothing_and_reset_clears(page):
@@ -269,8 +302,7 @@ def test_the_wheel_and_enter_change_nothing_and_reset_clears(page):
         page.mouse.wheel(0, -120)
     page.locator(FIELDS).first.press("Enter")
     assert (values(page), answer_of(page)) == (["1000", "30", "1"], "low")
-    page.keyboard.press("Shift+Tab")
-    page.keyboard.press("Space")
+    page.get_by_role("button", name="Reset").press("Space")
     expect(page.locator("#try .answer")).to_have_text("No answer")
     assert values(page) == ["", "", ""]
 
@@ -324,21 +356,22 @@ def test_a_value_far_outside_the_data_gets_a_warning_after_loading(open_report, 
     result, table = fitted(kind)
     result.save(tmp_path / "saved.json")
     page = open_report(load(tmp_path / "saved.json").export("html"))
-    for income, far in (1000, False), (2010, False), (90000, True), (-900, True):
+    for income, far in (1000, False), (2010, False), (90000, True), (-1, True):
         paste(page, table.iloc[:1].assign(income=income).to_csv(index=False))
         assert answer_of(page) != "No answer"
-        span = "income is far outside the data (0 to 2000)"  # 0.6 to 1994.42, rounded outward
+        span = "income is outside the data (0 to 2000)"  # 0.6 to 1994.42, rounded outward
         assert (span in outcome_of(page)) == far
 
 
-def test_a_rule_without_support_gets_a_warning(open_report, tree):
-    tree.claim(Guarantee("measured", "distil"), {"0": (40, 1.0, 10), "10": (3, 1.0, 1)})
+def test_a_rule_without_support_or_agreement_gets_a_warning(open_report, tree):
+    tree.claim(Guarantee("measured", "distil"), {"0": (40, 1.0, 10), "10": (3, 0.0, 1)})
     page = open_report(tree.export("html"))
     for text in "5,30,n", "2000,30,s", "2000,30,n", "2000,70,n":
         paste(page, text)
         income, age, area = text.split(",")
         rule = tree.explain({"income": float(income), "shoe": 0, "age": float(age), "area": area})
-        assert ("No row of the data supports" in outcome_of(page)) == (rule.support == 0)
+        assert ("no row supports it" in outcome_of(page)) == (rule.support == 0)
+        assert ("often disagrees" in outcome_of(page)) == (text == "2000,30,s")
         assert (rule.support == 0) == (income == "2000" and area == "n")
 
 

@@ -10,6 +10,9 @@ import pytest
 
 import pyrulex
 from pyrulex import InputError, Network, extract_bdd
+from pyrulex.data.feature import Feature
+from pyrulex.data.schema import Schema
+from pyrulex.diagram.joined import join_rules
 
 LONG = "a_long_name_" * 6
 RANDOM = np.random.default_rng(0)
@@ -65,15 +68,15 @@ def show_all(page):
 @pytest.mark.parametrize("kind", ["exact", "proven", "tree", "regression", "labels", "scorecard"])
 def test_each_kind_is_named_and_fits_a_phone_and_paper(kind, open_report):
     own = result(kind)
-    page = open_report(own.export("html", model="<i>net</i>", data=LONG, target="y & z"), 390)
+    page = open_report(own.export("html", model="<i>net</i>", data=LONG, target="y & z"), 320)
     names = ["<i>net</i>", LONG, "y & z", date.today().isoformat()]
     assert page.locator(".about dd").all_inner_texts() == names
     assert page.locator("main section").first.locator(".lead").first.inner_text() in str(
         own
     ).replace("\n", " ")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
     if kind != "scorecard":
-        assert page.locator("#rules td.wide").first.bounding_box()["width"] > 300
+        assert page.locator("#rules td.wide").first.bounding_box()["width"] > 250
     page.set_viewport_size({"width": 688, "height": 1000})  # A4, within its margins
     page.emulate_media(media="print")
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
@@ -125,7 +128,55 @@ def test_filters_see_all_rules_and_survive_back_and_printing(open_report, tmp_pa
     wanted = {k for k, own in enumerate(names) if own >= {"x1", "x3", "x7"}}
     assert wanted and set(shown(page)) == wanted
     page.emulate_media(media="print")
-    assert sorted(shown(page)) == list(range(len(rules)))
+    assert set(shown(page)) == wanted
+    assert "“X7, x3” and “x1”" in page.locator("#rules [role=status]").inner_text()
+
+
+def test_a_long_table_neither_moves_the_form_nor_fills_a_printout(open_report):
+    page = open_report(result("exact").export("html"))
+    place = "document.querySelector('#try .fields').offsetTop"
+    before = page.evaluate(place)
+    signs = np.random.default_rng(1).normal(size=12) > 0  # the row that most rules apply to
+    page.locator("#try textarea").fill(",".join(map(str, signs)))
+    assert page.locator("#rules .fires").count() > 25
+    assert page.evaluate(place) == before
+    page.emulate_media(media="print")
+    assert len(shown(page)) == 25
+    assert "The first 25 are shown" in page.locator("#rules").inner_text()
+    # Chromium repeats a table's heading on each page, but not the boxes of buttons in it.
+    assert page.locator("#rules th button").first.evaluate("b => b.getClientRects().length") == 0
+
+
+def test_search_finds_a_test_however_it_is_written(open_report):
+    gill = Feature("gill_size", "boolean", (False, True))
+    shop = Feature("shop", "category", tuple("abcdef"))
+    schema = Schema((Feature("worst area", range=(0, 5000)), gill, shop))
+    rules = ['1050 < "worst area" <= 2000', "shop in {a, b} and gill_size", "shop = c"]
+    page = open_report(join_rules(schema, [(rule, "yes") for rule in rules]).export("html"))
+    wanted = {
+        "shop = b": "{a, b}",
+        "shop=c": "shop = c",
+        "Gill size": "gill_size",
+        "shop in {a,b}, yes": "{a, b}",
+        "worst area > 1050": "1050 <",
+        '"worst area"<=2000': "1050 <",
+    }
+    for words, text in wanted.items():
+        page.get_by_label("Search").fill(words)
+        (found,) = page.locator("#rules tbody tr:visible").all_text_contents()
+        assert text in found
+
+
+def test_proven_rules_lead_with_real_rows_and_count_no_vast_space():
+    own = result("proven")
+    headline = f"The rules cover about {own.summary.coverage.unseen.fidelity:.1%} of real rows"
+    assert str(own).splitlines()[1].startswith(headline)
+    assert f'<p class="lead">{headline}' in own.export("html")
+    schema = Schema(tuple(Feature(name, "integer", range=(1, 10**7)) for name in "abc"))
+    vast = join_rules(schema, [("a <= 100", "low")])
+    assert "Not covered: no rule applies to over 99.9%" in str(vast)
+    for text in str(vast), re.sub(r"(?s)<(script|style).*?</\1>", "", vast.export("html")):
+        assert not re.search(r"(,\d{3}){3}|[Uu]ndecided", text)
 
 
 def test_filter_by_answer_and_clear(open_report):
@@ -145,7 +196,7 @@ def test_a_cut_list_says_so(monkeypatch):
     html = result("exact").export("html")
     assert f"of {count} rules, and the search sees only" in html
     assert "still has an exact answer" in html
-    assert "there is no answer, and nothing is claimed" in result("proven").export("html")
+    assert "is not covered, so it gets no answer" in result("proven").export("html")
 
 
 def test_a_regression_sorts_by_number_and_states_its_error(open_report, tmp_path):
@@ -182,5 +233,6 @@ def test_a_chart_shows_the_points_of_its_feature(open_report):
     assert end < start  # the price rises with it, and y runs downwards
     shop = page.locator("#curves figure", has_text="shop")
     cells = shop.locator(".levels > span").all_inner_texts()
-    west, north = (float(cells[cells.index(name) + 1]) for name in ("west", "north"))
+    names = (next(cell for cell in cells if name in cell) for name in ("west", "north"))
+    west, north = (float(cells[cells.index(name) + 1]) for name in names)
     assert west - north == pytest.approx(-90, abs=5)

@@ -305,16 +305,24 @@ def test_a_reason_is_against_a_typical_row():
         ("+3 if a > 2 and on", 3, 3),
         ("+0.8 for each unit of a above 1", 1.6, 1.4),
     ]
-    assert str(reason).endswith("This explains the scorecard, not the model.")
+    assert str(reason).splitlines() == [
+        "The answer is no, with a total of -0.4:",
+        "       -5 to start with",
+        "       +3 if a > 2 and on",
+        "     +1.6 from +0.8 for each unit of a above 1",
+        "The largest differences from a typical row: -9 for job, +3 for a with on, +1.4 for a.",
+        "This explains the scorecard, not the model.",
+    ]
+    result.observe(SCHEMA.encode([row | {"a": 3}]))  # a term counts even if every row gets it
+    assert [part.points for part in result.explain(row | {"a": 3}).terms] == [1.6, 3]
 
 
 def test_a_reason_among_classes_is_the_lead_over_the_second():
     result, rows, wanted = made(1)
     for reason, (totals, answer) in zip(result.explain_all(rows), wanted, strict=True):
         assert (reason.label, reason.total) == (answer, float(max(totals) - sorted(totals)[-2]))
-        base = dict(zip(result.labels, result.card.base, strict=True))
-        lead = base[answer] - base[reason.rival] + sum(part.points for part in reason.terms)
-        assert lead == pytest.approx(reason.total)
+        printed = [float(line.split()[0]) for line in str(reason).splitlines() if line[0] in " +-"]
+        assert sum(printed) == pytest.approx(reason.total)
 
 
 def test_curves():
@@ -323,6 +331,10 @@ def test_curves():
     a, b, job, _ = map(result.curves().get, ["a", "b", "job", "on"])
     assert (a.values, a.points[:, 0].tolist()) == ((-1, 0, 0, 0, 1, 6), [-4, -4, -4, 0, 0, 4])
     assert (a.joint, b.gap.tolist(), job.points[:, 0].tolist()) == (1, [2], [0, 0, 12, 0, 0])
+    assert job.groups() == [("<b>", (12,)), ("any other", (0,))]
+    row = {"a": 1, "b": 0, "job": "x", "on": True, "day": "2024-01-01"}
+    result.observe(SCHEMA.encode([row] * 2000 + [row | {"a": 500}]))
+    assert result.curves()["a"].values[-1] == 500  # however rare the value is
     pytest.importorskip("matplotlib").use("agg")
     for own in result, made(1)[0]:
         figure = own.plot()

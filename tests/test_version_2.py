@@ -13,6 +13,13 @@ FILES = ROOT / "tests" / "files"
 # What that release printed for each result, and answered for the rows.
 EXPECTED = json.loads((FILES / "v2_expected.json").read_text())
 ROWS = EXPECTED.pop("rows")
+REWORDED = {
+    " by distil": ', fitted by the method "distil"',
+    "of 6 conditions": "of 5 terms with 6 conditions in all",
+    "In the target's units, the difference is": "The model's own answer differs by",
+    "up to about": "by at most about",
+    "of those rows": "of the tested rows",
+}
 
 
 @pytest.mark.parametrize("kind", EXPECTED)
@@ -27,7 +34,12 @@ def test_version_2_opens_whole_and_saves_as_version_3(kind, tmp_path):
     lines = EXPECTED[kind]["printed"].splitlines()
     if kind == "proven":  # whose other lines counted cells
         lines = [line for line in lines if " then " in line or line.startswith("Any number")]
-    assert len(lines) > 2 and set(lines) <= set(str(result).splitlines())
+    printed = " ".join(str(result).split())
+    assert len(lines) > 2
+    for line in lines:
+        for old, new in REWORDED.items():
+            line = line.replace(old, new)
+        assert " ".join(line.split()) in printed
 
 
 def test_version_2_opens_without_prolog():

@@ -187,7 +187,7 @@ class Guarantee:
         subject = "the weights as read" if self.basis == "weights" else "the model"
         lines = _measured(self, subject) if self.inputs is None else _certain(self, subject)
         if fills := _fills(self.fills):
-            lines.append(f"A gap is read as the model fills it: {some(fills)}.")
+            lines.append(f"Missing values are read as the model reads them: {some(fills)}.")
         if self.groups:
             lines.append(f"Sampling kept to the data's one-hot groups: {self.groups:.300}.")
         if self.provable:
@@ -309,11 +309,11 @@ def _certain(guarantee: Guarantee, subject: str) -> list[str]:
         if guarantee.kind == "measured":
             lines = [f"Examples are searched for among these inputs, and {subject} confirms each."]
     if inputs.undecided:
-        part = "some of them"
+        part = f"some of the {noun}"
         if inputs.finite:
             share = percent(inputs.undecided, inputs.count)
             part = f"{share} of all combinations of values, realistic or not"
-            part = f"{inputs.undecided:,} of them ({share})" if inputs.counted else part
+            part = f"{inputs.undecided:,} of the {noun} ({share})" if inputs.counted else part
         lines.append(f"Not covered: no rule applies to {part}.")
     if inputs.ranges:
         lines.append(f"Whole numbers only: {_spans(inputs.ranges)}.")

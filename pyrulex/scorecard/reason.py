@@ -102,7 +102,7 @@ class CardExplainer:
         self._lead, self._part = cache(self._find_lead), lru_cache(_KEPT)(self._find_part)
 
     def of(self, label: Any, totals: Array, times: Array) -> CardReason:
-        """Explain a scorecard's prediction `label` for one row, by the points that add up to its total.
+        """Explain the prediction `label` for one row, by the points that add up to its total.
 
         `totals` has the row's total points, one for each class or a single one. `times` has the
         factor by which the row multiplies each term's points: 0 or 1, or any amount for a per-unit

@@ -47,7 +47,7 @@ function outcomeOf(program, texts, unlisted) {
     return texts[k] && (x[k] < low || x[k] > high);
   });
   const warnings = [
-    ...[...unlisted].map(([k, text]) => `${features[k].name}: ${text}`),
+    ...[...unlisted.values()].map(({ warning }) => warning),
     ...far.map((k) => `${features[k].name} is outside the data (${features[k].span}), so this answer is untested.`),
     ...(outcome.warnings ?? []),
   ];
@@ -55,12 +55,13 @@ function outcomeOf(program, texts, unlisted) {
   return { ...outcome, far, warnings, error: program.error };
 }
 
-// Says that a pasted `cell` was read as the unlisted category, and names listed ones that are like it.
-function unlistedWarning(field, cell) {
-  const text = cell.trim().toLowerCase();
-  const alike = [...field.options].map((option) => option.text).filter((name) => name.toLowerCase().startsWith(text));
-  const hint = alike.length ? ` Did you mean ${alike.slice(0, 3).join(" or ")}?` : "";
-  return `“${cell}” is not a listed value, and was read as ${field.selectedOptions[0].text}.${hint}`;
+// Says that a pasted `cell` was read as the unlisted category: a `note` for its field, and a
+// `warning` for the answer, which names the listed values that start like it.
+function readAsOther(name, field, cell) {
+  const note = `“${cell}” was read as ${field.selectedOptions[0].text}`;
+  const alike = [...field.options].filter(({ text }) => text.toLowerCase().startsWith(cell.trim().toLowerCase()));
+  const hint = alike.length ? ` Did you mean ${alike.slice(0, 3).map(({ text }) => text).join(" or ")}?` : "";
+  return { note, warning: `${note}, since it is not a listed value of ${name}.${hint}` };
 }
 
 function showOutcome(form, { answer, error, reasons = [], formulas = [], table, warnings = [], notes = [] }) {
@@ -71,7 +72,7 @@ function showOutcome(form, { answer, error, reasons = [], formulas = [], table, 
     box.classList.toggle("measured", warnings.length > 0);
   }
   const below = answer === undefined ? "Why not" : warnings.length ? "Warning" : "Reason";
-  fill(".brief b", answer === undefined ? "No answer" : `Answer: ${answer}`);
+  fill(".brief strong", answer === undefined ? "No answer" : `Answer: ${answer}`);
   fill(".brief a", `${below} ↓`);
   fill(".answer", answer ?? "No answer");
   fill(".error", error ?? "");
@@ -123,7 +124,7 @@ function startForm(program) {
       const isGap = features[column].needed && features[column].gap !== null && !field.selectedOptions;
       field.setAttribute("aria-invalid", marked);
       field.classList.toggle("doubtful", unlisted.has(column) || Boolean(outcome.far?.includes(column)));
-      field.previousElementSibling.textContent = unlisted.get(column) ?? "";
+      field.previousElementSibling.textContent = unlisted.get(column)?.note ?? "";
       field.nextElementSibling.textContent = text || (isGap ? field.placeholder : "–");
       if (text) field.closest("details")?.setAttribute("open", "");
     }
@@ -146,7 +147,7 @@ function startForm(program) {
       const value = cell === undefined ? null : valueOfCell(feature, cell, program.gapWords, commas);
       field.value = value ?? "";
       if (feature.codes && feature.other !== null && value === String(feature.other)) {
-        unlisted.set(column, unlistedWarning(field, cell));
+        unlisted.set(column, readAsOther(feature.name, field, cell));
       }
       const isBad = value === null || (!value && feature.gap === null);
       if (isBad && (cell !== undefined || feature.needed)) {

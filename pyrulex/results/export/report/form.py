@@ -290,7 +290,7 @@ def _form(
         'with or without its header</span><textarea rows="3" wrap="off" spellcheck="false">'
         '</textarea></label><button type="reset">Reset</button></div>'
         '<p class="pasted screen" role="status"></p>'
-        f'<p class="brief box screen"><b></b> <a href="#{id}-outcome"></a></p>'
+        f'<p class="brief box screen"><strong></strong> <a href="#{id}-outcome"></a></p>'
         f'<div class="fields needed">{"".join(needed)}</div>{rest * bool(others)}'
         f'<div class="outcome box" id="{id}-outcome" aria-live="polite">'
         '<p class="answer lead"></p><p class="error"></p>'

@@ -26,9 +26,8 @@ def doubt(support: int | None, agreement: float | None) -> str:
     """Say why a rule with this support and agreement may be wrong; empty if nothing suggests so."""
     if support == 0:
         return "no row supports it"
-    if agreement is not None and agreement < _LOW_AGREEMENT:
-        return f"the model agrees on only {agreement:.0%} of its tested rows"
-    return ""
+    is_low = agreement is not None and agreement < _LOW_AGREEMENT
+    return "the model often disagrees" * is_low
 
 
 class _Script(Dialect):

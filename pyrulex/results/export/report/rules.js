@@ -54,9 +54,9 @@ for (const list of document.querySelectorAll(".rule-list")) {
     // The filters are named, since a printout does not show their controls.
     const chosen = [words.value.trim(), ...[answer, feature].map((own) => own.value && own.selectedOptions[0].text)];
     const filters = chosen.filter(Boolean).map((text) => `“${text}”`).join(" and ");
-    list.querySelector("[role=status]").textContent =
-      (filters ? `Rules that match ${filters}: ${count(matching.length)} of ${count(rules.length)}.` : `Rules: ${count(rules.length)}.`) +
-      (more.hidden ? "" : ` The first ${count(room)} are shown.`);
+    const found = filters && `Rules that match ${filters}: ${count(matching.length)} of ${count(rules.length)}. `;
+    const cut = more.hidden ? "" : `The first ${count(room)} are shown.`;
+    list.querySelector("[role=status]").textContent = found + cut || "All are shown.";
   };
 
   const restart = () => {

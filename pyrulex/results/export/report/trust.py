@@ -88,7 +88,7 @@ def inputs_html(
         note += ". Nothing is claimed about any other input."
     reveals = _OBSERVED * bool(inputs and is_observed(inputs.validity))
     return paragraphs([note, reveals]) + facts(
-        (bounded(names), text) for text, names in alike.items()
+        ((bounded(names), text) for text, names in alike.items()), "facts values"
     )
 
 
