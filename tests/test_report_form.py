@@ -269,12 +269,13 @@ def test_what_cannot_be_read_changes_nothing(page):
         paste(page, text)
         assert (values(page), answer_of(page)) == (["2000", "30", "1"], "high"), text
         assert "The form is unchanged" in page.locator("#try .pasted").text_content()
-    for text, after in ("5\t6", ["2000", "30", "1"]), ("5\t41\t70\tn", ["5", "70", "0"]):
+    row, read = "5\t41\t70\tn", ["5", "70", "0"]
+    for text, field, after in ("5\t6", 0, ["2000", "30", "1"]), (row, 0, read), (row, 2, read):
         paste(page, text)
         page.keyboard.press("ControlOrMeta+a")
         page.keyboard.press("ControlOrMeta+c")
         enter(page, "2000", "30")
-        page.locator(FIELDS).first.press("ControlOrMeta+v")
+        page.locator(FIELDS).nth(field).press("ControlOrMeta+v")
         assert values(page) == after
 
 

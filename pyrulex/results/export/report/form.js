@@ -168,8 +168,10 @@ function startForm(program) {
     paste();
     update();
   });
-  // A whole row may be pasted into any field, and replaces the one before.
-  form.addEventListener("paste", (event) => {
+  // A whole row may be pasted into any field, and replaces the one before. The event of a list
+  // goes to the page, not to the list.
+  document.addEventListener("paste", (event) => {
+    if (!form.contains(document.activeElement)) return;
     const text = event.clipboardData.getData("text");
     const cells = text.trim().split(/[,;]/).length;
     const isRow = /\t|\n./.test(text) || cells >= Math.max(event.target === box ? 2 : 3, fields.length / 2);
