@@ -151,11 +151,11 @@ def test_search_finds_a_test_however_it_is_written(open_report):
     gill = Feature("gill_size", "boolean", (False, True))
     shop = Feature("shop", "category", tuple("abcdef"))
     schema = Schema((Feature("worst area", range=(0, 5000)), gill, shop))
-    rules = ['1050 < "worst area" <= 2000', "shop in {a, b} and gill_size", "shop = c"]
+    rules = ['1050 < "worst area" <= 2000', "shop in {a, b}", "gill_size"]
     page = open_report(join_rules(schema, [(rule, "yes") for rule in rules]).export("html"))
     wanted = {
         "shop = b": "{a, b}",
-        "shop=c": "shop = c",
+        "shop=a": "{a, b}",
         "Gill size": "gill_size",
         "shop in {a,b}, yes": "{a, b}",
         "worst area > 1050": "1050 <",
