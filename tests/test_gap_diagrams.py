@@ -190,7 +190,7 @@ def test_a_tree_says_how_it_fills_gaps(tmp_path):
     X = pd.DataFrame({"age": np.arange(21.0)})
     model = make_pipeline(SimpleImputer(), small_network()).fit(X, X.age > 5)
     pyrulex.extract(model, X, "distil", effort=0.05).save(tmp_path / "tree.json")
-    assert "as the model fills it: age as 10." in str(pyrulex.load(tmp_path / "tree.json"))
+    assert "as the model reads them: age as 10." in str(pyrulex.load(tmp_path / "tree.json"))
 
 
 def test_a_tree_marks_bad_rows():
