@@ -100,5 +100,5 @@ class Questionnaire:
         for number, row, reason, found in zip(numbers, rows, reasons, nearest, strict=True):
             is_in_X = isinstance(number, int)
             key = data.ids[1][number] if is_in_X and data.ids else number
-            name = data.name(number) if is_in_X else number
+            name = data.name(number) if isinstance(number, int) else number
             yield Explained(key, name, row, reason, found, self.fixed, self.to, sought)

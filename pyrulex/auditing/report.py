@@ -83,7 +83,8 @@ def feature_lines(surveyed: Sequence[Surveyed]) -> Iterator[tuple[str, str, str,
     """Yield each feature's name, the guarantee of its effect, that effect, and its direction."""
     for check, ordered in by_feature(surveyed):
         status, counts = check.verdict.status, check.found and check.found.counts
-        guarantee, effect = status, "never changes the answer" if check.verdict else "not known"
+        guarantee: str = status
+        effect = "never changes the answer" if check.verdict else "not known"
         if counts and counts.checked:
             rows = plural(counts.checked, "random row" if counts.unchecked else "row")
             guarantee, effect = "measured", f"changes the answer for {counts.broken:,} of {rows}"

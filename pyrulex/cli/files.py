@@ -56,7 +56,7 @@ def opened(options: Namespace) -> tuple[Any, Any, list[Array], dict[str, Any]]:
         "n_jobs": options.jobs,
         "progress": not options.quiet,
     }
-    return model, rows.assign(**ids) if ids else rows, truths, shared
+    return model, rows if rows is None else rows.assign(**ids), truths, shared
 
 
 def _range_end(text: str) -> float | str:

@@ -142,8 +142,7 @@ def _claim(
     if kind == "claim":
         formula = _formula(text := _typed(given, kind, str, "a formula in quotes"), defined)
         # Each conjunct stays at the top, where it is checked for being vacuous.
-        parts = (own if where == TRUE else implies(where, own) for own in conjuncts(formula))
-        return text, all_of(parts)
+        return text, all_of(c if where == TRUE else implies(where, c) for c in conjuncts(formula))
     if kind == "independent":
         claim = PairClaim.of_independence(given[kind], where)
     else:
