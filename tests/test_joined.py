@@ -181,7 +181,7 @@ def test_compare_and_verify(case):
         for own in (truth, lambda codes: np.roll(truth(codes), 1, axis=1))
     ]
     assert list(map(bool, checks)) == [True, False]
-    assert "undecided" in str(checks[0])
+    assert "not covered" in str(checks[0])
 
 
 def test_python_prolog_and_the_repl(case, tmp_path):
@@ -221,7 +221,7 @@ def test_drawings_and_wording():
     assert "Not covered: no rule applies to some of the" in str(diagram)
     assert f"{diagram.undecided_count:,} of the" not in str(diagram)  # debt is a real number
     assert str(diagram.compare(diagram)) == (
-        "they agree on all the inputs that both answer; some more are undecided"
+        "they agree on all the inputs that both answer; some more are not covered"
     )
 
 

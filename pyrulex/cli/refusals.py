@@ -23,7 +23,7 @@ def _cause(result: Any, row: dict[str, Any]) -> str:
         result.predict([row])
     except Error as error:
         return " ".join(str(error).split()).removeprefix("row 0").lstrip(", ").removeprefix("is ")
-    return "undecided"
+    return "not covered"
 
 
 def refuse(found: dict[int, str], total: int, advice: str = "") -> None:

@@ -265,7 +265,8 @@ class Diagram(DiagramQueries, Comparing):
         Each rule's share of the inputs and each feature's influence are added, if the inputs can be
         counted and that is quick enough.
         """
-        example = self.schema.encode(self.holds(FALSE).counterexample)[0].tolist()
+        made_up = replace(self, rows=None).holds(FALSE).counterexample  # never a row of X
+        example = self.schema.encode(made_up)[0].tolist()
         summary = self.listing(MAX_RULES)
         if (more := summary.coverage.more) and len(summary.rules) + more <= MAX_RULES:
             # Each output had an equal part of the room, but together all their rules fit.

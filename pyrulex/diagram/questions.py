@@ -106,7 +106,7 @@ class DiagramQueries(DiagramVerdicts):
         answer = self.nodes.ask(Term("counterfactuals", self._values(codes), options), timeout)
         if answer == "undecided":
             raise UndecidedError(
-                "the counterfactual is undecided: only undecided inputs could be one"
+                "the counterfactual is undecided: only inputs that no rule covers could be one"
             )
         given = raw_row(self.schema, codes, self.view.form)
         cells = self.schema.columns(as_table(row))
@@ -147,7 +147,7 @@ class DiagramQueries(DiagramVerdicts):
         if found is not None and not found.nearest:
             raise UndecidedError(
                 f"the robustness is undecided: {len(found.changes)} changes give another answer, "
-                "and fewer lead to an undecided input"
+                "and fewer lead to an input that no rule covers"
             )
         return inf if found is None else len(found.changes)
 

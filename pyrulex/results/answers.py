@@ -375,7 +375,7 @@ class Comparison:
         )
         noun = "inputs that both answer" if self.undecided else "valid inputs"
         inputs = f"{total if self.finite else 'the'} {noun}"
-        rest = f"; {more} more are undecided" if self.undecided else ""
+        rest = f"; {more} more are not covered" if self.undecided else ""
         if self.example is None:
             return f"they agree on all {inputs}{rest}"
         return f"they disagree on {count} of {inputs}, such as {listed_values(self.example)}{rest}"

@@ -125,7 +125,7 @@ input_limit(constraint) -->
 undecided(said(Text)) -->
     [ '~w'-[Text] ].
 undecided(row) -->
-    [ 'the row is undecided: it is a valid input, but no rule applies to it' ].
+    [ 'the row is not covered: it is a valid input, but no rule applies to it' ].
 undecided(claim(Row)) -->
     [ 'the claim is undecided: it depends on inputs without an answer, such as ' ], brief(Row).
 undecided(Question) -->
