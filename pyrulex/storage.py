@@ -1,4 +1,15 @@
-"""The JSON format of saved results, which docs/formats.md describes."""
+"""Saving a result as one JSON object, and loading it.
+
+These keys identify the file:
+- `format` is "pyrulex", and `version` is the format's version.
+- `kind` is "diagram", "tree", "labels" or "scorecard".
+- `checksum`, in a diagram, is the SHA-256 of `valid`, `undecided`, `roots`, `test`, `low`, `high`
+  and each feature's number of cells, written as decimals and joined by commas. If it is there,
+  Python and the REPL refuse a file that does not match it.
+
+results/saved.py describes the keys that all kinds share. Each kind's own keys are described in
+diagram/saved.py, tree/saved.py, tree/saved_labels.py and scorecard/saved.py.
+"""
 
 import hashlib
 import json

@@ -1,6 +1,7 @@
 """Arithmetic on features, from which linear conditions and ratios are built.
 
 The parser's output and Python's operators both go through `Expression`, in exact fractions.
+So in an audit, which keeps them exact, `0.1 * a + 0.2 * b = 0.3` holds where a and b are both 1.
 """
 
 from __future__ import annotations

@@ -1,4 +1,10 @@
-"""Recognising columns that are one-hot already, as those of `pandas.get_dummies` are."""
+"""Recognising columns that are one-hot already, as those of `pandas.get_dummies` are.
+
+Named flags form a group if their names share a prefix that ends in _, =, :, ., - or a space. The
+chance that unrelated columns look like the group must be below 1 in 100 if exactly one is on in
+each row, and below 1 in 10,000 if at most one is. Unnamed flags must be adjacent, there must be at
+least three rows for each, and the chance must be below 1 in a billion.
+"""
 
 import re
 from collections import defaultdict

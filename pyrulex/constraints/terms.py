@@ -263,7 +263,12 @@ def _typed(value: Any) -> Any:
 
 
 def parse(text: str) -> Constraint:
-    """Read a constraint from text, such as "at_most(3, inputs) and (a -> not b)"."""
+    """Read a constraint from text, such as "at_most(3, inputs) and (a -> not b)".
+
+    A category named missing, or "<missing>" in quotes, is text like any other. Quotes around a
+    whole number are ignored, so 2 and "2" both mean the number. If a column holds both, that is the
+    listed value where the model's encoder knows numbers, and an error where it knows text.
+    """
     return from_term(engine.call(Term("parse", text)))
 
 

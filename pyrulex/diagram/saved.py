@@ -1,4 +1,33 @@
-"""Writing a diagram to the JSON document of a saved file, and reading it back."""
+"""Writing a diagram to the JSON document of a saved file, and reading it back.
+
+Beside the keys in results/saved.py, a saved diagram has these:
+- `outputs` lists the labels. `classes` says whether exactly one of them applies to each input that
+  has an answer.
+- `order` lists the features from the top down. A feature with k cells has k - 1 tests: one for its
+  last cell, one for the cell before, and so on. A path takes them in turn from the first. So for an
+  ordered feature, each test after those for a missing value and for other categories also reads as
+  x > cut. Predictions, exports and node counts skip a test whose `high` is that of the next.
+- `test`, `low` and `high` give the number of the test and the two children of node 2, 3, and so on.
+  Nodes 0 and 1 are the sinks.
+- `valid` is the node of the constraint. `roots` has the node of "output and constraint" for each
+  output.
+- `undecided` is the node of the valid inputs that have no answer, or 0. No output's root holds on
+  those inputs.
+- `new_invalid` is the estimated share of new rows that break the constraint "observed", or null.
+- `unlisted`, from version 3, has [name, count] for each category in which <other> stands for only
+  so many values, which were left out because they may identify rows.
+- `validity` is a short text for the constraint. `constructed` counts the nodes that were made.
+- `cover` is null unless there were rows. It has the `valid_count`, the `undecided_count` and the
+  outputs' `counts`. It also has two lists of rules: those that are `shown` in printing, and the
+  `whole` table if that is longer. Version 1 kept only the printed rules.
+- `proven` takes the place of `cover` for proven rules. It has the same counts, and the keys of one
+  list, which holds all the rules.
+
+A list has its `rules`, each as [conditions, label, support]. It also has the `rows` and `inputs`
+that they cover, whether they `overlap`, and the share of `unseen` rows that they cover. Its `rows`
+are marked `stopped` if the search for rules reached its limit, and `unestimated` if the share of
+unseen rows was left out for that reason.
+"""
 
 from dataclasses import asdict
 

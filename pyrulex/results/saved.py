@@ -1,6 +1,31 @@
 """Converts the parts that all saved results share to JSON and back.
 
 Each reader validates what it reads, and raises a ValueError for a bad value.
+
+Every saved result has these keys:
+- `features` lists the features, as described below.
+- `named` says whether a table's columns are matched by name.
+- `constraint` is a formula, written as {operator: [operands]}.
+- `view` says how the model was read: its `encoder`, `class_names`, `output`, `threshold`, `cut`,
+  `own_labels` and `name`, and the `basis` of its answers with the `cause`. A fitted encoder is not
+  saved, so the user must pass it to `fidelity` again.
+
+A feature has the attributes of a `Feature`, which that class explains:
+- `name`, `kind`, `values`, `signals` and `lenient`. In version 1 every Boolean is lenient.
+- `range`, with null for an open end, and rising `cuts`. They divide a number into the cells cuts[k
+  - 1] < x <= cuts[k]. Any other feature has a cell for each value.
+- `missing`, `fill`, `ranked` and `time`. If `time` is "date" or "datetime", the range and cuts are
+  days or seconds since 1970 in UTC.
+- From version 3, `tells_apart` (a list of "case", "text", "bool", "int" and "float"), `gap_values`
+  and `twins`.
+
+In a formula or a feature, a value may be {"special": ["<missing>"]}, {"special": ["<other>"]},
+{"date": [ISO text]} or {"datetime": [ISO text]}. A count of more than 200 digits is written as
+hexadecimal text, such as "0x1f".
+
+The `guarantee` of a tree or a scorecard has the attributes of a `Guarantee`. All have a `kind` and
+a `method`. An exact or proven one has `inputs`, which include `unlisted`. A measured one has
+`rules`, `terms`, `conditions`, `report`, `omissions`, `groups` and `spans`.
 """
 
 import json

@@ -1,4 +1,14 @@
-"""Writes and reads the fields that a scorecard adds to a saved file."""
+"""Writes and reads the fields that a scorecard adds to a saved file.
+
+Beside the keys in results/saved.py, a saved scorecard has these:
+- `labels` lists the classes, and is empty for a regression.
+- `base` has the points that each score starts with. `scale` is the points that make one logit.
+- `terms` lists the terms. Each has its `conditions`, its `points` for each score, and a `slope`
+  (`feature`, `knot`, `above`) or null. Its `usual` is how many times a row of X gets those points
+  on average.
+- `spans` has the ends of each number's plot: its 0.1% and 99.9% quantiles in X, rounded outward.
+- `guarantee` has the measured fidelity and the number of `conditions`.
+"""
 
 from dataclasses import asdict
 

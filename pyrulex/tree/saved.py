@@ -1,4 +1,18 @@
-"""Writing a RuleTree to the fields of a saved file, and reading it back with checks."""
+"""Writing a RuleTree to the fields of a saved file, and reading it back with checks.
+
+Beside the keys in results/saved.py, a saved tree has these:
+- `classes` is the number of classes, or 0 for a regression. `labels` has their names.
+- `nodes` lists the nodes, with children first and the root last.
+- `guarantee` says how far the tree can be trusted.
+- `evidence` has each rule's support, agreement and number of unseen rows. Its key is the rule's
+  route from the root, with 1 for a test that holds and 0 for one that does not.
+- `info` has the extraction method's notes on its run.
+- `output` says which of the model's independent labels the tree predicts, or is null.
+
+Every node has `class_set`, `class_hits`, `num_true`, `num_false`, `true_branch` and `false_branch`.
+Its `kind` is "axis", "gap", "set", "linear" or "leaf", and `_TESTS` lists the further keys of each.
+A leaf also has `probabilities`. If `gaps` is true, a missing value passes the test.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,8 @@
-"""Writing LabelTrees to the fields of a saved file, and reading them back with checks."""
+"""Writing LabelTrees to the fields of a saved file, and reading them back with checks.
+
+Beside the keys in results/saved.py, the file has the labels as `outputs`, a list of `trees` with
+the keys in tree/saved.py, and the `guarantee` of all the trees together.
+"""
 
 from pyrulex.constraints import Constraint
 from pyrulex.data.schema import Schema

@@ -11,8 +11,8 @@
 
 /** <module> Reading the parts that all saved results share: features, labels and formulas
 
-Dict is the JSON object of a saved file; docs/formats.md describes its fields. These
-predicates fail on a damaged file, which load_diagram/2 then reports.
+Dict is the JSON object of a saved file; pyrulex/results/saved.py describes its keys.
+These predicates fail on a damaged file, which load_diagram/2 then reports.
 */
 
 %!  saved_properties(+Dict, -Properties:list) is semidet.

@@ -22,6 +22,9 @@ def read_json_network(path: Path) -> Network:
     """Read a Network from a JSON file of its layers' weights, biases and activations.
 
     Prolog's network_file.pl reads the same format, and both are tested on the same cases.
+
+    The two differ on text that is not JSON. Only Prolog's reader takes a few forms such as 01 and a
+    tab within a string, and only this one takes NaN under an ignored key.
     """
     document = read_json(path)
     fields = {}

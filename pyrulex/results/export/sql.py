@@ -5,6 +5,21 @@ The same text serves SQLite, DuckDB and PostgreSQL. Whatever a column's type, a 
 double, as Python reads it. A flag is read as text, the one type that all others can be cast to.
 NULL, NaN and empty text are missing values; where the model tells kinds of missing value apart,
 NULL is the kind that X has. No test is ever NULL on a valid row, so NOT means what it says.
+
+What the databases need, and where they differ:
+- A number's column must have a numeric type in DuckDB and PostgreSQL. Sums run in Python's order. A
+  constant that a database could misread is written as an integer scaled by powers of two, with its
+  decimal in a comment.
+- A flag's column may be Boolean, numeric or text. SQLite stores FALSE as 0, so there a -1/+1 flag
+  must hold -1. SQLite also judges a flag by its first 15 digits.
+- A category's column must have the model's type, since SQL cannot tell the text '2' from the number
+  2. A feature whose data has both is refused.
+- A date's column may be a date, a timestamp or ISO text. PostgreSQL needs its default DateStyle,
+  ISO. Dates put the CASE inside a sub-query.
+- Names are always quoted, so in PostgreSQL their letter case must match.
+- Answers are Booleans, integers, doubles or text. Labels of mixed types become doubles if all are
+  numbers, and else text.
+- SQLite and DuckDB refuse a linear test of about 1,000 terms or more.
 """
 
 import sys

@@ -1,4 +1,9 @@
-"""The report's "Try a row" form, and the picture in which it marks the row's path."""
+"""The report's "Try a row" form, and the picture in which it marks the row's path.
+
+The form answers once every field that it needs is filled. In a field that is marked <missing>, a
+blank is a missing value. Dates are typed in ISO form, and numbers with a decimal point and no
+thousands marks.
+"""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
