@@ -1,4 +1,12 @@
-"""What integrity constraints save: Figures 8 and 9."""
+"""What integrity constraints save: Figures 8 and 9.
+
+The paper states neither how it trains the encoders of Figure 8 nor how it draws the networks of
+Figure 9. Our encoders learn the eight one-hot patterns of -1 and +1 in 5,000 steps of Adam. Our
+random networks have weights and biases that are uniform on (-1, 1).
+
+A count of constructed nodes includes the constraint's own nodes, and the nodes of Algorithm 2 for
+each unit and its dual, which no constraint changes.
+"""
 
 from typing import Any
 

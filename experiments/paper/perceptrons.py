@@ -1,4 +1,12 @@
-"""Random single units: Table 1, and what interval sharing saves over n-of-m shortcuts."""
+"""Random single units: Table 1, and what interval sharing saves over n-of-m shortcuts.
+
+The paper does not say how it draws perceptrons or counts nodes. This setting reproduces its table:
+weights and threshold uniform on (-1, 1), inputs by falling absolute weight, the nodes of the fully
+reduced diagram with both sinks always counted, and the empty pattern not counted.
+
+Our means are of 500 perceptrons, and of 100 from 25 inputs on. The paper's are of 100 and have no
+standard errors, so we estimate those by scaling ours to its sample.
+"""
 
 from typing import Any
 

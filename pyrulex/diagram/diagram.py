@@ -203,6 +203,9 @@ class Diagram(DiagramQueries, Comparing):
     def compare(self, other: Any, timeout: float | None = None) -> Comparison:
         """Count the inputs on which this diagram disagrees with another result or a model.
 
+        A model is run by its own library. Only beyond a million valid inputs is the checked copy of
+        its weights used instead.
+
         Args:
             other: a diagram, a tree, or any classifier.
             timeout: the seconds after which a LimitError is raised, or None for no limit.
@@ -374,6 +377,9 @@ class Diagram(DiagramQueries, Comparing):
 
     def verify(self, model: Any = None) -> Verification:
         """Cross-check the diagram against a model with pyeda, an independent BDD library.
+
+        All inputs are checked if there are at most 2**20, and at most 12,000 nodes. Otherwise
+        random sub-cubes are.
 
         Args:
             model: by default, the model that the diagram was extracted from.

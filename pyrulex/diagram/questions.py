@@ -27,6 +27,10 @@ class DiagramQueries(DiagramVerdicts):
     """The query methods of a Diagram.
 
     After `timeout` seconds a verdict is undecided, and any other query raises a LimitError.
+
+    Starting Prolog and loading the diagram are not interrupted, and count against the timeout only
+    beyond 0.4 seconds. In counts, a missing value is one value, and so are all unlisted categories
+    together.
     """
 
     def count(

@@ -1,6 +1,15 @@
 """Choosing rules that cover a table's rows, and estimating how many unseen rows they cover.
 
 Prolog chooses and proves the rules. Here the rows are merged, sampled and counted.
+
+The search has a limit on its steps, so that every machine prints the same rules. It amounts to
+about two seconds for printing, and five more for the whole cover, which tables, exports and saved
+files share. After an extraction with a timeout, they also share the seconds that it left, or half a
+second if that is more. A search that reaches a limit gives the rules that it has.
+
+The rules fit the rows that they were chosen on, so the share of unseen rows is cross-validated. The
+rules are chosen again without a fifth of the rows, until 200 rows, or all, have been held out. A
+list of more than 40 rules holds out one fifth only, and fewer than 20 rows give no estimate.
 """
 
 from collections.abc import Sequence

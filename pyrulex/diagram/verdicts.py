@@ -32,7 +32,15 @@ from pyrulex.results.ties import tied_features
 
 
 class DiagramVerdicts(DiagramBase):
-    """The methods by which a Diagram proves or refutes claims."""
+    """The methods by which a Diagram proves or refutes claims.
+
+    A diagram that was made without X, or loaded from a file, has no rows, so a verdict's `rows`
+    raises an InputError. A row is masked if its result depends on an input that no rule covers.
+
+    The two bounds of a verdict's `share()` are equal unless there are such inputs, and are (0, 1)
+    if the time runs out. In a share, a real number's missing value weighs as much as its whole
+    range, and a range without an end is an error.
+    """
 
     # Whether the user can choose its valid inputs with `ranges=`.
     _takes_ranges: ClassVar[bool] = False

@@ -1,4 +1,11 @@
-"""`extract`: one call from a model and its data to rules, by any method."""
+"""`extract`: one call from a model and its data to rules, by any method.
+
+A model that is too slow to label X and a few hundred more rows within the `timeout` raises a
+LimitError in every method. With method="auto", exact rules get all of the time but the last 30%, or
+the last 5 seconds if that is less. A pass over X cannot be interrupted; for 20 million cells those
+take about 2 seconds in all. On a diagram of a million nodes, printing and saving need about 2
+seconds even if none are left, and the first export several more.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -60,6 +60,18 @@ def exact_if_in_reach(request: Request, **options: Any) -> Diagram:
 
     This serves method="auto". It raises a LimitError as soon as the model proves to be continuous
     or too large, so that the caller can fit a tree instead. `options` go to `exact_rules`.
+
+    Work is counted in steps of about a nanosecond, so that every machine decides alike. The limits
+    are these, and passing `max_nodes` lifts those on steps and nodes:
+    - A threshold network gets 2 million nodes, and 2 billion steps of other work, in one job. It
+      gets 4 million nodes on a Hamming ball of few flips, and 500,000 if it has neither hidden
+      units nor a constraint. If its first variable order fails, the second gets a quarter of that.
+    - Any other model may have 2 million valid inputs. Under the constraint "observed", their number
+      is first estimated from 500 random ones, and must be at most 10 million.
+    - Building the constraint gets 3 billion steps. "observed" is refused for a table with over 128
+      columns and over 100,000 pairs of values.
+    - Labelling the inputs with a network gets 6 billion steps, which is about 200,000 inputs for
+      half a million weights. Inputs that bounds settle cost nothing.
     """
     # These tests use the model as read for a tree, so that a refusal does not read it twice.
     if _has_fractions(request.X) and _is_continuous(request.wide):

@@ -1,4 +1,14 @@
-"""From what the user passes to a Model: the features, the encoding, and how to read the output."""
+"""From what the user passes to a Model: the features, the encoding, and how to read the output.
+
+How each kind of model is run:
+- A function, or an object with `predict`, gets a DataFrame if X has named columns, and else an
+  array, with the dtypes of X.
+- A PyTorch module gets one tensor of rows in eval mode, and is left as it was. If it has a
+  `predict`, that gives its answer.
+- After a log-softmax, in PyTorch and ONNX, the scores are the probabilities.
+- Several outputs are read together only if each is a yes or no, and inputs that go by name only if
+  each is one column of a DataFrame. The user must wrap any other such model in a function.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace

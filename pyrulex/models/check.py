@@ -1,4 +1,9 @@
-"""The check of our copy of a model against the model itself, run by its own library."""
+"""The check of our copy of a model against the model itself, run by its own library.
+
+Both are run on rows of X, on random inputs that hold every value of every feature, and on inputs on
+both sides of the decision boundary. Exact extraction adds 4,096 random valid inputs, or all of them
+if there are at most 16,384. Scores must agree within the bound on rounding, and answers exactly.
+"""
 
 from contextlib import suppress
 

@@ -1,4 +1,9 @@
-"""Working out the features from the rows, and from what the model declares about them."""
+"""Working out the features from the rows, and from what the model declares about them.
+
+A model that sees its numbers only through bins can have exact rules, whose thresholds are the edges
+of the bins. The exception is a Keras Discretization after a logarithm or root. Its edges depend on
+rounding, so exact rules are refused, and a claim about that number may stay undecided.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -120,6 +125,8 @@ def rare_counts(features: list[Feature], columns: dict[str, Array]) -> list[Feat
 
     That is a table in which most features are integers that include 0, such as pixels. A new row
     may well have a larger value in such a column. `columns` has the raw values by name.
+
+    A column is rarely set if under 5% of its values are 1.
     """
     counts = sum(f.kind == "integer" and (columns[f.name] == 0).any() for f in features)
 

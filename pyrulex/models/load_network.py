@@ -14,6 +14,9 @@ def load_network(source: Any, *, allow_pickle: bool = False) -> Network:
     Normalisation and other inference-time layers are folded into the weights. A layer that cannot
     be folded is refused by name; `extract` can still use such a model as a black box.
 
+    Unlike `extract`, this does not check the network against the model, and so it reads a Keras
+    file without importing Keras. Reading a PyTorch module needs the extra `torch`.
+
     Args:
         source: a model, or the path of a model file.
         allow_pickle: open a pickle too. Only for a file that you trust, since that runs its code.

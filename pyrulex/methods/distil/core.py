@@ -26,6 +26,10 @@ def solve(
 ) -> RuleTree:
     """Search for a small tree that imitates the model on its rows and on new ones near them.
 
+    A sparse sum has two-digit coefficients in raw units. A term may be one value of a category,
+    which counts as 1 or 0, but never a date. Each test learns which way missing values go. Numbers
+    are rounded while fitting, never when printing.
+
     Args:
         problem: The model and its rows.
         max_rules: The most leaves. It is 32 if `max_conditions` is not given either.

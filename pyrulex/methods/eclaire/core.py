@@ -5,6 +5,8 @@
 2. For each clause, fit a tree from the inputs to whether the clause holds (`over_inputs`).
 3. The resulting clauses vote on each row, weighted by their confidence.
 4. Lay out the vote as one tree of the clauses' tests, so that just one rule fires on each row.
+
+The tree's `info` has the size and fidelity of the vote itself.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""The exact diagram of any classifier on discrete inputs."""
+"""The exact diagram of any classifier on discrete inputs.
+
+tanh and ReLU units are never read as thresholds. Sign layers are, but the model's library still
+decides where a sum is 0.
+"""
 
 from collections.abc import Iterable
 from typing import Any

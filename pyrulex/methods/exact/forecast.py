@@ -4,6 +4,9 @@ Each random assignment of the inputs above a level leads to a node. The network'
 set of completions are a fingerprint of that node, and different fingerprints mean different nodes.
 The number of fingerprints seen once and twice gives a lower bound on all (Chao's estimator).
 This only makes a refusal quicker: the sweep would reach the limit on nodes too.
+
+It refuses dense networks with a dozen hidden units from about 31 inputs on. It cannot rule out
+narrower or smaller ones, such as 34-5-1 or 30-12-1.
 """
 
 from dataclasses import replace

@@ -37,6 +37,14 @@ def extract_bdd(
 ) -> Diagram:
     """Build the diagram that equals a threshold network on every valid input.
 
+    With order="auto", it builds the diagram in an order chosen from the weights, then tries the
+    given order within that size, and keeps the smaller. It builds only the first on a Hamming ball,
+    if the network has 1,000 weights or more and valid inputs times outputs exceed 500,000.
+
+    With several jobs, a network with hidden units is split on its first inputs, and each job builds
+    a part in its own Prolog process. A part whose Dask worker dies is built again. Two local jobs
+    build one order each, if two orders are tried.
+
     Args:
         network: a Network of threshold units, or its file.
         constraint: which inputs are valid. By default, the network's own constraint.

@@ -20,6 +20,10 @@ def find_omissions(problem: Problem, used: Collection[str]) -> Omissions | None:
 
     Each such feature takes other values of its column, wherever the row stays valid. The result
     is None if every feature is used, or if no row is valid.
+
+    Up to eight values are tried in up to 1,000 rows, so other values may change more. In a
+    regression, a change counts from a tenth of the answers' standard deviation. On a very wide
+    table only some features are tried.
     """
     model, codes, constraint = problem.model, problem.codes, problem.constraint
     schema, random = model.schema, np.random.default_rng(0)

@@ -2,6 +2,9 @@
 
 Otherwise `predict` would refuse a row for a missing value, or a new category, in a column that it
 ignores.
+
+If the model refuses missing values in some of those columns, it is asked about each. In a table of
+over 44 columns it is asked about only some, and the others refuse a missing value.
 """
 
 from collections.abc import Collection
