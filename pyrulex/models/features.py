@@ -3,6 +3,8 @@
 A model that sees its numbers only through bins can have exact rules, whose thresholds are the edges
 of the bins. The exception is a Keras Discretization after a logarithm or root. Its edges depend on
 rounding, so exact rules are refused, and a claim about that number may stay undecided.
+
+A code that an imputer fills, such as `missing_values=-999`, is audited like any other number.
 """
 
 from collections.abc import Sequence
