@@ -38,7 +38,8 @@ test-lowest: swipl dot chromium postgres | $(BIN)/python
 	$(BIN)/uv pip compile -q -p $(LOWEST) --resolution lowest-direct -o $(LOWEST)/pins.txt \
 		$(addprefix --extra ,c50 dask onnx plots skops tensorflow verify) pyproject.toml
 	$(BIN)/uv pip install -q -p $(LOWEST) -r $(LOWEST)/pins.txt -e . \
-		dd duckdb hatchling oxidd playwright "psycopg[binary]" pytest pytest-xdist skl2onnx
+		dd duckdb hatchling ipykernel nbclient oxidd playwright "psycopg[binary]" \
+		pytest pytest-xdist skl2onnx
 	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile
 
 paper: swipl dot .venv/demo

@@ -32,11 +32,18 @@ def toplevel(example):
     assert set(answer.splitlines()) <= set(done.stdout.splitlines())
 
 
-def shell(script):
+def shell(script, typed=None):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     return subprocess.check_output(
-        ["sh", "-ec", script], text=True, env=os.environ | {"PATH": path}
+        ["sh", "-ec", script], input=typed, text=True, env=os.environ | {"PATH": path}
     )
+
+
+def live_transcript(transcript):
+    command, *examples = re.split(r"^\?- ", transcript.removeprefix("$ "), flags=re.MULTILINE)
+    queries, answers = zip(*(example.split(".\n", 1) for example in examples), strict=True)
+    printed = shell(command, "".join(f"{query}.\n" for query in queries))
+    assert printed.split() == "".join(answers).split()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -54,6 +61,10 @@ def test_examples_and_links(page, tmp_path, monkeypatch, capsys):
             printed = capsys.readouterr().out
         elif code.startswith("?- "):
             toplevel(code)
+        elif code.startswith("$ pyrulex repl "):
+            live_transcript(code)
+        elif language == "toml":
+            Path("policy.toml").write_text(code, encoding="utf-8")
         elif code.startswith("pyrulex "):
             printed = shell(code)
         elif language == "text":

@@ -165,7 +165,8 @@ def test_listed_rules_are_not_planned_again(tmp_path):
     ]
 
 
-def test_the_manual_shows_the_file_that_its_example_loads():
+@pytest.mark.parametrize("name", ["applicants.pl", "knowledge.pl"])
+def test_the_manual_shows_the_file_that_its_example_loads(name):
     root = LIBRARY.parents[1]
-    clauses = (root / "experiments" / "cases" / "applicants.pl").read_text()
+    clauses = (root / "experiments" / "cases" / name).read_text()
     assert clauses in (root / "docs" / "repl.md").read_text(encoding="utf-8")

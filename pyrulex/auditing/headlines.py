@@ -99,7 +99,7 @@ def _heading(claim: AnyClaim, statement: str, status: str, counts: RowCounts) ->
     else:
         subject, harms = _change(claim)
         limit = f" where {claim.where}" if claim.where != TRUE else ""
-        broken = f"{subject} {harms} for {rows}{limit}"
+        broken = f"{subject} {_possibly(claim, harms)} for {rows}{limit}"
         always, in_rows = f"{subject} never {harms}{limit}", f"{subject} {harms} for no row{limit}"
     if status == "proven" or counts.broken:
         return always if status == "proven" else broken
@@ -122,6 +122,14 @@ def _change(claim: PairClaim | SameAnswer) -> tuple[str, str]:
     return f"{'More' if claim.rising else 'Less'} {claim.subject}", harms
 
 
+def _possibly(claim: PairClaim | SameAnswer, harms: str) -> str:
+    """Turn "changes ..." into "can change ..." where a row counts if any of several changes does."""
+    if isinstance(claim, SameAnswer) or claim.exchange:
+        return harms
+    verb, rest = harms.split(" ", 1)
+    return f"can {verb.removesuffix('s')} {rest}"
+
+
 def _whom(found: FoundRows) -> str:
     """Say who is affected: which value is favoured or which change is commonest, and where."""
     effects, parts = found.effects, []
@@ -133,7 +141,7 @@ def _whom(found: FoundRows) -> str:
     elif len(lines := list(effects.lines())) > 0:
         parts.append(lines[0])
     for segment in found.segments()[:1]:
-        parts.append(f"It is most common where {segment}.")
+        parts.append(f"The most affected rows are those with {segment}.")
     return " ".join(parts)
 
 
@@ -141,7 +149,8 @@ def _guarantee(status: str, counts: RowCounts) -> tuple[str, str]:
     """Say how sure a finding is, as (one word, what it rests on)."""
     rows = plural(counts.checked, "random row" if counts.unchecked else "row")
     if status == "proven":
-        return "proven", "true of every valid input"
+        among = f", among them {plural(counts.relevant, 'row')}" * bool(counts.relevant)
+        return "proven", f"for all valid inputs (within the ranges and categories){among}"
     if status == "vacuous":
         return "vacuous", "true whatever the model answers"
     if counts.broken:

@@ -65,7 +65,7 @@ class Verification:
             parts.append("It checked one value of each interval between cuts.")
         if self.undecided:
             parts.append(
-                f"{self.undecided:,} of the inputs are not covered, so they have no answer to check."
+                f"{self.undecided:,} of the inputs are not covered, with no answer to check."
             )
         if self.basis == "weights":
             parts.append("It checked the weights as read; the model itself was not run.")
