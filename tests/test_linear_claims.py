@@ -1,6 +1,7 @@
 """Linear conditions, ratios, probabilities and several outputs in an audit, against enumeration."""
 
 import operator
+from fractions import Fraction
 from functools import cache
 from itertools import product
 
@@ -251,3 +252,11 @@ def test_errors(claim, message):
 def test_a_diagram_says_that_it_takes_none(claim):
     with pytest.raises(InputError, match="audit"):
         pyrulex.extract(model("two"), GRID, "exact").holds(claim)
+
+
+def test_an_example_meets_a_strict_premise_as_it_is_printed():
+    rows = pd.DataFrame({"x": [0.5, 1000.5, 9000.5], "y": [0, 0, 1]})
+    network = pyrulex.Network.from_layers([[[1], [0]]], [[-5000]], ["sigmoid"], inputs="xy")
+    asked = pyrulex.audit(network, rows, class_names=["no", "yes"])
+    example = asked.holds("5 * x + y > 6217 -> yes").counterexample
+    assert 5 * Fraction(repr(example["x"])) + example["y"] > 6217

@@ -53,7 +53,7 @@ class ClaimRows(RowSearch):
         if (codes := confirmed(self._refutes, prover.rows[broken], budget)) is not None:
             position = broken[prover.data.distances(prover.rows[broken], codes[None]).argmin()]
         else:
-            positions, moved = near_rows(prover, prover.space, found, self._refutes, budget)
+            positions, moved = near_rows(prover, prover.space, found, self._serves, budget)
             options = [(positions[0], moved[0])]
             for own in positions[:_TRIED_ROWS] if prover.valid.any() else ():
                 options += [(own, nearest) for nearest in self._nearest(prover.rows[own], budget)]
@@ -71,8 +71,15 @@ class ClaimRows(RowSearch):
         with suppress(LimitError, UndecidedError):
             if not part.is_spent:
                 codes, _ = kind(self.prover, ~self.claim, row, part).run([frozenset()])
-                return [] if codes is None else [codes]
+                return [codes] if codes is not None and self._serves(codes[None], False)[0] else []
         return []
+
+    def _serves(self, codes: Array, real: bool) -> Array:
+        """Return a mask of the encoded inputs that refute the claim, also as they are printed."""
+        is_met = self._refutes(codes, real)
+        if is_met.any():
+            is_met[is_met.copy()] = self.prover.reads_alike(self.claim, codes[is_met])
+        return is_met
 
     def _refutes(self, codes: Array, real: bool) -> Array:
         """Return a mask of the encoded inputs that are valid and break the claim."""

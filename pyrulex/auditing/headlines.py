@@ -123,7 +123,7 @@ def _change(claim: PairClaim | SameAnswer) -> tuple[str, str]:
 
 
 def _possibly(claim: PairClaim | SameAnswer, harms: str) -> str:
-    """Turn "changes ..." into "can change ..." where a row counts if any of several changes does."""
+    """Turn "changes" into "can change" where a row counts if any of several changes does."""
     if isinstance(claim, SameAnswer) or claim.exchange:
         return harms
     verb, rest = harms.split(" ", 1)

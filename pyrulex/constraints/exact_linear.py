@@ -3,7 +3,7 @@
 A condition, its negation and any rescaling of them have the same sum in this form.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from math import ceil, floor, gcd, lcm
@@ -37,7 +37,8 @@ class ExactLinear(Linear):
 
     terms: Terms
 
-    def holds(self, rows: Rows) -> Array:
+    def holds(self, rows: Rows, read: Callable[[float], Fraction] = Fraction) -> Array:
+        """Return a mask of the rows that meet the condition. `read` makes a number exact."""
         columns = np.array([rows.column(name) for _, name in self.terms])
         weights = np.array([weight for weight, _ in self.terms])
         with np.errstate(invalid="ignore", over="ignore"):
@@ -47,8 +48,8 @@ class ExactLinear(Linear):
         found = COMPARISONS[self.op](total, self.threshold)
         for k in np.flatnonzero(is_close & ~is_exact & np.isfinite(size)):
             pairs = zip(weights, columns[:, k], strict=True)
-            exact = sum(Fraction(weight) * Fraction(number) for weight, number in pairs)
-            found[k] = COMPARISONS[self.op](exact, Fraction(self.threshold))
+            exact = sum(Fraction(weight) * read(number) for weight, number in pairs)
+            found[k] = COMPARISONS[self.op](exact, read(self.threshold))
         return found
 
 
@@ -59,6 +60,19 @@ def linear_tests(formula: Constraint) -> Iterator[Linear | Ratio]:
     elif isinstance(formula, Compound):
         for part in formula.parts:
             yield from linear_tests(part)
+
+
+def reads_alike(formula: Constraint, rows: Rows) -> Array:
+    """Return a mask of the rows on which no linear condition of `formula` depends on printing.
+
+    The float 1243.4 is a little more than that decimal. So it meets `5 * x + y > 6217` where y is
+    0, though to a reader it does not. Such a row makes a poor example.
+    """
+    is_alike = np.ones(len(rows.codes), bool)
+    for test in linear_tests(normalised(formula, rows.schema)):
+        if isinstance(test, ExactLinear):
+            is_alike &= test.holds(rows) == test.holds(rows, decimal)
+    return is_alike
 
 
 def is_whole(terms: Terms, schema: Schema) -> bool:

@@ -15,7 +15,12 @@ from pyrulex._util.deadline import Budget
 from pyrulex.constraints import Constraint, all_of, any_of, as_constraint, var, word
 from pyrulex.constraints.arithmetic import Ratio
 from pyrulex.constraints.domain import Domain
-from pyrulex.constraints.exact_linear import ExactLinear, linear_tests, normalised
+from pyrulex.constraints.exact_linear import (
+    ExactLinear,
+    linear_tests,
+    normalised,
+    reads_alike,
+)
 from pyrulex.constraints.formula import Count, Linear, Probability, Variable, conjuncts
 from pyrulex.data.feature import Feature
 from pyrulex.data.numbers import shorter_neighbours
@@ -392,6 +397,13 @@ class Prover:
         """
         rows = self._with_answers(codes, self.decide(codes, real), self._has_probability(formula))
         return normalised(formula, self.schema).holds(rows)
+
+    def reads_alike(self, formula: Constraint, codes: Array) -> Array:
+        """Return a mask of the encoded inputs on which `formula` does not depend on printing."""
+        if next(linear_tests(formula), None) is None:
+            return np.ones(len(codes), bool)
+        rows = self._with_answers(codes, self.decide(codes, False), self._has_probability(formula))
+        return reads_alike(formula, rows)
 
     def probability(self, codes: Array, formula: Constraint) -> float | None:
         """Return the probability of the class of one encoded input, if `formula` speaks of any."""
