@@ -23,7 +23,7 @@ from sklearn.preprocessing import (
 )
 from sklearn.tree import DecisionTreeClassifier
 
-from pyrulex import InputError, audit
+from pyrulex import InputError, audit, check
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -159,3 +159,26 @@ def test_the_report_of_a_comparison(old):
     new = plain(3)
     count = (old.predict(X) != new.predict(X)).sum()
     assert f"changes the answer for {count} of" in audit(old, X).export(compare=new, parts=[])
+
+
+def test_a_column_that_a_pipeline_drops_can_be_asked_about_and_compared():
+    rows = pd.DataFrame(product(range(12), range(6), "fm"), columns=["pay", "debt", "sex"])
+    labels = np.where(rows.pay - rows.debt + 3 * (rows.sex == "m") > 5, "yes", "no")
+    parts = (StandardScaler(), ["pay", "debt"]), (OneHotEncoder(), ["sex"])
+    full, blind = (
+        make_pipeline(
+            make_column_transformer(*own), MLPClassifier((4,), solver="lbfgs", random_state=0)
+        ).fit(rows, labels)
+        for own in (parts, parts[:1])
+    )
+    asked, changed = audit(blind, rows), full.predict(rows) != blind.predict(rows)
+    assert asked.inputs == ("pay", "debt") and changed.any()
+    assert asked.independent("sex").status == "proven"
+    refused = (rows.sex == "f") & (blind.predict(rows) == "no")
+    assert (asked.holds("sex = f -> yes").rows == refused).all()
+    assert (asked.compare(full).rows == changed).all()
+    assert (audit(full, rows).compare(blind).rows == changed).all()
+    assert asked.compare(full, where="sex = m and pay >= 11").status == "proven"
+    policy = {"check": [{"name": "Blind", "independent": "sex"}]}
+    (result,) = check(blind, rows, policy, against=full)
+    assert result.passed and not result.old.passed

@@ -146,6 +146,7 @@ class Audit(Queryable):
     def __init__(self, setup: Setup, n_jobs: int | None, progress: Progress | bool | None) -> None:
         self._setup, self._jobs, self._progress = setup, n_jobs, progress
         self.prover = setup.prover()
+        self._wider: dict[frozenset[str], Audit] = {}
         self.favourable = setup.favourable
         if self.favourable is not None:
             if not self.labels:
@@ -205,12 +206,26 @@ class Audit(Queryable):
 
     @_with_progress("proving a claim")
     def _prove(self, claim: Constraint, timeout: float | None) -> Verdict:
-        return claims.holds(self.prover, claim, Budget.of(timeout))
+        return claims.holds(self._with_columns(claim.features).prover, claim, Budget.of(timeout))
 
     @_with_progress("searching for a pair")
     def _prove_pairs(self, claim: PairClaim, timeout: float | None) -> PairVerdict:
-        budget = Budget.of(timeout)
-        return pair_verdict(pairs_for(self.prover, claim, self.favourable), budget)
+        prover, budget = self._with_columns(claim.named).prover, Budget.of(timeout)
+        return pair_verdict(pairs_for(prover, claim, self.favourable), budget)
+
+    def _with_columns(self, names: Iterable[str]) -> Audit:
+        """Return an audit whose features include those of `names` that are columns of X.
+
+        A column that the model's pipeline drops is no feature until a question names it. So a
+        claim can be about the women in X, even if the model does not see who is one.
+        """
+        columns = set(map(str, getattr(self._setup.X, "columns", ())))
+        if not (added := frozenset(columns.intersection(names).difference(self.inputs))):
+            return self
+        if added not in self._wider:
+            setup = replace(self._setup, keep=self._setup.keep | added)
+            self._wider[added] = Audit(setup, self._jobs, self._progress)
+        return self._wider[added]
 
     @_with_progress("comparing two models")
     def compare(
@@ -249,7 +264,8 @@ class Audit(Queryable):
             model, reading = other._setup.model, other._setup.reading | reading
         else:
             model, reading = open_model(other, allow_pickle), self._setup.reading | reading
-        provers = self.prover, self._setup.for_model(model, reading).prover()
+        theirs = self._setup.for_model(model, reading, [*self.inputs, *condition.features]).prover()
+        provers = self._with_columns(theirs.domain.schema.names).prover, theirs
         both = TwoModels(provers, self._setup.X, condition, tolerance, self.favourable)
         return both.verdict(Budget.of(timeout))
 

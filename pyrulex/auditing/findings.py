@@ -61,6 +61,11 @@ class SameAnswer(NamedTuple):
 
     where: Constraint
 
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The features that the claim names."""
+        return tuple(self.where.features)
+
 
 AnyClaim = Constraint | PairClaim | SameAnswer
 

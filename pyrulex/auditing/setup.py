@@ -1,5 +1,6 @@
 """Checking the arguments of `audit`, and building a prover for its valid inputs."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -32,7 +33,11 @@ _LARGEST = 2.0**500  # of any number, since the search multiplies two of them
 
 @dataclass(eq=False)
 class Setup:
-    """The arguments of `audit`. `reading` has those that `as_model` takes."""
+    """The arguments of `audit`. `reading` has those that `as_model` takes.
+
+    `keep` has the columns of X that a question names. They are features even if the model's
+    pipeline drops them, and so are those that the constraint or the ranges name.
+    """
 
     model: Any
     X: Any
@@ -42,6 +47,7 @@ class Setup:
     groups: bool
     favourable: Any = None
     ids: tuple[str, Array] | None = None
+    keep: frozenset[str] = frozenset()
 
     def prover(self, row: Any = None) -> Prover:
         """Build the prover for the valid inputs, stretched to include a raw `row` if one is
@@ -70,9 +76,9 @@ class Setup:
         prover.ids = self.ids
         return prover
 
-    def for_model(self, model: Any, reading: dict[str, Any]) -> "Setup":
+    def for_model(self, model: Any, reading: dict[str, Any], keep: Iterable[str]) -> "Setup":
         """Return the arguments for reading another model on the same X, with the same ranges."""
-        return Setup(model, self.X, reading, TRUE, self.ranges, self.groups)
+        return Setup(model, self.X, reading, TRUE, self.ranges, self.groups, keep=frozenset(keep))
 
     def within_ranges(self, prover: Prover, codes: Array) -> Constraint:
         """Build the condition that keeps a counterfactual's changed numbers in the user's ranges.
@@ -100,8 +106,9 @@ class Setup:
 
         `row` is an extra raw row, or None. Return the loaded model, and its answers on X.
         """
+        keep = {*self.keep, *self.constraint.features, *self.ranges}
         model = read_for_sharing(
-            partial(as_model, self.model, self.X, several_values=True, **self.reading),
+            partial(as_model, self.model, self.X, several_values=True, keep=keep, **self.reading),
             self.constraint,
             lambda schema: schema_for_data(schema, self.X, self.ranges, row),
             self.ranges,

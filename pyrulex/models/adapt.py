@@ -10,7 +10,7 @@ How each kind of model is run:
   each is one column of a DataFrame. The user must wrap any other such model in a function.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -44,6 +44,7 @@ def as_model(
     wide: bool = False,
     other_categories: bool = False,
     several_values: bool = False,
+    keep: Collection[str] = (),
     adjust: Callable[[Schema], Schema] = lambda schema: schema,
     schema: Schema | None = None,
     known: View | None = None,
@@ -63,6 +64,7 @@ def as_model(
         wide: take missing values and other categories wherever the model does, even if X has none.
         other_categories: take other categories wherever the model does.
         several_values: accept a regression with several numeric outputs.
+        keep: columns of X that are features even if the model's pipeline drops them.
         adjust: changes the features that X shows, before the model is asked which values it takes.
         schema: the features of an earlier result, for which the model is read again.
         known: how the model was read for that result.
@@ -84,7 +86,7 @@ def as_model(
             "columns are which. Pass a function that gives the model its inputs, or a DataFrame "
             "if each input is one column"
         )
-    front = Front.of(source, encoder, known.form if X is None else form_of(X), X)
+    front = Front.of(source, encoder, known.form if X is None else form_of(X), X, keep)
     if schema is None:
         shown = adjust(shown_schema(front, X, discrete))
         features, rows = accepted_schema(front, shown, X, wide, other_categories)

@@ -1,6 +1,6 @@
 """The preprocessing between raw rows and a model's first layer, by an encoder or by the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -46,18 +46,20 @@ class Front:
     steps: Preprocessing | None = None
 
     @classmethod
-    def of(cls, source: Source, encoder: Any, form: Any, X: Any) -> "Front":
+    def of(
+        cls, source: Source, encoder: Any, form: Any, X: Any, keep: Collection[str] = ()
+    ) -> "Front":
         """Bundle the model `source` with the preprocessing that turns raw rows into its inputs.
 
         That comes from the user's `encoder` option and from the model's own pipeline. `form`
-        describes the container and dtypes of X.
+        describes the container and dtypes of X. `keep` is as in `as_model`.
         """
         front, dtypes = cls(source, form), partial(column_dtypes, form)
         if isinstance(encoder, str):
             front.named = choice("encoder", encoder, NAMED)
         elif hasattr(encoder, "transform"):
-            front.transformer = Preprocessing([encoder], X)
-            front.steps = Preprocessing([encoder, *source.steps], X, dtypes)
+            front.transformer = Preprocessing([encoder], X, keep=keep)
+            front.steps = Preprocessing([encoder, *source.steps], X, dtypes, keep)
         elif callable(encoder):
             front.function = encoder
         elif encoder is not None:
@@ -65,7 +67,7 @@ class Front:
                 f"encoder must be {listing(NAMED)}, a fitted transformer or a function"
             )
         elif source.steps:
-            front.steps = Preprocessing(source.steps, X, dtypes)
+            front.steps = Preprocessing(source.steps, X, dtypes, keep)
         if front.named and source.steps and Preprocessing(source.steps).categories:
             raise InputError(f'the pipeline takes raw rows itself; leave out encoder="{encoder}"')
         return front

@@ -41,6 +41,11 @@ class PairClaim(NamedTuple):
     where: Constraint = TRUE
     exchange: Mapping[str, tuple[Swap, ...]] | None = None
 
+    @property
+    def named(self) -> tuple[str, ...]:
+        """The features that the claim names, in its `where` too."""
+        return (*self.features, *self.where.features)
+
     @classmethod
     def of_independence(cls, features: Any, where: Constraint = TRUE) -> PairClaim:
         """Read the first argument of `independent`: a name, a list of names, or an exchange."""

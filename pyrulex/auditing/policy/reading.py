@@ -54,6 +54,14 @@ class Policy:
     ranges: Mapping[str, Any]
     favourable: Any
 
+    @property
+    def named(self) -> set[str]:
+        """The features and labels that the checks and the definitions name."""
+        claims = [*self.definitions.values(), *(check.claim for check in self.checks)]
+        return {
+            name for c in claims for name in (c.features if isinstance(c, Constraint) else c.named)
+        }
+
 
 @contextmanager
 def blaming(place: str) -> Iterator[None]:

@@ -22,6 +22,7 @@ from pyrulex.auditing.headlines import Headline, headline
 from pyrulex.auditing.review import Review
 from pyrulex.errors import InputError
 from pyrulex.results.answers import Verdict
+from pyrulex.results.export.report.notebook import notebook
 from pyrulex.results.export.report.page import About
 from pyrulex.results.spelling import plural
 
@@ -140,6 +141,11 @@ class PolicyResults(Sequence[CheckResult]):
 
     def __repr__(self) -> str:
         return f"<PolicyResults: {self.summary}>"
+
+    def _repr_html_(self) -> str:
+        ranked = sorted(self, key=lambda result: result.passed)
+        rows = [(own.name, own.outcome, " ".join([own.why, *own.history])) for own in ranked]
+        return notebook([self.summary], ("check", "result", "why"), rows)
 
     def __str__(self) -> str:
         failed = [str(result) for result in self if not result.passed]

@@ -56,9 +56,9 @@ def check(
     ):
         raise InputError(f"the check {own.name!r}: unchanged needs the old model (against=)")
     options = _audit_options(read, options)
-    new = audit(model, X, **options)
+    new = audit(model, X, **options)._with_columns(read.named)
     _validate(read, new, "")
-    old = None if against is None else audit(against, X, **options)
+    old = None if against is None else audit(against, X, **options)._with_columns(read.named)
     if old is not None:
         _validate(read, old, " for the old model")
     results = []

@@ -1,6 +1,6 @@
 """Running a scikit-learn estimator, and reading the preprocessing before any model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -100,11 +100,13 @@ class Preprocessing:
         steps: Sequence[Any],
         X: Any = None,
         dtypes: Callable[[Sequence[str]], list[Any]] | None = None,
+        keep: Collection[str] = (),
     ) -> None:
         """Work out what the fitted scikit-learn transformers `steps` do to each raw column.
 
         The rows X supply the columns if the first step does not know them. `dtypes` is a function
-        from column names to their types; by default, all are doubles.
+        from column names to their types; by default, all are doubles. A column that the steps drop
+        is no feature, unless `keep` names it.
         """
         self.steps = list(steps)
         first = _first_step(self.steps)
@@ -116,7 +118,8 @@ class Preprocessing:
             table = as_table(np.zeros((1, _width_after(self.steps))) if X is None else X)
             self.names = tuple(table) if isinstance(table, dict) else None
             self.width = len(table) if isinstance(table, dict) else table.shape[1]
-        self.used = sorted(_used(first, self.width)) if self.names else list(range(self.width))
+        kept = {i for i, name in enumerate(self.names or ()) if name in keep}
+        self.used = sorted(_used(first, self.width) | kept if self.names else range(self.width))
         reader, places = StepReader(), {raw: i for i, raw in enumerate(self.used)}
         types = dtypes(self.names or default_names("x", self.width)) if dtypes else []
         if not types or (self.names is None and len(set(types)) > 1):  # then it gets one array
