@@ -103,7 +103,9 @@ class Case:
             options |= {"threshold": THRESHOLD} if self.model.head == "threshold" else {}
         hidden = copy(self)
         hidden.can_prove = False
-        hidden.audit = pyrulex.audit(self.model.outputs, self.X, **options)
+        # Behind a function, nothing but its dtype shows that an embedding's index is no number.
+        rows = self.X.astype({"index": "category"}) if "index" in self.names else self.X
+        hidden.audit = pyrulex.audit(self.model.outputs, rows, **options)
         return hidden
 
     @cached_property
