@@ -54,6 +54,20 @@ def test_fuzzed_constraints_read_back_or_are_refused():
     assert 50 < read < 1400
 
 
+def test_fuzzed_claims_with_arithmetic_are_answered_or_refused():
+    rows = pd.DataFrame({"x0": [1, 5, 9], "x1": [0.5, 2.5, 4.0], "x2": [0, 1, 1]})
+    asked = pyrulex.audit(NET, rows, class_names=["no", "yes"])
+    text = b"x1 / (x0 + 2) <= 0.4 and 2 * x0 - x1 > -3 * (x2 = 1) -> p(yes) - p(no) >= 0.1 or yes"
+    read = 0
+    for mutant in mutants(text, 600):
+        with suppress(InputError, LimitError):
+            claim = parse(mutant.decode("latin-1"))
+            assert parse(str(claim)) == claim, mutant
+            str(asked.holds(claim, timeout=0.2))
+            read += 1
+    assert 10 < read < 500
+
+
 READERS = {
     "n.json": (json.dumps(LAYERS).encode(), extract_bdd),
     "n.pl": (FACTS, extract_bdd),

@@ -18,7 +18,8 @@ from pyrulex.data.schema import Schema
 from pyrulex.data.values import OTHER
 from pyrulex.results.beam_search import BinnedRows
 from pyrulex.results.diagram_reason import DiagramRows
-from pyrulex.results.measured_rules import MainRule, find_segments, fitted_rows, percent
+from pyrulex.results.guarantee import percent
+from pyrulex.results.measured_rules import MainRule, find_segments, fitted_rows
 from pyrulex.results.reason import Reason
 from pyrulex.results.rule import IfThen
 
@@ -83,7 +84,7 @@ def test_a_planted_segment_is_found(where, text):
     (found,) = segments(X, where(X))
     assert str(all_of(found.conditions)) == text
     assert (found.covers(X) == where(X)).all()
-    assert str(found) == f"{text}: {where(X).sum()} of {where(X).sum()} rows (100%)"
+    assert str(found) == f"{text}: {where(X).sum()} of {where(X).sum()} rows (100.0%)"
 
 
 def test_segments_count_the_checked_rows_and_hold_on_new_ones():
@@ -274,7 +275,7 @@ def test_a_long_proven_rule_is_summed_up():
 
 def test_a_percentage_is_never_rounded_to_all_or_none():
     shares = [0, 0.0001, 0.25, 0.99999, 1]
-    assert list(map(percent, shares)) == ["0%", "under 0.1%", "25.0%", "99.9%", "100%"]
+    assert list(map(percent, shares)) == ["0.0%", "under 0.1%", "25.0%", "over 99.9%", "100.0%"]
 
 
 def test_a_diagrams_reason_finds_its_main_conditions_on_demand():

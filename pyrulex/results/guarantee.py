@@ -266,7 +266,7 @@ def input_noun(inputs: Inputs) -> str:
     return "inputs" if inputs.constraint == TRUE else "valid inputs"
 
 
-def percent(part: int, whole: int) -> str:
+def percent(part: float, whole: float = 1) -> str:
     """Format `part / whole` as a percentage that is never rounded to 0% or 100%."""
     if 0 < part * 1000 < whole:
         return "under 0.1%"

@@ -16,6 +16,7 @@ from pyrulex.data.identifiers import COMMON, identifiers
 from pyrulex.data.schema import Rows, Schema, as_table
 from pyrulex.data.values import Array
 from pyrulex.results.beam_search import BinnedRows
+from pyrulex.results.guarantee import percent
 from pyrulex.results.rule import IfThen
 
 _SEGMENTS, _SEGMENT_LENGTH, _MAIN_LENGTH = 3, 3, 4
@@ -80,13 +81,6 @@ class Segment:
 
     def __repr__(self) -> str:
         return f"<Segment {self}>"
-
-
-def percent(share: float) -> str:
-    """Write a share as a percentage, which is 0% or 100% only if the share is exactly that."""
-    if share in (0, 1):
-        return f"{share:.0%}"
-    return "under 0.1%" if share < 0.0005 else f"{min(share, 0.999):.1%}"
 
 
 def find_segments(

@@ -9,7 +9,8 @@ from pyrulex.constraints import Constraint, word
 from pyrulex.constraints.domain import Domain
 from pyrulex.constraints.formula import Among, Or, condition_size
 from pyrulex.data.values import Array
-from pyrulex.results.measured_rules import MainRule, percent
+from pyrulex.results.guarantee import percent
+from pyrulex.results.measured_rules import MainRule
 from pyrulex.results.rule import IfThen
 from pyrulex.results.spelling import in_notebook
 
