@@ -1,4 +1,10 @@
-"""The audit: reasons and counterfactuals, its start and memory, and the networks in its reach."""
+"""The audit: reasons and counterfactuals, its start and memory, and the networks in its reach.
+
+The parts are `rows`, on test rows of each case with the default timeout; `many`, for `explain_all`;
+`start`, the first questions with numba's cache empty and then warm; and `reach`, networks of
+growing size. `minimal` and `nearest` are the shares of rows for which that was proven. `test rows
+covered` is of the proven rule, and `by main` of the reason's main conditions.
+"""
 
 import argparse
 import os

@@ -1,4 +1,9 @@
-"""Networks of image size on a Hamming ball: the whole call, in a fresh process on one core."""
+"""Networks of image size on a Hamming ball: the whole call, in a fresh process on one core.
+
+The networks are random, and the valid inputs are those within a few flips of one input: 166,751 for
+3 flips of 100 bits, and 307,721 for 2 of 784. The time includes starting Prolog. With sign weights
+many sums are exactly 0, and ONNX itself must decide those, which takes longer.
+"""
 
 from itertools import pairwise
 from typing import Any

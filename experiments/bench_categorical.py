@@ -1,4 +1,9 @@
-"""Exact rules for ordinary networks: the two real tables, and growth with the valid inputs."""
+"""Exact rules for ordinary networks: the two real tables, and growth with the valid inputs.
+
+The Keras model is loaded before the clock starts. `s` is the time for the diagram, and `rules s`
+for the rules that cover the table's rows. Growth is measured on a 32-16-3 ReLU network over
+features of ten values, whose weights are too alike for bounds to settle much.
+"""
 
 from itertools import pairwise
 from pathlib import Path

@@ -3,6 +3,9 @@
 HiGHS needs `highspy`, and Marabou `maraboupy` and `onnx`. Marabou takes no categories. Without a
 folder of cases the claims are found by the audit itself, which favours it, and their verdicts are
 checked only against the model and the solvers.
+
+Times are processor time. A solver that gives no answer within its limit counts the time that it
+has used, so our lead is at least the ratio shown. A claim that we leave undecided counts as 20 s.
 """
 
 import argparse
@@ -18,10 +21,10 @@ import numpy as np
 
 import pyrulex
 from experiments import mixed_cases, solver_baseline
-from experiments.measure import on_one_core, print_header, print_row, timed
+from experiments.measure import cpu_timed, on_one_core, print_header, print_row
 from pyrulex.constraints import word
 
-SECONDS = 20.0  # every contender's limit, and what no answer counts as
+SECONDS = 20.0  # our limit, and by default that of the solvers
 SOLVERS = {"highs": "highspy", "marabou": "maraboupy.Marabou"}
 ANSWERS = {"proven": True, "refuted": False, "undecided": None}
 WORDS = {answer: status for status, answer in ANSWERS.items()}
@@ -76,7 +79,7 @@ def refutes(case: mixed_cases.Case, claim: Claim, row: dict[str, Any]) -> bool:
     return inside and case.model.predict(type(case.train)([dict(row)]))[0] != claim["label"]
 
 
-def run(folder: Path | None, solvers: list[str], lines: list[int] | None) -> int:
+def run(folder: Path | None, solvers: list[str], lines: list[int] | None, limit: float) -> int:
     """Print the table, and return how many of our verdicts are wrong."""
     for solver in solvers:
         import_module(SOLVERS[solver])  # or its first claim would pay for this
@@ -90,7 +93,7 @@ def run(folder: Path | None, solvers: list[str], lines: list[int] | None) -> int
         if lines and line not in lines:
             continue
         case, audit = audited(folder, claim["case"])
-        verdict, seconds = timed(audit.holds, claim["claim"], timeout=SECONDS)
+        verdict, seconds = cpu_timed(audit.holds, claim["claim"], timeout=SECONDS)
         answer, others = ANSWERS[verdict.status], [claim.get("holds")]
         ours.append(SECONDS if answer is None else seconds)
         cells = [line, claim["case"], verdict.status, seconds]
@@ -99,8 +102,8 @@ def run(folder: Path | None, solvers: list[str], lines: list[int] | None) -> int
             if solver == "marabou" and question[-1]:
                 cells += ["", ""]
                 continue
-            theirs, seconds = timed(getattr(solver_baseline, solver), *question, SECONDS)
-            ratios[solver].append((SECONDS if theirs is None else min(seconds, SECONDS)) / ours[-1])
+            theirs, seconds = cpu_timed(getattr(solver_baseline, solver), *question, limit)
+            ratios[solver].append(min(seconds, limit) / ours[-1])
             cells += [WORDS[theirs], seconds]
             if solver == "highs" or theirs:  # Marabou's counterexamples need not be whole numbers
                 others.append(theirs)
@@ -126,8 +129,9 @@ def main() -> None:
     parser.add_argument("--cases", type=Path, help="a folder with mixed/claims.jsonl")
     parser.add_argument("--solvers", nargs="+", choices=SOLVERS, default=[], help="default: none")
     parser.add_argument("--lines", nargs="+", type=int, help="only these claims, counting from 1")
+    parser.add_argument("--limit", type=float, default=SECONDS, help="a solver's seconds a claim")
     options = parser.parse_args()
-    if on_one_core(run, options.cases, options.solvers, options.lines):
+    if on_one_core(run, options.cases, options.solvers, options.lines, options.limit):
         raise SystemExit("some verdicts are wrong")
 
 

@@ -1,4 +1,8 @@
-"""How long exact rules take to print, to list in a table and to save, beside extracting them."""
+"""How long exact rules take to print, to list in a table and to save, beside extracting them.
+
+The four steps run in turn on one result. `their rows` is the share of the table's rows that those
+rules cover. The related columns are 3,000 rows of categories, under the constraint "observed".
+"""
 
 import tempfile
 import warnings

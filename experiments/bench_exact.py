@@ -1,4 +1,15 @@
-"""Exact extraction beside CUDD: same order, one core, wall time with the engine started."""
+"""Exact extraction beside CUDD: same order, one core, wall time with the engine started.
+
+A case's name gives its inputs and then its layers. The baseline, cudd_baseline.py, drives CUDD from
+Python through `dd`. Under a constraint it spends most of its time in Python, so those ratios
+flatter us. Memory is the peak of Python and Prolog together.
+
+With few units of small weights, as in binary_40_5, CUDD wastes almost no nodes. It then wins by the
+cost of a node, which is about 0.6 microseconds in C and 2 in Prolog.
+
+`--others` compares with OxiDD, driven by the same baseline in the given order, and with one round
+of CUDD's sifting.
+"""
 
 import argparse
 import gc

@@ -1,4 +1,9 @@
-"""Proven rules on mixed tables: the test rows that they cover, and a search for counterexamples."""
+"""Proven rules on mixed tables: the test rows that they cover, and a search for counterexamples.
+
+Each case gets at most 20 rules. `own estimate` is the coverage that the result states from its
+held-out rows. A condition is one feature's interval or set, however many values it lists. The
+search for counterexamples, rule_search.py, shares no code with the prover.
+"""
 
 import argparse
 from pathlib import Path

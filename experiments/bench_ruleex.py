@@ -1,4 +1,10 @@
-"""ANN-DT, DeepRED and HypInv at their defaults, and batch prediction beside scikit-learn's."""
+"""ANN-DT, DeepRED and HypInv at their defaults, and batch prediction beside scikit-learn's.
+
+Each method runs through its own function, and through `extract`. The peer's figures are read from
+tabular/peers.csv: ruleex itself for ANN-DT and DeepRED, and CART with eight leaves for HypInv.
+Their seconds are from a Xeon of about half the speed. Prediction is of a million rows with the same
+tree, as the best of five calls.
+"""
 
 import argparse
 import csv

@@ -1,4 +1,13 @@
-"""Exact extraction at its edges: two cores, millions of nodes, many calls, and hopeless work."""
+"""Exact extraction at its edges: two cores, millions of nodes, many calls, and hopeless work.
+
+The networks are dense and random. Two cores means `n_jobs=2`, and includes starting the second
+Prolog. With `order="auto"` each core builds one order, so the gain is smaller where one order takes
+much longer than the other.
+
+Where exact rules are out of reach, it times how long `extract` takes to find that out.
+`method="auto"` then goes on to a tree. An empty cell is not measured: there `method="exact"` runs
+until it succeeds or reaches a limit, which can take a minute or more.
+"""
 
 import warnings
 from collections.abc import Callable

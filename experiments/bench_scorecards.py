@@ -1,4 +1,19 @@
-"""Scorecards of 40 conditions on mixed tables: their error beside peers, and their stability."""
+"""Scorecards of 40 conditions on mixed tables: their error beside peers, and their stability.
+
+An error is the share of test rows on which a result differs from the network. `best peer` is read
+from mixed/peers.csv. It is the best of CART with 40 printed conditions, a lasso with 40 steps and
+categories, and FIGS with 40 splits. `lasso with slopes` is logistic. It chooses at most 40 terms
+among all categories and, at 17 quantiles of each number, a step and a slope to either side, and
+refits them with a slight penalty.
+
+The peers learn from the network's labels of the training rows, the lassos and FIGS from at most
+10,000. The scorecard also asks the network about new rows. Small tables take longer, because they
+are cross-validated.
+
+`stability` fits with five seeds and `holdout=0`, so that all seeds see the same rows. `answers` is
+the share of test rows on which two seeds agree, and `features` the Jaccard index of the features
+that they use. Both are means over the ten pairs of seeds.
+"""
 
 import argparse
 import csv

@@ -1,4 +1,10 @@
-"""The share of inputs that one feature affects: our bounds, beside sampling and FairQuant."""
+"""The share of inputs that one feature affects: our bounds, beside sampling and FairQuant.
+
+The networks were published with Fairify. We get FairQuant's time, but at least 2 s and at most
+`--longest`. FairQuant's figures are read from fairify/peers.csv. They were measured on a Xeon of
+about half the speed, which flatters us, and it did not finish AC-4. Most of the memory is
+TensorFlow's.
+"""
 
 import argparse
 import csv

@@ -1,4 +1,21 @@
-"""Distilled trees beside CART and Trustee, at the same numbers of rules, on one core."""
+"""Distilled trees beside CART and Trustee, at the same numbers of rules, on one core.
+
+An error is the share of test rows on which a tree differs from the network, and seconds are
+processor time. Every method fits all training rows. Ours run with `holdout=0`, so their times leave
+out measuring fidelity. Trustee runs with its defaults, `samples_size=0.3`, and the number of rules
+as `max_leaf_nodes` and `top_k`. The peers get a pipeline's rows as its network does: one-hot
+encoded, and with gaps filled.
+
+The `mixed` networks are scikit-learn pipelines on raw tables, and the `tabular` ones take numbers.
+The others are trained here, on scikit-learn's tables and on Friedman's first function, cut into
+classes. In friedman_gaps, every second column lacks 15% of its values.
+
+The rules are equal in number, not in length: a sparse test has up to three terms, and an oblique
+one may have dozens. Ratios on small test sets are uncertain: one row moves xor by 0.14, and wine by
+0.25. Ten of these networks guided the design of the linear search, so others may fare worse.
+
+`--others` measures ECLAIRE, growth with the number of rows, and the first call of a process.
+"""
 
 import argparse
 import os

@@ -1,4 +1,8 @@
-"""Claims from the verification competition VNN-COMP, beside NeuralSAT, on one core each."""
+"""Claims from the verification competition VNN-COMP, beside NeuralSAT, on one core each.
+
+Each instance gets 20 s, and NeuralSAT runs on a random sample of each family. Our times include
+reading the network and checking our copy of it. Neither side's times include imports.
+"""
 
 import argparse
 import gzip

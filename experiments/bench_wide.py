@@ -1,4 +1,8 @@
-"""Time and memory of extraction on wide and tall tables, under timeouts, and two at once."""
+"""Time and memory of extraction on wide and tall tables, under timeouts, and two at once.
+
+It calls `extract` on scikit-learn networks, with default options but for those that a case names.
+The tables of categories have 3,000 rows. The two processes get no setting for BLAS.
+"""
 
 import multiprocessing
 import os

@@ -16,8 +16,11 @@ def timed(function: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any
     return result, time.perf_counter() - start
 
 
-def _children() -> list[str]:
-    return [c for f in Path("/proc/self/task").glob("*/children") for c in f.read_text().split()]
+def _children(pid: str = "self") -> list[str]:
+    """List the ids of a process's living children, and of theirs."""
+    files = Path("/proc", pid, "task").glob("*/children")
+    own = [child for file in files for child in file.read_text().split()]
+    return [*own, *(further for child in own for further in _children(child))]
 
 
 def cpu_seconds() -> float:
@@ -25,6 +28,13 @@ def cpu_seconds() -> float:
     ended = resource.getrusage(resource.RUSAGE_CHILDREN)
     living = sum(int(Path("/proc", c, "schedstat").read_text().split()[0]) for c in _children())
     return time.process_time() + ended.ru_utime + ended.ru_stime + living / 1e9
+
+
+def cpu_timed(function: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, float]:
+    """Call a function, and return its result and the CPU time that it took."""
+    start = cpu_seconds()
+    result = function(*args, **options)
+    return result, cpu_seconds() - start
 
 
 def peak_megabytes() -> float:

@@ -1,13 +1,15 @@
 """Timing a feature in Python, in the REPL and on the command line."""
 
+import json
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from experiments.measure import cpu_seconds
+from pyrulex.cli.audits import NOT_PASSED
 from pyrulex.engine import library_path
 
 Cells = dict[tuple[str, str], str]  # by feature and column
@@ -15,6 +17,7 @@ INTERFACES = ("Python", "REPL", "command")
 ACHIEVED = "achieved in Python"
 CODE = ("sql", "python", "prolog", "html", "text")
 PICTURES = ("dot", "svg")
+PYRULEX = sys.executable, "-m", "pyrulex"
 
 
 class Clock:
@@ -37,8 +40,13 @@ class Clock:
         self.cells[self._last, ACHIEVED] = text
 
     def command(self, name: str, *arguments: Any) -> None:
+        """Time a whole command. A check that does not pass is a result, and no error."""
         start = self._now()
-        _output(sys.executable, "-m", "pyrulex", *arguments)
+        try:
+            _output(*PYRULEX, *arguments)
+        except subprocess.CalledProcessError as error:
+            if error.returncode != NOT_PASSED:
+                raise
         self._record(name, "command", self._now() - start)
 
     def repl(self, files: list[Path], goals: Mapping[str, str]) -> None:
@@ -54,6 +62,26 @@ class Clock:
         lines = _output(*start, "-g", query, "-t", "halt", "--", *files).split()
         for name, seconds in zip(goals, lines, strict=True):
             self._record(name, "REPL", float(seconds))
+
+    def live_repl(self, name: str, files: Sequence[Path], goals: Mapping[str, str]) -> None:
+        """Time the start of `pyrulex repl MODEL DATA` as `name`, and then each goal piped into it.
+
+        In a goal, `A` is the audit and `Row` is its first row. A goal that fails or raises an error
+        raises a RuntimeError here.
+        """
+        start, command = self._now(), list(map(str, (*PYRULEX, "repl", *files)))
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as repl:
+            assert repl.stdin and repl.stdout
+            for own, goal in {name: "true", **goals}.items():
+                text = json.dumps(f"audit(A), audit_row(A, 0, Row), {goal}")
+                run = f"term_string(_Goal, {text}), _Goal"
+                caught = f"catch(({run}), _Error, (print_message(error, _Error), fail))."
+                print(caught, file=repl.stdin, flush=True)
+                if repl.stdout.readline() + repl.stdout.readline() != "true.\n\n":
+                    raise RuntimeError(f"the goal did not succeed: {goal}")
+                self._record(own, "REPL", self._now() - start)
+                start = self._now()
 
     def _record(self, name: str, interface: str, seconds: float) -> None:
         self.cells[name, interface] = f"{1000 * seconds:,.0f}"

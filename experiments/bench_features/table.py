@@ -1,4 +1,18 @@
-"""Time every feature through each interface, on a usual input and on one ten times its size."""
+"""Time every feature through each interface, on a usual input and on one ten times its size.
+
+Each part's docstring gives its two sizes. The mixed table has 10 columns: reals, some with gaps,
+whole numbers and categories. Its model is a scikit-learn pipeline with 32 and 16 hidden units.
+PyTorch is measured only where it is installed.
+
+A command's time includes starting Python, reading the files and printing. On the mixed table about
+2 s of that go to importing skops. The live REPL's verdict on independence has a pair but no rows.
+The last column says what a call achieved, since some calls use up their time limit. Time limits
+count wall time even with `--cpu`.
+
+Some small diagrams take longer than large ones, because only for them are all rules planned, so
+that the shortest come first. Trees of 1,000 rows are cross-validated, so some take longer than
+those of 10,000.
+"""
 
 import argparse
 import tempfile
@@ -15,6 +29,8 @@ PARTS = {
     "trees": trees.run,
     "readers": readers.run,
     "audit": audits.run,
+    "black-box": audits.run_black_box,
+    "policy": audits.run_policy,
     "wide": audits.run_wide,
     "proven": results.run_proven,
     "scorecards": results.run_scorecards,
