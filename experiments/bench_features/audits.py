@@ -1,5 +1,6 @@
 """The audit's questions and its report, a black box, and a policy."""
 
+import pickle
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,10 @@ def run_black_box(clock: Clock, large: bool, seed: int) -> None:
     forest.fit(network[0].transform(X[:ROWS]), network.predict(X[:ROWS]))
     case = Case(make_pipeline(network[0], forest), X)
     _questions(clock, "black box", case, timeout=1)
-    files = case.saved(clock.folder)
+    pickled, rows = clock.folder / "forest.pkl", clock.folder / "mixed.csv"
+    pickled.write_bytes(pickle.dumps(case.model))  # a .skops file with trees is not trusted
+    X.to_csv(rows, index=False)
+    files = pickled, rows, "--allow-pickle"
     for name, arguments in _commands("black box").items():
         clock.command(name, "audit", *files, *arguments)
     clock.live_repl("black box: prepare", files, _goals("black box"))

@@ -63,13 +63,13 @@ class Clock:
         for name, seconds in zip(goals, lines, strict=True):
             self._record(name, "REPL", float(seconds))
 
-    def live_repl(self, name: str, files: Sequence[Path], goals: Mapping[str, str]) -> None:
+    def live_repl(self, name: str, arguments: Sequence[Any], goals: Mapping[str, str]) -> None:
         """Time the start of `pyrulex repl MODEL DATA` as `name`, and then each goal piped into it.
 
         In a goal, `A` is the audit and `Row` is its first row. A goal that fails or raises an error
         raises a RuntimeError here.
         """
-        start, command = self._now(), list(map(str, (*PYRULEX, "repl", *files)))
+        start, command = self._now(), list(map(str, (*PYRULEX, "repl", *arguments)))
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as repl:
             assert repl.stdin and repl.stdout

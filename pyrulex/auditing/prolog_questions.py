@@ -45,8 +45,8 @@ class PrologQuestions:
                 ]
             case "rows", (first, most):
                 codes = prover.rows[first : first + most]
-                pairs = zip(codes, self._labels(codes), strict=True)
-                return [Term("-", self._row_term(own), label) for own, label in pairs]
+                pairs = zip(self._row_terms(codes), self._labels(codes), strict=True)
+                return [Term("-", row, label) for row, label in pairs]
             case "evaluate", (row,):
                 own, codes = audit._prover_for(self._row(row))
                 return self._label_term(own.label(own.decide(codes[None], True)))
@@ -132,8 +132,15 @@ class PrologQuestions:
             ]
         return answer if isinstance(answer, list) else _value_term(answer)
 
-    def _row_term(self, codes: Array) -> list[Term]:
-        return _equations(self.audit.schema.row(codes.tolist()))
+    def _row_terms(self, codes: Array) -> Iterator[tuple[Term, ...]]:
+        """Write encoded rows as lists of `Name = Value`, converting each distinct value once."""
+        columns = []
+        for feature, column in zip(self.audit.schema.features, codes.T, strict=True):
+            distinct, positions = np.unique(column, return_inverse=True)
+            values = map(_value_term, map(feature.value, distinct.tolist()))
+            equations = [Term("=", feature.name, value) for value in values]
+            columns.append([equations[k] for k in positions.tolist()])
+        return zip(*columns, strict=True)
 
     def _row(self, given: list[Any]) -> Row:
         """Read a list of `Name = Value`, or of values, as a raw row in the types of X."""
@@ -200,6 +207,8 @@ def _value(term: Any) -> Any:
 
 def _value_term(value: Any) -> Any:
     """Convert a value for Prolog. Numbers and flags keep their type, and all else is an atom."""
+    if type(value) in (int, str) or (type(value) is float and value == value):
+        return value  # most values, for which the checks below are slow
     value = plain(value)
     if isinstance(value, Special):
         return Term("special", value.name.lower())
