@@ -120,8 +120,12 @@ class PrologQuestions:
         return "proven" if verdict else Term("vacuous", verdict.cause)
 
     def _labels(self, codes: Array) -> list[Any]:
-        """Return the model's own answers for encoded rows of X, as terms."""
-        answers = self.prover.model.answers(self.prover.decide(codes, True))
+        """Return the model's own answers for encoded rows of X, as terms.
+
+        The model gets the rows in one batch, as it does for the rows of a verdict.
+        """
+        prover = self.prover
+        answers = prover.model.answers(prover.decide(codes, real=prover.can_prove))
         return list(map(self._label_term, answers.tolist()))
 
     def _label_term(self, answer: Any) -> Any:
