@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
@@ -186,3 +187,26 @@ def test_wrapping_loses_nothing():
         lines = wrapped(text, "  ").splitlines()
         assert max(map(len, lines)) <= 100
         assert "".join(lines).replace(" ", "") == text.replace(" ", "")
+
+
+def test_a_flag_that_the_model_one_hot_encodes_is_read_as_a_flag(audit):
+    rows = GRID.assign(sex=GRID.sex == "m")
+    columns = make_column_transformer(
+        ("passthrough", ["pay"]), (OneHotEncoder(handle_unknown="ignore"), ["sex"])
+    )
+    network = MLPClassifier((4,), solver="lbfgs", random_state=0)
+    model = make_pipeline(columns, network).fit(rows, np.where(rows.sex, 5, 2))
+    assert (model.predict(rows) != model.predict(rows.assign(sex=~rows.sex))).all()
+    asked = "--independent", "sex", "--claim", "not sex -> 2"
+    for spelt in rows.sex, rows.sex.astype(int):
+        _, parts, _ = audit(*asked, model=model, rows=rows.assign(sex=spelt))
+        assert statuses(parts) == ["Proven", "Refuted"] and "420 of the 420 rows" in parts[-1]
+    numbered = clone(model).fit(rows.assign(sex=rows.sex + 1), model.predict(rows))
+    code, _, error = audit(model=numbered, rows=rows.assign(sex=rows.sex + 7))
+    assert code == 2 and "knows none of the values in the column 'sex'" in error
+
+
+def test_a_row_can_be_chosen_by_its_id(audit):
+    rows = GRID.assign(case=[f"C-{k}" for k in range(len(GRID))])
+    _, parts, _ = audit("--id", "case", "--explain", "C-419", rows=rows)
+    assert "C-419" in parts[-1] and "pay = 20, debt = 4" in parts[-1]

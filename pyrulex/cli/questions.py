@@ -49,7 +49,8 @@ def read(audit: Audit, rows: Any, options: Namespace) -> Questionnaire:
             "--new-row; a --claim takes its condition before ->"
         )
     asked = ["0"] if asks_nothing(options) else options.explain
-    numbers = [number for text in asked for number in _row_numbers(text, len(rows))]
+    ids = rows[column_named(rows, options.id)].tolist() if options.id else []
+    numbers = [number for text in asked for number in _row_numbers(text, len(rows), ids)]
     rows = rows.drop(columns=column_named(rows, options.id)) if options.id else rows
     chosen = rows.iloc[numbers][columns_of(audit.schema, rows)].set_axis(audit.inputs, axis=1)
     return Questionnaire(
@@ -67,17 +68,22 @@ def read(audit: Audit, rows: Any, options: Namespace) -> Questionnaire:
     )
 
 
-def _row_numbers(text: str, count: int) -> range:
-    """Read one --explain: a row's number, a span such as 0-99, or "all" of so many rows."""
+def _row_numbers(text: str, count: int, ids: list[str]) -> Sequence[int]:
+    """Read one --explain: a row's number, a span such as 0-99, "all" of so many rows, or an id."""
     found = re.fullmatch(r"(\d{1,12})(?:-(\d{1,12}))?", text)
     numbers = (
         range(int(found[1]), int(found[2] or found[1]) + 1)
         if found
         else range(count * (text == "all"))
     )
-    if not numbers or numbers[-1] >= count:
-        raise InputError(f"--explain {text}: the rows are numbered from 0 to {count - 1}")
-    return numbers
+    if numbers and numbers[-1] < count:
+        return numbers
+    if text not in ids:
+        cause = f"the rows are numbered from 0 to {count - 1}" + ", and none has that id" * bool(
+            ids
+        )
+        raise InputError(f"--explain {text}: {cause}")
+    return [number for number, own in enumerate(ids) if own == text]
 
 
 def as_csv(found: Sequence[Finding]) -> str:

@@ -1,7 +1,7 @@
 """The rows of a CSV file, typed as a model or saved rules expect them."""
 
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -28,9 +28,11 @@ def column_named(columns: Any, name: str, role: str = "") -> str:
 
 
 def _sort(feature: Feature) -> Sort:
-    """Choose how to read a feature's CSV column: as times, text or numbers."""
+    """Choose how to read a feature's CSV column: as times, flags, text or numbers."""
     if feature.time:
         return "time"
+    if feature.is_listed_flag:
+        return "flag"
     return "text" if any(isinstance(value, str) for value in feature.listed) else "number"
 
 
@@ -69,24 +71,38 @@ def for_model(model: Any, cells: Mapping[str, Cells], options: Namespace) -> Any
     features = {name: column for name, column in cells.items() if name not in targets}
     start = {name: column[:50] for name, column in features.items()}
     text = _table(start, dict.fromkeys(start, "text"), options)
+    encoded: dict[str, Feature] = {}  # the columns whose categories the model's encoder knows
     with suppress(InputError):  # extraction names the cause
         declared = Front.of(source, options.encoder, form_of(text), text).declared
         if declared is not None:
-            for name, feature in zip(
-                columns_of(declared, features), declared.features, strict=True
-            ):
-                if feature.values:
-                    sorts[name] = _sort(feature)
+            named = zip(columns_of(declared, features), declared.features, strict=True)
+            encoded = {name: feature for name, feature in named if feature.values}
+    sorts |= {name: _sort(feature) for name, feature in encoded.items()}
     sorts |= {column_named(cells, name): "text" for name in options.text}
     if options.encoder:  # which has no use for a date but as a category
         typing = Typing(options.missing, options.date_format)
         dated = (name for name in features if typing.has_dates(set(cells[name])))
-        return _table(cells, sorts | dict.fromkeys(dated, "text"), options)
+        sorts |= dict.fromkeys(dated, "text")
     rows = _table(cells, sorts, options)
     dates = [name for name in features if rows[name].dtype.kind == "M"]
     if dates and _wants_text(source, rows[list(features)][:50], text[dates]):
-        return _table(cells, sorts | dict.fromkeys(dates, "text"), options)
+        rows = _table(cells, sorts | dict.fromkeys(dates, "text"), options)
+    for name, feature in encoded.items():
+        _refuse_only_unknown(name, set(rows[name].dropna()), feature.listed)
     return rows
+
+
+def _refuse_only_unknown(name: str, found: set[Any], known: Sequence[Any]) -> None:
+    """Raise an InputError if the model's encoder knows none of the values `found` in a column.
+
+    The file then spells them otherwise than the training data did. An encoder that ignores unknown
+    values would hide that, and the column would seem to have no effect.
+    """
+    if found and known and found.isdisjoint(known):
+        raise InputError(
+            f"the model's encoder knows none of the values in the column {name!r}. The file has "
+            f"{listing(sorted(found, key=str), 4)}, and the encoder {listing(known, 4)}"
+        )
 
 
 def _wants_text(source: Any, rows: Any, text: Any) -> bool:

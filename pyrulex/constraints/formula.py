@@ -204,6 +204,8 @@ class Variable(OnFeature, Arithmetic):
         return word(self.name)
 
     def resolve(self, schema: Schema) -> Constraint:
+        if schema[self.name].is_listed_flag:
+            return self.isin([True]).resolve(schema)
         if schema[self.name].kind != "boolean":
             raise InputError(f"{self.name!r} is not a boolean; compare it with a value")
         return self

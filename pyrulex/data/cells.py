@@ -15,7 +15,7 @@ from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 
 Cells = tuple[str, ...]
-Sort = Literal["text", "number", "time", "category"]
+Sort = Literal["text", "number", "flag", "time", "category"]
 
 GAP_WORDS = {
     "na",
@@ -49,9 +49,10 @@ class Typing:
     Attributes:
         missing: further spellings of a missing value (a gap).
         date_format: a `strptime` format to try first on dates.
-        sorts: what some columns are known to hold. A cell that does not fit a "number" or "time"
-            column stays text, so that only its own row is refused. A "category" column becomes
-            numbers if all its cells are numbers, and text otherwise.
+        sorts: what some columns are known to hold. A cell that does not fit a "number", "flag" or
+            "time" column stays text, so that only its own row is refused. A "flag" is true, false
+            or a number. A "category" column becomes numbers if all its cells are numbers, and text
+            otherwise.
     """
 
     missing: Collection[str] = ()
@@ -84,10 +85,10 @@ class Typing:
     def _column(self, column: Cells, sort: Sort | None, commas: bool, place: str) -> Any:
         """Parse one column of text into numbers, dates, booleans or categories.
 
-        `sort` is the wanted type ("number", "time", "text" or "category"), or None to infer it.
+        `sort` is the wanted type, or None to infer it.
         `commas` says whether a comma is a decimal mark, and `place` names the column in errors.
         """
-        if sort in (None, "number") and not self.date_format:
+        if sort in (None, "number", "flag") and not self.date_format:
             with suppress(ValueError):  # the usual column, at NumPy's speed
                 array = np.array(column, float)
                 if not re.search(r"_|^0\d+$", "\n".join(column), re.MULTILINE):
@@ -104,10 +105,13 @@ class Typing:
             if sort is None:
                 _refuse(column, given - times.keys(), place, "is not a date, as the others are")
             return _times(column, given, times, place)
-        if sort is None and given and {cell.lower() for cell in given} <= _FLAGS.keys():
-            flags = _objects(column, {cell: _FLAGS[cell.lower()] for cell in given})
-            return flags.astype(bool) if given.issuperset(column) else flags
+        flags = {cell: _FLAGS[cell.lower()] for cell in given if cell.lower() in _FLAGS}
+        if sort in (None, "flag") and given and len(flags) == len(given):
+            values = _objects(column, flags)
+            return values.astype(bool) if given.issuperset(column) else values
         numbers = _numbers(given, commas, codes=sort == "number")
+        if sort == "flag":
+            return _objects(column, {cell: cell for cell in given} | numbers | flags)
         strays = given - numbers.keys()
         if sort == "category" and numbers and given != distinct and not strays:
             # As text or as a gap, the word must come last among the same categories.

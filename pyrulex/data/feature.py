@@ -203,6 +203,11 @@ class Feature:
         return tuple(value for value in self.values if not isinstance(value, Special))
 
     @property
+    def is_listed_flag(self) -> bool:
+        """Whether this is a category of True and False, as a one-hot encoder makes of a flag."""
+        return self.kind == "category" and {type(value) for value in self.listed[:3]} == {bool}
+
+    @property
     def spellings(self) -> tuple[int, ...]:
         """The numbers that are accepted as raw values of this boolean feature, such as (0, 1).
 

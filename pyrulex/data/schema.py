@@ -322,7 +322,7 @@ def as_table(X: Any) -> Array | dict[str, Array]:
         return {str(name): _array([row.get(name) for row in X]) for name in X[0]}
     matrix = _array(X.toarray() if hasattr(X, "toarray") else X)
     if matrix.ndim == 0:
-        raise InputError(f"expected rows of data, found {X!r}")
+        raise InputError(f"expected rows of data, such as X.iloc[0] or a dict; found {X!r}")
     if matrix.ndim == 1:
         return matrix[None]
     return matrix.reshape(len(matrix), prod(matrix.shape[1:]))

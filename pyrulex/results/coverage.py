@@ -132,9 +132,9 @@ def _of_unseen(unseen: Report, among: str) -> list[str]:
         classes = [f"{word(label)}: {_with_interval(share)}" for label, share in unseen.per_class]
         lines.append(f"By the model's class, {some(classes, '; ')}.")
     if unseen.fidelity < _LOW:
-        lines.append("That is a low share: these rules say nothing about most rows.")
+        lines.append("That is a low share: the listed rules say nothing about most rows.")
     elif low := [word(label) for label, share in unseen.per_class if share.fidelity < _LOW]:
-        lines.append(f"These rules say nothing about most rows of class {some(low)}.")
+        lines.append(f"The listed rules say nothing about most rows of class {some(low)}.")
     return lines
 
 

@@ -150,7 +150,8 @@ def _main_part(main: MainRule) -> ReasonPart:
         rows = f"{_rows(main.unseen, 'held-out ')}{' that they cover' * bool(main.conditions)}"
         measured = f"The model gives this answer to {percent(main.agreement)} of the {rows}."
     remarks = tuple(
-        f"alone rules out {_rows(count)} with another answer" for count in main.kept_out
+        f"alone rules out {_rows(count) if count else 'only synthetic rows'} with another answer"
+        for count in main.kept_out
     )
     conditions = tuple(map(str, main.conditions))
     return ReasonPart("measured", heading, conditions, remarks, (covered, measured))

@@ -51,7 +51,8 @@ def extract_labelled(
     if continuous := [feature.name for feature in schema.features if not feature.cell_count]:
         raise InputError(
             f"exact rules need categories, booleans, or whole numbers within a range of "
-            f'{MAX_ORDINAL}; {listing(continuous, 4)} is none of these. Use method="distil"{advice}'
+            f"{MAX_ORDINAL}; {listing(continuous, 4)} is none of these. Train the model on bins "
+            f'of such a number, as from KBinsDiscretizer, or use method="distil"{advice}'
         )
     if model.task == "value":
         raise InputError('exact rules need a classifier; for a regression, use method="distil"')
