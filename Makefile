@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test test-lowest paper lint swipl dot chromium postgres
+.PHONY: demo test programs compiled plunit test-lowest paper lint swipl dot chromium postgres
 
 # SWI-Prolog's pack installer runs `make`, `make check` and `make install`; the pack needs no build.
 ifdef SWIPL_PACK_VERSION
@@ -25,10 +25,22 @@ demo: swipl .venv/demo
 		--target edibility --encoder one-hot --constraint observed
 	$(BIN)/pyrulex extract $(CASES)/votes.json --order given --verify --show 6
 
-test: swipl dot chromium postgres lint
+# Two steps run at a time. The prover is compiled beforehand, or each of pytest's workers would do it.
+test:
+	$(MAKE) -j 2 programs .venv/dev
+	$(MAKE) -j 2 compiled lint plunit
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+programs:
+	$(MAKE) -j 1 swipl dot chromium postgres
+
+compiled: swipl .venv/dev
+	$(BIN)/pyrulex audit $(CASES)/adult.onnx $(CASES)/adult.csv --target income -q \
+		--explain 0 --independent sex >/dev/null
+
+plunit: swipl
 	swipl --on-error=status --on-warning=status -p library=prolog \
 		-g "expand_file_name('tests/prolog/*.plt', Files), load_files(Files, []), run_tests" -t halt
-	$(BIN)/pytest -q -n 2 --dist loadfile
 
 # The tests on the lowest versions that pyproject.toml admits. The tools of the tests are the newest.
 LOWEST := .venv/lowest

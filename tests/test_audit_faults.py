@@ -109,8 +109,8 @@ def test_a_range_on_which_the_model_overflows_is_refused(loans):
 
 
 def test_independent_names_what_it_takes(loans):
-    with pytest.raises(pyrulex.InputError, match="the name of one feature"):
-        pyrulex.audit(*loans).independent(["debt", "income"])
+    with pytest.raises(pyrulex.InputError, match="the name of a feature, a list of names"):
+        pyrulex.audit(*loans).independent([["debt"], 3])
 
 
 def test_an_audit_survives_pickling(loans):

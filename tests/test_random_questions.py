@@ -6,19 +6,20 @@ import pytest
 
 import pyrulex
 from experiments.random_questions import trial
-from experiments.random_questions.__main__ import has_passed, main
+from experiments.random_questions.__main__ import has_passed, main, print_problems, trials
 from experiments.random_questions.faults import FAULTS, Fault
 from experiments.random_questions.models import MODELS
 
 SLICE = {"network": 8, "pipeline": 4, "wrapped_pipeline": 3, "onnx_graph": 3}
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_no_random_question_gets_a_false_answer(model):
-    if not MODELS[model].applies(None):
-        pytest.skip("its library is not installed")
-    count = 20 if "keras" in model else 100 * SLICE.get(model, 1)
-    assert main(["--model", model, "--count", str(count)]) == 0
+def test_no_random_question_gets_a_false_answer_and_few_get_none():
+    done = []
+    for model in (model for model in MODELS if MODELS[model].applies(None)):
+        for own in trials(20 if "keras" in model else 100 * SLICE.get(model, 1), 0, 1, model):
+            print_problems(own, model)
+            done.append(own)
+    assert has_passed(done)
 
 
 def answer_every_claim(monkeypatch, status):

@@ -175,11 +175,11 @@ def test_reports(loans, format):
     claims = ["amount > 20000 -> reject", "amount > 15000 -> reject"]
     report = " ".join(loans.export(format, claims=claims, parts=[]).split())
     assert "the range of amount is 250 to 18424" in report and "amount above 18424" in report
-    assert "Vacuous. It holds whatever" in report or "1 proven, 1 vacuous" in report
+    assert "This claim says nothing about the model: amount" in report
 
 
 def test_strict_fails(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("pyrulex.cli.commands.open_model", lambda *_: loan_model())
+    monkeypatch.setattr("pyrulex.cli.files.open_model", lambda *_: loan_model())
     LOANS.to_csv(data := tmp_path / "loans.csv", index=False)
     command = ["audit", "model", str(data), "--strict", "--claim", "amount > 20000 -> 1"]
     assert main(command) == 4

@@ -1,6 +1,7 @@
 """Which rows of X, and what share of the valid inputs, break a claim about a diagram."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -70,6 +71,15 @@ class PairedRows(AffectedRows):
     def has_answer(self, codes: Array) -> Array:
         return ~self.nodes.holds(self.nodes.undecided, codes)
 
+    def may_break(self, rows: Array, others: Array) -> Array:
+        def guesses(codes: Array) -> list[Array]:
+            """Fill in each class, and one that no rule gives, where an input has no answer."""
+            is_answered, decided = self.has_answer(codes), self.decide(codes)
+            return [np.where(is_answered, decided, k) for k in range(len(self.nodes.roots) + 1)]
+
+        both = product(guesses(rows), guesses(others))
+        return np.any([self.pairing.breaks(rows, others, *own) for own in both], axis=0)
+
     def _values(self, feature: Feature) -> tuple[Array, bool]:
         """List a value from each of a feature's cells, and from each side of `where`'s bounds."""
         ends: list[float] = []
@@ -84,6 +94,8 @@ class PairedRows(AffectedRows):
         if feature.range is None:
             return feature.cell_codes, True
         self.where.substitute(note)
+        if self.nodes.undecided:  # where no rule applies, two values of one cell may differ
+            ends.extend(filter(np.isfinite, (*feature.cuts, *feature.range)))
         near = np.r_[ends, np.nextafter(ends, np.inf), np.nextafter(ends, -np.inf)]
         near = np.r_[np.floor(near), np.ceil(near)] if feature.whole else near
         return np.unique(np.r_[feature.cell_codes, near[feature.admits(near)]]), True

@@ -93,6 +93,10 @@ class AffectedRows(RowSearch):
         """Return a mask of the encoded valid inputs for which `decide` gives a real answer."""
         return np.ones(len(codes), bool)
 
+    def may_break(self, rows: Array, others: Array) -> Array:
+        """Return a mask of the pairs that may break the claim, though one input has no answer."""
+        return np.ones(len(rows), bool)
+
     def search_further(self, flips: Flips, budget: Budget) -> None:
         """Add the changes that the tried values have missed, or else leave the rows open."""
         flips.left_open[:] = True
@@ -158,15 +162,15 @@ class AffectedRows(RowSearch):
     def _tried(self, rows: Array, budget: Budget) -> Flips:
         """Try the variants on each of the encoded rows, until it has changed in every way."""
         flips, most = Flips(rows, self.decide(rows)), self.pairing.outcomes.most_changes
-        flips.left_open = ~self.has_answer(rows)
-        left = np.flatnonzero(~flips.left_open)
+        left, has_answer = np.arange(len(rows)), self.has_answer(rows)
         for variant in self.variants:
             require_time(budget)
             others = variant(rows[left])
             is_valid = self.admits(others) & differs(others, rows[left]).any(axis=1)
             chosen, others = left[is_valid], others[is_valid]
-            is_answered = self.has_answer(others)
-            flips.left_open[chosen[~is_answered]] = True
+            is_answered = has_answer[chosen] & self.has_answer(others)
+            if len(unsure := chosen[~is_answered]):
+                flips.left_open[unsure] |= self.may_break(rows[unsure], others[~is_answered])
             if len(chosen := chosen[is_answered]):
                 others, before = others[is_answered], flips.decisions[chosen]
                 found = self.pairing.changes(rows[chosen], others, before, self.decide(others))

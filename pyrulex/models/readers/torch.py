@@ -131,7 +131,8 @@ def _width(module: Any, columns: int) -> int | None:
     if columns and takes(columns):
         return columns
     sizes = [part.in_features for part in module.modules() if hasattr(part, "in_features")]
-    width = next(filter(takes, [*sizes, *range(1, sum(sizes))]), None)
+    # The widest first, since a lone column can be broadcast to the width that is really meant.
+    width = next(filter(takes, [*sizes, *range(sum(sizes) - 1, 0, -1)]), None)
     return None if width is None or takes(width + 1) else width
 
 
