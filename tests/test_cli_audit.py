@@ -201,6 +201,7 @@ def test_a_flag_that_the_model_one_hot_encodes_is_read_as_a_flag(audit):
     for spelt in rows.sex, rows.sex.astype(int):
         _, parts, _ = audit(*asked, model=model, rows=rows.assign(sex=spelt))
         assert statuses(parts) == ["Proven", "Refuted"] and "420 of the 420 rows" in parts[-1]
+    assert statuses(audit("--independent", "Region", model=model, rows=rows)[1]) == ["Proven"]
     numbered = clone(model).fit(rows.assign(sex=rows.sex + 1), model.predict(rows))
     code, _, error = audit(model=numbered, rows=rows.assign(sex=rows.sex + 7))
     assert code == 2 and "knows none of the values in the column 'sex'" in error

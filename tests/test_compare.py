@@ -179,6 +179,8 @@ def test_a_column_that_a_pipeline_drops_can_be_asked_about_and_compared():
     assert (asked.compare(full).rows == changed).all()
     assert (audit(full, rows).compare(blind).rows == changed).all()
     assert asked.compare(full, where="sex = m and pay >= 11").status == "proven"
+    report = asked.export("html", claims=["sex = f -> yes"], independent=["sex"], parts=[])
+    assert "Changing sex alone never changes the answer" in report
     policy = {"check": [{"name": "Blind", "independent": "sex"}]}
     (result,) = check(blind, rows, policy, against=full)
     assert result.passed and not result.old.passed

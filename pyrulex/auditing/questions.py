@@ -44,12 +44,12 @@ class Questionnaire:
         All feature names and claims are validated first, so that a mistake raises before any long
         search.
         """
-        for claim in self.claims:
-            audit.prover.formula(claim)
+        for claim in map(as_constraint, self.claims):
+            audit._with_columns(claim.features).prover.formula(claim)
         for name in (*self.fixed, *(self.cost or ())):
             audit.schema[name]
         for question in self.pair_claims:
-            pairs_for(audit.prover, question)
+            pairs_for(audit._with_columns(question.named).prover, question)
         return self._answers(audit)
 
     def _answers(self, audit: Any) -> Iterator[Finding]:

@@ -56,7 +56,7 @@ def read(audit: Audit, rows: Any, options: Namespace) -> Questionnaire:
     return Questionnaire(
         dict(zip(numbers, chosen.to_dict("records"), strict=True)),
         options.claim,
-        list(_pair_claims(audit, options)),
+        list(_pair_claims(audit, _with_dropped(audit.inputs, rows), options)),
         tuple(_feature(audit, name) for name in options.fixed),
         _goal(audit, options.to),
         options.new_row,
@@ -101,21 +101,30 @@ def as_csv(found: Sequence[Finding]) -> str:
     )
 
 
-def _pair_claims(audit: Audit, options: Namespace) -> Iterator[PairClaim]:
-    """Yield the claims of independence and of monotonicity that the options ask about."""
+def _with_dropped(inputs: Sequence[str], rows: Any) -> list[str]:
+    """List the model's inputs, and then the columns of `rows` that it drops."""
+    taken = set(map(str.casefold, inputs))
+    return [*inputs, *(name for name in rows if name.casefold() not in taken)]
+
+
+def _pair_claims(audit: Audit, columns: list[str], options: Namespace) -> Iterator[PairClaim]:
+    """Yield the claims of independence and of monotonicity that the options make of `columns`."""
     where = as_constraint(options.where)
     for text in options.independent:
-        is_name = text.casefold() in map(str.casefold, audit.inputs)
+        is_name = text.casefold() in map(str.casefold, columns)
         names = [text] if is_name else map(str.strip, text.split(","))
-        yield PairClaim.of_independence([_feature(audit, name) for name in names], where)
+        yield PairClaim.of_independence([column_named(columns, name) for name in names], where)
     swaps: dict[str, list[tuple[str, str]]] = {}
     for name, one, other in options.exchange:
-        swaps.setdefault(_feature(audit, name), []).append((one, other))
+        swaps.setdefault(column_named(columns, name), []).append((one, other))
     if swaps:
         yield PairClaim.of_independence(swaps, where)
     for rising, asked in ((True, options.monotone), (False, options.monotone_falling)):
         for words in asked:
-            yield PairClaim.of_monotonicity(*_feature_and_label(audit, words), rising, where)
+            if len(words) > 2:
+                raise InputError(f"--monotone takes a feature and a label; found {listing(words)}")
+            label = _goal(audit, words[1] if words[1:] else None)
+            yield PairClaim.of_monotonicity(column_named(columns, words[0]), label, rising, where)
 
 
 def _number(option: str, text: str) -> float:
@@ -138,9 +147,3 @@ def _goal(audit: Audit, text: str | None) -> Any:
         return text
     position = positions(audit.labels, np.array([text], object))[0]
     return audit.labels[int(position)] if np.isfinite(position) else text
-
-
-def _feature_and_label(audit: Audit, words: list[str]) -> tuple[str, Any]:
-    if len(words) > 2:
-        raise InputError(f"--monotone takes a feature and a label; found {listing(words)}")
-    return _feature(audit, words[0]), _goal(audit, words[1] if words[1:] else None)
