@@ -1,9 +1,9 @@
 """The clock with which the benchmark of features times commands and the live REPL."""
 
+import pickle
 import subprocess
 
 import pytest
-import skops.io
 from test_cli_audit import GRID, MODEL
 
 from experiments.bench_features.clock import Clock
@@ -11,9 +11,9 @@ from experiments.bench_features.clock import Clock
 
 @pytest.fixture
 def files(tmp_path):
-    skops.io.dump(MODEL, tmp_path / "model.skops")
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(MODEL))
     GRID.to_csv(tmp_path / "rows.csv", index=False)
-    return tmp_path / "model.skops", tmp_path / "rows.csv"
+    return tmp_path / "model.pkl", tmp_path / "rows.csv", "--allow-pickle"
 
 
 def test_a_refuted_claim_is_timed_but_an_error_is_not(tmp_path, files):

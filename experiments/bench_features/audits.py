@@ -72,7 +72,7 @@ def run(clock: Clock, large: bool, seed: int) -> None:
     swaps = [word for name, values in EXCHANGE.items() for word in ("--exchange", name, *values)]
     commands = {
         **_commands("audit"),
-        "audit: prove a claim": ("--claim", NARROW_CLAIM),
+        "audit: a narrow claim": ("--claim", NARROW_CLAIM),
         "audit: independent of a real, and its rows": ("--independent", "real5"),
         exchange: (*swaps, "--where", WHERE),
         costly: ("--explain", 0, "--to", target, "--cost", "real0", COSTS["real0"]),
@@ -85,7 +85,7 @@ def run(clock: Clock, large: bool, seed: int) -> None:
     each_row = f"forall((between(1, {count}, K), N is K - 1, audit_row(A, N, Own)), {{}})"
     goals = {
         **_goals("audit"),
-        "audit: prove a claim": f'audit_verdict(A, "{NARROW_CLAIM}", _)',
+        "audit: a narrow claim": f'audit_verdict(A, "{NARROW_CLAIM}", _)',
         "audit: independent of a real, and its rows": "audit_independent(A, real5, _)",
         exchange: (
             f"audit_independent(A, exchange([kind3-(a-b), kind4-(a-b)]), _, [where({WHERE})])"
@@ -150,9 +150,9 @@ def _with_rows(ask: Any, *arguments: Any, **options: Any) -> Any:
 def _questions(clock: Clock, name: str, case: Case, **limit: float) -> Any:
     """Time the questions that any model can be asked, and return the audit."""
     a, row = clock(f"{name}: prepare", pyrulex.audit, *case), case.X.iloc[0]
-    clock.achieved(clock(f"{name}: prove a claim", a.holds, NARROW_CLAIM, **limit).status)
+    clock.achieved(clock(f"{name}: a narrow claim", a.holds, NARROW_CLAIM, **limit).status)
     for what, ask, argument in (
-        ("refute a claim", a.holds, BROAD_CLAIM),
+        ("a broad claim", a.holds, BROAD_CLAIM),
         ("independent of a category", a.independent, "kind4"),
         ("independent of a real", a.independent, "real5"),
     ):
@@ -178,7 +178,7 @@ def _search_whole_boundary(clock: Clock, name: str, a: Any) -> None:
 def _commands(name: str) -> dict[str, tuple[Any, ...]]:
     """The options of `pyrulex audit` for questions that any model can be asked."""
     return {
-        f"{name}: refute a claim, and its rows": ("--claim", BROAD_CLAIM),
+        f"{name}: a broad claim, and its rows": ("--claim", BROAD_CLAIM),
         f"{name}: explain": ("--explain", 0),
     }
 
@@ -186,7 +186,7 @@ def _commands(name: str) -> dict[str, tuple[Any, ...]]:
 def _goals(name: str) -> dict[str, str]:
     """The REPL's goals for questions that any model can be asked."""
     return {
-        f"{name}: refute a claim, and its rows": (
+        f"{name}: a broad claim, and its rows": (
             f'findall(Own, audit_counterexample(A, "{BROAD_CLAIM}", Own), _)'
         ),
         f"{name}: independent of a category, and its rows": "audit_independent(A, kind4, _)",
