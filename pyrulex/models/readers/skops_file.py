@@ -46,7 +46,8 @@ def load_skops(path: Path) -> Any:
         if foreign := sorted(set(unknown) - _harmless()):
             raise InputError(
                 f"{path} holds types that could run code: {listing(foreign)}. If it is a search, "
-                "save its best_estimator_; or load it yourself and pass the live model"
+                "save its best_estimator_; or load it yourself and pass the live model. A command "
+                "can open a pickle that you trust, with --allow-pickle"
             )
         return io.load(path, trusted=unknown)
 
