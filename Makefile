@@ -29,7 +29,7 @@ demo: swipl .venv/demo
 test:
 	$(MAKE) -j 2 programs .venv/dev
 	$(MAKE) -j 2 compiled lint plunit
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 programs:
 	$(MAKE) -j 1 swipl dot chromium postgres
@@ -52,7 +52,7 @@ test-lowest: swipl dot chromium postgres | $(BIN)/python
 	$(BIN)/uv pip install -q -p $(LOWEST) -r $(LOWEST)/pins.txt -e . \
 		dd duckdb hatchling ipykernel nbclient oxidd playwright "psycopg[binary]" \
 		pytest pytest-xdist skl2onnx
-	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile
+	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 paper: swipl dot .venv/demo
 	$(BIN)/python -m experiments.paper

@@ -123,7 +123,8 @@ def _feature_chart(surveyed: Sequence[Surveyed]) -> str:
     for check, _ in by_feature(surveyed):
         figure = "never (proven)" if check.verdict else "not counted"
         if (counts := check.found and check.found.counts) and counts.relevant:
-            figure = "at least " * bool(counts.left_open) + percent(counts.broken, counts.relevant)
+            doubt = "about " if counts.unchecked else "at least " if counts.left_open else ""
+            figure = doubt + percent(counts.broken, counts.relevant)
         bars.append((group_name(check), counts.rate if counts else 0, figure, ""))
     rest = len(bars) - _FRONT_FEATURES
     note = f'"Each feature" below has the {rest:,} others.' if rest > 0 else ""
