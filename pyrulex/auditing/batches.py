@@ -13,14 +13,13 @@ from pyrulex.data.schema import as_table
 from pyrulex.errors import InputError, UndecidedError
 from pyrulex.results.answers import Verdict
 from pyrulex.results.counterfactual import Counterfactual
+from pyrulex.results.measured_rules import MAIN_LENGTH
 from pyrulex.results.reason import Reason
 
 if TYPE_CHECKING:
     import pandas
 
 Answer = TypeVar("Answer")
-
-_MAIN_CONDITIONS = 4  # the most that a reason has
 
 
 class _Batch(list[Answer]):
@@ -59,7 +58,7 @@ class Reasons(_Batch[Reason]):
         return self._frame(
             {
                 "answer": _answer_column([reason.label for reason in self]),
-                **_numbered_columns("reason", texts, _MAIN_CONDITIONS),
+                **_numbered_columns("reason", texts, MAIN_LENGTH),
                 "support": ([main.support for main in mains], "Int64"),
                 "agreement": ([main.agreement for main in mains], float),
                 "proven_rule": (rules, object),

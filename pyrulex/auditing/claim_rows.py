@@ -59,9 +59,11 @@ class ClaimRows(RowSearch):
                 options += [(own, nearest) for nearest in self._nearest(prover.rows[own], budget)]
             homes, inputs = map(np.array, zip(*options, strict=True))
             position, codes = options[prover.data.distances(inputs, prover.rows[homes]).argmin()]
-        label = prover.label(prover.decide(codes[None], True))
+        decisions = prover.decide(codes[None], True)
+        label = prover.label(decisions)
         example = Example.near(prover.data, position, codes, label, self.claim.features)
-        example.probability = prover.probability(codes, self.claim)
+        if prover.model.task == "classes" and prover.has_probability(self.claim):
+            example.probability = prover.probability(codes, decisions[0])
         return example
 
     def _nearest(self, row: Array, budget: Budget) -> list[Array]:

@@ -60,7 +60,7 @@ def counterfactuals(
                 prover.label(decisions),
                 proven,
                 float(search.distances(best[None])[0]),
-                find_probability=partial(_probability, prover, best, decisions[0]),
+                find_probability=partial(prover.probability, best, decisions[0]),
                 tolerance=TOLERANCE - 1,
             )
         )
@@ -71,26 +71,6 @@ def counterfactuals(
             (own for own in wider if not any(other < own for other in wider)), key=sorted
         )
     return found if prover.can_prove else sorted(found, key=lambda each: each.distance)
-
-
-def _probability(prover: Prover, codes: Array, decision: Any) -> float | None:
-    """Return the model's own probability of its `decision` on the encoded input `codes`.
-
-    It is None if the model gives no probabilities, or if the decision is of several outputs.
-    """
-    model = prover.model
-    if model.task == "value" or np.size(decision) > 1:
-        return None
-    try:
-        with prover._lock:
-            found = prover._probabilities.of(codes[None])[0]
-    except InputError:  # its outputs are neither probabilities nor logits
-        return None
-    if model.task == "classes":
-        own = found[decision] if decision < len(found) else np.nan
-    else:
-        own = found[0] if np.all(decision) else 1 - found[0]
-    return float(own) if 0 <= own <= 1 else None
 
 
 def _target(prover: Prover, codes: Array, to: Any) -> Constraint:

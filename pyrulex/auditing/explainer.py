@@ -67,12 +67,9 @@ class Explainer:
         Each keeps the row's own values of some other features, of which as many are dropped as a
         proof allows in `timeout` seconds. `within` is as in `explain`.
         """
-        prover, schema = self.prover, self.prover.domain.schema
+        prover = self.prover
         same, _ = self.same_answer(prover.decide(codes[None], True), within)
-        own = {
-            f.name: (var(f.name) == f.value(c)).resolve(schema)
-            for f, c in zip(schema.features, codes, strict=True)
-        }
+        own = self._own_values(codes)
         used, seen = all_of(reason.conditions).features, []
 
         def suffices(names: list[str], budget: Budget) -> bool:
@@ -109,7 +106,7 @@ class Explainer:
 
         Return them, and whether it is proven that none can be dropped.
         """
-        prover, schema = self.prover, self.prover.domain.schema
+        prover = self.prover
         recurs = prover.model.task != "value"  # each row of a regression has a band of its own
         with suppress(LimitError):
             if (rules := self._rules.get(same)) is None:
@@ -122,8 +119,13 @@ class Explainer:
             if found := rules.find(codes, budget, recurs):
                 return found.conditions, found.minimal
         # Out of time already. The row's own values are still a valid reason.
-        own = zip(schema.features, codes, strict=True)
-        return tuple((var(f.name) == f.value(c)).resolve(schema) for f, c in own), False
+        return tuple(self._own_values(codes).values()), False
+
+    def _own_values(self, codes: Array) -> dict[str, Constraint]:
+        """Map each feature's name to the condition that it has its value in the row `codes`."""
+        schema = self.prover.domain.schema
+        pairs = zip(schema.features, codes, strict=True)
+        return {f.name: (var(f.name) == f.value(code)).resolve(schema) for f, code in pairs}
 
     def same_answer(self, decisions: Array, within: float | None) -> tuple[Constraint, Any]:
         """Build the formula that an input gets the same answer as the row being explained.

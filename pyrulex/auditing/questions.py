@@ -98,7 +98,6 @@ class Questionnaire:
             raise InputError(cause) from None
         data = audit.prover.data
         for number, row, reason, found in zip(numbers, rows, reasons, nearest, strict=True):
-            is_in_X = isinstance(number, int)
-            key = data.ids[1][number] if is_in_X and data.ids else number
+            key = data.ids[1][number] if isinstance(number, int) and data.ids else number
             name = data.name(number) if isinstance(number, int) else number
             yield Explained(key, name, row, reason, found, self.fixed, self.to, sought)

@@ -39,7 +39,7 @@ class BreakingRows(RowSearch):
 
     def refutes(self, codes: Array) -> Array:
         """Return a mask of the encoded inputs that are valid, and surely break the claim."""
-        return _is_valid(self.nodes, codes) & self._holds(~self.claim, codes).all(axis=0)
+        return is_valid(self.nodes, codes) & self._holds(~self.claim, codes).all(axis=0)
 
     def _holds(self, formula: Constraint, codes: Array) -> Array:
         """Evaluate a formula on encoded inputs, for each answer that an uncovered one may have.
@@ -62,7 +62,7 @@ class PairedRows(AffectedRows):
         self.is_proven = is_proven
 
     def admits(self, codes: Array) -> Array:
-        return _is_valid(self.nodes, codes) & self.where.holds(Rows(self.nodes.schema, codes))
+        return is_valid(self.nodes, codes) & self.where.holds(Rows(self.nodes.schema, codes))
 
     def decide(self, codes: Array) -> Array:
         active = self.nodes.evaluate(codes)
@@ -101,7 +101,8 @@ class PairedRows(AffectedRows):
         return np.unique(np.r_[feature.cell_codes, near[feature.admits(near)]]), True
 
 
-def _is_valid(nodes: Nodes, codes: Array) -> Array:
+def is_valid(nodes: Nodes, codes: Array) -> Array:
+    """Return a mask of the encoded inputs that meet a diagram's ranges and constraint."""
     return nodes.schema.in_range(codes) & nodes.holds(nodes.valid, codes)
 
 

@@ -139,7 +139,7 @@ class DiagramQueries(DiagramVerdicts):
             return self._answered(rows) & (self.nodes.evaluate(rows) == active).all(axis=1)
 
         codes = least_change(self.schema, home[0], found[0], where, accept)
-        return raw_row(self.schema, codes[None], self.view.form)
+        return self._decoded(codes)
 
     def robustness(self, row: Any, timeout: float | None = None) -> float:
         """Return the fewest features of a row that must change for its prediction to change.

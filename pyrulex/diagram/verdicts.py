@@ -15,7 +15,7 @@ from pyrulex._util.lazy import Lazy
 from pyrulex.constraints import TRUE, Constraint, var
 from pyrulex.constraints.formula import Count, conjuncts
 from pyrulex.data.values import Array
-from pyrulex.diagram.affected import AffectedInputs, BreakingRows, PairedRows
+from pyrulex.diagram.affected import AffectedInputs, BreakingRows, PairedRows, is_valid
 from pyrulex.diagram.base import DiagramBase
 from pyrulex.diagram.nodes import formula_term
 from pyrulex.diagram.scope import Scope
@@ -187,8 +187,7 @@ class DiagramVerdicts(DiagramBase):
     @cached_property
     def _data(self) -> DataRows:
         assert self.rows is not None
-        valid = self.schema.in_range(self.rows) & self.nodes.holds(self.nodes.valid, self.rows)
-        return DataRows(self.schema, self.rows, valid, self._decoded)
+        return DataRows(self.schema, self.rows, is_valid(self.nodes, self.rows), self._decoded)
 
     @cached_property
     def _blocks(self) -> list[tuple[int, ...]]:

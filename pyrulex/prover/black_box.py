@@ -73,7 +73,7 @@ class BlackBox(Prover):
         return AskedProbabilities(self.model)
 
     def _target(self, formula: Constraint, budget: Budget, any_answer: bool = False) -> Any:
-        has_probability = self._has_probability(formula)
+        has_probability = self.has_probability(formula)
         admitted, found = self._implicants(formula, budget, [])
 
         def met(codes: Array, real: bool) -> Array:

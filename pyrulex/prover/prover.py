@@ -301,7 +301,7 @@ class Prover:
 
         With `any_answer`, the model's answer is treated as free, and not tied to the network.
         """
-        inputs, has_probability = self.domain.schema, self._has_probability(formula)
+        inputs, has_probability = self.domain.schema, self.has_probability(formula)
         ranges = [] if any_answer else list(self._output_ranges())
         admitted, found = self._implicants(formula, budget, ranges)
         sums = InputSums(self.space, [limit for _, way in found for limit in way.limits])
@@ -340,7 +340,7 @@ class Prover:
         `facts` are linear inequalities that the model's numeric answers always meet. Return (the
         formula's decision diagram, the cases whose linear inequalities are not contradictory).
         """
-        if self._has_probability(formula):
+        if self.has_probability(formula):
             facts = [*self._probabilities.facts, *facts]
         valid, answers = formula & self.domain.constraint, self.answers + self.probabilities
         return implicants(valid, self.schema, self.domain.schema.names, budget, answers, facts)
@@ -387,7 +387,7 @@ class Prover:
 
         Those are the valid rows, or a sample of them, on which the model itself has been run.
         """
-        rows = self._with_probabilities if self._has_probability(formula) else self._answered
+        rows = self._with_probabilities if self.has_probability(formula) else self._answered
         return normalised(formula, self.schema).holds(rows)
 
     def meets(self, formula: Constraint, codes: Array, real: bool = False) -> Array:
@@ -395,30 +395,42 @@ class Prover:
 
         `real` is as in `decide`.
         """
-        rows = self._with_answers(codes, self.decide(codes, real), self._has_probability(formula))
+        rows = self._with_answers(codes, self.decide(codes, real), self.has_probability(formula))
         return normalised(formula, self.schema).holds(rows)
 
     def reads_alike(self, formula: Constraint, codes: Array) -> Array:
         """Return a mask of the encoded inputs on which `formula` does not depend on printing."""
         if next(linear_tests(formula), None) is None:
             return np.ones(len(codes), bool)
-        rows = self._with_answers(codes, self.decide(codes, False), self._has_probability(formula))
+        rows = self._with_answers(codes, self.decide(codes, False), self.has_probability(formula))
         return reads_alike(formula, rows)
 
-    def probability(self, codes: Array, formula: Constraint) -> float | None:
-        """Return the probability of the class of one encoded input, if `formula` speaks of any."""
-        if self.model.task != "classes" or not self._has_probability(formula):
+    def probability(self, codes: Array, decision: Any) -> float | None:
+        """Return the model's own probability of its `decision` on the encoded input `codes`.
+
+        It is None if the model gives no probabilities, or if the decision is of several outputs.
+        """
+        model = self.model
+        if model.task == "value" or np.size(decision) > 1:
             return None
-        decision = self.decide(codes[None], True)[0]
-        with self._lock:
-            return float(self._probabilities.of(codes[None])[0, decision])
+        try:
+            with self._lock:
+                found = self._probabilities.of(codes[None])[0]
+        except InputError:  # its outputs are neither probabilities nor logits
+            return None
+        if model.task == "classes":
+            own = found[decision] if decision < len(found) else np.nan
+        else:
+            own = found[0] if np.all(decision) else 1 - found[0]
+        return float(own) if 0 <= own <= 1 else None
 
     def restricted(self, where: Constraint) -> Domain:
         """Return the valid inputs that also meet `where`, a condition on the features alone."""
         formula = self._normalised(where.resolve(self.domain.schema))
         return replace(self.domain, constraint=self.domain.constraint & formula, validity=None)
 
-    def _has_probability(self, formula: Constraint) -> bool:
+    def has_probability(self, formula: Constraint) -> bool:
+        """Tell whether a resolved formula speaks of the probability of some label."""
         return not {f.name for f in self.probabilities}.isdisjoint(formula.features)
 
     def _with_answers(self, codes: Array, decisions: Array, probabilities: bool) -> Rows:

@@ -1,13 +1,13 @@
 """A counterfactual, and what the user asks of one."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from html import escape
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyrulex._util.lazy import Lazy
 from pyrulex._util.options import positive
 from pyrulex.constraints import Constraint, word
 from pyrulex.data.schema import Schema
@@ -80,23 +80,19 @@ class Counterfactual(dict[str, Any]):
         self.original = row
         self.changes = changes
         self.label = label
-        self._find_probability = find_probability
+        self._probability = Lazy(find_probability or (lambda: None))
         self.nearest = nearest
         self.tolerance = tolerance
         self.distance = len(changes) if distance is None else distance
 
-    @cached_property
+    @property
     def probability(self) -> float | None:
         """The model's own probability of `label`, for which it is asked when this is first read.
 
         It is None for a diagram, a regression, several outputs that can be on together, and a model
         that gives only labels.
         """
-        return self._find_probability() if self._find_probability else None
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Pickle the probability itself, and not the model that gives it."""
-        return vars(self) | {"probability": self.probability, "_find_probability": None}
+        return self._probability()
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.summary}.\n{self.distance_text}"

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+from pyrulex._util.lazy import Lazy
 from pyrulex.data.values import Array
 from pyrulex.errors import InputError
 from pyrulex.results.measured_rules import MainRule, MainRuleFinder
@@ -17,9 +17,9 @@ from pyrulex.results.rule import IfThen
 class DiagramReason(IfThen):
     """A proven rule that explains one row's answer. It prints and compares as a plain rule."""
 
-    find_main: Callable[[], MainRule] | None = field(default=None, repr=False, kw_only=True)
+    find_main: Lazy[MainRule] | None = field(default=None, repr=False, kw_only=True)
 
-    @cached_property
+    @property
     def main(self) -> MainRule:
         """A measured rule of at most four conditions that covers the row, the weightiest first.
 
@@ -37,11 +37,6 @@ class DiagramReason(IfThen):
         return isinstance(other, IfThen) and _plain(self) == _plain(other)
 
     __hash__ = IfThen.__hash__
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Pickle the main rule itself, and not the rows from which it is found."""
-        found = {} if self.find_main is None else {"main": self.main}
-        return vars(self) | found | {"find_main": None}
 
 
 def _plain(rule: IfThen) -> tuple[Any, ...]:
@@ -64,7 +59,7 @@ class DiagramRows:
 
         `output` is the index of the only output that the rule explains, or None for all.
         """
-        find = partial(self._main, codes, output, rule.label)
+        find = Lazy(partial(self._main, codes, output, rule.label))
         has_rows = self.rows is not None and len(self.rows) > 0
         return DiagramReason(**vars(rule), find_main=find if has_rows else None)
 

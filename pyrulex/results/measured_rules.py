@@ -19,7 +19,7 @@ from pyrulex.results.beam_search import BinnedRows
 from pyrulex.results.guarantee import percent
 from pyrulex.results.rule import IfThen
 
-_SEGMENTS, _SEGMENT_LENGTH, _MAIN_LENGTH = 3, 3, 4
+_SEGMENTS, _SEGMENT_LENGTH, MAIN_LENGTH = 3, 3, 4
 _SEGMENT_BINS, _MAIN_BINS = 48, 32
 _SEGMENT_ROWS, _MAIN_ROWS = 60_000, 12_000  # the most that a search uses
 _MOST_CELLS = 6_000_000  # rows times features, likewise
@@ -254,7 +254,7 @@ class MainRuleFinder:
         """
         hits, real = agrees[self.fitted], agrees[: len(self.answered)]
         score = partial(_main_score, enough=self.enough)
-        conditions = self.table.best_rule(hits, ~hits, score, _MAIN_LENGTH, codes)
+        conditions = self.table.best_rule(hits, ~hits, score, MAIN_LENGTH, codes)
         answered = Rows(self.schema, self.answered)
         met = np.array([own.holds(answered) for own in conditions], bool)
         met = met.reshape(len(conditions), len(real))

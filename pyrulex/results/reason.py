@@ -12,7 +12,7 @@ from pyrulex.data.values import Array
 from pyrulex.results.guarantee import percent
 from pyrulex.results.measured_rules import MainRule
 from pyrulex.results.rule import IfThen
-from pyrulex.results.spelling import in_notebook
+from pyrulex.results.spelling import in_notebook, plural
 
 _MOST_CONDITIONS = 12  # of a proven rule that is printed whole
 _SHOWN_CONDITIONS = 8  # of a longer one
@@ -147,10 +147,11 @@ def _main_part(main: MainRule) -> ReasonPart:
         covered = "None was found that makes this answer clearly likelier than it is in all of X."
     measured = "Their agreement is unknown: they cover no row that was held out of the search."
     if main.agreement is not None and main.unseen:
-        rows = f"{_rows(main.unseen, 'held-out ')}{' that they cover' * bool(main.conditions)}"
+        rows = f"{plural(main.unseen, 'held-out row')}{' that they cover' * bool(main.conditions)}"
         measured = f"The model gives this answer to {percent(main.agreement)} of the {rows}."
     remarks = tuple(
-        f"alone rules out {_rows(count) if count else 'only synthetic rows'} with another answer"
+        f"alone rules out {plural(count, 'row') if count else 'only synthetic rows'} "
+        "with another answer"
         for count in main.kept_out
     )
     conditions = tuple(map(str, main.conditions))
@@ -175,10 +176,6 @@ def _some(names: list[str]) -> str:
     return f"{', '.join(map(word, names[:3]))} and {len(names) - 3:,} others"
 
 
-def _rows(count: int, kind: str = "") -> str:
-    return f"{count:,} {kind}row{'s' * (count != 1)}"
-
-
 def _of_x(count: int, main: MainRule | None) -> str:
     """Write a number of rows of X, with their share of all that the `main` rule counted."""
-    return f"{_rows(count)} of X" + (f" ({percent(count / main.total)})" if main else "")
+    return f"{plural(count, 'row')} of X" + (f" ({percent(count / main.total)})" if main else "")
