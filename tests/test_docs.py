@@ -10,11 +10,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from support import OWN_CASES, ROOT
 
+import pyrulex
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "prolog" / "pyrulex.pl"]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+# Which rule the search ends at depends on how the processor rounds. The README's is checked apart.
+CENSUS_RULE = re.compile(r"meets these \d+ conditions.*?It covers ([\d,]+) rows[^\n]*", re.DOTALL)
 
 
 def toplevel(example):
@@ -68,5 +73,16 @@ def test_examples_and_links(page, tmp_path, monkeypatch, capsys):
         elif code.startswith("pyrulex "):
             printed = shell(code)
         elif language == "text":
+            if page.name == "README.md":
+                code, printed = (CENSUS_RULE.sub("meets", part) for part in (code, printed))
             pattern = ".*".join(map(re.escape, code.strip().split("...")))
             assert re.fullmatch(pattern, printed.strip(), re.DOTALL), printed
+
+
+def test_the_proven_rule_in_the_readme_holds_and_covers_its_rows():
+    shown = CENSUS_RULE.search((ROOT / "README.md").read_text(encoding="utf-8"))
+    premise = " and ".join(re.findall(r"^ +- (.*)$", shown[0], re.MULTILINE))
+    X = pd.read_csv(OWN_CASES / "adult.csv").drop(columns="income")
+    verdict = pyrulex.audit(OWN_CASES / "adult.onnx", X).holds(f'{premise} -> "<=50K"', timeout=60)
+    assert verdict.status == "proven"
+    assert f"it applies to {shown[1]} of" in str(verdict)
