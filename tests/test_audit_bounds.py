@@ -11,9 +11,11 @@ from support import ROOT
 
 from pyrulex.models.network.activations import ACTIVATIONS, layer_norm, softmax
 from pyrulex.prover.kernel.activations import activate, enclose, slope_range
-from pyrulex.prover.kernel.activations.kinds import KINDS, LAYER_NORM, SOFTMAX
+from pyrulex.prover.kernel.activations import layer_norm as norm_bounds
+from pyrulex.prover.kernel.activations.kinds import KINDS, SOFTMAX
 from pyrulex.prover.kernel.workspace import Lines
 
+FIELDS = len(Lines._fields)
 UNITS = [(name, ACTIVATIONS[name].default) for name in ACTIVATIONS if KINDS.index(name) < SOFTMAX]
 UNITS += [("leaky_relu", 3.0), ("leaky_relu", -0.5), ("elu", 0.3), ("elu", 2.5), ("elu", -1.0)]
 
@@ -42,7 +44,7 @@ def relaxation(name, parameter):
     )
     width[-700:] = random.normal(size=700) * 6
     points = np.ascontiguousarray(np.linspace(*np.sort([start, start + width], axis=0), 301).T)
-    values, lines, slopes = np.empty_like(points), np.empty((8, 1500)), np.empty((2, 1500))
+    values, lines, slopes = np.empty_like(points), np.empty((FIELDS, 1500)), np.empty((2, 1500))
     relaxed(
         KINDS.index(name),
         1.0 if name == "linear" else float(parameter),
@@ -78,7 +80,7 @@ def test_lines_enclose_a_threshold_unit():
 
 @pytest.mark.parametrize("scale", [0.01, 1, 1000])
 def test_lines_enclose_a_softmax(scale):
-    random, lines = np.random.default_rng(0), np.zeros((8, 4))
+    random, lines = np.random.default_rng(0), np.zeros((FIELDS, 4))
     low, high = np.sort(random.normal(size=(2, 4)) * scale, axis=0)
     numba.njit(lambda *arguments: enclose(*arguments))(SOFTMAX, low, low, high, Lines(*lines), 0, 4)
     sums = low + (high - low) * random.uniform(-1, 2, (2000, 4)).clip(0, 1)
@@ -86,18 +88,32 @@ def test_lines_enclose_a_softmax(scale):
     assert np.allclose((lines[2] * sums + lines[3])[0], softmax(sums).max(axis=0), atol=1e-12)
 
 
-@pytest.mark.parametrize("width", [1e-6, 0.1, 1, 1000])
-def test_lines_enclose_a_layer_norm(width):
-    random, lines = np.random.default_rng(0), np.zeros((8, 7))
-    low = random.normal(size=7) - width / 2
-    high = low + width * random.uniform(size=7)
-    run = numba.njit(lambda *arguments: enclose(*arguments))
-    run(LAYER_NORM, np.full(7, 1e-3), low, high, Lines(*lines), 0, 7)
-    sums = low + (high - low) * random.uniform(-1, 2, (5000, 7)).clip(0, 1)
-    values = layer_norm(sums, 1e-3)
-    assert (np.maximum(lines[0] * sums + lines[1], lines[4]) <= values + 1e-12).all()
-    assert (np.minimum(lines[2] * sums + lines[3], lines[5]) >= values - 1e-12).all()
-    assert (lines[3] - lines[1] < 20 * width).all()
+@numba.njit
+def enclose_norm(low, high, sums, lines):
+    """Enclose a layer normalisation on the projections that these sums have."""
+    norm_bounds.set_centre(low, high, lines, 0, len(low))
+    projections = (sums * lines.centre).sum(axis=1)
+    norm_bounds.enclose(1e-3, (projections.min(), projections.max()), low, high, lines, 0, len(low))
+    return projections
+
+
+@pytest.mark.parametrize("width", [1e-6, 1e-3, 0.1, 1, 1000])
+@pytest.mark.parametrize("count", [2, 5, 40])
+def test_lines_enclose_a_layer_norm(width, count):
+    random, units = np.random.default_rng(0), count + 2
+    for inputs in [1, 3, units] * 10:  # few inputs reach only a thin part of the box
+        lines, weights = Lines(*np.zeros((FIELDS, units))), random.normal(size=(inputs, units))
+        points = random.uniform(-1, 2, (1000, inputs)).clip(0, 1)
+        sums = random.normal(size=units) + width * points @ weights / inputs
+        projections = enclose_norm(sums.min(axis=0), sums.max(axis=0), sums, lines)
+        values, coupled = layer_norm(sums, 1e-3), np.outer(projections, lines.coupling)
+        below = lines.lower_slope * sums + coupled + lines.lower_offset
+        above = lines.upper_slope * sums + coupled + lines.upper_offset
+        rounding = 1e-12 * (1 + abs(values))
+        assert (np.maximum(below, lines.least) <= values + rounding).all()
+        assert (np.minimum(above, lines.most) >= values - rounding).all()
+        if count == 40:
+            assert (above - below)[:, :count].max() < 100 * width**2
 
 
 BROKEN = """

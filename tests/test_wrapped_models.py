@@ -245,7 +245,7 @@ def test_skorch(kind):
 
 @pytest.mark.parametrize("library", ["scikeras.wrappers", "keras.wrappers"])
 @pytest.mark.parametrize("is_classifier", [True, False])
-def test_keras_wrappers(library, is_classifier):
+def test_keras_wrappers(library, is_classifier, capsys):
     keras, wrappers = pytest.importorskip("keras"), pytest.importorskip(library)
     keras.utils.set_random_seed(0)
     is_own = library.startswith("keras")
@@ -260,4 +260,7 @@ def test_keras_wrappers(library, is_classifier):
     options = {"warm_start": True} if is_own else {"verbose": 0}
     model = getattr(wrappers, name)(inner, **options)
     model.fit(FLOATS, TWO if is_classifier else SUM.to_numpy(), epochs=8, verbose=0)
+    capsys.readouterr()
+    pyrulex.audit(model, FLOATS)
+    assert capsys.readouterr().out == "" and keras.utils.is_interactive_logging_enabled()
     (check_classifier if is_classifier else check_regressor)(model, FLOATS, NAMES)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyrulex._util.deadline import Budget
+from pyrulex._util.deadline import Budget, TimeUp
 from pyrulex.constraints import Constraint, as_constraint
 from pyrulex.constraints.row_values import with_row_values
 from pyrulex.data.values import Array
@@ -14,6 +14,11 @@ from pyrulex.prover.nearest import TOLERANCE, NearestSearch
 from pyrulex.prover.prover import Prover
 from pyrulex.prover.sampled_nearest import SampledNearest
 from pyrulex.results.counterfactual import Counterfactual, CounterfactualGoal
+
+_NONE_IN_TIME = (
+    "the counterfactual is undecided: none was found in the time, nor is it proven that there is "
+    "none. Try a longer timeout"
+)
 
 
 def counterfactuals(
@@ -32,6 +37,8 @@ def counterfactuals(
     try:
         kind = NearestSearch if prover.can_prove else SampledNearest
         search = kind(prover, formula, codes, budget, goal.factors(schema))
+    except TimeUp:
+        raise UndecidedError(_NONE_IN_TIME) from None
     except LimitError as error:
         raise UndecidedError(f"the counterfactual is undecided: {error}") from None
     found: list[Counterfactual] = []
@@ -46,10 +53,7 @@ def counterfactuals(
                     "the counterfactual is undecided: none was found, and a black box allows no "
                     "proof that there is none"
                 )
-            raise UndecidedError(
-                "the counterfactual is undecided: none was found in the time, nor is it proven "
-                "that there is none. Try a longer timeout"
-            )
+            raise UndecidedError(_NONE_IN_TIME)
         changed, new = search.changed(best), prover.row(best)
         decisions = prover.decide(best[None], False)
         changes = {schema.names[i]: new[schema.names[i]] for i in changed}

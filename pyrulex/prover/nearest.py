@@ -27,6 +27,7 @@ TOLERANCE = 1.01
 _SEARCHED, _SEARCHED_FOR_ONE, _SHORTENED = 1.008, 1.0003, 1.0007
 FIRST_TASKS = 16  # boxes of the formula in which the changes of one feature are tried first
 START_ROWS = 32  # the nearest wanted rows of X, from which the attack starts
+_NEIGHBOURS = 64  # whole numbers that are tried at once, since each call of the model may be slow
 _FINISHING = 0.25  # seconds for shortening the result, even after the time limit
 
 
@@ -144,7 +145,9 @@ class NearbyInputs:
         """
         feature, way = self.space.schema.features[i], self.home[i] - code
         if feature.whole and not np.isnan(way):
-            return code + np.sign(way) * 2.0 ** np.arange(int(abs(way) - 1).bit_length())[::-1]
+            powers = 2.0 ** np.arange(int(abs(way) - 1).bit_length())
+            steps = np.union1d(powers, np.arange(1, min(abs(way), _NEIGHBOURS)))
+            return code + np.sign(way) * steps[::-1]
         ranks = feature.codes[: len(feature.listed) if feature.ordered else 0]
         if code not in ranks or self.home[i] not in ranks:
             return ranks[:0]
@@ -195,7 +198,11 @@ class NearestSearch(NearbyInputs):
                 return None, all(outcome.proven for outcome in outcomes)
         self.floor = inf
         for goal, box in self._tasks(roots, self.cost / _SEARCHED):
-            self.floor = min(self.floor, self._improve(goal, box, None, _SEARCHED, self.budget))
+            run = Run(self.searcher, goal, box)
+            self._improve(run, _SEARCHED, self.budget)
+            if self.cost:
+                floor = run.finish(lambda rows: self.wanted.met(rows, False), self.budget)
+                self.floor = min(self.floor, floor)
             if self.budget.is_spent and not self.floor:
                 break
         return self._finished(), self.cost * _SHORTENED <= self.floor * TOLERANCE
@@ -253,7 +260,7 @@ class NearestSearch(NearbyInputs):
                 )
                 boxes = np.where(is_free, box, space.box_of(start))
                 budget = self.budget.at_most(200 * len(boxes))
-                self._improve(goal, box, boxes, _SEARCHED_FOR_ONE, budget)
+                self._improve(Run(self.searcher, goal, box, boxes), _SEARCHED_FOR_ONE, budget)
 
     def _offer_rows(self, choices: Sequence[frozenset[int]]) -> None:
         """Try the nearest row of X that meets the target as the best counterfactual so far.
@@ -295,36 +302,26 @@ class NearestSearch(NearbyInputs):
             self.best, self.cost = rows[costs.argmin()], float(costs.min())
         return is_wanted
 
-    def _improve(
-        self,
-        goal: Goal,
-        root: Array,
-        boxes: Array | None,
-        factor: float,
-        budget: Budget,
-    ) -> float:
-        """Run branch and bound for counterfactuals that are `factor` times nearer than the best.
+    def _improve(self, run: Run, factor: float, budget: Budget) -> None:
+        """Let `run` search for counterfactuals that are `factor` times nearer than the best.
 
-        It searches `boxes` or, if that is None, all of the box `root`, and keeps the best that it
-        finds. Return the least distance of an input that it could not rule out.
+        The best that it finds is kept.
         """
         if not self.cost:
-            return inf
-        run = Run(self.searcher, goal, root, boxes)
+            return
         progress = run.progress
         progress.seeks_nearest = True
         progress.best, progress.limit = self.cost, self.cost / factor
         for reports in run.reports(budget):
             rows = np.array([report.codes for report in reports])
-            for report, is_wanted in zip(reports, self._offer(rows, root), strict=True):
+            for report, is_wanted in zip(reports, self._offer(rows, run.root), strict=True):
                 if not is_wanted:
                     run.reject(report)
                 elif report.status == SLIVER:  # which may hold a nearer input than this one
                     run.floor = min(run.floor, report.floor)
             if not self.cost:
-                return inf
+                return
             # A point that the model rejects is no best. One that it confirms must not be found
             # again, even if the input in X's types is a little further.
             progress.best = min(progress.best, self.cost) if is_wanted else self.cost
             progress.limit = self.cost / factor
-        return run.finish(lambda rows: self.wanted.met(rows, False), budget)

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections import UserList
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -83,10 +84,16 @@ def kind_of(step: Any, library: str = "sklearn") -> str:
 
 
 def quietly(method: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Wrap a method so that it does not warn of feature names or unknown categories."""
+    """Wrap a method so that it does not warn of feature names or unknown categories.
+
+    Nor does a Keras model inside it draw a progress bar for each call.
+    """
 
     def call(table: Any) -> Any:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), ExitStack() as stack:
+            if (keras := sys.modules.get("keras")) and keras.utils.is_interactive_logging_enabled():
+                keras.utils.disable_interactive_logging()
+                stack.callback(keras.utils.enable_interactive_logging)
             warnings.filterwarnings("ignore", "X (does not have valid|has) feature names")
             warnings.filterwarnings("ignore", "Found unknown categories")
             return method(table)

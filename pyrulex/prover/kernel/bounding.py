@@ -55,7 +55,9 @@ def bound_node(
     for j in range(0 if conditions > 1 else 1, conditions + 1):
         if j < conditions:
             copy(form.on_units, goal.weights[j], units)
-            bound = lower_bound(axes, net, distance, region, node, lines, form, False)
+            bound = lower_bound(
+                axes, net, distance, region, node, lines, form, False, len(net.layers)
+            )
             bound += goal.bias[j]
         else:
             has_splits = dot(node.side, 0, node.side, 0, units) > 0
@@ -95,7 +97,7 @@ def _enclose_units(problem: Query, work: Workspace, node: SearchNode, progress: 
     add_up_fixed(axes, net, region, form.corner)
     if node.shrinkage[0] < STALE:
         node.shrinkage[0] = 1.0
-        return bound_units(axes, net, distance, region, node, lines, batch, scores.spread)
+        return bound_units(axes, net, distance, region, node, lines, form, batch, scores.spread)
     for layer in range(len(net.layers)):  # after the split of a unit, the parent's bounds serve
-        enclose_layer(net, layer, node, lines)
+        enclose_layer(axes, net, distance, region, node, lines, form, layer)
     return True

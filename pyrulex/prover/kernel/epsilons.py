@@ -18,7 +18,7 @@ SHORTEST_CHORD = 1e-9
 # allowance for underflow that every sum has.
 TINY = 1e-300
 # Moves an end of an interval off a kink elsewhere, by a few floats. It also bounds the relative
-# error that each term adds to a sum.
+# error that each term adds to a sum, such as the squares in a layer normalisation.
 FEW_FLOATS = 1e-15
 
 # These only steer a search, and no value of them makes a result false.

@@ -8,6 +8,7 @@ tuned together with the slopes of the lines below the ReLU units.
 
 import numpy as np
 
+from pyrulex.prover.kernel.activations.kinds import LAYER_NORM
 from pyrulex.prover.kernel.compiling import inner, merged
 from pyrulex.prover.kernel.epsilons import FEW_FLOATS, NEGLIGIBLE, TINY
 from pyrulex.prover.kernel.problem import Axes, Distance, Goal, Net, Query
@@ -52,20 +53,24 @@ def lower_bound(
     lines: Lines,
     form: Form,
     is_tuned: bool,
+    depth: int,
 ) -> float:
     """Return a lower bound on `form.on_units @ units` over a region, by CROWN back-substitution.
 
+    Only the first `depth` layers count, and `form.on_sums` must be 0 for the units after them.
     The other fields of `form` are filled with the bound's coefficients and its minimiser. With
     `is_tuned`, it uses the node's optimised ReLU slopes (alpha) and split multipliers (beta).
     """
     slopes = node.slopes if is_tuned else lines.lower_slope
     on_units, constant, rounding = form.on_units, 0.0, 0.0
-    for layer in range(len(net.layers) - 1, -1, -1):
+    for layer in range(depth - 1, -1, -1):
         start, first, at = net.layers[layer, 0], net.layers[layer, 2], net.layers[layer, 4]
-        sources = net.layers[layer, 3] - first
-        for k in range(start, net.layers[layer, 1]):
+        end, sources = net.layers[layer, 1], net.layers[layer, 3] - first
+        on_projection = dot(on_units, start, lines.coupling, start, end - start)
+        for k in range(start, end):
             weight = on_units[k]
             on_sum = weight * (slopes[k] if weight > 0 else lines.upper_slope[k])
+            on_sum += on_projection * lines.centre[k]
             on_sum -= node.side[k] * node.split_weights[k] if is_tuned else 0.0
             form.on_sums[k] = on_sum
             constant += weight * (lines.lower_offset[k] if weight > 0 else lines.upper_offset[k])
@@ -104,7 +109,7 @@ def tuned_bound(problem: Query, work: Workspace, node: SearchNode, steps: int) -
             add_scaled(form.on_units, 0, goal.weights[j], 0, units, node.condition_weights[j])
         bound = dot(goal.bias, 0, node.condition_weights, 0, len(goal.bias))
         bound -= _summing_error(goal, node, lines)
-        bound += lower_bound(axes, net, distance, region, node, lines, form, True)
+        bound += lower_bound(axes, net, distance, region, node, lines, form, True, len(net.layers))
         if bound > 0 or step > steps:
             break
         if bound > best:
@@ -158,14 +163,17 @@ def _relaxed_pass(
         add_free_features(axes, net, region, form.near_corner, sums, 1 - mix)
     for layer in range(len(net.layers)):
         start, first, at = net.layers[layer, 0], net.layers[layer, 2], net.layers[layer, 4]
-        sources = net.layers[layer, 3] - first
-        for k in range(start, net.layers[layer, 1]):
-            if lines.upper_slope[k] or node.slopes[k] or node.side[k]:
+        end, sources = net.layers[layer, 1], net.layers[layer, 3] - first
+        for k in range(start, end):
+            if lines.upper_slope[k] or node.slopes[k] or node.side[k] or lines.centre[k]:
                 sums[k] += dot(net.weights, at + (k - start) * sources, values, first, sources)
             if form.on_units[k] > 0:
                 values[k] = node.slopes[k] * sums[k] + lines.lower_offset[k]
             else:
                 values[k] = lines.upper_slope[k] * sums[k] + lines.upper_offset[k]
+        if net.kind[start] == LAYER_NORM:
+            projection = dot(lines.centre, start, sums, start, end - start)
+            add_scaled(values, start, lines.coupling, start, end - start, projection)
 
 
 @inner

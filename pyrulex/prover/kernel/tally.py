@@ -124,6 +124,7 @@ def _bound_pieces(
     """
     features, s, node, at = len(axes.whole), question.slot, tally.node, 0
     (heads, classes, rivals), region, distance = question.bias.shape, work.region, tally.distance
+    lines, form, depth = work.lines, work.form, len(net.layers)
     copy(node.box, box, len(node.box))
     fill(tally.blames, features, 0.0)
     fill(tally.unit_blames, len(net.bias), 0.0)
@@ -134,8 +135,8 @@ def _bound_pieces(
         fill(node.low, len(net.bias), -np.inf)
         fill(node.high, len(net.bias), np.inf)
         unpack(axes, distance, node.box, np.inf, region)
-        add_up_fixed(axes, net, region, work.form.corner)
-        bound_units(axes, net, distance, region, node, work.lines, work.batch, work.scores.spread)
+        add_up_fixed(axes, net, region, form.corner)
+        bound_units(axes, net, distance, region, node, lines, form, work.batch, work.scores.spread)
         for h in range(heads):
             for c in range(classes):
                 hopeless = False
@@ -143,16 +144,9 @@ def _bound_pieces(
                     kept, at = tally.forms[at], at + 1
                     kept[FAILS] = 1.0
                     if not hopeless:
-                        copy(work.form.on_units, question.weights[h, c, k], len(net.bias))
+                        copy(form.on_units, question.weights[h, c, k], len(net.bias))
                         bound = lower_bound(
-                            axes,
-                            net,
-                            distance,
-                            region,
-                            node,
-                            work.lines,
-                            work.form,
-                            False,
+                            axes, net, distance, region, node, lines, form, False, depth
                         )
                         _keep_form(
                             axes, net, work, question, tally, bound + question.bias[h, c, k], kept

@@ -11,10 +11,11 @@ from pyrulex.prover.kernel.activations import enclose, layer_norm
 from pyrulex.prover.kernel.activations.kinds import LAYER_NORM, LEAKY, LINEAR
 from pyrulex.prover.kernel.compiling import inner, merged
 from pyrulex.prover.kernel.distance_bounds import add_out_of_reach
+from pyrulex.prover.kernel.goal_bound import lower_bound
 from pyrulex.prover.kernel.problem import Axes, Distance, Net
 from pyrulex.prover.kernel.region import column_ends
 from pyrulex.prover.kernel.vectors import add_scaled, copy, fill, product, transposed_product
-from pyrulex.prover.kernel.workspace import Batch, Lines, SearchNode, SearchRegion
+from pyrulex.prover.kernel.workspace import Batch, Form, Lines, SearchNode, SearchRegion
 
 
 @inner
@@ -25,6 +26,7 @@ def bound_units(
     region: SearchRegion,
     node: SearchNode,
     lines: Lines,
+    form: Form,
     batch: Batch,
     spread: Array,
 ) -> bool:
@@ -32,7 +34,7 @@ def bound_units(
 
     `node.slack` gets each unit's rounding allowance, `lines` its linear relaxation, and `spread`
     how much each feature widens its range. Return False if the bounds contradict the node's ReLU
-    splits, so that it holds no input.
+    splits, so that it holds no input. `form` is overwritten.
     """
     reach = net.inputs.shape[1]
     copy(node.slack, net.rounding.constant, len(net.bias))
@@ -57,22 +59,35 @@ def bound_units(
         for k in range(start, end):
             if node.low[k] > node.high[k]:
                 return False
-        enclose_layer(net, layer, node, lines)
+        enclose_layer(axes, net, distance, region, node, lines, form, layer)
     return True
 
 
 @inner
-def enclose_layer(net: Net, layer: int, node: SearchNode, lines: Lines) -> None:
+def enclose_layer(
+    axes: Axes,
+    net: Net,
+    distance: Distance,
+    region: SearchRegion,
+    node: SearchNode,
+    lines: Lines,
+    form: Form,
+    layer: int,
+) -> None:
     """Compute a line below and above each activation of a `layer`, and write them to `lines`.
 
     They hold within the search `node`'s pre-activation bounds, and allow for the activation's
-    rounding error.
+    rounding error. The earlier layers must have their lines already. `form` is overwritten.
     """
     start, end, error = net.layers[layer, 0], net.layers[layer, 1], net.rounding.activation
-    enclose(net.kind[start], net.parameter, node.low, node.high, lines, start, end)
     factor, is_loose = 1.0, False
     if net.kind[start] == LAYER_NORM:
+        layer_norm.set_centre(node.low, node.high, lines, start, end)
+        projection = _projection_range(axes, net, distance, region, node, lines, form, layer)
+        layer_norm.enclose(net.parameter[start], projection, node.low, node.high, lines, start, end)
         factor, is_loose = layer_norm.magnification(error[start, 2], lines, end)
+    else:
+        enclose(net.kind[start], net.parameter, node.low, node.high, lines, start, end)
     for k in range(start, end):
         sum_size, size = max(-node.low[k], node.high[k]), max(-lines.least[k], lines.most[k])
         plain = error[k, 0] + error[k, 1] * sum_size + error[k, 2] * size
@@ -82,6 +97,28 @@ def enclose_layer(net: Net, layer: int, node: SearchNode, lines: Lines) -> None:
         lines.upper_offset[k] += noise
         lines.least[k] -= noise
         lines.most[k] += noise
+
+
+@merged
+def _projection_range(
+    axes: Axes,
+    net: Net,
+    distance: Distance,
+    region: SearchRegion,
+    node: SearchNode,
+    lines: Lines,
+    form: Form,
+    layer: int,
+) -> tuple[float, float]:
+    """Return (lower, upper) bounds on a `layer`'s units, weighted by `lines.centre`."""
+    start, end, least, bound = net.layers[layer, 0], net.layers[layer, 1], 0.0, 0.0
+    for sign in 1.0, -1.0:
+        fill(form.on_sums, len(net.bias), 0.0)
+        fill(form.on_units, end, 0.0)
+        add_scaled(form.on_units, start, lines.centre, start, end - start, sign)
+        least = bound
+        bound = lower_bound(axes, net, distance, region, node, lines, form, False, layer + 1)
+    return least, -bound
 
 
 @inner
@@ -198,7 +235,12 @@ def _substitute_back(
             forms[k * width + r], forms[k * width + count + r] = 1.0, -1.0
     for earlier in range(layer - 1, -1, -1):
         begin, stop, size = net.layers[earlier, 0], net.layers[earlier, 1], 0.0
-        for k in range(begin, stop if begin < net.layers[layer, 3] else begin):
+        end = stop if begin < net.layers[layer, 3] else begin
+        is_norm, on_projection = net.kind[begin] == LAYER_NORM, batch.least
+        fill(on_projection, width, 0.0)
+        for k in range(begin, end if is_norm else begin):
+            add_scaled(on_projection, 0, forms, k * width, width, lines.coupling[k])
+        for k in range(begin, end):
             under, over = lines.lower_slope[k], lines.upper_slope[k]
             below = lines.lower_offset[k] + under * region.base[k] - abs(under) * node.slack[k]
             above = lines.upper_offset[k] + over * region.base[k] + abs(over) * node.slack[k]
@@ -207,6 +249,10 @@ def _substitute_back(
                 bounds[np.uint64(r)] += weight * (below if weight > 0 else above)
                 forms[np.uint64(k * width + r)] = weight * (under if weight > 0 else over)
                 size += abs(weight)
+            for r in range(width if is_norm else 0):
+                on_sum = on_projection[np.uint64(r)] * lines.centre[k]
+                bounds[np.uint64(r)] += on_sum * region.base[k] - abs(on_sum) * node.slack[k]
+                forms[np.uint64(k * width + r)] += on_sum
         first, sources = net.layers[earlier, 2], net.layers[earlier, 3] - net.layers[earlier, 2]
         if sources and size:
             matrix = net.weights[net.layers[earlier, 4] :]

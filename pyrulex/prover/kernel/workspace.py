@@ -123,6 +123,9 @@ class Lines(NamedTuple):
 
     `is_kinked` marks a ReLU whose sum may have either sign, so that the lower slope can be chosen.
     `noise` is how much the lines were moved apart for the rounding of the activation.
+
+    In a layer normalisation, both lines of unit k have the further term `coupling[k] * (centre @
+    sums)`, over the sums of its layer. In any other layer those two are 0.
     """
 
     lower_slope: Array
@@ -133,6 +136,8 @@ class Lines(NamedTuple):
     most: Array
     noise: Array
     is_kinked: Array
+    centre: Array
+    coupling: Array
 
 
 class Form(NamedTuple):
@@ -296,7 +301,7 @@ def workspace(axes: Axes, net: Net, conditions: int) -> Workspace:
     point, no_points = np.zeros(2 * features), np.zeros((0, 2 * features))
     return Workspace(
         region(),
-        Lines(*np.zeros((8, units))),
+        Lines(*np.zeros((len(Lines._fields), units))),
         form(),
         Pass(*np.zeros((3, units))),
         batch,

@@ -68,11 +68,8 @@ def enclose(
     """Compute a line below and a line above the activation of each unit from `start` up to `end`.
 
     `low` and `high` bound the units' pre-activations. The lines, and the range of each unit's
-    output, are written to `lines`.
+    output, are written to `lines`. A layer normalisation needs more; see `layer_norm.enclose`.
     """
-    if kind == LAYER_NORM:
-        layer_norm.enclose(parameter[start], low, high, lines, start, end)
-        return
     for k in range(start, end):
         lines.is_kinked[k] = 0.0
         if kind <= LEAKY:
