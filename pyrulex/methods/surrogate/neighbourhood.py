@@ -15,6 +15,7 @@ from pyrulex.methods.surrogate.width import WIDE, affordable
 _NEIGHBOURS = 15
 BASES = 8000  # the most rows that new ones start from
 _REFERENCE = 3000  # the most rows searched for neighbours, so that the search is not quadratic
+_GRID = 1024  # steps in one standard deviation, when rows are compared
 _BATCH = 1024  # rows that are moved at once, each with a copy of its neighbours
 _TRIES, _WIDE_TRIES = 20, 4  # the most rows drawn for each valid one that is wanted
 _UNSEEN = 0.01  # the share of new rows in which a feature has a value that X lacks
@@ -69,14 +70,19 @@ class Neighbourhood:
 
     @cached_property
     def neighbours(self) -> Array:
-        """For each row, the indices of its nearest rows, by distance in standardised features."""
+        """For each row, the indices of its nearest rows, by distance in standardised features.
+
+        Many rows of a table are equally near. So that every processor picks the same ones, the rows
+        are put on a grid, where distances have no rounding error, and the earlier row wins a tie.
+        """
         points = self.schema.expand(self.codes)
         spread = points.std(axis=0)
         is_number = [not self.nominal[i] for i, _ in self.schema.origins]
         points = (points - points.mean(axis=0)) / np.where(is_number & (spread > 0), spread, 1)
-        points = points.astype(np.float32)
+        points = np.round(points * _GRID)
         others, count = points[:_REFERENCE], min(_NEIGHBOURS + 1, len(points))
-        lengths, found = (others**2).sum(axis=1) / 2, []
+        tie_breaks = np.arange(len(others)) / len(others)
+        lengths, found = ((others**2).sum(axis=1) + tie_breaks) / 2, []
         for start in range(0, len(points), 256):
             distances = lengths - points[start : start + 256] @ others.T
             found.append(np.sort(np.argpartition(distances, count - 1)[:, :count]))
