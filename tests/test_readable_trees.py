@@ -13,6 +13,7 @@ import pyrulex
 from pyrulex import InputError, extract
 from pyrulex.constraints import all_of, parse
 from pyrulex.data.schema import Rows
+from pyrulex.methods.distil import core as distil
 from pyrulex.tree import AxisRule, Leaf, RuleTree
 from pyrulex.tree.unfolding import best_pruning
 
@@ -169,6 +170,22 @@ def test_a_small_table_is_cross_validated_and_fitted_whole(tmp_path):
     assert tree.to_string() == extract(noise, X, "distil", holdout=0, **options).to_string()
     tree.save(tmp_path / "tree.json")
     assert pyrulex.load(tmp_path / "tree.json").guarantee == tree.guarantee
+
+
+@pytest.mark.parametrize("output", ["label", "value"])
+def test_good_folds_do_not_flatter_a_bad_final_fit(output, monkeypatch):
+    solve = distil.solve
+
+    def model(rows):
+        return rows[:, 0] if output == "value" else rows[:, 0] > 0
+
+    def bad_on_all_rows(problem, **options):
+        return solve(problem, **options | {"max_rules": 1 if len(problem.codes) == len(X) else 8})
+
+    assert extract(model, X, "distil", output=output, effort=0.03).report.fidelity > 0.9
+    monkeypatch.setattr(distil, "solve", bad_on_all_rows)
+    report = extract(model, X, "distil", output=output, effort=0.03).report
+    assert report.folds and report.fidelity < 0.6
 
 
 def test_probabilities_follow_the_model_and_survive_saving(tmp_path):

@@ -108,4 +108,22 @@ def validate(
         with due_after(1 / (len(folds) + 1 - k)):  # a share is kept for what follows
             found.append(refit(rest)(codes[rows]))
     places = np.argsort(np.concatenate(folds))
-    return Validation(codes, wanted, np.concatenate(found)[places], problem.folds)
+    left_out = np.concatenate(found)[places]
+    judged = _allow_for_final_fit(wanted, left_out, predict(codes), model.task == "value")
+    return Validation(codes, wanted, judged, problem.folds)
+
+
+def _allow_for_final_fit(wanted: Array, left_out: Array, final: Array, is_value: bool) -> Array:
+    """Return the predictions by which a cross-validated result is judged.
+
+    They are those of the fits that `left_out` each row. But an unstable method may end on a `final`
+    fit that does worse even on its own rows, and which they would flatter. If it is worse by more
+    than a standard error, each row is judged by the worse of its two predictions.
+    """
+
+    def losses(found: Array) -> Array:
+        return np.asarray((found - wanted) ** 2 if is_value else found != wanted, float)
+
+    excess = losses(final) - losses(left_out)
+    is_flattered = excess.mean() > excess.std() / np.sqrt(len(excess))
+    return np.where(excess > 0, final, left_out) if is_flattered else left_out
