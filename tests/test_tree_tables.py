@@ -4,9 +4,9 @@ import copy
 import os
 import pickle
 import sqlite3
-from functools import partial
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
