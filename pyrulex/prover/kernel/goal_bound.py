@@ -66,11 +66,12 @@ def lower_bound(
     for layer in range(depth - 1, -1, -1):
         start, first, at = net.layers[layer, 0], net.layers[layer, 2], net.layers[layer, 4]
         end, sources = net.layers[layer, 1], net.layers[layer, 3] - first
-        on_projection = dot(on_units, start, lines.coupling, start, end - start)
+        is_norm = net.kind[start] == LAYER_NORM
+        on_projection = dot(on_units, start, lines.coupling, start, end - start) if is_norm else 0.0
         for k in range(start, end):
             weight = on_units[k]
             on_sum = weight * (slopes[k] if weight > 0 else lines.upper_slope[k])
-            on_sum += on_projection * lines.centre[k]
+            on_sum += on_projection * lines.centre[k] if is_norm else 0.0
             on_sum -= node.side[k] * node.split_weights[k] if is_tuned else 0.0
             form.on_sums[k] = on_sum
             constant += weight * (lines.lower_offset[k] if weight > 0 else lines.upper_offset[k])
@@ -164,14 +165,15 @@ def _relaxed_pass(
     for layer in range(len(net.layers)):
         start, first, at = net.layers[layer, 0], net.layers[layer, 2], net.layers[layer, 4]
         end, sources = net.layers[layer, 1], net.layers[layer, 3] - first
+        is_norm = net.kind[start] == LAYER_NORM
         for k in range(start, end):
-            if lines.upper_slope[k] or node.slopes[k] or node.side[k] or lines.centre[k]:
+            if is_norm or lines.upper_slope[k] or node.slopes[k] or node.side[k]:
                 sums[k] += dot(net.weights, at + (k - start) * sources, values, first, sources)
             if form.on_units[k] > 0:
                 values[k] = node.slopes[k] * sums[k] + lines.lower_offset[k]
             else:
                 values[k] = lines.upper_slope[k] * sums[k] + lines.upper_offset[k]
-        if net.kind[start] == LAYER_NORM:
+        if is_norm:
             projection = dot(lines.centre, start, sums, start, end - start)
             add_scaled(values, start, lines.coupling, start, end - start, projection)
 

@@ -9,7 +9,7 @@ import numpy as np
 from pyrulex.data.values import Array
 from pyrulex.prover.kernel.activations import enclose, layer_norm
 from pyrulex.prover.kernel.activations.kinds import LAYER_NORM, LEAKY, LINEAR
-from pyrulex.prover.kernel.compiling import inner, merged
+from pyrulex.prover.kernel.compiling import inlined, inner, merged
 from pyrulex.prover.kernel.distance_bounds import add_out_of_reach
 from pyrulex.prover.kernel.goal_bound import lower_bound
 from pyrulex.prover.kernel.problem import Axes, Distance, Net
@@ -63,7 +63,7 @@ def bound_units(
     return True
 
 
-@inner
+@inlined  # since passing its many arrays would slow down the search
 def enclose_layer(
     axes: Axes,
     net: Net,
@@ -99,7 +99,7 @@ def enclose_layer(
         lines.most[k] += noise
 
 
-@merged
+@inner
 def _projection_range(
     axes: Axes,
     net: Net,
@@ -237,7 +237,7 @@ def _substitute_back(
         begin, stop, size = net.layers[earlier, 0], net.layers[earlier, 1], 0.0
         end = stop if begin < net.layers[layer, 3] else begin
         is_norm, on_projection = net.kind[begin] == LAYER_NORM, batch.least
-        fill(on_projection, width, 0.0)
+        fill(on_projection, width if is_norm else 0, 0.0)
         for k in range(begin, end if is_norm else begin):
             add_scaled(on_projection, 0, forms, k * width, width, lines.coupling[k])
         for k in range(begin, end):
@@ -249,7 +249,8 @@ def _substitute_back(
                 bounds[np.uint64(r)] += weight * (below if weight > 0 else above)
                 forms[np.uint64(k * width + r)] = weight * (under if weight > 0 else over)
                 size += abs(weight)
-            for r in range(width if is_norm else 0):
+        for k in range(begin, end if is_norm else begin):
+            for r in range(width):
                 on_sum = on_projection[np.uint64(r)] * lines.centre[k]
                 bounds[np.uint64(r)] += on_sum * region.base[k] - abs(on_sum) * node.slack[k]
                 forms[np.uint64(k * width + r)] += on_sum
