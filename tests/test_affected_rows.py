@@ -84,3 +84,19 @@ def test_a_pickle_does_not_pass_off_a_part_as_the_whole(needle, monkeypatch):
     monkeypatch.setattr(answers, "_PICKLE_SECONDS", 1e-9)
     with pytest.raises(InputError, match="pickled without its rows"):
         _ = pickle.loads(pickle.dumps(needle[0].independent("x"))).effects
+
+
+def test_an_answer_that_another_batch_rounds_otherwise_is_not_affected(monkeypatch):
+    """The answer is 100 * z, and x adds to it only where x + z is above 1.5."""
+    weights, biases = [[[0, 1], [1, 1]], [[100], [1]]], [[0, -1.5], [0]]
+    model = Network.from_layers(weights, biases, ["relu", "linear"], inputs=["x", "z"])
+    X = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["x", "z"])
+    random, decide = np.random.default_rng(0), affected_rows.SearchedRows.decide
+
+    def rounded_either_way(self, codes):
+        answers = decide(self, codes)
+        return np.nextafter(answers, random.choice([-np.inf, np.inf], answers.shape))
+
+    monkeypatch.setattr(affected_rows.SearchedRows, "decide", rounded_either_way)
+    rows = audit(model, X, output="value").independent("x").rows
+    assert np.array_equal(rows, X.z + X.x.max() > 1.5)

@@ -29,9 +29,9 @@ class BlackBox(Prover):
     can_prove = False
 
     @cached_property
-    def least_rounding(self) -> float:
-        """Return the largest change in a regression's answer that is put down to rounding."""
-        return _NOISE * float(abs(self.given.decisions).max(initial=0))
+    def answer_noise(self) -> tuple[float, float]:
+        """The change in a regression's answer that is put down to rounding, whatever its size."""
+        return _NOISE * float(abs(self.given.decisions).max(initial=0)), 0.0
 
     def decide(self, codes: Array, real: bool) -> Array:
         """Return the model's decisions. With `real` it gets each row alone, as a user would check.

@@ -44,6 +44,8 @@ from pyrulex.results.row_search import DataRows, shuffled
 _ANSWER = "\0answer"  # the NUL character keeps it apart from the user's feature names
 _MOST_ROUNDS = 24  # after which the other numbers of a very wide example keep their digits
 _AT_ONCE = 64  # how many numbers are rounded with one call of the model
+# By how many roundings an answer may depend on its batch. The allowance for two sums is larger.
+_BATCH_ROUNDINGS = 8
 _SIGN_NODES = 20_000  # in the search that shows that a divisor keeps its sign
 _OUTPUT_RANGES = {"relu": (0, inf), "relu6": (0, 6)}  # which no rounding leaves
 
@@ -106,9 +108,10 @@ class Prover:
         return Layout(self.scores, self.space.slots, self.model.encoding.offsets)
 
     @cached_property
-    def least_rounding(self) -> float:
-        """Return the largest change in a regression's answer that is put down to rounding."""
-        return self.layout.least_rounding
+    def answer_noise(self) -> tuple[float, float]:
+        """The change in a regression's answer put down to rounding: (absolute, relative)."""
+        least, share = self.layout.least_rounding, _BATCH_ROUNDINGS * self.scores.network.precision
+        return least, (least + share if self.model.link else share)
 
     @cached_property
     def data(self) -> DataRows:
@@ -125,7 +128,7 @@ class Prover:
         model = self.model
         if model.task == "value":
             names = [answer.name for answer in self.answers]
-            return Outcomes("value", names, self.least_rounding, bool(model.link))
+            return Outcomes("value", names, *self.answer_noise)
         wanted = None if favourable is None else self.position(favourable)
         return Outcomes(model.task, model.labels, favourable=wanted)
 

@@ -41,14 +41,14 @@ class Outcomes:
         task: "classes", "independent" (outputs that are on or off) or "value" (a regression).
         labels: the classes, or the names of the outputs.
         noise: the largest change in a regression's answer that is put down to rounding.
-        is_relative: whether that is a share of the answer, where the answer is above 1.
+        relative_noise: the same as a share of the answer. The larger of the two counts.
         favourable: the position of the label that people want, if the user has named it.
     """
 
     task: str
     labels: Sequence[Any]
     noise: float = 0
-    is_relative: bool = False
+    relative_noise: float = 0
     favourable: int | None = None
 
     @property
@@ -69,8 +69,8 @@ class Outcomes:
         before, after = (own.reshape(len(own), len(self.labels)) for own in (before, after))
         is_changed = before != after
         if self.task == "value":
-            scale = np.maximum(1, abs(before)) if self.is_relative else 1
-            is_changed = abs(before - after) > scale * self.noise
+            noise = np.maximum(self.noise, self.relative_noise * abs(before))
+            is_changed = abs(before - after) > noise
         rows, outputs = np.nonzero(is_changed)
         rises = after[rows, outputs] > before[rows, outputs]
         return Changes(rows, 2 * outputs + ~rises, 2 * outputs + rises)
