@@ -12,7 +12,7 @@ from numpy.random import Generator
 import pyrulex
 from experiments.random_models.case import pick
 from experiments.random_questions.formulas import TRUE, Formula, compared, condition
-from experiments.random_questions.models import CLASSES, HEADS, THRESHOLD, Model
+from experiments.random_questions.models import CLASSES, HEADS, Model
 from experiments.random_questions.tables import Column, all_rows, frame, is_gap
 
 
@@ -100,7 +100,7 @@ class Case:
         options = self.limits | {"output": self.model.head}
         if self.model.head not in ("value", "independent"):
             options |= {"output": "probability", "class_names": CLASSES[: self.outputs.shape[1]]}
-            options |= {"threshold": THRESHOLD} if self.model.head == "threshold" else {}
+            options |= {"threshold": self.model.threshold} if self.model.threshold != 0.5 else {}
         hidden = copy(self)
         hidden.can_prove = False
         # Behind a function, nothing but its dtype shows that an embedding's index is no number.

@@ -68,7 +68,7 @@ class Model:
         return np.asarray(self.scores(rows), float).reshape(len(rows), -1)
 
     @property
-    def _cut(self) -> float:
+    def threshold(self) -> float:
         return THRESHOLD if self.head == "threshold" else 0.5
 
     def answers(self, rows: pd.DataFrame) -> np.ndarray:
@@ -79,7 +79,9 @@ class Model:
             return scores[:, 0]
         if self.head == "independent":
             return (scores > 0.5) @ np.array([1, 2])
-        return scores.argmax(axis=1) if "classes" in self.head else (scores[:, -1] > self._cut) * 1
+        if "classes" in self.head:
+            return scores.argmax(axis=1)
+        return (scores[:, -1] > self.threshold) * 1
 
     def outputs(self, rows: pd.DataFrame) -> np.ndarray:
         """The probability of each class or independent output, or a regression's value."""
@@ -92,7 +94,8 @@ class Model:
         scores = self._scores(rows)
         if "classes" in self.head:
             return np.diff(np.sort(scores))[:, -1]
-        return abs(scores - self._cut)[:, 0 if self.head == "independent" else -1 :].min(axis=1)
+        deciding = scores if self.head == "independent" else scores[:, -1:]
+        return abs(deciding - self.threshold).min(axis=1)
 
 
 def _head_options(head: str) -> dict[str, Any]:

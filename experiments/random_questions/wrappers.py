@@ -28,7 +28,7 @@ class Thresholded(Model):
     cut: float = 0.5
 
     @property
-    def _cut(self) -> float:
+    def threshold(self) -> float:
         return self.cut
 
 
