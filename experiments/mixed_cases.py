@@ -49,7 +49,8 @@ def read_case(folder: Path, name: str) -> Case:
     )
     weights, biases = ([saved[f"{kind}{k}"] for k in range(saved["layers"])] for kind in "Wb")
     hidden = [len(bias) for bias in biases[:-1]]
-    case = _fitted(train, test, MLPClassifier(hidden, str(saved["activation"]), max_iter=1))
+    network = MLPClassifier(hidden, str(saved["activation"]), max_iter=1, random_state=0)
+    case = _fitted(train, test, network)
     case.model[-1].coefs_, case.model[-1].intercepts_ = weights, biases
     return case
 

@@ -97,23 +97,38 @@ def enclose_norm(low, high, sums, lines):
     return projections
 
 
+def checked_norm_gaps(low, high, sums):
+    """Check a layer normalisation's bounds on these sums, and return each unit's gap."""
+    lines = Lines(*np.zeros((FIELDS, len(low))))
+    coupled = np.outer(enclose_norm(low, high, sums, lines), lines.coupling)
+    below = lines.lower_slope * sums + coupled + lines.lower_offset
+    above = lines.upper_slope * sums + coupled + lines.upper_offset
+    values = layer_norm(sums, 1e-3)
+    assert (np.maximum(below, lines.least) <= values + 1e-12).all()
+    assert (np.minimum(above, lines.most) >= values - 1e-12).all()
+    return (above - below).max(axis=0)
+
+
+@pytest.mark.parametrize("width", [1e-6, 0.1, 1, 1000])
+def test_lines_enclose_a_layer_norm(width):
+    random = np.random.default_rng(0)
+    low = random.normal(size=7) - width / 2
+    high = low + width * random.uniform(size=7)
+    sums = low + (high - low) * random.uniform(-1, 2, (5000, 7)).clip(0, 1)
+    assert (checked_norm_gaps(low, high, sums) < 20 * width).all()
+
+
 @pytest.mark.parametrize("width", [1e-6, 1e-3, 0.1, 1, 1000])
 @pytest.mark.parametrize("count", [2, 5, 40])
-def test_lines_enclose_a_layer_norm(width, count):
+def test_lines_enclose_a_layer_norm_to_second_order(width, count):
     random, units = np.random.default_rng(0), count + 2
     for inputs in [1, 3, units] * 10:  # few inputs reach only a thin part of the box
-        lines, weights = Lines(*np.zeros((FIELDS, units))), random.normal(size=(inputs, units))
+        weights = random.normal(size=(inputs, units))
         points = random.uniform(-1, 2, (1000, inputs)).clip(0, 1)
         sums = random.normal(size=units) + width * points @ weights / inputs
-        projections = enclose_norm(sums.min(axis=0), sums.max(axis=0), sums, lines)
-        values, coupled = layer_norm(sums, 1e-3), np.outer(projections, lines.coupling)
-        below = lines.lower_slope * sums + coupled + lines.lower_offset
-        above = lines.upper_slope * sums + coupled + lines.upper_offset
-        rounding = 1e-12 * (1 + abs(values))
-        assert (np.maximum(below, lines.least) <= values + rounding).all()
-        assert (np.minimum(above, lines.most) >= values - rounding).all()
+        gaps = checked_norm_gaps(sums.min(axis=0), sums.max(axis=0), sums)
         if count == 40:
-            assert (above - below)[:, :count].max() < 100 * width**2
+            assert gaps[:count].max() < 100 * width**2
 
 
 BROKEN = """

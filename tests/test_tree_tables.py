@@ -84,10 +84,11 @@ def lender():
 @every_method
 def test_every_method_answers_gaps_and_other_categories(options, lender, tmp_path):
     fit, test = partial(extract, lender, table(0), **options | {"samples": 5000}), table(1)
-    tree, others = fit(), [fit(random_state=seed, holdout=0) for seed in (1, 2)]
+    seeds = (1, 2) if options["method"] == "deepred" else ()  # its trees vary much with the seed
+    tree, others = fit(), [fit(random_state=seed, holdout=0) for seed in seeds]
     for rows in (test, test.assign(age=np.nan), test.assign(region="east")):
         shares = [(one.predict(rows) == lender.predict(rows)).mean() for one in (tree, *others)]
-        assert np.median(shares) > 0.8  # a single DeepRED tree may fall below that
+        assert np.median(shares) > 0.8
     answers, fired = tree.predict(test), np.zeros(len(test), int)
     for rule in tree.rules():
         fired += (covered := rule.covers(test))

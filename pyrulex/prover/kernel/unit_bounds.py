@@ -83,7 +83,10 @@ def enclose_layer(
     factor, is_loose = 1.0, False
     if net.kind[start] == LAYER_NORM:
         layer_norm.set_centre(node.low, node.high, lines, start, end)
-        projection = _projection_range(axes, net, distance, region, node, lines, form, layer)
+        projection = (
+            _least_projection(axes, net, distance, region, node, lines, form, layer, 1.0),
+            -_least_projection(axes, net, distance, region, node, lines, form, layer, -1.0),
+        )
         layer_norm.enclose(net.parameter[start], projection, node.low, node.high, lines, start, end)
         factor, is_loose = layer_norm.magnification(error[start, 2], lines, end)
     else:
@@ -100,7 +103,7 @@ def enclose_layer(
 
 
 @inner
-def _projection_range(
+def _least_projection(
     axes: Axes,
     net: Net,
     distance: Distance,
@@ -109,16 +112,14 @@ def _projection_range(
     lines: Lines,
     form: Form,
     layer: int,
-) -> tuple[float, float]:
-    """Return (lower, upper) bounds on a `layer`'s units, weighted by `lines.centre`."""
-    start, end, least, bound = net.layers[layer, 0], net.layers[layer, 1], 0.0, 0.0
-    for sign in 1.0, -1.0:
-        fill(form.on_sums, len(net.bias), 0.0)
-        fill(form.on_units, end, 0.0)
-        add_scaled(form.on_units, start, lines.centre, start, end - start, sign)
-        least = bound
-        bound = lower_bound(axes, net, distance, region, node, lines, form, False, layer + 1)
-    return least, -bound
+    sign: float,
+) -> float:
+    """Return a lower bound on the sum of a `layer`'s units, weighted by `sign * lines.centre`."""
+    start, end = net.layers[layer, 0], net.layers[layer, 1]
+    fill(form.on_sums, len(net.bias), 0.0)
+    fill(form.on_units, end, 0.0)
+    add_scaled(form.on_units, start, lines.centre, start, end - start, sign)
+    return lower_bound(axes, net, distance, region, node, lines, form, False, layer + 1)
 
 
 @inner
@@ -237,9 +238,10 @@ def _substitute_back(
         begin, stop, size = net.layers[earlier, 0], net.layers[earlier, 1], 0.0
         end = stop if begin < net.layers[layer, 3] else begin
         is_norm, on_projection = net.kind[begin] == LAYER_NORM, batch.least
-        fill(on_projection, width if is_norm else 0, 0.0)
-        for k in range(begin, end if is_norm else begin):
-            add_scaled(on_projection, 0, forms, k * width, width, lines.coupling[k])
+        if is_norm:
+            fill(on_projection, width, 0.0)
+            for k in range(begin, end):
+                add_scaled(on_projection, 0, forms, k * width, width, lines.coupling[k])
         for k in range(begin, end):
             under, over = lines.lower_slope[k], lines.upper_slope[k]
             below = lines.lower_offset[k] + under * region.base[k] - abs(under) * node.slack[k]
@@ -249,11 +251,12 @@ def _substitute_back(
                 bounds[np.uint64(r)] += weight * (below if weight > 0 else above)
                 forms[np.uint64(k * width + r)] = weight * (under if weight > 0 else over)
                 size += abs(weight)
-        for k in range(begin, end if is_norm else begin):
-            for r in range(width):
-                on_sum = on_projection[np.uint64(r)] * lines.centre[k]
-                bounds[np.uint64(r)] += on_sum * region.base[k] - abs(on_sum) * node.slack[k]
-                forms[np.uint64(k * width + r)] += on_sum
+        if is_norm:
+            for k in range(begin, end):
+                for r in range(width):
+                    on_sum = on_projection[np.uint64(r)] * lines.centre[k]
+                    bounds[np.uint64(r)] += on_sum * region.base[k] - abs(on_sum) * node.slack[k]
+                    forms[np.uint64(k * width + r)] += on_sum
         first, sources = net.layers[earlier, 2], net.layers[earlier, 3] - net.layers[earlier, 2]
         if sources and size:
             matrix = net.weights[net.layers[earlier, 4] :]
