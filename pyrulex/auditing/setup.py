@@ -50,8 +50,9 @@ class Setup:
     keep: frozenset[str] = frozenset()
 
     def prover(self, row: Any = None) -> Prover:
-        """Build the prover for the valid inputs, stretched to include a raw `row` if one is
-        given.
+        """Build the Prover that answers questions about the model on its valid inputs.
+
+        If a raw `row` is given, the features' ranges are widened to hold it.
         """
         model, given = self._usual
         if row is not None and not has_values(model.schema, row):

@@ -100,10 +100,10 @@ class _ShareSearch:
         """Split the valid inputs into starting boxes, to bound the share that one feature affects.
 
         `admitted` is the decision diagram of the constraint on valid inputs. Returns (box, plan,
-        probability) triples, the likeliest first. The box limits the other features, and the plan
-        indexes a partition of the audited feature's valid values. `self.total` is set to the
-        probability of all boxes, plus that of any regions not reached within `budget` and the
-        memory limit.
+        probability) triples, the likeliest first. The box limits the other features. The plan is
+        the number of a stored list of pieces, which together hold the values that the audited
+        feature may take in that box. `self.total` is set to the probability of all boxes, plus that
+        of any regions not reached within `budget` and the memory limit.
         """
         space, s, ticks = self.space, self.s, counter()
         roots, plans = list[tuple[Array, int, float]](), dict[int, int]()

@@ -218,8 +218,9 @@ class _Search:
         return weigh(self.grid.options, self.shared.rows, box, self.inside, self.near)
 
     def attempt(self, box: Array, known: Array | None, nodes: float) -> Outcome:
-        """Try to prove `box` outside the proven box `known`, in so many `nodes`.
+        """Try to prove that every valid input in `box` gets the row's answer, in so many `nodes`.
 
+        The part within `known`, a box for which that is proven already, is not searched again.
         It takes at most half of the time left, so that an easier proof may follow.
         """
         turn = self.budget.share(0.5).at_most(nodes := max(1, int(nodes)))
@@ -317,8 +318,9 @@ class _Search:
     def _peeled(self, box: Array) -> tuple[Array, Array, Array]:
         """Narrow `box` step by step to its centre, first where that eases a proof most cheaply.
 
-        Return (for each option the step that removes it, the risk shed up to each step, the weight
-        left after each step). Step 0 is the box itself.
+        Return three arrays. The first has, for each value or interval of a feature, the step that
+        removes it. The others have, for each step, an estimate of how much easier the proof has
+        become, and the `weight` of the box that is left. Step 0 is the box itself.
         """
         grid, box, weights = self.grid, box.copy(), [self.weight(box)]
         heaviest = np.where(self.kept, np.inf, np.where(box, self.near[::2], -1))

@@ -103,7 +103,10 @@ def repl(options: Namespace) -> int:
 
 
 def _to_load(path: Path) -> dict[str, str]:
-    """Check a file that the REPL is to load by itself, and return the variable that names it."""
+    """Check that a file holds a saved diagram, a tree or a threshold network, for the REPL.
+
+    Return {environment variable: path}, which tells SWI-Prolog to load it.
+    """
     document = read_json(path) if path.suffix.lower() == ".json" else {}
     saved = isinstance(document, dict) and "format" in document
     loaded = pyrulex.load(path) if saved else pyrulex.load_network(path)

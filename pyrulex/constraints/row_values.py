@@ -179,7 +179,10 @@ class _GivenRow:
         return stays & expanded.substitute(lambda part: self._linear(part, numbers))
 
     def _factors(self, test: Any) -> list[str]:
-        """List the names in the sums of a linear condition or ratio, without their minus signs."""
+        """List the names that stand as coefficients in a linear condition or a ratio.
+
+        A minus sign before a name is dropped.
+        """
         parts: Any = (test.multiplied, test.positive) if isinstance(test, Ratio) else (test,)
         sums = (own for part in parts for own in getattr(part, "parts", (part,)))
         return [self._signed(f)[1] for own in sums for _, f in own.terms if isinstance(f, str)]

@@ -119,8 +119,8 @@ class _Probe:
     def types(self, i: int, cells: Array, numbers: bool) -> tuple[str, ...]:
         """Return the names of the types, such as "text", that change how the model reads feature i.
 
-        For example, 2 and "2" may give different outputs. Types already in use for the feature are
-        not tried; `cells` is its column of X. Unless `numbers`, 1, 1.0 and True are taken as alike.
+        For example, 2 and "2" may give different outputs. Each type is compared with those of
+        `cells`, the feature's column of X. 1, 1.0 and True are only told apart if `numbers` is set.
         """
         feature = self.asker.schema.features[i]
         if feature.kind == "category":

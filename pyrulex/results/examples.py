@@ -65,7 +65,10 @@ class Example(dict[str, Any]):
         return example
 
     def origin(self, but: Collection[str] = ()) -> str:
-        """Say which row this is, and how it was changed, leaving out the features in `but`."""
+        """Name the row of X that this example comes from, and how the example differs from it.
+
+        Such as "row 7 with age changed from 30 to 41". The features in `but` are left out.
+        """
         changes = [
             f"another {word(name)}"
             if name in self.private

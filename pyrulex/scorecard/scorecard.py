@@ -86,7 +86,7 @@ class Scorecard(Result):
 
     @property
     def report(self) -> Any:
-        """The scorecard's agreement with the model on rows that it was not fitted to."""
+        """A Report of the scorecard's fidelity on unseen rows, or None if that was not measured."""
         return self.guarantee.report
 
     @property
